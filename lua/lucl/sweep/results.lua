@@ -1,0 +1,392 @@
+-- Turns the rows of a sweep into its results: scores, rankings, winners, ties and gains. Plain data in and out.
+
+---@alias lucl.Value integer|number|string|boolean
+---@alias lucl.Point table<string, any> A value for each parameter and axis
+---@alias lucl.Interval number[] {low, high}
+---@alias lucl.Status "ok"|"build"|"launch"|"wrong"|"overrun"|"crash"|"timeout"
+
+---@class lucl.DeviceKind
+---@field name string
+---@field platform string?
+---@field driver string?
+---@field type string?
+
+---@class lucl.Row
+---@field params lucl.Point The parameters and the axes
+---@field status lucl.Status
+---@field device integer? An index into the results' devices
+---@field message string? Why it failed
+---@field median number? Seconds
+---@field ci lucl.Interval? 95%, of the median
+---@field min number?
+---@field samples integer? How many were taken
+---@field warnings {kind: string, message: string}[]?
+---@field bytes number?
+---@field flops number?
+---@field bandwidth number?
+---@field throughput number?
+---@field metrics table<string, any>?
+---@field score number? The objective's value
+---@field score_ci lucl.Interval?
+---@field finalist boolean? Measured again, interleaved with the other finalists
+---@field first table? A finalist's first measurement
+---@field tied boolean? The finals could not tell it from the best
+---@field ratio number? A finalist's time over the best one's
+---@field ratio_ci lucl.Interval?
+---@field elapsed number? Seconds of sweeping when it was finished
+---@field build_time number?
+---@field resumed boolean? Taken from the journal
+---@field key string? Its identity in the journal
+
+---@class lucl.Objective
+---@field name string
+---@field goal "minimize"|"maximize"
+
+---@class lucl.Group The rows of one device kind and one axis point
+---@field axes lucl.Point
+---@field device integer
+---@field rows lucl.Row[] Ranked
+---@field best lucl.Row?
+---@field ties lucl.Row[]
+---@field baseline lucl.Row?
+---@field gain number?
+---@field gain_ci lucl.Interval?
+
+---@class lucl.Results
+---@field kind "sweep"
+---@field version integer
+---@field name string?
+---@field params string[]
+---@field axes string[]
+---@field values table<string, lucl.Value[]>
+---@field devices lucl.DeviceKind[]
+---@field source {file: string?, digest: string, headers: string[]?, options: string?}?
+---@field objective lucl.Objective
+---@field metrics string[]
+---@field baseline lucl.Point?
+---@field verified "expect"|"verify"|"baseline"|false|nil
+---@field strategy string?
+---@field seed integer?
+---@field size integer?
+---@field started string?
+---@field elapsed number?
+---@field stopped "complete"|"count"|"seconds"|"interrupt"|nil
+---@field shard {index: integer, count: integer}?
+---@field notes string[]
+---@field rows lucl.Row[] In the order tried
+---@field groups lucl.Group[]
+---@field winners lucl.Row[]
+---@field best lucl.Row?
+---@field ties lucl.Row[]
+---@field gain number?
+---@field gain_ci lucl.Interval?
+---@field counts table<lucl.Status, integer>
+local Results = {}
+
+local results = {
+  statuses = { "ok", "build", "launch", "wrong", "overrun", "crash", "timeout" },
+  derived = { "groups", "winners", "best", "ties", "gain", "gain_ci", "counts" },
+}
+
+---Writes the results in the format that the path's ending names.
+---@param path string
+---@return string path
+function Results:save(path)
+  return require("lucl.report").save(self, path)
+end
+
+local metatable = {
+  __name = "lucl.results",
+  __index = Results,
+  __tostring = function(self)
+    return require("lucl.report.text").sweep(self)
+  end,
+}
+
+---@param set table<string, any>
+---@return string[]
+local function sorted_keys(set)
+  local keys = {}
+  for key in pairs(set) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return keys
+end
+
+---A point as people read it: "TILE=8 WORK=1".
+---@param point lucl.Point
+---@param names string[]?
+---@return string
+function results.label(point, names)
+  local parts = {}
+  for i, name in ipairs(names or sorted_keys(point)) do
+    parts[i] = name .. "=" .. tostring(point[name])
+  end
+  return table.concat(parts, " ")
+end
+
+---Text that is the same for two points exactly when they agree on `names`: 1, 1.0 and "1" all differ.
+---@param point lucl.Point
+---@param names string[]?
+---@return string
+function results.identity(point, names)
+  local parts = {}
+  for i, name in ipairs(names or sorted_keys(point)) do
+    parts[i] = ("%s=%q"):format(name, point[name])
+  end
+  return table.concat(parts, " ")
+end
+
+---Text that is the same for devices whose times may be ranked together.
+---@param device lucl.DeviceKind
+---@return string
+function results.kind_of(device)
+  return ("%q %q %q"):format(device.name, device.platform, device.driver)
+end
+
+---Whether a scored row may win: it worked, and its clock can be believed.
+---@param row lucl.Row
+---@return boolean
+function results.eligible(row)
+  if row.status ~= "ok" or not row.score then return false end
+  for _, warning in ipairs(row.warnings or {}) do
+    if warning.kind == "timer" then return false end
+  end
+  return true
+end
+
+local AMOUNT_OF = { bandwidth = "bytes", throughput = "flops" }
+
+---Sets a row's rates and score from its median. The interval of a metric is known only to whoever computed it.
+---@param row lucl.Row
+---@param objective lucl.Objective
+function results.score(row, objective)
+  local median, ci, name = row.median, row.ci, objective.name
+  if row.status ~= "ok" or not median then return end
+  for rate, amount in pairs(AMOUNT_OF) do
+    if row[amount] and median > 0 then row[rate] = row[amount] / median end
+  end
+  if name == "median" then
+    row.score, row.score_ci = median, ci
+  elseif AMOUNT_OF[name] then
+    local amount = row[AMOUNT_OF[name]]
+    row.score = row[name]
+    row.score_ci = amount and ci and ci[1] > 0 and { amount / ci[2], amount / ci[1] } or nil
+  else
+    local value = row.metrics and row.metrics[name]
+    row.score = type(value) == "number" and value == value and value or nil
+  end
+end
+
+---@param row lucl.Row
+---@return number low
+---@return number high
+local function bounds(row)
+  local ci = row.score_ci or { row.score, row.score }
+  return ci[1], ci[2]
+end
+
+---@param row lucl.Row
+---@param best lucl.Row
+---@return boolean
+local function is_tied(row, best)
+  if row.tied ~= nil then return row.tied end
+  local low, high = bounds(row)
+  local best_low, best_high = bounds(best)
+  return low <= best_high and best_low <= high
+end
+
+---@param group lucl.Group
+---@param objective lucl.Objective
+local function find_gain(group, objective)
+  local best, baseline = group.best, group.baseline
+  if not (best and baseline and results.eligible(baseline)) then return end
+  if best == baseline then
+    group.gain, group.gain_ci = 1.0, { 1.0, 1.0 }
+  elseif objective.name == "median" and baseline.ratio_ci then
+    group.gain, group.gain_ci = baseline.ratio, baseline.ratio_ci
+  else
+    local larger, smaller = baseline, best
+    if objective.goal == "maximize" then
+      larger, smaller = best, baseline
+    end
+    local low, high = bounds(larger)
+    local under_low, under_high = bounds(smaller)
+    if low <= 0 or under_low <= 0 then return end
+    group.gain = larger.score / smaller.score
+    if larger.score_ci and smaller.score_ci then group.gain_ci = { low / under_high, high / under_low } end
+  end
+end
+
+---Ranks a group's rows. A finalist's second measurement is free of the luck that selected it, so only finalists
+---can win where there are any.
+---@param group lucl.Group
+---@param objective lucl.Objective
+local function rank(group, objective)
+  local sign = objective.goal == "maximize" and -1 or 1
+  local tried, order, costs, doubted, failed = group.rows, {}, {}, {}, {}
+  for i, row in ipairs(tried) do
+    if results.eligible(row) then
+      order[#order + 1], costs[i] = i, sign * row.score
+    else
+      table.insert(row.status == "ok" and doubted or failed, row)
+    end
+  end
+  table.sort(order, function(a, b)
+    if costs[a] ~= costs[b] then return costs[a] < costs[b] end
+    return a < b
+  end)
+  local best = tried[order[1]]
+  for _, i in ipairs(order) do
+    if tried[i].finalist then
+      best = tried[i]
+      break
+    end
+  end
+  local ties, others = {}, {}
+  for _, i in ipairs(order) do
+    if tried[i] ~= best then table.insert(is_tied(tried[i], best) and ties or others, tried[i]) end
+  end
+  local ranked = { best }
+  for _, part in ipairs { ties, others, doubted, failed } do
+    table.move(part, 1, #part, #ranked + 1, ranked)
+  end
+  group.rows, group.best, group.ties = ranked, best, ties
+  find_gain(group, objective)
+end
+
+---Fills in the names and values that the caller left to be read from the rows.
+---@param self lucl.Results
+local function infer(self)
+  if not (self.params and self.metrics) then
+    local params, metrics = {}, {}
+    for _, row in ipairs(self.rows) do
+      for name in pairs(row.params) do
+        params[name] = true
+      end
+      for name in pairs(row.metrics or {}) do
+        metrics[name] = true
+      end
+    end
+    for _, name in ipairs(self.axes) do
+      params[name] = nil
+    end
+    self.params, self.metrics = self.params or sorted_keys(params), self.metrics or sorted_keys(metrics)
+  end
+  self.values = self.values or {}
+  for _, names in ipairs { self.params, self.axes } do
+    for _, name in ipairs(names) do
+      local values, seen = self.values[name] or {}, {}
+      for _, value in ipairs(values) do
+        seen[value] = true
+      end
+      for _, row in ipairs(self.rows) do
+        local value = row.params[name]
+        if value ~= nil and not seen[value] then
+          values[#values + 1], seen[value] = value, true
+        end
+      end
+      self.values[name] = values
+    end
+  end
+end
+
+---@param self lucl.Results
+---@return lucl.Group[]
+local function split(self)
+  local positions = {}
+  for _, name in ipairs(self.axes) do
+    positions[name] = {}
+    for position, value in ipairs(self.values[name]) do
+      positions[name][value] = position
+    end
+  end
+  local by_place, places = {}, {}
+  for _, row in ipairs(self.rows) do
+    local place = row.device * 1.0
+    for _, name in ipairs(self.axes) do
+      place = place * (#self.values[name] + 1) + (positions[name][row.params[name]] or 0)
+    end
+    local group = by_place[place]
+    if not group then
+      group = { axes = {}, device = row.device, rows = {} }
+      for _, name in ipairs(self.axes) do
+        group.axes[name] = row.params[name]
+      end
+      by_place[place], places[#places + 1] = group, place
+    end
+    group.rows[#group.rows + 1] = row
+    if self.baseline and not group.baseline and results.matches(row.params, self.baseline) then group.baseline = row end
+  end
+  table.sort(places)
+  local groups = {}
+  for i, place in ipairs(places) do
+    groups[i] = by_place[place]
+  end
+  return groups
+end
+
+---Whether `point` has every value that `part` has.
+---@param point lucl.Point
+---@param part lucl.Point
+---@return boolean
+function results.matches(point, part)
+  for name, value in pairs(part) do
+    if point[name] ~= value then return false end
+  end
+  return true
+end
+
+---Completes `self`, which needs only `rows`, with everything that follows from them.
+---@param self table
+---@return lucl.Results
+function results.new(self)
+  self.kind, self.version = "sweep", 1
+  self.axes, self.devices, self.notes = self.axes or {}, self.devices or {}, self.notes or {}
+  self.objective = self.objective or { name = "median", goal = "minimize" }
+  infer(self)
+  self.counts = {}
+  for _, row in ipairs(self.rows) do
+    row.device = row.device or 1
+    self.counts[row.status] = (self.counts[row.status] or 0) + 1
+    results.score(row, self.objective)
+  end
+  self.groups, self.winners = split(self), {}
+  local last = { ties = {} }
+  for _, group in ipairs(self.groups) do
+    rank(group, self.objective)
+    self.winners[#self.winners + 1] = group.best
+    if group.best and (last.device or group.device) == group.device then last = group end
+  end
+  self.best, self.ties, self.gain, self.gain_ci = last.best, last.ties, last.gain, last.gain_ci
+  return setmetatable(self, metatable)
+end
+
+---The failed rows by cause, largest group first. Messages that differ only in their numbers are one cause.
+---@param self lucl.Results
+---@return {status: lucl.Status, cause: string, rows: lucl.Row[]}[]
+function results.failures(self)
+  local causes, by_pattern, arrival = {}, {}, {}
+  for _, row in ipairs(self.rows) do
+    if row.status ~= "ok" then
+      local line = (row.message or row.status):match "[^\n]*"
+      local pattern = line:gsub("%-?%f[%w_]%d[%d.]*e[-+]%d+", "0"):gsub("%-?%f[%w_]%d[%d.]*", "N")
+      local cause = by_pattern[row.status .. pattern]
+      if not cause then
+        cause = { status = row.status, cause = line, rows = {} }
+        by_pattern[row.status .. pattern], causes[#causes + 1], arrival[cause] = cause, cause, #causes
+      elseif cause.cause ~= line then
+        cause.cause = pattern
+      end
+      cause.rows[#cause.rows + 1] = row
+    end
+  end
+  table.sort(causes, function(a, b)
+    if #a.rows ~= #b.rows then return #a.rows > #b.rows end
+    return arrival[a] < arrival[b]
+  end)
+  return causes
+end
+
+return results

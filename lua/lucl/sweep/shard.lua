@@ -1,0 +1,58 @@
+-- The names of a sweep's shards and of their journals.
+local errors = require "lucl.errors"
+
+local shard = { LIMIT = 100000 }
+
+---@class lucl.Shard
+---@field index integer From 1
+---@field count integer
+
+---@param text string As "2/8"
+---@return lucl.Shard
+function shard.parse(text)
+  local index, count = tostring(text):match "^%s*(%d+)%s*/%s*(%d+)%s*$"
+  index, count = math.tointeger(tonumber(index)), math.tointeger(tonumber(count))
+  if not (index and count and index >= 1 and index <= count and count <= shard.LIMIT) then
+    errors.raise("a shard is I/N, with I from 1 to N and N at most %d, such as 2/8; got %s", shard.LIMIT, tostring(text))
+  end
+  return { index = index, count = count }
+end
+
+---@param journal string
+---@return string stem
+---@return string ending
+local function split(journal)
+  local stem, ending = journal:match "^(.*[^/])(%.[^./]*)$"
+  return stem or journal, ending or ""
+end
+
+---"gemm.shard-2-of-8.jsonl" for "gemm.jsonl".
+---@param journal string
+---@param index integer
+---@param count integer
+---@return string
+function shard.path(journal, index, count)
+  local stem, ending = split(journal)
+  return ("%s.shard-%d-of-%d%s"):format(stem, index, count, ending)
+end
+
+---The shards' journals that lie beside `journal`.
+---@param journal string
+---@return string[]
+function shard.find(journal)
+  local uv = require "luv"
+  local folder, found = journal:match "^.*/" or "", {}
+  local entries = uv.fs_scandir(folder .. ".")
+  while entries do
+    local name = uv.fs_scandir_next(entries)
+    if not name then break end
+    local index, count = name:match ".*%.shard%-(%d%d?%d?%d?%d?%d?)%-of%-(%d%d?%d?%d?%d?%d?)"
+    if index and folder .. name == shard.path(journal, tonumber(index) // 1, tonumber(count) // 1) then
+      found[#found + 1] = folder .. name
+    end
+  end
+  table.sort(found)
+  return found
+end
+
+return shard
