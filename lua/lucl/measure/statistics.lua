@@ -1,0 +1,224 @@
+-- Medians and their intervals, for samples in the order taken. Timings are skewed, have outliers, and resemble their
+-- neighbours, so everything here rests on ranks and nothing assumes independence.
+local statistics = {}
+
+---@alias lucl.Interval [number, number] low and high
+---@alias lucl.Verdict "faster"|"slower"|"same"
+
+---@class lucl.Summary
+---@field median number
+---@field ci lucl.Interval the median's 95% confidence interval
+---@field min number
+---@field max number
+---@field mean number
+
+-- Of nine independent block medians, the second and the eighth enclose the true median 96% of the time.
+local BLOCKS = 9
+
+---@class lucl.Confidence
+---@field z number the normal quantile
+---@field t number[] Student's quantile by degrees of freedom, for samples too few to reach the level by ranks
+
+---@type lucl.Confidence
+local LEVEL_95 = { z = 1.960, t = { 12.706, 4.303, 3.182, 2.776 } }
+---@type lucl.Confidence
+local LEVEL_99 = { z = 2.576, t = { 63.657, 9.925, 5.841, 4.604, 4.032, 3.707 } }
+
+---@param list number[]
+---@param first? integer
+---@param last? integer
+---@return number[]
+local function slice(list, first, last) return table.move(list, first or 1, last or #list, 1, {}) end
+
+---Finds the value of a rank in linear time. Reorders `list` so that nothing before that rank is larger.
+---@param list number[]
+---@param rank integer
+---@return number
+local function select_rank(list, rank)
+  local left, right = 1, #list
+  while left < right do
+    local pivot, i, j = list[rank], left, right
+    repeat
+      while list[i] < pivot do
+        i = i + 1
+      end
+      while pivot < list[j] do
+        j = j - 1
+      end
+      if i <= j then
+        list[i], list[j] = list[j], list[i]
+        i, j = i + 1, j - 1
+      end
+    until i > j
+    if j < rank then left = i end
+    if rank < i then right = j end
+  end
+  return list[rank]
+end
+
+---@param list number[] reordered
+---@return number
+local function middle(list)
+  local half = #list // 2
+  local upper = select_rank(list, half + 1)
+  if #list % 2 == 1 then return upper end
+  local lower = list[1]
+  for i = 2, half do
+    if list[i] > lower then lower = list[i] end
+  end
+  return (lower + upper) / 2
+end
+
+---@param samples number[] at least one
+---@param first? integer
+---@param last? integer
+---@return number
+function statistics.median(samples, first, last) return middle(slice(samples, first, last)) end
+
+---@param samples number[] at least one
+---@param fraction number from 0 to 1
+---@return number sample the one nearest to that quantile
+function statistics.quantile(samples, fraction)
+  return select_rank(slice(samples), 1 + math.floor(fraction * (#samples - 1) + 0.5))
+end
+
+---How many samples in a row carry the information of one, judged by how seldom they cross the median.
+---@param samples number[]
+---@param median number
+---@return number
+local function correlation_length(samples, median)
+  local crossings = 1
+  for i = 2, #samples do
+    if (samples[i] > median) ~= (samples[i - 1] > median) then crossings = crossings + 1 end
+  end
+  local correlation = math.cos(math.pi * crossings / (#samples + 1))
+  return (1 + correlation) / (1 - correlation)
+end
+
+---Student's interval, on a logarithmic scale where the samples allow it.
+---@param samples number[]
+---@param median number
+---@param quantile number
+---@return number low, number high
+local function few_samples_interval(samples, median, quantile)
+  local least, most = math.min(table.unpack(samples)), math.max(table.unpack(samples))
+  if least <= 0 or least == most then return least, most end
+  local sum, squares = 0, 0
+  for _, sample in ipairs(samples) do
+    local deviation = math.log(sample / median)
+    sum, squares = sum + deviation, squares + deviation ^ 2
+  end
+  local n = #samples
+  local factor = math.exp(quantile * math.sqrt((squares - sum ^ 2 / n) / (n - 1) / n))
+  return math.min(least, median / factor), math.max(most, median * factor)
+end
+
+---The wider of two intervals: the one that ranks give for independent samples, and the one from the medians of
+---consecutive blocks, which drift and correlation spread apart.
+---@param samples number[]
+---@param level lucl.Confidence
+---@return number median, lucl.Interval
+local function estimate(samples, level)
+  local n, work = #samples, slice(samples)
+  local median = middle(work)
+  if n == 1 then return median, { median, median } end
+  if level.t[n - 1] then return median, { few_samples_interval(samples, median, level.t[n - 1]) } end
+
+  local rank = math.max(1, math.floor((n + 1 - level.z * math.sqrt(n)) / 2))
+  local low, high = select_rank(work, rank), select_rank(work, n + 1 - rank)
+  if n < BLOCKS then return median, { low, high } end
+
+  local blocks = {}
+  for i = 1, BLOCKS do
+    blocks[i] = statistics.median(samples, (i - 1) * n // BLOCKS + 1, i * n // BLOCKS)
+  end
+  table.sort(blocks)
+  -- Blocks that are short beside the correlation resemble each other too, and then none can be spared.
+  local spared = n / BLOCKS >= 3 * correlation_length(samples, median) and 1 or 0
+  return median, { math.min(low, blocks[1 + spared]), math.max(high, blocks[BLOCKS - spared]) }
+end
+
+---@param samples number[] at least one, in the order taken
+---@return number median, lucl.Interval ci the 95% interval; that of a single sample has no width
+function statistics.interval(samples) return estimate(samples, LEVEL_95) end
+
+---@param samples number[] at least one, in the order taken
+---@return lucl.Summary
+function statistics.summary(samples)
+  local least, most, sum = math.huge, -math.huge, 0
+  for i = 1, #samples do
+    local sample = samples[i]
+    if sample < least then least = sample end
+    if sample > most then most = sample end
+    sum = sum + sample
+  end
+  local median, ci = estimate(samples, LEVEL_95)
+  return { median = median, ci = ci, min = least, max = most, mean = sum / #samples }
+end
+
+---@param value number
+---@param ci lucl.Interval
+---@return number fraction how far the interval's further end is from the value, over the value
+function statistics.uncertainty(value, ci)
+  if value <= 0 then return math.huge end
+  return math.max(value - ci[1], ci[2] - value) / value
+end
+
+---Compares samples taken in pairs. What slows both halves of a pair cancels, and when the order within each pair is
+---random, either half of two equal jobs is as likely to win whatever the machine does. The level is 99% because a
+---verdict is drawn from it.
+---@param samples number[]
+---@param baseline number[] `baseline[i]` was taken in the same round as `samples[i]`
+---@return number ratio, lucl.Interval ci
+function statistics.ratio(samples, baseline)
+  local tick = 1e-9 -- keeps the ratio finite where a faulty timer reads zero or less
+  local ratios = {}
+  for i = 1, math.min(#samples, #baseline) do
+    ratios[i] = math.max(samples[i], tick) / math.max(baseline[i], tick)
+  end
+  local ratio, ci = estimate(ratios, LEVEL_99)
+  if #ratios == 1 then ci = { math.min(ratio, 1), math.max(ratio, 1) } end -- one pair proves nothing
+  return ratio, ci
+end
+
+---@param ratio number
+---@param ci lucl.Interval
+---@param tolerance? number a difference too small to matter, as a fraction; 0.005 by default
+---@return lucl.Verdict
+function statistics.verdict(ratio, ci, tolerance)
+  local margin = 1 + (tolerance or 0.005)
+  if ci[1] > 1 and ratio > margin then return "slower" end
+  if ci[2] < 1 and ratio < 1 / margin then return "faster" end
+  return "same"
+end
+
+---@param samples number[] in the order taken
+---@return number change from the first third's median to the last third's, as a fraction; 0 where chance explains it
+function statistics.drift(samples)
+  local third = #samples // 3
+  if third < BLOCKS then return 0 end
+  local early, early_ci = estimate(slice(samples, 1, third), LEVEL_99)
+  local late, late_ci = estimate(slice(samples, #samples - third + 1), LEVEL_99)
+  if early <= 0 or late_ci[1] <= early_ci[2] and early_ci[1] <= late_ci[2] then return 0 end
+  return late / early - 1
+end
+
+---Counts samples in equal bins. The slowest 2% do not stretch the scale: they are counted in the last bin.
+---@param samples number[] at least one
+---@param bins integer
+---@return integer[] counts, number low, number high
+function statistics.histogram(samples, bins)
+  local low, high = statistics.quantile(samples, 0), statistics.quantile(samples, 0.98)
+  local counts = {}
+  for i = 1, bins do
+    counts[i] = 0
+  end
+  local scale = high > low and bins / (high - low) or 0
+  for _, sample in ipairs(samples) do
+    local bin = sample > high and bins or math.min(bins, 1 + math.floor((sample - low) * scale))
+    counts[bin] = counts[bin] + 1
+  end
+  return counts, low, high
+end
+
+return statistics
