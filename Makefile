@@ -1,0 +1,77 @@
+# `make` builds and installs nothing. `make demo` and `make test` first install what they lack.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LUADIR ?= $(PREFIX)/share/lua/5.4
+LIBDIR ?= $(PREFIX)/lib/lua/5.4
+
+LUA ?= lua5.4
+LUA_INCDIR ?= $(patsubst %/lua.h,%,$(firstword $(wildcard \
+  $(foreach dir,/usr/include /usr/local/include,$(dir)/lua5.4/lua.h $(dir)/lua/5.4/lua.h $(dir)/lua.h))))
+CFLAGS ?= -O2 -g
+WARNINGS = -Wall -Wextra $(if $(CI),-Werror)
+INCLUDES = -D_GNU_SOURCE $(addprefix -isystem ,$(filter-out /usr/include,$(LUA_INCDIR) $(OPENCL_INCDIR)))
+# Drivers call back from their own threads, so the module is never unloaded.
+LINK = -shared -pthread -Wl,-z,nodelete $(addprefix -L,$(OPENCL_LIBDIR)) -lOpenCL -lm
+
+ifdef SANITIZE
+  BUILD = build/sanitize
+  SANITIZERS = -O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
+  HOST = $(BUILD)/lua
+else
+  BUILD = build
+endif
+
+SOURCES = $(wildcard src/*.c src/*/*.c)
+OBJECTS = $(SOURCES:src/%.c=$(BUILD)/objects/%.o)
+MODULE = $(BUILD)/lib/lucl/core.so
+PEERS = build/peers/ready
+PYTHON = build/peers/bin/python
+
+.PHONY: all install clean demo bench
+all: $(MODULE) $(BUILD)/lucl
+
+$(BUILD)/objects/%.o: src/%.c
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -fPIC -fvisibility=hidden -MMD -MP $(INCLUDES) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -c $< -o $@
+
+$(MODULE): $(OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZERS) $(OBJECTS) $(LDFLAGS) $(LINK) -o $@
+
+# The interpreter and the command, set to use this checkout.
+$(BUILD)/lucl: tools/in-checkout.sh $(HOST)
+	@mkdir -p $(@D)
+	@sed 's|@BUILD@|$(BUILD)|; s|@LUA@|$(if $(HOST),"$$root/$(HOST)",$(LUA))|; s|@SCRIPT@||' $< > $(BUILD)/with-lucl
+	@sed 's|@BUILD@|$(BUILD)|; s|@LUA@|$(if $(HOST),"$$root/$(HOST)",$(LUA))|; s|@SCRIPT@|"$$root/bin/lucl"|' $< > $@
+	@chmod +x $@ $(BUILD)/with-lucl
+
+install: $(MODULE)
+	mkdir -p "$(DESTDIR)$(BINDIR)" "$(DESTDIR)$(LUADIR)" "$(DESTDIR)$(LIBDIR)/lucl"
+	cp -R lua/lucl "$(DESTDIR)$(LUADIR)/"
+	install -m 755 $(MODULE) "$(DESTDIR)$(LIBDIR)/lucl/core.so"
+	install -m 755 bin/lucl "$(DESTDIR)$(BINDIR)/lucl"
+
+clean:
+	rm -rf build
+
+$(PEERS):
+	tools/setup peers
+	python3 -m venv build/peers
+	$(PYTHON) -m pip install --quiet numpy pyopencl kernel-tuner
+	touch $@
+
+-include $(OBJECTS:.o=.d)
+include $(sort $(wildcard make/*.mk))
+
+demo:
+	@tools/setup run
+	@$(MAKE) --no-print-directory -s all
+	build/lucl devices
+	build/lucl examples/saxpy.lua
+	@for demo in $(DEMOS); do $(MAKE) --no-print-directory $$demo || exit; done
+
+# One at a time: benchmarks must not share the machine.
+bench:
+	@tools/setup run
+	@for bench in $(BENCHES); do $(MAKE) --no-print-directory $$bench || exit; done

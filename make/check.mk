@@ -1,0 +1,40 @@
+# Specs, linters and formatters.
+
+DRIVER ?= default
+# Specs that need Chromium, Slurm or Python run only when TAGS names them.
+SELECT = $(if $(TAGS),--tags=$(TAGS),--exclude-tags=browser,slurm,python,install$(if $(REPEAT),$(COMMA)driverless))
+REPEAT = $(SANITIZE)$(filter-out default,$(DRIVER))
+COMMA = ,
+TOOLS = build/tools/bin
+C_FILES = $(wildcard src/*.[ch] src/*/*.[ch] spec/*/*.c bench/*/*.c tools/*.c)
+LUA_FILES = bin/lucl $(wildcard lua spec examples bench tools)
+export PATH := $(PATH):$(CURDIR)/$(TOOLS)
+
+.PHONY: test spec lint lint-c lint-lua format
+
+test:
+	@tools/setup test
+	@$(MAKE) --no-print-directory -s spec
+
+spec: all $(SPEC_NEEDS)
+	@LUCL_BUILD="$(CURDIR)/$(BUILD)" tools/with-driver $(DRIVER) $(BUILD)/with-lucl spec/run.lua $(SELECT) $(BUSTED_FLAGS) $(SPEC)
+
+# A preloaded ASan breaks the linker that PoCL spawns, so sanitized runs get an interpreter of their own.
+build/sanitize/lua: spec/host/host.c
+	@mkdir -p $(@D)
+	$(CC) -g $(INCLUDES) $(WARNINGS) $(SANITIZERS) $< -llua5.4 -Wl,--no-as-needed -lstdc++ -o $@
+
+lint: lint-lua lint-c
+
+lint-lua:
+	luacheck --quiet $(LUA_FILES)
+	stylua --check $(LUA_FILES)
+	lua-language-server --check=. --checklevel=Warning --logpath=build/language-server
+
+lint-c:
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 2 -I FILE clang-tidy --quiet FILE -- -std=c11 $(INCLUDES)
+
+format:
+	stylua $(LUA_FILES)
+	clang-format -i $(C_FILES)

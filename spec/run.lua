@@ -1,0 +1,3 @@
+-- Runs busted in this interpreter, whichever Lua the `busted` command would choose.
+table.insert(arg, 1, "--output=spec/output.lua")
+require "busted.runner" { standalone = false }

@@ -1,0 +1,183 @@
+/* What every part of lucl.core stands on: per-state data, classes of objects, errors, options and info tables.
+
+   One rule keeps Lua code from crashing the process. Any call that allocates Lua memory may run a finalizer, and a
+   finalizer may release any object. So read an object's handle or data pointer after the last such call. */
+#ifndef LUCL_BASE_H
+#define LUCL_BASE_H
+
+#define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include <CL/cl.h>
+#include <CL/cl_ext.h>
+#include <lauxlib.h>
+#include <lua.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if LUA_VERSION_NUM != 504
+#error "lucl needs Lua 5.4 (with LuaRocks, pass --lua-version 5.4)"
+#endif
+
+#define LUCL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* ---- state.c ---- */
+
+typedef struct lucl_state {
+  lua_State *main;
+  bool closed;
+  bool observed;     /* core.observe has set a function */
+  bool prints;       /* some kernel's source mentions printf */
+  uint64_t releases; /* counts the releases of objects that can be kernel arguments */
+  struct {
+    size_t held, limit, freed;
+  } memory; /* bytes outside Lua's heap; see pressure.c */
+  struct {
+    struct lucl_event *oldest, *newest;
+    size_t count, made;
+    int64_t next_step;
+  } events;           /* the wrappers that hold a driver's event */
+  size_t open_gates;  /* user events not yet completed */
+  size_t handlers;    /* completion handlers not yet run */
+  struct lucl_pending *pending;
+  size_t pending_count, reap_at;
+} lucl_state;
+
+lucl_state *lucl_state_of(lua_State *L);
+/* Monotonic wall time in nanoseconds. */
+int64_t lucl_now(void);
+
+/* ---- errors.c ---- */
+
+/* Raises a string that blames the first caller outside lucl. The format is lua_pushfstring's: %I is a lua_Integer. */
+_Noreturn void lucl_error(lua_State *L, const char *format, ...);
+/* Raises a driver error object. `detail` (or NULL) says what went wrong in the user's terms. */
+_Noreturn void lucl_raise(lua_State *L, cl_int code, const char *call, const char *detail);
+static inline void lucl_check_code(lua_State *L, cl_int code, const char *call) {
+  if (code != CL_SUCCESS) lucl_raise(L, code, call, NULL);
+}
+#define LUCL_CALL(L, function, ...) lucl_check_code(L, function(__VA_ARGS__), #function)
+const char *lucl_code_name(cl_int code);
+
+/* ---- text.c: each pushes a string and returns it ---- */
+
+/* A value as an error message shows it: 2.5, "abc", a table, a float buffer. */
+const char *lucl_push_shown(lua_State *L, int index);
+const char *lucl_push_seconds(lua_State *L, double seconds);
+const char *lucl_push_bytes(lua_State *L, double bytes);
+const char *lucl_push_rate(lua_State *L, double rate, const char *unit);
+/* " (did you mean 'x'?)" for the string key of the table that is nearest to `word`, or "". */
+const char *lucl_push_suggestion(lua_State *L, const char *word, int table);
+
+/* ---- options.c: tables are read raw, so no metamethod runs ---- */
+
+/* Raises on a key outside the NULL-ended list. Returns the table's absolute index, or 0 for none or nil; the
+   functions below take 0 as an empty table. */
+int lucl_options(lua_State *L, int index, const char *const *keys, const char *what);
+_Noreturn void lucl_unknown_key(lua_State *L, int key, const char *const *keys, const char *what);
+/* Pushes the option and returns true, or pushes nothing. */
+bool lucl_option(lua_State *L, int options, const char *key);
+bool lucl_option_boolean(lua_State *L, int options, const char *key, bool fallback);
+size_t lucl_option_size(lua_State *L, int options, const char *key, size_t least, size_t fallback);
+/* A whole number of at least `least`. Strings are not numbers. */
+size_t lucl_check_size(lua_State *L, int index, size_t least, const char *what);
+const char *lucl_check_string(lua_State *L, int index, size_t *length, const char *what);
+
+/* Enumerations end with a NULL name. Names are spelled as in the standard and reach Lua in lower case. */
+typedef struct {
+  const char *name;
+  cl_long value;
+} lucl_enum;
+cl_long lucl_check_enum(lua_State *L, int index, const lucl_enum *names, const char *what);
+/* Pushes the name, or the number where it has none. */
+void lucl_push_enum(lua_State *L, const lucl_enum *names, cl_long value);
+const char *lucl_push_lower(lua_State *L, const char *name);
+
+/* ---- info.c ---- */
+
+typedef enum {
+  LUCL_INFO_STRING,
+  LUCL_INFO_WORDS, /* a list, from a string of words between spaces or semicolons */
+  LUCL_INFO_BOOLEAN,
+  LUCL_INFO_NUMBER, /* unsigned, of any width */
+  LUCL_INFO_SIZES,
+  LUCL_INFO_ENUM,
+  LUCL_INFO_ENUMS, /* a list of intptr_t or cl_ulong */
+  LUCL_INFO_FLAGS, /* a list of the names of the bits set */
+  LUCL_INFO_VERSION,
+  LUCL_INFO_NAME_VERSIONS,
+  LUCL_INFO_HEX,
+} lucl_info_kind;
+
+/* A query. Rows end with a NULL name. A query that the driver does not know reads as nil. */
+typedef struct {
+  const char *name;
+  cl_uint id;
+  lucl_info_kind kind;
+  const lucl_enum *names;
+  const char *extension; /* asked only of a device that lists it */
+} lucl_info_row;
+#define LUCL_ROW(prefix, name, kind) {#name, prefix##name, LUCL_INFO_##kind, NULL, NULL}
+#define LUCL_NAMED_ROW(prefix, name, kind, names) {#name, prefix##name, LUCL_INFO_##kind, names, NULL}
+#define LUCL_NAME(prefix, name) {#name, prefix##name}
+
+/* ---- object.c ---- */
+
+typedef struct lucl_class lucl_class;
+typedef struct lucl_binding lucl_binding;
+
+/* The first member of every userdata. */
+typedef struct {
+  const lucl_class *class;
+  lucl_state *state;
+  bool released;
+} lucl_object;
+
+struct lucl_class {
+  const char *name;
+  size_t size;
+  int user_values;          /* the first is the table of lucl_push_data, where that is used */
+  const luaL_Reg *methods;  /* also core.methods[name], where Lua layers add theirs */
+  const luaL_Reg *fields;   /* getters, called with the object */
+  const luaL_Reg *metamethods; /* an __index here is asked for keys that are not strings */
+  const lucl_info_row *rows;
+  cl_int (*query)(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed);
+  /* Frees what the object holds, once. It may find the object only half made, and must not raise. */
+  void (*release)(lucl_object *object);
+  /* Sets the object as a kernel's argument, or calls lucl_refuse. NULL where it cannot be one. */
+  void (*bind)(lua_State *L, lucl_object *object, lucl_binding *binding);
+};
+
+/* With the module's table on top of the stack. */
+void lucl_register(lua_State *L, const lucl_class *class);
+/* Adds methods to a class that is already registered. */
+void lucl_add_methods(lua_State *L, const lucl_class *class, const luaL_Reg *methods);
+/* Pushes a zeroed object with `extra` bytes after it. Make it first, then acquire what it holds. */
+void *lucl_new(lua_State *L, const lucl_class *class, size_t extra);
+/* Any lucl object, released or not, else NULL. */
+lucl_object *lucl_to_object(lua_State *L, int index);
+void *lucl_test(lua_State *L, int index, const lucl_class *class);
+/* Raises unless the value is of this class and not released. */
+void *lucl_check(lua_State *L, int index, const lucl_class *class);
+void lucl_release(lucl_object *object);
+/* Pushes the object's table of plain fields. Its string keys read as fields of the object. */
+void lucl_push_data(lua_State *L, int index);
+/* Pops a value into that table. */
+void lucl_set_data(lua_State *L, int index, const char *key);
+/* Pushes the answer to one query, or nil. */
+void lucl_push_info(lua_State *L, lucl_object *object, const lucl_info_row *row);
+
+/* ---- pressure.c: lets the collector feel memory that it cannot see ---- */
+
+/* Call before taking `bytes` outside Lua's heap. May collect. */
+void lucl_expect(lua_State *L, size_t bytes);
+/* Collects everything possible, for a second try at an allocation. */
+void lucl_collect(lua_State *L);
+static inline void lucl_took(lucl_state *state, size_t bytes) { state->memory.held += bytes; }
+static inline void lucl_gave(lucl_state *state, size_t bytes) {
+  state->memory.held -= bytes;
+  state->memory.freed += bytes;
+}
+
+#endif

@@ -1,0 +1,166 @@
+/* Devices, queues, the commands on them and their events. */
+#ifndef LUCL_COMMANDS_H
+#define LUCL_COMMANDS_H
+
+#include "base.h"
+
+/* ---- platform.c, device.c, context.c ---- */
+
+typedef struct {
+  lucl_object object;
+  cl_device_id handle;
+  bool is_part; /* a sub-device, which the wrapper releases */
+} lucl_device;
+
+typedef struct {
+  lucl_object object;
+  cl_context handle;
+} lucl_context;
+
+extern const lucl_class lucl_device_class, lucl_context_class;
+/* Pushes the one wrapper of a root device, or of a platform. */
+void lucl_push_device(lua_State *L, cl_device_id handle);
+void lucl_push_platform(lua_State *L, cl_platform_id handle);
+/* 120 for OpenCL 1.2. */
+int lucl_device_version(cl_device_id device);
+bool lucl_device_has(cl_device_id device, const char *extension);
+/* Raises "NAME needs OpenCL 2.0; DEVICE has 1.2", with the code CL_INVALID_OPERATION. */
+void lucl_need_version(lua_State *L, cl_device_id device, int version, const char *feature);
+
+/* PoCL and Intel install LLVM's signal handlers when they start or build. One SIGINT then removes the handler that
+   PoCL needs for a division by zero, so put the process's own back after such a call. */
+typedef struct {
+  _Alignas(16) char actions[1024];
+} lucl_signals;
+void lucl_save_signals(lucl_signals *saved);
+void lucl_restore_signals(const lucl_signals *saved);
+
+/* ---- gates.c: the user events that a command waits for, directly or not ---- */
+
+typedef struct lucl_gates lucl_gates;
+lucl_gates *lucl_gates_new(void);
+/* Sets the state of a gate made by lucl_gates_new: CL_COMPLETE, or negative. */
+void lucl_gates_set(lucl_gates *gate, cl_int status);
+/* Negative if any has failed, else CL_SUBMITTED if any is open, else CL_COMPLETE. NULL is the empty set. */
+cl_int lucl_gates_status(const lucl_gates *gates);
+/* Adds the gates of `more` to *gates. False when out of memory. */
+bool lucl_gates_join(lucl_gates **gates, lucl_gates *more);
+void lucl_gates_drop(lucl_gates *gates);
+
+/* ---- stream.c ---- */
+
+/* A driver's queue. It outlives its Lua wrapper for as long as events and unfinished commands need it. */
+typedef struct lucl_stream {
+  size_t references;
+  lucl_state *state;
+  cl_command_queue handle;
+  cl_context context;
+  cl_device_id device;
+  int version;
+  bool profiling, out_of_order;
+  bool on_host;       /* the device shares the host's cores, so a wait must sleep */
+  bool runs_in_flush; /* Oclgrind runs commands only inside a flush or a wait */
+  bool busy;          /* something was enqueued since the last finish */
+  bool interrupted;   /* Ctrl-C ended a wait, so what runs here may never end */
+  size_t max_group, max_items[3];
+  cl_ulong local_memory, constant_memory, max_allocation;
+  lucl_gates *gates;      /* of any command here */
+  lucl_gates *barrier;    /* of those that later commands wait for */
+  struct lucl_event *last; /* the newest command's wrapper, while it has its handle */
+  cl_event checkpoint;
+  size_t since_checkpoint, freed_at_checkpoint;
+  struct lucl_stream *service, *next, *previous;
+} lucl_stream;
+
+typedef struct {
+  lucl_object object;
+  lucl_stream *stream;
+} lucl_queue;
+
+extern const lucl_class lucl_queue_class;
+lucl_stream *lucl_stream_new(lua_State *L, cl_context context, cl_device_id device, bool profiling, bool out_of_order);
+static inline lucl_stream *lucl_stream_keep(lucl_stream *stream) { return stream->references++, stream; }
+void lucl_stream_drop(void *stream);
+/* Drops the stream once its commands have ended. */
+void lucl_stream_retire(lucl_stream *stream);
+/* A second queue on the same device, for set-up that must not wait behind the user's commands. */
+lucl_stream *lucl_service(lua_State *L, lucl_stream *stream);
+/* Waits for all that a closing state has enqueued. False if something was left running. */
+bool lucl_drain(const lucl_state *state);
+/* The queue's stream. It stays valid while the queue is on the stack, even if the queue is then released. */
+lucl_stream *lucl_check_stream(lua_State *L, int index);
+
+/* ---- pending.c ---- */
+
+/* Makes room, so that the next lucl_defer cannot fail. False when out of memory. */
+bool lucl_reserve_pending(lucl_state *state);
+/* Calls done(payload) on Lua's thread, some time after the event has ended. Retains the event. */
+void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload);
+void lucl_reap(lucl_state *state);
+void lucl_close_pending(lucl_state *state, bool drained);
+
+/* ---- wait.c ---- */
+
+/* Waits for a driver's event of this stream. Never raises. Returns CL_COMPLETE, a negative code, or LUCL_INTERRUPTED,
+   after which the caller tidies up and calls lucl_interrupt. Runs no Lua code. */
+cl_int lucl_await(lua_State *L, lucl_stream *stream, cl_event event);
+#define LUCL_INTERRUPTED 1000
+bool lucl_interrupt_pending(lua_State *L);
+_Noreturn void lucl_interrupt(lua_State *L);
+/* Waits, releases the event, and raises on failure or Ctrl-C. `code` is the result of the call that enqueued it. */
+void lucl_complete(lua_State *L, lucl_stream *stream, cl_int code, cl_event event, const char *call);
+/* Waits for every command of the stream. Raises on failure, on Ctrl-C, and where a user event holds one back. */
+void lucl_finish(lua_State *L, lucl_stream *stream);
+/* Keeps the host from running without bound ahead of the device. */
+void lucl_throttle(lua_State *L, lucl_stream *stream);
+cl_int lucl_event_status(cl_event event);
+
+/* ---- event.c ---- */
+
+typedef struct lucl_event {
+  lucl_object object;
+  cl_event handle;     /* NULL once settled: then `status` and `stamps` hold all there is to know */
+  lucl_stream *stream; /* NULL for a user event */
+  lucl_gates *gates;
+  struct lucl_event *older, *newer;
+  const char *kind;
+  size_t bytes;
+  cl_int status, stamp_error;
+  cl_ulong stamps[4];
+} lucl_event;
+
+extern const lucl_class lucl_event_class;
+/* Pushes an event with no handle yet. Its first user value is for a kernel's name. */
+lucl_event *lucl_new_event(lua_State *L, const char *kind);
+/* Call once the handle is set. */
+void lucl_event_born(lucl_event *event);
+void lucl_wait_event(lua_State *L, int index);
+/* Sets a user event's status. */
+cl_int lucl_end_user_event(lucl_event *event, cl_int status);
+/* Runs the completion handlers of events that have ended. Call it last in a function that waited. */
+int lucl_run_handlers(lua_State *L);
+
+/* ---- command.c ----
+
+   lucl_command command;
+   lucl_begin(L, &command, 1, "copy", options);      pushes the event; read handles and pointers only after this
+   code = clEnqueueCopyBuffer(command.stream->handle, ..., LUCL_EVENTS(&command));
+   lucl_end(L, &command, code, "clEnqueueCopyBuffer");
+   lucl_wait_event(L, command.index);                if the call blocks */
+
+typedef struct {
+  lucl_stream *stream;
+  lucl_event *event; /* set its `bytes` */
+  int index, queue_index;
+  cl_uint wait_count;
+  cl_event *wait_list;
+  struct lucl_block *block; /* set it to keep host memory alive until the command has ended */
+} lucl_command;
+#define LUCL_EVENTS(command) (command)->wait_count, (command)->wait_list, &(command)->event->handle
+
+/* `kind` is a static string. `options` (or 0) may hold `after`. Leaves the event on top of the stack. */
+void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options);
+/* Raises if `code` is an error, and shows the command to the observer. */
+void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call);
+
+#endif

@@ -1,0 +1,125 @@
+/* Element types, and typed memory on the host and on the device. */
+#ifndef LUCL_DATA_H
+#define LUCL_DATA_H
+
+#include "commands.h"
+
+/* ---- types.c, values.c ---- */
+
+/* name, C type, least, greatest */
+#define LUCL_INTEGERS(X)                                                                                               \
+  X(CHAR, int8_t, INT8_MIN, INT8_MAX)                                                                                  \
+  X(UCHAR, uint8_t, 0, UINT8_MAX)                                                                                      \
+  X(SHORT, int16_t, INT16_MIN, INT16_MAX)                                                                              \
+  X(USHORT, uint16_t, 0, UINT16_MAX)                                                                                   \
+  X(INT, int32_t, INT32_MIN, INT32_MAX)                                                                                \
+  X(UINT, uint32_t, 0, UINT32_MAX)                                                                                     \
+  X(LONG, int64_t, INT64_MIN, INT64_MAX)                                                                               \
+  X(ULONG, uint64_t, INT64_MIN, INT64_MAX)
+
+typedef enum {
+  LUCL_CHAR, LUCL_UCHAR, LUCL_SHORT, LUCL_USHORT, LUCL_INT, LUCL_UINT, LUCL_LONG, LUCL_ULONG,
+  LUCL_HALF, LUCL_FLOAT, LUCL_DOUBLE,
+  LUCL_STRUCT, LUCL_LIST, /* a struct, and an array inside one */
+} lucl_scalar;
+
+typedef struct lucl_type lucl_type;
+typedef struct {
+  const char *name;
+  size_t offset;
+  const lucl_type *type;
+} lucl_field;
+
+/* Built-in types are static. The others live in a userdata: whoever keeps the pointer keeps that value too. */
+struct lucl_type {
+  const char *name;
+  lucl_scalar scalar;
+  size_t size;
+  size_t count;             /* components, fields or items */
+  const lucl_field *fields; /* of a struct; a list has one, its item */
+};
+
+extern const lucl_class lucl_type_class;
+static inline bool lucl_is_builtin(const lucl_type *type) { return type->scalar < LUCL_STRUCT; }
+static inline bool lucl_is_real(const lucl_type *type) { return type->scalar >= LUCL_HALF && lucl_is_builtin(type); }
+const lucl_type *lucl_builtin(lucl_scalar scalar, size_t components);
+/* The type that a name or a type object stands for. */
+const lucl_type *lucl_check_type(lua_State *L, int index);
+/* Equal layouts, whichever programs they came from. */
+bool lucl_same_type(const lucl_type *a, const lucl_type *b);
+/* Whether memory of type `given` may be read through a pointer to `wanted`. */
+bool lucl_type_fits(const lucl_type *given, const lucl_type *wanted);
+
+/* Converts the value into `type->size` bytes, padding zeroed. On failure, pushes the reason and returns false. */
+bool lucl_store(lua_State *L, int index, const lucl_type *type, void *to);
+/* `from` must stay valid while finalizers run. */
+void lucl_push_value(lua_State *L, const lucl_type *type, const void *from);
+void lucl_add_value_text(luaL_Buffer *text, const lucl_type *type, const void *from);
+/* Pushes a userdata with one element made from the value. A number fills every component of a vector. */
+void *lucl_push_pattern(lua_State *L, int index, const lucl_type *type, const char *what);
+/* Components are numbered across the whole of `data`. */
+double lucl_get_real(lucl_scalar scalar, const void *data, size_t index);
+lua_Integer lucl_get_integer(lucl_scalar scalar, const void *data, size_t index);
+void lucl_set_real(lucl_scalar scalar, void *data, size_t index, double value);
+void lucl_set_integer(lucl_scalar scalar, void *data, size_t index, lua_Integer value);
+/* Components from one element to the next: 4 for a vector of 3. */
+static inline size_t lucl_stride(const lucl_type *type) { return type->count == 3 ? 4 : type->count; }
+
+/* ---- array.c ---- */
+
+/* Host memory, shared by the arrays that show it and the transfers in flight. Other kinds embed it first. */
+typedef struct lucl_block {
+  size_t references;
+  char *data;
+  const char *gone; /* why the memory can no longer be used ("unmapped"), else NULL */
+  void (*destroy)(struct lucl_block *block); /* frees the memory and the block; must not raise */
+  /* Sets part of the block as a pointer argument. NULL for memory that kernels cannot reach. */
+  void (*bind)(lua_State *L, struct lucl_block *block, void *pointer, lucl_binding *binding);
+} lucl_block;
+void lucl_block_drop(void *block);
+
+typedef struct {
+  lucl_object object;
+  const lucl_type *type;
+  size_t count, offset; /* in elements; in bytes into the block */
+  lucl_block *block;
+} lucl_array;
+
+extern const lucl_class lucl_array_class;
+/* count * size, or an error past the limit. */
+size_t lucl_byte_count(lua_State *L, const lucl_type *type, size_t count);
+/* Pushes an array with no block yet, of the type at `type_index`. */
+lucl_array *lucl_new_bare_array(lua_State *L, int type_index, size_t count);
+/* Pushes an array of zeros. */
+lucl_array *lucl_new_array(lua_State *L, int type_index, size_t count);
+/* Pushes an array of the table's elements. */
+lucl_array *lucl_array_from_table(lua_State *L, int type_index, int table);
+/* Raises where the array was released or its memory is gone. */
+char *lucl_array_data(lua_State *L, const lucl_array *array);
+/* Pushes the element type, a name or a type object, of an array or a buffer. */
+void lucl_push_type_of(lua_State *L, int index);
+#define LUCL_TYPE_VALUE 2 /* the user value that holds it */
+
+/* ---- buffer.c ---- */
+
+typedef struct {
+  lucl_object object;
+  cl_mem handle;
+  cl_context context;
+  const lucl_type *type;
+  size_t count;
+  struct lucl_storage *storage; /* shared with its views and sub-buffers */
+  size_t origin;                /* bytes into the storage */
+  cl_mem_flags access;
+} lucl_buffer;
+
+extern const lucl_class lucl_buffer_class;
+extern const lucl_info_row lucl_memory_rows[];
+/* Raises unless the buffer is live and of the stream's context. */
+lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream);
+/* Reads the option `access`: "read_write", "read_only" or "write_only", as kernels see it. */
+cl_mem_flags lucl_option_access(lua_State *L, int options);
+/* Checks that `count` elements from `first` (from 1) lie within `length`. */
+void lucl_check_span(lua_State *L, size_t first, size_t count, size_t length, const char *what);
+
+#endif

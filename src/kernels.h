@@ -1,0 +1,88 @@
+/* Programs, kernels, their arguments and their launches. */
+#ifndef LUCL_KERNELS_H
+#define LUCL_KERNELS_H
+
+#include "data.h"
+
+typedef struct {
+  lucl_object object;
+  cl_program handle;
+  cl_context context;
+  cl_device_id device; /* of the queue that built it */
+} lucl_program;
+
+typedef enum {
+  LUCL_UNKNOWN, /* the driver gave no signature */
+  LUCL_VALUE,
+  LUCL_GLOBAL,
+  LUCL_CONSTANT,
+  LUCL_LOCAL,
+  LUCL_IMAGE,
+  LUCL_SAMPLER,
+  LUCL_PIPE,
+} lucl_parameter_kind;
+
+typedef struct {
+  lucl_parameter_kind kind;
+  const char *name, *declared; /* "y", "global real*" */
+  const char *base;            /* the declared type alone: "real", "image2d_t" */
+  const lucl_type *type;       /* the value's or the pointee's; NULL for void */
+  bool reads, writes;          /* of an image or a pipe */
+} lucl_parameter;
+
+typedef struct {
+  lucl_object object;
+  cl_kernel handle;
+  cl_context context;
+  cl_device_id device;
+  const char *name;
+  bool prints; /* its source mentions printf */
+  size_t required[3];
+  cl_ulong own_local_memory;
+  cl_uint count;
+  lucl_parameter parameters[];
+} lucl_kernel;
+
+extern const lucl_class lucl_program_class, lucl_kernel_class;
+
+/* ---- arguments.c ---- */
+
+/* One argument on its way to a parameter. */
+struct lucl_binding {
+  lucl_stream *stream;
+  lucl_kernel *kernel;
+  const lucl_parameter *parameter;
+  cl_uint position; /* from 0 */
+  int index;        /* of the value on the stack */
+  size_t scratch;   /* bytes of local memory asked for so far */
+};
+
+/* Raises an error that names the kernel, the parameter, its type and the value. `why` may be NULL. */
+_Noreturn void lucl_refuse(lua_State *L, const lucl_binding *binding, const char *why);
+void lucl_set_argument(lua_State *L, const lucl_binding *binding, size_t size, const void *value);
+/* Refuses unless `bytes` of memory of this type fit the parameter, which must be a global or constant pointer. */
+void lucl_check_pointer(lua_State *L, const lucl_binding *binding, const lucl_type *type, size_t bytes);
+/* Converts and sets `count` arguments from stack index `first`. Returns the bytes of cl.scratch among them. */
+size_t lucl_bind(lua_State *L, lucl_stream *stream, lucl_kernel *kernel, int first, int count);
+
+/* ---- launch.c ---- */
+
+typedef struct {
+  lucl_stream *stream;
+  lucl_kernel *kernel;
+  cl_uint dimensions;
+  bool has_local, has_offset, has_after;
+  size_t global[3], local[3], offset[3];
+} lucl_launch;
+
+/* Checks a launch and sets the kernel's arguments. It can then be enqueued many times, until Lua code runs, Lua
+   allocates, or the same kernel is prepared again. A range's `after` is not applied. */
+void lucl_prepare(lua_State *L, lucl_launch *launch, int queue, int kernel, int range, int first, int count);
+/* Never raises, and is not shown to the observer. `event` may be NULL. */
+cl_int lucl_enqueue(const lucl_launch *launch, cl_uint wait_count, const cl_event *wait_list, cl_event *event);
+/* Raises the driver's refusal, explained with its numbers. */
+_Noreturn void lucl_explain_launch(lua_State *L, const lucl_launch *launch, cl_int code);
+/* Raises for what a driver would crash on, or accept and fail later. */
+void lucl_check_limits(lua_State *L, const lucl_launch *launch, size_t scratch);
+
+#endif

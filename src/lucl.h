@@ -1,0 +1,16 @@
+/* The whole internal interface of lucl.core. */
+#ifndef LUCL_H
+#define LUCL_H
+
+#include "base.h"
+#include "commands.h"
+#include "data.h"
+#include "kernels.h"
+
+/* Each adds its part to the module's table, which is on top of the stack. */
+#define LUCL_PARTS(PART)                                                                                               \
+  PART(state) PART(errors) PART(text) PART(options) PART(objects) PART(memory) PART(measure) PART(sweep) PART(search)
+#define LUCL_DECLARE_PART(name) void lucl_open_##name(lua_State *L);
+LUCL_PARTS(LUCL_DECLARE_PART)
+
+#endif

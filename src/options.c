@@ -1,0 +1,147 @@
+/* Reading what users pass: option tables, sizes, strings and enumerations. */
+#include "lucl.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+/* Raises for `word`, with the nearest of the names in the list at `names`, and all of them. */
+static _Noreturn void raise_unknown(lua_State *L, const char *complaint, const char *word, int names) {
+  lua_Integer count = (lua_Integer)lua_rawlen(L, names);
+  lua_newtable(L);
+  int set = lua_gettop(L);
+  luaL_Buffer all;
+  luaL_buffinit(L, &all);
+  for (lua_Integer i = 1; i <= count; i++) {
+    if (i > 1) luaL_addstring(&all, ", ");
+    lua_rawgeti(L, names, i);
+    lua_pushvalue(L, -1);
+    lua_pushboolean(L, true);
+    lua_rawset(L, set);
+    luaL_addvalue(&all);
+  }
+  luaL_pushresult(&all);
+  const char *known = count ? lua_tostring(L, -1) : "none";
+  lucl_error(L, "%s '%s'%s; known: %s", complaint, word, lucl_push_suggestion(L, word, set), known);
+}
+
+static _Noreturn void raise_unknown_key(lua_State *L, int key, int names, const char *what) {
+  const char *word = lua_type(L, key) == LUA_TSTRING ? lua_tostring(L, key) : lucl_push_shown(L, key);
+  raise_unknown(L, lua_pushfstring(L, "%s: unknown key", what), word, names);
+}
+
+void lucl_unknown_key(lua_State *L, int key, const char *const *keys, const char *what) {
+  key = lua_absindex(L, key);
+  luaL_checkstack(L, 12, NULL);
+  lua_newtable(L);
+  for (int i = 0; keys[i]; i++) {
+    lua_pushstring(L, keys[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  raise_unknown_key(L, key, lua_gettop(L), what);
+}
+
+static bool has_options(lua_State *L, int index, const char *what) {
+  if (lua_isnoneornil(L, index)) return false;
+  if (!lua_istable(L, index)) lucl_error(L, "%s: expected a table of options, got %s", what, lucl_push_shown(L, index));
+  return true;
+}
+
+int lucl_options(lua_State *L, int index, const char *const *keys, const char *what) {
+  if (!has_options(L, index, what)) return 0;
+  index = lua_absindex(L, index);
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "";
+    const char *const *known = keys;
+    while (*known && strcmp(*known, key) != 0) known++;
+    if (!*known) lucl_unknown_key(L, -2, keys, what);
+  }
+  return index;
+}
+
+/* core.check_options(options or nil, keys, what) */
+static int check_options(lua_State *L) {
+  luaL_checktype(L, 2, LUA_TTABLE);
+  const char *what = luaL_checkstring(L, 3);
+  if (!has_options(L, 1, what)) return 0;
+  lua_Integer count = (lua_Integer)lua_rawlen(L, 2);
+  for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
+    bool known = false;
+    for (lua_Integer i = 1; i <= count && !known; i++) {
+      lua_rawgeti(L, 2, i);
+      known = lua_rawequal(L, -1, -3);
+      lua_pop(L, 1);
+    }
+    if (!known) raise_unknown_key(L, lua_gettop(L) - 1, 2, what);
+  }
+  return 0;
+}
+
+bool lucl_option(lua_State *L, int options, const char *key) {
+  if (!options) return false;
+  lua_pushstring(L, key);
+  if (lua_rawget(L, options) != LUA_TNIL) return true;
+  lua_pop(L, 1);
+  return false;
+}
+
+bool lucl_option_boolean(lua_State *L, int options, const char *key, bool fallback) {
+  if (!lucl_option(L, options, key)) return fallback;
+  if (!lua_isboolean(L, -1)) lucl_error(L, "%s must be true or false, got %s", key, lucl_push_shown(L, -1));
+  bool value = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return value;
+}
+
+size_t lucl_option_size(lua_State *L, int options, const char *key, size_t least, size_t fallback) {
+  if (!lucl_option(L, options, key)) return fallback;
+  size_t value = lucl_check_size(L, -1, least, key);
+  lua_pop(L, 1);
+  return value;
+}
+
+size_t lucl_check_size(lua_State *L, int index, size_t least, const char *what) {
+  int whole = 0;
+  lua_Integer value = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
+  if (!whole || value < (lua_Integer)least || (lua_Unsigned)value > SIZE_MAX / 2)
+    lucl_error(L, "%s must be a whole number, %d or more, got %s", what, (int)least, lucl_push_shown(L, index));
+  return (size_t)value;
+}
+
+const char *lucl_check_string(lua_State *L, int index, size_t *length, const char *what) {
+  if (lua_type(L, index) != LUA_TSTRING) lucl_error(L, "%s must be a string, got %s", what, lucl_push_shown(L, index));
+  return lua_tolstring(L, index, length);
+}
+
+const char *lucl_push_lower(lua_State *L, const char *name) {
+  char lower[96];
+  size_t length = 0;
+  for (; name[length] && length < sizeof lower; length++) lower[length] = (char)tolower((unsigned char)name[length]);
+  return lua_pushlstring(L, lower, length);
+}
+
+cl_long lucl_check_enum(lua_State *L, int index, const lucl_enum *names, const char *what) {
+  const char *word = lucl_check_string(L, index, NULL, what);
+  for (const lucl_enum *row = names; row->name; row++)
+    if (strcasecmp(row->name, word) == 0) return row->value;
+  luaL_checkstack(L, 12, NULL);
+  lua_newtable(L);
+  int list = lua_gettop(L);
+  for (int i = 0; names[i].name; i++) {
+    lucl_push_lower(L, names[i].name);
+    lua_rawseti(L, list, i + 1);
+  }
+  raise_unknown(L, lua_pushfstring(L, "unknown %s", what), word, list);
+}
+
+void lucl_push_enum(lua_State *L, const lucl_enum *names, cl_long value) {
+  while (names->name && names->value != value) names++;
+  if (names->name)
+    lucl_push_lower(L, names->name);
+  else
+    lua_pushinteger(L, value);
+}
+
+void lucl_open_options(lua_State *L) {
+  lua_pushcfunction(L, check_options);
+  lua_setfield(L, -2, "check_options");
+}

@@ -1,0 +1,49 @@
+/* What one Lua state knows of lucl, and how that ends. */
+#include "lucl.h"
+
+#include <time.h>
+
+static const char state_key = 0;
+
+lucl_state *lucl_state_of(lua_State *L) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
+  lucl_state *state = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return state;
+}
+
+static int64_t read_clock(clockid_t clock) {
+  struct timespec time;
+  clock_gettime(clock, &time);
+  return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+int64_t lucl_now(void) { return read_clock(CLOCK_MONOTONIC); }
+
+static int now(lua_State *L) { return lua_pushnumber(L, (double)lucl_now() * 1e-9), 1; }
+
+/* The state is older than every object, so its finalizer runs after theirs. */
+static int close_state(lua_State *L) {
+  lucl_state *state = lucl_state_of(L);
+  if (state->closed) return 0;
+  state->closed = true;
+  return 0;
+}
+
+void lucl_open_state(lua_State *L) {
+  if (!lucl_state_of(L)) {
+    lucl_state *state = memset(lua_newuserdatauv(L, sizeof *state, 0), 0, sizeof *state);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+    state->main = lua_tothread(L, -1);
+    lua_pop(L, 1);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, close_state);
+    lua_setfield(L, -2, "__gc");
+    lua_pushvalue(L, -2);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
+    lua_setmetatable(L, -2);
+    lua_pop(L, 1);
+  }
+  lua_pushcfunction(L, now);
+  lua_setfield(L, -2, "now");
+}

@@ -1,0 +1,7 @@
+#!/bin/sh
+# The Makefile fills in this template to run Lua with the checkout's modules.
+root=$(cd "$(dirname "$(readlink -f "$0")")" && pwd)
+root=${root%/@BUILD@}
+export LUA_PATH_5_4="$root/lua/?.lua;$root/lua/?/init.lua;${LUA_PATH_5_4:-${LUA_PATH:-;}}"
+export LUA_CPATH_5_4="$root/@BUILD@/lib/?.so;${LUA_CPATH_5_4:-${LUA_CPATH:-;}}"
+exec @LUA@ @SCRIPT@ "$@"
