@@ -1,0 +1,57 @@
+---@meta
+
+---@class lucl.core
+local core = {}
+
+--- A walk over a space. Every list goes by level, or by the order in which the tests run.
+---@class lucl.WalkPlan
+---@field names string[]
+---@field levels table<string, integer>
+---@field values lucl.Value[][]
+---@field sizes integer[]
+---@field strides integer[]
+---@field tests function[]
+---@field depths integer[] the level down to which each test always reads
+---@field point lucl.Point holds the current combination
+---@field watched lucl.Point its metatable gets an `__index` that reads `point`
+---@field on_error fun(problem: any, counts: boolean) must raise when the error counts
+---@field max_points integer
+---@field max_calls integer
+
+---@param plan lucl.WalkPlan
+---@return string? codes of the valid points in rising order, 8 bytes each
+---@return "points"|"calls"|nil limit the one that was passed
+function core.walk_space(plan) end
+
+--- A coordinate for each value of one parameter. Two points are as far apart in it as their coordinates, up to 1.
+---@class lucl.Feature
+---@field stride integer the parameter's, in codes
+---@field [integer] number
+
+--- A Gaussian process. Its candidates are numbered in the order included.
+---@class lucl.Model
+local Model = {}
+
+--- The covariance of two points is `exp(-weight * the sum of their distances in all features)`.
+---@param shape { features: lucl.Feature[], max_rows: integer, max_candidates: integer, weight: number, noise: number }
+---@return lucl.Model
+function core.new_model(shape) end
+
+---@param codes integer[]
+function Model:include(codes) end
+
+--- Makes a candidate one of the points that the process is conditioned on.
+---@param candidate integer
+function Model:add_row(candidate) end
+
+---@param targets (number|false)[] for each row, higher for better; false while it is pending
+function Model:fit(targets) end
+
+--- Of the candidates from `first` on that are not rows, the one with the highest expected improvement.
+---@param first integer
+---@return integer? candidate
+---@return number improvement
+function Model:pick(first) end
+
+--- Forgets all candidates and rows.
+function Model:clear() end

@@ -1,0 +1,177 @@
+--- Bayesian optimisation: after a few random points, always the one from which a Gaussian process expects most.
+---
+--- The process models each result's rank, not its value. So one very slow point cannot flatten the rest, the small
+--- steps among the best points stay visible, and any objective will do, whatever its scale and sign.
+---
+--- Time and memory are bounded in two ways. The process has a fixed number of rows, and when they are full it starts
+--- again from the best and the latest results. A large space is seen through a pool of candidates: a random sample,
+--- and the neighbours of every point that looked promising.
+
+local core = require "lucl.core"
+local features_of = require "lucl.search.features"
+
+local RANDOM_START = 8 -- points
+local FIRST_RESULTS = 3 -- that the process needs, however many points are pending
+local NOISE = 0.01
+local MAX_ROWS, KEPT_BEST, KEPT_LATEST = 288, 96, 64
+local WHOLE = 20000 -- a space up to this size is its own pool
+local SAMPLE, POOL = 4096, 16384
+local CLIMBS = 3 -- steps from a promising candidate to a more promising neighbour, for each proposal
+local SEEDS = 8 -- best points whose neighbours start a pool
+
+---@class lucl.ModelSearch
+---@field context lucl.SearchContext
+---@field model lucl.Model?
+---@field history integer[] every point known or proposed, in order
+---@field costs table<integer, number>
+---@field results integer how many costs are in
+---@field rows integer[] the point of each row
+---@field pool integer[] the point of each candidate
+---@field pooled table<integer, boolean>
+---@field stale boolean the model lacks a point that it should have
+local Search = {}
+Search.__index = Search
+
+--- Adds to the pool those of the points that are new to it, while there is room.
+---@param indices integer[]
+---@param even_taken? boolean
+function Search:include(indices, even_taken)
+  local space, taken, pool, codes = self.context.space, self.context.taken, self.pool, {}
+  local room = #space <= WHOLE and #space or POOL
+  for _, index in ipairs(indices) do
+    if #pool < room and not self.pooled[index] and (even_taken or not taken[index]) then
+      pool[#pool + 1], codes[#codes + 1], self.pooled[index] = index, space.code(index), true
+    end
+  end
+  self.model:include(codes)
+end
+
+--- The points to go on with: the best first, and those still pending last.
+---@return integer[]
+function Search:retained()
+  local history, costs, finished, pending = self.history, self.costs, {}, {}
+  for _, index in ipairs(history) do
+    finished[#finished + 1] = costs[index] and index
+  end
+  table.sort(finished, function(a, b)
+    if costs[a] ~= costs[b] then return costs[a] < costs[b] end
+    return a < b
+  end)
+  local kept, chosen = table.move(finished, 1, math.min(#finished, KEPT_BEST), 1, {}), {}
+  for _, index in ipairs(kept) do
+    chosen[index] = true
+  end
+  for position = #history, 1, -1 do
+    local index = history[position]
+    if #kept + #pending == KEPT_BEST + KEPT_LATEST then break end
+    if not chosen[index] then table.insert(costs[index] and kept or pending, index) end
+  end
+  return table.move(pending, 1, #pending, #kept + 1, kept)
+end
+
+function Search:restart()
+  local space, random = self.context.space, self.context.random
+  if not self.model then
+    local features, varying = features_of(space)
+    self.model = core.new_model {
+      features = features,
+      weight = 1 / varying,
+      noise = NOISE,
+      max_rows = math.min(MAX_ROWS, self.context.total),
+      max_candidates = #space <= WHOLE and #space or POOL,
+    }
+  end
+  self.model:clear()
+  self.rows, self.pool, self.pooled, self.stale = self:retained(), {}, {}, false
+  self:include(self.rows, true)
+  for candidate in ipairs(self.rows) do
+    self.model:add_row(candidate)
+  end
+  local sample = {}
+  for position = 1, #space <= WHOLE and #space or SAMPLE do
+    sample[position] = #space <= WHOLE and position or random(#space)
+  end
+  self:include(sample)
+  if #space <= WHOLE then return end
+  for row = 1, math.min(SEEDS, #self.rows) do
+    self:include(space:neighbors(self.rows[row]))
+  end
+end
+
+--- For each row, the squared share of results that do not beat it, less the mean of that. A failure has 0.
+---@return (number|false)[]
+function Search:targets()
+  local costs, sorted, better = self.costs, {}, {}
+  for _, index in ipairs(self.rows) do
+    sorted[#sorted + 1] = costs[index]
+  end
+  table.sort(sorted)
+  for position = #sorted, 1, -1 do
+    better[sorted[position]] = position - 1
+  end
+  better[math.huge] = #sorted
+  local targets, sum = {}, 0
+  for row, index in ipairs(self.rows) do
+    targets[row] = costs[index] and (1 - better[costs[index]] / #sorted) ^ 2 or false
+    sum = sum + (targets[row] or 0)
+  end
+  for row, target in ipairs(targets) do
+    targets[row] = target and target - sum / #sorted
+  end
+  return targets
+end
+
+---@return integer? candidate
+function Search:pick()
+  local space = self.context.space
+  self.model:fit(self:targets())
+  local candidate, promise = self.model:pick(1)
+  if not candidate or #space <= WHOLE then return candidate end
+  for _ = 1, CLIMBS do
+    local first = #self.pool + 1
+    self:include(space:neighbors(self.pool[candidate]))
+    local rival, rival_promise = self.model:pick(first)
+    if not rival or rival_promise <= promise then break end
+    candidate, promise = rival, rival_promise
+  end
+  return candidate
+end
+
+---@return integer
+function Search:propose()
+  local candidate
+  if #self.history >= RANDOM_START and self.results >= FIRST_RESULTS then
+    if self.stale or #self.rows == MAX_ROWS or #self.context.space > WHOLE and #self.pool == POOL then self:restart() end
+    candidate = self:pick()
+  end
+  local index = candidate and self.pool[candidate] or self.context.draw()
+  if candidate then
+    self.model:add_row(candidate)
+    self.rows[#self.rows + 1] = index
+  else
+    self.stale = true
+  end
+  self.history[#self.history + 1] = index
+  return index
+end
+
+---@param context lucl.SearchContext
+---@return lucl.Strategy
+return function(context)
+  local self = setmetatable({ context = context, history = {}, costs = {}, results = 0, stale = true }, Search)
+  local proposed = {}
+  return {
+    adaptive = true,
+    propose = function()
+      local index = self:propose()
+      proposed[index] = true
+      return index
+    end,
+    observe = function(index, cost)
+      self.costs[index], self.results = cost, self.results + 1
+      if not proposed[index] then
+        self.history[#self.history + 1], self.stale = index, true
+      end
+    end,
+  }
+end

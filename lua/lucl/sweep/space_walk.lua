@@ -1,0 +1,232 @@
+--- Finds the combinations that pass a space's `where` functions.
+---
+--- The functions are opaque, so a few random combinations show which parameters each one reads. That gives the order
+--- of the walk, in which each function decides as early as it can, and it shows a hopeless size before any is stored.
+
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local generator = require "lucl.search.generator"
+local options = require "lucl.options"
+
+local PROBES = 512
+local CONVINCING = 16 -- probes that must agree before an estimate refuses a space
+
+---@class lucl.WalkRequest
+---@field names string[]
+---@field values table<string, lucl.Value[]>
+---@field strides table<string, integer>
+---@field combinations integer
+---@field fixed lucl.Point
+---@field tests (fun(point: lucl.Point): any)[]
+---@field describe fun(point: lucl.Point): string
+---@field max_points integer
+---@field max_calls integer
+
+--- What one function did at one combination.
+---@class lucl.Probe
+---@field reads string[] in the order first read
+---@field refused boolean
+
+local function refuse_write(_, name)
+  error(("the point is read-only, so '%s' cannot be set"):format(tostring(name)), 2)
+end
+
+--- The table that holds the current combination.
+---@param request lucl.WalkRequest
+---@return lucl.Point
+local function new_point(request)
+  local point, known, hints = {}, {}, {}
+  for name, value in pairs(request.fixed) do
+    point[name] = value
+  end
+  for _, name in ipairs(request.names) do
+    point[name] = request.values[name][1]
+  end
+  for name in pairs(point) do
+    known[#known + 1] = name
+  end
+  table.sort(known)
+  return setmetatable(point, {
+    __newindex = refuse_write,
+    __index = function(_, key)
+      local name = tostring(key)
+      hints[name] = hints[name] or options.suggest(name, known)
+      error(("there is no parameter or axis '%s'%s"):format(name, hints[name]), 0)
+    end,
+  })
+end
+
+--- An empty stand-in for `point`, whose every read goes through `__index`.
+---@param point lucl.Point
+---@param index? fun(watched: table, name: string): lucl.Value
+---@return lucl.Point
+local function new_watched(point, index)
+  return setmetatable({}, {
+    __index = index,
+    __newindex = refuse_write,
+    __pairs = function(watched)
+      local copy = {}
+      for name in pairs(point) do
+        copy[name] = watched[name]
+      end
+      return next, copy
+    end,
+  })
+end
+
+---@param request lucl.WalkRequest
+---@param point lucl.Point
+---@return lucl.Probe[][] probes for each combination tried, one for each function
+local function probe(request, point)
+  local random, probes = generator.new(0), {}
+  local reads, seen
+  local watched = new_watched(point, function(_, name)
+    if request.values[name] and not seen[name] then
+      reads[#reads + 1], seen[name] = name, true
+    end
+    return point[name]
+  end)
+  for trial = 1, math.min(PROBES, request.combinations) do
+    for _, name in ipairs(request.names) do
+      local values = request.values[name]
+      point[name] = values[random(#values)]
+    end
+    probes[trial] = {}
+    for position, test in ipairs(request.tests) do
+      reads, seen = {}, {}
+      local ok, verdict = pcall(test, watched)
+      if not ok and errors.is_interrupt(verdict) then error(verdict, 0) end
+      probes[trial][position] = { reads = reads, refused = ok and not verdict }
+    end
+  end
+  return probes
+end
+
+--- Each function's parameters, in the order in which it comes to read them.
+---@param request lucl.WalkRequest
+---@param probes lucl.Probe[][]
+---@return string[][]
+local function needs_of(request, probes)
+  local needs = {}
+  for position in ipairs(request.tests) do
+    local names, earliest = {}, {}
+    for _, trial in ipairs(probes) do
+      for turn, name in ipairs(trial[position].reads) do
+        if not earliest[name] then names[#names + 1] = name end
+        earliest[name] = math.min(earliest[name] or turn, turn)
+      end
+    end
+    table.sort(names, function(a, b)
+      if earliest[a] ~= earliest[b] then return earliest[a] < earliest[b] end
+      return a < b
+    end)
+    needs[position] = names
+  end
+  return needs
+end
+
+--- Takes next the function that adds the fewest combinations to the walk, until all have their parameters.
+---@param request lucl.WalkRequest
+---@param needs string[][]
+---@return string[] names by level
+---@return table<string, integer> levels
+---@return integer[] turns the functions' positions, in the order in which they can decide
+local function arrange(request, needs)
+  local names, levels, turns, placed = {}, {}, {}, {}
+  local function place(list)
+    for _, name in ipairs(list) do
+      if not levels[name] then
+        names[#names + 1] = name
+        levels[name] = #names
+      end
+    end
+  end
+  while #turns < #needs do
+    local cheapest, lowest = 0, math.huge
+    for position, list in ipairs(needs) do
+      local cost = placed[position] and math.huge or 1
+      for _, name in ipairs(list) do
+        cost = cost * (levels[name] and 1 or #request.values[name])
+      end
+      if cost < lowest then
+        cheapest, lowest = position, cost
+      end
+    end
+    turns[#turns + 1], placed[cheapest] = cheapest, true
+    place(needs[cheapest])
+  end
+  place(request.names)
+  return names, levels, turns
+end
+
+---@param result lucl.Probe
+---@param levels table<string, integer>
+---@return integer
+local function depth_of(result, levels)
+  local depth = 0
+  for _, name in ipairs(result.reads) do
+    depth = math.max(depth, levels[name])
+  end
+  return depth
+end
+
+--- Names the limit that the probes show to be passed by a wide margin, if any. A probe that is decided at some level
+--- stands for as many steps of the walk as there are combinations down to that level.
+---@param request lucl.WalkRequest
+---@param probes lucl.Probe[][]
+---@param names string[]
+---@param levels table<string, integer>
+---@return "points"|"calls"|nil
+local function hopeless(request, probes, names, levels)
+  local steps_at = { [0] = 1 }
+  for level, name in ipairs(names) do
+    steps_at[level] = steps_at[level - 1] * #request.values[name]
+  end
+  local valid, steps = 0, {}
+  for trial, results in ipairs(probes) do
+    local refusal, deepest = math.huge, 0
+    for _, result in ipairs(results) do
+      local depth = depth_of(result, levels)
+      deepest = math.max(deepest, depth)
+      if result.refused then refusal = math.min(refusal, depth) end
+    end
+    if refusal == math.huge then valid = valid + 1 end
+    steps[trial] = steps_at[math.min(refusal, deepest)]
+  end
+  local at_least = (valid - 4 * math.sqrt(valid)) / #probes * request.combinations
+  if valid >= CONVINCING and at_least > request.max_points then return "points" end
+  table.sort(steps)
+  for agreeing = CONVINCING, #steps do
+    if steps[#steps + 1 - agreeing] * (agreeing / #steps) > 2 * request.max_calls then return "calls" end
+  end
+end
+
+---@param request lucl.WalkRequest
+---@return string? codes of the valid points in rising order, 8 bytes each
+---@return "points"|"calls"|nil limit the one that was passed
+return function(request)
+  local point = new_point(request)
+  local probes = probe(request, point)
+  local names, levels, turns = arrange(request, needs_of(request, probes))
+  local limit = hopeless(request, probes, names, levels)
+  if limit then return nil, limit end
+
+  local plan = { names = names, levels = levels, values = {}, sizes = {}, strides = {}, tests = {}, depths = {} }
+  plan.point, plan.watched = point, new_watched(point)
+  plan.max_points, plan.max_calls = request.max_points, request.max_calls
+  for level, name in ipairs(names) do
+    local values = request.values[name]
+    plan.values[level], plan.sizes[level], plan.strides[level] = values, #values, request.strides[name]
+  end
+  for turn, position in ipairs(turns) do
+    plan.tests[turn], plan.depths[turn] = request.tests[position], #names
+    for _, trial in ipairs(probes) do
+      plan.depths[turn] = math.min(plan.depths[turn], depth_of(trial[position], levels))
+    end
+  end
+  function plan.on_error(problem, counts)
+    if errors.is_interrupt(problem) then error(problem, 0) end
+    if counts then errors.raise("where failed at %s: %s", request.describe(point), tostring(problem)) end
+  end
+  return core.walk_space(plan)
+end
