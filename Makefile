@@ -58,7 +58,7 @@ clean:
 $(PEERS):
 	tools/setup peers
 	python3 -m venv build/peers
-	$(PYTHON) -m pip install --quiet numpy pyopencl kernel-tuner
+	$(PYTHON) -m pip install --quiet numpy pyopencl kernel-tuner jsonschema
 	touch $@
 
 -include $(OBJECTS:.o=.d)
