@@ -144,6 +144,7 @@ local MEASUREMENT = {
   message = "string",
   elapsed = "number",
   build_time = "number",
+  limits = interval,
   tied = "boolean",
   ratio = "number",
   ratio_ci = interval,
@@ -238,6 +239,11 @@ function journal.is_journal(path)
   return file ~= nil and read_header(file) ~= nil
 end
 
+---@return lucl.journal.Contents
+function journal.empty()
+  return { runs = {}, rows = {}, order = {}, devices = {}, unfinished = {}, damaged = {}, preamble = "" }
+end
+
 ---@param path string
 ---@return lucl.journal.Contents
 function journal.read(path)
@@ -246,7 +252,7 @@ function journal.read(path)
   ---@cast file file*
   local _, unreadable = file:read(0)
   if unreadable then errors.raise("cannot read the journal %s: %s", path, unreadable) end
-  local contents = { runs = {}, rows = {}, order = {}, devices = {}, unfinished = {}, damaged = {}, preamble = "" }
+  local contents = journal.empty()
   local header, start = read_header(file)
   if start == journal.HEADER:sub(1, #start) then
     contents.preamble = journal.HEADER:sub(#start + 1)

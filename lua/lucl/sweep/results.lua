@@ -35,6 +35,7 @@
 ---@field ratio_ci lucl.Interval?
 ---@field elapsed number? Seconds of sweeping when it was finished
 ---@field build_time number?
+---@field limits number[]? The `timeout` and `build_timeout` under which it timed out
 ---@field resumed boolean? Taken from the journal
 ---@field key string? Its identity in the journal
 
