@@ -2,106 +2,133 @@
  *
  * Some candidates are also the process's rows. With L the Cholesky factor of the rows' covariance, each candidate
  * keeps v = L^-1 k, where k is its covariance with the rows. Its mean is then v . (L^-1 y), its variance 1 - v . v,
- * and its v is the next row of L. A new row costs one pass over the pool, and the targets y are free to change. */
+ * and its v is the next row of L. So a new row adds one entry to each v, and the targets y are free to change.
+ *
+ * The pool is larger than the processor's caches. New entries are therefore worked out only when a pick passes by,
+ * and a proposal reads the pool once.
+ *
+ * Tables are read raw and the methods allocate nothing, so no Lua code runs while a model changes. */
 #include "search.h"
 
+#include <float.h>
 #include <math.h>
-#include <string.h>
 
-#define MODEL "lucl.model"
+/* Each lane does the same sums in the same order with either instruction set, so both make the same picks. */
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define WIDE __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDE
+#endif
 
 /* Candidates are stored in blocks, so that every inner loop has this fixed length and runs in vector registers. */
-enum { LANES = 32 };
-enum { MAX_ROWS = 1024, MAX_CANDIDATES = 1 << 20, MAX_FEATURES = 4 * LUCL_MAX_PARAMETERS };
+enum { LANES = 32, CACHE_LINE = 64 };
+enum { MAX_ROWS = 1024, MAX_CANDIDATES = 1 << 16, MAX_FEATURES = 4 * LUCL_MAX_PARAMETERS, MAX_FLOATS = 1 << 26 };
 
 typedef float Lanes[LANES];
 
-/* The lines of a block: these two, then one for each feature, then one for each row. */
-enum { VARIANCE, OPEN, FEATURES };
+typedef struct {
+  int rows;      /* how many entries of v are worked out */
+  uint32_t open; /* a bit for each lane that holds a candidate that is not a row */
+  Lanes variance;
+  _Alignas(CACHE_LINE) Lanes lines[]; /* one for each feature, then one for each entry of v */
+} Block;
 
 typedef struct {
-  int features, max_rows, max_candidates;
+  lua_Integer stride, size;
+  const float *coordinates;
+} Feature;
+
+typedef struct {
+  lucl_object object;
+  int feature_count, max_rows, max_candidates;
   int rows, candidates;
   float weight, noise;
   double best, spread; /* the highest target, and the process's standard deviation */
-  int *members;        /* each row's candidate */
-  float *factor;       /* L, max_rows wide */
-  float *solved;       /* L^-1 y */
-  Lanes *blocks;
+  Feature *features;
+  int *members;  /* each row's candidate */
+  float *factor; /* L, max_rows wide */
+  float *solved; /* L^-1 y */
+  char *blocks;
+  size_t block_size;
 } Model;
 
-static Lanes *block_of(const Model *model, int candidate) {
-  return model->blocks + (size_t)(candidate / LANES) * (size_t)(FEATURES + model->features + model->max_rows);
+static const lucl_class model_class;
+
+static Block *block_of(const Model *model, int candidate) {
+  return (Block *)(model->blocks + (size_t)(candidate / LANES) * model->block_size);
 }
 
 static float *factor_row(const Model *model, int row) { return model->factor + (size_t)row * (size_t)model->max_rows; }
 
-/* Weighs the first `count` entries of v, for each candidate of a block. */
-static void combine(const Model *model, Lanes *block, const float *weights, int count, Lanes result) {
-  Lanes *v = block + FEATURES + model->features;
+/* Weighs the first `count` lines, for each lane. */
+WIDE static void combine(Lanes *lines, const float *weights, int count, Lanes result) {
   Lanes sum = {0};
   for (int row = 0; row < count; row++) {
 #pragma GCC unroll 8
-    for (int lane = 0; lane < LANES; lane++) sum[lane] += weights[row] * v[row][lane];
+    for (int lane = 0; lane < LANES; lane++) sum[lane] += weights[row] * lines[row][lane];
   }
   memcpy(result, sum, sizeof sum);
 }
 
-/* Works out one more entry of v for each candidate of a block. */
-static void extend(const Model *model, Lanes *block, int row) {
-  int member = model->members[row];
-  Lanes *origin = block_of(model, member);
-  Lanes distance = {0}, explained;
-  for (int line = FEATURES; line < FEATURES + model->features; line++) {
-    float from = origin[line][member % LANES];
+/* exp(-x) for x from 0 to 16, as (a short series at x / 16)^16. Unlike expf, it runs in vector registers. */
+static inline float decay(float x) {
+  float t = x * -0.0625F;
+  float y = 1 + t * (1 + t * (1 / 2.0F + t * (1 / 6.0F + t * (1 / 24.0F + t * (1 / 120.0F + t * (1 / 720.0F))))));
+  y *= y;
+  y *= y;
+  y *= y;
+  return y * y;
+}
+
+/* Works out the next entry of v for each candidate of a block. */
+WIDE static void extend(const Model *model, Block *block) {
+  int row = block->rows++, member = model->members[row];
+  const Block *origin = block_of(model, member);
+  Lanes distance = {0}, entries;
+  for (int line = 0; line < model->feature_count; line++) {
+    float from = origin->lines[line][member % LANES];
+#pragma GCC unroll 8
     for (int lane = 0; lane < LANES; lane++) {
-      float gap = fabsf(block[line][lane] - from);
+      float gap = fabsf(block->lines[line][lane] - from);
       distance[lane] += 0.5F * (gap + 1 - fabsf(gap - 1)); /* min(gap, 1), without a branch */
     }
   }
   const float *factor = factor_row(model, row);
-  combine(model, block, factor, row, explained);
-  float scale = 1 / factor[row];
-  for (int lane = 0; lane < LANES; lane++) {
-    float entry = (expf(-model->weight * distance[lane]) - explained[lane]) * scale;
-    block[FEATURES + model->features + row][lane] = entry;
-    block[VARIANCE][lane] -= entry * entry;
-  }
+  Lanes *v = block->lines + model->feature_count;
+  Lanes explained;
+  combine(v, factor, row, explained);
+  float scale = 1 / factor[row], weight = model->weight;
+  for (int lane = 0; lane < LANES; lane++) entries[lane] = (decay(weight * distance[lane]) - explained[lane]) * scale;
+  for (int lane = 0; lane < LANES; lane++) block->variance[lane] -= entries[lane] * entries[lane];
+  memcpy(v[row], entries, sizeof entries);
 }
 
-/* Sets one feature of the candidates from `first` on. Stack: the codes at 2, the feature's table on top. */
-static void read_feature(lua_State *L, Model *model, int feature, int first, int count) {
-  luaL_checktype(L, -1, LUA_TTABLE);
-  lua_getfield(L, -1, "stride");
-  lua_Integer stride = lua_tointeger(L, -1), size = (lua_Integer)lua_rawlen(L, -2);
-  lua_pop(L, 1);
-  if (stride < 1 || size < 1) luaL_error(L, "feature %d needs a stride and coordinates", feature + 1);
-  for (int i = 0; i < count; i++) {
-    lua_rawgeti(L, 2, i + 1);
-    lua_rawgeti(L, -2, lua_tointeger(L, -1) / stride % size + 1);
-    block_of(model, first + i)[FEATURES + feature][(first + i) % LANES] = (float)lua_tonumber(L, -1);
-    lua_pop(L, 2);
-  }
+static Block *current_block_of(const Model *model, int candidate) {
+  Block *block = block_of(model, candidate);
+  while (block->rows < model->rows) extend(model, block);
+  return block;
 }
 
 /* model:include(codes) */
 static int model_include(lua_State *L) {
-  Model *model = luaL_checkudata(L, 1, MODEL);
+  Model *model = lucl_check(L, 1, &model_class);
   luaL_checktype(L, 2, LUA_TTABLE);
-  luaL_argcheck(L, lua_rawlen(L, 2) <= (size_t)(model->max_candidates - model->candidates), 2, "the pool is full");
-  int first = model->candidates, count = (int)lua_rawlen(L, 2);
-  lua_getiuservalue(L, 1, 1);
-  for (int feature = 0; feature < model->features; feature++) {
-    lua_rawgeti(L, -1, feature + 1);
-    read_feature(L, model, feature, first, count);
+  lua_Unsigned count = lua_rawlen(L, 2);
+  luaL_argcheck(L, count <= (lua_Unsigned)(model->max_candidates - model->candidates), 2, "the pool is full");
+  for (int i = 1; i <= (int)count; i++) {
+    lua_rawgeti(L, 2, i);
+    lua_Integer code = (lua_Integer)lucl_check_size(L, -1, 0, "a code");
     lua_pop(L, 1);
-  }
-  model->candidates += count;
-  for (int i = first; i < model->candidates; i++) block_of(model, i)[OPEN][i % LANES] = 1;
-  for (int i = first - first % LANES; i < model->candidates; i += LANES) {
-    Lanes *block = block_of(model, i);
-    for (int lane = 0; lane < LANES; lane++) block[VARIANCE][lane] = 1;
-    for (int row = 0; row < model->rows; row++) extend(model, block, row);
+    Block *block = block_of(model, model->candidates);
+    int lane = model->candidates++ % LANES;
+    if (lane == 0) memset(block, 0, sizeof(Block) + (size_t)model->feature_count * sizeof(Lanes));
+    block->rows = 0;
+    block->open |= 1U << lane;
+    for (int other = 0; other < LANES; other++) block->variance[other] = 1;
+    for (int line = 0; line < model->feature_count; line++) {
+      const Feature *feature = &model->features[line];
+      block->lines[line][lane] = feature->coordinates[code / feature->stride % feature->size];
+    }
   }
   return 0;
 }
@@ -114,23 +141,22 @@ static int check_candidate(lua_State *L, int argument, int count) {
 
 /* model:add_row(candidate) */
 static int model_add_row(lua_State *L) {
-  Model *model = luaL_checkudata(L, 1, MODEL);
+  Model *model = lucl_check(L, 1, &model_class);
   int member = check_candidate(L, 2, model->candidates), lane = member % LANES, row = model->rows;
   luaL_argcheck(L, row < model->max_rows, 1, "no room for another row");
-  Lanes *origin = block_of(model, member);
+  Block *origin = current_block_of(model, member);
   float *factor = factor_row(model, row);
-  for (int i = 0; i < row; i++) factor[i] = origin[FEATURES + model->features + i][lane];
-  factor[row] = sqrtf(fmaxf(origin[VARIANCE][lane], 0) + model->noise);
-  origin[OPEN][lane] = 0;
+  for (int i = 0; i < row; i++) factor[i] = origin->lines[model->feature_count + i][lane];
+  factor[row] = sqrtf(fmaxf(origin->variance[lane], 0) + model->noise);
+  origin->open &= ~(1U << lane);
+  model->solved[row] = 0;
   model->members[model->rows++] = member;
-  for (int i = 0; i < model->candidates; i += LANES) extend(model, block_of(model, i), row);
   return 0;
 }
 
-/* model:fit(targets). A row without a target is taken to turn out as predicted: it lowers variances and moves no mean.
- */
+/* model:fit(targets). A row without one is taken to turn out as predicted: it lowers variances and moves no mean. */
 static int model_fit(lua_State *L) {
-  Model *model = luaL_checkudata(L, 1, MODEL);
+  Model *model = lucl_check(L, 1, &model_class);
   luaL_checktype(L, 2, LUA_TTABLE);
   double squares = 0;
   int known = 0;
@@ -163,16 +189,16 @@ static double improvement(double gain, double deviation, double rival) {
 
 /* model:pick(first) -> the most promising candidate from `first` on that is not a row, and its promise; or nothing */
 static int model_pick(lua_State *L) {
-  Model *model = luaL_checkudata(L, 1, MODEL);
+  Model *model = lucl_check(L, 1, &model_class);
   int first = check_candidate(L, 2, model->candidates + 1), winner = -1;
   double highest = -1;
   for (int start = first - first % LANES; start < model->candidates; start += LANES) {
-    Lanes *block = block_of(model, start);
+    Block *block = current_block_of(model, start);
     Lanes mean;
-    combine(model, block, model->solved, model->rows, mean);
+    combine(block->lines + model->feature_count, model->solved, model->rows, mean);
     for (int lane = 0; lane < LANES; lane++) {
-      if (block[OPEN][lane] == 0 || start + lane < first) continue;
-      float variance = block[VARIANCE][lane] > 1e-6F ? block[VARIANCE][lane] : 1e-6F;
+      if (!(block->open >> lane & 1) || start + lane < first) continue;
+      float variance = block->variance[lane] > 1e-6F ? block->variance[lane] : 1e-6F;
       double promise = improvement(mean[lane] - model->best, model->spread * sqrtf(variance), highest);
       if (promise > highest) {
         highest = promise;
@@ -188,48 +214,80 @@ static int model_pick(lua_State *L) {
 
 /* model:clear() */
 static int model_clear(lua_State *L) {
-  Model *model = luaL_checkudata(L, 1, MODEL);
-  for (int i = 0; i < model->candidates; i += LANES) memset(block_of(model, i)[OPEN], 0, sizeof(Lanes));
+  Model *model = lucl_check(L, 1, &model_class);
   model->rows = model->candidates = 0;
   return 0;
 }
 
-static double number_field(lua_State *L, const char *name, double high) {
-  lua_getfield(L, 1, name);
-  double value = lua_tonumber(L, -1);
+static double number_option(lua_State *L, const char *name, double low, double high) {
+  double value = lucl_option(L, 1, name) ? lua_tonumber(L, -1) : NAN;
+  if (!(value >= low && value <= high)) lucl_error(L, "the model's %s is out of range", name);
   lua_pop(L, 1);
-  if (!(value > 0 && value <= high)) luaL_error(L, "the model's %s is out of range", name);
   return value;
 }
 
-/* new_model{features, max_rows, max_candidates, weight, noise} -> model */
-int lucl_new_model(lua_State *L) {
-  luaL_checktype(L, 1, LUA_TTABLE);
-  Model shape = {.max_rows = (int)number_field(L, "max_rows", MAX_ROWS),
-                 .max_candidates = (int)number_field(L, "max_candidates", MAX_CANDIDATES),
-                 .weight = (float)number_field(L, "weight", 1),
-                 .noise = (float)number_field(L, "noise", 1)};
-  int usable = lua_getfield(L, 1, "features") == LUA_TTABLE && lua_rawlen(L, -1) <= MAX_FEATURES;
-  luaL_argcheck(L, usable, 1, "features must be a short list");
-  shape.features = (int)lua_rawlen(L, -1);
+/* Copies the features' tables, of which the list is at 2, into room for so many coordinates. A finalizer may have
+   changed the tables since they were counted. */
+static void copy_features(lua_State *L, Model *model, float *coordinates, size_t room) {
+  for (int i = 0; i < model->feature_count; i++) {
+    if (lua_rawgeti(L, 2, i + 1) != LUA_TTABLE) lucl_error(L, "feature %d must be a table", i + 1);
+    size_t stride = lucl_option_size(L, 4, "stride", 1, 1), size = lua_rawlen(L, 4);
+    if (size < 1 || size > room) lucl_error(L, "feature %d needs coordinates", i + 1);
+    model->features[i] = (Feature){(lua_Integer)stride, (lua_Integer)size, coordinates};
+    for (size_t position = 1; position <= size; position++) {
+      lua_rawgeti(L, 4, (lua_Integer)position);
+      *coordinates++ = (float)lua_tonumber(L, -1);
+      lua_pop(L, 1);
+    }
+    room -= size;
+    lua_pop(L, 1);
+  }
+}
 
-  size_t rows = (size_t)shape.max_rows, blocks = (size_t)shape.max_candidates / LANES + 1;
-  size_t floats = rows * rows + rows + blocks * (FEATURES + (size_t)shape.features + rows) * LANES;
-  size_t bytes = sizeof(Model) + rows * sizeof(int) + floats * sizeof(float);
-  Model *model = memset(lua_newuserdatauv(L, bytes, 1), 0, bytes);
-  *model = shape;
-  model->members = (int *)(model + 1);
+/* new_model{features, max_rows, max_candidates, weight, noise} -> model */
+static int new_model(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  lua_settop(L, 1);
+  size_t rows = (size_t)number_option(L, "max_rows", 1, MAX_ROWS);
+  size_t candidates = (size_t)number_option(L, "max_candidates", 1, MAX_CANDIDATES);
+  double weight = number_option(L, "weight", 0, 16), noise = number_option(L, "noise", FLT_MIN, 1);
+  bool listed = lucl_option(L, 1, "features") && lua_istable(L, 2);
+  size_t features = listed ? lua_rawlen(L, 2) : SIZE_MAX, coordinates = 0;
+  luaL_argcheck(L, features <= MAX_FEATURES, 1, "features must be a short list");
+  for (int i = 1; i <= (int)features; i++) {
+    size_t size = lua_rawgeti(L, 2, i) == LUA_TTABLE ? lua_rawlen(L, -1) : 0;
+    luaL_argcheck(L, size <= MAX_FLOATS - coordinates, 1, "the features are too long");
+    coordinates += size;
+    lua_pop(L, 1);
+  }
+
+  size_t block_size = sizeof(Block) + (features + rows) * sizeof(Lanes), pool = (candidates / LANES + 1) * block_size;
+  luaL_argcheck(L, pool <= MAX_FLOATS * sizeof(float), 1, "the pool is too large");
+  size_t tables = features * sizeof(Feature) + rows * sizeof(int) + (rows * rows + rows + coordinates) * sizeof(float);
+  Model *model = lucl_new(L, &model_class, tables + CACHE_LINE + pool);
+  model->feature_count = (int)features;
+  model->max_rows = (int)rows;
+  model->max_candidates = (int)candidates;
+  model->weight = (float)weight;
+  model->noise = (float)noise;
+  model->features = (Feature *)(model + 1);
+  model->members = (int *)(model->features + features);
   model->factor = (float *)(model->members + rows);
   model->solved = model->factor + rows * rows;
-  model->blocks = (Lanes *)(model->solved + rows);
-  lua_pushvalue(L, -2);
-  lua_setiuservalue(L, -2, 1);
-
-  static const luaL_Reg methods[] = {{"include", model_include}, {"add_row", model_add_row}, {"fit", model_fit},
-                                     {"pick", model_pick},       {"clear", model_clear},     {NULL, NULL}};
-  luaL_newmetatable(L, MODEL);
-  luaL_newlib(L, methods);
-  lua_setfield(L, -2, "__index");
-  lua_setmetatable(L, -2);
+  model->blocks = (char *)(model + 1) + tables;
+  model->blocks += -(uintptr_t)model->blocks % CACHE_LINE;
+  model->block_size = block_size;
+  copy_features(L, model, model->solved + rows, coordinates);
   return 1;
+}
+
+static const luaL_Reg methods[] = {{"include", model_include}, {"add_row", model_add_row}, {"fit", model_fit},
+                                   {"pick", model_pick},       {"clear", model_clear},     {NULL, NULL}};
+
+static const lucl_class model_class = {.name = "model", .size = sizeof(Model), .user_values = 1, .methods = methods};
+
+void lucl_open_model(lua_State *L) {
+  lucl_register(L, &model_class);
+  lua_pushcfunction(L, new_model);
+  lua_setfield(L, -2, "new_model");
 }

@@ -2,13 +2,13 @@
 #ifndef LUCL_SEARCH_H
 #define LUCL_SEARCH_H
 
-#include <lauxlib.h>
-#include <lua.h>
+#include "../lucl.h"
 
 /* The most parameters that a space may have. */
 enum { LUCL_MAX_PARAMETERS = 256 };
 
-int lucl_walk_space(lua_State *L);
-int lucl_new_model(lua_State *L);
+/* With the module's table on top of the stack. */
+void lucl_open_walk(lua_State *L);
+void lucl_open_model(lua_State *L);
 
 #endif

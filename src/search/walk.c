@@ -5,9 +5,6 @@
  * them turns. */
 #include "search.h"
 
-#include <stdint.h>
-#include <stdlib.h>
-
 /* Stack slots: the arguments, then what the walk adds. */
 enum { PLAN = 1, NAMES, VALUES, TESTS, POINT, WATCHED, ON_ERROR, FAULT };
 
@@ -156,7 +153,7 @@ static int compare_codes(const void *left, const void *right) {
 }
 
 /* walk_space(plan) -> the valid points' codes in rising order, 8 bytes each; or nil and the limit that was passed */
-int lucl_walk_space(lua_State *L) {
+static int walk_space(lua_State *L) {
   Walk *walk = begin_walk(L);
   lua_Integer max_points = integer_field(L, "max_points"), max_calls = integer_field(L, "max_calls"), count = 0;
   for (int i = 1; i <= walk->level_count; i++) set_digit(L, walk, i, 0);
@@ -187,4 +184,9 @@ int lucl_walk_space(lua_State *L) {
   if (!sorted) qsort(luaL_buffaddr(&codes), (size_t)count, sizeof(uint64_t), compare_codes);
   luaL_pushresult(&codes);
   return 1;
+}
+
+void lucl_open_walk(lua_State *L) {
+  lua_pushcfunction(L, walk_space);
+  lua_setfield(L, -2, "walk_space");
 }
