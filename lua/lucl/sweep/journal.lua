@@ -35,13 +35,17 @@ local KEY_ORDER = {
   "platform", "driver", "device", "devices", "bytes", "flops", "metrics", "elapsed",
 }
 
+-- The fields that are objects even when they are empty.
+local OBJECTS = { sweep = { "values", "baseline" }, row = { "params", "metrics" }, revision = { "metrics" } }
+
 local exact = {
   __tojson = function(self)
     return self[1]
   end,
 }
 
----Prepares a value for dkjson, which by itself rounds floats to 14 digits and passes on bytes that are not UTF-8.
+---Prepares a value for dkjson, which by itself rounds floats to 14 digits, passes on bytes that are not UTF-8, and
+---takes { n = 3 } for a list of three nulls.
 ---@param value any
 ---@return any
 local function spell(value)
@@ -50,7 +54,9 @@ local function spell(value)
     for key, item in pairs(value) do
       copy[key] = spell(item)
     end
-    return copy
+    if type(copy.n) == "number" then copy.n = setmetatable({ json.encode(copy.n) }, exact) end
+    local metatable = getmetatable(value)
+    return setmetatable(copy, type(metatable) == "table" and metatable.__jsontype and metatable or nil)
   elseif math.type(value) == "float" then
     if value ~= value or math.abs(value) == math.huge then return nil end
     if tonumber(tostring(value)) ~= value then
@@ -67,7 +73,11 @@ end
 ---@param record table
 ---@return string
 function journal.encode(record)
-  return json.encode(spell(record), { keyorder = KEY_ORDER }) .. "\n"
+  local spelled = spell(record)
+  for _, name in ipairs(type(record) == "table" and OBJECTS[record.type] or {}) do
+    if spelled[name] then setmetatable(spelled[name], { __jsontype = "object" }) end
+  end
+  return json.encode(spelled, { keyorder = KEY_ORDER }) .. "\n"
 end
 
 ---@param line string
@@ -171,8 +181,16 @@ local SHAPES = {
   row = object({ key = "string", params = point, status = "string", device = "integer" }, MEASUREMENT),
   revision = object({ key = "string" }, MEASUREMENT),
   finals = object { rows = each("number", object({ key = "string", median = "number" }, MEASUREMENT)) },
-  ["end"] = object({ stopped = "string" }, { elapsed = "number" }),
+  ["end"] = object({ stopped = "string" }, { elapsed = "number", notes = names }),
 }
+
+---Whether a record has the fields of its kind, with the right types.
+---@param kind "sweep"|"start"|"row"|"revision"|"finals"|"end"
+---@param record any
+---@return boolean
+function journal.fits(kind, record)
+  return fits(record, SHAPES[kind])
+end
 
 ---What a reused row may change without being measured again.
 journal.REVISABLE = { "bytes", "flops", "metrics", "score_ci" }
@@ -355,6 +373,7 @@ function journal.latest(contents, path)
   end
   if latest.ending then
     fields.stopped, fields.elapsed = latest.ending.stopped, latest.ending.elapsed or fields.elapsed
+    table.move(latest.ending.notes or {}, 1, #(latest.ending.notes or {}), #fields.notes + 1, fields.notes)
   end
   return fields
 end
