@@ -1,0 +1,84 @@
+-- lucl report: shows saved results, converts them, or prints their winner for a compiler.
+local errors = require "lucl.errors"
+local report = require "lucl.report"
+local saved = require "lucl.sweep.saved"
+local uv = require "luv"
+
+local command = {}
+
+---@param given string
+---@return number? value
+---@return string? why
+local function positive(given)
+  local value = tonumber(given)
+  if value and value > 0 and value < math.huge then return value end
+  return nil, ("expected a number above 0, got '%s'"):format(given)
+end
+
+function command.configure(parser)
+  parser:argument("file", "A journal, a JSON report, or any other recorded times")
+  parser
+    :option("-o --output --save", "Write this file: .html, .csv, .json, .t4.json, .md, .txt or .h")
+    :argname("FILE")
+    :count "*"
+  parser:mutex(
+    parser:option("--format", "Print this format"):choices(report.formats),
+    parser:flag("--defines", "Print the winner as -D flags")
+  )
+  parser:flag("--header", "Print the winner as a C header")
+  parser:option("--device", "The winner of the device with this in its name"):argname "NAME"
+  parser:option("--at", "The winner of the axis point nearest to this"):argname("AXIS=VALUE"):count "*"
+  parser:option("--rows", "Show this many rows of each axis point"):argname("N"):convert(positive)
+  parser
+    :option("--peak", "The device's limits, for the roofline")
+    :args(2)
+    :argname({ "GB/S", "GFLOP/S" })
+    :convert(positive)
+end
+
+---@param sweep lucl.Results
+---@param settings string[] As "n=2048"
+---@return lucl.Point?
+local function parse_axes(sweep, settings)
+  local axes = {}
+  for _, setting in ipairs(settings) do
+    local name, given = setting:match "^([^=]+)=(.*)$"
+    if not name then errors.raise("--at takes AXIS=VALUE, such as n=2048; got '%s'", setting) end
+    axes[name] = tonumber(given) or given
+    for _, value in ipairs(sweep.values[name] or {}) do
+      if tostring(value) == given then axes[name] = value end
+    end
+  end
+  return settings[1] and axes
+end
+
+function command.run(options)
+  local format = options.header and "header" or options.defines and "defines" or options.format
+  local picks_winner = format == "header" or format == "defines"
+  for _, path in ipairs(options.output) do
+    picks_winner = report.check_path(path) == "header" or picks_winner
+    if uv.fs_stat(path) and uv.fs_realpath(path) == uv.fs_realpath(options.file) then
+      errors.raise("cannot save %s: that would overwrite the file being read", path)
+    end
+  end
+  if (options.device or options.at[1]) and not picks_winner then
+    errors.raise "--device and --at choose a winner, so they need --defines, --header or an output that ends in .h"
+  end
+  local sweep = saved.load(options.file)
+  if options.peak then
+    if sweep.devices[2] then errors.raise("--peak is for one device, and %s holds several", options.file) end
+    sweep.devices[1] = sweep.devices[1] or { name = "an unrecorded device" }
+    sweep.devices[1].peak = { bandwidth = options.peak[1] * 1e9, flops = options.peak[2] * 1e9 }
+  end
+  local settings = { rows = options.rows, device = options.device, axes = parse_axes(sweep, options.at) }
+  for _, path in ipairs(options.output) do
+    report.save(sweep, path, settings)
+  end
+  if format or not options.output[1] then
+    local _, unwritten = io.stdout:write(report.render(sweep, format or "text", settings))
+    local why = unwritten or select(2, io.stdout:flush())
+    if why then errors.raise("cannot print the report: %s", why) end
+  end
+end
+
+return command

@@ -1,0 +1,163 @@
+-- Results as one HTML file that needs nothing else. The facts are markup, and the scripts in page/ draw the rest.
+local journal = require "lucl.sweep.journal"
+local outline = require "lucl.report.outline"
+local page_data = require "lucl.report.page_data"
+local results = require "lucl.sweep.results"
+local text = require "lucl.text"
+local words = require "lucl.report.words"
+
+local html = {}
+
+local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)" .. "page/"
+local SCRIPTS =
+  { "common.js", "plot.js", "ranking.js", "parameters.js", "trends.js", "samples.js", "table.js", "main.js" }
+local CAUSES = 50
+local EXAMPLES = 5
+
+local PAGE = [[
+<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="generator" content="lucl-html-1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<title>$title</title>
+<style>
+$style</style>
+</head>
+<body>
+<header><div><h1>$title</h1><p>$tally</p></div><div id="chooser"></div></header>
+<main>
+$cautions
+<noscript><p class="caution">The charts and the full table need JavaScript.</p></noscript>
+<div id="top"></div>
+$winners
+<div id="panels"></div>
+$failures
+<section id="origin"><h2>Origin</h2>$origin</section>
+</main>
+<script type="application/json" id="data">$data</script>
+<script>
+/*
+$licence*/
+$library
+</script>
+<script>
+"use strict";
+$scripts</script>
+</body>
+</html>
+]]
+
+local CAUSE = [[
+<details><summary><b>%s</b> <span class="mark failed">%s</span> %s</summary><ul>%s</ul><pre>
+%s</pre></details>
+]]
+
+local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;", ["'"] = "&#39;" }
+
+---@param value any
+---@param limit integer?
+---@return string
+local function escape(value, limit)
+  return (words.printable(value, limit):gsub("[&<>\"']", ENTITIES))
+end
+
+---@param name string
+---@return string
+local function asset(name)
+  local file <close> = assert(io.open(FOLDER .. name, "rb"))
+  return file:read "a"
+end
+
+---@param block lucl.report.Block
+---@return string
+local function tabulate(block)
+  local lines = {}
+  for number, row in ipairs(block.table) do
+    local tag, cells = number == 1 and "th" or "td", {}
+    for column, cell in ipairs(row) do
+      local class = block.align:sub(column, column) == "r" and "" or ' class="words"'
+      cells[column] = ("<%s%s>%s</%s>"):format(tag, class, escape(cell), tag)
+    end
+    lines[#lines + 1] = table.concat(row) ~= "" and "<tr>" .. table.concat(cells) .. "</tr>\n" or nil
+  end
+  return '<div class="scroll"><table>\n' .. table.concat(lines) .. "</table></div>"
+end
+
+---@param sweep lucl.Results
+---@return string
+local function winners(sweep)
+  if sweep.benches then
+    return '<section id="benches"><h2>Times</h2>' .. tabulate(outline.benches(sweep)) .. "</section>"
+  end
+  if not sweep.best then return "" end
+  local section = '<section id="winners"><h2>Every winner</h2>' .. tabulate(outline.winners(sweep)) .. "</section>"
+  return sweep.groups[2] and section or "<noscript>" .. section .. "</noscript>"
+end
+
+---@param failure {status: string, cause: string, rows: lucl.Row[]}
+---@return string
+local function cause(failure)
+  local rows, examples = failure.rows, {}
+  for i = 1, math.min(#rows, EXAMPLES) do
+    examples[i] = "<li>" .. escape(results.label(rows[i].params)) .. "</li>"
+  end
+  if #rows > EXAMPLES then
+    examples[#examples + 1] = ("<li>… and %s more</li>"):format(text.count(#rows - EXAMPLES))
+  end
+  return CAUSE:format(
+    text.count(#rows),
+    failure.status,
+    escape(failure.cause, 200),
+    table.concat(examples),
+    escape(rows[1].message or "", page_data.MESSAGE_LENGTH)
+  )
+end
+
+---@param sweep lucl.Results
+---@return string
+local function failures(sweep)
+  local causes, parts = results.failures(sweep), {}
+  if not causes[1] then return "" end
+  for i = 1, math.min(#causes, CAUSES) do
+    parts[i] = cause(causes[i])
+  end
+  if #causes > CAUSES then
+    parts[#parts + 1] = ("<p>… and %s, which the table shows.</p>"):format(
+      words.count(#causes - CAUSES, "rarer cause")
+    )
+  end
+  return '<section id="failures"><h2>Failures by cause</h2>\n' .. table.concat(parts) .. "</section>"
+end
+
+---@param sweep lucl.Results
+---@return string
+function html.render(sweep)
+  local cautions, scripts = {}, {}
+  for i, caution in ipairs(outline.cautions(sweep)) do
+    cautions[i] = '<p class="caution">' .. escape(caution) .. "</p>"
+  end
+  for i, name in ipairs(SCRIPTS) do
+    scripts[i] = asset(name)
+  end
+  local page = PAGE:gsub("%$(%l+)", {
+    title = escape(outline.title(sweep)),
+    tally = sweep.benches and "" or escape(outline.tally(sweep)),
+    cautions = table.concat(cautions, "\n"),
+    winners = winners(sweep),
+    failures = failures(sweep),
+    origin = tabulate(outline.origin(sweep)),
+    -- Only a "<" can end a script element early, and in JSON it stands only inside strings.
+    data = journal.encode(page_data.of(sweep)):gsub("<", "\\u003c"),
+    style = asset "page.css",
+    licence = asset "vendor/LICENSE",
+    library = asset "vendor/chart.min.js",
+    scripts = table.concat(scripts, "\n"),
+  })
+  return page
+end
+
+return html

@@ -1,0 +1,311 @@
+-- What a report says, as headings, sentences and tables. Text, Markdown and HTML each spell these blocks their own way.
+local results = require "lucl.sweep.results"
+local text = require "lucl.text"
+local words = require "lucl.report.words"
+
+local outline = {}
+
+---@class lucl.report.Block One of these
+---@field title string?
+---@field heading string?
+---@field sentence string?
+---@field table string[][]? The first row names the columns
+---@field align string? With a table: "l" or "r" for each column
+
+---@alias lucl.report.Column {title: string, align: string, cell: fun(item: any, position: integer): string}
+
+local CAUSE_LENGTH = 160
+
+---A table of those columns that have something to show.
+---@param items any[]
+---@param columns lucl.report.Column[]
+---@return lucl.report.Block
+local function tabulate(items, columns)
+  local rows, align = { {} }, ""
+  for _, column in ipairs(columns) do
+    local cells = {}
+    for i, item in ipairs(items) do
+      cells[i] = column.cell(item, i)
+    end
+    if table.concat(cells) ~= "" then
+      align, rows[1][#align + 1] = align .. column.align, column.title
+      for i, cell in ipairs(cells) do
+        rows[i + 1] = rows[i + 1] or {}
+        rows[i + 1][#align] = cell
+      end
+    end
+  end
+  return { table = rows, align = align }
+end
+
+---@param columns lucl.report.Column[]
+---@param title string
+---@param align string
+---@param cell fun(item: any, position: integer): string
+local function add(columns, title, align, cell)
+  columns[#columns + 1] = { title = title, align = align, cell = cell }
+end
+
+---Adds the columns of a row's values and measurements.
+---@param columns lucl.report.Column[]
+---@param sweep lucl.Results
+---@param names string[]
+local function add_measurements(columns, sweep, names)
+  for _, name in ipairs(names) do
+    add(columns, name, type(sweep.values[name][1]) == "number" and "r" or "l", function(row)
+      return row.params[name] == nil and "" or tostring(row.params[name])
+    end)
+  end
+  for _, measure in ipairs { "median", "throughput", "bandwidth" } do
+    add(columns, measure, "r", function(row)
+      return words.quantity(measure, row[measure])
+    end)
+    if measure == "median" then
+      add(columns, "95% interval", "r", function(row)
+        return words.interval(measure, row.ci)
+      end)
+    end
+  end
+  for _, name in ipairs(sweep.metrics) do
+    add(columns, name, "r", function(row)
+      return words.number(row.metrics and row.metrics[name])
+    end)
+  end
+end
+
+---@param sweep lucl.Results
+---@return string
+function outline.title(sweep)
+  local devices = {}
+  for i in ipairs(sweep.devices) do
+    devices[i] = words.device(sweep, i)
+  end
+  return (sweep.name or "sweep") .. (devices[1] and " on " .. table.concat(devices, " and ") or "")
+end
+
+---How much was tried, and how it went.
+---@param sweep lucl.Results
+---@return string
+function outline.tally(sweep)
+  local tally, counts, resumed = words.count(#sweep.rows, "configuration"), {}, 0
+  if sweep.size and sweep.size > #sweep.rows then
+    tally = text.count(#sweep.rows) .. " of " .. words.count(sweep.size, "configuration")
+  end
+  if sweep.shard then tally = ("Shard %d of %d: %s"):format(sweep.shard.index, sweep.shard.count, tally) end
+  if sweep.elapsed then tally = tally .. " in " .. text.seconds(sweep.elapsed) end
+  for _, status in ipairs(results.statuses) do
+    counts[#counts + 1] = sweep.counts[status] and text.count(sweep.counts[status]) .. " " .. status
+  end
+  for _, row in ipairs(sweep.rows) do
+    resumed = resumed + (row.resumed and 1 or 0)
+  end
+  if counts[1] then tally = tally .. ": " .. table.concat(counts, ", ") end
+  return tally .. (resumed > 0 and ("; %s from the journal."):format(text.count(resumed)) or ".")
+end
+
+---What a reader must know before trusting the numbers.
+---@param sweep lucl.Results
+---@return string[]
+function outline.cautions(sweep)
+  local cautions, told, doubted = {}, {}, 0
+  if #sweep.rows > 0 and not sweep.counts.ok then cautions[1] = "No configuration worked." end
+  if sweep.stopped == "interrupt" then cautions[#cautions + 1] = "The sweep was interrupted before its end." end
+  if sweep.verified == false then
+    cautions[#cautions + 1] = "Nothing was verified: a wrong kernel can win. Give expect, verify or baseline."
+  end
+  for _, row in ipairs(sweep.benches and {} or sweep.rows) do
+    if row.status == "ok" and not results.eligible(row) then doubted = doubted + 1 end
+  end
+  if doubted > 0 then
+    local why = "%s cannot win, for a timer warning or no value of %s."
+    cautions[#cautions + 1] = why:format(words.count(doubted, "configuration"), sweep.objective.name)
+  end
+  for _, row in ipairs(sweep.benches and sweep.rows or sweep.winners) do
+    for _, warning in ipairs(row.warnings or {}) do
+      local label = sweep.benches and row.params.name or results.label(row.params)
+      if sweep.benches or not told[warning.kind] then
+        cautions[#cautions + 1] = ("Warning (%s) on %s: %s"):format(warning.kind, label, warning.message)
+      end
+      told[warning.kind] = true
+    end
+  end
+  return table.move(sweep.notes, 1, #sweep.notes, #cautions + 1, cautions)
+end
+
+---The winner of each group.
+---@param sweep lucl.Results
+---@return lucl.report.Block
+function outline.winners(sweep)
+  local rows, group_of, columns = {}, {}, {}
+  for i, group in ipairs(sweep.groups) do
+    rows[i] = group.best or { params = group.axes, status = "nothing worked" }
+    group_of[rows[i]] = group
+  end
+  add(columns, "device", "l", function(row)
+    return #sweep.devices > 1 and words.device(sweep, group_of[row].device) or ""
+  end)
+  local names = table.move(sweep.params, 1, #sweep.params, #sweep.axes + 1, { table.unpack(sweep.axes) })
+  add_measurements(columns, sweep, names)
+  add(columns, "ties", "r", function(row)
+    return group_of[row].ties[1] and text.count(#group_of[row].ties) or ""
+  end)
+  add(columns, "over the baseline", "l", function(row)
+    return words.ratio(group_of[row].gain, group_of[row].gain_ci)
+  end)
+  add(columns, "", "l", function(row)
+    return row.status ~= "ok" and row.status or words.warnings(row)
+  end)
+  return tabulate(rows, columns)
+end
+
+---A group's first rows, and its baseline wherever that came.
+---@param blocks lucl.report.Block[]
+---@param sweep lucl.Results
+---@param group lucl.Group
+---@param limit integer
+local function add_ranking(blocks, sweep, group, limit)
+  local rows, ranks, columns, left = {}, {}, {}, 0
+  for rank, row in ipairs(group.rows) do
+    if row.status == "ok" and (rank <= limit or row == group.baseline) then
+      rows[#rows + 1], ranks[row] = row, results.eligible(row) and rank or nil
+    elseif row.status == "ok" then
+      left = left + 1
+    end
+  end
+  if not rows[1] then return end
+  add(columns, "rank", "r", function(row)
+    return ranks[row] and text.count(ranks[row]) or ""
+  end)
+  add_measurements(columns, sweep, sweep.params)
+  add(columns, "of the best", "r", function(row)
+    return ranks[row] and group.best.score > 0 and words.ratio(row.score / group.best.score) or ""
+  end)
+  add(columns, "", "l", function(row)
+    local rank, marks = ranks[row] or math.huge, {}
+    marks[1] = rank == 1 and "best" or rank <= 1 + #group.ties and "tie" or nil
+    marks[#marks + 1] = row == group.baseline and "baseline" or nil
+    marks[#marks + 1] = row.warnings and row.warnings[1] and "(" .. words.warnings(row) .. ")" or nil
+    return table.concat(marks, " ")
+  end)
+  local heading = words.group(sweep, group)
+  blocks[#blocks + 1] = heading ~= "" and { heading = heading } or nil
+  blocks[#blocks + 1] = tabulate(rows, columns)
+  blocks[#blocks + 1] = left > 0 and { sentence = ("… and %s more."):format(text.count(left)) } or nil
+end
+
+---@param sweep lucl.Results
+---@param group lucl.Group With a best row
+---@return string
+local function conclusion(sweep, group)
+  local best, objective = group.best, sweep.objective.name
+  ---@cast best lucl.Row
+  local label = results.label(best.params, sweep.params)
+  local line = ("Best: %s%s"):format(label ~= "" and label .. ", " or "", words.quantity(objective, best.score))
+  if objective ~= "median" and not words.RATES[objective] then line = line .. " " .. objective end
+  if group.ties[1] then line = line .. (", tied with %s"):format(words.count(#group.ties, "other")) end
+  if best == group.baseline then return line .. ". That is the baseline." end
+  return line
+    .. (group.gain and (". Gain over the baseline: %s."):format(words.ratio(group.gain, group.gain_ci)) or ".")
+end
+
+---@param sweep lucl.Results
+---@return lucl.report.Block
+local function failures(sweep)
+  local rows = { { "count", "status", "first", "cause" } }
+  for i, failure in ipairs(results.failures(sweep)) do
+    local first, cause = results.label(failure.rows[1].params), words.printable(failure.cause, CAUSE_LENGTH)
+    rows[i + 1] = { text.count(#failure.rows), failure.status, first, cause }
+  end
+  return { table = rows, align = "rlll" }
+end
+
+local VERIFIED = {
+  expect = "against the expected output",
+  verify = "by the sweep's function",
+  baseline = "against the baseline's output",
+  [false] = "no",
+}
+
+---Where the results came from.
+---@param sweep lucl.Results
+---@return lucl.report.Block
+function outline.origin(sweep)
+  local rows, source = { { "", "" } }, sweep.source or {}
+  local function fact(name, value)
+    if value ~= nil and value ~= "" then rows[#rows + 1] = { name, tostring(value) } end
+  end
+  for _, device in ipairs(sweep.devices) do
+    fact("Device", device.name)
+    fact("Platform", device.platform)
+    fact("Driver", device.driver)
+  end
+  fact("Kernel", sweep.name)
+  fact("Source", source.file)
+  fact("Headers", table.concat(source.headers or {}, ", "))
+  fact("Source digest", source.digest)
+  fact("Build options", source.options)
+  fact("Verified", VERIFIED[sweep.verified])
+  fact("Baseline", sweep.baseline and results.label(sweep.baseline))
+  fact("Objective", not sweep.benches and sweep.objective.goal .. " " .. sweep.objective.name or nil)
+  fact("Strategy", sweep.strategy)
+  fact("Seed", sweep.seed)
+  fact("Started", sweep.started)
+  fact("Stopped", sweep.stopped)
+  return { table = rows, align = "ll" }
+end
+
+---A row for each bench of a bench or a comparison.
+---@param sweep lucl.Results
+---@return lucl.report.Block
+function outline.benches(sweep)
+  local columns = {}
+  add_measurements(columns, sweep, sweep.params)
+  for _, field in ipairs { "net", "overhead", "min", "wall" } do
+    add(columns, field, "r", function(_, i)
+      return words.quantity("median", sweep.benches[i][field])
+    end)
+  end
+  add(columns, "samples", "r", function(row)
+    return row.samples and text.count(row.samples) or ""
+  end)
+  add(columns, "of the first", "l", function(row, i)
+    return words.ratio(row.ratio, i > 1 and row.ratio_ci or nil)
+  end)
+  for _, field in ipairs { "verdict", "mode", "cache" } do
+    add(columns, field, "l", function(_, i)
+      return words.number(sweep.benches[i][field])
+    end)
+  end
+  return tabulate(sweep.rows, columns)
+end
+
+---The whole report, but for its origin.
+---@param sweep lucl.Results
+---@param limit integer Rows in each ranking
+---@param every_group boolean Else only the last axis point of each device is ranked
+---@return lucl.report.Block[]
+function outline.blocks(sweep, limit, every_group)
+  local blocks = { { title = outline.title(sweep) } }
+  blocks[2] = sweep.benches and outline.benches(sweep) or { sentence = outline.tally(sweep) }
+  local groups = sweep.benches and {} or sweep.groups
+  for i, group in ipairs(groups) do
+    local last = not groups[i + 1] or groups[i + 1].device ~= group.device
+    if #groups == 1 or sweep.params[1] and (every_group or last) then add_ranking(blocks, sweep, group, limit) end
+  end
+  if #sweep.rows > (sweep.counts.ok or 0) then
+    blocks[#blocks + 1] = { heading = "Failures" }
+    blocks[#blocks + 1] = failures(sweep)
+  end
+  if #groups > 1 and sweep.best then
+    blocks[#blocks + 1] = { heading = "Winners" }
+    blocks[#blocks + 1] = outline.winners(sweep)
+  elseif groups[1] and groups[1].best then
+    blocks[#blocks + 1] = { sentence = conclusion(sweep, groups[1]) }
+  end
+  for _, caution in ipairs(outline.cautions(sweep)) do
+    blocks[#blocks + 1] = { sentence = caution }
+  end
+  return blocks
+end
+
+return outline

@@ -1,0 +1,23 @@
+// Lays out the panels for one device and axis point.
+let shownGroup = data.first;
+
+function show() {
+  const group = data.groups[shownGroup];
+  if (!group) return;
+  const effects = data.benches || !group.eligible ? [] : effectsOf(group);
+  const charts = [heatMap(group, effects), progress(group), scaling(group), ...histograms(), trace(), roofline(group)];
+  const fill = (id, ...parts) => document.getElementById(id).replaceChildren(...parts.filter(Boolean));
+  fill("top", cards(group), ranking(group));
+  fill("panels", make("div", { class: "beside" }, charts), effectsPanel(effects), tablePanel(group));
+  drawPlots();
+}
+
+if (data.groups.length > 1) {
+  const chooser = menu("group", "Showing", data.groups.map((group) => group.label), shownGroup, (index) => {
+    shownGroup = index;
+    show();
+  });
+  document.getElementById("chooser").append(chooser);
+}
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
+show();

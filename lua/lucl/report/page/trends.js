@@ -1,0 +1,98 @@
+// The search over time, the winners along an axis, and the roofline.
+function progress(group) {
+  if (data.benches || group.eligible < 2) return null;
+  const timed = data.elapsed && group.rows.every((row) => data.elapsed[row] !== false);
+  const tried = [...group.rows].sort((a, b) => (timed && data.elapsed[a] - data.elapsed[b]) || a - b);
+  const all = tried.map((row, i) => ({ x: timed ? data.elapsed[row] : i + 1, y: objective.values[row], row }));
+  const points = all.filter((point) => ranks[point.row]);
+  const records = [];
+  for (const point of points) if (!records.length || isBetter(point.y, records.at(-1).y)) records.push(point);
+  records.push({ ...records.at(-1), x: all.at(-1).x });
+  const x = axis([], "", timed ? "seconds of sweeping" : "configurations tried");
+  const y = axis(points.map((point) => point.y), objective.unit);
+  const look = { showLine: true, stepped: "before", pointRadius: ({ dataIndex }) => (dataIndex < records.length - 1 ? 3 : 0) };
+  const datasets = [series("best so far", records, colour("best"), look), cloud("tried", points, x, y)];
+  return panel("progress", "Best so far", "Every configuration that worked, as it was tried.", plot("Best so far", datasets, x, y));
+}
+
+function scalingPlot(group, along, measure) {
+  const others = data.axes.filter((variable) => variable !== along);
+  const agree = (variables, a, b) => variables.every((variable) => variable.picks[a] === variable.picks[b]);
+  const line = (device, choose) =>
+    data.groups
+      .filter((other) => other.device === device && agree(others, other.rows[0], group.rows[0]))
+      .map((other) => choose(eligibleRows(other)))
+      .filter((row) => row !== undefined && typeof measure.values[row] === "number")
+      .map((row) => {
+        const [pick, y] = [along.picks[row], measure.values[row]];
+        return { x: along.numbers ? along.numbers[pick] : pick, y, row, note: quantity(y, measure.unit) };
+      })
+      .sort((a, b) => a.x - b.x);
+  const datasets = data.devices.map((device, i) => {
+    const label = data.devices.length > 1 ? `best on ${device.name}` : "best at each point";
+    return series(label, line(i, (rows) => rows[0]), i === group.device ? colour("best") : palette(i + 3), { showLine: true });
+  });
+  const follow = (label, model, shade) => {
+    const points = line(group.device, (rows) => rows.find((row) => agree(data.params, row, model)));
+    datasets.push(series(label, points, colour(shade), { showLine: true, borderDash: [5, 4], pointRadius: 2.5 }));
+  };
+  if (data.params.length && group.eligible) follow(`the winner of ${describe(group.rows[0], data.axes)}`, group.rows[0], "accent");
+  if (group.baseline !== false) follow("baseline", group.baseline, "warm");
+  const x = along.numbers ? axis(along.numbers, "", along.name) : categories(along.labels);
+  if (along.numbers) {
+    x.afterBuildTicks = (built) => (built.ticks = along.numbers.map((value) => ({ value })));
+    Object.assign(x.ticks, { autoSkip: true, autoSkipPadding: 12, maxTicksLimit: 12 });
+  }
+  const y = axis(datasets.flatMap((dataset) => dataset.data.map((point) => point.y)), measure.unit);
+  return plot(`Scaling along ${along.name}`, datasets, x, y, datasets.length > 1);
+}
+
+function scaling(group) {
+  const axes = data.axes.filter((variable) => variable.labels.length > 1);
+  const measures = data.measures.filter((measure) => measure.values.some((value) => typeof value === "number"));
+  if (!axes.length || !measures.length) return null;
+  const chosen = { axis: 0, measure: Math.max(0, measures.findIndex((measure) => measure.unit.endsWith("/s"))) };
+  const current = () => scalingPlot(group, axes[chosen.axis], measures[chosen.measure]);
+  const body = make("div", {}, current());
+  const control = (key, label, list) =>
+    list.length > 1 &&
+    menu(`scaling-${key}`, label, list.map((item) => item.name), chosen[key], (index) => {
+      chosen[key] = index;
+      body.replaceChildren(current());
+      drawPlots();
+    });
+  const hint = data.axes.length > 1 ? "The other axes stay at the chosen point." : "How the results change with the problem.";
+  return panel("scaling", "Scaling", hint, body, [control("measure", "show", measures), control("axis", "along", axes)]);
+}
+
+function roofline(group) {
+  const rate = measureCalled("throughput");
+  if (!data.intensity || !rate) return null;
+  const pointsOf = (rows) =>
+    rows
+      .filter((row) => data.intensity[row] > 0 && rate.values[row] > 0)
+      .map((row) => {
+        const [x, y] = [data.intensity[row], rate.values[row]];
+        return { x, y, row, note: `${quantity(y, rate.unit)} at ${quantity(x, "")} FLOP/B` };
+      });
+  const groups = data.groups.filter((other) => other.device === group.device);
+  const points = pointsOf(groups.flatMap(eligibleRows));
+  if (!points.length) return null;
+  const peak = data.devices[group.device].peak || {};
+  const known = peak.flops > 0 && peak.bandwidth > 0;
+  const flops = known ? peak.flops : extent(points.map((point) => point.y))[1];
+  const bandwidth = known ? peak.bandwidth : extent(points.map((point) => point.y / point.x))[1];
+  const ridge = flops / bandwidth;
+  const [least, most] = extent([ridge, ...extent(points.map((point) => point.x))]);
+  const note = `${quantity(bandwidth, "B/s")} and ${quantity(flops, rate.unit)}`;
+  const roof = [least / 4, ridge, most * 4].map((x) => ({ x, y: Math.min(flops, x * bandwidth), note }));
+  const x = axis(roof.map((point) => point.x), "", "FLOP per byte", true);
+  const y = axis([...roof, ...points].map((point) => point.y), rate.unit, "", true);
+  const datasets = [
+    series("best", pointsOf(groups.flatMap((other) => eligibleRows(other).slice(0, 1))), colour("best"), { pointRadius: 4.5 }),
+    series("roof", roof, colour("faint"), { showLine: true, pointRadius: 0, borderDash: known ? [] : [5, 4] }),
+    cloud("tried", points, x, y),
+  ];
+  const hint = known ? `The roof is the device's peak: ${note}.` : `The device's peak is unknown. Dashed: the most reached, ${note}.`;
+  return panel("roofline", "Roofline", hint, plot("Roofline", datasets, x, y));
+}

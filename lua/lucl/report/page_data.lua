@@ -1,0 +1,190 @@
+-- What the HTML page's script is given. Rows are stored by column, which is a fraction of the size, and are counted
+-- from 0. A missing value is `false`.
+local results = require "lucl.sweep.results"
+local statistics = require "lucl.measure.statistics"
+local words = require "lucl.report.words"
+
+local page_data = {}
+
+page_data.MESSAGE_LENGTH = 4000
+local BINS = 40
+local TRACE_POINTS = 1000
+
+---@param value any
+---@return any
+local function compact(value)
+  if math.type(value) ~= "float" then return value ~= nil and (math.type(value) and value or words.printable(value)) end
+  return value - value == 0 and tonumber(("%.7g"):format(value))
+end
+
+---@param rows lucl.Row[]
+---@param value fun(row: lucl.Row): any
+---@return any[]|false column False where no row has a value
+local function column(rows, value)
+  local values, any = {}, false
+  for i, row in ipairs(rows) do
+    values[i] = compact(value(row))
+    any = any or values[i] ~= false
+  end
+  return any and values
+end
+
+---@param rows lucl.Row[]
+---@param name string
+---@param part integer? Of an interval
+---@return any[]|false
+local function field(rows, name, part)
+  return column(rows, function(row)
+    if part and row[name] then return row[name][part] end
+    return row[name]
+  end)
+end
+
+---A column with few distinct values: those, and each row's pick among them.
+---@param name string
+---@param values any[] In the order to show
+---@param rows lucl.Row[]
+---@param value fun(row: lucl.Row): any
+---@return table
+local function choice(name, values, rows, value)
+  local labels, picks, place = {}, {}, {}
+  local function find(item)
+    if not place[item] then
+      labels[#labels + 1], place[item] = words.printable(item, page_data.MESSAGE_LENGTH), #labels
+    end
+    return place[item]
+  end
+  for _, item in ipairs(values) do
+    find(item)
+  end
+  for i, row in ipairs(rows) do
+    local item = value(row)
+    picks[i] = find(item == nil and "" or item)
+  end
+  return { name = words.printable(name), labels = labels, picks = picks }
+end
+
+---@param sweep lucl.Results
+---@param names string[]
+---@return table[]
+local function variables(sweep, names)
+  local list = {}
+  for i, name in ipairs(names) do
+    local values, numeric = table.move(sweep.values[name], 1, #sweep.values[name], 1, {}), true
+    for _, value in ipairs(values) do
+      numeric = numeric and type(value) == "number"
+    end
+    if numeric then table.sort(values) end
+    list[i] = choice(name, values, sweep.rows, function(row)
+      return row.params[name]
+    end)
+    list[i].numbers = numeric and values
+  end
+  return list
+end
+
+---@param sweep lucl.Results
+---@return table[]
+local function measures(sweep)
+  local list = {}
+  local function add(name, unit, values)
+    list[#list + 1] = values and { name = words.printable(name), unit = unit, values = values } or nil
+  end
+  add("median", "s", field(sweep.rows, "median"))
+  add("throughput", words.RATES.throughput, field(sweep.rows, "throughput"))
+  add("bandwidth", words.RATES.bandwidth, field(sweep.rows, "bandwidth"))
+  for _, name in ipairs(sweep.metrics) do
+    local values = column(sweep.rows, function(row)
+      return row.metrics and row.metrics[name]
+    end)
+    add(name, "", values)
+  end
+  return list
+end
+
+---@param sweep lucl.Results
+---@return table[] groups
+---@return integer first The one to open with
+local function groups(sweep)
+  local index_of, list, first = {}, {}, 0
+  for i, row in ipairs(sweep.rows) do
+    index_of[row] = i - 1
+  end
+  for i, group in ipairs(sweep.groups) do
+    local rows, eligible = {}, 0
+    for rank, row in ipairs(group.rows) do
+      rows[rank], eligible = index_of[row], eligible + (results.eligible(row) and 1 or 0)
+    end
+    list[i] = {
+      label = words.printable(words.group(sweep, group)),
+      device = group.device - 1,
+      rows = rows,
+      eligible = eligible,
+      ties = #group.ties,
+      baseline = index_of[group.baseline] or false,
+      gain = group.gain or false,
+      gain_ci = group.gain_ci or false,
+    }
+    if group.best and group.best == sweep.best then first = i - 1 end
+  end
+  return list, first
+end
+
+---A bench's histogram, and its samples in order. Of a long run of samples, each stretch keeps its extremes.
+---@param samples number[]
+---@return table
+local function distribution(samples)
+  local counts, low, high = statistics.histogram(samples, BINS)
+  local trace, stretch = {}, (#samples - 1) // TRACE_POINTS + 1
+  for from = 1, #samples, stretch do
+    local least, most = from, from
+    for i = from, math.min(from + stretch - 1, #samples) do
+      least, most = samples[i] < samples[least] and i or least, samples[i] > samples[most] and i or most
+    end
+    trace[#trace + 1] = { x = least, y = compact(samples[least]) }
+    trace[#trace + 1] = most ~= least and { x = most, y = compact(samples[most]) } or nil
+  end
+  return { counts = counts, low = low, high = high, trace = trace }
+end
+
+---@param sweep lucl.Results
+---@return table
+function page_data.of(sweep)
+  local rows, objective = sweep.rows, sweep.objective.name
+  local data = {
+    objective = {
+      name = words.printable(objective),
+      unit = objective == "median" and "s" or words.RATES[objective] or "",
+      maximize = sweep.objective.goal == "maximize",
+      values = field(rows, "score"),
+      low = field(rows, "score_ci", 1),
+      high = field(rows, "score_ci", 2),
+    },
+    params = variables(sweep, sweep.params),
+    axes = variables(sweep, sweep.axes),
+    measures = measures(sweep),
+    samples = field(rows, "samples"),
+    elapsed = field(rows, "elapsed"),
+    intensity = column(rows, function(row)
+      return row.flops and row.bytes and row.flops / row.bytes
+    end),
+    status = choice("status", results.statuses, rows, function(row)
+      return row.status
+    end),
+    remarks = choice("remarks", { "" }, rows, function(row)
+      return row.message or words.warnings(row)
+    end),
+    devices = {},
+    benches = sweep.benches and {} or false,
+  }
+  data.groups, data.first = groups(sweep)
+  for i = 1, math.max(1, #sweep.devices) do
+    data.devices[i] = { name = words.printable(words.device(sweep, i)), peak = (sweep.devices[i] or {}).peak or false }
+  end
+  for i, bench in ipairs(sweep.benches or {}) do
+    data.benches[i] = bench.samples and bench.samples[1] and distribution(bench.samples) or false
+  end
+  return data
+end
+
+return page_data

@@ -1,0 +1,49 @@
+-- Results for a terminal.
+local outline = require "lucl.report.outline"
+local text = require "lucl.text"
+local words = require "lucl.report.words"
+
+local report = {}
+
+local ROWS = 10
+
+---@param value string
+---@return string
+local function line(value)
+  return (words.printable(value):gsub("[\n\t]", " "))
+end
+
+---@param blocks lucl.report.Block[]
+---@return string text With no final newline
+function report.blocks(blocks)
+  local parts = {}
+  for i, block in ipairs(blocks) do
+    local before = blocks[i - 1]
+    local shown
+    if block.table then
+      local rows = {}
+      for number, row in ipairs(block.table) do
+        rows[number] = {}
+        for column, cell in ipairs(row) do
+          rows[number][column] = line(cell)
+        end
+      end
+      shown = ("  " .. text.table(rows, block.align)):gsub("\n", "\n  ")
+    else
+      shown = line(block.title or block.heading or block.sentence --[[@as string]])
+    end
+    local joined = not before or before.heading or block.sentence and (not before.table or shown:find "^…")
+    parts[i] = (joined and "" or "\n") .. shown
+  end
+  return table.concat(parts, "\n")
+end
+
+---@param sweep lucl.Results
+---@param options {rows: integer?}? With `rows`, every axis point is ranked
+---@return string text With no final newline
+function report.sweep(sweep, options)
+  local rows = options and options.rows
+  return report.blocks(outline.blocks(sweep, rows or ROWS, rows ~= nil))
+end
+
+return report

@@ -1,0 +1,124 @@
+-- The phrases that every kind of report uses for the same facts.
+local results = require "lucl.sweep.results"
+local text = require "lucl.text"
+
+local words = {}
+
+words.RATES = { bandwidth = "B/s", throughput = "FLOP/s" }
+
+---@param value any
+---@return string
+function words.number(value)
+  if math.type(value) == "float" then return ("%.4g"):format(value) end
+  return value == nil and "" or tostring(value)
+end
+
+---@param measure string "median", a rate or a metric
+---@param value any
+---@return string
+function words.quantity(measure, value)
+  if type(value) ~= "number" then return words.number(value) end
+  if measure == "median" then return text.seconds(value) end
+  return words.RATES[measure] and text.rate(value, words.RATES[measure]) or words.number(value)
+end
+
+---@param measure string
+---@param interval lucl.Interval?
+---@return string
+function words.interval(measure, interval)
+  if not interval then return "" end
+  local low, high = words.quantity(measure, interval[1]), words.quantity(measure, interval[2])
+  if low:match " .*" == high:match " .*" then low = low:match "%S*" end
+  return low .. " to " .. high
+end
+
+---@param ratio number?
+---@param interval lucl.Interval?
+---@return string
+function words.ratio(ratio, interval)
+  if not ratio then return "" end
+  local shown = ("%.2f×"):format(ratio)
+  return interval and ("%s (%.2f to %.2f)"):format(shown, interval[1], interval[2]) or shown
+end
+
+---@param count integer
+---@param noun string
+---@return string
+function words.count(count, noun)
+  return ("%s %s%s"):format(text.count(count), noun, count == 1 and "" or "s")
+end
+
+---A device's name, and its driver where another device of the results has the same name.
+---@param sweep lucl.Results
+---@param index integer
+---@return string
+function words.device(sweep, index)
+  local device = sweep.devices[index]
+  if not device then return "an unrecorded device" end
+  for _, other in ipairs(sweep.devices) do
+    if other ~= device and other.name == device.name then
+      return ("%s (%s)"):format(device.name, other.driver ~= device.driver and device.driver or device.platform)
+    end
+  end
+  return device.name
+end
+
+---What sets a group apart from the others: "n=512", with its device where there are several. May be empty.
+---@param sweep lucl.Results
+---@param group lucl.Group
+---@return string
+function words.group(sweep, group)
+  local point = results.label(group.axes, sweep.axes)
+  if #sweep.devices < 2 then return point end
+  return (point ~= "" and point .. " on " or "") .. words.device(sweep, group.device)
+end
+
+---Each row's place in its group, and whether it is the best or a tie. A row that cannot win has neither.
+---@param sweep lucl.Results
+---@return table<lucl.Row, integer> ranks
+---@return table<lucl.Row, string> verdicts
+function words.standings(sweep)
+  local ranks, verdicts = {}, {}
+  for _, group in ipairs(sweep.groups) do
+    for rank, row in ipairs(group.rows) do
+      if results.eligible(row) then
+        ranks[row], verdicts[row] = rank, rank == 1 and "best" or rank <= 1 + #group.ties and "tie" or nil
+      end
+    end
+  end
+  return ranks, verdicts
+end
+
+---The kinds of a row's warnings.
+---@param row lucl.Row
+---@return string
+function words.warnings(row)
+  local kinds = {}
+  for i, warning in ipairs(row.warnings or {}) do
+    kinds[i] = warning.kind
+  end
+  return table.concat(kinds, " ")
+end
+
+---@param rows lucl.Row[]
+---@param field string
+---@return boolean
+function words.any(rows, field)
+  for _, row in ipairs(rows) do
+    if row[field] ~= nil then return true end
+  end
+  return false
+end
+
+---Text as valid UTF-8 with no control characters but tabs and newlines, cut short at `limit` bytes.
+---@param value any
+---@param limit integer?
+---@return string
+function words.printable(value, limit)
+  local shown = tostring(value)
+  if not utf8.len(shown) then shown = shown:gsub("[\128-\255]", "\u{FFFD}") end
+  if limit and #shown > limit then shown = shown:sub(1, utf8.offset(shown, 0, limit + 1) - 1) .. "…" end
+  return (shown:gsub("\r\n", "\n"):gsub("[\0-\8\11-\31\127]", "\u{FFFD}"):gsub("\194[\128-\159]", "\u{FFFD}"))
+end
+
+return words
