@@ -1,0 +1,88 @@
+-- `lucl replay FILE`: runs search strategies on recorded times.
+local replay = require "lucl.sweep.replay"
+local search = require "lucl.search"
+local text = require "lucl.text"
+
+local command = {}
+
+---@param word string
+---@return number?
+---@return string?
+local function number(word)
+  return tonumber(word), ("'%s' is not a number"):format(word)
+end
+
+function command.configure(parser)
+  parser:argument(
+    "file",
+    "A journal, lucl's CSV or JSON, T4 results, a Kernel Tuner cache, or CSV with a time_ms column."
+  )
+  parser:option("--strategy", "One of " .. table.concat(search.strategies, ", ") .. ". Repeat it to compare."):count "*"
+  parser:option("--count", "Try at most this many points."):convert(number)
+  parser:option("--seconds", "Stop when the recorded times add up to this."):convert(number)
+  parser:option("--seed", "The seed, or the first one."):convert(number)
+  parser:option("--seeds", "Run this many seeds, and show how near they come to the optimum."):convert(number)
+  parser:option("--params", "The columns of a CSV file that are parameters, with commas between them.")
+  parser:option("--decimal", "The decimal mark of a CSV file."):choices { ".", "," }
+  parser:option("--save", "Write the results as .csv, .json, .md, .t4.json or .html."):count "*"
+end
+
+--- A line for each strategy, on how near its seeds come to the optimum.
+---@param recording lucl.Recording
+---@param runs lucl.SearchSettings[]
+---@param seeds integer
+---@return integer exit_code
+local function compare(recording, runs, seeds)
+  local rows = { { "strategy", "mean", "worst", "optimum found" } }
+  for _, settings in ipairs(runs) do
+    local sum, worst, hits = 0, 1, 0
+    for offset = 0, seeds - 1 do
+      local seed = (settings.seed or 1) + offset
+      local fraction =
+        recording:replay({ strategy = settings.strategy, budget = settings.budget, seed = seed }).fraction
+      if not fraction then
+        print "No configuration in the file worked."
+        return 1
+      end
+      sum, worst, hits = sum + fraction, math.min(worst, fraction), hits + (fraction == 1 and 1 or 0)
+    end
+    local found = ("%d of %d"):format(hits, seeds)
+    rows[#rows + 1] = { settings.strategy, ("%.3f"):format(sum / seeds), ("%.3f"):format(worst), found }
+  end
+  print(("Fraction of the optimum reached, among %s points\n"):format(text.count(recording.size)))
+  print(text.table(rows, "lrrr"))
+  for _, note in ipairs(recording.recorded.notes) do
+    print(note)
+  end
+  return 0
+end
+
+function command.run(given)
+  local runs, seeds = {}, math.tointeger(given.seeds or 1)
+  for position, strategy in ipairs(given.strategy[1] and given.strategy or { "auto" }) do
+    runs[position] =
+      { strategy = strategy, seed = given.seed, budget = { count = given.count, seconds = given.seconds } }
+    search.check(runs[position])
+  end
+  if not seeds or seeds < 1 then error("--seeds must be a whole number from 1", 0) end
+  local comparing = given.seeds or #runs > 1
+  if comparing and given.save[1] then error("--save takes the results of one strategy and one seed", 0) end
+  for _, path in ipairs(given.save) do
+    require("lucl.report").check_path(path)
+  end
+  local params = given.params and {}
+  for name in (given.params or ""):gmatch "[^,]+" do
+    params[#params + 1] = name:match "^%s*(.-)%s*$"
+  end
+
+  local recording = replay.load { file = given.file, params = params, decimal = given.decimal }
+  if comparing then return compare(recording, runs, seeds) end
+  local results = recording:replay(runs[1])
+  print(results)
+  for _, path in ipairs(given.save) do
+    results:save(path)
+  end
+  return results.best and 0 or 1
+end
+
+return command

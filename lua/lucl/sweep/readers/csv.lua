@@ -1,0 +1,88 @@
+--- Splits CSV into cells, and reads numbers as spreadsheets spell them.
+
+local csv = {}
+
+---@param text string
+---@param position integer just after the opening quote
+---@return string? cell none where the quote is never closed
+---@return integer position just after the closing quote
+local function quoted(text, position)
+  local stop = text:find('"', position, true)
+  while stop and text:byte(stop + 1) == 34 do
+    stop = text:find('"', stop + 2, true)
+  end
+  if not stop then return nil, position end
+  return text:sub(position, stop - 1):gsub('""', '"'), stop + 1
+end
+
+---@param text string
+---@return string
+function csv.trim(text)
+  local first = text:find "%S"
+  return first and text:match(".*%S", first) or ""
+end
+
+--- Gives each record's first line number and its cells; or no cells where a quote is never closed. Blanks around an
+--- unquoted cell are dropped.
+---@param text string with "\n" for every line's end
+---@param separator string one character
+---@return fun(): integer?, string[]?
+function csv.records(text, separator)
+  local position, line = 1, 1
+  local plain = "^([^\n" .. separator .. "]*)()"
+  return function()
+    if position > #text then return nil end
+    local cells, first = {}, line
+    repeat
+      local inside, rest = text:match('^ *"()', position), nil
+      if inside then
+        inside, position = quoted(text, inside)
+        if not inside then
+          position = #text + 1
+          return first, nil
+        end
+        line = line + select(2, inside:gsub("\n", ""))
+      end
+      rest, position = text:match(plain, position)
+      cells[#cells + 1], position = (inside or "") .. csv.trim(rest), position + 1
+    until position > #text + 1 or text:byte(position - 1) == 10
+    line = line + 1
+    return first, cells
+  end
+end
+
+local GROUPING = { " ", "\u{A0}", "\u{202F}", "'", "\u{2019}" }
+
+--- The digits of "1,234,567", if they are in threes.
+---@param whole string
+---@param mark string
+---@return string?
+local function ungrouped(whole, mark)
+  local head, rest = whole:match "^([1-9]%d?%d?)(%D.*)"
+  if not head then return nil end
+  local group = mark:gsub("%p", "%%%0") .. "%d%d%d"
+  return rest:gsub(group, "") == "" and whole:gsub("%D", "") or nil
+end
+
+--- A decimal number, whose thousands may be marked.
+---@param cell string
+---@param decimal "."|","
+---@return number?
+function csv.number(cell, decimal)
+  if #cell > 64 then return nil end
+  local sign, whole, fraction, exponent =
+    cell:match(decimal == "." and "^([-+]?)([^.eE]*)(%.?%d*)(.*)" or "^([-+]?)([^,eE]*)(,?%d*)(.*)")
+  if exponent ~= "" and not exponent:find "^[eE][-+]?%d+$" then return nil end
+  if whole:find "%D" then
+    local digits = ungrouped(whole, decimal == "." and "," or ".")
+    for _, mark in ipairs(GROUPING) do
+      digits = digits or ungrouped(whole, mark)
+    end
+    if not digits then return nil end
+    whole = digits
+  end
+  local number = tonumber(sign .. whole .. fraction:gsub(",", ".") .. exponent)
+  return number and math.abs(number) < math.huge and number or nil
+end
+
+return csv

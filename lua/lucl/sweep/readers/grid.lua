@@ -1,0 +1,125 @@
+--- Finds the table in a CSV file as people save it: the separator, the header among titles, and the decimal mark.
+
+local csv = require "lucl.sweep.readers.csv"
+local errors = require "lucl.errors"
+
+local HEADER_BYTES = 1 << 16
+local MAX_COLUMNS = 1024
+local SEPARATORS = { ",", ";", "\t", "|" }
+
+---@class lucl.Grid
+---@field path string
+---@field separator string
+---@field header string[]
+---@field time integer the column of time_ms
+---@field rows string[][] which may be shorter than the header
+---@field lines integer[] where each row starts
+local Grid = {}
+Grid.__index = Grid
+
+--- A column's name with no regard to case or punctuation, so that "Time (ms)" is time_ms.
+---@param name string
+---@return string
+function Grid.key(name)
+  return (name:lower():gsub("[%s%p]", ""):gsub("\u{A0}", ""))
+end
+
+---@param cells string[]
+---@return integer?
+local function time_column(cells)
+  if #cells < 2 then return nil end
+  for column, cell in ipairs(cells) do
+    if Grid.key(cell) == "timems" then return column end
+  end
+end
+
+--- Titles are tried line by line, so that a stray quote in one hides nothing.
+---@param text string
+---@param path string
+---@return string separator
+---@return integer start of the header, in bytes
+---@return integer skipped lines before it
+local function find_header(text, path)
+  local skipped = 0
+  for start, line in text:sub(1, HEADER_BYTES):gmatch "()([^\n]*)" do
+    for _, separator in ipairs(line:lower():find("time", 1, true) and SEPARATORS or {}) do
+      local _, cells = csv.records(line, separator)()
+      if cells and time_column(cells) then
+        return separator,
+          start, --[[@as integer]]
+          skipped
+      end
+    end
+    skipped = skipped + 1
+  end
+  return errors.raise("%s has no header row with a time_ms column and a column for each parameter", path)
+end
+
+---@param row integer
+---@param format string
+---@param ... any
+function Grid:fail(row, format, ...)
+  errors.raise("%s, line %d: %s", self.path, self.lines[row], format:format(...))
+end
+
+---@param text string
+---@param path string
+---@return lucl.Grid
+function Grid.new(text, path)
+  text = text:gsub("\r\n?", "\n")
+  local separator, start, skipped = find_header(text, path)
+  local records = csv.records(text:sub(start), separator)
+  local header = select(2, records()) or errors.raise("%s, line %d: a quote is never closed", path, skipped + 1)
+  local time = time_column(header) or errors.raise("%s, line %d: the header is too long", path, skipped + 1)
+  if table.concat(header, "", MAX_COLUMNS + 1) ~= "" then
+    errors.raise("%s has more than the limit of %d columns", path, MAX_COLUMNS)
+  end
+  local self =
+    setmetatable({ path = path, separator = separator, header = header, time = time, rows = {}, lines = {} }, Grid)
+  for line, cells in records do
+    local row = #self.rows + 1
+    self.lines[row] = skipped + line
+    if not cells then self:fail(row, "a quote is never closed") end
+    ---@cast cells string[]
+    if table.concat(cells) ~= "" and cells[time] ~= header[time] then
+      if table.concat(cells, "", #header + 1) ~= "" then
+        self:fail(
+          row,
+          "%d cells, but the header has %d; a cell that holds '%s' needs quotes",
+          #cells,
+          #header,
+          separator
+        )
+      end
+      self.rows[row] = cells
+    end
+  end
+  return self
+end
+
+--- A time, less the unit that a cell's format may add.
+---@param row integer
+---@return string
+function Grid:time_text(row)
+  return csv.trim((self.rows[row][self.time] or ""):gsub("^(.*%d)%s?ms$", "%1"))
+end
+
+--- The decimal mark, from the first time that can be read in one way only. Where all are like 1.234, that is believed
+--- only if it is what files with this separator use.
+---@return "."|","
+function Grid:decimal()
+  local usual, doubt = self.separator == ";" and "," or ".", nil
+  for row in ipairs(self.rows) do
+    local cell = self:time_text(row)
+    local with_point, with_comma = csv.number(cell, "."), csv.number(cell, ",")
+    if not with_point ~= not with_comma then return with_point and "." or "," end
+    if with_point ~= with_comma and not cell:find(usual, 1, true) then doubt = doubt or row end
+  end
+  if doubt then
+    local advice = 'say which is the decimal mark, with decimal = "." or "," (--decimal)'
+    self:fail(doubt, "'%s' may have a fraction or thousands; %s", self:time_text(doubt), advice)
+  end
+  return usual
+end
+
+return Grid

@@ -1,0 +1,107 @@
+--- Reads recorded times from a file of any format that lucl knows, which is told by its content and not its name.
+
+local errors = require "lucl.errors"
+local journal = require "lucl.sweep.journal"
+local json = require "dkjson"
+local text = require "lucl.text"
+
+---@class lucl.ReadOptions Hints for a CSV file
+---@field params? string[] the columns that are parameters
+---@field decimal? "."|","
+
+local readers = { MAX_BYTES = 256 << 20 }
+
+---@param path string
+local function refuse_size(path)
+  errors.raise("%s holds more than the limit of %s", path, text.bytes(readers.MAX_BYTES))
+end
+
+--- Stops at the limit, since a pipe has no size to ask for.
+---@param file file*
+---@param path string
+---@return string
+local function read_all(file, path)
+  local pieces, size = {}, 0
+  while true do
+    local piece, why = file:read(1 << 20)
+    if why then errors.raise("cannot read %s: %s", path, why) end
+    if not piece then return table.concat(pieces) end
+    pieces[#pieces + 1], size = piece, size + #piece
+    if size > readers.MAX_BYTES then refuse_size(path) end
+  end
+end
+
+---@param path string
+---@return string
+local function gunzip(path)
+  local pipe <close> = assert(io.popen(("gzip -dc < '%s' 2> /dev/null"):format(path:gsub("'", [['\'']]))))
+  local content = read_all(pipe, path)
+  local ok, _, code = pipe:close()
+  if not ok then
+    errors.raise("cannot unpack %s: %s", path, code == 127 and "gzip is not installed" or "it is damaged or cut short")
+  end
+  return content
+end
+
+---@param content string
+---@return table? document
+---@return string? problem
+local function try_json(content)
+  local ok, document, stop, problem = pcall(json.decode, content, 1, nil, nil, nil)
+  if not ok then
+    if errors.is_interrupt(document) then error(document, 0) end
+    return nil, "it is malformed or nested too deeply"
+  end
+  if document and content:find("%S", stop) then return nil, "more text follows its end" end
+  return document, problem
+end
+
+--- Python writes NaN and Infinity into JSON, and Kernel Tuner leaves its cache unclosed until it has finished.
+---@param content string
+---@param path string
+---@return table
+local function decode(content, path)
+  local document, problem = try_json(content)
+  if document then return document end
+  local mended = content:gsub("([:,%[]%s*)NaN%f[%W]", "%1null"):gsub("([:,%[]%s*)%-?Infinity%f[%W]", "%1null")
+  if content:find('"tune_params', 1, true) and mended:sub(-64):find "[,{]%s*$" then mended = mended .. "}}" end
+  return mended ~= content and try_json(mended) or errors.raise("%s is not valid JSON: %s", path, problem)
+end
+
+---@param content string
+---@param path string
+---@return table
+local function read_json(content, path)
+  if content:sub(1, 256):find '^[^\n]*"lucl%-journal"' then
+    errors.raise("%s is a journal, which must be a plain file: unpack it first", path)
+  end
+  local document = decode(content, path)
+  if document.format == "lucl-results" then return require("lucl.sweep.saved").from_table(document, path) end
+  if type(document.cache) == "table" then return require "lucl.sweep.readers.kernel_tuner"(document, path) end
+  if type(document.results) == "table" then return require "lucl.sweep.readers.t4"(document, path) end
+  return errors.raise("%s is JSON, but not lucl's results, T4 results or a Kernel Tuner cache", path)
+end
+
+--- What `results.new` takes.
+---@param path string
+---@param hints? lucl.ReadOptions
+---@return table fields
+function readers.read(path, hints)
+  local file <close>, why = io.open(path, "rb")
+  if not file then errors.raise("cannot read %s", why) end
+  ---@cast file file*
+  local size = file:seek "end"
+  if size and journal.is_journal(path) then return journal.latest(journal.read(path), path) end
+  file:seek "set"
+  if size and size > readers.MAX_BYTES and file:read(0) then refuse_size(path) end
+  local content = read_all(file, path)
+  if content:find "^\31\139" then content = gunzip(path) end
+  if content:find "^PK\3\4" then errors.raise("%s is a workbook or a zip archive: save it as CSV", path) end
+  if content:find("\0", 1, true) then errors.raise("%s is binary or UTF-16: save it as UTF-8 text", path) end
+  content = content:gsub("^\u{FEFF}", "", 1)
+  if not content:find "%S" then errors.raise("%s is empty", path) end
+  if content:find '^%s*{%s*["}]' or content:find "^%s*%[%s*[{%[%]]" then return read_json(content, path) end
+  return require "lucl.sweep.readers.sheet"(content, path, hints or {})
+end
+
+return readers

@@ -1,0 +1,127 @@
+--- T4, the open format for tuning results, as lucl, Kernel Tuner and KTT write it.
+
+local errors = require "lucl.errors"
+local foreign = require "lucl.sweep.readers.foreign"
+local statistics = require "lucl.measure.statistics"
+
+-- stylua: ignore
+local UNITS = {
+  s = 1, second = 1,
+  ms = 1e-3, millisecond = 1e-3, milisecond = 1e-3,
+  us = 1e-6, ["\u{B5}s"] = 1e-6, ["\u{3BC}s"] = 1e-6, microsecond = 1e-6,
+  ns = 1e-9, nanosecond = 1e-9,
+}
+local TIME_NAMES = { time = true, totalduration = true }
+local STATUSES = { compile = "build", runtime = "launch", correctness = "wrong", timeout = "timeout" }
+
+---@param name any
+---@return number? seconds
+local function unit_of(name)
+  return UNITS[tostring(name):lower():gsub("seconds$", "second")]
+end
+
+--- The measurement that is the kernel's time: by its name, else an objective with a unit of time.
+---@param result table
+---@return table?
+local function timing_of(result)
+  local objective
+  for _, measurement in ipairs(foreign.table(result.measurements)) do
+    local name = foreign.table(measurement).name
+    if TIME_NAMES[tostring(name):lower()] then return measurement end
+    if name and name == foreign.table(result.objectives)[1] and unit_of(measurement.unit) then
+      objective = measurement
+    end
+  end
+  return objective
+end
+
+--- lucl writes the median's interval as two more measurements.
+---@param result table
+---@param unit number
+---@return lucl.Interval?
+local function interval_of(result, unit)
+  local times = {}
+  for _, measurement in ipairs(foreign.table(result.measurements)) do
+    measurement = foreign.table(measurement)
+    times[tostring(measurement.name)] = foreign.time(measurement.value)
+  end
+  return times.time_ci_low and times.time_ci_high and { times.time_ci_low * unit, times.time_ci_high * unit }
+end
+
+---@param result table
+---@param file_unit any
+---@param place string
+---@return lucl.Row
+local function row_of(result, file_unit, place)
+  if type(result.configuration) ~= "table" then errors.raise("%s has no configuration", place) end
+  local params, times, timing = {}, foreign.table(result.times), timing_of(result) or {}
+  for name, value in pairs(result.configuration) do
+    params[name] = foreign.value(value, name, place)
+  end
+  local unit_name = timing.unit ~= "" and timing.unit or file_unit or "ms"
+  local unit = unit_of(unit_name) or errors.raise("%s: '%s' is not a unit of time", place, unit_name)
+  local times_unit = unit_of(file_unit) or unit
+  local build_time = foreign.time(times.compilation_time or times.compilation)
+  ---@type lucl.Row
+  local row = { params = params, status = "ok", build_time = build_time and build_time * times_unit }
+
+  local samples = {}
+  for _, sample in ipairs(timing.value == nil and foreign.table(times.runtimes) or foreign.table(timing.value)) do
+    samples[#samples + 1] = foreign.time(sample)
+  end
+  local time = foreign.time(timing.value) or samples[1] and statistics.median(samples)
+  local failure = STATUSES[result.invalidity] or result.correctness == 0 and "wrong"
+  if failure or not time then
+    row.status = failure or "launch"
+    row.message = foreign.string(result.message)
+      or foreign.string(timing.value)
+      or not failure and "no time recorded"
+      or nil
+  else
+    row.median = time * unit
+    foreign.set_samples(row, times.runtimes, times_unit)
+    row.ci = interval_of(result, unit)
+  end
+  return row
+end
+
+---@param document table
+---@param path string
+---@return table fields
+return function(document, path)
+  local metadata, rows, axes, devices, notes = foreign.table(document.metadata), {}, {}, {}, {}
+  local version = tostring(document.schema_version or "1")
+  if version:match "^%d*" ~= "1" then
+    errors.raise("%s is T4 of version %s, and lucl reads version 1", path, version)
+  end
+  for _, name in ipairs(foreign.table(metadata.axes)) do
+    axes[#axes + 1] = foreign.string(name)
+  end
+  for position, device in ipairs(foreign.table(metadata.devices)) do
+    device = foreign.table(device)
+    devices[position] = { name = "?" }
+    for _, field in ipairs { "name", "platform", "driver", "type" } do
+      devices[position][field] = foreign.string(device[field]) or devices[position][field]
+    end
+  end
+  for position = 1, #document.results do
+    local result, place = foreign.table(document.results[position]), ("%s, result %d"):format(path, position)
+    if result.invalidity ~= "constraints" then
+      local row, objective =
+        row_of(result, metadata.timeunit, place), foreign.string(foreign.table(result.objectives)[1])
+      row.device = devices[result.device] and math.tointeger(result.device)
+      rows[#rows + 1] = row
+      if
+        objective
+        and row.median
+        and not notes[1]
+        and objective ~= (timing_of(result) or { name = objective }).name
+      then
+        notes[1] = ("The file's objective is %s, but T4 does not say which way is better, so times are ranked."):format(
+          objective
+        )
+      end
+    end
+  end
+  return { rows = rows, name = foreign.string(metadata.kernel), axes = axes, devices = devices, notes = notes }
+end

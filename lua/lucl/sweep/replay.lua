@@ -1,0 +1,255 @@
+--- `cl.replay`: a sweep whose measurements are looked up in a file, so that strategies can be tried without a device.
+
+local Space = require "lucl.sweep.space"
+local errors = require "lucl.errors"
+local options = require "lucl.options"
+local readers = require "lucl.sweep.readers"
+local results = require "lucl.sweep.results"
+local search = require "lucl.search"
+local text = require "lucl.text"
+
+---@class lucl.ReplayOptions: lucl.SearchSettings, lucl.ReadOptions
+---@field file string
+
+---@class lucl.ReplayResults: lucl.Results
+---@field optimum lucl.Row? The file's best row, for the same axis point as `best`
+---@field fraction number? How near the search came to the optimum, from 0 to 1: the mean over devices and axis points
+
+--- The recorded rows of one device and one axis point.
+---@class lucl.RecordedPart
+---@field space lucl.Space
+---@field rows lucl.Row[] by index into the space
+---@field winner lucl.Row?
+---@field optimum lucl.Row?
+
+--- A file, read once to be replayed any number of times.
+---@class lucl.Recording
+---@field recorded lucl.Results
+---@field parts lucl.RecordedPart[]
+---@field size integer
+local Recording = {}
+Recording.__index = Recording
+
+--- Values are sorted so that a replay depends neither on the file's format nor on the order of its rows.
+---@param a lucl.Value
+---@param b lucl.Value
+---@return boolean
+local function comes_before(a, b)
+  if type(a) ~= type(b) then return type(a) < type(b) end
+  if type(a) == "boolean" then return not a and b == true end
+  return a < b
+end
+
+---@param row lucl.Row
+---@param recorded lucl.Results
+---@return number cost lower for a better row, and infinite for one that cannot win
+local function cost_of(row, recorded)
+  if not results.eligible(row) then return math.huge end
+  return recorded.objective.goal == "maximize" and -row.score or row.score --[[@as number]]
+end
+
+--- Of a point's repeated rows, the middle one of those that worked.
+---@param rows lucl.Row[]
+---@param recorded lucl.Results
+---@return lucl.Row
+local function typical(rows, recorded)
+  local working = {}
+  for _, row in ipairs(rows) do
+    working[#working + 1] = results.eligible(row) and row or nil
+  end
+  table.sort(working, function(a, b)
+    return cost_of(a, recorded) < cost_of(b, recorded)
+  end)
+  return working[(#working + 1) // 2] or rows[1]
+end
+
+---@param group lucl.Group
+---@param recorded lucl.Results
+---@return lucl.RecordedPart
+local function part_of(group, recorded)
+  local points, params = {}, {}
+  for position, row in ipairs(group.rows) do
+    points[position] = row.params
+  end
+  for _, name in ipairs(recorded.params) do
+    local values, seen = {}, {}
+    for _, point in ipairs(points) do
+      local value = point[name]
+      if not seen[value] then
+        values[#values + 1], seen[value] = value, true
+      end
+    end
+    table.sort(values, comes_before)
+    params[name] = values
+  end
+  local space, rows, repeats = Space.of_points(points, params), {}, {}
+  for _, row in ipairs(group.rows) do
+    local index = space:find(row.params) --[[@as integer]]
+    if rows[index] then
+      repeats[index] = repeats[index] or { rows[index] }
+      table.insert(repeats[index], row)
+    end
+    rows[index] = row
+  end
+  for index, list in pairs(repeats) do
+    rows[index] = typical(list, recorded)
+  end
+  local optimum, lowest = nil, math.huge
+  for _, row in ipairs(rows) do
+    if cost_of(row, recorded) < lowest then
+      optimum, lowest = row, cost_of(row, recorded)
+    end
+  end
+  return { space = space, rows = rows, winner = group.best, optimum = optimum }
+end
+
+---@param settings lucl.ReplayOptions
+local function check_hints(settings)
+  errors.expect(settings.file, "string", "replay: file")
+  if settings.decimal ~= nil and settings.decimal ~= "." and settings.decimal ~= "," then
+    errors.raise('replay: decimal must be "." or ",", not %s', errors.show(settings.decimal))
+  end
+  if settings.params == nil then return end
+  errors.expect(settings.params, "table", "replay: params")
+  for position = 1, math.max(#settings.params, 1) do
+    errors.expect(settings.params[position], "string", ("replay: params[%d], a column's name,"):format(position))
+  end
+end
+
+---@param settings lucl.ReplayOptions of which only the file and its hints count
+---@return lucl.Recording
+local function load(settings)
+  check_hints(settings)
+  local path = settings.file
+  local fields = readers.read(path, settings)
+  if fields.benches then errors.raise("%s holds a bench, and not a sweep", path) end
+  local recorded = results.new(fields)
+  if #recorded.rows == 0 then errors.raise("%s holds no configurations", path) end
+  for _, names in ipairs { recorded.params, recorded.axes } do
+    for _, name in ipairs(names) do
+      for _, row in ipairs(recorded.rows) do
+        if row.params[name] == nil then
+          errors.raise("%s: the row %s lacks %s", path, results.label(row.params), name)
+        end
+      end
+    end
+  end
+  local parts, size = {}, 0
+  for position, group in ipairs(recorded.groups) do
+    parts[position] = part_of(group, recorded)
+    size = size + #parts[position].space
+  end
+  recorded.name = recorded.name or path:match "[^/]*$"
+  if size < #recorded.rows then
+    local note = "Rows that repeat a point: %s. Each point has the middle one of its times."
+    table.insert(recorded.notes, note:format(text.count(#recorded.rows - size)))
+  end
+  return setmetatable({ recorded = recorded, parts = parts, size = size }, Recording)
+end
+
+---@param original table
+---@return table
+local function copy_of(original)
+  local copy = {}
+  for key, value in pairs(original) do
+    copy[key] = type(value) == "table" and copy_of(value) or value
+  end
+  return copy
+end
+
+--- A ratio of two scores, the worse over the better, where they have one.
+---@param found lucl.Row?
+---@param optimum lucl.Row
+---@return number
+local function fraction_of(found, optimum)
+  if not found then return 0 end
+  if found.score == optimum.score then return 1 end
+  local a, b = math.abs(found.score), math.abs(optimum.score)
+  return found.score * optimum.score > 0 and math.min(a, b) / math.max(a, b) or 0
+end
+
+--- Searches one part until the recorded times add up to `deadline`, and appends its rows to `fields`.
+---@param part lucl.RecordedPart
+---@param settings lucl.SearchSettings
+---@param fields table
+---@param deadline number
+---@return lucl.Row? found the best of the recorded rows that were tried
+function Recording:search(part, settings, fields, deadline)
+  local recorded, rows = self.recorded, fields.rows
+  local searching = search.new {
+    space = part.space,
+    strategy = settings.strategy,
+    seed = settings.seed,
+    budget = settings.budget,
+    maximize = recorded.objective.goal == "maximize",
+  }
+  local first, found, lowest, met_winner = #rows + 1, nil, math.huge, false
+  for index in searching.ask, searching do
+    local original = part.rows[index]
+    local row, cost = copy_of(original), cost_of(original, recorded)
+    fields.elapsed = fields.elapsed + (row.build_time or 0) + (row.median or 0) * (row.samples or 1)
+    rows[#rows + 1], row.elapsed, row.resumed, row.key = row, fields.elapsed, nil, nil
+    if cost < lowest then
+      found, lowest = original, cost
+    end
+    met_winner = met_winner or original == part.winner
+    searching:tell(index, cost < math.huge and row.score or nil)
+    if fields.elapsed >= deadline then break end
+  end
+  -- What the finals said is relative to their winner.
+  for position = first, met_winner and 0 or #rows do
+    local row = rows[position]
+    row.finalist, row.first, row.tied, row.ratio, row.ratio_ci = nil, nil, nil, nil, nil
+  end
+  local tried = #rows - first + 1
+  if tried < searching.total and fields.elapsed >= deadline then
+    fields.stopped = "seconds"
+  elseif tried == searching.total and tried < #part.space and fields.stopped == "complete" then
+    fields.stopped = "count"
+  end
+  fields.strategy = searching.name
+  return found
+end
+
+---@param settings lucl.SearchSettings
+---@return lucl.ReplayResults
+function Recording:replay(settings)
+  search.check(settings)
+  local recorded, seconds = self.recorded, (settings.budget or {}).seconds or math.huge
+  local fields =
+    { rows = {}, seed = math.tointeger(settings.seed or 1), size = self.size, elapsed = 0, stopped = "complete" }
+  -- stylua: ignore
+  for _, name in ipairs {
+    "name", "params", "axes", "values", "devices", "source", "objective", "metrics", "baseline", "verified", "notes",
+  } do
+    fields[name] = copy_of({ recorded[name] })[1]
+  end
+  local sum, count, optimum = 0, 0, nil
+  for position, part in ipairs(self.parts) do
+    local deadline = fields.elapsed + (seconds - fields.elapsed) / (#self.parts - position + 1)
+    local found = self:search(part, settings, fields, deadline)
+    if part.optimum then
+      sum, count = sum + fraction_of(found, part.optimum), count + 1
+      if (optimum or part.optimum).device == part.optimum.device then optimum = part.optimum end
+    end
+  end
+  if optimum then
+    fields.optimum, fields.fraction = copy_of(optimum), sum / count
+    local note = "Replayed from recorded times: the search reached %.1f%% of the optimum."
+    table.insert(fields.notes, note:format(math.floor(1000 * fields.fraction) / 10))
+  end
+  return results.new(fields) --[[@as lucl.ReplayResults]]
+end
+
+---@class lucl.replay
+---@overload fun(settings: lucl.ReplayOptions): lucl.ReplayResults
+local replay = setmetatable({ load = load }, {
+  __call = function(_, settings)
+    errors.expect(settings, "table", "replay's argument")
+    options.check(settings, { "file", "strategy", "seed", "budget", "params", "decimal" }, "replay")
+    search.check(settings)
+    return load(settings):replay(settings)
+  end,
+})
+
+return replay
