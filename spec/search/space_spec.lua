@@ -26,7 +26,7 @@ local function cube(dimensions, size)
   return params
 end
 
-describe("a space", function()
+describe("a space #driverless", function()
   it("numbers its points with the last name varying fastest", function()
     local space = Space.new { params = { B = { true, false }, A = { "y", 0.5 } } }
     assert.same({ "A=y B=true", "A=y B=false", "A=0.5 B=true", "A=0.5 B=false" }, labels(space))
@@ -164,6 +164,12 @@ describe("a space", function()
     support.fails(
       with(function(p)
         p.half = 1
+      end),
+      "read-only"
+    )
+    support.fails(
+      with(function(p)
+        p.TILE = p.TILE * 2
       end),
       "read-only"
     )

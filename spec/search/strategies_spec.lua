@@ -53,7 +53,7 @@ end
 
 local function fail() end
 
-describe("the strategy", function()
+describe("the strategy #driverless", function()
   local small = grid_of(3, 6, function(p)
     return (p.A + p.B + p.C) % 5 ~= 0
   end)
@@ -152,10 +152,12 @@ describe("the strategy", function()
 
   it("model takes any objective that ranks the points alike, and can maximise", function()
     local function tried(maximize, transform)
-      return (drive(search.new { space = small, budget = { count = 30 }, maximize = maximize }, function(index)
-        local value = bowl(small)(index)
-        return value and transform(value)
-      end))
+      return (
+        drive(search.new { space = small, budget = { count = 30 }, maximize = maximize }, function(index)
+          local value = bowl(small)(index)
+          return value and transform(value)
+        end)
+      )
     end
     assert.same(
       tried(false, math.sqrt),

@@ -183,7 +183,10 @@ static int model_fit(lua_State *L) {
 static double improvement(double gain, double deviation, double rival) {
   const double peak = 0.3989422804014327; /* of the normal density */
   double u = gain / deviation, square = u * u;
-  if (u < 0 && deviation * peak < rival * (1 + square) * (1 + square / 2)) return 0;
+  double growth = 1 + square / 256; /* to the 128th, just below exp(square / 2) */
+#pragma GCC unroll 7
+  for (int i = 0; i < 7; i++) growth *= growth;
+  if (u < 0 && deviation * peak < rival * (1 + square) * growth) return 0;
   return gain * 0.5 * erfc(-u * M_SQRT1_2) + deviation * peak * exp(-square / 2);
 }
 

@@ -2,11 +2,17 @@
  *
  * The walk is an odometer with a level for each parameter. A test's verdict depends on no level past the deepest one
  * that it read. So a refusal skips every combination that shares those levels, and an approval stands until one of
- * them turns. */
+ * them turns.
+ *
+ * Reads are seen through the __index of the watched point, which is slow. But a test that is called again after a
+ * level has turned will read that level anyway, so the levels down to it are plain fields of the watched point. */
 #include "search.h"
 
 /* Stack slots: the arguments, then what the walk adds. */
 enum { PLAN = 1, NAMES, VALUES, TESTS, POINT, WATCHED, ON_ERROR, FAULT };
+
+/* Bounds on a plan, so that none can take all memory. */
+enum { MAX_TESTS = 1 << 16, MAX_POINTS = 1 << 24, MAX_CALLS = 1 << 30 };
 
 /* The depth of a test that must be called again. */
 enum { UNDECIDED = LUCL_MAX_PARAMETERS + 1 };
@@ -24,6 +30,8 @@ typedef struct {
   Level levels[LUCL_MAX_PARAMETERS + 1]; /* from 1 */
   int level_count, test_count;
   int deepest; /* read so far by the running test */
+  int exposed; /* the watched point holds the levels down to this one */
+  bool exposes;
   lua_Integer calls;
   Test tests[];
 } Walk;
@@ -74,12 +82,19 @@ static Walk *begin_walk(lua_State *L) {
 
   size_t levels = lua_rawlen(L, NAMES), tests = lua_rawlen(L, TESTS);
   luaL_argcheck(L, levels <= LUCL_MAX_PARAMETERS, PLAN, "too many parameters");
+  luaL_argcheck(L, tests <= MAX_TESTS, PLAN, "too many tests");
   Walk *walk = lua_newuserdatauv(L, sizeof(Walk) + tests * sizeof(Test), 0);
   *walk = (Walk){.level_count = (int)levels, .test_count = (int)tests};
   for (int i = 1; i <= walk->level_count; i++)
     walk->levels[i] = (Level){.size = integer_at(L, "sizes", i), .stride = integer_at(L, "strides", i)};
-  for (int i = 0; i < walk->test_count; i++)
-    walk->tests[i] = (Test){.depth = UNDECIDED, .plain = integer_at(L, "depths", i + 1) == walk->level_count};
+  lua_getfield(L, PLAN, "guarded");
+  bool guarded = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  for (int i = 0; i < walk->test_count; i++) {
+    bool plain = integer_at(L, "depths", i + 1) == walk->level_count;
+    walk->tests[i] = (Test){.depth = UNDECIDED, .plain = plain && !guarded};
+    walk->exposes |= !plain && !guarded;
+  }
 
   luaL_argcheck(L, lua_getmetatable(L, WATCHED), PLAN, "the watched point has no metatable");
   lua_pushvalue(L, -2);
@@ -91,13 +106,28 @@ static Walk *begin_walk(lua_State *L) {
   return walk;
 }
 
+static void store_value(lua_State *L, const Walk *walk, int level, int point) {
+  if (lua_rawgeti(L, VALUES, level) != LUA_TTABLE) luaL_error(L, "the plan has no values for level %d", level);
+  lua_rawgeti(L, NAMES, level);
+  lua_rawgeti(L, -2, walk->levels[level].digit + 1);
+  lua_rawset(L, point);
+  lua_pop(L, 1);
+}
+
 static void set_digit(lua_State *L, Walk *walk, int level, lua_Integer digit) {
   walk->levels[level].digit = digit;
-  lua_rawgeti(L, NAMES, level);
-  lua_rawgeti(L, VALUES, level);
-  lua_geti(L, -1, digit + 1);
-  lua_replace(L, -2);
-  lua_rawset(L, POINT);
+  store_value(L, walk, level, POINT);
+}
+
+/* Makes the watched point hold the levels down to one that has just turned, and no others. */
+static void expose(lua_State *L, Walk *walk, int level) {
+  for (; walk->exposed >= level; walk->exposed--) {
+    if (walk->exposed == level) continue;
+    lua_rawgeti(L, NAMES, walk->exposed);
+    lua_pushnil(L);
+    lua_rawset(L, WATCHED);
+  }
+  while (walk->exposed < level) store_value(L, walk, ++walk->exposed, WATCHED);
 }
 
 /* Moves to the next combination that differs at `level` or before it. Returns 0 when there is none. */
@@ -107,6 +137,7 @@ static int advance(lua_State *L, Walk *walk, int level) {
   set_digit(L, walk, level, walk->levels[level].digit + 1);
   for (int i = level + 1; i <= walk->level_count; i++)
     if (walk->levels[i].digit != 0) set_digit(L, walk, i, 0);
+  if (walk->exposes) expose(L, walk, level);
   for (int i = 0; i < walk->test_count; i++)
     if (walk->tests[i].depth >= level) walk->tests[i].depth = UNDECIDED;
   return 1;
@@ -129,7 +160,7 @@ static int judge(lua_State *L, Walk *walk) {
     Test *test = &walk->tests[i];
     if (test->depth != UNDECIDED) continue;
     walk->calls++;
-    walk->deepest = test->plain ? walk->level_count : 0;
+    walk->deepest = test->plain ? walk->level_count : walk->exposed;
     lua_rawgeti(L, TESTS, i + 1);
     lua_pushvalue(L, test->plain ? POINT : WATCHED);
     if (lua_pcall(L, 1, 1, 0) != LUA_OK) {
@@ -156,6 +187,7 @@ static int compare_codes(const void *left, const void *right) {
 static int walk_space(lua_State *L) {
   Walk *walk = begin_walk(L);
   lua_Integer max_points = integer_field(L, "max_points"), max_calls = integer_field(L, "max_calls"), count = 0;
+  luaL_argcheck(L, max_points <= MAX_POINTS && max_calls <= MAX_CALLS, PLAN, "a limit is too high");
   for (int i = 1; i <= walk->level_count; i++) set_digit(L, walk, i, 0);
 
   luaL_Buffer codes;

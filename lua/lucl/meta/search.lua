@@ -14,6 +14,7 @@ local core = {}
 ---@field depths integer[] the level down to which each test always reads
 ---@field point lucl.Point holds the current combination
 ---@field watched lucl.Point its metatable gets an `__index` that reads `point`
+---@field guarded? boolean tests see only an empty `watched`, so that every write reaches its `__newindex`
 ---@field on_error fun(problem: any, counts: boolean) must raise when the error counts
 ---@field max_points integer
 ---@field max_calls integer

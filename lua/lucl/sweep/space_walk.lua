@@ -8,6 +8,7 @@ local errors = require "lucl.errors"
 local generator = require "lucl.search.generator"
 local options = require "lucl.options"
 
+local READ_ONLY = "the point is read-only"
 local PROBES = 512
 local CONVINCING = 16 -- probes that must agree before an estimate refuses a space
 
@@ -26,9 +27,10 @@ local CONVINCING = 16 -- probes that must agree before an estimate refuses a spa
 ---@class lucl.Probe
 ---@field reads string[] in the order first read
 ---@field refused boolean
+---@field wrote boolean tried to set a field
 
 local function refuse_write(_, name)
-  error(("the point is read-only, so '%s' cannot be set"):format(tostring(name)), 2)
+  error(("%s, so '%s' cannot be set"):format(READ_ONLY, tostring(name)), 2)
 end
 
 --- The table that holds the current combination.
@@ -96,7 +98,8 @@ local function probe(request, point)
       reads, seen = {}, {}
       local ok, verdict = pcall(test, watched)
       if not ok and errors.is_interrupt(verdict) then error(verdict, 0) end
-      probes[trial][position] = { reads = reads, refused = ok and not verdict }
+      local wrote = not ok and type(verdict) == "string" and verdict:find(READ_ONLY, 1, true) ~= nil
+      probes[trial][position] = { reads = reads, refused = ok and not verdict, wrote = wrote }
     end
   end
   return probes
@@ -222,6 +225,7 @@ return function(request)
     plan.tests[turn], plan.depths[turn] = request.tests[position], #names
     for _, trial in ipairs(probes) do
       plan.depths[turn] = math.min(plan.depths[turn], depth_of(trial[position], levels))
+      plan.guarded = plan.guarded or trial[position].wrote
     end
   end
   function plan.on_error(problem, counts)
