@@ -33,9 +33,10 @@ local function powers_of(values)
 end
 
 ---@param space lucl.Space
+---@param powers boolean
 ---@return lucl.Feature[] features
 ---@return integer varying how many parameters have more than one value
-return function(space)
+return function(space, powers)
   local features, varying = {}, 0
   for _, name in ipairs(space.names) do
     local values, identities = space.values[name], {}
@@ -45,7 +46,7 @@ return function(space)
         identities[position] = position
       end
       -- Values without an order are all as far apart as the two ends of a list of numbers.
-      for _, feature in ipairs { identities, places_of(values) or identities, (powers_of(values)) } do
+      for _, feature in ipairs { identities, places_of(values) or identities, powers and powers_of(values) or nil } do
         feature.stride = space.strides[name]
         features[#features + 1] = feature
       end

@@ -22,11 +22,12 @@ return function(context)
   --- Takes each value from either parent, and changes one of them on average.
   local function child()
     local mother, father, point = parent(), parent(), {}
-    for _, name in ipairs(space.names) do
-      point[name] = (random(2) == 1 and mother or father)[name]
+    for name, value in pairs(mother) do
+      point[name] = value
     end
     for _, name in ipairs(varying) do
       local values = space.values[name]
+      if random(2) == 1 then point[name] = father[name] end
       if random(#varying) == 1 then point[name] = values[random(#values)] end
     end
     return space:find(point)

@@ -32,6 +32,7 @@ local options = require "lucl.options"
 ---@field space lucl.Space
 ---@field maximize? boolean
 ---@field shard? integer[] which, and of how many
+---@field tuning? table for experiments with the model
 
 ---@class lucl.Search
 ---@field space lucl.Space
@@ -137,7 +138,7 @@ function search.new(description)
   else
     local limited = total < #space or ((description.budget or {}).seconds or math.huge) < math.huge
     if name == "auto" then name = limited and "model" or "grid" end
-    strategy = require("lucl.search." .. name)(context)
+    strategy = require("lucl.search." .. name)(context, description.tuning)
   end
   return setmetatable({
     space = space,

@@ -4,23 +4,33 @@
 --- steps among the best points stay visible, and any objective will do, whatever its scale and sign.
 ---
 --- Time and memory are bounded in two ways. The process has a fixed number of rows, and when they are full it starts
---- again from the best and the latest results. A large space is seen through a pool of candidates: a random sample,
+--- again from the best results and a spread of the others. A large space is seen through a pool of candidates: a random sample,
 --- and the neighbours of every point that looked promising.
 
 local core = require "lucl.core"
 local features_of = require "lucl.search.features"
 
-local RANDOM_START = 8 -- points
+--- The choices that bench/search/left_out.lua varies.
+---@class lucl.ModelTuning
+local TUNING = {
+  random_start = 8, -- points
+  weight = 1, -- of the distance in all parameters together
+  noise = 0.01,
+  exponent = 2, -- of a rank: the higher, the more the best results stand out
+  powers = true, -- whether powers of two are taken to be alike
+  whole = 20000, -- a space up to this size is its own pool
+}
+
 local FIRST_RESULTS = 3 -- that the process needs, however many points are pending
-local NOISE = 0.01
-local MAX_ROWS, KEPT_BEST, KEPT_LATEST = 288, 96, 64
-local WHOLE = 20000 -- a space up to this size is its own pool
+local MAX_ROWS, KEPT_BEST, KEPT_OTHERS, KEPT_PENDING = 256, 64, 64, 32
 local SAMPLE, POOL = 4096, 16384
 local CLIMBS = 3 -- steps from a promising candidate to a more promising neighbour, for each proposal
 local SEEDS = 8 -- best points whose neighbours start a pool
 
 ---@class lucl.ModelSearch
 ---@field context lucl.SearchContext
+---@field tuning lucl.ModelTuning
+---@field whole boolean every point is in the pool
 ---@field model lucl.Model?
 ---@field history integer[] every point known or proposed, in order
 ---@field costs table<integer, number>
@@ -37,7 +47,7 @@ Search.__index = Search
 ---@param even_taken? boolean
 function Search:include(indices, even_taken)
   local space, taken, pool, codes = self.context.space, self.context.taken, self.pool, {}
-  local room = #space <= WHOLE and #space or POOL
+  local room = self.whole and #space or POOL
   for _, index in ipairs(indices) do
     if #pool < room and not self.pooled[index] and (even_taken or not taken[index]) then
       pool[#pool + 1], codes[#codes + 1], self.pooled[index] = index, space.code(index), true
@@ -46,39 +56,38 @@ function Search:include(indices, even_taken)
   self.model:include(codes)
 end
 
---- The points to go on with: the best first, and those still pending last.
+--- The points to go on with: the best first, then others of every rank, which mark the poor regions, and those still
+--- pending last.
 ---@return integer[]
 function Search:retained()
   local history, costs, finished, pending = self.history, self.costs, {}, {}
   for _, index in ipairs(history) do
     finished[#finished + 1] = costs[index] and index
+    pending[#pending + 1] = not costs[index] and index or nil
   end
   table.sort(finished, function(a, b)
     if costs[a] ~= costs[b] then return costs[a] < costs[b] end
     return a < b
   end)
-  local kept, chosen = table.move(finished, 1, math.min(#finished, KEPT_BEST), 1, {}), {}
-  for _, index in ipairs(kept) do
-    chosen[index] = true
+  local kept = table.move(finished, 1, math.min(#finished, KEPT_BEST), 1, {})
+  local rest = #finished - #kept
+  local others = math.min(rest, KEPT_OTHERS)
+  for step = 1, others do
+    kept[#kept + 1] = finished[KEPT_BEST + step * rest // others]
   end
-  for position = #history, 1, -1 do
-    local index = history[position]
-    if #kept + #pending == KEPT_BEST + KEPT_LATEST then break end
-    if not chosen[index] then table.insert(costs[index] and kept or pending, index) end
-  end
-  return table.move(pending, 1, #pending, #kept + 1, kept)
+  return table.move(pending, math.max(#pending - KEPT_PENDING + 1, 1), #pending, #kept + 1, kept)
 end
 
 function Search:restart()
   local space, random = self.context.space, self.context.random
   if not self.model then
-    local features, varying = features_of(space)
+    local features, varying = features_of(space, self.tuning.powers)
     self.model = core.new_model {
       features = features,
-      weight = 1 / varying,
-      noise = NOISE,
+      weight = self.tuning.weight / varying,
+      noise = self.tuning.noise,
       max_rows = math.min(MAX_ROWS, self.context.total),
-      max_candidates = #space <= WHOLE and #space or POOL,
+      max_candidates = self.whole and #space or POOL,
     }
   end
   self.model:clear()
@@ -88,17 +97,17 @@ function Search:restart()
     self.model:add_row(candidate)
   end
   local sample = {}
-  for position = 1, #space <= WHOLE and #space or SAMPLE do
-    sample[position] = #space <= WHOLE and position or random(#space)
+  for position = 1, self.whole and #space or SAMPLE do
+    sample[position] = self.whole and position or random(#space)
   end
   self:include(sample)
-  if #space <= WHOLE then return end
+  if self.whole then return end
   for row = 1, math.min(SEEDS, #self.rows) do
     self:include(space:neighbors(self.rows[row]))
   end
 end
 
---- For each row, the squared share of results that do not beat it, less the mean of that. A failure has 0.
+--- For each row, a power of the share of results that do not beat it, less the mean of that. A failure has 0.
 ---@return (number|false)[]
 function Search:targets()
   local costs, sorted, better = self.costs, {}, {}
@@ -112,7 +121,7 @@ function Search:targets()
   better[math.huge] = #sorted
   local targets, sum = {}, 0
   for row, index in ipairs(self.rows) do
-    targets[row] = costs[index] and (1 - better[costs[index]] / #sorted) ^ 2 or false
+    targets[row] = costs[index] and (1 - better[costs[index]] / #sorted) ^ self.tuning.exponent or false
     sum = sum + (targets[row] or 0)
   end
   for row, target in ipairs(targets) do
@@ -126,7 +135,7 @@ function Search:pick()
   local space = self.context.space
   self.model:fit(self:targets())
   local candidate, promise = self.model:pick(1)
-  if not candidate or #space <= WHOLE then return candidate end
+  if not candidate or self.whole then return candidate end
   for _ = 1, CLIMBS do
     local first = #self.pool + 1
     self:include(space:neighbors(self.pool[candidate]))
@@ -140,8 +149,8 @@ end
 ---@return integer
 function Search:propose()
   local candidate
-  if #self.history >= RANDOM_START and self.results >= FIRST_RESULTS then
-    if self.stale or #self.rows == MAX_ROWS or #self.context.space > WHOLE and #self.pool == POOL then self:restart() end
+  if #self.history >= self.tuning.random_start and self.results >= FIRST_RESULTS then
+    if self.stale or #self.rows == MAX_ROWS or not self.whole and #self.pool == POOL then self:restart() end
     candidate = self:pick()
   end
   local index = candidate and self.pool[candidate] or self.context.draw()
@@ -156,9 +165,12 @@ function Search:propose()
 end
 
 ---@param context lucl.SearchContext
+---@param tuning? table what differs from TUNING
 ---@return lucl.Strategy
-return function(context)
+return function(context, tuning)
   local self = setmetatable({ context = context, history = {}, costs = {}, results = 0, stale = true }, Search)
+  self.tuning = setmetatable(tuning or {}, { __index = TUNING })
+  self.whole = #context.space <= self.tuning.whole
   local proposed = {}
   return {
     adaptive = true,

@@ -1,0 +1,71 @@
+-- Scores a strategy on a recorded space: the optimum's time over the best time found, as the mean over seeds.
+local replay = require "lucl.sweep.replay"
+local search = require "lucl.search"
+
+local score = { BUDGETS = { 50, 100, 200 }, SEEDS = tonumber(os.getenv "SEEDS") or 20 }
+
+-- The spaces in the files named on the command line.
+function score.spaces()
+  if not arg[1] then
+    print "No recorded spaces: set SPACES to files that `lucl replay` reads (see docs/search.md)."
+    os.exit(0)
+  end
+  local spaces = {}
+  for position, path in ipairs(arg) do
+    spaces[position] = replay.load({ file = path }).parts[1]
+    spaces[position].name = path:match "([^/.]*)[^/]*$"
+  end
+  return spaces
+end
+
+-- With `ahead`, as many points are pending as a sweep's build pool may hold. Returns the best time after each point.
+local function run(part, description, ahead)
+  local searching = search.new(description)
+  local pending, bests, best = {}, {}, math.huge
+  while true do
+    local index = #pending < (ahead and searching.lookahead or 1) and searching:ask()
+    if index then
+      pending[#pending + 1] = index
+    elseif #pending == 0 then
+      return bests
+    else
+      index = table.remove(pending, 1)
+      best = math.min(best, part.rows[index].score or math.huge)
+      bests[#bests + 1] = best
+      searching:tell(index, part.rows[index].score)
+    end
+  end
+end
+
+-- A score for each budget. One at a time, the model's first points do not depend on its budget, so one run serves all.
+function score.of(part, strategy, how)
+  how = how or {}
+  local scores, shared = {}, strategy == "model" and not how.ahead
+  for seed = 1, score.SEEDS do
+    local bests
+    for position = #score.BUDGETS, 1, -1 do
+      local count = score.BUDGETS[position]
+      local description =
+        { space = part.space, strategy = strategy, seed = seed, budget = { count = count }, tuning = how.tuning }
+      bests = shared and bests or run(part, description, how.ahead)
+      scores[position] = (scores[position] or 0) + part.optimum.score / bests[math.min(count, #bests)] / score.SEEDS
+    end
+  end
+  return scores
+end
+
+function score.mean(list)
+  local means = {}
+  for position in ipairs(score.BUDGETS) do
+    for _, scores in ipairs(list) do
+      means[position] = (means[position] or 0) + scores[position] / #list
+    end
+  end
+  return means
+end
+
+function score.show(scores)
+  return ("%.3f / %.3f / %.3f"):format(table.unpack(scores))
+end
+
+return score
