@@ -138,6 +138,7 @@ describe("reading recorded times #driverless", function()
       ["line 3: B has no value"] = "A,B,time_ms\n1,2,3\n1",
       ["line 2: A is #DIV/0!"] = "A,time_ms\n#DIV/0!,1\n",
       ["limit of 1024 columns"] = ("A,"):rep(1024) .. "time_ms\n",
+      ["limit of 2000000 lines"] = "A,time_ms" .. ("\n1"):rep(2000001),
       ["two columns called A"] = "A,A,time_ms\n1,2,3\n",
       ["lucl-csv-2"] = "A,time_ms,format\n1,2,lucl-csv-2\n",
       ["its columns moved"] = "status,A,time_ms,format\nok,1,2,lucl-csv-1\n",

@@ -19,8 +19,10 @@ local function resolve(space, request)
     return space:find(request) or false
   end
   local index = math.type(request) and math.tointeger(request)
-  if index and index >= 1 and index <= #space then return index end
-  return errors.raise("evaluate takes a point or an index from 1 to %d, not %s", #space, tostring(request))
+  if not index or index < 1 or index > #space then
+    errors.raise("evaluate takes a point or an index from 1 to %d, not %s", #space, tostring(request))
+  end
+  return index --[[@as integer]]
 end
 
 ---@param context lucl.SearchContext
@@ -37,7 +39,8 @@ return function(context, body)
     end
     local many = type(request) == "table" and (request[1] ~= nil or next(request) == nil and #space.names > 0)
     local indices = {}
-    for position, one in ipairs(many and request or { request or false }) do
+    local requests = many and request or { request or false } --[[@as table]]
+    for position, one in ipairs(requests) do
       indices[position] = resolve(space, one)
     end
     wanted, answered = indices, 0

@@ -24,7 +24,7 @@ function generator.new(seed)
   return function(low, high)
     state = state + 0x9e3779b97f4a7c15
     local bits = mix(state)
-    if not low then return (bits >> 11) * 0x1p-53 end
+    if not low then return (bits >> 11) / 2 ^ 53 end
     if not high then
       low, high = 1, low
     end

@@ -132,12 +132,13 @@ function search.new(description)
     end,
   }
 
-  local name, strategy = description.strategy or "auto", nil
-  if type(name) == "function" then
-    name, strategy = "function", require "lucl.search.custom"(context, name)
+  local given = description.strategy or "auto"
+  local name, strategy
+  if type(given) == "function" then
+    name, strategy = "function", require "lucl.search.custom"(context, given)
   else
     local limited = total < #space or ((description.budget or {}).seconds or math.huge) < math.huge
-    if name == "auto" then name = limited and "model" or "grid" end
+    name = given ~= "auto" and given or limited and "model" or "grid"
     strategy = require("lucl.search." .. name)(context, description.tuning)
   end
   return setmetatable({

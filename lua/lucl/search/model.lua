@@ -4,8 +4,8 @@
 --- steps among the best points stay visible, and any objective will do, whatever its scale and sign.
 ---
 --- Time and memory are bounded in two ways. The process has a fixed number of rows, and when they are full it starts
---- again from the best results and a spread of the others. A large space is seen through a pool of candidates: a random sample,
---- and the neighbours of every point that looked promising.
+--- again from the best results and a spread of the others. A large space is seen through a pool of candidates: a
+--- random sample, and the neighbours of every point that looked promising.
 
 local core = require "lucl.core"
 local features_of = require "lucl.search.features"

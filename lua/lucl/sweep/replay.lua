@@ -164,8 +164,8 @@ end
 local function fraction_of(found, optimum)
   if not found then return 0 end
   if found.score == optimum.score then return 1 end
-  local a, b = math.abs(found.score), math.abs(optimum.score)
-  return found.score * optimum.score > 0 and math.min(a, b) / math.max(a, b) or 0
+  local ratio = found.score / optimum.score
+  return ratio > 0 and math.min(ratio, 1 / ratio) or 0
 end
 
 --- Searches one part until the recorded times add up to `deadline`, and appends its rows to `fields`.
@@ -242,6 +242,7 @@ function Recording:replay(settings)
 end
 
 ---@class lucl.replay
+---@field load fun(settings: lucl.ReplayOptions): lucl.Recording
 ---@overload fun(settings: lucl.ReplayOptions): lucl.ReplayResults
 local replay = setmetatable({ load = load }, {
   __call = function(_, settings)

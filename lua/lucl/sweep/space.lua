@@ -203,7 +203,7 @@ function Space.of_points(points, params)
   local space = product(params)
   local codes, seen = {}, {}
   for _, point in ipairs(points) do
-    local code = encode(space, point) or errors.raise("%s lacks a parameter", Space.describe(point))
+    local code = assert(encode(space, point), "a point lacks a parameter")
     if not seen[code] then
       codes[#codes + 1], seen[code] = code, true
     end

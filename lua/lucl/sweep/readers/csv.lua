@@ -34,9 +34,10 @@ function csv.records(text, separator)
     if position > #text then return nil end
     local cells, first = {}, line
     repeat
-      local inside, rest = text:match('^ *"()', position), nil
-      if inside then
-        inside, position = quoted(text, inside)
+      local _, opening = text:find('^ *"', position)
+      local inside, rest
+      if opening then
+        inside, position = quoted(text, opening + 1)
         if not inside then
           position = #text + 1
           return first, nil

@@ -4,7 +4,7 @@ local csv = require "lucl.sweep.readers.csv"
 local errors = require "lucl.errors"
 
 local HEADER_BYTES = 1 << 16
-local MAX_COLUMNS = 1024
+local MAX_COLUMNS, MAX_LINES, MAX_CELLS = 1024, 2000000, 50000000
 local SEPARATORS = { ",", ";", "\t", "|" }
 
 ---@class lucl.Grid
@@ -35,24 +35,24 @@ end
 
 --- Titles are tried line by line, so that a stray quote in one hides nothing.
 ---@param text string
----@param path string
----@return string separator
----@return integer start of the header, in bytes
----@return integer skipped lines before it
-local function find_header(text, path)
+---@return { separator: string, start: integer, skipped: integer }? header its first byte, and the lines before it
+local function find_header(text)
   local skipped = 0
   for start, line in text:sub(1, HEADER_BYTES):gmatch "()([^\n]*)" do
     for _, separator in ipairs(line:lower():find("time", 1, true) and SEPARATORS or {}) do
       local _, cells = csv.records(line, separator)()
-      if cells and time_column(cells) then
-        return separator,
-          start, --[[@as integer]]
-          skipped
-      end
+      if cells and time_column(cells) then return { separator = separator, start = start, skipped = skipped } end
     end
     skipped = skipped + 1
   end
-  return errors.raise("%s has no header row with a time_ms column and a column for each parameter", path)
+end
+
+---@param text string
+---@param character string
+---@param limit integer
+---@return boolean
+local function holds_more(text, character, limit)
+  return #text > limit and select(2, text:gsub(character, "", limit + 1)) > limit
 end
 
 ---@param row integer
@@ -67,7 +67,13 @@ end
 ---@return lucl.Grid
 function Grid.new(text, path)
   text = text:gsub("\r\n?", "\n")
-  local separator, start, skipped = find_header(text, path)
+  local found = find_header(text)
+  if not found then errors.raise("%s has no header row with a time_ms column and a column for each parameter", path) end
+  ---@cast found -?
+  local separator, start, skipped = found.separator, found.start, found.skipped
+  if holds_more(text, "\n", MAX_LINES) or holds_more(text, separator, MAX_CELLS) then
+    errors.raise("%s has more than the limit of %d lines or %d cells", path, MAX_LINES, MAX_CELLS)
+  end
   local records = csv.records(text:sub(start), separator)
   local header = select(2, records()) or errors.raise("%s, line %d: a quote is never closed", path, skipped + 1)
   local time = time_column(header) or errors.raise("%s, line %d: the header is too long", path, skipped + 1)
@@ -112,7 +118,7 @@ function Grid:decimal()
   for row in ipairs(self.rows) do
     local cell = self:time_text(row)
     local with_point, with_comma = csv.number(cell, "."), csv.number(cell, ",")
-    if not with_point ~= not with_comma then return with_point and "." or "," end
+    if (with_point == nil) ~= (with_comma == nil) then return with_point and "." or "," end
     if with_point ~= with_comma and not cell:find(usual, 1, true) then doubt = doubt or row end
   end
   if doubt then

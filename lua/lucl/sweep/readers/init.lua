@@ -65,7 +65,9 @@ local function decode(content, path)
   if document then return document end
   local mended = content:gsub("([:,%[]%s*)NaN%f[%W]", "%1null"):gsub("([:,%[]%s*)%-?Infinity%f[%W]", "%1null")
   if content:find('"tune_params', 1, true) and mended:sub(-64):find "[,{]%s*$" then mended = mended .. "}}" end
-  return mended ~= content and try_json(mended) or errors.raise("%s is not valid JSON: %s", path, problem)
+  if mended ~= content then document = try_json(mended) end
+  if not document then errors.raise("%s is not valid JSON: %s", path, problem) end
+  return document --[[@as table]]
 end
 
 ---@param content string
@@ -78,8 +80,10 @@ local function read_json(content, path)
   local document = decode(content, path)
   if document.format == "lucl-results" then return require("lucl.sweep.saved").from_table(document, path) end
   if type(document.cache) == "table" then return require "lucl.sweep.readers.kernel_tuner"(document, path) end
-  if type(document.results) == "table" then return require "lucl.sweep.readers.t4"(document, path) end
-  return errors.raise("%s is JSON, but not lucl's results, T4 results or a Kernel Tuner cache", path)
+  if type(document.results) ~= "table" then
+    errors.raise("%s is JSON, but not lucl's results, T4 results or a Kernel Tuner cache", path)
+  end
+  return require "lucl.sweep.readers.t4"(document, path)
 end
 
 --- What `results.new` takes.

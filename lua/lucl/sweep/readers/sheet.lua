@@ -220,7 +220,8 @@ local function open(text, path, hints)
   end
   if self.own and not hints.params and math.min(self.named.status or 0, self.named.format) < grid.time then
     errors.raise(
-      "%s is lucl's CSV with its columns moved: put only the parameters before time_ms, or name them with params (--params)",
+      "%s is lucl's CSV with its columns moved: put only the parameters before time_ms, "
+        .. "or name them with params (--params)",
       path
     )
   end

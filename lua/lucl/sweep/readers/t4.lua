@@ -59,7 +59,9 @@ local function row_of(result, file_unit, place)
     params[name] = foreign.value(value, name, place)
   end
   local unit_name = timing.unit ~= "" and timing.unit or file_unit or "ms"
-  local unit = unit_of(unit_name) or errors.raise("%s: '%s' is not a unit of time", place, unit_name)
+  local unit = unit_of(unit_name)
+  if not unit then errors.raise("%s: '%s' is not a unit of time", place, unit_name) end
+  ---@cast unit number
   local times_unit = unit_of(file_unit) or unit
   local build_time = foreign.time(times.compilation_time or times.compilation)
   ---@type lucl.Row
