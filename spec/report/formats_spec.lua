@@ -1,3 +1,4 @@
+local expect = require "spec.report.expect"
 local json = require "dkjson"
 local report = require "lucl.report"
 local results = require "lucl.sweep.results"
@@ -6,20 +7,7 @@ local saved = require "lucl.sweep.saved"
 local support = require "spec.support"
 local uv = require "luv"
 
-local function holds(text, ...)
-  for _, part in ipairs { ... } do
-    assert(text:find(part, 1, true), ("expected %q in:\n%s"):format(part, text))
-  end
-end
-
-local function lacks(text, part)
-  assert(not text:find(part, 1, true), ("expected no %q in:\n%s"):format(part, text))
-end
-
--- Runs of blanks become one, so that a spec need not know the columns' widths.
-local function squeezed(text)
-  return (text:gsub(" +", " "))
-end
+local holds, lacks, squeezed = expect.holds, expect.lacks, expect.squeezed
 
 describe("#driverless reports", function()
   describe("as text", function()
@@ -31,7 +19,7 @@ describe("#driverless reports", function()
         " 1.01× tie\n",
         " 11 true 8 1 24.0 ms",
         " 3.75× baseline\n… and 1 more.",
-        " 4 build FAST=false TILE=64 WORK=1 n=512 gemm.cl:N: too much local memory\n",
+        " 4 build gemm.cl:N: too much local memory FAST=false TILE=64 WORK=1 n=512\n",
         " 512 true 16 2 100 µs 99.0 to 101 µs 2.68 TFLOP/s 31.5 GB/s 18 1 2.50× (2.45 to 2.55)"
       )
     end)
@@ -122,7 +110,7 @@ describe("#driverless reports", function()
       lacks(text, "<")
       holds(text, "'owned'&gt;\\|\\*&amp;")
       local sweep = results.new { rows = { samples.row({ TILE_X = "_a_" }, 1) }, notes = { "- x", "1. y", "# z" } }
-      holds(report.render(sweep, "markdown"), "| TILE_X |", "| \\_a\\_ |", "\n\\- x\n", "\n1\\. y\n", "\n\\# z\n")
+      holds(report.render(sweep, "markdown"), "Best: TILE_X=\\_a\\_,", "\n\\- x\n", "\n1\\. y\n", "\n\\# z\n")
     end)
   end)
 

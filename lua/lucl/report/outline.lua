@@ -176,7 +176,11 @@ local function add_ranking(blocks, sweep, group, limit)
   add(columns, "rank", "r", function(row)
     return ranks[row] and text.count(ranks[row]) or ""
   end)
-  add_measurements(columns, sweep, sweep.params)
+  local varied = {}
+  for _, name in ipairs(sweep.params) do
+    varied[#varied + 1] = sweep.values[name][2] ~= nil and name or nil
+  end
+  add_measurements(columns, sweep, varied)
   add(columns, "of the best", "r", function(row)
     return ranks[row] and group.best.score > 0 and words.ratio(row.score / group.best.score) or ""
   end)
@@ -211,10 +215,10 @@ end
 ---@param sweep lucl.Results
 ---@return lucl.report.Block
 local function failures(sweep)
-  local rows = { { "count", "status", "first", "cause" } }
+  local rows = { { "count", "status", "cause", "first" } }
   for i, failure in ipairs(results.failures(sweep)) do
     local first, cause = results.label(failure.rows[1].params), words.printable(failure.cause, CAUSE_LENGTH)
-    rows[i + 1] = { text.count(#failure.rows), failure.status, first, cause }
+    rows[i + 1] = { text.count(#failure.rows), failure.status, cause, first }
   end
   return { table = rows, align = "rlll" }
 end

@@ -70,9 +70,9 @@ end
 local function variables(sweep, names)
   local list = {}
   for i, name in ipairs(names) do
-    local values, numeric = table.move(sweep.values[name], 1, #sweep.values[name], 1, {}), true
-    for _, value in ipairs(values) do
-      numeric = numeric and type(value) == "number"
+    local values, numeric = {}, true
+    for position, value in ipairs(sweep.values[name]) do
+      values[position], numeric = value, numeric and type(value) == "number"
     end
     if numeric then table.sort(values) end
     list[i] = choice(name, values, sweep.rows, function(row)

@@ -1,7 +1,6 @@
--- Opens saved results: a journal, or the JSON of a sweep, a bench or a comparison.
+-- The results file (JSON) of a sweep, a bench or a comparison: checking one, and making results of it.
 local errors = require "lucl.errors"
 local journal = require "lucl.sweep.journal"
-local json = require "dkjson"
 local results = require "lucl.sweep.results"
 local statistics = require "lucl.measure.statistics"
 
@@ -95,81 +94,116 @@ for _, status in ipairs(results.statuses) do
   STATUSES[status] = true
 end
 
----@param row any
----@param devices integer
----@return boolean
-local function is_row(row, devices)
-  if type(row) ~= "table" then return false end
-  row.key, row.device = "", row.device or 1
-  local sound = journal.fits("row", row) and STATUSES[row.status] and (row.status ~= "ok" or row.median ~= nil)
-  -- These follow from the rest, and are worked out again.
-  row.key, row.score, row.bandwidth, row.throughput = nil, nil, nil, nil
-  return sound and row.device >= 1 and row.device <= math.max(devices, 1)
+-- Some programs write every number with a point.
+local WHOLE = { "device", "samples", "size", "seed" }
+
+---A field that is missing or does not have its shape in the journal, if there is one.
+---@param kind "sweep"|"row"
+---@param record table
+---@param least table A sound record with only the fields that it needs
+---@return any name
+local function find_flaw(kind, record, least)
+  for _, name in ipairs(WHOLE) do
+    record[name] = math.type(record[name]) and math.tointeger(record[name]) or record[name]
+  end
+  if journal.fits(kind, record) then return nil end
+  for name in pairs(least) do
+    if record[name] == nil then return name end
+  end
+  for name, value in pairs(record) do
+    least[name] = value
+    if not journal.fits(kind, least) then return name end
+  end
 end
 
----@param values any
----@param names string[]? Those to look at; all by default
+---@param row any
+---@param devices integer
+---@return any name
+local function find_row_flaw(row, devices)
+  if type(row) ~= "table" then return "params" end
+  row.key, row.device = "", row.device or 1
+  local flaw = find_flaw("row", row, { key = "", params = {}, status = "ok", device = 1 })
+  -- These follow from the rest, and are worked out again.
+  row.key, row.score, row.bandwidth, row.throughput = nil, nil, nil, nil
+  return flaw
+    or not STATUSES[row.status] and "status"
+    or row.status == "ok" and not row.median and "median"
+    or (row.device < 1 or row.device > math.max(devices, 1)) and "device"
+end
+
+---One of these fields that is there and is no number.
+---@param fields table
+---@param names string[]
+---@return string?
+local function find_non_number(fields, names)
+  for _, name in ipairs(names) do
+    if fields[name] ~= nil and type(fields[name]) ~= "number" then return name end
+  end
+end
+
+---@param samples any
 ---@return boolean
-local function are_numbers(values, names)
-  if type(values) ~= "table" then return values == nil end
-  for key, name in pairs(names or values) do
-    local value = values[names and name or key]
-    if value ~= nil and type(value) ~= "number" then return false end
+local function are_samples(samples)
+  if type(samples) ~= "table" then return samples == nil end
+  for i = 1, #samples do
+    if type(samples[i]) ~= "number" or math.abs(samples[i]) == math.huge then return false end
   end
   return true
 end
 
 ---@param bench any
----@return boolean
-local function is_bench(bench)
-  return type(bench) == "table"
-    and is_row(row_of(bench, ""), 1)
-    and are_numbers(bench, { "mean", "net", "overhead", "wall", "bandwidth", "throughput" })
-    and are_numbers(bench.samples)
-    and are_numbers(bench.peak, { "bandwidth", "flops" })
-    and journal.fits("sweep", { params = {}, axes = {}, devices = { bench.device } })
+---@return any name
+local function find_bench_flaw(bench)
+  if type(bench) ~= "table" then return "median" end
+  local peak = bench.peak or {}
+  return find_row_flaw(row_of(bench, ""), 1)
+    or find_non_number(bench, { "mean", "net", "overhead", "wall", "bandwidth", "throughput" })
+    or not are_samples(bench.samples) and "samples"
+    or (type(peak) ~= "table" or find_non_number(peak, { "bandwidth", "flops" })) and "peak"
+    or not journal.fits("sweep", { params = {}, axes = {}, devices = { bench.device } }) and "device"
 end
 
 ---@param document table Decoded JSON whose `format` is ours
 ---@param path string
 ---@return lucl.Results
 function saved.from_table(document, path)
-  local function require_that(sound, what, ...)
-    if not sound then errors.raise("%s is damaged: %s", path, what:format(...)) end
+  local function refuse(flaw, whose, position)
+    if not flaw then return end
+    errors.raise("%s is damaged: '%s' is missing or not valid in %s", path, flaw, whose:format(position))
   end
+  refuse(type(document.version) ~= "number" and "version", "the file")
   if document.version ~= saved.VERSION then
     local message = "%s holds results of version %s, and this lucl reads version %d: upgrade lucl"
-    errors.raise(message, path, tostring(document.version), saved.VERSION)
+    errors.raise(message, path, document.version, saved.VERSION)
   end
   if document.kind == "bench" or document.kind == "compare" then
     local list = document.kind == "bench" and { document } or document.benches
-    require_that(type(list) == "table" and list[1], "it has no benches")
+    refuse(not (type(list) == "table" and list[1]) and "benches", "the file")
     for i, bench in ipairs(list) do
-      require_that(is_bench(bench), "bench %d lacks a field, or has one of the wrong type", i)
+      refuse(find_bench_flaw(bench), "bench %d", i)
     end
     return saved.of_benches(list)
   end
-  require_that(document.kind == "sweep", "its kind is %s, not sweep, bench or compare", tostring(document.kind))
-  require_that(type(document.rows) == "table", "it has no rows")
-  local sound = journal.fits("sweep", document) and are_numbers(document, { "elapsed" })
-  require_that(sound, "it lacks params, axes or devices, or has a field of the wrong type")
+  refuse(document.kind ~= "sweep" and "kind" or type(document.rows) ~= "table" and "rows", "the file")
+  refuse(find_flaw("sweep", document, { params = {}, axes = {}, devices = {} }), "the file")
+  refuse(find_non_number(document, { "elapsed" }), "the file")
   local fields = { rows = {} }
   for _, field in ipairs(saved.FIELDS) do
     fields[field] = document[field]
   end
   for i = 1, #document.rows do
-    require_that(is_row(document.rows[i], #document.devices), "row %d lacks a field, or has one of the wrong type", i)
+    refuse(find_row_flaw(document.rows[i], #document.devices), "row %d", i)
     fields.rows[i] = document.rows[i]
   end
   return results.new(fields)
 end
 
+---Opens any file of recorded times.
 ---@param path string
 ---@return lucl.Results
 function saved.load(path)
-  if journal.is_journal(path) then return journal.results(path) end
-  local file <close> = assert(io.open(path, "rb"))
-  return saved.from_table(json.decode(file:read "a"), path)
+  local fields = require("lucl.sweep.readers").read(path)
+  return fields.groups and fields or results.new(fields)
 end
 
 return saved

@@ -47,6 +47,7 @@ function effectsPanel(effects) {
   const at = (part, fraction) => objective.values[part[Math.round(fraction * (part.length - 1))]];
   const filled = effects.flatMap((effect) => effect.parts.filter((part) => part.length));
   const shown = filled.flatMap((part) => [at(part, 0), at(part, 0.75)]);
+  const [low, high] = extent(shown);
   const multiples = effects.map((effect) => {
     const points = (name, value) =>
       effect.parts.flatMap((part, x) => {
@@ -61,8 +62,7 @@ function effectsPanel(effects) {
       series("middle half", points("middle half", quartiles), colour("wash"), { type: "bar", borderWidth: 0, maxBarThickness: 22 }),
     ];
     const share = effect.share !== null && make("span", { class: "hint" }, ` explains ${Math.round(100 * effect.share)}%`);
-    const y = axis(shown, objective.unit);
-    [y.suggestedMin, y.suggestedMax] = extent(shown);
+    const y = { ...axis(shown, objective.unit, "", high > 4 * low), suggestedMin: low, suggestedMax: high };
     y.ticks.maxTicksLimit = 5;
     const chart = plot(`The effect of ${effect.param.name}`, datasets, categories(effect.labels), y);
     return make("div", {}, make("h3", {}, effect.param.name, share), chart);
@@ -98,17 +98,23 @@ function heatTable(group, across, down) {
   };
   const heading = (label) => make("th", { title: label }, label);
   const lines = cells.map((line, i) => make("tr", {}, heading(down.labels[i]), line.map(cell)));
-  return make("table", { class: dense ? "heat dense" : "heat" }, make("tr", {}, ["", ...across.labels].map(heading)), lines);
+  const headings = make("tr", {}, ["", ...across.labels].map(heading));
+  const [best, worst] = (objective.maximize ? [high, low] : [low, high]).map((end) => quantity(end, objective.unit));
+  const key = make("i", { style: `background: linear-gradient(to right, ${HEAT.map((stop) => `rgb(${stop})`)})` });
+  const table = make("table", { class: dense ? "heat dense" : "heat" }, headings, lines);
+  return make("div", {}, table, make("div", { class: "key" }, best, key, worst));
 }
 
 function heatMap(group, effects) {
   if (effects.length < 2) return null;
-  const chosen = [0, 1];
+  // It opens with the two strongest parameters, those of more than two values first.
+  const isSwitch = (index) => effects[index].labels.length === 2;
+  const chosen = [...effects.keys()].sort((a, b) => isSwitch(a) - isSwitch(b));
   const body = make("div", {});
   const draw = () => body.replaceChildren(heatTable(group, effects[chosen[0]], effects[chosen[1]]));
   const names = effects.map((effect) => effect.param.name);
   const menus = ["across", "down"].map((label, side) =>
-    menu(`heat-${label}`, label, names, side, (index) => {
+    menu(`heat-${label}`, label, names, chosen[side], (index) => {
       if (index === chosen[1 - side]) menus[1 - side].lastChild.selectedIndex = chosen[1 - side] = chosen[side];
       chosen[side] = index;
       draw();

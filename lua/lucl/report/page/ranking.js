@@ -21,7 +21,7 @@ function cards(group) {
     const bounds = group.gain_ci && `interval ${group.gain_ci.map((bound) => bound.toFixed(2)).join(" to ")}`;
     list.push(card("Gain over the baseline", `${group.gain.toFixed(2)}×`, bounds));
   }
-  if (!data.benches && data.params.length) {
+  if (!data.benches && data.params.length && interval) {
     list.push(card("Tied with it", count(group.ties), `of ${count(group.eligible - 1)} others that worked`));
   }
   return make("div", { class: "cards" }, list);
@@ -46,6 +46,7 @@ function ranking(group) {
   });
   const table = make("table", {}, make("tr", {}, [...titles, "", ""].map((title) => make("th", {}, title))), lines);
   const unseen = group.ties + 1 - rows.length;
-  const hint = `A tie cannot be told from the best.${unseen > 0 ? ` The table below has ${count(unseen)} more.` : ""}`;
+  const more = unseen > 0 ? ` The table below has ${count(unseen)} more.` : "";
+  const hint = objective.low ? `A tie cannot be told from the best.${more}` : `These results have no intervals.${more}`;
   return panel("ranking", "Winner and ties", hint, make("div", { class: "scroll" }, table));
 }
