@@ -31,17 +31,26 @@ typedef struct lucl_state {
   bool prints;       /* some kernel's source mentions printf */
   uint64_t releases; /* counts the releases of objects that can be kernel arguments */
   struct {
-    size_t held, limit, freed;
-  } memory; /* bytes outside Lua's heap; see pressure.c */
+    size_t held, kept, freed; /* kept: held after the last full collection */
+  } memory;                   /* bytes outside Lua's heap; see pressure.c */
   struct {
     struct lucl_event *oldest, *newest;
     size_t count, made;
     int64_t next_step;
-  } events;           /* the wrappers that hold a driver's event */
-  size_t open_gates;  /* user events not yet completed */
-  size_t handlers;    /* completion handlers not yet run */
-  struct lucl_pending *pending;
-  size_t pending_count, reap_at;
+  } events; /* the wrappers that hold a driver's event */
+  struct {
+    lua_Integer first, end;
+    bool running;
+  } handlers; /* see handlers.c */
+  struct {
+    struct lucl_pending *first, *last;
+    size_t count, reap_at;
+    bool reaping;
+  } pending;
+  struct lucl_stream *streams;
+  size_t live_streams, dead_streams;
+  struct lucl_state **exit_ticket; /* see shutdown.c */
+  uint64_t unseeded;               /* counts the calls of array:random without a seed */
 } lucl_state;
 
 lucl_state *lucl_state_of(lua_State *L);
@@ -59,6 +68,8 @@ static inline void lucl_check_code(lua_State *L, cl_int code, const char *call) 
 }
 #define LUCL_CALL(L, function, ...) lucl_check_code(L, function(__VA_ARGS__), #function)
 const char *lucl_code_name(cl_int code);
+/* What the code says in the user's terms, or NULL. */
+const char *lucl_code_meaning(cl_int code);
 
 /* ---- text.c: each pushes a string and returns it ---- */
 
@@ -118,9 +129,12 @@ typedef struct {
   const lucl_enum *names;
   const char *extension; /* asked only of a device that lists it */
 } lucl_info_row;
-#define LUCL_ROW(prefix, name, kind) {#name, prefix##name, LUCL_INFO_##kind, NULL, NULL}
-#define LUCL_NAMED_ROW(prefix, name, kind, names) {#name, prefix##name, LUCL_INFO_##kind, names, NULL}
-#define LUCL_NAME(prefix, name) {#name, prefix##name}
+#define LUCL_ROW(prefix, name, kind)                                                                                   \
+  { #name, prefix##name, LUCL_INFO_##kind, NULL, NULL }
+#define LUCL_NAMED_ROW(prefix, name, kind, names)                                                                      \
+  { #name, prefix##name, LUCL_INFO_##kind, names, NULL }
+#define LUCL_NAME(prefix, name)                                                                                        \
+  { #name, prefix##name }
 
 /* ---- object.c ---- */
 
@@ -137,9 +151,9 @@ typedef struct {
 struct lucl_class {
   const char *name;
   size_t size;
-  int user_values;          /* the first is the table of lucl_push_data, where that is used */
-  const luaL_Reg *methods;  /* also core.methods[name], where Lua layers add theirs */
-  const luaL_Reg *fields;   /* getters, called with the object */
+  int user_values;             /* the first is the table of lucl_push_data, where that is used */
+  const luaL_Reg *methods;     /* also core.methods[name], where Lua layers add theirs */
+  const luaL_Reg *fields;      /* getters, called with the object */
   const luaL_Reg *metamethods; /* an __index here is asked for keys that are not strings */
   const lucl_info_row *rows;
   cl_int (*query)(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed);
@@ -151,6 +165,8 @@ struct lucl_class {
 
 /* With the module's table on top of the stack. */
 void lucl_register(lua_State *L, const lucl_class *class);
+/* Adds functions to core.public, and so to the table that users get. */
+void lucl_publish(lua_State *L, const luaL_Reg *functions);
 /* Adds methods to a class that is already registered. */
 void lucl_add_methods(lua_State *L, const lucl_class *class, const luaL_Reg *methods);
 /* Pushes a zeroed object with `extra` bytes after it. Make it first, then acquire what it holds. */
@@ -165,6 +181,8 @@ void lucl_release(lucl_object *object);
 void lucl_push_data(lua_State *L, int index);
 /* Pops a value into that table. */
 void lucl_set_data(lua_State *L, int index, const char *key);
+/* The getter of a plain field that only some objects have. */
+int lucl_get_nothing(lua_State *L);
 /* Pushes the answer to one query, or nil. */
 void lucl_push_info(lua_State *L, lucl_object *object, const lucl_info_row *row);
 
@@ -172,6 +190,8 @@ void lucl_push_info(lua_State *L, lucl_object *object, const lucl_info_row *row)
 
 /* Call before taking `bytes` outside Lua's heap. May collect. */
 void lucl_expect(lua_State *L, size_t bytes);
+/* Starts a minor collection, or a large incremental step. False where the collector is stopped. */
+bool lucl_collect_young(lua_State *L);
 /* Collects everything possible, for a second try at an allocation. */
 void lucl_collect(lua_State *L);
 static inline void lucl_took(lucl_state *state, size_t bytes) { state->memory.held += bytes; }

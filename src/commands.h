@@ -18,6 +18,13 @@ typedef struct {
 } lucl_context;
 
 extern const lucl_class lucl_device_class, lucl_context_class;
+extern const lucl_info_row lucl_device_rows[];
+extern const lucl_enum lucl_queue_flags[];
+/* Raises unless the context is live and has the device. Allocates nothing. */
+void lucl_check_pair(lua_State *L, int context_index, int device_index, cl_context *context, cl_device_id *device);
+/* Pushes the context of a queue or a program: a new wrapper of *handle, if the one it keeps has been released. */
+void lucl_push_context(lua_State *L, int owner, const cl_context *handle);
+#define LUCL_CONTEXT_VALUE 2 /* the user value that keeps it */
 /* Pushes the one wrapper of a root device, or of a platform. */
 void lucl_push_device(lua_State *L, cl_device_id handle);
 void lucl_push_platform(lua_State *L, cl_platform_id handle);
@@ -43,6 +50,7 @@ lucl_gates *lucl_gates_new(void);
 void lucl_gates_set(lucl_gates *gate, cl_int status);
 /* Negative if any has failed, else CL_SUBMITTED if any is open, else CL_COMPLETE. NULL is the empty set. */
 cl_int lucl_gates_status(const lucl_gates *gates);
+bool lucl_gates_open(const lucl_gates *gates);
 /* Adds the gates of `more` to *gates. False when out of memory. */
 bool lucl_gates_join(lucl_gates **gates, lucl_gates *more);
 void lucl_gates_drop(lucl_gates *gates);
@@ -64,8 +72,8 @@ typedef struct lucl_stream {
   bool interrupted;   /* Ctrl-C ended a wait, so what runs here may never end */
   size_t max_group, max_items[3];
   cl_ulong local_memory, constant_memory, max_allocation;
-  lucl_gates *gates;      /* of any command here */
-  lucl_gates *barrier;    /* of those that later commands wait for */
+  lucl_gates *gates;       /* of any command here */
+  lucl_gates *barrier;     /* of those that later commands wait for */
   struct lucl_event *last; /* the newest command's wrapper, while it has its handle */
   cl_event checkpoint;
   size_t since_checkpoint, freed_at_checkpoint;
@@ -78,26 +86,35 @@ typedef struct {
 } lucl_queue;
 
 extern const lucl_class lucl_queue_class;
-lucl_stream *lucl_stream_new(lua_State *L, cl_context context, cl_device_id device, bool profiling, bool out_of_order);
+/* Pushes a stream's memory, with one reference. Set its two flags, then open it. */
+lucl_stream *lucl_push_stream(lua_State *L);
+void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device);
+cl_int lucl_flush(const lucl_stream *stream);
 static inline lucl_stream *lucl_stream_keep(lucl_stream *stream) { return stream->references++, stream; }
 void lucl_stream_drop(void *stream);
 /* Drops the stream once its commands have ended. */
 void lucl_stream_retire(lucl_stream *stream);
 /* A second queue on the same device, for set-up that must not wait behind the user's commands. */
 lucl_stream *lucl_service(lua_State *L, lucl_stream *stream);
-/* Waits for all that a closing state has enqueued. False if something was left running. */
-bool lucl_drain(const lucl_state *state);
 /* The queue's stream. It stays valid while the queue is on the stack, even if the queue is then released. */
 lucl_stream *lucl_check_stream(lua_State *L, int index);
 
+/* ---- shutdown.c ---- */
+
+void lucl_shut_down(lucl_state *state);
+/* Sees to it that commands have ended before the process does, even if the state is never closed. */
+void lucl_watch_exit(lucl_state *state);
+
 /* ---- pending.c ---- */
 
-/* Makes room, so that the next lucl_defer cannot fail. False when out of memory. */
-bool lucl_reserve_pending(lucl_state *state);
-/* Calls done(payload) on Lua's thread, some time after the event has ended. Retains the event. */
+/* Calls done(payload) on Lua's thread, some time after the event has ended. Retains the event. Where even that
+   fails, `done` is never called: a leak is safe, and an early release is not. */
 void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload);
 void lucl_reap(lucl_state *state);
-void lucl_close_pending(lucl_state *state, bool drained);
+/* The same for the oldest entries, in constant time on average. */
+void lucl_reap_some(lucl_state *state);
+/* Ends the entries of a drained state. False where there were none. */
+bool lucl_close_pending(lucl_state *state);
 
 /* ---- wait.c ---- */
 
@@ -111,29 +128,42 @@ _Noreturn void lucl_interrupt(lua_State *L);
 void lucl_complete(lua_State *L, lucl_stream *stream, cl_int code, cl_event event, const char *call);
 /* Waits for every command of the stream. Raises on failure, on Ctrl-C, and where a user event holds one back. */
 void lucl_finish(lua_State *L, lucl_stream *stream);
+/* Raises where a wait behind these gates would fail or never end. */
+void lucl_check_gates(lua_State *L, const lucl_gates *gates, const char *call);
 /* Keeps the host from running without bound ahead of the device. */
 void lucl_throttle(lua_State *L, lucl_stream *stream);
 cl_int lucl_event_status(cl_event event);
 
-/* ---- event.c ---- */
+/* ---- event.c, event_list.c, user_event.c, handlers.c ---- */
 
 typedef struct lucl_event {
   lucl_object object;
   cl_event handle;     /* NULL once settled: then `status` and `stamps` hold all there is to know */
   lucl_stream *stream; /* NULL for a user event */
+  cl_context context;
   lucl_gates *gates;
   struct lucl_event *older, *newer;
   const char *kind;
   size_t bytes;
+  bool profiled;
   cl_int status, stamp_error;
   cl_ulong stamps[4];
 } lucl_event;
 
 extern const lucl_class lucl_event_class;
-/* Pushes an event with no handle yet. Its first user value is for a kernel's name. */
+#define LUCL_NAME_VALUE 1 /* the user value for a kernel's name */
+#define LUCL_USER_FAILURE (-9000)
+/* Pushes an event with no handle yet. */
 lucl_event *lucl_new_event(lua_State *L, const char *kind);
 /* Call once the handle is set. */
 void lucl_event_born(lucl_event *event);
+/* Copies what there is to know of an ended command, and lets go of the driver's event. */
+void lucl_event_settle(lucl_event *event, cl_int status);
+void lucl_event_let_go(lucl_event *event);
+cl_int lucl_event_poll(lucl_event *event);
+const char *lucl_status_name(cl_int status);
+/* Call before making an event. May collect. */
+void lucl_tend_events(lua_State *L, lucl_state *state);
 void lucl_wait_event(lua_State *L, int index);
 /* Sets a user event's status. */
 cl_int lucl_end_user_event(lucl_event *event, cl_int status);
@@ -151,15 +181,22 @@ int lucl_run_handlers(lua_State *L);
 typedef struct {
   lucl_stream *stream;
   lucl_event *event; /* set its `bytes` */
-  int index, queue_index;
+  int index, queue_index, kernel_index, after, after_count;
+  int64_t began; /* on the host, if observed */
   cl_uint wait_count;
-  cl_event *wait_list;
+  cl_event *wait_list, few[8];
   struct lucl_block *block; /* set it to keep host memory alive until the command has ended */
 } lucl_command;
 #define LUCL_EVENTS(command) (command)->wait_count, (command)->wait_list, &(command)->event->handle
 
 /* `kind` is a static string. `options` (or 0) may hold `after`. Leaves the event on top of the stack. */
 void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options);
+/* The same in two halves: the first allocates, and makes no event for a NULL kind; the second reads handles. */
+void lucl_command_open(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options);
+void lucl_command_arm(lua_State *L, lucl_command *command);
+/* Begins a command on the queue's service stream. */
+void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, const char *kind);
+void lucl_observe_wait(lua_State *L, const char *name, int64_t began);
 /* Raises if `code` is an error, and shows the command to the observer. */
 void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call);
 

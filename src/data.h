@@ -4,6 +4,8 @@
 
 #include "commands.h"
 
+#include <math.h>
+
 /* ---- types.c, values.c ---- */
 
 /* name, C type, least, greatest */
@@ -18,9 +20,19 @@
   X(ULONG, uint64_t, INT64_MIN, INT64_MAX)
 
 typedef enum {
-  LUCL_CHAR, LUCL_UCHAR, LUCL_SHORT, LUCL_USHORT, LUCL_INT, LUCL_UINT, LUCL_LONG, LUCL_ULONG,
-  LUCL_HALF, LUCL_FLOAT, LUCL_DOUBLE,
-  LUCL_STRUCT, LUCL_LIST, /* a struct, and an array inside one */
+  LUCL_CHAR,
+  LUCL_UCHAR,
+  LUCL_SHORT,
+  LUCL_USHORT,
+  LUCL_INT,
+  LUCL_UINT,
+  LUCL_LONG,
+  LUCL_ULONG,
+  LUCL_HALF,
+  LUCL_FLOAT,
+  LUCL_DOUBLE,
+  LUCL_STRUCT,
+  LUCL_LIST, /* a struct, and an array inside one */
 } lucl_scalar;
 
 typedef struct lucl_type lucl_type;
@@ -42,6 +54,7 @@ struct lucl_type {
 extern const lucl_class lucl_type_class;
 static inline bool lucl_is_builtin(const lucl_type *type) { return type->scalar < LUCL_STRUCT; }
 static inline bool lucl_is_real(const lucl_type *type) { return type->scalar >= LUCL_HALF && lucl_is_builtin(type); }
+static inline bool lucl_is_scalar(const lucl_type *type) { return type->count == 1 && lucl_is_builtin(type); }
 const lucl_type *lucl_builtin(lucl_scalar scalar, size_t components);
 /* The type that a name or a type object stands for. */
 const lucl_type *lucl_check_type(lua_State *L, int index);
@@ -49,6 +62,21 @@ const lucl_type *lucl_check_type(lua_State *L, int index);
 bool lucl_same_type(const lucl_type *a, const lucl_type *b);
 /* Whether memory of type `given` may be read through a pointer to `wanted`. */
 bool lucl_type_fits(const lucl_type *given, const lucl_type *wanted);
+
+/* The type, place and name of a vector's component, a list's item or a struct's field. */
+lucl_field lucl_member(const lucl_type *type, size_t i);
+
+typedef struct {
+  lua_Integer least, greatest;
+} lucl_range;
+extern const lucl_range lucl_integer_ranges[];
+/* The least sizes that round to infinity. */
+#define LUCL_HALF_OVERFLOW 65520.0
+#define LUCL_FLOAT_OVERFLOW 0x1.ffffffp127
+static inline bool lucl_real_fits(lucl_scalar scalar, double value) {
+  return !(fabs(value) >= (scalar == LUCL_HALF ? LUCL_HALF_OVERFLOW : LUCL_FLOAT_OVERFLOW)) || scalar == LUCL_DOUBLE ||
+         isinf(value);
+}
 
 /* Converts the value into `type->size` bytes, padding zeroed. On failure, pushes the reason and returns false. */
 bool lucl_store(lua_State *L, int index, const lucl_type *type, void *to);
@@ -60,23 +88,31 @@ void *lucl_push_pattern(lua_State *L, int index, const lucl_type *type, const ch
 /* Components are numbered across the whole of `data`. */
 double lucl_get_real(lucl_scalar scalar, const void *data, size_t index);
 lua_Integer lucl_get_integer(lucl_scalar scalar, const void *data, size_t index);
+static inline __int128 lucl_get_wide(lucl_scalar scalar, const void *data, size_t index) {
+  lua_Integer value = lucl_get_integer(scalar, data, index);
+  return scalar == LUCL_ULONG ? (__int128)(uint64_t)value : value;
+}
 void lucl_set_real(lucl_scalar scalar, void *data, size_t index, double value);
 void lucl_set_integer(lucl_scalar scalar, void *data, size_t index, lua_Integer value);
 /* Components from one element to the next: 4 for a vector of 3. */
 static inline size_t lucl_stride(const lucl_type *type) { return type->count == 3 ? 4 : type->count; }
 
-/* ---- array.c ---- */
+/* ---- array*.c ---- */
 
 /* Host memory, shared by the arrays that show it and the transfers in flight. Other kinds embed it first. */
 typedef struct lucl_block {
-  size_t references;
+  size_t references, users; /* users: those of the references that are commands or zero-copy buffers */
   char *data;
-  const char *gone; /* why the memory can no longer be used ("unmapped"), else NULL */
+  const char *gone;                          /* why the memory can no longer be used ("unmapped"), else NULL */
   void (*destroy)(struct lucl_block *block); /* frees the memory and the block; must not raise */
   /* Sets part of the block as a pointer argument. NULL for memory that kernels cannot reach. */
   void (*bind)(lua_State *L, struct lucl_block *block, void *pointer, lucl_binding *binding);
 } lucl_block;
 void lucl_block_drop(void *block);
+static inline lucl_block *lucl_block_use(lucl_block *block) { return block->references++, block->users++, block; }
+void lucl_block_unuse(void *block);
+/* Keeps the block until every command now enqueued in the context has ended. */
+void lucl_block_outlive(lucl_state *state, cl_context context, lucl_block *block);
 
 typedef struct {
   lucl_object object;
@@ -94,6 +130,14 @@ lucl_array *lucl_new_bare_array(lua_State *L, int type_index, size_t count);
 lucl_array *lucl_new_array(lua_State *L, int type_index, size_t count);
 /* Pushes an array of the table's elements. */
 lucl_array *lucl_array_from_table(lua_State *L, int type_index, int table);
+/* Pushes the array at `index`, or one made from the table there, with the `type` of the array or buffer at `owner`. */
+lucl_array *lucl_push_source(lua_State *L, int index, int owner, const lucl_type *type, const char *what);
+lucl_array *lucl_check_numeric(lua_State *L, int index, const char *what);
+/* Raises for more than the machine has. */
+void lucl_check_host_memory(lua_State *L, size_t bytes);
+static inline size_t lucl_array_size(const lucl_array *array) { return array->count * array->type->size; }
+void lucl_push_element(lua_State *L, const lucl_array *array, size_t i);
+void lucl_repeat(char *data, size_t size, const void *pattern, size_t pattern_size);
 /* Raises where the array was released or its memory is gone. */
 char *lucl_array_data(lua_State *L, const lucl_array *array);
 /* Pushes the element type, a name or a type object, of an array or a buffer. */
@@ -115,11 +159,17 @@ typedef struct {
 
 extern const lucl_class lucl_buffer_class;
 extern const lucl_info_row lucl_memory_rows[];
+struct lucl_storage *lucl_storage_keep(struct lucl_storage *storage);
+void lucl_storage_drop(void *storage);
 /* Raises unless the buffer is live and of the stream's context. */
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream);
 /* Reads the option `access`: "read_write", "read_only" or "write_only", as kernels see it. */
 cl_mem_flags lucl_option_access(lua_State *L, int options);
 /* Checks that `count` elements from `first` (from 1) lie within `length`. */
 void lucl_check_span(lua_State *L, size_t first, size_t count, size_t length, const char *what);
+/* The number of elements from `first` to the end. */
+static inline size_t lucl_rest(size_t first, size_t length) { return first > length ? 0 : length - first + 1; }
+/* Raises unless the device can make one allocation of this size. */
+void lucl_check_allocation(lua_State *L, const lucl_stream *stream, size_t bytes);
 
 #endif

@@ -11,8 +11,10 @@ typedef struct {
   const char *name, *meaning;
 } code_row;
 
-#define CODE(name) {CL_##name, "CL_" #name, NULL}
-#define MEANS(name, meaning) {CL_##name, "CL_" #name, meaning}
+#define CODE(name)                                                                                                     \
+  { CL_##name, "CL_" #name, NULL }
+#define MEANS(name, meaning)                                                                                           \
+  { CL_##name, "CL_" #name, meaning }
 // clang-format off
 static const code_row codes[] = {
   CODE(SUCCESS), CODE(DEVICE_NOT_FOUND), CODE(DEVICE_NOT_AVAILABLE), CODE(COMPILER_NOT_AVAILABLE),
@@ -36,6 +38,7 @@ static const code_row codes[] = {
   CODE(INVALID_PROPERTY), CODE(INVALID_IMAGE_DESCRIPTOR), CODE(INVALID_COMPILER_OPTIONS), CODE(INVALID_LINKER_OPTIONS),
   CODE(INVALID_DEVICE_PARTITION_COUNT), CODE(INVALID_PIPE_SIZE), CODE(INVALID_DEVICE_QUEUE), CODE(INVALID_SPEC_ID),
   CODE(MAX_SIZE_RESTRICTION_EXCEEDED), CODE(PLATFORM_NOT_FOUND_KHR),
+  {LUCL_USER_FAILURE, "LUCL_USER_EVENT_FAILED", "a user event has failed"},
   {-9999, "NVIDIA_ILLEGAL_ACCESS", "a kernel reached outside its buffers; only a new process can use the device again"},
 };
 // clang-format on
@@ -48,6 +51,7 @@ static const code_row *find_code(cl_int code) {
 }
 
 const char *lucl_code_name(cl_int code) { return find_code(code)->name; }
+const char *lucl_code_meaning(cl_int code) { return find_code(code)->meaning; }
 
 /* Finds the innermost Lua function that is not one of lucl's own. */
 static bool find_caller(lua_State *L, lua_Debug *caller) {

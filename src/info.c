@@ -87,7 +87,8 @@ static cl_int query(lua_State *L, lucl_object *object, cl_uint id, size_t size, 
 
 void lucl_push_info(lua_State *L, lucl_object *object, const lucl_info_row *row) {
   size_t size = 0;
-  bool listed = !row->extension;
+  bool listed =
+      !row->extension || (!object->released && lucl_device_has(((lucl_device *)object)->handle, row->extension));
   cl_int code = listed ? query(L, object, row->id, 0, NULL, &size) : CL_INVALID_VALUE;
   if (code == CL_SUCCESS) {
     char *bytes = memset(lua_newuserdatauv(L, size + 1, 0), 0, size + 1);
@@ -98,5 +99,6 @@ void lucl_push_info(lua_State *L, lucl_object *object, const lucl_info_row *row)
   if (code == CL_INVALID_VALUE || code == CL_INVALID_OPERATION || code == CL_INVALID_PROGRAM_EXECUTABLE)
     lua_pushnil(L);
   else if (code != CL_SUCCESS)
-    lucl_raise(L, code, "clGetInfo", lua_pushfstring(L, "cannot read %s.%s", object->class->name, lucl_push_lower(L, row->name)));
+    lucl_raise(L, code, "clGetInfo",
+               lua_pushfstring(L, "cannot read %s.%s", object->class->name, lucl_push_lower(L, row->name)));
 }

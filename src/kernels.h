@@ -9,6 +9,7 @@ typedef struct {
   cl_program handle;
   cl_context context;
   cl_device_id device; /* of the queue that built it */
+  bool one_device;     /* from a binary, and so for no other device of the context */
 } lucl_program;
 
 typedef enum {
@@ -27,7 +28,13 @@ typedef struct {
   const char *name, *declared; /* "y", "global real*" */
   const char *base;            /* the declared type alone: "real", "image2d_t" */
   const lucl_type *type;       /* the value's or the pointee's; NULL for void */
-  bool reads, writes;          /* of an image or a pipe */
+  size_t size;                 /* of that type, even where `type` is NULL for a layout that is not known; else 0 */
+  const char *why;             /* it is not known */
+  bool reads, writes;          /* what its qualifiers allow */
+  struct {
+    size_t size;
+    uint64_t bits, releases;
+  } held; /* the small value that the driver has already, if `size` is not 0 */
 } lucl_parameter;
 
 typedef struct {
@@ -40,10 +47,13 @@ typedef struct {
   size_t required[3];
   cl_ulong own_local_memory;
   cl_uint count;
-  lucl_parameter parameters[];
+  bool one_device;
+  uint64_t bindings; /* counts the times that its arguments were set */
+  lucl_parameter *parameters;
 } lucl_kernel;
 
 extern const lucl_class lucl_program_class, lucl_kernel_class;
+#define LUCL_KERNEL_NAME_VALUE 2
 
 /* ---- arguments.c ---- */
 
@@ -59,21 +69,27 @@ struct lucl_binding {
 
 /* Raises an error that names the kernel, the parameter, its type and the value. `why` may be NULL. */
 _Noreturn void lucl_refuse(lua_State *L, const lucl_binding *binding, const char *why);
+/* The same, saying what the parameter needs. */
+_Noreturn void lucl_refuse_kind(lua_State *L, const lucl_binding *binding);
+bool lucl_takes_pointer(const lucl_binding *binding);
+/* Whether it is cl.null, or made by cl.scratch or cl.as. */
+bool lucl_is_wrapper(const lucl_object *object);
 void lucl_set_argument(lua_State *L, const lucl_binding *binding, size_t size, const void *value);
 /* Refuses unless `bytes` of memory of this type fit the parameter, which must be a global or constant pointer. */
 void lucl_check_pointer(lua_State *L, const lucl_binding *binding, const lucl_type *type, size_t bytes);
 /* Converts and sets `count` arguments from stack index `first`. Returns the bytes of cl.scratch among them. */
 size_t lucl_bind(lua_State *L, lucl_stream *stream, lucl_kernel *kernel, int first, int count);
 
-/* ---- launch.c ---- */
+/* ---- launch.c, refusals.c ---- */
 
 typedef struct {
   lucl_stream *stream;
   lucl_kernel *kernel;
   cl_uint dimensions;
   bool has_local, has_offset, has_after;
-  size_t global[3], local[3], offset[3];
+  size_t global[3], local[3], offset[3], scratch;
 } lucl_launch;
+static inline size_t lucl_round_up(size_t size, size_t step) { return (size + step - 1) / step * step; }
 
 /* Checks a launch and sets the kernel's arguments. It can then be enqueued many times, until Lua code runs, Lua
    allocates, or the same kernel is prepared again. A range's `after` is not applied. */
@@ -83,6 +99,6 @@ cl_int lucl_enqueue(const lucl_launch *launch, cl_uint wait_count, const cl_even
 /* Raises the driver's refusal, explained with its numbers. */
 _Noreturn void lucl_explain_launch(lua_State *L, const lucl_launch *launch, cl_int code);
 /* Raises for what a driver would crash on, or accept and fail later. */
-void lucl_check_limits(lua_State *L, const lucl_launch *launch, size_t scratch);
+void lucl_check_limits(lua_State *L, const lucl_launch *launch);
 
 #endif

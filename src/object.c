@@ -75,6 +75,8 @@ void lucl_set_data(lua_State *L, int index, const char *key) {
   lua_pop(L, 1);
 }
 
+int lucl_get_nothing(lua_State *L) { return lua_pushnil(L), 1; }
+
 /* core.data(object) -> its table of plain fields */
 static int data(lua_State *L) { return check_any(L, 1), lucl_push_data(L, 1), 1; }
 
@@ -139,9 +141,7 @@ static int index_object(lua_State *L) {
   lucl_error(L, "%s has no field '%s'%s", object->class->name, key, lucl_push_suggestion(L, key, -1));
 }
 
-static int refuse_assignment(lua_State *L) {
-  lucl_error(L, "the fields of %s cannot be set", lucl_push_shown(L, 1));
-}
+static int refuse_assignment(lua_State *L) { lucl_error(L, "the fields of %s cannot be set", lucl_push_shown(L, 1)); }
 
 /* object:info() -> every field that the driver answers */
 static int info(lua_State *L) {
@@ -228,6 +228,12 @@ void lucl_add_methods(lua_State *L, const lucl_class *class, const luaL_Reg *met
   lua_rawgeti(L, -1, METHODS);
   luaL_setfuncs(L, methods, 0);
   lua_pop(L, 2);
+}
+
+void lucl_publish(lua_State *L, const luaL_Reg *functions) {
+  luaL_getsubtable(L, -1, "public");
+  luaL_setfuncs(L, functions, 0);
+  lua_pop(L, 1);
 }
 
 void lucl_open_objects(lua_State *L) {

@@ -25,8 +25,7 @@ static int now(lua_State *L) { return lua_pushnumber(L, (double)lucl_now() * 1e-
 /* The state is older than every object, so its finalizer runs after theirs. */
 static int close_state(lua_State *L) {
   lucl_state *state = lucl_state_of(L);
-  if (state->closed) return 0;
-  state->closed = true;
+  if (!state->closed) lucl_shut_down(state);
   return 0;
 }
 
@@ -44,6 +43,7 @@ void lucl_open_state(lua_State *L) {
     lua_setmetatable(L, -2);
     lua_pop(L, 1);
   }
+  lucl_publish(L, (const luaL_Reg[]){{"now", now}, {NULL, NULL}});
   lua_pushcfunction(L, now);
   lua_setfield(L, -2, "now");
 }

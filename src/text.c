@@ -13,7 +13,11 @@ static const char *push_scaled(lua_State *L, double value, double step, const ch
   }
   double size = fabs(value);
   char number[32];
-  snprintf(number, sizeof number, size >= 999.5 && size < 1e9 ? "%.0f" : size >= 99.95 || size == 0 ? "%.3g" : "%#.3g", value);
+  snprintf(number, sizeof number,
+           size >= 999.5 && size < 1e9  ? "%.0f"
+           : size >= 99.95 || size == 0 ? "%.3g"
+                                        : "%#.3g",
+           value);
   return lua_pushfstring(L, "%s %s%s", number, *prefixes, unit);
 }
 
@@ -48,10 +52,15 @@ const char *lucl_push_shown(lua_State *L, int index) {
   enum { LONGEST = 40 };
   luaL_checkstack(L, 4, NULL);
   const lucl_object *object = lucl_to_object(L, index);
+  if (object && lucl_is_wrapper(object)) return luaL_tolstring(L, index, NULL);
   if (object) {
     const char *adjective = NULL;
     if (object->released)
       adjective = "released";
+    else if (object->class == &lucl_array_class)
+      adjective = ((const lucl_array *)object)->type->name;
+    else if (object->class == &lucl_buffer_class)
+      adjective = ((const lucl_buffer *)object)->type->name;
     return push_with_article(L, adjective, object->class->name);
   }
   switch (lua_type(L, index)) {
@@ -131,8 +140,8 @@ static int show_bytes(lua_State *L) { return lucl_push_bytes(L, luaL_checknumber
 static int show_rate(lua_State *L) { return lucl_push_rate(L, luaL_checknumber(L, 1), luaL_checkstring(L, 2)), 1; }
 
 void lucl_open_text(lua_State *L) {
-  static const luaL_Reg functions[] = {{"nearest", nearest},       {"show_value", show_value},
+  static const luaL_Reg functions[] = {{"nearest", nearest},           {"show_value", show_value},
                                        {"show_seconds", show_seconds}, {"show_bytes", show_bytes},
-                                       {"show_rate", show_rate},   {NULL, NULL}};
+                                       {"show_rate", show_rate},       {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

@@ -1,0 +1,71 @@
+-- `lucl` and `lucl SCRIPT`: Lua, with cl and q ready.
+local cl = require "lucl"
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+
+local interpreter = {}
+
+---Sets the global `cl`, and `q` on first use, so that a script which chooses its own device opens no other.
+function interpreter.prepare()
+  rawset(_G, "cl", cl)
+  setmetatable(_G, {
+    __index = function(globals, name)
+      if name ~= "q" then return nil end
+      rawset(globals, "q", cl.queue())
+      return rawget(globals, "q")
+    end,
+  })
+end
+
+---Runs in the REPL before its first prompt.
+function interpreter.greet()
+  interpreter.prepare()
+  local ok, queue = pcall(cl.queue)
+  if ok then rawset(_G, "q", queue) end
+  print(ok and ("lucl %s: cl is the module, and q is a queue on %s"):format(cl.version, queue.device.name) or queue)
+end
+
+---Becomes the interpreter that runs this command, in its interactive mode.
+function interpreter.repl()
+  local first = -1
+  while arg[first - 1] do
+    first = first - 1
+  end
+  local setup = ("package.path, package.cpath = %q, %q"):format(package.path, package.cpath)
+  core.exec(arg[first], "-i", "-e", setup, "-e", 'require("lucl.cli.interpreter").greet()')
+end
+
+---Adds the script's own calls to an error.
+---@param failure any
+---@return any
+local function with_traceback(failure)
+  if errors.is_interrupt(failure) then return failure end
+  local lines, level = { tostring(failure) }, 2
+  local frame = debug.getinfo(level, "Slf")
+  while frame and frame.func ~= interpreter.script and #lines <= 20 do
+    local place = ("%s:%d"):format(frame.short_src, frame.currentline)
+    local is_news = lines[1]:sub(1, #place + 1) ~= place .. ":" and not frame.source:find "/lucl/.*%.lua$"
+    if frame.currentline > 0 and is_news then lines[#lines + 1] = "  called from " .. place end
+    level = level + 1
+    frame = debug.getinfo(level, "Slf")
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param arguments string[] the script, then its own arguments
+---@return integer exit_code
+function interpreter.script(arguments)
+  interpreter.prepare()
+  local shifted = {}
+  for index, word in pairs(arguments) do
+    shifted[index - 1] = word
+  end
+  rawset(_G, "arg", shifted)
+  local chunk, failure = loadfile(shifted[0])
+  if not chunk then error(failure, 0) end
+  local ok, result = xpcall(chunk, with_traceback, table.unpack(shifted))
+  if not ok then error(result, 0) end
+  return 0
+end
+
+return interpreter

@@ -1,0 +1,137 @@
+-- Choosing a device, and making contexts and queues on it.
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local options = require "lucl.options"
+
+---@alias lucl.Selector string|integer|lucl.Device
+
+local devices = {}
+
+local RANKS = { gpu = 3, accelerator = 2, cpu = 1, custom = 0 }
+
+local NO_DRIVER = [[
+no OpenCL device was found
+Install a driver. On Debian and Ubuntu:
+  any CPU     sudo apt install pocl-opencl-icd
+  NVIDIA GPU  the NVIDIA driver (Debian: nvidia-opencl-icd)
+  AMD GPU     sudo apt install mesa-opencl-icd, or ROCm
+  Intel GPU   sudo apt install intel-opencl-icd
+Drivers register in /etc/OpenCL/vendors, or in the folder that OCL_ICD_VENDORS names.]]
+
+---@return lucl.Device[]
+local function all_devices()
+  local all = {}
+  for _, platform in ipairs(core.public.platforms()) do
+    for _, device in ipairs(platform.devices) do
+      all[#all + 1] = device
+    end
+  end
+  return all
+end
+
+function core.fields.device.index(device)
+  for index, other in ipairs(all_devices()) do
+    if other == device then return index end
+  end
+end
+
+---The devices that match: all of them without a selector.
+---@param selector lucl.Selector?
+---@return lucl.Device[]
+function devices.list(selector)
+  if core.class_of(selector) == "device" then return { selector } end
+  local all = all_devices()
+  if selector == nil then return all end
+  if type(selector) == "number" then return { all[selector] } end
+  if type(selector) ~= "string" then
+    errors.raise('a selector is "gpu", "cpu", "accelerator", an index or part of a name, got %s', errors.show(selector))
+  end
+  local word, found = selector:lower(), {}
+  if word:find "^%d+$" and all[tonumber(word)] then return { all[tonumber(word)] } end
+  for _, device in ipairs(all) do
+    local platform = device.platform.name
+    -- PoCL's platform does not hold the name that it goes by.
+    local names = ("%s\n%s\n%s"):format(device.name, platform, platform:find "^Portable Computing" and "pocl" or "")
+    local matches = device.type == word or not RANKS[word] and names:lower():find(word, 1, true)
+    if matches then found[#found + 1] = device end
+  end
+  return found
+end
+
+---@param device lucl.Device
+---@return number
+local function merit(device)
+  local own_memory = device.host_unified_memory == false and 1 or 0
+  return (RANKS[device.type] * 2 + own_memory) * 1e12 + device.max_compute_units * device.max_clock_frequency
+end
+
+---@param selector lucl.Selector?
+---@param what string
+local function raise_no_match(selector, what)
+  local lines = {}
+  for index, device in ipairs(all_devices()) do
+    lines[index] = ("  %d  %s"):format(index, device)
+  end
+  if #lines == 0 then error(core.driver_error(-1001, "clGetPlatformIDs", NO_DRIVER)) end
+  errors.raise("no device matches %s'%s'; there are:\n%s", what, selector, table.concat(lines, "\n"))
+end
+
+---The best device that matches the selector, or else LUCL_DEVICE.
+---@param selector lucl.Selector?
+---@return lucl.Device
+function devices.choose(selector)
+  local what = ""
+  if selector == nil and os.getenv "LUCL_DEVICE" ~= "" then
+    selector, what = os.getenv "LUCL_DEVICE", "LUCL_DEVICE="
+  end
+  local best
+  for _, device in ipairs(devices.list(selector)) do
+    if not best or merit(device) > merit(best) then best = device end
+  end
+  if not best then raise_no_match(selector, what) end
+  return best
+end
+
+---A new context.
+---@param members lucl.Selector|lucl.Selector[]|nil
+---@return lucl.Context
+function devices.context(members)
+  if type(members) ~= "table" then return core.new_context { devices.choose(members) } end
+  local chosen = {}
+  for i = 1, rawlen(members) do
+    chosen[i] = devices.choose(rawget(members, i) or false --[[@as any]])
+  end
+  return core.new_context(chosen)
+end
+
+---@type table<lucl.Device, lucl.Context>
+local default_contexts = setmetatable({}, { __mode = "k" })
+
+---@param device lucl.Device
+---@return lucl.Context
+local function default_context(device)
+  local class, released = core.class_of(default_contexts[device])
+  if not class or released then default_contexts[device] = core.new_context { device } end
+  return default_contexts[device]
+end
+
+---@class lucl.QueueOptions
+---@field device lucl.Selector?
+---@field context lucl.Context?
+---@field profiling boolean? true unless set
+---@field out_of_order boolean?
+
+---@param settings lucl.Selector|lucl.Context|lucl.QueueOptions|nil
+---@return lucl.Queue
+function devices.queue(settings)
+  if type(settings) ~= "table" then
+    settings = { [core.class_of(settings) == "context" and "context" or "device"] = settings }
+  end
+  options.check(settings, { "device", "context", "profiling", "out_of_order" }, "queue")
+  local context = settings.context
+  if context ~= nil then errors.expect(context, "context", "context") end
+  local device = context and settings.device == nil and context.devices[1] or devices.choose(settings.device)
+  return core.new_queue(context or default_context(device), device, settings)
+end
+
+return devices

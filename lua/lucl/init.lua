@@ -1,0 +1,52 @@
+-- The public table. Upper layers load on first use, and nothing here touches a driver.
+local core = require "lucl.core"
+local devices = require "lucl.devices"
+
+---@class lucl
+local cl = {
+  version = "0.1.0",
+  devices = devices.list,
+  device = devices.choose,
+  context = devices.context,
+  queue = devices.queue,
+}
+for name, value in pairs(core.public) do
+  cl[name] = value
+end
+
+---Sets `owner[name]` to a function that loads its module when first called.
+---@param owner table
+---@param name string
+---@param module string
+---@param field string? the module's function, unless the module is one
+local function defer(owner, name, module, field)
+  owner[name] = function(...)
+    local loaded = require(module)
+    return (field and loaded[field] or loaded)(...)
+  end
+end
+
+defer(cl, "sweep", "lucl.sweep")
+defer(cl, "replay", "lucl.sweep.replay")
+defer(cl, "tuned", "lucl.sweep.tuned")
+defer(cl, "record", "lucl.measure.timeline", "record")
+defer(cl, "load", "lucl.npy", "load")
+
+local methods = core.methods
+defer(methods.array, "save", "lucl.npy", "save")
+defer(methods.kernel, "inspect", "lucl.measure.inspect", "inspect")
+for _, name in ipairs { "bench", "compare", "peak", "diagnostics" } do
+  defer(methods.queue, name, "lucl.measure." .. name, name)
+end
+for _, name in ipairs { "build", "build_file", "compile", "compile_file", "link", "load_il" } do
+  defer(methods.queue, name, "lucl.program.build", name)
+end
+for _, name in ipairs { "kernel", "kernels", "type" } do
+  defer(methods.program, name, "lucl.program.signature", name)
+end
+defer(methods.program, "binary", "lucl.program.binary", "save")
+defer(methods.queue, "load_binary", "lucl.program.binary", "load")
+defer(core, "describe_type", "lucl.program.types", "describe")
+defer(core, "type_from", "lucl.program.types", "from")
+
+return cl

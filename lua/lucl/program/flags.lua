@@ -1,0 +1,137 @@
+-- Defines and build options. Drivers split options badly, and crash on some quoting, so a define goes into the text
+-- as a #define line and a folder is searched by lucl: neither reaches the driver's command line.
+local comments = require "lucl.program.comments"
+local errors = require "lucl.errors"
+
+local flags = {}
+
+---The shortest literal that reads back as this float, and as a float.
+---@param value number
+---@return string
+local function float_literal(value)
+  if value ~= value then return "NAN" end
+  if math.abs(value) == math.huge then return value > 0 and "INFINITY" or "-INFINITY" end
+  local literal
+  for digits = 15, 17 do
+    literal = ("%." .. digits .. "g"):format(value):gsub(",", ".")
+    if tonumber(literal) == value then break end
+  end
+  return literal:find "[.e]" and literal or literal .. ".0"
+end
+
+---How a define's value is spelled for the compiler. Raises where the name or the value could reach past its line.
+---@param name any
+---@param value any
+---@return string
+function flags.define_text(name, value)
+  if type(name) ~= "string" or not (name:find "^[%a_][%w_]*$" or name:find "^[%a_][%w_]*%([%w_, .]*%)$") then
+    errors.raise("a define's name must be a C identifier, got %s", errors.show(name))
+  end
+  if math.type(value) == "float" then return float_literal(value) end
+  if math.type(value) == "integer" then return value == math.mininteger and "LONG_MIN" or tostring(value) end
+  if type(value) == "boolean" then return value and "1" or "0" end
+  if type(value) ~= "string" then
+    errors.raise("define %s must be a number, a string or a boolean, got %s", name, errors.show(value))
+  end
+  local continues = value:find "\\%s*$" or value:find "%?%?/%s*$"
+  if value:find "[\0\r\n]" or continues or not select(2, comments.blank(value)) then
+    errors.raise("define %s must stay on one line: no newline, final backslash or open comment", name)
+  end
+  return value
+end
+
+---Splits at spaces outside quotes, as a shell would.
+---@param line string
+---@return string[]
+local function split(line)
+  local words, word, quote, escaped = {}, nil, nil, false
+  for character in line:gmatch "." do
+    if escaped then
+      word, escaped = (word or "") .. character, false
+    elseif character == "\\" and quote ~= "'" then
+      escaped = true
+    elseif character == quote or not quote and character:find "['\"]" then
+      word, quote = word or "", not quote and character or nil
+    elseif quote or not character:find "%s" then
+      word = (word or "") .. character
+    else
+      words[#words + 1], word = word, nil
+    end
+  end
+  if quote or escaped then errors.raise("the build options end inside a quote: %s", line) end
+  words[#words + 1] = word
+  return words
+end
+
+---A string, or a list of strings, as a new list.
+---@param value any
+---@param what string
+---@return string[]
+function flags.list(value, what)
+  local list = {}
+  for key, item in pairs(type(value) == "table" and value or { value }) do
+    if type(item) ~= "string" or math.type(key) ~= "integer" then
+      errors.raise("%s must be a string or a list of strings, got %s", what, errors.show(item))
+    end
+    list[#list + 1] = key
+  end
+  table.sort(list)
+  for i, key in ipairs(list) do
+    list[i] = type(value) == "table" and value[key] or value
+  end
+  return list
+end
+
+---@param word string NAME or NAME=VALUE
+---@return string
+local function define_line(word)
+  local name, value = word:match "^([^=]*)=(.*)$"
+  return ("#define %s %s\n"):format(name or word, flags.define_text(name or word, value or 1))
+end
+
+---@class lucl.Flags
+---@field preamble string #define lines
+---@field folders string[] from -I
+---@field rest string for the driver
+
+---@param defines table?
+---@param options string|string[]|nil
+---@return lucl.Flags
+function flags.read(defines, options)
+  local lines, folders, rest = {}, {}, {}
+  if defines ~= nil then errors.expect(defines, "table", "defines") end
+  for name, value in pairs(defines or {}) do
+    if math.type(name) == "integer" and type(value) == "string" then
+      lines[#lines + 1] = define_line(value)
+    else
+      local text = flags.define_text(name, value)
+      lines[#lines + 1] = ("#define %s %s\n"):format(name, text)
+    end
+  end
+  table.sort(lines)
+  local words = type(options) == "string" and split(options) or flags.list(options, "options")
+  local at = 1
+  while words[at] do
+    local letter, value = words[at]:match "^%-([DIU])%s*(.*)$"
+    if value == "" then
+      at = at + 1
+      value = words[at] or errors.raise("the build option -%s needs a value after it", letter)
+    end
+    if letter == "D" then
+      lines[#lines + 1] = define_line(value)
+    elseif letter == "U" then
+      flags.define_text(value, 1)
+      lines[#lines + 1] = ("#undef %s\n"):format(value)
+    elseif letter == "I" then
+      folders[#folders + 1] = value
+    elseif words[at]:find "^[%w_=.,:+/-]*$" then
+      rest[#rest + 1] = words[at]
+    else
+      errors.raise("the build option '%s' holds a space, a quote or another character that drivers misread", words[at])
+    end
+    at = at + 1
+  end
+  return { preamble = table.concat(lines), folders = folders, rest = table.concat(rest, " ") }
+end
+
+return flags

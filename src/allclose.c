@@ -1,0 +1,139 @@
+/* cl.allclose: whether two arrays hold nearly the same values, and where they do not. */
+#include "lucl.h"
+
+#include <math.h>
+
+typedef struct {
+  double rtol, atol; /* negative for the default of the values' type */
+  size_t element, last_counted, count, first, worst;
+  double worst_excess, worst_gap;
+} comparison;
+
+/* By the less precise of two types. Integers must be equal. */
+static double tolerance(double given, lucl_scalar a, lucl_scalar b, bool relative) {
+  if (given >= 0) return given;
+  if (a == LUCL_HALF || b == LUCL_HALF) return relative ? 1e-2 : 1e-3;
+  if (a == LUCL_FLOAT || b == LUCL_FLOAT) return relative ? 1e-5 : 1e-6;
+  if (a == LUCL_DOUBLE || b == LUCL_DOUBLE) return relative ? 1e-9 : 1e-12;
+  return 0;
+}
+
+static void note_mismatch(comparison *c, size_t element, double gap, double allowed) {
+  double excess = isnan(gap) || isinf(allowed) ? INFINITY : gap - allowed;
+  if (c->count == 0) c->first = element;
+  if (c->count == 0 || excess > c->worst_excess) c->worst = element, c->worst_excess = excess, c->worst_gap = gap;
+  if (c->count == 0 || element != c->last_counted) c->count++;
+  c->last_counted = element;
+}
+
+/* Exact, where doubles would lose the low bits of a long. */
+static double integer_gap(lucl_scalar a, const char *x, lucl_scalar b, const char *y, size_t at) {
+  __int128 gap = lucl_get_wide(a, x, at) - lucl_get_wide(b, y, at);
+  return fabs((double)gap);
+}
+
+/* Compares `count` built-in elements, which all count as element c->element if `inside` a struct. */
+static void compare_numbers(comparison *c, const lucl_type *a, const char *x, const lucl_type *b, const char *y,
+                            size_t count, bool inside) {
+  double rtol = tolerance(c->rtol, a->scalar, b->scalar, true), atol = tolerance(c->atol, a->scalar, b->scalar, false);
+  bool floats = !inside && a->scalar == LUCL_FLOAT && b->scalar == LUCL_FLOAT,
+       integers = !lucl_is_real(a) && !lucl_is_real(b);
+  size_t stride = lucl_stride(a);
+  for (size_t at = 0; at < count * stride; at++) {
+    if (a->count == 3 && at % 4 == 3) continue;
+    double got = floats ? ((const float *)x)[at] : lucl_get_real(a->scalar, x, at);
+    double wanted = floats ? ((const float *)y)[at] : lucl_get_real(b->scalar, y, at);
+    double gap = integers ? integer_gap(a->scalar, x, b->scalar, y, at) : fabs(got - wanted),
+           allowed = atol + rtol * fabs(wanted);
+    if (gap <= allowed && gap < INFINITY) continue;
+    if (integers || got != wanted) note_mismatch(c, inside ? c->element : at / stride, gap, allowed);
+  }
+}
+
+static void compare_members(comparison *c, const lucl_type *type, const char *x, const char *y) {
+  if (lucl_is_builtin(type)) return compare_numbers(c, type, x, type, y, 1, true);
+  for (size_t i = 0; i < type->count; i++) {
+    lucl_field member = lucl_member(type, i);
+    compare_members(c, member.type, x + member.offset, y + member.offset);
+  }
+}
+
+static double read_tolerance(lua_State *L, int options, const char *key) {
+  if (!lucl_option(L, options, key)) return -1;
+  double value = lua_type(L, -1) == LUA_TNUMBER ? lua_tonumber(L, -1) : NAN;
+  if (!(value >= 0 && value < INFINITY))
+    lucl_error(L, "%s must be a finite number, 0 or more, got %s", key, lucl_push_shown(L, -1));
+  return lua_pop(L, 1), value;
+}
+
+static bool holds_only_integers(lua_State *L, int table) {
+  bool only = true;
+  for (lua_Integer i = (lua_Integer)lua_rawlen(L, table); only && i > 0; i--) {
+    lua_rawgeti(L, table, i);
+    only = lua_isinteger(L, -1);
+    lua_pop(L, 1);
+  }
+  return only;
+}
+
+/* Turns a table into an array that loses none of its precision, shaped like the other side. */
+static const lucl_array *check_side(lua_State *L, int index, int other_index) {
+  if (lua_istable(L, index)) {
+    const lucl_array *other = lucl_test(L, other_index, &lucl_array_class);
+    if (other && !lucl_is_builtin(other->type))
+      lucl_push_type_of(L, other_index);
+    else if (other && !lucl_is_real(other->type) && holds_only_integers(L, index))
+      lua_pushstring(L, other->type->scalar == LUCL_ULONG ? "ulong" : "long");
+    else
+      lua_pushstring(L, lucl_builtin(LUCL_DOUBLE, other ? other->type->count : 1)->name);
+    lucl_array_from_table(L, -1, index);
+    lua_replace(L, index);
+  }
+  if (!lucl_test(L, index, &lucl_array_class))
+    lucl_error(L, "allclose compares arrays or tables, got %s", lucl_push_shown(L, index));
+  return lucl_check(L, index, &lucl_array_class);
+}
+
+static void add_pair(lua_State *L, luaL_Buffer *text, const char *label, const lucl_array *sides[2], size_t i,
+                     char *room) {
+  lua_pushfstring(L, "; %s at [%I]: ", label, (lua_Integer)i + 1);
+  luaL_addvalue(text);
+  for (int side = 0; side < 2; side++) {
+    const lucl_type *type = sides[side]->type;
+    if (side) luaL_addstring(text, " vs ");
+    lucl_add_value_text(text, type, memcpy(room, lucl_array_data(L, sides[side]) + i * type->size, type->size));
+  }
+}
+
+static int allclose(lua_State *L) {
+  static const char *const keys[] = {"rtol", "atol", NULL};
+  lua_settop(L, 3);
+  int options = lucl_options(L, 3, keys, "allclose");
+  comparison c = {.rtol = read_tolerance(L, options, "rtol"), .atol = read_tolerance(L, options, "atol")};
+  const lucl_array *a = check_side(L, 1, 2), *b = check_side(L, 2, 1);
+  bool numbers = lucl_is_builtin(a->type) && lucl_is_builtin(b->type);
+  if (numbers ? a->type->count != b->type->count : !lucl_same_type(a->type, b->type))
+    lucl_error(L, "allclose cannot compare %s with %s", a->type->name, b->type->name);
+  lua_pushboolean(L, false);
+  if (a->count != b->count)
+    return lua_pushfstring(L, "the lengths differ: %I vs %I elements", (lua_Integer)a->count, (lua_Integer)b->count), 2;
+  const char *x = lucl_array_data(L, a), *y = lucl_array_data(L, b);
+  if (numbers) compare_numbers(&c, a->type, x, b->type, y, a->count, false);
+  for (; !numbers && c.element < a->count; c.element++)
+    compare_members(&c, a->type, x + c.element * a->type->size, y + c.element * a->type->size);
+  if (c.count == 0) return lua_pushboolean(L, true), 1;
+
+  char *room = lua_newuserdatauv(L, a->type->size + b->type->size, 0);
+  lua_insert(L, -2);
+  luaL_Buffer text;
+  luaL_buffinit(L, &text);
+  lua_pushfstring(L, "%I of %I elements differ", (lua_Integer)c.count, (lua_Integer)a->count);
+  luaL_addvalue(&text);
+  add_pair(L, &text, "first", (const lucl_array *[]){a, b}, c.first, room);
+  add_pair(L, &text, "worst", (const lucl_array *[]){a, b}, c.worst, room);
+  luaL_addstring(&text, ", off by ");
+  lucl_add_value_text(&text, lucl_builtin(LUCL_FLOAT, 1), &(float){(float)c.worst_gap});
+  return luaL_pushresult(&text), 2;
+}
+
+void lucl_open_allclose(lua_State *L) { lucl_publish(L, (const luaL_Reg[]){{"allclose", allclose}, {NULL, NULL}}); }

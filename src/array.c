@@ -1,0 +1,277 @@
+/* Typed host memory: making arrays, and their elements one at a time. */
+#include "lucl.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* long16 needs 128 bytes. Intel uses host memory in place only from the start of a page. */
+enum { ALIGNMENT = 128, PAGE = 4096, MAPPED_FROM = 4 << 20, SMALL_ELEMENT = 128 };
+#define MOST_BYTES ((size_t)1 << 46)
+
+typedef struct {
+  lucl_block block;
+  lucl_state *state;
+  size_t size;
+} host_block;
+
+void lucl_block_drop(void *payload) {
+  lucl_block *block = payload;
+  if (block && --block->references == 0) block->destroy(block);
+}
+
+void lucl_block_unuse(void *payload) {
+  ((lucl_block *)payload)->users--;
+  lucl_block_drop(payload);
+}
+
+static void destroy_host_block(lucl_block *block) {
+  host_block *host = (host_block *)block;
+  if (host->size >= MAPPED_FROM)
+    munmap(block->data, host->size);
+  else
+    free(block->data);
+  lucl_gave(host->state, host->size);
+  free(host);
+}
+
+static char *allocate_zeros(size_t size) {
+  void *data = NULL;
+  if (size < MAPPED_FROM)
+    return posix_memalign(&data, size < PAGE ? ALIGNMENT : PAGE, size ? size : 1) ? NULL : memset(data, 0, size);
+  data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) return NULL;
+  madvise(data, size, MADV_HUGEPAGE);
+  return data;
+}
+
+static lucl_block *new_host_block(lucl_state *state, size_t size) {
+  host_block *host = malloc(sizeof *host);
+  char *data = host ? allocate_zeros(size) : NULL;
+  if (!data) return free(host), NULL;
+  *host = (host_block){{.references = 1, .data = data, .destroy = destroy_host_block}, state, size};
+  lucl_took(state, size);
+  return &host->block;
+}
+
+size_t lucl_byte_count(lua_State *L, const lucl_type *type, size_t count) {
+  if (count > MOST_BYTES / type->size)
+    lucl_error(L, "%I elements of %s are too many: they would take %s", (lua_Integer)count, type->name,
+               lucl_push_bytes(L, (double)count * (double)type->size));
+  return count * type->size;
+}
+
+void lucl_check_host_memory(lua_State *L, size_t bytes) {
+  if (bytes < MAPPED_FROM) return;
+  double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+  if ((double)bytes <= installed) return;
+  const char *wanted = lucl_push_bytes(L, (double)bytes);
+  lucl_error(L, "an array of %s is too large: this machine has %s of memory", wanted, lucl_push_bytes(L, installed));
+}
+
+lucl_array *lucl_new_bare_array(lua_State *L, int type_index, size_t count) {
+  type_index = lua_absindex(L, type_index);
+  const lucl_type *type = lucl_check_type(L, type_index);
+  lucl_array *array = lucl_new(L, &lucl_array_class, 0);
+  array->type = type;
+  array->count = count;
+  lua_pushvalue(L, type_index);
+  lua_setiuservalue(L, -2, LUCL_TYPE_VALUE);
+  return array;
+}
+
+lucl_array *lucl_new_array(lua_State *L, int type_index, size_t count) {
+  size_t size = lucl_byte_count(L, lucl_check_type(L, type_index), count);
+  lucl_check_host_memory(L, size);
+  lucl_expect(L, size);
+  lucl_array *array = lucl_new_bare_array(L, type_index, count);
+  array->block = new_host_block(array->object.state, size);
+  if (!array->block) lucl_collect(L), array->block = new_host_block(array->object.state, size);
+  if (!array->block) lucl_error(L, "not enough memory for an array of %s", lucl_push_bytes(L, (double)size));
+  return array;
+}
+
+char *lucl_array_data(lua_State *L, const lucl_array *array) {
+  if (!array->block) lucl_error(L, "this array has been released");
+  if (array->block->gone) lucl_error(L, "this array has been %s", array->block->gone);
+  return array->block->data + array->offset;
+}
+
+void lucl_push_type_of(lua_State *L, int index) { lua_getiuservalue(L, index, LUCL_TYPE_VALUE); }
+
+static lucl_array *check_array(lua_State *L) { return lucl_check(L, 1, &lucl_array_class); }
+
+/* cl.array(type, count or table) */
+static int new_array(lua_State *L) {
+  lucl_check_type(L, 1);
+  if (lua_istable(L, 2))
+    lucl_array_from_table(L, 1, 2);
+  else
+    lucl_new_array(L, 1, lucl_check_size(L, 2, 0, "an array's count"));
+  return 1;
+}
+
+/* cl.frombytes(type, string) */
+static int from_bytes(lua_State *L) {
+  const lucl_type *type = lucl_check_type(L, 1);
+  size_t size = 0;
+  const char *bytes = lucl_check_string(L, 2, &size, "the bytes");
+  if (size % type->size)
+    lucl_error(L, "%I bytes are not a whole number of %s elements, which take %I each", (lua_Integer)size, type->name,
+               (lua_Integer)type->size);
+  memcpy(lucl_array_data(L, lucl_new_array(L, 1, size / type->size)), bytes, size);
+  return 1;
+}
+
+/* Room for one element: `small`, or a userdata that is pushed. */
+static void *element_room(lua_State *L, const lucl_type *type, char small[SMALL_ELEMENT]) {
+  return type->size <= SMALL_ELEMENT ? small : lua_newuserdatauv(L, type->size, 0);
+}
+
+void lucl_push_element(lua_State *L, const lucl_array *array, size_t i) {
+  char small[SMALL_ELEMENT];
+  size_t size = array->type->size;
+  void *copy = element_room(L, array->type, small);
+  lucl_push_value(L, array->type, memcpy(copy, lucl_array_data(L, array) + i * size, size));
+  if (copy != small) lua_remove(L, -2);
+}
+
+static size_t check_position(lua_State *L, const lucl_array *array) {
+  int whole = 0;
+  lua_Integer position = lua_type(L, 2) == LUA_TNUMBER ? lua_tointegerx(L, 2, &whole) : 0;
+  if (!whole) lucl_error(L, "an array's index must be a whole number, got %s", lucl_push_shown(L, 2));
+  if (position < 1 || (size_t)position > array->count)
+    lucl_error(L, "index %I is out of range: the array has elements 1 to %I", position, (lua_Integer)array->count);
+  return (size_t)position - 1;
+}
+
+/* ipairs reads one past the end, and must see nil there. Any other reader gets an error. */
+static bool called_by_ipairs(lua_State *L) {
+  lua_Debug caller;
+  if (!lua_getstack(L, 1, &caller) || !lua_getinfo(L, "Sn", &caller)) return false;
+  return caller.what[0] == 'C' && caller.name && strcmp(caller.name, "for iterator") == 0;
+}
+
+static int get_element(lua_State *L) {
+  const lucl_array *array = check_array(L);
+  if ((size_t)lua_tointeger(L, 2) == array->count + 1 && called_by_ipairs(L)) return 0;
+  return lucl_push_element(L, array, check_position(L, array)), 1;
+}
+
+static int set_element(lua_State *L) {
+  const lucl_array *array = check_array(L);
+  size_t i = check_position(L, array), size = array->type->size;
+  char small[SMALL_ELEMENT];
+  void *value = element_room(L, array->type, small);
+  if (!lucl_store(L, 3, array->type, value))
+    lucl_error(L, "element %I of this %s array: %s", (lua_Integer)i + 1, array->type->name, lua_tostring(L, -1));
+  memcpy(lucl_array_data(L, array) + i * size, value, size);
+  return 0;
+}
+
+static int get_length(lua_State *L) { return lua_pushinteger(L, (lua_Integer)check_array(L)->count), 1; }
+static int get_type(lua_State *L) { return check_array(L), lucl_push_type_of(L, 1), 1; }
+
+static int get_size(lua_State *L) {
+  const lucl_array *array = check_array(L);
+  return lua_pushinteger(L, (lua_Integer)lucl_array_size(array)), 1;
+}
+
+static int bytes(lua_State *L) {
+  const lucl_array *array = check_array(L);
+  return lua_pushlstring(L, lucl_array_data(L, array), lucl_array_size(array)), 1;
+}
+
+static int copy(lua_State *L) {
+  const lucl_array *array = check_array(L);
+  lua_settop(L, 1);
+  lucl_push_type_of(L, 1);
+  char *to = lucl_array_data(L, lucl_new_array(L, 2, array->count));
+  memcpy(to, lucl_array_data(L, array), lucl_array_size(array));
+  if (lua_getiuservalue(L, 1, 1) == LUA_TTABLE && lucl_option(L, 4, "shape")) lucl_set_data(L, 3, "shape");
+  lua_settop(L, 3);
+  return 1;
+}
+
+/* array:slice(first [, count]) */
+static int slice(lua_State *L) {
+  const lucl_array *array = check_array(L);
+  size_t first = lucl_check_size(L, 2, 1, "first");
+  size_t count = lua_isnoneornil(L, 3) ? lucl_rest(first, array->count) : lucl_check_size(L, 3, 0, "count");
+  lucl_check_span(L, first, count, array->count, "array");
+  lucl_push_type_of(L, 1);
+  lucl_array *part = lucl_new_bare_array(L, -1, count);
+  lucl_array_data(L, array);
+  part->offset = array->offset + (first - 1) * array->type->size;
+  part->block = array->block;
+  part->block->references++;
+  return 1;
+}
+
+/* array:set(array or table [, first]) */
+static int set(lua_State *L) {
+  const lucl_array *array = check_array(L);
+  size_t first = lua_isnoneornil(L, 3) ? 1 : lucl_check_size(L, 3, 1, "first");
+  lua_settop(L, 2);
+  const lucl_array *from = lucl_push_source(L, 2, 1, array->type, "set");
+  lucl_check_span(L, first, from->count, array->count, "array");
+  memmove(lucl_array_data(L, array) + (first - 1) * array->type->size, lucl_array_data(L, from), lucl_array_size(from));
+  lua_settop(L, 1);
+  return 1;
+}
+
+static int array_text(lua_State *L) {
+  const lucl_array *array = check_array(L);
+  size_t size = array->type->size, ends = lucl_is_scalar(array->type) ? 4 : lucl_is_builtin(array->type) ? 2 : 1;
+  char small[SMALL_ELEMENT];
+  void *element = element_room(L, array->type, small);
+  const char *gone = array->block ? array->block->gone : "released";
+  lua_pushfstring(L, "%s[%I] ", array->type->name, (lua_Integer)array->count);
+  if (gone) return lua_pushfstring(L, "(%s)", gone), lua_concat(L, 2), 1;
+  luaL_Buffer text;
+  luaL_buffinit(L, &text);
+  luaL_addchar(&text, '{');
+  for (size_t i = 0; i < array->count; i++) {
+    if (i) luaL_addstring(&text, ", ");
+    if (i == ends && array->count > 2 * ends + 2) luaL_addstring(&text, "..., "), i = array->count - ends;
+    lucl_add_value_text(&text, array->type, memcpy(element, lucl_array_data(L, array) + i * size, size));
+  }
+  luaL_addchar(&text, '}');
+  luaL_pushresult(&text);
+  return lua_concat(L, 2), 1;
+}
+
+static void release_array(lucl_object *object) {
+  lucl_array *array = (lucl_array *)object;
+  lucl_block *block = array->block;
+  array->block = NULL;
+  lucl_block_drop(block);
+  lucl_reap_some(object->state);
+}
+
+static void bind_array(lua_State *L, lucl_object *object, lucl_binding *binding) {
+  const lucl_array *array = (const lucl_array *)object;
+  char *data = lucl_array_data(L, array);
+  if (!array->block->bind) lucl_refuse(L, binding, "an array is host memory; q:buffer(array) copies it to the device");
+  lucl_check_pointer(L, binding, array->type, lucl_array_size(array));
+  array->block->bind(L, array->block, data, binding);
+}
+
+const lucl_class lucl_array_class = {
+    .name = "array",
+    .size = sizeof(lucl_array),
+    .user_values = LUCL_TYPE_VALUE,
+    .methods = (const luaL_Reg[]){{"bytes", bytes}, {"copy", copy}, {"slice", slice}, {"set", set}, {NULL, NULL}},
+    .fields = (const luaL_Reg[]){{"type", get_type}, {"size", get_size}, {"shape", lucl_get_nothing}, {NULL, NULL}},
+    .metamethods = (const luaL_Reg[]){{"__index", get_element},
+                                      {"__newindex", set_element},
+                                      {"__len", get_length},
+                                      {"__tostring", array_text},
+                                      {NULL, NULL}},
+    .release = release_array,
+    .bind = bind_array,
+};
+
+void lucl_open_array(lua_State *L) {
+  lucl_register(L, &lucl_array_class);
+  lucl_publish(L, (const luaL_Reg[]){{"array", new_array}, {"frombytes", from_bytes}, {NULL, NULL}});
+}

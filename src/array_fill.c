@@ -1,0 +1,151 @@
+/* Filling an array: with one value, a sequence, or random numbers. */
+#include "lucl.h"
+
+#include <math.h>
+
+void lucl_repeat(char *data, size_t size, const void *pattern, size_t pattern_size) {
+  enum { CACHED = 1 << 16 };
+  if (size == 0) return;
+  memcpy(data, pattern, pattern_size);
+  for (size_t done = pattern_size, run = pattern_size; done < size; done += run) {
+    if (done <= CACHED) run = done;
+    memcpy(data + done, data, run < size - done ? run : size - done);
+  }
+}
+
+static int fill(lua_State *L) {
+  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+  const void *pattern = lucl_push_pattern(L, 2, array->type, "fill");
+  lucl_repeat(lucl_array_data(L, array), lucl_array_size(array), pattern, array->type->size);
+  return lua_settop(L, 1), 1;
+}
+
+lucl_array *lucl_check_numeric(lua_State *L, int index, const char *what) {
+  lucl_array *array = lucl_check(L, index, &lucl_array_class);
+  if (!lucl_is_builtin(array->type))
+    lucl_error(L, "%s needs an array of numbers or vectors, not of %s", what, array->type->name);
+  return array;
+}
+
+/* One component's worth of bytes from the value at `index`, or an error. */
+static void check_component(lua_State *L, int index, const lucl_type *type, void *to, const char *what) {
+  if (!lucl_store(L, index, lucl_builtin(type->scalar, 1), to)) lucl_error(L, "%s: %s", what, lua_tostring(L, -1));
+}
+
+/* An integer component, or the real as it was given. */
+typedef struct {
+  lua_Integer integer;
+  double real;
+} number;
+
+static number optional_number(lua_State *L, int index, const lucl_type *type, lua_Integer fallback, const char *what) {
+  if (lua_isnoneornil(L, index)) return (number){fallback, (double)fallback};
+  uint64_t bytes = 0;
+  check_component(L, index, type, &bytes, what);
+  double real = lua_tonumber(L, index);
+  if (!isfinite(real)) lucl_error(L, "%s must be finite, got %f", what, real);
+  return (number){lucl_get_integer(type->scalar, &bytes, 0), real};
+}
+
+/* Runs the statement for each component that is not padding; `at` is its place and `n` counts from 0. */
+#define EACH_COMPONENT(array, statement)                                                                               \
+  do {                                                                                                                 \
+    size_t width = (array)->type->count, stride = lucl_stride((array)->type), total = (array)->count * width;          \
+    for (size_t n = 0; n < total; n++) {                                                                               \
+      size_t at = width == stride ? n : n + n / 3;                                                                     \
+      statement;                                                                                                       \
+    }                                                                                                                  \
+  } while (0)
+
+/* array:iota([start [, step]]) */
+static int iota(lua_State *L) {
+  const lucl_array *array = lucl_check_numeric(L, 1, "iota");
+  const lucl_type *type = array->type;
+  bool real = lucl_is_real(type);
+  number start = optional_number(L, 2, type, 0, "iota's start");
+  number step = optional_number(L, 3, lucl_builtin(real ? LUCL_DOUBLE : LUCL_LONG, 1), 1, "iota's step");
+  char *data = lucl_array_data(L, array);
+  size_t steps = array->count ? array->count * type->count - 1 : 0;
+  bool fits = false;
+  if (real) {
+    double last = start.real + step.real * (double)steps;
+    fits = isfinite(last) && lucl_real_fits(type->scalar, last);
+  } else {
+    const lucl_range *range = &lucl_integer_ranges[type->scalar];
+    bool wide = type->scalar == LUCL_ULONG;
+    __int128 last =
+        (wide ? (__int128)(uint64_t)start.integer : start.integer) + (__int128)step.integer * (__int128)steps;
+    fits = wide ? last >= 0 && last <= UINT64_MAX : last >= range->least && last <= range->greatest;
+  }
+  if (!fits)
+    lucl_error(L, "iota would end at %f, outside the range of %s", start.real + step.real * (double)steps, type->name);
+  if (type->scalar == LUCL_FLOAT)
+    EACH_COMPONENT(array, ((float *)data)[at] = (float)(start.real + step.real * (double)n));
+  else if (real)
+    EACH_COMPONENT(array, lucl_set_real(type->scalar, data, at, start.real + step.real * (double)n));
+  else
+    EACH_COMPONENT(array, lucl_set_integer(type->scalar, data, at,
+                                           (lua_Integer)((uint64_t)start.integer + (uint64_t)step.integer * n)));
+  return lua_settop(L, 1), 1;
+}
+
+/* SplitMix64's output function (Steele, Lea and Flood). A seed's numbers must stay the same in every release. */
+static uint64_t mix(uint64_t x) {
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
+static uint64_t draw(uint64_t seed, size_t n) { return mix(seed + (n + 1) * 0x9e3779b97f4a7c15); }
+
+static double draw_real(uint64_t seed, size_t n, double low, double high) {
+  double share = (double)(int64_t)(draw(seed, n) >> 11) * 0x1p-53;
+  return low * (1 - share) + high * share;
+}
+
+static void random_reals(const lucl_array *array, char *data, uint64_t seed, double low, double high) {
+  lucl_scalar scalar = array->type->scalar;
+  /* Rounding to the element's type must not reach `high`. */
+  if (scalar == LUCL_FLOAT) {
+    float top = (float)high, bottom = (float)low;
+    EACH_COMPONENT(array, {
+      float value = (float)draw_real(seed, n, low, high);
+      ((float *)data)[at] = value < top ? value : bottom;
+    });
+  } else {
+    EACH_COMPONENT(array, {
+      lucl_set_real(scalar, data, at, draw_real(seed, n, low, high));
+      if (lucl_get_real(scalar, data, at) >= high) lucl_set_real(scalar, data, at, low);
+    });
+  }
+}
+
+/* array:random([seed [, low, high]]) */
+static int fill_random(lua_State *L) {
+  const lucl_array *array = lucl_check_numeric(L, 1, "random");
+  const lucl_type *type = array->type;
+  if (lua_isnoneornil(L, 3) != lua_isnoneornil(L, 4))
+    lucl_error(L, "random takes a seed, then both low and high or neither");
+  lucl_state *state = array->object.state;
+  uint64_t seed = lua_isnoneornil(L, 2)
+                      ? ~state->unseeded++
+                      : (uint64_t)optional_number(L, 2, lucl_builtin(LUCL_LONG, 1), 0, "the seed").integer;
+  bool real = lucl_is_real(type), wide = type->scalar == LUCL_ULONG;
+  number low = optional_number(L, 3, type, 0, "low"), high = optional_number(L, 4, type, real ? 1 : 100, "high");
+  if (real ? low.real > high.real : wide ? (uint64_t)low.integer > (uint64_t)high.integer : low.integer > high.integer)
+    lucl_error(L, "random: low (%f) is above high (%f)", low.real, high.real);
+  char *data = lucl_array_data(L, array);
+  unsigned __int128 span = (unsigned __int128)((uint64_t)high.integer - (uint64_t)low.integer) + 1;
+  seed = mix(seed);
+  if (real)
+    random_reals(array, data, seed, low.real, high.real);
+  else
+    EACH_COMPONENT(array,
+                   lucl_set_integer(type->scalar, data, at,
+                                    (lua_Integer)((uint64_t)low.integer + (uint64_t)(draw(seed, n) * span >> 64))));
+  return lua_settop(L, 1), 1;
+}
+
+void lucl_open_array_fill(lua_State *L) {
+  lucl_add_methods(L, &lucl_array_class,
+                   (const luaL_Reg[]){{"fill", fill}, {"iota", iota}, {"random", fill_random}, {NULL, NULL}});
+}

@@ -1,0 +1,100 @@
+/* Whole tables to arrays and back. */
+#include "lucl.h"
+
+#include <limits.h>
+
+/* Values are popped a batch at a time, which saves a call for each. */
+enum { BATCH = 64 };
+
+/* Stores the elements that need no second look, from `i` on, and returns the index of the first that does. */
+static size_t store_plain(lua_State *L, int table, lucl_scalar scalar, void *data, size_t i, size_t count) {
+  int top = lua_gettop(L), whole = 0;
+#define STORE(c_type, value_type, read, fits)                                                                          \
+  for (; i < count && lua_rawgeti(L, table, (lua_Integer)i + 1) == LUA_TNUMBER; i++) {                                 \
+    value_type value = read;                                                                                           \
+    if (!(fits)) break;                                                                                                \
+    ((c_type *)data)[i] = (c_type)value;                                                                               \
+    if (i % BATCH == 0) lua_settop(L, top);                                                                            \
+  }                                                                                                                    \
+  break;
+  switch (scalar) {
+#define CASE(name, c_type, least, greatest)                                                                            \
+  case LUCL_##name:                                                                                                    \
+    STORE(c_type, lua_Integer, lua_tointegerx(L, -1, &whole),                                                          \
+          whole &&value >= (least) && value <= (greatest) && (scalar != LUCL_ULONG || value >= 0))
+    LUCL_INTEGERS(CASE)
+  case LUCL_FLOAT:
+    STORE(float, double, lua_tonumber(L, -1), lucl_real_fits(LUCL_FLOAT, value))
+  case LUCL_DOUBLE:
+    STORE(double, double, lua_tonumber(L, -1), true)
+  default:
+    break;
+  }
+  lua_settop(L, top);
+  return i;
+}
+
+lucl_array *lucl_array_from_table(lua_State *L, int type_index, int table) {
+  table = lua_absindex(L, table);
+  luaL_checkstack(L, BATCH + LUA_MINSTACK, NULL);
+  size_t count = lua_rawlen(L, table);
+  if (lua_rawgeti(L, table, 0) != LUA_TNIL) lucl_error(L, "the table has an element 0, but indices start at 1");
+  if (count == 0 && lua_next(L, table)) lucl_error(L, "expected a list of elements, got a table with other keys");
+  if (count) lua_pop(L, 1);
+  lucl_array *array = lucl_new_array(L, type_index, count);
+  const lucl_type *type = array->type;
+  char *data = array->block->data; /* No finalizer can reach the new array. */
+  for (size_t i = 0; i < count; i++) {
+    if (lucl_is_scalar(type)) i = store_plain(L, table, type->scalar, data, i, count);
+    if (i == count) break;
+    lua_rawgeti(L, table, (lua_Integer)i + 1);
+    if (!lucl_store(L, -1, type, data + i * type->size))
+      lucl_error(L, "element %I of the table for %s: %s", (lua_Integer)i + 1, type->name, lua_tostring(L, -1));
+    lua_pop(L, 1);
+  }
+  return array;
+}
+
+lucl_array *lucl_push_source(lua_State *L, int index, int owner, const lucl_type *type, const char *what) {
+  if (lua_istable(L, index)) {
+    lucl_push_type_of(L, owner);
+    lucl_array *made = lucl_array_from_table(L, -1, index);
+    return lua_remove(L, -2), made;
+  }
+  if (!lucl_test(L, index, &lucl_array_class))
+    lucl_error(L, "%s: expected an array or a table, got %s", what, lucl_push_shown(L, index));
+  lucl_array *array = lucl_check(L, index, &lucl_array_class);
+  if (!lucl_same_type(array->type, type))
+    lucl_error(L, "%s: expected an array of %s, got %s", what, type->name, lucl_push_shown(L, index));
+  return lua_pushvalue(L, index), array;
+}
+
+static int to_table(lua_State *L) {
+  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+  if (array->count > INT_MAX / 2)
+    lucl_error(L, "a table cannot hold %I elements; take a slice", (lua_Integer)array->count);
+  int count = (int)array->count;
+  lua_createtable(L, count, 0);
+  const void *data = lucl_array_data(L, array);
+#define PUSH_ALL(push, c_type, value_type)                                                                             \
+  for (int i = 0; i < count; i++) push(L, (value_type)((const c_type *)data)[i]), lua_rawseti(L, -2, i + 1);           \
+  break;
+  switch (lucl_is_scalar(array->type) ? array->type->scalar : LUCL_STRUCT) {
+#undef CASE
+#define CASE(name, c_type, least, greatest)                                                                            \
+  case LUCL_##name:                                                                                                    \
+    PUSH_ALL(lua_pushinteger, c_type, lua_Integer)
+    LUCL_INTEGERS(CASE)
+  case LUCL_FLOAT:
+    PUSH_ALL(lua_pushnumber, float, double)
+  case LUCL_DOUBLE:
+    PUSH_ALL(lua_pushnumber, double, double)
+  default:
+    for (int i = 0; i < count; i++) lucl_push_element(L, array, (size_t)i), lua_rawseti(L, -2, i + 1);
+  }
+  return 1;
+}
+
+void lucl_open_array_table(lua_State *L) {
+  lucl_add_methods(L, &lucl_array_class, (const luaL_Reg[]){{"totable", to_table}, {NULL, NULL}});
+}

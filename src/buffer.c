@@ -1,0 +1,293 @@
+/* Typed device memory. */
+#include "lucl.h"
+
+/* What a buffer shares with its views and sub-buffers. Each of those owns one reference to its own cl_mem. */
+typedef struct lucl_storage {
+  size_t references, size;
+  lucl_state *state;
+  cl_mem handle;
+  cl_context context;
+  lucl_block *block; /* of a zero-copy buffer */
+} storage;
+
+static const lucl_enum accesses[] = {
+    LUCL_NAME(CL_MEM_, READ_WRITE), LUCL_NAME(CL_MEM_, READ_ONLY), LUCL_NAME(CL_MEM_, WRITE_ONLY), {0}};
+
+storage *lucl_storage_keep(storage *shared) { return shared->references++, shared; }
+
+void lucl_storage_drop(void *payload) {
+  storage *shared = payload;
+  if (!shared || --shared->references) return;
+  if (shared->block) lucl_block_outlive(shared->state, shared->context, shared->block);
+  if (shared->handle) clReleaseMemObject(shared->handle);
+  if (shared->block) lucl_block_unuse(shared->block);
+  lucl_gave(shared->state, shared->size);
+  free(shared);
+}
+
+cl_mem_flags lucl_option_access(lua_State *L, int options) {
+  if (!lucl_option(L, options, "access")) return CL_MEM_READ_WRITE;
+  cl_mem_flags access = (cl_mem_flags)lucl_check_enum(L, -1, accesses, "access");
+  return lua_pop(L, 1), access;
+}
+
+void lucl_check_span(lua_State *L, size_t first, size_t count, size_t length, const char *what) {
+  if (first - 1 <= length && count <= length - (first - 1)) return;
+  lucl_error(L, "%I elements from %I do not fit: the %s has %I", (lua_Integer)count, (lua_Integer)first, what,
+             (lua_Integer)length);
+}
+
+lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream) {
+  lucl_buffer *buffer = lucl_check(L, index, &lucl_buffer_class);
+  if (buffer->context != stream->context) lucl_error(L, "this buffer belongs to another context than the queue");
+  return buffer;
+}
+
+void lucl_check_allocation(lua_State *L, const lucl_stream *stream, size_t bytes) {
+  if (bytes <= stream->max_allocation) return;
+  const char *wanted = lucl_push_bytes(L, (double)bytes), *most = lucl_push_bytes(L, (double)stream->max_allocation);
+  lucl_raise(L, CL_INVALID_BUFFER_SIZE, "clCreateBuffer",
+             lua_pushfstring(L, "%s is more than this device allows in one allocation, %s", wanted, most));
+}
+
+static lucl_buffer *push_buffer(lua_State *L, int type_index, size_t count, cl_mem_flags access) {
+  const lucl_type *type = lucl_check_type(L, type_index);
+  lucl_buffer *buffer = lucl_new(L, &lucl_buffer_class, 0);
+  buffer->type = type;
+  buffer->count = count;
+  buffer->access = access;
+  lua_pushvalue(L, type_index);
+  lua_setiuservalue(L, -2, LUCL_TYPE_VALUE);
+  return buffer;
+}
+
+/* The stack of q:buffer. */
+enum { QUEUE = 1, TYPE, CONTENTS, OPTIONS, BUFFER };
+
+static void allocate(lua_State *L, lucl_buffer *buffer, const lucl_array *over) {
+  const lucl_stream *stream = lucl_check_stream(L, QUEUE);
+  size_t size = buffer->count * buffer->type->size;
+  char *host = over ? lucl_array_data(L, over) : NULL;
+  storage *shared = buffer->storage = malloc(sizeof *shared);
+  if (!shared) lucl_error(L, "not enough memory");
+  *shared = (storage){1, over ? 0 : size, stream->state, NULL, stream->context, NULL};
+  lucl_took(stream->state, shared->size);
+  cl_int code = CL_SUCCESS;
+  cl_mem handle = clCreateBuffer(stream->context, buffer->access | (over ? CL_MEM_USE_HOST_PTR : 0), size, host, &code);
+  lucl_check_code(L, code, "clCreateBuffer");
+  shared->handle = handle;
+  if (over) shared->block = lucl_block_use(over->block);
+  LUCL_CALL(L, clRetainMemObject, handle);
+  buffer->handle = handle;
+  buffer->context = stream->context;
+}
+
+/* Many drivers find the memory only now, at its first use. */
+static void initialize(lua_State *L, const lucl_buffer *buffer, const lucl_array *contents) {
+  size_t size = buffer->count * buffer->type->size;
+  lucl_command command;
+  lucl_begin_setup(L, &command, QUEUE, contents ? "write" : "fill");
+  command.event->bytes = size;
+  cl_command_queue queue = command.stream->handle;
+  if (contents) {
+    char *data = lucl_array_data(L, contents);
+    command.block = contents->block;
+    lucl_end(L, &command, clEnqueueWriteBuffer(queue, buffer->handle, CL_FALSE, 0, size, data, LUCL_EVENTS(&command)),
+             "clEnqueueWriteBuffer");
+  } else {
+    static const cl_uint zero = 0;
+    lucl_end(L, &command,
+             clEnqueueFillBuffer(queue, buffer->handle, &zero, size % 4 ? 1 : 4, 0, size, LUCL_EVENTS(&command)),
+             "clEnqueueFillBuffer");
+  }
+  lucl_wait_event(L, command.index);
+}
+
+static int try_buffer(lua_State *L) {
+  lucl_buffer *buffer = lua_touserdata(L, BUFFER);
+  const lucl_array *contents = lucl_test(L, CONTENTS, &lucl_array_class);
+  bool zero_copy = lua_toboolean(L, OPTIONS);
+  allocate(L, buffer, zero_copy ? contents : NULL);
+  if (!zero_copy) initialize(L, buffer, contents);
+  return 0;
+}
+
+static bool is_out_of_memory(lua_State *L, int error) {
+  lua_Integer code = lua_istable(L, error) && lucl_option(L, error, "code") ? lua_tointeger(L, -1) : 0;
+  lua_settop(L, error);
+  return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_RESOURCES || code == CL_OUT_OF_HOST_MEMORY;
+}
+
+/* q:buffer(type, count or table [, options]), q:buffer(array [, options]) */
+static int new_buffer(lua_State *L) {
+  static const char *const keys[] = {"access", "zero_copy", NULL};
+  const lucl_stream *stream = lucl_check_stream(L, QUEUE);
+  bool from_array = lucl_test(L, 2, &lucl_array_class);
+  if (from_array) lucl_push_type_of(L, 2), lua_insert(L, TYPE);
+  lua_settop(L, OPTIONS);
+  const lucl_type *type = lucl_check_type(L, TYPE);
+  int options = lucl_options(L, OPTIONS, keys, "buffer");
+  cl_mem_flags access = lucl_option_access(L, options);
+  bool zero_copy = lucl_option_boolean(L, options, "zero_copy", false);
+  if (zero_copy && !from_array) lucl_error(L, "zero_copy needs an array: q:buffer(array, { zero_copy = true })");
+  size_t count = 0;
+  if (lua_istable(L, CONTENTS)) lucl_array_from_table(L, TYPE, CONTENTS), lua_replace(L, CONTENTS), from_array = true;
+  if (from_array)
+    count = ((lucl_array *)lucl_check(L, CONTENTS, &lucl_array_class))->count;
+  else
+    count = lucl_check_size(L, CONTENTS, 1, "a buffer's count");
+  if (count == 0) lucl_error(L, "a buffer needs at least one element");
+  size_t size = lucl_byte_count(L, type, count);
+  lucl_check_allocation(L, stream, size);
+  /* Kernels read whole vectors with aligned loads, and a driver may use the array's memory in place. */
+  if (zero_copy && (uintptr_t)lucl_array_data(L, lua_touserdata(L, CONTENTS)) % 128)
+    lucl_error(L, "zero_copy needs memory aligned to 128 bytes, and this slice is not");
+  lua_pushboolean(L, zero_copy), lua_replace(L, OPTIONS);
+  lucl_expect(L, size);
+
+  for (bool last_try = false;; last_try = true) {
+    lucl_buffer *buffer = push_buffer(L, TYPE, count, access);
+    lua_pushcfunction(L, try_buffer);
+    for (int i = QUEUE; i <= BUFFER; i++) lua_pushvalue(L, i);
+    if (lua_pcall(L, BUFFER, 0, 0) == LUA_OK) return 1;
+    lucl_release(&buffer->object);
+    if (last_try || !is_out_of_memory(L, BUFFER + 1)) return lua_error(L);
+    lua_settop(L, OPTIONS);
+    lucl_collect(L);
+  }
+}
+
+static lucl_buffer *check_self(lua_State *L) { return lucl_check(L, 1, &lucl_buffer_class); }
+
+static void share(lucl_buffer *part, const lucl_buffer *whole, cl_mem handle, size_t origin) {
+  part->handle = handle;
+  part->context = whole->context;
+  part->storage = lucl_storage_keep(whole->storage);
+  part->origin = origin;
+}
+
+/* buffer:view(type) */
+static int view(lua_State *L) {
+  const lucl_buffer *buffer = check_self(L);
+  const lucl_type *type = lucl_check_type(L, 2);
+  size_t size = buffer->count * buffer->type->size;
+  if (size % type->size)
+    lucl_error(L, "the buffer's %I bytes are not a whole number of %s elements, which take %I each", (lua_Integer)size,
+               type->name, (lua_Integer)type->size);
+  lucl_buffer *other = push_buffer(L, 2, size / type->size, buffer->access);
+  LUCL_CALL(L, clRetainMemObject, check_self(L)->handle);
+  return share(other, buffer, buffer->handle, buffer->origin), 1;
+}
+
+/* The strictest alignment, in bytes, that a device of the context asks of a sub-buffer. */
+static size_t base_alignment(lua_State *L, cl_context context) {
+  cl_device_id devices[256];
+  size_t size = 0;
+  cl_uint most = 8, bits = 0;
+  LUCL_CALL(L, clGetContextInfo, context, CL_CONTEXT_DEVICES, sizeof devices, devices, &size);
+  for (size_t i = 0; i < size / sizeof devices[0]; i++) {
+    LUCL_CALL(L, clGetDeviceInfo, devices[i], CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof bits, &bits, NULL);
+    if (bits > most) most = bits;
+  }
+  return most / 8;
+}
+
+/* buffer:sub(first [, count [, options]]) */
+static int sub(lua_State *L) {
+  static const char *const keys[] = {"access", NULL};
+  const lucl_buffer *buffer = check_self(L);
+  size_t first = lucl_check_size(L, 2, 1, "first"), size = buffer->type->size;
+  size_t count = lua_isnoneornil(L, 3) ? lucl_rest(first, buffer->count) : lucl_check_size(L, 3, 1, "count");
+  lucl_check_span(L, first, count ? count : 1, buffer->count, "buffer");
+  int options = lucl_options(L, 4, keys, "sub");
+  cl_mem_flags access = lucl_option(L, options, "access") ? lucl_option_access(L, options) : buffer->access;
+  if (access != buffer->access && buffer->access != CL_MEM_READ_WRITE)
+    lucl_error(L, "a sub-buffer cannot allow an access that its buffer forbids");
+  lucl_push_type_of(L, 1);
+  lucl_buffer *part = push_buffer(L, lua_gettop(L), count, access);
+  cl_buffer_region region = {buffer->origin + (first - 1) * size, count * size};
+  size_t alignment = base_alignment(L, check_self(L)->context);
+  if (region.origin % alignment)
+    lucl_raise(L, CL_MISALIGNED_SUB_BUFFER_OFFSET, "clCreateSubBuffer",
+               lua_pushfstring(
+                   L, "a sub-buffer must start at a multiple of %I bytes on this device, and element %I is at byte %I",
+                   (lua_Integer)alignment, (lua_Integer)first, (lua_Integer)region.origin));
+  cl_int code = CL_SUCCESS;
+  cl_mem handle = clCreateSubBuffer(buffer->storage->handle, access, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
+  lucl_check_code(L, code, "clCreateSubBuffer");
+  return share(part, buffer, handle, region.origin), 1;
+}
+
+static int get_length(lua_State *L) { return lua_pushinteger(L, (lua_Integer)check_self(L)->count), 1; }
+static int get_type(lua_State *L) { return check_self(L), lucl_push_type_of(L, 1), 1; }
+static int get_access(lua_State *L) { return lucl_push_enum(L, accesses, (cl_long)check_self(L)->access), 1; }
+
+static int refuse_element(lua_State *L) {
+  lucl_error(L, "a buffer is on the device; q:read(buffer) gives an array to index");
+}
+
+static int buffer_text(lua_State *L) {
+  const lucl_buffer *buffer = check_self(L);
+  const char *access = buffer->access == CL_MEM_READ_ONLY    ? ", read_only"
+                       : buffer->access == CL_MEM_WRITE_ONLY ? ", write_only"
+                                                             : "";
+  const char *sharing = buffer->storage->block ? ", zero copy" : "";
+  const char *size = lucl_push_bytes(L, (double)(buffer->count * buffer->type->size));
+  return lua_pushfstring(L, "buffer %s[%I] (%s%s%s)", buffer->type->name, (lua_Integer)buffer->count, size, access,
+                         sharing),
+         1;
+}
+
+static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {
+  return clGetMemObjectInfo(((lucl_buffer *)object)->handle, id, size, value, needed);
+}
+
+static void release_buffer(lucl_object *object) {
+  lucl_buffer *buffer = (lucl_buffer *)object;
+  if (buffer->handle) clReleaseMemObject(buffer->handle);
+  lucl_storage_drop(buffer->storage);
+  buffer->handle = NULL;
+  buffer->storage = NULL;
+}
+
+static void bind_buffer(lua_State *L, lucl_object *object, lucl_binding *binding) {
+  const lucl_buffer *buffer = (const lucl_buffer *)object;
+  lucl_check_pointer(L, binding, buffer->type, buffer->count * buffer->type->size);
+  if (buffer->context != binding->stream->context) lucl_refuse(L, binding, "it belongs to another context");
+  if (buffer->access == CL_MEM_WRITE_ONLY && binding->parameter->reads && !binding->parameter->writes)
+    lucl_refuse(L, binding, "the buffer is write_only, and the kernel can only read it");
+  lucl_set_argument(L, binding, sizeof(cl_mem), &buffer->handle);
+}
+
+static const lucl_enum memory_flags[] = {LUCL_NAME(CL_MEM_, READ_WRITE),      LUCL_NAME(CL_MEM_, WRITE_ONLY),
+                                         LUCL_NAME(CL_MEM_, READ_ONLY),       LUCL_NAME(CL_MEM_, USE_HOST_PTR),
+                                         LUCL_NAME(CL_MEM_, ALLOC_HOST_PTR),  LUCL_NAME(CL_MEM_, COPY_HOST_PTR),
+                                         LUCL_NAME(CL_MEM_, HOST_WRITE_ONLY), LUCL_NAME(CL_MEM_, HOST_READ_ONLY),
+                                         LUCL_NAME(CL_MEM_, HOST_NO_ACCESS),  {0}};
+const lucl_info_row lucl_memory_rows[] = {LUCL_ROW(CL_MEM_, SIZE, NUMBER),
+                                          LUCL_NAMED_ROW(CL_MEM_, FLAGS, FLAGS, memory_flags),
+                                          LUCL_ROW(CL_MEM_, OFFSET, NUMBER),
+                                          LUCL_ROW(CL_MEM_, MAP_COUNT, NUMBER),
+                                          LUCL_ROW(CL_MEM_, REFERENCE_COUNT, NUMBER),
+                                          LUCL_ROW(CL_MEM_, USES_SVM_POINTER, BOOLEAN),
+                                          {0}};
+
+const lucl_class lucl_buffer_class = {
+    .name = "buffer",
+    .size = sizeof(lucl_buffer),
+    .user_values = LUCL_TYPE_VALUE,
+    .methods = (const luaL_Reg[]){{"view", view}, {"sub", sub}, {NULL, NULL}},
+    .fields = (const luaL_Reg[]){{"type", get_type}, {"access", get_access}, {NULL, NULL}},
+    .metamethods =
+        (const luaL_Reg[]){
+            {"__len", get_length}, {"__tostring", buffer_text}, {"__index", refuse_element}, {NULL, NULL}},
+    .rows = lucl_memory_rows,
+    .query = query,
+    .release = release_buffer,
+    .bind = bind_buffer,
+};
+
+void lucl_open_buffer(lua_State *L) {
+  lucl_register(L, &lucl_buffer_class);
+  lucl_add_methods(L, &lucl_queue_class, (const luaL_Reg[]){{"buffer", new_buffer}, {NULL, NULL}});
+}

@@ -1,0 +1,133 @@
+/* What comes before and after every enqueue: its event, its wait list, and the observer. */
+#include "lucl.h"
+
+#define ON_COMMAND "lucl.on_command"
+#define ON_WAIT "lucl.on_wait"
+enum { LONGEST_WAIT_LIST = 1 << 16 };
+
+void lucl_command_open(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options) {
+  lucl_stream *stream = lucl_check_stream(L, queue_index);
+  *command = (lucl_command){.stream = stream, .queue_index = lua_absindex(L, queue_index)};
+  lucl_throttle(L, stream);
+  lucl_reap_some(stream->state);
+  if (lucl_option(L, options, "after")) {
+    command->after = lua_gettop(L);
+    size_t count = lua_istable(L, -1) ? lua_rawlen(L, -1) : 1;
+    if (count > LONGEST_WAIT_LIST)
+      lucl_error(L, "after may list at most %d events, got %I", LONGEST_WAIT_LIST, (lua_Integer)count);
+    command->after_count = (int)count;
+    command->wait_list =
+        count <= LUCL_COUNT(command->few) ? command->few : lua_newuserdatauv(L, count * sizeof(cl_event), 0);
+  }
+  if (!kind) return;
+  lucl_tend_events(L, stream->state);
+  command->event = lucl_new_event(L, kind);
+  command->index = lua_gettop(L);
+}
+
+static void join(lua_State *L, lucl_gates **gates, lucl_gates *more) {
+  if (more && !lucl_gates_join(gates, more)) lucl_error(L, "not enough memory");
+}
+
+static void add_dependency(lua_State *L, lucl_command *command) {
+  if (!lucl_test(L, -1, &lucl_event_class))
+    lucl_error(L, "after must be an event or a list of events, got %s", lucl_push_shown(L, -1));
+  lucl_event *event = lucl_check(L, -1, &lucl_event_class);
+  if (event->context != command->stream->context) lucl_error(L, "after: the event belongs to another context");
+  /* PoCL would never end a command enqueued behind an event that has already failed. */
+  if (lucl_event_poll(event) < 0)
+    lucl_raise(L, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "clGetEventInfo",
+               "after: the event has failed, so the command would not run");
+  if (!event->handle) return;
+  if (event->stream && event->stream != command->stream && !event->stream->runs_in_flush)
+    LUCL_CALL(L, clFlush, event->stream->handle);
+  join(L, &command->event->gates, event->gates);
+  command->wait_list[command->wait_count++] = event->handle;
+}
+
+void lucl_command_arm(lua_State *L, lucl_command *command) {
+  lucl_stream *stream = command->stream;
+  if (((lucl_object *)lua_touserdata(L, command->queue_index))->released) lucl_error(L, "this queue has been released");
+  for (int i = 1; i <= command->after_count; i++) {
+    if (lua_istable(L, command->after))
+      lua_rawgeti(L, command->after, i);
+    else
+      lua_pushvalue(L, command->after);
+    add_dependency(L, command);
+    lua_pop(L, 1);
+  }
+  if (!command->wait_count) command->wait_list = NULL;
+  if (stream->barrier && !lucl_gates_open(stream->barrier)) lucl_gates_drop(stream->barrier), stream->barrier = NULL;
+  if (command->event) join(L, &command->event->gates, stream->barrier);
+  if (stream->state->observed) command->began = lucl_now();
+}
+
+void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options) {
+  lucl_command_open(L, command, queue_index, kind, options);
+  lucl_command_arm(L, command);
+}
+
+void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, const char *kind) {
+  lucl_stream *stream = lucl_check_stream(L, queue_index);
+  lucl_service(L, stream);
+  lucl_command_open(L, command, queue_index, kind, 0);
+  command->stream = lucl_service(L, lucl_check_stream(L, command->queue_index));
+  lucl_command_arm(L, command);
+}
+
+static void push_time(lua_State *L, int64_t time) { lua_pushnumber(L, (double)time * 1e-9); }
+
+void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call) {
+  lucl_stream *stream = command->stream;
+  lucl_event *event = command->event;
+  if (code != CL_SUCCESS) {
+    if (event) event->handle = NULL;
+    lucl_raise(L, code, call, NULL);
+  }
+  stream->busy = true;
+  stream->last = event;
+  if (!event) return;
+  event->stream = lucl_stream_keep(stream);
+  event->context = stream->context;
+  event->profiled = stream->profiling;
+  lucl_event_born(event);
+  if (command->block) lucl_defer(stream->state, event->handle, lucl_block_unuse, lucl_block_use(command->block));
+  join(L, &stream->gates, event->gates);
+  if (!stream->out_of_order) join(L, &stream->barrier, event->gates);
+  if (!command->began) return;
+  luaL_checkstack(L, 5, NULL);
+  if (lua_getfield(L, LUA_REGISTRYINDEX, ON_COMMAND) == LUA_TNIL) return lua_pop(L, 1);
+  lua_pushvalue(L, command->index);
+  lua_pushvalue(L, command->queue_index);
+  push_time(L, command->began);
+  command->kernel_index ? lua_pushvalue(L, command->kernel_index) : lua_pushnil(L);
+  lua_call(L, 4, 0);
+}
+
+void lucl_observe_wait(lua_State *L, const char *name, int64_t began) {
+  int64_t ended = lucl_now();
+  luaL_checkstack(L, 4, NULL);
+  if (lua_getfield(L, LUA_REGISTRYINDEX, ON_WAIT) == LUA_TNIL) return lua_pop(L, 1);
+  lua_pushstring(L, name);
+  push_time(L, began);
+  push_time(L, ended);
+  lua_call(L, 3, 0);
+}
+
+/* core.observe(on_command, on_wait) -> the two before */
+static int observe(lua_State *L) {
+  static const char *const keys[] = {ON_COMMAND, ON_WAIT};
+  lua_settop(L, 2);
+  for (int i = 0; i < 2; i++) {
+    lua_getfield(L, LUA_REGISTRYINDEX, keys[i]);
+    lua_pushvalue(L, i + 1);
+    lua_setfield(L, LUA_REGISTRYINDEX, keys[i]);
+  }
+  lucl_state_of(L)->observed = !lua_isnil(L, 1) || !lua_isnil(L, 2);
+  return 2;
+}
+
+void lucl_open_command(lua_State *L) {
+  lua_pushcfunction(L, observe);
+  lua_setfield(L, -2, "observe");
+}

@@ -1,0 +1,101 @@
+/* Devices. */
+#include "lucl.h"
+
+int lucl_device_version(cl_device_id device) {
+  char text[256] = "";
+  clGetDeviceInfo(device, CL_DEVICE_VERSION, sizeof text - 1, text, NULL);
+  /* "OpenCL 1.2 ..." */
+  return strlen(text) >= 10 ? (text[7] - '0') * 100 + (text[9] - '0') * 10 : 120;
+}
+
+bool lucl_device_has(cl_device_id device, const char *extension) {
+  size_t size = 0, length = strlen(extension);
+  if (!length || clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, 0, NULL, &size) != CL_SUCCESS) return false;
+  char *all = calloc(size + 1, 1);
+  bool found = false;
+  if (all && clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, size, all, NULL) == CL_SUCCESS)
+    for (const char *at = all; !found && (at = strstr(at, extension)); at += length)
+      found = (at == all || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0');
+  free(all);
+  return found;
+}
+
+void lucl_need_version(lua_State *L, cl_device_id device, int version, const char *feature) {
+  int has = lucl_device_version(device);
+  if (has >= version) return;
+  char name[256] = "this device";
+  clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, NULL);
+  lucl_raise(L, CL_INVALID_OPERATION, "clGetDeviceInfo",
+             lua_pushfstring(L, "%s needs OpenCL %d.%d; %s has %d.%d", feature, version / 100, version / 10 % 10, name,
+                             has / 100, has / 10 % 10));
+}
+
+void lucl_push_device(lua_State *L, cl_device_id handle) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, handle) == LUA_TUSERDATA) return;
+  lua_pop(L, 1);
+  ((lucl_device *)lucl_new(L, &lucl_device_class, 0))->handle = handle;
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, handle);
+}
+
+static cl_device_id check_handle(lua_State *L) { return ((lucl_device *)lucl_check(L, 1, &lucl_device_class))->handle; }
+
+static int get_type(lua_State *L) {
+  cl_device_type type = 0;
+  LUCL_CALL(L, clGetDeviceInfo, check_handle(L), CL_DEVICE_TYPE, sizeof type, &type, NULL);
+  /* Oclgrind claims to be every type at once. */
+  lua_pushstring(L, type & CL_DEVICE_TYPE_CPU           ? "cpu"
+                    : type & CL_DEVICE_TYPE_GPU         ? "gpu"
+                    : type & CL_DEVICE_TYPE_ACCELERATOR ? "accelerator"
+                                                        : "custom");
+  return 1;
+}
+
+static int get_platform(lua_State *L) {
+  cl_platform_id platform = NULL;
+  LUCL_CALL(L, clGetDeviceInfo, check_handle(L), CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
+  return lucl_push_platform(L, platform), 1;
+}
+
+static int has(lua_State *L) {
+  const char *extension = lucl_check_string(L, 2, NULL, "the extension's name");
+  return lua_pushboolean(L, lucl_device_has(check_handle(L), extension)), 1;
+}
+
+static int device_text(lua_State *L) {
+  static const char *const keys[] = {"name", "type", "max_compute_units", "global_mem_size", "platform"};
+  int version = lucl_device_version(check_handle(L));
+  lua_settop(L, 1);
+  for (size_t i = 0; i < LUCL_COUNT(keys); i++) lua_getfield(L, 1, keys[i]);
+  lua_getfield(L, 6, "name");
+  lua_pushfstring(L, "%s (%s, %I compute unit%s, %s, OpenCL %d.%d, %s)", lua_tostring(L, 2), lua_tostring(L, 3),
+                  lua_tointeger(L, 4), lua_tointeger(L, 4) == 1 ? "" : "s", lucl_push_bytes(L, lua_tonumber(L, 5)),
+                  version / 100, version / 10 % 10, lua_tostring(L, 7));
+  return 1;
+}
+
+static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {
+  return clGetDeviceInfo(((lucl_device *)object)->handle, id, size, value, needed);
+}
+
+static void release_device(lucl_object *object) {
+  lucl_device *device = (lucl_device *)object;
+  object->released = device->is_part; /* A root device is everyone's, and lasts as long as the process. */
+  if (device->is_part && device->handle) clReleaseDevice(device->handle), device->handle = NULL;
+}
+
+const lucl_class lucl_device_class = {
+    .name = "device",
+    .size = sizeof(lucl_device),
+    .user_values = 1,
+    .methods = (const luaL_Reg[]){{"has", has}, {NULL, NULL}},
+    .fields =
+        (const luaL_Reg[]){
+            {"type", get_type}, {"platform", get_platform}, {"parent_device", lucl_get_nothing}, {NULL, NULL}},
+    .metamethods = (const luaL_Reg[]){{"__tostring", device_text}, {NULL, NULL}},
+    .rows = lucl_device_rows,
+    .query = query,
+    .release = release_device,
+};
+
+void lucl_open_device(lua_State *L) { lucl_register(L, &lucl_device_class); }

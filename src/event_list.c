@@ -1,0 +1,70 @@
+/* The wrappers that hold a driver's event, and keeping their number down. Behind a large heap, hundreds of thousands
+   of dropped ones would wait for the collector. */
+#include "lucl.h"
+
+enum { TEND_EVERY = 256, MOST_HELD = 1024, PATIENCE = 4, STEP_SHARE = 50 };
+
+static void link_newest(lucl_event *event) {
+  lucl_state *state = event->object.state;
+  event->older = state->events.newest;
+  event->newer = NULL;
+  *(event->older ? &event->older->newer : &state->events.oldest) = event;
+  state->events.newest = event;
+  state->events.count++;
+}
+
+static void unlink_event(lucl_event *event) {
+  lucl_state *state = event->object.state;
+  *(event->older ? &event->older->newer : &state->events.oldest) = event->newer;
+  *(event->newer ? &event->newer->older : &state->events.newest) = event->older;
+  state->events.count--;
+}
+
+void lucl_event_born(lucl_event *event) {
+  event->status = CL_QUEUED;
+  link_newest(event);
+}
+
+void lucl_event_let_go(lucl_event *event) {
+  if (!event->handle) return;
+  lucl_stream *stream = event->stream;
+  unlink_event(event);
+  clReleaseEvent(event->handle);
+  event->handle = NULL;
+  event->stream = NULL;
+  if (stream && stream->last == event) stream->last = NULL;
+  lucl_stream_drop(stream);
+}
+
+void lucl_event_settle(lucl_event *event, cl_int status) {
+  static const cl_profiling_info names[] = {CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_SUBMIT,
+                                            CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END};
+  event->status = status;
+  event->stamp_error = status == CL_COMPLETE && event->profiled ? CL_SUCCESS : CL_PROFILING_INFO_NOT_AVAILABLE;
+  for (int i = 0; i < 4 && event->stamp_error == CL_SUCCESS; i++)
+    event->stamp_error = clGetEventProfilingInfo(event->handle, names[i], sizeof(cl_ulong), &event->stamps[i], NULL);
+  lucl_event_let_go(event);
+}
+
+cl_int lucl_event_poll(lucl_event *event) {
+  if (!event->handle) return event->status;
+  if (lucl_gates_status(event->gates) < 0) return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  return lucl_event_status(event->handle);
+}
+
+void lucl_tend_events(lua_State *L, lucl_state *state) {
+  if (++state->events.made % TEND_EVERY || state->events.count <= MOST_HELD) return;
+  /* The collector is the cheapest way, while it takes a small share of the time. */
+  int64_t now = lucl_now();
+  if (now >= state->events.next_step && lucl_collect_young(L)) {
+    int64_t end = lucl_now();
+    state->events.next_step = end + STEP_SHARE * (end - now);
+  }
+  for (int patience = PATIENCE; patience && state->events.count > MOST_HELD;) {
+    lucl_event *event = state->events.oldest;
+    if (lucl_event_status(event->handle) == CL_COMPLETE && lucl_gates_status(event->gates) == CL_COMPLETE)
+      lucl_event_settle(event, CL_COMPLETE);
+    else
+      unlink_event(event), link_newest(event), patience--;
+  }
+}

@@ -1,0 +1,62 @@
+/* What must stay alive until a command has ended. Nothing here runs on a driver's thread. */
+#include "lucl.h"
+
+typedef struct lucl_pending {
+  struct lucl_pending *next;
+  cl_event event;
+  void (*done)(void *);
+  void *payload;
+} pending;
+
+void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload) {
+  pending *entry = malloc(sizeof *entry);
+  if (!entry || clRetainEvent(event) != CL_SUCCESS) return free(entry);
+  *entry = (pending){NULL, event, done, payload};
+  *(state->pending.last ? &state->pending.last->next : &state->pending.first) = entry;
+  state->pending.last = entry;
+  state->pending.count++;
+}
+
+static bool has_ended(cl_event event) {
+  cl_int status = CL_QUEUED;
+  return clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) == CL_SUCCESS &&
+         status <= CL_COMPLETE;
+}
+
+/* Stops after `patience` entries that have not ended. The first `ended` entries are known to have. */
+static void reap(lucl_state *state, size_t patience, size_t ended) {
+  if (state->pending.reaping) return;
+  state->pending.reaping = true;
+  pending *before = NULL, *entry = NULL;
+  for (pending **link = &state->pending.first; patience && (entry = *link); ended -= ended > 0) {
+    if (!ended && !has_ended(entry->event)) {
+      before = entry, link = &entry->next, patience--;
+      continue;
+    }
+    *link = entry->next;
+    if (state->pending.last == entry) state->pending.last = before;
+    state->pending.count--;
+    clReleaseEvent(entry->event);
+    entry->done(entry->payload); /* may add entries */
+    free(entry);
+  }
+  state->pending.reaping = false;
+}
+
+void lucl_reap(lucl_state *state) {
+  reap(state, SIZE_MAX, 0);
+  state->pending.reap_at = 2 * state->pending.count + 64;
+}
+
+void lucl_reap_some(lucl_state *state) {
+  if (state->pending.count > state->pending.reap_at)
+    lucl_reap(state);
+  else if (state->pending.count)
+    reap(state, 4, 0);
+}
+
+bool lucl_close_pending(lucl_state *state) {
+  size_t count = state->pending.count;
+  reap(state, 1, count);
+  return count > 0;
+}

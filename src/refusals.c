@@ -1,0 +1,90 @@
+/* Why a launch cannot run, with its numbers. */
+#include "lucl.h"
+
+#include <stdarg.h>
+
+static _Noreturn void refuse(lua_State *L, const lucl_launch *launch, cl_int code, const char *format, ...) {
+  lua_pushfstring(L, "%s: ", launch->kernel->name);
+  va_list values;
+  va_start(values, format);
+  lua_pushvfstring(L, format, values);
+  va_end(values);
+  lua_concat(L, 2);
+  lucl_raise(L, code, "clEnqueueNDRangeKernel", lua_tostring(L, -1));
+}
+
+static double product(const size_t sizes[3]) { return (double)sizes[0] * (double)sizes[1] * (double)sizes[2]; }
+
+/* "500", or "32 x 32 = 1024". */
+static const char *push_group(lua_State *L, const size_t sizes[3]) {
+  lua_Integer x = (lua_Integer)sizes[0], y = (lua_Integer)sizes[1], z = (lua_Integer)sizes[2];
+  luaL_checkstack(L, 8, NULL);
+  if (y == 1 && z == 1) return lua_pushfstring(L, "%I", x);
+  lua_pushfstring(L, z == 1 ? "%I x %I" : "%I x %I x %I", x, y, z);
+  if (product(sizes) < 0x1p62) lua_pushfstring(L, " = %I", x * y * z), lua_concat(L, 2);
+  return lua_tostring(L, -1);
+}
+
+static void check_local_memory(lua_State *L, const lucl_launch *launch, size_t slack) {
+  cl_ulong own = launch->kernel->own_local_memory, used = own + launch->scratch, most = launch->stream->local_memory;
+  if (used <= most + slack && launch->scratch <= most) return;
+  luaL_checkstack(L, 8, NULL);
+  const char *shown = lucl_push_bytes(L, (double)used), *limit = lucl_push_bytes(L, (double)most);
+  refuse(L, launch, CL_OUT_OF_RESOURCES,
+         "local memory of %I bytes (%s) exceeds this device's %I (%s): the kernel declares %I, and cl.scratch adds %I",
+         (lua_Integer)used, shown, (lua_Integer)most, limit, (lua_Integer)own, (lua_Integer)launch->scratch);
+}
+
+void lucl_check_limits(lua_State *L, const lucl_launch *launch) {
+  const lucl_stream *stream = launch->stream;
+  const size_t *local = launch->local, *required = launch->kernel->required;
+  /* PoCL accepts too much, and then aborts. NVIDIA counts a few bytes of its own, and refuses for itself. */
+  check_local_memory(L, launch, stream->on_host ? 0 : 1024);
+  if (!launch->has_local) return;
+  if (required[0] && memcmp(local, required, sizeof launch->local) != 0) {
+    const char *given = push_group(L, local);
+    refuse(L, launch, CL_INVALID_WORK_GROUP_SIZE,
+           "local size %s differs from the %s that the kernel requires (reqd_work_group_size)", given,
+           push_group(L, required));
+  }
+  if (product(local) > (double)stream->max_group)
+    refuse(L, launch, CL_INVALID_WORK_GROUP_SIZE, "local size %s exceeds this device's %I", push_group(L, local),
+           (lua_Integer)stream->max_group);
+  for (cl_uint i = 0; i < 3; i++) {
+    if (local[i] > stream->max_items[i])
+      refuse(L, launch, CL_INVALID_WORK_ITEM_SIZE, "local size %I exceeds this device's %I in dimension %d",
+             (lua_Integer)local[i], (lua_Integer)stream->max_items[i], (int)i + 1);
+    if (i >= launch->dimensions && local[i] > 1)
+      refuse(L, launch, CL_INVALID_WORK_GROUP_SIZE,
+             "the kernel requires groups of %s, so the range needs %d dimensions", push_group(L, local),
+             local[2] > 1 ? 3 : 2);
+  }
+}
+
+/* Some drivers run groups that do not divide the range, and NVIDIA runs groups above the kernel's stated limit. So
+   these two only explain what the driver has refused. */
+void lucl_explain_launch(lua_State *L, const lucl_launch *launch, cl_int code) {
+  bool about_groups =
+      code == CL_INVALID_WORK_GROUP_SIZE || code == CL_INVALID_WORK_ITEM_SIZE || code == CL_OUT_OF_RESOURCES;
+  if (about_groups && launch->has_local) {
+    for (cl_uint i = 0; i < launch->dimensions; i++) {
+      size_t global = launch->global[i], local = launch->local[i];
+      if (global % local == 0) continue;
+      const char *where = launch->dimensions > 1 ? lua_pushfstring(L, " in dimension %d", (int)i + 1) : "";
+      refuse(L, launch, code, "global size %I is not a multiple of %I%s; round_up = true launches %I",
+             (lua_Integer)global, (lua_Integer)local, where, (lua_Integer)lucl_round_up(global, local));
+    }
+  }
+  if (code == CL_OUT_OF_RESOURCES) check_local_memory(L, launch, 0);
+  size_t limit = SIZE_MAX;
+  clGetKernelWorkGroupInfo(launch->kernel->handle, launch->stream->device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit,
+                           &limit, NULL);
+  if (about_groups && product(launch->local) > (double)limit)
+    refuse(L, launch, code,
+           "local size %s exceeds this kernel's %I; the device allows %I, so the kernel uses too many registers or too "
+           "much memory",
+           push_group(L, launch->local), (lua_Integer)limit, (lua_Integer)launch->stream->max_group);
+  const char *meaning = lucl_code_meaning(code);
+  refuse(L, launch, code, "the driver refused the launch of %s work-items%s%s", push_group(L, launch->global),
+         meaning ? ": " : "", meaning ? meaning : "");
+}

@@ -1,0 +1,55 @@
+/* Ending a Lua state, or the process, with commands in flight. PoCL may crash if the process exits while it compiles
+   or runs, so they are waited for. Intel hangs in exit while a kernel spins, so after Ctrl-C they are abandoned. */
+#include "lucl.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *module);
+extern void *__dso_handle;
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void leave_at_once(int status, void *unused) {
+  (void)unused;
+  fflush(NULL);
+  _exit(status);
+}
+
+/* False if something was left running. */
+static bool drain(lucl_state *state) {
+  for (lucl_event *event = state->events.oldest; event; event = event->newer)
+    if (!event->stream) lucl_end_user_event(event, LUCL_USER_FAILURE);
+  fflush(stdout);
+  for (lucl_stream *stream = state->streams; stream; stream = stream->next)
+    if (stream->interrupted) return on_exit(leave_at_once, NULL), false;
+  for (lucl_stream *stream = state->streams; stream; stream = stream->next) {
+    if (stream->busy) clFinish(stream->handle);
+    stream->busy = false;
+  }
+  return true;
+}
+
+void lucl_shut_down(lucl_state *state) {
+  state->closed = true;
+  if (state->exit_ticket) *state->exit_ticket = NULL;
+  /* Letting go of pinned memory enqueues more. */
+  while (drain(state))
+    if (!lucl_close_pending(state)) break;
+}
+
+static void at_exit(void *payload) {
+  lucl_state **ticket = payload;
+  if (*ticket) drain(*ticket), (*ticket)->exit_ticket = NULL;
+  free(ticket);
+}
+
+void lucl_watch_exit(lucl_state *state) {
+  /* os.exit need not close the state. The main thread's destructors run before every atexit handler, even those that
+     a driver's compiler registers later. */
+  if (state->exit_ticket || gettid() != getpid()) return;
+  state->exit_ticket = malloc(sizeof state);
+  if (!state->exit_ticket) return;
+  *state->exit_ticket = state;
+  __cxa_thread_atexit_impl(at_exit, state->exit_ticket, &__dso_handle);
+}

@@ -1,0 +1,127 @@
+/* The lifetime of a driver's queue. */
+#include "lucl.h"
+
+#define ANCHORS "lucl.streams"
+
+/* A stream's memory is a userdata, so that a pointer to it stays good while its queue is on the stack. This table
+   keeps it for the holders of references, and forgets those that are dead. */
+static void push_anchors(lua_State *L) {
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, ANCHORS);
+  lucl_state *state = lucl_state_of(L);
+  if (state->dead_streams <= state->live_streams) return;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    if (((lucl_stream *)lua_touserdata(L, -2))->references) continue;
+    lua_pushvalue(L, -2);
+    lua_pushnil(L);
+    lua_rawset(L, -5);
+  }
+  state->dead_streams = 0;
+}
+
+lucl_stream *lucl_push_stream(lua_State *L) {
+  lucl_stream *stream = memset(lua_newuserdatauv(L, sizeof *stream, 0), 0, sizeof *stream);
+  stream->state = lucl_state_of(L);
+  push_anchors(L);
+  lua_pushvalue(L, -2);
+  lua_pushboolean(L, true);
+  lua_rawset(L, -3);
+  lua_pop(L, 1);
+  stream->references = 1;
+  stream->state->live_streams++;
+  return stream;
+}
+
+static void read_limits(lua_State *L, lucl_stream *stream) {
+#define READ(name, value) LUCL_CALL(L, clGetDeviceInfo, stream->device, name, sizeof(value), &(value), NULL)
+  cl_device_type type = 0;
+  size_t items[16] = {1, 1, 1};
+  char vendor[256] = "";
+  READ(CL_DEVICE_TYPE, type);
+  READ(CL_DEVICE_VENDOR, vendor);
+  READ(CL_DEVICE_MAX_WORK_ITEM_SIZES, items);
+  READ(CL_DEVICE_MAX_WORK_GROUP_SIZE, stream->max_group);
+  READ(CL_DEVICE_LOCAL_MEM_SIZE, stream->local_memory);
+  READ(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, stream->constant_memory);
+  READ(CL_DEVICE_MAX_MEM_ALLOC_SIZE, stream->max_allocation);
+  memcpy(stream->max_items, items, sizeof stream->max_items);
+  stream->version = lucl_device_version(stream->device);
+  stream->on_host = type & CL_DEVICE_TYPE_CPU;
+  stream->runs_in_flush = strcmp(vendor, "University of Bristol") == 0;
+}
+
+void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device) {
+  stream->device = device;
+  read_limits(L, stream);
+  cl_command_queue_properties flags = (stream->profiling ? CL_QUEUE_PROFILING_ENABLE : 0) |
+                                      (stream->out_of_order ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
+  cl_int code = CL_SUCCESS;
+  cl_command_queue handle = clCreateCommandQueue(context, device, flags, &code);
+  if (code == CL_INVALID_QUEUE_PROPERTIES)
+    lucl_raise(L, code, "clCreateCommandQueue", "this device has no out-of-order queues");
+  lucl_check_code(L, code, "clCreateCommandQueue");
+  stream->handle = handle;
+  stream->next = stream->state->streams;
+  if (stream->next) stream->next->previous = stream;
+  stream->state->streams = stream;
+  LUCL_CALL(L, clRetainContext, context);
+  stream->context = context;
+}
+
+void lucl_stream_drop(void *payload) {
+  lucl_stream *stream = payload;
+  if (!stream || --stream->references) return;
+  lucl_state *state = stream->state;
+  state->live_streams--, state->dead_streams++;
+  if (!stream->handle) return;
+  *(stream->previous ? &stream->previous->next : &state->streams) = stream->next;
+  if (stream->next) stream->next->previous = stream->previous;
+  if (stream->checkpoint) clReleaseEvent(stream->checkpoint);
+  clReleaseCommandQueue(stream->handle);
+  if (stream->context) clReleaseContext(stream->context);
+  lucl_gates_drop(stream->gates);
+  lucl_gates_drop(stream->barrier);
+  lucl_stream *service = stream->service;
+  *stream = (lucl_stream){.state = state};
+  if (service) lucl_stream_retire(service);
+}
+
+cl_int lucl_flush(const lucl_stream *stream) {
+  /* Oclgrind would wait in the flush for the user event. */
+  return stream->runs_in_flush && lucl_gates_open(stream->gates) ? CL_SUCCESS : clFlush(stream->handle);
+}
+
+/* Calls done(payload) once all that is enqueued has ended; never, if the driver cannot tell when that is. */
+static void after_commands(lucl_stream *stream, void (*done)(void *), void *payload) {
+  cl_event marker = NULL;
+  if (clEnqueueMarkerWithWaitList(stream->handle, 0, NULL, &marker) != CL_SUCCESS) return;
+  lucl_flush(stream);
+  lucl_defer(stream->state, marker, done, payload);
+  clReleaseEvent(marker);
+}
+
+void lucl_stream_retire(lucl_stream *stream) {
+  if (stream->busy)
+    after_commands(stream, lucl_stream_drop, stream);
+  else
+    lucl_stream_drop(stream);
+}
+
+void lucl_block_outlive(lucl_state *state, cl_context context, lucl_block *block) {
+  for (lucl_stream *stream = state->streams; stream; stream = stream->next)
+    if (stream->context == context && stream->busy) after_commands(stream, lucl_block_unuse, lucl_block_use(block));
+}
+
+lucl_stream *lucl_service(lua_State *L, lucl_stream *stream) {
+  if (!stream->service) {
+    lucl_stream *service = lucl_push_stream(L);
+    lua_pop(L, 1);
+    /* A finalizer may have run. */
+    if (stream->service || !stream->handle)
+      lucl_stream_drop(service);
+    else
+      stream->service = service, service->profiling = true;
+  }
+  if (!stream->handle) lucl_error(L, "this queue has been released");
+  if (!stream->service->handle) lucl_stream_open(L, stream->service, stream->context, stream->device);
+  return stream->service;
+}

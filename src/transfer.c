@@ -1,0 +1,138 @@
+/* Reading, writing, copying and filling buffers. The driver is never asked to block: Ctrl-C could not end that, and
+   on PoCL a blocking read hangs behind unrelated commands of an out-of-order queue. */
+#include "lucl.h"
+
+/* Reads the option `count`, which defaults to all from `first` on, and checks the span. */
+static size_t read_count(lua_State *L, int options, size_t first, size_t length, size_t fallback) {
+  size_t count = lucl_option_size(L, options, "count", 1, fallback);
+  lucl_check_span(L, first, count ? count : 1, length, "buffer");
+  return count;
+}
+
+/* Moves `count` elements between the array and the buffer at index 2, and leaves the event on top of the stack. */
+static void transfer(lua_State *L, bool reads, const lucl_array *array, size_t first, size_t count, int options) {
+  bool waits = lucl_option_boolean(L, options, "wait", true);
+  lucl_command command;
+  lucl_begin(L, &command, 1, reads ? "read" : "write", options);
+  /* Refused before it is enqueued, it cannot touch the array later. */
+  if (waits) lucl_check_gates(L, command.event->gates, reads ? "clEnqueueReadBuffer" : "clEnqueueWriteBuffer");
+  cl_command_queue queue = command.stream->handle;
+  cl_mem buffer = lucl_check_buffer(L, 2, command.stream)->handle;
+  char *data = lucl_array_data(L, array);
+  size_t offset = (first - 1) * array->type->size, size = count * array->type->size;
+  command.block = array->block;
+  command.event->bytes = size;
+  if (reads)
+    lucl_end(L, &command, clEnqueueReadBuffer(queue, buffer, CL_FALSE, offset, size, data, LUCL_EVENTS(&command)),
+             "clEnqueueReadBuffer");
+  else
+    lucl_end(L, &command, clEnqueueWriteBuffer(queue, buffer, CL_FALSE, offset, size, data, LUCL_EVENTS(&command)),
+             "clEnqueueWriteBuffer");
+  if (!waits) return;
+  lucl_wait_event(L, command.index);
+  lucl_run_handlers(L);
+}
+
+/* q:read(buffer [, options]) -> array, event */
+static int read_buffer(lua_State *L) {
+  static const char *const keys[] = {"into", "first", "count", "wait", "after", NULL};
+  const lucl_buffer *buffer = lucl_check_buffer(L, 2, lucl_check_stream(L, 1));
+  lua_settop(L, 3);
+  int options = lucl_options(L, 3, keys, "read");
+  size_t first = lucl_option_size(L, options, "first", 1, 1), rest = lucl_rest(first, buffer->count);
+  size_t count = read_count(L, options, first, buffer->count, rest);
+  const lucl_array *array = NULL;
+  if (lucl_option(L, options, "into")) {
+    if (!lucl_test(L, 4, &lucl_array_class)) lucl_error(L, "into must be an array, got %s", lucl_push_shown(L, 4));
+    array = lucl_push_source(L, 4, 2, buffer->type, "read into");
+    lucl_check_span(L, 1, count, array->count, "array to read into");
+  } else {
+    lucl_push_type_of(L, 2);
+    array = lucl_new_array(L, 4, count);
+  }
+  transfer(L, true, array, first, count, options);
+  lua_pushvalue(L, 5);
+  return lua_insert(L, -2), 2;
+}
+
+/* q:write(buffer, array or table [, options]) -> event */
+static int write_buffer(lua_State *L) {
+  static const char *const keys[] = {"first", "wait", "after", NULL};
+  const lucl_buffer *buffer = lucl_check_buffer(L, 2, lucl_check_stream(L, 1));
+  lua_settop(L, 4);
+  int options = lucl_options(L, 4, keys, "write");
+  size_t first = lucl_option_size(L, options, "first", 1, 1);
+  const lucl_array *array = lucl_push_source(L, 3, 2, buffer->type, "write");
+  if (array->count == 0) lucl_error(L, "write: there are no elements to write");
+  lucl_check_span(L, first, array->count, buffer->count, "buffer");
+  return transfer(L, false, array, first, array->count, options), 1;
+}
+
+/* q:copy(to, from [, options]) -> event */
+static int copy_buffer(lua_State *L) {
+  static const char *const keys[] = {"first", "from_first", "count", "after", NULL};
+  const lucl_stream *stream = lucl_check_stream(L, 1);
+  const lucl_buffer *to = lucl_check_buffer(L, 2, stream), *from = lucl_check_buffer(L, 3, stream);
+  if (!lucl_same_type(to->type, from->type))
+    lucl_error(L, "copy: cannot copy a buffer of %s to one of %s; buffer:view(type) reinterprets on purpose",
+               from->type->name, to->type->name);
+  int options = lucl_options(L, 4, keys, "copy");
+  size_t first = lucl_option_size(L, options, "first", 1, 1),
+         from_first = lucl_option_size(L, options, "from_first", 1, 1);
+  size_t count = read_count(L, options, from_first, from->count, lucl_rest(from_first, from->count));
+  lucl_check_span(L, first, count, to->count, "destination");
+  lucl_command command;
+  lucl_begin(L, &command, 1, "copy", options);
+  lucl_check_buffer(L, 2, stream), lucl_check_buffer(L, 3, stream);
+  size_t size = count * to->type->size, target = (first - 1) * to->type->size,
+         source = (from_first - 1) * to->type->size;
+  bool overlap = to->storage == from->storage && to->origin + target < from->origin + source + size &&
+                 from->origin + source < to->origin + target + size;
+  command.event->bytes = size;
+  cl_int code = overlap ? CL_MEM_COPY_OVERLAP
+                        : clEnqueueCopyBuffer(stream->handle, from->handle, to->handle, source, target, size,
+                                              LUCL_EVENTS(&command));
+  return lucl_end(L, &command, code, "clEnqueueCopyBuffer"), 1;
+}
+
+/* The shortest pattern that drivers take (1, 2, 4, ... 128 bytes) and that repeats to make this one, else 0. */
+static size_t driver_pattern_size(const char *pattern, size_t size) {
+  if (size <= 128 && (size & (size - 1)) == 0) return size;
+  for (size_t period = 128; period; period /= 2)
+    if (size % period == 0 && memcmp(pattern, pattern + period, size - period) == 0) return period;
+  return 0;
+}
+
+/* q:fill(buffer, value [, options]) -> event */
+static int fill_buffer(lua_State *L) {
+  static const char *const keys[] = {"first", "count", "after", NULL};
+  const lucl_buffer *buffer = lucl_check_buffer(L, 2, lucl_check_stream(L, 1));
+  int options = lucl_options(L, 4, keys, "fill");
+  size_t first = lucl_option_size(L, options, "first", 1, 1), size = buffer->type->size;
+  size_t count = read_count(L, options, first, buffer->count, lucl_rest(first, buffer->count));
+  const char *pattern = lucl_push_pattern(L, 3, buffer->type, "fill");
+  size_t period = driver_pattern_size(pattern, size);
+  /* A struct of any other size is repeated on the host, and written. */
+  const lucl_array *repeated = period ? NULL : (lucl_push_type_of(L, 2), lucl_new_array(L, -1, count));
+  if (repeated) lucl_repeat(repeated->block->data, count * size, pattern, size);
+  lucl_command command;
+  lucl_begin(L, &command, 1, "fill", options);
+  cl_command_queue queue = command.stream->handle;
+  cl_mem handle = lucl_check_buffer(L, 2, command.stream)->handle;
+  size_t offset = (first - 1) * size, bytes = command.event->bytes = count * size;
+  command.block = repeated ? repeated->block : NULL;
+  if (repeated)
+    lucl_end(L, &command,
+             clEnqueueWriteBuffer(queue, handle, CL_FALSE, offset, bytes, command.block->data, LUCL_EVENTS(&command)),
+             "clEnqueueWriteBuffer");
+  else
+    lucl_end(L, &command, clEnqueueFillBuffer(queue, handle, pattern, period, offset, bytes, LUCL_EVENTS(&command)),
+             "clEnqueueFillBuffer");
+  return 1;
+}
+
+void lucl_open_transfer(lua_State *L) {
+  static const luaL_Reg methods[] = {
+      {"read", read_buffer}, {"write", write_buffer}, {"copy", copy_buffer}, {"fill", fill_buffer}, {NULL, NULL}};
+  lucl_add_methods(L, &lucl_queue_class, methods);
+}

@@ -1,0 +1,139 @@
+/* The arguments that are neither plain values nor memory: cl.scratch, cl.null and cl.as. */
+#include "lucl.h"
+
+typedef struct {
+  lucl_object object;
+  const lucl_type *type; /* NULL for the parameter's own */
+  size_t count;          /* of a scratch */
+  char bytes[];          /* of a typed value */
+} wrapper;
+
+static const lucl_class scratch_class, null_class, as_class;
+
+static wrapper *push_wrapper(lua_State *L, const lucl_class *class, int type_index, size_t extra) {
+  const lucl_type *type = lua_isnil(L, type_index) ? NULL : lucl_check_type(L, type_index);
+  wrapper *made = lucl_new(L, class, extra);
+  made->type = type;
+  lua_pushvalue(L, type_index);
+  lua_setiuservalue(L, -2, LUCL_TYPE_VALUE);
+  return made;
+}
+
+/* cl.scratch(count [, type]) */
+static int new_scratch(lua_State *L) {
+  size_t count = lucl_check_size(L, 1, 1, "the count of a scratch");
+  lua_settop(L, 2);
+  return push_wrapper(L, &scratch_class, 2, 0)->count = count, 1;
+}
+
+/* cl.as(type, value) */
+static int new_as(lua_State *L) {
+  const lucl_type *type = lucl_check_type(L, 1);
+  lua_settop(L, 2);
+  wrapper *made = push_wrapper(L, &as_class, 1, type->size);
+  if (!lucl_store(L, 2, type, made->bytes)) lucl_error(L, "cl.as: %s", lua_tostring(L, -1));
+  return 1;
+}
+
+static void bind_scratch(lua_State *L, lucl_object *object, lucl_binding *binding) {
+  const wrapper *scratch = (const wrapper *)object;
+  const lucl_parameter *parameter = binding->parameter;
+  const lucl_type *type = scratch->type ? scratch->type : parameter->type;
+  if (parameter->kind != LUCL_LOCAL && (parameter->kind != LUCL_UNKNOWN || lucl_takes_pointer(binding)))
+    lucl_refuse_kind(L, binding);
+  if (type && !lucl_type_fits(type, parameter->type)) lucl_refuse(L, binding, "its type is not the parameter's");
+  size_t size = type ? type->size : parameter->size;
+  if (!size)
+    lucl_refuse(L, binding, "the size of an element is not known; give its type, as in cl.scratch(count, \"float\")");
+  /* Too much is refused with the launch, where the whole is known. */
+  size_t most = (size_t)1 << 48, bytes = scratch->count > most / size ? most : scratch->count * size;
+  binding->scratch += bytes;
+  if (bytes <= binding->stream->local_memory) lucl_set_argument(L, binding, bytes, NULL);
+}
+
+static void bind_null(lua_State *L, lucl_object *object, lucl_binding *binding) {
+  (void)object;
+  if (!lucl_takes_pointer(binding)) lucl_refuse_kind(L, binding);
+  lucl_set_argument(L, binding, sizeof(cl_mem), &(cl_mem){NULL});
+}
+
+static void bind_as(lua_State *L, lucl_object *object, lucl_binding *binding) {
+  const wrapper *value = (const wrapper *)object;
+  const lucl_parameter *parameter = binding->parameter;
+  if (parameter->kind == LUCL_UNKNOWN && lucl_takes_pointer(binding)) lucl_refuse(L, binding, "it needs a buffer");
+  if (parameter->kind != LUCL_UNKNOWN && parameter->kind != LUCL_VALUE) lucl_refuse_kind(L, binding);
+  if (parameter->type ? !lucl_same_type(value->type, parameter->type)
+                      : parameter->size && parameter->size != value->type->size)
+    lucl_refuse(L, binding, parameter->type ? "the types differ" : "the sizes differ");
+  lucl_set_argument(L, binding, value->type->size, value->bytes);
+}
+
+static int get_count(lua_State *L) {
+  return lua_pushinteger(L, (lua_Integer)((wrapper *)lucl_check(L, 1, &scratch_class))->count), 1;
+}
+static int get_type(lua_State *L) { return luaL_checktype(L, 1, LUA_TUSERDATA), lucl_push_type_of(L, 1), 1; }
+
+static int get_value(lua_State *L) {
+  const wrapper *value = lucl_check(L, 1, &as_class);
+  return lucl_push_value(L, value->type, value->bytes), 1;
+}
+
+static int scratch_text(lua_State *L) {
+  const wrapper *scratch = lucl_check(L, 1, &scratch_class);
+  return lua_pushfstring(L, scratch->type ? "cl.scratch(%I, %s)" : "cl.scratch(%I)", (lua_Integer)scratch->count,
+                         scratch->type ? scratch->type->name : ""),
+         1;
+}
+
+static int null_text(lua_State *L) { return lua_pushliteral(L, "cl.null"), 1; }
+
+static int as_text(lua_State *L) {
+  const wrapper *value = lucl_check(L, 1, &as_class);
+  luaL_Buffer text;
+  luaL_buffinit(L, &text);
+  lua_pushfstring(L, "cl.as(%s, ", value->type->name), luaL_addvalue(&text);
+  lucl_add_value_text(&text, value->type, value->bytes);
+  luaL_addchar(&text, ')');
+  return luaL_pushresult(&text), 1;
+}
+
+static const lucl_class scratch_class = {
+    .name = "scratch",
+    .size = sizeof(wrapper),
+    .user_values = LUCL_TYPE_VALUE,
+    .fields = (const luaL_Reg[]){{"count", get_count}, {"type", get_type}, {NULL, NULL}},
+    .metamethods = (const luaL_Reg[]){{"__tostring", scratch_text}, {NULL, NULL}},
+    .bind = bind_scratch,
+};
+
+static const lucl_class null_class = {
+    .name = "null",
+    .size = sizeof(wrapper),
+    .user_values = 1,
+    .metamethods = (const luaL_Reg[]){{"__tostring", null_text}, {NULL, NULL}},
+    .bind = bind_null,
+};
+
+static const lucl_class as_class = {
+    .name = "as",
+    .size = sizeof(wrapper),
+    .user_values = LUCL_TYPE_VALUE,
+    .fields = (const luaL_Reg[]){{"type", get_type}, {"value", get_value}, {NULL, NULL}},
+    .metamethods = (const luaL_Reg[]){{"__tostring", as_text}, {NULL, NULL}},
+    .bind = bind_as,
+};
+
+bool lucl_is_wrapper(const lucl_object *object) {
+  return object->class == &scratch_class || object->class == &null_class || object->class == &as_class;
+}
+
+void lucl_open_wrappers(lua_State *L) {
+  lucl_register(L, &scratch_class);
+  lucl_register(L, &null_class);
+  lucl_register(L, &as_class);
+  lucl_publish(L, (const luaL_Reg[]){{"scratch", new_scratch}, {"as", new_as}, {NULL, NULL}});
+  lua_getfield(L, -1, "public");
+  lucl_new(L, &null_class, 0);
+  lua_setfield(L, -2, "null");
+  lua_pop(L, 1);
+}
