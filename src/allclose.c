@@ -107,6 +107,7 @@ static void add_pair(lua_State *L, luaL_Buffer *text, const char *label, const l
 
 static int allclose(lua_State *L) {
   static const char *const keys[] = {"rtol", "atol", NULL};
+  lucl_ignore_read_event(L);
   lua_settop(L, 3);
   int options = lucl_options(L, 3, keys, "allclose");
   comparison c = {.rtol = read_tolerance(L, options, "rtol"), .atol = read_tolerance(L, options, "atol")};

@@ -209,6 +209,7 @@ static int slice(lua_State *L) {
 
 /* array:set(array or table [, first]) */
 static int set(lua_State *L) {
+  lucl_ignore_read_event(L);
   const lucl_array *array = check_array(L);
   size_t first = lua_isnoneornil(L, 3) ? 1 : lucl_check_size(L, 3, 1, "first");
   lua_settop(L, 2);

@@ -122,6 +122,7 @@ static bool is_out_of_memory(lua_State *L, int error) {
 static int new_buffer(lua_State *L) {
   static const char *const keys[] = {"access", "zero_copy", NULL};
   const lucl_stream *stream = lucl_check_stream(L, QUEUE);
+  lucl_ignore_read_event(L);
   bool from_array = lucl_test(L, 2, &lucl_array_class);
   if (from_array) lucl_push_type_of(L, 2), lua_insert(L, TYPE);
   lua_settop(L, OPTIONS);

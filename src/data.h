@@ -171,5 +171,7 @@ void lucl_check_span(lua_State *L, size_t first, size_t count, size_t length, co
 static inline size_t lucl_rest(size_t first, size_t length) { return first > length ? 0 : length - first + 1; }
 /* Raises unless the device can make one allocation of this size. */
 void lucl_check_allocation(lua_State *L, const lucl_stream *stream, size_t bytes);
+/* As a call's last argument, q:read(buffer) passes its event after its array. This drops the event. */
+void lucl_ignore_read_event(lua_State *L);
 
 #endif

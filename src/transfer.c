@@ -55,10 +55,17 @@ static int read_buffer(lua_State *L) {
   return lua_insert(L, -2), 2;
 }
 
+void lucl_ignore_read_event(lua_State *L) {
+  int top = lua_gettop(L);
+  const lucl_event *event = top >= 2 && lucl_test(L, -2, &lucl_array_class) ? lucl_test(L, -1, &lucl_event_class) : NULL;
+  if (event && event->status == CL_COMPLETE) lua_pop(L, 1);
+}
+
 /* q:write(buffer, array or table [, options]) -> event */
 static int write_buffer(lua_State *L) {
   static const char *const keys[] = {"first", "wait", "after", NULL};
   const lucl_buffer *buffer = lucl_check_buffer(L, 2, lucl_check_stream(L, 1));
+  lucl_ignore_read_event(L);
   lua_settop(L, 4);
   int options = lucl_options(L, 4, keys, "write");
   size_t first = lucl_option_size(L, options, "first", 1, 1);
