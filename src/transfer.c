@@ -57,7 +57,8 @@ static int read_buffer(lua_State *L) {
 
 void lucl_ignore_read_event(lua_State *L) {
   int top = lua_gettop(L);
-  const lucl_event *event = top >= 2 && lucl_test(L, -2, &lucl_array_class) ? lucl_test(L, -1, &lucl_event_class) : NULL;
+  const lucl_event *event =
+      top >= 2 && lucl_test(L, -2, &lucl_array_class) ? lucl_test(L, -1, &lucl_event_class) : NULL;
   if (event && event->status == CL_COMPLETE) lua_pop(L, 1);
 }
 

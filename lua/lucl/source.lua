@@ -37,9 +37,7 @@ end
 ---@return string
 local function clean(text, name)
   if #text > LARGEST then errors.raise("%s is larger than 16 MiB, the limit for a source", name) end
-  if text:find "\0" then
-    errors.raise("%s holds zero bytes, so it is binary or UTF-16: save it as UTF-8 text", name)
-  end
+  if text:find "\0" then errors.raise("%s holds zero bytes, so it is binary or UTF-16: save it as UTF-8 text", name) end
   text = text:gsub("^\239\187\191", ""):gsub("\26$", ""):gsub("\r+\n", "\n"):gsub("\r", "\n")
   return (text:gsub("\\[ \t]+\n", "\\\n"))
 end
@@ -135,7 +133,9 @@ function Expansion:expand(path, text, depth)
   end
   local blanked = "\n" .. comments.blank(text)
   local once = depth > 0 and blanked:find "\n[ \t]*#%s*pragma%s+once"
-  if once then self:add(("#ifndef lucl_once_%d\n#define lucl_once_%d\n"):format(self.numbers[path], self.numbers[path])) end
+  if once then
+    self:add(("#ifndef lucl_once_%d\n#define lucl_once_%d\n"):format(self.numbers[path], self.numbers[path]))
+  end
   local copied, line_number, has_included = 0, 1, false
   local function copy_to(last)
     local piece = text:sub(copied + 1, last)

@@ -72,7 +72,10 @@ function binary.save(program)
     kernel:release()
   end
   local pieces = {}
-  encode({ device = identify(program.device), knowledge = signature.knowledge(program), bytes = program:driver_binary() }, pieces)
+  encode(
+    { device = identify(program.device), knowledge = signature.knowledge(program), bytes = program:driver_binary() },
+    pieces
+  )
   local body = table.concat(pieces)
   return HEADER:pack(MAGIC, VERSION, core.checksum(body)) .. body
 end
@@ -89,16 +92,25 @@ function binary.load(queue, bytes)
   local magic, version, checksum, start = HEADER:unpack(bytes)
   local body = bytes:sub(start)
   if magic ~= MAGIC or core.checksum(body) ~= checksum then errors.raise(damaged, "its checksum does not match") end
-  if version ~= VERSION then errors.raise("the binary has format version %d, and this lucl reads %d", version, VERSION) end
+  if version ~= VERSION then
+    errors.raise("the binary has format version %d, and this lucl reads %d", version, VERSION)
+  end
   local ok, saved = pcall(decode, body, 1)
   if not ok or type(saved) ~= "table" or type(saved.bytes) ~= "string" or type(saved.knowledge) ~= "table" then
     errors.raise(damaged, "its contents cannot be read")
   end
   local device = queue.device
   if saved.device ~= identify(device) then
-    errors.raise("the binary was built for %s, and this is %s; build it again from source", saved.device, identify(device))
+    errors.raise(
+      "the binary was built for %s, and this is %s; build it again from source",
+      saved.device,
+      identify(device)
+    )
   end
-  local program = build.finish({ flags = "", units = {} }, core.build_binary(queue.context, device, build.late_flags(device), saved.bytes))
+  local program = build.finish(
+    { flags = "", units = {} },
+    core.build_binary(queue.context, device, build.late_flags(device), saved.bytes)
+  )
   signature.knowledge(program, saved.knowledge)
   return program
 end

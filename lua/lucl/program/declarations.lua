@@ -202,12 +202,24 @@ function Parser:outermost()
   local names, words = read_declarators(table.move(tokens, first + 1, #tokens, 1, {}))
   for _, declarator in ipairs(names or {}) do
     local name, plain = declarator.name, declarator.dimensions == 0 and not declarator.pointer
-    add_alias(self.aliases, name, plain and words or "?", declarator.at, tokens[first].conditional or tokens[#tokens].conditional)
+    add_alias(
+      self.aliases,
+      name,
+      plain and words or "?",
+      declarator.at,
+      tokens[first].conditional or tokens[#tokens].conditional
+    )
     if defined and plain then
       defined.name, defined.reference, defined = name, defined.reference or name, nil
     elseif declarator.dimensions > 0 then
-      self.aggregates[#self.aggregates + 1] =
-        { at = declarator.at, name = name, reference = name, dimensions = declarator.dimensions, fields = {}, children = {} }
+      self.aggregates[#self.aggregates + 1] = {
+        at = declarator.at,
+        name = name,
+        reference = name,
+        dimensions = declarator.dimensions,
+        fields = {},
+        children = {},
+      }
     end
   end
 end
@@ -226,7 +238,11 @@ function declarations.read(text)
     for _, child in ipairs(parent.reference and parent.children or {}) do
       local field = child.field
       child.aggregate.name = parent.name .. "." .. field.name
-      child.aggregate.reference = ("__typeof__(((%s *)0)->%s%s)"):format(parent.reference, field.name, ("[0]"):rep(field.dimensions))
+      child.aggregate.reference = ("__typeof__(((%s *)0)->%s%s)"):format(
+        parent.reference,
+        field.name,
+        ("[0]"):rep(field.dimensions)
+      )
     end
   end
   return { aggregates = parser.aggregates, aliases = aliases }

@@ -109,7 +109,9 @@ function log.explain(whole, diagnostics, note)
       )
     end
   end
-  if count > MOST_SHOWN then shown[#shown + 1] = ("... and %d more; the error's log has all"):format(count - MOST_SHOWN) end
+  if count > MOST_SHOWN then
+    shown[#shown + 1] = ("... and %d more; the error's log has all"):format(count - MOST_SHOWN)
+  end
   return count > 0 and table.concat(shown, "\n") or whole
 end
 

@@ -81,7 +81,8 @@ function Questions:kind_macro()
     local number = #terms + 1
     terms[number] = ("lucl_is_%d(lucl_t) ? %d :"):format(number, number)
     local test = ("#define lucl_is_%d(lucl_t) __builtin_types_compatible_p(lucl_t, %s)"):format(number, spelling)
-    lines[number] = guard and ("#ifdef %s\n%s\n#else\n#define lucl_is_%d(lucl_t) 0\n#endif"):format(guard, test, number) or test
+    lines[number] = guard and ("#ifdef %s\n%s\n#else\n#define lucl_is_%d(lucl_t) 0\n#endif"):format(guard, test, number)
+      or test
   end
   for _, known in ipairs(KNOWN) do
     add(known.spelling, known.guard)
@@ -154,7 +155,8 @@ function Answers:struct(aggregate)
       if not found then return nil, ("of its field %s, %s"):format(field.name, why) end
       local offset = values[slots.offset]
       if offset - filled >= values[slots.alignment] then return nil, hidden end
-      fields[#fields + 1], filled = { name = field.name, type = found, offset = offset }, offset + values[slots.sizes[1]]
+      fields[#fields + 1], filled =
+        { name = field.name, type = found, offset = offset }, offset + values[slots.sizes[1]]
     end
   end
   local size = values[own.sizes[1]]
@@ -210,7 +212,8 @@ function probe.ask(text, aggregates, names, make)
     end
   end
   for _, name in ipairs(names) do
-    questions.slots[name] = { sizes = { questions:ask(("sizeof(%s)"):format(name)) }, kind = questions:ask(("lucl_kind(%s)"):format(name)) }
+    questions.slots[name] =
+      { sizes = { questions:ask(("sizeof(%s)"):format(name)) }, kind = questions:ask(("lucl_kind(%s)"):format(name)) }
   end
   local program <close> = make(questions:source(text))
   if not program then return nil end
@@ -218,7 +221,8 @@ function probe.ask(text, aggregates, names, make)
   local found = {}
   for _, name in ipairs(names) do
     local element, why = answers:value(questions.slots[name])
-    found[name] = { type = element, why = not element and why or nil, size = answers.values[questions.slots[name].sizes[1]] }
+    found[name] =
+      { type = element, why = not element and why or nil, size = answers.values[questions.slots[name].sizes[1]] }
   end
   return found
 end

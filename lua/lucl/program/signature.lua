@@ -61,7 +61,9 @@ local function classify(info, unit)
     reads = info.access ~= "write_only",
     writes = info.access ~= "read_only" and not info.const and kind ~= "constant",
   }
-  if parameter.element or kind == "image" or kind == "sampler" or base == "void" or base:find "%*" then return parameter end
+  if parameter.element or kind == "image" or kind == "sampler" or base == "void" or base:find "%*" then
+    return parameter
+  end
   return parameter, is_pointer and star == "" and ("__typeof__(*(%s)0)"):format(base) or base
 end
 
@@ -141,13 +143,19 @@ end
 function signature.kernel(program, name)
   local names = kernel_names(program, "kernel")
   if #names == 0 then errors.raise "this program has no kernels" end
-  if name == nil and #names > 1 then errors.raise("this program has %d kernels; name one of: %s", #names, table.concat(names, ", ")) end
+  if name == nil and #names > 1 then
+    errors.raise("this program has %d kernels; name one of: %s", #names, table.concat(names, ", "))
+  end
   if name == nil then name = names[1] end
   errors.expect(name, "string", "a kernel's name")
   for _, known in ipairs(names) do
     if known == name then return new_kernel(program, name) end
   end
-  local detail = ("no kernel is called '%s'%s; there are: %s"):format(name, options.suggest(name, names), table.concat(names, ", "))
+  local detail = ("no kernel is called '%s'%s; there are: %s"):format(
+    name,
+    options.suggest(name, names),
+    table.concat(names, ", ")
+  )
   error(core.driver_error(-46, "clCreateKernel", detail))
 end
 
@@ -186,7 +194,9 @@ function signature.type(program, name)
   -- A binary has no source, and knows the types of its kernels' parameters.
   for _, parameters in pairs(signature.knowledge(program).signatures) do
     for _, parameter in ipairs(parameters or {}) do
-      if parameter.element and (parameter.base == name or parameter.base == "struct " .. name) then return parameter.element end
+      if parameter.element and (parameter.base == name or parameter.base == "struct " .. name) then
+        return parameter.element
+      end
     end
   end
   return errors.raise("this program has no type '%s'%s", name, options.suggest(name, names))

@@ -74,7 +74,8 @@ local function rebuild(program, unit, text)
     if not data.joined then return build.raw(context, device, text, (unit.flags:gsub("%-Werror", "")) .. " -w") end
     local parts = {}
     for i, other in ipairs(data.units) do
-      parts[i] = build.raw(context, device, other == unit and text or other.text, other.flags .. " -w", { unlinked = true })
+      parts[i] =
+        build.raw(context, device, other == unit and text or other.text, other.flags .. " -w", { unlinked = true })
     end
     return build.join(context, device, parts, "")
   end)
@@ -93,7 +94,8 @@ local function ask_compiler(program, unit, names, answers)
   end
   -- One struct that was misread, or one name that is no type, must not cost the rest their answers.
   local aggregates = types.declarations(unit).aggregates
-  local found = probe.ask(unit.text, aggregates, names, make) or #aggregates > 0 and probe.ask(unit.text, {}, names, make)
+  local found = probe.ask(unit.text, aggregates, names, make)
+    or #aggregates > 0 and probe.ask(unit.text, {}, names, make)
   for _, name in ipairs(names) do
     if found or #names == 1 then
       answers[name] = found and found[name] or false
