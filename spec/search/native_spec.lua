@@ -66,7 +66,7 @@ describe("the C side of searching #driverless", function()
       end
       -- stylua: ignore
       local values = {
-        0, 1, 2, 3, -1, 33, 0.5, 1e-320, 1e300, 0 / 0, math.huge, math.maxinteger, math.mininteger, 1  <<  31,
+        0, 1, 2, 3, -1, 33, 0.5, 1e-320, 1e300, 0 / 0, math.huge, math.maxinteger, math.mininteger, 0x80000000,
         "1", "x", true, false, {}, { 0, 5, 11 }, { 0 / 0, 1e300, false }, { {} }, { -1 }, { math.maxinteger },
         sparse, model, io.stdout, error, meddle, coroutine.yield,
         setmetatable({}, { __index = meddle, __len = meddle }),

@@ -1,4 +1,4 @@
-local replay = require "lucl.sweep.replay"
+local replay = require("lucl").replay
 local results = require "lucl.sweep.results"
 local samples = require "spec.search.samples"
 local support = require "spec.support"
