@@ -46,7 +46,7 @@ static void read_limits(lua_State *L, lucl_stream *stream) {
   memcpy(stream->max_items, items, sizeof stream->max_items);
   stream->version = lucl_device_version(stream->device);
   stream->on_host = type & CL_DEVICE_TYPE_CPU;
-  stream->runs_in_flush = strcmp(vendor, "University of Bristol") == 0;
+  stream->runs_in_flush = strcmp(vendor, "Oclgrind") == 0;
 }
 
 void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device) {
