@@ -1,0 +1,195 @@
+---@meta
+
+---@alias lucl.ImageKind "1d"|"1d_buffer"|"1d_array"|"2d"|"2d_array"|"3d"
+---@alias lucl.Sizes integer|integer[] along x, y and z
+---@alias lucl.Shared lucl.Svm|lucl.Array coarse-grained, or fine-grained
+
+---@class lucl.Image
+---@field kind lucl.ImageKind
+---@field order string
+---@field channel string
+---@field access string
+---@field type string of a pixel on the host
+---@field size integer bytes
+---@field width integer
+---@field height integer
+---@field depth integer
+---@field array_size integer
+---@field element_size integer
+---@field release fun(self: lucl.Image)
+---@operator len: integer
+
+---@class lucl.SamplerOptions
+---@field normalized_coords? boolean
+---@field addressing_mode? "clamp"|"clamp_to_edge"|"none"|"repeat"|"mirrored_repeat"
+---@field filter_mode? "nearest"|"linear"
+
+---@class lucl.ImageSampler: lucl.SamplerOptions
+---@field release fun(self: lucl.ImageSampler)
+
+---@class lucl.Pipe
+---@field type any
+---@field packet_size integer
+---@field max_packets integer
+---@field release fun(self: lucl.Pipe)
+---@operator len: integer
+
+--- Coarse-grained shared virtual memory.
+---@class lucl.Svm
+---@field type any
+---@field size integer bytes
+---@field slice fun(self: lucl.Svm, first: integer, count: integer?): lucl.Svm
+---@field release fun(self: lucl.Svm)
+---@operator len: integer
+
+---@class lucl.ImageOptions
+---@field width? integer
+---@field height? integer
+---@field depth? integer
+---@field array_size? integer
+---@field order? string
+---@field channel? string
+---@field access? "read_write"|"read_only"|"write_only"
+---@field pitch? integer pixels between the rows of a 2d image over a buffer
+
+--- Origins count from 1. A pitch is the elements between rows, or `{row, slice}`.
+---@class lucl.RectangleOptions
+---@field region lucl.Sizes
+---@field origin? lucl.Sizes
+---@field pitch? lucl.Sizes
+---@field host_origin? lucl.Sizes
+---@field host_pitch? lucl.Sizes
+---@field from_origin? lucl.Sizes
+---@field from_pitch? lucl.Sizes
+---@field into? lucl.Array
+---@field wait? boolean
+---@field after? lucl.Event[]
+
+---@class lucl.MapOptions
+---@field mode? "read_write"|"read"|"write"|"overwrite"
+---@field first? integer
+---@field count? integer
+---@field origin? lucl.Sizes
+---@field region? lucl.Sizes
+---@field after? lucl.Event[]
+
+---@class lucl.SvmOptions
+---@field grain? "coarse"|"fine"
+---@field atomics? boolean
+
+---@class lucl.Queue
+local Queue = {}
+
+---@param data lucl.Array|lucl.Buffer|table copied, but for a buffer, whose memory is shared
+---@param options lucl.ImageOptions?
+---@return lucl.Image
+---@overload fun(self: lucl.Queue, options: lucl.ImageOptions): lucl.Image
+function Queue:image(data, options) end
+
+---@param options { kind: lucl.ImageKind?, access: string? }?
+---@return { order: string, channel: string, type: string }[]
+function Queue:image_formats(options) end
+
+---@param options lucl.SamplerOptions?
+---@return lucl.ImageSampler
+function Queue:sampler(options) end
+
+---@param buffer lucl.Buffer
+---@param options lucl.RectangleOptions
+---@return lucl.Array, lucl.Event
+function Queue:read_rect(buffer, options) end
+
+---@param buffer lucl.Buffer
+---@param data lucl.Array|table
+---@param options lucl.RectangleOptions
+---@return lucl.Event
+function Queue:write_rect(buffer, data, options) end
+
+---@param to lucl.Buffer
+---@param from lucl.Buffer
+---@param options lucl.RectangleOptions
+---@return lucl.Event
+function Queue:copy_rect(to, from, options) end
+
+--- Waits. The array of an image has `row_pitch` and `slice_pitch`, in pixels.
+---@param memory lucl.Buffer|lucl.Image|lucl.Svm
+---@param options lucl.MapOptions?
+---@return lucl.Array, lucl.Event
+function Queue:map(memory, options) end
+
+---@param array lucl.Array from `map`
+---@param options { after: lucl.Event[]? }?
+---@return lucl.Event
+function Queue:unmap(array, options) end
+
+---@param memory lucl.Buffer|lucl.Image|lucl.Shared|table one, or a list
+---@param options { to: "device"|"host"|nil, discard: boolean?, after: lucl.Event[]? }?
+---@return lucl.Event
+function Queue:migrate(memory, options) end
+
+---@param type any
+---@param contents integer|table a count of zeros, or the elements
+---@param options lucl.SvmOptions?
+---@return lucl.Shared
+---@overload fun(self: lucl.Queue, array: lucl.Array, options: lucl.SvmOptions?): lucl.Shared
+function Queue:svm(type, contents, options) end
+
+---@param type any of a packet
+---@param capacity integer
+---@return lucl.Pipe
+function Queue:pipe(type, capacity) end
+
+---@class lucl.Device
+local Device = {}
+
+---@param options { equally: integer?, by_counts: integer[]?, by_affinity_domain: string? }
+---@return lucl.Device[]
+function Device:partition(options) end
+
+---@class lucl.Kernel
+local Kernel = {}
+
+--- Names the shared memory that the kernel reaches only through stored pointers.
+---@param list lucl.Shared[]
+function Kernel:use_svm(list) end
+
+---@param options { local_size: lucl.Sizes?, count: integer?, dimensions: integer? }?
+---@return { max_count: integer, required_count: integer?, local_size: integer[]?, size: integer?, count: integer? }
+function Kernel:sub_groups(options) end
+
+---@class lucl.Array
+local Array = {}
+
+--- An array over the same memory.
+---@param shape integer[] slowest axis first
+---@return lucl.Array
+function Array:reshape(shape) end
+
+---@class lucl
+local cl = {}
+
+---@param shared lucl.Shared
+---@param index integer?
+---@return integer
+function cl.address(shared, index) end
+
+---@class lucl.core
+local core = {}
+
+---@param file file*
+---@param array lucl.Array filled from the file's position on
+---@return true?, string? reason
+function core.read_array(file, array) end
+
+---@param file file*
+---@param array lucl.Array
+---@return true?, string? reason
+function core.write_array(file, array) end
+
+--- Gathers the elements of `from` into `to`, in C order.
+---@param to lucl.Array
+---@param from lucl.Array
+---@param shape integer[]
+---@param strides integer[] of `from`, in bytes
+---@param pieces integer[] four for each scalar: its offset in `to`, in `from`, its width, and 1 to swap its bytes
+function core.rearrange(to, from, shape, strides, pieces) end

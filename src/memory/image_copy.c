@@ -1,0 +1,87 @@
+/* q:copy, where either side is an image. */
+#include "memory.h"
+
+enum { QUEUE = 1, TO, FROM, OPTIONS };
+
+typedef struct {
+  const lucl_image *image; /* NULL for a buffer */
+  lucl_box box;
+  size_t offset; /* bytes into a buffer */
+  cl_mem handle;
+  bool linear; /* the driver is given a buffer */
+  const struct lucl_storage *storage;
+} side;
+
+static void place_in_buffer(lua_State *L, side *side, const lucl_buffer *buffer, size_t first, const lucl_image *image,
+                            size_t bytes) {
+  lucl_check_pixels(L, image, buffer->type);
+  lucl_check_span(L, first, bytes / buffer->type->size, buffer->count, "buffer");
+  side->offset = (first - 1) * buffer->type->size;
+}
+
+/* PoCL refuses or crashes on copies of a 1d_buffer image, so the buffer under it stands in. */
+static void take_handle(lua_State *L, side *side, int index, const lucl_stream *stream) {
+  const lucl_image *image = side->image ? lucl_check_image(L, index, stream) : NULL;
+  const lucl_buffer *buffer = image ? NULL : lucl_check_buffer(L, index, stream);
+  side->linear = !image || image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER;
+  side->handle = !image ? buffer->handle : side->linear ? image->buffer : image->handle;
+  side->storage = image ? image->storage : buffer->storage;
+  if (image) side->offset = side->box.origin[0] * image->type->size;
+}
+
+static bool boxes_meet(const lucl_box *a, const lucl_box *b) {
+  for (int i = 0; i < 3; i++)
+    if (a->origin[i] >= b->origin[i] + b->region[i] || b->origin[i] >= a->origin[i] + a->region[i]) return false;
+  return true;
+}
+
+static int enqueue(lua_State *L, lucl_command *command, const side *to, const side *from, const size_t *region) {
+  cl_command_queue queue = command->stream->handle;
+#define COPY(call, ...)                                                                                                \
+  lucl_end(L, command, call(queue, from->handle, to->handle, __VA_ARGS__, LUCL_EVENTS(command)), #call)
+  if (from->linear && to->linear)
+    COPY(clEnqueueCopyBuffer, from->offset, to->offset, command->event->bytes);
+  else if (from->linear)
+    COPY(clEnqueueCopyBufferToImage, from->offset, to->box.origin, region);
+  else if (to->linear)
+    COPY(clEnqueueCopyImageToBuffer, from->box.origin, region, to->offset);
+  else
+    COPY(clEnqueueCopyImage, from->box.origin, to->box.origin, region);
+  return 1;
+}
+
+/* q:copy(to, from [, options]) -> event */
+int lucl_copy_image(lua_State *L) {
+  const lucl_stream *stream = lucl_check_stream(L, QUEUE);
+  side to = {.image = lucl_test(L, TO, &lucl_image_class)}, from = {.image = lucl_test(L, FROM, &lucl_image_class)};
+  const char *const keys[] = {to.image ? "origin" : "first", from.image ? "from_origin" : "from_first", "region",
+                              "after", NULL};
+  int options = lucl_options(L, OPTIONS, keys, "copy");
+  if (from.image) from.box = lucl_option_box(L, options, keys[1], lucl_check_image(L, FROM, stream), NULL);
+  if (to.image)
+    to.box = lucl_option_box(L, options, keys[0], lucl_check_image(L, TO, stream), from.image ? from.box.region : NULL);
+  const lucl_image *image = from.image ? from.image : lucl_check_image(L, TO, stream);
+  const size_t *region = from.image ? from.box.region : to.box.region;
+  size_t bytes = lucl_volume(region) * image->type->size;
+  if (!to.image) {
+    place_in_buffer(L, &to, lucl_check_buffer(L, TO, stream), lucl_option_size(L, options, keys[0], 1, 1), image,
+                    bytes);
+  } else if (!from.image) {
+    place_in_buffer(L, &from, lucl_check_buffer(L, FROM, stream), lucl_option_size(L, options, keys[1], 1, 1), image,
+                    bytes);
+  } else if (memcmp(&to.image->format, &image->format, sizeof image->format) != 0) {
+    const char *to_format = lucl_push_format(L, to.image->format), *from_format = lucl_push_format(L, image->format);
+    lucl_error(L, "copy: the formats differ, %s and %s", to_format, from_format);
+  }
+
+  lucl_command command;
+  lucl_begin(L, &command, QUEUE, "copy", options);
+  command.event->bytes = bytes;
+  take_handle(L, &to, TO, stream);
+  take_handle(L, &from, FROM, stream);
+  if (to.image == from.image && boxes_meet(&to.box, &from.box))
+    lucl_raise(L, CL_MEM_COPY_OVERLAP, "clEnqueueCopyImage", NULL);
+  if (to.image != from.image && to.storage && to.storage == from.storage)
+    lucl_error(L, "copy: the two sides lie in one buffer, so they share memory");
+  return enqueue(L, &command, &to, &from, region);
+}

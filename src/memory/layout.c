@@ -1,0 +1,116 @@
+/* Arrays as files hold them: shapes, reading and writing in place, and moving scalars between layouts. */
+#include "memory.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum { MOST_AXES = 64 };
+
+static size_t read_item(lua_State *L, int list, size_t position, const char *what) {
+  lua_rawgeti(L, list, (lua_Integer)position + 1);
+  size_t value = lucl_check_size(L, -1, 0, what);
+  lua_pop(L, 1);
+  return value;
+}
+
+static size_t read_axes(lua_State *L, int list, size_t *values, const char *what) {
+  if (!lua_istable(L, list))
+    lucl_error(L, "%s must be a list, such as {480, 640}, got %s", what, lucl_push_shown(L, list));
+  size_t axes = lua_rawlen(L, list);
+  if (axes > MOST_AXES) lucl_error(L, "%s has at most %d axes", what, MOST_AXES);
+  for (size_t i = 0; i < axes; i++) values[i] = read_item(L, list, i, "the length of an axis");
+  return axes;
+}
+
+/* array:reshape(shape) -> an array over the same memory */
+static int reshape(lua_State *L) {
+  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+  size_t shape[MOST_AXES], axes = read_axes(L, 2, shape, "a shape"), count = 1;
+  for (size_t i = 0; i < axes; i++) count = lucl_product(count, shape[i]);
+  luaL_checkstack(L, MOST_AXES + 8, NULL);
+  if (count != array->count)
+    lucl_error(L, "the shape {%s} does not hold the array's %I elements", lucl_push_extent(L, shape, axes),
+               (lua_Integer)array->count);
+  lucl_push_type_of(L, 1);
+  lucl_array *view = lucl_new_bare_array(L, lua_gettop(L), count);
+  lucl_array_data(L, array);
+  view->offset = array->offset, view->block = array->block, view->block->references++;
+  int index = lua_gettop(L);
+  lucl_push_sizes(L, shape, axes);
+  lucl_set_data(L, index, "shape");
+  return 1;
+}
+
+/* Returns true, or fail and a reason. */
+static int move_with_file(lua_State *L, bool reads) {
+  const luaL_Stream *file = luaL_checkudata(L, 1, LUA_FILEHANDLE);
+  const lucl_array *array = lucl_check(L, 2, &lucl_array_class);
+  if (!file->closef) lucl_error(L, "this file is closed");
+  char *data = lucl_array_data(L, array);
+  size_t bytes = lucl_array_size(array);
+  if (!bytes || (reads ? fread(data, 1, bytes, file->f) : fwrite(data, 1, bytes, file->f)) == bytes)
+    return lua_pushboolean(L, true), 1;
+  const char *reason = ferror(file->f) ? strerror(errno) : "the file ends too soon";
+  luaL_pushfail(L);
+  lua_pushstring(L, reason);
+  return 2;
+}
+
+/* core.read_array(file, array), core.write_array(file, array) */
+static int read_array(lua_State *L) { return move_with_file(L, true); }
+static int write_array(lua_State *L) { return move_with_file(L, false); }
+
+/* One scalar of an element. */
+typedef struct {
+  size_t to, from, width, swapped;
+} piece;
+
+typedef struct {
+  char *data;
+  size_t size;
+} span;
+
+static bool move_piece(const piece *piece, span to, size_t to_start, span from, size_t from_start) {
+  size_t target = to_start + piece->to, source = from_start + piece->from, width = piece->width;
+  if (target > to.size || width > to.size - target || source > from.size || width > from.size - source) return false;
+  for (size_t i = 0; i < width; i++) to.data[target + i] = from.data[source + (piece->swapped ? width - 1 - i : i)];
+  return true;
+}
+
+/* core.rearrange(to, from, shape, strides, pieces). `to` gets the elements in C order; `strides` are those of `from`,
+   in bytes; `pieces` is a flat list with the four numbers of each piece. */
+static int rearrange(lua_State *L) {
+  const lucl_array *to = lucl_check(L, 1, &lucl_array_class), *from = lucl_check(L, 2, &lucl_array_class);
+  size_t shape[MOST_AXES], strides[MOST_AXES], place[MOST_AXES] = {0}, count = 1;
+  size_t axes = read_axes(L, 3, shape, "a shape");
+  luaL_argcheck(L, read_axes(L, 4, strides, "strides") == axes, 4, "a stride for each axis expected");
+  for (size_t i = 0; i < axes; i++) count = lucl_product(count, shape[i]);
+  luaL_argcheck(L, count <= lucl_array_size(to), 3, "too many elements");
+  luaL_checktype(L, 5, LUA_TTABLE);
+  size_t piece_count = lua_rawlen(L, 5) / 4;
+  piece *pieces = lua_newuserdatauv(L, lucl_product(piece_count, sizeof *pieces), 0);
+  for (size_t i = 0; i < piece_count; i++)
+    pieces[i] = (piece){read_item(L, 5, 4 * i, "an offset"), read_item(L, 5, 4 * i + 1, "an offset"),
+                        read_item(L, 5, 4 * i + 2, "a width"), read_item(L, 5, 4 * i + 3, "a flag")};
+
+  span target = {lucl_array_data(L, to), lucl_array_size(to)},
+       source = {lucl_array_data(L, from), lucl_array_size(from)};
+  size_t step = count ? target.size / count : 0;
+  for (size_t element = 0, start = 0; element < count; element++) {
+    for (size_t i = 0; i < piece_count; i++)
+      luaL_argcheck(L, move_piece(&pieces[i], target, element * step, source, start), 5, "piece out of bounds");
+    for (size_t axis = axes; axis-- > 0;) {
+      start += strides[axis];
+      if (++place[axis] < shape[axis]) break;
+      start -= strides[axis] * shape[axis], place[axis] = 0;
+    }
+  }
+  return 0;
+}
+
+void lucl_open_layout(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"read_array", read_array}, {"write_array", write_array}, {"rearrange", rearrange}, {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+  lucl_add_methods(L, &lucl_array_class, (const luaL_Reg[]){{"reshape", reshape}, {NULL, NULL}});
+}

@@ -1,0 +1,217 @@
+/* Mapping: device memory shown as an array, until it is given back. */
+#include "memory.h"
+
+/* It holds what lies under it until the last array and transfer have let go, mapped or not. */
+typedef struct {
+  lucl_block block;
+
+  lucl_stream *stream;
+  bool mapped;
+  size_t bytes;
+  cl_event unfinished; /* the map command, where the wait for it did not succeed */
+  cl_mem handle;       /* NULL for shared memory */
+  struct lucl_storage *storage;
+  lucl_block *shared;
+} mapping;
+
+static cl_int enqueue_unmap(mapping *map, const lucl_stream *stream, cl_uint count, const cl_event *after,
+                            cl_event *event) {
+  cl_int code = map->handle ? clEnqueueUnmapMemObject(stream->handle, map->handle, map->block.data, count, after, event)
+                            : clEnqueueSVMUnmap(stream->handle, map->block.data, count, after, event);
+  if (code == CL_SUCCESS) map->mapped = false, map->block.gone = "unmapped";
+  return code;
+}
+
+/* For when there is nobody to take an event or an error. */
+static void unmap_quietly(mapping *map) {
+  cl_event *after = map->unfinished ? &map->unfinished : NULL;
+  if (!map->mapped || (after && lucl_event_status(*after) < 0)) return;
+  if (enqueue_unmap(map, map->stream, after ? 1 : 0, after, NULL) != CL_SUCCESS) return;
+  map->stream->busy = true;
+  map->stream->last = NULL;
+  lucl_flush(map->stream);
+}
+
+static void destroy(lucl_block *block) {
+  mapping *map = (mapping *)block;
+  unmap_quietly(map);
+  if (map->unfinished) clReleaseEvent(map->unfinished);
+  if (map->handle) clReleaseMemObject(map->handle);
+  lucl_storage_drop(map->storage);
+  lucl_block_drop(map->shared);
+  lucl_stream_retire(map->stream);
+  free(map);
+}
+
+static mapping *mapping_of(const lucl_array *array) {
+  return array->block && array->block->destroy == destroy ? (mapping *)array->block : NULL;
+}
+
+/* Its address marks, among an array's data, the array that q:map returned, as opposed to its slices. */
+static const char owner_key = 0;
+
+/* The stack of q:map. */
+enum { QUEUE = 1, MEMORY, OPTIONS, TYPE, ARRAY };
+
+typedef struct {
+  lucl_command command;
+  lucl_array *array;
+  mapping *map;
+  cl_map_flags mode;
+} request;
+
+/* Pushes the array, which has no memory yet, and the event. */
+static void begin(lua_State *L, request *request, int options, size_t count) {
+  static const lucl_enum modes[] = {{"read_write", CL_MAP_READ | CL_MAP_WRITE},
+                                    {"read", CL_MAP_READ},
+                                    {"write", CL_MAP_WRITE},
+                                    {"overwrite", CL_MAP_WRITE_INVALIDATE_REGION},
+                                    {NULL, 0}};
+  request->mode = lucl_option_enum(L, options, "mode", modes, modes[0].value);
+  lucl_array *array = request->array = lucl_new_bare_array(L, TYPE, count);
+  lucl_push_data(L, ARRAY);
+  lua_pushboolean(L, true);
+  lua_rawsetp(L, -2, &owner_key);
+  lucl_begin(L, &request->command, QUEUE, "map", options);
+  lucl_check_gates(L, request->command.event->gates, "clEnqueueMapBuffer");
+  mapping *map = request->map = malloc(sizeof *map);
+  if (!map) lucl_error(L, "not enough memory");
+  *map = (mapping){.block = {.references = 1, .gone = "unmapped", .destroy = destroy},
+
+                   .stream = lucl_stream_keep(request->command.stream),
+                   .bytes = request->command.event->bytes = lucl_array_size(array)};
+  array->block = &map->block;
+}
+
+static void hold(lua_State *L, mapping *map, cl_mem handle, struct lucl_storage *storage) {
+  LUCL_CALL(L, clRetainMemObject, handle);
+  map->handle = handle;
+  map->storage = storage ? lucl_storage_keep(storage) : NULL;
+}
+
+static int end(lua_State *L, request *request, void *data, cl_int code, const char *call) {
+  mapping *map = request->map;
+  if (code == CL_SUCCESS) {
+    map->block.data = data;
+    map->mapped = true;
+    clRetainEvent(map->unfinished = request->command.event->handle);
+  }
+  int results = lucl_end_transfer(L, &request->command, code, call, true, ARRAY);
+
+  clReleaseEvent(map->unfinished), map->unfinished = NULL;
+  map->block.gone = NULL;
+  return results;
+}
+
+static const char *const span_keys[] = {"mode", "first", "count", "after", NULL};
+
+static int map_buffer(lua_State *L, const lucl_stream *stream) {
+  const lucl_buffer *buffer = lucl_check_buffer(L, MEMORY, stream);
+  int options = lucl_options(L, OPTIONS, span_keys, "map");
+  size_t offset = 0, count = lucl_option_span(L, options, buffer->count, &offset, "buffer");
+  lucl_push_type_of(L, MEMORY);
+  request request;
+  begin(L, &request, options, count);
+  lucl_check_buffer(L, MEMORY, stream);
+  hold(L, request.map, buffer->handle, buffer->storage);
+  cl_int code = CL_SUCCESS;
+  void *data = clEnqueueMapBuffer(stream->handle, buffer->handle, CL_FALSE, request.mode, offset * buffer->type->size,
+                                  request.map->bytes, LUCL_EVENTS(&request.command), &code);
+  return end(L, &request, data, code, "clEnqueueMapBuffer");
+}
+
+static int map_svm(lua_State *L, const lucl_stream *stream) {
+  int options = lucl_options(L, OPTIONS, span_keys, "map");
+  size_t offset = 0, count = lucl_option_span(L, options, lucl_check_shared(L, MEMORY, stream).count, &offset, "svm");
+  lucl_push_type_of(L, MEMORY);
+  request request;
+  begin(L, &request, options, count);
+  lucl_shared shared = lucl_check_shared(L, MEMORY, stream);
+  request.map->shared = shared.block, shared.block->references++;
+  char *data = shared.data + offset * shared.type->size;
+  cl_int code =
+      clEnqueueSVMMap(stream->handle, CL_FALSE, request.mode, data, request.map->bytes, LUCL_EVENTS(&request.command));
+  return end(L, &request, data, code, "clEnqueueSVMMap");
+}
+
+static void set_pitch(lua_State *L, const char *key, size_t pixels) {
+  lua_pushinteger(L, (lua_Integer)pixels);
+  lucl_set_data(L, ARRAY, key);
+}
+
+static int map_image(lua_State *L, const lucl_stream *stream) {
+  static const char *const keys[] = {"mode", "origin", "region", "after", NULL};
+  const lucl_image *image = lucl_check_image(L, MEMORY, stream);
+  int options = lucl_options(L, OPTIONS, keys, "map");
+  lucl_box box = lucl_option_box(L, options, "origin", image, NULL);
+  lua_pushstring(L, image->type->name);
+  request request;
+  begin(L, &request, options, lucl_volume(box.region));
+  lucl_check_image(L, MEMORY, stream);
+  hold(L, request.map, image->handle, image->storage);
+  cl_int code = CL_SUCCESS;
+  size_t row = 0, slice = 0;
+  void *data = clEnqueueMapImage(stream->handle, image->handle, CL_FALSE, request.mode, box.origin, box.region, &row,
+                                 &slice, LUCL_EVENTS(&request.command), &code);
+  if (image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice) row = slice;
+  row = image->axes > 1 ? row / image->type->size : box.region[0];
+  slice = image->axes > 2 ? slice / image->type->size : row * box.region[1];
+  request.array->count = (box.region[2] - 1) * slice + (box.region[1] - 1) * row + box.region[0];
+  int results = end(L, &request, data, code, "clEnqueueMapImage");
+  set_pitch(L, "row_pitch", row);
+  set_pitch(L, "slice_pitch", slice);
+  return results;
+}
+
+/* q:map(buffer, image or svm [, options]) -> array, event */
+static int map(lua_State *L) {
+  const lucl_stream *stream = lucl_check_stream(L, QUEUE);
+  lua_settop(L, OPTIONS);
+  if (lucl_test(L, MEMORY, &lucl_buffer_class)) return map_buffer(L, stream);
+  if (lucl_test(L, MEMORY, &lucl_image_class)) return map_image(L, stream);
+  if (lucl_test(L, MEMORY, &lucl_svm_class)) return map_svm(L, stream);
+  if (lucl_is_shared(L, MEMORY)) lucl_error(L, "map: fine-grained memory needs no mapping");
+  lucl_error(L, "map: expected a buffer, an image or an svm, got %s", lucl_push_shown(L, MEMORY));
+}
+
+/* Whether a transfer in flight or a zero-copy buffer would lose its memory. */
+static bool in_use(const mapping *map) {
+  if (map->block.users) lucl_reap(map->stream->state);
+  return map->block.users;
+}
+
+/* q:unmap(array [, {after}]) -> event */
+static int unmap(lua_State *L) {
+  static const char *const keys[] = {"after", NULL};
+  const lucl_array *array = lucl_check(L, 2, &lucl_array_class);
+  lucl_command command;
+  lucl_begin(L, &command, 1, "unmap", lucl_options(L, 3, keys, "unmap"));
+  lucl_array_data(L, array);
+  mapping *map = mapping_of(array);
+  if (!map) lucl_error(L, "unmap: this array did not come from q:map");
+  lucl_check_context(L, map->stream->context, command.stream, "mapping");
+  if (in_use(map))
+    lucl_error(L, "unmap: a transfer or a zero-copy buffer is still using this array; wait for it, or release it");
+  command.event->bytes = map->bytes;
+  cl_int code = enqueue_unmap(map, command.stream, LUCL_EVENTS(&command));
+  return lucl_end_transfer(L, &command, code, map->handle ? "clEnqueueUnmapMemObject" : "clEnqueueSVMUnmap", false, 0);
+}
+
+/* array:release() and __close. Slices that only wait for the collector must not keep the memory mapped. */
+static int close_array(lua_State *L) {
+  lucl_array *array = lucl_test(L, 1, &lucl_array_class);
+  if (!array) array = lucl_check(L, 1, &lucl_array_class);
+  mapping *map = mapping_of(array);
+  bool owns = map && lua_getiuservalue(L, 1, 1) == LUA_TTABLE && lua_rawgetp(L, -1, &owner_key) != LUA_TNIL;
+  if (owns && !in_use(map)) unmap_quietly(map);
+  return lucl_release(&array->object), 0;
+}
+
+void lucl_open_mappings(lua_State *L) {
+  lucl_add_methods(L, &lucl_queue_class, (const luaL_Reg[]){{"map", map}, {"unmap", unmap}, {NULL, NULL}});
+  lucl_add_methods(L, &lucl_array_class, (const luaL_Reg[]){{"release", close_array}, {NULL, NULL}});
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &lucl_array_class);
+  lua_pushcfunction(L, close_array);
+  lua_setfield(L, -2, "__close");
+  lua_pop(L, 1);
+}

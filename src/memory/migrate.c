@@ -1,0 +1,61 @@
+/* q:migrate: moves memory to a queue's device, or to the host, ahead of its use. */
+#include "memory.h"
+
+static cl_mem check_memory(lua_State *L, int index, const lucl_stream *stream, size_t *bytes) {
+  if (lucl_test(L, index, &lucl_image_class)) {
+    const lucl_image *image = lucl_check_image(L, index, stream);
+    *bytes += lucl_volume(image->extent) * image->type->size;
+    return image->handle;
+  }
+  if (!lucl_test(L, index, &lucl_buffer_class))
+    lucl_error(L, "migrate: expected buffers and images, or else shared memory, got %s", lucl_push_shown(L, index));
+  const lucl_buffer *buffer = lucl_check_buffer(L, index, stream);
+  *bytes += buffer->count * buffer->type->size;
+  return buffer->handle;
+}
+
+/* q:migrate(object or list [, {to, discard, after}]) -> event */
+static int migrate(lua_State *L) {
+  static const char *const keys[] = {"to", "discard", "after", NULL};
+  static const lucl_enum places[] = {{"device", 0}, {"host", CL_MIGRATE_MEM_OBJECT_HOST}, {NULL, 0}};
+  lua_settop(L, 3);
+  const lucl_stream *stream = lucl_check_stream(L, 1);
+  int options = lucl_options(L, 3, keys, "migrate");
+  cl_mem_migration_flags flags = lucl_option_enum(L, options, "to", places, 0);
+  if (lucl_option_boolean(L, options, "discard", false)) flags |= CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+  if (!lua_istable(L, 2)) {
+    lua_createtable(L, 1, 0);
+    lua_pushvalue(L, 2);
+    lua_rawseti(L, -2, 1);
+    lua_replace(L, 2);
+  }
+  cl_uint count = (cl_uint)lua_rawlen(L, 2);
+  if (!count) lucl_error(L, "migrate: there is nothing to migrate");
+  lua_rawgeti(L, 2, 1);
+  bool shared = lucl_is_shared(L, -1);
+  if (shared) lucl_need_version(L, stream->device, 210, "migrating shared memory");
+  cl_mem *handles = lua_newuserdatauv(L, count * sizeof *handles, 0);
+  const void **pointers = lua_newuserdatauv(L, count * sizeof *pointers, 0);
+  size_t *sizes = lua_newuserdatauv(L, count * sizeof *sizes, 0);
+
+  lucl_command command;
+  lucl_begin(L, &command, 1, "migrate", options);
+  for (cl_uint i = 0; i < count; lua_pop(L, 1), i++) {
+    lua_rawgeti(L, 2, (lua_Integer)i + 1);
+    if (shared) {
+      lucl_shared memory = lucl_check_shared(L, -1, stream);
+      pointers[i] = memory.data;
+      command.event->bytes += sizes[i] = memory.count * memory.type->size;
+    } else {
+      handles[i] = check_memory(L, -1, stream, &command.event->bytes);
+    }
+  }
+  cl_int code = shared ? clEnqueueSVMMigrateMem(stream->handle, count, pointers, sizes, flags, LUCL_EVENTS(&command))
+                       : clEnqueueMigrateMemObjects(stream->handle, count, handles, flags, LUCL_EVENTS(&command));
+  return lucl_end_transfer(L, &command, code, shared ? "clEnqueueSVMMigrateMem" : "clEnqueueMigrateMemObjects", false,
+                           0);
+}
+
+void lucl_open_migration(lua_State *L) {
+  lucl_add_methods(L, &lucl_queue_class, (const luaL_Reg[]){{"migrate", migrate}, {NULL, NULL}});
+}
