@@ -1,0 +1,218 @@
+-- Arrays in files: NumPy's .npy, and raw bytes.
+local cl = require "lucl"
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local header = require "lucl.npy.header"
+local layout = require "lucl.npy.layout"
+local literal = require "lucl.npy.literal"
+local options = require "lucl.options"
+
+local npy = {}
+
+local RAW_ONLY = { "offset", "count", "byte_order" }
+local CONVERTED_AT_ONCE = 1 << 16
+
+local function refuser(verb, path)
+  return function(format, ...)
+    errors.raise("cannot %s %s: " .. format, verb, path, ...)
+  end
+end
+
+local function open(path, mode, refuse)
+  if path:find "\0" then refuse "the path holds a zero byte" end
+  local file, reason = io.open(path, mode)
+  return file or refuse("%s", reason:match ".*: (.*)$")
+end
+
+---"npy" or "raw" where the options or the extension say so.
+local function stated_format(path, given, refuse)
+  if given.format ~= nil and given.format ~= "npy" and given.format ~= "raw" then
+    refuse('format must be "npy" or "raw", got %s', errors.show(given.format))
+  end
+  local extension = path:lower():match "%.(np[yz])$"
+  if extension == "npz" and not given.format then refuse "a .npz file is a zip archive of .npy files; use those" end
+  return given.format or extension
+end
+
+---A float, so that it cannot wrap.
+local function product(lengths)
+  local count = 1.0
+  for _, length in ipairs(lengths) do
+    if length == 0 then return 0.0 end
+    count = count * length
+  end
+  return count
+end
+
+local function strides_of(shape, size, fortran)
+  local strides = {}
+  for i = 1, #shape do
+    local axis = fortran and i or #shape + 1 - i
+    strides[axis], size = size, size * shape[axis]
+  end
+  return strides
+end
+
+---Reads elements laid out as `stored` into a new array of this type.
+---@param source { stored: lucl.npy.Layout, shape: integer[], strides: integer[], bytes: integer, ordered: boolean }
+local function read_elements(file, element_type, source, refuse)
+  local pieces, same = layout.pair(layout.of_type(element_type), source.stored, refuse)
+  local array = cl.array(element_type, math.tointeger(product(source.shape)))
+  if #array == 0 then return array end
+  local staging <close> = not (same and source.ordered) and cl.array("uchar", source.bytes) or nil
+  local ok, reason = core.read_array(file, staging or array)
+  if not ok then refuse("%s", reason) end
+  if staging then core.rearrange(array, staging, source.shape, source.strides, pieces) end
+  return array
+end
+
+local function convert(array, element_type, refuse)
+  local converted = cl.array(element_type, #array)
+  for first = 1, #array, CONVERTED_AT_ONCE do
+    local values = array:slice(first, math.min(CONVERTED_AT_ONCE, #array - first + 1)):totable()
+    local ok, reason = pcall(converted.set, converted, values, first)
+    if errors.is_interrupt(reason) then error(reason, 0) end
+    if not ok then refuse("its %s values do not all fit %s", array.type, element_type) end
+  end
+  return converted
+end
+
+local function check_size(file, file_size, found, refuse)
+  local start = file:seek()
+  local claimed, held = product(found.shape) * found.element.size, file_size - start
+  if claimed == held then return held end
+  if claimed < held and file:seek("cur", math.tointeger(claimed)) and file:read(#header.MAGIC) == header.MAGIC then
+    refuse "it holds several arrays, one after another; save each to a file of its own"
+  end
+  refuse("its shape %s needs %.0f bytes of data, but it has %d", literal.tuple(found.shape), claimed, held)
+end
+
+local function load_npy(file, file_size, given, refuse)
+  for _, key in ipairs(RAW_ONLY) do
+    if given[key] ~= nil then refuse("%s is for raw files, and this is a .npy file", key) end
+  end
+  local found = header.read(file, refuse)
+  local bytes = check_size(file, file_size, found, refuse)
+  local stored, shape = found.element, found.shape
+  local strides = strides_of(shape, stored.size, found.fortran)
+  local ordered = not found.fortran or #shape < 2
+  local element_type = given.type or layout.to_type(stored)
+  local wanted = layout.of_type(element_type)
+  if wanted.vector and stored.scalar then
+    if shape[#shape] ~= wanted.count then
+      refuse(
+        "for %s its last axis must be %d long, but its shape is %s",
+        element_type,
+        wanted.count,
+        literal.tuple(shape)
+      )
+    end
+    stored = layout.list(stored, table.remove(shape), table.remove(strides))
+  end
+  local source = { stored = stored, shape = shape, strides = strides, bytes = bytes, ordered = ordered }
+  local has, wants = layout.unwrap(stored).scalar, layout.unwrap(wanted).scalar
+  local converts = has and wants and has ~= wants
+  local array = read_elements(file, converts and has .. (wanted.count or "") or element_type, source, refuse)
+  if converts then array = convert(array, element_type, refuse) end
+  core.data(array).shape = shape
+  return array
+end
+
+local function whole_number(given, key, refuse)
+  local value = given[key]
+  if value == nil then return nil end
+  local whole = type(value) == "number" and math.tointeger(value)
+  return whole and whole >= 0 and whole
+    or refuse("%s must be a whole number, 0 or more, got %s", key, errors.show(value))
+end
+
+local function load_raw(file, file_size, given, refuse)
+  if not given.type then refuse 'it is not a .npy file; for raw bytes give their type, such as {type = "float"}' end
+  local order = given.byte_order == nil and layout.host_order or given.byte_order
+  if order ~= "little" and order ~= "big" then
+    refuse('byte_order must be "little" or "big", got %s', errors.show(order))
+  end
+  local stored = layout.of_type(given.type, order ~= layout.host_order)
+  local offset, count = whole_number(given, "offset", refuse) or 0, whole_number(given, "count", refuse)
+  local held, size = file_size - offset, stored.size
+  if held < 0 then refuse("the offset %d is past its %d bytes", offset, file_size) end
+  if count and count > held // size then refuse("%d elements asked for, but it holds %d", count, held // size) end
+  if not count and held % size ~= 0 then
+    refuse("%d bytes are not a whole number of elements of %d bytes", held, size)
+  end
+  count = count or held // size
+  file:seek("set", offset)
+  local source = { stored = stored, shape = { count }, strides = { size }, bytes = count * size, ordered = true }
+  return read_elements(file, given.type, source, refuse)
+end
+
+---@class lucl.LoadOptions
+---@field type? any of the array; a raw file needs it
+---@field format? "npy"|"raw"
+---@field offset? integer bytes to skip, in a raw file
+---@field count? integer elements to read, from a raw file
+---@field byte_order? "little"|"big" of a raw file
+
+---Reads a .npy file, or raw elements of `given.type`.
+---@param path string
+---@param given lucl.LoadOptions?
+---@return lucl.Array
+function npy.load(path, given)
+  errors.expect(path, "string", "the path")
+  given = options.check(given, { "type", "format", table.unpack(RAW_ONLY) }, "load")
+  local refuse = refuser("load", path)
+  local format = stated_format(path, given, refuse)
+  local file <close> = open(path, "rb", refuse)
+  local start, reason = file:read(#header.MAGIC)
+  if reason then refuse("%s", reason) end
+  local file_size = file:seek "end" or refuse "it is a pipe or a device, so its size cannot be checked"
+  file:seek "set"
+  if format == "raw" or not format and start ~= header.MAGIC then return load_raw(file, file_size, given, refuse) end
+  if not start then refuse "it is empty" end
+  if start:find "^PK\3\4" then refuse "it is a zip archive, as numpy.savez writes; unzip it and load a .npy file" end
+  if start ~= header.MAGIC then refuse "it does not start as a .npy file does" end
+  return load_npy(file, file_size, given, refuse)
+end
+
+---The header, and the array's bytes as that header describes them.
+local function encode(array, refuse)
+  local held = layout.of_type(array.type)
+  local shape = { table.unpack(array.shape or { #array }) }
+  if product(shape) ~= #array then
+    refuse("its shape %s does not hold its %d elements", literal.tuple(shape), #array)
+  end
+  local item, inner = layout.unwrap(held)
+  local descr = layout.to_descr(item)
+  local stored = layout.of_descr(literal.parse(descr, refuse), refuse)
+  if held.item then stored = layout.list(stored, held.scalars // item.scalars) end
+  local text = header.format(descr, table.move(inner, 1, #inner, #shape + 1, shape))
+  local pieces, same = layout.pair(stored, held, refuse)
+  if same or #array == 0 then return text, array end
+  local bytes = cl.array("uchar", #array * stored.size)
+  core.rearrange(bytes, array, { #array }, { held.size }, pieces)
+  return text, bytes
+end
+
+---Writes a .npy file, or the raw bytes under any other extension.
+---@param array lucl.Array
+---@param path string
+---@param given { format: "npy"|"raw" }?
+function npy.save(array, path, given)
+  errors.expect(array, "array", "what is saved")
+  errors.expect(path, "string", "the path")
+  local refuse = refuser("save", path)
+  local format = stated_format(path, options.check(given, { "format" }, "save"), refuse)
+  local text, data = "", array:reshape { #array } -- Raises for memory that is gone, before the file is emptied.
+  if format == "npy" then
+    text, data = encode(array, refuse)
+  end
+  local file <close> = open(path, "wb", refuse)
+  local function check(ok, reason)
+    if not ok then refuse("%s", reason) end
+  end
+  check(file:write(text))
+  check(core.write_array(file, data))
+  check(file:close())
+end
+
+return npy

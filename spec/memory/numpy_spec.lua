@@ -1,0 +1,35 @@
+local cl = require "lucl"
+local json = require "dkjson"
+local support = require "spec.support"
+
+describe("NumPy #python", function()
+  local function python(...)
+    local out, err, code = support.spawn(support.root .. "/build/peers/bin/python", { ... })
+    assert.equal(0, code, err)
+    return out
+  end
+
+  it("and lucl read each other's files, in every version, byte order and layout", function()
+    local folder = support.tempdir()
+    local cases = json.decode(python("spec/memory/numpy_peer.py", "write", folder))
+    assert.equal(186, #cases)
+    for _, case in ipairs(cases) do
+      local array = cl.load(case.path)
+      assert.same({ case.shape, case.values }, { array.shape, array:totable() }, case.path)
+      array:save(case.path .. ".copy.npy")
+    end
+    python("spec/memory/numpy_peer.py", "check", folder)
+  end)
+
+  it("reads a kernel's structs", function()
+    local Body = support
+      .queue()
+      :build("typedef struct { char id; float3 at[2]; short mass; } Body; kernel void k(void) {}")
+      :type "Body"
+    local path = support.tempdir() .. "/bodies.npy"
+    cl.array(Body, { { id = -1, at = { { 1, 2, 3 }, { 4, 5, 6 } }, mass = 9 } }):save(path)
+    local script =
+      "import numpy, sys; a = numpy.load(sys.argv[1]); print(a.itemsize, *(a[n].tolist() for n in a.dtype.names))"
+    assert.equal("64 [-1] [[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]] [9]\n", python("-c", script, path))
+  end)
+end)
