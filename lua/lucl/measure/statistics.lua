@@ -28,7 +28,9 @@ local LEVEL_99 = { z = 2.576, t = { 63.657, 9.925, 5.841, 4.604, 4.032, 3.707 } 
 ---@param first? integer
 ---@param last? integer
 ---@return number[]
-local function slice(list, first, last) return table.move(list, first or 1, last or #list, 1, {}) end
+local function slice(list, first, last)
+  return table.move(list, first or 1, last or #list, 1, {})
+end
 
 ---Finds the value of a rank in linear time. Reorders `list` so that nothing before that rank is larger.
 ---@param list number[]
@@ -73,7 +75,9 @@ end
 ---@param first? integer
 ---@param last? integer
 ---@return number
-function statistics.median(samples, first, last) return middle(slice(samples, first, last)) end
+function statistics.median(samples, first, last)
+  return middle(slice(samples, first, last))
+end
 
 ---@param samples number[] at least one
 ---@param fraction number from 0 to 1
@@ -140,7 +144,9 @@ end
 
 ---@param samples number[] at least one, in the order taken
 ---@return number median, lucl.Interval ci the 95% interval; that of a single sample has no width
-function statistics.interval(samples) return estimate(samples, LEVEL_95) end
+function statistics.interval(samples)
+  return estimate(samples, LEVEL_95)
+end
 
 ---@param samples number[] at least one, in the order taken
 ---@return lucl.Summary

@@ -1,0 +1,153 @@
+-- q:compare
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local job = require "lucl.measure.job"
+local result = require "lucl.measure.result"
+local sampler = require "lucl.measure.sampler"
+local statistics = require "lucl.measure.statistics"
+local text = require "lucl.text"
+local watch = require "lucl.measure.watch"
+
+local compare = {}
+
+---@class lucl.Compared: lucl.Bench
+---@field ratio number its time over the first job's
+---@field ratio_ci lucl.Interval at 99%
+---@field verdict lucl.Verdict
+
+---@class lucl.Comparison
+---@field [integer] lucl.Compared
+---@field kind "compare"
+---@field device {name: string, platform: string, driver: string}
+---@field rounds integer
+---@field stopped lucl.Stopped
+---@field elapsed number
+---@field fastest integer
+
+---@param entry lucl.Compared
+---@return string
+local function verdict_text(entry)
+  if entry.verdict == "slower" then return ("slower, %.3g times"):format(entry.ratio) end
+  if entry.verdict == "faster" then return ("faster, %.3g times"):format(1 / entry.ratio) end
+  return ("same, within %.1f%%"):format(100 * math.max(entry.ratio_ci[2] - 1, 1 / entry.ratio_ci[1] - 1))
+end
+
+---@param comparison lucl.Comparison
+---@return string
+local function describe(comparison)
+  local rows, notes = { { "job", "median", "", "net", "ratio", "99% interval", "verdict" } }, {}
+  for i, entry in ipairs(comparison) do
+    local rates = result.rates_text(entry)
+    if rates ~= "" then rows[1][8] = "rate over the median" end
+    rows[i + 1] = {
+      entry.name,
+      text.seconds(entry.median),
+      result.uncertainty_text(entry),
+      text.seconds(entry.net),
+      ("%.3f"):format(entry.ratio),
+      i == 1 and "" or ("%.3f to %.3f"):format(table.unpack(entry.ratio_ci)),
+      i == 1 and "baseline" or verdict_text(entry),
+      rates,
+    }
+    for _, warning in ipairs(entry.warnings) do
+      notes[#notes + 1] = ("\nwarning for %s: %s: %s"):format(entry.name, warning.kind, warning.message)
+    end
+  end
+  return ("%s\n%s interleaved rounds on %s; %s%s"):format(
+    text.table(rows, "lrlrr"),
+    text.count(comparison.rounds),
+    comparison.device.name,
+    result.stopped_text(comparison.stopped, comparison[1].precision),
+    table.concat(notes)
+  )
+end
+
+local Comparison = { __name = "lucl.compare", __tostring = describe, __index = { save = result.save } }
+
+---@param given any the jobs, and options under their names
+---@param more lucl.BenchOptions?
+---@return lucl.Job[] jobs, lucl.BenchOptions settings
+local function check(given, more)
+  errors.expect(given, "table", "compare: the list of jobs")
+  local settings, jobs, taken = {}, {}, {}
+  for key, value in pairs(job.check_options(more, "compare")) do
+    settings[key] = value
+  end
+  local count = 0
+  for key, value in pairs(given) do
+    if math.type(key) == "integer" and key > 0 then
+      count = math.max(count, key)
+    else
+      settings[key] = value
+    end
+  end
+  if count < 2 then errors.raise("compare: expected a list of two jobs or more, got %d", count) end
+  job.check_options(settings, "compare")
+  for i = 1, count do
+    jobs[i] = job.check(given[i], settings, ("compare, job %d"):format(i))
+    while taken[jobs[i].name] do
+      jobs[i].name = ("%s #%d"):format(jobs[i].name, i)
+    end
+    taken[jobs[i].name] = true
+  end
+  -- All jobs stop together, so a limit that only jobs give is the first one's.
+  for _, key in ipairs { "precision", "samples", "seconds" } do
+    for i = 1, count do
+      settings[key] = settings[key] or jobs[i][key]
+    end
+  end
+  return jobs, settings
+end
+
+---@param q lucl.Queue
+---@param jobs lucl.Job[]
+---@param settings lucl.BenchOptions
+---@return lucl.Comparison
+local function run(q, jobs, settings)
+  local began, samplers, warming = core.now(), {}, 0
+  for i, each in ipairs(jobs) do
+    samplers[i] = sampler.new(q, each)
+    local warm_began = samplers[i]:warm(job.warm_up_time(settings) / #jobs)
+    warming = warming + core.now() - warm_began
+  end
+  local baseline = samplers[1].samples
+  local sampling = {
+    take = function(rounds, seconds)
+      sampler.interleave(samplers, rounds, seconds)
+      return #baseline
+    end,
+    uncertainty = function()
+      local worst = 0
+      for i = 2, #samplers do
+        worst = math.max(worst, statistics.uncertainty(statistics.ratio(samplers[i].samples, baseline)))
+      end
+      return worst
+    end,
+  }
+  local stopped = job.sample_until_done(sampling, settings, q.device, core.now() - warming)
+
+  local comparison = { kind = "compare", rounds = #baseline, stopped = stopped, fastest = 1 }
+  for i, sampled in ipairs(samplers) do
+    local entry = result.of(sampled, stopped, settings.precision, began) --[[@as lucl.Compared]]
+    entry.ratio, entry.ratio_ci = statistics.ratio(sampled.samples, baseline)
+    entry.verdict = statistics.verdict(entry.ratio, entry.ratio_ci)
+    comparison[i] = entry
+    if entry.ratio < comparison[comparison.fastest].ratio then comparison.fastest = i end
+  end
+  comparison.device, comparison.elapsed = comparison[1].device, core.now() - began
+  return setmetatable(comparison, Comparison)
+end
+
+---@param q lucl.Queue
+---@param given lucl.Job[]|lucl.BenchOptions
+---@param more? lucl.BenchOptions
+---@return lucl.Comparison
+function compare.compare(q, given, more)
+  errors.expect(q, "queue", "compare: the value before ':'")
+  local jobs, settings = check(given, more)
+  return watch.as_one("compare", function()
+    return run(q, jobs, settings)
+  end)
+end
+
+return compare

@@ -1,0 +1,102 @@
+-- kernel:inspect
+local build = require "lucl.program.build"
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local printing = require "lucl.measure.printing"
+local text = require "lucl.text"
+
+local inspect = {}
+
+---@class lucl.Inspection
+---@field name string
+---@field device string
+---@field work_group_size integer
+---@field max_work_group_size integer the device's
+---@field required_work_group_size? integer[]
+---@field preferred_multiple integer
+---@field local_memory integer
+---@field max_local_memory integer the device's
+---@field private_memory integer
+---@field registers? integer
+---@field spills? integer bytes stored
+---@field spill_loads? integer bytes loaded
+---@field stack? integer bytes
+---@field printf? boolean
+---@field binary string read from the driver on first use
+---@field ptx? string the binary, where it is PTX
+
+---Reads what NVIDIA's assembler says of one kernel.
+---@param log string
+---@param name string
+---@return {registers: integer?, spills: integer?, spill_loads: integer?, stack: integer?}
+function inspect.read_log(log, name)
+  local _, from = log:find("Compiling entry function '" .. name .. "'", 1, true)
+  if not from then return {} end
+  local part = log:sub(from, log:find("Compiling entry function", from, true))
+  local frame = part:match("Function properties for " .. name:gsub("%p", "%%%0") .. "%s(.*)") or ""
+  return {
+    registers = tonumber(part:match "Used (%d+) registers" or ""),
+    spills = tonumber(frame:match "(%d+) bytes spill stores" or ""),
+    spill_loads = tonumber(frame:match "(%d+) bytes spill loads" or ""),
+    stack = tonumber(frame:match "(%d+) bytes stack frame" or ""),
+  }
+end
+
+---@type table<lucl.Program, string>
+local logs = setmetatable({}, { __mode = "k" })
+
+---@param program lucl.Program
+---@return string
+local function verbose_log(program)
+  if not program.text or not program.device:has "cl_nv_compiler_options" then return "" end
+  if not logs[program] then
+    -- A build that NVIDIA finds in its cache has no log, so this one is made unlike any other.
+    local source = ("%s\nkernel void lucl_%d(void) {}\n"):format(program.text, math.floor(core.now() * 1e9))
+    logs[program] = build.raw(program.context, program.device, source, program.flags .. " -cl-nv-verbose").log
+  end
+  return logs[program]
+end
+
+---@param self lucl.Inspection
+---@return string
+local function describe(self)
+  local rows = {}
+  local function row(label, format, ...)
+    rows[#rows + 1] = { "  " .. label, format:format(...) }
+  end
+  row("work-group limit", "%d  (the device's is %d)", self.work_group_size, self.max_work_group_size)
+  if self.required_work_group_size then
+    row("required size", "%s", table.concat(self.required_work_group_size, " x "))
+  end
+  row("preferred multiple", "%d", self.preferred_multiple)
+  row("local memory", "%s  (the device has %s)", text.bytes(self.local_memory), text.bytes(self.max_local_memory))
+  row("private memory", "%s", text.bytes(self.private_memory))
+  row("registers", "%s", self.registers or "not told by this driver")
+  if self.spills then row("spills", "%s stored, %s loaded", text.bytes(self.spills), text.bytes(self.spill_loads)) end
+  row("printf", "%s", self.printf == nil and "unknown" or self.printf and "yes, which may slow it" or "no")
+  return ("%s  on %s\n%s"):format(self.name, self.device, text.table(rows))
+end
+
+---@param kernel lucl.Kernel
+---@return lucl.Inspection
+function inspect.inspect(kernel)
+  errors.expect(kernel, "kernel", "inspect: the value before ':'")
+  local program = kernel.program
+  local device, required = program.device, kernel.compile_work_group_size
+  local found = inspect.read_log(verbose_log(program), kernel.name) --[[@as lucl.Inspection]]
+  found.name, found.device, found.printf = kernel.name, device.name, printing.can_print(kernel)
+  found.work_group_size, found.max_work_group_size = kernel.work_group_size, device.max_work_group_size
+  found.required_work_group_size = required and required[1] > 0 and required or nil
+  found.preferred_multiple = kernel.preferred_work_group_size_multiple
+  found.local_memory, found.max_local_memory = kernel.local_mem_size, device.local_mem_size
+  found.private_memory = kernel.private_mem_size
+
+  -- PoCL compiles every kernel of a program to give its binary.
+  local function read_binary(_, key)
+    if key == "binary" then return program:driver_binary() end
+    if key == "ptx" and device:has "cl_nv_compiler_options" then return (program:driver_binary():gsub("%z+$", "")) end
+  end
+  return setmetatable(found, { __name = "lucl.inspection", __tostring = describe, __index = read_binary })
+end
+
+return inspect

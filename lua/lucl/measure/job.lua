@@ -1,0 +1,170 @@
+-- Checking a job and its options, and the rule that says when sampling has gone on long enough.
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local options = require "lucl.options"
+local text = require "lucl.text"
+
+local job = {}
+
+---@class lucl.BenchOptions
+---@field cache? "hot"|"cold"
+---@field mode? "single"|"batch"
+---@field batch? integer runs in each sample of batch mode
+---@field precision? number a fraction
+---@field samples? integer
+---@field seconds? number
+
+---@class lucl.Job: lucl.BenchOptions
+---@field kernel? lucl.Kernel
+---@field range? integer|table
+---@field args? table
+---@field run? fun(q: lucl.Queue)
+---@field reset? fun(q: lucl.Queue)
+---@field name? string
+---@field bytes? number
+---@field flops? number
+
+local OPTIONS = { "cache", "mode", "batch", "precision", "samples", "seconds" }
+local KEYS = { "kernel", "range", "args", "run", "reset", "name", "bytes", "flops", table.unpack(OPTIONS) }
+local KINDS = { kernel = "kernel", args = "table", run = "function", reset = "function", name = "string" }
+local CHOICES = { cache = { "hot", "cold" }, mode = { "single", "batch" } }
+
+job.PRECISION = 0.01
+local SECONDS, MOST_SAMPLES, LARGEST_BATCH = 2, 1000000, 10000
+local LEAST_SAMPLES = 27 -- three for each block of the interval
+-- A shorter look misses the slow spells of a machine, and a CPU has more of them.
+local LEAST_SECONDS = { cpu = 0.1, other = 0.03 }
+
+---@param most integer
+---@return [string, fun(value: number): boolean]
+local function whole_up_to(most)
+  return {
+    "a whole number from 1 to " .. text.count(most),
+    function(n)
+      return n >= 1 and n <= most and n % 1 == 0
+    end,
+  }
+end
+
+local AMOUNT = {
+  "a number, 0 or more",
+  function(n)
+    return n >= 0 and n < math.huge
+  end,
+}
+local NUMBERS = {
+  bytes = AMOUNT,
+  flops = AMOUNT,
+  precision = {
+    "a fraction between 0 and 1, such as 0.01",
+    function(n)
+      return n > 0 and n < 1
+    end,
+  },
+  seconds = {
+    "a number above 0",
+    function(n)
+      return n > 0
+    end,
+  },
+  samples = whole_up_to(MOST_SAMPLES),
+  batch = whole_up_to(LARGEST_BATCH),
+}
+
+---@param key string
+---@param value any
+---@param what string
+local function check_value(key, value, what)
+  local number, choices = NUMBERS[key], CHOICES[key]
+  if KINDS[key] then errors.expect(value, KINDS[key], ("%s: `%s`"):format(what, key)) end
+  if number and not (type(value) == "number" and number[2](value)) then
+    errors.raise("%s: `%s` must be %s, got %s", what, key, number[1], errors.show(value))
+  end
+  if choices and value ~= choices[1] and value ~= choices[2] then
+    errors.raise('%s: `%s` must be "%s" or "%s", got %s', what, key, choices[1], choices[2], errors.show(value))
+  end
+end
+
+---@param given any
+---@param what string
+---@return lucl.BenchOptions
+function job.check_options(given, what)
+  local checked = options.check(given, OPTIONS, what)
+  for key, value in pairs(checked) do
+    check_value(key, value, what)
+  end
+  return checked
+end
+
+---@param given any
+---@param defaults lucl.BenchOptions for what the job does not say
+---@param what string
+---@return lucl.Job checked a copy, with `cache`, `mode` and `name` set
+function job.check(given, defaults, what)
+  if type(given) ~= "table" then
+    errors.raise("%s: expected a job, {kernel =, range =, args =} or {run =}, got %s", what, errors.show(given))
+  end
+  if given[1] ~= nil then errors.raise("%s: a job's parts have names: {kernel =, range =, args =}", what) end
+  options.check(given, KEYS, what)
+  local checked = {}
+  for _, key in ipairs(KEYS) do
+    local value = given[key]
+    if value == nil then value = defaults[key] end
+    if value ~= nil then check_value(key, value, what) end
+    checked[key] = value
+  end
+  if checked.run and (checked.kernel or checked.range or checked.args) then
+    errors.raise("%s: a job has either `run` or `kernel`, `range` and `args`, not both", what)
+  end
+  if not checked.run and not checked.kernel then errors.raise("%s: a job needs a `kernel` or a `run`", what) end
+  if checked.kernel and checked.range == nil then errors.raise("%s: a job with a `kernel` needs a `range`", what) end
+
+  checked.cache, checked.mode = checked.cache or "hot", checked.mode or checked.batch and "batch" or "single"
+  if checked.batch and checked.mode ~= "batch" then errors.raise('%s: `batch` needs mode = "batch"', what) end
+  if checked.cache == "cold" and checked.mode == "batch" then
+    errors.raise('%s: cache = "cold" needs mode = "single", since the first run of a batch warms the cache', what)
+  end
+  checked.batch = checked.batch and math.tointeger(checked.batch)
+  checked.name = checked.name or checked.kernel and checked.kernel.name or "run"
+  return checked
+end
+
+---@param settings lucl.BenchOptions
+---@return number seconds
+function job.warm_up_time(settings)
+  return math.min(settings.seconds or SECONDS, 10 * SECONDS) / 4
+end
+
+---@alias lucl.Stopped "precision"|"time"|"samples"
+
+---What the stopping rule drives.
+---@class lucl.Sampling
+---@field take fun(count: integer, seconds: number): integer takes more samples, and returns how many there are
+---@field uncertainty fun(): number
+
+---Samples in growing steps. `samples` alone asks for just that many; otherwise the first limit reached ends it.
+---@param sampling lucl.Sampling
+---@param settings lucl.BenchOptions
+---@param device lucl.Device
+---@param began number when the time allowed began
+---@return lucl.Stopped
+function job.sample_until_done(sampling, settings, device, began)
+  local most = settings.samples or MOST_SAMPLES
+  local precision = settings.precision or not settings.samples and job.PRECISION
+  local deadline = began + (settings.seconds or settings.samples and math.huge or SECONDS)
+  local now, count, precise_looks = core.now(), 0, 0
+  local earliest = now + math.min(LEAST_SECONDS[device.type] or LEAST_SECONDS.other, (deadline - now) / 2)
+  while true do
+    local step = precision and math.max(LEAST_SAMPLES, count // 2) or most
+    count = sampling.take(math.min(step, most - count), deadline - core.now())
+    now = core.now()
+    -- Stopping at the first narrow interval would pick out those that are narrow by luck.
+    local precise = precision and count >= LEAST_SAMPLES and sampling.uncertainty() <= precision
+    precise_looks = precise and precise_looks + 1 or 0
+    if precise_looks >= 2 and now >= earliest then return "precision" end
+    if count >= most then return "samples" end
+    if now >= deadline and count >= 2 then return "time" end -- one sample has no interval
+  end
+end
+
+return job

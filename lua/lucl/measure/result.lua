@@ -1,0 +1,154 @@
+-- The result of a bench: plain fields made from a sampler, and how they print.
+local core = require "lucl.core"
+local job = require "lucl.measure.job"
+local printing = require "lucl.measure.printing"
+local roofline = require "lucl.measure.roofline"
+local statistics = require "lucl.measure.statistics"
+local text = require "lucl.text"
+local warnings = require "lucl.measure.warnings"
+
+local result = {}
+
+---@class lucl.Bench: lucl.Summary
+---@field kind "bench"
+---@field name string
+---@field kernel? string
+---@field device {name: string, platform: string, driver: string}
+---@field cache "hot"|"cold"
+---@field mode "single"|"batch"
+---@field batch? integer
+---@field samples number[]
+---@field overhead number
+---@field net number
+---@field wall number
+---@field stopped lucl.Stopped
+---@field precision number
+---@field elapsed number
+---@field bytes? number
+---@field flops? number
+---@field bandwidth? number
+---@field throughput? number
+---@field peak? {bandwidth: number, flops: number}
+---@field peak_share? number
+---@field bound? "memory"|"arithmetic"
+---@field warnings lucl.Warning[]
+
+local OVERHEAD_SAMPLES, OVERHEAD_SECONDS = 500, 0.015
+local BARS = { [0] = " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" }
+
+---@param self table a bench or a comparison
+---@param path string
+function result.save(self, path)
+  return require("lucl.report").save(self, path)
+end
+
+---@param samples number[]
+---@return string
+local function histogram(samples)
+  local counts, low, high = statistics.histogram(samples, math.min(#samples, 24))
+  local tallest, bars = math.max(table.unpack(counts)), {}
+  for i, count in ipairs(counts) do
+    bars[i] = BARS[math.ceil(8 * count / tallest)]
+  end
+  return ("%s |%s| %s"):format(text.seconds(low), table.concat(bars), text.seconds(high))
+end
+
+---@param bench lucl.Bench
+---@return string
+function result.uncertainty_text(bench)
+  if bench.median <= 0 or #bench.samples == 1 then return "" end
+  local percent = 100 * statistics.uncertainty(bench.median, bench.ci)
+  return (percent < 10 and "±%.2g%%" or "±%.0f%%"):format(percent)
+end
+
+---@param bench lucl.Bench
+---@return string rates empty where the job gave neither `bytes` nor `flops`
+function result.rates_text(bench)
+  local rates = {}
+  rates[#rates + 1] = bench.bandwidth and text.rate(bench.bandwidth, "B/s")
+  rates[#rates + 1] = bench.throughput and text.rate(bench.throughput, "FLOP/s")
+  return table.concat(rates, ", ")
+end
+
+---@param stopped lucl.Stopped
+---@param precision number
+---@return string
+function result.stopped_text(stopped, precision)
+  if stopped == "precision" then return ("stopped on reaching a precision of %g%%"):format(100 * precision) end
+  return stopped == "time" and "stopped when time was up" or "stopped at the limit of samples"
+end
+
+---@param bench lucl.Bench
+---@return string
+local function describe(bench)
+  local seconds, rows = text.seconds, {}
+  local function row(label, format, ...)
+    rows[#rows + 1] = { "  " .. label, format:format(...) }
+  end
+  local interval = ("%s to %s"):format(seconds(bench.ci[1]), seconds(bench.ci[2]))
+  row("median", "%s  (95%% interval %s; min %s)", seconds(bench.median), interval, seconds(bench.min))
+  row("net", "%s  (the median less a launch overhead of %s)", seconds(bench.net), seconds(bench.overhead))
+  row("wall", "%s  (on the host, from enqueue to the end of the wait)", seconds(bench.wall))
+  if bench.bandwidth or bench.throughput then row("rate", "%s  (over the median)", result.rates_text(bench)) end
+  if bench.peak_share then row("peak", "%.0f%%, bound by %s", 100 * bench.peak_share, bench.bound) end
+  row("spread", "%s", histogram(bench.samples))
+  local shape = bench.batch and (" batches of %d"):format(bench.batch) or ""
+  local stopped = result.stopped_text(bench.stopped, bench.precision)
+  row("samples", "%s%s, cache %s; %s", text.count(#bench.samples), shape, bench.cache, stopped)
+  for _, warning in ipairs(bench.warnings) do
+    row("warning", "%s: %s", warning.kind, warning.message)
+  end
+  local time = (seconds(bench.median) .. " " .. result.uncertainty_text(bench)):match "^.*%S"
+  return ("%s  %s  on %s\n%s"):format(bench.name, time, bench.device.name, text.table(rows))
+end
+
+local Bench = { __name = "lucl.bench", __tostring = describe, __index = { save = result.save } }
+
+---@param sampled lucl.Sampler
+---@return number seconds what the job would read as if its kernels did nothing
+local function measure_overhead(sampled)
+  local empty = sampled:emptied()
+  if not empty then return 0 end
+  empty:take(1)
+  empty:clear()
+  empty:take(3)
+  empty:take(OVERHEAD_SAMPLES, OVERHEAD_SECONDS)
+  return math.max(statistics.median(empty.samples), 0)
+end
+
+---@param sampled lucl.Sampler
+---@param stopped lucl.Stopped
+---@param precision number?
+---@param began number
+---@return lucl.Bench
+function result.of(sampled, stopped, precision, began)
+  local given, device = sampled.job, sampled.queue.device
+  local bench = statistics.summary(sampled.samples) --[[@as lucl.Bench]]
+  bench.kind, bench.name, bench.kernel = "bench", given.name, given.kernel and given.kernel.name
+  bench.device = { name = device.name, platform = device.platform.name, driver = device.driver_version }
+  bench.cache, bench.mode, bench.batch = given.cache, given.mode, sampled.batch
+  bench.samples, bench.wall = sampled.samples, statistics.median(sampled.walls)
+  bench.stopped, bench.precision = stopped, precision or job.PRECISION
+  bench.overhead = measure_overhead(sampled)
+  bench.net = math.max(bench.median - bench.overhead, 0)
+  bench.bytes, bench.flops = given.bytes, given.flops
+  if bench.median > 0 then
+    bench.bandwidth = given.bytes and given.bytes / bench.median
+    bench.throughput = given.flops and given.flops / bench.median
+  end
+
+  local evidence = sampled:readings() --[[@as lucl.Evidence]]
+  evidence.limits = roofline.limits(device, sampled.kernels)
+  if sampled.launches > 0 then
+    bench.peak_share, bench.bound = roofline.place(bench, evidence.limits)
+  end
+  if bench.peak_share then bench.peak = { bandwidth = evidence.limits.bandwidth, flops = evidence.limits.flops } end
+  for kernel in pairs(sampled.kernels) do
+    evidence.printf = evidence.printf or not select(2, core.class_of(kernel)) and printing.can_print(kernel)
+  end
+  bench.warnings = warnings.of(bench, evidence)
+  bench.elapsed = core.now() - began
+  return setmetatable(bench, Bench)
+end
+
+return result

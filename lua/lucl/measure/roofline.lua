@@ -1,0 +1,58 @@
+-- What a device can do at best, and where a bench lies beneath that.
+local core = require "lucl.core"
+
+local roofline = {}
+
+---@class lucl.Limits
+---@field bandwidth number
+---@field flops number
+---@field measured boolean false for bounds that no real device reaches
+
+---The peaks that this process has measured.
+---@type table<lucl.Device, lucl.Peak>
+roofline.peaks = setmetatable({}, { __mode = "k" })
+
+-- For one compute unit in one cycle; far above first-level caches and matrix units.
+local MOST_BYTES, MOST_FLOPS = 1024, 16384
+
+---Whether the kernels' floating-point parameters are all doubles.
+---@param kernels table<lucl.Kernel, true>
+---@return boolean
+local function work_in_double(kernels)
+  local double = false
+  for kernel in pairs(kernels) do
+    local _, released = core.class_of(kernel)
+    for _, parameter in ipairs(not released and kernel.args or {}) do
+      local scalar = tostring(parameter.element):match "^(%a+)%d*$"
+      if scalar == "float" or scalar == "half" then return false end
+      double = double or scalar == "double"
+    end
+  end
+  return double
+end
+
+---@param device lucl.Device
+---@param kernels table<lucl.Kernel, true>
+---@return lucl.Limits
+function roofline.limits(device, kernels)
+  local peak = roofline.peaks[device]
+  if peak then
+    local flops = work_in_double(kernels) and peak.double_flops or peak.flops
+    return { bandwidth = peak.bandwidth, flops = flops, measured = true }
+  end
+  local cycles = device.max_compute_units * math.max(device.max_clock_frequency or 0, 2000) * 1e6
+  return { bandwidth = MOST_BYTES * cycles, flops = MOST_FLOPS * cycles, measured = false }
+end
+
+---The bound is whichever of the job's bytes and flops would take longer at the peak.
+---@param bench {bandwidth: number?, throughput: number?}
+---@param limits lucl.Limits
+---@return number? share, "memory"|"arithmetic"|nil bound
+function roofline.place(bench, limits)
+  if not limits.measured or not (bench.bandwidth or bench.throughput) then return nil end
+  local memory, arithmetic = (bench.bandwidth or 0) / limits.bandwidth, (bench.throughput or 0) / limits.flops
+  if bench.bandwidth and memory >= arithmetic then return memory, "memory" end
+  return arithmetic, "arithmetic"
+end
+
+return roofline

@@ -1,0 +1,261 @@
+-- Taking samples of one job, and of several in turn. When to stop is for the caller to say.
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local instruments = require "lucl.measure.instruments"
+local statistics = require "lucl.measure.statistics"
+local warnings = require "lucl.measure.warnings"
+local watch = require "lucl.measure.watch"
+
+local sampler = {}
+
+local BATCH_SECONDS, LARGEST_BATCH = 0.005, 100
+local LONGEST_BLOCKER = 0.02 -- a `run` that itself waits would outlast any blocker
+local WINDOW_SECONDS, LEAST_WARM_UP, SETTLED = 0.002, 0.01, 0.02
+local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters to a longer run
+
+---@class lucl.Sampler: lucl.SampleLog
+---@field queue lucl.Queue
+---@field job lucl.Job
+---@field launch? table of a kernel job
+---@field lead? table the untimed launch before each sample
+---@field batch? integer runs in a sample, once batch mode has been fitted to the job
+---@field kernels table<lucl.Kernel, true> those that the job was seen to launch
+---@field launches integer kernels launched in a run
+local Sampler = {}
+Sampler.__index = Sampler
+
+---@param q lucl.Queue
+---@param job lucl.Job
+---@return lucl.Sampler
+function sampler.new(q, job)
+  if not q.profiling then errors.raise "timing needs a queue with profiling, and this one has profiling = false" end
+  local self = setmetatable({ queue = q, job = job, kernels = {}, launches = 1 }, Sampler)
+  if job.kernel then
+    local args = job.args or {}
+    self.launch = table.pack(job.kernel, job.range, table.unpack(args, 1, args.n or #args))
+    self.kernels[job.kernel] = true
+    local after = type(job.range) == "table" and job.range.after
+    if after then q:barrier { after = after } end
+  end
+  if job.cache == "cold" then self.lead = instruments.evictor(q) end
+  self:clear()
+  return self
+end
+
+function Sampler:clear()
+  self.samples, self.walls, self.feeds, self.starts, self.stamps = {}, {}, {}, {}, {}
+end
+
+---Calls the job's `run` and waits for its commands.
+---@param runs integer
+---@return table<lucl.Device, lucl.Event[]> events, number fed when the last was enqueued
+function Sampler:call_run(runs)
+  local events, queues, launches = {}, {}, 0
+  local function on_command(event, queue, _, kernel)
+    if not watch.does_work(event.kind) then return end
+    local device = queue.device
+    events[device] = events[device] or {}
+    table.insert(events[device], event)
+    if event.kind == "kernel" then launches = launches + 1 end
+    if kernel then self.kernels[kernel] = true end
+    queues[queue] = true
+  end
+  local _ <close> = watch.start(on_command)
+  for _ = 1, runs do
+    self.job.run(self.queue)
+  end
+  local fed = core.now()
+  if not next(events) then errors.raise "the job's `run` enqueued nothing, so there is nothing to time" end
+  for queue in pairs(queues) do
+    if not select(2, core.class_of(queue)) then queue:finish() end
+  end
+  self.launches = launches // runs
+  return events, fed
+end
+
+---@param events lucl.Event[] of one device
+---@param whole boolean whether to count the gaps between them
+---@return number seconds zero or less where a stamp is at fault, integer ended
+local function device_time(events, whole)
+  local spans, first, last = {}, math.maxinteger, math.mininteger
+  for i, event in ipairs(events) do
+    local span = event:profile()
+    if span.ended < span.started then return (span.ended - span.started) * 1e-9, span.ended end
+    spans[i], first, last = span, math.min(first, span.started), math.max(last, span.ended)
+  end
+  return whole and (last - first) * 1e-9 or watch.busy_time(spans), last
+end
+
+---One sample of a `run` job: what core.sample does for a kernel job.
+function Sampler:take_run()
+  local q, runs, blocker = self.queue, self.batch or 1, nil
+  if self.lead and not self.batch then q:run(table.unpack(self.lead)):wait() end
+  local began = core.now()
+  if self.lead and self.batch then
+    blocker = q:run(table.unpack(self.lead))
+    if q.out_of_order then q:barrier() end
+    q:flush()
+  end
+  local events, fed = self:call_run(runs)
+  local wall = core.now() - began - (blocker and device_time({ blocker }, true) or 0)
+
+  local longest, stamp = -math.huge, 0
+  for device, list in pairs(events) do
+    local seconds, ended = device_time(list, self.batch ~= nil)
+    longest = math.max(longest, seconds)
+    if device == q.device then stamp = ended end
+  end
+  local i = #self.samples + 1
+  self.samples[i], self.walls[i], self.feeds[i] = longest / runs, wall / runs, fed - began
+  self.starts[i], self.stamps[i] = began, stamp * 1e-9
+end
+
+---@param count integer
+---@param seconds number
+function Sampler:append(count, seconds)
+  local q, reset, deadline = self.queue, self.job.reset, core.now() + seconds
+  q:finish()
+  if self.launch and not reset then return core.sample(q, self.launch, self.lead, self, count, seconds, self.batch) end
+  for _ = 1, count do
+    if reset then
+      reset(q)
+      q:finish()
+    end
+    if self.launch then
+      core.sample(q, self.launch, self.lead, self, 1, 0, self.batch)
+    else
+      self:take_run()
+    end
+    if core.now() >= deadline then break end
+  end
+end
+
+---Chooses a batch that is long beside its two ends, and a blocker that outlasts its enqueueing.
+function Sampler:fit_batch()
+  local size = self.job.batch
+  if not size then
+    self:append(5, BATCH_SECONDS)
+    if #self.walls == 1 then self:append(1, 0) end -- a first launch may include a compilation
+    size = math.min(math.ceil(BATCH_SECONDS / math.min(table.unpack(self.walls))), LARGEST_BATCH)
+    self:clear()
+  end
+  self.batch = math.max(size, 1)
+  self:append(3, BATCH_SECONDS)
+  local feeding = statistics.median(self.feeds)
+  self.lead = instruments.blocker(self.queue, math.min(2 * feeding + 1e-4, LONGEST_BLOCKER))
+  self:clear()
+end
+
+---Appends `count` samples, or fewer but at least one once `seconds` have passed.
+---@param count integer
+---@param seconds? number
+function Sampler:take(count, seconds)
+  if self.job.mode == "batch" and not self.batch then self:fit_batch() end
+  self:append(count, seconds or math.huge)
+end
+
+---Runs the job until it stops getting faster, and forgets those runs. The first is not counted in `seconds`: it may
+---include a compilation, or the first touch of a buffer.
+---@param seconds number
+---@return number began when the first run ended
+function Sampler:warm(seconds)
+  self:take(1)
+  local began, best, calm = core.now(), math.huge, 0
+  -- By the device's time, since a compilation is not in it.
+  local too_slow = self.samples[#self.samples] * (self.batch or 1) > 4 * seconds
+  while not too_slow and core.now() - began < seconds and (calm < 2 or core.now() - began < LEAST_WARM_UP) do
+    self:clear()
+    self:take(3, began + seconds - core.now())
+    if core.now() - self.starts[1] < WINDOW_SECONDS then self:take(1000, WINDOW_SECONDS) end
+    local median = statistics.median(self.samples)
+    calm = median < best * (1 - SETTLED) and 0 or calm + 1
+    best = math.min(best, median)
+  end
+  self:clear()
+  return began
+end
+
+---A sampler of this job's shape, whose kernels do nothing.
+---@return lucl.Sampler?
+function Sampler:emptied()
+  if self.launches == 0 then return nil end
+  local empty, launches = instruments.empty(self.queue), self.launches
+  local job = { kernel = empty[1], range = 1 }
+  if not self.launch then
+    job = {
+      run = function(q)
+        for _ = 1, launches do
+          q:submit(table.unpack(empty))
+        end
+      end,
+    }
+  end
+  local twin = sampler.new(self.queue, job)
+  twin.lead, twin.batch = self.lead, self.batch
+  return twin
+end
+
+---@return lucl.Readings
+function Sampler:readings()
+  local n, clocks = #self.samples, nil
+  if n > 1 then
+    -- A sample ends after it began on the host, and before the next one begins.
+    local last_wall = self.walls[n] * (self.batch or 1) + (self.batch and 2 * LONGEST_BLOCKER or 0)
+    clocks = {
+      device = self.stamps[n] - self.stamps[1],
+      least = self.starts[n] - self.starts[2],
+      most = self.starts[n] + last_wall - self.starts[1],
+    }
+  end
+  return {
+    samples = self.samples,
+    walls = self.walls,
+    clocks = clocks,
+    resolution = (self.queue.device.profiling_timer_resolution or 0) * 1e-9,
+    one_kernel = self.launch ~= nil,
+  }
+end
+
+---@return string? message why the device's timer cannot be believed
+function Sampler:timer_fault()
+  return warnings.timer_fault(self:readings())
+end
+
+---Takes one sample, after another job has run.
+function Sampler:take_turn()
+  local n = #self.samples
+  local primed = self.job.cache ~= "cold" and self.job.mode ~= "batch" and (self.walls[n] or 0) < LONGEST_PRIMED
+  self:take(primed and 2 or 1)
+  if not primed then return end
+  for _, list in ipairs { self.samples, self.walls, self.feeds, self.starts, self.stamps } do
+    table.remove(list, n + 1)
+  end
+end
+
+-- Orders come from a generator of their own, so that a script's math.random is left alone.
+local state = math.floor(core.now() * 1e9)
+
+---@param n integer
+---@return integer from 1 to n
+local function draw(n)
+  state = state * 6364136223846793005 + 1442695040888963407
+  return (state >> 33) % n + 1
+end
+
+---Gives every sampler one more sample in each round, in random order.
+---@param samplers lucl.Sampler[]
+---@param rounds integer
+---@param seconds? number after which no further round starts
+function sampler.interleave(samplers, rounds, seconds)
+  local order, deadline = table.move(samplers, 1, #samplers, 1, {}), core.now() + (seconds or math.huge)
+  for _ = 1, rounds do
+    for i = #order, 1, -1 do
+      local j = draw(i)
+      order[i], order[j] = order[j], order[i]
+      order[i]:take_turn()
+    end
+    if core.now() >= deadline then break end
+  end
+end
+
+return sampler

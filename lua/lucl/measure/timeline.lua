@@ -1,0 +1,232 @@
+-- cl.record: every command of a stretch of code, with the host's waits, on one clock.
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local text = require "lucl.text"
+local watch = require "lucl.measure.watch"
+
+local timeline = {}
+
+---Timestamps are nanoseconds since the recording began. A command that has none has a `problem`.
+---@class lucl.Command
+---@field name string
+---@field kind string
+---@field queue integer an index into the timeline's queues
+---@field queued integer
+---@field enqueue number seconds that the host spent enqueueing it
+---@field started? integer
+---@field ended? integer
+---@field wait? number from queued to started
+---@field duration? number
+---@field bytes? integer
+---@field bandwidth? number
+---@field problem? string
+
+---@class lucl.HostWait
+---@field name string
+---@field started integer
+---@field ended integer
+---@field duration number
+
+---@class lucl.Timeline
+---@field commands lucl.Command[] in the order enqueued
+---@field waits lucl.HostWait[]
+---@field queues string[] the name of each one's device
+---@field kernels number
+---@field transfers number
+---@field idle number
+---@field waited number
+---@field wall number
+---@field cpu number
+local Timeline = { __name = "lucl.timeline" }
+Timeline.__index = Timeline
+
+local LONGEST_TABLE = 200
+
+---@param path string
+function Timeline:save(path)
+  require("lucl.measure.trace").save(self, path)
+end
+
+---@param command {bytes: integer?, bandwidth: number?}
+---@return string size, string rate
+local function transfer_text(command)
+  return command.bytes and text.bytes(command.bytes) or "",
+    command.bandwidth and text.rate(command.bandwidth, "B/s") or ""
+end
+
+---@return string table with a line for every command
+function Timeline:list()
+  local rows = { { "#", "queue", "command", "queued at", "wait", "duration", "size", "rate" } }
+  for i, command in ipairs(self.commands) do
+    local wait, duration = "", command.problem
+    if command.duration then
+      wait, duration = text.seconds(command.wait), text.seconds(command.duration)
+    end
+    local queued = text.seconds(command.queued * 1e-9)
+    rows[i + 1] = { i, command.queue, command.name, queued, wait, duration, transfer_text(command) }
+  end
+  return text.table(rows, "rrlrrrrr")
+end
+
+---@return string table with a line for each name, the most costly first
+function Timeline:summary()
+  local groups, by_name = {}, {}
+  for _, command in ipairs(self.commands) do
+    local key = command.kind .. " " .. command.name
+    local group = by_name[key] or { name = command.name, count = 0, total = 0 }
+    if not by_name[key] then
+      by_name[key], groups[#groups + 1] = group, group
+    end
+    group.count, group.total = group.count + 1, group.total + (command.duration or 0)
+    if command.bandwidth then group.bytes = (group.bytes or 0) + command.bytes end
+  end
+  table.sort(groups, function(a, b)
+    return a.total > b.total or a.total == b.total and a.name < b.name
+  end)
+  local rows = { { "command", "count", "total", "mean", "size", "rate" } }
+  for i, group in ipairs(groups) do
+    local total, mean = text.seconds(group.total), text.seconds(group.total / group.count)
+    group.bandwidth = group.bytes and group.bytes / group.total
+    rows[i + 1] = { group.name, text.count(group.count), total, mean, transfer_text(group) }
+  end
+  return text.table(rows, "lrrrrr")
+end
+
+function Timeline:__tostring()
+  local parts, count = {}, #self.commands
+  if count > LONGEST_TABLE then
+    parts[1] = ("%s\n(%s commands; :list() shows each)"):format(self:summary(), text.count(count))
+  else
+    parts[1] = count > 0 and self:list() or "no commands"
+  end
+  for i, device in ipairs(self.queues) do
+    parts[#parts + 1] = ("queue %d is on %s"):format(i, device)
+  end
+  parts[#parts + 1] = text.table({
+    { "kernels", text.seconds(self.kernels), "on the device" },
+    { "transfers", text.seconds(self.transfers), "on the device" },
+    { "idle", text.seconds(self.idle), "with no command running" },
+    { "waited", text.seconds(self.waited), "by the host, for the device" },
+    { "wall time", text.seconds(self.wall), "by the host's clock" },
+    { "CPU time", text.seconds(self.cpu), "of this process, all threads added up" },
+  }, "lr")
+  return table.concat(parts, "\n")
+end
+
+---A command as it was enqueued.
+---@class lucl.Seen
+---@field command lucl.Command
+---@field event lucl.Event
+---@field device lucl.Device
+---@field stamps? {queued: integer, started: integer, ended: integer}
+
+---Waits for the command, and keeps its stamps or the reason that it has none.
+---@param seen lucl.Seen
+local function read_stamps(seen)
+  local command, event = seen.command, seen.event
+  local ok, stamps = pcall(event.profile, event)
+  if not ok and errors.is_interrupt(stamps) then error(stamps, 0) end
+  if not ok then
+    local PROBLEMS = { complete = "not profiled", failed = "failed" }
+    command.problem = select(2, core.class_of(event)) and "released" or PROBLEMS[event.status] or "blocked"
+  elseif stamps.ended < stamps.started or stamps.started == 0 then
+    command.problem = "timer fault"
+  else
+    seen.stamps = stamps
+  end
+end
+
+---Each driver stamps with a clock of its own. A command is stamped as queued after the host began to enqueue it, so
+---each one bounds the offset between the clocks from below, and the highest bound is the nearest.
+---@param all lucl.Seen[]
+---@return table<lucl.Device, integer>
+local function clock_offsets(all)
+  local offsets = {}
+  for _, seen in ipairs(all) do
+    local stamps = seen.stamps
+    if stamps then
+      -- Intel stamps a marker as queued at 0.
+      local queued = stamps.queued > 0 and math.min(stamps.queued, stamps.started) or stamps.started
+      offsets[seen.device] = math.max(offsets[seen.device] or math.mininteger, seen.command.queued - queued)
+    end
+  end
+  return offsets
+end
+
+---@param self lucl.Timeline
+---@param all lucl.Seen[]
+local function add_up(self, all)
+  local offsets, spans = clock_offsets(all), {}
+  for i, seen in ipairs(all) do
+    local command, stamps = seen.command, seen.stamps
+    self.commands[i] = command
+    if stamps then
+      command.started, command.ended = stamps.started + offsets[seen.device], stamps.ended + offsets[seen.device]
+      command.wait, command.duration = (command.started - command.queued) * 1e-9, (stamps.ended - stamps.started) * 1e-9
+      if command.bytes and command.duration > 0 then command.bandwidth = command.bytes / command.duration end
+      if watch.does_work(command.kind) then
+        local total = command.kind == "kernel" and "kernels" or "transfers"
+        self[total], spans[#spans + 1] = self[total] + command.duration, command
+      end
+    end
+  end
+  self.idle = math.max(self.wall - watch.busy_time(spans), 0)
+  for _, wait in ipairs(self.waits) do
+    self.waited = self.waited + wait.duration
+  end
+end
+
+---Calls `action` and then waits for the commands that it enqueued.
+---@param action function
+---@param ... any its arguments
+---@return lucl.Timeline, any ... its results
+function timeline.record(action, ...)
+  errors.expect(action, "function", "record: the code to record")
+  local self =
+    setmetatable({ commands = {}, waits = {}, queues = {}, kernels = 0, transfers = 0, waited = 0 }, Timeline)
+  local all, numbers, devices, origin, cpu = {}, {}, {}, core.now(), os.clock()
+  local function stamp(seconds)
+    return math.floor((seconds - origin) * 1e9)
+  end
+  local outer ---@type lucl.Watch
+
+  local function on_command(event, queue, before, kernel)
+    local enqueue, number = core.now() - before, numbers[queue] or #devices + 1
+    if not numbers[queue] then
+      numbers[queue], devices[number], self.queues[number] = number, queue.device, queue.device.name
+    end
+    local bytes = event.bytes ~= 0 and event.bytes or nil
+    local command =
+      { name = event.name, kind = event.kind, queue = number, queued = stamp(before), enqueue = enqueue, bytes = bytes }
+    all[#all + 1] = { command = command, event = event, device = devices[number] }
+    if outer.outer_command then outer.outer_command(event, queue, before, kernel) end
+  end
+  local function on_wait(name, began, ended)
+    self.waits[#self.waits + 1] =
+      { name = name, started = stamp(began), ended = stamp(ended), duration = ended - began }
+    if outer.outer_wait then outer.outer_wait(name, began, ended) end
+  end
+
+  local results
+  do
+    local watching <close> = watch.start(on_command, on_wait)
+    outer = watching
+    results = table.pack(action(...))
+  end
+  local returned, _ <close> = core.now(), watch.start()
+  for queue in pairs(numbers) do
+    -- A queue that is released, blocked or has failed shows in its commands.
+    local ok, err = pcall(queue.finish, queue)
+    if not ok and errors.is_interrupt(err) then error(err, 0) end
+  end
+  local ended = core.now()
+  self.wall, self.cpu = ended - origin, os.clock() - cpu
+  if #all > 0 then on_wait("end of recording", returned, ended) end
+  for _, seen in ipairs(all) do
+    read_stamps(seen)
+  end
+  add_up(self, all)
+  return self, table.unpack(results, 1, results.n)
+end
+
+return timeline

@@ -1,0 +1,147 @@
+-- The reasons not to trust a bench, each found from plain numbers.
+local statistics = require "lucl.measure.statistics"
+local text = require "lucl.text"
+
+local warnings = {}
+
+---@class lucl.Warning
+---@field kind "timer"|"printf"|"noisy"|"drift"|"overhead"|"peak"
+---@field message string
+
+---How long the device's clock says that sampling took, and the bounds that the host's clock puts on that.
+---@class lucl.Clocks
+---@field device number
+---@field least number
+---@field most number
+
+---Samples by both clocks.
+---@class lucl.Readings
+---@field samples number[]
+---@field walls number[]
+---@field clocks? lucl.Clocks
+---@field resolution number of the device's timer
+---@field one_kernel boolean so that the host did nothing but launch and wait
+
+---What is known of a bench beyond its result.
+---@class lucl.Evidence: lucl.Readings
+---@field printf? boolean
+---@field limits? lucl.Limits
+
+local CLOCK_TOLERANCE = 0.05 -- two sound clocks agree far better than this
+local SLOW_HOST = 0.02 -- seconds; a busy host may be this late now and then, but not in every sample
+local LEAST_DRIFT = 0.03
+local NEAR_FLOOR = 5 -- times the empty kernel's reading
+local NEAR_RESOLUTION = 10 -- ticks
+local PEAK_TOLERANCE = 1.1 -- a measured peak is itself a little short of the truth
+
+---@param readings lucl.Readings
+---@return string? message
+function warnings.timer_fault(readings)
+  local samples, tick, clocks = readings.samples, readings.resolution, readings.clocks
+  local count, reversed, zero, too_long, too_short = #samples, 0, 0, 0, 0
+  if count == 0 then return nil end
+  for i, sample in ipairs(samples) do
+    local wall = readings.walls[i]
+    if sample < 0 then reversed = reversed + 1 end
+    if sample == 0 then zero = zero + 1 end
+    if sample > wall * (1 + CLOCK_TOLERANCE) + tick then too_long = too_long + 1 end
+    if wall > SLOW_HOST and wall > 10 * sample then too_short = too_short + 1 end
+  end
+  if reversed > 0 then
+    return ("%d of %d runs ended before they started, by the device's timer"):format(reversed, count)
+  end
+  local median = statistics.median(samples)
+  -- A sound timer reads zero for a run shorter than its tick, but then not often enough to reach the median.
+  if zero > 0 and (median == 0 or median > 2 * tick) then
+    return ("the device's timer read zero in %d of %d runs"):format(zero, count)
+  end
+  if
+    clocks
+    and (
+      clocks.device > clocks.most * (1 + CLOCK_TOLERANCE) + 2 * tick
+      or clocks.device < clocks.least * (1 - CLOCK_TOLERANCE) - 2 * tick
+    )
+  then
+    local message = "the device's timer counted %s while the host's clock counted %s"
+    return message:format(text.seconds(clocks.device), text.seconds(clocks.most))
+  end
+  if too_long > count / 2 or readings.one_kernel and count >= 5 and too_short == count then
+    local message = "the device's timer reads %s for runs that take %s by the host's clock"
+    return message:format(text.seconds(median), text.seconds(statistics.median(readings.walls)))
+  end
+end
+
+---@type table<string, fun(result: lucl.Bench, evidence: lucl.Evidence): string?>
+local checks = {}
+
+function checks.timer(_, evidence)
+  return warnings.timer_fault(evidence)
+end
+
+function checks.printf(_, evidence)
+  if evidence.printf then
+    return "the kernel can call printf, which may slow it many times even if it never prints; use q:diagnostics"
+  end
+end
+
+function checks.noisy(result)
+  if #result.samples == 1 then return "a single sample says nothing of its own error; allow more seconds or samples" end
+  local uncertainty = statistics.uncertainty(result.median, result.ci)
+  if result.median > 0 and uncertainty > result.precision then
+    local message = "the median is only known to ±%.1f%%; allow more seconds or samples, or quieten the machine"
+    return message:format(100 * uncertainty)
+  end
+end
+
+function checks.drift(result)
+  local change = statistics.drift(result.samples)
+  if math.abs(change) > math.max(LEAST_DRIFT, result.precision) then
+    local message = "runs became %.0f%% %s while sampling; the clock speed, the load or the kernel's data is changing"
+    return message:format(100 * math.abs(change), change > 0 and "slower" or "faster")
+  end
+end
+
+function checks.overhead(result, evidence)
+  if result.median > 0 and result.median < NEAR_FLOOR * result.overhead then
+    local advice = result.mode == "batch" and "" or ', use mode = "batch"'
+    local message = "an empty kernel reads as %s of this %s; go by net%s or give the kernel more work"
+    return message:format(text.seconds(result.overhead), text.seconds(result.median), advice)
+  end
+  if result.median > 0 and result.median * (result.batch or 1) < NEAR_RESOLUTION * evidence.resolution then
+    local message = 'the device\'s timer ticks only every %s; use mode = "batch" or give the kernel more work'
+    return message:format(text.seconds(evidence.resolution))
+  end
+end
+
+function checks.peak(result, evidence)
+  local limits = evidence.limits
+  if not limits then return end
+  ---@param rate? number
+  ---@param limit number
+  ---@param unit string
+  ---@param cause string
+  local function beyond(rate, limit, unit, cause)
+    if not rate or rate <= limit * PEAK_TOLERANCE then return end
+    local what = limits.measured and "the device's peak of " .. text.rate(limit, unit) or "what this device could do"
+    return ("%s is above %s: %s"):format(text.rate(rate, unit), what, cause)
+  end
+  local cached = limits.measured and result.cache == "hot" and 'the data is in a cache (try cache = "cold"), or ' or ""
+  return beyond(result.bandwidth, limits.bandwidth, "B/s", cached .. "`bytes` is too large")
+    or beyond(result.throughput, limits.flops, "FLOP/s", "the compiler removed work, or `flops` is too large")
+end
+
+local KINDS = { "timer", "printf", "noisy", "drift", "overhead", "peak" }
+
+---@param result lucl.Bench
+---@param evidence lucl.Evidence
+---@return lucl.Warning[] found the gravest first
+function warnings.of(result, evidence)
+  local found = {}
+  for _, kind in ipairs(KINDS) do
+    local message = checks[kind](result, evidence)
+    if message then found[#found + 1] = { kind = kind, message = message } end
+  end
+  return found
+end
+
+return warnings

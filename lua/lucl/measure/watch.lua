@@ -1,0 +1,65 @@
+-- Seeing commands as they are enqueued, and adding up the time that they took.
+local core = require "lucl.core"
+
+local watch = {}
+
+---@alias lucl.OnCommand fun(event: lucl.Event, queue: lucl.Queue, before: number, kernel: lucl.Kernel?)
+---@alias lucl.OnWait fun(name: string, began: number, ended: number)
+
+---Closing it puts the earlier observers back.
+---@class lucl.Watch
+---@field outer_command lucl.OnCommand?
+---@field outer_wait lucl.OnWait?
+local Watch = {}
+
+function Watch:__close()
+  core.observe(self.outer_command, self.outer_wait)
+end
+
+---With no functions, hides commands from whoever was watching.
+---@param on_command lucl.OnCommand?
+---@param on_wait lucl.OnWait?
+---@return lucl.Watch
+function watch.start(on_command, on_wait)
+  local outer_command, outer_wait = core.observe(on_command, on_wait)
+  return setmetatable({ outer_command = outer_command, outer_wait = outer_wait }, Watch)
+end
+
+---Calls `action`, which a recording then shows as one wait of the host instead of thousands of commands.
+---@generic T
+---@param name string
+---@param action fun(): T
+---@return T
+function watch.as_one(name, action)
+  local hidden <close> = watch.start()
+  local began = core.now()
+  local result = action()
+  if hidden.outer_wait then hidden.outer_wait(name, began, core.now()) end
+  return result
+end
+
+local ORDERING = { marker = true, barrier = true, user = true }
+
+---Whether a command of this kind does work on the device, and does not only order others.
+---@param kind string
+---@return boolean
+function watch.does_work(kind)
+  return not ORDERING[kind]
+end
+
+---@param spans {started: integer, ended: integer}[] sorted in place
+---@return number seconds in which at least one of them ran
+function watch.busy_time(spans)
+  table.sort(spans, function(a, b)
+    return a.started < b.started
+  end)
+  local total, reached = 0, math.mininteger
+  for _, span in ipairs(spans) do
+    if span.ended > reached then
+      total, reached = total + span.ended - math.max(span.started, reached), span.ended
+    end
+  end
+  return total * 1e-9
+end
+
+return watch

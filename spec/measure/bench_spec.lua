@@ -1,0 +1,275 @@
+local cl = require "lucl"
+local measure = require "spec.measure.support"
+local sampler = require "lucl.measure.sampler"
+local statistics = require "lucl.measure.statistics"
+local support = require "spec.support"
+
+describe("q:bench", function()
+  local q
+  setup(function()
+    q = support.queue()
+  end)
+
+  it("gives figures that follow from its samples", function()
+    local r = q:bench(measure.job(50, { samples = 40, bytes = 1000, flops = 500 }))
+    assert.same({ "bench", "churn", "hot", "single", "samples" }, { r.kind, r.name, r.cache, r.mode, r.stopped })
+    assert.equal(40, #r.samples)
+    assert.equal(statistics.median(r.samples), r.median)
+    assert.is_true(0 < r.min and r.min <= r.ci[1] and r.ci[1] <= r.median and r.median <= r.ci[2] and r.ci[2] <= r.max)
+    assert.equal(math.max(r.median - r.overhead, 0), r.net)
+    assert.same({ 1000 / r.median, 500 / r.median }, { r.bandwidth, r.throughput })
+    assert.is_true(r.wall >= r.median and r.overhead > 0)
+    assert.is_nil(measure.warnings(r).timer)
+    for _, part in ipairs {
+      "churn",
+      q.device.name,
+      "95% interval",
+      "overhead",
+      "B/s",
+      "FLOP/s",
+      "over the median",
+      "█",
+    } do
+      assert.truthy(tostring(r):find(part, 1, true), part)
+    end
+  end)
+
+  it("says whether precision or time stopped it", function()
+    local precise = q:bench(measure.job(20, { precision = 0.9, seconds = 60 }))
+    assert.equal("precision", precise.stopped)
+    assert.is_true(statistics.uncertainty(precise.median, precise.ci) <= 0.9)
+    local hurried = q:bench(measure.job(20, { seconds = 1e-9 }))
+    assert.same({ "time", 2 }, { hurried.stopped, #hurried.samples })
+    assert.matches("time was up", tostring(hurried))
+  end)
+
+  it("resets before every sample, and does not time that", function()
+    local job, count = measure.counter { samples = 10 }
+    local slow, seen = measure.job(3000), {}
+    function job.reset(queue)
+      seen[count()] = true
+      queue:fill(job.args[1], 0)
+      measure.launch(queue, slow)
+    end
+    local r = q:bench(job)
+    assert.same({ [0] = true, [1] = true }, seen)
+    assert.is_true(r.min < measure.launch(q, slow):duration() / 10)
+  end)
+
+  it("runs whole batches in batch mode, on any queue", function()
+    for _, queue in ipairs { q, cl.queue { device = q.device, out_of_order = true } } do
+      local job, count = measure.counter { mode = "batch", batch = 7, samples = 5 }
+      local r = queue:bench(job)
+      assert.same({ 7, 5, 0 }, { r.batch, #r.samples, count() % 7 })
+      assert.is_nil(measure.warnings(r).timer)
+    end
+    assert.matches("3 batches of %d", tostring(q:bench(measure.job(1, { mode = "batch", samples = 3 }))))
+  end)
+
+  it("gives the time of one run in every mode", function()
+    local job = measure.job(1000)
+    local function run(queue)
+      measure.launch(queue, job)
+    end
+    local single = q:bench(job, { samples = 9 }).min
+    for _, other in ipairs {
+      q:bench(job, { samples = 9, batch = 20 }),
+      q:bench(job, { samples = 9, cache = "cold" }),
+      q:bench { run = run, samples = 9, batch = 20 },
+      q:bench { run = run, samples = 9, cache = "cold" },
+    } do
+      assert.is_true(other.min > single / 8 and other.min < single * 8, tostring(other))
+      assert.is_nil(measure.warnings(other).timer)
+    end
+  end)
+
+  it("evicts more than the cache that a driver reports or leaves out", function()
+    local beyond_cache = require("lucl.measure.instruments").beyond_cache
+    local function device(memory, cache)
+      return {
+        platform = {},
+        global_mem_size = memory,
+        max_mem_alloc_size = memory // 4,
+        global_mem_cache_size = cache,
+      }
+    end
+    assert.equal(640 << 20, beyond_cache(device(80 << 30, 4325376)))
+    assert.equal(128 << 20, beyond_cache(device(4 << 30, nil)))
+    assert.equal(1536 << 20, beyond_cache(device(64 << 30, 384 << 20)))
+    assert.equal(32 << 20, beyond_cache(device(256 << 20, 0)))
+  end)
+
+  it("adds up the commands of a `run` job, and leaves the host's pauses to `wall`", function()
+    local job, events = measure.job(20), nil
+    local r = q:bench {
+      samples = 3,
+      run = function(queue)
+        events = { measure.launch(queue, job), select(2, queue:read(job.args[1])) }
+        require("luv").sleep(20)
+        events[3] = measure.launch(queue, job)
+      end,
+    }
+    assert.near(events[1]:duration() + events[2]:duration() + events[3]:duration(), r.samples[3], 1e-6)
+    assert.is_true(r.wall > 0.02)
+    assert.is_nil(measure.warnings(r).timer)
+    assert.equal(
+      0,
+      q:bench({
+        samples = 2,
+        run = function()
+          q:read(job.args[1])
+        end,
+      }).overhead
+    )
+  end)
+
+  it("warns of a kernel that is all overhead, and of an impossible rate", function()
+    local found = measure.warnings(q:bench((measure.counter { samples = 200, bytes = 1e18 })))
+    assert.matches("`bytes`", found.peak)
+    if support.driver ~= "oclgrind" then assert.matches("empty kernel", found.overhead) end
+  end)
+
+  it("leaves the job and math.random alone", function()
+    local job = measure.job(1, { samples = 3 })
+    math.randomseed(4)
+    local expected = math.random()
+    math.randomseed(4)
+    q:bench(job)
+    q:compare { job, job }
+    assert.equal(expected, math.random())
+    assert.same({}, { job.name, job.cache, job.mode })
+  end)
+
+  it("names what is wrong with a job", function()
+    for _, case in ipairs {
+      { { sample = 3 }, "did you mean 'samples'" },
+      { { samples = 0 }, "`samples` must be a whole number from 1 to 1,000,000" },
+      { { samples = 2.5 }, "`samples`" },
+      { { precision = 5 }, "fraction" },
+      { { seconds = 0 / 0 }, "`seconds`" },
+      { { bytes = "12" }, "`bytes`" },
+      { { cache = "warm" }, '"hot" or "cold"' },
+      { { cache = "cold", mode = "batch" }, "warms the cache" },
+      { { batch = 4, mode = "single" }, "`batch` needs" },
+      { { run = print }, "not both" },
+      { { kernel = "churn" }, "`kernel` must be a kernel" },
+      { { args = { 1, 1 } }, "churn" },
+      { { range = { 10, local_size = 1 << 20 } }, "CL_INVALID_WORK" },
+      { {
+        reset = function()
+          error "in reset"
+        end,
+      }, "in reset" },
+    } do
+      local err = support.fails(function()
+        q:bench(measure.job(1, case[1]))
+      end, case[2])
+      assert.matches("bench_spec.lua:%d+", tostring(err))
+    end
+    support.fails(function()
+      q:bench {}
+    end, "needs a `kernel` or a `run`")
+    support.fails(function()
+      q:bench { measure.job(1).kernel, 1 }
+    end, "have names")
+    support.fails(function()
+      q:bench { kernel = measure.job(1).kernel }
+    end, "needs a `range`")
+    support.fails(function()
+      q:bench { run = function() end }
+    end, "enqueued nothing")
+    support.fails(function()
+      cl.queue({ device = q.device, profiling = false }):bench(measure.job(1))
+    end, "profiling")
+  end)
+
+  it("raises when a job releases what it needs", function()
+    local job = measure.job(1)
+    function job.reset()
+      job.args[1]:release()
+    end
+    support.fails(function()
+      q:bench(job)
+    end, "released")
+  end)
+
+  it("stops at Ctrl-C", function()
+    local _, err = support.script(
+      [[local q = require("lucl").queue()
+        local job = { kernel = q:build("kernel void k(void) {}"):kernel(), range = 1 }
+        q:bench(job, { samples = 2 })
+        print "ready"; io.stdout:flush()
+        while true do q:bench(job, { samples = 1000000 }) end]],
+      {
+        watch = function(_, process)
+          require("luv").sleep(100)
+          process:kill "sigint"
+        end,
+      }
+    )
+    assert.matches("interrupted!", err)
+  end)
+end)
+
+describe("q:compare", function()
+  local q
+  setup(function()
+    q = support.queue()
+  end)
+
+  it("tells slower and faster jobs from the first", function()
+    local c = q:compare { measure.job(200), measure.job(2000, { name = "long" }), measure.job(20), samples = 30 }
+    assert.same({ "same", "slower", "faster" }, { c[1].verdict, c[2].verdict, c[3].verdict })
+    assert.same({ "churn", "long", "churn #3" }, { c[1].name, c[2].name, c[3].name })
+    assert.same({ 1, { 1, 1 } }, { c[1].ratio, c[1].ratio_ci })
+    assert.same({ c[2].ratio, c[2].ratio_ci }, { statistics.ratio(c[2].samples, c[1].samples) })
+    assert.same({ "compare", 30, 30, 3 }, { c.kind, c.rounds, #c[3].samples, c.fastest })
+    assert.matches("long.-slower", tostring(c))
+    assert.matches("95%% interval", tostring(c[2]))
+  end)
+
+  it("lets each job have its own mode, and takes options in a second table", function()
+    local c = q:compare({ measure.job(1), measure.job(1, { batch = 3 }) }, { samples = 4 })
+    assert.same({ "single", "batch", 4 }, { c[1].mode, c[2].mode, c.rounds })
+  end)
+
+  it("takes the jobs in every order", function()
+    local job, turns, samplers = measure.job(1), {}, {}
+    for i = 1, 3 do
+      samplers[i] = sampler.new(q, {
+        run = function()
+          turns[#turns + 1] = i
+          measure.launch(q, job)
+        end,
+      })
+    end
+    local orders, distinct = {}, 0
+    for _ = 1, 150 do
+      turns = {}
+      sampler.interleave(samplers, 1)
+      local order = table.concat(turns):gsub("(.)%1", "%1")
+      if not orders[order] then
+        orders[order], distinct = true, distinct + 1
+      end
+    end
+    assert.same({ 6, 150 }, { distinct, #samplers[2].samples })
+  end)
+
+  it("names the job at fault", function()
+    support.fails(function()
+      q:compare { measure.job(1) }
+    end, "two jobs or more, got 1")
+    support.fails(function()
+      q:compare(measure.job(1))
+    end, "two jobs or more")
+    support.fails(function()
+      q:compare { measure.job(1), nil, measure.job(1) }
+    end, "job 2", "got nil")
+    support.fails(function()
+      q:compare { measure.job(1), measure.job(1), second = 1 }
+    end, "did you mean 'seconds'")
+    support.fails(function()
+      q:compare { measure.job(1), measure.job(1, { flops = -1 }) }
+    end, "job 2: `flops`")
+  end)
+end)

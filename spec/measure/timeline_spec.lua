@@ -1,0 +1,162 @@
+local cl = require "lucl"
+local json = require "dkjson"
+local measure = require "spec.measure.support"
+local support = require "spec.support"
+
+local function column(list, key)
+  local values = {}
+  for i, item in ipairs(list) do
+    values[i] = item[key]
+  end
+  return values
+end
+
+describe("cl.record", function()
+  local q, other, slow, buffer
+  setup(function()
+    q, slow = support.queue(), measure.job(5000)
+    other, buffer = cl.queue(q.device), q:buffer("int", 1000)
+    measure.launch(q, slow):wait()
+  end)
+
+  local function two_queues()
+    return cl.record(function()
+      local event = measure.launch(q, slow)
+      q:read(buffer)
+      other:fill(buffer, 1):wait()
+      q:submit(slow.kernel, 1, slow.args[1], 1)
+      return event
+    end)
+  end
+
+  it("lists every command, and does not charge a read for the kernel before it", function()
+    local timeline, event = two_queues()
+    local commands = timeline.commands
+    assert.same({ "churn", "read", "fill", "churn" }, column(commands, "name"))
+    assert.same({ "kernel", "read", "fill", "kernel" }, column(commands, "kind"))
+    assert.same({ 1, 1, 2, 1 }, column(commands, "queue"))
+    local kernel, read = commands[1], commands[2]
+    assert.near(event:duration(), kernel.duration, 1e-12)
+    assert.is_true(read.started >= kernel.ended)
+    assert.same({ 4000, 4000 / read.duration }, { read.bytes, read.bandwidth })
+    assert.is_nil(kernel.bytes)
+    assert.near(kernel.duration + commands[4].duration, timeline.kernels, 1e-12)
+    assert.near(read.duration + commands[3].duration, timeline.transfers, 1e-12)
+    assert.near(timeline.wall, timeline.kernels + timeline.transfers + timeline.idle, 1e-6)
+    assert.is_true(timeline.cpu > 0 and timeline.waited > 0 and timeline.waited < timeline.wall)
+    for _, command in ipairs(commands) do
+      assert.is_true(0 <= command.queued and command.queued <= command.started and command.ended <= timeline.wall * 1e9)
+      assert.equal("integer", math.type(command.started))
+    end
+    for _, part in ipairs { "churn", "B/s", "idle", "wall time", "CPU time", q.device.name } do
+      assert.truthy(tostring(timeline):find(part, 1, true), part)
+    end
+  end)
+
+  it("passes arguments and results, and stops recording after an error", function()
+    assert.same({ 3, 4 }, { select(
+      2,
+      cl.record(function(a)
+        return a, a + 1
+      end, 3)
+    ) })
+    support.fails(function()
+      cl.record(error, "inside")
+    end, "inside")
+    assert.same({}, { require("lucl.core").observe() })
+    assert.matches("no commands", tostring(cl.record(function() end)))
+    support.fails(function()
+      cl.record "code"
+    end, "must be a function")
+  end)
+
+  it("nests, and shows a bench as one wait", function()
+    local inner
+    local outer = cl.record(function()
+      q:fill(buffer, 0)
+      inner = cl.record(function()
+        q:read(buffer)
+      end)
+      q:bench {
+        run = function()
+          q:fill(buffer, 0)
+        end,
+        name = "filling",
+        samples = 2,
+      }
+    end)
+    assert.same({ { "fill", "read" }, { "read" } }, { column(outer.commands, "name"), column(inner.commands, "name") })
+    assert.truthy(table.concat(column(outer.waits, "name"), ","):find "bench filling")
+  end)
+
+  it("says why a command has no times, and does not hang on a blocked one", function()
+    local gate, plain = cl.user_event(q.context), cl.queue { device = q.device, profiling = false }
+    local timeline = cl.record(function()
+      plain:fill(buffer, 0):wait()
+      other:fill(buffer, 0, { after = { gate } })
+    end)
+    gate:complete()
+    other:finish()
+    assert.same({ "not profiled", "blocked" }, column(timeline.commands, "problem"))
+    assert.matches("blocked", tostring(timeline))
+    timeline:save(support.tempdir() .. "/trace.json")
+  end)
+
+  it("keeps the times of a queue that was released", function()
+    local timeline = cl.record(function()
+      local brief <close> = cl.queue(q.device)
+      brief:fill(buffer, 0)
+      brief:fill(buffer, 0):release()
+    end)
+    assert.is_number(timeline.commands[1].duration)
+    assert.equal("released", timeline.commands[2].problem)
+  end)
+
+  it("sums up a long recording by name", function()
+    local timeline = cl.record(function()
+      for _ = 1, 250 do
+        q:fill(buffer, 0)
+      end
+    end)
+    assert.matches("fill +250 ", tostring(timeline))
+    assert.equal(250, select(2, timeline:list():gsub("\n", "")))
+  end)
+
+  it("saves a track for the host and for each queue", function()
+    local timeline, path = two_queues(), support.tempdir() .. "/trace.json"
+    timeline:save(path)
+    local trace, tracks, slices = json.decode(support.read(path)), {}, {}
+    for _, event in ipairs(trace.traceEvents) do
+      if event.name == "thread_name" then tracks[#tracks + 1] = event.args.name end
+      if event.ph == "X" and event.pid == 2 then slices[event.args.number] = event end
+    end
+    assert.same({ "host", "queue 1: " .. q.device.name, "queue 2: " .. q.device.name }, tracks)
+    assert.equal(1, trace.otherData.version)
+    for i, command in ipairs(timeline.commands) do
+      assert.equal(command.name, slices[i].name)
+      assert.near(command.duration * 1e6, slices[i].dur, 1e-3)
+    end
+    support.fails(function()
+      timeline:save(path .. "/nowhere")
+    end, "cannot save", "nowhere")
+    support.fails(function()
+      timeline:save "/dev/full"
+    end, "No space")
+  end)
+
+  it("saves a trace that Chromium's importer reads #browser", function()
+    local timeline, path = two_queues(), support.tempdir() .. "/trace.json"
+    -- As on an out-of-order queue: a command that starts within another and ends after it.
+    local first = timeline.commands[1]
+    timeline.commands[5] = setmetatable({ started = first.started + 5, ended = first.ended + 5 }, { __index = first })
+    timeline:save(path)
+    local model = require("spec.measure.chromium").import(support.read(path))
+    local queue = ("queue %%d: %s"):format(q.device.name)
+    assert.same({ "churn", "read", "churn" }, column(model.tracks[queue:format(1)], "name"))
+    assert.same({ "churn" }, column(model.tracks[queue:format(1) .. " (overlapping)"], "name"))
+    assert.same({ "fill" }, column(model.tracks[queue:format(2)], "name"))
+    assert.equal("enqueue churn", model.tracks.host[1].name)
+    assert.equal(5, model.flows)
+    assert.near(1e6 * first.duration, model.tracks[queue:format(1)][1].microseconds, 1e-3)
+  end)
+end)

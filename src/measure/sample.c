@@ -1,0 +1,140 @@
+/* The sampling loop of a bench: launches and their times, with no Lua code between them. */
+#include "../lucl.h"
+
+enum { QUEUE = 1, LAUNCH, LEAD, LOG, COUNT, SECONDS, BATCH };
+enum { MOST_SAMPLES = 1 << 20 };
+
+/* Each becomes a list in the log, in seconds. `starts` are on the host's clock and `stamps` on the device's. */
+enum { SAMPLES, WALLS, FEEDS, STARTS, STAMPS, COLUMNS };
+static const char *const columns[COLUMNS] = {"samples", "walls", "feeds", "starts", "stamps"};
+
+typedef struct {
+  lucl_launch launch, lead;
+  bool has_lead;
+  size_t batch; /* 0 in single mode */
+  cl_event lead_event, first, last;
+  const lucl_launch *refused;
+  const char *call;
+} sampling;
+
+/* The table at `index` is table.pack(kernel, range, arguments...). Its values stay on the stack. */
+static void prepare(lua_State *L, lucl_launch *launch, int index) {
+  luaL_checktype(L, index, LUA_TTABLE);
+  size_t count = lucl_option_size(L, index, "n", 2, 2);
+  if (count > UINT16_MAX || !lua_checkstack(L, (int)count + LUA_MINSTACK)) lucl_error(L, "too many arguments");
+  int kernel = lua_gettop(L) + 1;
+  for (size_t i = 1; i <= count; i++) lua_rawgeti(L, index, (lua_Integer)i);
+  lucl_prepare(L, launch, QUEUE, kernel, kernel + 1, kernel + 2, (int)count - 2);
+}
+
+static cl_int enqueue(sampling *s, const lucl_launch *launch, cl_event *event) {
+  cl_int code = lucl_enqueue(launch, 0, NULL, event);
+  if (code != CL_SUCCESS) return s->refused = launch, code;
+  if (!s->batch || !launch->stream->out_of_order) return code;
+  s->call = "clEnqueueBarrierWithWaitList";
+  return clEnqueueBarrierWithWaitList(launch->stream->handle, 0, NULL, NULL);
+}
+
+static cl_int await(lua_State *L, sampling *s, cl_event event) {
+  s->call = "clWaitForEvents";
+  return lucl_await(L, s->launch.stream, event);
+}
+
+static cl_int read_span(sampling *s, cl_event first, cl_event last, double *seconds, cl_ulong *ended) {
+  cl_ulong started = 0;
+  s->call = "clGetEventProfilingInfo";
+  cl_int code = clGetEventProfilingInfo(first, CL_PROFILING_COMMAND_START, sizeof started, &started, NULL);
+  if (!code) code = clGetEventProfilingInfo(last, CL_PROFILING_COMMAND_END, sizeof *ended, ended, NULL);
+  *seconds = (double)(int64_t)(*ended - started) * 1e-9;
+  return code;
+}
+
+/* In single mode the lead evicts the cache, and has ended before the sample starts. In batch mode it keeps the
+   device busy while the batch is enqueued behind it. */
+static cl_int measure(lua_State *L, sampling *s, double row[COLUMNS]) {
+  cl_int code = CL_SUCCESS;
+  size_t runs = s->batch ? s->batch : 1;
+  if (s->has_lead && !s->batch) {
+    if ((code = enqueue(s, &s->lead, &s->lead_event)) || (code = await(L, s, s->lead_event))) return code;
+  }
+  int64_t began = lucl_now();
+  if (s->has_lead && s->batch) {
+    if ((code = enqueue(s, &s->lead, &s->lead_event))) return code;
+    clFlush(s->launch.stream->handle);
+  }
+  for (size_t i = 0; i < runs && !code; i++)
+    code = enqueue(s, &s->launch, i == 0 ? &s->first : i == runs - 1 ? &s->last : NULL);
+  int64_t fed = lucl_now();
+  cl_event last = s->last ? s->last : s->first;
+  if (code || (code = await(L, s, last))) return code;
+  int64_t ended = lucl_now();
+
+  double span = 0, lead_span = 0;
+  cl_ulong stamp = 0;
+  if (s->has_lead && s->batch) code = read_span(s, s->lead_event, s->lead_event, &lead_span, &stamp);
+  if (!code) code = read_span(s, s->first, last, &span, &stamp);
+  row[SAMPLES] = span / (double)runs;
+  row[WALLS] = ((double)(ended - began) * 1e-9 - lead_span) / (double)runs;
+  row[FEEDS] = (double)(fed - began) * 1e-9;
+  row[STARTS] = (double)began * 1e-9;
+  row[STAMPS] = (double)stamp * 1e-9;
+  return code;
+}
+
+static void drop(cl_event *event) {
+  if (*event) clReleaseEvent(*event);
+  *event = NULL;
+}
+
+static void append(lua_State *L, double (*rows)[COLUMNS], size_t count) {
+  for (int column = 0; column < COLUMNS; column++) {
+    luaL_getsubtable(L, LOG, columns[column]);
+    lua_Integer length = (lua_Integer)lua_rawlen(L, -1);
+    for (size_t i = 0; i < count; i++) {
+      lua_pushnumber(L, rows[i][column]);
+      lua_rawseti(L, -2, ++length);
+    }
+    lua_pop(L, 1);
+  }
+}
+
+/* core.sample(queue, launch, lead or nil, log, count, seconds, batch or nil) */
+static int sample(lua_State *L) {
+  lua_settop(L, BATCH);
+  luaL_checktype(L, LOG, LUA_TTABLE);
+  size_t count = lucl_check_size(L, COUNT, 1, "count"), taken = 0;
+  if (count > MOST_SAMPLES) lucl_error(L, "at most %d samples can be taken at once", MOST_SAMPLES);
+  double seconds = luaL_checknumber(L, SECONDS);
+  sampling s = {.has_lead = !lua_isnil(L, LEAD)};
+  if (!lua_isnil(L, BATCH)) s.batch = lucl_check_size(L, BATCH, 1, "batch");
+  double(*rows)[COLUMNS] = lua_newuserdatauv(L, count * sizeof *rows, 0);
+
+  /* Preparing the launch may run a finalizer that releases what the lead was given. */
+  const lucl_state *state = lucl_state_of(L);
+  int top = lua_gettop(L);
+  uint64_t releases = 0;
+  do {
+    lua_settop(L, top);
+    releases = state->releases;
+    if (s.has_lead) prepare(L, &s.lead, LEAD);
+    prepare(L, &s.launch, LAUNCH);
+  } while (s.has_lead && (releases != state->releases || s.lead.kernel->object.released));
+
+  int64_t began = lucl_now();
+  cl_int code = CL_SUCCESS;
+  do {
+    code = lucl_interrupt_pending(L) ? LUCL_INTERRUPTED : measure(L, &s, rows[taken++]);
+    drop(&s.lead_event), drop(&s.first), drop(&s.last);
+  } while (!code && taken < count && (double)(lucl_now() - began) * 1e-9 < seconds);
+
+  if (code == LUCL_INTERRUPTED) lucl_interrupt(L);
+  if (s.refused) lucl_explain_launch(L, s.refused, code);
+  lucl_check_code(L, code, s.call);
+  append(L, rows, taken);
+  return 0;
+}
+
+void lucl_open_measure(lua_State *L) {
+  lua_pushcfunction(L, sample);
+  lua_setfield(L, -2, "sample");
+}
