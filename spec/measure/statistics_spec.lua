@@ -1,6 +1,8 @@
 local statistics = require "lucl.measure.statistics"
 
-local function normal() return math.sqrt(-2 * math.log(1 - math.random())) * math.cos(2 * math.pi * math.random()) end
+local function normal()
+  return math.sqrt(-2 * math.log(1 - math.random())) * math.cos(2 * math.pi * math.random())
+end
 
 -- Each process makes n samples whose true median is 1.
 local function independent(draw)
@@ -23,13 +25,17 @@ local function correlated(memory)
   end
 end
 
-local skewed = independent(function() return math.exp(0.5 * normal()) end)
+local skewed = independent(function()
+  return math.exp(0.5 * normal())
+end)
 -- The slowest tenth of an exponential tail is thrown 50 times further out, which leaves the median alone.
 local outliers = independent(function()
   local u = math.random()
   return (1 - 0.1 * math.log(2 * (1 - u))) * (u > 0.9 and 50 or 1)
 end)
-local drifting = independent(function(i, n) return 1 + 0.2 * (i / n - 0.5) + 0.01 * normal() end)
+local drifting = independent(function(i, n)
+  return 1 + 0.2 * (i / n - 0.5) + 0.01 * normal()
+end)
 
 local function share(trials, trial)
   local count = 0
@@ -40,11 +46,15 @@ local function share(trials, trial)
 end
 
 describe("statistics #driverless", function()
-  before_each(function() math.randomseed(20) end)
+  before_each(function()
+    math.randomseed(20)
+  end)
 
   it("finds the median and quantiles that sorting finds, and leaves the samples in order", function()
     for _ = 1, 300 do
-      local samples = independent(function() return math.random(12) end)(math.random(40))
+      local samples = independent(function()
+        return math.random(12)
+      end)(math.random(40))
       local before, sorted = { table.unpack(samples) }, { table.unpack(samples) }
       table.sort(sorted)
       local summary = statistics.summary(samples)
@@ -85,7 +95,9 @@ describe("statistics #driverless", function()
   end)
 
   it("shrugs off one slow spell", function()
-    local samples = independent(function(i) return (i > 100 and i <= 200 and 5 or 1) + 0.001 * normal() end)(900)
+    local samples = independent(function(i)
+      return (i > 100 and i <= 200 and 5 or 1) + 0.001 * normal()
+    end)(900)
     assert.is_true(statistics.uncertainty(statistics.interval(samples)) < 0.001)
   end)
 
@@ -99,10 +111,16 @@ describe("statistics #driverless", function()
       return statistics.verdict(statistics.ratio(b, a))
     end
     for _, rounds in ipairs { 1, 2, 4, 8, 20, 200 } do
-      assert.is_true(share(400, function() return verdict(1, rounds) ~= "same" end) <= 0.02, rounds .. " rounds")
+      assert.is_true(share(400, function()
+        return verdict(1, rounds) ~= "same"
+      end) <= 0.02, rounds .. " rounds")
     end
-    assert.is_true(share(100, function() return verdict(1.3, 20) == "slower" end) >= 0.95)
-    assert.is_true(share(100, function() return verdict(0.95, 400) == "faster" end) >= 0.95)
+    assert.is_true(share(100, function()
+      return verdict(1.3, 20) == "slower"
+    end) >= 0.95)
+    assert.is_true(share(100, function()
+      return verdict(0.95, 400) == "faster"
+    end) >= 0.95)
   end)
 
   it("calls a certain but negligible difference the same", function()
@@ -118,11 +136,15 @@ describe("statistics #driverless", function()
 
   it("measures drift, and sees none in steady samples", function()
     assert.near(0.143, statistics.drift(drifting(300)), 0.01)
-    assert.is_true(share(200, function() return statistics.drift(skewed(300)) ~= 0 end) <= 0.01)
+    assert.is_true(share(200, function()
+      return statistics.drift(skewed(300)) ~= 0
+    end) <= 0.01)
   end)
 
   it("counts every sample in a histogram that an outlier does not stretch", function()
-    local samples = independent(function(i) return i < 100 and i % 4 or 1000 end)(100)
+    local samples = independent(function(i)
+      return i < 100 and i % 4 or 1000
+    end)(100)
     assert.same({ { 24, 25, 25, 26 }, 0, 3 }, { statistics.histogram(samples, 4) })
     assert.same({ { 2, 0 }, 7, 7 }, { statistics.histogram({ 7, 7 }, 2) })
   end)

@@ -1,0 +1,24 @@
+-- lucl peak
+local cl = require "lucl"
+
+---@type lucl.Subcommand
+return {
+  configure = function(parser)
+    parser:argument("device", "gpu, cpu, an index, or part of a name; the default device without one"):args "?"
+    parser:flag("--all", "Measure every device that matches, or every device")
+    parser:flag("--json", "Print JSON: rates per second, times in seconds")
+  end,
+
+  run = function(options)
+    local selector = options.device and (math.tointeger(tonumber(options.device)) or options.device)
+    local devices, peaks = options.all and cl.devices(selector) or {}, {}
+    if #devices == 0 then devices[1] = cl.device(selector) end
+    for i, device in ipairs(devices) do
+      peaks[i] = cl.queue(device):peak()
+      if not options.json then print(peaks[i]) end
+    end
+    if options.json then
+      print(require("dkjson").encode({ format = "lucl-peak", version = 1, peaks = peaks }, { indent = true }))
+    end
+  end,
+}
