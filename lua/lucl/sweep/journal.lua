@@ -175,6 +175,7 @@ local SHAPES = {
     size = "integer",
     shard = object { index = "integer", count = "integer" },
     notes = names,
+    plan = "string",
     reused = names,
   }),
   start = object { key = "string" },
@@ -194,6 +195,9 @@ end
 
 ---What a reused row may change without being measured again.
 journal.REVISABLE = { "bytes", "flops", "metrics", "score_ci" }
+
+---What the finals replace in a row.
+journal.FINAL = { "median", "ci", "min", "samples", "warnings", "metrics", "score_ci", "tied", "ratio", "ratio_ci" }
 
 ---Takes in one record.
 ---@param contents lucl.journal.Contents
@@ -316,14 +320,21 @@ end
 ---@param row lucl.Row
 ---@param final table
 function journal.apply_final(row, final)
-  row.first = row.first or { median = row.median, ci = row.ci, min = row.min, samples = row.samples }
-  row.finalist = true
-  -- stylua: ignore
-  for _, field in ipairs {
-    "median", "ci", "min", "samples", "warnings", "metrics", "score_ci", "tied", "ratio", "ratio_ci",
-  } do
-    row[field] = final[field]
+  journal.undo_final(row)
+  row.first, row.finalist = {}, true
+  for _, field in ipairs(journal.FINAL) do
+    row.first[field], row[field] = row[field], final[field]
   end
+end
+
+---Gives a finalist its first measurement back.
+---@param row lucl.Row
+function journal.undo_final(row)
+  local first = row.first
+  for _, field in ipairs(first and journal.FINAL or {}) do
+    row[field] = first[field]
+  end
+  row.first, row.finalist = nil, nil
 end
 
 ---@param a table A `sweep` record

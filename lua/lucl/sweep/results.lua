@@ -71,7 +71,7 @@
 ---@field size integer?
 ---@field started string?
 ---@field elapsed number?
----@field stopped "complete"|"count"|"seconds"|"interrupt"|nil
+---@field stopped "complete"|"count"|"seconds"|"interrupt"|"error"|nil
 ---@field shard {index: integer, count: integer}?
 ---@field notes string[]
 ---@field rows lucl.Row[] In the order tried
@@ -158,6 +158,7 @@ function results.eligible(row)
 end
 
 local AMOUNT_OF = { bandwidth = "bytes", throughput = "flops" }
+results.AMOUNT_OF = AMOUNT_OF
 
 ---Sets a row's rates and score from its median. The interval of a metric is known only to whoever computed it.
 ---@param row lucl.Row

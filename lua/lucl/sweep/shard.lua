@@ -13,7 +13,11 @@ function shard.parse(text)
   local index, count = tostring(text):match "^%s*(%d+)%s*/%s*(%d+)%s*$"
   index, count = math.tointeger(tonumber(index)), math.tointeger(tonumber(count))
   if not (index and count and index >= 1 and index <= count and count <= shard.LIMIT) then
-    errors.raise("a shard is I/N, with I from 1 to N and N at most %d, such as 2/8; got %s", shard.LIMIT, tostring(text))
+    errors.raise(
+      "a shard is I/N, with I from 1 to N and N at most %d, such as 2/8; got %s",
+      shard.LIMIT,
+      tostring(text)
+    )
   end
   return { index = index, count = count }
 end
@@ -36,10 +40,19 @@ function shard.path(journal, index, count)
   return ("%s.shard-%d-of-%d%s"):format(stem, index, count, ending)
 end
 
+---"gemm.jsonl" for "gemm.shard-2-of-8.jsonl".
+---@param path string
+---@return string?
+function shard.whole(path)
+  local stem, ending = path:match "^(.*)%.shard%-%d+%-of%-%d+([^/]*)$"
+  return stem and stem .. ending
+end
+
 ---The shards' journals that lie beside `journal`.
 ---@param journal string
+---@param only integer? The one count of shards to look for
 ---@return string[]
-function shard.find(journal)
+function shard.find(journal, only)
   local uv = require "luv"
   local folder, found = journal:match "^.*/" or "", {}
   local entries = uv.fs_scandir(folder .. ".")
@@ -47,7 +60,8 @@ function shard.find(journal)
     local name = uv.fs_scandir_next(entries)
     if not name then break end
     local index, count = name:match ".*%.shard%-(%d%d?%d?%d?%d?%d?)%-of%-(%d%d?%d?%d?%d?%d?)"
-    if index and folder .. name == shard.path(journal, tonumber(index) // 1, tonumber(count) // 1) then
+    index, count = math.tointeger(tonumber(index)), math.tointeger(tonumber(count))
+    if index and count and count == (only or count) and folder .. name == shard.path(journal, index, count) then
       found[#found + 1] = folder .. name
     end
   end

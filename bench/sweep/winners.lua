@@ -1,0 +1,58 @@
+-- Runs one sweep several times, without a journal, and measures all the winners that it names against each other.
+local cl = require "lucl"
+local label = require("lucl.sweep.results").label
+local sgemm = dofile "bench/sweep/sgemm.lua"
+local text = require "lucl.text"
+
+local parser = require "argparse" "bench/sweep/winners.lua"
+parser:option("--runs", nil, "10"):convert(tonumber)
+parser:option("--count"):convert(tonumber)
+parser:option("--strategy", "With random, every run tries the same configurations.", "random")
+local given = parser:parse()
+
+local q = cl.queue()
+local size, count = sgemm.scale(q.device)
+local sweep = sgemm.sweep(size, given.count or count)
+sweep.strategy = given.strategy
+print(
+  ("%d sweeps of %d configurations (%s) at %d³ on %s"):format(
+    given.runs,
+    sweep.budget.count,
+    sweep.strategy,
+    size,
+    q.device.name
+  )
+)
+
+local winners, wins, began = {}, {}, cl.now()
+for _ = 1, given.runs do
+  local point = cl.sweep(sweep).best.params
+  local name = label(point)
+  if not wins[name] then winners[#winners + 1] = point end
+  wins[name] = (wins[name] or 0) + 1
+end
+print(("Each took %s."):format(text.seconds((cl.now() - began) / given.runs)))
+
+local arguments, jobs = sweep.args(winners[1]), { seconds = 3, precision = 0.001 }
+for i = 1, 3 do
+  arguments[i] = q:buffer(arguments[i])
+end
+for i, point in ipairs(winners) do
+  local defines = {}
+  for name in pairs(sweep.params) do
+    defines[name] = point[name]
+  end
+  local kernel = q:build_file(sweep.file, { defines = defines }):kernel()
+  jobs[i] = { name = label(point), kernel = kernel, range = sweep.range(point), args = arguments, flops = 2 * size ^ 3 }
+end
+
+local rows, fastest, slowest = { { "wins", "median", "rate", "" } }, math.huge, 0
+for i, bench in ipairs(#jobs > 1 and q:compare(jobs) or { q:bench(jobs[1]) }) do
+  local name = label(winners[i])
+  rows[i + 1] = { wins[name], text.seconds(bench.median), text.rate(bench.throughput, "FLOP/s"), name }
+  fastest, slowest = math.min(fastest, bench.median), math.max(slowest, bench.median)
+end
+print(text.table(rows, "rrrl"))
+print(
+  ("Measured again, the slowest winner takes %.2f%% longer than the fastest."):format(100 * (slowest / fastest - 1))
+)

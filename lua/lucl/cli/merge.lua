@@ -1,0 +1,107 @@
+-- lucl merge [FILE.lua] [JOURNAL...]
+local errors = require "lucl.errors"
+local file = require "lucl.sweep.file"
+local journal = require "lucl.sweep.journal"
+local merge = require "lucl.sweep.merge"
+local results = require "lucl.sweep.results"
+local shard = require "lucl.sweep.shard"
+local sweeping = require "lucl.cli.sweeping"
+local text = require "lucl.text"
+
+local command = {}
+
+local INCOMPLETE = 1
+
+---@param parser table
+function command.configure(parser)
+  local what = "The sweep file (.lua), to measure the finalists again; and journals, unless they are its shards'."
+  parser:argument("files", what):args "+"
+  parser:option("-o --output", "The journal to join them into; by default the whole sweep's."):argname "PATH"
+  parser:option("--shards", "Join only the journals of a split into this many."):argname("N"):convert(tonumber)
+  sweeping.configure(parser)
+end
+
+---One local device of each kind that has rows.
+---@param sweep lucl.Sweep
+---@param fields table
+---@return lucl.sweep.Kind[]
+local function judges(sweep, fields)
+  local roster, kinds = require "lucl.sweep.roster", {}
+  local chosen = sweep.device or sweep.devices
+  local present = chosen and roster.choose(sweep) or roster.group(require("lucl").devices())
+  for _, device in ipairs(fields.devices) do
+    for _, kind in ipairs(present) do
+      if kind.name == results.kind_of(device) then
+        kinds[#kinds + 1], kind.devices = kind, { kind.devices[1] }
+      end
+    end
+  end
+  return kinds
+end
+
+---Measures the finalists of the joined journal again.
+---@param sweep lucl.sweep.Definition
+---@param fields table
+---@return string[] notes
+---@return boolean? interrupted
+local function hold_finals(sweep, fields)
+  local kinds, notes, expected = judges(sweep.given, fields), {}, 0
+  for index, device in ipairs(fields.devices) do
+    local present = false
+    for _, kind in ipairs(kinds) do
+      present = present or kind.name == results.kind_of(device)
+    end
+    for _, row in ipairs(present and fields.rows or {}) do
+      expected = expected + (row.device == index and 1 or 0)
+    end
+    local note = "The finalists of %s (driver %s) were not measured again: this machine has no such device."
+    notes[#notes + 1] = not present and note:format(device.name, device.driver) or nil
+  end
+  if #kinds == 0 then return notes end
+  local held = require "lucl.sweep.run"(sweep, { terminate = true, finals_only = { kinds = kinds, fields = fields } })
+  if not held then
+    notes[#notes + 1] = "The finalists were not measured again: the sweep or its data has changed since these rows."
+  elseif #held.rows < expected then
+    local note = "%s rows are left out: the sweep or its data has changed since they were measured."
+    notes[#notes + 1] = note:format(text.count(expected - #held.rows))
+  end
+  return notes, held and held.stopped == "interrupt" and fields.stopped ~= "interrupt"
+end
+
+---@param given table
+---@return integer exit_code
+function command.run(given)
+  local paths, script = {}, nil
+  for _, path in ipairs(given.files) do
+    if not path:find "%.lua$" then
+      paths[#paths + 1] = path
+    elseif script then
+      errors.raise("lucl merge takes one sweep file, got %s and %s", script, path)
+    else
+      script = path
+    end
+  end
+  sweeping.check_saves(given)
+  local sweep = script and sweeping.load(script, given)
+  local whole = sweep and file.journal(script, sweep) or given.journal or shard.whole(paths[1])
+  local target = given.output or whole
+  if not target then errors.raise "say which journal to join these into, with -o PATH" end
+  if #paths == 0 then paths = shard.find(whole, given.shards) end
+  if #paths == 0 then errors.raise("there are no shards' journals, such as %s", shard.path(whole, 1, 2)) end
+  if sweep then
+    sweep.journal, sweep.shard = target, nil
+  end
+  local definition = sweep and require("lucl.sweep.definition").new(sweep)
+
+  local fields = merge.join(paths, target)
+  local notes, interrupted = { "The finalists were not measured again: for that, name the sweep file too." }, false
+  if definition then
+    notes, interrupted = hold_finals(definition, fields)
+  end
+  local joined = journal.results(target)
+  table.move(notes, 1, #notes, #joined.notes + 1, joined.notes)
+  local code = sweeping.conclude(joined, given)
+  return fields.stopped == "interrupt" and not interrupted and INCOMPLETE or code
+end
+
+return command

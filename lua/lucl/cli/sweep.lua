@@ -1,0 +1,70 @@
+-- lucl sweep FILE
+local definition = require "lucl.sweep.definition"
+local errors = require "lucl.errors"
+local file = require "lucl.sweep.file"
+local shard = require "lucl.sweep.shard"
+local sweeping = require "lucl.cli.sweeping"
+
+local command = {}
+
+---@param parser table
+function command.configure(parser)
+  parser:argument("file", "A Lua file that returns a sweep table.")
+  parser:argument("sbatch", "With --slurm, and after --: options for sbatch."):args "*"
+  sweeping.configure(parser)
+  parser:mutex(
+    parser:option("--shard", "Run one of N parts of the sweep, with a journal of its own."):argname "I/N",
+    parser:option("--slurm", "Run N shards as a Slurm job array, and merge them."):argname("N"):convert(tonumber)
+  )
+  parser:flag("--detach", "With --slurm, submit the jobs and return at once.")
+end
+
+---@param sweep lucl.Sweep
+---@param given table
+---@return integer exit_code
+local function hand_to_slurm(sweep, given)
+  local count = math.tointeger(given.slurm)
+  if not count or count < 1 or count > shard.LIMIT then
+    errors.raise("--slurm takes a number of shards from 1 to %d, got %s", shard.LIMIT, given.slurm)
+  end
+  given.journal = file.journal(given.file, sweep)
+  local plan = require("lucl.sweep.planner").new(definition.new(sweep)):plan()
+  local function unfinished()
+    return require("lucl.sweep.merge").unfinished(given.journal, count, plan)
+  end
+  local flags = sweeping.repeat_flags(given)
+  local merge_arguments = { "merge", given.file, "--shards=" .. count, table.unpack(flags) }
+  for _, path in ipairs(given.save) do
+    merge_arguments[#merge_arguments + 1] = "--save=" .. path
+  end
+  return require("lucl.sweep.slurm").run {
+    file = given.file,
+    journal = given.journal,
+    count = count,
+    unfinished = unfinished(),
+    still_unfinished = unfinished,
+    sweep_arguments = { "sweep", given.file, table.unpack(flags) },
+    merge_arguments = merge_arguments,
+    sbatch = given.sbatch,
+    quiet = sweep.quiet,
+    detach = given.detach,
+  }
+end
+
+---@param given table
+---@return integer exit_code
+function command.run(given)
+  if not given.slurm and (given.sbatch[1] or given.detach) then
+    errors.raise("'%s' goes with --slurm; lucl sweep runs one file", given.sbatch[1] or "--detach")
+  end
+  sweeping.check_saves(given)
+  local sweep = sweeping.load(given.file, given)
+  if given.slurm then return hand_to_slurm(sweep, given) end
+  if given.shard then
+    sweep.shard, sweep.journal = given.shard, file.journal(given.file, sweep)
+  end
+  local results = require "lucl.sweep.run"(definition.new(sweep), { terminate = true })
+  return sweeping.conclude(assert(results), given)
+end
+
+return command

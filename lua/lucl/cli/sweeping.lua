@@ -1,0 +1,133 @@
+-- What `lucl sweep` and `lucl merge` share: the flags that change a sweep file's table, and showing the results.
+local errors = require "lucl.errors"
+local file = require "lucl.sweep.file"
+local options = require "lucl.options"
+
+local sweeping = {}
+
+local NOTHING_WORKED, INTERRUPTED = 1, 130
+
+-- stylua: ignore
+local FLAGS = {
+  { "journal", "PATH", "Keep the rows in this file, and resume from it" },
+  { "device", "SELECTOR", "Run on this device; several times, on each of them", many = true },
+  { "only", "NAME=VALUES", "Give a parameter or an axis these values instead, as in TILE=8,16", many = true },
+  { "strategy", "NAME", "auto, grid, random, model, genetic or anneal" },
+  { "count", "N", "Try at most this many configurations for each point of the axes", number = true },
+  { "seconds", "S", "Search for at most this long", number = true },
+  { "seed", "N", "Seed the strategy", number = true },
+  { "timeout", "S", "Give up on a kernel that runs for longer", number = true },
+  { "workers", "N", "Build in this many processes", number = true },
+}
+
+---@param parser table
+function sweeping.configure(parser)
+  for _, flag in ipairs(FLAGS) do
+    local option = parser:option("--" .. flag[1], flag[3] .. "."):argname(flag[2])
+    if flag.many then option:count "*" end
+    if flag.number then option:convert(tonumber) end
+  end
+  parser:flag("--no-isolate", "Run in this process, as under a debugger.")
+  parser:flag("-q --quiet", "Show no progress.")
+  parser:option("--save", "Also write the results: .html, .csv, .json, .md or .t4.json."):argname("PATH"):count "*"
+end
+
+---The flags as they were given, for another process.
+---@param given table
+---@return string[]
+function sweeping.repeat_flags(given)
+  local words = {}
+  for _, flag in ipairs(FLAGS) do
+    for _, value in ipairs(flag.many and given[flag[1]] or { given[flag[1]] }) do
+      words[#words + 1] = ("--%s=%s"):format(flag[1], value)
+    end
+  end
+  words[#words + 1] = given.no_isolate and "--no-isolate" or nil
+  words[#words + 1] = given.quiet and "--quiet" or nil
+  return words
+end
+
+---@param original table
+---@return table
+local function copy_of(original)
+  local copy = {}
+  for key, value in pairs(original) do
+    copy[key] = value
+  end
+  return copy
+end
+
+---@param sweep lucl.Sweep
+---@param setting string As "TILE=8,16"
+local function narrow(sweep, setting)
+  local name, list = setting:match "^([^=]+)=(.*)$"
+  if not name then errors.raise("--only takes NAME=VALUES, as in TILE=8,16; got %s", setting) end
+  local names = {}
+  for _, key in ipairs { "params", "axes" } do
+    for known, old in pairs(type(sweep[key]) == "table" and sweep[key] or {}) do
+      names[#names + 1] = tostring(known)
+      if known == name then
+        local spelled, values = {}, {}
+        for _, value in ipairs(type(old) == "table" and old or {}) do
+          spelled[tostring(value)] = value
+        end
+        for word in list:gmatch "[^,%s]+" do
+          local value = spelled[word]
+          if value == nil then value = tonumber(word) or word end
+          values[#values + 1] = value
+        end
+        sweep[key] = copy_of(sweep[key])
+        sweep[key][name] = values
+        return
+      end
+    end
+  end
+  errors.raise("--only: the sweep has no parameter or axis %s%s", name, options.suggest(name, names))
+end
+
+---A sweep file's table, with what the flags change.
+---@param path string
+---@param given table
+---@return lucl.Sweep
+function sweeping.load(path, given)
+  require("lucl.cli.interpreter").prepare()
+  local sweep = file.load(path)
+  for _, key in ipairs { "journal", "strategy", "seed", "timeout", "workers", "quiet" } do
+    sweep[key] = given[key] or sweep[key]
+  end
+  if given.no_isolate then sweep.isolate = false end
+  if given.count or given.seconds then sweep.budget = { count = given.count, seconds = given.seconds } end
+  for _, setting in ipairs(given.only) do
+    narrow(sweep, setting)
+  end
+  local selectors = {}
+  for i, selector in ipairs(given.device) do
+    selectors[i] = selector:find "^%d%d?$" and tonumber(selector) or selector
+  end
+  if selectors[1] then
+    sweep.device, sweep.devices = not selectors[2] and selectors[1] or nil, selectors[2] and selectors or nil
+  end
+  return sweep
+end
+
+---Raises now, not after the night's run, where results could not be saved.
+---@param given table
+function sweeping.check_saves(given)
+  for _, path in ipairs(given.save) do
+    require("lucl.report").check_path(path)
+  end
+end
+
+---@param results lucl.Results
+---@param given table
+---@return integer exit_code
+function sweeping.conclude(results, given)
+  print(results)
+  for _, path in ipairs(given.save) do
+    results:save(path)
+  end
+  if results.stopped == "interrupt" then return INTERRUPTED end
+  return (results.best or results.shard) and 0 or NOTHING_WORKED
+end
+
+return sweeping

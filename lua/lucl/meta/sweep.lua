@@ -1,0 +1,46 @@
+---@meta
+
+---@class lucl.core
+local core = {}
+
+---A 128-bit digest. With `sampled`, of some 4,096 blocks spread over the data.
+---@param data string|lucl.Array
+---@param sampled boolean?
+---@return string hex
+---@return integer bytes
+function core.digest(data, sampled) end
+
+---Makes a nameless file in memory.
+---@return integer descriptor
+function core.store_open() end
+
+---@param descriptor integer
+---@param offset integer
+---@param array lucl.Array
+function core.store_write(descriptor, offset, array) end
+
+---@param descriptor integer
+---@param offset integer
+---@param array lucl.Array
+function core.store_read(descriptor, offset, array) end
+
+---@param descriptor integer
+---@param offset integer
+---@param bytes integer
+---@return boolean freed
+function core.store_discard(descriptor, offset, bytes) end
+
+---@param descriptor integer
+---@return boolean was_free
+function core.lock_file(descriptor) end
+
+---Makes this process die with its parent, and deaf to SIGINT and SIGTERM.
+function core.tether() end
+
+---@param terminate boolean Whether to catch SIGTERM as well as SIGINT
+function core.catch_signals(terminate) end
+
+function core.release_signals() end
+
+---@return boolean
+function core.caught_signal() end

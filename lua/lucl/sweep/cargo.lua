@@ -1,0 +1,173 @@
+-- Turns the arguments and expected outputs of one point into plain data, with the arrays set apart by digest.
+local cl = require "lucl"
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+
+---@class lucl.sweep.Data An array, less its contents
+---@field digest string
+---@field type any As `core.describe_type` gives it
+---@field count integer
+---@field size integer Bytes
+---@field shape integer[]?
+---@field image table? Options for `q:image`
+
+---@class lucl.sweep.Argument One of
+---@field slot integer? An index into the job's slots
+---@field scratch integer?
+---@field null boolean?
+---@field value any
+---@field as any The type that was given to `cl.as` or `cl.scratch`
+
+---@class lucl.sweep.Expectation
+---@field place (string|integer)? A parameter's name or position; else
+---@field slot integer?
+---@field data lucl.sweep.Data? Else
+---@field offset integer? In the store, where the job's offsets do not have it
+---@field values table? A list of elements
+---@field convert boolean? `data` was a list of numbers, and takes the argument's type
+
+---@class lucl.sweep.Cargo
+---@field slots lucl.sweep.Data[] One for each distinct array among the arguments, which gets one buffer
+---@field arrays table<string, lucl.Array> By digest
+---@field private slot_of table<lucl.Array, integer>
+---@field private digest fun(array: lucl.Array): string, integer
+local Cargo = {}
+Cargo.__index = Cargo
+
+local DEPTH_LIMIT = 32
+
+---@param digest fun(array: lucl.Array): string, integer
+---@return lucl.sweep.Cargo
+function Cargo.new(digest)
+  return setmetatable({ slots = {}, arrays = {}, slot_of = {}, digest = digest }, Cargo)
+end
+
+---A deep copy, which later changes to the user's table do not reach.
+---@param value any
+---@param what string
+---@param depth integer?
+---@return any
+function Cargo.plain(value, what, depth)
+  local kind = type(value)
+  if kind == "number" or kind == "string" or kind == "boolean" or kind == "nil" then return value end
+  if kind ~= "table" or core.class_of(value) then errors.raise("%s cannot hold %s", what, errors.show(value)) end
+  if depth == DEPTH_LIMIT then errors.raise("%s is nested more than %d deep", what, DEPTH_LIMIT) end
+  local copy = {}
+  for key, item in pairs(value) do
+    if type(key) ~= "string" and type(key) ~= "number" then
+      errors.raise("%s cannot have %s as a key", what, errors.show(key))
+    end
+    copy[key] = Cargo.plain(item, what, (depth or 0) + 1)
+  end
+  return copy
+end
+
+---@param array lucl.Array
+---@return lucl.sweep.Data
+function Cargo:data(array)
+  local digest, size = self.digest(array)
+  self.arrays[digest] = array
+  local shape = Cargo.plain(array.shape, "a shape")
+  return { digest = digest, type = core.describe_type(array.type), count = #array, size = size, shape = shape }
+end
+
+---@private
+---@param array lucl.Array
+---@return integer
+function Cargo:slot(array)
+  if not self.slot_of[array] then
+    table.insert(self.slots, self:data(array))
+    self.slot_of[array] = #self.slots
+  end
+  return self.slot_of[array]
+end
+
+---@private
+---@param value any
+---@param what string
+---@return lucl.sweep.Argument
+function Cargo:argument(value, what)
+  local class = core.class_of(value)
+  if class == "array" then return { slot = self:slot(value) } end
+  if value == cl.null then return { null = true } end
+  if class == "scratch" then return { scratch = value.count, as = value.type and core.describe_type(value.type) } end
+  if class == "as" then return { as = core.describe_type(value.type), value = Cargo.plain(value.value, what) } end
+  if class == "sampler" then
+    local mode, filter = value.addressing_mode, value.filter_mode
+    return { value = { normalized_coords = value.normalized_coords, addressing_mode = mode, filter_mode = filter } }
+  elseif class then
+    local advice = "a sweep takes host arrays, and makes fresh device memory from them for every configuration"
+    errors.raise("%s is %s: %s", what, errors.show(value), advice)
+  elseif value == nil then
+    errors.raise("%s is nil", what)
+  elseif type(value) == "table" and core.class_of(value[1]) == "array" then
+    local slot, image = self:slot(value[1]), {}
+    for key, option in pairs(value) do
+      if key ~= 1 then image[key] = option end
+    end
+    self.slots[slot].image = Cargo.plain(image, what)
+    return { slot = slot }
+  end
+  return { value = Cargo.plain(value, what) }
+end
+
+---@param list table?
+---@return lucl.sweep.Argument[]
+function Cargo:arguments(list)
+  if core.class_of(list) then errors.raise("args must be a list, such as { x, n }, got %s", errors.show(list)) end
+  local count, arguments = 0, {}
+  for key in pairs(list or {}) do
+    if math.type(key) == "integer" and key > 0 then
+      count = math.max(count, key)
+    elseif key ~= "n" or not (list and list[1]) then
+      errors.raise("args must be a list, but it has the key %s", errors.show(key))
+    end
+  end
+  for position = 1, count do
+    arguments[position] = self:argument((list or {})[position], "argument " .. position)
+  end
+  return arguments
+end
+
+---@private
+---@param value any
+---@param what string
+---@return lucl.sweep.Expectation
+function Cargo:expectation(value, what)
+  if core.class_of(value) == "array" then return { data = self:data(value) } end
+  if type(value) ~= "table" then
+    errors.raise("%s must be an array or a list, got %s", what, errors.show(value))
+  elseif type(value[1]) ~= "number" then
+    return { values = Cargo.plain(value, what) }
+  end
+  local whole = true
+  for _, item in ipairs(value) do
+    whole = whole and math.type(item) == "integer"
+  end
+  return { data = self:data(cl.array(whole and "long" or "double", value)), convert = true }
+end
+
+---@param expect table Keyed by a parameter's name or position, or by the argument itself
+---@return lucl.sweep.Expectation[]
+function Cargo:expectations(expect)
+  local list, ranks = {}, {}
+  for key, value in pairs(expect) do
+    local slot = self.slot_of[key]
+    if not (slot or type(key) == "string" or math.type(key) == "integer") then
+      errors.raise(
+        "expect is keyed by a parameter's name or position, or by an array in args; got %s",
+        errors.show(key)
+      )
+    end
+    local expectation = self:expectation(value, slot and "an entry of expect" or "expect's " .. key)
+    expectation.slot, expectation.place = slot, not slot and key or nil
+    list[#list + 1], ranks[expectation] = expectation, slot and "#" .. slot or tostring(key)
+  end
+  if #list == 0 then errors.raise "expect is empty, so it would verify nothing (is an entry nil?)" end
+  table.sort(list, function(a, b)
+    return ranks[a] < ranks[b]
+  end)
+  return list
+end
+
+return Cargo

@@ -1,0 +1,321 @@
+-- Checks a sweep table, and fills in its defaults.
+local Space = require "lucl.sweep.space"
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local options = require "lucl.options"
+local results = require "lucl.sweep.results"
+local search = require "lucl.search"
+local shard = require "lucl.sweep.shard"
+
+---@class lucl.Step One launch of a pipeline
+---@field kernel string|(fun(p: lucl.Point): string)?
+---@field range integer|table|fun(p: lucl.Point): integer|table
+---@field args (any[]|fun(p: lucl.Point): any[])?
+
+---@class lucl.Sweep
+---@field name string?
+---@field file string? The OpenCL C source's path
+---@field source (string|fun(p: lucl.Point): string)?
+---@field include (string|string[])? Folders of headers
+---@field defines (table|fun(p: lucl.Point): table)? Beside the parameters
+---@field options (string|string[]|fun(p: lucl.Point): string|string[])? For the compiler
+---@field kernel (string|fun(p: lucl.Point): string)?
+---@field range (integer|table|fun(p: lucl.Point): integer|table)?
+---@field args (any[]|fun(p: lucl.Point): any[])? Host arrays and values
+---@field pipeline (lucl.Step[]|fun(p: lucl.Point): lucl.Step[])? Instead of kernel, range and args
+---@field run fun(q: lucl.Queue, p: lucl.Point, program: lucl.Program?, ...: any)? Instead of kernel and range
+---@field params table<string, lucl.Value[]>? Each a define
+---@field axes table<string, lucl.Value[]>? Problem sizes, with a winner for each
+---@field where ((fun(p: lucl.Point): any)|(fun(p: lucl.Point): any)[])?
+---@field expect (table|fun(p: lucl.Point): table)? Arrays by parameter name or position
+---@field verify (fun(p: lucl.Point, outputs: table<string|integer, lucl.Array>): boolean, string?)?
+---@field baseline lucl.Point?
+---@field outputs (string|integer)[]? What to compare with the baseline's
+---@field rtol number?
+---@field atol number?
+---@field bytes (number|fun(p: lucl.Point): number)?
+---@field flops (number|fun(p: lucl.Point): number)?
+---@field metrics table<string, fun(p: lucl.Point, row: lucl.Row): any>?
+---@field objective (string|{minimize: string?, maximize: string?})?
+---@field strategy (string|function)?
+---@field budget {count: integer?, seconds: number?}?
+---@field seed integer?
+---@field cache ("hot"|"cold")?
+---@field mode ("single"|"batch")?
+---@field precision number?
+---@field reset boolean? Restore the arrays before every timed run
+---@field timeout number? Seconds for one run
+---@field build_timeout number?
+---@field journal string?
+---@field shard string? As "2/8"
+---@field isolate boolean?
+---@field workers integer?
+---@field device (string|integer|lucl.Device)?
+---@field devices (string|integer|lucl.Device)[]?
+---@field quiet boolean?
+
+---@class lucl.sweep.Definition
+---@field given lucl.Sweep With its defaults
+---@field params string[]
+---@field axes string[]
+---@field metrics string[]
+---@field values table<string, lucl.Value[]>
+---@field objective lucl.Objective
+---@field verified "expect"|"verify"|"baseline"|false
+---@field shard lucl.Shard?
+---@field problems {axes: lucl.Point, space: table}[] One for each axis point that has a valid configuration
+---@field size integer
+
+-- The types that each key takes; "positive" and "amount" are finite numbers above and from zero.
+-- stylua: ignore
+local KEYS = {
+  name = "string", file = "string", source = "string function", include = "string table",
+  defines = "table function", options = "string table function",
+  kernel = "string function", range = "number table function", args = "table function",
+  pipeline = "table function", run = "function",
+  params = "table", axes = "table", where = "function table",
+  expect = "table function", verify = "function", baseline = "table", outputs = "table",
+  rtol = "amount", atol = "amount", bytes = "amount function", flops = "amount function",
+  metrics = "table", objective = "string table", strategy = "string function", budget = "table", seed = "number",
+  cache = "string", mode = "string", precision = "positive", reset = "boolean",
+  timeout = "positive", build_timeout = "positive", journal = "string", shard = "string",
+  isolate = "boolean", workers = "count", device = "string number device", devices = "table", quiet = "boolean",
+}
+local WORDS = { amount = "number from 0", positive = "positive number", count = "whole number from 1" }
+local CHOICES = { cache = { "hot", "cold" }, mode = { "single", "batch" } }
+local DEFAULTS = { precision = 0.01, timeout = 10, build_timeout = 120, isolate = true, seed = 1 }
+-- stylua: ignore
+local RIVALS = {
+  { "file", "source" }, { "device", "devices" }, { "pipeline", "kernel" }, { "pipeline", "range" },
+  { "pipeline", "args" }, { "run", "pipeline" }, { "run", "kernel" }, { "run", "range" },
+}
+local GOALS = { minimize = "minimize", minimise = "minimize", maximize = "maximize", maximise = "maximize" }
+local BUILT_IN = { median = "minimize", bandwidth = "maximize", throughput = "maximize" }
+local AXIS_POINT_LIMIT = 10000
+
+local definition = {}
+
+---@param set table?
+---@param what string
+---@return string[]
+local function names_of(set, what)
+  local names = {}
+  for name in pairs(set or {}) do
+    if type(name) ~= "string" then errors.raise("%s must be keyed by name, got the key %s", what, errors.show(name)) end
+    names[#names + 1] = name
+  end
+  table.sort(names)
+  return names
+end
+
+---Raises unless the value suits this key of a sweep table.
+---@param key string
+---@param value any
+---@param computed boolean? It is what the key's function returned
+function definition.check_value(key, value, computed)
+  local kind, wanted = core.class_of(value) or type(value), {}
+  local finite = kind == "number" and value < math.huge
+  local is = {
+    [kind] = true,
+    amount = finite and value >= 0,
+    positive = finite and value > 0,
+    count = finite and value >= 1 and value % 1 == 0,
+  }
+  for word in KEYS[key]:gmatch "%S+" do
+    if not (computed and word == "function") then
+      if is[word] then return end
+      wanted[#wanted + 1] = "a " .. (WORDS[word] or word)
+    end
+  end
+  local verb = computed and "return" or "be"
+  errors.raise("%s must %s %s, got %s", key, verb, table.concat(wanted, " or "), errors.show(value))
+end
+
+---@param given lucl.Sweep
+local function check_together(given)
+  for _, pair in ipairs(RIVALS) do
+    if given[pair[1]] and given[pair[2]] then errors.raise("a sweep takes %s or %s, not both", pair[1], pair[2]) end
+  end
+  for key, choices in pairs(CHOICES) do
+    if given[key] and given[key] ~= choices[1] and given[key] ~= choices[2] then
+      errors.raise('%s must be "%s" or "%s", got %s', key, choices[1], choices[2], errors.show(given[key]))
+    end
+  end
+  if given.run then
+    if given.isolate then
+      errors.raise "a function cannot be sent to a worker: run needs isolate = false (a pipeline needs no function)"
+    end
+  elseif not (given.file or given.source) then
+    errors.raise "a sweep needs a file or a source"
+  elseif not (given.range or given.pipeline) then
+    errors.raise "a sweep needs a range, or a pipeline"
+  end
+  if given.devices and #given.devices == 0 then errors.raise "devices must list at least one device" end
+  if given.outputs and (given.expect or given.verify or not given.baseline) then
+    errors.raise "outputs names what to compare with the baseline's, so it needs a baseline, and no expect or verify"
+  end
+end
+
+---@param given lucl.Sweep
+---@param metrics string[]
+---@return lucl.Objective
+local function objective_of(given, metrics)
+  local name, goal = given.objective or "median", nil
+  if type(name) == "table" then
+    local key, value = next(name)
+    if not GOALS[key] or next(name, key) or type(value) ~= "string" then
+      errors.raise 'objective must be a name, { minimize = "name" } or { maximize = "name" }'
+    end
+    name, goal = value, GOALS[key]
+  end
+  local is_metric = given.metrics and given.metrics[name]
+  if name == "time" and not is_metric then name = "median" end
+  if not (is_metric or BUILT_IN[name]) then
+    local known = table.move(metrics, 1, #metrics, 4, { "median", "bandwidth", "throughput" })
+    errors.raise("the objective '%s' is none of %s%s", name, table.concat(known, ", "), options.suggest(name, known))
+  elseif not (goal or BUILT_IN[name]) then
+    errors.raise('say which way is better: objective = { maximize = "%s" } or { minimize = "%s" }', name, name)
+  end
+  local needed = ({ bandwidth = "bytes", throughput = "flops" })[name]
+  if needed and not given[needed] then errors.raise("the objective '%s' needs %s", name, needed) end
+  return { name = name, goal = goal or BUILT_IN[name] }
+end
+
+---@param self lucl.sweep.Definition
+local function check_names(self)
+  local given = self.given
+  for _, name in ipairs(self.params) do
+    if not name:find "^[%a_][%w_]*$" then errors.raise("the parameter '%s' cannot be the name of a define", name) end
+    if given.axes and given.axes[name] then errors.raise("%s is both a parameter and an axis", name) end
+  end
+  for _, name in ipairs(self.metrics) do
+    errors.expect(given.metrics[name], "function", "the metric " .. name)
+    if BUILT_IN[name] then errors.raise("every row has a %s already; give the metric another name", name) end
+  end
+  if not given.baseline then return end
+  options.check(given.baseline, self.params, "baseline")
+  for _, name in ipairs(self.params) do
+    local kind = type(given.baseline[name])
+    if kind ~= "number" and kind ~= "string" and kind ~= "boolean" then
+      errors.raise("baseline needs a value for %s, got %s", name, errors.show(given.baseline[name]))
+    end
+  end
+end
+
+---@param self lucl.sweep.Definition
+local function enumerate(self)
+  local given = self.given
+  local ok, axes = pcall(Space.new, { params = given.axes })
+  if not ok then errors.raise("in axes: %s", tostring(axes):gsub("^[^\n]-:%d+: ", "")) end
+  if #axes > AXIS_POINT_LIMIT then
+    errors.raise("the axes have %d points, and the limit is %d", #axes, AXIS_POINT_LIMIT)
+  end
+  local space
+  for i = 1, #axes do
+    local point = axes:point(i)
+    if given.where or not space then space = Space.new { params = given.params, where = given.where, fixed = point } end
+    if #space > 0 then table.insert(self.problems, { axes = point, space = space }) end
+    self.size = self.size + #space
+    if self.size > Space.MAX_POINTS then
+      errors.raise("the sweep has more than %d valid points over all its axes, which is the limit", Space.MAX_POINTS)
+    end
+  end
+  if self.size == 0 then errors.raise("where rules out all %.0f combinations", space.combinations * #axes) end
+  for _, source in ipairs { axes, space } do
+    for _, name in ipairs(source.names) do
+      self.values[name] = table.move(source.values[name], 1, #source.values[name], 1, {})
+    end
+  end
+end
+
+---@param sweep lucl.Sweep
+---@return lucl.sweep.Definition
+function definition.new(sweep)
+  errors.expect(sweep, "table", "a sweep")
+  options.check(sweep, names_of(KEYS, ""), "cl.sweep")
+  local given = {}
+  for key in pairs(KEYS) do
+    if sweep[key] ~= nil then definition.check_value(key, sweep[key]) end
+    given[key] = sweep[key]
+    if given[key] == nil then given[key] = DEFAULTS[key] end
+  end
+  check_together(given)
+  local part = given.shard and shard.parse(given.shard)
+  if part and given.journal then given.journal = shard.path(given.journal, part.index, part.count) end
+  search.check { strategy = given.strategy, seed = given.seed, budget = given.budget }
+  local metrics = names_of(given.metrics, "metrics")
+  ---@type lucl.sweep.Definition
+  local self = {
+    given = given,
+    params = names_of(given.params, "params"),
+    axes = names_of(given.axes, "axes"),
+    metrics = metrics,
+    objective = objective_of(given, metrics),
+    verified = given.expect and "expect" or given.verify and "verify" or given.baseline and "baseline" or false,
+    shard = part,
+    values = {},
+    problems = {},
+    size = 0,
+  }
+  check_names(self)
+  enumerate(self)
+  return self
+end
+
+---A configuration's parameters together with a problem's axes.
+---@param problem {axes: lucl.Point}
+---@param params lucl.Point
+---@return lucl.Point
+function definition.point(problem, params)
+  local point = {}
+  for _, part in ipairs { params, problem.axes } do
+    for name, value in pairs(part) do
+      point[name] = value
+    end
+  end
+  return point
+end
+
+---Calls `action`, and names the point in any error of its.
+---@param point lucl.Point
+---@param action function
+---@param ... any
+---@return any ...
+function definition.at(point, action, ...)
+  local outcome = table.pack(pcall(action, ...))
+  if outcome[1] then return table.unpack(outcome, 2, outcome.n) end
+  if errors.is_interrupt(outcome[2]) or not next(point) then error(outcome[2], 0) end
+  error(("at %s: %s"):format(results.label(point), tostring(outcome[2])), 0)
+end
+
+---Calls one of the user's functions with a copy of the point, and names the function in any error of its.
+---@param what string
+---@param action function
+---@param point lucl.Point
+---@param ... any
+---@return any
+---@return any
+function definition.call(what, action, point, ...)
+  local copy = {}
+  for name, value in pairs(point) do
+    copy[name] = value
+  end
+  local ok, first, second = pcall(action, copy, ...)
+  if ok then return first, second end
+  error(errors.is_interrupt(first) and first or ("%s failed: %s"):format(what, tostring(first)), 0)
+end
+
+---The value of a key that is a value or a function of the point.
+---@param holder table The sweep table, or a step of its pipeline
+---@param key string
+---@param point lucl.Point
+---@return any
+function definition.value(holder, key, point)
+  local value = holder[key]
+  if type(value) ~= "function" then return value end
+  value = definition.call(key, value, point)
+  if value ~= nil or not (key == "options" or key == "defines") then definition.check_value(key, value, true) end
+  return value
+end
+
+return definition

@@ -1,0 +1,136 @@
+-- Takes one task through a worker: the trial, the user's own verdict, and the timing.
+local Bed = require "lucl.sweep.bed"
+local definition = require "lucl.sweep.definition"
+local errors = require "lucl.errors"
+local results = require "lucl.sweep.results"
+
+---@class lucl.sweep.Outputs
+---@field arrays lucl.Array[] By slot
+---@field slot_at table<string|integer, integer>
+
+---@class lucl.sweep.Examiner
+---@field private crew lucl.sweep.Crew
+---@field private given lucl.Sweep
+local Examiner = {}
+Examiner.__index = Examiner
+
+---@param crew lucl.sweep.Crew
+---@param given lucl.Sweep
+---@return lucl.sweep.Examiner
+function Examiner.new(crew, given)
+  return setmetatable({ crew = crew, given = given }, Examiner)
+end
+
+---Copies a task's arrays into the store, where later changes to them do not reach.
+---@param task lucl.sweep.Task
+function Examiner:hold(task)
+  task.job.offsets, task.arrays = self.crew.store:hold(task.arrays), nil
+end
+
+---@param task lucl.sweep.Task
+function Examiner:release(task)
+  self.crew.store:release(task.job.offsets)
+end
+
+---@param station lucl.sweep.Station
+---@param task lucl.sweep.Task
+---@return lucl.sweep.Job
+function Examiner:job(station, task)
+  local job, built, run = task.job, station:lookup(task.job), self.given.run
+  job.binary, job.capture = built and built.binary, nil
+  job.run = run and function(queue, ...)
+    run(queue, definition.point({ axes = {} }, task.point), ...)
+  end
+  return job
+end
+
+---@private
+---@param task lucl.sweep.Task
+---@param outputs lucl.sweep.Outputs
+---@return lucl.sweep.Failure?
+function Examiner:verify(task, outputs)
+  local named = {}
+  for place, slot in pairs(outputs.slot_at) do
+    named[place] = outputs.arrays[slot]
+  end
+  local right, why = definition.at(task.point, definition.call, "verify", self.given.verify, task.point, named)
+  if right then return nil end
+  if right == nil and why == nil then
+    return { status = "mistake", message = "verify returned nothing; it must return true, or false and a reason" }
+  end
+  return { status = "wrong", message = why and tostring(why) or "verify returned false" }
+end
+
+---Runs the task once on fresh inputs, and checks what it did.
+---@param station lucl.sweep.Station
+---@param worker lucl.sweep.Worker
+---@param task lucl.sweep.Task
+---@param wants_outputs boolean?
+---@return lucl.sweep.Failure?
+---@return lucl.sweep.Outputs?
+function Examiner:trial(station, worker, task, wants_outputs)
+  local job, store = self:job(station, task), self.crew.store
+  if wants_outputs or self.given.verify then
+    job.capture = {}
+    for slot, data in ipairs(job.slots) do
+      job.capture[slot] = store:reserve(data.size)
+    end
+  end
+  local answer, failure = self.crew:call(worker, "trial", job)
+  local outputs = answer and job.capture and { arrays = {}, slot_at = answer.slot_at }
+  for slot, offset in ipairs(job.capture or {}) do
+    if outputs then outputs.arrays[slot] = Bed.fetch(store.descriptor, job.slots[slot], offset) end
+    store:discard(offset, job.slots[slot].size)
+  end
+  return failure or self.given.verify and self:verify(task, outputs), outputs
+end
+
+---The fields of a row for a failure. Raises for a mistake in the sweep table, which no row can stand for.
+---@param task lucl.sweep.Task
+---@param failure lucl.sweep.Failure
+---@return lucl.Row
+function Examiner:failed(task, failure)
+  if failure.status == "mistake" then
+    errors.raise("%s%s", next(task.point) and ("at %s: "):format(results.label(task.point)) or "", failure.message)
+  end
+  local limits = failure.status == "timeout" and { self.given.timeout, self.given.build_timeout } or nil
+  return { params = task.point, status = failure.status, message = failure.message, limits = limits }
+end
+
+---Whether a failure might be another configuration's doing: on a CPU, an earlier kernel's stray write can bring the
+---process down much later.
+---@param failure lucl.sweep.Failure
+---@param station lucl.sweep.Station
+---@param worker lucl.sweep.Worker
+---@return boolean
+function Examiner.deserves_retry(failure, station, worker)
+  if worker.in_place then return false end
+  return failure.doubtful or failure.status == "crash" and station.on_host and worker.used or false
+end
+
+---@param station lucl.sweep.Station
+---@param task lucl.sweep.Task
+---@param built lucl.sweep.Built
+---@param request {cutoff: number?, precision: number, outputs: boolean?}
+---@return lucl.Row row
+---@return lucl.sweep.Outputs? outputs
+---@return boolean? final The sweep cannot go on
+function Examiner:examine(station, task, built, request)
+  local failure, outputs, measurement = built.failure, nil, nil
+  for attempt = 1, failure and 0 or 2 do
+    local worker = station:engage(built.worker, attempt > 1)
+    failure, outputs = self:trial(station, worker, task, request.outputs)
+    if not (failure or task.untimed) then
+      measurement, failure = self.crew:time(worker, station.on_host, "time", request)
+    end
+    local again = failure and Examiner.deserves_retry(failure, station, worker)
+    worker.busy, worker.used = false, true
+    if not again then break end
+  end
+  local row = failure and self:failed(task, failure) or measurement or {}
+  row.params, row.status = task.point, row.status or "ok"
+  row.build_time, built.seconds = built.seconds, nil
+  return row, outputs, failure and failure.final
+end
+
+return Examiner

@@ -1,0 +1,52 @@
+-- Sweep files: Lua files that return a sweep table.
+local errors = require "lucl.errors"
+local uv = require "luv"
+
+local file = {}
+
+---A path in a sweep file is looked for beside that file, and then in the current folder.
+---@param path any
+---@param folder string
+---@return any
+local function locate(path, folder)
+  if type(path) ~= "string" or path:find "^/" then return path end
+  return (uv.fs_stat(folder .. path) or not uv.fs_stat(path)) and folder .. path or path
+end
+
+---@param path string
+---@return lucl.Sweep sweep A copy, which the caller may change
+function file.load(path)
+  local chunk, why = loadfile(path, "t")
+  if not chunk then errors.raise("%s", why) end
+  ---@cast chunk function
+  local given, sweep = chunk(), {}
+  if type(given) ~= "table" or given.kind == "sweep" then
+    errors.raise(
+      "%s must return a sweep table, as in return { file = ..., params = ... }, got %s",
+      path,
+      errors.show(given)
+    )
+  end
+  for key, value in pairs(given) do
+    sweep[key] = value
+  end
+  local folder = path:match "^.*/" or ""
+  sweep.file, sweep.include = locate(sweep.file, folder), locate(sweep.include, folder)
+  if type(sweep.include) == "table" then
+    sweep.include = {}
+    for i, include in ipairs(given.include) do
+      sweep.include[i] = locate(include, folder)
+    end
+  end
+  return sweep
+end
+
+---The journal of a sweep that must have one: its own, else "gemm.jsonl" in the current folder for "x/gemm.lua".
+---@param path string
+---@param sweep lucl.Sweep
+---@return string
+function file.journal(path, sweep)
+  return type(sweep.journal) == "string" and sweep.journal or path:match("[^/]*$"):gsub("%.lua$", "") .. ".jsonl"
+end
+
+return file

@@ -1,0 +1,203 @@
+-- A sweep's rows as they come in: scored, kept in the journal, and in the end made into results.
+local definition = require "lucl.sweep.definition"
+local errors = require "lucl.errors"
+local journal = require "lucl.sweep.journal"
+local results = require "lucl.sweep.results"
+local uv = require "luv"
+local wire = require "lucl.sweep.wire"
+
+-- What follows from the rest of a row, or belongs to one run only.
+local UNRECORDED = { "bandwidth", "throughput", "score", "resumed" }
+
+---@class lucl.sweep.Ledger
+---@field rows lucl.Row[]
+---@field notes string[] Those that came up after the start
+---@field on_row fun(row: lucl.Row)
+---@field private definition lucl.sweep.Definition
+---@field private recorder lucl.sweep.Recorder
+---@field private header table
+---@field private revisions table[]
+---@field private began number
+---@field private earlier number Seconds that the reused rows took
+local Ledger = {}
+Ledger.__index = Ledger
+
+---@param sweep lucl.sweep.Definition
+---@param recorder lucl.sweep.Recorder
+---@return lucl.sweep.Ledger
+function Ledger.new(sweep, recorder)
+  local self = { definition = sweep, recorder = recorder, rows = {}, notes = {}, revisions = {}, earlier = 0 }
+  self.began, self.on_row = uv.hrtime() / 1e9, function() end
+  return setmetatable(self, Ledger)
+end
+
+---@return number seconds
+function Ledger:elapsed()
+  return self.earlier + uv.hrtime() / 1e9 - self.began
+end
+
+---@param row table
+---@return table
+local function copy_of(row)
+  local copy = {}
+  for field, value in pairs(row) do
+    copy[field] = value
+  end
+  return copy
+end
+
+---@private
+---@param name string
+---@param row lucl.Row
+---@param median number
+---@return lucl.Value?
+function Ledger:metric(name, row, median)
+  local view = copy_of(row)
+  view.median, view.metrics = median, nil
+  results.score(view, { name = "median", goal = "minimize" })
+  local value = definition.call("the metric " .. name, self.definition.given.metrics[name], row.params, view)
+  local kind = type(value)
+  if kind == "number" then return value - value == 0 and value or nil end
+  if kind == "string" or kind == "boolean" or kind == "nil" then return value end
+  errors.raise("the metric %s must return a number, a string or a boolean, got %s", name, errors.show(value))
+end
+
+---@private
+---@param row lucl.Row
+function Ledger:derive(row)
+  local sweep, objective = self.definition, self.definition.objective
+  row.bytes = definition.value(sweep.given, "bytes", row.params)
+  row.flops = definition.value(sweep.given, "flops", row.params)
+  row.metrics, row.score_ci = sweep.metrics[1] and {}, nil
+  for _, name in ipairs(sweep.metrics) do
+    row.metrics[name] = self:metric(name, row, row.median)
+  end
+  local value = row.metrics and row.metrics[objective.name]
+  if value ~= nil and type(value) ~= "number" then
+    errors.raise("the objective %s must be a number, got %s", objective.name, errors.show(value))
+  elseif value and row.ci then
+    local low, high = self:metric(objective.name, row, row.ci[1]), self:metric(objective.name, row, row.ci[2])
+    if type(low) == "number" and type(high) == "number" then
+      row.score_ci = { math.min(low, value, high), math.max(low, value, high) }
+    end
+  end
+  results.score(row, objective)
+end
+
+---Works out all that follows from a row's time: its rates, metrics and score.
+---@param row lucl.Row
+function Ledger:score(row)
+  if row.status == "ok" then definition.at(row.params, self.derive, self, row) end
+end
+
+---@param row lucl.Row
+---@param sweep lucl.sweep.Definition
+---@return table
+local function record_of(row, sweep)
+  local record = copy_of(row)
+  for _, field in ipairs(UNRECORDED) do
+    record[field] = nil
+  end
+  if not (sweep.given.metrics or {})[sweep.objective.name] then record.score_ci = nil end
+  return record
+end
+
+---Takes over a row from the journal. Its time stands, and what the sweep table derives from it is made again.
+---@param row lucl.Row
+function Ledger:reuse(row)
+  local before, revision = {}, {}
+  for _, field in ipairs(journal.REVISABLE) do
+    before[field] = row[field]
+  end
+  self:score(row)
+  local record = record_of(row, self.definition)
+  for _, field in ipairs(journal.REVISABLE) do
+    revision[field] = record[field]
+  end
+  if wire.encode(before) ~= wire.encode(revision) then
+    revision.key = row.key
+    table.insert(self.revisions, revision)
+  end
+  row.resumed, self.earlier = true, math.max(self.earlier, row.elapsed or 0)
+  table.insert(self.rows, row)
+end
+
+---Opens the run in the journal, once the reused rows are known.
+---@param header table
+function Ledger:begin(header)
+  self.header = header
+  local record, places = copy_of(header), {}
+  for position, key in ipairs(self.recorder.contents.order) do
+    places[key] = position
+  end
+  table.sort(self.rows, function(a, b)
+    return places[a.key] < places[b.key]
+  end)
+  record.reused = {}
+  for i, row in ipairs(self.rows) do
+    record.reused[i] = row.key
+  end
+  self.recorder:write("sweep", record)
+  for _, revision in ipairs(self.revisions) do
+    self.recorder:write("revision", revision)
+  end
+end
+
+---Call before a configuration is launched.
+---@param key string
+---@param point lucl.Point
+function Ledger:start(key, point)
+  self.recorder:write("start", { key = key, params = next(point) and point })
+end
+
+---@param row lucl.Row
+function Ledger:add(row)
+  row.elapsed = self:elapsed()
+  self:score(row)
+  self.recorder:write("row", record_of(row, self.definition))
+  table.insert(self.rows, row)
+  self.on_row(row)
+end
+
+---Turns a row that had passed into a failure.
+---@param row lucl.Row
+---@param failure lucl.Row
+function Ledger:overrule(row, failure)
+  local kept = { key = row.key, params = row.params, device = row.device, elapsed = row.elapsed }
+  for field in pairs(row) do
+    row[field] = kept[field]
+  end
+  row.status, row.message, row.limits = failure.status, failure.message, failure.limits
+  self.recorder:write("row", record_of(row, self.definition))
+end
+
+---@param rows lucl.Row[] With their second measurements
+function Ledger:record_finals(rows)
+  local records = {}
+  for i, row in ipairs(rows) do
+    local record = record_of(row, self.definition)
+    records[i] = { key = row.key }
+    for _, field in ipairs(journal.FINAL) do
+      records[i][field] = record[field]
+    end
+  end
+  self.recorder:write("finals", { rows = records })
+end
+
+---@param stopped string
+function Ledger:finish(stopped)
+  self.recorder:write("end", { stopped = stopped, elapsed = self:elapsed(), notes = self.notes[1] and self.notes })
+end
+
+---@param stopped string
+---@return lucl.Results
+function Ledger:results(stopped)
+  local fields = { rows = self.rows, stopped = stopped, elapsed = self:elapsed() }
+  for _, field in ipairs(journal.FIELDS) do
+    fields[field] = self.header[field]
+  end
+  table.move(self.notes, 1, #self.notes, #fields.notes + 1, fields.notes)
+  return results.new(fields)
+end
+
+return Ledger

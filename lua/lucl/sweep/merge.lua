@@ -1,0 +1,175 @@
+-- Joins journals, such as those of a sweep's shards, into one.
+local Recorder = require "lucl.sweep.recorder"
+local errors = require "lucl.errors"
+local journal = require "lucl.sweep.journal"
+local results = require "lucl.sweep.results"
+local shard = require "lucl.sweep.shard"
+local uv = require "luv"
+
+local merge = {}
+
+local ENDINGS = { complete = 1, count = 2, seconds = 3, interrupt = 4 } -- from the most finished to the least
+
+---@param ending table?
+---@return boolean
+local function finished(ending)
+  return ending ~= nil and (ENDINGS[ending.stopped] or ENDINGS.interrupt) < ENDINGS.interrupt
+end
+
+---The shards whose journal is missing, did not end, or comes from another version of the sweep.
+---@param path string The whole sweep's journal
+---@param count integer
+---@param plan string As `Planner:plan` gives it
+---@return integer[]
+function merge.unfinished(path, count, plan)
+  local indices = {}
+  for index = 1, count do
+    local part = shard.path(path, index, count)
+    local runs = uv.fs_stat(part) and journal.read(part).runs or {}
+    local run = runs[#runs]
+    if not (run and run.header.plan == plan and finished(run.ending)) then indices[#indices + 1] = index end
+  end
+  return indices
+end
+
+---@class lucl.sweep.Part
+---@field path string
+---@field fields table Its latest results
+---@field plan string?
+
+---@param paths string[]
+---@param notes string[]
+---@return lucl.sweep.Part[] parts Newest first
+local function read_parts(paths, notes)
+  local parts = {}
+  for position, path in ipairs(paths) do
+    local contents = journal.read(path)
+    if contents.runs[1] then
+      local plan = contents.runs[#contents.runs].header.plan
+      parts[#parts + 1] = { path = path, fields = journal.latest(contents, path), plan = plan, position = position }
+    else
+      notes[#notes + 1] = ("%s holds no sweep yet."):format(path)
+    end
+  end
+  if #parts == 0 then errors.raise "none of these journals holds a sweep" end
+  table.sort(parts, function(a, b)
+    local first, second = tostring(a.fields.started), tostring(b.fields.started)
+    if first ~= second then return first > second end
+    return a.position > b.position
+  end)
+  for _, part in ipairs(parts) do
+    local a, b = parts[1], part
+    local function names(fields)
+      return table.concat(fields.params, " ") .. "/" .. table.concat(fields.axes, " ")
+    end
+    if not journal.same_source(a.fields, b.fields) or names(a.fields) ~= names(b.fields) then
+      errors.raise("%s and %s come from different sweeps, or different versions of the source", a.path, b.path)
+    end
+    if a.plan and b.plan and a.plan ~= b.plan then
+      local message = "%s was made before the sweep was last changed; run that shard again, or leave its journal out"
+      errors.raise(message, b.path)
+    end
+  end
+  return parts
+end
+
+---How far the parts got, together. Where a sweep was split in several ways, one whole split is enough.
+---@param parts lucl.sweep.Part[]
+---@param notes string[]
+---@return string stopped
+local function completeness(parts, notes)
+  local splits, stopped, problems = {}, "complete", {}
+  for _, part in ipairs(parts) do
+    local place = part.fields.shard or { index = 1, count = 1 }
+    splits[place.count] = splits[place.count] or {}
+    if finished(part.fields) then
+      splits[place.count][place.index] = true
+      if ENDINGS[part.fields.stopped] > ENDINGS[stopped] then stopped = part.fields.stopped end
+    end
+  end
+  for count, done in pairs(splits) do
+    local missing = {}
+    for index = 1, math.min(count, shard.LIMIT) do
+      missing[#missing + 1] = not done[index] and index or nil
+    end
+    if #missing == 0 then return stopped end
+    local list = table.concat(missing, ", ", 1, math.min(#missing, 10)) .. (#missing > 10 and ", …" or "")
+    local form = #missing == 1 and "Shard %s of %d is" or "Shards %s of %d are"
+    problems[#problems + 1] = count == 1 and "No journal's sweep was finished."
+      or (form .. " missing or unfinished."):format(list, count)
+  end
+  table.sort(problems)
+  table.move(problems, 1, #problems, #notes + 1, notes)
+  return "interrupt"
+end
+
+---One row for each point and kind of device, the newest where there are several, in the order they were finished.
+---@param parts lucl.sweep.Part[]
+---@param header table Gets the devices
+---@return lucl.Row[]
+local function unite(parts, header)
+  local rows, seen, index_of, arrival = {}, {}, {}, {}
+  header.devices = {}
+  for _, part in ipairs(parts) do
+    local indices = {}
+    for i, device in ipairs(part.fields.devices) do
+      local kind = results.kind_of(device)
+      if not index_of[kind] then
+        table.insert(header.devices, device)
+        index_of[kind] = #header.devices
+      end
+      indices[i] = index_of[kind]
+    end
+    for _, row in ipairs(part.fields.rows) do
+      row.device = indices[row.device]
+      local identity = row.device .. " " .. results.identity(row.params)
+      if not seen[identity] then
+        journal.undo_final(row)
+        seen[identity], rows[#rows + 1], arrival[row] = true, row, #rows
+      end
+    end
+  end
+  table.sort(rows, function(a, b)
+    if (a.elapsed or 0) ~= (b.elapsed or 0) then return (a.elapsed or 0) < (b.elapsed or 0) end
+    return arrival[a] < arrival[b]
+  end)
+  return rows
+end
+
+---Appends to `target` one run that holds the latest rows of all the journals.
+---@param paths string[]
+---@param target string
+---@return table fields What `results.new` takes
+function merge.join(paths, target)
+  local notes, header, elapsed = {}, {}, 0
+  local parts = read_parts(paths, notes)
+  for _, field in ipairs(journal.FIELDS) do
+    header[field] = parts[1].fields[field]
+  end
+  for _, part in ipairs(parts) do
+    table.move(part.fields.notes, 1, #part.fields.notes, #notes + 1, notes)
+    elapsed = math.max(elapsed, part.fields.elapsed or 0)
+  end
+  local stopped, rows = completeness(parts, notes), unite(parts, header)
+  header.shard, header.notes, header.reused = nil, notes, {}
+
+  local recorder <close> = Recorder.open(target)
+  local fresh = {}
+  for _, row in ipairs(rows) do
+    local kept = recorder.contents.rows[row.key]
+    if kept and kept.status == row.status and kept.elapsed == row.elapsed then
+      table.insert(header.reused, row.key)
+    else
+      fresh[#fresh + 1] = row
+    end
+  end
+  recorder:write("sweep", header)
+  for _, row in ipairs(fresh) do
+    recorder:write("row", row)
+  end
+  recorder:write("end", { stopped = stopped, elapsed = elapsed })
+  header.reused, header.rows, header.stopped, header.elapsed = nil, rows, stopped, elapsed
+  return header
+end
+
+return merge

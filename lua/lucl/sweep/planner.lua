@@ -1,0 +1,205 @@
+-- Calls the user's functions for a point, and makes of their answers a task: plain data that a worker can carry out,
+-- and a digest of all that its result depends on.
+local Cargo = require "lucl.sweep.cargo"
+local definition = require "lucl.sweep.definition"
+local errors = require "lucl.errors"
+local fingerprint = require "lucl.sweep.fingerprint"
+local flags = require "lucl.program.flags"
+local options = require "lucl.options"
+local source = require "lucl.source"
+local visibility = require "lucl.sweep.visibility"
+
+---@class lucl.sweep.Build
+---@field key string
+---@field text string With its headers in it
+---@field file string?
+---@field defines table<string, lucl.Value> Those that the text can see
+---@field options (string|string[])?
+
+---@class lucl.sweep.Job What a worker needs to launch a configuration
+---@field build lucl.sweep.Build?
+---@field steps {kernel: string?, range: any, args: lucl.sweep.Argument[]}[]
+---@field slots lucl.sweep.Data[]
+---@field expect lucl.sweep.Expectation[]?
+---@field rtol number?
+---@field atol number?
+---@field cache string?
+---@field mode string?
+---@field reset boolean?
+---@field offsets table<string, integer>? Where each digest's array lies in the store
+---@field binary string?
+---@field capture integer[]? Where in the store to leave each slot's output
+---@field run function? In place only
+
+---@class lucl.sweep.Task
+---@field point lucl.Point
+---@field job lucl.sweep.Job
+---@field arrays table<string, lucl.Array>? By digest, until they are in the store
+---@field digest string
+---@field index integer? In the space
+---@field untimed boolean? It runs for its outputs, and makes no row
+
+---@class lucl.sweep.Planner
+---@field private definition lucl.sweep.Definition
+---@field private text string?
+---@field private functions table<string, string> Digests of the user's functions that decide a row's status
+---@field private digest fun(array: lucl.Array): string, integer
+---@field private sources table<string, table> Resolved sources, by the digest of what they were resolved from
+---@field private source_count integer
+local Planner = {}
+Planner.__index = Planner
+
+local SOURCE_LIMIT = 1000 -- resolved sources kept
+-- The keys that do not change which rows a shard has.
+-- stylua: ignore
+local INCIDENTAL = {
+  journal = true, shard = true, quiet = true, workers = true, isolate = true, device = true, devices = true,
+  file = true, include = true, name = true,
+}
+
+---@param sweep lucl.sweep.Definition
+---@return lucl.sweep.Planner
+function Planner.new(sweep)
+  local given = sweep.given
+  return setmetatable({
+    definition = sweep,
+    text = given.file and source.read(given.file),
+    functions = {
+      verify = given.verify and fingerprint.closure(given.verify),
+      run = given.run and fingerprint.closure(given.run),
+    },
+    digest = fingerprint.arrays(),
+    sources = {},
+    source_count = 0,
+  }, Planner)
+end
+
+---The source with its headers as they were when the sweep first read them.
+---@private
+---@param text string
+---@param settings table
+---@return table
+function Planner:resolve(text, settings)
+  -- A define can change what is included only where it holds a file's name.
+  local names = {}
+  for name, value in pairs(settings.defines) do
+    names[name] = type(value) == "string" and value:find '["<]' and value or nil
+  end
+  local key = fingerprint.value { text, settings.options, names }
+  if not self.sources[key] then
+    if self.source_count == SOURCE_LIMIT then
+      self.sources, self.source_count = {}, 0
+    end
+    local resolved = source.resolve(text, settings)
+    local preamble = flags.read(nil, settings.options).preamble
+    resolved.words = visibility.words(preamble .. resolved.body)
+    -- Where a file lies does not change what it compiles to.
+    resolved.digest = fingerprint.value((resolved.body:gsub('#line %d+ "[^\n]*', "")))
+    resolved.options = fingerprint.value { preamble, resolved.flags }
+    self.sources[key], self.source_count = resolved, self.source_count + 1
+  end
+  return self.sources[key]
+end
+
+---@private
+---@param point lucl.Point
+---@return lucl.sweep.Build?
+---@return table? resolved
+function Planner:build(point)
+  local given = self.definition.given
+  local text = self.text or definition.value(given, "source", point)
+  if not text then return nil end
+  local defines = Cargo.plain(definition.value(given, "defines", point) or {}, "defines")
+  for _, name in ipairs(self.definition.params) do
+    if defines[name] == nil then defines[name] = point[name] end
+  end
+  local words = Cargo.plain(definition.value(given, "options", point), "options")
+  local resolved =
+    self:resolve(text, { file = given.file, include = given.include, defines = defines, options = words })
+  defines = visibility.seen(resolved.words, defines)
+  local key = fingerprint.value { resolved.digest, resolved.options, defines }
+  return { key = key, text = resolved.body, file = given.file, defines = defines, options = words }, resolved
+end
+
+---What results say of the source.
+---@return table?
+function Planner:describe_source()
+  local problem = self.definition.problems[1]
+  local point = definition.point(problem, problem.space:point(1))
+  local build, resolved = definition.at(point, self.build, self, point)
+  if not build then return nil end
+  local headers = {}
+  for i, header in ipairs(resolved.headers) do
+    headers[i] = header.path
+  end
+  local words = build.options and table.concat(flags.list(build.options, "options"), " ")
+  return { file = build.file, digest = resolved.digest, headers = headers, options = words }
+end
+
+---A digest of the whole sweep, by which a shard's journal is known to be of today's version. Ask before any point is
+---planned, since the user's functions may fill caches of their own.
+---@return string
+function Planner:plan()
+  local parts = {}
+  for key, value in pairs(self.definition.given) do
+    if not INCIDENTAL[key] then parts[key] = value end
+  end
+  return fingerprint.value { fingerprint.closure(parts), (self:describe_source() or {}).digest }
+end
+
+---@private
+---@param point lucl.Point
+---@param cargo lucl.sweep.Cargo
+---@return table[]
+function Planner:steps(point, cargo)
+  local given = self.definition.given
+  local pipeline, steps = definition.value(given, "pipeline", point), {}
+  if pipeline and #pipeline == 0 then
+    errors.raise "a pipeline is a list of steps, each { kernel =, range =, args = }"
+  end
+  for i, step in ipairs(pipeline or { given }) do
+    if pipeline then
+      errors.expect(step, "table", ("step %d of the pipeline"):format(i))
+      options.check(step, { "kernel", "range", "args" }, "a step of a pipeline")
+      if not step.range then errors.raise("step %d of the pipeline needs a range", i) end
+      for key, value in pairs(step) do
+        definition.check_value(key, value)
+      end
+    end
+    steps[i] = {
+      kernel = definition.value(step, "kernel", point),
+      range = Cargo.plain(definition.value(step, "range", point), "a range"),
+      args = cargo:arguments(definition.value(step, "args", point)),
+    }
+  end
+  return steps
+end
+
+---@private
+---@param point lucl.Point
+---@return lucl.sweep.Task
+function Planner:make_task(point)
+  local given, cargo = self.definition.given, Cargo.new(self.digest)
+  local job = { steps = self:steps(point, cargo), slots = cargo.slots }
+  job.expect = given.expect and cargo:expectations(definition.value(given, "expect", point))
+  job.rtol, job.atol, job.reset = given.rtol, given.atol, given.reset or nil
+  job.cache, job.mode = given.cache or "hot", given.mode or "single"
+  local build = self:build(point)
+  local digest = fingerprint.value { point, job, build and build.key, self.functions }
+  job.build = build
+  return { point = point, job = job, arrays = cargo.arrays, digest = digest }
+end
+
+---@param point lucl.Point
+---@return lucl.sweep.Task
+function Planner:task(point)
+  return (definition.at(point, self.make_task, self, point))
+end
+
+---@param array lucl.Array
+---@return lucl.sweep.Data
+function Planner:describe(array)
+  return Cargo.new(self.digest):data(array)
+end
+
+return Planner

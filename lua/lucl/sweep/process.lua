@@ -1,0 +1,215 @@
+-- One worker process, as its parent sees it: requests with deadlines, pausing, and an account of how it died.
+local Loop = require "lucl.sweep.loop"
+local errors = require "lucl.errors"
+local uv = require "luv"
+local wire = require "lucl.sweep.wire"
+
+local KEPT_OUTPUT = 2000 -- bytes of a worker's stderr that a crash's message may quote
+local STARTING_SECONDS = 60
+
+local SIGNALS = {}
+for name, meaning in pairs {
+  SIGSEGV = "invalid memory access",
+  SIGBUS = "invalid memory access",
+  SIGFPE = "arithmetic fault",
+  SIGILL = "illegal instruction",
+  SIGTRAP = "trap",
+  SIGABRT = "aborted",
+  SIGKILL = "from outside, perhaps for lack of memory",
+} do
+  SIGNALS[uv.constants[name]] = ("%s (%s)"):format(name, meaning)
+end
+
+---@class lucl.sweep.Failure
+---@field status lucl.Status|"mistake" A mistake is the sweep table's fault, not the configuration's
+---@field message string
+---@field fatal boolean? The worker cannot be trusted with anything more
+---@field doubtful boolean? The configuration may not be to blame
+---@field final boolean? The device is lost to this process, so the sweep cannot go on
+
+---@class lucl.sweep.Worker
+---@field alive boolean
+---@field busy boolean?
+---@field used boolean? It has launched a configuration
+---@field opened boolean? It has its device
+---@field dismissed boolean? It was ended in the middle of a build that nobody needs
+---@field in_place boolean?
+---@field call fun(self, method: string, request: any): any, lucl.sweep.Failure?
+---@field is_still fun(self): boolean
+---@field yield_to_others fun(self, niceness: integer)
+---@field pause fun(self)
+---@field resume fun(self)
+---@field kill fun(self)
+---@field gone fun(self): boolean
+
+---@class lucl.sweep.Process: lucl.sweep.Worker
+---@field private handle userdata
+---@field private pid integer
+---@field private channel userdata
+---@field private stderr userdata
+---@field private output string
+---@field private inbox table[]
+---@field private exit {code: integer, signal: integer}?
+---@field private limits lucl.sweep.Limits
+---@field private tethered boolean?
+---@field private paused_at number?
+---@field private paused_for number
+local Process = {}
+Process.__index = Process
+
+---This process's environment, with the search paths as they are now and nothing for Lua to run first.
+---@return string[]
+local function environment()
+  local variables, list = uv.os_environ(), {}
+  variables.LUA_PATH_5_4, variables.LUA_CPATH_5_4 = package.path, package.cpath
+  variables.LUA_INIT, variables.LUA_INIT_5_4 = nil, nil
+  for name, value in pairs(variables) do
+    list[#list + 1] = name .. "=" .. value
+  end
+  return list
+end
+
+---@param store integer The descriptor of the arrays' store
+---@param limits lucl.sweep.Limits
+---@return lucl.sweep.Process
+function Process.spawn(store, limits)
+  local self = setmetatable({ alive = true, output = "", inbox = {}, paused_for = 0, limits = limits }, Process)
+  local lua = os.getenv "LUCL_LUA" or uv.exepath()
+  self.channel, self.stderr = uv.new_pipe(), uv.new_pipe()
+  self.handle, self.pid = uv.spawn(lua, {
+    args = { assert(package.searchpath("lucl.sweep.worker", package.path)) },
+    env = environment(),
+    stdio = { nil, nil, self.stderr, self.channel, store },
+    detached = true, -- its own process group: Ctrl-C is for the parent, and a kill reaches a driver's linker too
+  }, function(code, signal)
+    self.exit, self.alive = { code = code, signal = signal }, false
+    uv.close(self.handle)
+  end)
+  if not self.handle then
+    uv.close(self.channel)
+    uv.close(self.stderr)
+    errors.raise("cannot start a worker with %s: %s", lua, self.pid)
+  end
+  local feed = wire.reader(function(message)
+    if not message.tethered then return table.insert(self.inbox, message) end
+    self.tethered = true
+    if self.paused_at then self:pause() end
+  end)
+  uv.read_start(self.channel, function(_, chunk)
+    if chunk and not pcall(feed, chunk) then self:kill() end
+  end)
+  uv.read_start(self.stderr, function(_, chunk)
+    if chunk then self.output = (self.output .. chunk):sub(-KEPT_OUTPUT) end
+  end)
+  return self
+end
+
+---Seconds on a clock that stands still while the worker is paused.
+---@private
+---@return number
+function Process:clock()
+  return (self.paused_at or Loop.now()) - self.paused_for
+end
+
+---@private
+---@return lucl.sweep.Failure
+function Process:obituary()
+  local signal, output = self.exit.signal, self.output:match "^%s*(.*%S)"
+  local message = signal == 0 and ("the process exited with code %d"):format(self.exit.code)
+    or "the process was killed by " .. (SIGNALS[signal] or "signal " .. signal)
+  return {
+    status = "crash",
+    message = output and message .. "\n" .. output or message,
+    fatal = true,
+    doubtful = signal == uv.constants.SIGKILL,
+  }
+end
+
+---Calls a method of the worker's harness and waits for the answer. The build's limit runs from now, and the worker
+---starts the clock again, with either limit, before each thing that it does.
+---@param method string
+---@param request any
+---@return any answer
+---@return lucl.sweep.Failure? failure
+function Process:call(method, request)
+  self.output = ""
+  if self.alive then uv.write(self.channel, wire.frame { method, request }) end
+  local message = { limit = "build_timeout", extra = method == "open" and STARTING_SECONDS or 0 }
+  local limit, failure
+  while message and message.limit do
+    limit = message.limit
+    local deadline = self:clock() + self.limits[limit] + (message.extra or 0)
+    Loop.wait(function()
+      return self.inbox[1] or self.exit or self:clock() > deadline
+    end)
+    message = table.remove(self.inbox, 1)
+  end
+  if message then
+    failure = message.failure
+  elseif self.exit then
+    failure = self:obituary()
+  else
+    local text = (limit == "timeout" and "did not finish within %g s" or "the build did not finish within %g s")
+    failure = { status = "timeout", message = text:format(self.limits[limit]), fatal = true }
+  end
+  if failure and failure.fatal then self:kill() end
+  return message and message.answer, failure
+end
+
+---A process that is stopped before it is tethered would outlive a killed parent, so that waits for its word.
+function Process:pause()
+  if not self.alive then return end
+  self.paused_at = self.paused_at or Loop.now()
+  if self.tethered then uv.kill(self.pid, "sigstop") end
+end
+
+function Process:resume()
+  if not self.paused_at then return end
+  self.paused_at, self.paused_for = nil, self.paused_for + Loop.now() - self.paused_at
+  if self.alive then uv.kill(self.pid, "sigcont") end
+end
+
+---@param path string
+---@return string
+local function read(path)
+  local file <close> = io.open(path)
+  return file and file:read "a" or ""
+end
+
+---Whether a paused worker's children have ended. PoCL starts a linker, which is left to finish: nothing would wake
+---a stopped one after a kill.
+---@return boolean
+function Process:is_still()
+  if not (self.paused_at and self.alive) then return true end
+  local folder = ("/proc/%d/task/"):format(self.pid)
+  local threads = uv.fs_scandir(folder)
+  while threads do
+    local thread = uv.fs_scandir_next(threads)
+    if not thread then break end
+    for child in read(folder .. thread .. "/children"):gmatch "%d+" do
+      if read("/proc/" .. child .. "/stat"):find "%) [RSD] " then return false end
+    end
+  end
+  return true
+end
+
+---@param niceness integer
+function Process:yield_to_others(niceness)
+  uv.os_setpriority(self.pid, math.max(niceness, uv.os_getpriority(self.pid) or 0))
+end
+
+function Process:kill()
+  if not self.exit then uv.kill(-self.pid, "sigkill") end
+  self.alive = false
+  if not uv.is_closing(self.channel) then
+    uv.close(self.channel)
+    uv.close(self.stderr)
+  end
+end
+
+---@return boolean
+function Process:gone()
+  return self.exit ~= nil
+end
+
+return Process

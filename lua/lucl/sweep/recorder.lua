@@ -1,0 +1,81 @@
+-- Appends to a journal, which it holds locked. Each record is one write, so a kill can cut only the last line.
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local journal = require "lucl.sweep.journal"
+local uv = require "luv"
+
+local SYNC_INTERVAL = 1e9 -- nanoseconds
+
+---@class lucl.sweep.Recorder
+---@field contents lucl.journal.Contents What the journal held when it was opened
+---@field path string?
+---@field private descriptor integer?
+---@field private synced integer
+local Recorder = {}
+Recorder.__index = Recorder
+
+---@param path string? Without one, nothing is kept
+---@return lucl.sweep.Recorder
+function Recorder.open(path)
+  local self = setmetatable({ path = path, contents = journal.empty(), synced = uv.hrtime() }, Recorder)
+  if not path then return self end
+  local existing = uv.fs_stat(path)
+  if existing and existing.type ~= "file" then
+    local what = existing.type == "directory" and "a folder" or "not a regular file"
+    errors.raise("cannot keep the journal in %s: it is %s", path, what)
+  end
+  local descriptor, why = uv.fs_open(path, "a", tonumber("666", 8))
+  if not descriptor then errors.raise("cannot open the journal: %s", why) end
+  local ok, contents = pcall(function()
+    if not core.lock_file(descriptor) then
+      errors.raise("the journal %s is in use by another sweep; nothing was written", path)
+    end
+    return journal.read(path)
+  end)
+  if not ok then
+    uv.fs_close(descriptor)
+    error(contents, 0)
+  end
+  self.descriptor, self.contents = descriptor, contents
+  return self
+end
+
+---@private
+---@param why string?
+function Recorder:fail(why)
+  errors.raise(
+    "cannot write to the journal %s (%s); its rows so far are safe, and a rerun resumes them",
+    self.path,
+    why
+  )
+end
+
+---@param kind string
+---@param fields table
+function Recorder:write(kind, fields)
+  if not self.descriptor then return end
+  local record = { type = kind }
+  for name, value in pairs(fields) do
+    record[name] = value
+  end
+  local text = self.contents.preamble .. journal.encode(record)
+  self.contents.preamble = ""
+  while #text > 0 do
+    local written, why = uv.fs_write(self.descriptor, text)
+    if not written then self:fail(why) end
+    text = text:sub(written + 1)
+  end
+  -- A written record outlives the process. Syncing is for a machine that goes down, and bounds that loss in time.
+  if kind == "end" or uv.hrtime() - self.synced > SYNC_INTERVAL then
+    local ok, why = uv.fs_fdatasync(self.descriptor)
+    if not ok then self:fail(why) end
+    self.synced = uv.hrtime()
+  end
+end
+
+function Recorder:__close()
+  if self.descriptor then uv.fs_close(self.descriptor) end
+  self.descriptor = nil
+end
+
+return Recorder

@@ -1,0 +1,93 @@
+-- Plain values as bytes, for the pipe between a sweep and its workers. Unlike JSON it carries binary strings and
+-- keeps every float, and equal values always give equal bytes, so the same encoding identifies a configuration.
+local wire = {}
+
+---@param a any
+---@param b any
+---@return boolean
+local function before(a, b)
+  if type(a) ~= type(b) then return type(a) < type(b) end
+  return a < b
+end
+
+---@param value any
+---@param parts string[]
+local function put(value, parts)
+  local kind = math.type(value) or type(value)
+  if kind == "table" then
+    local keys = {}
+    for key in pairs(value) do
+      keys[#keys + 1] = key
+    end
+    table.sort(keys, before)
+    parts[#parts + 1] = string.pack("<c1I4", "t", #keys)
+    for _, key in ipairs(keys) do
+      put(key, parts)
+      put(value[key], parts)
+    end
+  elseif kind == "string" then
+    parts[#parts + 1] = string.pack("<c1s4", "s", value)
+  elseif kind == "integer" then
+    parts[#parts + 1] = string.pack("<c1i8", "i", value)
+  elseif kind == "float" then
+    parts[#parts + 1] = string.pack("<c1d", "d", value)
+  else
+    assert(kind == "boolean" or kind == "nil", "only plain data can be encoded")
+    parts[#parts + 1] = value and "+" or value == false and "-" or "0"
+  end
+end
+
+local FORMATS = { s = "<s4", i = "<i8", d = "<d" }
+local CONSTANTS = { ["+"] = true, ["-"] = false }
+
+---@param bytes string
+---@param at integer
+---@return any value
+---@return integer next
+local function take(bytes, at)
+  local tag = bytes:sub(at, at)
+  if FORMATS[tag] then return string.unpack(FORMATS[tag], bytes, at + 1) end
+  if tag ~= "t" then return CONSTANTS[tag], at + 1 end
+  local value, count = {}, string.unpack("<I4", bytes, at + 1)
+  at = at + 5
+  for _ = 1, count do
+    local key, after = take(bytes, at)
+    value[key], at = take(bytes, after)
+  end
+  return value, at
+end
+
+---@param value any
+---@return string
+function wire.encode(value)
+  local parts = {}
+  put(value, parts)
+  return table.concat(parts)
+end
+
+---A value behind its length, ready for a pipe.
+---@param value any
+---@return string
+function wire.frame(value)
+  return string.pack("<s4", wire.encode(value))
+end
+
+---A function to feed with a pipe's chunks, which calls `receive` with each whole value.
+---@param receive fun(value: any)
+---@return fun(chunk: string)
+function wire.reader(receive)
+  local chunks, held, needed = {}, 0, 4
+  return function(chunk)
+    chunks[#chunks + 1], held = chunk, held + #chunk
+    while held >= needed do
+      local bytes = table.concat(chunks)
+      needed = 4 + string.unpack("<I4", bytes)
+      chunks = { bytes }
+      if held < needed then return end
+      chunks, held, needed = { bytes:sub(needed + 1) }, held - needed, 4
+      receive((take(bytes, 5)))
+    end
+  end
+end
+
+return wire

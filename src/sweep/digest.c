@@ -1,0 +1,62 @@
+/* A 128-bit digest at the speed of memory. It tells edits apart, and is no defence against forgery.
+   Journals store these digests, so changing the function makes every stored row stale. */
+#include "sweep.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { LANES = 8, BLOCK = LANES * sizeof(uint64_t), SAMPLED_BLOCKS = 4096 };
+
+static inline uint64_t stir(uint64_t x) {
+  x *= 0x9e3779b97f4a7c15U;
+  x ^= x >> 32;
+  return x * 0xd1342543de82ef95U;
+}
+
+static inline void absorb(uint64_t *lanes, const char *block) {
+  for (size_t i = 0; i < LANES; i++) {
+    uint64_t word;
+    memcpy(&word, block + i * sizeof word, sizeof word);
+    lanes[i] = stir(lanes[i] ^ word);
+  }
+}
+
+/* Takes in every `step`th block, and the last bytes. */
+static void push_digest(lua_State *L, const char *data, size_t size, size_t step) {
+  uint64_t lanes[LANES], low = size, high = ~low;
+  for (size_t i = 0; i < LANES; i++) lanes[i] = stir(i + 1);
+  size_t whole = size ? (size - 1) / BLOCK : 0;
+  for (size_t block = 0; block < whole; block += step) absorb(lanes, data + block * BLOCK);
+  char last[BLOCK] = {0};
+  if (size) memcpy(last, data + whole * BLOCK, size - whole * BLOCK);
+  absorb(lanes, last);
+  for (size_t i = 0; i < 2 * (size_t)LANES; i++) {
+    low = stir(low ^ lanes[i % LANES]) + (high >> 29);
+    high = stir(high + lanes[(i + 3) % LANES]) ^ (low >> 31);
+  }
+  char text[33];
+  snprintf(text, sizeof text, "%016" PRIx64 "%016" PRIx64, high, low);
+  lua_pushstring(L, text);
+}
+
+/* core.digest(string or array [, sampled]) -> hex, bytes */
+static int digest(lua_State *L) {
+  size_t size = 0;
+  const char *data = NULL;
+  if (lua_type(L, 1) == LUA_TSTRING) {
+    data = lua_tolstring(L, 1, &size);
+  } else {
+    const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+    size = array->count * array->type->size;
+    data = lucl_array_data(L, array);
+  }
+  /* An odd step does not fall on the same column of every row of a matrix. */
+  push_digest(L, data, size, lua_toboolean(L, 2) ? size / BLOCK / SAMPLED_BLOCKS | 1 : 1);
+  lua_pushinteger(L, (lua_Integer)size);
+  return 2;
+}
+
+void lucl_open_digest(lua_State *L) {
+  static const luaL_Reg functions[] = {{"digest", digest}, {NULL, NULL}};
+  luaL_setfuncs(L, functions, 0);
+}
