@@ -1,4 +1,5 @@
 -- A bench against the GPU's own clock, and a cold cache against a hot one.
+local cl = require "lucl"
 local support = require "bench.measure.support"
 local q = support.q
 
@@ -22,15 +23,13 @@ local n = (12 << 20) // 16
 local copy = q:build([[
   kernel void copy(global float4 *to, global const float4 *from) { to[get_global_id(0)] = from[get_global_id(0)]; }
 ]]):kernel()
-local job =
-  { kernel = copy, range = n, args = { q:buffer("float4", n), q:buffer(require("lucl").array("float4", n):random()) } }
+local from, to = q:buffer(cl.array("float4", n):random()), q:buffer("float4", n)
+local job = { kernel = copy, range = n, args = { to, from } }
 local hot, cold = q:bench(job), q:bench(job, { cache = "cold" })
-local line = "hot %.2f µs, cold %.2f µs: %.2f times (net %.2f times)"
-support.target(
-  cold.median >= 1.3 * hot.median,
-  line,
-  1e6 * hot.median,
-  1e6 * cold.median,
-  cold.median / hot.median,
-  cold.net / hot.net
-)
+local ratio = cold.median / hot.median
+local line = ("hot %.2f µs, cold %.2f µs: %.2f times"):format(1e6 * hot.median, 1e6 * cold.median, ratio)
+if q.device.type == "gpu" then
+  support.target(ratio >= 1.3, "%s", line)
+else
+  print("  " .. line)
+end

@@ -21,7 +21,7 @@ local function job(name, defines)
   return { name = name, kernel = q:build(source, { defines = defines }):kernel(), range = n, args = { y, x, checks } }
 end
 local bare, printing, checking =
-  job("no checks", { LUCL_NO_CHECKS = 1 }), job("printf", { PRINT = 1 }), job "LUCL_CHECK"
+  job("compiled out", { LUCL_NO_CHECKS = 1 }), job("printf", { PRINT = 1 }), job "LUCL_CHECK"
 
 print(q:compare { bare, printing, checking })
 print(("\nWithout printf: %s\nWith printf: %s"):format(bare.kernel:inspect(), printing.kernel:inspect()))

@@ -8,7 +8,7 @@ describe("lucl peak", function()
     assert.equal(0, code, err)
     local peak = json.decode(out).peaks[1]
     assert.equal(support.queue().device.name, peak.device)
-    assert.equal(math.max(peak.read, peak.write, peak.copy), peak.bandwidth)
+    assert.equal(math.max(peak.read, peak.write, peak.copy, peak.update), peak.bandwidth)
     for _, rate in ipairs { "bandwidth", "flops", "upload", "download", "pinned_upload", "pinned_download" } do
       assert.is_true(peak[rate] > 1e3 and peak[rate] < 1e15, rate)
     end
@@ -51,12 +51,24 @@ describe("lucl check #driverless", function()
     end)
   end
 
+  it("quotes the faulty line of a file, whatever was defined before it", function()
+    local folder = support.tempdir()
+    support.write(folder .. "/k.cl", "kernel void k(global int *x) {\r\n  x[FAR] = 1;\r\n}\r\n")
+    support.write(
+      folder .. "/run.lua",
+      'q:run(q:build_file("k.cl", { defines = { FAR = 9 } }):kernel(), 1, q:buffer("int", 1))'
+    )
+    local _, err, code = support.lucl({ "check", "run.lua" }, { cwd = folder })
+    assert.equal(1, code)
+    assert.matches("At line 2 %b() of k.cl:%s+x%[FAR%] = 1;\n", err)
+  end)
+
   it("finds more on request", function()
     assert.equal(0, select(3, check "x[0] = 1;"))
     assert.equal(1, select(3, check("x[0] = 1;", { "--uniform-writes" })))
     assert.matches(
       "Uninitialized",
-      (select(2, check("int own[4]; own[x[i]] = 1; x[i] = own[x[i] + 1];", { "--uninitialized" })))
+      (select(2, check("volatile int own[4]; x[i] = own[i & 3];", { "--uninitialized" })))
     )
   end)
 

@@ -10,6 +10,21 @@ local FOUND, SIGINT = 1, 2
 ---@field report string the first
 ---@field count integer
 
+---Oclgrind obeys #line in the number that it gives, but not in the line that it quotes.
+---@param number string
+---@param column string
+---@param name string
+---@return string
+local function place_text(number, column, name)
+  local place = ("At line %s %s of %s"):format(number, column, name == "source" and "the kernel's source" or name)
+  local file <close> = name ~= "source" and io.open(name) or nil
+  local line ---@type string?
+  for _ = 1, tonumber(number) do
+    line = file and file:read()
+  end
+  return line and ("%s:\n\t  %s"):format(place, line:match "^%s*(.-)%s*$") or place
+end
+
 ---@param log string
 ---@return lucl.Finding[]
 local function read_findings(log)
@@ -25,7 +40,8 @@ local function read_findings(log)
       table.sort(places)
       local key = title:gsub("0x%x+", "") .. (report:match "Kernel: %S+" or "") .. table.concat(places)
       if not by_key[key] then
-        by_key[key] = { report = report:gsub("\n%s*\n", "\n"):match "^.*%S", count = 0 }
+        local placed = report:gsub("At line (%d+) (%b()) of ([^\n]*):\n[^\n]*", place_text)
+        by_key[key] = { report = placed:gsub("\n%s*\n", "\n"):match "^.*%S", count = 0 }
         findings[#findings + 1] = by_key[key]
       end
       by_key[key].count = by_key[key].count + 1

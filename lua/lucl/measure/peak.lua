@@ -13,10 +13,11 @@ local peak = {}
 
 ---@class lucl.Peak
 ---@field device string
----@field bandwidth number the best of the three below
+---@field bandwidth number the best of the four below
 ---@field read number
 ---@field write number
 ---@field copy number bytes read plus bytes written
+---@field update number the same for `to[i] += from[i]`
 ---@field flops number
 ---@field double_flops? number
 ---@field upload number
@@ -27,7 +28,8 @@ local peak = {}
 ---@field overhead number what that kernel's event reads as
 
 local MiB = 1 << 20
-local SECONDS = 0.1 -- for each kernel and each transfer
+-- Each rate is tried in several passes, so that one slow spell of the machine does not spoil it.
+local PASSES, SECONDS = 6, 0.04
 
 -- A work-item reads PIECES vectors that lie far apart, so that many loads are in flight. Its sum is stored only if it
 -- has a value that the data never gives.
@@ -40,6 +42,9 @@ local MEMORY = [[
   }
   kernel void copy(global VECTOR *restrict to, global const VECTOR *restrict from) {
     to[get_global_id(0)] = from[get_global_id(0)];
+  }
+  kernel void update(global NARROW *restrict to, global const NARROW *restrict from) {
+    to[get_global_id(0)] += from[get_global_id(0)];
   }
   kernel void gather(global VECTOR *restrict to, global const VECTOR *restrict from) {
     VECTOR sum = 0;
@@ -67,27 +72,19 @@ local ARITHMETIC = [[
     values[16 + get_global_id(0)] = EACH(ADD);
   }]]
 
----@param q lucl.Queue
----@param job lucl.Job
----@param seconds number
----@return lucl.Sampler
-local function sampled(q, job, seconds)
-  local taken = sampler.new(q, job)
-  taken:take(1)
-  taken:clear()
-  taken:take(3)
-  if not instruments.is_simulated(q.device) then taken:take(1000, seconds) end
-  return taken
-end
+---A job, and the bytes or operations in one run of it.
+---@class lucl.Probe
+---@field sampler lucl.Sampler
+---@field amount number
 
----The shortest run. The host's clock cannot read too short, and stands in where the device's is at fault.
----@param q lucl.Queue
----@param job lucl.Job
----@param seconds? number
+---@alias lucl.Probes table<string, lucl.Probe>
+
+---The shortest run. The host's clock stands in where the device's is at fault, and times transfers: a driver's staging
+---of ordinary memory is not always inside the event.
+---@param taken lucl.Sampler
 ---@return number seconds
-local function best_time(q, job, seconds)
-  local taken = sampled(q, job, seconds or SECONDS)
-  return statistics.quantile(taken:timer_fault() and taken.walls or taken.samples, 0)
+local function best_time(taken)
+  return statistics.quantile((taken.job.run or taken:timer_fault()) and taken.walls or taken.samples, 0)
 end
 
 ---@param kernel lucl.Kernel
@@ -98,29 +95,35 @@ local function range(kernel, count)
 end
 
 ---@param q lucl.Queue
----@param found lucl.Peak
-local function measure_memory(q, found)
+---@param probes lucl.Probes
+---@param keep fun(memory: any): any
+local function add_memory(q, probes, keep)
   local device, width = q.device, q.device.type == "cpu" and 16 or 4
-  local bytes = math.min(2 * instruments.beyond_cache(device), device.max_mem_alloc_size) >> 16 << 16
+  local bytes = math.min(2 * instruments.beyond_cache(device), device.max_mem_alloc_size)
   local vector, count = "uint" .. width, bytes // (4 * width) // (256 * PIECES) * (256 * PIECES)
-  bytes = count * 4 * width
-  local program = q:build(MEMORY, { defines = { VECTOR = vector, PIECES = PIECES } })
-  local from <close> = q:buffer(vector, count)
-  local to <close> = q:buffer(vector, count)
-  local function time(name, items, ...)
+  local narrow = device.type == "cpu" and "uint" or vector -- Intel's compiler does best when left to vectorise.
+  local program = q:build(MEMORY, { defines = { VECTOR = vector, NARROW = narrow, PIECES = PIECES } })
+  local from, to = keep(q:buffer(vector, count)), keep(q:buffer(vector, count))
+  local function probe(name, amount, items, ...)
     local kernel = program:kernel(name)
-    return best_time(q, { kernel = kernel, range = range(kernel, items), args = { ... } }, 2 * SECONDS)
+    q:run(kernel, range(kernel, items), ...)
+    return {
+      amount = amount,
+      sampler = sampler.new(q, { kernel = kernel, range = range(kernel, items), args = { ... } }),
+    }
   end
-  found.write = bytes / time("scatter", count, from)
-  found.copy = 2 * bytes / time("copy", count, to, from)
-  found.read = bytes / time("gather", count // PIECES, to, from)
-  found.bandwidth = math.max(found.read, found.write, found.copy)
+  probes.write = probe("scatter", from.size, count, from)
+  probes.copy = probe("copy", 2 * from.size, count, to, from)
+  local narrow_to, narrow_from = keep(to:view(narrow)), keep(from:view(narrow))
+  probes.update = probe("update", 3 * from.size, #narrow_to, narrow_to, narrow_from)
+  probes.read = probe("gather", from.size, count // PIECES, to, from)
 end
 
 ---@param q lucl.Queue
 ---@param scalar "float"|"double"
----@return number flops
-local function measure_arithmetic(q, scalar)
+---@param keep fun(memory: any): any
+---@return lucl.Probe
+local function arithmetic(q, scalar, keep)
   local device = q.device
   local width = device.type == "cpu" and device["native_vector_width_" .. scalar] or 1
   width = width > 1 and 1 << math.floor(math.log(math.min(width, 16), 2)) or 1
@@ -128,33 +131,40 @@ local function measure_arithmetic(q, scalar)
   local kernel = q:build(ARITHMETIC, { defines = { SCALAR = scalar, VECTOR = vector, UNROLLED = UNROLLED } }):kernel()
   -- Enough groups that the last, partly filled wave of them hardly counts.
   local count = device.max_compute_units * (instruments.is_simulated(device) and 256 or 16384)
-  local values <close> = q:buffer(vector, 16 + count)
-  local job = { kernel = kernel, range = range(kernel, count), args = { values, 0.5, 1, 1 } }
-  local steps = math.min(math.ceil(0.01 / best_time(q, job, 0)), 64)
+  local job =
+    { kernel = kernel, range = range(kernel, count), args = { keep(q:buffer(vector, 16 + count)), 0.5, 1, 1 } }
+  local trial = sampler.new(q, job)
+  trial:take(3)
+  local steps = math.min(math.ceil(0.01 / best_time(trial)), 64)
   job.args[4] = steps
-  return 2 * CHAINS * UNROLLED * steps * width * count / best_time(q, job, 3 * SECONDS)
+  return { amount = 2 * CHAINS * UNROLLED * steps * width * count, sampler = sampler.new(q, job) }
 end
 
----By the host's clock: a driver's staging of ordinary memory is not always inside the event.
 ---@param q lucl.Queue
----@param found lucl.Peak
-local function measure_transfers(q, found)
+---@param probes lucl.Probes
+---@param keep fun(memory: any): any
+local function add_transfers(q, probes, keep)
   local count = math.min(instruments.beyond_cache(q.device), 256 * MiB)
-  local buffer <close> = q:buffer("uchar", count)
-  local function rates(array)
-    local function rate(run)
-      return count / statistics.quantile(sampled(q, { run = run }, SECONDS).walls, 0)
-    end
-    local _ <close> = array:fill(1)
-    return rate(function()
-      q:write(buffer, array)
-    end),
-      rate(function()
-        q:read(buffer, { into = array })
-      end)
+  local buffer = keep(q:buffer("uchar", count))
+  local function probe(run)
+    return { amount = count, sampler = sampler.new(q, { run = run }) }
   end
-  found.upload, found.download = rates(cl.array("uchar", count))
-  found.pinned_upload, found.pinned_download = rates(q:pinned("uchar", count))
+  for prefix, array in pairs { [""] = keep(cl.array("uchar", count)), pinned_ = keep(q:pinned("uchar", count)) } do
+    array:fill(1)
+    probes[prefix .. "upload"] = probe(function()
+      q:write(buffer, array)
+    end)
+    probes[prefix .. "download"] = probe(function()
+      q:read(buffer, { into = array })
+    end)
+  end
+end
+
+local Held = {}
+function Held:__close()
+  for _, memory in ipairs(self) do
+    memory:release()
+  end
 end
 
 ---@param self lucl.Peak
@@ -163,7 +173,11 @@ local function describe(self)
   local function bytes(rate)
     return text.rate(rate, "B/s")
   end
-  local memory = ("(read %s, write %s, copy %s)"):format(bytes(self.read), bytes(self.write), bytes(self.copy))
+  local patterns = {}
+  for i, name in ipairs { "read", "write", "copy", "update" } do
+    patterns[i] = ("%s %s"):format(name, bytes(self[name]))
+  end
+  local memory = ("(%s)"):format(table.concat(patterns, ", "))
   local balance = ("(%.3g FLOP a byte at the balance point)"):format(self.flops / self.bandwidth)
   local rows = {
     { "  memory", bytes(self.bandwidth), memory },
@@ -188,12 +202,27 @@ local function measure(user_queue)
   user_queue:finish()
   local device = user_queue.device
   local q <close> = cl.queue { device = device, context = user_queue.context }
-  local found = { device = device.name }
-  measure_memory(q, found)
-  found.flops = measure_arithmetic(q, "float")
-  if device:has "cl_khr_fp64" then found.double_flops = measure_arithmetic(q, "double") end
-  measure_transfers(q, found)
-  local empty = sampled(q, { kernel = instruments.empty(q)[1], range = 1 }, SECONDS)
+  local held <close> = setmetatable({}, Held)
+  local function keep(memory)
+    held[#held + 1] = memory
+    return memory
+  end
+  local probes = { flops = arithmetic(q, "float", keep) }
+  if device:has "cl_khr_fp64" then probes.double_flops = arithmetic(q, "double", keep) end
+  add_memory(q, probes, keep)
+  add_transfers(q, probes, keep)
+
+  local found, empty = { device = device.name }, sampler.new(q, { kernel = instruments.empty(q)[1], range = 1 })
+  for _ = 1, instruments.is_simulated(device) and 1 or PASSES do
+    for _, probe in pairs(probes) do
+      probe.sampler:take(1000, SECONDS)
+    end
+    empty:take(200, SECONDS)
+  end
+  for name, probe in pairs(probes) do
+    found[name] = probe.amount / best_time(probe.sampler)
+  end
+  found.bandwidth = math.max(found.read, found.write, found.copy, found.update)
   found.launch, found.overhead = statistics.median(empty.walls), statistics.median(empty.samples)
   return setmetatable(found, Peak)
 end
