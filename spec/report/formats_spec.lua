@@ -19,7 +19,7 @@ describe("#driverless reports", function()
         " 1.01× tie\n",
         " 11 true 8 1 24.0 ms",
         " 3.75× baseline\n… and 1 more.",
-        " 4 build gemm.cl:N: too much local memory FAST=false TILE=64 WORK=1 n=512\n",
+        " 4 build gemm.cl:512: too much local memory FAST=false TILE=64 WORK=1 n=512\n",
         " 512 true 16 2 100 µs 99.0 to 101 µs 2.68 TFLOP/s 31.5 GB/s 18 1 2.50× (2.45 to 2.55)"
       )
     end)

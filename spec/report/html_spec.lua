@@ -50,7 +50,7 @@ describe("#browser #driverless the HTML report", function()
     assert.same({ "6.40 ms", "2.68 TFLOP/s", "7.86 GB/s", "3.75×", "1" }, page "texts('.card b')")
     local best, tie = "1|true|32|2|6.40 ms|6.34 ms to 6.46 ms||best", "2|false|32|2|6.46 ms|6.40 ms to 6.53 ms||tie"
     assert.same({ best, tie }, page "lines('ranking').slice(1, 3)")
-    assert.same({ "4 build gemm.cl:N: too much local memory", "4 wrong c[3] is 0" }, page "texts('summary')")
+    assert.same({ "4 build gemm.cl:512: too much local memory", "4 wrong c[3] is 0" }, page "texts('summary')")
     expect.holds(page "lines('origin').join()", "Device|Card A", "Driver|1.0", "Source|gemm.cl", "digest|0123abcd")
     page "enter('#group', 'n=512')"
     assert.equal("1|true|16|2|100 µs|99.0 µs to 101 µs||best", page "lines('ranking')[1]")

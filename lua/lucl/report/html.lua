@@ -98,7 +98,7 @@ local function winners(sweep)
   return sweep.groups[2] and section or "<noscript>" .. section .. "</noscript>"
 end
 
----@param failure {status: string, cause: string, rows: lucl.Row[]}
+---@param failure {status: string, rows: lucl.Row[]}
 ---@return string
 local function cause(failure)
   local rows, examples = failure.rows, {}
@@ -111,7 +111,7 @@ local function cause(failure)
   return CAUSE:format(
     text.count(#rows),
     failure.status,
-    escape(failure.cause, 200),
+    escape(words.cause(rows[1])),
     table.concat(examples),
     escape(rows[1].message or "", page_data.MESSAGE_LENGTH)
   )

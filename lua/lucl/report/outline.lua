@@ -14,8 +14,6 @@ local outline = {}
 
 ---@alias lucl.report.Column {title: string, align: string, cell: fun(item: any, position: integer): string}
 
-local CAUSE_LENGTH = 160
-
 ---A table of those columns that have something to show.
 ---@param items any[]
 ---@param columns lucl.report.Column[]
@@ -80,7 +78,8 @@ function outline.title(sweep)
   for i in ipairs(sweep.devices) do
     devices[i] = words.device(sweep, i)
   end
-  return (sweep.name or "sweep") .. (devices[1] and " on " .. table.concat(devices, " and ") or "")
+  return (sweep.name or sweep.source and sweep.source.file or "sweep")
+    .. (devices[1] and " on " .. table.concat(devices, " and ") or "")
 end
 
 ---How much was tried, and how it went.
@@ -150,7 +149,8 @@ function outline.winners(sweep)
     return group_of[row].ties[1] and text.count(#group_of[row].ties) or ""
   end)
   add(columns, "over the baseline", "l", function(row)
-    return words.ratio(group_of[row].gain, group_of[row].gain_ci)
+    local group = group_of[row]
+    return row == group.baseline and "is the baseline" or words.ratio(group.gain, group.gain_ci)
   end)
   add(columns, "", "l", function(row)
     return row.status ~= "ok" and row.status or words.warnings(row)
@@ -215,10 +215,10 @@ end
 ---@param sweep lucl.Results
 ---@return lucl.report.Block
 local function failures(sweep)
-  local rows = { { "count", "status", "cause", "first" } }
+  local rows = { { "count", "status", "for example", "at" } }
   for i, failure in ipairs(results.failures(sweep)) do
-    local first, cause = results.label(failure.rows[1].params), words.printable(failure.cause, CAUSE_LENGTH)
-    rows[i + 1] = { text.count(#failure.rows), failure.status, cause, first }
+    local first = failure.rows[1]
+    rows[i + 1] = { text.count(#failure.rows), failure.status, words.cause(first), results.label(first.params) }
   end
   return { table = rows, align = "rlll" }
 end
@@ -243,7 +243,7 @@ function outline.origin(sweep)
     fact("Platform", device.platform)
     fact("Driver", device.driver)
   end
-  fact("Kernel", sweep.name)
+  fact("Kernel", sweep.benches and not sweep.benches[2] and sweep.benches[1].kernel or sweep.name)
   fact("Source", source.file)
   fact("Headers", table.concat(source.headers or {}, ", "))
   fact("Source digest", source.digest)

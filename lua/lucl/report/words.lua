@@ -4,6 +4,8 @@ local text = require "lucl.text"
 
 local words = {}
 
+local CAUSE_LENGTH = 160
+
 words.RATES = { bandwidth = "B/s", throughput = "FLOP/s" }
 
 ---@param value any
@@ -119,6 +121,13 @@ function words.printable(value, limit)
   if not utf8.len(shown) then shown = shown:gsub("[\128-\255]", "\u{FFFD}") end
   if limit and #shown > limit then shown = shown:sub(1, utf8.offset(shown, 0, limit + 1) - 1) .. "…" end
   return (shown:gsub("\r\n", "\n"):gsub("[\0-\8\11-\31\127]", "\u{FFFD}"):gsub("\194[\128-\159]", "\u{FFFD}"))
+end
+
+---The first line of why a row failed.
+---@param row lucl.Row
+---@return string
+function words.cause(row)
+  return words.printable((row.message or ""):match "[^\r\n]*", CAUSE_LENGTH)
 end
 
 return words

@@ -19,7 +19,8 @@ function cards(group) {
   }
   if (group.gain) {
     const bounds = group.gain_ci && `interval ${group.gain_ci.map((bound) => bound.toFixed(2)).join(" to ")}`;
-    list.push(card("Gain over the baseline", `${group.gain.toFixed(2)}×`, bounds));
+    const remark = group.baseline === best ? "the baseline won" : bounds;
+    list.push(card("Gain over the baseline", `${group.gain.toFixed(2)}×`, remark));
   }
   if (!data.benches && data.params.length && interval) {
     list.push(card("Tied with it", count(group.ties), `of ${count(group.eligible - 1)} others that worked`));
