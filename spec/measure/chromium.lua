@@ -12,10 +12,10 @@ local IMPORT = [[(async (text) => {
   const parsed = model.parsedTrace(), data = parsed.data ?? parsed;
   for (const thread of Handlers.Threads.threadsInTrace(data))
     tracks[thread.name] = [...thread.tree.roots].map(({ entry }) => ({ name: entry.name, microseconds: entry.dur }));
-  return { tracks, flows: data.Flows.flows.length };
+  return { tracks };
 })(%s)]]
 
--- Returns {tracks = {[name] = {{name, microseconds}...}}, flows}.
+-- Returns {tracks = {[name] = {{name, microseconds}...}}}.
 function chromium.import(text)
   local to, from, timer, received, running = uv.new_pipe(), uv.new_pipe(), uv.new_timer(), "", true
   local args = { "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--no-first-run" }

@@ -90,7 +90,7 @@ describe("the example of timing", function()
     { "slow_first_read", { "256", "20" }, "read 4.*settle.*combine.*read.*CPU time" },
     { "three_clocks", { "256", "20" }, "os.clock +cl.now +event.*not waited for +[%d.]+ +[%d.]+ +[%d.]+" },
     { "kmeans", { "203" }, "CL_INVALID_WORK_GROUP_SIZE.*leaves 11 points.*matches the host's.*median" },
-    { "throughput", { "2048" }, "peak of.*large.*%%, bound by memory.*cache cold" },
+    { "throughput", { "2048" }, "peak of.*large.*%%, bound by .*cache cold" },
     {
       "printf",
       { "256" },

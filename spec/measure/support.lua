@@ -14,7 +14,7 @@ function measure.job(steps, more)
         for (int i = 0; i < steps; i++) value = 3.7f * value * (1 - value);
         x[0] = value;
       }]]):kernel()
-  local scale = support.driver == "oclgrind" and 1 or 1000
+  local scale = support.driver == "oclgrind" and 10 or 1000
   local job = { kernel = churn, range = 1, args = { q:buffer("float", { 0.3 }), steps * scale } }
   for key, value in pairs(more or {}) do
     job[key] = value

@@ -12,7 +12,7 @@ typedef struct {
   lucl_launch launch, lead;
   bool has_lead;
   size_t batch; /* 0 in single mode */
-  cl_event lead_event, first, last;
+  cl_event lead_event, first, last, previous;
   const lucl_launch *refused;
   const char *call;
 } sampling;
@@ -27,12 +27,22 @@ static void prepare(lua_State *L, lucl_launch *launch, int index) {
   lucl_prepare(L, launch, QUEUE, kernel, kernel + 1, kernel + 2, (int)count - 2);
 }
 
+static void drop(cl_event *event) {
+  if (*event) clReleaseEvent(*event);
+  *event = NULL;
+}
+
+/* On an out-of-order queue, each launch waits for the one before: Oclgrind ignores a barrier there. */
 static cl_int enqueue(sampling *s, const lucl_launch *launch, cl_event *event) {
-  cl_int code = lucl_enqueue(launch, 0, NULL, event);
+  bool chained = launch->stream->out_of_order;
+  cl_event made = NULL;
+  cl_int code =
+      lucl_enqueue(launch, s->previous ? 1 : 0, s->previous ? &s->previous : NULL, event || chained ? &made : NULL);
   if (code != CL_SUCCESS) return s->refused = launch, code;
-  if (!s->batch || !launch->stream->out_of_order) return code;
-  s->call = "clEnqueueBarrierWithWaitList";
-  return clEnqueueBarrierWithWaitList(launch->stream->handle, 0, NULL, NULL);
+  if (event) *event = made;
+  if (event && chained) clRetainEvent(made);
+  if (chained) drop(&s->previous), s->previous = made;
+  return code;
 }
 
 static cl_int await(lua_State *L, sampling *s, cl_event event) {
@@ -81,11 +91,6 @@ static cl_int measure(lua_State *L, sampling *s, double row[COLUMNS]) {
   return code;
 }
 
-static void drop(cl_event *event) {
-  if (*event) clReleaseEvent(*event);
-  *event = NULL;
-}
-
 static void append(lua_State *L, double (*rows)[COLUMNS], size_t count) {
   for (int column = 0; column < COLUMNS; column++) {
     luaL_getsubtable(L, LOG, columns[column]);
@@ -124,7 +129,7 @@ static int sample(lua_State *L) {
   cl_int code = CL_SUCCESS;
   do {
     code = lucl_interrupt_pending(L) ? LUCL_INTERRUPTED : measure(L, &s, rows[taken++]);
-    drop(&s.lead_event), drop(&s.first), drop(&s.last);
+    drop(&s.lead_event), drop(&s.first), drop(&s.last), drop(&s.previous);
   } while (!code && taken < count && (double)(lucl_now() - began) * 1e-9 < seconds);
 
   if (code == LUCL_INTERRUPTED) lucl_interrupt(L);
