@@ -74,7 +74,7 @@ end
 ---@return string
 function json.render(sweep)
   local benches = sweep.benches
-  local kind = not benches and "sweep" or benches[2] and "compare" or "bench"
+  local kind = benches and (benches[2] and "compare" or "bench") or "sweep"
   local members = { { "format", saved.FORMAT }, { "version", saved.VERSION }, { "kind", kind } }
   if not benches then
     add_sweep(members, sweep)

@@ -9,6 +9,9 @@ local saved = { FORMAT = "lucl-results", VERSION = 1 }
 ---The fields of a sweep's results that a file holds beside the rows.
 saved.FIELDS = table.move(journal.FIELDS, 1, #journal.FIELDS, 3, { "elapsed", "stopped" })
 
+---@class lucl.DeviceKind
+---@field peak {bandwidth: number, flops: number}? For the roofline
+
 ---@class lucl.Results
 ---@field benches table[]? Where the rows stand for benches: those, as plain data
 
