@@ -105,15 +105,15 @@ end
 local Bench = { __name = "lucl.bench", __tostring = describe, __index = { save = result.save } }
 
 ---@param sampled lucl.Sampler
----@return number seconds what the job would read as if its kernels did nothing
+---@return number device, number host what the job would read as if its kernels did nothing
 local function measure_overhead(sampled)
   local empty = sampled:emptied()
-  if not empty then return 0 end
+  if not empty then return 0, 0 end
   empty:take(1)
   empty:clear()
   empty:take(3)
   empty:take(OVERHEAD_SAMPLES, OVERHEAD_SECONDS)
-  return math.max(statistics.median(empty.samples), 0)
+  return math.max(statistics.median(empty.samples), 0), statistics.median(empty.walls)
 end
 
 ---@param sampled lucl.Sampler
@@ -129,7 +129,8 @@ function result.of(sampled, stopped, precision, began)
   bench.cache, bench.mode, bench.batch = given.cache, given.mode, sampled.batch
   bench.samples, bench.wall = sampled.samples, statistics.median(sampled.walls)
   bench.stopped, bench.precision = stopped, precision or job.PRECISION
-  bench.overhead = measure_overhead(sampled)
+  local evidence = sampled:readings() --[[@as lucl.Evidence]]
+  bench.overhead, evidence.latency = measure_overhead(sampled)
   bench.net = math.max(bench.median - bench.overhead, 0)
   bench.bytes, bench.flops = given.bytes, given.flops
   if bench.median > 0 then
@@ -137,7 +138,6 @@ function result.of(sampled, stopped, precision, began)
     bench.throughput = given.flops and given.flops / bench.median
   end
 
-  local evidence = sampled:readings() --[[@as lucl.Evidence]]
   evidence.limits = roofline.limits(device, sampled.kernels)
   if sampled.launches > 0 then
     bench.peak_share, bench.bound = roofline.place(bench, evidence.limits)

@@ -24,6 +24,7 @@ local warnings = {}
 
 ---What is known of a bench beyond its result.
 ---@class lucl.Evidence: lucl.Readings
+---@field latency? number the host's time for an empty kernel
 ---@field printf? boolean
 ---@field limits? lucl.Limits
 
@@ -106,6 +107,10 @@ function checks.overhead(result, evidence)
     local advice = result.mode == "batch" and "" or ', use mode = "batch"'
     local message = "an empty kernel reads as %s of this %s; go by net%s or give the kernel more work"
     return message:format(text.seconds(result.overhead), text.seconds(result.median), advice)
+  end
+  if result.median > 0 and result.median < (evidence.latency or 0) then
+    local message = "launching an empty kernel takes the host %s, more than this %s; give the kernel more work"
+    return message:format(text.seconds(evidence.latency), text.seconds(result.median))
   end
   if result.median > 0 and result.median * (result.batch or 1) < NEAR_RESOLUTION * evidence.resolution then
     local message = 'the device\'s timer ticks only every %s; use mode = "batch" or give the kernel more work'
