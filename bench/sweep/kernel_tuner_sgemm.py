@@ -25,10 +25,11 @@ items = [p["TILE_M"] // p["WORK_M"] * (p["TILE_N"] // p["WORK_N"]) for p in poin
 
 
 def parameter(name):
-    return lambda configuration: points[configuration["point"]][name]
+    return lambda configuration: points[configuration["point"] // 10000][name]
 
 
-# One parameter numbers the points, so that no time goes into building a space.
+# One parameter numbers the points, with their work-group size in its last digits,
+# so that no time goes into building a space.
 warnings.simplefilter("ignore")
 began = time.perf_counter()
 results, _ = kernel_tuner.tune_kernel(
@@ -36,8 +37,8 @@ results, _ = kernel_tuner.tune_kernel(
     Path(task["file"]).read_text(),
     (n, n),
     [np.zeros_like(a), a, b, np.int32(n), np.int32(n)],
-    {"point": list(range(len(points))), "block_size_x": sorted(set(items))},
-    restrictions=lambda configuration: items[configuration["point"]] == configuration["block_size_x"],
+    {"point": [10000 * i + size for i, size in enumerate(items)], "block_size_x": sorted(set(items))},
+    restrictions=["point % 10000 == block_size_x"],
     defines={name: parameter(name) for name in points[0] if name != "n"},
     grid_div_x=parameter("TILE_N"),
     grid_div_y=parameter("TILE_M"),

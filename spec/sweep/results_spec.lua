@@ -26,6 +26,12 @@ describe("results #driverless", function()
     assert.equal(1, r.rows[1].params.A)
   end)
 
+  it("does not tie a row whose few samples were all slow, however wide its interval", function()
+    local rows = { ok({ A = 1 }, 10, 1, { flops = 1 }), ok({ A = 2 }, 50, 45, { min = 30, flops = 1 }) }
+    assert.same({}, results.new({ rows = rows }).ties)
+    assert.same({}, results.new({ rows = rows, objective = { name = "throughput", goal = "maximize" } }).ties)
+  end)
+
   it("has no best where nothing worked", function()
     local r = results.new { rows = { { params = {}, status = "crash" } } }
     assert.is_nil(r.best)

@@ -120,7 +120,7 @@ function Cargo:arguments(list)
     if math.type(key) == "integer" and key > 0 then
       count = math.max(count, key)
     elseif key ~= "n" or not (list and list[1]) then
-      errors.raise("args must be a list, but it has the key %s", errors.show(key))
+      errors.raise("args must be a list, but one of its keys is %s", errors.show(key))
     end
   end
   for position = 1, count do

@@ -3,6 +3,7 @@ local cl = require "lucl"
 local core = require "lucl.core"
 local options = require "lucl.options"
 local uv = require "luv"
+local visibility = require "lucl.sweep.visibility"
 
 ---@class lucl.sweep.Entry
 ---@field job lucl.sweep.Job
@@ -16,6 +17,18 @@ local uv = require "luv"
 local Entry = {}
 Entry.__index = Entry
 
+---A kernel that only some configurations leave out fails those; one that the source never names is a mistake.
+---@param program lucl.Program
+---@param name string?
+---@param text string
+---@return lucl.Kernel
+local function find_kernel(program, name, text)
+  local ok, found = pcall(program.kernel, program, name)
+  if ok then return found end
+  local absent = type(found) == "table" and found.name == "CL_INVALID_KERNEL_NAME"
+  error(absent and not (name and visibility.words(text).names[name]) and tostring(found) or found, 0)
+end
+
 ---Finds the job's kernels, and with them which of its arrays are images.
 ---@param queue lucl.Queue
 ---@param job lucl.sweep.Job
@@ -24,7 +37,7 @@ Entry.__index = Entry
 function Entry.new(queue, job, program)
   local self = setmetatable({ queue = queue, job = job, program = program, kernels = {}, slot_at = {} }, Entry)
   for i, step in ipairs(job.steps) do
-    self.kernels[i] = program and not job.run and program:kernel(step.kernel) or nil
+    self.kernels[i] = program and not job.run and find_kernel(program, step.kernel, job.build.text) or nil
     for position, argument in ipairs(step.args) do
       local parameter = self:parameter(i, position)
       if argument.slot then

@@ -24,13 +24,10 @@ function finals.choose(rows, objective, baseline)
     if a.score ~= b.score then return sign * a.score < sign * b.score end
     return a.key < b.key
   end)
-  local function edge(row, worst)
-    local ci = row.score_ci or { row.score, row.score }
-    return (worst and math.max or math.min)(sign * ci[1], sign * ci[2])
-  end
   local has_baseline = false
   for _, row in ipairs(ranked) do
-    local behind = (edge(row, false) - edge(ranked[1], true)) / math.max(math.abs(ranked[1].score), 1e-300)
+    local _, leader = results.costs(ranked[1], objective)
+    local behind = (results.costs(row, objective) - leader) / math.max(math.abs(ranked[1].score), 1e-300)
     if behind <= (#chosen < LEAST and DISTANT or MARGIN) then
       chosen[#chosen + 1], has_baseline = row, has_baseline or row == baseline
     end

@@ -325,6 +325,7 @@ function journal.apply_final(row, final)
   for _, field in ipairs(journal.FINAL) do
     row.first[field], row[field] = row[field], final[field]
   end
+  if not row.first.metrics then row.first.score_ci = nil end -- it follows from the rest
 end
 
 ---Gives a finalist its first measurement back.

@@ -189,14 +189,30 @@ local function bounds(row)
   return ci[1], ci[2]
 end
 
+---The lowest and the highest cost that a row may really have; a cost is a score, turned so that lower is better.
+---The interval of a few samples is very wide, but a row whose every sample was slow is not a fast one.
+---@param row lucl.Row
+---@param objective lucl.Objective
+---@return number least
+---@return number most
+function results.costs(row, objective)
+  local low, high = bounds(row)
+  local amount, fastest = row[AMOUNT_OF[objective.name]], row.min or 0
+  if objective.name == "median" then low = math.max(low, fastest) end
+  if amount and fastest > 0 then high = math.min(high, amount / fastest) end
+  if objective.goal == "maximize" then return -high, -low end
+  return low, high
+end
+
 ---@param row lucl.Row
 ---@param best lucl.Row
+---@param objective lucl.Objective
 ---@return boolean
-local function is_tied(row, best)
+local function is_tied(row, best, objective)
   if row.tied ~= nil then return row.tied end
-  local low, high = bounds(row)
-  local best_low, best_high = bounds(best)
-  return low <= best_high and best_low <= high
+  local least, most = results.costs(row, objective)
+  local best_least, best_most = results.costs(best, objective)
+  return least <= best_most and best_least <= most
 end
 
 ---@param group lucl.Group
@@ -248,7 +264,7 @@ local function rank(group, objective)
   end
   local ties, others = {}, {}
   for _, i in ipairs(order) do
-    if tried[i] ~= best then table.insert(is_tied(tried[i], best) and ties or others, tried[i]) end
+    if tried[i] ~= best then table.insert(is_tied(tried[i], best, objective) and ties or others, tried[i]) end
   end
   local ranked = { best }
   for _, part in ipairs { ties, others, doubted, failed } do

@@ -1,0 +1,78 @@
+local journal = require "lucl.sweep.journal"
+local kit = require "spec.sweep.kit"
+local support = require "spec.support"
+
+describe("lucl sweep", function()
+  it("prints a plain line for each row, then the ranking, and saves", function()
+    local folder = support.tempdir()
+    local sweep = kit.file "return kit.sweep({ 'good', 'wrong' }, { quiet = false })"
+    local stdout, stderr, code = support.lucl { "sweep", sweep, "--save", folder .. "/r.csv" }
+    assert.equal(0, code)
+    assert.matches("^Sweeping 2 configurations on ", stderr)
+    assert.matches("\n%[1/2%] HOW=good  [%d.]+ .-s\n%[2/2%] HOW=wrong  wrong: y: ", stderr)
+    assert.is_nil(stderr:find "[\r\27]")
+    assert.matches("good.*wrong", stdout)
+    assert.matches("^HOW,time_ms", support.read(folder .. "/r.csv"))
+  end)
+
+  it("draws a bar with the best so far on a terminal", function()
+    local sweep = kit.file "return kit.sweep({ 'good', 'fine' }, { quiet = false, precision = 1e-6 })"
+    local command = ("%s/lucl sweep %s --seconds 1000"):format(support.build, sweep)
+    local screen = support.spawn("script", { "-qec", command, "/dev/null" }, { env = { TERM = "xterm" } })
+    assert.matches("\r[^\r]*░  0/2  %d+:%d%d left", screen)
+    assert.matches("best [%d.]+ [^\r]*HOW=", screen)
+    assert.is_nil(screen:find "%[1/2%]")
+  end)
+
+  it("fails where nothing worked, and shows no progress when quiet", function()
+    local sweep = kit.file "return kit.sweep({ 'good', 'wrong' }, { quiet = false })"
+    local stdout, stderr, code = support.lucl { "sweep", sweep, "--quiet", "--only", "HOW=wrong", "--no-isolate" }
+    assert.same({ "", 1 }, { stderr, code })
+    assert.matches("wrong", stdout)
+  end)
+
+  it("finds the source beside the sweep file, and lets flags change the table", function()
+    local folder, elsewhere = support.tempdir(), support.tempdir()
+    support.write(folder .. "/k.cl", kit.SOURCE)
+    local sweep = kit.file("return kit.sweep({ 'wrong', 'good', 'fine' }, { source = false, file = 'k.cl' })", folder)
+    local words = { "sweep", sweep, "--journal", "j.jsonl", "--count", "2", "--strategy", "grid", "--device", "1" }
+    assert.equal(0, select(3, support.lucl(words, { cwd = elsewhere })))
+    assert.same({ "wrong", "good" }, kit.column(journal.results(elsewhere .. "/j.jsonl").rows, "HOW"))
+  end)
+
+  it("explains bad input #driverless", function()
+    local sweep = kit.file "return kit.sweep { 'good' }"
+    for why, words in pairs {
+      ["cannot open absent.lua"] = { "absent.lua" },
+      ["must return a sweep table"] = { kit.file "" },
+      ["unexpected symbol"] = { kit.file "return {,}" },
+      ["did you mean 'HOW'"] = { sweep, "--only", "HOV=good" },
+      ["a shard is I/N"] = { sweep, "--shard", "0/2" },
+      ["goes with --slurm"] = { sweep, "other.lua" },
+      ["number of shards"] = { sweep, "--slurm", "0" },
+      [".docx"] = { sweep, "--save", "results.docx" },
+    } do
+      local _, stderr, code = support.lucl { "sweep", table.unpack(words) }
+      assert(stderr:find(why, 1, true), stderr)
+      assert.equal(2, code)
+    end
+  end)
+
+  it("runs the examples", function()
+    if support.driver == "oclgrind" then return pending "too much work for a simulator" end
+    for name, flags in pairs {
+      work_group = { "--only", "GROUP=64,128" },
+      scaling = { "--only", "n=4096,16384", "--only", "EACH=4" },
+      sgemm = { "--only", "n=128", "--count", "3" },
+    } do
+      local path = support.tempdir() .. "/j.jsonl"
+      local _, stderr, code =
+        support.lucl { "sweep", "examples/sweeps/" .. name .. ".lua", "--journal", path, table.unpack(flags) }
+      assert(code == 0, stderr)
+      local r = journal.results(path)
+      assert.same({ ok = #r.rows }, r.counts)
+      assert.is_truthy(r.verified)
+      assert.is_true(name ~= "sgemm" or r.size > 5000)
+    end
+  end)
+end)

@@ -1,0 +1,158 @@
+local cl = require "lucl"
+local kit = require "spec.sweep.kit"
+local support = require "spec.support"
+local uv = require "luv"
+
+describe("an isolated sweep", function()
+  it("makes a row of every kind of failure, and goes on", function()
+    local r =
+      cl.sweep(kit.sweep { "good", "unbuildable", "refused", "wrong", "idle", "past", "before", "accumulate", "fine" })
+    assert.same(
+      { "ok", "build", "launch", "wrong", "wrong", "overrun", "overrun", "overrun", "ok" },
+      kit.column(r.rows, "status")
+    )
+    assert.matches("^[^\n]*error", r.rows[2].message)
+    assert.matches("1048576", (r.rows[3].message:gsub(",", "")))
+    assert.matches("^y: 1 of 64", r.rows[4].message)
+    assert.equal("wrote past the end of y, which has 64 elements: at index 64", r.rows[6].message)
+    assert.equal("wrote before the start of y, which has 64 elements: at index -3", r.rows[7].message)
+    assert.matches("at index 65$", r.rows[8].message)
+    assert.equal("expect", r.verified)
+    assert.equal("complete", r.stopped)
+    assert.equal("ok", r.best.status)
+  end)
+
+  it("survives a kernel that brings its process or its context down", function()
+    if support.driver == "oclgrind" then return pending "Oclgrind reports a wild write and carries on" end
+    local r = cl.sweep(kit.sweep { "good", "wild", "fine" })
+    assert.same({ "ok", "crash", "ok" }, kit.column(r.rows, "status"))
+    assert.is_true(r.rows[1].finalist or r.rows[3].finalist)
+    assert.is_nil(r.rows[3].message)
+  end)
+
+  it("ends a kernel that has no end, and tries it again only with a longer timeout", function()
+    if not kit.can_hang() then return pending "an endless kernel would take the GPU down" end
+    local sweep = kit.sweep({ "endless", "good" }, { timeout = 1.5, journal = support.tempdir() .. "/j.jsonl" })
+    local r = cl.sweep(sweep)
+    assert.same({ "timeout", "ok" }, kit.column(r.rows, "status"))
+    assert.equal("did not finish within 1.5 s", r.rows[1].message)
+    assert.same({ true, true }, kit.column(cl.sweep(sweep).rows, "resumed"))
+    sweep.timeout = 1.6
+    r = cl.sweep(sweep)
+    assert.same({ "good", "endless" }, kit.column(r.rows, "HOW"))
+    assert.same({ true, false }, kit.column(r.rows, "resumed"))
+  end)
+
+  it("does not blame a configuration for a worker that was killed from outside", function()
+    local mark, killed = support.tempdir(), 0
+    uv.os_setenv("LUCL_SPEC_MARK", mark)
+    finally(function()
+      uv.os_unsetenv "LUCL_SPEC_MARK"
+    end)
+    local r = cl.sweep(kit.sweep({ "good", "fine" }, {
+      verify = function()
+        for _, pid in ipairs(killed == 0 and kit.marked(mark) or {}) do
+          killed = killed + 1
+          uv.kill(pid, "sigkill")
+        end
+        return true
+      end,
+    }))
+    assert.is_true(killed > 0)
+    assert.same({ "ok", "ok" }, kit.column(r.rows, "status"))
+    assert.same({}, kit.marked(mark))
+  end)
+
+  it("leaves no process and no descriptor behind, even after an error", function()
+    local function descriptors()
+      local count = 0
+      for _ in uv.fs_scandir_next, uv.fs_scandir "/proc/self/fd" do
+        count = count + 1
+      end
+      return count
+    end
+    local mark = support.tempdir()
+    local sweep = kit.sweep({ "good" }, { journal = mark .. "/j.jsonl", verify = error })
+    uv.os_setenv("LUCL_SPEC_MARK", mark)
+    finally(function()
+      uv.os_unsetenv "LUCL_SPEC_MARK"
+    end)
+    assert.is_false((pcall(cl.sweep, sweep)))
+    local before = descriptors()
+    assert.is_false((pcall(cl.sweep, sweep)))
+    assert.equal(before, descriptors())
+    assert.same({}, kit.marked(mark))
+  end)
+
+  it("builds once for all values of a parameter that the source cannot see", function()
+    local r = cl.sweep(kit.sweep(nil, { params = { GROUP = { 1, 2, 3 }, HOW = { "good", "fine" } } }))
+    local builds = 0
+    for _, row in ipairs(r.rows) do
+      builds = builds + (row.build_time and 1 or 0)
+    end
+    assert.same({ ok = 6 }, r.counts)
+    assert.equal(2, builds)
+  end)
+
+  it("measures in one worker what others built, where the device takes binaries", function()
+    local Station = require "lucl.sweep.station"
+    local takes_binaries = Station.takes_binaries
+    finally(function()
+      Station.takes_binaries = takes_binaries
+    end)
+    function Station.takes_binaries()
+      return true
+    end
+    local r = cl.sweep(kit.sweep({ "good", "wrong", "unbuildable", "fine" }, { workers = 2 }))
+    assert.same({ "ok", "wrong", "build", "ok" }, kit.column(r.rows, "status"))
+  end)
+
+  -- With SLOW, the preprocessor has a trillion terms to add up.
+  local SLOW = { "#define X0 +1" }
+  for i = 1, 40 do
+    SLOW[i + 1] = ("#define X%d X%d X%d"):format(i, i - 1, i - 1)
+  end
+  SLOW = table.concat(SLOW, "\n") .. "\n#if SLOW\n#if X40\n#endif\n#endif\nkernel void k() {}"
+
+  it("gives up on a build without an end", function()
+    local r = cl.sweep { source = SLOW, params = { SLOW = { 1 } }, range = 1, build_timeout = 0.3, quiet = true }
+    assert.equal("timeout", r.rows[1].status)
+    assert.equal("the build did not finish within 0.3 s", r.rows[1].message)
+  end)
+
+  it("stops the builders while it times a CPU", function()
+    if support.queue().device.type ~= "cpu" then return pending "builders do not disturb a GPU" end
+    local Process = require "lucl.sweep.process"
+    local call, builder, stopped = Process.call, nil, 0
+    finally(function()
+      Process.call = call
+    end)
+    function Process:call(method, request)
+      if method == "build" and request.build.defines.SLOW == 1 then builder = self end
+      require("lucl.sweep.loop").wait(function()
+        return builder or method ~= "trial"
+      end)
+      if method == "time" then
+        kit.eventually(function()
+          return support.read("/proc/" .. builder.pid .. "/stat"):find "%) T "
+        end)
+        stopped = stopped + 1
+      end
+      return call(self, method, request)
+    end
+    local sweep = { source = SLOW, params = { SLOW = { 0, 1 } }, range = 1, workers = 2, precision = 0.5, quiet = true }
+    sweep.strategy, sweep.budget = "grid", { seconds = 0.001 }
+    assert.same({ ok = 1 }, cl.sweep(sweep).counts)
+    assert.equal(1, stopped)
+  end)
+
+  it("says so where no worker can be started", function()
+    uv.os_setenv("LUCL_LUA", support.tempdir() .. "/absent")
+    finally(function()
+      uv.os_unsetenv "LUCL_LUA"
+    end)
+    support.fails(function()
+      cl.sweep(kit.sweep { "good" })
+    end, "cannot start a worker", "absent")
+  end)
+end)

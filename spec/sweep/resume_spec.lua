@@ -1,0 +1,161 @@
+local cl = require "lucl"
+local journal = require "lucl.sweep.journal"
+local kit = require "spec.sweep.kit"
+local support = require "spec.support"
+
+describe("a sweep with a journal", function()
+  local folder, path
+  before_each(function()
+    folder = support.tempdir()
+    path = folder .. "/j.jsonl"
+  end)
+
+  local function run(ways, more)
+    local sweep = kit.in_place(ways, more)
+    sweep.journal = path
+    return cl.sweep(sweep)
+  end
+
+  it("launches nothing when it is run again, and gives the same results", function()
+    local first = run { "good", "wrong", "fine" }
+    local starts, second = #kit.records(path, "start"), run { "good", "wrong", "fine" }
+    assert.equal(starts, #kit.records(path, "start"))
+    assert.same({ true, true, true }, kit.column(second.rows, "resumed"))
+    for _, again in ipairs { second, journal.results(path) } do
+      for _, field in ipairs { "HOW", "status", "median", "ci", "message", "tied", "first" } do
+        assert.same(kit.column(first.rows, field), kit.column(again.rows, field))
+      end
+      assert.same(first.best.params, again.best.params)
+    end
+  end)
+
+  it("runs only the values that were added, and leaves out those that were removed", function()
+    run { "good", "wrong" }
+    local r = run { "fine", "good" }
+    assert.same({ "good", "fine" }, kit.column(r.rows, "HOW"))
+    assert.same({ true, false }, kit.column(r.rows, "resumed"))
+    assert.same({ "good", "fine" }, kit.column(journal.results(path).rows, "HOW"))
+  end)
+
+  it("measures again after any change that could matter, and keeps the old rows", function()
+    local function limited(limit)
+      return function(_, outputs)
+        return outputs.y[1] < limit
+      end
+    end
+    local x = cl.array("int", kit.N):iota(1)
+    x[kit.N] = 0
+    support.write(folder .. "/h.h", "#define ONE 1\n")
+    local header = { source = '#include "h.h"\n' .. kit.SOURCE, include = folder }
+    -- stylua: ignore
+    local changes = {
+      {}, { source = kit.SOURCE .. "\n" }, { options = "-cl-mad-enable" }, { range = kit.N }, { rtol = 0.5 },
+      { args = { cl.array("int", kit.N), x } }, { expect = { y = x } }, { expect = false }, { reset = true },
+      { verify = limited(5) }, { verify = limited(6) }, header,
+      { expect = false, baseline = { HOW = "good" } }, { expect = false, baseline = { HOW = "wrong" } },
+    }
+    for i, change in ipairs(changes) do
+      for _, row in ipairs(run({ "good" }, change).rows) do
+        assert(not row.resumed, "reused after change " .. i)
+      end
+    end
+    for i, change in ipairs(changes) do
+      assert(run({ "good" }, change).rows[1].resumed, "lost the row of change " .. i)
+    end
+    support.write(folder .. "/h.h", "#define ONE 2\n")
+    assert.is_nil(run({ "good" }, header).rows[1].resumed)
+  end)
+
+  it("does not reuse another device's or another driver's rows", function()
+    run { "good" }
+    local original = support.read(path)
+    for _, field in ipairs { "driver", "platform" } do
+      support.write(path, (original:gsub(('"%s":"'):format(field), "%0other ")))
+      assert.is_nil(run({ "good" }).rows[1].resumed)
+    end
+  end)
+
+  it("works out rates and metrics afresh for reused rows", function()
+    run({ "good" }, { bytes = 1 })
+    local r = run({ "good" }, { bytes = 512, metrics = { shown = kit.always } })
+    for _, row in ipairs { r.best, journal.results(path).best } do
+      assert.equal(512 / row.median, row.bandwidth)
+    end
+    assert.is_true(r.best.resumed)
+  end)
+
+  it("runs the baseline for its outputs alone when new points need them", function()
+    local more = { expect = false, baseline = { HOW = "good" } }
+    run({ "good" }, more)
+    assert.same({ "ok", "wrong", "ok" }, kit.column(run({ "good", "wrong", "fine" }, more).rows, "status"))
+    assert.equal(3, #kit.records(path, "row"))
+  end)
+
+  it("repeats only the row whose line was cut, and changes no byte that was there", function()
+    run { "good", "wrong" }
+    local whole = support.read(path)
+    local cut = whole:sub(1, whole:find '"status":"wrong"')
+    support.write(path, cut)
+    local r = run { "good", "wrong" }
+    assert.same({ true, false }, kit.column(r.rows, "resumed"))
+    assert.equal(cut, support.read(path):sub(1, #cut))
+    assert.same({}, journal.results(path).notes)
+  end)
+
+  it("blames a configuration that keeps killing a sweep that runs in place", function()
+    run { "good" }
+    local died = support.read(path):match '^(.*"type":"start"[^\n]*\n)'
+    support.write(path, died)
+    assert.equal("ok", run({ "good" }).rows[1].status)
+    support.write(path, died .. died)
+    assert.equal("crash", run({ "good" }).rows[1].status)
+  end)
+
+  it("refuses a file that is no journal, and leaves it alone", function()
+    for content, why in pairs {
+      ["a,b\n1,2\n"] = "is not a lucl journal",
+      ['{"format":"lucl-journal","version":2}\n'] = "version 2",
+    } do
+      support.write(path, content)
+      support.fails(function()
+        run { "good" }
+      end, path, why)
+      assert.equal(content, support.read(path))
+    end
+    for place, why in pairs { [folder] = "a folder", [folder .. "/absent/j.jsonl"] = "no such file" } do
+      path = place
+      support.fails(function()
+        run { "good" }
+      end, why)
+    end
+  end)
+
+  it("refuses a journal that another sweep is writing", function()
+    local inner
+    local r = run({ "good" }, {
+      bytes = function()
+        inner = inner or select(2, pcall(run, { "fine" }))
+        return 1
+      end,
+    })
+    assert.matches("in use by another sweep", inner)
+    assert.equal(1, #kit.records(path, "sweep"))
+    assert.equal("complete", r.stopped)
+  end)
+
+  it("says so when the disk is full, and resumes when there is room", function()
+    local sweep = kit.file(("return kit.sweep({ 'good', 'wrong', 'fine' }, { journal = %q })"):format(path))
+    run { "good" }
+    -- A limit on a file's size fails writes as a full disk does. The driver's own files must stay below it.
+    local limit = 64 << 20
+    local file = assert(io.open(path, "ab"))
+    file:write((" "):rep(limit - file:seek "end" - 900), "\n"):close()
+    local command = ("ulimit -f %d; exec %s/lucl sweep %s"):format(limit // 512, support.build, sweep)
+    local _, stderr, code = support.spawn("sh", { "-c", command })
+    assert.matches("cannot write to the journal .* its rows so far are safe", stderr)
+    assert.equal(2, code)
+    local r = run { "good", "wrong", "fine" }
+    assert.same({ "ok", "wrong", "ok" }, kit.column(r.rows, "status"))
+    assert.is_true(r.rows[1].resumed)
+  end)
+end)

@@ -1,0 +1,168 @@
+local journal = require "lucl.sweep.journal"
+local kit = require "spec.sweep.kit"
+local merge = require "lucl.sweep.merge"
+local shard = require "lucl.sweep.shard"
+local support = require "spec.support"
+
+local SWEEP = [[
+  return kit.sweep(nil, {
+    params = { HOW = { "good", "wrong" }, V = { 1, 2, 3, 4 } },
+    expect = false,
+    baseline = { HOW = "good", V = 2 },
+  })]]
+
+local function identities(rows)
+  local list = {}
+  for i, row in ipairs(rows) do
+    list[i] = row.params.HOW .. row.params.V
+  end
+  table.sort(list)
+  return table.concat(list, " ")
+end
+
+local ALL = "good1 good2 good3 good4 wrong1 wrong2 wrong3 wrong4"
+
+describe("shards", function()
+  local made, folder, path
+
+  local function lucl(...)
+    return support.lucl({ ... }, { cwd = folder })
+  end
+
+  setup(function()
+    folder, made = support.tempdir(), {}
+    kit.file(SWEEP, folder)
+    for index = 1, 3 do
+      local _, stderr, code = lucl("sweep", "sweep.lua", "--shard", index .. "/3")
+      assert(code == 0, stderr)
+      made[index] = support.read(shard.path(folder .. "/sweep.jsonl", index, 3))
+    end
+  end)
+
+  before_each(function()
+    folder = support.tempdir()
+    path = folder .. "/sweep.jsonl"
+    kit.file(SWEEP, folder)
+    for index, content in ipairs(made) do
+      support.write(shard.path(path, index, 3), content)
+    end
+  end)
+
+  it("hold every point once between them, the baseline too", function()
+    local rows = {}
+    for _, part in ipairs(shard.find(path)) do
+      local found = kit.records(part, "row")
+      table.move(found, 1, #found, #rows + 1, rows)
+    end
+    assert.equal(ALL, identities(rows))
+  end)
+
+  it("are merged, and their finalists measured again, once", function()
+    for _ = 1, 2 do
+      local _, stderr, code = lucl("merge", "sweep.lua")
+      assert(code == 0, stderr)
+      local r = journal.results(path)
+      assert.equal(ALL, identities(r.rows))
+      assert.equal(ALL, identities(kit.records(path, "row")))
+      assert.same({ ok = 4, wrong = 4 }, r.counts)
+      assert.is_true(r.best.finalist and r.groups[1].baseline.finalist)
+      assert.is_number(r.gain)
+      assert.same({ "complete", {} }, { r.stopped, r.notes })
+    end
+    local finals = kit.records(path, "finals")
+    assert.same(finals[1], finals[2])
+    assert.equal(0, select(3, lucl("sweep", "sweep.lua", "--journal", path)))
+    assert.same({}, kit.records(path, "start"))
+  end)
+
+  it("are merged without the sweep file, however often one is named", function()
+    local parts = shard.find(path)
+    local stdout, _, code = lucl("merge", parts[1], parts[2], parts[3], parts[1], "-o", "all.jsonl")
+    assert.equal(0, code)
+    assert.matches("finalists were not measured again", stdout)
+    assert.equal(ALL, identities(journal.results(folder .. "/all.jsonl").rows))
+  end)
+
+  it("are missed when they are absent or unfinished", function()
+    local plan = kit.records(shard.path(path, 1, 3), "sweep")[1].plan
+    assert.same({}, merge.unfinished(path, 3, plan))
+    assert.same({ 1, 2, 3 }, merge.unfinished(path, 3, "another version"))
+    os.remove(shard.path(path, 2, 3))
+    support.write(shard.path(path, 3, 3), made[3]:match '^(.*\n){"type":"end"')
+    assert.same({ 2, 3 }, merge.unfinished(path, 3, plan))
+    local stdout, _, code = lucl("merge", table.unpack(shard.find(path)))
+    assert.matches("Shards 2, 3 of 3 are missing or unfinished", stdout)
+    assert.equal(1, code)
+  end)
+
+  it("from unlike devices are never ranked together", function()
+    support.write(shard.path(path, 2, 3), (made[2]:gsub('"driver":"', "%0other ")))
+    local stdout = lucl("merge", "sweep.lua")
+    assert.matches("this machine has no such device", stdout)
+    local r = journal.results(path)
+    assert.equal(2, #r.groups)
+    assert.equal(ALL, identities(r.rows))
+  end)
+
+  it("of different sources are refused", function()
+    support.write(shard.path(path, 2, 3), (made[2]:gsub('"digest":"', "%0f")))
+    local _, stderr, code = lucl("merge", "sweep.lua")
+    assert.matches("different versions of the source", stderr)
+    assert.equal(2, code)
+    assert.is_nil(io.open(path))
+  end)
+
+  it("are handed to Slurm with what is left to do", function()
+    os.remove(shard.path(path, 2, 3))
+    local script = support.write(
+      folder .. "/hand.lua",
+      [[
+      package.loaded["lucl.sweep.slurm"] = { run = function(job)
+        job.still_unfinished = job.still_unfinished()
+        print(require("dkjson").encode(job))
+        return 7
+      end }
+      os.exit(require "lucl.cli" { "sweep", "sweep.lua", "--slurm", "3", "--save", "r.csv", "--", "--gres=gpu:1" })]]
+    )
+    local stdout, stderr, code = support.spawn(support.build .. "/with-lucl", { script }, { cwd = folder })
+    assert(code == 7, stderr)
+    local job = require("dkjson").decode(stdout)
+    assert.same({ { 2 }, { 2 }, { "--gres=gpu:1" } }, { job.unfinished, job.still_unfinished, job.sbatch })
+    assert.same({ "sweep", "sweep.lua", "--journal=sweep.jsonl" }, job.sweep_arguments)
+    assert.same({ "merge", "sweep.lua", "--shards=3", "--journal=sweep.jsonl", "--save=r.csv" }, job.merge_arguments)
+  end)
+end)
+
+describe("several devices", function()
+  local function sweep_on(drivers)
+    local path = support.tempdir() .. "/j.jsonl"
+    local words = {
+      "sweep",
+      kit.file((SWEEP:gsub("expect = false", "%0, devices = { 'Portable' }, quiet = false"))),
+      "--journal",
+      path,
+    }
+    local _, stderr, code = support.lucl(words, { env = { POCL_DEVICES = drivers } })
+    assert(code == 0, stderr)
+    return journal.results(path), stderr, path
+  end
+
+  it("share a sweep where they are alike", function()
+    if support.driver ~= "pocl" then return pending "only PoCL can show one device twice" end
+    local r, stderr, path = sweep_on "basic basic"
+    assert.matches("on 2 × ", stderr)
+    assert.equal(ALL, identities(r.rows))
+    assert.equal(1, #r.winners)
+    -- Only with two devices at work can two configurations be in flight.
+    assert.matches('"type":"start"[^\n]*\n{"type":"start"', support.read(path))
+  end)
+
+  it("each get a winner where they are not", function()
+    if support.driver ~= "pocl" then return pending "only PoCL can show two kinds of device" end
+    local r = sweep_on "basic pthread"
+    assert.equal(2, #r.devices)
+    assert.same({ 1, 2 }, kit.column(r.winners, "device"))
+    assert.equal(ALL, identities(r.groups[1].rows))
+    assert.equal(ALL, identities(r.groups[2].rows))
+  end)
+end)
