@@ -34,8 +34,11 @@ static void add_dependency(lua_State *L, lucl_command *command) {
     lucl_error(L, "after must be an event or a list of events, got %s", lucl_push_shown(L, -1));
   lucl_event *event = lucl_check(L, -1, &lucl_event_class);
   if (event->context != command->stream->context) lucl_error(L, "after: the event belongs to another context");
+  cl_int status = event->status;
+  if (event->handle)
+    LUCL_CALL(L, clGetEventInfo, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
   /* PoCL would never end a command enqueued behind an event that has already failed. */
-  if (lucl_event_poll(event) < 0)
+  if (status < 0 || lucl_gates_status(event->gates) < 0)
     lucl_raise(L, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "clGetEventInfo",
                "after: the event has failed, so the command would not run");
   if (!event->handle) return;

@@ -107,9 +107,9 @@ void lucl_watch_exit(lucl_state *state);
 
 /* ---- pending.c ---- */
 
-/* Calls done(payload) on Lua's thread, some time after the event has ended. Retains the event. Where even that
-   fails, `done` is never called: a leak is safe, and an early release is not. */
-void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload);
+/* Calls done(payload) on Lua's thread, some time after the event has ended. Retains the event. Returns false where
+   that fails or there is no event: `done` then waits until no stream is busy. */
+bool lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload);
 void lucl_reap(lucl_state *state);
 /* The same for the oldest entries, in constant time on average. */
 void lucl_reap_some(lucl_state *state);

@@ -8,16 +8,23 @@ typedef struct lucl_pending {
   void *payload;
 } pending;
 
-void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload) {
+bool lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload) {
   pending *entry = malloc(sizeof *entry);
-  if (!entry || clRetainEvent(event) != CL_SUCCESS) return free(entry);
+  if (!entry) return false;
+  if (event && clRetainEvent(event) != CL_SUCCESS) event = NULL;
   *entry = (pending){NULL, event, done, payload};
   *(state->pending.last ? &state->pending.last->next : &state->pending.first) = entry;
   state->pending.last = entry;
   state->pending.count++;
+  return event != NULL;
 }
 
-static bool has_ended(cl_event event) {
+static bool has_ended(const lucl_state *state, cl_event event) {
+  if (!event) {
+    const lucl_stream *stream = state->streams;
+    while (stream && !stream->busy) stream = stream->next;
+    return !stream;
+  }
   cl_int status = CL_QUEUED;
   return clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) == CL_SUCCESS &&
          status <= CL_COMPLETE;
@@ -29,14 +36,14 @@ static void reap(lucl_state *state, size_t patience, size_t ended) {
   state->pending.reaping = true;
   pending *before = NULL, *entry = NULL;
   for (pending **link = &state->pending.first; patience && (entry = *link); ended -= ended > 0) {
-    if (!ended && !has_ended(entry->event)) {
+    if (!ended && !has_ended(state, entry->event)) {
       before = entry, link = &entry->next, patience--;
       continue;
     }
     *link = entry->next;
     if (state->pending.last == entry) state->pending.last = before;
     state->pending.count--;
-    clReleaseEvent(entry->event);
+    if (entry->event) clReleaseEvent(entry->event);
     entry->done(entry->payload); /* may add entries */
     free(entry);
   }

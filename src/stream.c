@@ -51,11 +51,15 @@ static void read_limits(lua_State *L, lucl_stream *stream) {
 
 void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device) {
   stream->device = device;
+  /* Fills, markers and signatures came with 1.2, and the loader would jump through a NULL entry of an older driver. */
+  lucl_need_version(L, device, 120, "lucl");
   read_limits(L, stream);
   cl_command_queue_properties flags = (stream->profiling ? CL_QUEUE_PROFILING_ENABLE : 0) |
                                       (stream->out_of_order ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
+  LUCL_CALL(L, clRetainContext, context);
   cl_int code = CL_SUCCESS;
   cl_command_queue handle = clCreateCommandQueue(context, device, flags, &code);
+  if (code != CL_SUCCESS) clReleaseContext(context);
   if (code == CL_INVALID_QUEUE_PROPERTIES)
     lucl_raise(L, code, "clCreateCommandQueue", "this device has no out-of-order queues");
   lucl_check_code(L, code, "clCreateCommandQueue");
@@ -63,7 +67,6 @@ void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_
   stream->next = stream->state->streams;
   if (stream->next) stream->next->previous = stream;
   stream->state->streams = stream;
-  LUCL_CALL(L, clRetainContext, context);
   stream->context = context;
 }
 
@@ -77,7 +80,7 @@ void lucl_stream_drop(void *payload) {
   if (stream->next) stream->next->previous = stream->previous;
   if (stream->checkpoint) clReleaseEvent(stream->checkpoint);
   clReleaseCommandQueue(stream->handle);
-  if (stream->context) clReleaseContext(stream->context);
+  clReleaseContext(stream->context);
   lucl_gates_drop(stream->gates);
   lucl_gates_drop(stream->barrier);
   lucl_stream *service = stream->service;
@@ -90,13 +93,15 @@ cl_int lucl_flush(const lucl_stream *stream) {
   return stream->runs_in_flush && lucl_gates_open(stream->gates) ? CL_SUCCESS : clFlush(stream->handle);
 }
 
-/* Calls done(payload) once all that is enqueued has ended; never, if the driver cannot tell when that is. */
+/* Calls done(payload) once all that is enqueued has ended. */
 static void after_commands(lucl_stream *stream, void (*done)(void *), void *payload) {
   cl_event marker = NULL;
-  if (clEnqueueMarkerWithWaitList(stream->handle, 0, NULL, &marker) != CL_SUCCESS) return;
+  if (clEnqueueMarkerWithWaitList(stream->handle, 0, NULL, &marker) != CL_SUCCESS) marker = NULL;
   lucl_flush(stream);
-  lucl_defer(stream->state, marker, done, payload);
-  clReleaseEvent(marker);
+  /* Without a marker, only a finish can tell when that is. */
+  if (!lucl_defer(stream->state, marker, done, payload) && !stream->interrupted && !lucl_gates_open(stream->gates))
+    stream->busy = clFinish(stream->handle) != CL_SUCCESS;
+  if (marker) clReleaseEvent(marker);
 }
 
 void lucl_stream_retire(lucl_stream *stream) {

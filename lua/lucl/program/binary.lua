@@ -96,6 +96,7 @@ function binary.load(queue, bytes)
     errors.raise("the binary has format version %d, and this lucl reads %d", version, VERSION)
   end
   local ok, saved = pcall(decode, body, 1)
+  if not ok and (saved == "not enough memory" or errors.is_interrupt(saved)) then error(saved, 0) end
   if not ok or type(saved) ~= "table" or type(saved.bytes) ~= "string" or type(saved.knowledge) ~= "table" then
     errors.raise(damaged, "its contents cannot be read")
   end

@@ -37,7 +37,12 @@ end
 ---@param call string
 ---@return lucl.Program
 function build.finish(fields, program, code, call)
-  local whole, diagnostics = log.read(program.build_log or "", fields.text)
+  -- A build that failed before it began has no log, and PoCL then refuses the query.
+  local has_log, raw = pcall(function()
+    return program.build_log
+  end)
+  if not has_log and (code == 0 or type(raw) ~= "table") then error(raw, 0) end
+  local whole, diagnostics = log.read(has_log and raw or "", fields.text)
   if code ~= 0 then
     program:release()
     local headline = INVALID_OPTIONS[code] and ("the driver refused the options '%s'"):format(fields.flags)
