@@ -80,6 +80,8 @@ void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, cons
 
 static void push_time(lua_State *L, int64_t time) { lua_pushnumber(L, (double)time * 1e-9); }
 
+static void do_nothing(void *payload) { (void)payload; }
+
 void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call) {
   lucl_stream *stream = command->stream;
   lucl_event *event = command->event;
@@ -95,6 +97,8 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
   event->profiled = stream->profiling;
   lucl_event_born(event);
   if (command->block) lucl_defer(stream->state, event->handle, lucl_block_unuse, lucl_block_use(command->block));
+  /* PoCL aborts when a user event fails and nobody holds the event of a command behind it. */
+  if (event->gates) lucl_defer(stream->state, event->handle, do_nothing, NULL);
   join(L, &stream->gates, event->gates);
   if (!stream->out_of_order) join(L, &stream->barrier, event->gates);
   if (!command->began) return;

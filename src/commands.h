@@ -9,7 +9,6 @@
 typedef struct {
   lucl_object object;
   cl_device_id handle;
-  bool is_part; /* a sub-device, which the wrapper releases */
 } lucl_device;
 
 typedef struct {
@@ -25,7 +24,7 @@ void lucl_check_pair(lua_State *L, int context_index, int device_index, cl_conte
 /* Pushes the context of a queue or a program: a new wrapper of *handle, if the one it keeps has been released. */
 void lucl_push_context(lua_State *L, int owner, const cl_context *handle);
 #define LUCL_CONTEXT_VALUE 2 /* the user value that keeps it */
-/* Pushes the one wrapper of a root device, or of a platform. */
+/* Pushes the one wrapper of a device or of a platform, which lasts as long as the state. */
 void lucl_push_device(lua_State *L, cl_device_id handle);
 void lucl_push_platform(lua_State *L, cl_platform_id handle);
 /* 120 for OpenCL 1.2. */

@@ -76,10 +76,7 @@ static int context_text(lua_State *L) {
   for (int i = 1; i <= (int)lua_rawlen(L, 3); i++) {
     luaL_addstring(&text, i == 1 ? "context on " : ", ");
     lua_rawgeti(L, 3, i);
-    if (lucl_to_object(L, -1)->released)
-      lua_pushliteral(L, "a released device");
-    else
-      lua_getfield(L, -1, "name");
+    lua_getfield(L, -1, "name");
     lua_remove(L, -2);
     luaL_addvalue(&text);
   }

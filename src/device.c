@@ -78,12 +78,6 @@ static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, s
   return clGetDeviceInfo(((lucl_device *)object)->handle, id, size, value, needed);
 }
 
-static void release_device(lucl_object *object) {
-  lucl_device *device = (lucl_device *)object;
-  object->released = device->is_part; /* A root device is everyone's, and lasts as long as the process. */
-  if (device->is_part && device->handle) clReleaseDevice(device->handle), device->handle = NULL;
-}
-
 const lucl_class lucl_device_class = {
     .name = "device",
     .size = sizeof(lucl_device),
@@ -95,7 +89,6 @@ const lucl_class lucl_device_class = {
     .metamethods = (const luaL_Reg[]){{"__tostring", device_text}, {NULL, NULL}},
     .rows = lucl_device_rows,
     .query = query,
-    .release = release_device,
 };
 
 void lucl_open_device(lua_State *L) { lucl_register(L, &lucl_device_class); }

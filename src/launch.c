@@ -98,7 +98,7 @@ static int launch_kernel(lua_State *L, bool returns_event) {
   int count = lua_gettop(L) - RANGE;
   lucl_launch launch;
   read_launch(L, &launch, QUEUE, KERNEL, RANGE);
-  bool has_event = returns_event || launch.has_after || launch.stream->state->observed;
+  bool has_event = returns_event || launch.has_after || launch.stream->barrier || launch.stream->state->observed;
   lucl_command command;
   lucl_command_open(L, &command, QUEUE, has_event ? "kernel" : NULL, launch.has_after ? RANGE : 0);
   if (has_event) {

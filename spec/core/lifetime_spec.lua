@@ -12,7 +12,7 @@ local BUSY = [[
     local host, pinned, over = cl.array("int", 64), queue:pinned("int", 64), cl.array("int", 64)
     local buffer, shared, gate = queue:buffer("int", 64), queue:buffer(over, { zero_copy = true }), cl.user_event(context)
     queue:write(buffer, host, { wait = false, after = gate })
-    queue:run(kernel, 64, shared)
+    queue:submit(kernel, 64, shared)
     local event = queue:run(kernel, 64, buffer)
     queue:read(buffer, { into = pinned, wait = false })
     return gate, { queue, kernel, host, pinned, over, buffer, shared, event }
