@@ -1,8 +1,9 @@
 -- "My kernels take 0 ms and the first read takes 770 ms."   Usage: slow_first_read.lua [ITEMS [STEPS]]
 local cl = require "lucl"
 
-local n, steps = tonumber(arg[1]) or 1 << 18, tonumber(arg[2]) or 1000
 local q, other = cl.queue(), cl.queue()
+local n = tonumber(arg[1]) or 2048 * q.device.max_compute_units
+local steps = tonumber(arg[2]) or q.device.type == "gpu" and 1000000 or 50000
 local program = q:build [[
   kernel void settle(global float *a, global float *b, int steps) {
     float x = 0.1f + 0.8f * get_global_id(0) / get_global_size(0);

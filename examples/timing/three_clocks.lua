@@ -1,8 +1,9 @@
 -- "clock(), wall time and events disagree."   Usage: three_clocks.lua [ITEMS [STEPS]]
 local cl = require "lucl"
 
-local n, steps = tonumber(arg[1]) or 1 << 18, tonumber(arg[2]) or 500
 local q = cl.queue()
+local n = tonumber(arg[1]) or 2048 * q.device.max_compute_units
+local steps = tonumber(arg[2]) or q.device.type == "gpu" and 1000000 or 50000
 local churn = q:build([[
   kernel void churn(global float *x, int steps) {
     float value = x[get_global_id(0)];

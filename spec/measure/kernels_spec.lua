@@ -43,6 +43,22 @@ ptxas info    : Used %d registers, used 0 barriers
   end)
 end)
 
+describe("a kernel with no parameters", function()
+  it("builds, and leaves the signatures of its neighbours", function()
+    local q = support.queue()
+    local program = q:build [[
+      typedef float real;
+      int two(void) { return 2; }
+      kernel void nothing(void) {}
+      kernel void bare() {}
+      kernel void twice(global real *x, real a) { *x = two() * a; }]]
+    local x = q:buffer("float", 1)
+    q:run(program:kernel "nothing", 1)
+    q:run(program:kernel "twice", 1, x, 3)
+    assert.same({ 6, {} }, { q:read(x)[1], program:kernel("bare").args })
+  end)
+end)
+
 describe("finding printf", function()
   local SOURCE = [[
     #define QUIET(x)

@@ -51,7 +51,7 @@ local function verbose_log(program)
   if not program.text or not program.device:has "cl_nv_compiler_options" then return "" end
   if not logs[program] then
     -- A build that NVIDIA finds in its cache has no log, so this one is made unlike any other.
-    local source = ("%s\nkernel void lucl_%d(void) {}\n"):format(program.text, math.floor(core.now() * 1e9))
+    local source = ("%s\nkernel void lucl_%d(int unused) {}\n"):format(program.text, math.floor(core.now() * 1e9))
     logs[program] = build.raw(program.context, program.device, source, program.flags .. " -cl-nv-verbose").log
   end
   return logs[program]

@@ -1,5 +1,5 @@
 -- The kernels that a bench runs beside the user's: one that does nothing, one that evicts the cache, and one that
--- keeps the device busy. Each is a launch, as `table.pack(kernel, range, arguments...)`.
+-- keeps the device busy. The last two are launches, as `table.pack(kernel, range, arguments...)`.
 local core = require "lucl.core"
 
 local instruments = {}
@@ -7,7 +7,7 @@ local instruments = {}
 local MiB = 1 << 20
 
 local SOURCES = {
-  lucl_empty = "kernel void lucl_empty(void) {}",
+  lucl_empty = "kernel void lucl_empty(int unused) {}",
   -- Reading and writing each line defeats both streaming stores and the compression of constant memory.
   lucl_evict = "kernel void lucl_evict(global uint4 *x) { size_t i = get_global_id(0); x[i] += (uint4)((uint)i); }",
   lucl_busy = [[
@@ -57,9 +57,9 @@ function instruments.beyond_cache(device)
 end
 
 ---@param q lucl.Queue
----@return table launch
+---@return lucl.Job
 function instruments.empty(q)
-  return table.pack(kernel(q, "lucl_empty"), 1)
+  return { kernel = kernel(q, "lucl_empty"), range = 1, args = { 0 } }
 end
 
 ---Its buffer is shared by the jobs that are cold at one time, and is collected after them.

@@ -180,12 +180,12 @@ end
 function Sampler:emptied()
   if self.launches == 0 then return nil end
   local empty, launches = instruments.empty(self.queue), self.launches
-  local job = { kernel = empty[1], range = 1 }
+  local job = empty
   if not self.launch then
     job = {
       run = function(q)
         for _ = 1, launches do
-          q:submit(table.unpack(empty))
+          q:submit(empty.kernel, empty.range, table.unpack(empty.args))
         end
       end,
     }

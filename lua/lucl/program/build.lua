@@ -6,7 +6,7 @@ local log = require "lucl.program.log"
 local options = require "lucl.options"
 local source = require "lucl.source"
 
-local build = {}
+local build = { NO_ARGUMENT_INFO = {} } -- a key in the data of a program that had to be built without it
 
 local ARGUMENT_INFO = " -cl-kernel-arg-info"
 local KEYS = { "defines", "options", "include", "headers", "file" }
@@ -78,7 +78,14 @@ function build.raw(context, device, text, driver_flags, fields)
   fields = fields or {}
   fields.text, fields.flags, fields.units = text, driver_flags, { { text = text, flags = driver_flags } }
   local make = fields.unlinked and core.compile_source or core.build_source
-  return build.finish(fields, make(context, device, driver_flags .. ARGUMENT_INFO, text))
+  local program, code, call = make(context, device, driver_flags .. ARGUMENT_INFO, text)
+  -- NVIDIA cannot assemble the argument info of a kernel that has no parameters.
+  if code ~= 0 and (program.build_log or ""):find "ptxas[^\n]*Parsing error near '}'" then
+    program:release()
+    program, code, call = make(context, device, driver_flags, text)
+    fields[build.NO_ARGUMENT_INFO] = true
+  end
+  return build.finish(fields, program, code, call)
 end
 
 ---@param name string the method's

@@ -1,4 +1,5 @@
 -- A program's kernels and types: what each parameter is, worked out once for each kernel.
+local build = require "lucl.program.build"
 local comments = require "lucl.program.comments"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
@@ -67,11 +68,33 @@ local function classify(info, unit)
   return parameter, is_pointer and star == "" and ("__typeof__(*(%s)0)"):format(base) or base
 end
 
+local TWIN = {}
+
+---A program built without argument info gets it from a twin, in which every kernel has a parameter.
+---@param program lucl.Program
+---@param kernel lucl.Kernel
+---@return table[]?
+local function argument_info(program, kernel)
+  local data = core.data(program)
+  if not data[build.NO_ARGUMENT_INFO] or kernel.num_args == 0 then return core.argument_info(kernel) end
+  if data[TWIN] == nil then
+    local text = data.text
+    for _, name in ipairs(program.kernel_names) do
+      local other <close> = core.new_kernel(program, name, false)
+      if other.num_args == 0 then text = ("#define %s(...) %s(int lucl_unused)\n%s"):format(name, name, text) end
+    end
+    local built, twin = pcall(build.raw, program.context, program.device, text, data.flags)
+    if not built and errors.is_interrupt(twin) then error(twin, 0) end
+    data[TWIN] = built and twin
+  end
+  return data[TWIN] and core.argument_info(core.new_kernel(data[TWIN], kernel.name, false)) or nil
+end
+
 ---@param program lucl.Program
 ---@param kernel lucl.Kernel
 ---@return lucl.Parameter[]?
 local function work_out(program, kernel)
-  local infos = core.argument_info(kernel)
+  local infos = argument_info(program, kernel)
   if not infos then return nil end
   local unit = types.units(program, kernel.name)[1]
   local parameters, questions, asked_for = {}, {}, {}
