@@ -40,6 +40,7 @@ local function launches()
   q:finish()
 end
 local function best(action)
+  collectgarbage()
   local least = math.huge
   for _ = 1, 20 do
     local began = cl.now()

@@ -20,3 +20,12 @@ local core = {}
 ---@param seconds number
 ---@param batch integer? the runs in each sample
 function core.sample(queue, launch, lead, log, count, seconds, batch) end
+
+---@class lucl.Queue
+---@field bench fun(self: lucl.Queue, job: lucl.Job, options: lucl.BenchOptions?): lucl.Bench
+---@field compare fun(self: lucl.Queue, jobs: lucl.Job[]|lucl.BenchOptions, options: lucl.BenchOptions?): lucl.Comparison
+---@field peak fun(self: lucl.Queue, options: { refresh: boolean? }?): lucl.Peak
+---@field diagnostics fun(self: lucl.Queue, options: { capacity: integer? }?): lucl.Diagnostics
+
+---@class lucl.Kernel
+---@field inspect fun(self: lucl.Kernel): lucl.Inspection
