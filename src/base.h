@@ -43,9 +43,9 @@ typedef struct lucl_state {
     bool running;
   } handlers; /* see handlers.c */
   struct {
-    struct lucl_pending *first, *last;
+    struct lucl_pending *first, *last, *failed;
     size_t count, reap_at;
-    bool reaping;
+    bool reaping, may_fail; /* may_fail: a user event has failed */
   } pending;
   struct lucl_stream *streams;
   size_t live_streams, dead_streams;

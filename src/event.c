@@ -30,7 +30,8 @@ void lucl_wait_event(lua_State *L, int index) {
     cl_int status = lucl_await(L, stream, event->handle);
     if (status == LUCL_INTERRUPTED) lucl_interrupt(L);
     event->status = status;
-    if (stream->last == event && !stream->out_of_order)
+    /* After a failure, PoCL lets later commands overtake those before it. */
+    if (stream->last == event && !stream->out_of_order && lucl_gates_status(stream->gates) >= 0)
       stream->busy = status != CL_COMPLETE, stream->interrupted = false;
     lucl_reap_some(state);
     if (began) lucl_observe_wait(L, push_name(L, index), began), lua_pop(L, 1);

@@ -30,6 +30,18 @@ static bool has_ended(const lucl_state *state, cl_event event) {
          status <= CL_COMPLETE;
 }
 
+static void free_entry(pending *entry) {
+  if (entry->event) clReleaseEvent(entry->event);
+  free(entry);
+}
+
+/* PoCL touches a failed event whenever a command that it waited for ends, even once it is freed. */
+static void discard(lucl_state *state, pending *entry) {
+  if (!entry->event || !state->pending.may_fail || lucl_event_status(entry->event) >= 0) return free_entry(entry);
+  entry->next = state->pending.failed;
+  state->pending.failed = entry;
+}
+
 /* Stops after `patience` entries that have not ended. The first `ended` entries are known to have. */
 static void reap(lucl_state *state, size_t patience, size_t ended) {
   if (state->pending.reaping) return;
@@ -43,9 +55,8 @@ static void reap(lucl_state *state, size_t patience, size_t ended) {
     *link = entry->next;
     if (state->pending.last == entry) state->pending.last = before;
     state->pending.count--;
-    if (entry->event) clReleaseEvent(entry->event);
     entry->done(entry->payload); /* may add entries */
-    free(entry);
+    discard(state, entry);
   }
   state->pending.reaping = false;
 }
@@ -65,5 +76,7 @@ void lucl_reap_some(lucl_state *state) {
 bool lucl_close_pending(lucl_state *state) {
   size_t count = state->pending.count;
   reap(state, 1, count);
+  for (pending *entry = NULL; !count && (entry = state->pending.failed); free_entry(entry))
+    state->pending.failed = entry->next;
   return count > 0;
 }

@@ -6,6 +6,7 @@ cl_int lucl_end_user_event(lucl_event *event, cl_int status) {
   cl_int code = clSetUserEventStatus(event->handle, status);
   if (code != CL_SUCCESS) return code;
   event->status = status;
+  event->object.state->pending.may_fail |= status < 0;
   lucl_gates_set(event->gates, status);
   return CL_SUCCESS;
 }

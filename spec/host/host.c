@@ -10,7 +10,8 @@ static lua_State *running;
 
 /* Drivers leak, so leaks are checked only on request: ASAN_OPTIONS=detect_leaks=1. */
 const char *__asan_default_options(void) { /* NOLINT(bugprone-reserved-identifier) */
-  return "detect_leaks=0:allocator_may_return_null=1:handle_sigfpe=0:use_sigaltstack=0:quarantine_size_mb=32";
+  return "detect_leaks=0:allocator_may_return_null=1:handle_sigfpe=0:use_sigaltstack=0:quarantine_size_mb=32"
+         ":new_delete_type_mismatch=0"; /* Oclgrind deletes an image as a buffer. */
 }
 
 static void stop(lua_State *L, lua_Debug *where) {

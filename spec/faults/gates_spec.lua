@@ -1,0 +1,35 @@
+local support = require "spec.support"
+
+describe("a user event that fails", function()
+  it("is safe while an earlier command still runs, and with other user events open", function()
+    local out, err, code = support.script(
+      [==[
+      local cl = require "lucl"
+      local q, other = cl.queue(), cl.queue { out_of_order = true }
+      local spin = q:build([[kernel void spin(volatile global int *x, int n) { while (n--) x[0] += 1; }]]):kernel()
+      local turns = q.device.name:find "Oclgrind" and 10 or 2000000
+      local counted, spare = q:buffer("int", 1), q:buffer("int", 1)
+      for _ = 1, 30 do
+        local first, second = cl.user_event(q), cl.user_event(q)
+        local running = q:run(spin, 1, counted, turns)
+        q:flush()
+        q:fill(spare, 1, { after = { first, second } }):release()
+        q:submit(spin, 1, spare, 1)
+        other:fill(spare, 1, { after = { running, first, second } }):release()
+        first:fail()
+        assert(not pcall(cl.wait, other:marker { after = second }))
+        for _ = 1, 20 do
+          cl.array("int", 1):release()
+        end
+        second:complete()
+        running:wait()
+        pcall(q.finish, q)
+        pcall(other.finish, other)
+      end
+      print(q:read(counted)[1] // turns)
+    ]==],
+      { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }
+    )
+    assert.same({ "30\n", "", 0 }, { out, err, code })
+  end)
+end)
