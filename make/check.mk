@@ -1,8 +1,8 @@
 # Specs, linters and formatters.
 
 DRIVER ?= default
-# Specs that need Chromium, Slurm or Python run only when TAGS names them.
-SELECT = $(if $(TAGS),--tags=$(TAGS),--exclude-tags=browser,slurm,python,install$(if $(REPEAT),$(COMMA)driverless))
+# Specs that need Chromium, Slurm, Python, an install or minutes run only when TAGS names them.
+SELECT = $(if $(TAGS),--tags=$(TAGS),--exclude-tags=browser,slurm,python,install,docs$(if $(REPEAT),$(COMMA)driverless))
 REPEAT = $(SANITIZE)$(filter-out default,$(DRIVER))
 COMMA = ,
 TOOLS = build/tools/bin
@@ -10,7 +10,7 @@ C_FILES = $(wildcard src/*.[ch] src/*/*.[ch] spec/*/*.c bench/*/*.c tools/*.c)
 LUA_FILES = bin/lucl $(shell find lua spec examples bench tools -name "*.lua" 2>/dev/null)
 export PATH := $(PATH):$(CURDIR)/$(TOOLS)
 
-.PHONY: test spec lint lint-c lint-lua format
+.PHONY: test spec spec-docs spec-python lint lint-c lint-lua format
 
 test:
 	@tools/setup test
@@ -18,6 +18,12 @@ test:
 
 spec: all $(SPEC_NEEDS)
 	@LUCL_BUILD="$(CURDIR)/$(BUILD)" tools/with-driver $(DRIVER) $(BUILD)/with-lucl spec/run.lua $(SELECT) $(BUSTED_FLAGS) $(SPEC)
+
+spec-docs:
+	@$(MAKE) --no-print-directory -s spec TAGS=docs SPEC=spec/docs
+
+spec-python: $(PEERS)
+	@$(MAKE) --no-print-directory -s spec TAGS=python
 
 # A preloaded ASan breaks the linker that PoCL spawns, so sanitized runs get an interpreter of their own.
 build/sanitize/lua: spec/host/host.c

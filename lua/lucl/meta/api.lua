@@ -108,7 +108,7 @@ function Array:max() end
 
 ---Writes a .npy file, or raw bytes.
 ---@param path string
----@param options table?
+---@param options { format: "npy"|"raw" }?
 function Array:save(path, options) end
 
 ---@alias lucl.Access "read_write"|"read_only"|"write_only"
@@ -175,7 +175,7 @@ function Event:fail() end
 local Kernel = {}
 
 ---Limits, memory use, registers and spills, printf.
----@return table
+---@return lucl.Inspection
 function Kernel:inspect() end
 
 ---@class lucl.Program: lucl.Resource, lucl.Queried
@@ -325,6 +325,26 @@ function Queue:marker(options) end
 ---@return lucl.Event
 function Queue:barrier(options) end
 
+---Times a job until its median is known.
+---@param job lucl.Job
+---@param defaults lucl.BenchOptions?
+---@return lucl.Bench
+function Queue:bench(job, defaults) end
+
+---Times jobs in turn, each against the first.
+---@param jobs lucl.Job[]|lucl.BenchOptions
+---@param options lucl.BenchOptions?
+---@return lucl.Comparison
+function Queue:compare(jobs, options) end
+
+---@param options { refresh: boolean? }?
+---@return lucl.Peak
+function Queue:peak(options) end
+
+---@param options { capacity: integer? }?
+---@return lucl.Diagnostics
+function Queue:diagnostics(options) end
+
 ---@class lucl.Scratch
 ---@field count integer
 ---@field type lucl.ElementType?
@@ -383,3 +403,33 @@ function cl.poll() end
 
 ---@return number seconds monotonic wall time
 function cl.now() end
+
+---Records every command that the function enqueues.
+---@param action function
+---@param ... any its arguments
+---@return lucl.Timeline
+---@return any ... its results
+function cl.record(action, ...) end
+
+---@param sweep lucl.Sweep
+---@return lucl.Results
+function cl.sweep(sweep) end
+
+---Runs a search strategy on recorded times.
+---@param replay table
+---@return lucl.Results
+function cl.replay(replay) end
+
+---The winning parameters of a sweep.
+---@param journal string|lucl.Results
+---@param device lucl.Device|string|nil
+---@param axes lucl.Point?
+---@return lucl.Point params
+---@return lucl.Row row
+function cl.tuned(journal, device, axes) end
+
+---Reads a .npy file, or raw bytes.
+---@param path string
+---@param options lucl.LoadOptions?
+---@return lucl.Array
+function cl.load(path, options) end

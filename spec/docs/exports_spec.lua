@@ -1,0 +1,74 @@
+local cl = require "lucl"
+local core = require "lucl.core"
+local support = require "spec.support"
+local uv = require "luv"
+
+local CLASS_NAMES = { sampler = "ImageSampler" }
+
+-- Each annotated class's members and parents.
+local function read_annotations()
+  local classes, paths = {}, { "lua/lucl/init.lua" }
+  for name in uv.fs_scandir_next, uv.fs_scandir "lua/lucl/meta" do
+    paths[#paths + 1] = "lua/lucl/meta/" .. name
+  end
+  for _, path in ipairs(paths) do
+    local current
+    for line in io.lines(path) do
+      local class, parents = line:match "^%-%-%-@class ([%w.]+)(.*)$"
+      if class then
+        classes[class] = classes[class] or { parents = "" }
+        current = classes[class]
+        current.parents = current.parents .. parents
+      end
+      local member = line:match "^%-%-%-@field ([%w_]+)"
+        or line:match "^function %w+[.:]([%w_]+)"
+        or line:match "^core%.([%w_]+) ="
+        or line:match "^  ([%w_]+) = "
+      if member and current then current[member] = true end
+    end
+  end
+  return classes
+end
+
+describe("every export #driverless", function()
+  local exports = { lucl = { cl } }
+  for name, methods in pairs(core.methods) do
+    exports["lucl." .. (CLASS_NAMES[name] or name:gsub("^%l", string.upper))] = { methods, core.fields[name] }
+  end
+
+  local function missing(tables, is_present)
+    local names = {}
+    for class, groups in pairs(tables) do
+      for _, group in ipairs(groups) do
+        for name in pairs(group) do
+          if not is_present(class, name) then names[#names + 1] = class .. "." .. name end
+        end
+      end
+    end
+    table.sort(names)
+    return table.concat(names, " ")
+  end
+
+  it("is annotated", function()
+    local classes = read_annotations()
+    local function is_annotated(class, name)
+      for parent in (classes[class] or { parents = "" }).parents:gmatch "lucl[%w.]+" do
+        if is_annotated(parent, name) then return true end
+      end
+      return name == "opened" or classes[class] and classes[class][name]
+    end
+    assert.equal("", missing(exports, is_annotated))
+    assert.equal("", missing({ ["lucl.core"] = { core } }, is_annotated))
+  end)
+
+  it("is in the reference", function()
+    local spans = {}
+    for span in (support.read "docs/reference.md" .. support.read "docs/memory.md"):gsub("```.-```", ""):gmatch "`(.-)`" do
+      spans[#spans + 1] = span
+    end
+    local named = table.concat(spans, " ")
+    assert.equal("", missing(exports, function(_, name)
+      return named:find("%f[%w_]" .. name .. "%f[^%w_]")
+    end))
+  end)
+end)

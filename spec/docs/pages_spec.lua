@@ -1,0 +1,48 @@
+local support = require "spec.support"
+local uv = require "luv"
+
+local pages = { "README.md" }
+for name in uv.fs_scandir_next, uv.fs_scandir "docs" do
+  pages[#pages + 1] = name:find "%.md$" and "docs/" .. name or nil
+end
+
+-- A page's runnable code, with every other line blank, so that an error's line is the page's.
+local function code_of(page)
+  local lines, inside = {}, false
+  for line in io.lines(page) do
+    inside = inside and line ~= "```"
+    lines[#lines + 1] = inside and line or line == "```lua" and ";" or ""
+    inside = inside or line == "```lua"
+  end
+  return table.concat(lines, "\n")
+end
+
+describe("the code in #docs", function()
+  for _, page in ipairs(pages) do
+    local code = code_of(page)
+    if code:find "%S" then
+      it(page .. " runs", function()
+        local folder = support.tempdir()
+        uv.fs_symlink(support.root .. "/examples", folder .. "/examples")
+        local _, errors, status = support.lucl({ support.write(folder .. "/page.lua", code) }, { cwd = folder })
+        assert.equal(0, status, errors)
+      end)
+    end
+  end
+end)
+
+describe("the pages #driverless", function()
+  it("link only to files and headings that exist", function()
+    for _, page in ipairs(pages) do
+      for target, anchor in support.read(page):gsub("```.-```", ""):gmatch "%]%(([%w_./-]*)#?([%w-]*)%)" do
+        local path = target == "" and page or (page:match "^.*/" or "") .. target
+        assert.truthy(uv.fs_stat(path), ("%s links to %s"):format(page, target))
+        local found = anchor == ""
+        for heading in (found and "" or support.read(path)):gmatch "\n#+ ([^\n]*)" do
+          found = found or heading:lower():gsub("[^%w -]", ""):gsub(" ", "-") == anchor
+        end
+        assert.is_true(found, ("%s links to %s#%s"):format(page, target, anchor))
+      end
+    end
+  end)
+end)
