@@ -146,6 +146,25 @@ describe("an isolated sweep", function()
     assert.equal(1, stopped)
   end)
 
+  it("can have PoCL compile a launch ahead, without the kernel running before its turn", function()
+    local queue = support.queue()
+    if not require("lucl.sweep.roster").can_stage(queue.device) then return pending "only PoCL compiles at a launch" end
+    local seen, gate, pipe = cl.array("int", 1), cl.user_event(queue.context), uv.pipe()
+    local kernel = queue:build("kernel void k(global int *y) { y[0] = 1; }"):kernel()
+    local event = queue:run(kernel, { 1, after = { gate } }, queue:buffer(seen, { zero_copy = true }))
+    require("lucl.core").hold_launch(event, pipe.read)
+    gate:complete()
+    kit.eventually(function()
+      return event.status ~= "queued" and event.status ~= "submitted"
+    end)
+    uv.sleep(50)
+    local before = { event.status, seen[1] }
+    uv.fs_close(pipe.write)
+    event:wait()
+    assert.same({ "running", 0 }, before)
+    assert.equal(1, seen[1])
+  end)
+
   it("says so where no worker can be started", function()
     uv.os_setenv("LUCL_LUA", support.tempdir() .. "/absent")
     finally(function()

@@ -153,8 +153,8 @@ describe("several devices", function()
     assert.matches("on 2 × ", stderr)
     assert.equal(ALL, identities(r.rows))
     assert.equal(1, #r.winners)
-    -- Only with two devices at work can two configurations be in flight.
-    assert.matches('"type":"start"[^\n]*\n{"type":"start"', support.read(path))
+    -- Each device makes its own two builds.
+    assert.equal(4, select(2, support.read(path):gsub('"build_time"', "")))
   end)
 
   it("each get a winner where they are not", function()

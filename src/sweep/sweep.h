@@ -5,6 +5,7 @@
 #include "../lucl.h"
 
 void lucl_open_digest(lua_State *L);
+void lucl_open_hold(lua_State *L);
 void lucl_open_store(lua_State *L);
 void lucl_open_process(lua_State *L);
 

@@ -10,6 +10,11 @@ local core = {}
 ---@return integer bytes
 function core.digest(data, sampled) end
 
+---Keeps a launch that is not ready yet from starting until the pipe's other end is closed. PoCL only.
+---@param event lucl.Event
+---@param descriptor integer The end to read, which it closes
+function core.hold_launch(event, descriptor) end
+
 ---Makes a nameless file in memory.
 ---@return integer descriptor
 function core.store_open() end

@@ -4,8 +4,6 @@ local fingerprint = require "lucl.sweep.fingerprint"
 local results = require "lucl.sweep.results"
 local search = require "lucl.search"
 
-local HOPELESS = 1.3 -- times the best so far
-
 ---@class lucl.sweep.Setting What all of a sweep's contests share
 ---@field definition lucl.sweep.Definition
 ---@field planner lucl.sweep.Planner
@@ -107,17 +105,17 @@ function Contest:resume(candidates)
   end
 end
 
----The time above which a point cannot win, where its time says so.
+---The time in which a point would match the best so far, where the objective goes by time.
 ---@param point lucl.Point
 ---@return number?
-function Contest:cutoff(point)
+function Contest:par(point)
   local sweep, best = self.setting.definition, self.best
   local objective = sweep.objective
   local amount = results.AMOUNT_OF[objective.name]
   if not best or self:is_baseline(point) then return nil end
-  if objective.name == "median" and objective.goal == "minimize" then return HOPELESS * best.median end
+  if objective.name == "median" and objective.goal == "minimize" then return best.median end
   if amount and objective.goal == "maximize" and best.score > 0 then
-    return HOPELESS * definition.at(point, definition.value, sweep.given, amount, point) / best.score
+    return definition.at(point, definition.value, sweep.given, amount, point) / best.score
   end
 end
 

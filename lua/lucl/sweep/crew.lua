@@ -89,6 +89,14 @@ function Crew:time(worker, on_host, method, request)
   return answer, failure
 end
 
+---Lets the other activities have a turn, and then waits until no CPU device is being timed.
+function Crew:wait_for_host()
+  Loop.wait()
+  Loop.wait(function()
+    return not self.soloist
+  end)
+end
+
 ---Makes any other call, once no CPU device is being timed.
 ---@param worker lucl.sweep.Worker
 ---@param method string

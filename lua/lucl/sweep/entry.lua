@@ -2,6 +2,7 @@
 local cl = require "lucl"
 local core = require "lucl.core"
 local options = require "lucl.options"
+local roster = require "lucl.sweep.roster"
 local uv = require "luv"
 local visibility = require "lucl.sweep.visibility"
 
@@ -13,6 +14,7 @@ local visibility = require "lucl.sweep.visibility"
 ---@field private program lucl.Program?
 ---@field private queue lucl.Queue
 ---@field private bed lucl.sweep.Bed
+---@field private held {event: lucl.Event, descriptor: integer}? A first launch that waits to be let go
 ---@field private arguments any[][] For each step
 local Entry = {}
 Entry.__index = Entry
@@ -117,6 +119,31 @@ function Entry:bench_job()
   return job
 end
 
+---PoCL compiles again at a first launch, before the command starts. That is building, not running.
+---@private
+---@param event lucl.Event
+function Entry:await_start(event)
+  self.queue:flush()
+  while event.status == "queued" or event.status == "submitted" do
+    uv.sleep(1)
+  end
+end
+
+---Takes the first launch as far as it can go without running, so that PoCL compiles it now. Nothing else can use the
+---queue until `run`.
+function Entry:stage()
+  local gate, given = cl.user_event(self.queue.context), self.job.steps[1].range
+  local range = { after = { gate } }
+  for key, value in pairs(type(given) == "table" and given or { given }) do
+    range[key] = value
+  end
+  local event, pipe = self.queue:run(self.kernels[1], range, table.unpack(self.arguments[1])), uv.pipe()
+  core.hold_launch(event, pipe.read)
+  self.held = { event = event, descriptor = pipe.write }
+  gate:complete()
+  self:await_start(event)
+end
+
 ---Runs the configuration once.
 ---@param allow fun(limit: "timeout"|"build_timeout")
 function Entry:run(allow)
@@ -125,17 +152,16 @@ function Entry:run(allow)
     self:bench_job().run(self.queue)
     self.queue:finish()
   end
-  -- PoCL compiles again at a first launch, before the command starts. That is building, not running.
-  local compiles = self.queue.device.platform.name:find "^Portable"
   for step in ipairs(self.kernels) do
     allow "timeout"
-    local event = self:launch(step)
-    if compiles then
-      self.queue:flush()
+    local held = step == 1 and self.held
+    local event = held and held.event or self:launch(step)
+    if held then
+      uv.fs_close(held.descriptor)
+    elseif roster.compiles_at_launch(self.queue.device) then
+      self.queue:flush() -- some of PoCL's devices run the kernel in here
       allow "build_timeout"
-      while event.status == "queued" or event.status == "submitted" do
-        uv.sleep(1)
-      end
+      self:await_start(event)
       allow "timeout"
     end
     event:wait()
@@ -194,8 +220,14 @@ function Entry:check_outputs()
     if #expected ~= place.data.count then
       error(("%s has %d elements, but %d are expected of it"):format(name, place.data.count, #expected), 0)
     end
-    local close, why = cl.allclose(self.bed:read(place), expected, { rtol = job.rtol, atol = job.atol })
-    if not close then return { status = "wrong", message = name .. ": " .. why } end
+    -- Most configurations give the very bits that another gave, and a digest is several times quicker to judge.
+    local output = self.bed:read(place)
+    local digest = core.digest(output)
+    if place.passed[expected] ~= digest then
+      local close, why = cl.allclose(output, expected, { rtol = job.rtol, atol = job.atol })
+      if not close then return { status = "wrong", message = name .. ": " .. why } end
+      place.passed[expected] = digest
+    end
   end
 end
 

@@ -111,14 +111,14 @@ end
 ---@param station lucl.sweep.Station
 ---@param task lucl.sweep.Task
 ---@param built lucl.sweep.Built
----@param request {cutoff: number?, precision: number, outputs: boolean?}
+---@param request {par: number?, precision: number, outputs: boolean?}
 ---@return lucl.Row row
 ---@return lucl.sweep.Outputs? outputs
 ---@return boolean? final The sweep cannot go on
 function Examiner:examine(station, task, built, request)
   local failure, outputs, measurement = built.failure, nil, nil
   for attempt = 1, failure and 0 or 2 do
-    local worker = station:engage(built.worker, attempt > 1)
+    local worker = station:engage(task, built.worker, attempt > 1)
     failure, outputs = self:trial(station, worker, task, request.outputs)
     if not (failure or task.untimed) then
       measurement, failure = self.crew:time(worker, station.on_host, "time", request)

@@ -18,6 +18,7 @@ local MESSAGE_LIMIT = 4000 -- bytes
 ---@field private canary lucl.Buffer
 ---@field private programs table<string, lucl.Program>
 ---@field private ages string[] The programs' keys, oldest first
+---@field private staged lucl.sweep.Entry?
 ---@field private entry lucl.sweep.Entry The last one tried
 local Harness = {}
 Harness.__index = Harness
@@ -87,13 +88,21 @@ function Harness:enter(jobs)
   return entries
 end
 
+---Prepares the next trial, which must be of this job, up to the moment that its kernel would start.
+---@param job lucl.sweep.Job
+function Harness:stage(job)
+  local entry = self:enter({ job })[1]
+  entry:stage()
+  self.staged = entry
+end
+
 ---Runs a job once on fresh inputs, and checks it. Its outputs are left in the store, if it asks for that.
 ---@param job lucl.sweep.Job
 ---@return {slot_at: table<string|integer, integer>}?
 ---@return lucl.sweep.Failure?
 function Harness:trial(job)
-  local entry = self:enter({ job })[1]
-  self.entry = entry
+  local entry = self.staged or self:enter({ job })[1]
+  self.entry, self.staged, entry.job = entry, nil, job
   entry:run(self.allow)
   local failure = entry:check_guards() or entry:check_outputs()
   if failure then
@@ -144,7 +153,7 @@ function Harness:diagnose(err, method)
   return { status = (err.log or method == "build") and "build" or "launch", message = message }
 end
 
----@param method "open"|"build"|"trial"|"time"|"finals"
+---@param method "open"|"build"|"stage"|"trial"|"time"|"finals"
 ---@param request any
 ---@return any answer
 ---@return lucl.sweep.Failure? failure

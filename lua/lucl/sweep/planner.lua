@@ -37,6 +37,7 @@ local visibility = require "lucl.sweep.visibility"
 ---@field arrays table<string, lucl.Array>? By digest, until they are in the store
 ---@field digest string
 ---@field index integer? In the space
+---@field staged boolean? A worker has prepared its launch, or tried to
 ---@field untimed boolean? It runs for its outputs, and makes no row
 
 ---@class lucl.sweep.Planner

@@ -33,6 +33,7 @@ end
 ---@field used boolean? It has launched a configuration
 ---@field opened boolean? It has its device
 ---@field dismissed boolean? It was ended in the middle of a build that nobody needs
+---@field staged lucl.sweep.Task? It holds this task's launch, and can do nothing else first
 ---@field in_place boolean?
 ---@field call fun(self, method: string, request: any): any, lucl.sweep.Failure?
 ---@field is_still fun(self): boolean

@@ -51,6 +51,20 @@ function roster.choose(given)
   return roster.group(devices)
 end
 
+---@param device lucl.Device
+---@return boolean
+function roster.compiles_at_launch(device)
+  return device.platform.name:find "^Portable Computing" ~= nil
+end
+
+---Whether a launch can be compiled ahead and then held. PoCL's other devices run kernels on the calling thread.
+---@param device lucl.Device
+---@return boolean
+function roster.can_stage(device)
+  local threaded = device.name:find "^pthread%-" or device.name:find "^cpu%-" and not device.name:find "^cpu%-minimal"
+  return roster.compiles_at_launch(device) and threaded and true or false
+end
+
 ---How many workers may build for a device.
 ---@param given lucl.Sweep
 ---@param device lucl.Device

@@ -2,9 +2,10 @@
 -- build for those further back.
 --
 -- On a GPU one worker measures, and the others hand it binaries. On a CPU each worker measures what it built, in
--- turn: PoCL's binaries cost more than the build that they would save.
+-- turn: PoCL's binaries cost more than the build that they would save, and most of its work comes at the first launch.
 local Loop = require "lucl.sweep.loop"
 local errors = require "lucl.errors"
+local roster = require "lucl.sweep.roster"
 
 local CACHE_LIMIT = 256 << 20 -- bytes of builds remembered for later points
 local RECORD_SIZE = 1024 -- what remembering any build is taken to cost
@@ -23,9 +24,10 @@ local BUILDER_NICENESS = 10
 ---@field device lucl.Device
 ---@field on_host boolean The device is the host's own cores
 ---@field line lucl.sweep.Task[]
----@field capacity integer How many builders it may have
+---@field capacity integer How many builders may work at once
 ---@field private crew lucl.sweep.Crew
 ---@field private hands_over boolean
+---@field private stages boolean
 ---@field private builders lucl.sweep.Worker[]
 ---@field private measurer lucl.sweep.Worker? Unless every builder measures
 ---@field private builds table<string, lucl.sweep.Built>
@@ -50,6 +52,7 @@ end
 function Station.new(crew, device, capacity)
   local self = { crew = crew, device = device, on_host = device.type == "cpu", oldest = 1, newest = 0, remembered = 0 }
   self.hands_over = crew.isolated and Station.takes_binaries(device)
+  self.stages = crew.isolated and not self.hands_over and roster.can_stage(device)
   self.capacity = crew.isolated and capacity or 1
   self.line, self.builders, self.builds, self.history, self.retried = {}, {}, {}, {}, {}
   return setmetatable(self, Station)
@@ -88,7 +91,7 @@ end
 ---@param all boolean?
 function Station:dismiss(all)
   for _, worker in ipairs(self.builders) do
-    if all or worker.busy then
+    if all or worker.busy or worker.staged then
       worker.dismissed = true
       worker:kill()
     end
@@ -116,11 +119,23 @@ function Station:free_worker(urgent, needed)
   for i = #self.builders, 1, -1 do
     if not (self.builders[i].alive or self.builders[i].busy) then table.remove(self.builders, i) end
   end
-  for _, worker in ipairs(self.builders) do
-    if not (worker.busy or needed[worker]) then return worker end
+  local free, staged, working = nil, nil, 0
+  for i, worker in ipairs(self.builders) do
+    if worker.busy then
+      working = working + 1
+    elseif not needed[worker] then
+      free, staged = free or not worker.staged and worker, worker.staged and i or staged
+    end
   end
+  if working >= self.capacity and not self.hands_over then return nil end
+  if free then return free end
   if self.hands_over and urgent and not self:the_measurer().busy then return self.measurer end
-  if #self.builders >= self.capacity then return nil end
+  -- A worker that waits for its turn to measure leaves a core idle, which in a longer sweep pays for another worker.
+  local doubled = self.stages and self.newest >= 2 * self.capacity
+  if #self.builders >= (doubled and 2 or 1) * self.capacity then
+    if not (staged and urgent) then return nil end
+    table.remove(self.builders, staged):kill() -- it would wait for ever, behind the task that needs a worker now
+  end
   table.insert(self.builders, self.crew:hire())
   return self.builders[#self.builders]
 end
@@ -149,9 +164,10 @@ end
 
 ---@private
 ---@param worker lucl.sweep.Worker
----@param build lucl.sweep.Build
+---@param task lucl.sweep.Task
 ---@param built lucl.sweep.Built
-function Station:make(worker, build, built)
+function Station:make(worker, task, built)
+  local build = task.job.build --[[@as lucl.sweep.Build]]
   if not self:open(worker) then return end
   local export = self.hands_over and worker ~= self.measurer
   local answer, failure = self.crew:call(worker, "build", { build = build, export = export })
@@ -161,6 +177,11 @@ function Station:make(worker, build, built)
     return
   elseif failure and failure.status == "crash" then
     failure = { status = "build", message = "the compiler crashed: " .. failure.message }
+  end
+  if self.stages and not (failure or task.staged or task == self.line[1]) then
+    -- Whatever goes wrong here will go wrong again in the trial, which reports it.
+    task.staged = true
+    worker.staged = not select(2, self.crew:call(worker, "stage", task.job)) and task or nil
   end
   built.done, built.failure = true, failure
   built.binary, built.seconds = answer and answer.binary, answer and answer.seconds
@@ -179,7 +200,7 @@ function Station:dispatch()
       local built = { key = build.key, worker = worker }
       self.builds[build.key], worker.busy = built, true
       self.crew.loop:start(function()
-        self:make(worker, build, built)
+        self:make(worker, task, built)
         if not built.done then self.builds[build.key] = nil end
         worker.busy = false
         self:dispatch()
@@ -190,20 +211,21 @@ function Station:dispatch()
 end
 
 ---Takes a worker that can launch. The caller sets `busy` back when it has done.
+---@param task lucl.sweep.Task
 ---@param preferred lucl.sweep.Worker?
 ---@param fresh boolean? It must not have launched anything
 ---@return lucl.sweep.Worker
-function Station:engage(preferred, fresh)
+function Station:engage(task, preferred, fresh)
   while true do
     local worker
     Loop.wait(function()
       worker = self.hands_over and self:the_measurer()
         or preferred and preferred.alive and preferred
-        or self:free_worker(false, {})
+        or self:free_worker(true, {})
       return worker and not worker.busy
     end)
-    if fresh and worker.used then worker:kill() end
-    worker.busy = true
+    if fresh and worker.used or (worker.staged or task) ~= task then worker:kill() end
+    worker.busy, worker.staged = true, nil
     if worker.alive and self:open(worker) then return worker end
     worker.busy = false
   end

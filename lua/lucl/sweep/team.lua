@@ -9,7 +9,7 @@ local finals = require "lucl.sweep.finals"
 local journal = require "lucl.sweep.journal"
 local results = require "lucl.sweep.results"
 
-local DEPTH = 4 -- tasks in a station's line, for each worker that builds
+local DEPTH = 6 -- tasks in a station's line, for each worker that builds
 local HELD_LIMIT = 1 << 30 -- bytes of arrays, past which no task is planned ahead
 -- How often a run may die with one configuration in flight before that is blamed. In isolation it is seldom at fault.
 local DEATHS = { [true] = 5, [false] = 2 }
@@ -149,7 +149,7 @@ function Team:settle(station, built)
   else
     if not (built.failure or task.untimed) then setting.ledger:start(key, task.point) end
     task.job.expect = task.job.expect or self.reference and self.reference.expect
-    local request = { cutoff = contest:cutoff(task.point), precision = given.precision, outputs = is_reference }
+    local request = { par = contest:par(task.point), precision = given.precision, outputs = is_reference }
     row, outputs, final = self.examiner:examine(station, task, built, request)
   end
   if not task.untimed then
@@ -175,15 +175,20 @@ function Team:serve(station)
   local function ready()
     return station.line[1] and (self.baseline or station.line[1]) == station.line[1]
   end
-  while not late() do
+  local function fill()
     repeat
-      Loop.wait()
+      self.crew:wait_for_host()
     until not self:extend()
-    local _, waiting = self:lines()
-    if waiting == 0 then return end
+  end
+  local function advance()
+    local built = station:await(late)
+    if built then self:settle(station, built) end
+  end
+  while not late() do
+    if not station.line[1] then fill() end
+    if select(2, self:lines()) == 0 then return end
     if ready() then
-      local built = station:await(late)
-      if built then self:settle(station, built) end
+      self.crew.loop:together { advance, fill } -- later points are planned while a worker tries this one
     else
       Loop.wait(function()
         return ready() or late() or select(2, self:lines()) == 0
@@ -232,7 +237,7 @@ function Team:measure_finalists(rows)
     tasks[i].job.expect = tasks[i].job.expect or self.reference and self.reference.expect
   end
   local leader = station:lookup(tasks[1].job)
-  local worker = station:engage(leader and leader.worker)
+  local worker = station:engage(tasks[1], leader and leader.worker)
   local measurements, failure, culprit
   for i, task in ipairs(tasks) do
     failure, jobs[i] = examiner:trial(station, worker, task), task.job

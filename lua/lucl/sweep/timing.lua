@@ -6,6 +6,7 @@ local statistics = require "lucl.measure.statistics"
 
 local timing = {}
 
+local HOPELESS, OUTPACED = 1.3, 1.05 -- times the best so far
 local GLANCE = { samples = 3, seconds = 0.01 }
 local LEAST = { samples = 7, seconds = 1 }
 local REFINING_SECONDS = 0.025
@@ -22,7 +23,7 @@ end
 
 ---@param queue lucl.Queue
 ---@param entry lucl.sweep.Entry It has run once
----@param request {cutoff: number?, precision: number} Above `cutoff` seconds it cannot win
+---@param request {par: number?, precision: number} `par` is the time to beat
 ---@param allow fun(limit: "timeout", extra: number)
 ---@return table measurement
 function timing.screen(queue, entry, request, allow)
@@ -31,11 +32,16 @@ function timing.screen(queue, entry, request, allow)
     allow("timeout", seconds)
     taker:take(count, seconds)
   end
+  local par = request.par or math.huge
+  local function in_doubt()
+    local median, ci = statistics.interval(taker.samples)
+    return ci[1] <= OUTPACED * par and statistics.uncertainty(median, ci) > request.precision
+  end
   take(GLANCE.samples, GLANCE.seconds)
-  if math.min(table.unpack(taker.samples)) <= (request.cutoff or math.huge) then
+  if math.min(table.unpack(taker.samples)) <= HOPELESS * par then
     local deadline = cl.now() + REFINING_SECONDS
     take(LEAST.samples - #taker.samples, LEAST.seconds)
-    while cl.now() < deadline and statistics.uncertainty(statistics.interval(taker.samples)) > request.precision do
+    while cl.now() < deadline and in_doubt() do
       take(#taker.samples, math.max(deadline - cl.now(), 1e-3))
     end
   end
