@@ -5,23 +5,23 @@ enum { PARAMETERS = LUCL_KERNEL_NAME_VALUE + 1, ANCHORS };
 
 static lucl_kernel *check_kernel(lua_State *L) { return lucl_check(L, 1, &lucl_kernel_class); }
 
-/* core.new_kernel(program, name, prints) -> a kernel whose parameters are not yet known */
+/* core.new_kernel(program, name, prints [, driver_name]) -> a kernel whose parameters are not yet known */
 static int new_kernel(lua_State *L) {
-  const char *name = luaL_checkstring(L, 2);
+  const char *name = luaL_checkstring(L, 2), *driver_name = luaL_optstring(L, 4, name);
   bool prints = lua_toboolean(L, 3);
-  lua_settop(L, 2);
+  lua_settop(L, 4);
   lucl_kernel *kernel = lucl_new(L, &lucl_kernel_class, 0);
   kernel->name = name;
   kernel->prints = prints;
   kernel->object.state->prints |= prints;
   lua_pushvalue(L, 2);
-  lua_setiuservalue(L, 3, LUCL_KERNEL_NAME_VALUE);
+  lua_setiuservalue(L, 5, LUCL_KERNEL_NAME_VALUE);
   lua_pushvalue(L, 1);
-  lucl_set_data(L, 3, "program");
+  lucl_set_data(L, 5, "program");
 
   const lucl_program *program = lucl_check(L, 1, &lucl_program_class);
   cl_int code = CL_SUCCESS;
-  cl_kernel handle = clCreateKernel(program->handle, name, &code);
+  cl_kernel handle = clCreateKernel(program->handle, driver_name, &code);
   lucl_check_code(L, code, "clCreateKernel");
   kernel->handle = handle;
   kernel->context = program->context;
@@ -35,7 +35,7 @@ static int new_kernel(lua_State *L) {
             sizeof kernel->own_local_memory, &kernel->own_local_memory, NULL);
   size_t size = kernel->count * sizeof(lucl_parameter);
   kernel->parameters = memset(lua_newuserdatauv(L, size, 0), 0, size);
-  lua_setiuservalue(L, 3, PARAMETERS);
+  lua_setiuservalue(L, 5, PARAMETERS);
   return 1;
 }
 

@@ -145,7 +145,10 @@ static int program_text(lua_State *L) {
   if (!count) luaL_addstring(&text, linked ? "no kernels" : "compiled, not linked");
   for (size_t i = 1; i <= count; i++) {
     if (i > 1) luaL_addstring(&text, ", ");
-    lua_rawgeti(L, names, (lua_Integer)i), luaL_addvalue(&text);
+    lua_rawgeti(L, names, (lua_Integer)i);
+    const char *name = lua_tostring(L, -1);
+    lua_pop(L, 1);
+    luaL_addstring(&text, name + (strncmp(name, "_cl_", 4) == 0 ? 4 : 0)); /* PoCL's mark on a built-in's name */
   }
   return luaL_pushresult(&text), 1;
 }

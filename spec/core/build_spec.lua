@@ -19,6 +19,13 @@ describe("a build", function()
     uv.fs_mkdir(folder .. "/more headers", 448)
   end)
 
+  it("keeps the names of kernels and parameters that are also those of built-in functions", function()
+    local program = q:build "kernel void step(global int *length) { *length = 3; }"
+    assert.equal("program: step", tostring(program))
+    assert.equal("kernel step(global int* length)", tostring(program:kernel "step"))
+    assert.equal(3, result_of(q:load_binary(program:binary()))[1])
+  end)
+
   it("takes a BOM, CRLF and Latin-1, with headers beside it and in folders with spaces", function()
     write(folder .. "/near.h", '\239\187\191#pragma once\r\n#include "far.h"\r\nint near_value(void) { return \\\r\n FAR + 1; } // caf\233')
     write(folder .. "/more headers/far.h", '#ifndef FAR\n#include "../near.h"\n#define FAR 20\n#endif')

@@ -123,8 +123,9 @@ function core.checksum(bytes) end
 ---@param program lucl.Program
 ---@param name string
 ---@param prints boolean
+---@param driver_name string? where the driver knows it by another
 ---@return lucl.Kernel
-function core.new_kernel(program, name, prints) end
+function core.new_kernel(program, name, prints, driver_name) end
 
 ---@param kernel lucl.Kernel
 ---@return table[]?

@@ -30,6 +30,18 @@ local function script_note(text)
   end
 end
 
+---A build that failed before it began has no log, and PoCL then refuses the query.
+---@param program lucl.Program
+---@param code integer the build's
+---@return string
+local function driver_log(program, code)
+  local has_log, raw = pcall(function()
+    return program.build_log
+  end)
+  if not has_log and (code == 0 or type(raw) ~= "table") then error(raw, 0) end
+  return has_log and raw or ""
+end
+
 ---Gives a program its fields, or raises with its log.
 ---@param fields table
 ---@param program lucl.Program
@@ -37,12 +49,7 @@ end
 ---@param call string
 ---@return lucl.Program
 function build.finish(fields, program, code, call)
-  -- A build that failed before it began has no log, and PoCL then refuses the query.
-  local has_log, raw = pcall(function()
-    return program.build_log
-  end)
-  if not has_log and (code == 0 or type(raw) ~= "table") then error(raw, 0) end
-  local whole, diagnostics = log.read(has_log and raw or "", fields.text)
+  local whole, diagnostics = log.read(driver_log(program, code), fields.text)
   if code ~= 0 then
     program:release()
     local headline = INVALID_OPTIONS[code] and ("the driver refused the options '%s'"):format(fields.flags)
@@ -80,7 +87,7 @@ function build.raw(context, device, text, driver_flags, fields)
   local make = fields.unlinked and core.compile_source or core.build_source
   local program, code, call = make(context, device, driver_flags .. ARGUMENT_INFO, text)
   -- NVIDIA cannot assemble the argument info of a kernel that has no parameters.
-  if code ~= 0 and (program.build_log or ""):find "ptxas[^\n]*Parsing error near '}'" then
+  if code ~= 0 and driver_log(program, code):find "ptxas[^\n]*Parsing error near '}'" then
     program:release()
     program, code, call = make(context, device, driver_flags, text)
     fields[build.NO_ARGUMENT_INFO] = true

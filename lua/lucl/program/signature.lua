@@ -21,6 +21,13 @@ local signature = {}
 ---@field reads boolean
 ---@field writes boolean
 
+---PoCL's headers put a prefix on every word that is also a built-in function's name, such as `step` or `length`.
+---@param name string
+---@return string
+local function as_written(name)
+  return (name:gsub("^_cl_", ""))
+end
+
 ---The sampler or image type behind a typedef. These have no size to ask the compiler for.
 ---@param unit lucl.Unit?
 ---@param name string
@@ -53,7 +60,7 @@ local function classify(info, unit)
     or ""
   local parameter = {
     kind = kind,
-    name = info.name,
+    name = as_written(info.name),
     type = spelled,
     space = info.space,
     declared = qualifiers .. spelled,
@@ -135,19 +142,24 @@ end
 
 ---@param program lucl.Program
 ---@param method string
----@return string[]
+---@return string[] names
+---@return string[] driver_names
 local function kernel_names(program, method)
   errors.expect(program, "program", ("what %s is called on (with ':')"):format(method))
   if core.data(program).unlinked then errors.raise "this program is only compiled; link it with q:link first" end
-  return program.kernel_names or {}
+  local names, driver_names = {}, program.kernel_names or {}
+  for i, name in ipairs(driver_names) do
+    names[i] = as_written(name)
+  end
+  return names, driver_names
 end
 
 ---@param program lucl.Program
----@param name string
+---@param driver_name string
 ---@return lucl.Kernel
-local function new_kernel(program, name)
-  local knowledge = signature.knowledge(program)
-  local kernel = core.new_kernel(program, name, knowledge.prints)
+local function new_kernel(program, driver_name)
+  local knowledge, name = signature.knowledge(program), as_written(driver_name)
+  local kernel = core.new_kernel(program, name, knowledge.prints, driver_name)
   if knowledge.signatures[name] == nil then knowledge.signatures[name] = work_out(program, kernel) or false end
   local parameters = knowledge.signatures[name]
   if not parameters then return kernel end
@@ -164,15 +176,15 @@ end
 ---@param name string? needed only where there are several
 ---@return lucl.Kernel
 function signature.kernel(program, name)
-  local names = kernel_names(program, "kernel")
+  local names, driver_names = kernel_names(program, "kernel")
   if #names == 0 then errors.raise "this program has no kernels" end
   if name == nil and #names > 1 then
     errors.raise("this program has %d kernels; name one of: %s", #names, table.concat(names, ", "))
   end
   if name == nil then name = names[1] end
   errors.expect(name, "string", "a kernel's name")
-  for _, known in ipairs(names) do
-    if known == name then return new_kernel(program, name) end
+  for i, known in ipairs(names) do
+    if known == name then return new_kernel(program, driver_names[i]) end
   end
   local detail = ("no kernel is called '%s'%s; there are: %s"):format(
     name,
@@ -186,7 +198,7 @@ end
 ---@return lucl.Kernel[]
 function signature.kernels(program)
   local kernels = {}
-  for i, name in ipairs(kernel_names(program, "kernels")) do
+  for i, name in ipairs((select(2, kernel_names(program, "kernels")))) do
     kernels[i] = new_kernel(program, name)
   end
   return kernels
