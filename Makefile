@@ -33,7 +33,7 @@ all: $(MODULE) $(BUILD)/lucl
 
 $(BUILD)/objects/%.o: src/%.c
 	@mkdir -p $(@D)
-	$(CC) -std=c11 -fPIC -fvisibility=hidden -MMD -MP $(INCLUDES) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -c $< -o $@
+	$(CC) -std=c11 -fPIC -fno-plt -fvisibility=hidden -MMD -MP $(INCLUDES) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -c $< -o $@
 
 $(MODULE): $(OBJECTS)
 	@mkdir -p $(@D)

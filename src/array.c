@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* long16 needs 128 bytes. Intel uses host memory in place only from the start of a page. */
-enum { ALIGNMENT = 128, PAGE = 4096, MAPPED_FROM = 4 << 20, SMALL_ELEMENT = 128 };
+enum { ALIGNMENT = 128, PAGE = 4096, MAPPED_FROM = 1 << 20, SMALL_ELEMENT = 128 };
 #define MOST_BYTES ((size_t)1 << 46)
 
 typedef struct {
@@ -32,6 +32,14 @@ static void destroy_host_block(lucl_block *block) {
     free(block->data);
   lucl_gave(host->state, host->size);
   free(host);
+}
+
+void lucl_prefault(char *data, size_t size) {
+  enum { POPULATE_WRITE = 23 }; /* Linux 5.14. Like the other advice, it is free to fail. */
+  size_t skipped = -(uintptr_t)data % PAGE;
+  if (size < skipped + (size_t)16 * PAGE) return;
+  madvise(data + skipped, (size - skipped) / PAGE * PAGE, MADV_HUGEPAGE);
+  madvise(data + skipped, (size - skipped) / PAGE * PAGE, POPULATE_WRITE);
 }
 
 static char *allocate_zeros(size_t size) {

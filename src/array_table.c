@@ -4,13 +4,15 @@
 #include <limits.h>
 
 /* Values are popped a batch at a time, which saves a call for each. */
-enum { BATCH = 64 };
+enum { BATCH = 64, LARGE_TABLE = 1 << 19 };
 
 /* Stores the elements that need no second look, from `i` on, and returns the index of the first that does. */
 static size_t store_plain(lua_State *L, int table, lucl_scalar scalar, void *data, size_t i, size_t count) {
   int top = lua_gettop(L), whole = 0;
+  /* lua_geti is the faster, and is raw for a table with no metatable. */
+  int (*get)(lua_State *, int, lua_Integer) = lua_getmetatable(L, table) ? lua_rawgeti : lua_geti;
 #define STORE(c_type, value_type, read, fits)                                                                          \
-  for (; i < count && lua_rawgeti(L, table, (lua_Integer)i + 1) == LUA_TNUMBER; i++) {                                 \
+  for (; i < count && get(L, table, (lua_Integer)i + 1) == LUA_TNUMBER; i++) {                                 \
     value_type value = read;                                                                                           \
     if (!(fits)) break;                                                                                                \
     ((c_type *)data)[i] = (c_type)value;                                                                               \
@@ -44,6 +46,7 @@ lucl_array *lucl_array_from_table(lua_State *L, int type_index, int table) {
   lucl_array *array = lucl_new_array(L, type_index, count);
   const lucl_type *type = array->type;
   char *data = array->block->data; /* No finalizer can reach the new array. */
+  lucl_prefault(data, lucl_array_size(array));
   for (size_t i = 0; i < count; i++) {
     if (lucl_is_scalar(type)) i = store_plain(L, table, type->scalar, data, i, count);
     if (i == count) break;
@@ -69,12 +72,35 @@ lucl_array *lucl_push_source(lua_State *L, int index, int owner, const lucl_type
   return lua_pushvalue(L, index), array;
 }
 
+typedef struct {
+  lua_State *L;
+  lua_Alloc allocate;
+  void *context;
+} allocator;
+
+/* Stands in for Lua's allocator until the large block or a failure, after which Lua may raise. */
+static void *allocate_at_once(void *context, void *old, size_t old_size, size_t size) {
+  const allocator *own = context;
+  char *block = own->allocate(own->context, old, old_size, size);
+  if (size >= LARGE_TABLE || (size && !block)) lua_setallocf(own->L, own->allocate, own->context);
+  if (size >= LARGE_TABLE && block) lucl_prefault(block, size);
+  return block;
+}
+
+/* Faulting in a large table a page at a time would take as long as filling it. */
+static void push_list(lua_State *L, int count) {
+  allocator own = {L, NULL, NULL};
+  own.allocate = lua_getallocf(L, &own.context);
+  if (count >= LARGE_TABLE / (int)sizeof(lua_Number)) lua_setallocf(L, allocate_at_once, &own);
+  lua_createtable(L, count, 0);
+}
+
 static int to_table(lua_State *L) {
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
   if (array->count > INT_MAX / 2)
     lucl_error(L, "a table cannot hold %I elements; take a slice", (lua_Integer)array->count);
   int count = (int)array->count;
-  lua_createtable(L, count, 0);
+  push_list(L, count);
   const void *data = lucl_array_data(L, array);
 #define PUSH_ALL(push, c_type, value_type)                                                                             \
   for (int i = 0; i < count; i++) push(L, (value_type)((const c_type *)data)[i]), lua_rawseti(L, -2, i + 1);           \

@@ -137,6 +137,8 @@ lucl_array *lucl_check_numeric(lua_State *L, int index, const char *what);
 void lucl_check_host_memory(lua_State *L, size_t bytes);
 static inline size_t lucl_array_size(const lucl_array *array) { return array->count * array->type->size; }
 void lucl_push_element(lua_State *L, const lucl_array *array, size_t i);
+/* Gets the pages of memory that is about to be written, in one call. */
+void lucl_prefault(char *data, size_t size);
 void lucl_repeat(char *data, size_t size, const void *pattern, size_t pattern_size);
 /* Raises where the array was released or its memory is gone. */
 char *lucl_array_data(lua_State *L, const lucl_array *array);
