@@ -21,7 +21,7 @@ end
 local function open(path, mode, refuse)
   if path:find "\0" then refuse "the path holds a zero byte" end
   local file, reason = io.open(path, mode)
-  return file or refuse("%s", reason:match ".*: (.*)$")
+  return file or refuse("%s", tostring(reason):match ".*: (.*)$")
 end
 
 ---"npy" or "raw" where the options or the extension say so.

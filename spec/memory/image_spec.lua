@@ -1,4 +1,5 @@
 local cl = require "lucl"
+local refuses = require "spec.memory.refuses"
 local support = require "spec.support"
 
 local fails = support.fails
@@ -253,6 +254,26 @@ describe("an image", function()
       assert.equal(4, sampled({ normalized_coords = true, addressing_mode = "mirrored_repeat" }, 1.25))
     end)
 
+    it("sees through typedefs, or says that the driver does not", function()
+      local renamed = q:build [[
+        typedef image2d_t Picture;
+        typedef sampler_t How;
+        kernel void plain(global float *out, read_only Picture from) { *out = read_imagef(from, (int2)0).x; }
+        kernel void sampled(global float *out, read_only image2d_t from, How how) {
+          *out = read_imagef(from, how, (int2)0).y;
+        }
+      ]]
+      local image, out = q:image({ 7, 8, 0, 0 }, { width = 1, height = 1 }), q:buffer("float", 1)
+      for expected, launch in pairs { [7] = { "plain" }, [8] = { "sampled", q:sampler() } } do
+        local ok, err = pcall(q.run, q, renamed:kernel(launch[1]), 1, out, image, table.unpack(launch, 2))
+        if ok then
+          assert.equal(expected, q:read(out)[1])
+        else
+          assert.matches("not through a typedef", err)
+        end
+      end
+    end)
+
     it("reports its settings", function()
       local sampler = q:sampler { filter_mode = "linear" }
       assert.same(
@@ -269,12 +290,12 @@ describe("an image", function()
     local foreign = cl.queue { context = cl.context { q.device } }
     gone:release()
     -- stylua: ignore
-    for _, case in ipairs {
+    refuses(q, {
       { "give a width", q.image, {} },
       { "did you mean 'height'", q.image, { width = 1, hieght = 1 } },
       { "a depth needs a height", q.image, { width = 1, depth = 2 } },
       { "no arrays of 3d", q.image, { width = 1, height = 1, depth = 2, array_size = 2 } },
-      { "this device allows", q.image, { width = 1   <<   40, height = 1   <<   40 } },
+      { "this device allows", q.image, { width = 1     <<     40, height = 1     <<     40 } },
       { "rgb float is not an image format", q.image, { width = 1, order = "rgb" } },
       { "has no 1d images of srgba float", q.image, { width = 1, order = "srgba" } },
       { '"unorm_int8" for read_imagef, or "unsigned_int8"', q.image, cl.array("uchar4", 1), { width = 1 } },
@@ -303,10 +324,6 @@ describe("an image", function()
       { "a sampler", q.run, program:kernel "plain", 1, q:buffer("float", 1), q:sampler() },
       { "another context", q.run, twice, 1, image, foreign:image { width = 1, height = 1 } },
       { "needs normalized_coords", q.sampler, { addressing_mode = "repeat" } },
-    } do
-      fails(function()
-        case[2](q, table.unpack(case, 3))
-      end, case[1])
-    end
+    })
   end)
 end)

@@ -1,4 +1,5 @@
 local cl = require "lucl"
+local refuses = require "spec.memory.refuses"
 local support = require "spec.support"
 
 local fails = support.fails
@@ -112,6 +113,17 @@ describe("a mapped buffer", function()
     assert.equal(12, q:unmap(mapped).bytes)
   end)
 
+  it("can be closed behind a user event that then fails", function()
+    local own = cl.queue(q.device)
+    local gate, mapped = cl.user_event(own.context), own:map(own:buffer("int", 4))
+    own:marker { after = { gate } }
+    mapped:release()
+    gate:fail()
+    fails(function()
+      own:finish()
+    end, "failed")
+  end)
+
   it("lets the process end while it is mapped", function()
     local out, err, code = support.script [[
       local q = require("lucl").queue()
@@ -123,17 +135,13 @@ describe("a mapped buffer", function()
   it("refuses what is wrong, and says why", function()
     local buffer, gate = q:buffer("int", 4), cl.user_event(q.context)
     -- stylua: ignore
-    for _, case in ipairs {
-      { "map", q.map, buffer, { first = 4, count = 2 } },
+    refuses(q, {
+      { "the buffer has 4", q.map, buffer, { first = 4, count = 2 } },
       { "unknown mode 'rw'", q.map, buffer, { mode = "rw" } },
       { "expected a buffer, an image or an svm", q.map, cl.array("int", 1) },
       { "did not come from q:map", q.unmap, cl.array("int", 1) },
       { "user event", q.map, buffer, { after = { gate } } },
-    } do
-      fails(function()
-        case[2](q, table.unpack(case, 3))
-      end, case[1])
-    end
+    })
     collectgarbage()
     gate:complete()
     assert.same({ 0, 0, 0, 0 }, doubled(buffer))

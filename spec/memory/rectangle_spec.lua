@@ -1,4 +1,5 @@
 local cl = require "lucl"
+local refuses = require "spec.memory.refuses"
 local support = require "spec.support"
 
 describe("rectangular transfers", function()
@@ -71,23 +72,19 @@ describe("rectangular transfers", function()
   it("refuse a box outside its memory, and say why", function()
     local matrix = q:buffer(ramp(12))
     -- stylua: ignore
-    for _, case in ipairs {
+    refuses(q, {
       { "needs a region", q.read_rect, matrix },
       { "x = 5, but rows are 4 elements apart (pitch)", q.read_rect, matrix, { origin = 4, region = 2, pitch = 4 } },
       { "reaches x = 3, but rows are 2", q.read_rect, matrix, { origin = 2, region = { 2, 2 } } },
       { "whole number of rows", q.read_rect, matrix, { region = { 1, 1, 2 }, pitch = { 2, 5 } } },
       { "reaches y = 3, but slices are 2 rows", q.read_rect, matrix, { region = { 1, 3 }, pitch = { 2, 4 } } },
       { "ends at element 13, but the buffer has 12", q.read_rect, matrix, { region = { 1, 4 }, pitch = 4 } },
-      { "too large", q.read_rect, matrix, { region = { 1   <<   62, 1   <<   62 } } },
+      { "too large", q.read_rect, matrix, { region = { 1     <<     62, 1     <<     62 } } },
       { "ends at element 4, but the array has 3", q.read_rect, matrix, { region = { 2, 2 }, into = ramp(3) } },
       { "ends at element 4, but the array has 3", q.write_rect, matrix, ramp(3), { region = { 2, 2 } } },
       { "the types differ, int and float", q.write_rect, matrix, cl.array("float", 4), { region = 4 } },
       { "overlap", q.copy_rect, matrix, matrix, { origin = { 2, 2 }, region = { 2, 2 }, pitch = 4, from_pitch = 4 } },
       { "must be equal", q.copy_rect, matrix, matrix, { origin = { 1, 2 }, region = { 2, 2 }, pitch = 4 } },
-    } do
-      support.fails(function()
-        case[2](q, table.unpack(case, 3))
-      end, case[1])
-    end
+    })
   end)
 end)

@@ -1,5 +1,6 @@
 local cl = require "lucl"
 local needs = require "spec.memory.needs"
+local refuses = require "spec.memory.refuses"
 local support = require "spec.support"
 
 local fails = support.fails
@@ -91,7 +92,7 @@ describe("shared virtual memory", function()
         local shared, twice = q:svm("int", 4, given), program:kernel "twice"
         local foreign = cl.queue({ context = cl.context { q.device } }):svm("int", 4, given)
         -- stylua: ignore
-        for _, case in ipairs {
+        refuses(q, {
           { "cannot take", q.run, twice, 1, q:svm("float", 4, given) },
           { "another context", q.run, twice, 1, foreign },
           { "another context", q.read, foreign },
@@ -100,11 +101,7 @@ describe("shared virtual memory", function()
           { "overlap", q.copy, shared, shared, { first = 2, count = 2 } },
           { "expected shared virtual memory", q.copy, shared, q:buffer("int", 4) },
           { "allows in one allocation", q.svm, "char", q.device.max_mem_alloc_size + 1, given },
-        } do
-          fails(function()
-            case[2](q, table.unpack(case, 3))
-          end, case[1])
-        end
+        })
       end)
     end)
   end

@@ -73,13 +73,15 @@ size_t lucl_option_span(lua_State *L, int options, size_t length, size_t *offset
   return count;
 }
 
-cl_ulong lucl_device_number(cl_device_id device, cl_device_info id) {
+cl_ulong lucl_device_number(lua_State *L, cl_device_id device, cl_device_info id) {
   union {
     cl_uint narrow;
     cl_ulong wide;
   } value = {.wide = 0};
   size_t size = 0;
-  if (clGetDeviceInfo(device, id, sizeof value, &value, &size) != CL_SUCCESS) return 0;
+  cl_int code = clGetDeviceInfo(device, id, sizeof value, &value, &size);
+  if (code == CL_INVALID_VALUE) return 0;
+  lucl_check_code(L, code, "clGetDeviceInfo");
   return size == sizeof value.wide ? value.wide : value.narrow;
 }
 
@@ -93,11 +95,25 @@ void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *str
   if (context != stream->context) lucl_error(L, "this %s belongs to another context than the queue", what);
 }
 
+cl_mem lucl_whole_buffer(lua_State *L, const lucl_buffer *buffer) {
+  cl_mem whole = NULL;
+  LUCL_CALL(L, clGetMemObjectInfo, buffer->handle, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof whole, &whole, NULL);
+  return whole ? whole : buffer->handle;
+}
+
 void lucl_check_parameter(lua_State *L, const lucl_binding *binding, lucl_parameter_kind kind, cl_context context) {
   bool unknown = binding->parameter->kind == LUCL_UNKNOWN;
   if (unknown && lucl_takes_pointer(binding)) lucl_refuse(L, binding, "it needs a buffer");
   if (!unknown && binding->parameter->kind != kind) lucl_refuse_kind(L, binding);
   if (context != binding->stream->context) lucl_refuse(L, binding, "it belongs to another context");
+  /* PoCL takes a typedef of an image or a sampler for a pointer, and then reads zeros or aborts. Only a pointer accepts
+     NULL; Oclgrind, which is not misled, must not be asked. */
+  bool renamed = !unknown && !strstr(binding->parameter->declared, binding->parameter->base);
+  if (renamed && !binding->stream->runs_in_flush &&
+      clSetKernelArg(binding->kernel->handle, binding->position, sizeof(cl_mem), NULL) == CL_SUCCESS)
+    lucl_refuse(
+        L, binding,
+        lua_pushfstring(L, "this driver needs it declared as %s, not through a typedef", binding->parameter->base));
 }
 
 lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what) {

@@ -121,7 +121,7 @@ cl_image_format lucl_option_format(lua_State *L, int options, const lucl_type *d
 }
 
 void lucl_need_images(lua_State *L, cl_device_id device, const char *call) {
-  if (!lucl_device_number(device, CL_DEVICE_IMAGE_SUPPORT)) lucl_lacks(L, device, call, "images");
+  if (!lucl_device_number(L, device, CL_DEVICE_IMAGE_SUPPORT)) lucl_lacks(L, device, call, "images");
 }
 
 /* Pushes a userdata that holds the list. */
@@ -156,7 +156,7 @@ int lucl_image_formats(lua_State *L) {
   cl_mem_object_type kind = lucl_option_enum(L, options, "kind", lucl_image_kinds, CL_MEM_OBJECT_IMAGE2D);
   cl_mem_flags access = lucl_option_access(L, options);
   cl_uint count = 0;
-  bool has_images = lucl_device_number(stream->device, CL_DEVICE_IMAGE_SUPPORT);
+  bool has_images = lucl_device_number(L, stream->device, CL_DEVICE_IMAGE_SUPPORT);
   const cl_image_format *formats = has_images ? push_supported(L, stream, kind, access, &count) : NULL;
   lua_newtable(L);
   for (cl_uint i = 0; formats && i < count; i++) {

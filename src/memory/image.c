@@ -40,7 +40,8 @@ lucl_box lucl_option_box(lua_State *L, int options, const char *key, const lucl_
     if (!given) box.region[i] = fallback ? fallback[i] : rest ? rest : 1;
     if (box.region[i] > rest)
       lucl_error(L, "%c runs from %I to %I, outside the %s image", "xyz"[i], (lua_Integer)box.origin[i] + 1,
-                 (lua_Integer)(box.origin[i] + box.region[i]), lucl_push_extent(L, image->extent, image->axes));
+                 (lua_Integer)((lua_Unsigned)box.origin[i] + box.region[i]),
+                 lucl_push_extent(L, image->extent, image->axes));
   }
   return box;
 }

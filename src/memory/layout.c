@@ -81,7 +81,7 @@ static bool move_piece(const piece *piece, span to, size_t to_start, span from, 
    in bytes; `pieces` is a flat list with the four numbers of each piece. */
 static int rearrange(lua_State *L) {
   const lucl_array *to = lucl_check(L, 1, &lucl_array_class), *from = lucl_check(L, 2, &lucl_array_class);
-  size_t shape[MOST_AXES], strides[MOST_AXES], place[MOST_AXES] = {0}, count = 1;
+  size_t shape[MOST_AXES], strides[MOST_AXES] = {0}, place[MOST_AXES] = {0}, count = 1;
   size_t axes = read_axes(L, 3, shape, "a shape");
   luaL_argcheck(L, read_axes(L, 4, strides, "strides") == axes, 4, "a stride for each axis expected");
   for (size_t i = 0; i < axes; i++) count = lucl_product(count, shape[i]);

@@ -26,7 +26,13 @@ static cl_int enqueue_unmap(mapping *map, const lucl_stream *stream, cl_uint cou
 static void unmap_quietly(mapping *map) {
   cl_event *after = map->unfinished ? &map->unfinished : NULL;
   if (!map->mapped || (after && lucl_event_status(*after) < 0)) return;
-  if (enqueue_unmap(map, map->stream, after ? 1 : 0, after, NULL) != CL_SUCCESS) return;
+  cl_event event = NULL;
+  if (enqueue_unmap(map, map->stream, after ? 1 : 0, after, &event) != CL_SUCCESS) return;
+  /* PoCL aborts if a user event fails a command whose event nobody holds. */
+  if (lucl_gates_open(map->stream->gates) &&
+      !lucl_defer(map->stream->state, event, lucl_stream_drop, lucl_stream_keep(map->stream)))
+    lucl_stream_drop(map->stream);
+  clReleaseEvent(event);
   map->stream->busy = true;
   map->stream->last = NULL;
   lucl_flush(map->stream);
@@ -94,11 +100,12 @@ static int end(lua_State *L, request *request, void *data, cl_int code, const ch
   if (code == CL_SUCCESS) {
     map->block.data = data;
     map->mapped = true;
-    clRetainEvent(map->unfinished = request->command.event->handle);
+    cl_event event = request->command.event->handle;
+    if (clRetainEvent(event) == CL_SUCCESS) map->unfinished = event;
   }
   int results = lucl_end_transfer(L, &request->command, code, call, true, ARRAY);
 
-  clReleaseEvent(map->unfinished), map->unfinished = NULL;
+  if (map->unfinished) clReleaseEvent(map->unfinished), map->unfinished = NULL;
   map->block.gone = NULL;
   return results;
 }

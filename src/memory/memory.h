@@ -29,10 +29,12 @@ cl_long lucl_option_enum(lua_State *L, int options, const char *key, const lucl_
 /* Reads `first` and `count` within `length` elements. Returns the count, and sets the offset in elements. */
 size_t lucl_option_span(lua_State *L, int options, size_t length, size_t *offset, const char *what);
 /* A whole-number, boolean or bit-field query; 0 where the driver does not know it. */
-cl_ulong lucl_device_number(cl_device_id device, cl_device_info id);
+cl_ulong lucl_device_number(lua_State *L, cl_device_id device, cl_device_info id);
 /* Raises "DEVICE has no FEATURE", with the code CL_INVALID_OPERATION. */
 _Noreturn void lucl_lacks(lua_State *L, cl_device_id device, const char *call, const char *feature);
 void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *stream, const char *what);
+/* The buffer that `buffer->origin` counts from. PoCL crashes on a sub-buffer in a rectangular copy or an image's. */
+cl_mem lucl_whole_buffer(lua_State *L, const lucl_buffer *buffer);
 /* Refuses an argument unless its parameter is of this kind, and its context the queue's. */
 void lucl_check_parameter(lua_State *L, const lucl_binding *binding, lucl_parameter_kind kind, cl_context context);
 static inline bool lucl_out_of_memory(cl_int code) {
@@ -112,8 +114,8 @@ int lucl_read_svm(lua_State *L), lucl_write_svm(lua_State *L), lucl_copy_svm(lua
 #define LUCL_MEMORY_PARTS(PART)                                                                                        \
   PART(images)                                                                                                         \
   PART(samplers)                                                                                                       \
-  PART(rectangles) PART(mappings) PART(migration) PART(svm) PART(pointers) PART(pipes) PART(partitions)                \
-      PART(sub_groups) PART(layout)
+  PART(rectangles)                                                                                                     \
+  PART(mappings) PART(migration) PART(svm) PART(pointers) PART(pipes) PART(partitions) PART(sub_groups) PART(layout)
 LUCL_MEMORY_PARTS(LUCL_DECLARE_PART)
 
 #endif

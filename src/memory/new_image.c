@@ -15,7 +15,7 @@ static void read_shape(lua_State *L, lucl_image *image, const lucl_type *data, s
     lucl_error(L, "the shape %s does not suit an image of %s", shown, lucl_push_format(L, image->format));
   }
   axes -= flat;
-  for (size_t i = 0; i < axes; i++) *sizes[i] = shape[axes - 1 - i];
+  for (size_t i = 0; i < axes && i < 3; i++) *sizes[i] = shape[axes - 1 - i];
 }
 
 /* Sets the image's kind and extent. */
@@ -45,7 +45,7 @@ static cl_image_desc describe(lua_State *L, int options, lucl_image *image, cons
 }
 
 static void check_limit(lua_State *L, cl_device_id device, const char *what, size_t size, cl_device_info id) {
-  cl_ulong most = lucl_device_number(device, id);
+  cl_ulong most = lucl_device_number(L, device, id);
   if (size <= most) return;
   lucl_raise(
       L, CL_INVALID_IMAGE_SIZE, "clCreateImage",
@@ -64,7 +64,7 @@ static void check_limits(lua_State *L, cl_device_id device, const cl_image_desc 
 
 /* The bytes from one row of a 2d image to the next, in the buffer under it. */
 static size_t check_pitch(lua_State *L, int options, const lucl_stream *stream, const lucl_image *image) {
-  size_t alignment = lucl_device_number(stream->device, CL_DEVICE_IMAGE_PITCH_ALIGNMENT);
+  size_t alignment = lucl_device_number(L, stream->device, CL_DEVICE_IMAGE_PITCH_ALIGNMENT);
   if (!alignment) lucl_lacks(L, stream->device, "clCreateImage", "2d images over buffers");
   size_t pitch = lucl_option_size(L, options, "pitch", image->extent[0], image->extent[0]);
   if (pitch % alignment)
@@ -90,6 +90,8 @@ static void create_over_buffer(lua_State *L, int options, const lucl_stream *str
   cl_int code = CL_SUCCESS;
   description->buffer = buffer->handle;
   image->handle = clCreateImage(stream->context, image->access, &image->format, description, NULL, &code);
+  if (code == CL_INVALID_MEM_OBJECT)
+    lucl_raise(L, code, "clCreateImage", "this driver makes no image over a sub-buffer");
   lucl_check_code(L, code, "clCreateImage");
   image->storage = lucl_storage_keep(buffer->storage);
   LUCL_CALL(L, clRetainMemObject, buffer->handle);

@@ -13,7 +13,7 @@ static cl_device_id check_handle(lua_State *L) { return ((lucl_device *)lucl_che
 
 static void need_scheme(lua_State *L, cl_device_partition_property scheme, const char *feature) {
   cl_device_partition_property schemes[16] = {0};
-  clGetDeviceInfo(check_handle(L), CL_DEVICE_PARTITION_PROPERTIES, sizeof schemes, schemes, NULL);
+  LUCL_CALL(L, clGetDeviceInfo, check_handle(L), CL_DEVICE_PARTITION_PROPERTIES, sizeof schemes, schemes, NULL);
   for (size_t i = 0; i < LUCL_COUNT(schemes); i++)
     if (schemes[i] == scheme) return;
   lucl_lacks(L, check_handle(L), "clCreateSubDevices", schemes[0] ? feature : "sub-devices");
@@ -26,7 +26,7 @@ static void check_units(lua_State *L, size_t asked, size_t units) {
 
 /* Pushes a userdata with the driver's list of properties. */
 static const cl_device_partition_property *push_properties(lua_State *L, int options) {
-  size_t units = lucl_device_number(check_handle(L), CL_DEVICE_MAX_COMPUTE_UNITS);
+  size_t units = lucl_device_number(L, check_handle(L), CL_DEVICE_MAX_COMPUTE_UNITS);
   size_t *counts = lua_newuserdatauv(L, (units + 1) * sizeof *counts, 0);
   size_t bytes = (units + 3) * sizeof(cl_device_partition_property);
   cl_device_partition_property *properties = memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
@@ -48,7 +48,7 @@ static const cl_device_partition_property *push_properties(lua_State *L, int opt
     }
   } else {
     need_scheme(L, properties[0] = CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, "partitions by affinity domain");
-    if (!(lucl_device_number(check_handle(L), CL_DEVICE_PARTITION_AFFINITY_DOMAIN) & (cl_ulong)domain))
+    if (!(lucl_device_number(L, check_handle(L), CL_DEVICE_PARTITION_AFFINITY_DOMAIN) & (cl_ulong)domain))
       lucl_lacks(L, check_handle(L), "clCreateSubDevices", "such affinity domain");
     properties[1] = (cl_device_partition_property)domain;
   }

@@ -18,7 +18,7 @@ static int new_pipe(lua_State *L) {
   const lucl_stream *stream = lucl_check_stream(L, 1);
   const lucl_type *type = lucl_check_type(L, 2);
   size_t capacity = lucl_check_size(L, 3, 1, "a pipe's capacity");
-  size_t largest = stream->version >= 200 ? lucl_device_number(stream->device, CL_DEVICE_PIPE_MAX_PACKET_SIZE) : 0;
+  size_t largest = stream->version >= 200 ? lucl_device_number(L, stream->device, CL_DEVICE_PIPE_MAX_PACKET_SIZE) : 0;
   if (!largest) lucl_lacks(L, stream->device, "clCreatePipe", "pipes");
   if (type->size > largest)
     lucl_error(L, "a packet of %s has %I bytes; this device allows %I", type->name, (lua_Integer)type->size,

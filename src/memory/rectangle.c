@@ -136,7 +136,7 @@ static int copy_rect(lua_State *L) {
   check_end(L, &target, to->count, "destination");
   check_end(L, &source, from->count, "source");
   if (overlap(to, &target, from, &source, &region)) lucl_raise(L, CL_MEM_COPY_OVERLAP, "clEnqueueCopyBufferRect", NULL);
-  if (to->handle == from->handle) {
+  if (to->storage == from->storage) {
     if (target.row != source.row) lucl_error(L, "copy_rect: within one buffer, pitch and from_pitch must be equal");
     /* Drivers want equal slices too. A side that stays in its first slice can take the other's. */
     side *shorter = target.slice < source.slice ? &target : &source, *longer = shorter == &target ? &source : &target;
@@ -147,7 +147,9 @@ static int copy_rect(lua_State *L) {
   lucl_command command;
   lucl_begin(L, &command, 1, "copy", options);
   command.event->bytes = lucl_volume(region.bytes);
-  cl_mem to_handle = lucl_check_buffer(L, 2, stream)->handle, from_handle = lucl_check_buffer(L, 3, stream)->handle;
+  cl_mem to_handle = lucl_whole_buffer(L, lucl_check_buffer(L, 2, stream));
+  cl_mem from_handle = lucl_whole_buffer(L, lucl_check_buffer(L, 3, stream));
+  target.origin[0] += to->origin, source.origin[0] += from->origin;
   cl_int code =
       clEnqueueCopyBufferRect(stream->handle, from_handle, to_handle, source.origin, target.origin, region.bytes,
                               source.row, source.slice, target.row, target.slice, LUCL_EVENTS(&command));

@@ -27,9 +27,9 @@ static int sub_groups(lua_State *L) {
   if (axes && count) lucl_error(L, "sub_groups: give local_size or count, not both");
   if (dimensions > 3) lucl_error(L, "dimensions must be 1, 2 or 3, got %I", (lua_Integer)dimensions);
   cl_device_id device = ((lucl_kernel *)lucl_check(L, 1, &lucl_kernel_class))->device;
-  if (lucl_device_version(device) < 210 || !lucl_device_number(device, CL_DEVICE_MAX_NUM_SUB_GROUPS))
-    lucl_lacks(L, device, "clGetKernelSubGroupInfo", "sub-groups");
-  size_t largest = lucl_device_number(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+  if (lucl_device_version(device) < 210 || !lucl_device_number(L, device, CL_DEVICE_MAX_NUM_SUB_GROUPS))
+    lucl_lacks(L, device, "clGetKernelSubGroupInfo", "sub-group queries");
+  size_t largest = lucl_device_number(L, device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
   if (lucl_volume(local) > largest)
     lucl_error(L, "local_size is %s; this device's groups have at most %I items", lucl_push_extent(L, local, axes),
                (lua_Integer)largest);

@@ -65,7 +65,7 @@ static cl_svm_mem_flags option_flags(lua_State *L, int options, const lucl_strea
   bool atomics = lucl_option_boolean(L, options, "atomics", false);
   cl_svm_mem_flags fine = lucl_option_enum(L, options, "grain", grains, atomics ? CL_MEM_SVM_FINE_GRAIN_BUFFER : 0);
   if (atomics && !fine) lucl_error(L, "svm: atomics need grain = \"fine\"");
-  cl_ulong has = stream->version >= 200 ? lucl_device_number(stream->device, CL_DEVICE_SVM_CAPABILITIES) : 0;
+  cl_ulong has = stream->version >= 200 ? lucl_device_number(L, stream->device, CL_DEVICE_SVM_CAPABILITIES) : 0;
   const char *lacking = NULL;
   if (atomics && !(has & CL_DEVICE_SVM_ATOMICS)) lacking = "atomics on shared virtual memory";
   if (fine && !(has & CL_DEVICE_SVM_FINE_GRAIN_BUFFER)) lacking = "fine-grained shared virtual memory";
@@ -74,24 +74,30 @@ static cl_svm_mem_flags option_flags(lua_State *L, int options, const lucl_strea
   return CL_MEM_READ_WRITE | fine | (atomics ? CL_MEM_SVM_ATOMICS : 0);
 }
 
-/* Sets `*owner`, a field of a new object, before anything can raise. */
-static void allocate(lua_State *L, const lucl_stream *stream, cl_svm_mem_flags flags, size_t bytes,
-                     lucl_block **owner) {
-  lucl_check_allocation(L, stream, bytes);
-  lucl_expect(L, bytes);
-  char *data = clSVMAlloc(stream->context, flags, bytes, 0);
-  if (!data) lucl_collect(L), data = clSVMAlloc(stream->context, flags, bytes, 0);
-  if (!data) lucl_raise(L, CL_MEM_OBJECT_ALLOCATION_FAILURE, "clSVMAlloc", NULL);
+static cl_int try_allocate(const lucl_stream *stream, cl_svm_mem_flags flags, size_t bytes, lucl_block **owner) {
   allocation *memory = malloc(sizeof *memory);
-  if (!memory) clSVMFree(stream->context, data), lucl_raise(L, CL_OUT_OF_HOST_MEMORY, "clSVMAlloc", NULL);
+  cl_int code = memory ? clRetainContext(stream->context) : CL_OUT_OF_HOST_MEMORY;
+  if (code != CL_SUCCESS) return free(memory), code;
+  char *data = clSVMAlloc(stream->context, flags, bytes, 0);
+  if (!data) return clReleaseContext(stream->context), free(memory), CL_MEM_OBJECT_ALLOCATION_FAILURE;
   *memory = (allocation){{.references = 1, .data = data, .destroy = destroy, .bind = bind_pointer},
                          stream->state,
                          stream->context,
                          bytes,
                          false};
-  clRetainContext(stream->context);
   lucl_took(stream->state, bytes);
   *owner = &memory->block;
+  return CL_SUCCESS;
+}
+
+/* Sets `*owner`, a field of a new object. */
+static void allocate(lua_State *L, const lucl_stream *stream, cl_svm_mem_flags flags, size_t bytes,
+                     lucl_block **owner) {
+  lucl_check_allocation(L, stream, bytes);
+  lucl_expect(L, bytes);
+  cl_int code = try_allocate(lucl_check_stream(L, 1), flags, bytes, owner);
+  if (lucl_out_of_memory(code)) lucl_collect(L), code = try_allocate(lucl_check_stream(L, 1), flags, bytes, owner);
+  lucl_check_code(L, code, "clSVMAlloc");
 }
 
 static lucl_svm *new_coarse(lua_State *L, int type_index, size_t count) {
