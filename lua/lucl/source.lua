@@ -8,7 +8,7 @@ local flags = require "lucl.program.flags"
 
 local source = { define_text = flags.define_text }
 
-local LARGEST, DEEPEST, MOST_INCLUDES = 16 << 20, 100, 10000
+local LARGEST, DEEPEST, MOST_INCLUDES, LONGEST_PATH = 16 << 20, 100, 10000, 4096
 local OWN_HEADERS = (debug.getinfo(1, "S").source:match "^@(.*/)" or "") .. "include"
 
 ---@param path string
@@ -38,7 +38,7 @@ end
 local function clean(text, name)
   if #text > LARGEST then errors.raise("%s is larger than 16 MiB, the limit for a source", name) end
   if text:find "\0" then errors.raise("%s holds zero bytes, so it is binary or UTF-16: save it as UTF-8 text", name) end
-  text = text:gsub("^\239\187\191", ""):gsub("\26$", ""):gsub("\r+\n", "\n"):gsub("\r", "\n")
+  text = text:gsub("^\239\187\191", ""):gsub("\26$", ""):gsub("%f[\r]\r+\n", "\n"):gsub("\r", "\n")
   return (text:gsub("\\[ \t]+\n", "\\\n"))
 end
 
@@ -86,6 +86,7 @@ end
 ---@param beside string the including file's folder, with its final slash
 ---@return lucl.Header?
 function Expansion:find(name, beside)
+  if #name > LONGEST_PATH then return nil end
   local candidates = { name:find "^/" and name or beside .. name }
   for _, folder in ipairs(self.folders) do
     candidates[#candidates + 1] = folder .. "/" .. name

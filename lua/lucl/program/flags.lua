@@ -5,6 +5,9 @@ local errors = require "lucl.errors"
 
 local flags = {}
 
+local LONGEST_OPTIONS = 64 << 10
+local TAKES_A_WORD = { ["-x"] = true, ["-include"] = true }
+
 ---The shortest literal that reads back as this float, and as a float.
 ---@param value number
 ---@return string
@@ -44,6 +47,7 @@ end
 ---@param line string
 ---@return string[]
 local function split(line)
+  if #line > LONGEST_OPTIONS then errors.raise "the build options are longer than 64 KiB, the limit; use defines" end
   local words, word, quote, escaped = {}, nil, nil, false
   for character in line:gmatch "." do
     if escaped then
@@ -125,6 +129,10 @@ function flags.read(defines, options)
     elseif letter == "I" then
       folders[#folders + 1] = value
     elseif words[at]:find "^[%w_=.,:+/-]*$" then
+      -- Oclgrind takes a stray word for a file to compile, and crashes.
+      if not (words[at]:find "^%-%-?%w" or words[at] == "" or TAKES_A_WORD[rest[#rest]]) then
+        errors.raise("the build option '%s' does not start with a dash; join a value to its option with =", words[at])
+      end
       rest[#rest + 1] = words[at]
     else
       errors.raise("the build option '%s' holds a space, a quote or another character that drivers misread", words[at])
