@@ -37,7 +37,17 @@ describe("#driverless reports", function()
       }
       local text = tostring(results.new { rows = rows, verified = false, stopped = "interrupt", notes = { "A note." } })
       holds(text, "Best: A=2", "Nothing was verified", "interrupted", "1 configuration cannot win", "A note.")
-      holds(text, "Warning (noisy) on A=2: it wavers")
+      holds(text, "Warning (noisy) on the winner: it wavers")
+    end)
+
+    it("give a narrow interval a digit more", function()
+      for expected, ci in pairs {
+        ["384.6 to 385.2 µs"] = { 384.6e-6, 385.2e-6 },
+        ["998.0 µs to 1.002 ms"] = { 998e-6, 1002e-6 },
+        ["1500 to 1501 s"] = { 1500, 1501 },
+      } do
+        holds(tostring(results.new { rows = { samples.row({}, ci[1], { ci = ci }) } }), expected)
+      end
     end)
 
     it("pass no control character on to the terminal", function()

@@ -105,7 +105,7 @@ describe("#browser #driverless the HTML report", function()
     open(samples.hostile())
     assert.same({ 0, 3 }, page "[document.images.length, document.scripts.length]")
     assert.equal(("=%s on @%s"):format(samples.HOSTILE, samples.HOSTILE), page "document.title")
-    for _, id in ipairs { "ranking", "heat", "effects", "table", "failures", "origin" } do
+    for _, id in ipairs { "top .caution", "ranking", "heat", "effects", "table", "failures", "origin" } do
       expect.holds(page(("find('#%s').textContent"):format(id)), samples.HOSTILE)
     end
   end)

@@ -106,7 +106,7 @@ end
 ---@param sweep lucl.Results
 ---@return string[]
 function outline.cautions(sweep)
-  local cautions, told, doubted = {}, {}, 0
+  local cautions, doubted = {}, 0
   if #sweep.rows > 0 and not sweep.counts.ok then cautions[1] = "No configuration worked." end
   if sweep.stopped == "interrupt" then cautions[#cautions + 1] = "The sweep was interrupted before its end." end
   if sweep.verified == false then
@@ -119,16 +119,27 @@ function outline.cautions(sweep)
     local why = "%s cannot win, for a timer warning or no value of %s."
     cautions[#cautions + 1] = why:format(words.count(doubted, "configuration"), sweep.objective.name)
   end
-  for _, row in ipairs(sweep.benches and sweep.rows or sweep.winners) do
+  for _, row in ipairs(sweep.benches and sweep.rows or {}) do
     for _, warning in ipairs(row.warnings or {}) do
-      local label = sweep.benches and row.params.name or results.label(row.params)
-      if sweep.benches or not told[warning.kind] then
-        cautions[#cautions + 1] = ("Warning (%s) on %s: %s"):format(warning.kind, label, warning.message)
-      end
-      told[warning.kind] = true
+      cautions[#cautions + 1] = words.warning(warning, row.params.name)
     end
   end
   return table.move(sweep.notes, 1, #sweep.notes, #cautions + 1, cautions)
+end
+
+---The first of each kind of warning that the winners have.
+---@param blocks lucl.report.Block[]
+---@param sweep lucl.Results
+---@param groups lucl.Group[]
+local function add_warnings(blocks, sweep, groups)
+  local told = {}
+  for _, group in ipairs(groups) do
+    for _, warning in ipairs(group.best and group.best.warnings or {}) do
+      local whose = groups[2] and "the winner of " .. words.group(sweep, group) or "the winner"
+      blocks[#blocks + 1] = not told[warning.kind] and { sentence = words.warning(warning, whose) } or nil
+      told[warning.kind] = true
+    end
+  end
 end
 
 ---The winner of each group.
@@ -306,6 +317,7 @@ function outline.blocks(sweep, limit, every_group)
   elseif groups[1] and groups[1].best then
     blocks[#blocks + 1] = { sentence = conclusion(sweep, groups[1]) }
   end
+  add_warnings(blocks, sweep, groups)
   for _, caution in ipairs(outline.cautions(sweep)) do
     blocks[#blocks + 1] = { sentence = caution }
   end

@@ -115,7 +115,12 @@ local function groups(sweep)
     for rank, row in ipairs(group.rows) do
       rows[rank], eligible = index_of[row], eligible + (results.eligible(row) and 1 or 0)
     end
+    local warnings = {}
+    for position, warning in ipairs(not sweep.benches and group.best and group.best.warnings or {}) do
+      warnings[position] = words.printable(words.warning(warning, "the winner"))
+    end
     list[i] = {
+      warnings = warnings,
       label = words.printable(words.group(sweep, group)),
       device = group.device - 1,
       rows = rows,

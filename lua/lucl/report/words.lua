@@ -24,12 +24,24 @@ function words.quantity(measure, value)
   return words.RATES[measure] and text.rate(value, words.RATES[measure]) or words.number(value)
 end
 
+---A positive quantity with a unit, to four digits rather than three.
 ---@param measure string
+---@param value number
+---@return string
+local function finely(measure, value)
+  local digits, unit = words.quantity(measure, value):match "^(%S+)(.*)$"
+  local scale = 1000 ^ math.floor(math.log(value / tonumber(digits), 1000) + 0.5)
+  return ("%#.4g"):format(value / scale):gsub("%.$", "") .. unit
+end
+
+---@param measure string "median" or a rate
 ---@param interval lucl.Interval?
 ---@return string
 function words.interval(measure, interval)
   if not interval then return "" end
-  local low, high = words.quantity(measure, interval[1]), words.quantity(measure, interval[2])
+  local narrow = interval[1] > 0 and interval[1] < interval[2] and interval[2] < 1.01 * interval[1]
+  local show = narrow and finely or words.quantity
+  local low, high = show(measure, interval[1]), show(measure, interval[2])
   if low:match " .*" == high:match " .*" then low = low:match "%S*" end
   return low .. " to " .. high
 end
@@ -89,6 +101,13 @@ function words.standings(sweep)
     end
   end
   return ranks, verdicts
+end
+
+---@param warning {kind: string, message: string}
+---@param whose string
+---@return string
+function words.warning(warning, whose)
+  return ("Warning (%s) on %s: %s"):format(warning.kind, whose, warning.message)
 end
 
 ---The kinds of a row's warnings.

@@ -26,10 +26,13 @@ function menu(id, label, choices, chosen, changed) {
 
 const count = (number) => number.toLocaleString("en-US");
 
-// Three significant digits, as in the terminal. Ticks are round numbers, and keep the digits that tell them apart.
-function quantity(value, unit, tick) {
+// Ticks are round numbers, and keep just the digits that they need.
+const TICK = 6;
+
+function quantity(value, unit, precision = 3) {
+  const tick = precision === TICK;
   if (typeof value !== "number") return value || "";
-  if (!unit) return String(Number.isInteger(value) ? value : +value.toPrecision(tick ? 6 : 4));
+  if (!unit) return String(Number.isInteger(value) ? value : +value.toPrecision(Math.max(precision, 4)));
   if (value === 0) return tick ? "0" : `0 ${unit}`;
   const prefixes = unit === "s" ? ["n", "µ", "m", ""] : ["", "k", "M", "G", "T", "P"];
   let scaled = unit === "s" ? value * 1e9 : value;
@@ -37,8 +40,8 @@ function quantity(value, unit, tick) {
     scaled /= 1000;
     prefixes.shift();
   }
-  const digits = tick ? +scaled.toPrecision(6) : Math.abs(scaled) >= 999.5 ? scaled.toFixed(0) : scaled.toPrecision(3);
-  return `${digits} ${prefixes[0]}${unit}`;
+  const digits = Math.abs(scaled) >= 999.5 && !tick ? scaled.toFixed(0) : scaled.toPrecision(precision);
+  return `${tick ? +digits : digits} ${prefixes[0]}${unit}`;
 }
 
 const valueOf = (variable, row) => variable.labels[variable.picks[row]];
@@ -53,7 +56,9 @@ function describe(row, variables = [...data.axes, ...data.params]) {
 
 function intervalText(row) {
   if (!objective.low || objective.low[row] === false) return "";
-  return `${quantity(objective.low[row], objective.unit)} to ${quantity(objective.high[row], objective.unit)}`;
+  const [low, high] = [objective.low[row], objective.high[row]];
+  const digits = low < high && high < 1.01 * low ? 4 : 3;
+  return `${quantity(low, objective.unit, digits)} to ${quantity(high, objective.unit, digits)}`;
 }
 
 // Spreading a long list into Math.min would overflow the stack.

@@ -7,16 +7,23 @@ function show() {
   const effects = data.benches || !group.eligible ? [] : effectsOf(group);
   const charts = [heatMap(group, effects), progress(group), scaling(group), ...histograms(), trace(), roofline(group)];
   const fill = (id, ...parts) => document.getElementById(id).replaceChildren(...parts.filter(Boolean));
-  fill("top", cards(group), ranking(group));
+  const warnings = group.warnings.map((warning) => make("p", { class: "caution" }, warning));
+  fill("top", ...warnings, cards(group), ranking(group));
   fill("panels", make("div", { class: "beside" }, charts), effectsPanel(effects), tablePanel(group));
   drawPlots();
 }
 
 if (data.groups.length > 1) {
-  const chooser = menu("group", "Showing", data.groups.map((group) => group.label), shownGroup, (index) => {
-    shownGroup = index;
-    show();
-  });
+  const chooser = menu(
+    "group",
+    "Showing",
+    data.groups.map((group) => group.label),
+    shownGroup,
+    (index) => {
+      shownGroup = index;
+      show();
+    },
+  );
   document.getElementById("chooser").append(chooser);
 }
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);

@@ -1,6 +1,12 @@
 // How the parameters bear on the objective: each alone, and any two together.
 const MOST_LEVELS = 24;
-const HEAT = [[253, 231, 37], [94, 201, 98], [33, 145, 140], [59, 82, 139], [68, 1, 84]]; // viridis, best first
+const HEAT = [
+  [253, 231, 37],
+  [94, 201, 98],
+  [33, 145, 140],
+  [59, 82, 139],
+  [68, 1, 84],
+]; // viridis, best first
 
 // The values that these rows have of a parameter, with neighbours joined where there are too many to show.
 function levelsOf(param, rows) {
@@ -53,21 +59,38 @@ function effectsPanel(effects) {
       effect.parts.flatMap((part, x) => {
         if (!part.length) return [];
         const said = [value(part)].flat().map((score) => quantity(score, objective.unit));
-        return [{ x, y: value(part), note: `${effect.labels[x]}: ${name} of ${count(part.length)}, ${said.join(" to ")}` }];
+        return [
+          { x, y: value(part), note: `${effect.labels[x]}: ${name} of ${count(part.length)}, ${said.join(" to ")}` },
+        ];
       });
     const quartiles = (part) => [at(part, 0.25), at(part, 0.75)].sort((a, b) => a - b);
     const datasets = [
-      series("best", points("best", (part) => at(part, 0)), colour("best"), { showLine: true }),
-      series("median", points("median", (part) => at(part, 0.5)), colour("accent")),
-      series("middle half", points("middle half", quartiles), colour("wash"), { type: "bar", borderWidth: 0, maxBarThickness: 22 }),
+      series(
+        "best",
+        points("best", (part) => at(part, 0)),
+        colour("best"),
+        { showLine: true },
+      ),
+      series(
+        "median",
+        points("median", (part) => at(part, 0.5)),
+        colour("accent"),
+      ),
+      series("middle half", points("middle half", quartiles), colour("wash"), {
+        type: "bar",
+        borderWidth: 0,
+        maxBarThickness: 22,
+      }),
     ];
-    const share = effect.share !== null && make("span", { class: "hint" }, ` explains ${Math.round(100 * effect.share)}%`);
+    const share =
+      effect.share !== null && make("span", { class: "hint" }, ` explains ${Math.round(100 * effect.share)}%`);
     const y = { ...axis(shown, objective.unit, "", high > 4 * low), suggestedMin: low, suggestedMax: high };
     y.ticks.maxTicksLimit = 5;
     const chart = plot(`The effect of ${effect.param.name}`, datasets, categories(effect.labels), y);
     return make("div", {}, make("h3", {}, effect.param.name, share), chart);
   });
-  const hint = "At each value: the best (green), the median (blue) and the middle half of the configurations that worked.";
+  const hint =
+    "At each value: the best (green), the median (blue) and the middle half of the configurations that worked.";
   return panel("effects", "Each parameter's effect", hint, make("div", { class: "multiples" }, multiples));
 }
 
@@ -89,10 +112,15 @@ function heatTable(group, across, down) {
     if (row === null) return make("td", { title: "not tried" });
     const exact = !across.joined && !down.joined;
     const link = exact && { class: "link", click: () => showInTable(describe(row, [across.param, down.param])) };
-    if (!ranks[row]) return make("td", { ...link, class: exact ? "failed link" : "failed", title: "nothing worked" }, "×");
+    if (!ranks[row])
+      return make("td", { ...link, class: exact ? "failed link" : "failed", title: "nothing worked" }, "×");
     const fraction = (place(objective.values[row]) - place(low)) / (place(high) - place(low) || 1);
     const style = heatStyle(objective.maximize ? 1 - fraction : fraction);
-    const element = make("td", { ...link, style, title: `${scoreText(row)}\n${describe(row)}` }, !dense && scoreText(row));
+    const element = make(
+      "td",
+      { ...link, style, title: `${scoreText(row)}\n${describe(row)}` },
+      !dense && scoreText(row),
+    );
     element.classList.toggle("best", ranks[row] === 1);
     return element;
   };
@@ -121,5 +149,11 @@ function heatMap(group, effects) {
     }),
   );
   draw();
-  return panel("heat", "Heat map", "The best at each pair of values. Click a cell to list its configurations.", body, menus);
+  return panel(
+    "heat",
+    "Heat map",
+    "The best at each pair of values. Click a cell to list its configurations.",
+    body,
+    menus,
+  );
 }

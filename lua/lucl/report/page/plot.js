@@ -1,6 +1,7 @@
 // Chart.js, set up for quantities with units.
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-const palette = (index) => [colour("accent"), colour("warm"), colour("best"), "#a05fd1", "#d4508b", "#2aa5b8"][index % 6];
+const palette = (index) =>
+  [colour("accent"), colour("warm"), colour("best"), "#a05fd1", "#d4508b", "#2aa5b8"][index % 6];
 
 function roundTicks(low, high) {
   const decades = Math.log10(high / low);
@@ -20,7 +21,7 @@ function axis(values, unit, title, logarithmic) {
     beginAtZero: false,
     title: { display: Boolean(title), text: title },
     grid: { drawBorder: false, tickLength: 4 },
-    ticks: { maxTicksLimit: 7, maxRotation: 0, callback: (value) => quantity(value, unit, true) },
+    ticks: { maxTicksLimit: 7, maxRotation: 0, callback: (value) => quantity(value, unit, TICK) },
   };
   if (low > 0 && (logarithmic || high / low > 8)) {
     Object.assign(scale, { type: "logarithmic", min: low / 1.2, max: high * 1.2 });
@@ -60,7 +61,8 @@ function tooltipOf(item) {
   const { row, note } = item.raw;
   const variables = [...data.axes, ...data.params];
   const lines = [note ?? `${item.dataset.label}: ${scoreText(row)}`];
-  for (let i = 0; row !== undefined && i < variables.length; i += 4) lines.push(describe(row, variables.slice(i, i + 4)));
+  for (let i = 0; row !== undefined && i < variables.length; i += 4)
+    lines.push(describe(row, variables.slice(i, i + 4)));
   return lines;
 }
 

@@ -39,13 +39,32 @@ function ranking(group) {
     const line = make("i", { style: `left: ${from}%; width: ${to - from}%` });
     return make("div", { class: "interval" }, line, make("b", { style: `left: ${place(objective.values[row])}%` }));
   };
-  const titles = ["rank", ...data.params.map((param) => param.name), objective.name, objective.low ? "95% interval" : ""];
+  const titles = [
+    "rank",
+    ...data.params.map((param) => param.name),
+    objective.name,
+    objective.low ? "95% interval" : "",
+  ];
   const lines = rows.map((row) => {
     const cells = [ranks[row], ...data.params.map((param) => valueOf(param, row)), scoreText(row), intervalText(row)];
     const drawn = [make("td", { style: "width: 25%" }, bar(row)), make("td", { class: "words" }, badges(row))];
-    return make("tr", { class: marks[row][0] }, cells.map((cell) => make("td", {}, cell)), drawn);
+    return make(
+      "tr",
+      { class: marks[row][0] },
+      cells.map((cell) => make("td", {}, cell)),
+      drawn,
+    );
   });
-  const table = make("table", {}, make("tr", {}, [...titles, "", ""].map((title) => make("th", {}, title))), lines);
+  const table = make(
+    "table",
+    {},
+    make(
+      "tr",
+      {},
+      [...titles, "", ""].map((title) => make("th", {}, title)),
+    ),
+    lines,
+  );
   const unseen = group.ties + 1 - rows.length;
   const more = unseen > 0 ? ` The table below has ${count(unseen)} more.` : "";
   const hint = objective.low ? `A tie cannot be told from the best.${more}` : `These results have no intervals.${more}`;

@@ -1,5 +1,7 @@
 // The samples of a bench, or of each bench of a comparison.
-const sampled = (data.benches || []).flatMap((bench, row) => (bench ? [{ ...bench, row, name: valueOf(data.params[0], row) }] : []));
+const sampled = (data.benches || []).flatMap((bench, row) =>
+  bench ? [{ ...bench, row, name: valueOf(data.params[0], row) }] : [],
+);
 
 function histograms() {
   return sampled.map(({ counts, low, high, name }, i) => {
@@ -16,10 +18,17 @@ function histograms() {
 function trace() {
   if (!sampled.length) return null;
   const datasets = sampled.map((bench, i) => {
-    const points = bench.trace.map(({ x, y }) => ({ x, y, note: `${bench.name}, sample ${count(x)}: ${quantity(y, "s")}` }));
+    const points = bench.trace.map(({ x, y }) => ({
+      x,
+      y,
+      note: `${bench.name}, sample ${count(x)}: ${quantity(y, "s")}`,
+    }));
     return series(bench.name, points, palette(i), { pointRadius: 2 });
   });
-  const y = axis(sampled.flatMap((bench) => bench.trace.map((point) => point.y)), "s");
+  const y = axis(
+    sampled.flatMap((bench) => bench.trace.map((point) => point.y)),
+    "s",
+  );
   const chart = plot("Samples in order", datasets, axis([], "", "sample"), y, sampled.length > 1);
   return panel("trace", "Samples in order", "A slope is drift, and a step is a change in the machine's state.", chart);
 }

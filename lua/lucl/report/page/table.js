@@ -11,7 +11,11 @@ function tableColumns() {
     key: (row) => (variable.numbers ? variable.picks[row] : valueOf(variable, row) || false),
     words: !variable.numbers,
   });
-  const measured = ({ name, unit, values }) => ({ title: name, text: (row) => quantity(values[row], unit), key: (row) => values[row] });
+  const measured = ({ name, unit, values }) => ({
+    title: name,
+    text: (row) => quantity(values[row], unit),
+    key: (row) => values[row],
+  });
   const deviceOf = [];
   for (const group of data.groups) for (const row of group.rows) deviceOf[row] = group.device;
   const devices = { name: "device", labels: data.devices.map((device) => device.name), picks: deviceOf };
@@ -42,7 +46,9 @@ function filtered(rows) {
     return [
       ...(variable ? [(row) => valueOf(variable, row) === exact] : []),
       ...words.filter(Boolean).map((word) => {
-        const found = variables.map(({ labels }) => labels.map((label) => label.toLowerCase().includes(word.toLowerCase())));
+        const found = variables.map(({ labels }) =>
+          labels.map((label) => label.toLowerCase().includes(word.toLowerCase())),
+        );
         return (row) => marks[row].includes(word) || variables.some(({ picks }, i) => found[i][picks[row]]);
       }),
     ];
@@ -53,7 +59,8 @@ function filtered(rows) {
 // Rows with no value come last either way.
 function sorted(rows, column) {
   const collator = new Intl.Collator("en", { numeric: true });
-  const compare = (a, b) => (typeof a === "number" && typeof b === "number" ? a - b : a === b ? 0 : collator.compare(a, b));
+  const compare = (a, b) =>
+    typeof a === "number" && typeof b === "number" ? a - b : a === b ? 0 : collator.compare(a, b);
   const known = rows.filter((row) => column.key(row) !== false);
   known.sort((a, b) => compare(column.key(a), column.key(b)) * (view.descending ? -1 : 1));
   return known.concat(rows.filter((row) => column.key(row) === false));
@@ -82,9 +89,20 @@ function tablePanel(group) {
   const [previous, next] = [turn("previous", -1), turn("next", 1)];
   refreshTable = (change) => {
     Object.assign(view, { page: 0 }, change);
-    const rows = sorted(filtered(view.everything ? data.groups.flatMap((each) => each.rows) : group.rows), columns[view.column]);
+    const rows = sorted(
+      filtered(view.everything ? data.groups.flatMap((each) => each.rows) : group.rows),
+      columns[view.column],
+    );
     const [from, to] = [view.page * PAGE_ROWS, Math.min(rows.length, (view.page + 1) * PAGE_ROWS)];
-    body.replaceChildren(...rows.slice(from, to).map((row) => make("tr", {}, columns.map((column) => cell(row, column)))));
+    body.replaceChildren(
+      ...rows.slice(from, to).map((row) =>
+        make(
+          "tr",
+          {},
+          columns.map((column) => cell(row, column)),
+        ),
+      ),
+    );
     position.textContent = rows.length ? `${count(from + 1)} to ${count(to)} of ${count(rows.length)}` : "none";
     [previous.disabled, next.disabled] = [from === 0, to === rows.length];
     const order = view.descending ? "descending" : "ascending";
@@ -92,10 +110,29 @@ function tablePanel(group) {
   };
   refreshTable();
   const input = ({ target }) => refreshTable({ filter: target.value });
-  const filter = make("input", { id: "filter", type: "search", placeholder: "Filter", "aria-label": "Filter", value: view.filter, input });
+  const filter = make("input", {
+    id: "filter",
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter",
+    value: view.filter,
+    input,
+  });
   const change = ({ target }) => refreshTable({ everything: target.checked });
   const everything = make("input", { id: "everything", type: "checkbox", checked: view.everything, change });
-  const controls = [data.groups.length > 1 && make("label", {}, everything, " every point and device"), filter, position, previous, next];
+  const controls = [
+    data.groups.length > 1 && make("label", {}, everything, " every point and device"),
+    filter,
+    position,
+    previous,
+    next,
+  ];
   const table = make("div", { class: "scroll" }, make("table", {}, make("thead", {}, make("tr", {}, headings)), body));
-  return panel("table", "All configurations", "Click a heading to sort. Filter by NAME=value, or by any word.", table, controls);
+  return panel(
+    "table",
+    "All configurations",
+    "Click a heading to sort. Filter by NAME=value, or by any word.",
+    table,
+    controls,
+  );
 }

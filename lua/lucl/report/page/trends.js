@@ -9,10 +9,22 @@ function progress(group) {
   for (const point of points) if (!records.length || isBetter(point.y, records.at(-1).y)) records.push(point);
   records.push({ ...records.at(-1), x: all.at(-1).x });
   const x = axis([], "", timed ? "seconds of sweeping" : "configurations tried");
-  const y = axis(points.map((point) => point.y), objective.unit);
-  const look = { showLine: true, stepped: "before", pointRadius: ({ dataIndex }) => (dataIndex < records.length - 1 ? 3 : 0) };
+  const y = axis(
+    points.map((point) => point.y),
+    objective.unit,
+  );
+  const look = {
+    showLine: true,
+    stepped: "before",
+    pointRadius: ({ dataIndex }) => (dataIndex < records.length - 1 ? 3 : 0),
+  };
   const datasets = [series("best so far", records, colour("best"), look), cloud("tried", points, x, y)];
-  return panel("progress", "Best so far", "Every configuration that worked, as it was tried.", plot("Best so far", datasets, x, y));
+  return panel(
+    "progress",
+    "Best so far",
+    "Every configuration that worked, as it was tried.",
+    plot("Best so far", datasets, x, y),
+  );
 }
 
 function scalingPlot(group, along, measure) {
@@ -30,20 +42,30 @@ function scalingPlot(group, along, measure) {
       .sort((a, b) => a.x - b.x);
   const datasets = data.devices.map((device, i) => {
     const label = data.devices.length > 1 ? `best on ${device.name}` : "best at each point";
-    return series(label, line(i, (rows) => rows[0]), i === group.device ? colour("best") : palette(i + 3), { showLine: true });
+    return series(
+      label,
+      line(i, (rows) => rows[0]),
+      i === group.device ? colour("best") : palette(i + 3),
+      { showLine: true },
+    );
   });
   const follow = (label, model, shade) => {
     const points = line(group.device, (rows) => rows.find((row) => agree(data.params, row, model)));
-    datasets.push(series(label, points, colour(shade), { showLine: true, borderDash: [5, 4], pointRadius: 2.5 }));
+    const look = { showLine: true, borderDash: [5, 4], pointRadius: 2.5 };
+    if (points.length > 1) datasets.push(series(label, points, colour(shade), look));
   };
-  if (data.params.length && group.eligible) follow(`the winner of ${describe(group.rows[0], data.axes)}`, group.rows[0], "accent");
+  if (data.params.length && group.eligible)
+    follow(`the winner of ${describe(group.rows[0], data.axes)}`, group.rows[0], "accent");
   if (group.baseline !== false) follow("baseline", group.baseline, "warm");
   const x = along.numbers ? axis(along.numbers, "", along.name) : categories(along.labels);
   if (along.numbers) {
     x.afterBuildTicks = (built) => (built.ticks = along.numbers.map((value) => ({ value })));
     Object.assign(x.ticks, { autoSkip: true, autoSkipPadding: 12, maxTicksLimit: 12 });
   }
-  const y = axis(datasets.flatMap((dataset) => dataset.data.map((point) => point.y)), measure.unit);
+  const y = axis(
+    datasets.flatMap((dataset) => dataset.data.map((point) => point.y)),
+    measure.unit,
+  );
   return plot(`Scaling along ${along.name}`, datasets, x, y, datasets.length > 1);
 }
 
@@ -51,18 +73,34 @@ function scaling(group) {
   const axes = data.axes.filter((variable) => variable.labels.length > 1);
   const measures = data.measures.filter((measure) => measure.values.some((value) => typeof value === "number"));
   if (!axes.length || !measures.length) return null;
-  const chosen = { axis: 0, measure: Math.max(0, measures.findIndex((measure) => measure.unit.endsWith("/s"))) };
+  const chosen = {
+    axis: 0,
+    measure: Math.max(
+      0,
+      measures.findIndex((measure) => measure.unit.endsWith("/s")),
+    ),
+  };
   const current = () => scalingPlot(group, axes[chosen.axis], measures[chosen.measure]);
   const body = make("div", {}, current());
   const control = (key, label, list) =>
     list.length > 1 &&
-    menu(`scaling-${key}`, label, list.map((item) => item.name), chosen[key], (index) => {
-      chosen[key] = index;
-      body.replaceChildren(current());
-      drawPlots();
-    });
-  const hint = data.axes.length > 1 ? "The other axes stay at the chosen point." : "How the results change with the problem.";
-  return panel("scaling", "Scaling", hint, body, [control("measure", "show", measures), control("axis", "along", axes)]);
+    menu(
+      `scaling-${key}`,
+      label,
+      list.map((item) => item.name),
+      chosen[key],
+      (index) => {
+        chosen[key] = index;
+        body.replaceChildren(current());
+        drawPlots();
+      },
+    );
+  const hint =
+    data.axes.length > 1 ? "The other axes stay at the chosen point." : "How the results change with the problem.";
+  return panel("scaling", "Scaling", hint, body, [
+    control("measure", "show", measures),
+    control("axis", "along", axes),
+  ]);
 }
 
 function roofline(group) {
@@ -86,13 +124,27 @@ function roofline(group) {
   const [least, most] = extent([ridge, ...extent(points.map((point) => point.x))]);
   const note = `${quantity(bandwidth, "B/s")} and ${quantity(flops, rate.unit)}`;
   const roof = [least / 4, ridge, most * 4].map((x) => ({ x, y: Math.min(flops, x * bandwidth), note }));
-  const x = axis(roof.map((point) => point.x), "", "FLOP per byte", true);
-  const y = axis([...roof, ...points].map((point) => point.y), rate.unit, "", true);
+  const x = axis(
+    roof.map((point) => point.x),
+    "",
+    "FLOP per byte",
+    true,
+  );
+  const y = axis(
+    [...roof, ...points].map((point) => point.y),
+    rate.unit,
+    "",
+    true,
+  );
   const datasets = [
-    series("best", pointsOf(groups.flatMap((other) => eligibleRows(other).slice(0, 1))), colour("best"), { pointRadius: 4.5 }),
+    series("best", pointsOf(groups.flatMap((other) => eligibleRows(other).slice(0, 1))), colour("best"), {
+      pointRadius: 4.5,
+    }),
     series("roof", roof, colour("faint"), { showLine: true, pointRadius: 0, borderDash: known ? [] : [5, 4] }),
     cloud("tried", points, x, y),
   ];
-  const hint = known ? `The roof is the device's peak: ${note}.` : `The device's peak is unknown. Dashed: the most reached, ${note}.`;
+  const hint = known
+    ? `The roof is the device's peak: ${note}.`
+    : `The device's peak is unknown. Dashed: the most reached, ${note}.`;
   return panel("roofline", "Roofline", hint, plot("Roofline", datasets, x, y));
 }
