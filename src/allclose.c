@@ -1,6 +1,7 @@
 /* cl.allclose: whether two arrays hold nearly the same values, and where they do not. */
 #include "lucl.h"
 
+#include <float.h>
 #include <math.h>
 
 typedef struct {
@@ -32,6 +33,18 @@ static double integer_gap(lucl_scalar a, const char *x, lucl_scalar b, const cha
   return fabs((double)gap);
 }
 
+enum { BLOCK = 256 };
+
+/* A first look that the compiler can vectorize. The margin covers its rounding, so it passes nothing that differs. */
+static bool surely_close(const float *got, const float *wanted, float rtol, float atol) {
+  int doubts = 0;
+  for (int i = 0; i < BLOCK; i++) {
+    float gap = fabsf(got[i] - wanted[i]);
+    doubts |= !(gap <= 0.999F * (atol + rtol * fabsf(wanted[i]))) | !(gap <= FLT_MAX) | ((gap < FLT_MIN) & (gap != 0));
+  }
+  return !doubts;
+}
+
 /* Compares `count` built-in elements, which all count as element c->element if `inside` a struct. */
 static void compare_numbers(comparison *c, const lucl_type *a, const char *x, const lucl_type *b, const char *y,
                             size_t count, bool inside) {
@@ -40,6 +53,11 @@ static void compare_numbers(comparison *c, const lucl_type *a, const char *x, co
        integers = !lucl_is_real(a) && !lucl_is_real(b);
   size_t stride = lucl_stride(a);
   for (size_t at = 0; at < count * stride; at++) {
+    if (floats && at % BLOCK == 0 && at + BLOCK <= count * stride && rtol + atol < 1e30 &&
+        surely_close((const float *)x + at, (const float *)y + at, (float)rtol, (float)atol)) {
+      at += BLOCK - 1;
+      continue;
+    }
     if (a->count == 3 && at % 4 == 3) continue;
     double got = floats ? ((const float *)x)[at] : lucl_get_real(a->scalar, x, at);
     double wanted = floats ? ((const float *)y)[at] : lucl_get_real(b->scalar, y, at);

@@ -54,7 +54,8 @@ void lucl_set_argument(lua_State *L, const lucl_binding *binding, size_t size, c
   /* A handle can come back for another buffer, but only after a release. */
   uint64_t bits = 0, releases = kernel->object.state->releases;
   bool small = value && size <= sizeof bits;
-  if (small) memcpy(&bits, value, size);
+  /* Constant sizes let the compiler copy without a call. */
+  if (small) size == 8 ? memcpy(&bits, value, 8) : size == 4 ? memcpy(&bits, value, 4) : memcpy(&bits, value, size);
   if (small && parameter->held.size == size && parameter->held.bits == bits && parameter->held.releases == releases)
     return;
   parameter->held.size = 0;
@@ -99,7 +100,7 @@ void lucl_check_pointer(lua_State *L, const lucl_binding *binding, const lucl_ty
   }
 }
 
-static void bind_value(lua_State *L, const lucl_binding *binding) {
+__attribute__((noinline)) static void bind_value(lua_State *L, const lucl_binding *binding) {
   const lucl_type *type = binding->parameter->type;
   if (binding->parameter->kind != LUCL_VALUE || !type) lucl_refuse_kind(L, binding);
   if (type->size > LARGEST_VALUE) lucl_refuse(L, binding, "a struct passed by value may take at most 32 KiB");
@@ -110,7 +111,11 @@ static void bind_value(lua_State *L, const lucl_binding *binding) {
 }
 
 static void bind_one(lua_State *L, lucl_binding *binding) {
-  lucl_object *object = lucl_to_object(L, binding->index);
+  const lucl_parameter *parameter = binding->parameter;
+  uint64_t bits = 0;
+  if (parameter->kind == LUCL_VALUE && parameter->type && lucl_store_plain(L, binding->index, parameter->type, &bits))
+    return lucl_set_argument(L, binding, parameter->type->size, &bits);
+  lucl_object *object = lucl_recognize(L, binding->stream->state, binding->index);
   if (!object) return bind_value(L, binding);
   if (object->released) lucl_refuse(L, binding, NULL);
   if (!object->class->bind) lucl_refuse_kind(L, binding);

@@ -12,7 +12,7 @@ static size_t store_plain(lua_State *L, int table, lucl_scalar scalar, void *dat
   /* lua_geti is the faster, and is raw for a table with no metatable. */
   int (*get)(lua_State *, int, lua_Integer) = lua_getmetatable(L, table) ? lua_rawgeti : lua_geti;
 #define STORE(c_type, value_type, read, fits)                                                                          \
-  for (; i < count && get(L, table, (lua_Integer)i + 1) == LUA_TNUMBER; i++) {                                 \
+  for (; i < count && get(L, table, (lua_Integer)i + 1) == LUA_TNUMBER; i++) {                                         \
     value_type value = read;                                                                                           \
     if (!(fits)) break;                                                                                                \
     ((c_type *)data)[i] = (c_type)value;                                                                               \

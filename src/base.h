@@ -47,6 +47,7 @@ typedef struct lucl_state {
     size_t count, reap_at;
     bool reaping, may_fail; /* may_fail: a user event has failed */
   } pending;
+  void *recent[64]; /* see lucl_recognize */
   struct lucl_stream *streams;
   size_t live_streams, dead_streams;
   struct lucl_state **exit_ticket; /* see shutdown.c */
@@ -171,8 +172,22 @@ void lucl_publish(lua_State *L, const luaL_Reg *functions);
 void lucl_add_methods(lua_State *L, const lucl_class *class, const luaL_Reg *methods);
 /* Pushes a zeroed object with `extra` bytes after it. Make it first, then acquire what it holds. */
 void *lucl_new(lua_State *L, const lucl_class *class, size_t extra);
+void *lucl_new_in(lua_State *L, lucl_state *state, const lucl_class *class, size_t extra);
 /* Any lucl object, released or not, else NULL. */
 lucl_object *lucl_to_object(lua_State *L, int index);
+static inline void **lucl_recent_slot(lucl_state *state, const void *object) {
+  return &state->recent[(uintptr_t)object * 0x9e3779b97f4a7c15 >> 58];
+}
+/* The same for a launch, in one call of Lua's API for an object seen lately. An object is remembered only until its
+   release, which comes before its memory is freed. */
+static inline lucl_object *lucl_recognize(lua_State *L, lucl_state *state, int index) {
+  lucl_object *object = lua_touserdata(L, index);
+  void **slot = lucl_recent_slot(state, object);
+  if (!object || *slot == object) return object;
+  object = lucl_to_object(L, index);
+  if (object && object->class->release && !object->released) *slot = object;
+  return object;
+}
 void *lucl_test(lua_State *L, int index, const lucl_class *class);
 /* Raises unless the value is of this class and not released. */
 void *lucl_check(lua_State *L, int index, const lucl_class *class);

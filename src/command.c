@@ -5,12 +5,19 @@
 #define ON_WAIT "lucl.on_wait"
 enum { LONGEST_WAIT_LIST = 1 << 16 };
 
-void lucl_command_open(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options) {
-  lucl_stream *stream = lucl_check_stream(L, queue_index);
-  *command = (lucl_command){.stream = stream, .queue_index = lua_absindex(L, queue_index)};
+void lucl_command_open(lua_State *L, lucl_command *command, lucl_queue *queue, int queue_index, const char *kind,
+                       int options) {
+  lucl_stream *stream = queue->stream;
+  command->queue = queue;
+  command->stream = stream;
+  command->queue_index = queue_index > 0 ? queue_index : lua_absindex(L, queue_index);
+  command->event = NULL, command->block = NULL, command->wait_list = NULL;
+  command->kernel_index = command->after_count = 0;
+  command->wait_count = 0;
+  command->began = 0;
   lucl_throttle(L, stream);
   lucl_reap_some(stream->state);
-  if (lucl_option(L, options, "after")) {
+  if (options && lucl_option(L, options, "after")) {
     command->after = lua_gettop(L);
     size_t count = lua_istable(L, -1) ? lua_rawlen(L, -1) : 1;
     if (count > LONGEST_WAIT_LIST)
@@ -21,7 +28,7 @@ void lucl_command_open(lua_State *L, lucl_command *command, int queue_index, con
   }
   if (!kind) return;
   lucl_tend_events(L, stream->state);
-  command->event = lucl_new_event(L, kind);
+  command->event = lucl_new_event(L, stream->state, kind);
   command->index = lua_gettop(L);
 }
 
@@ -50,7 +57,7 @@ static void add_dependency(lua_State *L, lucl_command *command) {
 
 void lucl_command_arm(lua_State *L, lucl_command *command) {
   lucl_stream *stream = command->stream;
-  if (((lucl_object *)lua_touserdata(L, command->queue_index))->released) lucl_error(L, "this queue has been released");
+  if (command->queue->object.released) lucl_error(L, "this queue has been released");
   for (int i = 1; i <= command->after_count; i++) {
     if (lua_istable(L, command->after))
       lua_rawgeti(L, command->after, i);
@@ -66,14 +73,14 @@ void lucl_command_arm(lua_State *L, lucl_command *command) {
 }
 
 void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options) {
-  lucl_command_open(L, command, queue_index, kind, options);
+  lucl_command_open(L, command, lucl_check(L, queue_index, &lucl_queue_class), queue_index, kind, options);
   lucl_command_arm(L, command);
 }
 
 void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, const char *kind) {
   lucl_stream *stream = lucl_check_stream(L, queue_index);
   lucl_service(L, stream);
-  lucl_command_open(L, command, queue_index, kind, 0);
+  lucl_command_open(L, command, lucl_check(L, queue_index, &lucl_queue_class), queue_index, kind, 0);
   command->stream = lucl_service(L, lucl_check_stream(L, command->queue_index));
   lucl_command_arm(L, command);
 }
@@ -100,8 +107,8 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
   /* PoCL aborts when a user event fails and nobody holds the event of a command behind it. */
   if (event->gates) lucl_defer(stream->state, event->handle, do_nothing, NULL);
   join(L, &stream->gates, event->gates);
-  /* NVIDIA holds back the rest of even an out-of-order queue. */
-  if (!stream->out_of_order || !stream->on_host) join(L, &stream->barrier, event->gates);
+  /* NVIDIA and Oclgrind hold back the rest of even an out-of-order queue. */
+  if (!stream->out_of_order || !stream->on_host || stream->runs_in_flush) join(L, &stream->barrier, event->gates);
   if (!command->began) return;
   luaL_checkstack(L, 5, NULL);
   if (lua_getfield(L, LUA_REGISTRYINDEX, ON_COMMAND) == LUA_TNIL) return lua_pop(L, 1);

@@ -153,7 +153,7 @@ extern const lucl_class lucl_event_class;
 #define LUCL_NAME_VALUE 1 /* the user value for a kernel's name */
 #define LUCL_USER_FAILURE (-9000)
 /* Pushes an event with no handle yet. */
-lucl_event *lucl_new_event(lua_State *L, const char *kind);
+lucl_event *lucl_new_event(lua_State *L, lucl_state *state, const char *kind);
 /* Call once the handle is set. */
 void lucl_event_born(lucl_event *event);
 /* Copies what there is to know of an ended command, and lets go of the driver's event. */
@@ -178,6 +178,7 @@ int lucl_run_handlers(lua_State *L);
    lucl_wait_event(L, command.index);                if the call blocks */
 
 typedef struct {
+  lucl_queue *queue;
   lucl_stream *stream;
   lucl_event *event; /* set its `bytes` */
   int index, queue_index, kernel_index, after, after_count;
@@ -191,7 +192,8 @@ typedef struct {
 /* `kind` is a static string. `options` (or 0) may hold `after`. Leaves the event on top of the stack. */
 void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options);
 /* The same in two halves: the first allocates, and makes no event for a NULL kind; the second reads handles. */
-void lucl_command_open(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options);
+void lucl_command_open(lua_State *L, lucl_command *command, lucl_queue *queue, int queue_index, const char *kind,
+                       int options);
 void lucl_command_arm(lua_State *L, lucl_command *command);
 /* Begins a command on the queue's service stream. */
 void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, const char *kind);

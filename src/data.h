@@ -80,6 +80,19 @@ static inline bool lucl_real_fits(lucl_scalar scalar, double value) {
 
 /* Converts the value into `type->size` bytes, padding zeroed. On failure, pushes the reason and returns false. */
 bool lucl_store(lua_State *L, int index, const lucl_type *type, void *to);
+/* The same for a number that needs no second look, into a scalar. Pushes nothing. */
+static inline bool lucl_store_plain(lua_State *L, int index, const lucl_type *type, void *to) {
+  if (type->count != 1 || lua_type(L, index) != LUA_TNUMBER) return false;
+  if (type->scalar == LUCL_FLOAT) {
+    double value = lua_tonumber(L, index);
+    return lucl_real_fits(LUCL_FLOAT, value) && memcpy(to, &(float){(float)value}, sizeof(float));
+  }
+  int whole = 0;
+  lua_Integer value = lua_tointegerx(L, index, &whole);
+  bool is_word = type->scalar == LUCL_INT || type->scalar == LUCL_UINT;
+  return is_word && whole && value >= 0 && value <= INT32_MAX &&
+         memcpy(to, &(int32_t){(int32_t)value}, sizeof(int32_t));
+}
 /* `from` must stay valid while finalizers run. */
 void lucl_push_value(lua_State *L, const lucl_type *type, const void *from);
 void lucl_add_value_text(luaL_Buffer *text, const lucl_type *type, const void *from);

@@ -3,8 +3,8 @@
 
 enum { QUEUED, SUBMITTED, STARTED, ENDED };
 
-lucl_event *lucl_new_event(lua_State *L, const char *kind) {
-  lucl_event *event = lucl_new(L, &lucl_event_class, 0);
+lucl_event *lucl_new_event(lua_State *L, lucl_state *state, const char *kind) {
+  lucl_event *event = lucl_new_in(L, state, &lucl_event_class, 0);
   event->kind = kind;
   return event;
 }

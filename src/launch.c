@@ -52,9 +52,13 @@ static bool read_range_table(lua_State *L, lucl_launch *launch, int range) {
   return round_up;
 }
 
-static void read_launch(lua_State *L, lucl_launch *launch, int queue, int kernel_index, int range) {
-  lucl_stream *stream = lucl_check_stream(L, queue);
-  lucl_kernel *kernel = lucl_check(L, kernel_index, &lucl_kernel_class);
+static inline void *check(lua_State *L, lucl_state *state, int index, const lucl_class *class) {
+  lucl_object *object = lucl_recognize(L, state, index);
+  return object && object->class == class && !object->released ? object : lucl_check(L, index, class);
+}
+
+static void read_launch(lua_State *L, lucl_launch *launch, lucl_stream *stream, int kernel_index, int range) {
+  lucl_kernel *kernel = check(L, stream->state, kernel_index, &lucl_kernel_class);
   *launch = (lucl_launch){.stream = stream, .kernel = kernel, .dimensions = 1, .global = {1, 1, 1}, .local = {1, 1, 1}};
   if (kernel->context != stream->context)
     lucl_error(L, "kernel %s was built in another context than the queue's", kernel->name);
@@ -77,7 +81,7 @@ static void read_launch(lua_State *L, lucl_launch *launch, int queue, int kernel
 }
 
 void lucl_prepare(lua_State *L, lucl_launch *launch, int queue, int kernel, int range, int first, int count) {
-  read_launch(L, launch, queue, kernel, range);
+  read_launch(L, launch, lucl_check_stream(L, queue), kernel, range);
   launch->scratch = lucl_bind(L, launch->stream, launch->kernel, first, count);
   lucl_check_limits(L, launch);
 }
@@ -92,15 +96,16 @@ cl_int lucl_enqueue(const lucl_launch *launch, cl_uint wait_count, const cl_even
                                 launch->has_local ? launch->local : NULL, wait_count, wait_list, event);
 }
 
-/* (queue, kernel, range, ...) */
+/* (queue, kernel, range, ...), with the state as an upvalue */
 static int launch_kernel(lua_State *L, bool returns_event) {
   enum { QUEUE = 1, KERNEL, RANGE, FIRST };
   int count = lua_gettop(L) - RANGE;
   lucl_launch launch;
-  read_launch(L, &launch, QUEUE, KERNEL, RANGE);
+  lucl_queue *queue = check(L, lua_touserdata(L, lua_upvalueindex(1)), QUEUE, &lucl_queue_class);
+  read_launch(L, &launch, queue->stream, KERNEL, RANGE);
   bool has_event = returns_event || launch.has_after || launch.stream->barrier || launch.stream->state->observed;
   lucl_command command;
-  lucl_command_open(L, &command, QUEUE, has_event ? "kernel" : NULL, launch.has_after ? RANGE : 0);
+  lucl_command_open(L, &command, queue, QUEUE, has_event ? "kernel" : NULL, launch.has_after ? RANGE : 0);
   if (has_event) {
     lua_getiuservalue(L, KERNEL, LUCL_KERNEL_NAME_VALUE);
     lua_setiuservalue(L, command.index, LUCL_NAME_VALUE);
@@ -121,5 +126,9 @@ static int run(lua_State *L) { return launch_kernel(L, true); }
 static int submit(lua_State *L) { return launch_kernel(L, false); }
 
 void lucl_open_launch(lua_State *L) {
-  lucl_add_methods(L, &lucl_queue_class, (const luaL_Reg[]){{"run", run}, {"submit", submit}, {NULL, NULL}});
+  lua_getfield(L, -1, "methods");
+  lua_getfield(L, -1, lucl_queue_class.name);
+  lua_pushlightuserdata(L, lucl_state_of(L));
+  luaL_setfuncs(L, (const luaL_Reg[]){{"run", run}, {"submit", submit}, {NULL, NULL}}, 1);
+  lua_pop(L, 2);
 }

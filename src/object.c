@@ -7,10 +7,11 @@ static const char class_key = 0;
 enum { METHODS = 1, FIELDS };
 
 lucl_object *lucl_to_object(lua_State *L, int index) {
-  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
+  lucl_object *object = lua_touserdata(L, index);
+  if (!object || !lua_getmetatable(L, index)) return NULL;
   bool ours = lua_rawgetp(L, -1, &class_key) == LUA_TLIGHTUSERDATA;
   lua_pop(L, 2);
-  return ours ? lua_touserdata(L, index) : NULL;
+  return ours ? object : NULL;
 }
 
 void *lucl_test(lua_State *L, int index, const lucl_class *class) {
@@ -38,7 +39,10 @@ static lucl_object *check_any(lua_State *L, int index) {
 }
 
 void *lucl_new(lua_State *L, const lucl_class *class, size_t extra) {
-  lucl_state *state = lucl_state_of(L);
+  return lucl_new_in(L, lucl_state_of(L), class, extra);
+}
+
+void *lucl_new_in(lua_State *L, lucl_state *state, const lucl_class *class, size_t extra) {
   if (state->closed) lucl_error(L, "lucl has shut down");
   lucl_object *object = lua_newuserdatauv(L, class->size + extra, class->user_values);
   memset(object, 0, class->size + extra);
@@ -52,6 +56,8 @@ void *lucl_new(lua_State *L, const lucl_class *class, size_t extra) {
 void lucl_release(lucl_object *object) {
   if (object->released || !object->class->release) return;
   object->released = true;
+  void **slot = lucl_recent_slot(object->state, object);
+  if (*slot == object) *slot = NULL;
   if (object->class->bind) object->state->releases++;
   object->class->release(object);
 }
@@ -114,12 +120,12 @@ static void copy_fields(lua_State *L, int to) {
 
 /* Upvalues: methods, fields, the class's own __index or nil. */
 static int index_object(lua_State *L) {
+  lua_pushvalue(L, 2);
+  if (lua_rawget(L, lua_upvalueindex(METHODS)) != LUA_TNIL) return 1;
   if (lua_type(L, 2) != LUA_TSTRING) {
     lua_CFunction own = lua_tocfunction(L, lua_upvalueindex(3));
     return own ? own(L) : 0;
   }
-  lua_pushvalue(L, 2);
-  if (lua_rawget(L, lua_upvalueindex(METHODS)) != LUA_TNIL) return 1;
   lucl_object *object = check_any(L, 1);
   if (lua_getiuservalue(L, 1, 1) == LUA_TTABLE) {
     lua_pushvalue(L, 2);

@@ -54,8 +54,10 @@ void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_
   /* Fills, markers and signatures came with 1.2, and the loader would jump through a NULL entry of an older driver. */
   lucl_need_version(L, device, 120, "lucl");
   read_limits(L, stream);
-  cl_command_queue_properties flags = (stream->profiling ? CL_QUEUE_PROFILING_ENABLE : 0) |
-                                      (stream->out_of_order ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
+  /* Oclgrind ignores the barriers of an out-of-order queue. In order is one of the orders that such a queue allows. */
+  cl_command_queue_properties flags =
+      (stream->profiling ? CL_QUEUE_PROFILING_ENABLE : 0) |
+      (stream->out_of_order && !stream->runs_in_flush ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
   LUCL_CALL(L, clRetainContext, context);
   cl_int code = CL_SUCCESS;
   cl_command_queue handle = clCreateCommandQueue(context, device, flags, &code);

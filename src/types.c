@@ -5,17 +5,17 @@ enum { WIDTHS = 6, DEEPEST = 32, LARGEST = 1 << 24, ANCHORS = 2 };
 static const size_t widths[WIDTHS] = {1, 2, 3, 4, 8, 16};
 
 #define VECTOR(name, scalar, size, count)                                                                              \
-  { name #count, scalar, (size_t)(size) * ((count) == 3 ? 4 : (count)), count, NULL }
+  { #name #count, scalar, (size_t)(size) * ((count) == 3 ? 4 : (count)), count, NULL }
 #define FAMILY(name, scalar, size)                                                                                     \
   {                                                                                                                    \
-    {name, scalar, size, 1, NULL}, VECTOR(name, scalar, size, 2), VECTOR(name, scalar, size, 3),                       \
+    {#name, scalar, size, 1, NULL}, VECTOR(name, scalar, size, 2), VECTOR(name, scalar, size, 3),                      \
         VECTOR(name, scalar, size, 4), VECTOR(name, scalar, size, 8), VECTOR(name, scalar, size, 16)                   \
   }
 static const lucl_type builtins[LUCL_STRUCT][WIDTHS] = {
-    FAMILY("char", LUCL_CHAR, 1),     FAMILY("uchar", LUCL_UCHAR, 1),   FAMILY("short", LUCL_SHORT, 2),
-    FAMILY("ushort", LUCL_USHORT, 2), FAMILY("int", LUCL_INT, 4),       FAMILY("uint", LUCL_UINT, 4),
-    FAMILY("long", LUCL_LONG, 8),     FAMILY("ulong", LUCL_ULONG, 8),   FAMILY("half", LUCL_HALF, 2),
-    FAMILY("float", LUCL_FLOAT, 4),   FAMILY("double", LUCL_DOUBLE, 8),
+    FAMILY(char, LUCL_CHAR, 1),     FAMILY(uchar, LUCL_UCHAR, 1),   FAMILY(short, LUCL_SHORT, 2),
+    FAMILY(ushort, LUCL_USHORT, 2), FAMILY(int, LUCL_INT, 4),       FAMILY(uint, LUCL_UINT, 4),
+    FAMILY(long, LUCL_LONG, 8),     FAMILY(ulong, LUCL_ULONG, 8),   FAMILY(half, LUCL_HALF, 2),
+    FAMILY(float, LUCL_FLOAT, 4),   FAMILY(double, LUCL_DOUBLE, 8),
 };
 
 typedef struct {

@@ -14,7 +14,7 @@ cl_int lucl_end_user_event(lucl_event *event, cl_int status) {
 /* cl.user_event(context or queue) */
 static int new_user_event(lua_State *L) {
   lua_settop(L, 1);
-  lucl_event *event = lucl_new_event(L, "user");
+  lucl_event *event = lucl_new_event(L, lucl_state_of(L), "user");
   cl_context context = lucl_test(L, 1, &lucl_queue_class)
                            ? lucl_check_stream(L, 1)->context
                            : ((lucl_context *)lucl_check(L, 1, &lucl_context_class))->handle;

@@ -15,7 +15,13 @@ for _ = 1, buffers do
   most, resident = math.max(most, (core.memory())), math.max(resident, uv.resident_set_memory() - before)
 end
 q:finish()
-print(("%s dropped buffers of 64 MiB: at most %d held; resident memory grew by %s"):format(text.count(buffers), most >> 26, text.bytes(resident)))
+print(
+  ("%s dropped buffers of 64 MiB: at most %d held; resident memory grew by %s"):format(
+    text.count(buffers),
+    most >> 26,
+    text.bytes(resident)
+  )
+)
 
 local heap, small = {}, q:buffer("uchar", 1)
 while collectgarbage "count" < 100e6 / 1024 do
@@ -28,5 +34,11 @@ for i = 1, launches do
   if i % (launches // 5) == 0 then sizes[#sizes + 1] = text.bytes(uv.resident_set_memory()) end
 end
 q:finish()
-print(("%s launches beside a 100 MB heap of %s tables, %s each"):format(text.count(launches), text.count(#heap), text.seconds((cl.now() - start) / launches)))
+print(
+  ("%s launches beside a 100 MB heap of %s tables, %s each"):format(
+    text.count(launches),
+    text.count(#heap),
+    text.seconds((cl.now() - start) / launches)
+  )
+)
 print("  resident at the start, then after each fifth: " .. table.concat(sizes, ", "))

@@ -52,9 +52,15 @@ static void round_trip(void *unused) {
   }
 }
 
-static void upload(void *host) { check(clEnqueueWriteBuffer(queue, large, CL_TRUE, 0, transfer_bytes, host, 0, NULL, NULL)); }
-static void download(void *host) { check(clEnqueueReadBuffer(queue, large, CL_TRUE, 0, transfer_bytes, host, 0, NULL, NULL)); }
-static int ascending(const void *a, const void *b) { return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b); }
+static void upload(void *host) {
+  check(clEnqueueWriteBuffer(queue, large, CL_TRUE, 0, transfer_bytes, host, 0, NULL, NULL));
+}
+static void download(void *host) {
+  check(clEnqueueReadBuffer(queue, large, CL_TRUE, 0, transfer_bytes, host, 0, NULL, NULL));
+}
+static int ascending(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
 
 static void measure(const char *name, void (*action)(void *), void *argument, int count) {
   double times[REPEATS];
@@ -94,7 +100,8 @@ int main(int count, char **words) {
   check(code), check(clBuildProgram(program, 0, NULL, "", NULL, NULL));
   kernel = clCreateKernel(program, "scale", &code), check(code);
   static float zeros[ITEMS];
-  for (int i = 0; i < 2; i++) small[i] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof zeros, zeros, &code), check(code);
+  for (int i = 0; i < 2; i++)
+    small[i] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof zeros, zeros, &code), check(code);
   measure("run", launch, &queue, LAUNCHES);
   measure("submit", launch, NULL, LAUNCHES);
   measure("wait", round_trip, NULL, LAUNCHES / 4);
@@ -107,7 +114,8 @@ int main(int count, char **words) {
   free(ordinary);
   cl_mem locked = clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, transfer_bytes, NULL, &code);
   check(code);
-  void *pinned = clEnqueueMapBuffer(queue, locked, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, transfer_bytes, 0, NULL, NULL, &code);
+  void *pinned =
+      clEnqueueMapBuffer(queue, locked, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, transfer_bytes, 0, NULL, NULL, &code);
   check(code);
   measure("pinned_upload", upload, memset(pinned, 1, transfer_bytes), 1);
   measure("pinned_download", download, pinned, 1);

@@ -46,6 +46,7 @@ function devices.list(selector)
   if type(selector) ~= "string" then
     errors.raise('a selector is "gpu", "cpu", "accelerator", an index or part of a name, got %s', errors.show(selector))
   end
+  ---@cast selector string
   local word, found = selector:lower(), {}
   if word:find "^%d+$" and all[tonumber(word)] then return { all[tonumber(word)] } end
   for _, device in ipairs(all) do

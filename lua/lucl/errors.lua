@@ -8,6 +8,7 @@ local errors = {}
 ---Raises a message with the file and line of the first caller outside lucl.
 ---@param format string
 ---@param ... any
+---@return any nothing: this lets it stand for a value
 function errors.raise(format, ...)
   error(core.where() .. format:format(...), 0)
 end

@@ -33,7 +33,13 @@ describe("arrays #driverless", function()
     local top = cl.array("ulong", { 0xFFFFFFFFFFFFFFFF, 2 ^ 63 })
     assert.equal("ulong[2] {18446744073709551615, 9223372036854775808}", tostring(top))
     assert.equal(0xFFFFFFFFFFFFFFFF, top:max())
-    for _, case in ipairs { { "ulong", 2 ^ 64 }, { "ulong", -1.0 }, { "long", 2 ^ 63 }, { "float", 1e39 }, { "half", 65520 } } do
+    for _, case in ipairs {
+      { "ulong", 2 ^ 64 },
+      { "ulong", -1.0 },
+      { "long", 2 ^ 63 },
+      { "float", 1e39 },
+      { "half", 65520 },
+    } do
       fails(function()
         cl.array(case[1], { case[2] })
       end, "outside the range of " .. case[1])
@@ -75,7 +81,10 @@ describe("arrays #driverless", function()
     for i = 1, #bits do
       if halves[i] == halves[i] and back[i] ~= bits[i] then error(("half %x changed"):format(bits[i])) end
     end
-    assert.same({ 2048, 2052, 0, 2 ^ -23, 65504 }, cl.array("half", { 2049, 2051, 2 ^ -25, 3 * 2 ^ -25, 65519 }):totable())
+    assert.same(
+      { 2048, 2052, 0, 2 ^ -23, 65504 },
+      cl.array("half", { 2049, 2051, 2 ^ -25, 3 * 2 ^ -25, 65519 }):totable()
+    )
   end)
 
   it("agree with string.pack on seeded random values", function()
@@ -160,6 +169,19 @@ describe("allclose #driverless", function()
     assert.is_true(cl.allclose({ 101 }, { 100 }, { rtol = 0.01, atol = 0 }))
     assert.is_false(cl.allclose({ 102 }, { 100 }, { rtol = 0.01, atol = 0.5 }))
     assert.is_true(cl.allclose({ 102 }, { 100 }, { rtol = 0.01, atol = 1 }))
+  end)
+
+  it("finds one bad value anywhere in a long array", function()
+    math.randomseed(5)
+    local wanted = cl.array("float", 1000):random(1, 1, 2)
+    for _, factor in ipairs { 1 + 2e-5, 0 / 0, math.huge, -1 } do
+      local got, at = wanted:copy(), math.random(#wanted)
+      got[at] = got[at] * factor
+      assert.matches(
+        ("^1 of 1000 elements differ; first at %%[%d%%]"):format(at),
+        (select(2, cl.allclose(got, wanted)))
+      )
+    end
   end)
 
   it("matches NaN with nothing, and infinity with itself alone", function()

@@ -27,35 +27,47 @@ describe("a build", function()
   end)
 
   it("takes a BOM, CRLF and Latin-1, with headers beside it and in folders with spaces", function()
-    write(folder .. "/near.h", '\239\187\191#pragma once\r\n#include "far.h"\r\nint near_value(void) { return \\\r\n FAR + 1; } // caf\233')
+    write(
+      folder .. "/near.h",
+      '\239\187\191#pragma once\r\n#include "far.h"\r\nint near_value(void) { return \\\r\n FAR + 1; } // caf\233'
+    )
     write(folder .. "/more headers/far.h", '#ifndef FAR\n#include "../near.h"\n#define FAR 20\n#endif')
-    local path = write(folder .. "/main.cl", table.concat({
-      "\239\187\191/* gr\246\223e",
-      '#include "absent.h" */',
-      '#include "near.h"',
-      "  # include <near.h> /* again,",
-      "   on two lines */",
-      "#if 0",
-      '#include "absent.h"',
-      '#include "near.h"',
-      "#endif",
-      "kernel void get(global int *out) { out[0] = near_value(); out[1] = __LINE__; }",
-    }, "\r\n"))
+    local path = write(
+      folder .. "/main.cl",
+      table.concat({
+        "\239\187\191/* gr\246\223e",
+        '#include "absent.h" */',
+        '#include "near.h"',
+        "  # include <near.h> /* again,",
+        "   on two lines */",
+        "#if 0",
+        '#include "absent.h"',
+        '#include "near.h"',
+        "#endif",
+        "kernel void get(global int *out) { out[0] = near_value(); out[1] = __LINE__; }",
+      }, "\r\n")
+    )
     assert.same({ 21, 10, 0, 0 }, result_of(q:build_file(path, { include = folder .. "/more headers" })))
     assert.equal(21, result_of(q:build_file(path, { options = ('-I "%s/more headers"'):format(folder) }))[1])
   end)
 
   it("keeps each define's kind and text", function()
-    local program = q:build("kernel void get(global float *out) { TYPE u = SUM; out[0] = 1 / REAL; out[1] = 1 / WHOLE; out[2] = u; out[3] = TWICE(ON); }", {
-      defines = { REAL = 16.0, WHOLE = 16, TYPE = "unsigned int", ON = true, ["TWICE(x)"] = "(2 * (x))" },
-      options = "-D 'SUM=(1 + 2)' -cl-mad-enable",
-    })
+    local program = q:build(
+      "kernel void get(global float4 *out) { TYPE u = SUM; *out = (float4)(1 / REAL, 1 / WHOLE, u, TWICE(ON)); }",
+      {
+        defines = { REAL = 16.0, WHOLE = 16, TYPE = "unsigned int", ON = true, ["TWICE(x)"] = "(2 * (x))" },
+        options = "-D 'SUM=(1 + 2)' -cl-mad-enable",
+      }
+    )
     assert.same({ 0.0625, 0, 3, 2 }, result_of(program, "float"))
   end)
 
   it("gives the file, line and source line of an error", function()
     write(folder .. "/bad.h", "\n\nint broken(void) { return in_header; }\n")
-    local path = write(folder .. "/main.cl", '// one\r\n#include "bad.h"\r\nkernel void k(global int *x) {\r\n  x[0] = in_source;\r\n}\r\n')
+    local path = write(
+      folder .. "/main.cl",
+      '// one\r\n#include "bad.h"\r\nkernel void k(global int *x) {\r\n  x[0] = in_source;\r\n}\r\n'
+    )
     local err = fails(function()
       q:build_file(path, { defines = { A = 1, B = 2 } })
     end, folder .. "/bad.h:3:", "{ return in_header; }", path .. ":4:", "  x[0] = in_source;")
@@ -96,14 +108,15 @@ describe("a build", function()
   it("compiles and links apart, with headers as text", function()
     local headers = { ["twice.h"] = "#if 1\ntypedef int number;\n#endif\nnumber twice(number);" }
     local library = q:compile('#include "twice.h"\nnumber twice(number x) { return 2 * x; }', { headers = headers })
-    local main = q:compile('#include "twice.h"\nkernel void get(global number *out) { *out = twice(21); }', { headers = headers })
+    local main =
+      q:compile('#include "twice.h"\nkernel void get(global number *out) { *out = twice(21); }', { headers = headers })
     fails(function()
       main:kernel()
     end, "link it")
     local program = q:link { library, main }
     assert.equal(42, result_of(program)[1])
     assert.equal("int", program:type "number")
-    assert.equal(42, result_of(q:link({ q:link({ library }, { library = true }), main }))[1])
+    assert.equal(42, result_of(q:link { q:link({ library }, { library = true }), main })[1])
   end)
 
   it("saves a binary with its signature, and refuses a damaged one", function()
@@ -122,14 +135,17 @@ describe("a build", function()
   end)
 
   it("serves every device of a context", function()
-    local output, errors = support.script([[
+    local output, errors = support.script(
+      [[
       local cl = require "lucl"
       local devices = cl.device().platform.devices
       local context = cl.context(devices)
       local first, last = cl.queue(context), cl.queue { context = context, device = devices[#devices] }
       local add, sum = first:build("kernel void add(global int *x) { *x += 2; }"):kernel(), first:buffer("int", 1)
       local event = last:run(add, { 1, after = first:run(add, 1, sum) }, sum)
-      print(context.num_devices == #devices, first:read(sum, { after = event })[1])]], { env = { POCL_DEVICES = "pthread pthread" } })
+      print(context.num_devices == #devices, first:read(sum, { after = event })[1])]],
+      { env = { POCL_DEVICES = "pthread pthread" } }
+    )
     assert.equal("true\t4\n", output, errors)
     fails(function()
       cl.context { q.device, q.device }
@@ -159,11 +175,19 @@ describe("a source's text #driverless", function()
   end)
 
   it("maps NVIDIA's and PoCL's logs to the same place", function()
-    local text = source.resolve('#include "a.h"\nbad line', { file = "k.cl", defines = { A = 1 }, headers = { ["a.h"] = "\n\n" } }).text
+    local text = source.resolve(
+      '#include "a.h"\nbad line',
+      { file = "k.cl", defines = { A = 1 }, headers = { ["a.h"] = "\n\n" } }
+    ).text
     local position = select(2, text:match("^(.*)bad line"):gsub("\n", "")) + 1
-    for _, raw in ipairs { ("<kernel>:%d:5: error: oops"):format(position), "error: k.cl:2:5 <Spelling=defines:1:9>: oops" } do
+    for _, raw in ipairs {
+      ("<kernel>:%d:5: error: no"):format(position),
+      "error: k.cl:2:5 <Spelling=defines:1:9>: no",
+    } do
       local _, found = require("lucl.program.log").read(raw, text)
-      assert.same({ { place = { file = "k.cl", number = 2, text = "bad line" }, column = 5, severity = "error", message = "oops" } }, found)
+      assert.same({
+        { place = { file = "k.cl", number = 2, text = "bad line" }, column = 5, severity = "error", message = "no" },
+      }, found)
     end
   end)
 end)

@@ -13,7 +13,8 @@ describe("the lucl command", function()
   end)
 
   it("runs a script with cl, q and its arguments", function()
-    local output, errors, code = support.lucl { script_file "print(cl.version, #q:buffer('int', 3), arg[1], ...)", "--flag", "b" }
+    local output, errors, code =
+      support.lucl { script_file "print(cl.version, #q:buffer('int', 3), arg[1], ...)", "--flag", "b" }
     assert.same({ require("lucl").version .. "\t3\t--flag\t--flag\tb\n", 0 }, { output, code }, errors)
   end)
 
@@ -49,7 +50,8 @@ describe("the lucl command", function()
 end)
 
 describe("Ctrl-C", function()
-  local SPIN = 'spin, flag = q:build("kernel void spin(volatile global int *x) { while (!*x); }"):kernel(), q:buffer("int", 1)\n'
+  local SPIN =
+    'spin, flag = q:build("kernel void spin(volatile global int *x) { while (!*x); }"):kernel(), q:buffer("int", 1)\n'
 
   -- Sends SIGINT a moment after each line "waiting".
   local function interrupting(args, input)
@@ -72,14 +74,17 @@ describe("Ctrl-C", function()
 
   it("ends a script that waits for an endless kernel", function()
     if not spins_safely() then return pending "an endless kernel is run only on a CPU's threads" end
-    local _, errors, code = interrupting { script_file(SPIN .. 'local e = q:run(spin, 1, flag) print "waiting" e:wait()') }
+    local _, errors, code =
+      interrupting { script_file(SPIN .. 'local e = q:run(spin, 1, flag) print "waiting" e:wait()') }
     assert.equal(130, code)
     assert.matches("interrupted!", errors)
   end)
 
   it("returns to the REPL, from each kind of wait", function()
     if not spins_safely() or support.sanitized then return pending "needs Lua's own REPL, and a CPU's threads" end
-    local input = SPIN .. 'q:submit(spin, 1, flag) print("wait" .. "ing") q:finish()\nprint("wait" .. "ing") q:read(flag)\nprint(6 * 7)\n'
+    local input = SPIN
+      .. 'q:submit(spin, 1, flag) print("wait" .. "ing") q:finish()\n'
+      .. 'print("wait" .. "ing") q:read(flag)\nprint(6 * 7)\n'
     local output, errors, code = interrupting({}, input)
     assert.equal(2, select(2, errors:gsub("interrupted!", "")), errors)
     assert.matches("q is a queue on .*\n42\n", (output:gsub("> ", "")))

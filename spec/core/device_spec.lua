@@ -5,7 +5,8 @@ local fails = support.fails
 describe("devices", function()
   it("are chosen by type, index or part of a name", function()
     local device = support.queue().device
-    for _, selector in ipairs { device.type, device.index, device.name:upper(), device.platform.name:sub(1, 6), device } do
+    local platform = device.platform.name:sub(1, 6)
+    for _, selector in ipairs { device.type, device.index, device.name:upper(), platform, device } do
       assert.equal(device, cl.device(selector))
     end
     assert.same({}, cl.devices "no such device")
@@ -48,7 +49,8 @@ end)
 describe("without a driver #driverless", function()
   it("lucl loads, and then says what to install", function()
     local env = { OCL_ICD_VENDORS = support.tempdir(), OCL_ICD_FILENAMES = false }
-    local output, errors, code = support.script('local cl = require "lucl" print(#cl.devices()) cl.queue()', { env = env })
+    local output, errors, code =
+      support.script('local cl = require "lucl" print(#cl.devices()) cl.queue()', { env = env })
     assert.same({ "0\n", 1 }, { output, code })
     assert.matches("apt install pocl-opencl-icd", errors, 1, true)
     assert.matches("apt install", (select(2, support.lucl({ "devices" }, { env = env }))))

@@ -31,7 +31,13 @@ describe("events", function()
     q:marker { after = gate }
     local later = q:run(add, 1, buffer, 1)
     local elsewhere = cl.queue(q.device):marker { after = later }
-    for _, call in ipairs { { gate.wait, gate }, { later.duration, later }, { cl.wait, { elsewhere } }, { q.finish, q }, { q.read, q, buffer } } do
+    for _, call in ipairs {
+      { gate.wait, gate },
+      { later.duration, later },
+      { cl.wait, { elsewhere } },
+      { q.finish, q },
+      { q.read, q, buffer },
+    } do
       fails(function()
         call[1](table.unpack(call, 2))
       end, "would never end")
@@ -56,7 +62,11 @@ describe("events", function()
     local first = loose:run(add, { 1, after = gate }, buffer, 1)
     loose:run(add, { 1, after = first }, buffer, 2)
     local ok, result = pcall(loose.read, loose, unrelated)
-    if q.device.type == "cpu" then assert.equal(7, result[1]) else assert.matches("would never end", not ok and result) end
+    if q.device.type == "cpu" and support.driver ~= "oclgrind" then
+      assert.equal(7, result[1])
+    else
+      assert.matches("would never end", not ok and result)
+    end
     gate:complete()
     loose:barrier()
     assert.equal(12, loose:read(buffer)[1])
@@ -93,12 +103,12 @@ describe("events", function()
 
   it("keep their times after the driver's event was let go", function()
     local events = {}
-    for i = 1, 3000 do
+    for i = 1, 6000 do
       events[i] = q:run(add, 1, buffer, 0)
       if i % 500 == 0 then q:finish() end
     end
-    assert.is_true(select(2, require("lucl.core").memory()) < 2000)
-    assert.is_true(events[1]:duration() > 0 and events[1]:profile().ended <= events[3000]:profile().started)
+    assert.is_true(select(2, require("lucl.core").memory()) < 5000)
+    assert.is_true(events[1]:duration() > 0 and events[1]:profile().ended <= events[6000]:profile().started)
     q:marker({ after = events }):wait()
   end)
 

@@ -9,7 +9,8 @@ describe("a launch", function()
     program = q:build [[
       kernel void sizes(global int *out) {
         for (int d = 0; d < 3; d++) if (get_global_id(d) != get_global_offset(d)) return;
-        for (int d = 0; d < 3; d++) out[d] = get_global_size(d), out[3 + d] = get_local_size(d), out[6 + d] = get_global_offset(d);
+        for (int d = 0; d < 3; d++)
+          out[d] = get_global_size(d), out[3 + d] = get_local_size(d), out[6 + d] = get_global_offset(d);
       }
       __attribute__((reqd_work_group_size(4, 2, 1))) kernel void fixed(global int *out) { out[0] = get_local_size(0); }
       kernel void roomy(global int *out, local int *room) { room[0] = 1; out[0] = room[0]; }
@@ -40,7 +41,12 @@ describe("a launch", function()
 
   it("is refused with its numbers", function()
     local most = q.device.max_work_group_size
-    local err = refuses(sizes, { most + 1, local_size = most + 1 }, { out }, ("local size %d exceeds this device's %d"):format(most + 1, most))
+    local err = refuses(
+      sizes,
+      { most + 1, local_size = most + 1 },
+      { out },
+      ("local size %d exceeds this device's %d"):format(most + 1, most)
+    )
     assert.same({ -54, "CL_INVALID_WORK_GROUP_SIZE", "clEnqueueNDRangeKernel" }, { err.code, err.name, err.call })
     assert.matches("^!spec/core/launch_spec.lua:%d+: sizes: ", "!" .. err)
     refuses(sizes, { 120, local_size = 50 }, { out }, "120 is not a multiple of 50; round_up = true launches 150")
@@ -51,11 +57,27 @@ describe("a launch", function()
     refuses(roomy, 1, { out, cl.scratch(most // 4 + 1) }, "local memory", "exceeds this device's " .. most)
     q:run(roomy, 1, out, cl.scratch(most // 4 - 256)):wait()
     most = q.device.max_constant_buffer_size
-    refuses(program:kernel "lookup", 1, { out, q:buffer("uchar", most + 1) }, ("constant memory of %d"):format(most + 1), "device's " .. most)
+    refuses(
+      program:kernel "lookup",
+      1,
+      { out, q:buffer("uchar", most + 1) },
+      ("constant memory of %d"):format(most + 1),
+      "device's " .. most
+    )
   end)
 
   it("refuses a range that makes no sense", function()
-    for _, range in ipairs { 0, -1, 2.5, "4", {}, { 1, 1, 1, 1 }, { 4, local_size = 0 }, { 4, 4, local_size = 2 }, { 1 << 30, 1 << 30 } } do
+    for _, range in ipairs {
+      0,
+      -1,
+      2.5,
+      "4",
+      {},
+      { 1, 1, 1, 1 },
+      { 4, local_size = 0 },
+      { 4, 4, local_size = 2 },
+      { 1 << 30, 1 << 30 },
+    } do
       local message = refuses(sizes, range, { out })
       assert.truthy(message:find "range" or message:find "local_size", message)
     end

@@ -10,7 +10,8 @@ local BUSY = [[
   local function busy()
     local queue, kernel = cl.queue(context), program:kernel()
     local host, pinned, over = cl.array("int", 64), queue:pinned("int", 64), cl.array("int", 64)
-    local buffer, shared, gate = queue:buffer("int", 64), queue:buffer(over, { zero_copy = true }), cl.user_event(context)
+    local buffer, shared = queue:buffer("int", 64), queue:buffer(over, { zero_copy = true })
+    local gate = cl.user_event(context)
     queue:write(buffer, host, { wait = false, after = gate })
     queue:submit(kernel, 64, shared)
     local event = queue:run(kernel, 64, buffer)
@@ -64,7 +65,8 @@ describe("lifetimes", function()
   end)
 
   it("hold few of the driver's events beside a large heap", function()
-    assert_clean([[
+    assert_clean(
+      [[
       local cl, core = require "lucl", require "lucl.core"
       local q, heap, most = cl.queue(), ("x"):rep(100e6), 0
       local kernel, buffer = q:build("kernel void touch(global int *x) { *x = 1; }"):kernel(), q:buffer("int", 1)
@@ -72,7 +74,9 @@ describe("lifetimes", function()
         q:run(kernel, 1, buffer)
         most = math.max(most, (select(2, core.memory())))
       end
-      print(most < 10000, #heap)]], "true\t100000000\n")
+      print(most < 10000, #heap)]],
+      "true\t100000000\n"
+    )
   end)
 
   it("do not let a kept event pin a finished transfer's data", function()

@@ -78,7 +78,7 @@ describe("buffers", function()
     event:wait()
     assert.equal(into, array)
     assert.is_true(cl.allclose(into, from))
-    assert.matches("^read 3.91 KiB .*B/s$", tostring(event))
+    assert.matches("^read 1 MiB .*B/s$", tostring(select(2, q:read(q:buffer("uchar", 1 << 20)))))
   end)
 
   it("have sub-buffers, which outlive them", function()

@@ -20,7 +20,7 @@ local function read_annotations()
         current = classes[class]
         current.parents = current.parents .. parents
       end
-      local member = line:match "^%-%-%-@field ([%w_]+)"
+      local member = line:match '^%-%-%-@field %[?"?([%w_]+)'
         or line:match "^function %w+[.:]([%w_]+)"
         or line:match "^core%.([%w_]+) ="
         or line:match "^  ([%w_]+) = "
@@ -63,12 +63,16 @@ describe("every export #driverless", function()
 
   it("is in the reference", function()
     local spans = {}
-    for span in (support.read "docs/reference.md" .. support.read "docs/memory.md"):gsub("```.-```", ""):gmatch "`(.-)`" do
+    local pages = support.read "docs/reference.md" .. support.read "docs/memory.md"
+    for span in pages:gsub("```.-```", ""):gmatch "`(.-)`" do
       spans[#spans + 1] = span
     end
     local named = table.concat(spans, " ")
-    assert.equal("", missing(exports, function(_, name)
-      return named:find("%f[%w_]" .. name .. "%f[^%w_]")
-    end))
+    assert.equal(
+      "",
+      missing(exports, function(_, name)
+        return named:find("%f[%w_]" .. name .. "%f[^%w_]")
+      end)
+    )
   end)
 end)

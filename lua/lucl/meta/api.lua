@@ -130,11 +130,11 @@ function Buffer:view(type) end
 ---@return lucl.Buffer
 function Buffer:sub(first, count, options) end
 
----@alias lucl.Status "queued"|"submitted"|"running"|"complete"|"failed"
+---@alias lucl.EventStatus "queued"|"submitted"|"running"|"complete"|"failed"
 
 ---@class lucl.Event: lucl.Resource, lucl.Queried
----@field status lucl.Status
----@field command_execution_status lucl.Status
+---@field status lucl.EventStatus
+---@field command_execution_status lucl.EventStatus
 ---@field kind string "kernel", "read", "write", ...
 ---@field command_type string
 ---@field name string the kernel's, else the kind

@@ -2,7 +2,7 @@
 -- What the C module gives lucl's own Lua layers. Users' API is in api.lua.
 
 ---@class lucl.core
----@field public table<string, any> copied into the public table
+---@field ["public"] table<string, any> copied into the public table
 ---@field methods table<string, table<string, function>> by class
 ---@field fields table<string, table<string, any>> getters and info queries, by class
 ---@field builtin_sizes table<string, integer>
@@ -102,8 +102,9 @@ function core.new_queue(context, device, options) end
 ---@return lucl.OnWait?
 function core.observe(on_command, on_wait) end
 
----Returns the program even where its build failed, with the driver's code and the call that gave it.
----@alias lucl.Builder fun(context: lucl.Context, device: lucl.Device, flags: string, input: any): lucl.Program, integer, string
+---Takes a context, a device, flags and the input. Returns the program even where its build failed, with the driver's
+---code and the call that gave it.
+---@alias lucl.Builder fun(c: lucl.Context, d: lucl.Device, flags: string, input: any): lucl.Program, integer, string
 
 ---@type lucl.Builder
 core.build_source = nil

@@ -50,13 +50,12 @@ local function decode(bytes, at)
     return types.from(description), after
   end
   assert(letter == "t")
-  local value, count, key = {}, nil, nil
-  count, at = ("<I4"):unpack(bytes, at + 1)
+  local value, count, position = {}, ("<I4"):unpack(bytes, at + 1)
   for _ = 1, count do
-    key, at = decode(bytes, at)
-    value[key], at = decode(bytes, at)
+    local key, after_key = decode(bytes, position)
+    value[key], position = decode(bytes, after_key)
   end
-  return value, at
+  return value, position
 end
 
 ---@param device lucl.Device

@@ -170,7 +170,7 @@ function Parser:declaration()
     if token.text == "{" then
       defined = self:body(tokens)
       if #tokens > 0 and tokens[#tokens].text == ")" then return {}, nil end
-      token = { text = "__body", at = token.at }
+      token = { text = "__body", at = token.at, depth = token.depth, conditional = token.conditional }
     end
     tokens[#tokens + 1] = token
   end

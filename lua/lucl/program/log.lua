@@ -20,7 +20,7 @@ local function index_lines(text)
     by_position[#by_position + 1] = entry
     local next_number, next_file = line:match '^%s*#%s*line%s+(%d%d?%d?%d?%d?%d?%d?%d?%d?)%s*"?([^"]*)'
     if next_number then
-      file, number = next_file ~= "" and next_file or file, tonumber(next_number)
+      file, number = next_file ~= "" and next_file or file, math.tointeger(next_number) or 1
     else
       by_file[file] = by_file[file] or {}
       if line:find "%S" or not by_file[file][number] then by_file[file][number] = entry end
