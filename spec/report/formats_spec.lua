@@ -40,6 +40,12 @@ describe("#driverless reports", function()
       holds(text, "Warning (noisy) on the winner: it wavers")
     end)
 
+    it("say why the best is not the row that reads best", function()
+      local rows = { samples.row({ A = 1 }, 1e-3), samples.row({ A = 2 }, 2e-3, { finalist = true }) }
+      holds(tostring(results.new { rows = rows }), "Only the finalists", "Best: A=2")
+      lacks(tostring(samples.gemm()), "Only the finalists")
+    end)
+
     it("give a narrow interval a digit more", function()
       for expected, ci in pairs {
         ["384.6 to 385.2 µs"] = { 384.6e-6, 385.2e-6 },

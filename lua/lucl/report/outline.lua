@@ -206,6 +206,8 @@ local function add_ranking(blocks, sweep, group, limit)
   blocks[#blocks + 1] = heading ~= "" and { heading = heading } or nil
   blocks[#blocks + 1] = tabulate(rows, columns)
   blocks[#blocks + 1] = left > 0 and { sentence = ("… and %s more."):format(text.count(left)) } or nil
+  local upset = words.upset(sweep, group)
+  blocks[#blocks + 1] = upset and { sentence = upset }
 end
 
 ---@param sweep lucl.Results

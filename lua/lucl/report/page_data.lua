@@ -119,6 +119,7 @@ local function groups(sweep)
     for position, warning in ipairs(not sweep.benches and group.best and group.best.warnings or {}) do
       warnings[position] = words.printable(words.warning(warning, "the winner"))
     end
+    warnings[#warnings + 1] = words.upset(sweep, group)
     list[i] = {
       warnings = warnings,
       label = words.printable(words.group(sweep, group)),

@@ -110,6 +110,19 @@ function words.warning(warning, whose)
   return ("Warning (%s) on %s: %s"):format(warning.kind, whose, warning.message)
 end
 
+---Why the best is first, where another row reads better.
+---@param sweep lucl.Results
+---@param group lucl.Group
+---@return string?
+function words.upset(sweep, group)
+  local sign = sweep.objective.goal == "maximize" and -1 or 1
+  for _, row in ipairs(group.rows) do
+    if results.eligible(row) and sign * row.score < sign * group.best.score then
+      return "Only the finalists, which were measured again side by side, can win: other rows were measured once."
+    end
+  end
+end
+
 ---The kinds of a row's warnings.
 ---@param row lucl.Row
 ---@return string
