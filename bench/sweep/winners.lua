@@ -8,30 +8,32 @@ local parser = require "argparse" "bench/sweep/winners.lua"
 parser:option("--runs", nil, "10"):convert(tonumber)
 parser:option("--count"):convert(tonumber)
 parser:option("--strategy", "With random, every run tries the same configurations.", "random")
+parser:flag("--close", "Try only 48 configurations that are all near the best on a GPU.")
 local given = parser:parse()
 
 local q = cl.queue()
 local size, count = sgemm.scale(q.device)
 local sweep = sgemm.sweep(size, given.count or count)
 sweep.strategy = given.strategy
-print(
-  ("%d sweeps of %d configurations (%s) at %d³ on %s"):format(
-    given.runs,
-    sweep.budget.count,
-    sweep.strategy,
-    size,
-    q.device.name
-  )
-)
+if given.close then
+  -- stylua: ignore
+  sweep.params = {
+    TILE_M = { 64, 128 }, TILE_N = { 128, 256 }, TILE_K = { 16 }, WORK_M = { 8 }, WORK_N = { 16 }, VECTOR = { 4 },
+    PAD = { 0, 4 }, STAGES = { 2 }, STRIP = { 4, 8 }, UNROLL = { 1, 4, 16 },
+  }
+end
 
-local winners, wins, began = {}, {}, cl.now()
+local winners, wins, began, tried = {}, {}, cl.now(), 0
 for _ = 1, given.runs do
-  local point = cl.sweep(sweep).best.params
+  local results = cl.sweep(sweep)
+  local point = results.best.params
+  tried = #results.rows
   local name = label(point)
   if not wins[name] then winners[#winners + 1] = point end
   wins[name] = (wins[name] or 0) + 1
 end
-print(("Each took %s."):format(text.seconds((cl.now() - began) / given.runs)))
+local each = text.seconds((cl.now() - began) / given.runs)
+print(("%d sweeps of %d configurations at %d³ on %s, %s each"):format(given.runs, tried, size, q.device.name, each))
 
 local arguments, jobs = sweep.args(winners[1]), { seconds = 3, precision = 0.001 }
 for i = 1, 3 do

@@ -8,7 +8,7 @@ describe("lucl sweep", function()
     local sweep = kit.file "return kit.sweep({ 'good', 'wrong' }, { quiet = false })"
     local stdout, stderr, code = support.lucl { "sweep", sweep, "--save", folder .. "/r.csv" }
     assert.equal(0, code)
-    assert.matches("^Sweeping 2 configurations on ", stderr)
+    assert.matches("^Sweeping twice: 2 configurations on ", stderr)
     assert.matches("\n%[1/2%] HOW=good  [%d.]+ .-s\n%[2/2%] HOW=wrong  wrong: y: ", stderr)
     assert.is_nil(stderr:find "[\r\27]")
     assert.matches("good.*wrong", stdout)

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -69,9 +70,20 @@ static int caught_signal(lua_State *L) {
   return 1;
 }
 
+/* core.terminal_width(descriptor) -> columns or nil. To tell that, libuv would make the descriptor non-blocking. */
+static int terminal_width(lua_State *L) {
+  struct winsize size = {0};
+  if (ioctl((int)luaL_checkinteger(L, 1), TIOCGWINSZ, &size) || !size.ws_col) return lua_pushnil(L), 1;
+  return lua_pushinteger(L, size.ws_col), 1;
+}
+
 void lucl_open_process(lua_State *L) {
-  static const luaL_Reg functions[] = {{"lock_file", lock_file},         {"tether", tether},
-                                       {"catch_signals", catch_signals}, {"release_signals", release_signals},
-                                       {"caught_signal", caught_signal}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"lock_file", lock_file},
+                                       {"tether", tether},
+                                       {"catch_signals", catch_signals},
+                                       {"release_signals", release_signals},
+                                       {"caught_signal", caught_signal},
+                                       {"terminal_width", terminal_width},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

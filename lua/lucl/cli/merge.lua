@@ -82,10 +82,10 @@ function command.run(given)
     end
   end
   sweeping.check_saves(given)
-  local sweep = script and sweeping.load(script, given)
-  local whole = sweep and file.journal(script, sweep) or given.journal or shard.whole(paths[1])
+  local sweep = script and sweeping.load(script, given) --[[@as lucl.Sweep]]
+  local whole = script and file.journal(script, sweep) or given.journal or shard.whole(paths[1]) or given.output
+  if not whole then errors.raise "say which journal to join these into, with -o PATH" end
   local target = given.output or whole
-  if not target then errors.raise "say which journal to join these into, with -o PATH" end
   if #paths == 0 then paths = shard.find(whole, given.shards) end
   if #paths == 0 then errors.raise("there are no shards' journals, such as %s", shard.path(whole, 1, 2)) end
   if sweep then
@@ -94,7 +94,7 @@ function command.run(given)
   local definition = sweep and require("lucl.sweep.definition").new(sweep)
 
   local fields = merge.join(paths, target)
-  local notes, interrupted = { "The finalists were not measured again: for that, name the sweep file too." }, false
+  local notes, interrupted = { "The finalists were not measured again: for that, name the sweep file too." }, nil
   if definition then
     notes, interrupted = hold_finals(definition, fields)
   end

@@ -23,8 +23,8 @@ end
 ---@param given table
 ---@return integer exit_code
 local function hand_to_slurm(sweep, given)
-  local count = math.tointeger(given.slurm)
-  if not count or count < 1 or count > shard.LIMIT then
+  local count = math.tointeger(given.slurm) or 0
+  if count < 1 or count > shard.LIMIT then
     errors.raise("--slurm takes a number of shards from 1 to %d, got %s", shard.LIMIT, given.slurm)
   end
   given.journal = file.journal(given.file, sweep)

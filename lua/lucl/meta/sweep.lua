@@ -49,3 +49,7 @@ function core.release_signals() end
 
 ---@return boolean
 function core.caught_signal() end
+
+---@param descriptor integer
+---@return integer? columns
+function core.terminal_width(descriptor) end

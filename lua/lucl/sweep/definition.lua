@@ -160,6 +160,7 @@ end
 ---@param metrics string[]
 ---@return lucl.Objective
 local function objective_of(given, metrics)
+  ---@type any, any
   local name, goal = given.objective or "median", nil
   if type(name) == "table" then
     local key, value = next(name)

@@ -174,7 +174,7 @@ end
 function Entry:name_of(slot)
   for i = #self.job.steps, 1, -1 do
     for position, argument in ipairs(self.job.steps[i].args) do
-      if argument.slot == slot then return self:parameter(i, position).name or "argument " .. position end
+      if argument.slot == slot then return self:parameter(i, position).name or ("argument " .. position) end
     end
   end
   return "an array"

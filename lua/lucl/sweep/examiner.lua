@@ -82,7 +82,7 @@ function Examiner:trial(station, worker, task, wants_outputs)
     if outputs then outputs.arrays[slot] = Bed.fetch(store.descriptor, job.slots[slot], offset) end
     store:discard(offset, job.slots[slot].size)
   end
-  return failure or self.given.verify and self:verify(task, outputs), outputs
+  return failure or outputs and self.given.verify and self:verify(task, outputs), outputs
 end
 
 ---The fields of a row for a failure. Raises for a mistake in the sweep table, which no row can stand for.

@@ -71,7 +71,7 @@ function finals.judge(rows, measurements, objective, score)
   end
 end
 
----The second measurements that an earlier run took of just these rows, together.
+---The second measurements that an earlier run took of these rows, together.
 ---@param contents lucl.journal.Contents
 ---@param rows lucl.Row[]
 ---@param objective lucl.Objective
@@ -83,7 +83,10 @@ function finals.recall(contents, rows, objective)
     for _, row in ipairs(earlier.name == objective.name and earlier.goal == objective.goal and rows or {}) do
       found[#found + 1] = row.resumed and run.finals[row.key] or nil
     end
-    if #found == #rows then return found end
+    -- Ratios and ties are relative to that run's winner, the one without a ratio, so it must be among them.
+    for _, final in ipairs(#found == #rows and found or {}) do
+      if not final.ratio then return found end
+    end
   end
 end
 

@@ -22,7 +22,7 @@ function Inline.new(store, limits)
 end
 
 ---Nothing can stop a kernel here, but one that ends too late is still reported.
----@private
+---@package
 ---@param seconds number?
 function Inline:start_clock(seconds)
   self.late = self.late or Loop.now() > (self.deadline or math.huge)

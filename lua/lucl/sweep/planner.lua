@@ -91,7 +91,7 @@ function Planner:resolve(text, settings)
     if self.source_count == SOURCE_LIMIT then
       self.sources, self.source_count = {}, 0
     end
-    local resolved = source.resolve(text, settings)
+    local resolved = source.resolve(text, settings) --[[@as table]]
     local preamble = flags.read(nil, settings.options).preamble
     resolved.words = visibility.words(preamble .. resolved.body)
     -- Where a file lies does not change what it compiles to.

@@ -21,7 +21,7 @@ for name, meaning in pairs {
 end
 
 ---@class lucl.sweep.Failure
----@field status lucl.Status|"mistake" A mistake is the sweep table's fault, not the configuration's
+---@field status lucl.RowStatus|"mistake" A mistake is the sweep table's fault, not the configuration's
 ---@field message string
 ---@field fatal boolean? The worker cannot be trusted with anything more
 ---@field doubtful boolean? The configuration may not be to blame
@@ -44,17 +44,17 @@ end
 ---@field gone fun(self): boolean
 
 ---@class lucl.sweep.Process: lucl.sweep.Worker
----@field private handle userdata
----@field private pid integer
----@field private channel userdata
----@field private stderr userdata
----@field private output string
----@field private inbox table[]
----@field private exit {code: integer, signal: integer}?
----@field private limits lucl.sweep.Limits
----@field private tethered boolean?
----@field private paused_at number?
----@field private paused_for number
+---@field package handle userdata
+---@field package pid integer
+---@field package channel userdata
+---@field package stderr userdata
+---@field package output string
+---@field package inbox table[]
+---@field package exit {code: integer, signal: integer}?
+---@field package limits lucl.sweep.Limits
+---@field package tethered boolean?
+---@field package paused_at number?
+---@field package paused_for number
 local Process = {}
 Process.__index = Process
 
@@ -117,7 +117,7 @@ end
 function Process:obituary()
   local signal, output = self.exit.signal, self.output:match "^%s*(.*%S)"
   local message = signal == 0 and ("the process exited with code %d"):format(self.exit.code)
-    or "the process was killed by " .. (SIGNALS[signal] or "signal " .. signal)
+    or "the process was killed by " .. (SIGNALS[signal] or ("signal " .. signal))
   return {
     status = "crash",
     message = output and message .. "\n" .. output or message,

@@ -1,4 +1,5 @@
 -- What a sweep shows while it runs: a bar that redraws itself on a terminal, and a line for each row anywhere else.
+local core = require "lucl.core"
 local results = require "lucl.sweep.results"
 local text = require "lucl.text"
 local uv = require "luv"
@@ -17,7 +18,7 @@ local STDERR = 2
 ---@field private first number? When the first new row came
 ---@field private drawn number
 ---@field private objective lucl.Objective
----@field private terminal userdata?
+---@field private terminal boolean
 ---@field private quiet boolean?
 ---@field private contest lucl.sweep.Contest?
 ---@field private phase string?
@@ -43,9 +44,7 @@ function Progress.new(sweep, total, resumed)
   local self = { total = total, done = resumed, resumed = resumed, failed = 0, began = now(), drawn = 0 }
   self.objective, self.quiet = sweep.objective, sweep.given.quiet
   self.deadline = self.began + ((sweep.given.budget or {}).seconds or math.huge)
-  if not self.quiet and uv.guess_handle(STDERR) == "tty" and os.getenv "TERM" ~= "dumb" then
-    self.terminal = uv.new_tty(STDERR, false)
-  end
+  self.terminal = not self.quiet and uv.guess_handle(STDERR) == "tty" and os.getenv "TERM" ~= "dumb"
   return setmetatable(self, Progress)
 end
 
@@ -106,15 +105,13 @@ function Progress:draw()
   parts[#parts + 1] = self.phase or self:time_left()
   parts[#parts + 1] = self.failed > 0 and self.failed .. " failed" or nil
   parts[#parts + 1] = best and ("best %s  %s"):format(self:score(best), results.label(best.params)) or nil
-  local line, columns = printable(table.concat(parts, "  ")), uv.tty_get_winsize(self.terminal)
-  local cut = utf8.offset(line, (columns or 0) > 0 and columns or 80)
+  local line, columns = printable(table.concat(parts, "  ")), core.terminal_width(STDERR)
+  local cut = utf8.offset(line, columns or 80)
   io.stderr:write("\r" .. (cut and line:sub(1, cut - 1) or line) .. "\27[K")
 end
 
 function Progress:__close()
-  if not self.terminal then return end
-  io.stderr:write "\r\27[K"
-  uv.close(self.terminal)
+  if self.terminal then io.stderr:write "\r\27[K" end
 end
 
 return Progress

@@ -10,6 +10,7 @@ local SYNC_INTERVAL = 1e9 -- nanoseconds
 ---@field contents lucl.journal.Contents What the journal held when it was opened
 ---@field path string?
 ---@field private descriptor integer?
+---@field signal userdata?
 ---@field private synced integer
 local Recorder = {}
 Recorder.__index = Recorder
@@ -37,6 +38,9 @@ function Recorder.open(path)
     error(contents, 0)
   end
   self.descriptor, self.contents = descriptor, contents
+  -- A write past a limit on file sizes must fail as on a full disk, and not kill the process.
+  self.signal = uv.new_signal()
+  uv.signal_start(self.signal, "sigxfsz", function() end)
   return self
 end
 
@@ -74,7 +78,10 @@ function Recorder:write(kind, fields)
 end
 
 function Recorder:__close()
-  if self.descriptor then uv.fs_close(self.descriptor) end
+  if not self.descriptor then return end
+  uv.fs_close(self.descriptor)
+  uv.close(self.signal)
+  uv.run "nowait"
   self.descriptor = nil
 end
 

@@ -2,8 +2,7 @@
 
 ---@alias lucl.Value integer|number|string|boolean
 ---@alias lucl.Point table<string, any> A value for each parameter and axis
----@alias lucl.Interval number[] {low, high}
----@alias lucl.Status "ok"|"build"|"launch"|"wrong"|"overrun"|"crash"|"timeout"
+---@alias lucl.RowStatus "ok"|"build"|"launch"|"wrong"|"overrun"|"crash"|"timeout"
 
 ---@class lucl.DeviceKind
 ---@field name string
@@ -13,7 +12,7 @@
 
 ---@class lucl.Row
 ---@field params lucl.Point The parameters and the axes
----@field status lucl.Status
+---@field status lucl.RowStatus
 ---@field device integer? An index into the results' devices
 ---@field message string? Why it failed
 ---@field median number? Seconds
@@ -81,7 +80,7 @@
 ---@field ties lucl.Row[]
 ---@field gain number?
 ---@field gain_ci lucl.Interval?
----@field counts table<lucl.Status, integer>
+---@field counts table<lucl.RowStatus, integer>
 local Results = {}
 
 local results = {
@@ -222,8 +221,10 @@ local function find_gain(group, objective)
   if not (best and baseline and results.eligible(baseline)) then return end
   if best == baseline then
     group.gain, group.gain_ci = 1.0, { 1.0, 1.0 }
-  elseif objective.name == "median" and baseline.ratio_ci then
-    group.gain, group.gain_ci = baseline.ratio, baseline.ratio_ci
+  elseif objective.name == "median" and objective.goal == "minimize" and baseline.ratio_ci and best.score > 0 then
+    -- The interval is that of paired samples, whose own estimate may differ a little from the medians' ratio.
+    local gain, ci = baseline.score / best.score, baseline.ratio_ci
+    group.gain, group.gain_ci = gain, { math.min(ci[1], gain), math.max(ci[2], gain) }
   else
     local larger, smaller = baseline, best
     if objective.goal == "maximize" then
@@ -383,7 +384,7 @@ end
 
 ---The failed rows by cause, largest group first. Messages that differ only in their numbers are one cause.
 ---@param self lucl.Results
----@return {status: lucl.Status, cause: string, rows: lucl.Row[]}[]
+---@return {status: lucl.RowStatus, cause: string, rows: lucl.Row[]}[]
 function results.failures(self)
   local causes, by_pattern, arrival = {}, {}, {}
   for _, row in ipairs(self.rows) do

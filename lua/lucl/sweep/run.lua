@@ -52,6 +52,21 @@ local function open_contests(setting, kinds)
   return contests, total
 end
 
+---@param given lucl.Sweep
+---@return string?
+local function name_of(given)
+  local kernel, source = given.kernel, given.source
+  if given.name or type(kernel) == "string" then
+    return given.name or kernel --[[@as string]]
+  end
+  if given.file then return given.file:match "[^/]*$" end
+  local names = {}
+  for name in (type(source) == "string" and source or ""):gmatch "kernel%s+void%s+([%w_]+)" do
+    names[#names + 1] = name
+  end
+  return names[1] and table.concat(names, "+", 1, math.min(#names, 3))
+end
+
 ---@param setting lucl.sweep.Setting
 ---@param kinds lucl.sweep.Kind[]
 ---@return table
@@ -59,7 +74,7 @@ local function header_of(setting, kinds)
   local sweep, given = setting.definition, setting.definition.given
   local plan = sweep.shard and setting.planner:plan()
   local header = {
-    name = given.name or type(given.kernel) == "string" and given.kernel or given.file and given.file:match "[^/]*$",
+    name = name_of(given),
     params = sweep.params,
     axes = sweep.axes,
     values = sweep.values,

@@ -114,10 +114,9 @@ function Team:extend()
   if self.exhausted or full or waiting >= contest.search.lookahead then return false end
   -- The search does not know of a baseline until that has its row, but the budget counts it.
   local planned = #contest.rows + waiting - (self.baseline and self.baseline.untimed and 1 or 0)
-  local index, reason = nil, "done"
-  if planned < contest.total then
-    index, reason = contest.search:ask()
-  end
+  self.exhausted = planned >= contest.total
+  if self.exhausted then return false end
+  local index, reason = contest.search:ask()
   self.exhausted = reason == "done"
   if not index then return false end
   local point = definition.point(contest.problem, contest.search.space:point(index))
@@ -228,7 +227,7 @@ end
 ---@private
 ---@param rows lucl.Row[]
 ---@return table[]? measurements
----@return lucl.sweep.Failure? failure
+---@return lucl.Row? failure
 ---@return integer? culprit
 function Team:measure_finalists(rows)
   local station, examiner, tasks, jobs, round = self.stations[1], self.examiner, {}, {}, 0
@@ -247,7 +246,7 @@ function Team:measure_finalists(rows)
     end
   end
   if not failure then
-    local request = { jobs = jobs, round = round, precision = self.setting.definition.given.precision / 4 }
+    local request = { jobs = jobs, round = round, precision = self.setting.definition.given.precision }
     measurements, failure = self.crew:time(worker, station.on_host, "finals", request)
   end
   worker.busy, worker.used = false, true
@@ -282,7 +281,9 @@ function Team:hold_finals(contest)
     if measurements then
       finals.judge(rows, measurements, objective, score)
       return ledger:record_finals(rows)
-    elseif culprit then
+    end
+    ---@cast failure lucl.Row
+    if culprit then
       failure.message = failure.message .. "\n(it had passed once, and failed when it was tried again for the finals)"
       ledger:overrule(rows[culprit], failure)
     elseif retries == 0 then

@@ -10,7 +10,7 @@ local HOPELESS, OUTPACED = 1.3, 1.05 -- times the best so far
 local GLANCE = { samples = 3, seconds = 0.01 }
 local LEAST = { samples = 7, seconds = 1 }
 local REFINING_SECONDS = 0.025
-local FINALS = { seconds_each = 0.1, rounds = 15, most_seconds = 30 }
+local FINALS = { seconds_each = 0.1, rounds = 15, most_seconds = 30, sharper = 4 }
 
 ---@param samples number[]
 ---@param warnings table[]
@@ -70,11 +70,16 @@ function timing.finals(queue, entries, request, allow)
     jobs[i] = entry:bench_job()
   end
   local settings = #jobs == 1 and jobs[1] or jobs
-  settings.seconds, settings.precision = seconds, request.precision
+  settings.seconds, settings.precision = seconds, request.precision / FINALS.sharper
   allow("timeout", 10 + 4 * seconds + 30 * request.round)
   local measurements = {}
   for i, bench in ipairs(#jobs == 1 and { queue:bench(jobs[1]) } or queue:compare(jobs)) do
-    measurements[i] = summarise(bench.samples, bench.warnings)
+    -- The finals aim higher than the user asked, and falling short of that is nothing to warn of.
+    local warnings, precise = {}, statistics.uncertainty(bench.median, bench.ci) <= request.precision
+    for _, warning in ipairs(bench.warnings) do
+      if not (warning.kind == "noisy" and precise and #bench.samples > 1) then warnings[#warnings + 1] = warning end
+    end
+    measurements[i] = summarise(bench.samples, warnings)
     measurements[i].series = bench.samples
   end
   return measurements
