@@ -258,7 +258,7 @@ describe("an image", function()
       local renamed = q:build [[
         typedef image2d_t Picture;
         typedef sampler_t How;
-        kernel void plain(global float *out, read_only Picture from) { *out = read_imagef(from, (int2)0).x; }
+        kernel void plain(global float *out, Picture from) { *out = read_imagef(from, (int2)0).x; }
         kernel void sampled(global float *out, read_only image2d_t from, How how) {
           *out = read_imagef(from, how, (int2)0).y;
         }
@@ -295,7 +295,7 @@ describe("an image", function()
       { "did you mean 'height'", q.image, { width = 1, hieght = 1 } },
       { "a depth needs a height", q.image, { width = 1, depth = 2 } },
       { "no arrays of 3d", q.image, { width = 1, height = 1, depth = 2, array_size = 2 } },
-      { "this device allows", q.image, { width = 1     <<     40, height = 1     <<     40 } },
+      { "this device allows", q.image, { width = 1      <<      40, height = 1      <<      40 } },
       { "rgb float is not an image format", q.image, { width = 1, order = "rgb" } },
       { "has no 1d images of srgba float", q.image, { width = 1, order = "srgba" } },
       { '"unorm_int8" for read_imagef, or "unsigned_int8"', q.image, cl.array("uchar4", 1), { width = 1 } },

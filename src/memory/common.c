@@ -109,7 +109,7 @@ void lucl_check_parameter(lua_State *L, const lucl_binding *binding, lucl_parame
   /* PoCL takes a typedef of an image or a sampler for a pointer, and then reads zeros or aborts. Only a pointer accepts
      NULL; Oclgrind, which is not misled, must not be asked. */
   bool renamed = !unknown && !strstr(binding->parameter->declared, binding->parameter->base);
-  if (renamed && !binding->stream->runs_in_flush &&
+  if (renamed && binding->stream->on_host && !binding->stream->runs_in_flush &&
       clSetKernelArg(binding->kernel->handle, binding->position, sizeof(cl_mem), NULL) == CL_SUCCESS)
     lucl_refuse(
         L, binding,
@@ -135,6 +135,14 @@ char *lucl_lend(lua_State *L, lucl_command *command, const lucl_array *array, bo
   char *data = lucl_array_data(L, array);
   command->block = array->block;
   return data;
+}
+
+void lucl_follow(lua_State *L, lucl_command *command, int earlier) {
+  const lucl_event *event = lucl_test(L, earlier, &lucl_event_class);
+  if (!event || !event->handle) return;
+  command->few[0] = event->handle;
+  command->wait_list = command->few;
+  command->wait_count = 1;
 }
 
 int lucl_end_transfer(lua_State *L, lucl_command *command, cl_int code, const char *call, bool wait, int array) {

@@ -35,19 +35,37 @@ static bool boxes_meet(const lucl_box *a, const lucl_box *b) {
   return true;
 }
 
-static int enqueue(lua_State *L, lucl_command *command, const side *to, const side *from, const size_t *region) {
-  cl_command_queue queue = command->stream->handle;
-#define COPY(call, ...)                                                                                                \
-  lucl_end(L, command, call(queue, from->handle, to->handle, __VA_ARGS__, LUCL_EVENTS(command)), #call)
-  if (from->linear && to->linear)
-    COPY(clEnqueueCopyBuffer, from->offset, to->offset, command->event->bytes);
-  else if (from->linear)
-    COPY(clEnqueueCopyBufferToImage, from->offset, to->box.origin, region);
-  else if (to->linear)
-    COPY(clEnqueueCopyImageToBuffer, from->box.origin, region, to->offset);
+static cl_int enqueue(lucl_command *command, const side *to, const side *from, const size_t *region,
+                      const char **call) {
+#define COPY(function, ...)                                                                                            \
+  (*call = #function, function(command->stream->handle, from->handle, to->handle, __VA_ARGS__, LUCL_EVENTS(command)))
+  if (from->linear && to->linear) return COPY(clEnqueueCopyBuffer, from->offset, to->offset, command->event->bytes);
+  if (from->linear) return COPY(clEnqueueCopyBufferToImage, from->offset, to->box.origin, region);
+  if (to->linear) return COPY(clEnqueueCopyImageToBuffer, from->box.origin, region, to->offset);
+  return COPY(clEnqueueCopyImage, from->box.origin, to->box.origin, region);
+}
+
+/* Reads one side into the array, or writes the array to the other, after the event on top of the stack. */
+static void stage(lua_State *L, side *side, int index, const lucl_array *array, const size_t *region, int options) {
+  int earlier = lua_gettop(L);
+  lucl_command command;
+  lucl_begin(L, &command, QUEUE, index == FROM ? "read" : "write", options);
+  lucl_follow(L, &command, earlier);
+  take_handle(L, side, index, command.stream);
+  size_t bytes = command.event->bytes = lucl_array_size(array);
+  char *data = lucl_lend(L, &command, array, false);
+#define STAGE(function, ...)                                                                                           \
+  lucl_end(L, &command,                                                                                                \
+           function(command.stream->handle, side->handle, CL_FALSE, __VA_ARGS__, data, LUCL_EVENTS(&command)),         \
+           #function)
+  if (side->linear && index == FROM)
+    STAGE(clEnqueueReadBuffer, side->offset, bytes);
+  else if (side->linear)
+    STAGE(clEnqueueWriteBuffer, side->offset, bytes);
+  else if (index == FROM)
+    STAGE(clEnqueueReadImage, side->box.origin, region, 0, 0);
   else
-    COPY(clEnqueueCopyImage, from->box.origin, to->box.origin, region);
-  return 1;
+    STAGE(clEnqueueWriteImage, side->box.origin, region, 0, 0);
 }
 
 /* q:copy(to, from [, options]) -> event */
@@ -83,5 +101,15 @@ int lucl_copy_image(lua_State *L) {
     lucl_raise(L, CL_MEM_COPY_OVERLAP, "clEnqueueCopyImage", NULL);
   if (to.image != from.image && to.storage && to.storage == from.storage)
     lucl_error(L, "copy: the two sides lie in one buffer, so they share memory");
-  return enqueue(L, &command, &to, &from, region);
+  const char *call = NULL;
+  cl_int code = enqueue(&command, &to, &from, region, &call);
+  if (code != CL_INVALID_VALUE) return lucl_end(L, &command, code, call), 1;
+
+  /* NVIDIA refuses a valid copy from a 1d_array image to a buffer. Such a copy goes through the host. */
+  command.event->handle = NULL;
+  lua_pushstring(L, image->type->name);
+  const lucl_array *array = lucl_new_array(L, -1, lucl_volume(region));
+  stage(L, &from, FROM, array, region, options);
+  stage(L, &to, TO, array, region, options);
+  return 1;
 }

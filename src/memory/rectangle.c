@@ -55,7 +55,85 @@ static void check_end(lua_State *L, const side *side, size_t length, const char 
                (lua_Integer)length);
 }
 
-/* Between the buffer at index 2 and an array. */
+/* Between the buffer at index 2 and an array, or else to it from the buffer at index 3. */
+typedef struct {
+  enum { READ, WRITE, COPY } direction;
+  side buffer, other;
+  size_t bytes[3];
+  const lucl_array *array;
+  bool wait;
+  int options, latest; /* `latest` is where the newest event goes on the stack */
+} movement;
+
+static size_t start_of(const side *side) {
+  return side->origin[2] * side->slice + side->origin[1] * side->row + side->origin[0];
+}
+
+#define ENQUEUE(function, ...) (*call = #function, function(command->stream->handle, __VA_ARGS__, LUCL_EVENTS(command)))
+
+static cl_int enqueue(lua_State *L, lucl_command *command, movement move, const char **call) {
+  const lucl_buffer *buffer = lucl_check_buffer(L, 2, command->stream);
+  side *own = &move.buffer, *other = &move.other;
+  bool one_row = move.bytes[1] * move.bytes[2] == 1;
+  if (move.direction == COPY) {
+    const lucl_buffer *source = lucl_check_buffer(L, 3, command->stream);
+    cl_mem to = lucl_whole_buffer(L, buffer), from = lucl_whole_buffer(L, source);
+    own->origin[0] += buffer->origin, other->origin[0] += source->origin;
+    if (one_row) return ENQUEUE(clEnqueueCopyBuffer, from, to, start_of(other), start_of(own), move.bytes[0]);
+    return ENQUEUE(clEnqueueCopyBufferRect, from, to, other->origin, own->origin, move.bytes, other->row, other->slice,
+                   own->row, own->slice);
+  }
+  char *data = lucl_lend(L, command, move.array, move.wait);
+#define TRANSFER(function)                                                                                             \
+  (one_row ? ENQUEUE(function, buffer->handle, CL_FALSE, start_of(own), move.bytes[0], data + start_of(other))         \
+           : ENQUEUE(function##Rect, buffer->handle, CL_FALSE, own->origin, other->origin, move.bytes, own->row,       \
+                     own->slice, other->row, other->slice, data))
+  return move.direction == READ ? TRANSFER(clEnqueueReadBuffer) : TRANSFER(clEnqueueWriteBuffer);
+}
+
+/* Skips `count` rows or slices, and puts the whole offset along x. A lone slice ends where the box does. */
+static void advance(side *side, int axis, size_t count, const size_t bytes[3]) {
+  side->origin[axis] += count;
+  side->origin[0] = start_of(side), side->origin[1] = side->origin[2] = 0;
+  if (bytes[2] == 1) side->slice = side->row * bytes[1];
+}
+
+/* NVIDIA refuses some boxes that lie within their memory. Such a box goes in halves, down to single rows if need be. */
+static void move_box(lua_State *L, const movement *move) {
+  static const char *const kinds[] = {"read", "write", "copy"};
+  lucl_command command;
+  lucl_begin(L, &command, 1, kinds[move->direction], move->options);
+  lucl_follow(L, &command, move->latest);
+  command.event->bytes = lucl_volume(move->bytes);
+  const char *call = NULL;
+  cl_int code = enqueue(L, &command, *move, &call);
+  int axis = move->bytes[2] > 1 ? 2 : 1;
+  if (code != CL_INVALID_VALUE || move->bytes[axis] == 1) {
+    lucl_end(L, &command, code, call);
+    lua_copy(L, command.index, move->latest);
+    return lua_settop(L, move->latest);
+  }
+  command.event->handle = NULL;
+  lua_settop(L, move->latest);
+  for (size_t done = 0, length = move->bytes[axis]; done < length;) {
+    movement half = *move;
+    half.bytes[axis] = done ? length - done : length / 2;
+    advance(&half.buffer, axis, done, half.bytes);
+    advance(&half.other, axis, done, half.bytes);
+    move_box(L, &half);
+    done += half.bytes[axis];
+  }
+}
+
+/* Leaves the event on top of the stack. */
+static void perform(lua_State *L, movement move, const rectangle *region) {
+  memcpy(move.bytes, region->bytes, sizeof move.bytes);
+  lua_pushnil(L);
+  move.latest = lua_gettop(L);
+  move_box(L, &move);
+  if (move.wait) lucl_wait_event(L, move.latest), lucl_run_handlers(L);
+}
+
 static int transfer(lua_State *L, bool reads) {
   static const char *const keys[] = {"into",       "region", "origin", "pitch", "host_origin",
                                      "host_pitch", "wait",   "after",  NULL};
@@ -82,18 +160,9 @@ static int transfer(lua_State *L, bool reads) {
   lucl_check_same_type(L, array->type, buffer->type, what);
   check_end(L, &host, array->count, "array");
 
-  lucl_command command;
-  lucl_begin(L, &command, 1, reads ? "read" : "write", options);
-  command.event->bytes = lucl_volume(region.bytes);
-  cl_mem handle = lucl_check_buffer(L, 2, stream)->handle;
-  char *data = lucl_lend(L, &command, array, wait);
-  cl_int code =
-      reads ? clEnqueueReadBufferRect(stream->handle, handle, CL_FALSE, device.origin, host.origin, region.bytes,
-                                      device.row, device.slice, host.row, host.slice, data, LUCL_EVENTS(&command))
-            : clEnqueueWriteBufferRect(stream->handle, handle, CL_FALSE, device.origin, host.origin, region.bytes,
-                                       device.row, device.slice, host.row, host.slice, data, LUCL_EVENTS(&command));
-  const char *call = reads ? "clEnqueueReadBufferRect" : "clEnqueueWriteBufferRect";
-  return lucl_end_transfer(L, &command, code, call, wait, reads ? index : 0);
+  perform(L, (movement){reads ? READ : WRITE, device, host, .array = array, .wait = wait, .options = options}, &region);
+  if (reads) lua_pushvalue(L, index), lua_insert(L, -2);
+  return reads ? 2 : 1;
 }
 
 /* q:read_rect(buffer, options) -> array, event */
@@ -144,16 +213,7 @@ static int copy_rect(lua_State *L) {
     if (target.slice != source.slice) lucl_error(L, "copy_rect: within one buffer, pitch and from_pitch must be equal");
   }
 
-  lucl_command command;
-  lucl_begin(L, &command, 1, "copy", options);
-  command.event->bytes = lucl_volume(region.bytes);
-  cl_mem to_handle = lucl_whole_buffer(L, lucl_check_buffer(L, 2, stream));
-  cl_mem from_handle = lucl_whole_buffer(L, lucl_check_buffer(L, 3, stream));
-  target.origin[0] += to->origin, source.origin[0] += from->origin;
-  cl_int code =
-      clEnqueueCopyBufferRect(stream->handle, from_handle, to_handle, source.origin, target.origin, region.bytes,
-                              source.row, source.slice, target.row, target.slice, LUCL_EVENTS(&command));
-  return lucl_end_transfer(L, &command, code, "clEnqueueCopyBufferRect", false, 0);
+  return perform(L, (movement){COPY, target, source, .options = options}, &region), 1;
 }
 
 void lucl_open_rectangles(lua_State *L) {
