@@ -57,7 +57,7 @@ end
 ---@param source { stored: lucl.npy.Layout, shape: integer[], strides: integer[], bytes: integer, ordered: boolean }
 local function read_elements(file, element_type, source, refuse)
   local pieces, same = layout.pair(layout.of_type(element_type), source.stored, refuse)
-  local array = cl.array(element_type, math.tointeger(product(source.shape)))
+  local array = cl.array(element_type, math.floor(product(source.shape)))
   if #array == 0 then return array end
   local staging <close> = not (same and source.ordered) and cl.array("uchar", source.bytes) or nil
   local ok, reason = core.read_array(file, staging or array)

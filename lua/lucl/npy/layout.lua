@@ -127,6 +127,13 @@ local function check_size(size, refuse)
   if size > LARGEST_ELEMENT then refuse "one of its elements is larger than 1 MiB" end
 end
 
+---A field is (name, dtype [, shape]), where the name may be (title, name).
+---@return string
+local function name_of(entry, refuse)
+  local name = is(entry, "tuple") and (is(entry[1], "tuple") and entry[1][2] or entry[1])
+  return type(name) == "string" and name or refuse "its header is damaged: a field has no name"
+end
+
 local function of_field(entry, refuse)
   local node, shape = layout.of_descr(entry[2], refuse), entry[3] or { kind = "tuple" }
   if not is(shape, "tuple") or #shape > 32 then refuse "its header is damaged: a field has no valid shape" end
@@ -149,8 +156,7 @@ function layout.of_descr(descr, refuse)
   if not is(descr, "list") then refuse "its header is damaged: descr is not a dtype" end
   local fields, seen, size = {}, {}, 0
   for _, entry in ipairs(descr) do
-    local name = is(entry, "tuple") and (is(entry[1], "tuple") and entry[1][2] or entry[1])
-    if type(name) ~= "string" then refuse "its header is damaged: a field has no name" end
+    local name = name_of(entry, refuse)
     local padding = name == "" and type(entry[2]) == "string" and entry[2]:match "^|?V(%d+)$"
     if padding then
       check_size(tonumber(padding), refuse)
@@ -174,11 +180,9 @@ end
 ---@param node lucl.npy.Layout
 ---@return lucl.npy.Layout, integer[]
 function layout.unwrap(node)
-  local shape = {}
-  while node.item do
-    shape[#shape + 1], node = node.count, node.item
-  end
-  return node, shape
+  if not node.item then return node, {} end
+  local item, shape = layout.unwrap(node.item)
+  return item, { node.count, table.unpack(shape) }
 end
 
 ---The `descr` of a scalar or a struct. Fields keep their offsets; inside one, vectors of 3 lose their padding.
