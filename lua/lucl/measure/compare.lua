@@ -119,7 +119,10 @@ local function run(q, jobs, settings)
     uncertainty = function()
       local worst = 0
       for i = 2, #samplers do
-        worst = math.max(worst, statistics.uncertainty(statistics.ratio(samplers[i].samples, baseline)))
+        local ratio, ci = statistics.ratio(samplers[i].samples, baseline)
+        -- An interval as wide as the precision can still hide a difference of twice that.
+        local strictness = statistics.verdict(ratio, ci) == "same" and 2 or 1
+        worst = math.max(worst, strictness * statistics.uncertainty(ratio, ci))
       end
       return worst
     end,

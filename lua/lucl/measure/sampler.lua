@@ -8,7 +8,7 @@ local watch = require "lucl.measure.watch"
 
 local sampler = {}
 
-local BATCH_SECONDS, LARGEST_BATCH = 0.005, 100
+local BATCH_SECONDS, LARGEST_BATCH = 0.001, 100
 local LONGEST_BLOCKER = 0.02 -- a `run` that itself waits would outlast any blocker
 local WINDOW_SECONDS, LEAST_WARM_UP, SETTLED = 0.002, 0.01, 0.02
 local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters to a longer run
