@@ -129,6 +129,11 @@ describe("q:bench", function()
     if support.driver ~= "oclgrind" then assert.matches("empty kernel", found.overhead) end
   end)
 
+  it("takes just the samples asked for of a kernel near the launch floor", function()
+    local r = q:bench { kernel = q:build("kernel void k(int i) {}"):kernel(), range = 1, args = { 0 }, samples = 47 }
+    assert.same({ 47, "samples", math.max(r.median - r.overhead, 0) }, { #r.samples, r.stopped, r.net })
+  end)
+
   it("leaves the job and math.random alone", function()
     local job = measure.job(1, { samples = 3 })
     math.randomseed(4)

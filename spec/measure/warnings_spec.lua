@@ -127,6 +127,29 @@ describe("the roofline #driverless", function()
 end)
 
 describe("the stopping rule #driverless", function()
+  it("stops on a precise net, where the overhead keeps the median from settling", function()
+    local count = 0
+    local sampling = {
+      least = 100,
+      uncertainty = function()
+        return 0.03
+      end,
+      net_uncertainty = function()
+        return 0.005
+      end,
+    }
+    function sampling.take(more)
+      count = count + more
+      return count
+    end
+    local clock = stub(require "lucl.core", "now", function()
+      return count
+    end)
+    local stopped = job.sample_until_done(sampling, { seconds = 1000 }, { type = "gpu" }, 0)
+    clock:revert()
+    assert.same({ "net", 121 }, { stopped, count })
+  end)
+
   it("keeps its coverage although it looks again and again", function()
     math.randomseed(3)
     local covered, trials = 0, 600

@@ -9,6 +9,60 @@ local watch = require "lucl.measure.watch"
 
 local bench = {}
 
+local NEAR_FLOOR, QUICK = 10, 1e-4 -- times an empty kernel's reading; seconds on the host
+local SLICE, LEAST_SLICES = 20, 64
+
+---@param sampled lucl.Sampler
+---@return lucl.Sampling
+local function alone(sampled)
+  return {
+    take = function(count, seconds)
+      sampled:take(count, seconds)
+      return #sampled.samples
+    end,
+    uncertainty = function()
+      return statistics.uncertainty(statistics.interval(sampled.samples))
+    end,
+  }
+end
+
+---@param sampled lucl.Sampler warmed up
+---@param empty lucl.Sampler
+---@return boolean
+local function is_near_floor(sampled, empty)
+  if not sampled.usual or sampled.usual_wall > QUICK then return false end
+  empty:clear()
+  empty:take(SLICE)
+  local floor = statistics.median(empty.samples)
+  empty:clear()
+  return sampled.usual < NEAR_FLOOR * floor
+end
+
+---The launch overhead wanders with the host, by 3% on an H100. Sampled in turn with the job, it cancels in `net`.
+---@param sampled lucl.Sampler
+---@param empty lucl.Sampler
+---@return lucl.Sampling
+local function in_turn_with(sampled, empty)
+  local sampling, nets = alone(sampled), {}
+  sampling.least = SLICE * LEAST_SLICES
+  function sampling.take(count, seconds)
+    local wanted, deadline = #sampled.samples + count, core.now() + seconds
+    repeat
+      local first = #sampled.samples + 1
+      sampled:take(math.min(SLICE, wanted + 1 - first), deadline - core.now())
+      empty:take(#sampled.samples + 1 - first)
+      nets[#nets + 1] = statistics.median(sampled.samples, first) - statistics.median(empty.samples, first)
+    until #sampled.samples == wanted or core.now() >= deadline
+    return #sampled.samples
+  end
+  function sampling.net_uncertainty()
+    local net, ci = statistics.interval(nets)
+    local median = statistics.median(sampled.samples)
+    return statistics.uncertainty(median, { median + ci[1] - net, median + ci[2] - net })
+  end
+  return sampling
+end
+
 ---@param q lucl.Queue
 ---@param given lucl.Job
 ---@param defaults? lucl.BenchOptions for what the job does not say
@@ -18,17 +72,14 @@ function bench.bench(q, given, defaults)
   local checked = job.check(given, job.check_options(defaults, "bench"), "bench")
   return watch.as_one("bench " .. checked.name, function()
     local began, sampled = core.now(), sampler.new(q, checked)
-    local sampling = {
-      take = function(count, seconds)
-        sampled:take(count, seconds)
-        return #sampled.samples
-      end,
-      uncertainty = function()
-        return statistics.uncertainty(statistics.interval(sampled.samples))
-      end,
-    }
-    local stopped = job.sample_until_done(sampling, checked, q.device, sampled:warm(job.warm_up_time(checked)))
-    return result.of(sampled, stopped, checked.precision, began)
+    local pairable = checked.kernel and checked.mode == "single" and checked.cache == "hot" and not checked.reset
+    local empty = pairable and sampled:emptied() or nil
+    if empty then empty:take(SLICE, 0.001) end
+    local warm_began = sampled:warm(job.warm_up_time(checked))
+    if empty and not is_near_floor(sampled, empty) then empty = nil end
+    local sampling = empty and in_turn_with(sampled, empty) or alone(sampled)
+    local stopped = job.sample_until_done(sampling, checked, q.device, warm_began)
+    return result.of(sampled, stopped, checked.precision, began, empty)
   end)
 end
 

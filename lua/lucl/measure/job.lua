@@ -135,12 +135,14 @@ function job.warm_up_time(settings)
   return math.min(settings.seconds or SECONDS, 10 * SECONDS) / 4
 end
 
----@alias lucl.Stopped "precision"|"time"|"samples"
+---@alias lucl.Stopped "precision"|"net"|"time"|"samples"
 
 ---What the stopping rule drives.
 ---@class lucl.Sampling
 ---@field take fun(count: integer, seconds: number): integer takes more samples, and returns how many there are
 ---@field uncertainty fun(): number
+---@field net_uncertainty? fun(): number the same, without what the overhead adds
+---@field least? integer samples before any precision is claimed
 
 ---Samples in growing steps. `samples` alone asks for just that many; otherwise the first limit reached ends it.
 ---@param sampling lucl.Sampling
@@ -161,7 +163,10 @@ function job.sample_until_done(sampling, settings, device, began)
     -- Stopping at the first narrow interval would pick out those that are narrow by luck.
     local precise = precision and count >= LEAST_SAMPLES and sampling.uncertainty() <= precision
     precise_looks = precise and precise_looks + 1 or 0
-    if precise_looks >= 2 and now >= earliest then return "precision" end
+    if precision and now >= earliest and count >= (sampling.least or 0) then
+      if precise_looks >= 2 then return "precision" end
+      if sampling.net_uncertainty and sampling.net_uncertainty() <= precision then return "net" end
+    end
     if count >= most then return "samples" end
     if now >= deadline and count >= 2 then return "time" end -- one sample has no interval
   end

@@ -75,6 +75,7 @@ end
 ---@return string
 function result.stopped_text(stopped, precision)
   if stopped == "precision" then return ("stopped on reaching a precision of %g%%"):format(100 * precision) end
+  if stopped == "net" then return ("stopped on knowing net to %g%% of the median"):format(100 * precision) end
   return stopped == "time" and "stopped when time was up" or "stopped at the limit of samples"
 end
 
@@ -104,15 +105,16 @@ end
 
 local Bench = { __name = "lucl.bench", __tostring = describe, __index = { save = result.save } }
 
----@param sampled lucl.Sampler
----@return number device, number host what the job would read as if its kernels did nothing
-local function measure_overhead(sampled)
-  local empty = sampled:emptied()
+---@param empty lucl.Sampler? of the job with kernels that do nothing, if it has kernels
+---@return number device, number host
+local function measure_overhead(empty)
   if not empty then return 0, 0 end
-  empty:take(1)
-  empty:clear()
-  empty:take(3)
-  empty:take(OVERHEAD_SAMPLES, OVERHEAD_SECONDS)
+  if #empty.samples == 0 then
+    empty:take(1)
+    empty:clear()
+    empty:take(3)
+    empty:take(OVERHEAD_SAMPLES, OVERHEAD_SECONDS)
+  end
   return math.max(statistics.median(empty.samples), 0), statistics.median(empty.walls)
 end
 
@@ -120,8 +122,9 @@ end
 ---@param stopped lucl.Stopped
 ---@param precision number?
 ---@param began number
+---@param empty? lucl.Sampler where the overhead was sampled in turn with the job
 ---@return lucl.Bench
-function result.of(sampled, stopped, precision, began)
+function result.of(sampled, stopped, precision, began, empty)
   local given, device = sampled.job, sampled.queue.device
   local bench = statistics.summary(sampled.samples) --[[@as lucl.Bench]]
   bench.kind, bench.name, bench.kernel = "bench", given.name, given.kernel and given.kernel.name
@@ -130,7 +133,7 @@ function result.of(sampled, stopped, precision, began)
   bench.samples, bench.wall = sampled.samples, statistics.median(sampled.walls)
   bench.stopped, bench.precision = stopped, precision or job.PRECISION
   local evidence = sampled:readings() --[[@as lucl.Evidence]]
-  bench.overhead, evidence.latency = measure_overhead(sampled)
+  bench.overhead, evidence.latency = measure_overhead(empty or sampled:emptied())
   bench.net = math.max(bench.median - bench.overhead, 0)
   bench.bytes, bench.flops = given.bytes, given.flops
   if bench.median > 0 then

@@ -20,6 +20,8 @@ local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters
 ---@field lead? table the untimed launch before each sample
 ---@field batch? integer runs in a sample, once batch mode has been fitted to the job
 ---@field kernels table<lucl.Kernel, true> those that the job was seen to launch
+---@field usual? number the median at the end of warming up
+---@field usual_wall? number
 ---@field launches integer kernels launched in a run
 local Sampler = {}
 Sampler.__index = Sampler
@@ -170,6 +172,7 @@ function Sampler:warm(seconds)
     local median = statistics.median(self.samples)
     calm = median < best * (1 - SETTLED) and 0 or calm + 1
     best = math.min(best, median)
+    self.usual, self.usual_wall = median, statistics.median(self.walls)
   end
   self:clear()
   return began

@@ -88,7 +88,7 @@ end
 function checks.noisy(result)
   if #result.samples == 1 then return "a single sample says nothing of its own error; allow more seconds or samples" end
   local uncertainty = statistics.uncertainty(result.median, result.ci)
-  if result.median > 0 and uncertainty > result.precision then
+  if result.median > 0 and uncertainty > result.precision and result.stopped ~= "net" then
     local message = "the median is only known to ±%.1f%%; allow more seconds or samples, or quieten the machine"
     return message:format(100 * uncertainty)
   end
