@@ -44,7 +44,7 @@ typedef struct lucl_state {
   } handlers; /* see handlers.c */
   struct {
     struct lucl_pending *first, *last, *failed;
-    size_t count, reap_at;
+    size_t count, reap_at, failures;
     bool reaping, may_fail; /* may_fail: a user event has failed */
   } pending;
   void *recent[64]; /* see lucl_recognize */

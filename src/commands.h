@@ -68,6 +68,7 @@ typedef struct lucl_stream {
   bool on_host;       /* the device shares the host's cores, so a wait must sleep */
   bool runs_in_flush; /* Oclgrind runs commands only inside a flush or a wait */
   bool busy;          /* something was enqueued since the last finish */
+  bool unmarked;      /* something waits for its commands, with no event to tell when they end */
   bool interrupted;   /* Ctrl-C ended a wait, so what runs here may never end */
   size_t max_group, max_items[3];
   cl_ulong local_memory, constant_memory, max_allocation;
@@ -106,9 +107,9 @@ void lucl_watch_exit(lucl_state *state);
 
 /* ---- pending.c ---- */
 
-/* Calls done(payload) on Lua's thread, some time after the event has ended. Retains the event. Returns false where
-   that fails or there is no event: `done` then waits until no stream is busy. */
-bool lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload);
+/* Calls done(payload) on Lua's thread, some time after the event has ended. Retains the event. Where that fails, or
+   there is no event, `done` waits until no stream is busy. */
+void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload);
 void lucl_reap(lucl_state *state);
 /* The same for the oldest entries, in constant time on average. */
 void lucl_reap_some(lucl_state *state);

@@ -6,28 +6,40 @@ typedef struct lucl_pending {
   cl_event event;
   void (*done)(void *);
   void *payload;
+  bool failed;
 } pending;
 
-bool lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload) {
+void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload) {
   pending *entry = malloc(sizeof *entry);
-  if (!entry) return false;
+  if (!entry) return;
   if (event && clRetainEvent(event) != CL_SUCCESS) event = NULL;
-  *entry = (pending){NULL, event, done, payload};
+  for (lucl_stream *stream = state->streams; !event && stream; stream = stream->next) stream->unmarked = stream->busy;
+  *entry = (pending){NULL, event, done, payload, false};
   *(state->pending.last ? &state->pending.last->next : &state->pending.first) = entry;
   state->pending.last = entry;
   state->pending.count++;
-  return event != NULL;
 }
 
-static bool has_ended(const lucl_state *state, cl_event event) {
-  if (!event) {
-    const lucl_stream *stream = state->streams;
-    while (stream && !stream->busy) stream = stream->next;
-    return !stream;
+/* No event will tell when a stream has ended once a user event has failed its commands, or a marker was refused. */
+static bool all_idle(lucl_state *state) {
+  bool idle = true;
+  for (lucl_stream *stream = state->streams; stream; stream = stream->next) {
+    bool in_doubt = stream->unmarked || lucl_gates_status(stream->gates) < 0;
+    if (stream->busy && in_doubt && !stream->interrupted && !lucl_gates_open(stream->gates))
+      stream->busy = stream->unmarked = clFinish(stream->handle) != CL_SUCCESS;
+    idle = idle && !stream->busy;
   }
+  return idle;
+}
+
+static bool has_ended(lucl_state *state, pending *entry) {
+  if (!entry->event) return all_idle(state);
   cl_int status = CL_QUEUED;
-  return clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) == CL_SUCCESS &&
-         status <= CL_COMPLETE;
+  if (clGetEventInfo(entry->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) != CL_SUCCESS)
+    return false;
+  /* PoCL fails a command while those before it still run. */
+  entry->failed = status < 0 && state->pending.may_fail;
+  return entry->failed ? all_idle(state) : status <= CL_COMPLETE;
 }
 
 static void free_entry(pending *entry) {
@@ -35,11 +47,12 @@ static void free_entry(pending *entry) {
   free(entry);
 }
 
-/* PoCL touches a failed event whenever a command that it waited for ends, even once it is freed. */
+/* PoCL touches a failed event from its own threads, even after a finish has returned. So it lasts until the close. */
 static void discard(lucl_state *state, pending *entry) {
-  if (!entry->event || !state->pending.may_fail || lucl_event_status(entry->event) >= 0) return free_entry(entry);
+  if (!entry->failed && !state->closed) return free_entry(entry);
   entry->next = state->pending.failed;
   state->pending.failed = entry;
+  state->pending.failures++;
 }
 
 /* Stops after `patience` entries that have not ended. The first `ended` entries are known to have. */
@@ -48,7 +61,7 @@ static void reap(lucl_state *state, size_t patience, size_t ended) {
   state->pending.reaping = true;
   pending *before = NULL, *entry = NULL;
   for (pending **link = &state->pending.first; patience && (entry = *link); ended -= ended > 0) {
-    if (!ended && !has_ended(state, entry->event)) {
+    if (!ended && !has_ended(state, entry)) {
       before = entry, link = &entry->next, patience--;
       continue;
     }

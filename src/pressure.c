@@ -33,13 +33,15 @@ void lucl_expect(lua_State *L, size_t bytes) {
   state->memory.kept = state->memory.held;
 }
 
-/* core.memory() -> bytes held by arrays and buffers, driver events held, things that wait for a command to end */
+/* core.memory() -> bytes held by arrays and buffers, driver events held, things that wait for a command to end,
+   events kept because a user event failed them */
 static int memory(lua_State *L) {
   const lucl_state *state = lucl_state_of(L);
   lua_pushinteger(L, (lua_Integer)state->memory.held);
   lua_pushinteger(L, (lua_Integer)state->events.count);
   lua_pushinteger(L, (lua_Integer)state->pending.count);
-  return 3;
+  lua_pushinteger(L, (lua_Integer)state->pending.failures);
+  return 4;
 }
 
 void lucl_open_pressure(lua_State *L) {

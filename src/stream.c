@@ -100,9 +100,7 @@ static void after_commands(lucl_stream *stream, void (*done)(void *), void *payl
   cl_event marker = NULL;
   if (clEnqueueMarkerWithWaitList(stream->handle, 0, NULL, &marker) != CL_SUCCESS) marker = NULL;
   lucl_flush(stream);
-  /* Without a marker, only a finish can tell when that is. */
-  if (!lucl_defer(stream->state, marker, done, payload) && !stream->interrupted && !lucl_gates_open(stream->gates))
-    stream->busy = clFinish(stream->handle) != CL_SUCCESS;
+  lucl_defer(stream->state, marker, done, payload);
   if (marker) clReleaseEvent(marker);
 }
 

@@ -29,9 +29,8 @@ static void unmap_quietly(mapping *map) {
   cl_event event = NULL;
   if (enqueue_unmap(map, map->stream, after ? 1 : 0, after, &event) != CL_SUCCESS) return;
   /* PoCL aborts if a user event fails a command whose event nobody holds. */
-  if (lucl_gates_open(map->stream->gates) &&
-      !lucl_defer(map->stream->state, event, lucl_stream_drop, lucl_stream_keep(map->stream)))
-    lucl_stream_drop(map->stream);
+  if (lucl_gates_open(map->stream->gates))
+    lucl_defer(map->stream->state, event, lucl_stream_drop, lucl_stream_keep(map->stream));
   clReleaseEvent(event);
   map->stream->busy = true;
   map->stream->last = NULL;
