@@ -18,8 +18,11 @@ static const char *push_parameter(lua_State *L, const lucl_binding *binding) {
 void lucl_refuse(lua_State *L, const lucl_binding *binding, const char *why) {
   luaL_checkstack(L, 8, NULL);
   const char *parameter = push_parameter(L, binding);
-  lucl_error(L, "%s cannot take %s%s%s", parameter, lucl_push_shown(L, binding->index), why ? ": " : "",
-             why ? why : "");
+  const char *shown = lucl_push_shown(L, binding->index);
+  if (!why) lucl_error(L, "%s cannot take %s", parameter, shown);
+  size_t length = strlen(shown);
+  bool repeats = strncmp(why, shown, length) == 0 && why[length] == ' ';
+  lucl_error(L, "%s cannot take %s: %s%s", parameter, shown, repeats ? "it" : "", repeats ? why + length : why);
 }
 
 static const char *what_it_needs(const lucl_parameter *parameter) {

@@ -49,6 +49,7 @@ static int read_buffer(lua_State *L) {
   } else {
     lucl_push_type_of(L, 2);
     array = lucl_new_array(L, 4, count);
+    lucl_prefault(array->block->data, lucl_array_size(array)); /* or page faults would count as the transfer's time */
   }
   transfer(L, true, array, first, count, options);
   lua_pushvalue(L, 5);

@@ -4,6 +4,7 @@ local support = require "spec.support"
 local uv = require "luv"
 
 local CLASS_NAMES = { sampler = "ImageSampler" }
+local NEVER_GIVEN_OUT = { "lucl.Model", "lucl.Reachable" }
 
 -- Each annotated class's members and parents.
 local function read_annotations()
@@ -34,6 +35,9 @@ describe("every export #driverless", function()
   local exports = { lucl = { cl } }
   for name, methods in pairs(core.methods) do
     exports["lucl." .. (CLASS_NAMES[name] or name:gsub("^%l", string.upper))] = { methods, core.fields[name] }
+  end
+  for _, class in ipairs(NEVER_GIVEN_OUT) do
+    exports[class] = nil
   end
 
   local function missing(tables, is_present)

@@ -4,7 +4,7 @@
 ---@alias lucl.Sizes integer|integer[] along x, y and z
 ---@alias lucl.Shared lucl.Svm|lucl.Array coarse-grained, or fine-grained
 
----@class lucl.Image
+---@class lucl.Image: lucl.Resource, lucl.Queried
 ---@field kind lucl.ImageKind
 ---@field order string
 ---@field channel string
@@ -16,7 +16,12 @@
 ---@field depth integer
 ---@field array_size integer
 ---@field element_size integer
----@field release fun(self: lucl.Image)
+---@field row_pitch integer
+---@field slice_pitch integer
+---@field num_mip_levels integer
+---@field num_samples integer
+---@field map_count integer
+---@field reference_count integer
 ---@operator len: integer
 
 ---@class lucl.SamplerOptions
@@ -24,10 +29,10 @@
 ---@field addressing_mode? "clamp"|"clamp_to_edge"|"none"|"repeat"|"mirrored_repeat"
 ---@field filter_mode? "nearest"|"linear"
 
----@class lucl.ImageSampler: lucl.SamplerOptions
----@field release fun(self: lucl.ImageSampler)
+---@class lucl.ImageSampler: lucl.SamplerOptions, lucl.Resource, lucl.Queried
+---@field reference_count integer
 
----@class lucl.Pipe
+---@class lucl.Pipe: lucl.Queried
 ---@field type any
 ---@field packet_size integer
 ---@field max_packets integer
