@@ -25,7 +25,8 @@ local function read_annotations()
         or line:match "^function %w+[.:]([%w_]+)"
         or line:match "^core%.([%w_]+) ="
         or line:match "^  ([%w_]+) = "
-      if member and current then current[member] = true end
+      local owner = line:find "^function core%." and classes["lucl.core"] or current
+      if member and owner then owner[member] = true end
     end
   end
   return classes
