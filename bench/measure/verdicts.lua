@@ -29,8 +29,8 @@ end
 count("a kernel and itself", work(1000), work(1000), "same")
 if support.nvidia then
   count("spinning 100 and 102 µs", support.spin(100), support.spin(102), "slower")
-  count("spinning 10 and 10.2 µs", support.spin(10), support.spin(10.2), "slower")
   count("2% more steps", work(5000), work(5100), "slower")
+  count("spinning 10 and 10.2 µs", support.spin(10), support.spin(10.2), "slower")
 else
   count("30% more steps", work(1000), work(1300), "slower")
 end

@@ -3,9 +3,6 @@ local core = require "lucl.core"
 
 local watch = {}
 
----@alias lucl.OnCommand fun(event: lucl.Event, queue: lucl.Queue, before: number, kernel: lucl.Kernel?)
----@alias lucl.OnWait fun(name: string, began: number, ended: number)
-
 ---Closing it puts the earlier observers back.
 ---@class lucl.Watch
 ---@field outer_command lucl.OnCommand?
