@@ -18,19 +18,19 @@ end
 
 math.randomseed(1)
 local most = math.tointeger(tonumber(arg[1])) or 1000000
-local rows = { { "rows", "file", "time", "for a row", "memory", "for a row" } }
+local rows = { { "rows", "file", "CPU time", "for a row", "memory", "for a row" } }
 for _, count in ipairs { most // 10, most } do
   local path = os.tmpname()
   write(path, count)
   collectgarbage()
-  local began = uv.hrtime()
+  local began = os.clock()
   local results = journal.results(path)
-  local seconds, peak = (uv.hrtime() - began) / 1e9, uv.getrusage().maxrss * 1024
+  local seconds, peak = os.clock() - began, uv.getrusage().maxrss * 1024
   assert(#results.rows == count)
   -- stylua: ignore
   rows[#rows + 1] = {
     text.count(count), text.bytes(uv.fs_stat(path).size),
-    text.seconds(seconds), text.seconds(seconds / count), text.bytes(peak), text.bytes(peak       //       count),
+    text.seconds(seconds), text.seconds(seconds / count), text.bytes(peak), text.bytes(peak         //         count),
   }
   os.remove(path)
 end

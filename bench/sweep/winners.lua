@@ -8,7 +8,7 @@ local parser = require "argparse" "bench/sweep/winners.lua"
 parser:option("--runs", nil, "10"):convert(tonumber)
 parser:option("--count"):convert(tonumber)
 parser:option("--strategy", "With random, every run tries the same configurations.", "random")
-parser:flag("--close", "Try only 48 configurations that are all near the best on a GPU.")
+parser:flag("--close", "Try only 42 configurations that are all near the best on a GPU.")
 local given = parser:parse()
 
 local q = cl.queue()

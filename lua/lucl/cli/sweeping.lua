@@ -1,4 +1,5 @@
 -- What `lucl sweep` and `lucl merge` share: the flags that change a sweep file's table, and showing the results.
+local copy = require "lucl.sweep.copy"
 local errors = require "lucl.errors"
 local file = require "lucl.sweep.file"
 local options = require "lucl.options"
@@ -47,16 +48,6 @@ function sweeping.repeat_flags(given)
   return words
 end
 
----@param original table
----@return table
-local function copy_of(original)
-  local copy = {}
-  for key, value in pairs(original) do
-    copy[key] = value
-  end
-  return copy
-end
-
 ---@param sweep lucl.Sweep
 ---@param setting string As "TILE=8,16"
 local function narrow(sweep, setting)
@@ -76,7 +67,7 @@ local function narrow(sweep, setting)
           if value == nil then value = tonumber(word) or word end
           values[#values + 1] = value
         end
-        sweep[key] = copy_of(sweep[key])
+        sweep[key] = copy(sweep[key])
         sweep[key][name] = values
         return
       end

@@ -13,7 +13,6 @@ local HOST_SPARE = 256 << 20 -- bytes of arguments above which a device that sha
 ---@field whole lucl.Buffer? The guards and the data, as bytes
 ---@field zones {first: integer, pattern: lucl.Array}[]
 ---@field pristine lucl.Buffer? A copy of `whole`, where there is room
----@field passed table<lucl.Array, string> The digest of the last output that matched each expected one
 ---@field host lucl.Array? For reading back
 
 ---@class lucl.sweep.Bed
@@ -78,7 +77,6 @@ end
 ---@return lucl.sweep.Place
 function Bed:make(data, offset, roomy)
   local queue, place = self.queue, { data = data, offset = offset, zones = {} }
-  place.passed = setmetatable({}, { __mode = "k" })
   local guard = math.max(GUARD, queue.device.mem_base_addr_align // 8)
   if data.image or data.size + 2 * guard > queue.device.max_mem_alloc_size then
     local array <close> = Bed.fetch(self.store, data, offset)

@@ -1,4 +1,5 @@
 -- The search for one winner: one point of the axes, on one kind of device.
+local copy = require "lucl.sweep.copy"
 local definition = require "lucl.sweep.definition"
 local fingerprint = require "lucl.sweep.fingerprint"
 local results = require "lucl.sweep.results"
@@ -44,7 +45,7 @@ function Contest.new(setting, problem, device, kind)
   }
   self.total, self.salt = self.search.total, { kind }
   if given.baseline then
-    self.baseline_point = definition.point(problem, given.baseline)
+    self.baseline_point = copy(problem.axes, given.baseline)
     if problem.space:find(given.baseline) then
       self.owns_baseline = self.search.space:find(given.baseline) ~= nil
     elseif not shard or shard.index == 1 then
@@ -92,7 +93,7 @@ function Contest:resume(candidates)
     local index = space:find(row.params)
     local place = index or self.owns_baseline and self:is_baseline(row.params) and "baseline"
     if place and not keys[place] then
-      points[place] = index and definition.point(self.problem, space:point(index)) or self.baseline_point
+      points[place] = index and copy(self.problem.axes, space:point(index)) or self.baseline_point
       keys[place] = self:key(setting.planner:task(points[place]))
     end
     local given_longer = row.limits and (given.timeout > row.limits[1] or given.build_timeout > row.limits[2])

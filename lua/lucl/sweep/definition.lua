@@ -1,5 +1,6 @@
 -- Checks a sweep table, and fills in its defaults.
 local Space = require "lucl.sweep.space"
+local copy = require "lucl.sweep.copy"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
@@ -263,20 +264,6 @@ function definition.new(sweep)
   return self
 end
 
----A configuration's parameters together with a problem's axes.
----@param problem {axes: lucl.Point}
----@param params lucl.Point
----@return lucl.Point
-function definition.point(problem, params)
-  local point = {}
-  for _, part in ipairs { params, problem.axes } do
-    for name, value in pairs(part) do
-      point[name] = value
-    end
-  end
-  return point
-end
-
 ---Calls `action`, and names the point in any error of its.
 ---@param point lucl.Point
 ---@param action function
@@ -297,11 +284,7 @@ end
 ---@return any
 ---@return any
 function definition.call(what, action, point, ...)
-  local copy = {}
-  for name, value in pairs(point) do
-    copy[name] = value
-  end
-  local ok, first, second = pcall(action, copy, ...)
+  local ok, first, second = pcall(action, copy(point), ...)
   if ok then return first, second end
   error(errors.is_interrupt(first) and first or ("%s failed: %s"):format(what, tostring(first)), 0)
 end

@@ -1,5 +1,6 @@
 -- One configuration inside a worker: its kernels bound to their memory, its trial run, and the checks after that.
 local cl = require "lucl"
+local copy = require "lucl.sweep.copy"
 local core = require "lucl.core"
 local options = require "lucl.options"
 local roster = require "lucl.sweep.roster"
@@ -133,10 +134,7 @@ end
 ---queue until `run`.
 function Entry:stage()
   local gate, given = cl.user_event(self.queue.context), self.job.steps[1].range
-  local range = { after = { gate } }
-  for key, value in pairs(type(given) == "table" and given or { given }) do
-    range[key] = value
-  end
+  local range = copy(type(given) == "table" and given or { given }, { after = { gate } })
   local event, pipe = self.queue:run(self.kernels[1], range, table.unpack(self.arguments[1])), uv.pipe()
   core.hold_launch(event, pipe.read)
   self.held = { event = event, descriptor = pipe.write }
@@ -220,14 +218,8 @@ function Entry:check_outputs()
     if #expected ~= place.data.count then
       error(("%s has %d elements, but %d are expected of it"):format(name, place.data.count, #expected), 0)
     end
-    -- Most configurations give the very bits that another gave, and a digest is several times quicker to judge.
-    local output = self.bed:read(place)
-    local digest = core.digest(output)
-    if place.passed[expected] ~= digest then
-      local close, why = cl.allclose(output, expected, { rtol = job.rtol, atol = job.atol })
-      if not close then return { status = "wrong", message = name .. ": " .. why } end
-      place.passed[expected] = digest
-    end
+    local close, why = cl.allclose(self.bed:read(place), expected, { rtol = job.rtol, atol = job.atol })
+    if not close then return { status = "wrong", message = name .. ": " .. why } end
   end
 end
 

@@ -1,5 +1,6 @@
 -- Takes one task through a worker: the trial, the user's own verdict, and the timing.
 local Bed = require "lucl.sweep.bed"
+local copy = require "lucl.sweep.copy"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local results = require "lucl.sweep.results"
@@ -39,7 +40,7 @@ function Examiner:job(station, task)
   local job, built, run = task.job, station:lookup(task.job), self.given.run
   job.binary, job.capture = built and built.binary, nil
   job.run = run and function(queue, ...)
-    run(queue, definition.point({ axes = {} }, task.point), ...)
+    run(queue, copy(task.point), ...)
   end
   return job
 end

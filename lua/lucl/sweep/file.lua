@@ -1,4 +1,5 @@
 -- Sweep files: Lua files that return a sweep table.
+local copy = require "lucl.sweep.copy"
 local errors = require "lucl.errors"
 local uv = require "luv"
 
@@ -19,7 +20,7 @@ function file.load(path)
   local chunk, why = loadfile(path, "t")
   if not chunk then errors.raise("%s", why) end
   ---@cast chunk function
-  local given, sweep = chunk(), {}
+  local given = chunk()
   if type(given) ~= "table" or given.kind == "sweep" then
     errors.raise(
       "%s must return a sweep table, as in return { file = ..., params = ... }, got %s",
@@ -27,10 +28,7 @@ function file.load(path)
       errors.show(given)
     )
   end
-  for key, value in pairs(given) do
-    sweep[key] = value
-  end
-  local folder = path:match "^.*/" or ""
+  local sweep, folder = copy(given), path:match "^.*/" or ""
   sweep.file, sweep.include = locate(sweep.file, folder), locate(sweep.include, folder)
   if type(sweep.include) == "table" then
     sweep.include = {}

@@ -126,7 +126,7 @@ function journal.read(path)
     errors.raise("%s is not a lucl journal: its first line is not %s", path, journal.HEADER:sub(1, -2))
   elseif header.version ~= journal.VERSION then
     local message = "%s is a journal of version %s, and this lucl reads version %d: upgrade lucl"
-    errors.raise(message, path, tostring(header.version), journal.VERSION)
+    errors.raise(message, path, records.encode(header.version):sub(1, -2), journal.VERSION)
   end
   local number, flying, suspects, last = 1, {}, {}, start
   for line in file:lines "L" do
@@ -195,7 +195,10 @@ end
 ---@return table fields What `results.new` takes
 function journal.latest(contents, path)
   local latest = contents.runs[#contents.runs]
-  if not latest then errors.raise("the journal %s holds no sweep yet", path) end
+  if not latest then
+    local damage = journal.damage(contents, path)
+    errors.raise("the journal %s holds no sweep%s", path, damage and " that can be read: " .. damage or " yet")
+  end
   local fields, index_of, taken = { rows = {} }, {}, {}
   for _, field in ipairs(journal.FIELDS) do
     fields[field] = latest.header[field]

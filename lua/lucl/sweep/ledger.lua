@@ -1,4 +1,5 @@
 -- A sweep's rows as they come in: scored, kept in the journal, and in the end made into results.
+local copy = require "lucl.sweep.copy"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local journal = require "lucl.sweep.journal"
@@ -36,23 +37,13 @@ function Ledger:elapsed()
   return self.earlier + uv.hrtime() / 1e9 - self.began
 end
 
----@param row table
----@return table
-local function copy_of(row)
-  local copy = {}
-  for field, value in pairs(row) do
-    copy[field] = value
-  end
-  return copy
-end
-
 ---@private
 ---@param name string
 ---@param row lucl.Row
 ---@param median number
 ---@return lucl.Value?
 function Ledger:metric(name, row, median)
-  local view = copy_of(row)
+  local view = copy(row)
   view.median, view.metrics = median, nil
   results.score(view, { name = "median", goal = "minimize" })
   local value = definition.call("the metric " .. name, self.definition.given.metrics[name], row.params, view)
@@ -94,7 +85,7 @@ end
 ---@param sweep lucl.sweep.Definition
 ---@return table
 local function record_of(row, sweep)
-  local record = copy_of(row)
+  local record = copy(row)
   for _, field in ipairs(UNRECORDED) do
     record[field] = nil
   end
@@ -126,7 +117,7 @@ end
 ---@param header table
 function Ledger:begin(header)
   self.header = header
-  local record, places = copy_of(header), {}
+  local record, places = copy(header), {}
   for position, key in ipairs(self.recorder.contents.order) do
     places[key] = position
   end

@@ -1,6 +1,7 @@
 -- Calls the user's functions for a point, and makes of their answers a task: plain data that a worker can carry out,
 -- and a digest of all that its result depends on.
 local Cargo = require "lucl.sweep.cargo"
+local copy = require "lucl.sweep.copy"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local fingerprint = require "lucl.sweep.fingerprint"
@@ -126,7 +127,7 @@ end
 ---@return table?
 function Planner:describe_source()
   local problem = self.definition.problems[1]
-  local point = definition.point(problem, problem.space:point(1))
+  local point = copy(problem.axes, problem.space:point(1))
   local build, resolved = definition.at(point, self.build, self, point)
   if not build then return nil end
   local headers = {}

@@ -1,4 +1,5 @@
 -- Appends to a journal, which it holds locked. Each record is one write, so a kill can cut only the last line.
+local copy = require "lucl.sweep.copy"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local journal = require "lucl.sweep.journal"
@@ -58,11 +59,7 @@ end
 ---@param fields table
 function Recorder:write(kind, fields)
   if not self.descriptor then return end
-  local record = { type = kind }
-  for name, value in pairs(fields) do
-    record[name] = value
-  end
-  local text = self.contents.preamble .. journal.encode(record)
+  local text = self.contents.preamble .. journal.encode(copy(fields, { type = kind }))
   self.contents.preamble = ""
   while #text > 0 do
     local written, why = uv.fs_write(self.descriptor, text)

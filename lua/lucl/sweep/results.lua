@@ -223,7 +223,7 @@ local function find_gain(group, objective)
     group.gain, group.gain_ci = 1.0, { 1.0, 1.0 }
   elseif objective.name == "median" and objective.goal == "minimize" and baseline.ratio_ci and best.score > 0 then
     -- The interval is that of paired samples, whose own estimate may differ a little from the medians' ratio.
-    local gain, ci = baseline.score / best.score, baseline.ratio_ci
+    local gain, ci = baseline.score / best.score, baseline.ratio_ci --[[@as lucl.Interval]]
     group.gain, group.gain_ci = gain, { math.min(ci[1], gain), math.max(ci[2], gain) }
   else
     local larger, smaller = baseline, best

@@ -3,6 +3,7 @@
 local Entry = require "lucl.sweep.entry"
 local Examiner = require "lucl.sweep.examiner"
 local Loop = require "lucl.sweep.loop"
+local copy = require "lucl.sweep.copy"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local finals = require "lucl.sweep.finals"
@@ -119,7 +120,7 @@ function Team:extend()
   local index, reason = contest.search:ask()
   self.exhausted = reason == "done"
   if not index then return false end
-  local point = definition.point(contest.problem, contest.search.space:point(index))
+  local point = copy(contest.problem.axes, contest.search.space:point(index))
   if contest:is_baseline(point) then
     self.baseline.index = index
     return true

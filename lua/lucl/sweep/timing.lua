@@ -7,7 +7,7 @@ local statistics = require "lucl.measure.statistics"
 local timing = {}
 
 local HOPELESS, OUTPACED = 1.3, 1.05 -- times the best so far
-local GLANCE = { samples = 3, seconds = 0.01 }
+local GLANCE = { samples = 3, seconds = 0.1 }
 local LEAST = { samples = 7, seconds = 1 }
 local REFINING_SECONDS = 0.025
 local FINALS = { seconds_each = 0.1, rounds = 15, most_seconds = 30, sharper = 4 }
@@ -47,6 +47,9 @@ function timing.screen(queue, entry, request, allow)
   end
   local warnings, fault = {}, taker:timer_fault()
   if fault then warnings[1] = { kind = "timer", message = fault } end
+  if #taker.samples == 1 then
+    warnings[#warnings + 1] = { kind = "noisy", message = "one sample says nothing of its own error" }
+  end
   for _, kernel in ipairs(entry.kernels) do
     if printing.can_print(kernel) then
       warnings[#warnings + 1] =
