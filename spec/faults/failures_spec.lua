@@ -1,0 +1,40 @@
+local faults = require "spec.faults.driver"
+local support = require "spec.support"
+
+local function count_faults(mode)
+  return tonumber(faults.run("spec/faults/in_turn.lua", mode):match "(%d+) faults")
+end
+
+describe("a script gets a clear error, leaks nothing and goes on", function()
+  it("whichever call of the driver fails", function()
+    assert.is_true(count_faults "calls" > 200)
+  end)
+
+  it("whichever allocation fails", function()
+    assert.is_true(count_faults "allocations" > 50)
+  end)
+
+  it("wherever the heap runs out", function()
+    assert.is_true(count_faults "heap" > 50)
+  end)
+end)
+
+describe("a driver", function()
+  it("that has no memory at first is asked again after a collection", function()
+    local script = [[print(#require("lucl").queue():buffer("int", 3))]]
+    assert.equal("3\n", support.script(script, { env = faults.env { fail = "clCreateBuffer:1", code = -4 } }))
+    local _, err = support.script(script, { env = faults.env { fail = "clCreateBuffer", code = -4 } })
+    assert.matches("script.lua:1: .*clCreateBuffer.*CL_MEM_OBJECT_ALLOCATION_FAILURE", err)
+  end)
+
+  it("older than OpenCL 1.2 is refused", function()
+    local _, err, code = support.script([[require("lucl").queue()]], { env = faults.env { version = "1.1" } })
+    assert.equal(1, code)
+    assert.matches("lucl needs OpenCL 1.2; .* has 1.1", err)
+  end)
+
+  it("whose callbacks cannot be set is still waited for", function()
+    local script = [[local q = require("lucl").queue() print(q:read(q:buffer("int", 1 << 20):view "uint")[1])]]
+    assert.equal("0\n", support.script(script, { env = faults.env { fail = "clSetEventCallback" } }))
+  end)
+end)

@@ -1,0 +1,91 @@
+-- Usage: in_turn.lua calls|allocations|heap
+-- Fails each driver call, or each allocation, of each step in turn. `heap` also refuses all later allocations.
+local cl = require "lucl"
+local core = require "lucl.core"
+local faulty = require "faulty"
+local steps = require "spec.faults.steps"
+
+local mode, q = arg[1], cl.queue()
+local CODES = { -5, -6, -4 }
+
+-- What is held once the garbage is gone and every command has ended.
+local function holdings()
+  local deadline = cl.now() + 2
+  repeat
+    collectgarbage()
+    q:finish()
+    cl.poll()
+    collectgarbage()
+    q:finish()
+  until select(3, core.memory()) == 0 or cl.now() > deadline
+  local lines = { ("%d bytes, %d events, %d deferred"):format(core.memory()) }
+  -- The events of commands that a user event has failed are kept on purpose.
+  local events = -select(4, core.memory())
+  for call, count in pairs(faulty.held()) do
+    if call:find "^clEnqueue" then
+      events = events + count
+    else
+      lines[#lines + 1] = call .. " " .. count
+    end
+  end
+  lines[#lines + 1] = "events of commands " .. events
+  table.sort(lines)
+  return table.concat(lines, ", ")
+end
+
+-- Each returns what failed, or nil where the step ended first; and the error, where it is not a clear one.
+local function fail_call(n, action)
+  local code = CODES[n % #CODES + 1]
+  faulty.fail(n, code)
+  local ok, err = pcall(action)
+  local call = faulty.failed()
+  faulty.fail(0)
+  local has_code = type(err) == "table" and (err.code == code or call == "clSVMAlloc")
+  return call, not ok and not (has_code and tostring(err):find "steps%.lua:%d+: ") and err
+end
+
+local function fail_allocation(n, action)
+  local reached, ok, err = faulty.starve(n, mode == "heap" and math.maxinteger or 2, action)
+  return reached and "an allocation", not ok and not tostring(err):find "not enough memory" and err
+end
+
+-- A step that builds takes long and allocates much, so there a sample must do: LUCL_EVERY_FAULT=1 takes all.
+local SECONDS_A_STEP = os.getenv "LUCL_EVERY_FAULT" and math.huge or 1.5
+local function stride_for(action)
+  if mode == "calls" then return 1 end
+  local count, began = 64, cl.now()
+  action()
+  local seconds = cl.now() - began
+  while faulty.starve(count, 0, action) do
+    count = count * 4
+  end
+  return math.max(1, math.ceil(count * seconds / SECONDS_A_STEP))
+end
+
+local faults, problems = 0, {}
+for _, step in ipairs(steps) do
+  local function action()
+    step.action(q)
+  end
+  if not step.is_possible or step.is_possible(q) then
+    action()
+    local stride, before = stride_for(action), holdings()
+    for n = 1, math.maxinteger, stride do
+      local failed, unclear = (mode == "calls" and fail_call or fail_allocation)(n, action)
+      local function report(problem)
+        problems[#problems + 1] = ("%s, failing %s (%d): %s"):format(step.name, failed, n, problem)
+      end
+      if unclear then report(unclear) end
+      if not failed then break end
+      faults = faults + 1
+      local went_on, err = pcall(action)
+      if not went_on then report(("it cannot go on: %s"):format(err)) end
+      local after = holdings()
+      if after ~= before then report(("held %s, and then %s"):format(before, after)) end
+      before = after
+    end
+  end
+end
+problems[#problems + 1] = faulty.misuse()
+print(faults .. " faults")
+print(#problems == 0 and "done" or table.concat(problems, "\n"))

@@ -1,0 +1,116 @@
+local comments = require "lucl.program.comments"
+local declarations = require "lucl.program.declarations"
+local flags = require "lucl.program.flags"
+local log = require "lucl.program.log"
+local mutate = require "spec.fuzz.mutate"
+local source = require "lucl.source"
+
+local function damaged(samples, words)
+  return function()
+    return mutate.text(samples, words)
+  end
+end
+
+local function lines_of(text)
+  local lines = {}
+  for line in (text .. "\n"):gmatch "([^\n]*)\n" do
+    lines[#lines + 1] = line
+  end
+  return lines
+end
+
+local SOURCES = {
+  [[
+#include "a.h"
+#define PACKED __attribute__((packed))
+typedef struct PACKED Body { float3 at, speed[2][3]; struct { int x; } inner; global char *name; } Body, *Link;
+#ifdef WIDE
+typedef double real; // it's wide
+#else
+typedef float real; /* "narrow" */
+#endif
+union Bits { uint u; float f; }; typedef real Row[4];
+kernel void k(global Body *b) { char c = '}'; printf("/* %d {", \
+  c); }
+]],
+  [[
+#define NAME "b.h"
+#if 0
+#include <a.h>
+#elif 1
+#include NAME
+#endif
+struct Node { struct Node *next; enum { A, B } tag; int bits : 3; };
+]],
+}
+local HEADERS = { ["a.h"] = '#pragma once\nint a;\n#include "b.h"\nint after;\n', ["b.h"] = '#include "a.h"\nint b;' }
+local C_WORDS = { "struct ", "union ", "typedef ", "{", "}", ";", "(", ")", "[", "]", "*", ",", "/*", "*/", "//" }
+for _, directive in ipairs { "if 1", "else", "endif", 'include "a.h"', "pragma once", "define real", "include " } do
+  C_WORDS[#C_WORDS + 1] = "\n#" .. directive .. "\n"
+end
+
+describe("damaged text #driverless", function()
+  it("as a build log keeps every line, and quotes only lines of the source", function()
+    local text = '#line 1 "defines"\n#define N 1\n#line 1 "k.cl"\nfirst\n\tsecond é\n#line 7 "a.h"\nthird'
+    local logs = {
+      "error: k.cl:2:9 <Spelling=defines:1:11>: use of 'x'\nwarning: a.h:7:1: unused\nDevice cpu failed to build",
+      "<kernel>:5:3: error: expected ';'\n  second\n  ^\nptxas info    : Used 8 registers",
+      "input.cl:7:2: fatal error: 'b.h' file not found\r\n1 error generated.",
+      "Compilation started\nIn file included from k.cl:1:\na.h:7:3: note: here",
+    }
+    mutate.each(3000, damaged(logs, { ":", ":1", "k.cl", "error: ", "<kernel>", " <Spelling=" }), function(raw)
+      local whole, diagnostics = log.read(raw, text)
+      local _, count = raw:gsub("[^\r\n]+", "")
+      assert(not raw:find "%S" or #lines_of(whole) == count, "a line was lost")
+      for _, diagnostic in ipairs(diagnostics) do
+        assert(text:find(diagnostic.place.text, 1, true) and math.type(diagnostic.column) == "integer")
+      end
+      assert(#log.explain(whole, diagnostics, function() end) < #raw + 1000 * #diagnostics + 1)
+    end)
+  end)
+
+  it("as declarations gives names that stand where it says", function()
+    mutate.each(2000, damaged(SOURCES, C_WORDS), function(text)
+      assert(#comments.blank(text) == #text)
+      local found = declarations.read(text)
+      for _, aggregate in ipairs(found.aggregates) do
+        for _, field in ipairs(aggregate.fields) do
+          assert(text:sub(field.at, field.at + #field.name - 1) == field.name, field.name)
+        end
+      end
+      for name in pairs(found.aliases) do
+        declarations.follow(found, name)
+      end
+    end)
+  end)
+
+  it("as a source is refused, or keeps each line at its number", function()
+    mutate.each(2000, damaged(SOURCES, C_WORDS), function(text)
+      local resolved, refusal = mutate.attempt(source.resolve, text, { headers = HEADERS, defines = { N = 1 } })
+      if not resolved then return assert(refusal:find "zero bytes" or refusal:find "includes may nest", refusal) end
+      local original = lines_of((text:gsub("\r+\n", "\n"):gsub("\r", "\n")))
+      local file, number = nil, 0
+      for _, line in ipairs(lines_of(resolved.text)) do
+        local next_number, next_file = line:match '^#line (%d+) "(.*)"$'
+        local is_mine = file == "source" and not next_number and not line:find "lucl_once" and line:match "[%w_]+"
+        assert(not is_mine or (original[number] or ""):find(is_mine, 1, true), line)
+        file, number = next_file or file, tonumber(next_number) or number + 1
+      end
+    end)
+  end)
+
+  it("as options is refused, or reaches the driver as plain words and whole #define lines", function()
+    local samples =
+      { [[-D N=4 -DNAME="a b" -I 'my folder' -cl-fast-relaxed-math]], "-UX -w -D 'F(x)=(x+1)' -cl-std=CL2.0" }
+    mutate.each(3000, damaged(samples, { "-D", "-I", "-U", " ", "=", "/*", "??/", "#" }), function(options)
+      local read = mutate.attempt(flags.read, nil, options)
+      if not read then return end
+      assert(read.rest:find "^[%w_=.,:+/ -]*$" and not (" " .. read.rest):find " %-[DIU]")
+      local blanked, closed = comments.blank(read.preamble)
+      assert(closed and #lines_of(blanked) == #lines_of(read.preamble))
+      for line in read.preamble:gmatch "[^\n]+" do
+        assert(line:find "^#define [%a_]" or line:find "^#undef [%a_]", line)
+      end
+    end)
+  end)
+end)
