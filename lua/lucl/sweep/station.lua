@@ -213,7 +213,7 @@ end
 ---Takes a worker that can launch. The caller sets `busy` back when it has done.
 ---@param task lucl.sweep.Task
 ---@param preferred lucl.sweep.Worker?
----@param fresh boolean? It must not have launched anything
+---@param fresh boolean? It must be new: whatever ended the last one may have struck the others too
 ---@return lucl.sweep.Worker
 function Station:engage(task, preferred, fresh)
   while true do
@@ -224,7 +224,7 @@ function Station:engage(task, preferred, fresh)
         or self:free_worker(true, {})
       return worker and not worker.busy
     end)
-    if fresh and worker.used or (worker.staged or task) ~= task then worker:kill() end
+    if fresh and worker.opened or (worker.staged or task) ~= task then worker:kill() end
     worker.busy, worker.staged = true, nil
     if worker.alive and self:open(worker) then return worker end
     worker.busy = false
