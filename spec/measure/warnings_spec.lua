@@ -117,6 +117,15 @@ describe("warnings #driverless", function()
 end)
 
 describe("the roofline #driverless", function()
+  it("holds a kernel of doubles against the peak for doubles", function()
+    local device = {}
+    roofline.peaks[device] = { bandwidth = 1, flops = 64, double_flops = 2 }
+    local function flops(first, second)
+      return roofline.limits(device, { [{ args = { { element = first }, { element = second } } }] = true }).flops
+    end
+    assert.same({ 2, 64, 64 }, { flops("double4", "int"), flops("double", "float2"), flops("int", "uint") })
+  end)
+
   it("names whichever limit is nearer, once the peak is measured", function()
     local limits = { bandwidth = 100, flops = 1000, measured = true }
     assert.same({ 0.5, "memory" }, { roofline.place({ bandwidth = 50, throughput = 100 }, limits) })

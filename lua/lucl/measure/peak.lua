@@ -212,7 +212,8 @@ local function measure(user_queue)
   add_memory(q, probes, keep)
   add_transfers(q, probes, keep)
 
-  local found, empty = { device = device.name }, sampler.new(q, instruments.empty(q))
+  local found = { device = device.name } ---@type table<string, any>
+  local empty = sampler.new(q, instruments.empty(q))
   for _ = 1, instruments.is_simulated(device) and 1 or PASSES do
     for _, probe in pairs(probes) do
       probe.sampler:take(1000, SECONDS)

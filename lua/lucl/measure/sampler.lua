@@ -77,7 +77,8 @@ end
 
 ---@param events lucl.Event[] of one device
 ---@param whole boolean whether to count the gaps between them
----@return number seconds zero or less where a stamp is at fault, integer ended
+---@return number seconds zero or less where a stamp is at fault
+---@return integer ended
 local function device_time(events, whole)
   local spans, first, last = {}, math.maxinteger, math.mininteger
   for i, event in ipairs(events) do

@@ -23,7 +23,7 @@ function core.sample(queue, launch, lead, log, count, seconds, batch) end
 
 ---@class lucl.Queue
 ---@field bench fun(self: lucl.Queue, job: lucl.Job, options: lucl.BenchOptions?): lucl.Bench
----@field compare fun(self: lucl.Queue, jobs: lucl.Job[]|lucl.BenchOptions, options: lucl.BenchOptions?): lucl.Comparison
+---@field compare fun(self: lucl.Queue, jobs: lucl.Job[]|lucl.BenchOptions, more: lucl.BenchOptions?): lucl.Comparison
 ---@field peak fun(self: lucl.Queue, options: { refresh: boolean? }?): lucl.Peak
 ---@field diagnostics fun(self: lucl.Queue, options: { capacity: integer? }?): lucl.Diagnostics
 
