@@ -21,6 +21,7 @@ void lucl_storage_drop(void *payload) {
   if (shared->block) lucl_block_outlive(shared->state, shared->context, shared->block);
   if (shared->handle) clReleaseMemObject(shared->handle);
   if (shared->block) lucl_block_unuse(shared->block);
+  clReleaseContext(shared->context);
   lucl_gave(shared->state, shared->size);
   free(shared);
 }
@@ -68,8 +69,9 @@ static void allocate(lua_State *L, lucl_buffer *buffer, const lucl_array *over) 
   const lucl_stream *stream = lucl_check_stream(L, QUEUE);
   size_t size = buffer->count * buffer->type->size;
   char *host = over ? lucl_array_data(L, over) : NULL;
+  LUCL_CALL(L, clRetainContext, stream->context);
   storage *shared = buffer->storage = malloc(sizeof *shared);
-  if (!shared) lucl_error(L, "not enough memory");
+  if (!shared) clReleaseContext(stream->context), lucl_error(L, "not enough memory");
   *shared = (storage){1, over ? 0 : size, stream->state, NULL, stream->context, NULL};
   lucl_took(stream->state, shared->size);
   cl_int code = CL_SUCCESS;

@@ -14,7 +14,11 @@ static lucl_program *push_program(lua_State *L) {
   lua_setiuservalue(L, -2, LUCL_CONTEXT_VALUE);
   lua_pushvalue(L, DEVICE);
   lucl_set_data(L, -2, "device");
-  lucl_check_pair(L, CONTEXT, DEVICE, &program->context, &program->device);
+  cl_context context = NULL;
+  lucl_check_pair(L, CONTEXT, DEVICE, &context, &program->device);
+  /* A handle may be used only while a reference to it is held, and the user may release the context's. */
+  LUCL_CALL(L, clRetainContext, context);
+  program->context = context;
   return program;
 }
 
@@ -163,6 +167,7 @@ static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, s
 static void release_program(lucl_object *object) {
   lucl_program *program = (lucl_program *)object;
   if (program->handle) clReleaseProgram(program->handle);
+  if (program->context) clReleaseContext(program->context);
   program->handle = NULL;
 }
 

@@ -9,24 +9,24 @@
   X(clGetPlatformIDs, ASKS, 0, 3) X(clGetPlatformInfo, ASKS, 0, 5) X(clGetDeviceIDs, ASKS, 0, 5) \
   X(clGetDeviceInfo, ASKS, 0, 5) X(clCreateSubDevices, ASKS, 0, 5) X(clReleaseDevice, RELEASES, 0, 1) \
   X(clRetainDevice, RETAINS, 0, 1) \
-  X(clCreateContext, MAKES, 0, 6) X(clRetainContext, RETAINS, 0, 1) X(clReleaseContext, RELEASES, 0, 1) \
-  X(clGetContextInfo, ASKS, 0, 5) X(clGetSupportedImageFormats, ASKS, 0, 6) \
-  X(clCreateCommandQueue, MAKES, 0, 4) X(clRetainCommandQueue, RETAINS, 1, 1) X(clReleaseCommandQueue, RELEASES, 1, 1) \
+  X(clCreateContext, MAKES, 0, 6) X(clRetainContext, RETAINS, 1, 1) X(clReleaseContext, RELEASES, 1, 1) \
+  X(clGetContextInfo, ASKS, 1, 5) X(clGetSupportedImageFormats, ASKS, 1, 6) \
+  X(clCreateCommandQueue, MAKES, 1, 4) X(clRetainCommandQueue, RETAINS, 1, 1) X(clReleaseCommandQueue, RELEASES, 1, 1) \
   X(clGetCommandQueueInfo, ASKS, 1, 5) X(clFlush, ASKS, 1, 1) X(clFinish, ASKS, 1, 1) \
-  X(clCreateBuffer, MAKES, 0, 5) X(clCreateSubBuffer, MAKES, 1, 5) X(clCreateImage, MAKES, 0, 6) \
-  X(clCreatePipe, MAKES, 0, 6) X(clRetainMemObject, RETAINS, 1, 1) X(clReleaseMemObject, RELEASES, 1, 1) \
+  X(clCreateBuffer, MAKES, 1, 5) X(clCreateSubBuffer, MAKES, 1, 5) X(clCreateImage, MAKES, 1, 6) \
+  X(clCreatePipe, MAKES, 1, 6) X(clRetainMemObject, RETAINS, 1, 1) X(clReleaseMemObject, RELEASES, 1, 1) \
   X(clGetMemObjectInfo, ASKS, 1, 5) X(clGetImageInfo, ASKS, 1, 5) X(clGetPipeInfo, ASKS, 1, 5) \
-  X(clCreateSampler, MAKES, 0, 5) X(clReleaseSampler, RELEASES, 1, 1) X(clGetSamplerInfo, ASKS, 1, 5) \
-  X(clSVMAlloc, ALLOCATES, 0, 4) X(clSVMFree, FREES, 2, 2) \
-  X(clCreateProgramWithSource, MAKES, 0, 5) X(clCreateProgramWithBinary, MAKES, 0, 7) \
-  X(clCreateProgramWithIL, MAKES, 0, 4) X(clLinkProgram, MAKES, 0, 9) X(clBuildProgram, ASKS, 1, 6) \
+  X(clCreateSampler, MAKES, 1, 5) X(clReleaseSampler, RELEASES, 1, 1) X(clGetSamplerInfo, ASKS, 1, 5) \
+  X(clSVMAlloc, ALLOCATES, 1, 4) X(clSVMFree, FREES, 2, 2) \
+  X(clCreateProgramWithSource, MAKES, 1, 5) X(clCreateProgramWithBinary, MAKES, 1, 7) \
+  X(clCreateProgramWithIL, MAKES, 1, 4) X(clLinkProgram, MAKES, 1, 9) X(clBuildProgram, ASKS, 1, 6) \
   X(clCompileProgram, ASKS, 1, 9) X(clRetainProgram, RETAINS, 1, 1) X(clReleaseProgram, RELEASES, 1, 1) \
   X(clGetProgramInfo, ASKS, 1, 5) X(clGetProgramBuildInfo, ASKS, 1, 6) \
   X(clCreateKernel, MAKES, 1, 3) X(clRetainKernel, RETAINS, 1, 1) X(clReleaseKernel, RELEASES, 1, 1) \
   X(clGetKernelInfo, ASKS, 1, 5) X(clGetKernelArgInfo, ASKS, 1, 6) X(clGetKernelWorkGroupInfo, ASKS, 1, 6) \
   X(clGetKernelSubGroupInfo, ASKS, 1, 8) X(clSetKernelArg, ASKS, 1, 4) X(clSetKernelArgSVMPointer, ASKS, 1, 3) \
   X(clSetKernelExecInfo, ASKS, 1, 4) \
-  X(clCreateUserEvent, MAKES, 0, 2) X(clSetUserEventStatus, ASKS, 1, 2) X(clRetainEvent, RETAINS, 1, 1) \
+  X(clCreateUserEvent, MAKES, 1, 2) X(clSetUserEventStatus, ASKS, 1, 2) X(clRetainEvent, RETAINS, 1, 1) \
   X(clReleaseEvent, RELEASES, 1, 1) X(clGetEventInfo, ASKS, 1, 5) X(clGetEventProfilingInfo, ASKS, 1, 5) \
   X(clSetEventCallback, ASKS, 1, 4) X(clWaitForEvents, ASKS, 0, 2) \
   X(clEnqueueNDRangeKernel, ENQUEUES, 2, 9) X(clEnqueueMarkerWithWaitList, ENQUEUES, 1, 4) \

@@ -27,6 +27,18 @@ describe("a driver", function()
     assert.matches("script.lua:1: .*clCreateBuffer.*CL_MEM_OBJECT_ALLOCATION_FAILURE", err)
   end)
 
+  it("is given no handle to which lucl holds no reference", function()
+    local script = [[
+      local cl = require "lucl"
+      local q = cl.queue(cl.context())
+      local context, buffer, program = q.context, q:buffer("int", 2), q:build "kernel void k(int x) {}"
+      q:release()
+      context:release()
+      print(#buffer:sub(1, 1), program.context.num_devices, require("faulty").misuse())
+    ]]
+    assert.equal("1\t1\tnil\n", support.script(script, { env = faults.env() }))
+  end)
+
   it("older than OpenCL 1.2 is refused", function()
     local _, err, code = support.script([[require("lucl").queue()]], { env = faults.env { version = "1.1" } })
     assert.equal(1, code)
