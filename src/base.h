@@ -35,7 +35,7 @@ typedef struct lucl_state {
   } memory;                   /* bytes outside Lua's heap; see pressure.c */
   struct {
     struct lucl_event *oldest, *newest;
-    size_t count, made;
+    size_t count, made; /* made: since the last step of the collector */
     int64_t next_step;
   } events; /* the wrappers that hold a driver's event */
   struct {

@@ -2,7 +2,7 @@
    of dropped ones would wait for the collector. */
 #include "lucl.h"
 
-enum { TEND_EVERY = 256, MOST_HELD = 4096, PATIENCE = 4, STEP_SHARE = 50, RELEASE_NS = 1000 };
+enum { TEND_EVERY = 256, MOST_HELD = 4096, PATIENCE = 4, STEP_SHARE = 10, RELEASE_NS = 1000 };
 
 static void link_newest(lucl_event *event) {
   lucl_state *state = event->object.state;
@@ -55,11 +55,12 @@ cl_int lucl_event_poll(lucl_event *event) {
 void lucl_tend_events(lua_State *L, lucl_state *state) {
   if (++state->events.made % TEND_EVERY || state->events.count <= TEND_EVERY) return;
   /* Settling an event costs NVIDIA ten times as much as releasing it. So the collector goes first, while its own work,
-     beyond the releases, takes a small share of the time. */
-  int64_t now = lucl_now(), held = (int64_t)state->events.count;
+     beyond what the new events need, takes a small share of the time. */
+  int64_t now = lucl_now();
   if (now >= state->events.next_step && lucl_collect_young(L)) {
     int64_t end = lucl_now();
-    state->events.next_step = end + STEP_SHARE * (end - now - RELEASE_NS * (held - (int64_t)state->events.count));
+    state->events.next_step = end + STEP_SHARE * (end - now - RELEASE_NS * (int64_t)state->events.made);
+    state->events.made = 0;
   }
   for (int patience = PATIENCE; patience && state->events.count > MOST_HELD;) {
     lucl_event *event = state->events.oldest;

@@ -1,6 +1,8 @@
-/* Reading, writing, copying and filling buffers. The driver is never asked to block: Ctrl-C could not end that, and
-   on PoCL a blocking read hangs behind unrelated commands of an out-of-order queue. */
+/* Reading, writing, copying and filling buffers. The driver is never asked to block behind other commands: Ctrl-C
+   could not end that, and on PoCL a blocking read hangs behind unrelated commands of an out-of-order queue. */
 #include "lucl.h"
+
+enum { LARGE_TRANSFER = 4 << 20 };
 
 /* Reads the option `count`, which defaults to all from `first` on, and checks the span. */
 static size_t read_count(lua_State *L, int options, size_t first, size_t length, size_t fallback) {
@@ -12,6 +14,11 @@ static size_t read_count(lua_State *L, int options, size_t first, size_t length,
 /* Moves `count` elements between the array and the buffer at index 2, and leaves the event on top of the stack. */
 static void transfer(lua_State *L, bool reads, const lucl_array *array, size_t first, size_t count, int options) {
   bool waits = lucl_option_boolean(L, options, "wait", true);
+  lucl_stream *stream = lucl_check_stream(L, 1);
+  /* NVIDIA moves ordinary memory a tenth faster in a call that blocks. With nothing before it, such a call is short. */
+  bool blocks = waits && !stream->on_host && !stream->out_of_order && !stream->gates && !stream->state->observed &&
+                count * array->type->size >= LARGE_TRANSFER;
+  if (blocks && stream->busy) lucl_finish(L, stream);
   lucl_command command;
   lucl_begin(L, &command, 1, reads ? "read" : "write", options);
   /* Refused before it is enqueued, it cannot touch the array later. */
@@ -21,12 +28,13 @@ static void transfer(lua_State *L, bool reads, const lucl_array *array, size_t f
   char *data = lucl_array_data(L, array);
   size_t offset = (first - 1) * array->type->size, size = count * array->type->size;
   command.block = array->block;
+  blocks = blocks && !command.wait_count && !stream->busy;
   command.event->bytes = size;
   if (reads)
-    lucl_end(L, &command, clEnqueueReadBuffer(queue, buffer, CL_FALSE, offset, size, data, LUCL_EVENTS(&command)),
+    lucl_end(L, &command, clEnqueueReadBuffer(queue, buffer, blocks, offset, size, data, LUCL_EVENTS(&command)),
              "clEnqueueReadBuffer");
   else
-    lucl_end(L, &command, clEnqueueWriteBuffer(queue, buffer, CL_FALSE, offset, size, data, LUCL_EVENTS(&command)),
+    lucl_end(L, &command, clEnqueueWriteBuffer(queue, buffer, blocks, offset, size, data, LUCL_EVENTS(&command)),
              "clEnqueueWriteBuffer");
   if (!waits) return;
   lucl_wait_event(L, command.index);

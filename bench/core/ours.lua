@@ -43,11 +43,13 @@ measure("wait", function()
   end
 end, LAUNCHES // 4)
 
-local values = cl.array("float", ELEMENTS):iota(0.5):totable()
-local array = cl.array("float", values)
-measure("from_table", function()
-  return cl.array("float", values)
-end, ELEMENTS)
+local array = cl.array("float", ELEMENTS):iota(0.5)
+do
+  local values = array:totable()
+  measure("from_table", function()
+    return cl.array("float", values)
+  end, ELEMENTS)
+end
 measure("to_table", function()
   return array:totable()
 end, ELEMENTS)

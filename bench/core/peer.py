@@ -48,6 +48,7 @@ measure("wait", round_trip, LAUNCHES // 4)
 values = [i + 0.5 for i in range(ELEMENTS)]
 array = np.array(values, np.float32)
 measure("from_table", lambda: np.array(values, np.float32), ELEMENTS)
+del values
 measure("to_table", array.tolist, ELEMENTS)
 
 large, host = cl.Buffer(context, cl.mem_flags.READ_WRITE, BYTES), np.ones(BYTES, np.uint8)

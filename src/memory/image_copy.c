@@ -45,12 +45,10 @@ static cl_int enqueue(lucl_command *command, const side *to, const side *from, c
   return COPY(clEnqueueCopyImage, from->box.origin, to->box.origin, region);
 }
 
-/* Reads one side into the array, or writes the array to the other, after the event on top of the stack. */
+/* Reads one side into the array, or writes the array to the other. Pushes the event. */
 static void stage(lua_State *L, side *side, int index, const lucl_array *array, const size_t *region, int options) {
-  int earlier = lua_gettop(L);
   lucl_command command;
   lucl_begin(L, &command, QUEUE, index == FROM ? "read" : "write", options);
-  lucl_follow(L, &command, earlier);
   take_handle(L, side, index, command.stream);
   size_t bytes = command.event->bytes = lucl_array_size(array);
   char *data = lucl_lend(L, &command, array, false);
@@ -110,6 +108,8 @@ int lucl_copy_image(lua_State *L) {
   lua_pushstring(L, image->type->name);
   const lucl_array *array = lucl_new_array(L, -1, lucl_volume(region));
   stage(L, &from, FROM, array, region, options);
+  /* NVIDIA takes the bytes of a small write as soon as it is enqueued, whatever it is to wait for. */
+  lucl_wait_event(L, -1);
   stage(L, &to, TO, array, region, options);
   return 1;
 }
