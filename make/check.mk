@@ -10,7 +10,7 @@ C_FILES = $(wildcard src/*.[ch] src/*/*.[ch] spec/*/*.c bench/*/*.c tools/*.c)
 LUA_FILES = bin/lucl $(shell find lua spec examples bench tools -name "*.lua" 2>/dev/null)
 export PATH := $(PATH):$(CURDIR)/$(TOOLS)
 
-.PHONY: test spec spec-docs spec-python lint lint-c lint-lua format
+.PHONY: test spec spec-docs spec-intel spec-python lint lint-c lint-lua format
 
 test:
 	@tools/setup test
@@ -21,6 +21,11 @@ spec: all $(SPEC_NEEDS)
 
 spec-docs:
 	@$(MAKE) --no-print-directory -s spec TAGS=docs SPEC=spec/docs
+
+# Intel's CPU runtime has what PoCL lacks: pipes, sub-groups, SPIR-V.
+spec-intel:
+	@tools/setup intel
+	@$(MAKE) --no-print-directory -s spec DRIVER=intel SPEC="spec/core spec/memory"
 
 spec-python: $(PEERS)
 	@$(MAKE) --no-print-directory -s spec TAGS=python

@@ -37,6 +37,20 @@ describe("a pipe", function()
     assert.same({ 8, 8, "Packet pipe of 8 packets" }, { #pipe, pipe.packet_size, tostring(pipe) })
   end)
 
+  it("works in a bench and in a recording", function()
+    need_pipes()
+    local pipe, values = q:pipe(program:type "Packet", 8), q:buffer("float", 4)
+    local produce, consume = program:kernel "produce", program:kernel "consume"
+    local function run()
+      q:run(produce, 4, pipe)
+      q:run(consume, 4, pipe, values)
+    end
+    assert.is_true(q:bench({ run = run, samples = 10 }).median > 0)
+    local commands = cl.record(run).commands
+    assert.same({ "produce", "consume" }, { commands[1].name, commands[2].name })
+    assert.same({ 0, 0.5, 1, 1.5 }, q:read(values):totable())
+  end)
+
   it("goes only to a pipe parameter of its type", function()
     need_pipes()
     local pipe = q:pipe("float", 8)
