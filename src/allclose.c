@@ -51,6 +51,7 @@ static void compare_numbers(comparison *c, const lucl_type *a, const char *x, co
   double rtol = tolerance(c->rtol, a->scalar, b->scalar, true), atol = tolerance(c->atol, a->scalar, b->scalar, false);
   bool floats = !inside && a->scalar == LUCL_FLOAT && b->scalar == LUCL_FLOAT,
        integers = !lucl_is_real(a) && !lucl_is_real(b);
+  if (integers && a == b && memcmp(x, y, count * a->size) == 0) return;
   size_t stride = lucl_stride(a);
   for (size_t at = 0; at < count * stride; at++) {
     if (floats && at % BLOCK == 0 && at + BLOCK <= count * stride && rtol + atol < 1e30 &&

@@ -44,8 +44,10 @@ static bool check_events(const call *c, cl_uint count, const cl_event *events) {
 
 static bool check_arguments(const call *c, const word *words) {
   int objects = c->shape == RELEASES ? 1 : c->objects, list = c->count - (c->shape == MAPS ? 4 : 3);
-  for (int i = 0; i < objects; i++)
+  for (int i = 0; i < objects; i++) {
+    if (!words[i]) return false; /* an error that the specification defines */
     if (!ledger_find(words[i])) return ledger_blame(c->name, "a released object"), false;
+  }
   if (is(c, "clWaitForEvents")) return check_events(c, (cl_uint)AS_CODE(words[0]), words[1]);
   return (c->shape != ENQUEUES && c->shape != MAPS) || check_events(c, (cl_uint)AS_CODE(words[list]), words[list + 1]);
 }
