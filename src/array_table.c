@@ -101,9 +101,11 @@ static int to_table(lua_State *L) {
     lucl_error(L, "a table cannot hold %I elements; take a slice", (lua_Integer)array->count);
   int count = (int)array->count;
   push_list(L, count);
+  int table = lua_gettop(L);
   const void *data = lucl_array_data(L, array);
+  /* Backwards, since the end of the new table is still in the cache. */
 #define PUSH_ALL(push, c_type, value_type)                                                                             \
-  for (int i = 0; i < count; i++) push(L, (value_type)((const c_type *)data)[i]), lua_rawseti(L, -2, i + 1);           \
+  for (int i = count; i > 0; i--) push(L, (value_type)((const c_type *)data)[i - 1]), lua_rawseti(L, table, i);        \
   break;
   switch (lucl_is_scalar(array->type) ? array->type->scalar : LUCL_STRUCT) {
 #undef CASE

@@ -166,6 +166,8 @@ struct lucl_class {
 
 /* With the module's table on top of the stack. */
 void lucl_register(lua_State *L, const lucl_class *class);
+/* Lets Lua find these methods of the object on top of the stack without a call, at the price of its own metatable. */
+void lucl_shortcut_methods(lua_State *L, const char *const *names);
 /* Adds functions to core.public, and so to the table that users get. */
 void lucl_publish(lua_State *L, const luaL_Reg *functions);
 /* Adds methods to a class that is already registered. */

@@ -236,6 +236,34 @@ void lucl_add_methods(lua_State *L, const lucl_class *class, const luaL_Reg *met
   lua_pop(L, 2);
 }
 
+/* Upvalues: the object, its class's __index. */
+static int index_for_object(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(2));
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_pushvalue(L, 2);
+  return lua_call(L, 2, 1), 1;
+}
+
+void lucl_shortcut_methods(lua_State *L, const char *const *names) {
+  int object = lua_gettop(L), shared = object + 1, own = object + 2, shortcuts = object + 3;
+  lua_getmetatable(L, object);
+  lua_newtable(L);
+  for (lua_pushnil(L); lua_next(L, shared); lua_rawset(L, own)) lua_pushvalue(L, -2), lua_insert(L, -2);
+  lua_newtable(L);
+  lua_rawgeti(L, shared, METHODS);
+  for (; *names; names++) lua_getfield(L, -1, *names), lua_setfield(L, shortcuts, *names);
+  lua_createtable(L, 0, 1);
+  lua_pushvalue(L, object);
+  lua_getfield(L, shared, "__index");
+  lua_pushcclosure(L, index_for_object, 2);
+  lua_setfield(L, -2, "__index");
+  lua_setmetatable(L, shortcuts);
+  lua_pop(L, 1);
+  lua_setfield(L, own, "__index");
+  lua_setmetatable(L, object);
+  lua_pop(L, 1);
+}
+
 void lucl_publish(lua_State *L, const luaL_Reg *functions) {
   luaL_getsubtable(L, -1, "public");
   luaL_setfuncs(L, functions, 0);

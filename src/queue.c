@@ -14,6 +14,7 @@ static int new_queue(lua_State *L) {
        out_of_order = lucl_option_boolean(L, 3, "out_of_order", false);
   lua_settop(L, 2);
   lucl_queue *queue = lucl_new(L, &lucl_queue_class, 0);
+  lucl_shortcut_methods(L, (const char *const[]){"run", "submit", NULL});
   lua_pushvalue(L, 1);
   lua_setiuservalue(L, 3, LUCL_CONTEXT_VALUE);
   lua_pushvalue(L, 2);
