@@ -32,4 +32,20 @@ describe("a user event that fails", function()
     )
     assert.same({ "30\n", "", 0 }, { out, err, code })
   end)
+
+  it("is safe with a migration behind it", function()
+    local script = [[
+      local cl = require "lucl"
+      local q = cl.queue()
+      for _ = 1, 10 do
+        local buffer, gate = q:buffer("int", 1), cl.user_event(q)
+        q:fill(buffer, 1, { after = gate })
+        q:migrate(buffer, { to = "host" })
+        gate:fail()
+        assert(not pcall(q.finish, q))
+        q:migrate(buffer, { to = "host" }):wait()
+      end
+    ]]
+    assert.same({ "", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }) })
+  end)
 end)
