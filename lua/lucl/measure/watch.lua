@@ -18,8 +18,10 @@ end
 ---@param on_wait lucl.OnWait?
 ---@return lucl.Watch
 function watch.start(on_command, on_wait)
-  local outer_command, outer_wait = core.observe(on_command, on_wait)
-  return setmetatable({ outer_command = outer_command, outer_wait = outer_wait }, Watch)
+  -- Nothing may allocate once it observes: a finalizer could enqueue before the caller has the watch.
+  local self = setmetatable({ outer_command = nil, outer_wait = nil }, Watch)
+  self.outer_command, self.outer_wait = core.observe(on_command, on_wait)
+  return self
 end
 
 ---Calls `action`, which a recording then shows as one wait of the host instead of thousands of commands.
