@@ -72,6 +72,12 @@ void lucl_command_arm(lua_State *L, lucl_command *command) {
   if (stream->state->observed) command->began = lucl_now();
 }
 
+void lucl_command_marks(lua_State *L, lucl_command *command, bool is_barrier) {
+  lucl_stream *stream = command->stream;
+  if (!command->wait_count && lucl_gates_open(stream->gates)) join(L, &command->event->gates, stream->gates);
+  if (is_barrier) join(L, &stream->barrier, command->event->gates);
+}
+
 void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options) {
   lucl_command_open(L, command, lucl_check(L, queue_index, &lucl_queue_class), queue_index, kind, options);
   lucl_command_arm(L, command);

@@ -196,6 +196,8 @@ void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char
 void lucl_command_open(lua_State *L, lucl_command *command, lucl_queue *queue, int queue_index, const char *kind,
                        int options);
 void lucl_command_arm(lua_State *L, lucl_command *command);
+/* Call before enqueuing a marker or a barrier: with no wait list, it waits for all that came before. */
+void lucl_command_marks(lua_State *L, lucl_command *command, bool is_barrier);
 /* Begins a command on the queue's service stream. */
 void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, const char *kind);
 void lucl_observe_wait(lua_State *L, const char *name, int64_t began);

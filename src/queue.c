@@ -47,11 +47,7 @@ static int enqueue_mark(lua_State *L, bool is_barrier) {
   lucl_command command;
   lucl_begin(L, &command, 1, kind, lucl_options(L, 2, keys, kind));
   lucl_stream *stream = command.stream;
-  /* With no list, it waits for all that came before. */
-  bool joined =
-      command.wait_count || !lucl_gates_open(stream->gates) || lucl_gates_join(&command.event->gates, stream->gates);
-  if (!joined || (is_barrier && !lucl_gates_join(&stream->barrier, command.event->gates)))
-    lucl_error(L, "not enough memory");
+  lucl_command_marks(L, &command, is_barrier);
   cl_int code =
       (is_barrier ? clEnqueueBarrierWithWaitList : clEnqueueMarkerWithWaitList)(stream->handle, LUCL_EVENTS(&command));
   lucl_end(L, &command, code, is_barrier ? "clEnqueueBarrierWithWaitList" : "clEnqueueMarkerWithWaitList");

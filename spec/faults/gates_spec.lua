@@ -49,3 +49,22 @@ describe("a user event that fails", function()
     assert.same({ "", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }) })
   end)
 end)
+
+describe("a user event that is still open", function()
+  it("never leaves the wait for a later migration hanging", function()
+    local script = [[
+      local cl = require "lucl"
+      local q = cl.queue { out_of_order = true }
+      local held, moved, gate = q:buffer("int", 1), q:buffer("int", 1), cl.user_event(q)
+      q:fill(held, 7, { after = gate })
+      local migration = q:migrate(moved, { to = "host" })
+      local ended, why = pcall(cl.wait, migration)
+      assert(ended or tostring(why):find "user event", tostring(why))
+      gate:complete()
+      migration:wait()
+      q:finish()
+      print(q:read(held)[1])
+    ]]
+    assert.same({ "7\n", "", 0 }, { support.script(script, { timeout = 30 }) })
+  end)
+end)

@@ -51,9 +51,11 @@ static int migrate(lua_State *L) {
     }
   }
   /* A CPU's memory is the host's already. PoCL would add a command of its own, and abort if a user event failed it. */
-  if (stream->on_host && flags & CL_MIGRATE_MEM_OBJECT_HOST)
+  if (stream->on_host && flags & CL_MIGRATE_MEM_OBJECT_HOST) {
+    lucl_command_marks(L, &command, false);
     return lucl_end_transfer(L, &command, clEnqueueMarkerWithWaitList(stream->handle, LUCL_EVENTS(&command)),
                              "clEnqueueMarkerWithWaitList", false, 0);
+  }
   cl_int code = shared ? clEnqueueSVMMigrateMem(stream->handle, count, pointers, sizes, flags, LUCL_EVENTS(&command))
                        : clEnqueueMigrateMemObjects(stream->handle, count, handles, flags, LUCL_EVENTS(&command));
   return lucl_end_transfer(L, &command, code, shared ? "clEnqueueSVMMigrateMem" : "clEnqueueMigrateMemObjects", false,
