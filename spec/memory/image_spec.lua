@@ -51,6 +51,14 @@ describe("an image", function()
     end
   end
 
+  it("takes the result of a read as its last argument", function()
+    local from = q:image(ramp(24), { order = "rgba", width = 6, height = 4 })
+    local to = q:image { order = "rgba", width = 6, height = 4 }
+    q:write(to, q:read(from))
+    assert.same(flat(ramp(24)), flat(q:read(to)))
+    assert.same(flat(ramp(24)), flat(q:read(q:image(q:read(from)))))
+  end)
+
   local KINDS = {
     { "1d", { width = 6 }, { 6 }, { 2 }, { 3 } },
     { "1d_buffer", { width = 6 }, { 6 }, { 2 }, { 3 } },

@@ -38,6 +38,7 @@ int lucl_read_image(lua_State *L) {
 /* q:write(image, array or table [, {origin, region, wait, after}]) -> event */
 int lucl_write_image(lua_State *L) {
   static const char *const keys[] = {"origin", "region", "wait", "after", NULL};
+  lucl_ignore_read_event(L);
   lua_settop(L, 4);
   const lucl_image *image = lucl_check_image(L, 2, lucl_check_stream(L, 1));
   int options = lucl_options(L, 4, keys, "write");

@@ -133,6 +133,7 @@ int lucl_new_image(lua_State *L) {
   static const char *const keys[] = {"pitch", "width",   "height", "depth", "array_size",
                                      "order", "channel", "access", NULL};
   const lucl_stream *stream = lucl_check_stream(L, QUEUE);
+  lucl_ignore_read_event(L);
   if (lua_istable(L, DATA) && lua_isnoneornil(L, OPTIONS)) lua_pushnil(L), lua_insert(L, DATA);
   lua_settop(L, OPTIONS);
   const lucl_type *data = check_data(L, stream);

@@ -128,6 +128,7 @@ static int new_svm(lua_State *L) {
   static const char *const keys[] = {"grain", "atomics", NULL};
   enum { TYPE = 2, CONTENTS, OPTIONS, RESULT };
   lucl_stream *stream = lucl_check_stream(L, 1);
+  lucl_ignore_read_event(L);
   if (lucl_test(L, TYPE, &lucl_array_class))
     lucl_check(L, TYPE, &lucl_array_class), lucl_push_type_of(L, TYPE), lua_insert(L, TYPE);
   lua_settop(L, OPTIONS);

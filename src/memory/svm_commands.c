@@ -42,6 +42,7 @@ int lucl_read_svm(lua_State *L) {
 /* q:write(shared, array or table [, {first, wait, after}]) -> event */
 int lucl_write_svm(lua_State *L) {
   static const char *const keys[] = {"first", "wait", "after", NULL};
+  lucl_ignore_read_event(L);
   lua_settop(L, 4);
   lucl_shared shared = lucl_check_shared(L, 2, lucl_check_stream(L, 1));
   int options = lucl_options(L, 4, keys, "write");
