@@ -39,9 +39,12 @@ return function(context, body)
     end
     local many = type(request) == "table" and (request[1] ~= nil or next(request) == nil and #space.names > 0)
     local indices = {}
-    local requests = many and request or { request or false } --[[@as table]]
-    for position, one in ipairs(requests) do
-      indices[position] = resolve(space, one)
+    if many then
+      for position, one in ipairs(request --[[@as table]]) do
+        indices[position] = resolve(space, one)
+      end
+    else
+      indices[1] = resolve(space, request)
     end
     wanted, answered = indices, 0
     handed = 0
