@@ -29,7 +29,7 @@ local function map_tokens(code, change)
   local pieces, at = {}, 1
   while at <= #code do
     local last = token_end(code, at)
-    pieces[#pieces + 1] = change(code:sub(at, last))
+    pieces[#pieces + 1] = change(code:sub(at, last), code:sub(at - 1, at - 1), code:sub(last + 1, last + 1))
     at = last + 1
   end
   return table.concat(pieces)
@@ -48,9 +48,11 @@ local function format(code)
   for _, phrase in ipairs(PHRASES) do
     code = code:gsub(phrase[1], phrase[2])
   end
-  code = map_tokens(code, function(token)
+  code = map_tokens(code, function(token, before, after)
     if STAND_INS[token] or TRACKED[token] then originals[#originals + 1] = token end
-    return STAND_INS[token] and " " .. STAND_INS[token] .. " " or token
+    if not STAND_INS[token] then return token end
+    -- `1..2` and `--x` would be other tokens. StyLua keeps the spaces in a statement that it ignores.
+    return (before:find "%S" and " " or "") .. STAND_INS[token] .. (after:find "%S" and " " or "")
   end)
   local path = os.tmpname()
   assert(io.open(path, "w")):write(code):close()

@@ -30,7 +30,7 @@ for _, count in ipairs { most // 10, most } do
   -- stylua: ignore
   rows[#rows + 1] = {
     text.count(count), text.bytes(uv.fs_stat(path).size),
-    text.seconds(seconds), text.seconds(seconds / count), text.bytes(peak), text.bytes(peak         //         count),
+    text.seconds(seconds), text.seconds(seconds / count), text.bytes(peak), text.bytes(peak // count),
   }
   os.remove(path)
 end

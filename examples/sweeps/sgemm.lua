@@ -52,7 +52,7 @@ return {
     function(p) return p.WORK_M % p.VECTOR == 0 and p.WORK_N % p.VECTOR == 0 end,
     function(p) return math.min(p.TILE_M, p.TILE_N) * p.TILE_K % (p.VECTOR * items(p)) == 0 end,
     function(p) return 4 * p.STAGES * p.TILE_K * (p.TILE_M + p.PAD + p.TILE_N) <= 48 * 1024 end,
-    function(p) return p.STRIP <= p.TILE_N         //         p.WORK_N and p.UNROLL <= p.TILE_K end,
+    function(p) return p.STRIP <= p.TILE_N // p.WORK_N and p.UNROLL <= p.TILE_K end,
   },
   range = function(p)
     return { p.n // p.TILE_N * items(p), p.n // p.TILE_M, local_size = { items(p), 1 } }

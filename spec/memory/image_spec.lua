@@ -303,7 +303,7 @@ describe("an image", function()
       { "did you mean 'height'", q.image, { width = 1, hieght = 1 } },
       { "a depth needs a height", q.image, { width = 1, depth = 2 } },
       { "no arrays of 3d", q.image, { width = 1, height = 1, depth = 2, array_size = 2 } },
-      { "this device allows", q.image, { width = 1      <<      40, height = 1      <<      40 } },
+      { "this device allows", q.image, { width = 1 << 40, height = 1 << 40 } },
       { "rgb float is not an image format", q.image, { width = 1, order = "rgb" } },
       { "has no 1d images of srgba float", q.image, { width = 1, order = "srgba" } },
       { '"unorm_int8" for read_imagef, or "unsigned_int8"', q.image, cl.array("uchar4", 1), { width = 1 } },

@@ -79,7 +79,7 @@ describe("rectangular transfers", function()
       { "whole number of rows", q.read_rect, matrix, { region = { 1, 1, 2 }, pitch = { 2, 5 } } },
       { "reaches y = 3, but slices are 2 rows", q.read_rect, matrix, { region = { 1, 3 }, pitch = { 2, 4 } } },
       { "ends at element 13, but the buffer has 12", q.read_rect, matrix, { region = { 1, 4 }, pitch = 4 } },
-      { "too large", q.read_rect, matrix, { region = { 1      <<      62, 1      <<      62 } } },
+      { "too large", q.read_rect, matrix, { region = { 1 << 62, 1 << 62 } } },
       { "ends at element 4, but the array has 3", q.read_rect, matrix, { region = { 2, 2 }, into = ramp(3) } },
       { "ends at element 4, but the array has 3", q.write_rect, matrix, ramp(3), { region = { 2, 2 } } },
       { "the types differ, int and float", q.write_rect, matrix, cl.array("float", 4), { region = 4 } },

@@ -40,7 +40,8 @@ return function(context, body)
     local many = type(request) == "table" and (request[1] ~= nil or next(request) == nil and #space.names > 0)
     local indices = {}
     if many then
-      for position, one in ipairs(request --[[@as table]]) do
+      ---@cast request table
+      for position, one in ipairs(request) do
         indices[position] = resolve(space, one)
       end
     else
