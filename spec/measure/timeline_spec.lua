@@ -159,3 +159,12 @@ describe("cl.record", function()
     assert.near(1e6 * first.duration, model.tracks[queue:format(1)][1].microseconds, 1e-3)
   end)
 end)
+
+describe("the time that commands keep a device busy #driverless", function()
+  it("counts an overlap once, in whatever order they come", function()
+    local a, b, c = { started = 0, ended = 30 }, { started = 20, ended = 40 }, { started = 100, ended = 110 }
+    for _, spans in ipairs { { a, b, c }, { a, c, b }, { c, b, a } } do
+      assert.near(50e-9, require("lucl.measure.watch").busy_time(spans), 1e-15)
+    end
+  end)
+end)

@@ -46,12 +46,23 @@ function watch.does_work(kind)
   return not ORDERING[kind]
 end
 
+---@param a {started: integer}
+---@param b {started: integer}
+---@return boolean
+local function starts_before(a, b)
+  return a.started < b.started
+end
+
 ---@param spans {started: integer, ended: integer}[] sorted in place
 ---@return number seconds in which at least one of them ran
 function watch.busy_time(spans)
-  table.sort(spans, function(a, b)
-    return a.started < b.started
-  end)
+  -- Those of one queue come in order, and a sort would grow faster than their number.
+  for i = 2, #spans do
+    if starts_before(spans[i], spans[i - 1]) then
+      table.sort(spans, starts_before)
+      break
+    end
+  end
   local total, reached = 0, math.mininteger
   for _, span in ipairs(spans) do
     if span.ended > reached then
