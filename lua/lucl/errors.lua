@@ -34,4 +34,22 @@ function errors.expect(value, kind, what)
   end
 end
 
+---The kind of a plain table that lucl made, such as "timeline" or "results".
+---@param value any
+---@return string?
+function errors.kind_of(value)
+  local metatable = type(value) == "table" and debug.getmetatable(value)
+  local name = metatable and rawget(metatable, "__name")
+  return type(name) == "string" and name:match "^lucl%.(.*)" or nil
+end
+
+---Raises unless a method of such a table was called on one.
+---@param self any
+---@param kind string
+---@param method string
+function errors.expect_self(self, kind, method)
+  if errors.kind_of(self) == kind then return end
+  errors.raise("%s: expected lucl's %s, got %s (methods are called with ':')", method, kind, errors.show(self))
+end
+
 return errors

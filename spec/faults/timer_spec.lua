@@ -64,4 +64,14 @@ describe("a device's timer", function()
     assert.matches("fill has no duration: the driver's timer read zero", output_of(script, { stamps = "zero" }))
     assert.matches("ended before it started", output_of(script, { stamps = "reversed" }))
   end)
+
+  it("shows no 0 for a command that ends within a tick", function()
+    local script = [[
+      local timeline, event = cl.record(q.fill, q, q:buffer("int", 1), 1)
+      print(select(2, pcall(event.duration, event)), timeline:list(), timeline:summary())
+    ]]
+    local out = output_of(script, { stamps = 0 })
+    assert.matches("fill has no duration: it was too short for the driver's timer", out)
+    assert.equal(2, select(2, out:gsub("fill [^\n]*too short to time", "")))
+  end)
 end)

@@ -100,11 +100,11 @@ describe("q:bench", function()
   end)
 
   it("adds up the commands of a `run` job, and leaves the host's pauses to `wall`", function()
-    local job, events = measure.job(20), nil
+    local job, large, events = measure.job(20), measure.long_read(q), nil
     local r = q:bench {
       samples = 3,
       run = function(queue)
-        events = { measure.launch(queue, job), select(2, queue:read(job.args[1])) }
+        events = { measure.launch(queue, job), select(2, queue:read(large)) }
         require("luv").sleep(20)
         events[3] = measure.launch(queue, job)
       end,
@@ -117,7 +117,7 @@ describe("q:bench", function()
       q:bench({
         samples = 2,
         run = function()
-          q:read(job.args[1])
+          q:read(large)
         end,
       }).overhead
     )

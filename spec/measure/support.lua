@@ -26,6 +26,11 @@ function measure.launch(q, job)
   return q:run(job.kernel, job.range, table.unpack(job.args))
 end
 
+-- A buffer that takes many ticks to read. Oclgrind's timer ticks each microsecond, and a shorter read has no duration.
+function measure.long_read(q)
+  return q:buffer("int", 1 << 20)
+end
+
 -- The result's warnings, by kind.
 function measure.warnings(result)
   local found = {}

@@ -12,17 +12,17 @@ local function column(list, key)
 end
 
 describe("cl.record", function()
-  local q, other, slow, buffer
+  local q, other, slow, buffer, large
   setup(function()
     q, slow = support.queue(), measure.job(5000)
-    other, buffer = cl.queue(q.device), q:buffer("int", 1000)
+    other, buffer, large = cl.queue(q.device), q:buffer("int", 1000), measure.long_read(q)
     measure.launch(q, slow):wait()
   end)
 
   local function two_queues()
     return cl.record(function()
       local event = measure.launch(q, slow)
-      q:read(buffer)
+      q:read(large)
       other:fill(buffer, 1):wait()
       q:submit(slow.kernel, 1, slow.args[1], 1)
       return event
@@ -38,14 +38,16 @@ describe("cl.record", function()
     local kernel, read = commands[1], commands[2]
     assert.near(event:duration(), kernel.duration, 1e-12)
     assert.is_true(read.started >= kernel.ended)
-    assert.same({ 4000, 4000 / read.duration }, { read.bytes, read.bandwidth })
+    assert.same({ 4 << 20, (4 << 20) / read.duration }, { read.bytes, read.bandwidth })
     assert.is_nil(kernel.bytes)
     assert.near(kernel.duration + commands[4].duration, timeline.kernels, 1e-12)
     assert.near(read.duration + commands[3].duration, timeline.transfers, 1e-12)
     assert.near(timeline.wall, timeline.kernels + timeline.transfers + timeline.idle, 1e-6)
     assert.is_true(timeline.cpu > 0 and timeline.waited > 0 and timeline.waited < timeline.wall)
     for _, command in ipairs(commands) do
-      assert.is_true(0 <= command.queued and command.queued <= command.started and command.ended <= timeline.wall * 1e9)
+      assert.is_true(0 <= command.queued and command.queued <= command.started)
+      -- The two clocks are matched to within a tick of the driver's.
+      assert.is_true(command.ended <= timeline.wall * 1e9 + 1e5)
       assert.equal("integer", math.type(command.started))
     end
     for _, part in ipairs { "churn", "B/s", "idle", "wall time", "CPU time", q.device.name } do
@@ -99,6 +101,7 @@ describe("cl.record", function()
     other:finish()
     assert.same({ "not profiled", "blocked" }, column(timeline.commands, "problem"))
     assert.matches("blocked", tostring(timeline))
+    assert.matches("fill +2 +not profiled", timeline:summary())
     timeline:save(support.tempdir() .. "/trace.json")
   end)
 
@@ -120,6 +123,24 @@ describe("cl.record", function()
     end)
     assert.matches("fill +250 ", tostring(timeline))
     assert.equal(250, select(2, timeline:list():gsub("\n", "")))
+  end)
+
+  it("takes a mean over the commands that have times", function()
+    local timeline = cl.record(function()
+      measure.launch(q, slow)
+      measure.launch(cl.queue { device = q.device, profiling = false }, slow)
+    end)
+    local time = require("lucl.text").seconds(timeline.commands[1].duration)
+    assert.matches(("churn +2 +%s +%s"):format(time, time), timeline:summary())
+  end)
+
+  it("says how its methods are called", function()
+    local timeline = cl.record(function() end)
+    for _, method in ipairs { "list", "summary", "save" } do
+      support.fails(function()
+        timeline[method] "trace.json"
+      end, method .. ": expected lucl's timeline", "called with ':'")
+    end
   end)
 
   it("saves a track for the host and for each queue", function()

@@ -62,7 +62,7 @@ local function describe(comparison)
   )
 end
 
-local Comparison = { __name = "lucl.compare", __tostring = describe, __index = { save = result.save } }
+local Comparison = { __name = "lucl.compare", __tostring = describe, __index = result.methods "compare" }
 
 ---@param given any the jobs, and options under their names
 ---@param more lucl.BenchOptions?

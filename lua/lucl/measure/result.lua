@@ -1,5 +1,6 @@
 -- The result of a bench: plain fields made from a sampler, and how they print.
 local core = require "lucl.core"
+local errors = require "lucl.errors"
 local job = require "lucl.measure.job"
 local printing = require "lucl.measure.printing"
 local roofline = require "lucl.measure.roofline"
@@ -36,10 +37,15 @@ local result = {}
 local OVERHEAD_SAMPLES, OVERHEAD_SECONDS = 500, 0.015
 local BARS = { [0] = " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" }
 
----@param self table a bench or a comparison
----@param path string
-function result.save(self, path)
-  return require("lucl.report").save(self, path)
+---@param kind "bench"|"compare"
+---@return {save: fun(self: table, path: string): string}
+function result.methods(kind)
+  return {
+    save = function(self, path)
+      errors.expect_self(self, kind, "save")
+      return require("lucl.report").save(self, path)
+    end,
+  }
 end
 
 ---@param samples number[]
@@ -103,7 +109,7 @@ local function describe(bench)
   return ("%s  %s  on %s\n%s"):format(bench.name, time, bench.device.name, text.table(rows))
 end
 
-local Bench = { __name = "lucl.bench", __tostring = describe, __index = { save = result.save } }
+local Bench = { __name = "lucl.bench", __tostring = describe, __index = result.methods "bench" }
 
 ---@param empty lucl.Sampler? of the job with kernels that do nothing, if it has kernels
 ---@return number device, number host

@@ -44,6 +44,7 @@ local LONGEST_TABLE = 200
 
 ---@param path string
 function Timeline:save(path)
+  errors.expect_self(self, "timeline", "save")
   require("lucl.measure.trace").save(self, path)
 end
 
@@ -54,13 +55,21 @@ local function transfer_text(command)
     command.bandwidth and text.rate(command.bandwidth, "B/s") or ""
 end
 
+---@param seconds number
+---@param kind string
+---@return string
+local function duration_text(seconds, kind)
+  return seconds == 0 and watch.does_work(kind) and "too short to time" or text.seconds(seconds)
+end
+
 ---@return string table with a line for every command
 function Timeline:list()
+  errors.expect_self(self, "timeline", "list")
   local rows = { { "#", "queue", "command", "queued at", "wait", "duration", "size", "rate" } }
   for i, command in ipairs(self.commands) do
     local wait, duration = "", command.problem
     if command.duration then
-      wait, duration = text.seconds(command.wait), text.seconds(command.duration)
+      wait, duration = text.seconds(command.wait), duration_text(command.duration, command.kind)
     end
     local queued = text.seconds(command.queued * 1e-9)
     rows[i + 1] = { i, command.queue, command.name, queued, wait, duration, transfer_text(command) }
@@ -70,14 +79,17 @@ end
 
 ---@return string table with a line for each name, the most costly first
 function Timeline:summary()
+  errors.expect_self(self, "timeline", "summary")
   local groups, by_name = {}, {}
   for _, command in ipairs(self.commands) do
     local key = command.kind .. " " .. command.name
-    local group = by_name[key] or { name = command.name, count = 0, total = 0 }
+    local group = by_name[key] or { name = command.name, kind = command.kind, count = 0, total = 0 }
     if not by_name[key] then
       by_name[key], groups[#groups + 1] = group, group
     end
     group.count, group.total = group.count + 1, group.total + (command.duration or 0)
+    if command.duration then group.timed = (group.timed or 0) + 1 end
+    group.problem = group.problem or command.problem
     if command.bandwidth then group.bytes = (group.bytes or 0) + command.bytes end
   end
   table.sort(groups, function(a, b)
@@ -85,7 +97,8 @@ function Timeline:summary()
   end)
   local rows = { { "command", "count", "total", "mean", "size", "rate" } }
   for i, group in ipairs(groups) do
-    local total, mean = text.seconds(group.total), text.seconds(group.total / group.count)
+    local total = group.timed and duration_text(group.total, group.kind) or group.problem
+    local mean = group.total > 0 and text.seconds(group.total / group.timed) or ""
     group.bandwidth = group.bytes and group.bytes / group.total
     rows[i + 1] = { group.name, text.count(group.count), total, mean, transfer_text(group) }
   end

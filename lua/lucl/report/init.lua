@@ -27,19 +27,10 @@ local ENDINGS = {
   { ".h", "header" },
 }
 
----@param value any
+---@param value table
 ---@return lucl.Results
 local function as_results(value)
-  if type(value) == "table" then
-    if value.groups then return value end
-    if value.median then return saved.of_benches { value } end
-    if type(value[1]) == "table" and value[1].median then return saved.of_benches(value) end
-  end
-  errors.raise(
-    "expected the results of a sweep, a bench or a comparison, got %s (call :save, not .save)",
-    errors.show(value)
-  )
-  return value
+  return value.groups and value or saved.of_benches(value.median and { value } or value)
 end
 
 ---@param value table The results of a sweep, a bench or a comparison

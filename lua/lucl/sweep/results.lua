@@ -1,4 +1,5 @@
 -- Turns the rows of a sweep into its results: scores, rankings, winners, ties and gains. Plain data in and out.
+local errors = require "lucl.errors"
 
 ---@alias lucl.Value integer|number|string|boolean
 ---@alias lucl.Point table<string, any> A value for each parameter and axis
@@ -92,6 +93,7 @@ local results = {
 ---@param path string
 ---@return string path
 function Results:save(path)
+  errors.expect_self(self, "results", "save")
   return require("lucl.report").save(self, path)
 end
 
