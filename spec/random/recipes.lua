@@ -1,5 +1,7 @@
 -- Right arguments for each function, by its name. A function without a recipe is still called, with wild ones.
 local cl = require "lucl"
+local core = require "lucl.core"
+local spirv = require "spec.memory.spirv"
 local values = require "spec.random.values"
 
 local random, pick, live, makers = math.random, values.pick, values.live, values.makers
@@ -141,6 +143,29 @@ local function file()
   return pick { "array.npy", "array.bin" }
 end
 
+local function report()
+  return "report" .. pick { ".csv", ".json", ".md", ".t4.json", ".html" }
+end
+
+local function recording()
+  return pick { "times.csv", "version-1.jsonl", "sweep.jsonl", "report.json" }
+end
+
+local function brief_job()
+  local one = job()
+  one.samples, one.seconds = 3, 0.01
+  return one
+end
+
+local function brief_comparison()
+  return { job(), job(), samples = 3, seconds = 0.01 }
+end
+
+function makers.model()
+  local features = { { 0, 0.5, 1, stride = 1 }, { 0, 1, stride = 3 } }
+  return core.new_model { features = features, max_rows = 4, max_candidates = 40, weight = 1, noise = 0.01 }
+end
+
 -- stylua: ignore start
 makers.queue = queue
 makers.program = built
@@ -159,6 +184,13 @@ function makers.pipe() return queue():pipe("float", 4) end
 function makers.scratch() return cl.scratch(2) end
 function makers.as() return cl.as("int", 1) end
 function makers.null() return cl.null end
+function makers.timeline() return (cl.record(function() queue():read(makers.buffer()) end)) end
+function makers.bench() return queue():bench(brief_job()) end
+function makers.compare() return queue():compare(brief_comparison()) end
+function makers.results() return cl.replay { file = "times.csv" } end
+function makers.inspection() return live("kernel"):inspect() end
+function makers.diagnostics() return queue():diagnostics { capacity = 2 } end
+function makers.failed_checks() return makers.diagnostics():read() end
 
 -- A method's recipe gets its object, and returns the arguments after it.
 local recipes = {
@@ -172,6 +204,7 @@ local recipes = {
   ["cl.load"] = function() return file(), maybe { type = element_type() } end,
   ["cl.address"] = function() return live "svm", maybe(2) end,
   ["cl.record"] = function() return function() values.meddle() values.meddle() end end,
+  ["cl.tuned"] = function() return pick { recording(), live "results" }, maybe(live "device"), maybe {} end,
   ["array.fill"] = function(a) return element(a.type) end,
   ["array.iota"] = function() return maybe(1), maybe(-1) end,
   ["array.random"] = function() return random(9), 1, 9 end,
@@ -197,10 +230,11 @@ local recipes = {
   ["queue.compile_file"] = function() return "source.cl" end,
   ["queue.link"] = function(q) return { q:compile(SOURCE) } end,
   ["queue.load_binary"] = function() return built():binary() end,
+  ["queue.load_il"] = spirv,
   ["queue.run"] = launch,
   ["queue.submit"] = launch,
-  ["queue.bench"] = function() local one = job() one.samples, one.seconds = 3, 0.01 return one end,
-  ["queue.compare"] = function() return { job(), job(), samples = 3, seconds = 0.01 } end,
+  ["queue.bench"] = brief_job,
+  ["queue.compare"] = brief_comparison,
   ["queue.marker"] = function() return { after = after() } end,
   ["queue.barrier"] = function() return { after = after() } end,
   ["queue.pinned"] = typed,
@@ -213,6 +247,14 @@ local recipes = {
   ["queue.copy"] = function() local m = memory() return m, memory(m.type), maybe(part_of(m, {})) end,
   ["queue.copy_rect"] = function() local b = live "buffer" return b, like("buffer", b.type), box { pitch = 4 } end,
   ["queue.read_rect"] = function() return live "buffer", box { pitch = 4, wait = maybe(false) } end,
+  ["model.include"] = function() return { random(0, 5), random(0, 5) } end,
+  ["model.add_row"] = function() return random(3) end,
+  ["model.fit"] = function() return { random(), maybe(random()) or false, random(), random() } end,
+  ["model.pick"] = function() return random(2) end,
+  ["timeline.save"] = function() return "trace.json" end,
+  ["bench.save"] = report,
+  ["compare.save"] = report,
+  ["results.save"] = report,
 }
 -- stylua: ignore end
 
@@ -228,6 +270,11 @@ recipes["cl.sweep"] = function()
     source = SOURCE, kernel = "add", params = { UNUSED = { 1, 2 } }, range = 2, args = args,
     isolate = false, precision = 0.9, budget = { count = 2 }, quiet = true, journal = maybe "sweep.jsonl",
   }
+end
+
+recipes["cl.replay"] = function()
+  local strategy = maybe(pick { "grid", "random", "model", "genetic", "anneal" })
+  return { file = recording(), strategy = strategy, budget = maybe { count = 3 }, seed = maybe(random(9)) }
 end
 
 recipes["queue.buffer"] = function()
@@ -260,7 +307,15 @@ recipes["queue.write_rect"] = function()
   return to, like("array", to.type), box { pitch = 4, host_pitch = 2, wait = maybe(false) }
 end
 
-local source_file <close> = assert(io.open("source.cl", "w"))
-source_file:write(SOURCE)
+local here = debug.getinfo(1, "S").source:match "^@(.*/)"
+local fixture <close> = assert(io.open(here .. "../sweep/fixtures/version-1.jsonl"))
+for name, text in pairs {
+  ["source.cl"] = SOURCE,
+  ["times.csv"] = "A,B,time_ms\n1,1,4\n1,2,3\n2,1,2.5\n2,2,\n4,1,1\n4,2,6\n",
+  ["version-1.jsonl"] = fixture:read "a",
+} do
+  local written <close> = assert(io.open(name, "w"))
+  written:write(text)
+end
 
 return recipes

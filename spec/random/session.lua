@@ -22,7 +22,7 @@ end
 local WEIGHTS = set_of("queue.run queue.submit queue.read queue.write queue.buffer queue.copy queue.map", 600, {})
 set_of("queue.fill queue.image event.complete event.fail", 300, WEIGHTS)
 set_of("queue.release kernel.release event.release cl.queue cl.user_event device.info", 30, WEIGHTS)
-set_of("cl.context device.partition program.kernels queue.diagnostics", 5, WEIGHTS)
+set_of("cl.context cl.replay cl.tuned device.partition program.kernels queue.diagnostics", 5, WEIGHTS)
 set_of(
   [[queue.build queue.build_file queue.compile queue.compile_file queue.link queue.load_binary program.binary
   program.driver_binary program.release context.release queue.bench queue.compare queue.peak kernel.inspect
@@ -33,6 +33,9 @@ set_of(
 -- These would take a number near 2^31 for an order to use that much memory or time.
 local MAKERS = "cl.array queue.buffer queue.pinned queue.svm queue.image queue.pipe queue.read_rect queue.diagnostics"
 local TAKES_SIZES = set_of(MAKERS .. " queue.run queue.submit queue.bench queue.compare cl.sweep", true, {})
+
+local METHODS_OF_RESULTS =
+  { timeline = "list summary save", bench = "save", compare = "save", results = "save", diagnostics = "read clear" }
 
 local targets, wheel = {}, {}
 
@@ -64,6 +67,18 @@ local function find_targets()
       if type(method) == "function" then add(class, name, method, releases and 1 or 50) end
     end
   end
+  for _, class in ipairs(values.RESULTS) do
+    add(class, "(printed)", function(result)
+      return tostring(result)
+    end, 10)
+  end
+  for class, names in pairs(METHODS_OF_RESULTS) do
+    for name in names:gmatch "%S+" do
+      add(class, name, function(...)
+        return values.live(class)[name](...)
+      end, 10)
+    end
+  end
   table.sort(targets, function(a, b)
     return a.label < b.label
   end)
@@ -90,8 +105,8 @@ local function choose_arguments(target)
     arguments.n = math.max(arguments.n, at)
   end
   if random(40) == 1 then arguments.n = random(0, arguments.n) end
-  -- It takes seconds, and has no arguments to get wrong but the queue.
-  if target.label == "queue.peak" and core.class_of(arguments[1]) == "queue" then arguments[1] = nil end
+  -- It takes seconds, so it is seldom given a queue.
+  if target.label == "queue.peak" and random(16) > 1 then arguments[1] = nil end
   return arguments
 end
 
@@ -150,7 +165,7 @@ local function call()
   calls = calls + 1
   successes[target.label] = (successes[target.label] or 0) + (ok and 1 or 0)
   if not ok then return judge(target, arguments, first) end
-  values.keep(type(first) == "table" and rawget(first, 1) or first)
+  values.keep(type(first) == "table" and not getmetatable(first) and rawget(first, 1) or first)
   values.keep(second)
 end
 

@@ -13,8 +13,15 @@ function values.pick(list)
 end
 local pick = values.pick
 
+-- The plain tables that have methods or a printed form.
+values.RESULTS = { "timeline", "bench", "compare", "results", "inspection", "failed_checks" }
+local RESULT_CLASSES = {}
+for _, class in ipairs(values.RESULTS) do
+  RESULT_CLASSES["lucl." .. class] = class
+end
+
 function values.keep(value)
-  local class = core.class_of(value)
+  local class = core.class_of(value) or type(value) == "table" and RESULT_CLASSES[(getmetatable(value) or {}).__name]
   if not class then return end
   if not pools[class] then
     pools[class], classes[#classes + 1] = {}, class
