@@ -113,8 +113,8 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
   /* PoCL aborts when a user event fails and nobody holds the event of a command behind it. */
   if (event->gates) lucl_defer(stream->state, event->handle, do_nothing, NULL);
   join(L, &stream->gates, event->gates);
-  /* NVIDIA and Oclgrind hold back the rest of even an out-of-order queue. */
-  if (!stream->out_of_order || !stream->on_host || stream->runs_in_flush) join(L, &stream->barrier, event->gates);
+  /* NVIDIA holds back the rest of even an out-of-order queue. */
+  if (!stream->reorders || !stream->on_host) join(L, &stream->barrier, event->gates);
   if (!command->began) return;
   luaL_checkstack(L, 5, NULL);
   if (lua_getfield(L, LUA_REGISTRYINDEX, ON_COMMAND) == LUA_TNIL) return lua_pop(L, 1);

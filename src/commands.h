@@ -66,6 +66,7 @@ typedef struct lucl_stream {
   int version;
   bool profiling, out_of_order;
   bool on_host;       /* the device shares the host's cores, so a wait must sleep */
+  bool reorders;      /* the driver's queue is out of order too */
   bool runs_in_flush; /* Oclgrind runs commands only inside a flush or a wait */
   bool busy;          /* something was enqueued since the last finish */
   bool unmarked;      /* something waits for its commands, with no event to tell when they end */

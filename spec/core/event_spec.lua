@@ -62,7 +62,7 @@ describe("events", function()
     local first = loose:run(add, { 1, after = gate }, buffer, 1)
     loose:run(add, { 1, after = first }, buffer, 2)
     local ok, result = pcall(loose.read, loose, unrelated)
-    if q.device.type == "cpu" and support.driver ~= "oclgrind" then
+    if q.device.type == "cpu" and support.driver ~= "oclgrind" and support.driver ~= "intel" then
       assert.equal(7, result[1])
     else
       assert.matches("would never end", not ok and result)

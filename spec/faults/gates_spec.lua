@@ -33,6 +33,24 @@ describe("a user event that fails", function()
     assert.same({ "30\n", "", 0 }, { out, err, code })
   end)
 
+  it("leaves an out-of-order queue usable", function()
+    local script = [[
+      local cl = require "lucl"
+      local q = cl.queue { out_of_order = true }
+      local buffer = q:buffer("int", 1)
+      for round = 1, 10 do
+        local gate = cl.user_event(q)
+        q:fill(buffer, 0, { after = gate })
+        q:marker()
+        gate:fail()
+        assert(not pcall(q.finish, q))
+        q:fill(buffer, round):wait()
+      end
+      print(q:read(buffer)[1])
+    ]]
+    assert.same({ "10\n", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }) })
+  end)
+
   it("is safe with a migration behind it", function()
     local script = [[
       local cl = require "lucl"
