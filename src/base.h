@@ -49,6 +49,7 @@ typedef struct lucl_state {
   } pending;
   void *recent[64]; /* see lucl_recognize */
   struct lucl_stream *streams;
+  struct lucl_joint *joints; /* see joint.c */
   size_t live_streams, dead_streams;
   struct lucl_state **exit_ticket; /* see shutdown.c */
   uint64_t unseeded;               /* counts the calls of array:random without a seed */

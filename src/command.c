@@ -11,7 +11,7 @@ void lucl_command_open(lua_State *L, lucl_command *command, lucl_queue *queue, i
   command->queue = queue;
   command->stream = stream;
   command->queue_index = queue_index > 0 ? queue_index : lua_absindex(L, queue_index);
-  command->event = NULL, command->block = NULL, command->wait_list = NULL;
+  command->event = NULL, command->block = NULL, command->wait_list = NULL, command->joint = NULL;
   command->kernel_index = command->after_count = 0;
   command->wait_count = 0;
   command->began = 0;
@@ -52,7 +52,10 @@ static void add_dependency(lua_State *L, lucl_command *command) {
   if (event->stream && event->stream != command->stream && !event->stream->runs_in_flush)
     LUCL_CALL(L, clFlush, event->stream->handle);
   join(L, &command->event->gates, event->gates);
-  command->wait_list[command->wait_count++] = event->handle;
+  if (command->stream->intel_cpu && command->after_count > 1 && !event->stream && status > CL_COMPLETE)
+    lucl_wait_jointly(L, command, event->gates);
+  else
+    command->wait_list[command->wait_count++] = event->handle;
 }
 
 void lucl_command_arm(lua_State *L, lucl_command *command) {

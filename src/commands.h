@@ -65,7 +65,8 @@ typedef struct lucl_stream {
   cl_device_id device;
   int version;
   bool profiling, out_of_order;
-  bool on_host;       /* the device shares the host's cores, so a wait must sleep */
+  bool on_host; /* the device shares the host's cores, so a wait must sleep */
+  bool intel_cpu;
   bool reorders;      /* the driver's queue is out of order too */
   bool runs_in_flush; /* Oclgrind runs commands only inside a flush or a wait */
   bool busy;          /* something was enqueued since the last finish */
@@ -187,6 +188,7 @@ typedef struct {
   int64_t began; /* on the host, if observed */
   cl_uint wait_count;
   cl_event *wait_list, few[8];
+  struct lucl_joint *joint;
   struct lucl_block *block; /* set it to keep host memory alive until the command has ended */
 } lucl_command;
 #define LUCL_EVENTS(command) (command)->wait_count, (command)->wait_list, &(command)->event->handle
@@ -204,5 +206,12 @@ void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, cons
 void lucl_observe_wait(lua_State *L, const char *name, int64_t began);
 /* Raises if `code` is an error, and shows the command to the observer. */
 void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call);
+
+/* ---- joint.c ---- */
+
+/* Makes the command wait for an open user event, through the one place that all such share in its wait list. */
+void lucl_wait_jointly(lua_State *L, lucl_command *command, lucl_gates *gate);
+/* Call when a user event has ended. */
+void lucl_settle_joints(lucl_state *state);
 
 #endif

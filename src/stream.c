@@ -49,8 +49,8 @@ static void read_limits(lua_State *L, lucl_stream *stream) {
   stream->runs_in_flush = strcmp(vendor, "Oclgrind") == 0;
   /* Oclgrind ignores the barriers of an out-of-order queue, and Intel's CPU runtime crashes when a user event fails
      the commands of one. In order is one of the orders that such a queue allows. */
-  bool intel_cpu = stream->on_host && strcmp(vendor, "Intel(R) Corporation") == 0;
-  stream->reorders = stream->out_of_order && !stream->runs_in_flush && !intel_cpu;
+  stream->intel_cpu = stream->on_host && strcmp(vendor, "Intel(R) Corporation") == 0;
+  stream->reorders = stream->out_of_order && !stream->runs_in_flush && !stream->intel_cpu;
 }
 
 void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device) {
@@ -58,9 +58,8 @@ void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_
   /* Fills, markers and signatures came with 1.2, and the loader would jump through a NULL entry of an older driver. */
   lucl_need_version(L, device, 120, "lucl");
   read_limits(L, stream);
-  cl_command_queue_properties flags =
-      (stream->profiling ? CL_QUEUE_PROFILING_ENABLE : 0) |
-      (stream->reorders ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
+  cl_command_queue_properties flags = (stream->profiling ? CL_QUEUE_PROFILING_ENABLE : 0) |
+                                      (stream->reorders ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
   LUCL_CALL(L, clRetainContext, context);
   cl_int code = CL_SUCCESS;
   cl_command_queue handle = clCreateCommandQueue(context, device, flags, &code);

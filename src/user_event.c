@@ -8,6 +8,7 @@ cl_int lucl_end_user_event(lucl_event *event, cl_int status) {
   event->status = status;
   event->object.state->pending.may_fail |= status < 0;
   lucl_gates_set(event->gates, status);
+  lucl_settle_joints(event->object.state);
   return CL_SUCCESS;
 }
 

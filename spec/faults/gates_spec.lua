@@ -51,6 +51,27 @@ describe("a user event that fails", function()
     assert.same({ "10\n", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }) })
   end)
 
+  it("stops a command behind several, however the others end", function()
+    local script = [[
+      local cl = require "lucl"
+      local q = cl.queue()
+      for _, endings in ipairs { "complete complete", "fail complete", "complete fail", "fail fail" } do
+        local buffer, gates = q:buffer("int", 1), { cl.user_event(q), cl.user_event(q) }
+        local event = q:fill(buffer, 1, { after = { gates[1], gates[2], gates[1] } })
+        for ending in endings:gmatch "%a+" do
+          assert(event.status ~= "complete")
+          local gate = table.remove(gates, 1)
+          gate[ending](gate)
+          q:flush()
+          require("luv").sleep(10)
+        end
+        print(pcall(q.finish, q), q:read(buffer)[1])
+      end
+    ]]
+    local out, err, code = support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 })
+    assert.same({ "true\t1\n" .. ("false\t0\n"):rep(3), "", 0 }, { out, err, code })
+  end)
+
   it("is safe with a migration behind it", function()
     local script = [[
       local cl = require "lucl"
