@@ -15,6 +15,8 @@ static const lucl_enum accesses[] = {
 
 storage *lucl_storage_keep(storage *shared) { return shared->references++, shared; }
 
+cl_mem lucl_whole_buffer(const lucl_buffer *buffer) { return buffer->storage->handle; }
+
 void lucl_storage_drop(void *payload) {
   storage *shared = payload;
   if (!shared || --shared->references) return;

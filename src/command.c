@@ -23,8 +23,9 @@ void lucl_command_open(lua_State *L, lucl_command *command, lucl_queue *queue, i
     if (count > LONGEST_WAIT_LIST)
       lucl_error(L, "after may list at most %d events, got %I", LONGEST_WAIT_LIST, (lua_Integer)count);
     command->after_count = (int)count;
+    size_t room = count + 1; /* for a joint */
     command->wait_list =
-        count <= LUCL_COUNT(command->few) ? command->few : lua_newuserdatauv(L, count * sizeof(cl_event), 0);
+        room <= LUCL_COUNT(command->few) ? command->few : lua_newuserdatauv(L, room * sizeof(cl_event), 0);
   }
   if (!kind) return;
   lucl_tend_events(L, stream->state);
@@ -52,10 +53,9 @@ static void add_dependency(lua_State *L, lucl_command *command) {
   if (event->stream && event->stream != command->stream && !event->stream->runs_in_flush)
     LUCL_CALL(L, clFlush, event->stream->handle);
   join(L, &command->event->gates, event->gates);
-  if (command->stream->intel_cpu && command->after_count > 1 && !event->stream && status > CL_COMPLETE)
-    lucl_wait_jointly(L, command, event->gates);
-  else
-    command->wait_list[command->wait_count++] = event->handle;
+  bool jointly = command->stream->intel_cpu && lucl_gates_open(event->gates);
+  if (jointly) lucl_wait_jointly(L, command, event->gates);
+  if (!jointly || event->stream) command->wait_list[command->wait_count++] = event->handle;
 }
 
 void lucl_command_arm(lua_State *L, lucl_command *command) {

@@ -163,6 +163,8 @@ void lucl_event_born(lucl_event *event);
 void lucl_event_settle(lucl_event *event, cl_int status);
 void lucl_event_let_go(lucl_event *event);
 cl_int lucl_event_poll(lucl_event *event);
+/* Whether it is a marker or a barrier, which does no work. */
+bool lucl_only_orders(const lucl_event *event);
 const char *lucl_status_name(cl_int status);
 /* Call before making an event. May collect. */
 void lucl_tend_events(lua_State *L, lucl_state *state);
@@ -209,8 +211,8 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
 
 /* ---- joint.c ---- */
 
-/* Makes the command wait for an open user event, through the one place that all such share in its wait list. */
-void lucl_wait_jointly(lua_State *L, lucl_command *command, lucl_gates *gate);
+/* Makes the command wait for these user events too, through its joint. */
+void lucl_wait_jointly(lua_State *L, lucl_command *command, lucl_gates *gates);
 /* Call when a user event has ended. */
 void lucl_settle_joints(lucl_state *state);
 

@@ -176,6 +176,8 @@ extern const lucl_class lucl_buffer_class;
 extern const lucl_info_row lucl_memory_rows[];
 struct lucl_storage *lucl_storage_keep(struct lucl_storage *storage);
 void lucl_storage_drop(void *storage);
+/* The buffer that `buffer->origin` counts from. PoCL crashes on a sub-buffer in a rectangular copy or an image's. */
+cl_mem lucl_whole_buffer(const lucl_buffer *buffer);
 /* Raises unless the buffer is live and of the stream's context. */
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream);
 /* Reads the option `access`: "read_write", "read_only" or "write_only", as kernels see it. */

@@ -1,11 +1,13 @@
-/* Intel's CPU runtime crashes when a second user event fails the same command. So there a command waits for one user
-   event of lucl's, its joint, which fails with the first of the user's to fail, or completes with the last. */
+/* Intel's CPU runtime crashes when a failure reaches a command twice: from two user events, or from one and a marker
+   behind it. So there the user's events are never in a wait list. A command waits for one of lucl's, its joint, which
+   fails with the first of them to fail, or completes with the last. A marker's joint always completes. */
 #include "lucl.h"
 
 typedef struct lucl_joint {
   struct lucl_joint *next;
   cl_event handle;
   lucl_gates *gates;
+  bool may_fail;
 } joint;
 
 static void add_joint(lua_State *L, lucl_command *command) {
@@ -18,20 +20,20 @@ static void add_joint(lua_State *L, lucl_command *command) {
     lucl_raise(L, code, "clCreateUserEvent", NULL);
   }
   lucl_state *state = command->stream->state;
-  *made = (joint){state->joints, handle, NULL};
+  *made = (joint){state->joints, handle, NULL, !lucl_only_orders(command->event)};
   state->joints = command->joint = made;
   command->wait_list[command->wait_count++] = handle;
 }
 
-void lucl_wait_jointly(lua_State *L, lucl_command *command, lucl_gates *gate) {
+void lucl_wait_jointly(lua_State *L, lucl_command *command, lucl_gates *gates) {
   if (!command->joint) add_joint(L, command);
-  if (!lucl_gates_join(&command->joint->gates, gate)) lucl_error(L, "not enough memory");
+  if (!lucl_gates_join(&command->joint->gates, gates)) lucl_error(L, "not enough memory");
 }
 
 void lucl_settle_joints(lucl_state *state) {
   for (joint **link = &state->joints, *one = NULL; (one = *link);) {
     cl_int status = lucl_gates_status(one->gates);
-    if (status > CL_COMPLETE || clSetUserEventStatus(one->handle, status) != CL_SUCCESS) {
+    if (status > CL_COMPLETE || clSetUserEventStatus(one->handle, one->may_fail ? status : CL_COMPLETE) != CL_SUCCESS) {
       link = &one->next;
       continue;
     }

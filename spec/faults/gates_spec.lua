@@ -72,6 +72,22 @@ describe("a user event that fails", function()
     assert.same({ "true\t1\n" .. ("false\t0\n"):rep(3), "", 0 }, { out, err, code })
   end)
 
+  it("is safe where it reaches a command both directly and through a barrier", function()
+    local script = [[
+      local cl = require "lucl"
+      local q, other = cl.queue(), cl.queue()
+      local kernel, buffer = q:build("kernel void set(global int *x) { *x = 1; }"):kernel(), q:buffer("int", 1)
+      for _ = 1, 20 do
+        local gate = cl.user_event(q)
+        other:run(kernel, { 1, after = { q:barrier { after = gate }, gate } }, buffer)
+        gate:fail()
+        assert(not pcall(q.finish, q) and not pcall(other.finish, other))
+      end
+      print(q:read(buffer)[1])
+    ]]
+    assert.same({ "0\n", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }) })
+  end)
+
   it("is safe with a migration behind it", function()
     local script = [[
       local cl = require "lucl"

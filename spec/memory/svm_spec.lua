@@ -27,6 +27,13 @@ describe("shared virtual memory", function()
     end)
   end
 
+  it("gives a zero-copy buffer over a part of it that part's elements, in a rectangular copy", function()
+    need("fine_grain_buffer", { grain = "fine" })
+    local shared, to = q:svm("int", 4096, { grain = "fine" }):iota(1), q:buffer("int", 2)
+    q:copy_rect(to, q:buffer(shared:slice(1025, 16), { zero_copy = true }), { region = { 2 } })
+    assert.same({ 1025, 1026 }, q:read(to):totable())
+  end)
+
   for _, grain in ipairs { "coarse", "fine" } do
     describe(grain .. "-grained,", function()
       local given = { grain = grain }

@@ -95,12 +95,6 @@ void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *str
   if (context != stream->context) lucl_error(L, "this %s belongs to another context than the queue", what);
 }
 
-cl_mem lucl_whole_buffer(lua_State *L, const lucl_buffer *buffer) {
-  cl_mem whole = NULL;
-  LUCL_CALL(L, clGetMemObjectInfo, buffer->handle, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof whole, &whole, NULL);
-  return whole ? whole : buffer->handle;
-}
-
 void lucl_check_parameter(lua_State *L, const lucl_binding *binding, lucl_parameter_kind kind, cl_context context) {
   bool unknown = binding->parameter->kind == LUCL_UNKNOWN;
   if (unknown && lucl_takes_pointer(binding)) lucl_refuse(L, binding, "it needs a buffer");

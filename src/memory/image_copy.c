@@ -24,7 +24,7 @@ static void take_handle(lua_State *L, side *side, int index, const lucl_stream *
   const lucl_image *image = side->image ? lucl_check_image(L, index, stream) : NULL;
   const lucl_buffer *buffer = image ? NULL : lucl_check_buffer(L, index, stream);
   side->linear = !image || image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER;
-  side->handle = !image ? lucl_whole_buffer(L, buffer) : side->linear ? image->buffer : image->handle;
+  side->handle = !image ? lucl_whole_buffer(buffer) : side->linear ? image->buffer : image->handle;
   side->storage = image ? image->storage : buffer->storage;
   if (image) side->offset = side->box.origin[0] * image->type->size;
 }

@@ -33,8 +33,6 @@ cl_ulong lucl_device_number(lua_State *L, cl_device_id device, cl_device_info id
 /* Raises "DEVICE has no FEATURE", with the code CL_INVALID_OPERATION. */
 _Noreturn void lucl_lacks(lua_State *L, cl_device_id device, const char *call, const char *feature);
 void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *stream, const char *what);
-/* The buffer that `buffer->origin` counts from. PoCL crashes on a sub-buffer in a rectangular copy or an image's. */
-cl_mem lucl_whole_buffer(lua_State *L, const lucl_buffer *buffer);
 /* Refuses an argument unless its parameter is of this kind, and its context the queue's. */
 void lucl_check_parameter(lua_State *L, const lucl_binding *binding, lucl_parameter_kind kind, cl_context context);
 static inline bool lucl_out_of_memory(cl_int code) {

@@ -77,7 +77,7 @@ static cl_int enqueue(lua_State *L, lucl_command *command, movement move, const 
   bool one_row = move.bytes[1] * move.bytes[2] == 1;
   if (move.direction == COPY) {
     const lucl_buffer *source = lucl_check_buffer(L, 3, command->stream);
-    cl_mem to = lucl_whole_buffer(L, buffer), from = lucl_whole_buffer(L, source);
+    cl_mem to = lucl_whole_buffer(buffer), from = lucl_whole_buffer(source);
     own->origin[0] += buffer->origin, other->origin[0] += source->origin;
     if (one_row) return ENQUEUE(clEnqueueCopyBuffer, from, to, start_of(other), start_of(own), move.bytes[0]);
     return ENQUEUE(clEnqueueCopyBufferRect, from, to, other->origin, own->origin, move.bytes, other->row, other->slice,
