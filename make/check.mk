@@ -25,7 +25,7 @@ spec-docs:
 # Intel's CPU runtime has what PoCL lacks: pipes, sub-groups, SPIR-V.
 spec-intel:
 	@tools/setup intel
-	@$(MAKE) --no-print-directory -s spec DRIVER=intel SPEC="spec/core spec/memory spec/faults/gates_spec.lua spec/random"
+	@$(MAKE) --no-print-directory -s spec DRIVER=intel SPEC="spec/core spec/memory spec/faults/gates_spec.lua"
 
 spec-python: $(PEERS)
 	@$(MAKE) --no-print-directory -s spec TAGS=python

@@ -23,18 +23,13 @@ void lucl_command_open(lua_State *L, lucl_command *command, lucl_queue *queue, i
     if (count > LONGEST_WAIT_LIST)
       lucl_error(L, "after may list at most %d events, got %I", LONGEST_WAIT_LIST, (lua_Integer)count);
     command->after_count = (int)count;
-    size_t room = count + 1; /* for a joint */
     command->wait_list =
-        room <= LUCL_COUNT(command->few) ? command->few : lua_newuserdatauv(L, room * sizeof(cl_event), 0);
+        count <= LUCL_COUNT(command->few) ? command->few : lua_newuserdatauv(L, count * sizeof(cl_event), 0);
   }
   if (!kind) return;
   lucl_tend_events(L, stream->state);
   command->event = lucl_new_event(L, stream->state, kind);
   command->index = lua_gettop(L);
-}
-
-static void join(lua_State *L, lucl_gates **gates, lucl_gates *more) {
-  if (more && !lucl_gates_join(gates, more)) lucl_error(L, "not enough memory");
 }
 
 static void add_dependency(lua_State *L, lucl_command *command) {
@@ -52,10 +47,11 @@ static void add_dependency(lua_State *L, lucl_command *command) {
   if (!event->handle) return;
   if (event->stream && event->stream != command->stream && !event->stream->runs_in_flush)
     LUCL_CALL(L, clFlush, event->stream->handle);
-  join(L, &command->event->gates, event->gates);
-  bool jointly = command->stream->intel_cpu && lucl_gates_open(event->gates);
-  if (jointly) lucl_wait_jointly(L, command, event->gates);
-  if (!jointly || event->stream) command->wait_list[command->wait_count++] = event->handle;
+  lucl_join(L, &command->event->gates, event->gates);
+  if (command->stream->intel_cpu && lucl_gates_open(event->gates))
+    lucl_wait_jointly(L, command, event);
+  else
+    command->wait_list[command->wait_count++] = event->handle;
 }
 
 void lucl_command_arm(lua_State *L, lucl_command *command) {
@@ -71,14 +67,14 @@ void lucl_command_arm(lua_State *L, lucl_command *command) {
   }
   if (!command->wait_count) command->wait_list = NULL;
   if (stream->barrier && !lucl_gates_open(stream->barrier)) lucl_gates_drop(stream->barrier), stream->barrier = NULL;
-  if (command->event) join(L, &command->event->gates, stream->barrier);
+  if (command->event) lucl_join(L, &command->event->gates, stream->barrier);
   if (stream->state->observed) command->began = lucl_now();
 }
 
 void lucl_command_marks(lua_State *L, lucl_command *command, bool is_barrier) {
   lucl_stream *stream = command->stream;
-  if (!command->wait_count && lucl_gates_open(stream->gates)) join(L, &command->event->gates, stream->gates);
-  if (is_barrier) join(L, &stream->barrier, command->event->gates);
+  if (!command->wait_count && lucl_gates_open(stream->gates)) lucl_join(L, &command->event->gates, stream->gates);
+  if (is_barrier) lucl_join(L, &stream->barrier, command->event->gates);
 }
 
 void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options) {
@@ -115,9 +111,9 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
   if (command->block) lucl_defer(stream->state, event->handle, lucl_block_unuse, lucl_block_use(command->block));
   /* PoCL aborts when a user event fails and nobody holds the event of a command behind it. */
   if (event->gates) lucl_defer(stream->state, event->handle, do_nothing, NULL);
-  join(L, &stream->gates, event->gates);
+  lucl_join(L, &stream->gates, event->gates);
   /* NVIDIA holds back the rest of even an out-of-order queue. */
-  if (!stream->reorders || !stream->on_host) join(L, &stream->barrier, event->gates);
+  if (!stream->reorders || !stream->on_host) lucl_join(L, &stream->barrier, event->gates);
   if (!command->began) return;
   luaL_checkstack(L, 5, NULL);
   if (lua_getfield(L, LUA_REGISTRYINDEX, ON_COMMAND) == LUA_TNIL) return lua_pop(L, 1);

@@ -52,6 +52,9 @@ cl_int lucl_gates_status(const lucl_gates *gates);
 bool lucl_gates_open(const lucl_gates *gates);
 /* Adds the gates of `more` to *gates. False when out of memory. */
 bool lucl_gates_join(lucl_gates **gates, lucl_gates *more);
+static inline void lucl_join(lua_State *L, lucl_gates **gates, lucl_gates *more) {
+  if (more && !lucl_gates_join(gates, more)) lucl_error(L, "not enough memory");
+}
 void lucl_gates_drop(lucl_gates *gates);
 
 /* ---- stream.c ---- */
@@ -163,8 +166,6 @@ void lucl_event_born(lucl_event *event);
 void lucl_event_settle(lucl_event *event, cl_int status);
 void lucl_event_let_go(lucl_event *event);
 cl_int lucl_event_poll(lucl_event *event);
-/* Whether it is a marker or a barrier, which does no work. */
-bool lucl_only_orders(const lucl_event *event);
 const char *lucl_status_name(cl_int status);
 /* Call before making an event. May collect. */
 void lucl_tend_events(lua_State *L, lucl_state *state);
@@ -211,8 +212,8 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
 
 /* ---- joint.c ---- */
 
-/* Makes the command wait for these user events too, through its joint. */
-void lucl_wait_jointly(lua_State *L, lucl_command *command, lucl_gates *gates);
+/* Makes the command wait for an event that is, or is behind, an open user event. */
+void lucl_wait_jointly(lua_State *L, lucl_command *command, const lucl_event *event);
 /* Call when a user event has ended. */
 void lucl_settle_joints(lucl_state *state);
 

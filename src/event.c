@@ -87,14 +87,10 @@ static int profile(lua_State *L) {
   return 1;
 }
 
-bool lucl_only_orders(const lucl_event *event) {
-  return strcmp(event->kind, "marker") == 0 || strcmp(event->kind, "barrier") == 0;
-}
-
-/* What is wrong with the stamps, or NULL. */
+/* What is wrong with the stamps, or NULL. A marker or a barrier does no work, and may take no time. */
 static const char *fault_of(const lucl_event *event) {
   if (event->stamps[ENDED] < event->stamps[STARTED]) return "the driver's timer says that it ended before it started";
-  if (lucl_only_orders(event)) return NULL;
+  if (strcmp(event->kind, "marker") == 0 || strcmp(event->kind, "barrier") == 0) return NULL;
   if (event->stamps[STARTED] == 0) return "the driver's timer read zero";
   return event->stamps[ENDED] == event->stamps[STARTED] ? "it was too short for the driver's timer" : NULL;
 }

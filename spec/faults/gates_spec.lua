@@ -72,14 +72,15 @@ describe("a user event that fails", function()
     assert.same({ "true\t1\n" .. ("false\t0\n"):rep(3), "", 0 }, { out, err, code })
   end)
 
-  it("is safe where it reaches a command both directly and through a barrier", function()
+  it("is safe where it reaches a command directly, and through commands of another queue", function()
     local script = [[
       local cl = require "lucl"
       local q, other = cl.queue(), cl.queue()
       local kernel, buffer = q:build("kernel void set(global int *x) { *x = 1; }"):kernel(), q:buffer("int", 1)
       for _ = 1, 20 do
         local gate = cl.user_event(q)
-        other:run(kernel, { 1, after = { q:barrier { after = gate }, gate } }, buffer)
+        local before = { q:run(kernel, { 1, after = gate }, buffer), q:barrier { after = gate }, gate }
+        other:run(kernel, { 1, after = before }, buffer)
         gate:fail()
         assert(not pcall(q.finish, q) and not pcall(other.finish, other))
       end
@@ -106,6 +107,22 @@ describe("a user event that fails", function()
 end)
 
 describe("a user event that is still open", function()
+  it("keeps the order of commands across queues", function()
+    local script = [[
+      local cl = require "lucl"
+      local queues, buffer = { cl.queue(), cl.queue { out_of_order = true } }, cl.queue():buffer("int", 1)
+      local add = queues[1]:build("kernel void add(global int *x, int a) { *x = *x * 10 + a; }"):kernel()
+      local gate = cl.user_event(queues[1])
+      local last = gate
+      for digit, queue in ipairs { 1, 2, 2, 1, 1, 2 } do
+        last = queues[queue]:run(add, { 1, after = last }, buffer, digit)
+      end
+      gate:complete()
+      print(queues[1]:read(buffer, { after = last })[1])
+    ]]
+    assert.same({ "123456\n", "", 0 }, { support.script(script, { timeout = 30 }) })
+  end)
+
   it("never leaves the wait for a later migration hanging", function()
     local script = [[
       local cl = require "lucl"
