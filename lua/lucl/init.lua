@@ -49,4 +49,13 @@ defer(methods.queue, "load_binary", "lucl.program.binary", "load")
 defer(core, "describe_type", "lucl.program.types", "describe")
 defer(core, "type_from", "lucl.program.types", "from")
 
-return cl
+local function describe()
+  local names = {}
+  for name in pairs(cl) do
+    names[#names + 1] = name
+  end
+  table.sort(names)
+  return ("lucl %s: %s"):format(cl.version, table.concat(names, ", "))
+end
+
+return setmetatable(cl, { __tostring = describe })

@@ -18,6 +18,10 @@ describe("the lucl command", function()
     assert.same({ require("lucl").version .. "\t3\t--flag\t--flag\tb\n", 0 }, { output, code }, errors)
   end)
 
+  it("shows what the module holds when it is printed", function()
+    assert.matches("^lucl [%d.]+: address, allclose, array, .*, sweep, ", (support.lucl { script_file "print(cl)" }))
+  end)
+
   it("reports a script's error with its calls", function()
     local path = script_file "local function make()\n  q:buffer('flaot', 1)\nend\nmake()"
     local _, errors, code = support.lucl { path }

@@ -14,7 +14,7 @@ describe("#driverless reports", function()
     it("rank the last axis point, group the failures and list every winner", function()
       holds(
         squeezed(tostring(samples.gemm())),
-        "gemm on Card A\n32 configurations in 32.0 s: 24 ok, 4 build, 4 wrong.",
+        "gemm on Card A\n32 configurations in 32.0 s: 24 ok, 4 did not build, 4 wrong.",
         " 1 true 32 2 6.40 ms 6.34 to 6.46 ms 2.68 TFLOP/s 7.86 GB/s 34 1.00× best\n 2 false 32 2 6.46 ms",
         " 1.01× tie\n",
         " 11 true 8 1 24.0 ms",

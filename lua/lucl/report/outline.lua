@@ -5,6 +5,17 @@ local words = require "lucl.report.words"
 
 local outline = {}
 
+-- Each status, as it reads after a count.
+local OUTCOMES = {
+  ok = "ok",
+  build = "did not build",
+  launch = "did not launch",
+  wrong = "wrong",
+  overrun = "overran",
+  crash = "crashed",
+  timeout = "timed out",
+}
+
 ---@class lucl.report.Block One of these
 ---@field title string?
 ---@field heading string?
@@ -93,7 +104,7 @@ function outline.tally(sweep)
   if sweep.shard then tally = ("Shard %d of %d: %s"):format(sweep.shard.index, sweep.shard.count, tally) end
   if sweep.elapsed then tally = tally .. " in " .. text.seconds(sweep.elapsed) end
   for _, status in ipairs(results.statuses) do
-    counts[#counts + 1] = sweep.counts[status] and text.count(sweep.counts[status]) .. " " .. status
+    counts[#counts + 1] = sweep.counts[status] and text.count(sweep.counts[status]) .. " " .. OUTCOMES[status]
   end
   for _, row in ipairs(sweep.rows) do
     resumed = resumed + (row.resumed and 1 or 0)
