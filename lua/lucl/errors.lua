@@ -49,7 +49,7 @@ end
 ---@param method string
 function errors.expect_self(self, kind, method)
   if errors.kind_of(self) == kind then return end
-  errors.raise("%s: expected lucl's %s, got %s (methods are called with ':')", method, kind, errors.show(self))
+  errors.raise("%s: expected lucl's %s, got %s (call :%s, not .%s)", method, kind, errors.show(self), method, method)
 end
 
 return errors

@@ -139,7 +139,7 @@ describe("cl.record", function()
     for _, method in ipairs { "list", "summary", "save" } do
       support.fails(function()
         timeline[method] "trace.json"
-      end, method .. ": expected lucl's timeline", "called with ':'")
+      end, method .. ": expected lucl's timeline", "call :" .. method)
     end
   end)
 
