@@ -112,6 +112,8 @@ static int launch_kernel(lua_State *L, bool returns_event) {
     command.kernel_index = KERNEL;
   }
   launch.scratch = lucl_bind(L, launch.stream, launch.kernel, FIRST, count);
+  /* A finalizer has put a user event in the queue since, and a command behind one needs an event. */
+  if (!has_event && launch.stream->barrier) return lua_settop(L, RANGE + count), launch_kernel(L, true), 0;
   lucl_command_arm(L, &command);
   lucl_check_limits(L, &launch);
   cl_event handle = NULL;

@@ -89,6 +89,43 @@ describe("a user event that fails", function()
     assert.same({ "0\n", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }) })
   end)
 
+  it("is safe where a finalizer put it in the queue in the middle of a submit or a bench", function()
+    local script = [==[
+      local cl = require "lucl"
+      local q = cl.queue()
+      local kernel = q:build([[typedef struct { int a, b, c; } Three; kernel void take(Three three) {}]]):kernel()
+      local three, gate = { a = 1, b = 2, c = 3 }, nil
+      local function arm(turns)
+        setmetatable({}, { __gc = function()
+          if turns > 0 then return arm(turns - 1) end
+          gate = cl.user_event(q)
+          q:marker { after = gate }
+        end })
+      end
+      local function sample()
+        local sampled, why = pcall(require("lucl.core").sample, q, table.pack(kernel, 1, three), nil, {}, 1, 1, 3)
+        assert(sampled or tostring(why):find "would never end", why)
+      end
+      for _, action in ipairs { function() q:submit(kernel, 1, three) end, sample } do
+        for turns = 0, 5 do
+          collectgarbage("incremental", 4, 1000, 40)
+          collectgarbage()
+          arm(turns)
+          while not gate do
+            -- Growing a table puts the collector in debt, without giving it a turn before the call.
+            local ballast = {}
+            for i = 1, 50000 do ballast[i] = i end
+            if not gate then action() end
+          end
+          gate:fail()
+          gate = nil
+          assert(not pcall(q.finish, q))
+        end
+      end
+    ]==]
+    assert.same({ "", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 30 }) })
+  end)
+
   it("is safe with a migration behind it", function()
     local script = [[
       local cl = require "lucl"

@@ -124,6 +124,7 @@ static int sample(lua_State *L) {
     if (s.has_lead) prepare(L, &s.lead, LEAD);
     prepare(L, &s.launch, LAUNCH);
   } while (s.has_lead && (releases != state->releases || s.lead.kernel->object.released));
+  lucl_check_gates(L, s.launch.stream->gates, "clEnqueueNDRangeKernel");
 
   int64_t began = lucl_now();
   cl_int code = CL_SUCCESS;
