@@ -34,6 +34,27 @@ describe("q:bench", function()
     end
   end)
 
+  it("takes the length of `args` from table.pack, and refuses one that is no count", function()
+    local job = measure.job(1, { samples = 2 })
+    job.args.n = 2
+    assert.equal(2, #q:bench(job).samples)
+    local function odd_length()
+      return "x"
+    end
+    for _, args in ipairs {
+      { n = "two" },
+      { n = 2.5 },
+      { n = -1 },
+      { n = 1 << 40 },
+      setmetatable({}, { __len = odd_length }),
+    } do
+      job.args = args
+      support.fails(function()
+        q:bench(job)
+      end, "`args` must list 0 to 65000 values")
+    end
+  end)
+
   it("says whether precision or time stopped it", function()
     local precise = q:bench(measure.job(20, { precision = 0.9, seconds = 60 }))
     assert.equal("precision", precise.stopped)

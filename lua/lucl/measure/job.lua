@@ -31,6 +31,7 @@ local CHOICES = { cache = { "hot", "cold" }, mode = { "single", "batch" } }
 
 job.PRECISION = 0.01
 local SECONDS, MOST_SAMPLES, LARGEST_BATCH = 2, 1000000, 10000
+local MOST_ARGUMENTS = 65000
 local LEAST_SAMPLES = 27 -- three for each block of the interval
 -- A shorter look misses the slow spells of a machine, and a CPU has more of them.
 local LEAST_SECONDS = { cpu = 0.1, other = 0.03 }
@@ -96,6 +97,19 @@ function job.check_options(given, what)
   return checked
 end
 
+---A copy with its length in `n`, as table.pack gives it.
+---@param args table
+---@param what string
+---@return table
+local function pack_args(args, what)
+  local given = args.n or #args
+  local count = type(given) == "number" and math.tointeger(given)
+  if not count or count < 0 or count > MOST_ARGUMENTS then
+    errors.raise("%s: `args` must list 0 to %d values, but its length is %s", what, MOST_ARGUMENTS, errors.show(given))
+  end
+  return table.move(args, 1, count --[[@as integer]], 1, { n = count })
+end
+
 ---@param given any
 ---@param defaults lucl.BenchOptions for what the job does not say
 ---@param what string
@@ -119,6 +133,7 @@ function job.check(given, defaults, what)
   if not checked.run and not checked.kernel then errors.raise("%s: a job needs a `kernel` or a `run`", what) end
   if checked.kernel and checked.range == nil then errors.raise("%s: a job with a `kernel` needs a `range`", what) end
 
+  checked.args = checked.args and pack_args(checked.args, what)
   checked.cache, checked.mode = checked.cache or "hot", checked.mode or checked.batch and "batch" or "single"
   if checked.batch and checked.mode ~= "batch" then errors.raise('%s: `batch` needs mode = "batch"', what) end
   if checked.cache == "cold" and checked.mode == "batch" then
