@@ -1,6 +1,10 @@
 /* What must stay alive until a command has ended. Nothing here runs on a driver's thread. */
 #include "lucl.h"
 
+#include <time.h>
+
+enum { GRACE_NS = 50000000 };
+
 typedef struct lucl_pending {
   struct lucl_pending *next;
   cl_event event;
@@ -89,6 +93,8 @@ void lucl_reap_some(lucl_state *state) {
 bool lucl_close_pending(lucl_state *state) {
   size_t count = state->pending.count;
   reap(state, 1, count);
+  /* No call tells when PoCL's threads are done with a failed event, so they are given some time. */
+  if (!count && state->pending.failed && state->pending.may_fail) nanosleep(&(struct timespec){0, GRACE_NS}, NULL);
   for (pending *entry = NULL; !count && (entry = state->pending.failed); free_entry(entry))
     state->pending.failed = entry->next;
   return count > 0;
