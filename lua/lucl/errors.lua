@@ -37,7 +37,7 @@ end
 ---The kind of a plain table that lucl made, such as "timeline" or "results".
 ---@param value any
 ---@return string?
-function errors.kind_of(value)
+function errors.result_type(value)
   local metatable = type(value) == "table" and debug.getmetatable(value)
   local name = metatable and rawget(metatable, "__name")
   return type(name) == "string" and name:match "^lucl%.(.*)" or nil
@@ -48,7 +48,7 @@ end
 ---@param kind string
 ---@param method string
 function errors.expect_self(self, kind, method)
-  if errors.kind_of(self) == kind then return end
+  if errors.result_type(self) == kind then return end
   errors.raise("%s: expected lucl's %s, got %s (call :%s, not .%s)", method, kind, errors.show(self), method, method)
 end
 

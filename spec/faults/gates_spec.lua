@@ -1,8 +1,13 @@
 local support = require "spec.support"
 
+-- Freed memory is overwritten, so that a driver which uses it crashes.
+local function run_poisoned(script, timeout)
+  return support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = timeout })
+end
+
 describe("a user event that fails", function()
   it("is safe while an earlier command still runs, and with other user events open", function()
-    local out, err, code = support.script(
+    local out, err, code = run_poisoned(
       [==[
       local cl = require "lucl"
       local q, other = cl.queue(), cl.queue { out_of_order = true }
@@ -28,7 +33,7 @@ describe("a user event that fails", function()
       end
       print(q:read(counted)[1] // turns)
     ]==],
-      { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }
+      60
     )
     assert.same({ "30\n", "", 0 }, { out, err, code })
   end)
@@ -48,7 +53,7 @@ describe("a user event that fails", function()
       end
       print(q:read(buffer)[1])
     ]]
-    assert.same({ "10\n", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }) })
+    assert.same({ "10\n", "", 0 }, { run_poisoned(script, 60) })
   end)
 
   it("stops a command behind several, however the others end", function()
@@ -68,7 +73,7 @@ describe("a user event that fails", function()
         print(pcall(q.finish, q), q:read(buffer)[1])
       end
     ]]
-    local out, err, code = support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 })
+    local out, err, code = run_poisoned(script, 60)
     assert.same({ "true\t1\n" .. ("false\t0\n"):rep(3), "", 0 }, { out, err, code })
   end)
 
@@ -86,7 +91,7 @@ describe("a user event that fails", function()
       end
       print(q:read(buffer)[1])
     ]]
-    assert.same({ "0\n", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }) })
+    assert.same({ "0\n", "", 0 }, { run_poisoned(script, 60) })
   end)
 
   it("is safe where a finalizer put it in the queue in the middle of a submit or a bench", function()
@@ -123,7 +128,7 @@ describe("a user event that fails", function()
         end
       end
     ]==]
-    assert.same({ "", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 30 }) })
+    assert.same({ "", "", 0 }, { run_poisoned(script, 30) })
   end)
 
   it("is safe with a migration behind it", function()
@@ -139,7 +144,7 @@ describe("a user event that fails", function()
         q:migrate(buffer, { to = "host" }):wait()
       end
     ]]
-    assert.same({ "", "", 0 }, { support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = 60 }) })
+    assert.same({ "", "", 0 }, { run_poisoned(script, 60) })
   end)
 end)
 

@@ -96,7 +96,7 @@ end
 ---@return lucl.Row row
 return function(source, device, axes)
   local sweep, what = source, "the sweep"
-  if errors.kind_of(source) ~= "results" then
+  if errors.result_type(source) ~= "results" then
     errors.expect(source, "string", "cl.tuned's journal")
     sweep, what = saved.load(source --[[@as string]]), source --[[@as string]]
   end
