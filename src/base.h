@@ -43,8 +43,8 @@ typedef struct lucl_state {
     bool running;
   } handlers; /* see handlers.c */
   struct {
-    struct lucl_pending *first, *last, *failed;
-    size_t count, reap_at, failures;
+    struct lucl_pending *first, *last;
+    size_t count, reap_at;
     bool reaping, may_fail; /* may_fail: a user event has failed */
   } pending;
   void *recent[64]; /* see lucl_recognize */

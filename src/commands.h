@@ -120,6 +120,8 @@ void lucl_reap(lucl_state *state);
 void lucl_reap_some(lucl_state *state);
 /* Ends the entries of a drained state. False where there were none. */
 bool lucl_close_pending(lucl_state *state);
+/* References to failed events, which last as long as the process. */
+size_t lucl_failed_events_kept(void);
 
 /* ---- wait.c ---- */
 

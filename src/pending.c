@@ -1,16 +1,15 @@
 /* What must stay alive until a command has ended. Nothing here runs on a driver's thread. */
 #include "lucl.h"
 
-#include <time.h>
+#include <stdatomic.h>
 
-enum { GRACE_NS = 50000000 };
+static atomic_size_t kept; /* by all states */
 
 typedef struct lucl_pending {
   struct lucl_pending *next;
   cl_event event;
   void (*done)(void *);
   void *payload;
-  bool failed;
 } pending;
 
 void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload) {
@@ -18,7 +17,7 @@ void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *p
   if (!entry) return;
   if (event && clRetainEvent(event) != CL_SUCCESS) event = NULL;
   for (lucl_stream *stream = state->streams; !event && stream; stream = stream->next) stream->unmarked = stream->busy;
-  *entry = (pending){NULL, event, done, payload, false};
+  *entry = (pending){NULL, event, done, payload};
   *(state->pending.last ? &state->pending.last->next : &state->pending.first) = entry;
   state->pending.last = entry;
   state->pending.count++;
@@ -42,22 +41,20 @@ static bool has_ended(lucl_state *state, pending *entry) {
   if (clGetEventInfo(entry->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) != CL_SUCCESS)
     return false;
   /* PoCL fails a command while those before it still run. */
-  entry->failed = status < 0 && state->pending.may_fail;
-  return entry->failed ? all_idle(state) : status <= CL_COMPLETE;
+  return status < 0 && state->pending.may_fail ? all_idle(state) : status <= CL_COMPLETE;
 }
 
-static void free_entry(pending *entry) {
-  if (entry->event) clReleaseEvent(entry->event);
+/* PoCL's threads touch a failed event after a finish has returned, and no call tells when they are done with it. So
+   it is never released. */
+static void discard(const lucl_state *state, pending *entry) {
+  if (entry->event && state->pending.may_fail && lucl_event_status(entry->event) < 0)
+    kept++;
+  else if (entry->event)
+    clReleaseEvent(entry->event);
   free(entry);
 }
 
-/* PoCL touches a failed event from its own threads, even after a finish has returned. So it lasts until the close. */
-static void discard(lucl_state *state, pending *entry) {
-  if (!entry->failed && !state->closed) return free_entry(entry);
-  entry->next = state->pending.failed;
-  state->pending.failed = entry;
-  state->pending.failures++;
-}
+size_t lucl_failed_events_kept(void) { return kept; }
 
 /* Stops after `patience` entries that have not ended. The first `ended` entries are known to have. */
 static void reap(lucl_state *state, size_t patience, size_t ended) {
@@ -93,9 +90,5 @@ void lucl_reap_some(lucl_state *state) {
 bool lucl_close_pending(lucl_state *state) {
   size_t count = state->pending.count;
   reap(state, 1, count);
-  /* No call tells when PoCL's threads are done with a failed event, so they are given some time. */
-  if (!count && state->pending.failed && state->pending.may_fail) nanosleep(&(struct timespec){0, GRACE_NS}, NULL);
-  for (pending *entry = NULL; !count && (entry = state->pending.failed); free_entry(entry))
-    state->pending.failed = entry->next;
   return count > 0;
 }

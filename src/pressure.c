@@ -34,13 +34,13 @@ void lucl_expect(lua_State *L, size_t bytes) {
 }
 
 /* core.memory() -> bytes held by arrays and buffers, driver events held, things that wait for a command to end,
-   events kept because a user event failed them */
+   events that the process keeps because a user event failed them */
 static int memory(lua_State *L) {
   const lucl_state *state = lucl_state_of(L);
   lua_pushinteger(L, (lua_Integer)state->memory.held);
   lua_pushinteger(L, (lua_Integer)state->events.count);
   lua_pushinteger(L, (lua_Integer)state->pending.count);
-  lua_pushinteger(L, (lua_Integer)state->pending.failures);
+  lua_pushinteger(L, (lua_Integer)lucl_failed_events_kept());
   return 4;
 }
 

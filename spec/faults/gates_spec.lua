@@ -38,6 +38,27 @@ describe("a user event that fails", function()
     assert.same({ "30\n", "", 0 }, { out, err, code })
   end)
 
+  it("is safe where the Lua state closes before the driver's threads have heard of it", function()
+    local script = [==[
+      assert(package.loadlib(package.searchpath("faulty", package.cpath), "*")) -- see late.c
+      local state <const> = require("faulty").state()
+      state:run [=[
+        local cl = require "lucl"
+        local q = cl.queue()
+        local spin = q:build([[kernel void spin(volatile global int *x, int n) { while (n--) x[0] += 1; }]]):kernel()
+        local turns = q.device.name:find "Oclgrind" and 10 or 2000000
+        local counted, spare, gate = q:buffer("int", 1), q:buffer("int", 1), cl.user_event(q)
+        local running = q:run(spin, 1, counted, turns)
+        q:fill(spare, 1, { after = { running, gate } })
+        gate:fail()
+        running:wait()
+      ]=]
+      state:close()
+      require("luv").sleep(600)
+    ]==]
+    assert.same({ "", "", 0 }, { run_poisoned(script, 60) })
+  end)
+
   it("leaves an out-of-order queue usable", function()
     local script = [[
       local cl = require "lucl"

@@ -26,12 +26,16 @@ while made < wanted do
     end
     state:close()
   end
+  -- Sub-devices last as long as the process, and so do the events of commands that a user event has failed.
+  local events = -select(4, require("lucl.core").memory())
   for call, count in pairs(faulty.held()) do
-    -- Sub-devices last as long as the process.
-    if call ~= "clCreateSubDevices" then
+    if call:find "^clEnqueue" then
+      events = events + count
+    elseif call ~= "clCreateSubDevices" then
       problems[#problems + 1] = ("seed %d: %d of %s leaked"):format(seed, count, call)
     end
   end
+  if events ~= 0 then problems[#problems + 1] = ("seed %d: %d events leaked"):format(seed, events) end
   seed = seed + 1
 end
 

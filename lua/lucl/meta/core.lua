@@ -65,7 +65,7 @@ function core.class_of(value) end
 ---@return integer bytes held by arrays and buffers
 ---@return integer events of the driver that are held
 ---@return integer pending things that wait for a command to end
----@return integer failed events that a user event has failed, which are kept until the state closes
+---@return integer failed events that a user event has failed, which are kept until the process ends
 function core.memory() end
 
 ---@param name string
