@@ -1,9 +1,11 @@
 -- Whether time and memory grow no faster than the work: each job at a usual size and at ten times that.
--- Each runs in a process of its own, whose peak memory is read before and after.
+-- Each runs in a process of its own, whose peak memory is read before and after. Figures are medians of the rounds.
 local cl = require "lucl"
+local statistics = require "lucl.measure.statistics"
 local text = require "lucl.text"
 local uv = require "luv"
 
+local ROUNDS = 5
 local JOBS = {
   {
     name = "timeline: record, print, save",
@@ -59,15 +61,29 @@ local function measure(number, size)
   return assert(seconds, "the job failed"), bytes
 end
 
+local function growth(small, large)
+  local ratios = {}
+  for round = 1, ROUNDS do
+    ratios[round] = large[round] / small[round]
+  end
+  local least, most = math.min(table.unpack(ratios)), math.max(table.unpack(ratios))
+  return ("%.1f times (%.1f to %.1f)"):format(statistics.median(ratios), least, most)
+end
+
 local rows = { { "job", "size", "time", "memory", "time, of the smaller", "memory, of the smaller" } }
 for number, job in ipairs(JOBS) do
   local largest = math.min(job.largest, q.device.max_mem_alloc_size)
-  local usual = largest // 40 * 4
-  local seconds, bytes = measure(number, usual)
-  rows[#rows + 1] = { job.name, job.show(usual), text.seconds(seconds), text.bytes(bytes) }
-  local more_seconds, more_bytes = measure(number, largest)
-  local growth = { ("%.1f times"):format(more_seconds / seconds), ("%.1f times"):format(more_bytes / bytes) }
-  rows[#rows + 1] = { "", job.show(largest), text.seconds(more_seconds), text.bytes(more_bytes), table.unpack(growth) }
+  local sizes, seconds, bytes = { largest // 40 * 4, largest }, { {}, {} }, { {}, {} }
+  for round = 1, ROUNDS do
+    for i, size in ipairs(sizes) do
+      seconds[i][round], bytes[i][round] = measure(number, size)
+    end
+  end
+  for i, size in ipairs(sizes) do
+    local time, memory = text.seconds(statistics.median(seconds[i])), text.bytes(statistics.median(bytes[i]))
+    rows[#rows + 1] = { i == 1 and job.name or "", job.show(size), time, memory }
+  end
+  table.move({ growth(table.unpack(seconds)), growth(table.unpack(bytes)) }, 1, 2, 5, rows[#rows])
 end
 print(q.device.name)
 print(text.table(rows))

@@ -126,17 +126,11 @@ function Timeline:__tostring()
   return table.concat(parts, "\n")
 end
 
----A command as it was enqueued.
----@class lucl.Seen
----@field command lucl.Command
----@field event lucl.Event
----@field device lucl.Device
----@field stamps? {queued: integer, started: integer, ended: integer}
-
----Waits for the command, and keeps its stamps or the reason that it has none.
----@param seen lucl.Seen
-local function read_stamps(seen)
-  local command, event = seen.command, seen.event
+---Waits for the command. Without stamps, it is given the reason.
+---@param command lucl.Command
+---@param event lucl.Event
+---@return {queued: integer, started: integer, ended: integer}?
+local function read_stamps(command, event)
   local ok, stamps = pcall(event.profile, event)
   if not ok and errors.is_interrupt(stamps) then error(stamps, 0) end
   if not ok then
@@ -145,37 +139,43 @@ local function read_stamps(seen)
   elseif stamps.ended < stamps.started or stamps.started == 0 then
     command.problem = "timer fault"
   else
-    seen.stamps = stamps
+    return stamps
   end
 end
 
----Each driver stamps with a clock of its own. A command is stamped as queued after the host began to enqueue it, so
----each one bounds the offset between the clocks from below, and the highest bound is the nearest.
----@param all lucl.Seen[]
----@return table<lucl.Device, integer>
-local function clock_offsets(all)
+---Gives the commands their times by the driver's clock, and lets go of their events.
+---Each driver has a clock of its own. A command is stamped as queued after the host began to enqueue it, so each one
+---bounds the offset between the clocks from below, and the highest bound is the nearest.
+---@param commands lucl.Command[]
+---@param events lucl.Event[]
+---@param devices lucl.Device[] of each queue
+---@return table<lucl.Device, integer> offsets
+local function stamp_all(commands, events, devices)
   local offsets = {}
-  for _, seen in ipairs(all) do
-    local stamps = seen.stamps
+  for i, command in ipairs(commands) do
+    local stamps, device = read_stamps(command, events[i]), devices[command.queue]
+    events[i] = nil
     if stamps then
       -- Intel stamps a marker as queued at 0.
       local queued = stamps.queued > 0 and math.min(stamps.queued, stamps.started) or stamps.started
-      offsets[seen.device] = math.max(offsets[seen.device] or math.mininteger, seen.command.queued - queued)
+      offsets[device] = math.max(offsets[device] or math.mininteger, command.queued - queued)
+      command.started, command.ended = stamps.started, stamps.ended
     end
   end
   return offsets
 end
 
 ---@param self lucl.Timeline
----@param all lucl.Seen[]
-local function add_up(self, all)
-  local offsets, spans = clock_offsets(all), {}
-  for i, seen in ipairs(all) do
-    local command, stamps = seen.command, seen.stamps
-    self.commands[i] = command
-    if stamps then
-      command.started, command.ended = stamps.started + offsets[seen.device], stamps.ended + offsets[seen.device]
-      command.wait, command.duration = (command.started - command.queued) * 1e-9, (stamps.ended - stamps.started) * 1e-9
+---@param events lucl.Event[]
+---@param devices lucl.Device[] of each queue
+local function add_up(self, events, devices)
+  local offsets, spans = stamp_all(self.commands, events, devices), {}
+  for _, command in ipairs(self.commands) do
+    if command.started then
+      local offset = offsets[devices[command.queue]]
+      command.started, command.ended = command.started + offset, command.ended + offset
+      command.wait = (command.started - command.queued) * 1e-9
+      command.duration = (command.ended - command.started) * 1e-9
       if command.bytes and command.duration > 0 then command.bandwidth = command.bytes / command.duration end
       if watch.does_work(command.kind) then
         local total = command.kind == "kernel" and "kernels" or "transfers"
@@ -197,7 +197,7 @@ function timeline.record(action, ...)
   errors.expect(action, "function", "record: the code to record")
   local self =
     setmetatable({ commands = {}, waits = {}, queues = {}, kernels = 0, transfers = 0, waited = 0 }, Timeline)
-  local all, numbers, devices, origin, cpu = {}, {}, {}, core.now(), os.clock()
+  local events, numbers, devices, origin, cpu = {}, {}, {}, core.now(), os.clock()
   local function stamp(seconds)
     return math.floor((seconds - origin) * 1e9)
   end
@@ -211,7 +211,8 @@ function timeline.record(action, ...)
     local bytes = event.bytes ~= 0 and event.bytes or nil
     local command =
       { name = event.name, kind = event.kind, queue = number, queued = stamp(before), enqueue = enqueue, bytes = bytes }
-    all[#all + 1] = { command = command, event = event, device = devices[number] }
+    local count = #events + 1
+    self.commands[count], events[count] = command, event
     if outer.outer_command then outer.outer_command(event, queue, before, kernel) end
   end
   local function on_wait(name, began, ended)
@@ -234,11 +235,8 @@ function timeline.record(action, ...)
   end
   local ended = core.now()
   self.wall, self.cpu = ended - origin, os.clock() - cpu
-  if #all > 0 then on_wait("end of recording", returned, ended) end
-  for _, seen in ipairs(all) do
-    read_stamps(seen)
-  end
-  add_up(self, all)
+  if #events > 0 then on_wait("end of recording", returned, ended) end
+  add_up(self, events, devices)
   return self, table.unpack(results, 1, results.n)
 end
 
