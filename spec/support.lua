@@ -111,4 +111,11 @@ function support.script(source, options)
   return support.spawn(support.build .. "/with-lucl", { path }, options)
 end
 
+-- With these, freed memory is overwritten, so that a driver which uses it crashes. glibc spares what it caches.
+support.POISON = { MALLOC_PERTURB_ = "165", GLIBC_TUNABLES = "glibc.malloc.tcache_count=0" }
+
+function support.poisoned(source)
+  return support.script(source, { env = support.POISON, timeout = 60 })
+end
+
 return support

@@ -1,7 +1,8 @@
 /* q:migrate: moves memory to a queue's device, or to the host, ahead of its use. */
 #include "memory.h"
 
-static cl_mem check_memory(lua_State *L, int index, const lucl_stream *stream, size_t *bytes) {
+/* NULL for what stays where it is. NVIDIA crashes on sending a sub-buffer to the host. */
+static cl_mem check_memory(lua_State *L, int index, const lucl_stream *stream, bool to_host, size_t *bytes) {
   if (lucl_test(L, index, &lucl_image_class)) {
     const lucl_image *image = lucl_check_image(L, index, stream);
     *bytes += lucl_volume(image->extent) * image->type->size;
@@ -11,7 +12,7 @@ static cl_mem check_memory(lua_State *L, int index, const lucl_stream *stream, s
     lucl_error(L, "migrate: expected buffers and images, or else shared memory, got %s", lucl_push_shown(L, index));
   const lucl_buffer *buffer = lucl_check_buffer(L, index, stream);
   *bytes += buffer->count * buffer->type->size;
-  return buffer->handle;
+  return to_host && buffer->handle != lucl_whole_buffer(buffer) ? NULL : buffer->handle;
 }
 
 /* q:migrate(object or list [, {to, discard, after}]) -> event */
@@ -22,6 +23,7 @@ static int migrate(lua_State *L) {
   const lucl_stream *stream = lucl_check_stream(L, 1);
   int options = lucl_options(L, 3, keys, "migrate");
   cl_mem_migration_flags flags = lucl_option_enum(L, options, "to", places, 0);
+  bool to_host = flags != 0;
   if (lucl_option_boolean(L, options, "discard", false)) flags |= CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
   if (!lua_istable(L, 2)) {
     lua_createtable(L, 1, 0);
@@ -34,9 +36,12 @@ static int migrate(lua_State *L) {
   lua_rawgeti(L, 2, 1);
   bool shared = lucl_is_shared(L, -1);
   if (shared) lucl_need_version(L, stream->device, 210, "migrating shared memory");
-  cl_mem *handles = lua_newuserdatauv(L, count * sizeof *handles, 0);
-  const void **pointers = lua_newuserdatauv(L, count * sizeof *pointers, 0);
-  size_t *sizes = lua_newuserdatauv(L, count * sizeof *sizes, 0);
+  /* NVIDIA reads the list only when the command runs. So it is an array's memory, lent to the command. */
+  lua_pushliteral(L, "ulong");
+  lucl_block *list = lucl_new_array(L, lua_gettop(L), 2 * (size_t)count)->block;
+  void **items = (void **)list->data; /* handles, or pointers to shared memory */
+  size_t *sizes = (size_t *)(items + count);
+  cl_uint listed = 0;
 
   lucl_command command;
   lucl_begin(L, &command, 1, "migrate", options);
@@ -44,20 +49,23 @@ static int migrate(lua_State *L) {
     lua_rawgeti(L, 2, (lua_Integer)i + 1);
     if (shared) {
       lucl_shared memory = lucl_check_shared(L, -1, stream);
-      pointers[i] = memory.data;
+      items[listed++] = memory.data;
       command.event->bytes += sizes[i] = memory.count * memory.type->size;
     } else {
-      handles[i] = check_memory(L, -1, stream, &command.event->bytes);
+      cl_mem handle = check_memory(L, -1, stream, to_host, &command.event->bytes);
+      if (handle) items[listed++] = handle;
     }
   }
   /* A CPU's memory is the host's already. PoCL would add a command of its own, and abort if a user event failed it. */
-  if (stream->on_host && flags & CL_MIGRATE_MEM_OBJECT_HOST) {
+  if (!listed || (stream->on_host && to_host)) {
     lucl_command_marks(L, &command, false);
     return lucl_end_transfer(L, &command, clEnqueueMarkerWithWaitList(stream->handle, LUCL_EVENTS(&command)),
                              "clEnqueueMarkerWithWaitList", false, 0);
   }
-  cl_int code = shared ? clEnqueueSVMMigrateMem(stream->handle, count, pointers, sizes, flags, LUCL_EVENTS(&command))
-                       : clEnqueueMigrateMemObjects(stream->handle, count, handles, flags, LUCL_EVENTS(&command));
+  command.block = list;
+  cl_int code =
+      shared ? clEnqueueSVMMigrateMem(stream->handle, listed, (const void **)items, sizes, flags, LUCL_EVENTS(&command))
+             : clEnqueueMigrateMemObjects(stream->handle, listed, (cl_mem *)items, flags, LUCL_EVENTS(&command));
   return lucl_end_transfer(L, &command, code, shared ? "clEnqueueSVMMigrateMem" : "clEnqueueMigrateMemObjects", false,
                            0);
 }
