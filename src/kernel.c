@@ -140,9 +140,17 @@ static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, s
   return clGetKernelInfo(kernel->handle, id, size, value, needed);
 }
 
+static void release_handle(lucl_block *block) { clReleaseKernel((cl_kernel)block->data), free(block); }
+
 static void release_kernel(lucl_object *object) {
   lucl_kernel *kernel = (lucl_kernel *)object;
-  if (kernel->handle) clReleaseKernel(kernel->handle);
+  /* NVIDIA holds no reference to the kernel of a launch that waits, so the handle outlives the commands in flight. */
+  lucl_block *block = kernel->handle ? malloc(sizeof *block) : NULL;
+  if (block) {
+    *block = (lucl_block){.references = 1, .data = (char *)kernel->handle, .destroy = release_handle};
+    lucl_block_outlive(object->state, kernel->context, block);
+    lucl_block_drop(block);
+  }
   kernel->handle = NULL;
   object->state->releases++;
 }

@@ -23,6 +23,9 @@ function faults.run(path, ...)
   env.LUA_PATH_5_4 = ("%s/?.lua;%s"):format(support.root, package.path)
   -- Or PoCL would compile a kernel again for each size of group.
   env.POCL_WORK_GROUP_SPECIALIZATION = "0"
+  for name, value in pairs(support.POISON) do
+    env[name] = value
+  end
   -- A transfer between a buffer and its own mapping has no defined result, but does no harm. ASan goes on after a
   -- report from the driver's memcpy, and any other kind fails below.
   env.ASAN_OPTIONS = "halt_on_error=0:handle_abort=1"

@@ -1,14 +1,8 @@
 local support = require "spec.support"
 
--- Freed memory is overwritten, so that a driver which uses it crashes.
-local function run_poisoned(script, timeout)
-  return support.script(script, { env = { MALLOC_PERTURB_ = "165" }, timeout = timeout })
-end
-
 describe("a user event that fails", function()
   it("is safe while an earlier command still runs, and with other user events open", function()
-    local out, err, code = run_poisoned(
-      [==[
+    local out, err, code = support.poisoned [==[
       local cl = require "lucl"
       local q, other = cl.queue(), cl.queue { out_of_order = true }
       local spin = q:build([[kernel void spin(volatile global int *x, int n) { while (n--) x[0] += 1; }]]):kernel()
@@ -32,9 +26,7 @@ describe("a user event that fails", function()
         pcall(other.finish, other)
       end
       print(q:read(counted)[1] // turns)
-    ]==],
-      60
-    )
+    ]==]
     assert.same({ "30\n", "", 0 }, { out, err, code })
   end)
 
@@ -56,7 +48,7 @@ describe("a user event that fails", function()
       state:close()
       require("luv").sleep(600)
     ]==]
-    assert.same({ "", "", 0 }, { run_poisoned(script, 60) })
+    assert.same({ "", "", 0 }, { support.poisoned(script) })
   end)
 
   it("leaves an out-of-order queue usable", function()
@@ -74,7 +66,7 @@ describe("a user event that fails", function()
       end
       print(q:read(buffer)[1])
     ]]
-    assert.same({ "10\n", "", 0 }, { run_poisoned(script, 60) })
+    assert.same({ "10\n", "", 0 }, { support.poisoned(script) })
   end)
 
   it("stops a command behind several, however the others end", function()
@@ -94,7 +86,7 @@ describe("a user event that fails", function()
         print(pcall(q.finish, q), q:read(buffer)[1])
       end
     ]]
-    local out, err, code = run_poisoned(script, 60)
+    local out, err, code = support.poisoned(script)
     assert.same({ "true\t1\n" .. ("false\t0\n"):rep(3), "", 0 }, { out, err, code })
   end)
 
@@ -112,7 +104,7 @@ describe("a user event that fails", function()
       end
       print(q:read(buffer)[1])
     ]]
-    assert.same({ "0\n", "", 0 }, { run_poisoned(script, 60) })
+    assert.same({ "0\n", "", 0 }, { support.poisoned(script) })
   end)
 
   it("is safe where a finalizer put it in the queue in the middle of a submit or a bench", function()
@@ -149,7 +141,7 @@ describe("a user event that fails", function()
         end
       end
     ]==]
-    assert.same({ "", "", 0 }, { run_poisoned(script, 30) })
+    assert.same({ "", "", 0 }, { support.poisoned(script) })
   end)
 
   it("is safe with a migration behind it", function()
@@ -165,11 +157,35 @@ describe("a user event that fails", function()
         q:migrate(buffer, { to = "host" }):wait()
       end
     ]]
-    assert.same({ "", "", 0 }, { run_poisoned(script, 60) })
+    assert.same({ "", "", 0 }, { support.poisoned(script) })
   end)
 end)
 
 describe("a user event that is still open", function()
+  for _, name in ipairs { "kernel", "program", "sampler", "image", "buffer", "queue" } do
+    it("holds back a launch whose " .. name .. " is then released", function()
+      local script = [==[
+        local cl = require "lucl"
+        local q = cl.queue()
+        for _, ending in ipairs { "complete", "fail" } do
+          local program = q:build [[
+            kernel void look(read_only image2d_t image, sampler_t how, global float *factor, global float *y) {
+              *y = *factor * read_imagef(image, how, (int2)(0, 0)).y;
+            }]]
+          local kernel, sampler = program:kernel(), q:sampler()
+          local image = q:image({ 1, 2, 3, 4 }, { width = 1, height = 1 })
+          local queue, buffer, y = cl.queue { context = q.context }, q:buffer("float", { 3 }), q:buffer("float", 1)
+          local gate = cl.user_event(q)
+          local launch = queue:run(kernel, { 1, after = gate }, image, sampler, buffer, y)
+          %s:release()
+          gate[ending](gate)
+          print(pcall(cl.wait, launch), q:read(y)[1])
+        end
+      ]==]
+      assert.same({ "true\t6.0\nfalse\t0.0\n", "", 0 }, { support.poisoned(script:format(name)) })
+    end)
+  end
+
   it("keeps the order of commands across queues", function()
     local script = [[
       local cl = require "lucl"
