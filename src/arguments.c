@@ -16,7 +16,7 @@ static const char *push_parameter(lua_State *L, const lucl_binding *binding) {
 }
 
 void lucl_refuse(lua_State *L, const lucl_binding *binding, const char *why) {
-  luaL_checkstack(L, 8, NULL);
+  lucl_need_stack(L, 8);
   const char *parameter = push_parameter(L, binding);
   const char *shown = lucl_push_shown(L, binding->index);
   if (!why) lucl_error(L, "%s cannot take %s", parameter, shown);
@@ -129,7 +129,7 @@ static void bind_one(lua_State *L, lucl_binding *binding) {
 
 static _Noreturn void refuse_count(lua_State *L, const lucl_kernel *kernel, int first, int count) {
   int wanted = (int)kernel->count;
-  luaL_checkstack(L, 8, NULL);
+  lucl_need_stack(L, 8);
   lua_pushfstring(L, "%s takes %d argument%s, got %d", kernel->name, wanted, wanted == 1 ? "" : "s", count);
   const char *start = lua_tostring(L, -1);
   if (count > wanted) lucl_error(L, "%s: %s has no parameter", start, lucl_push_shown(L, first + wanted));

@@ -38,7 +38,7 @@ static size_t store_plain(lua_State *L, int table, lucl_scalar scalar, void *dat
 
 lucl_array *lucl_array_from_table(lua_State *L, int type_index, int table) {
   table = lua_absindex(L, table);
-  luaL_checkstack(L, BATCH + LUA_MINSTACK, NULL);
+  lucl_need_stack(L, BATCH + LUA_MINSTACK);
   size_t count = lua_rawlen(L, table);
   if (lua_rawgeti(L, table, 0) != LUA_TNIL) lucl_error(L, "the table has an element 0, but indices start at 1");
   if (count == 0 && lua_next(L, table)) lucl_error(L, "expected a list of elements, got a table with other keys");

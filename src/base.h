@@ -65,6 +65,10 @@ int64_t lucl_now(void);
 _Noreturn void lucl_error(lua_State *L, const char *format, ...);
 /* Raises a driver error object. `detail` (or NULL) says what went wrong in the user's terms. */
 _Noreturn void lucl_raise(lua_State *L, cl_int code, const char *call, const char *detail);
+/* Lua does not tell which of the two causes keeps its stack from growing. */
+static inline void lucl_need_stack(lua_State *L, int slots) {
+  luaL_checkstack(L, slots, "not enough memory, or calls are nested too deeply");
+}
 static inline void lucl_check_code(lua_State *L, cl_int code, const char *call) {
   if (code != CL_SUCCESS) lucl_raise(L, code, call, NULL);
 }

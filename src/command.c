@@ -115,7 +115,7 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
   /* NVIDIA holds back the rest of even an out-of-order queue. */
   if (!stream->reorders || !stream->on_host) lucl_join(L, &stream->barrier, event->gates);
   if (!command->began) return;
-  luaL_checkstack(L, 5, NULL);
+  lucl_need_stack(L, 5);
   if (lua_getfield(L, LUA_REGISTRYINDEX, ON_COMMAND) == LUA_TNIL) return lua_pop(L, 1);
   lua_pushvalue(L, command->index);
   lua_pushvalue(L, command->queue_index);
@@ -126,7 +126,7 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
 
 void lucl_observe_wait(lua_State *L, const char *name, int64_t began) {
   int64_t ended = lucl_now();
-  luaL_checkstack(L, 4, NULL);
+  lucl_need_stack(L, 4);
   if (lua_getfield(L, LUA_REGISTRYINDEX, ON_WAIT) == LUA_TNIL) return lua_pop(L, 1);
   lua_pushstring(L, name);
   push_time(L, began);

@@ -82,7 +82,7 @@ static _Noreturn void throw_top(lua_State *L) {
 }
 
 void lucl_error(lua_State *L, const char *format, ...) {
-  luaL_checkstack(L, 4, NULL);
+  lucl_need_stack(L, 4);
   where(L);
   va_list values;
   va_start(values, format);
@@ -99,7 +99,7 @@ static void set_string(lua_State *L, const char *key, const char *value) {
 
 static void push_error(lua_State *L, cl_int code, const char *call, const char *detail) {
   const code_row *row = find_code(code);
-  luaL_checkstack(L, 8, NULL);
+  lucl_need_stack(L, 8);
   lua_createtable(L, 0, 8);
   lua_pushinteger(L, code);
   lua_setfield(L, -2, "code");

@@ -50,7 +50,7 @@ int lucl_run_handlers(lua_State *L) {
   lucl_state *state = lucl_state_of(L);
   /* A handler that waits, as for its event's duration, does not start the next. */
   if (state->handlers.first == state->handlers.end || state->handlers.running) return 0;
-  luaL_checkstack(L, 2, NULL);
+  lucl_need_stack(L, 2);
   state->handlers.running = true;
   lua_pushcfunction(L, run_all);
   int result = lua_pcall(L, 0, 1, 0);

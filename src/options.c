@@ -31,7 +31,7 @@ static _Noreturn void raise_unknown_key(lua_State *L, int key, int names, const 
 
 void lucl_unknown_key(lua_State *L, int key, const char *const *keys, const char *what) {
   key = lua_absindex(L, key);
-  luaL_checkstack(L, 12, NULL);
+  lucl_need_stack(L, 12);
   lua_newtable(L);
   for (int i = 0; keys[i]; i++) {
     lua_pushstring(L, keys[i]);
@@ -123,7 +123,7 @@ cl_long lucl_check_enum(lua_State *L, int index, const lucl_enum *names, const c
   const char *word = lucl_check_string(L, index, NULL, what);
   for (const lucl_enum *row = names; row->name; row++)
     if (strcasecmp(row->name, word) == 0) return row->value;
-  luaL_checkstack(L, 12, NULL);
+  lucl_need_stack(L, 12);
   lua_newtable(L);
   int list = lua_gettop(L);
   for (int i = 0; names[i].name; i++) {

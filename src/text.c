@@ -50,7 +50,7 @@ static const char *push_with_article(lua_State *L, const char *adjective, const 
 
 const char *lucl_push_shown(lua_State *L, int index) {
   enum { LONGEST = 40 };
-  luaL_checkstack(L, 4, NULL);
+  lucl_need_stack(L, 4);
   const lucl_object *object = lucl_to_object(L, index);
   if (object && lucl_is_wrapper(object)) return luaL_tolstring(L, index, NULL);
   if (object) {

@@ -174,7 +174,7 @@ static bool store_fields(lua_State *L, int table, const lucl_type *type, char *t
 
 bool lucl_store(lua_State *L, int index, const lucl_type *type, void *to) {
   if (lucl_is_scalar(type)) return store_scalar(L, index, type->scalar, to, 0);
-  luaL_checkstack(L, 12, NULL);
+  lucl_need_stack(L, 12);
   if (!lua_istable(L, index)) return refuse(L, index, "%s is not a table, as %s needs", type->name);
   index = lua_absindex(L, index);
   memset(to, 0, type->size);
@@ -206,7 +206,7 @@ void lucl_push_value(lua_State *L, const lucl_type *type, const void *from) {
       lua_pushinteger(L, lucl_get_integer(type->scalar, from, 0));
     return;
   }
-  luaL_checkstack(L, 4, NULL);
+  lucl_need_stack(L, 4);
   int count = (int)type->count, named = type->scalar == LUCL_STRUCT ? count : 0;
   lua_createtable(L, count - named, named);
   for (int i = 0; i < count; i++) {

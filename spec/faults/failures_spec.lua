@@ -17,6 +17,19 @@ describe("a script gets a clear error, leaks nothing and goes on", function()
   it("wherever the heap runs out", function()
     assert.is_true(count_faults "heap" > 50)
   end)
+
+  it("where Lua's stack cannot grow", function()
+    local script = [[
+      local faulty, cl = require "faulty", require "lucl"
+      for n = 1, math.maxinteger do
+        -- A new coroutine's stack is small.
+        local reached, ok, result = coroutine.wrap(faulty.starve)(n, 2, function() return cl.array("int", { 7 }) end)
+        if not reached then return print(n > 1, result[1]) end
+        assert(ok or result:find "not enough memory", result)
+      end
+    ]]
+    assert.same({ "true\t7\n", "", 0 }, { support.script(script) })
+  end)
 end)
 
 describe("a driver", function()

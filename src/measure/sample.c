@@ -21,7 +21,8 @@ typedef struct {
 static void prepare(lua_State *L, lucl_launch *launch, int index) {
   luaL_checktype(L, index, LUA_TTABLE);
   size_t count = lucl_option_size(L, index, "n", 2, 2);
-  if (count > UINT16_MAX || !lua_checkstack(L, (int)count + LUA_MINSTACK)) lucl_error(L, "too many arguments");
+  if (count > UINT16_MAX) lucl_error(L, "too many arguments");
+  lucl_need_stack(L, (int)count + LUA_MINSTACK);
   int kernel = lua_gettop(L) + 1;
   for (size_t i = 1; i <= count; i++) lua_rawgeti(L, index, (lua_Integer)i);
   lucl_prepare(L, launch, QUEUE, kernel, kernel + 1, kernel + 2, (int)count - 2);

@@ -27,7 +27,7 @@ static int reshape(lua_State *L) {
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
   size_t shape[MOST_AXES], axes = read_axes(L, 2, shape, "a shape"), count = 1;
   for (size_t i = 0; i < axes; i++) count = lucl_product(count, shape[i]);
-  luaL_checkstack(L, MOST_AXES + 8, NULL);
+  lucl_need_stack(L, MOST_AXES + 8);
   if (count != array->count)
     lucl_error(L, "the shape {%s} does not hold the array's %I elements", lucl_push_extent(L, shape, axes),
                (lua_Integer)array->count);
