@@ -115,6 +115,8 @@ void lucl_watch_exit(lucl_state *state);
 /* Calls done(payload) on Lua's thread, some time after the event has ended. Retains the event. Where that fails, or
    there is no event, `done` waits until no stream is busy. */
 void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload);
+/* The same for a marker that stands for all of the stream's commands so far. */
+void lucl_defer_to_marker(lucl_stream *stream, cl_event marker, void (*done)(void *), void *payload);
 void lucl_reap(lucl_state *state);
 /* The same for the oldest entries, in constant time on average. */
 void lucl_reap_some(lucl_state *state);

@@ -10,17 +10,27 @@ typedef struct lucl_pending {
   cl_event event;
   void (*done)(void *);
   void *payload;
+  bool doubted; /* the event may end before the commands that it stands for */
 } pending;
 
-void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload) {
+static void add(lucl_state *state, cl_event event, bool doubted, void (*done)(void *), void *payload) {
   pending *entry = malloc(sizeof *entry);
   if (!entry) return;
   if (event && clRetainEvent(event) != CL_SUCCESS) event = NULL;
   for (lucl_stream *stream = state->streams; !event && stream; stream = stream->next) stream->unmarked = stream->busy;
-  *entry = (pending){NULL, event, done, payload};
+  *entry = (pending){NULL, event, done, payload, doubted};
   *(state->pending.last ? &state->pending.last->next : &state->pending.first) = entry;
   state->pending.last = entry;
   state->pending.count++;
+}
+
+void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload) {
+  add(state, event, false, done, payload);
+}
+
+void lucl_defer_to_marker(lucl_stream *stream, cl_event marker, void (*done)(void *), void *payload) {
+  /* After a failure, PoCL lets later commands overtake those before it. */
+  add(stream->state, marker, lucl_gates_status(stream->gates) < 0, done, payload);
 }
 
 /* No event will tell when a stream has ended once a user event has failed its commands, or a marker was refused. */
@@ -41,7 +51,8 @@ static bool has_ended(lucl_state *state, pending *entry) {
   if (clGetEventInfo(entry->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) != CL_SUCCESS)
     return false;
   /* PoCL fails a command while those before it still run. */
-  return status < 0 && state->pending.may_fail ? all_idle(state) : status <= CL_COMPLETE;
+  bool failed = status < 0 && state->pending.may_fail;
+  return status <= CL_COMPLETE && (!(failed || entry->doubted) || all_idle(state));
 }
 
 /* PoCL's threads touch a failed event after a finish has returned, and no call tells when they are done with it. So

@@ -102,7 +102,7 @@ static void after_commands(lucl_stream *stream, void (*done)(void *), void *payl
   cl_event marker = NULL;
   if (clEnqueueMarkerWithWaitList(stream->handle, 0, NULL, &marker) != CL_SUCCESS) marker = NULL;
   lucl_flush(stream);
-  lucl_defer(stream->state, marker, done, payload);
+  lucl_defer_to_marker(stream, marker, done, payload);
   if (marker) clReleaseEvent(marker);
 }
 

@@ -51,6 +51,28 @@ describe("a user event that fails", function()
     assert.same({ "", "", 0 }, { support.poisoned(script) })
   end)
 
+  it("does not let released memory go while an earlier command still waits to use it", function()
+    local script = [[
+      local cl, core = require "lucl", require "lucl.core"
+      local q, array = cl.queue(), cl.array("int", 1 << 18)
+      local used, spare = q:buffer(array, { zero_copy = true }), q:buffer("int", 1)
+      local open, failing = cl.user_event(q), cl.user_event(q)
+      local waiting = q:fill(used, 1, { after = open })
+      q:fill(spare, 1, { after = failing })
+      failing:fail()
+      array:release()
+      used:release()
+      require("luv").sleep(100)
+      for _ = 1, 100 do
+        assert(waiting.status ~= "complete")
+      end
+      print(core.memory() >= 1 << 20)
+      open:complete()
+      pcall(q.finish, q)
+    ]]
+    assert.same({ "true\n", "", 0 }, { support.poisoned(script) })
+  end)
+
   it("leaves an out-of-order queue usable", function()
     local script = [[
       local cl = require "lucl"
