@@ -15,6 +15,27 @@ function text.count(n)
   return (digits:reverse():gsub("%d%d%d", "%0,"):reverse():gsub("^(%-?),", "%1"))
 end
 
+---A count with its noun: "1 row", "1,024 rows".
+---@param count number
+---@param noun string
+---@param nouns string? the plural, where it is not the noun and an s
+---@return string
+function text.plural(count, noun, nouns)
+  if count == 1 then return "1 " .. noun end
+  return ("%s %s"):format(text.count(count), nouns or noun .. "s")
+end
+
+---Text as valid UTF-8 with no control characters but tabs and newlines, cut short at `limit` bytes.
+---@param value any
+---@param limit integer?
+---@return string
+function text.printable(value, limit)
+  local shown = tostring(value)
+  if not utf8.len(shown) then shown = shown:gsub("[\128-\255]", "\u{FFFD}") end
+  if limit and #shown > limit then shown = shown:sub(1, utf8.offset(shown, 0, limit + 1) - 1) .. "…" end
+  return (shown:gsub("\r\n", "\n"):gsub("[\0-\8\11-\31\127]", "\u{FFFD}"):gsub("\194[\128-\159]", "\u{FFFD}"))
+end
+
 ---@param cell string
 ---@return integer
 local function width(cell)
