@@ -1,0 +1,53 @@
+-- What lucl knows of each driver and cannot ask it. The C module's share is in src/device/driver.c.
+local drivers = {}
+
+---@param device lucl.Device
+---@return boolean
+local function is_pocl(device)
+  return device.platform.name:find "^Portable Computing" ~= nil
+end
+
+---The name that the driver goes by, where its platform's name does not hold it.
+---@param device lucl.Device
+---@return string?
+function drivers.nickname(device)
+  if is_pocl(device) then return "pocl" end
+end
+
+---Oclgrind has no cache to evict, and takes minutes over what a real device does in a millisecond.
+---@param device lucl.Device
+---@return boolean
+function drivers.is_simulated(device)
+  return device.platform.name == "Oclgrind"
+end
+
+---NVIDIA's binaries are PTX, and `-cl-nv-verbose` puts registers and spills in its build log.
+---@param device lucl.Device
+---@return boolean
+function drivers.compiles_to_ptx(device)
+  return device:has "cl_nv_compiler_options"
+end
+
+---PoCL needs `-cl-kernel-arg-info` again to link or to load a binary. Intel rejects it there.
+---@param device lucl.Device
+---@return boolean
+function drivers.needs_argument_info_at_link(device)
+  return is_pocl(device)
+end
+
+---PoCL compiles a kernel again at its first launch with each local size.
+---@param device lucl.Device
+---@return boolean
+function drivers.compiles_at_launch(device)
+  return is_pocl(device)
+end
+
+---Whether a launch can be compiled ahead and then held. PoCL's other devices run kernels on the calling thread.
+---@param device lucl.Device
+---@return boolean
+function drivers.can_stage(device)
+  if not is_pocl(device) or device.name:find "^cpu%-minimal" then return false end
+  return device.name:find "^pthread%-" ~= nil or device.name:find "^cpu%-" ~= nil
+end
+
+return drivers
