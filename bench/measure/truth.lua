@@ -1,6 +1,6 @@
 -- A bench against the GPU's own clock, and a cold cache against a hot one.
 local cl = require "lucl"
-local median = require("lucl.measure.statistics").median
+local median = require("lucl.statistics").median
 local support = require "bench.measure.support"
 local q = support.q
 

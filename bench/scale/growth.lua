@@ -1,7 +1,7 @@
 -- Whether time and memory grow no faster than the work: each job at a usual size and at ten times that.
 -- Each runs in a process of its own, whose peak memory is read before and after. Figures are medians of the rounds.
 local cl = require "lucl"
-local statistics = require "lucl.measure.statistics"
+local statistics = require "lucl.statistics"
 local text = require "lucl.text"
 local uv = require "luv"
 

@@ -1,6 +1,6 @@
 -- What a proposal costs. Each case runs in a process of its own, so that its peak memory is its own.
-local Space = require "lucl.sweep.space"
-local generator = require "lucl.search.generator"
+local Space = require "lucl.search.space"
+local generator = require "lucl.random"
 local search = require "lucl.search"
 local text = require "lucl.text"
 local uv = require "luv"

@@ -1,5 +1,5 @@
 -- Scores a strategy on a recorded space: the optimum's time over the best time found, as the mean over seeds.
-local replay = require "lucl.sweep.replay"
+local replay = require "lucl.search.replay"
 local search = require "lucl.search"
 
 local score = { BUDGETS = { 50, 100, 200 }, SEEDS = tonumber(os.getenv "SEEDS") or 20 }

@@ -1,6 +1,6 @@
 -- Builds a space of 4 million combinations, beside Kernel Tuner. Usage: space.lua PYTHON
 -- Each way runs in a process of its own. Memory is how far the process's peak rises while the space is built.
-local Space = require "lucl.sweep.space"
+local Space = require "lucl.search.space"
 local text = require "lucl.text"
 local uv = require "luv"
 

@@ -1,5 +1,5 @@
 -- Time and memory to open and rank a journal, at a tenth of the rows and at all of them. Usage: journal.lua [ROWS]
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local text = require "lucl.text"
 local uv = require "luv"
 

@@ -14,7 +14,7 @@ end
 ---@param count integer
 ---@return lucl.Sweep
 function sgemm.sweep(size, count)
-  local sweep = require("lucl.sweep.file").load "examples/sweeps/sgemm.lua"
+  local sweep = require("lucl.cli.sweep_file").load "examples/sweeps/sgemm.lua"
   sweep.axes, sweep.baseline, sweep.quiet = { n = { size } }, nil, true
   sweep.strategy, sweep.seed, sweep.budget = "random", 1, { count = count }
   return sweep

@@ -1,6 +1,6 @@
 -- Runs one sweep several times, without a journal, and measures all the winners that it names against each other.
 local cl = require "lucl"
-local label = require("lucl.sweep.results").label
+local label = require("lucl.results").label
 local sgemm = dofile "bench/sweep/sgemm.lua"
 local text = require "lucl.text"
 

@@ -27,8 +27,8 @@ local function defer(owner, name, module, field)
 end
 
 defer(cl, "sweep", "lucl.sweep")
-defer(cl, "replay", "lucl.sweep.replay")
-defer(cl, "tuned", "lucl.sweep.tuned")
+defer(cl, "replay", "lucl.search.replay")
+defer(cl, "tuned", "lucl.results.tuned")
 defer(cl, "record", "lucl.measure.timeline", "record")
 defer(cl, "load", "lucl.npy", "load")
 

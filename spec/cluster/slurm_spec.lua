@@ -1,6 +1,6 @@
 -- These run under `make spec-slurm`, which starts a private one-node Slurm with two processors.
 local expect = require "spec.report.expect"
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local support = require "spec.support"
 local uv = require "luv"
 

@@ -3,7 +3,7 @@ local declarations = require "lucl.program.declarations"
 local flags = require "lucl.program.flags"
 local log = require "lucl.program.log"
 local mutate = require "spec.fuzz.mutate"
-local source = require "lucl.source"
+local source = require "lucl.program.source"
 
 local function damaged(samples, words)
   return function()

@@ -1,7 +1,7 @@
 local cl = require "lucl"
 local measure = require "spec.measure.support"
 local sampler = require "lucl.measure.sampler"
-local statistics = require "lucl.measure.statistics"
+local statistics = require "lucl.statistics"
 local support = require "spec.support"
 
 describe("q:bench", function()
@@ -105,7 +105,7 @@ describe("q:bench", function()
   end)
 
   it("evicts more than the cache that a driver reports or leaves out", function()
-    local beyond_cache = require("lucl.measure.instruments").beyond_cache
+    local beyond_cache = require("lucl.measure.kernels").beyond_cache
     local function device(memory, cache)
       return {
         platform = {},

@@ -1,4 +1,4 @@
-local statistics = require "lucl.measure.statistics"
+local statistics = require "lucl.statistics"
 
 local function normal()
   return math.sqrt(-2 * math.log(1 - math.random())) * math.cos(2 * math.pi * math.random())

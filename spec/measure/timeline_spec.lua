@@ -185,7 +185,7 @@ describe("the time that commands keep a device busy #driverless", function()
   it("counts an overlap once, in whatever order they come", function()
     local a, b, c = { started = 0, ended = 30 }, { started = 20, ended = 40 }, { started = 100, ended = 110 }
     for _, spans in ipairs { { a, b, c }, { a, c, b }, { c, b, a } } do
-      assert.near(50e-9, require("lucl.measure.watch").busy_time(spans), 1e-15)
+      assert.near(50e-9, require("lucl.measure.observer").busy_time(spans), 1e-15)
     end
   end)
 end)

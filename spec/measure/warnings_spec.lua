@@ -1,7 +1,7 @@
 local job = require "lucl.measure.job"
 local measure = require "spec.measure.support"
 local roofline = require "lucl.measure.roofline"
-local statistics = require "lucl.measure.statistics"
+local statistics = require "lucl.statistics"
 local warnings = require "lucl.measure.warnings"
 
 -- The warnings for 90 samples near a millisecond, after `change` has spoiled the readings.

@@ -95,7 +95,7 @@ describe("an isolated sweep", function()
   end)
 
   it("measures in one worker what others built, where the device takes binaries", function()
-    local Station = require "lucl.sweep.station"
+    local Station = require "lucl.pool.device_queue"
     local takes_binaries = Station.takes_binaries
     finally(function()
       Station.takes_binaries = takes_binaries
@@ -122,14 +122,14 @@ describe("an isolated sweep", function()
 
   it("stops the builders while it times a CPU", function()
     if support.queue().device.type ~= "cpu" then return pending "builders do not disturb a GPU" end
-    local Process = require "lucl.sweep.process"
+    local Process = require "lucl.pool.process"
     local call, builder, stopped = Process.call, nil, 0
     finally(function()
       Process.call = call
     end)
     function Process:call(method, request)
       if method == "build" and request.build.defines.SLOW == 1 then builder = self end
-      require("lucl.sweep.loop").wait(function()
+      require("lucl.pool.loop").wait(function()
         return builder or method ~= "trial"
       end)
       if method == "time" then
@@ -148,7 +148,9 @@ describe("an isolated sweep", function()
 
   it("can have PoCL compile a launch ahead, without the kernel running before its turn", function()
     local queue = support.queue()
-    if not require("lucl.sweep.roster").can_stage(queue.device) then return pending "only PoCL compiles at a launch" end
+    if not require("lucl.sweep.devices").can_stage(queue.device) then
+      return pending "only PoCL compiles at a launch"
+    end
     local seen, gate, pipe = cl.array("int", 1), cl.user_event(queue.context), uv.pipe()
     local kernel = queue:build("kernel void k(global int *y) { y[0] = 1; }"):kernel()
     local event = queue:run(kernel, { 1, after = { gate } }, queue:buffer(seen, { zero_copy = true }))

@@ -1,4 +1,4 @@
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
 local support = require "spec.support"
 local uv = require "luv"
@@ -19,7 +19,7 @@ end
 
 describe("a sweep that is killed", function()
   it("loses no row, doubles none, and leaves no process, whatever the moment", function()
-    local folder, random = support.tempdir(), require("lucl.search.generator").new(7)
+    local folder, random = support.tempdir(), require("lucl.random").new(7)
     local path, size = folder .. "/j.jsonl", 4 * KILLS
     -- Each kill is preceded by more points, so that one may land anywhere from the start to the finals.
     local sweep = kit.file [[

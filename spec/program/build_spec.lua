@@ -1,5 +1,5 @@
 local cl = require "lucl"
-local source = require "lucl.source"
+local source = require "lucl.program.source"
 local support = require "spec.support"
 local uv = require "luv"
 local fails, write = support.fails, support.write

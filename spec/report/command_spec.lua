@@ -1,6 +1,6 @@
 local expect = require "spec.report.expect"
 local json = require "dkjson"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local samples = require "spec.report.samples"
 local support = require "spec.support"
 
@@ -97,7 +97,7 @@ end)
 
 describe("#driverless a results file with one value replaced", function()
   it("is reported in every format, or refused with a reason", function()
-    local report, saved = require "lucl.report", require "lucl.sweep.saved"
+    local report, saved = require "lucl.report", require "lucl.results.saved"
     local function places(value, found)
       for key, item in pairs(value) do
         found[#found + 1] = { value, key }

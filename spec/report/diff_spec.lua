@@ -1,6 +1,6 @@
 local expect = require "spec.report.expect"
 local report = require "lucl.report"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local samples = require "spec.report.samples"
 local support = require "spec.support"
 

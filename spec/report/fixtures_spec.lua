@@ -1,7 +1,7 @@
 -- The fixtures were written by the first release, from real runs. Every release must open them: never write them again.
 local cl = require "lucl"
 local expect = require "spec.report.expect"
-local saved = require "lucl.sweep.saved"
+local saved = require "lucl.results.saved"
 local support = require "spec.support"
 
 local FOLDER = support.root .. "/spec/report/fixtures/"

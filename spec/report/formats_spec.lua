@@ -1,9 +1,9 @@
 local expect = require "spec.report.expect"
 local json = require "dkjson"
 local report = require "lucl.report"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local samples = require "spec.report.samples"
-local saved = require "lucl.sweep.saved"
+local saved = require "lucl.results.saved"
 local support = require "spec.support"
 local uv = require "luv"
 
@@ -216,7 +216,7 @@ describe("#driverless reports", function()
 
     it("refuse a path that is no good, and overwrite no journal", function()
       local folder, sweep = support.tempdir(), samples.gemm()
-      local header = require("lucl.sweep.journal").HEADER
+      local header = require("lucl.results.journal").HEADER
       support.write(folder .. "/journal.json", header)
       uv.fs_mkdir(folder .. "/folder.csv", 448)
       for name, why in pairs {

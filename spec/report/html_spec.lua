@@ -1,7 +1,7 @@
 local Browser = require "spec.report.browser"
 local expect = require "spec.report.expect"
 local report = require "lucl.report"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local samples = require "spec.report.samples"
 local support = require "spec.support"
 

@@ -1,6 +1,6 @@
 local json = require "dkjson"
 local report = require "lucl.report"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local samples = require "spec.report.samples"
 local support = require "spec.support"
 

@@ -1,5 +1,5 @@
 -- Made-up results whose right answers are known.
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 
 local samples = {}
 

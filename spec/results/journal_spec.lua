@@ -1,9 +1,9 @@
-local generator = require "lucl.search.generator"
-local journal = require "lucl.sweep.journal"
+local generator = require "lucl.random"
+local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
 local support = require "spec.support"
 
-local FIXTURE = "spec/sweep/fixtures/version-1.jsonl"
+local FIXTURE = "spec/results/fixtures/version-1.jsonl"
 
 describe("a journal #driverless", function()
   local path = support.tempdir() .. "/j.jsonl"

@@ -1,4 +1,4 @@
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 
 local function ok(params, median, spread, extra)
   local row = { params = params, status = "ok", median = median, ci = { median - spread, median + spread } }

@@ -1,5 +1,5 @@
 local cl = require "lucl"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local samples = require "spec.report.samples"
 local support = require "spec.support"
 

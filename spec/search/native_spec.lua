@@ -1,5 +1,5 @@
 local core = require "lucl.core"
-local generator = require "lucl.search.generator"
+local generator = require "lucl.random"
 local support = require "spec.support"
 
 local function shape()

@@ -1,5 +1,5 @@
 local replay = require("lucl").replay
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local samples = require "spec.search.samples"
 local support = require "spec.support"
 

@@ -1,7 +1,7 @@
 -- One small sweep, in each format that lucl reads.
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local report = require "lucl.report"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 
 local samples = {}
 

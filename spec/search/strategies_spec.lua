@@ -1,5 +1,5 @@
-local Space = require "lucl.sweep.space"
-local generator = require "lucl.search.generator"
+local Space = require "lucl.search.space"
+local generator = require "lucl.random"
 local search = require "lucl.search"
 local support = require "spec.support"
 

@@ -1,4 +1,4 @@
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
 local support = require "spec.support"
 

@@ -1,9 +1,9 @@
 local cl = require "lucl"
 local core = require "lucl.core"
 local fingerprint = require "lucl.sweep.fingerprint"
-local generator = require "lucl.search.generator"
-local visibility = require "lucl.sweep.visibility"
-local wire = require "lucl.sweep.wire"
+local generator = require "lucl.random"
+local visibility = require "lucl.program.used_defines"
+local wire = require "lucl.serialize"
 
 describe("the defines that a source sees #driverless", function()
   local function seen(source, defines)

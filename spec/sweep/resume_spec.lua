@@ -1,5 +1,5 @@
 local cl = require "lucl"
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
 local support = require "spec.support"
 

@@ -1,7 +1,7 @@
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
-local merge = require "lucl.sweep.merge"
-local shard = require "lucl.sweep.shard"
+local merge = require "lucl.results.merge"
+local shard = require "lucl.results.shard"
 local support = require "spec.support"
 
 local SWEEP = [[
@@ -117,7 +117,7 @@ describe("shards", function()
     local script = support.write(
       folder .. "/hand.lua",
       [[
-      package.loaded["lucl.sweep.slurm"] = { run = function(job)
+      package.loaded["lucl.cli.slurm"] = { run = function(job)
         job.still_unfinished = job.still_unfinished()
         print(require("dkjson").encode(job))
         return 7

@@ -104,7 +104,7 @@ describe("verification", function()
     }))
     assert.is_nil(r.best)
     assert.matches("passed once", r.rows[1].message)
-    assert.same({ wrong = 1 }, require("lucl.sweep.journal").results(path).counts)
+    assert.same({ wrong = 1 }, require("lucl.results.journal").results(path).counts)
   end)
 
   it("guards the bytes right after an array of any length", function()

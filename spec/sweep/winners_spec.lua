@@ -1,7 +1,7 @@
 local cl = require "lucl"
 local finals = require "lucl.sweep.finals"
 local kit = require "spec.sweep.kit"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local sampler = require "lucl.measure.sampler"
 local support = require "spec.support"
 
@@ -25,7 +25,7 @@ describe("the finals #driverless", function()
   end)
 
   it("overturn a lucky lead, and tell a tie from a small steady loss under heavy common noise", function()
-    local random, rows, measurements = require("lucl.search.generator").new(3), rows_of { 1, 2, 3, 4 }, {}
+    local random, rows, measurements = require("lucl.random").new(3), rows_of { 1, 2, 3, 4 }, {}
     local noise = {}
     for round = 1, 200 do
       noise[round] = 1 + random()
@@ -35,7 +35,7 @@ describe("the finals #driverless", function()
       for round, common in ipairs(noise) do
         series[round] = truth * common * (1 + 0.004 * random())
       end
-      measurements[i] = require("lucl.measure.statistics").summary(series)
+      measurements[i] = require("lucl.statistics").summary(series)
       measurements[i].series = series
     end
     finals.judge(rows, measurements, TIME, function(row)

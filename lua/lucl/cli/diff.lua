@@ -1,6 +1,6 @@
 -- lucl diff: compares two result files, for a user's CI.
 local diff = require "lucl.report.diff"
-local saved = require "lucl.sweep.saved"
+local saved = require "lucl.results.saved"
 
 local command = {}
 

@@ -1,11 +1,11 @@
 -- lucl merge [FILE.lua] [JOURNAL...]
 local errors = require "lucl.errors"
-local file = require "lucl.sweep.file"
-local journal = require "lucl.sweep.journal"
-local merge = require "lucl.sweep.merge"
-local results = require "lucl.sweep.results"
-local shard = require "lucl.sweep.shard"
-local sweeping = require "lucl.cli.sweeping"
+local file = require "lucl.cli.sweep_file"
+local journal = require "lucl.results.journal"
+local merge = require "lucl.results.merge"
+local results = require "lucl.results"
+local shard = require "lucl.results.shard"
+local sweeping = require "lucl.cli.sweep_flags"
 local text = require "lucl.text"
 
 local command = {}
@@ -26,7 +26,7 @@ end
 ---@param fields table
 ---@return lucl.sweep.Kind[]
 local function judges(sweep, fields)
-  local roster, kinds = require "lucl.sweep.roster", {}
+  local roster, kinds = require "lucl.sweep.devices", {}
   local chosen = sweep.device or sweep.devices
   local present = chosen and roster.choose(sweep) or roster.group(require("lucl").devices())
   for _, device in ipairs(fields.devices) do

@@ -1,5 +1,5 @@
 -- `lucl replay FILE`: runs search strategies on recorded times.
-local replay = require "lucl.sweep.replay"
+local replay = require "lucl.search.replay"
 local search = require "lucl.search"
 local text = require "lucl.text"
 

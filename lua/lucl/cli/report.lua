@@ -1,7 +1,7 @@
 -- lucl report: shows saved results, converts them, or prints their winner for a compiler.
 local errors = require "lucl.errors"
 local report = require "lucl.report"
-local saved = require "lucl.sweep.saved"
+local saved = require "lucl.results.saved"
 local uv = require "luv"
 
 local command = {}

@@ -1,9 +1,9 @@
 -- lucl sweep FILE
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
-local file = require "lucl.sweep.file"
-local shard = require "lucl.sweep.shard"
-local sweeping = require "lucl.cli.sweeping"
+local file = require "lucl.cli.sweep_file"
+local shard = require "lucl.results.shard"
+local sweeping = require "lucl.cli.sweep_flags"
 
 local command = {}
 
@@ -30,14 +30,14 @@ local function hand_to_slurm(sweep, given)
   given.journal = file.journal(given.file, sweep)
   local plan = require("lucl.sweep.planner").new(definition.new(sweep)):plan()
   local function unfinished()
-    return require("lucl.sweep.merge").unfinished(given.journal, count, plan)
+    return require("lucl.results.merge").unfinished(given.journal, count, plan)
   end
   local flags = sweeping.repeat_flags(given)
   local merge_arguments = { "merge", given.file, "--shards=" .. count, table.unpack(flags) }
   for _, path in ipairs(given.save) do
     merge_arguments[#merge_arguments + 1] = "--save=" .. path
   end
-  return require("lucl.sweep.slurm").run {
+  return require("lucl.cli.slurm").run {
     file = given.file,
     journal = given.journal,
     count = count,

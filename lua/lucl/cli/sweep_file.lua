@@ -1,5 +1,5 @@
 -- Sweep files: Lua files that return a sweep table.
-local copy = require "lucl.sweep.copy"
+local copy = require "lucl.tables"
 local errors = require "lucl.errors"
 local uv = require "luv"
 

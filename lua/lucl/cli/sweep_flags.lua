@@ -1,7 +1,7 @@
 -- What `lucl sweep` and `lucl merge` share: the flags that change a sweep file's table, and showing the results.
-local copy = require "lucl.sweep.copy"
+local copy = require "lucl.tables"
 local errors = require "lucl.errors"
-local file = require "lucl.sweep.file"
+local file = require "lucl.cli.sweep_file"
 local options = require "lucl.options"
 
 local sweeping = {}

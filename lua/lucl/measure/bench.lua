@@ -4,8 +4,8 @@ local errors = require "lucl.errors"
 local job = require "lucl.measure.job"
 local result = require "lucl.measure.result"
 local sampler = require "lucl.measure.sampler"
-local statistics = require "lucl.measure.statistics"
-local watch = require "lucl.measure.watch"
+local statistics = require "lucl.statistics"
+local watch = require "lucl.measure.observer"
 
 local bench = {}
 

@@ -4,9 +4,9 @@ local errors = require "lucl.errors"
 local job = require "lucl.measure.job"
 local result = require "lucl.measure.result"
 local sampler = require "lucl.measure.sampler"
-local statistics = require "lucl.measure.statistics"
+local statistics = require "lucl.statistics"
 local text = require "lucl.text"
-local watch = require "lucl.measure.watch"
+local watch = require "lucl.measure.observer"
 
 local compare = {}
 

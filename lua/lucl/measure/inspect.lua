@@ -2,7 +2,7 @@
 local build = require "lucl.program.build"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local printing = require "lucl.measure.printing"
+local printing = require "lucl.measure.printf"
 local text = require "lucl.text"
 
 local inspect = {}

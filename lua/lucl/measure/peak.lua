@@ -1,13 +1,13 @@
 -- q:peak: the best rates that small kernels and transfers reach on a device.
 local cl = require "lucl"
 local errors = require "lucl.errors"
-local instruments = require "lucl.measure.instruments"
+local instruments = require "lucl.measure.kernels"
 local options = require "lucl.options"
 local roofline = require "lucl.measure.roofline"
 local sampler = require "lucl.measure.sampler"
-local statistics = require "lucl.measure.statistics"
+local statistics = require "lucl.statistics"
 local text = require "lucl.text"
-local watch = require "lucl.measure.watch"
+local watch = require "lucl.measure.observer"
 
 local peak = {}
 

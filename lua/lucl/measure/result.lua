@@ -2,9 +2,9 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local job = require "lucl.measure.job"
-local printing = require "lucl.measure.printing"
+local printing = require "lucl.measure.printf"
 local roofline = require "lucl.measure.roofline"
-local statistics = require "lucl.measure.statistics"
+local statistics = require "lucl.statistics"
 local text = require "lucl.text"
 local warnings = require "lucl.measure.warnings"
 

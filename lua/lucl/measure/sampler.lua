@@ -1,10 +1,10 @@
 -- Taking samples of one job, and of several in turn. When to stop is for the caller to say.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local instruments = require "lucl.measure.instruments"
-local statistics = require "lucl.measure.statistics"
+local instruments = require "lucl.measure.kernels"
+local statistics = require "lucl.statistics"
 local warnings = require "lucl.measure.warnings"
-local watch = require "lucl.measure.watch"
+local watch = require "lucl.measure.observer"
 
 local sampler = {}
 

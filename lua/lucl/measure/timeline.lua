@@ -2,7 +2,7 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local text = require "lucl.text"
-local watch = require "lucl.measure.watch"
+local watch = require "lucl.measure.observer"
 
 local timeline = {}
 

@@ -1,5 +1,5 @@
 -- The reasons not to trust a bench, each found from plain numbers.
-local statistics = require "lucl.measure.statistics"
+local statistics = require "lucl.statistics"
 local text = require "lucl.text"
 
 local warnings = {}

@@ -3,9 +3,9 @@
 --
 -- On a GPU one worker measures, and the others hand it binaries. On a CPU each worker measures what it built, in
 -- turn: PoCL's binaries cost more than the build that they would save, and most of its work comes at the first launch.
-local Loop = require "lucl.sweep.loop"
+local Loop = require "lucl.pool.loop"
 local errors = require "lucl.errors"
-local roster = require "lucl.sweep.roster"
+local roster = require "lucl.sweep.devices"
 
 local CACHE_LIMIT = 256 << 20 -- bytes of builds remembered for later points
 local RECORD_SIZE = 1024 -- what remembering any build is taken to cost

@@ -1,6 +1,6 @@
 -- A worker that is no process: with isolate = false the harness runs in the caller's.
-local Harness = require "lucl.sweep.harness"
-local Loop = require "lucl.sweep.loop"
+local Harness = require "lucl.worker.handlers"
+local Loop = require "lucl.pool.loop"
 
 ---@class lucl.sweep.Inline: lucl.sweep.Worker
 ---@field private harness lucl.sweep.Harness

@@ -1,8 +1,8 @@
 -- All the workers of a sweep, and the arrays that they share. It keeps the host quiet while a CPU device is timed,
 -- and leaves no process behind.
-local Loop = require "lucl.sweep.loop"
-local Process = require "lucl.sweep.process"
-local Store = require "lucl.sweep.store"
+local Loop = require "lucl.pool.loop"
+local Process = require "lucl.pool.process"
+local Store = require "lucl.pool.shared_arrays"
 local uv = require "luv"
 
 local SETTLING_SECONDS = 1
@@ -38,7 +38,7 @@ function Crew:hire()
     if not self.workers[i].alive and self.workers[i]:gone() then table.remove(self.workers, i) end
   end
   local worker = self.isolated and Process.spawn(self.store.descriptor, self.limits)
-    or require("lucl.sweep.inline").new(self.store.descriptor, self.limits)
+    or require("lucl.pool.in_process").new(self.store.descriptor, self.limits)
   table.insert(self.workers, worker)
   if self.soloist then worker:pause() end
   return worker

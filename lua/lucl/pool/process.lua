@@ -1,8 +1,8 @@
 -- One worker process, as its parent sees it: requests with deadlines, pausing, and an account of how it died.
-local Loop = require "lucl.sweep.loop"
+local Loop = require "lucl.pool.loop"
 local errors = require "lucl.errors"
 local uv = require "luv"
-local wire = require "lucl.sweep.wire"
+local wire = require "lucl.serialize"
 
 local KEPT_OUTPUT = 2000 -- bytes of a worker's stderr that a crash's message may quote
 local STARTING_SECONDS = 60
@@ -78,7 +78,7 @@ function Process.spawn(store, limits)
   local lua = os.getenv "LUCL_LUA" or uv.exepath()
   self.channel, self.stderr = uv.new_pipe(), uv.new_pipe()
   self.handle, self.pid = uv.spawn(lua, {
-    args = { assert(package.searchpath("lucl.sweep.worker", package.path)) },
+    args = { assert(package.searchpath("lucl.worker.main", package.path)) },
     env = environment(),
     stdio = { nil, nil, self.stderr, self.channel, store },
     detached = true, -- its own process group: Ctrl-C is for the parent, and a kill reaches a driver's linker too

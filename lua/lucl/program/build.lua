@@ -4,7 +4,7 @@ local errors = require "lucl.errors"
 local flags = require "lucl.program.flags"
 local log = require "lucl.program.log"
 local options = require "lucl.options"
-local source = require "lucl.source"
+local source = require "lucl.program.source"
 
 local build = { NO_ARGUMENT_INFO = {} } -- a key in the data of a program that had to be built without it
 

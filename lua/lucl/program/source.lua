@@ -9,7 +9,7 @@ local flags = require "lucl.program.flags"
 local source = { define_text = flags.define_text }
 
 local LARGEST, DEEPEST, MOST_INCLUDES, LONGEST_PATH = 16 << 20, 100, 10000, 4096
-local OWN_HEADERS = (debug.getinfo(1, "S").source:match "^@(.*/)" or "") .. "include"
+local OWN_HEADERS = (debug.getinfo(1, "S").source:match "^@(.*/)program/" or "") .. "include"
 
 ---@param path string
 ---@return string? bytes

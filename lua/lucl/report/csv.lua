@@ -1,5 +1,5 @@
 -- Results as CSV (RFC 4180). The columns before time_ms are the parameters and axes, and no others are.
-local words = require "lucl.report.words"
+local words = require "lucl.report.phrases"
 
 local csv = {}
 

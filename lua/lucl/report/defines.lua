@@ -1,9 +1,9 @@
 -- The winning parameters for hosts that are not Lua: as compiler flags, or as a C header.
 local errors = require "lucl.errors"
-local results = require "lucl.sweep.results"
-local source = require "lucl.source"
-local tuned = require "lucl.sweep.tuned"
-local words = require "lucl.report.words"
+local results = require "lucl.results"
+local source = require "lucl.program.source"
+local tuned = require "lucl.results.tuned"
+local words = require "lucl.report.phrases"
 
 local defines = {}
 

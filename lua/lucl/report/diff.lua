@@ -1,7 +1,7 @@
 -- Compares the results of two runs.
 local errors = require "lucl.errors"
-local results = require "lucl.sweep.results"
-local words = require "lucl.report.words"
+local results = require "lucl.results"
+local words = require "lucl.report.phrases"
 
 local diff = {}
 

@@ -1,10 +1,10 @@
 -- Results as one HTML file that needs nothing else. The facts are markup, and the scripts in page/ draw the rest.
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local outline = require "lucl.report.outline"
 local page_data = require "lucl.report.page_data"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local text = require "lucl.text"
-local words = require "lucl.report.words"
+local words = require "lucl.report.phrases"
 
 local html = {}
 

@@ -1,8 +1,8 @@
 -- Writes results in any format.
 local errors = require "lucl.errors"
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local options = require "lucl.options"
-local saved = require "lucl.sweep.saved"
+local saved = require "lucl.results.saved"
 local uv = require "luv"
 
 ---@alias lucl.report.Format "t4"|"json"|"csv"|"markdown"|"html"|"text"|"header"|"defines"

@@ -1,6 +1,6 @@
--- Results as JSON, with nothing lost: lucl.sweep.saved reads them back.
-local journal = require "lucl.sweep.journal"
-local saved = require "lucl.sweep.saved"
+-- Results as JSON, with nothing lost: lucl.results.saved reads them back.
+local journal = require "lucl.results.journal"
+local saved = require "lucl.results.saved"
 
 local json = {}
 

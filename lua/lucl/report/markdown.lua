@@ -1,6 +1,6 @@
 -- Results as GitHub-flavoured Markdown.
 local outline = require "lucl.report.outline"
-local words = require "lucl.report.words"
+local words = require "lucl.report.phrases"
 
 local markdown = {}
 

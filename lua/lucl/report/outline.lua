@@ -1,7 +1,7 @@
 -- What a report says, as headings, sentences and tables. Text, Markdown and HTML each spell these blocks their own way.
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local text = require "lucl.text"
-local words = require "lucl.report.words"
+local words = require "lucl.report.phrases"
 
 local outline = {}
 

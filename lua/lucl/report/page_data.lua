@@ -1,8 +1,8 @@
 -- What the HTML page's script is given. Rows are stored by column, which is a fraction of the size, and are counted
 -- from 0. A missing value is `false`.
-local results = require "lucl.sweep.results"
-local statistics = require "lucl.measure.statistics"
-local words = require "lucl.report.words"
+local results = require "lucl.results"
+local statistics = require "lucl.statistics"
+local words = require "lucl.report.phrases"
 
 local page_data = {}
 

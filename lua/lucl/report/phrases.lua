@@ -1,5 +1,5 @@
 -- The phrases that every kind of report uses for the same facts.
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local text = require "lucl.text"
 
 local words = {}

@@ -1,6 +1,6 @@
 -- Results in T4, the Open Autotuning Results Schema 1.0.0.
 local json = require "lucl.report.json"
-local words = require "lucl.report.words"
+local words = require "lucl.report.phrases"
 
 local t4 = {}
 

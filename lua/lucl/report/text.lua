@@ -1,7 +1,7 @@
 -- Results for a terminal.
 local outline = require "lucl.report.outline"
 local text = require "lucl.text"
-local words = require "lucl.report.words"
+local words = require "lucl.report.phrases"
 
 local report = {}
 

@@ -1,7 +1,7 @@
 -- The journal's format (see docs/formats.md): reading a file of records, and the results that they amount to.
 local errors = require "lucl.errors"
-local records = require "lucl.sweep.records"
-local results = require "lucl.sweep.results"
+local records = require "lucl.results.schema"
+local results = require "lucl.results"
 
 local journal = {
   VERSION = 1,

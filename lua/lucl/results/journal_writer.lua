@@ -1,8 +1,8 @@
 -- Appends to a journal, which it holds locked. Each record is one write, so a kill can cut only the last line.
-local copy = require "lucl.sweep.copy"
+local copy = require "lucl.tables"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local uv = require "luv"
 
 local SYNC_INTERVAL = 1e9 -- nanoseconds

@@ -1,9 +1,9 @@
 -- Joins journals, such as those of a sweep's shards, into one.
-local Recorder = require "lucl.sweep.recorder"
+local Recorder = require "lucl.results.journal_writer"
 local errors = require "lucl.errors"
-local journal = require "lucl.sweep.journal"
-local results = require "lucl.sweep.results"
-local shard = require "lucl.sweep.shard"
+local journal = require "lucl.results.journal"
+local results = require "lucl.results"
+local shard = require "lucl.results.shard"
 local uv = require "luv"
 
 local merge = {}

@@ -1,8 +1,8 @@
 -- The results file (JSON) of a sweep, a bench or a comparison: checking one, and making results of it.
 local errors = require "lucl.errors"
-local journal = require "lucl.sweep.journal"
-local results = require "lucl.sweep.results"
-local statistics = require "lucl.measure.statistics"
+local journal = require "lucl.results.journal"
+local results = require "lucl.results"
+local statistics = require "lucl.statistics"
 
 local saved = { FORMAT = "lucl-results", VERSION = 1 }
 
@@ -205,7 +205,7 @@ end
 ---@param path string
 ---@return lucl.Results
 function saved.load(path)
-  local fields = require("lucl.sweep.readers").read(path)
+  local fields = require("lucl.results.readers").read(path)
   return fields.groups and fields or results.new(fields)
 end
 

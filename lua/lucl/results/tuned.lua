@@ -1,8 +1,8 @@
 -- cl.tuned: the parameters that won a sweep, for a device and a problem size.
 local errors = require "lucl.errors"
 local options = require "lucl.options"
-local results = require "lucl.sweep.results"
-local saved = require "lucl.sweep.saved"
+local results = require "lucl.results"
+local saved = require "lucl.results.saved"
 
 ---Ways to recognise a recorded device, the surest first.
 ---@param device any

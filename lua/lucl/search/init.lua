@@ -1,7 +1,7 @@
 --- Drives a strategy over a space: the budget, the seed, and the promise that no point comes twice.
 
 local errors = require "lucl.errors"
-local generator = require "lucl.search.generator"
+local generator = require "lucl.random"
 local options = require "lucl.options"
 
 --- What a strategy sees.

@@ -1,10 +1,10 @@
 --- `cl.replay`: a sweep whose measurements are looked up in a file, so that strategies can be tried without a device.
 
-local Space = require "lucl.sweep.space"
+local Space = require "lucl.search.space"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
-local readers = require "lucl.sweep.readers"
-local results = require "lucl.sweep.results"
+local readers = require "lucl.results.readers"
+local results = require "lucl.results"
 local search = require "lucl.search"
 local text = require "lucl.text"
 

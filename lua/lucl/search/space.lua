@@ -4,8 +4,8 @@
 --- of codes: 8 bytes for each valid point, and nothing where every combination is valid.
 
 local errors = require "lucl.errors"
-local generator = require "lucl.search.generator"
-local walk = require "lucl.sweep.space_walk"
+local generator = require "lucl.random"
+local walk = require "lucl.search.space_walk"
 
 ---@class lucl.Space
 ---@field names string[] sorted; the last one varies fastest

@@ -5,7 +5,7 @@
 
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local generator = require "lucl.search.generator"
+local generator = require "lucl.random"
 local options = require "lucl.options"
 
 local READ_ONLY = "the point is read-only"

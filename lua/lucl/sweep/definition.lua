@@ -1,12 +1,12 @@
 -- Checks a sweep table, and fills in its defaults.
-local Space = require "lucl.sweep.space"
-local copy = require "lucl.sweep.copy"
+local Space = require "lucl.search.space"
+local copy = require "lucl.tables"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local search = require "lucl.search"
-local shard = require "lucl.sweep.shard"
+local shard = require "lucl.results.shard"
 
 ---@class lucl.Step One launch of a pipeline
 ---@field kernel string|(fun(p: lucl.Point): string)?

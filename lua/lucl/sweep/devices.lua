@@ -2,7 +2,7 @@
 local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local uv = require "luv"
 
 local roster = {}

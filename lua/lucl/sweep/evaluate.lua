@@ -1,9 +1,9 @@
 -- Takes one task through a worker: the trial, the user's own verdict, and the timing.
-local Bed = require "lucl.sweep.bed"
-local copy = require "lucl.sweep.copy"
+local Bed = require "lucl.worker.memory"
+local copy = require "lucl.tables"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 
 ---@class lucl.sweep.Outputs
 ---@field arrays lucl.Array[] By slot

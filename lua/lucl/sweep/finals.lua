@@ -1,8 +1,8 @@
 -- The finals. The best of many noisy times is partly luck, so the leaders are measured again, in turns, and only
 -- those second measurements decide the winner, its ties and its gain.
-local journal = require "lucl.sweep.journal"
-local results = require "lucl.sweep.results"
-local statistics = require "lucl.measure.statistics"
+local journal = require "lucl.results.journal"
+local results = require "lucl.results"
+local statistics = require "lucl.statistics"
 
 local finals = {}
 

@@ -1,6 +1,6 @@
 -- Digests of what a row's result depends on: plain values, arrays, and the user's functions.
 local core = require "lucl.core"
-local wire = require "lucl.sweep.wire"
+local wire = require "lucl.serialize"
 
 local fingerprint = {}
 

@@ -1,8 +1,8 @@
 -- The search for one winner: one point of the axes, on one kind of device.
-local copy = require "lucl.sweep.copy"
+local copy = require "lucl.tables"
 local definition = require "lucl.sweep.definition"
 local fingerprint = require "lucl.sweep.fingerprint"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local search = require "lucl.search"
 
 ---@class lucl.sweep.Setting What all of a sweep's contests share

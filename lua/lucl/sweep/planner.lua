@@ -1,14 +1,14 @@
 -- Calls the user's functions for a point, and makes of their answers a task: plain data that a worker can carry out,
 -- and a digest of all that its result depends on.
-local Cargo = require "lucl.sweep.cargo"
-local copy = require "lucl.sweep.copy"
+local Cargo = require "lucl.sweep.arguments"
+local copy = require "lucl.tables"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local fingerprint = require "lucl.sweep.fingerprint"
 local flags = require "lucl.program.flags"
 local options = require "lucl.options"
-local source = require "lucl.source"
-local visibility = require "lucl.sweep.visibility"
+local source = require "lucl.program.source"
+local visibility = require "lucl.program.used_defines"
 
 ---@class lucl.sweep.Build
 ---@field key string

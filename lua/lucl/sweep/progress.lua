@@ -1,6 +1,6 @@
 -- What a sweep shows while it runs: a bar that redraws itself on a terminal, and a line for each row anywhere else.
 local core = require "lucl.core"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 local text = require "lucl.text"
 local uv = require "luv"
 

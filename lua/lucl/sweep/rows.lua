@@ -1,11 +1,11 @@
 -- A sweep's rows as they come in: scored, kept in the journal, and in the end made into results.
-local copy = require "lucl.sweep.copy"
+local copy = require "lucl.tables"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
-local journal = require "lucl.sweep.journal"
-local results = require "lucl.sweep.results"
+local journal = require "lucl.results.journal"
+local results = require "lucl.results"
 local uv = require "luv"
-local wire = require "lucl.sweep.wire"
+local wire = require "lucl.serialize"
 
 -- What follows from the rest of a row, or belongs to one run only.
 local UNRECORDED = { "bandwidth", "throughput", "score", "resumed" }

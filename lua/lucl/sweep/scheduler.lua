@@ -1,14 +1,14 @@
 -- Identical devices, which play one contest after another together: each takes points from the same search, and the
 -- first holds the finals.
-local Entry = require "lucl.sweep.entry"
-local Examiner = require "lucl.sweep.examiner"
-local Loop = require "lucl.sweep.loop"
-local copy = require "lucl.sweep.copy"
+local Entry = require "lucl.worker.configuration"
+local Examiner = require "lucl.sweep.evaluate"
+local Loop = require "lucl.pool.loop"
+local copy = require "lucl.tables"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local finals = require "lucl.sweep.finals"
-local journal = require "lucl.sweep.journal"
-local results = require "lucl.sweep.results"
+local journal = require "lucl.results.journal"
+local results = require "lucl.results"
 
 local DEPTH = 6 -- tasks in a station's line, for each worker that builds
 local HELD_LIMIT = 1 << 30 -- bytes of arrays, past which no task is planned ahead

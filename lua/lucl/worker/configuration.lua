@@ -1,11 +1,11 @@
 -- One configuration inside a worker: its kernels bound to their memory, its trial run, and the checks after that.
 local cl = require "lucl"
-local copy = require "lucl.sweep.copy"
+local copy = require "lucl.tables"
 local core = require "lucl.core"
 local options = require "lucl.options"
-local roster = require "lucl.sweep.roster"
+local roster = require "lucl.sweep.devices"
 local uv = require "luv"
-local visibility = require "lucl.sweep.visibility"
+local visibility = require "lucl.program.used_defines"
 
 ---@class lucl.sweep.Entry
 ---@field job lucl.sweep.Job

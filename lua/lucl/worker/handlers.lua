@@ -1,11 +1,11 @@
 -- What a worker does for its parent: opening a device, building, trying a configuration, and timing it. Requests and
 -- answers are plain data, and every error becomes a failure with a status.
-local Bed = require "lucl.sweep.bed"
-local Entry = require "lucl.sweep.entry"
+local Bed = require "lucl.worker.memory"
+local Entry = require "lucl.worker.configuration"
 local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local timing = require "lucl.sweep.timing"
+local timing = require "lucl.worker.timing"
 
 local PROGRAM_LIMIT = 256 -- kept for later points
 local MESSAGE_LIMIT = 4000 -- bytes

@@ -6,9 +6,9 @@ if ... then return end -- required, not run
 local core = require "lucl.core"
 core.tether()
 
-local Harness = require "lucl.sweep.harness"
+local Harness = require "lucl.worker.handlers"
 local uv = require "luv"
-local wire = require "lucl.sweep.wire"
+local wire = require "lucl.serialize"
 
 ---@param message table
 local function send(message)

@@ -1,8 +1,8 @@
 -- How long a sweep looks at a configuration: a glance at a hopeless one, more at a contender, most in the finals.
 local cl = require "lucl"
-local printing = require "lucl.measure.printing"
+local printing = require "lucl.measure.printf"
 local sampler = require "lucl.measure.sampler"
-local statistics = require "lucl.measure.statistics"
+local statistics = require "lucl.statistics"
 
 local timing = {}
 

@@ -1,11 +1,11 @@
 --- Rows of a sweep from CSV: lucl's own, or any table with a time_ms column.
 
-local Grid = require "lucl.sweep.readers.grid"
-local add_details = require "lucl.sweep.readers.details"
-local csv = require "lucl.sweep.readers.csv"
+local Grid = require "lucl.results.readers.csv_table"
+local add_details = require "lucl.results.readers.details"
+local csv = require "lucl.results.readers.csv_cells"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
-local results = require "lucl.sweep.results"
+local results = require "lucl.results"
 
 ---@param words string
 ---@return table<string, boolean>

@@ -1,6 +1,6 @@
 --- Finds the table in a CSV file as people save it: the separator, the header among titles, and the decimal mark.
 
-local csv = require "lucl.sweep.readers.csv"
+local csv = require "lucl.results.readers.csv_cells"
 local errors = require "lucl.errors"
 
 local HEADER_BYTES = 1 << 16

@@ -1,7 +1,7 @@
 --- Reads recorded times from a file of any format that lucl knows, which is told by its content and not its name.
 
 local errors = require "lucl.errors"
-local journal = require "lucl.sweep.journal"
+local journal = require "lucl.results.journal"
 local json = require "dkjson"
 local text = require "lucl.text"
 
@@ -78,12 +78,12 @@ local function read_json(content, path)
     errors.raise("%s is a journal, which must be a plain file: unpack it first", path)
   end
   local document = decode(content, path)
-  if document.format == "lucl-results" then return require("lucl.sweep.saved").from_table(document, path) end
-  if type(document.cache) == "table" then return require "lucl.sweep.readers.kernel_tuner"(document, path) end
+  if document.format == "lucl-results" then return require("lucl.results.saved").from_table(document, path) end
+  if type(document.cache) == "table" then return require "lucl.results.readers.kernel_tuner"(document, path) end
   if type(document.results) ~= "table" then
     errors.raise("%s is JSON, but not lucl's results, T4 results or a Kernel Tuner cache", path)
   end
-  return require "lucl.sweep.readers.t4"(document, path)
+  return require "lucl.results.readers.t4"(document, path)
 end
 
 --- What `results.new` takes.
@@ -105,7 +105,7 @@ function readers.read(path, hints)
   content = content:gsub("^\u{FEFF}", "", 1)
   if not content:find "%S" then errors.raise("%s is empty", path) end
   if content:find '^%s*{%s*["}]' or content:find "^%s*%[%s*[{%[%]]" then return read_json(content, path) end
-  return require "lucl.sweep.readers.sheet"(content, path, hints or {})
+  return require "lucl.results.readers.csv"(content, path, hints or {})
 end
 
 return readers

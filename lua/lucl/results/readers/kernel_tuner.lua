@@ -1,7 +1,7 @@
 --- Kernel Tuner's cache files, whose times are in milliseconds.
 
 local errors = require "lucl.errors"
-local foreign = require "lucl.sweep.readers.foreign"
+local foreign = require "lucl.results.readers.foreign"
 
 ---@param entry table
 ---@param params lucl.Point

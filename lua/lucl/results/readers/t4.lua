@@ -1,8 +1,8 @@
 --- T4, the open format for tuning results, as lucl, Kernel Tuner and KTT write it.
 
 local errors = require "lucl.errors"
-local foreign = require "lucl.sweep.readers.foreign"
-local statistics = require "lucl.measure.statistics"
+local foreign = require "lucl.results.readers.foreign"
+local statistics = require "lucl.statistics"
 
 -- stylua: ignore
 local UNITS = {
