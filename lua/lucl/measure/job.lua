@@ -24,11 +24,6 @@ local job = {}
 ---@field bytes? number
 ---@field flops? number
 
-local OPTIONS = { "cache", "mode", "batch", "precision", "samples", "seconds" }
-local KEYS = { "kernel", "range", "args", "run", "reset", "name", "bytes", "flops", table.unpack(OPTIONS) }
-local KINDS = { kernel = "kernel", args = "table", run = "function", reset = "function", name = "string" }
-local CHOICES = { cache = { "hot", "cold" }, mode = { "single", "batch" } }
-
 job.PRECISION = 0.01
 local SECONDS, MOST_SAMPLES, LARGEST_BATCH = 2, 1000000, 10000
 local MOST_ARGUMENTS = 65000
@@ -37,64 +32,55 @@ local LEAST_SAMPLES = 27 -- three for each block of the interval
 local LEAST_SECONDS = { cpu = 0.1, other = 0.03 }
 
 ---@param most integer
----@return [string, fun(value: number): boolean]
-local function whole_up_to(most)
-  return {
-    "a whole number from 1 to " .. text.count(most),
-    function(n)
-      return n >= 1 and n <= most and n % 1 == 0
-    end,
-  }
+---@return lucl.Rule
+local function count_up_to(most)
+  return options.number("a whole number from 1 to " .. text.count(most), function(n)
+    return n >= 1 and n <= most and n % 1 == 0
+  end)
 end
 
-local AMOUNT = {
-  "a number, 0 or more",
-  function(n)
-    return n >= 0 and n < math.huge
-  end,
-}
-local NUMBERS = {
-  bytes = AMOUNT,
-  flops = AMOUNT,
-  precision = {
-    "a fraction between 0 and 1, such as 0.01",
-    function(n)
-      return n > 0 and n < 1
-    end,
-  },
-  seconds = {
-    "a number above 0",
-    function(n)
-      return n > 0
-    end,
-  },
-  samples = whole_up_to(MOST_SAMPLES),
-  batch = whole_up_to(LARGEST_BATCH),
+---@type table<string, lucl.Rule>
+job.OPTION_RULES = {
+  cache = options.one_of { "hot", "cold" },
+  mode = options.one_of { "single", "batch" },
+  batch = count_up_to(LARGEST_BATCH),
+  precision = options.number("a fraction between 0 and 1, such as 0.01", function(n)
+    return n > 0 and n < 1
+  end),
+  samples = count_up_to(MOST_SAMPLES),
+  seconds = "limit",
 }
 
----@param key string
----@param value any
----@param what string
-local function check_value(key, value, what)
-  local number, choices = NUMBERS[key], CHOICES[key]
-  if KINDS[key] then errors.expect(value, KINDS[key], ("%s: `%s`"):format(what, key)) end
-  if number and not (type(value) == "number" and number[2](value)) then
-    errors.raise("%s: `%s` must be %s, got %s", what, key, number[1], errors.show(value))
-  end
-  if choices and value ~= choices[1] and value ~= choices[2] then
-    errors.raise('%s: `%s` must be "%s" or "%s", got %s', what, key, choices[1], choices[2], errors.show(value))
-  end
+---@type table<string, lucl.Rule>
+local JOB_RULES = {
+  kernel = "kernel",
+  range = "any",
+  args = "table",
+  run = "function",
+  reset = "function",
+  name = "string",
+  bytes = "amount",
+  flops = "amount",
+}
+for key, rule in pairs(job.OPTION_RULES) do
+  JOB_RULES[key] = rule
 end
 
 ---@param given any
 ---@param what string
 ---@return lucl.BenchOptions
 function job.check_options(given, what)
-  local checked = options.check(given, OPTIONS, what)
-  for key, value in pairs(checked) do
-    check_value(key, value, what)
+  return options.check(given, job.OPTION_RULES, what)
+end
+
+---Raises if options that are each valid rule one another out.
+---@param settings lucl.BenchOptions
+---@param what string
+function job.check_combination(settings, what)
+  if settings.batch and settings.mode == "single" then errors.raise('%s: `batch` needs mode = "batch"', what) end
+  if settings.cache == "cold" and (settings.mode == "batch" or settings.batch) then
+    errors.raise('%s: cache = "cold" needs mode = "single", since the first run of a batch warms the cache', what)
   end
-  return checked
 end
 
 ---A copy with its length in `n`, as table.pack gives it.
@@ -119,13 +105,11 @@ function job.check(given, defaults, what)
     errors.raise("%s: expected a job, {kernel =, range =, args =} or {run =}, got %s", what, errors.show(given))
   end
   if given[1] ~= nil then errors.raise("%s: a job's parts have names: {kernel =, range =, args =}", what) end
-  options.check(given, KEYS, what)
+  options.check(given, JOB_RULES, what)
   local checked = {}
-  for _, key in ipairs(KEYS) do
-    local value = given[key]
-    if value == nil then value = defaults[key] end
-    if value ~= nil then check_value(key, value, what) end
-    checked[key] = value
+  for key in pairs(JOB_RULES) do
+    checked[key] = given[key]
+    if checked[key] == nil then checked[key] = defaults[key] end
   end
   if checked.run and (checked.kernel or checked.range or checked.args) then
     errors.raise("%s: a job has either `run` or `kernel`, `range` and `args`, not both", what)
@@ -134,13 +118,11 @@ function job.check(given, defaults, what)
   if checked.kernel and checked.range == nil then errors.raise("%s: a job with a `kernel` needs a `range`", what) end
 
   checked.args = checked.args and pack_args(checked.args, what)
-  checked.cache, checked.mode = checked.cache or "hot", checked.mode or checked.batch and "batch" or "single"
-  if checked.batch and checked.mode ~= "batch" then errors.raise('%s: `batch` needs mode = "batch"', what) end
-  if checked.cache == "cold" and checked.mode == "batch" then
-    errors.raise('%s: cache = "cold" needs mode = "single", since the first run of a batch warms the cache', what)
-  end
+  job.check_combination(checked, what)
+  checked.cache = checked.cache or "hot"
+  checked.mode = checked.mode or (checked.batch and "batch" or "single")
   checked.batch = checked.batch and math.tointeger(checked.batch)
-  checked.name = checked.name or checked.kernel and checked.kernel.name or "run"
+  checked.name = checked.name or (checked.kernel and checked.kernel.name or "run")
   return checked
 end
 

@@ -2,7 +2,6 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local job = require "lucl.measure.job"
-local printing = require "lucl.measure.printf"
 local roofline = require "lucl.measure.roofline"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
@@ -152,9 +151,6 @@ function result.of(sampled, stopped, precision, began, empty)
     bench.peak_share, bench.bound = roofline.place(bench, evidence.limits)
   end
   if bench.peak_share then bench.peak = { bandwidth = evidence.limits.bandwidth, flops = evidence.limits.flops } end
-  for kernel in pairs(sampled.kernels) do
-    evidence.printf = evidence.printf or not select(2, core.class_of(kernel)) and printing.can_print(kernel)
-  end
   bench.warnings = warnings.of(bench, evidence)
   bench.elapsed = core.now() - began
   return setmetatable(bench, Bench)

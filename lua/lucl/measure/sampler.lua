@@ -2,6 +2,7 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local instruments = require "lucl.measure.kernels"
+local printf = require "lucl.measure.printf"
 local statistics = require "lucl.statistics"
 local warnings = require "lucl.measure.warnings"
 local watch = require "lucl.measure.observer"
@@ -199,6 +200,15 @@ function Sampler:emptied()
   return twin
 end
 
+---@return boolean
+function Sampler:can_print()
+  for kernel in pairs(self.kernels) do
+    local _, released = core.class_of(kernel)
+    if not released and printf.can_print(kernel) then return true end
+  end
+  return false
+end
+
 ---@return lucl.Readings
 function Sampler:readings()
   local n, clocks = #self.samples, nil
@@ -217,12 +227,19 @@ function Sampler:readings()
     clocks = clocks,
     resolution = (self.queue.device.profiling_timer_resolution or 0) * 1e-9,
     one_kernel = self.launch ~= nil,
+    printf = self:can_print(),
   }
 end
 
 ---@return string? message why the device's timer cannot be believed
 function Sampler:timer_fault()
   return warnings.timer_fault(self:readings())
+end
+
+---What the samples so far can warn of, without the rest of a bench.
+---@return lucl.Warning[]
+function Sampler:warnings()
+  return warnings.of_readings(self:readings())
 end
 
 ---Takes one sample, after another job has run.

@@ -21,11 +21,11 @@ local warnings = {}
 ---@field clocks? lucl.Clocks
 ---@field resolution number of the device's timer
 ---@field one_kernel boolean so that the host did nothing but launch and wait
+---@field printf? boolean whether a kernel of the job can print
 
 ---What is known of a bench beyond its result.
 ---@class lucl.Evidence: lucl.Readings
 ---@field latency? number the host's time for an empty kernel
----@field printf? boolean
 ---@field limits? lucl.Limits
 
 local CLOCK_TOLERANCE = 0.05 -- two sound clocks agree far better than this
@@ -34,6 +34,9 @@ local LEAST_DRIFT = 0.03
 local NEAR_FLOOR = 5 -- times the empty kernel's reading
 local NEAR_RESOLUTION = 10 -- ticks
 local PEAK_TOLERANCE = 1.1 -- a measured peak is itself a little short of the truth
+
+local SINGLE_SAMPLE = "a single sample says nothing of its own error; allow more seconds or samples"
+local CAN_PRINT = "the kernel can call printf, which may slow it many times even if it never prints; use q:diagnostics"
 
 ---@param readings lucl.Readings
 ---@return string? message
@@ -80,13 +83,11 @@ function checks.timer(_, evidence)
 end
 
 function checks.printf(_, evidence)
-  if evidence.printf then
-    return "the kernel can call printf, which may slow it many times even if it never prints; use q:diagnostics"
-  end
+  if evidence.printf then return CAN_PRINT end
 end
 
 function checks.noisy(result)
-  if #result.samples == 1 then return "a single sample says nothing of its own error; allow more seconds or samples" end
+  if #result.samples == 1 then return SINGLE_SAMPLE end
   local uncertainty = statistics.uncertainty(result.median, result.ci)
   if result.median > 0 and uncertainty > result.precision and result.stopped ~= "net" then
     local message = "the median is only known to ±%.1f%%; allow more seconds or samples, or quieten the machine"
@@ -147,6 +148,31 @@ function warnings.of(result, evidence)
     if message then found[#found + 1] = { kind = kind, message = message } end
   end
   return found
+end
+
+---The warnings that a few samples can support, for a caller that takes no whole bench.
+---@param readings lucl.Readings
+---@return lucl.Warning[] found the gravest first
+function warnings.of_readings(readings)
+  local found = {}
+  local fault = warnings.timer_fault(readings)
+  if fault then table.insert(found, { kind = "timer", message = fault }) end
+  if readings.printf then table.insert(found, { kind = "printf", message = CAN_PRINT }) end
+  if #readings.samples == 1 then table.insert(found, { kind = "noisy", message = SINGLE_SAMPLE }) end
+  return found
+end
+
+---A bench's warnings, less `noisy` if it reached this precision, which is coarser than the one that it aimed at.
+---@param bench lucl.Bench
+---@param precision number
+---@return lucl.Warning[]
+function warnings.at_precision(bench, precision)
+  local precise = #bench.samples > 1 and statistics.uncertainty(bench.median, bench.ci) <= precision
+  local kept = {}
+  for _, warning in ipairs(bench.warnings) do
+    if not (precise and warning.kind == "noisy") then kept[#kept + 1] = warning end
+  end
+  return kept
 end
 
 return warnings
