@@ -1,7 +1,10 @@
+-- Copying tables, and listing their keys.
+local tables = {}
+
 ---A new table with the entries of each of these in turn.
 ---@param ... table
 ---@return table
-return function(...)
+function tables.copy(...)
   local copy = {}
   for _, part in ipairs { ... } do
     for key, value in pairs(part) do
@@ -10,3 +13,49 @@ return function(...)
   end
   return copy
 end
+
+---A copy of the numbers, strings, booleans and tables in a value. Anything else is left out, as are metatables.
+---@param value any
+---@param depth integer? how many levels of tables to keep; all by default, and then the value must hold no cycle
+---@return any
+function tables.deep_copy(value, depth)
+  local kind = type(value)
+  if kind == "number" or kind == "string" or kind == "boolean" then return value end
+  if kind ~= "table" or depth == 0 then return nil end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[key] = tables.deep_copy(item, depth and depth - 1)
+  end
+  return copy
+end
+
+---@generic K
+---@param map table<K, any>
+---@param before (fun(a: K, b: K): boolean)? the order; `<` by default
+---@return K[]
+function tables.sorted_keys(map, before)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, before)
+  return keys
+end
+
+---A table in which each item of the list is a key, with the value true.
+---@generic T
+---@param list T[]
+---@return table<T, true>
+function tables.set(list)
+  local set = {}
+  for _, item in ipairs(list) do
+    set[item] = true
+  end
+  return set
+end
+
+return setmetatable(tables, {
+  __call = function(_, ...)
+    return tables.copy(...)
+  end,
+})
