@@ -72,7 +72,8 @@ end
 ---@return string log, integer status, integer signal
 local function run_under_oclgrind(options)
   -- Every process of the script opens the log anew, which would empty a file. It cannot empty a pipe.
-  local ends, log, chunks = assert(uv.pipe({ nonblock = true }, { nonblock = false })), uv.new_pipe(), {}
+  local ends = assert(uv.pipe({ nonblock = true }, { nonblock = false }))
+  local log, chunks = uv.new_pipe(), {}
   local status, signal
   uv.os_unsetenv "LUCL_DEVICE"
   local words = command_line(options, ("/proc/%d/fd/%d"):format(uv.os_getpid(), ends.write))
@@ -111,8 +112,8 @@ return {
       local repeats = finding.count > 1 and ("\t(reported %s times)\n"):format(text.count(finding.count)) or ""
       io.stderr:write(finding.report, "\n", repeats, "\n")
     end
-    status = signal ~= 0 and 128 + signal or status
-    local verdict = #findings == 0 and "no faults found" or #findings == 1 and "1 fault" or #findings .. " faults"
+    if signal ~= 0 then status = 128 + signal end
+    local verdict = #findings == 0 and "no faults found" or text.plural(#findings, "fault")
     local failure = status ~= 0 and ("; the script failed with exit code %d"):format(status) or ""
     io.stderr:write("lucl check: ", verdict, failure, "\n")
     return #findings > 0 and FOUND or status

@@ -41,7 +41,7 @@ end
 ---@return string
 local function describe(failures)
   if failures.count == 0 then return "no failed checks" end
-  local lines = { ("%s failed check%s"):format(text.count(failures.count), failures.count == 1 and "" or "s") }
+  local lines = { text.plural(failures.count, "failed check") }
   if failures.overflow > 0 then lines[1] = ("%s (no room for %s)"):format(lines[1], text.count(failures.overflow)) end
   for i = 1, math.min(#failures, SHOWN) do
     lines[i + 1] = describe_one(failures[i])

@@ -1,11 +1,14 @@
 -- kernel:inspect
 local build = require "lucl.program.build"
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
-local printing = require "lucl.measure.printf"
+local printf = require "lucl.measure.printf"
 local text = require "lucl.text"
 
 local inspect = {}
+
+local PRINTF = { [true] = "yes, which may slow it", [false] = "no" }
 
 ---@class lucl.Inspection
 ---@field name string
@@ -48,7 +51,7 @@ local logs = setmetatable({}, { __mode = "k" })
 ---@param program lucl.Program
 ---@return string
 local function verbose_log(program)
-  if not program.text or not program.device:has "cl_nv_compiler_options" then return "" end
+  if not program.text or not drivers.compiles_to_ptx(program.device) then return "" end
   if not logs[program] then
     -- A build that NVIDIA finds in its cache has no log, so this one is made unlike any other.
     local source = ("%s\nkernel void lucl_%d(int unused) {}\n"):format(program.text, math.floor(core.now() * 1e9))
@@ -73,7 +76,7 @@ local function describe(self)
   row("private memory", "%s", text.bytes(self.private_memory))
   row("registers", "%s", self.registers or "not told by this driver")
   if self.spills then row("spills", "%s stored, %s loaded", text.bytes(self.spills), text.bytes(self.spill_loads)) end
-  row("printf", "%s", self.printf == nil and "unknown" or self.printf and "yes, which may slow it" or "no")
+  row("printf", "%s", PRINTF[self.printf] or "unknown")
   return ("%s  on %s\n%s"):format(self.name, self.device, text.table(rows))
 end
 
@@ -84,17 +87,21 @@ function inspect.inspect(kernel)
   local program = kernel.program
   local device, required = program.device, kernel.compile_work_group_size
   local found = inspect.read_log(verbose_log(program), kernel.name) --[[@as lucl.Inspection]]
-  found.name, found.device, found.printf = kernel.name, device.name, printing.can_print(kernel)
-  found.work_group_size, found.max_work_group_size = kernel.work_group_size, device.max_work_group_size
-  found.required_work_group_size = required and required[1] > 0 and required or nil
+  found.name = kernel.name
+  found.device = device.name
+  found.printf = printf.can_print(kernel)
+  found.work_group_size = kernel.work_group_size
+  found.max_work_group_size = device.max_work_group_size
+  if required and required[1] > 0 then found.required_work_group_size = required end
   found.preferred_multiple = kernel.preferred_work_group_size_multiple
-  found.local_memory, found.max_local_memory = kernel.local_mem_size, device.local_mem_size
+  found.local_memory = kernel.local_mem_size
+  found.max_local_memory = device.local_mem_size
   found.private_memory = kernel.private_mem_size
 
   -- PoCL compiles every kernel of a program to give its binary.
   local function read_binary(_, key)
     if key == "binary" then return program:driver_binary() end
-    if key == "ptx" and device:has "cl_nv_compiler_options" then return (program:driver_binary():gsub("%z+$", "")) end
+    if key == "ptx" and drivers.compiles_to_ptx(device) then return (program:driver_binary():gsub("%z+$", "")) end
   end
   return setmetatable(found, { __name = "lucl.inspection", __tostring = describe, __index = read_binary })
 end

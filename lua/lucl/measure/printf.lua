@@ -4,8 +4,10 @@
 local build = require "lucl.program.build"
 local comments = require "lucl.program.comments"
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
+local tables = require "lucl.tables"
 
-local printing = {}
+local printf = {}
 
 ---For each function or macro, the names that it uses.
 ---@alias lucl.Uses table<string, table<string, true>>
@@ -37,10 +39,7 @@ local function live_lines(unit, program)
   end
   if #stretches == 1 then return stretches[1] end
   local names = build.raw(program.context, program.device, table.concat(probe, "\n"), unit.flags).kernel_names
-  local live, lines = {}, {}
-  for _, name in ipairs(names) do
-    live[name] = true
-  end
+  local live, lines = tables.set(names), {}
   for i, stretch in ipairs(stretches) do
     if live["lucl_stretch_" .. i] then table.move(stretch, 1, #stretch, #lines + 1, lines) end
   end
@@ -130,7 +129,7 @@ local function read_program(program)
     mentioned = mentioned or unit.text:find("printf", 1, true) ~= nil
   end
   if not mentioned then return uses end
-  if program.device:has "cl_nv_compiler_options" then
+  if drivers.compiles_to_ptx(program.device) then
     note_functions(uses, (comments.blank(program:driver_binary())))
     return uses
   end
@@ -145,7 +144,7 @@ local known = setmetatable({}, { __mode = "k" })
 
 ---@param kernel lucl.Kernel
 ---@return boolean? prints nil for a binary that does not tell, and once the program has been released
-function printing.can_print(kernel)
+function printf.can_print(kernel)
   local program = kernel.program
   if known[program] == nil and not select(2, core.class_of(program)) then known[program] = read_program(program) end
   local uses = known[program]
@@ -154,4 +153,4 @@ function printing.can_print(kernel)
   return reaches_printf(uses, uses[kernel.name] and kernel.name or "", {})
 end
 
-return printing
+return printf

@@ -4,6 +4,7 @@ local build = require "lucl.program.build"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local signature = require "lucl.program.signature"
+local tables = require "lucl.tables"
 local types = require "lucl.program.types"
 
 local binary = {}
@@ -20,11 +21,7 @@ local function encode(value, pieces)
     pieces[#pieces + 1] = "y"
     return encode(types.describe(value), pieces)
   elseif type(value) == "table" then
-    local keys = {}
-    for key in pairs(value) do
-      keys[#keys + 1] = key
-    end
-    table.sort(keys)
+    local keys = tables.sorted_keys(value)
     pieces[#pieces + 1] = ("<c1I4"):pack("t", #keys)
     for _, key in ipairs(keys) do
       encode(key, pieces)
@@ -32,8 +29,10 @@ local function encode(value, pieces)
     end
   elseif type(value) == "boolean" then
     pieces[#pieces + 1] = value and "T" or "F"
+  elseif type(value) == "string" then
+    pieces[#pieces + 1] = ("<c1s8"):pack("s", value)
   else
-    pieces[#pieces + 1] = type(value) == "string" and ("<c1s8"):pack("s", value) or ("<c1i8"):pack("i", value)
+    pieces[#pieces + 1] = ("<c1i8"):pack("i", value)
   end
 end
 
@@ -50,7 +49,8 @@ local function decode(bytes, at)
     return types.from(description), after
   end
   assert(letter == "t")
-  local value, count, position = {}, ("<I4"):unpack(bytes, at + 1)
+  local value = {}
+  local count, position = ("<I4"):unpack(bytes, at + 1)
   for _ = 1, count do
     local key, after_key = decode(bytes, position)
     value[key], position = decode(bytes, after_key)
@@ -72,7 +72,7 @@ function binary.save(program)
   end
   local pieces = {}
   encode(
-    { device = identify(program.device), knowledge = signature.knowledge(program), bytes = program:driver_binary() },
+    { device = identify(program.device), knowledge = signature.metadata(program), bytes = program:driver_binary() },
     pieces
   )
   local body = table.concat(pieces)
@@ -111,7 +111,7 @@ function binary.load(queue, bytes)
     { flags = "", units = {} },
     core.build_binary(queue.context, device, build.late_flags(device), saved.bytes)
   )
-  signature.knowledge(program, saved.knowledge)
+  signature.metadata(program, saved.knowledge)
   return program
 end
 

@@ -1,5 +1,6 @@
 -- Making programs: from source, from compiled parts, and from SPIR-V.
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local flags = require "lucl.program.flags"
 local log = require "lucl.program.log"
@@ -71,7 +72,7 @@ end
 ---@param device lucl.Device
 ---@return string
 function build.late_flags(device)
-  return device.platform.name:find "^Portable Computing" and ARGUMENT_INFO or ""
+  return drivers.needs_argument_info_at_link(device) and ARGUMENT_INFO or ""
 end
 
 ---Builds a text as it is.
@@ -83,7 +84,9 @@ end
 ---@return lucl.Program
 function build.raw(context, device, text, driver_flags, fields)
   fields = fields or {}
-  fields.text, fields.flags, fields.units = text, driver_flags, { { text = text, flags = driver_flags } }
+  fields.text = text
+  fields.flags = driver_flags
+  fields.units = { { text = text, flags = driver_flags } }
   local make = fields.unlinked and core.compile_source or core.build_source
   local program, code, call = make(context, device, driver_flags .. ARGUMENT_INFO, text)
   -- NVIDIA cannot assemble the argument info of a kernel that has no parameters.

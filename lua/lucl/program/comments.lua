@@ -13,19 +13,28 @@ local function literal_end(text, at)
   return stop or #text
 end
 
+---@param text string
+---@param at integer of the opening slash
+---@return integer last
+---@return boolean closed
+local function comment_end(text, at)
+  if text:sub(at + 1, at + 1) == "/" then return (text:find("\n", at + 2, true) or #text + 1) - 1, true end
+  local _, last = text:find("*/", at + 2, true)
+  return last or #text, last ~= nil
+end
+
 ---Turns comments and line continuations into spaces. Every position stays, and each newline left ends a logical line.
 ---@param text string
 ---@return string blanked
 ---@return boolean closed false where the text ends inside a block comment
 function comments.blank(text)
   text = text:gsub("\\\n", "  ")
-  local pieces, copied, at, closed = {}, 0, text:find "[/\"']", true
+  local pieces, copied, closed = {}, 0, true
+  local at = text:find "[/\"']"
   while at do
     local opening, last = text:sub(at, at + 1), at
     if opening == "//" or opening == "/*" then
-      local stop = text:find(opening == "//" and "\n" or "*/", at + 2, true)
-      closed = stop ~= nil or opening == "//"
-      last = stop and stop + (opening == "//" and -1 or 1) or #text
+      last, closed = comment_end(text, at)
       pieces[#pieces + 1] = text:sub(copied + 1, at - 1) .. (" "):rep(last - at + 1)
       copied = last
     elseif opening:sub(1, 1) ~= "/" then

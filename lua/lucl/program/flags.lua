@@ -51,15 +51,20 @@ local function split(line)
   local words, word, quote, escaped = {}, nil, nil, false
   for character in line:gmatch "." do
     if escaped then
-      word, escaped = (word or "") .. character, false
+      word = (word or "") .. character
+      escaped = false
     elseif character == "\\" and quote ~= "'" then
       escaped = true
-    elseif character == quote or not quote and character:find "['\"]" then
-      word, quote = word or "", not quote and character or nil
+    elseif character == quote then
+      quote = nil
+    elseif not quote and character:find "['\"]" then
+      word = word or ""
+      quote = character
     elseif quote or not character:find "%s" then
       word = (word or "") .. character
     else
-      words[#words + 1], word = word, nil
+      words[#words + 1] = word
+      word = nil
     end
   end
   if quote or escaped then errors.raise("the build options end inside a quote: %s", line) end

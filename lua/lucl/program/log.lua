@@ -14,13 +14,15 @@ local DRIVERS_NAMES = { "<kernel>", "input.cl", "<source>", "<program source>" }
 ---@return lucl.SourceLine[] by_position
 ---@return table<string, table<integer, lucl.SourceLine>> by_file
 local function index_lines(text)
-  local by_position, by_file, file, number = {}, {}, "source", 1
+  local by_position, by_file = {}, {}
+  local file, number = "source", 1
   for line in (text .. "\n"):gmatch "([^\n]*)\n" do
     local entry = { file = file, number = number, text = line }
     by_position[#by_position + 1] = entry
     local next_number, next_file = line:match '^%s*#%s*line%s+(%d%d?%d?%d?%d?%d?%d?%d?%d?)%s*"?([^"]*)'
     if next_number then
-      file, number = next_file ~= "" and next_file or file, math.tointeger(next_number) or 1
+      if next_file ~= "" then file = next_file end
+      number = math.tointeger(next_number) or 1
     else
       by_file[file] = by_file[file] or {}
       if line:find "%S" or not by_file[file][number] then by_file[file][number] = entry end
@@ -93,7 +95,7 @@ function log.explain(whole, diagnostics, note)
   local shown, count = {}, 0
   for _, diagnostic in ipairs(diagnostics) do
     local is_error = diagnostic.severity:find "error"
-    count = count + (is_error and 1 or 0)
+    if is_error then count = count + 1 end
     if is_error and count <= MOST_SHOWN then
       local place, column = diagnostic.place, diagnostic.column
       local start = math.max(1, column - 100)

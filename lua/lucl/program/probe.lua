@@ -99,7 +99,8 @@ function Questions:source(text)
   table.sort(self.marks)
   local pieces, copied = {}, 0
   for _, at in ipairs(self.marks) do
-    pieces[#pieces + 1], copied = ("%s\n#define lucl_kept_%d\n"):format(text:sub(copied + 1, at - 1), at), at - 1
+    pieces[#pieces + 1] = ("%s\n#define lucl_kept_%d\n"):format(text:sub(copied + 1, at - 1), at)
+    copied = at - 1
   end
   pieces[#pieces + 1] = text:sub(copied + 1)
   for _, extension in ipairs { "cl_khr_fp64", "cl_khr_fp16" } do
@@ -155,8 +156,8 @@ function Answers:struct(aggregate)
       if not found then return nil, ("of its field %s, %s"):format(field.name, why) end
       local offset = values[slots.offset]
       if offset - filled >= values[slots.alignment] then return nil, hidden end
-      fields[#fields + 1], filled =
-        { name = field.name, type = found, offset = offset }, offset + values[slots.sizes[1]]
+      fields[#fields + 1] = { name = field.name, type = found, offset = offset }
+      filled = offset + values[slots.sizes[1]]
     end
   end
   local size = values[own.sizes[1]]

@@ -75,32 +75,33 @@ local function classify(info, unit)
   return parameter, is_pointer and star == "" and ("__typeof__(*(%s)0)"):format(base) or base
 end
 
-local TWIN = {}
+local WITH_ARGUMENT_INFO = {}
 
----A program built without argument info gets it from a twin, in which every kernel has a parameter.
+---A program built without argument info gets it from a second build, in which every kernel has a parameter.
 ---@param program lucl.Program
 ---@param kernel lucl.Kernel
 ---@return table[]?
 local function argument_info(program, kernel)
   local data = core.data(program)
   if not data[build.NO_ARGUMENT_INFO] or kernel.num_args == 0 then return core.argument_info(kernel) end
-  if data[TWIN] == nil then
+  if data[WITH_ARGUMENT_INFO] == nil then
     local text = data.text
     for _, name in ipairs(program.kernel_names) do
       local other <close> = core.new_kernel(program, name, false)
       if other.num_args == 0 then text = ("#define %s(...) %s(int lucl_unused)\n%s"):format(name, name, text) end
     end
-    local built, twin = pcall(build.raw, program.context, program.device, text, data.flags)
-    if not built and errors.is_interrupt(twin) then error(twin, 0) end
-    data[TWIN] = built and twin
+    local built, second = pcall(build.raw, program.context, program.device, text, data.flags)
+    if not built and errors.is_interrupt(second) then error(second, 0) end
+    data[WITH_ARGUMENT_INFO] = built and second
   end
-  return data[TWIN] and core.argument_info(core.new_kernel(data[TWIN], kernel.name, false)) or nil
+  return data[WITH_ARGUMENT_INFO] and core.argument_info(core.new_kernel(data[WITH_ARGUMENT_INFO], kernel.name, false))
+    or nil
 end
 
 ---@param program lucl.Program
 ---@param kernel lucl.Kernel
 ---@return lucl.Parameter[]?
-local function work_out(program, kernel)
+local function read_parameters(program, kernel)
   local infos = argument_info(program, kernel)
   if not infos then return nil end
   local unit = types.units(program, kernel.name)[1]
@@ -120,24 +121,24 @@ local function work_out(program, kernel)
 end
 
 ---What a program keeps beside its public fields. A saved binary holds the same.
----@class lucl.Knowledge
+---@class lucl.ProgramMetadata
 ---@field signatures table<string, lucl.Parameter[]|false>
 ---@field prints boolean
-local KNOWLEDGE = {}
+local METADATA = {}
 
 ---@param program lucl.Program
----@param given lucl.Knowledge? from a saved binary
----@return lucl.Knowledge
-function signature.knowledge(program, given)
+---@param given lucl.ProgramMetadata? from a saved binary
+---@return lucl.ProgramMetadata
+function signature.metadata(program, given)
   local data = core.data(program)
-  if not data[KNOWLEDGE] and not given then
+  if not data[METADATA] and not given then
     given = { signatures = {}, prints = #data.units == 0 }
     for _, unit in ipairs(data.units) do
       given.prints = given.prints or unit.text:find "printf" ~= nil and comments.blank(unit.text):find "printf" ~= nil
     end
   end
-  data[KNOWLEDGE] = data[KNOWLEDGE] or given
-  return data[KNOWLEDGE]
+  data[METADATA] = data[METADATA] or given
+  return data[METADATA]
 end
 
 ---@param program lucl.Program
@@ -158,10 +159,10 @@ end
 ---@param driver_name string
 ---@return lucl.Kernel
 local function new_kernel(program, driver_name)
-  local knowledge, name = signature.knowledge(program), as_written(driver_name)
-  local kernel = core.new_kernel(program, name, knowledge.prints, driver_name)
-  if knowledge.signatures[name] == nil then knowledge.signatures[name] = work_out(program, kernel) or false end
-  local parameters = knowledge.signatures[name]
+  local metadata, name = signature.metadata(program), as_written(driver_name)
+  local kernel = core.new_kernel(program, name, metadata.prints, driver_name)
+  if metadata.signatures[name] == nil then metadata.signatures[name] = read_parameters(program, kernel) or false end
+  local parameters = metadata.signatures[name]
   if not parameters then return kernel end
   core.set_signature(kernel, parameters)
   local args = {}
@@ -227,7 +228,7 @@ function signature.type(program, name)
     if answer then return answer.type end
   end
   -- A binary has no source, and knows the types of its kernels' parameters.
-  for _, parameters in pairs(signature.knowledge(program).signatures) do
+  for _, parameters in pairs(signature.metadata(program).signatures) do
     for _, parameter in ipairs(parameters or {}) do
       if parameter.element and (parameter.base == name or parameter.base == "struct " .. name) then
         return parameter.element

@@ -78,7 +78,8 @@ Expansion.__index = Expansion
 
 ---@param text string
 function Expansion:add(text)
-  self.pieces[#self.pieces + 1], self.size = text, self.size + #text
+  self.pieces[#self.pieces + 1] = text
+  self.size = self.size + #text
   if self.size > LARGEST then errors.raise "with its headers, the source is larger than 16 MiB, the limit" end
 end
 
@@ -141,7 +142,8 @@ function Expansion:expand(path, text, depth)
   local function copy_to(last)
     local piece = text:sub(copied + 1, last)
     self:add(piece)
-    copied, line_number = last, line_number + select(2, piece:gsub("\n", ""))
+    copied = last
+    line_number = line_number + select(2, piece:gsub("\n", ""))
   end
   local function mark_line()
     self:add(('#line %d "%s"\n'):format(line_number, label(path)))

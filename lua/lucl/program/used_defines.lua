@@ -1,16 +1,16 @@
 -- Which defines a source can see. Points that differ only in the others share one build.
 local comments = require "lucl.program.comments"
 
-local visibility = {}
+local used_defines = {}
 
----@class lucl.sweep.Words
+---@class lucl.Words
 ---@field names table<string, true>
 ---@field pastes boolean It can make a name out of pieces
 ---@field opaque boolean It includes something that we have not seen
 
 ---@param text string
----@return lucl.sweep.Words
-function visibility.words(text)
+---@return lucl.Words
+function used_defines.words(text)
   local code, names = comments.blank((text:gsub("\\\n", ""))), {}
   for name in code:gmatch "[%w_]+" do
     names[name] = true
@@ -19,7 +19,7 @@ function visibility.words(text)
 end
 
 ---@param name string
----@param texts lucl.sweep.Words[]
+---@param texts lucl.Words[]
 ---@return boolean
 local function mentioned(name, texts)
   local pastes = false
@@ -36,21 +36,23 @@ local function mentioned(name, texts)
 end
 
 ---The defines that the source names, or that the value of one such names. Those given as a list all count.
----@param source lucl.sweep.Words
+---@param source lucl.Words
 ---@param defines table<string, lucl.Value>
 ---@return table<string, lucl.Value>
-function visibility.seen(source, defines)
+function used_defines.select(source, defines)
   local texts, seen = { source }, {}
   repeat
     local known = #texts
     for name, value in pairs(defines) do
       if seen[name] == nil and (type(name) ~= "string" or mentioned(name:match "^[%w_]*", texts)) then
         seen[name] = value
-        if type(value) == "string" then texts[#texts + 1] = visibility.words(value) end
+        if type(value) == "string" then texts[#texts + 1] = used_defines.words(value) end
       end
     end
   until #texts == known
   return seen
 end
 
-return visibility
+used_defines.seen = used_defines.select
+
+return used_defines
