@@ -1,6 +1,12 @@
 -- Plain values as bytes, for the pipe between a sweep and its workers. Unlike JSON it carries binary strings and
 -- keeps every float, and equal values always give equal bytes, so the same encoding identifies a configuration.
-local wire = {}
+local core = require "lucl.core"
+
+local serialize = {}
+
+local FORMATS = { s = "<s4", i = "<i8", d = "<d" }
+local CONSTANTS = { ["+"] = true, ["-"] = false }
+local TAGS = { [true] = "+", [false] = "-" }
 
 ---@param a any
 ---@param b any
@@ -33,12 +39,9 @@ local function put(value, parts)
     parts[#parts + 1] = string.pack("<c1d", "d", value)
   else
     assert(kind == "boolean" or kind == "nil", "only plain data can be encoded")
-    parts[#parts + 1] = value and "+" or value == false and "-" or "0"
+    parts[#parts + 1] = TAGS[value] or "0"
   end
 end
-
-local FORMATS = { s = "<s4", i = "<i8", d = "<d" }
-local CONSTANTS = { ["+"] = true, ["-"] = false }
 
 ---@param bytes string
 ---@param at integer
@@ -48,7 +51,8 @@ local function take(bytes, at)
   local tag = bytes:sub(at, at)
   if FORMATS[tag] then return string.unpack(FORMATS[tag], bytes, at + 1) end
   if tag ~= "t" then return CONSTANTS[tag], at + 1 end
-  local value, count = {}, string.unpack("<I4", bytes, at + 1)
+  local value = {}
+  local count = string.unpack("<I4", bytes, at + 1)
   at = at + 5
   for _ = 1, count do
     local key, after = take(bytes, at)
@@ -59,35 +63,47 @@ end
 
 ---@param value any
 ---@return string
-function wire.encode(value)
+function serialize.encode(value)
   local parts = {}
   put(value, parts)
   return table.concat(parts)
 end
 
+---Journals store these digests, so changing the encoding makes every stored row stale.
+---@param value any Plain data
+---@return string
+function serialize.digest(value)
+  return (core.digest(serialize.encode(value)))
+end
+
 ---A value behind its length, ready for a pipe.
 ---@param value any
 ---@return string
-function wire.frame(value)
-  return string.pack("<s4", wire.encode(value))
+function serialize.frame(value)
+  return string.pack("<s4", serialize.encode(value))
 end
 
 ---A function to feed with a pipe's chunks, which calls `receive` with each whole value.
 ---@param receive fun(value: any)
 ---@return fun(chunk: string)
-function wire.reader(receive)
-  local chunks, held, needed = {}, 0, 4
+function serialize.reader(receive)
+  local chunks = {}
+  local held = 0
+  local needed = 4
   return function(chunk)
-    chunks[#chunks + 1], held = chunk, held + #chunk
+    chunks[#chunks + 1] = chunk
+    held = held + #chunk
     while held >= needed do
       local bytes = table.concat(chunks)
       needed = 4 + string.unpack("<I4", bytes)
       chunks = { bytes }
       if held < needed then return end
-      chunks, held, needed = { bytes:sub(needed + 1) }, held - needed, 4
+      chunks = { bytes:sub(needed + 1) }
+      held = held - needed
+      needed = 4
       receive((take(bytes, 5)))
     end
   end
 end
 
-return wire
+return serialize

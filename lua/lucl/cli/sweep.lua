@@ -1,9 +1,9 @@
 -- lucl sweep FILE
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
-local file = require "lucl.cli.sweep_file"
 local shard = require "lucl.results.shard"
-local sweeping = require "lucl.cli.sweep_flags"
+local sweep_file = require "lucl.cli.sweep_file"
+local sweep_flags = require "lucl.cli.sweep_flags"
 
 local command = {}
 
@@ -11,7 +11,7 @@ local command = {}
 function command.configure(parser)
   parser:argument("file", "A Lua file that returns a sweep table.")
   parser:argument("sbatch", "With --slurm, and after --: options for sbatch."):args "*"
-  sweeping.configure(parser)
+  sweep_flags.configure(parser)
   parser:mutex(
     parser:option("--shard", "Run one of N parts of the sweep, with a journal of its own."):argname "I/N",
     parser:option("--slurm", "Run N shards as a Slurm job array, and merge them."):argname("N"):convert(tonumber)
@@ -27,12 +27,12 @@ local function hand_to_slurm(sweep, given)
   if count < 1 or count > shard.LIMIT then
     errors.raise("--slurm takes a number of shards from 1 to %d, got %s", shard.LIMIT, given.slurm)
   end
-  given.journal = file.journal(given.file, sweep)
+  given.journal = sweep_file.journal(given.file, sweep)
   local plan = require("lucl.sweep.planner").new(definition.new(sweep)):plan()
   local function unfinished()
     return require("lucl.results.merge").unfinished(given.journal, count, plan)
   end
-  local flags = sweeping.repeat_flags(given)
+  local flags = sweep_flags.repeat_flags(given)
   local merge_arguments = { "merge", given.file, "--shards=" .. count, table.unpack(flags) }
   for _, path in ipairs(given.save) do
     merge_arguments[#merge_arguments + 1] = "--save=" .. path
@@ -57,14 +57,15 @@ function command.run(given)
   if not given.slurm and (given.sbatch[1] or given.detach) then
     errors.raise("'%s' goes with --slurm; lucl sweep runs one file", given.sbatch[1] or "--detach")
   end
-  sweeping.check_saves(given)
-  local sweep = sweeping.load(given.file, given)
+  sweep_flags.check_saves(given)
+  local sweep = sweep_flags.load(given.file, given)
   if given.slurm then return hand_to_slurm(sweep, given) end
   if given.shard then
-    sweep.shard, sweep.journal = given.shard, file.journal(given.file, sweep)
+    sweep.shard = given.shard
+    sweep.journal = sweep_file.journal(given.file, sweep)
   end
   local results = require "lucl.sweep.run"(definition.new(sweep), { terminate = true })
-  return sweeping.conclude(assert(results), given)
+  return sweep_flags.conclude(assert(results), given)
 end
 
 return command

@@ -3,7 +3,7 @@ local copy = require "lucl.tables"
 local errors = require "lucl.errors"
 local uv = require "luv"
 
-local file = {}
+local sweep_file = {}
 
 ---A path in a sweep file is looked for beside that file, and then in the current folder.
 ---@param path any
@@ -11,12 +11,13 @@ local file = {}
 ---@return any
 local function locate(path, folder)
   if type(path) ~= "string" or path:find "^/" then return path end
-  return (uv.fs_stat(folder .. path) or not uv.fs_stat(path)) and folder .. path or path
+  if uv.fs_stat(path) and not uv.fs_stat(folder .. path) then return path end
+  return folder .. path
 end
 
 ---@param path string
 ---@return lucl.Sweep sweep A copy, which the caller may change
-function file.load(path)
+function sweep_file.load(path)
   local chunk, why = loadfile(path, "t")
   if not chunk then errors.raise("%s", why) end
   ---@cast chunk function
@@ -28,8 +29,10 @@ function file.load(path)
       errors.show(given)
     )
   end
-  local sweep, folder = copy(given), path:match "^.*/" or ""
-  sweep.file, sweep.include = locate(sweep.file, folder), locate(sweep.include, folder)
+  local sweep = copy(given)
+  local folder = path:match "^.*/" or ""
+  sweep.file = locate(sweep.file, folder)
+  sweep.include = locate(sweep.include, folder)
   if type(sweep.include) == "table" then
     sweep.include = {}
     for i, include in ipairs(given.include) do
@@ -43,8 +46,9 @@ end
 ---@param path string
 ---@param sweep lucl.Sweep
 ---@return string
-function file.journal(path, sweep)
-  return type(sweep.journal) == "string" and sweep.journal or path:match("[^/]*$"):gsub("%.lua$", "") .. ".jsonl"
+function sweep_file.journal(path, sweep)
+  if type(sweep.journal) == "string" then return sweep.journal end
+  return path:match("[^/]*$"):gsub("%.lua$", "") .. ".jsonl"
 end
 
-return file
+return sweep_file

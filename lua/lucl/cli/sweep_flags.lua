@@ -1,10 +1,10 @@
 -- What `lucl sweep` and `lucl merge` share: the flags that change a sweep file's table, and showing the results.
 local copy = require "lucl.tables"
 local errors = require "lucl.errors"
-local file = require "lucl.cli.sweep_file"
 local options = require "lucl.options"
+local sweep_file = require "lucl.cli.sweep_file"
 
-local sweeping = {}
+local sweep_flags = {}
 
 local NOTHING_WORKED, INTERRUPTED = 1, 130
 
@@ -22,7 +22,7 @@ local FLAGS = {
 }
 
 ---@param parser table
-function sweeping.configure(parser)
+function sweep_flags.configure(parser)
   for _, flag in ipairs(FLAGS) do
     local option = parser:option("--" .. flag[1], flag[3] .. "."):argname(flag[2])
     if flag.many then option:count "*" end
@@ -36,16 +36,33 @@ end
 ---The flags as they were given, for another process.
 ---@param given table
 ---@return string[]
-function sweeping.repeat_flags(given)
+function sweep_flags.repeat_flags(given)
   local words = {}
   for _, flag in ipairs(FLAGS) do
     for _, value in ipairs(flag.many and given[flag[1]] or { given[flag[1]] }) do
       words[#words + 1] = ("--%s=%s"):format(flag[1], value)
     end
   end
-  words[#words + 1] = given.no_isolate and "--no-isolate" or nil
-  words[#words + 1] = given.quiet and "--quiet" or nil
+  if given.no_isolate then words[#words + 1] = "--no-isolate" end
+  if given.quiet then words[#words + 1] = "--quiet" end
   return words
+end
+
+---The values that a list of words names: those of `old` that are spelled so, else numbers or strings.
+---@param list string As "8,16"
+---@param old any
+---@return lucl.Value[]
+local function parse_values(list, old)
+  local spelled, values = {}, {}
+  for _, value in ipairs(type(old) == "table" and old or {}) do
+    spelled[tostring(value)] = value
+  end
+  for word in list:gmatch "[^,%s]+" do
+    local value = spelled[word]
+    if value == nil then value = tonumber(word) or word end
+    values[#values + 1] = value
+  end
+  return values
 end
 
 ---@param sweep lucl.Sweep
@@ -56,21 +73,11 @@ local function narrow(sweep, setting)
   local names = {}
   for _, key in ipairs { "params", "axes" } do
     for known, old in pairs(type(sweep[key]) == "table" and sweep[key] or {}) do
-      names[#names + 1] = tostring(known)
       if known == name then
-        local spelled, values = {}, {}
-        for _, value in ipairs(type(old) == "table" and old or {}) do
-          spelled[tostring(value)] = value
-        end
-        for word in list:gmatch "[^,%s]+" do
-          local value = spelled[word]
-          if value == nil then value = tonumber(word) or word end
-          values[#values + 1] = value
-        end
-        sweep[key] = copy(sweep[key])
-        sweep[key][name] = values
+        sweep[key] = copy(sweep[key], { [name] = parse_values(list, old) })
         return
       end
+      names[#names + 1] = tostring(known)
     end
   end
   errors.raise("--only: the sweep has no parameter or axis %s%s", name, options.suggest(name, names))
@@ -80,9 +87,9 @@ end
 ---@param path string
 ---@param given table
 ---@return lucl.Sweep
-function sweeping.load(path, given)
+function sweep_flags.load(path, given)
   require("lucl.cli.interpreter").prepare()
-  local sweep = file.load(path)
+  local sweep = sweep_file.load(path)
   for _, key in ipairs { "journal", "strategy", "seed", "timeout", "workers", "quiet" } do
     sweep[key] = given[key] or sweep[key]
   end
@@ -91,19 +98,17 @@ function sweeping.load(path, given)
   for _, setting in ipairs(given.only) do
     narrow(sweep, setting)
   end
-  local selectors = {}
-  for i, selector in ipairs(given.device) do
-    selectors[i] = selector:find "^%d%d?$" and tonumber(selector) or selector
-  end
-  if selectors[1] then
-    sweep.device, sweep.devices = not selectors[2] and selectors[1] or nil, selectors[2] and selectors or nil
+  if #given.device == 1 then
+    sweep.device, sweep.devices = given.device[1], nil
+  elseif #given.device > 1 then
+    sweep.device, sweep.devices = nil, given.device
   end
   return sweep
 end
 
 ---Raises now, not after the night's run, where results could not be saved.
 ---@param given table
-function sweeping.check_saves(given)
+function sweep_flags.check_saves(given)
   for _, path in ipairs(given.save) do
     require("lucl.report").check_path(path)
   end
@@ -112,13 +117,14 @@ end
 ---@param results lucl.Results
 ---@param given table
 ---@return integer exit_code
-function sweeping.conclude(results, given)
+function sweep_flags.conclude(results, given)
   print(results)
   for _, path in ipairs(given.save) do
     results:save(path)
   end
   if results.stopped == "interrupt" then return INTERRUPTED end
-  return (results.best or results.shard) and 0 or NOTHING_WORKED
+  if results.best or results.shard then return 0 end
+  return NOTHING_WORKED
 end
 
-return sweeping
+return sweep_flags

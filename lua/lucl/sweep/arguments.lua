@@ -26,20 +26,20 @@ local errors = require "lucl.errors"
 ---@field values table? A list of elements
 ---@field convert boolean? `data` was a list of numbers, and takes the argument's type
 
----@class lucl.sweep.Cargo
+---@class lucl.sweep.Arguments
 ---@field slots lucl.sweep.Data[] One for each distinct array among the arguments, which gets one buffer
 ---@field arrays table<string, lucl.Array> By digest
 ---@field private slot_of table<lucl.Array, integer>
 ---@field private digest fun(array: lucl.Array): string, integer
-local Cargo = {}
-Cargo.__index = Cargo
+local Arguments = {}
+Arguments.__index = Arguments
 
 local DEPTH_LIMIT = 32
 
 ---@param digest fun(array: lucl.Array): string, integer
----@return lucl.sweep.Cargo
-function Cargo.new(digest)
-  return setmetatable({ slots = {}, arrays = {}, slot_of = {}, digest = digest }, Cargo)
+---@return lucl.sweep.Arguments
+function Arguments.new(digest)
+  return setmetatable({ slots = {}, arrays = {}, slot_of = {}, digest = digest }, Arguments)
 end
 
 ---A deep copy, which later changes to the user's table do not reach.
@@ -47,7 +47,7 @@ end
 ---@param what string
 ---@param depth integer?
 ---@return any
-function Cargo.plain(value, what, depth)
+function Arguments.plain(value, what, depth)
   local kind = type(value)
   if kind == "number" or kind == "string" or kind == "boolean" or kind == "nil" then return value end
   if kind ~= "table" or core.class_of(value) then errors.raise("%s cannot hold %s", what, errors.show(value)) end
@@ -57,24 +57,24 @@ function Cargo.plain(value, what, depth)
     if type(key) ~= "string" and type(key) ~= "number" then
       errors.raise("%s cannot have %s as a key", what, errors.show(key))
     end
-    copy[key] = Cargo.plain(item, what, (depth or 0) + 1)
+    copy[key] = Arguments.plain(item, what, (depth or 0) + 1)
   end
   return copy
 end
 
 ---@param array lucl.Array
 ---@return lucl.sweep.Data
-function Cargo:data(array)
+function Arguments:data(array)
   local digest, size = self.digest(array)
   self.arrays[digest] = array
-  local shape = Cargo.plain(array.shape, "a shape")
+  local shape = Arguments.plain(array.shape, "a shape")
   return { digest = digest, type = core.describe_type(array.type), count = #array, size = size, shape = shape }
 end
 
 ---@private
 ---@param array lucl.Array
 ---@return integer
-function Cargo:slot(array)
+function Arguments:slot(array)
   if not self.slot_of[array] then
     table.insert(self.slots, self:data(array))
     self.slot_of[array] = #self.slots
@@ -86,45 +86,50 @@ end
 ---@param value any
 ---@param what string
 ---@return lucl.sweep.Argument
-function Cargo:argument(value, what)
+function Arguments:convert(value, what)
   local class = core.class_of(value)
   if class == "array" then return { slot = self:slot(value) } end
   if value == cl.null then return { null = true } end
   if class == "scratch" then return { scratch = value.count, as = value.type and core.describe_type(value.type) } end
-  if class == "as" then return { as = core.describe_type(value.type), value = Cargo.plain(value.value, what) } end
+  if class == "as" then return { as = core.describe_type(value.type), value = Arguments.plain(value.value, what) } end
   if class == "sampler" then
-    local mode, filter = value.addressing_mode, value.filter_mode
-    return { value = { normalized_coords = value.normalized_coords, addressing_mode = mode, filter_mode = filter } }
+    local settings = {}
+    for _, name in ipairs { "normalized_coords", "addressing_mode", "filter_mode" } do
+      settings[name] = value[name]
+    end
+    return { value = settings }
   elseif class then
     local advice = "a sweep takes host arrays, and makes fresh device memory from them for every configuration"
     errors.raise("%s is %s: %s", what, errors.show(value), advice)
   elseif value == nil then
     errors.raise("%s is nil", what)
   elseif type(value) == "table" and core.class_of(value[1]) == "array" then
-    local slot, image = self:slot(value[1]), {}
+    local slot = self:slot(value[1])
+    local image = {}
     for key, option in pairs(value) do
       if key ~= 1 then image[key] = option end
     end
-    self.slots[slot].image = Cargo.plain(image, what)
+    self.slots[slot].image = Arguments.plain(image, what)
     return { slot = slot }
   end
-  return { value = Cargo.plain(value, what) }
+  return { value = Arguments.plain(value, what) }
 end
 
----@param list table?
+---@param list table
 ---@return lucl.sweep.Argument[]
-function Cargo:arguments(list)
+function Arguments:list(list)
   if core.class_of(list) then errors.raise("args must be a list, such as { x, n }, got %s", errors.show(list)) end
-  local count, arguments = 0, {}
-  for key in pairs(list or {}) do
+  local count = 0
+  for key in pairs(list) do
     if math.type(key) == "integer" and key > 0 then
       count = math.max(count, key)
-    elseif key ~= "n" or not (list and list[1]) then
+    elseif key ~= "n" or not list[1] then
       errors.raise("args must be a list, but one of its keys is %s", errors.show(key))
     end
   end
+  local arguments = {}
   for position = 1, count do
-    arguments[position] = self:argument((list or {})[position], "argument " .. position)
+    arguments[position] = self:convert(list[position], "argument " .. position)
   end
   return arguments
 end
@@ -133,12 +138,12 @@ end
 ---@param value any
 ---@param what string
 ---@return lucl.sweep.Expectation
-function Cargo:expectation(value, what)
+function Arguments:expectation(value, what)
   if core.class_of(value) == "array" then return { data = self:data(value) } end
   if type(value) ~= "table" then
     errors.raise("%s must be an array or a list, got %s", what, errors.show(value))
   elseif type(value[1]) ~= "number" then
-    return { values = Cargo.plain(value, what) }
+    return { values = Arguments.plain(value, what) }
   end
   local whole = true
   for _, item in ipairs(value) do
@@ -149,7 +154,7 @@ end
 
 ---@param expect table Keyed by a parameter's name or position, or by the argument itself
 ---@return lucl.sweep.Expectation[]
-function Cargo:expectations(expect)
+function Arguments:expectations(expect)
   local list, ranks = {}, {}
   for key, value in pairs(expect) do
     local slot = self.slot_of[key]
@@ -160,8 +165,10 @@ function Cargo:expectations(expect)
       )
     end
     local expectation = self:expectation(value, slot and "an entry of expect" or "expect's " .. key)
-    expectation.slot, expectation.place = slot, not slot and key or nil
-    list[#list + 1], ranks[expectation] = expectation, slot and "#" .. slot or tostring(key)
+    expectation.slot = slot
+    if not slot then expectation.place = key end
+    ranks[expectation] = slot and "#" .. slot or tostring(key)
+    list[#list + 1] = expectation
   end
   if #list == 0 then errors.raise "expect is empty, so it would verify nothing (is an entry nil?)" end
   table.sort(list, function(a, b)
@@ -170,4 +177,4 @@ function Cargo:expectations(expect)
   return list
 end
 
-return Cargo
+return Arguments

@@ -1,5 +1,5 @@
 -- Takes one task through a worker: the trial, the user's own verdict, and the timing.
-local Bed = require "lucl.worker.memory"
+local Memory = require "lucl.worker.memory"
 local copy = require "lucl.tables"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
@@ -9,34 +9,34 @@ local results = require "lucl.results"
 ---@field arrays lucl.Array[] By slot
 ---@field slot_at table<string|integer, integer>
 
----@class lucl.sweep.Examiner
+---@class lucl.sweep.Evaluator
 ---@field private crew lucl.sweep.Crew
 ---@field private given lucl.Sweep
-local Examiner = {}
-Examiner.__index = Examiner
+local Evaluator = {}
+Evaluator.__index = Evaluator
 
 ---@param crew lucl.sweep.Crew
 ---@param given lucl.Sweep
----@return lucl.sweep.Examiner
-function Examiner.new(crew, given)
-  return setmetatable({ crew = crew, given = given }, Examiner)
+---@return lucl.sweep.Evaluator
+function Evaluator.new(crew, given)
+  return setmetatable({ crew = crew, given = given }, Evaluator)
 end
 
 ---Copies a task's arrays into the store, where later changes to them do not reach.
 ---@param task lucl.sweep.Task
-function Examiner:hold(task)
+function Evaluator:hold(task)
   task.job.offsets, task.arrays = self.crew.store:hold(task.arrays), nil
 end
 
 ---@param task lucl.sweep.Task
-function Examiner:release(task)
+function Evaluator:release(task)
   self.crew.store:release(task.job.offsets)
 end
 
 ---@param station lucl.sweep.Station
 ---@param task lucl.sweep.Task
 ---@return lucl.sweep.Job
-function Examiner:job(station, task)
+function Evaluator:job(station, task)
   local job, built, run = task.job, station:lookup(task.job), self.given.run
   job.binary, job.capture = built and built.binary, nil
   job.run = run and function(queue, ...)
@@ -49,7 +49,7 @@ end
 ---@param task lucl.sweep.Task
 ---@param outputs lucl.sweep.Outputs
 ---@return lucl.sweep.Failure?
-function Examiner:verify(task, outputs)
+function Evaluator:verify(task, outputs)
   local named = {}
   for place, slot in pairs(outputs.slot_at) do
     named[place] = outputs.arrays[slot]
@@ -69,7 +69,7 @@ end
 ---@param wants_outputs boolean?
 ---@return lucl.sweep.Failure?
 ---@return lucl.sweep.Outputs?
-function Examiner:trial(station, worker, task, wants_outputs)
+function Evaluator:trial(station, worker, task, wants_outputs)
   local job, store = self:job(station, task), self.crew.store
   if wants_outputs or self.given.verify then
     job.capture = {}
@@ -80,7 +80,7 @@ function Examiner:trial(station, worker, task, wants_outputs)
   local answer, failure = self.crew:call(worker, "trial", job)
   local outputs = answer and job.capture and { arrays = {}, slot_at = answer.slot_at }
   for slot, offset in ipairs(job.capture or {}) do
-    if outputs then outputs.arrays[slot] = Bed.fetch(store.descriptor, job.slots[slot], offset) end
+    if outputs then outputs.arrays[slot] = Memory.fetch(store.descriptor, job.slots[slot], offset) end
     store:discard(offset, job.slots[slot].size)
   end
   return failure or outputs and self.given.verify and self:verify(task, outputs), outputs
@@ -90,7 +90,7 @@ end
 ---@param task lucl.sweep.Task
 ---@param failure lucl.sweep.Failure
 ---@return lucl.Row
-function Examiner:failed(task, failure)
+function Evaluator:failed(task, failure)
   if failure.status == "mistake" then
     errors.raise("%s%s", next(task.point) and ("at %s: "):format(results.label(task.point)) or "", failure.message)
   end
@@ -104,7 +104,7 @@ end
 ---@param station lucl.sweep.Station
 ---@param worker lucl.sweep.Worker
 ---@return boolean
-function Examiner.deserves_retry(failure, station, worker)
+function Evaluator.deserves_retry(failure, station, worker)
   if worker.in_place then return false end
   return failure.doubtful or failure.status == "crash" and station.on_host and worker.used or false
 end
@@ -116,7 +116,7 @@ end
 ---@return lucl.Row row
 ---@return lucl.sweep.Outputs? outputs
 ---@return boolean? final The sweep cannot go on
-function Examiner:examine(station, task, built, request)
+function Evaluator:examine(station, task, built, request)
   local failure, outputs, measurement = built.failure, nil, nil
   for attempt = 1, failure and 0 or 2 do
     local worker = station:engage(task, built.worker, attempt > 1)
@@ -124,7 +124,7 @@ function Examiner:examine(station, task, built, request)
     if not (failure or task.untimed) then
       measurement, failure = self.crew:time(worker, station.on_host, "time", request)
     end
-    local again = failure and Examiner.deserves_retry(failure, station, worker)
+    local again = failure and Evaluator.deserves_retry(failure, station, worker)
     worker.busy, worker.used = false, true
     if not again then break end
   end
@@ -134,4 +134,4 @@ function Examiner:examine(station, task, built, request)
   return row, outputs, failure and failure.final
 end
 
-return Examiner
+return Evaluator

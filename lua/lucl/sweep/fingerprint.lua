@@ -1,14 +1,10 @@
--- Digests of what a row's result depends on: plain values, arrays, and the user's functions.
+-- Digests of what a row's result depends on: arrays, and the user's functions.
 local core = require "lucl.core"
-local wire = require "lucl.serialize"
+local serialize = require "lucl.serialize"
 
 local fingerprint = {}
 
----@param value any Plain data
----@return string
-function fingerprint.value(value)
-  return (core.digest(wire.encode(value)))
-end
+fingerprint.value = serialize.digest
 
 local WHOLE_LIMIT = 4 << 20 -- bytes
 
@@ -39,12 +35,15 @@ local SET_UPVALUE = 10
 local function code_of(action)
   local ok, dump = pcall(string.dump, action, true)
   if not ok then return "C", {}, {} end
-  local at, from, parts, strings, assigned = CHUNK_HEADER + 1, CHUNK_HEADER + 1, {}, {}, {}
+  local parts, strings, assigned = {}, {}, {}
+  local at = CHUNK_HEADER + 1
+  local from = at
   local function size()
     local value = 0
     repeat
       local byte = dump:byte(at)
-      value, at = value << 7 | byte & 127, at + 1
+      value = value << 7 | byte & 127
+      at = at + 1
     until byte > 127
     return value
   end
@@ -126,7 +125,7 @@ end
 ---@param action function|table Or a table that holds such functions
 ---@return string
 function fingerprint.closure(action)
-  return fingerprint.value(outline(action, 0))
+  return serialize.digest(outline(action, 0))
 end
 
 return fingerprint

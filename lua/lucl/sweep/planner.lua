@@ -1,14 +1,15 @@
 -- Calls the user's functions for a point, and makes of their answers a task: plain data that a worker can carry out,
 -- and a digest of all that its result depends on.
-local Cargo = require "lucl.sweep.arguments"
+local Arguments = require "lucl.sweep.arguments"
 local copy = require "lucl.tables"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local fingerprint = require "lucl.sweep.fingerprint"
 local flags = require "lucl.program.flags"
 local options = require "lucl.options"
+local serialize = require "lucl.serialize"
 local source = require "lucl.program.source"
-local visibility = require "lucl.program.used_defines"
+local used_defines = require "lucl.program.used_defines"
 
 ---@class lucl.sweep.Build
 ---@field key string
@@ -17,7 +18,7 @@ local visibility = require "lucl.program.used_defines"
 ---@field defines table<string, lucl.Value> Those that the text can see
 ---@field options (string|string[])?
 
----@class lucl.sweep.Job What a worker needs to launch a configuration
+---@class lucl.sweep.Job What a worker needs to launch a configuration. Journal keys are digests of its fields
 ---@field build lucl.sweep.Build?
 ---@field steps {kernel: string?, range: any, args: lucl.sweep.Argument[]}[]
 ---@field slots lucl.sweep.Data[]
@@ -85,20 +86,22 @@ function Planner:resolve(text, settings)
   -- A define can change what is included only where it holds a file's name.
   local names = {}
   for name, value in pairs(settings.defines) do
-    names[name] = type(value) == "string" and value:find '["<]' and value or nil
+    if type(value) == "string" and value:find '["<]' then names[name] = value end
   end
-  local key = fingerprint.value { text, settings.options, names }
+  local key = serialize.digest { text, settings.options, names }
   if not self.sources[key] then
     if self.source_count == SOURCE_LIMIT then
-      self.sources, self.source_count = {}, 0
+      self.sources = {}
+      self.source_count = 0
     end
     local resolved = source.resolve(text, settings) --[[@as table]]
     local preamble = flags.read(nil, settings.options).preamble
-    resolved.words = visibility.words(preamble .. resolved.body)
+    resolved.words = used_defines.words(preamble .. resolved.body)
     -- Where a file lies does not change what it compiles to.
-    resolved.digest = fingerprint.value((resolved.body:gsub('#line %d+ "[^\n]*', "")))
-    resolved.options = fingerprint.value { preamble, resolved.flags }
-    self.sources[key], self.source_count = resolved, self.source_count + 1
+    resolved.digest = serialize.digest((resolved.body:gsub('#line %d+ "[^\n]*', "")))
+    resolved.options = serialize.digest { preamble, resolved.flags }
+    self.sources[key] = resolved
+    self.source_count = self.source_count + 1
   end
   return self.sources[key]
 end
@@ -111,15 +114,15 @@ function Planner:build(point)
   local given = self.definition.given
   local text = self.text or definition.value(given, "source", point)
   if not text then return nil end
-  local defines = Cargo.plain(definition.value(given, "defines", point) or {}, "defines")
+  local defines = Arguments.plain(definition.value(given, "defines", point) or {}, "defines")
   for _, name in ipairs(self.definition.params) do
     if defines[name] == nil then defines[name] = point[name] end
   end
-  local words = Cargo.plain(definition.value(given, "options", point), "options")
+  local words = Arguments.plain(definition.value(given, "options", point), "options")
   local resolved =
     self:resolve(text, { file = given.file, include = given.include, defines = defines, options = words })
-  defines = visibility.seen(resolved.words, defines)
-  local key = fingerprint.value { resolved.digest, resolved.options, defines }
+  defines = used_defines.seen(resolved.words, defines)
+  local key = serialize.digest { resolved.digest, resolved.options, defines }
   return { key = key, text = resolved.body, file = given.file, defines = defines, options = words }, resolved
 end
 
@@ -146,19 +149,20 @@ function Planner:plan()
   for key, value in pairs(self.definition.given) do
     if not INCIDENTAL[key] then parts[key] = value end
   end
-  return fingerprint.value { fingerprint.closure(parts), (self:describe_source() or {}).digest }
+  return serialize.digest { fingerprint.closure(parts), (self:describe_source() or {}).digest }
 end
 
 ---@private
 ---@param point lucl.Point
----@param cargo lucl.sweep.Cargo
+---@param arguments lucl.sweep.Arguments
 ---@return table[]
-function Planner:steps(point, cargo)
+function Planner:steps(point, arguments)
   local given = self.definition.given
-  local pipeline, steps = definition.value(given, "pipeline", point), {}
+  local pipeline = definition.value(given, "pipeline", point)
   if pipeline and #pipeline == 0 then
     errors.raise "a pipeline is a list of steps, each { kernel =, range =, args = }"
   end
+  local steps = {}
   for i, step in ipairs(pipeline or { given }) do
     if pipeline then
       errors.expect(step, "table", ("step %d of the pipeline"):format(i))
@@ -170,8 +174,8 @@ function Planner:steps(point, cargo)
     end
     steps[i] = {
       kernel = definition.value(step, "kernel", point),
-      range = Cargo.plain(definition.value(step, "range", point), "a range"),
-      args = cargo:arguments(definition.value(step, "args", point)),
+      range = Arguments.plain(definition.value(step, "range", point), "a range"),
+      args = arguments:list(definition.value(step, "args", point) or {}),
     }
   end
   return steps
@@ -181,15 +185,18 @@ end
 ---@param point lucl.Point
 ---@return lucl.sweep.Task
 function Planner:make_task(point)
-  local given, cargo = self.definition.given, Cargo.new(self.digest)
-  local job = { steps = self:steps(point, cargo), slots = cargo.slots }
-  job.expect = given.expect and cargo:expectations(definition.value(given, "expect", point))
-  job.rtol, job.atol, job.reset = given.rtol, given.atol, given.reset or nil
-  job.cache, job.mode = given.cache or "hot", given.mode or "single"
+  local given = self.definition.given
+  local arguments = Arguments.new(self.digest)
+  local job = { steps = self:steps(point, arguments), slots = arguments.slots }
+  job.expect = given.expect and arguments:expectations(definition.value(given, "expect", point))
+  job.rtol, job.atol = given.rtol, given.atol
+  job.reset = given.reset or nil
+  job.cache = given.cache or "hot"
+  job.mode = given.mode or "single"
   local build = self:build(point)
-  local digest = fingerprint.value { point, job, build and build.key, self.functions }
+  local digest = serialize.digest { point, job, build and build.key, self.functions }
   job.build = build
-  return { point = point, job = job, arrays = cargo.arrays, digest = digest }
+  return { point = point, job = job, arrays = arguments.arrays, digest = digest }
 end
 
 ---@param point lucl.Point
@@ -201,7 +208,7 @@ end
 ---@param array lucl.Array
 ---@return lucl.sweep.Data
 function Planner:describe(array)
-  return Cargo.new(self.digest):data(array)
+  return Arguments.new(self.digest):data(array)
 end
 
 return Planner

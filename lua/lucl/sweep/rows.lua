@@ -1,16 +1,16 @@
 -- A sweep's rows as they come in: scored, kept in the journal, and in the end made into results.
 local copy = require "lucl.tables"
+local core = require "lucl.core"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local journal = require "lucl.results.journal"
 local results = require "lucl.results"
-local uv = require "luv"
-local wire = require "lucl.serialize"
+local serialize = require "lucl.serialize"
 
 -- What follows from the rest of a row, or belongs to one run only.
 local UNRECORDED = { "bandwidth", "throughput", "score", "resumed" }
 
----@class lucl.sweep.Ledger
+---@class lucl.sweep.Rows
 ---@field rows lucl.Row[]
 ---@field notes string[] Those that came up after the start
 ---@field on_row fun(row: lucl.Row)
@@ -20,21 +20,33 @@ local UNRECORDED = { "bandwidth", "throughput", "score", "resumed" }
 ---@field private revisions table[]
 ---@field private began number
 ---@field private earlier number Seconds that the reused rows took
-local Ledger = {}
-Ledger.__index = Ledger
+local Rows = {}
+Rows.__index = Rows
 
 ---@param sweep lucl.sweep.Definition
 ---@param recorder lucl.sweep.Recorder
----@return lucl.sweep.Ledger
-function Ledger.new(sweep, recorder)
+---@return lucl.sweep.Rows
+function Rows.new(sweep, recorder)
   local self = { definition = sweep, recorder = recorder, rows = {}, notes = {}, revisions = {}, earlier = 0 }
-  self.began, self.on_row = uv.hrtime() / 1e9, function() end
-  return setmetatable(self, Ledger)
+  self.began = core.now()
+  self.on_row = function() end
+  return setmetatable(self, Rows)
 end
 
 ---@return number seconds
-function Ledger:elapsed()
-  return self.earlier + uv.hrtime() / 1e9 - self.began
+function Rows:elapsed()
+  return self.earlier + core.now() - self.began
+end
+
+---@return integer
+function Rows:count()
+  return #self.rows
+end
+
+---Tells the reader of the results something that came up after the start.
+---@param note string
+function Rows:note(note)
+  table.insert(self.notes, note)
 end
 
 ---@private
@@ -42,24 +54,27 @@ end
 ---@param row lucl.Row
 ---@param median number
 ---@return lucl.Value?
-function Ledger:metric(name, row, median)
+function Rows:metric(name, row, median)
   local view = copy(row)
-  view.median, view.metrics = median, nil
+  view.median = median
+  view.metrics = nil
   results.score(view, { name = "median", goal = "minimize" })
   local value = definition.call("the metric " .. name, self.definition.given.metrics[name], row.params, view)
   local kind = type(value)
-  if kind == "number" then return value - value == 0 and value or nil end
-  if kind == "string" or kind == "boolean" or kind == "nil" then return value end
+  if kind == "number" and value - value ~= 0 then return nil end -- not finite
+  if kind == "number" or kind == "string" or kind == "boolean" or kind == "nil" then return value end
   errors.raise("the metric %s must return a number, a string or a boolean, got %s", name, errors.show(value))
 end
 
 ---@private
 ---@param row lucl.Row
-function Ledger:derive(row)
-  local sweep, objective = self.definition, self.definition.objective
+function Rows:derive(row)
+  local sweep = self.definition
+  local objective = sweep.objective
   row.bytes = definition.value(sweep.given, "bytes", row.params)
   row.flops = definition.value(sweep.given, "flops", row.params)
-  row.metrics, row.score_ci = sweep.metrics[1] and {}, nil
+  row.metrics = sweep.metrics[1] and {}
+  row.score_ci = nil
   for _, name in ipairs(sweep.metrics) do
     row.metrics[name] = self:metric(name, row, row.median)
   end
@@ -77,7 +92,7 @@ end
 
 ---Works out all that follows from a row's time: its rates, metrics and score.
 ---@param row lucl.Row
-function Ledger:score(row)
+function Rows:score(row)
   if row.status == "ok" then definition.at(row.params, self.derive, self, row) end
 end
 
@@ -95,7 +110,7 @@ end
 
 ---Takes over a row from the journal. Its time stands, and what the sweep table derives from it is made again.
 ---@param row lucl.Row
-function Ledger:reuse(row)
+function Rows:reuse(row)
   local before, revision = {}, {}
   for _, field in ipairs(journal.REVISABLE) do
     before[field] = row[field]
@@ -105,26 +120,27 @@ function Ledger:reuse(row)
   for _, field in ipairs(journal.REVISABLE) do
     revision[field] = record[field]
   end
-  if wire.encode(before) ~= wire.encode(revision) then
+  if serialize.encode(before) ~= serialize.encode(revision) then
     revision.key = row.key
     table.insert(self.revisions, revision)
   end
-  row.resumed, self.earlier = true, math.max(self.earlier, row.elapsed or 0)
+  row.resumed = true
+  self.earlier = math.max(self.earlier, row.elapsed or 0)
   table.insert(self.rows, row)
 end
 
 ---Opens the run in the journal, once the reused rows are known.
 ---@param header table
-function Ledger:begin(header)
+function Rows:begin(header)
   self.header = header
-  local record, places = copy(header), {}
+  local positions = {}
   for position, key in ipairs(self.recorder.contents.order) do
-    places[key] = position
+    positions[key] = position
   end
   table.sort(self.rows, function(a, b)
-    return places[a.key] < places[b.key]
+    return positions[a.key] < positions[b.key]
   end)
-  record.reused = {}
+  local record = copy(header, { reused = {} })
   for i, row in ipairs(self.rows) do
     record.reused[i] = row.key
   end
@@ -137,12 +153,12 @@ end
 ---Call before a configuration is launched.
 ---@param key string
 ---@param point lucl.Point
-function Ledger:start(key, point)
+function Rows:start(key, point)
   self.recorder:write("start", { key = key, params = next(point) and point })
 end
 
 ---@param row lucl.Row
-function Ledger:add(row)
+function Rows:add(row)
   row.elapsed = self:elapsed()
   self:score(row)
   self.recorder:write("row", record_of(row, self.definition))
@@ -153,17 +169,19 @@ end
 ---Turns a row that had passed into a failure.
 ---@param row lucl.Row
 ---@param failure lucl.Row
-function Ledger:overrule(row, failure)
+function Rows:overrule(row, failure)
   local kept = { key = row.key, params = row.params, device = row.device, elapsed = row.elapsed }
   for field in pairs(row) do
     row[field] = kept[field]
   end
-  row.status, row.message, row.limits = failure.status, failure.message, failure.limits
+  row.status = failure.status
+  row.message = failure.message
+  row.limits = failure.limits
   self.recorder:write("row", record_of(row, self.definition))
 end
 
 ---@param rows lucl.Row[] With their second measurements
-function Ledger:record_finals(rows)
+function Rows:record_finals(rows)
   local records = {}
   for i, row in ipairs(rows) do
     local record = record_of(row, self.definition)
@@ -176,13 +194,13 @@ function Ledger:record_finals(rows)
 end
 
 ---@param stopped string
-function Ledger:finish(stopped)
+function Rows:finish(stopped)
   self.recorder:write("end", { stopped = stopped, elapsed = self:elapsed(), notes = self.notes[1] and self.notes })
 end
 
 ---@param stopped string
 ---@return lucl.Results
-function Ledger:results(stopped)
+function Rows:results(stopped)
   local fields = { rows = self.rows, stopped = stopped, elapsed = self:elapsed() }
   for _, field in ipairs(journal.FIELDS) do
     fields[field] = self.header[field]
@@ -191,4 +209,4 @@ function Ledger:results(stopped)
   return results.new(fields)
 end
 
-return Ledger
+return Rows

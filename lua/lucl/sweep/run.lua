@@ -1,11 +1,11 @@
 -- One run of a sweep, from its definition to its results.
 local Contest = require "lucl.sweep.group"
 local Crew = require "lucl.pool"
-local Ledger = require "lucl.sweep.rows"
 local Loop = require "lucl.pool.loop"
 local Planner = require "lucl.sweep.planner"
 local Progress = require "lucl.sweep.progress"
 local Recorder = require "lucl.results.journal_writer"
+local Rows = require "lucl.sweep.rows"
 local Station = require "lucl.pool.device_queue"
 local Team = require "lucl.sweep.scheduler"
 local errors = require "lucl.errors"
@@ -14,7 +14,7 @@ local results = require "lucl.results"
 local roster = require "lucl.sweep.devices"
 local text = require "lucl.text"
 
----@class lucl.sweep.Manner
+---@class lucl.sweep.RunOptions
 ---@field terminate boolean? SIGTERM stops the sweep as Ctrl-C does
 ---@field finals_only {kinds: lucl.sweep.Kind[], fields: table}? Search no further in a journal that holds these results
 
@@ -27,9 +27,9 @@ local function index_rows(contents, axes)
   for _, key in ipairs(contents.order) do
     local row, device = contents.rows[key], contents.devices[key]
     kinds[device] = kinds[device] or results.kind_of(device)
-    local place = kinds[device] .. results.identity(row.params, axes)
-    lists[place] = lists[place] or {}
-    table.insert(lists[place], row)
+    local group = kinds[device] .. results.identity(row.params, axes)
+    lists[group] = lists[group] or {}
+    table.insert(lists[group], row)
   end
   return lists
 end
@@ -56,12 +56,12 @@ end
 ---@return string?
 local function name_of(given)
   local kernel, source = given.kernel, given.source
-  if given.name or type(kernel) == "string" then
-    return given.name or kernel --[[@as string]]
-  end
+  if given.name then return given.name end
+  if type(kernel) == "string" then return kernel end
   if given.file then return given.file:match "[^/]*$" end
+  if type(source) ~= "string" then return nil end
   local names = {}
-  for name in (type(source) == "string" and source or ""):gmatch "kernel%s+void%s+([%w_]+)" do
+  for name in source:gmatch "kernel%s+void%s+([%w_]+)" do
     names[#names + 1] = name
   end
   return names[1] and table.concat(names, "+", 1, math.min(#names, 3))
@@ -108,11 +108,10 @@ local function announcement(header, kinds, total, resumed)
     names[i] = (#kind.devices > 1 and #kind.devices .. " × " or "") .. kind.facts.name
   end
   local whole = header.size * #kinds
-  return ("Sweeping %s%s%s configuration%s on %s%s"):format(
+  return ("Sweeping %s%s%s on %s%s"):format(
     header.name and header.name .. ": " or "",
     total < whole and text.count(total) .. " of " or "",
-    text.count(math.max(whole, total)),
-    math.max(whole, total) == 1 and "" or "s",
+    text.plural(math.max(whole, total), "configuration"),
     table.concat(names, " and "),
     resumed > 0 and (" (%s from the journal)"):format(text.count(resumed)) or ""
   )
@@ -123,11 +122,11 @@ end
 ---@param kinds lucl.sweep.Kind[]
 ---@param contests lucl.sweep.Contest[][]
 ---@param progress lucl.sweep.Progress
----@param manner lucl.sweep.Manner
+---@param run_options lucl.sweep.RunOptions
 ---@return string stopped
-local function play(setting, kinds, contests, progress, manner)
+local function run_groups(setting, kinds, contests, progress, run_options)
   local sweep, given = setting.definition, setting.definition.given
-  local loop <close> = Loop.new(manner.terminate)
+  local loop <close> = Loop.new(run_options.terminate)
   local crew <close> = Crew.new(loop, given)
   local deadline, devices = Loop.now() + ((given.budget or {}).seconds or math.huge), 0
   local stopped, bodies = "complete", {}
@@ -144,7 +143,7 @@ local function play(setting, kinds, contests, progress, manner)
       for i, contest in ipairs(contests[device]) do
         progress:watch(contest)
         local share = (deadline - Loop.now()) / (#contests[device] - i + 1)
-        if not manner.finals_only and not team:search(contest, Loop.now() + share) then
+        if not run_options.finals_only and not team:search(contest, Loop.now() + share) then
           stopped = "seconds"
         elseif stopped == "complete" and #contest.rows < #contest.search.space then
           stopped = "count"
@@ -166,30 +165,30 @@ local function play(setting, kinds, contests, progress, manner)
 end
 
 ---@param sweep lucl.sweep.Definition
----@param manner lucl.sweep.Manner
+---@param run_options lucl.sweep.RunOptions
 ---@return lucl.Results? results None only where `finals_only` found no row to be current
-return function(sweep, manner)
-  local planner, merged = Planner.new(sweep), manner.finals_only
+return function(sweep, run_options)
+  local planner, merged = Planner.new(sweep), run_options.finals_only
   local kinds = merged and merged.kinds or roster.choose(sweep.given)
   local recorder <close> = Recorder.open(sweep.given.journal)
-  local ledger = Ledger.new(sweep, recorder)
+  local ledger = Rows.new(sweep, recorder)
   local setting = { definition = sweep, planner = planner, ledger = ledger, contents = recorder.contents }
   local header = header_of(setting, kinds)
   local contests, total = open_contests(setting, kinds)
   header.strategy = contests[1][1].search.name
   if merged then
-    if #ledger.rows == 0 then return nil end
-    total, header.strategy, header.seed = #ledger.rows, merged.fields.strategy, merged.fields.seed
+    if ledger:count() == 0 then return nil end
+    total, header.strategy, header.seed = ledger:count(), merged.fields.strategy, merged.fields.seed
     header.notes = merged.fields.notes
   end
   ledger:begin(header)
 
-  local progress <close> = Progress.new(sweep, total, #ledger.rows)
-  progress:say(merged and "Measuring the finalists again" or announcement(header, kinds, total, #ledger.rows))
+  local progress <close> = Progress.new(sweep, total, ledger:count())
+  progress:say(merged and "Measuring the finalists again" or announcement(header, kinds, total, ledger:count()))
   function ledger.on_row(row)
     progress:count(row)
   end
-  local ok, stopped = pcall(play, setting, kinds, contests, progress, manner)
+  local ok, stopped = pcall(run_groups, setting, kinds, contests, progress, run_options)
   if not ok and not errors.is_interrupt(stopped) then
     -- Without this, the configuration in flight would be blamed for a death.
     pcall(ledger.finish, ledger, "error")

@@ -1,13 +1,13 @@
--- A worker's device memory. Each argument lies between two guard zones, and is put back as it was before every trial.
+-- A worker's device memory. Each argument lies between two guard zones, and is restored before every trial.
 local cl = require "lucl"
 local core = require "lucl.core"
-local fingerprint = require "lucl.sweep.fingerprint"
+local serialize = require "lucl.serialize"
 
 local GUARD = 16384 -- bytes on each side
 local HOST_SPARE = 256 << 20 -- bytes of arguments above which a device that shares the host's memory keeps no copies
 
----@class lucl.sweep.Place One argument's memory
----@field memory any The buffer or image that kernels get
+---@class lucl.worker.GuardedBuffer One argument's memory
+---@field argument any The buffer or image that kernels get
 ---@field data lucl.sweep.Data
 ---@field offset integer In the store
 ---@field whole lucl.Buffer? The guards and the data, as bytes
@@ -15,26 +15,26 @@ local HOST_SPARE = 256 << 20 -- bytes of arguments above which a device that sha
 ---@field pristine lucl.Buffer? A copy of `whole`, where there is room
 ---@field host lucl.Array? For reading back
 
----@class lucl.sweep.Bed
+---@class lucl.worker.Memory
 ---@field private queue lucl.Queue
 ---@field private store integer
----@field private places table<string, lucl.sweep.Place>
+---@field private buffers table<string, lucl.worker.GuardedBuffer>
 ---@field private arrays table<string, lucl.Array> Expected outputs
----@field private wanted table<string, true> The keys asked for since the last `tidy`
+---@field private wanted table<string, true> The keys asked for since the last `free_unused`
 ---@field private serial integer
-local Bed = {}
-Bed.__index = Bed
+local Memory = {}
+Memory.__index = Memory
 
 ---@param queue lucl.Queue
 ---@param store integer The descriptor of the arrays' store
----@return lucl.sweep.Bed
-function Bed.new(queue, store)
-  return setmetatable({ queue = queue, store = store, places = {}, arrays = {}, wanted = {}, serial = 0 }, Bed)
+---@return lucl.worker.Memory
+function Memory.new(queue, store)
+  return setmetatable({ queue = queue, store = store, buffers = {}, arrays = {}, wanted = {}, serial = 0 }, Memory)
 end
 
 ---@param data lucl.sweep.Data
 ---@return lucl.Array
-function Bed.blank(data)
+local function blank(data)
   local array = cl.array(core.type_from(data.type), data.count)
   core.data(array).shape = data.shape
   return array
@@ -44,20 +44,20 @@ end
 ---@param data lucl.sweep.Data
 ---@param offset integer
 ---@return lucl.Array
-function Bed.fetch(store, data, offset)
-  local array = Bed.blank(data)
+function Memory.fetch(store, data, offset)
+  local array = blank(data)
   core.store_read(store, offset, array)
   return array
 end
 
 ---@private
----@param place lucl.sweep.Place
-function Bed:upload(place)
-  local array <close> = Bed.fetch(self.store, place.data, place.offset)
-  for _, zone in ipairs(place.zones) do
-    self.queue:write(place.whole, zone.pattern, { first = zone.first })
+---@param buffer lucl.worker.GuardedBuffer
+function Memory:upload(buffer)
+  local array <close> = Memory.fetch(self.store, buffer.data, buffer.offset)
+  for _, zone in ipairs(buffer.zones) do
+    self.queue:write(buffer.whole, zone.pattern, { first = zone.first })
   end
-  self.queue:write(place.memory, array)
+  self.queue:write(buffer.argument, array)
 end
 
 ---Bytes that read as ordinary numbers of every type, so that arithmetic changes them as a store does. Each zone's
@@ -65,7 +65,7 @@ end
 ---@private
 ---@param size integer
 ---@return lucl.Array
-function Bed:pattern(size)
+function Memory:pattern(size)
   self.serial = self.serial + 1
   return cl.frombytes("uchar", cl.array("ushort", size // 2):random(self.serial, 0x3f81, 0x3ffe):bytes())
 end
@@ -73,48 +73,51 @@ end
 ---@private
 ---@param data lucl.sweep.Data
 ---@param offset integer
----@param roomy boolean
----@return lucl.sweep.Place
-function Bed:make(data, offset, roomy)
-  local queue, place = self.queue, { data = data, offset = offset, zones = {} }
+---@param keep_copy boolean
+---@return lucl.worker.GuardedBuffer
+function Memory:make(data, offset, keep_copy)
+  local queue = self.queue
+  local buffer = { data = data, offset = offset, zones = {} }
   local guard = math.max(GUARD, queue.device.mem_base_addr_align // 8)
   if data.image or data.size + 2 * guard > queue.device.max_mem_alloc_size then
-    local array <close> = Bed.fetch(self.store, data, offset)
-    place.memory = data.image and queue:image(array, data.image) or queue:buffer(array)
-    return place
+    local array <close> = Memory.fetch(self.store, data, offset)
+    buffer.argument = data.image and queue:image(array, data.image) or queue:buffer(array)
+    return buffer
   end
-  place.whole = queue:buffer("uchar", data.size + 2 * guard)
-  place.memory = place.whole:sub(guard + 1, data.size):view(core.type_from(data.type))
-  place.zones = { { first = 1 }, { first = guard + data.size + 1 } }
-  for _, zone in ipairs(place.zones) do
+  buffer.whole = queue:buffer("uchar", data.size + 2 * guard)
+  buffer.argument = buffer.whole:sub(guard + 1, data.size):view(core.type_from(data.type))
+  buffer.zones = { { first = 1 }, { first = guard + data.size + 1 } }
+  for _, zone in ipairs(buffer.zones) do
     zone.pattern = self:pattern(guard)
   end
-  if roomy then
-    self:upload(place)
-    place.pristine = queue:buffer("uchar", #place.whole)
-    queue:copy(place.pristine, place.whole)
+  if keep_copy then
+    self:upload(buffer)
+    buffer.pristine = queue:buffer("uchar", #buffer.whole)
+    queue:copy(buffer.pristine, buffer.whole)
   end
-  return place
+  return buffer
 end
 
 ---@param slots lucl.sweep.Data[]
 ---@return boolean
-function Bed:has_room_for_copies(slots)
-  local device, total = self.queue.device, 0
+function Memory:has_room_for_copies(slots)
+  local device = self.queue.device
+  local total = 0
   for _, data in ipairs(slots) do
     total = total + data.size
   end
-  return total <= math.min(device.global_mem_size // 4, device.type == "cpu" and HOST_SPARE or math.huge)
+  if device.type == "cpu" and total > HOST_SPARE then return false end
+  return total <= device.global_mem_size // 4
 end
 
 ---Frees whatever was not asked for since the last call.
-function Bed:tidy()
-  for key, place in pairs(self.places) do
+function Memory:free_unused()
+  for key, buffer in pairs(self.buffers) do
     if not self.wanted[key] then
-      for _, field in ipairs { "memory", "whole", "pristine", "host" } do
-        if place[field] then place[field]:release() end
+      for _, field in ipairs { "argument", "whole", "pristine", "host" } do
+        if buffer[field] then buffer[field]:release() end
       end
-      self.places[key] = nil
+      self.buffers[key] = nil
     end
   end
   for key in pairs(self.arrays) do
@@ -123,83 +126,87 @@ function Bed:tidy()
   self.wanted = {}
 end
 
-function Bed:clear()
+function Memory:clear()
   self.wanted = {}
-  self:tidy()
+  self:free_unused()
 end
 
----Gives each slot of each job its place, and frees all others. Jobs share the places of equal slots.
+---Gives each slot of each job its buffer, and frees all others. Jobs share the buffers of equal slots.
 ---@param jobs lucl.sweep.Job[]
----@return lucl.sweep.Place[][]
-function Bed:arrange(jobs)
-  local keys, places = {}, {}
+---@return lucl.worker.GuardedBuffer[][]
+function Memory:arrange(jobs)
+  local keys, buffers = {}, {}
   for i, job in ipairs(jobs) do
     local taken = {}
     keys[i] = {}
     for slot, data in ipairs(job.slots) do
-      local key = fingerprint.value(data)
+      local key = serialize.digest(data)
       taken[key] = (taken[key] or 0) + 1
       keys[i][slot] = key .. taken[key]
       self.wanted[keys[i][slot]] = true
     end
   end
-  self:tidy()
+  self:free_unused()
   for i, job in ipairs(jobs) do
-    places[i] = {}
+    buffers[i] = {}
     for slot, data in ipairs(job.slots) do
-      local key, offset = keys[i][slot], job.offsets[data.digest]
-      self.places[key] = self.places[key] or self:make(data, offset, self:has_room_for_copies(job.slots))
-      places[i][slot], self.places[key].offset = self.places[key], offset
+      local key = keys[i][slot]
+      local offset = job.offsets[data.digest]
+      self.buffers[key] = self.buffers[key] or self:make(data, offset, self:has_room_for_copies(job.slots))
+      self.buffers[key].offset = offset
+      buffers[i][slot] = self.buffers[key]
     end
   end
-  return places
+  return buffers
 end
 
----@param places lucl.sweep.Place[]
-function Bed:restore(places)
-  for _, place in ipairs(places) do
-    if place.pristine then
-      self.queue:copy(place.whole, place.pristine)
+---@param buffers lucl.worker.GuardedBuffer[]
+function Memory:restore(buffers)
+  for _, buffer in ipairs(buffers) do
+    if buffer.pristine then
+      self.queue:copy(buffer.whole, buffer.pristine)
     else
-      self:upload(place)
+      self:upload(buffer)
     end
   end
 end
 
----What the place holds now, in an array that the next call reuses.
----@param place lucl.sweep.Place
+---What the buffer holds now, in an array that the next call reuses.
+---@param buffer lucl.worker.GuardedBuffer
 ---@return lucl.Array
-function Bed:read(place)
-  place.host = place.host or Bed.blank(place.data)
-  return (self.queue:read(place.memory, { into = place.host }))
+function Memory:read(buffer)
+  buffer.host = buffer.host or blank(buffer.data)
+  return (self.queue:read(buffer.argument, { into = buffer.host }))
 end
 
 ---@param expectation lucl.sweep.Expectation
----@param place lucl.sweep.Place
+---@param buffer lucl.worker.GuardedBuffer
 ---@param offsets table<string, integer>
 ---@return lucl.Array
-function Bed:expected(expectation, place, offsets)
-  local data, element = expectation.data, core.type_from(place.data.type)
+function Memory:expected(expectation, buffer, offsets)
+  local data = expectation.data
+  local element = core.type_from(buffer.data.type)
   if not data then return cl.array(element, expectation.values) end
-  local key = fingerprint.value { data, expectation.convert and place.data.type }
+  local key = serialize.digest { data, expectation.convert and buffer.data.type }
   if not self.arrays[key] then
-    local array = Bed.fetch(self.store, data, expectation.offset or offsets[data.digest])
-    self.arrays[key] = expectation.convert and cl.array(element, array:totable()) or array
+    local array = Memory.fetch(self.store, data, expectation.offset or offsets[data.digest])
+    if expectation.convert then array = cl.array(element, array:totable()) end
+    self.arrays[key] = array
   end
   self.wanted[key] = true
   return self.arrays[key]
 end
 
----Looks at a place's guard zones.
----@param place lucl.sweep.Place
+---Looks at a buffer's guard zones.
+---@param buffer lucl.worker.GuardedBuffer
 ---@return integer? element The nearest one outside the data that was written, counted like a kernel's index
 ---@return boolean? beyond The writes reach a zone's far edge, and may have gone further
-function Bed:overrun(place)
-  local element_size = place.data.size // place.data.count
-  for side, zone in ipairs(place.zones) do
+function Memory:overrun(buffer)
+  local element_size = buffer.data.size // buffer.data.count
+  for side, zone in ipairs(buffer.zones) do
     local size = #zone.pattern
-    local found, wanted =
-      self.queue:read(place.whole, { first = zone.first, count = size }):bytes(), zone.pattern:bytes()
+    local found = self.queue:read(buffer.whole, { first = zone.first, count = size }):bytes()
+    local wanted = zone.pattern:bytes()
     if found ~= wanted then
       if side == 1 then
         found, wanted = found:reverse(), wanted:reverse()
@@ -209,22 +216,24 @@ function Bed:overrun(place)
         distance = distance + 1
       end
       distance = distance // element_size
-      return side == 1 and -1 - distance or place.data.count + distance, found:sub(-size // 4) ~= wanted:sub(-size // 4)
+      local beyond = found:sub(-size // 4) ~= wanted:sub(-size // 4)
+      if side == 1 then return -1 - distance, beyond end
+      return buffer.data.count + distance, beyond
     end
   end
 end
 
 ---Whether the copies that trials start from are still what they were. A write far outside a buffer can reach them.
----@param places lucl.sweep.Place[]
+---@param buffers lucl.worker.GuardedBuffer[]
 ---@return boolean
-function Bed:intact(places)
-  self:restore(places)
-  for _, place in ipairs(places) do
-    if place.pristine and (self:overrun(place) or core.digest(self:read(place)) ~= place.data.digest) then
+function Memory:intact(buffers)
+  self:restore(buffers)
+  for _, buffer in ipairs(buffers) do
+    if buffer.pristine and (self:overrun(buffer) or core.digest(self:read(buffer)) ~= buffer.data.digest) then
       return false
     end
   end
   return true
 end
 
-return Bed
+return Memory
