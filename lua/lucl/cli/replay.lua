@@ -44,7 +44,9 @@ local function compare(recording, runs, seeds)
         print "No configuration in the file worked."
         return 1
       end
-      sum, worst, hits = sum + fraction, math.min(worst, fraction), hits + (fraction == 1 and 1 or 0)
+      sum = sum + fraction
+      worst = math.min(worst, fraction)
+      if fraction == 1 then hits = hits + 1 end
     end
     local found = ("%d of %d"):format(hits, seeds)
     rows[#rows + 1] = { settings.strategy, ("%.3f"):format(sum / seeds), ("%.3f"):format(worst), found }

@@ -31,7 +31,7 @@ return function(context)
       if not current or results < RANDOM_START then return context.draw() end
       local open = {}
       for _, index in ipairs(space:neighbors(current)) do
-        open[#open + 1] = not context.taken[index] and index or nil
+        if not context.taken[index] then open[#open + 1] = index end
       end
       if #open == 0 then
         current, current_cost = nil, math.huge
@@ -42,7 +42,8 @@ return function(context)
       return index
     end,
     observe = function(index, cost)
-      latest[results % MEMORY + 1], results = cost, results + 1
+      latest[results % MEMORY + 1] = cost
+      results = results + 1
       if cost < current_cost or stepped[index] and cost < math.huge and accepts_worse(cost) then
         current, current_cost = index, cost
       end

@@ -30,7 +30,10 @@ end
 ---@return lucl.Strategy
 return function(context, body)
   local space, thread = context.space, coroutine.create(body)
-  local costs, wanted, handed, answered, idle = {}, {}, 0, 0, 0
+  local costs = {}
+  local wanted = {} -- the points of the latest request
+  local handed, answered = 0, 0 -- how many of those are proposed, and how many known
+  local idle = 0
 
   ---@type lucl.Evaluate
   local function evaluate(request)
@@ -47,8 +50,8 @@ return function(context, body)
     else
       indices[1] = resolve(space, request)
     end
-    wanted, answered = indices, 0
-    handed = 0
+    wanted = indices
+    handed, answered = 0, 0
     coroutine.yield(thread)
     local answers = {}
     for position, index in ipairs(indices) do

@@ -29,7 +29,8 @@ local function powers_of(values)
     flags[position] = whole & (whole - 1) == 0 and 1 or 0
     count = count + flags[position]
   end
-  return count > 0 and count < #values and flags or nil
+  if count == 0 or count == #values then return nil end
+  return flags
 end
 
 ---@param space lucl.Space
@@ -46,7 +47,9 @@ return function(space, powers)
         identities[position] = position
       end
       -- Values without an order are all as far apart as the two ends of a list of numbers.
-      for _, feature in ipairs { identities, places_of(values) or identities, powers and powers_of(values) or nil } do
+      local own = { identities, places_of(values) or identities }
+      if powers then own[3] = powers_of(values) end
+      for _, feature in ipairs(own) do
         feature.stride = space.strides[name]
         features[#features + 1] = feature
       end

@@ -1,6 +1,8 @@
 --- A steady-state genetic search. The population is the best points so far, and there are no generations to wait for:
 --- each proposal is a child of the population as it stands.
 
+local tables = require "lucl.tables"
+
 local POPULATION = 12
 local ATTEMPTS = 24 -- at a child that is valid and new
 
@@ -11,7 +13,7 @@ return function(context)
   local population = {} ---@type { cost: number, point: lucl.Point }[] best first
   local varying = {}
   for _, name in ipairs(space.names) do
-    varying[#varying + 1] = #space.values[name] > 1 and name or nil
+    if #space.values[name] > 1 then varying[#varying + 1] = name end
   end
 
   --- The better of two members drawn at random.
@@ -21,10 +23,8 @@ return function(context)
 
   --- Takes each value from either parent, and changes one of them on average.
   local function child()
-    local mother, father, point = parent(), parent(), {}
-    for name, value in pairs(mother) do
-      point[name] = value
-    end
+    local point = tables.copy(parent())
+    local father = parent()
     for _, name in ipairs(varying) do
       local values = space.values[name]
       if random(2) == 1 then point[name] = father[name] end
@@ -36,7 +36,8 @@ return function(context)
   return {
     adaptive = true,
     propose = function()
-      for _ = 1, #population == POPULATION and ATTEMPTS or 0 do
+      if #population < POPULATION then return context.draw() end
+      for _ = 1, ATTEMPTS do
         local index = child()
         if index and not context.taken[index] then return index end
       end

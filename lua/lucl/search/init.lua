@@ -135,10 +135,12 @@ function search.new(description)
   local given = description.strategy or "auto"
   local name, strategy
   if type(given) == "function" then
-    name, strategy = "function", require "lucl.search.custom"(context, given)
+    name = "function"
+    strategy = require "lucl.search.custom"(context, given)
   else
     local limited = total < #space or ((description.budget or {}).seconds or math.huge) < math.huge
-    name = given ~= "auto" and given or limited and "model" or "grid"
+    name = given
+    if name == "auto" then name = limited and "model" or "grid" end
     strategy = require("lucl.search." .. name)(context, description.tuning)
   end
   return setmetatable({
@@ -157,7 +159,9 @@ end
 ---@param self lucl.Search
 ---@param index integer
 local function take(self, index)
-  self.taken[index], self.pending[index], self.spent = true, true, self.spent + 1
+  self.taken[index] = true
+  self.pending[index] = true
+  self.spent = self.spent + 1
 end
 
 --- The next point to try.

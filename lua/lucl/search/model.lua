@@ -1,4 +1,5 @@
---- Bayesian optimisation: after a few random points, always the one from which a Gaussian process expects most.
+--- Bayesian optimisation: after a few random points, always the one with the highest expected improvement under
+--- a Gaussian process.
 ---
 --- The process models each result's rank, not its value. So one very slow point cannot flatten the rest, the small
 --- steps among the best points stay visible, and any objective will do, whatever its scale and sign.
@@ -50,7 +51,9 @@ function Search:include(indices, even_taken)
   local room = self.whole and #space or POOL
   for _, index in ipairs(indices) do
     if #pool < room and not self.pooled[index] and (even_taken or not taken[index]) then
-      pool[#pool + 1], codes[#codes + 1], self.pooled[index] = index, space.code(index), true
+      pool[#pool + 1] = index
+      codes[#codes + 1] = space.code(index)
+      self.pooled[index] = true
     end
   end
   self.model:include(codes)
@@ -62,8 +65,7 @@ end
 function Search:retained()
   local history, costs, finished, pending = self.history, self.costs, {}, {}
   for _, index in ipairs(history) do
-    finished[#finished + 1] = costs[index] and index
-    pending[#pending + 1] = not costs[index] and index or nil
+    table.insert(costs[index] and finished or pending, index)
   end
   table.sort(finished, function(a, b)
     if costs[a] ~= costs[b] then return costs[a] < costs[b] end
@@ -91,7 +93,9 @@ function Search:restart()
     }
   end
   self.model:clear()
-  self.rows, self.pool, self.pooled, self.stale = self:retained(), {}, {}, false
+  self.rows = self:retained()
+  self.pool, self.pooled = {}, {}
+  self.stale = false
   self:include(self.rows, true)
   for candidate in ipairs(self.rows) do
     self.model:add_row(candidate)
@@ -180,9 +184,11 @@ return function(context, tuning)
       return index
     end,
     observe = function(index, cost)
-      self.costs[index], self.results = cost, self.results + 1
+      self.costs[index] = cost
+      self.results = self.results + 1
       if not proposed[index] then
-        self.history[#self.history + 1], self.stale = index, true
+        self.history[#self.history + 1] = index
+        self.stale = true
       end
     end,
   }

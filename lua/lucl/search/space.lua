@@ -5,6 +5,7 @@
 
 local errors = require "lucl.errors"
 local generator = require "lucl.random"
+local tables = require "lucl.tables"
 local walk = require "lucl.search.space_walk"
 
 ---@class lucl.Space
@@ -35,15 +36,12 @@ end
 ---@param map table<string, any>
 ---@return string[]
 local function sorted_names(map)
-  local names = {}
   for name in pairs(map) do
     if type(name) ~= "string" then
       errors.raise("parameters go by name, as in { TILE = { 8, 16 } }, but one has the key %s", tostring(name))
     end
-    names[#names + 1] = name
   end
-  table.sort(names)
-  return names
+  return tables.sorted_keys(map)
 end
 
 ---@param point lucl.Point
@@ -85,7 +83,8 @@ local function checked_values(name, list)
     end
     if kind == "number" and value - value ~= 0 then errors.raise("value %d of %s is not finite", position, name) end
     if positions[value] then errors.raise("%s has the value %s twice", name, tostring(value)) end
-    values[position], positions[value] = value, position - 1
+    values[position] = value
+    positions[value] = position - 1
   end
   return values, positions
 end
@@ -107,7 +106,8 @@ local function product(params)
     if space.combinations > math.maxinteger // size then
       errors.raise "the space is too large: its values make 2^63 combinations or more; give fewer values"
     end
-    space.strides[name], space.combinations = space.combinations, space.combinations * size
+    space.strides[name] = space.combinations
+    space.combinations = space.combinations * size
   end
   space.count = space.combinations
   function space.code(index)
@@ -205,7 +205,8 @@ function Space.of_points(points, params)
   for _, point in ipairs(points) do
     local code = assert(encode(space, point), "a point lacks a parameter")
     if not seen[code] then
-      codes[#codes + 1], seen[code] = code, true
+      codes[#codes + 1] = code
+      seen[code] = true
     end
   end
   table.sort(codes)
@@ -273,7 +274,7 @@ function Space:neighbors(index)
     local stride, size = self.strides[name], #self.values[name]
     local position = code // stride % size
     for other = math.max(position - REACH, 0), math.min(position + REACH, size - 1) do
-      found[#found + 1] = other ~= position and self:find_code(code + (other - position) * stride) or nil
+      if other ~= position then found[#found + 1] = self:find_code(code + (other - position) * stride) end
     end
   end
   return found
@@ -291,10 +292,7 @@ function Space:shard(index, count)
   local function dealt(round)
     return round * count + ((generator.mix(round) >> 2) + index - 1) % count + 1
   end
-  local part = {}
-  for key, value in pairs(self) do
-    part[key] = value
-  end
+  local part = tables.copy(self)
   local rounds = self.count // count
   part.count = dealt(rounds) <= self.count and rounds + 1 or rounds
   function part.code(position)

@@ -7,6 +7,7 @@ local core = require "lucl.core"
 local errors = require "lucl.errors"
 local generator = require "lucl.random"
 local options = require "lucl.options"
+local tables = require "lucl.tables"
 
 local READ_ONLY = "the point is read-only"
 local PROBES = 512
@@ -37,17 +38,11 @@ end
 ---@param request lucl.WalkRequest
 ---@return lucl.Point
 local function new_point(request)
-  local point, known, hints = {}, {}, {}
-  for name, value in pairs(request.fixed) do
-    point[name] = value
-  end
+  local point = tables.copy(request.fixed)
   for _, name in ipairs(request.names) do
     point[name] = request.values[name][1]
   end
-  for name in pairs(point) do
-    known[#known + 1] = name
-  end
-  table.sort(known)
+  local known, hints = tables.sorted_keys(point), {}
   return setmetatable(point, {
     __newindex = refuse_write,
     __index = function(_, key)
@@ -84,7 +79,8 @@ local function probe(request, point)
   local reads, seen
   local watched = new_watched(point, function(_, name)
     if request.values[name] and not seen[name] then
-      reads[#reads + 1], seen[name] = name, true
+      reads[#reads + 1] = name
+      seen[name] = true
     end
     return point[name]
   end)
@@ -155,7 +151,8 @@ local function arrange(request, needs)
         cheapest, lowest = position, cost
       end
     end
-    turns[#turns + 1], placed[cheapest] = cheapest, true
+    turns[#turns + 1] = cheapest
+    placed[cheapest] = true
     place(needs[cheapest])
   end
   place(request.names)
@@ -219,10 +216,13 @@ return function(request)
   plan.max_points, plan.max_calls = request.max_points, request.max_calls
   for level, name in ipairs(names) do
     local values = request.values[name]
-    plan.values[level], plan.sizes[level], plan.strides[level] = values, #values, request.strides[name]
+    plan.values[level] = values
+    plan.sizes[level] = #values
+    plan.strides[level] = request.strides[name]
   end
   for turn, position in ipairs(turns) do
-    plan.tests[turn], plan.depths[turn] = request.tests[position], #names
+    plan.tests[turn] = request.tests[position]
+    plan.depths[turn] = #names
     for _, trial in ipairs(probes) do
       plan.depths[turn] = math.min(plan.depths[turn], depth_of(trial[position], levels))
       plan.guarded = plan.guarded or trial[position].wrote
