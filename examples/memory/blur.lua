@@ -2,7 +2,8 @@
 -- Usage: lucl examples/memory/blur.lua [FILE.bmp [SIZE]]
 local cl = require "lucl"
 
-local path, size = arg[1] or "blur.bmp", tonumber(arg[2]) or 384
+local path = arg[1] or "blur.bmp"
+local size = tonumber(arg[2]) or 384
 local radius = math.max(2, size // 48)
 
 local q = cl.queue()
@@ -31,7 +32,8 @@ local program = q:build [[
 local function new_image(width)
   return q:image { width = width, height = size, order = "bgra", channel = "unorm_int8" }
 end
-local card, across, blurred, picture = new_image(size), new_image(size), new_image(size), new_image(2 * size)
+local card, across, blurred = new_image(size), new_image(size), new_image(size)
+local picture = new_image(2 * size)
 local edges = q:sampler { addressing_mode = "clamp_to_edge" }
 local blur = program:kernel "blur"
 

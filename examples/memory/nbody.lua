@@ -2,7 +2,8 @@
 -- Usage: lucl examples/memory/nbody.lua [BODIES [STEPS]]
 local cl = require "lucl"
 
-local count, steps = tonumber(arg[1]) or 2048, tonumber(arg[2]) or 20
+local count = tonumber(arg[1]) or 2048
+local steps = tonumber(arg[2]) or 20
 
 local q = cl.queue()
 local program = q:build [[
@@ -21,7 +22,8 @@ local program = q:build [[
     self.position += self.velocity * rules.time_step;
     next[get_global_id(0)] = self;
   }]]
-local Body, advance = program:type "Body", program:kernel "advance"
+local Body = program:type "Body"
+local advance = program:kernel "advance"
 
 math.randomseed(1)
 local start = cl.array(Body, count)
@@ -30,17 +32,20 @@ for i = 1, count do
   start[i] = { position = position, velocity = { 0, 0, 0 }, mass = (0.5 + math.random()) / count }
 end
 
-local bodies, spare, last = q:buffer(start), q:buffer(Body, count), nil
+local bodies, spare = q:buffer(start), q:buffer(Body, count)
+local last
 for _ = 1, steps do
   last = q:run(advance, count, spare, bodies, { time_step = 0.005, softening = 0.05 })
   bodies, spare = spare, bodies
 end
 
 -- The bodies began at rest and pull on each other equally, so their momenta must still cancel.
-local net, gross = { 0, 0, 0 }, 0
+local net = { 0, 0, 0 }
+local gross = 0
 for _, body in ipairs(q:read(bodies):totable()) do
   for axis, speed in ipairs(body.velocity) do
-    net[axis], gross = net[axis] + body.mass * speed, gross + body.mass * math.abs(speed)
+    net[axis] = net[axis] + body.mass * speed
+    gross = gross + body.mass * math.abs(speed)
   end
 end
 local drift = math.sqrt(net[1] ^ 2 + net[2] ^ 2 + net[3] ^ 2) / gross

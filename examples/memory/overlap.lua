@@ -3,7 +3,8 @@
 -- Usage: lucl examples/memory/overlap.lua [TRACE.json [ELEMENTS_IN_A_CHUNK]]
 local cl = require "lucl"
 
-local path, length = arg[1] or "overlap.json", tonumber(arg[2]) or 1 << 22
+local path = arg[1] or "overlap.json"
+local length = tonumber(arg[2]) or 1 << 22
 local CHUNKS = 8
 
 local compute = cl.queue()
@@ -20,7 +21,8 @@ local churn = compute
 -- A GPU copies in the background only to and from pinned memory.
 local chunks = {}
 for i = 1, CHUNKS do
-  local input, output = compute:pinned("uint", length):random(i), compute:pinned("uint", length)
+  local input = compute:pinned("uint", length):random(i)
+  local output = compute:pinned("uint", length)
   chunks[i] = { input = input, output = output, buffer = compute:buffer("uint", length) }
 end
 
@@ -41,7 +43,8 @@ end
 
 -- Seconds of kernels, of transfers, of both at once, and from the first start to the last end.
 local function tally(timeline)
-  local kernels, transfers, both, first, last = 0, 0, 0, math.huge, -math.huge
+  local kernels, transfers, both = 0, 0, 0
+  local first, last = math.huge, -math.huge
   for _, a in ipairs(timeline.commands) do
     first, last = math.min(first, a.started), math.max(last, a.ended)
     if a.kind == "kernel" then
@@ -78,7 +81,8 @@ for _ = 1, 2 do
   rounds = math.ceil(rounds * trial.transfers / trial.kernels)
 end
 
-local serial, expected = measure(compute, rounds), {}
+local serial = measure(compute, rounds)
+local expected = {}
 for i, chunk in ipairs(chunks) do
   expected[i] = chunk.output:bytes()
   chunk.output:fill(0)

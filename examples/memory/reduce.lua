@@ -25,7 +25,9 @@ end
 local groups = math.min(count // (16 * group) + 1, 4096)
 
 local host = cl.array("float", count):random(1)
-local values, sums, total = q:buffer(host), q:buffer("float", groups), q:buffer("float", 1)
+local values = q:buffer(host)
+local sums = q:buffer("float", groups)
+local total = q:buffer("float", 1)
 
 local function sum(queue)
   queue:run(reduce, { groups * group, local_size = group }, sums, values, count, cl.scratch(group))

@@ -21,8 +21,9 @@ end
 function interpreter.greet()
   interpreter.prepare()
   local ok, queue = pcall(cl.queue)
-  if ok then rawset(_G, "q", queue) end
-  print(ok and ("lucl %s: cl is the module, and q is a queue on %s"):format(cl.version, queue.device.name) or queue)
+  if not ok then return print(queue) end
+  rawset(_G, "q", queue)
+  print(("lucl %s: cl is the module, and q is a queue on %s"):format(cl.version, queue.device.name))
 end
 
 ---Becomes the interpreter that runs this command, in its interactive mode.
@@ -40,12 +41,14 @@ end
 ---@return any
 local function with_traceback(failure)
   if errors.is_interrupt(failure) then return failure end
-  local lines, level = { tostring(failure) }, 2
+  local lines = { tostring(failure) }
+  local level = 2
   local frame = debug.getinfo(level, "Slf")
   while frame and frame.func ~= interpreter.script and #lines <= 20 do
     local place = ("%s:%d"):format(frame.short_src, frame.currentline)
-    local is_news = lines[1]:sub(1, #place + 1) ~= place .. ":" and not frame.source:find "/lucl/.*%.lua$"
-    if frame.currentline > 0 and is_news then lines[#lines + 1] = "  called from " .. place end
+    local in_message = lines[1]:sub(1, #place + 1) == place .. ":"
+    local in_lucl = frame.source:find "/lucl/.*%.lua$"
+    if frame.currentline > 0 and not (in_message or in_lucl) then lines[#lines + 1] = "  called from " .. place end
     level = level + 1
     frame = debug.getinfo(level, "Slf")
   end
