@@ -1,6 +1,7 @@
 -- Plain values as bytes, for the pipe between a sweep and its workers. Unlike JSON it carries binary strings and
 -- keeps every float, and equal values always give equal bytes, so the same encoding identifies a configuration.
 local core = require "lucl.core"
+local tables = require "lucl.tables"
 
 local serialize = {}
 
@@ -21,11 +22,7 @@ end
 local function put(value, parts)
   local kind = math.type(value) or type(value)
   if kind == "table" then
-    local keys = {}
-    for key in pairs(value) do
-      keys[#keys + 1] = key
-    end
-    table.sort(keys, before)
+    local keys = tables.sorted_keys(value, before)
     parts[#parts + 1] = string.pack("<c1I4", "t", #keys)
     for _, key in ipairs(keys) do
       put(key, parts)

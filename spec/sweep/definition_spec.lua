@@ -14,7 +14,7 @@ end
 
 describe("a mistake in a sweep table", function()
   it("is found before anything runs #driverless", function()
-    refuses({ parms = {} }, "parms", "did you mean 'params'", "mistakes_spec.lua")
+    refuses({ parms = {} }, "parms", "did you mean 'params'", "definition_spec.lua")
     refuses({ source = false }, "needs a file or a source")
     refuses({ file = "x.cl" }, "file or source, not both")
     refuses({ source = false, file = "absent.cl" }, "absent.cl")
@@ -30,6 +30,8 @@ describe("a mistake in a sweep table", function()
     refuses({ objective = "throughput" }, "needs flops")
     refuses({ metrics = { m = print }, objective = "m" }, "say which way is better")
     refuses({ cache = "warm" }, '"hot" or "cold"')
+    refuses({ cache = "cold", mode = "batch" }, 'needs mode = "single"')
+    refuses({ precision = 5 }, "precision must be a fraction", "got 5")
     refuses({ shard = "3/2" }, "a shard is I/N")
     support.fails(function()
       cl.sweep { run = print }

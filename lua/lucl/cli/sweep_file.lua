@@ -1,6 +1,6 @@
 -- Sweep files: Lua files that return a sweep table.
-local copy = require "lucl.tables"
 local errors = require "lucl.errors"
+local tables = require "lucl.tables"
 local uv = require "luv"
 
 local sweep_file = {}
@@ -29,7 +29,7 @@ function sweep_file.load(path)
       errors.show(given)
     )
   end
-  local sweep = copy(given)
+  local sweep = tables.copy(given)
   local folder = path:match "^.*/" or ""
   sweep.file = locate(sweep.file, folder)
   sweep.include = locate(sweep.include, folder)

@@ -1,8 +1,8 @@
 -- What `lucl sweep` and `lucl merge` share: the flags that change a sweep file's table, and showing the results.
-local copy = require "lucl.tables"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
 local sweep_file = require "lucl.cli.sweep_file"
+local tables = require "lucl.tables"
 
 local sweep_flags = {}
 
@@ -74,7 +74,7 @@ local function narrow(sweep, setting)
   for _, key in ipairs { "params", "axes" } do
     for known, old in pairs(type(sweep[key]) == "table" and sweep[key] or {}) do
       if known == name then
-        sweep[key] = copy(sweep[key], { [name] = parse_values(list, old) })
+        sweep[key] = tables.copy(sweep[key], { [name] = parse_values(list, old) })
         return
       end
       names[#names + 1] = tostring(known)

@@ -1,12 +1,12 @@
 -- Checks a sweep table, and fills in its defaults.
 local Space = require "lucl.search.space"
-local copy = require "lucl.tables"
-local core = require "lucl.core"
+local bench_job = require "lucl.measure.job"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
 local results = require "lucl.results"
 local search = require "lucl.search"
 local shard = require "lucl.results.shard"
+local tables = require "lucl.tables"
 
 ---@class lucl.Step One launch of a pipeline
 ---@field kernel string|(fun(p: lucl.Point): string)?
@@ -67,9 +67,14 @@ local shard = require "lucl.results.shard"
 ---@field problems {axes: lucl.Point, space: table}[] One for each axis point that has a valid configuration
 ---@field size integer
 
--- The types that each key takes; "positive" and "amount" are finite numbers above and from zero.
+-- The finals aim for a quarter of the precision, which the bench takes only below 1.
+local PRECISION = options.number("a fraction, such as 0.01", function(n)
+  return n > 0 and n < 4
+end)
+
+---@type table<string, lucl.Rule>
 -- stylua: ignore
-local KEYS = {
+local RULES = {
   name = "string", file = "string", source = "string function", include = "string table",
   defines = "table function", options = "string table function",
   kernel = "string function", range = "number table function", args = "table function",
@@ -78,12 +83,11 @@ local KEYS = {
   expect = "table function", verify = "function", baseline = "table", outputs = "table",
   rtol = "amount", atol = "amount", bytes = "amount function", flops = "amount function",
   metrics = "table", objective = "string table", strategy = "string function", budget = "table", seed = "number",
-  cache = "string", mode = "string", precision = "positive", reset = "boolean",
+  cache = bench_job.OPTION_RULES.cache, mode = bench_job.OPTION_RULES.mode, precision = PRECISION, reset = "boolean",
   timeout = "positive", build_timeout = "positive", journal = "string", shard = "string",
   isolate = "boolean", workers = "count", device = "string number device", devices = "table", quiet = "boolean",
 }
-local WORDS = { amount = "number from 0", positive = "positive number", count = "whole number from 1" }
-local CHOICES = { cache = { "hot", "cold" }, mode = { "single", "batch" } }
+local STEP_RULES = { kernel = RULES.kernel, range = RULES.range, args = RULES.args }
 local DEFAULTS = { precision = 0.01, timeout = 10, build_timeout = 120, isolate = true, seed = 1 }
 -- stylua: ignore
 local RIVALS = {
@@ -100,36 +104,18 @@ local definition = {}
 ---@param what string
 ---@return string[]
 local function names_of(set, what)
-  local names = {}
   for name in pairs(set or {}) do
     if type(name) ~= "string" then errors.raise("%s must be keyed by name, got the key %s", what, errors.show(name)) end
-    names[#names + 1] = name
   end
-  table.sort(names)
-  return names
+  return tables.sorted_keys(set or {})
 end
 
----Raises unless the value suits this key of a sweep table.
----@param key string
----@param value any
----@param computed boolean? It is what the key's function returned
-function definition.check_value(key, value, computed)
-  local kind, wanted = core.class_of(value) or type(value), {}
-  local finite = kind == "number" and value < math.huge
-  local is = {
-    [kind] = true,
-    amount = finite and value >= 0,
-    positive = finite and value > 0,
-    count = finite and value >= 1 and value % 1 == 0,
-  }
-  for word in KEYS[key]:gmatch "%S+" do
-    if not (computed and word == "function") then
-      if is[word] then return end
-      wanted[#wanted + 1] = "a " .. (WORDS[word] or word)
-    end
-  end
-  local verb = computed and "return" or "be"
-  errors.raise("%s must %s %s, got %s", key, verb, table.concat(wanted, " or "), errors.show(value))
+---@param step any
+---@param position integer In the pipeline
+function definition.check_step(step, position)
+  errors.expect(step, "table", ("step %d of the pipeline"):format(position))
+  options.check(step, STEP_RULES, "a step of a pipeline", "%s")
+  if not step.range then errors.raise("step %d of the pipeline needs a range", position) end
 end
 
 ---@param given lucl.Sweep
@@ -137,11 +123,7 @@ local function check_together(given)
   for _, pair in ipairs(RIVALS) do
     if given[pair[1]] and given[pair[2]] then errors.raise("a sweep takes %s or %s, not both", pair[1], pair[2]) end
   end
-  for key, choices in pairs(CHOICES) do
-    if given[key] and given[key] ~= choices[1] and given[key] ~= choices[2] then
-      errors.raise('%s must be "%s" or "%s", got %s', key, choices[1], choices[2], errors.show(given[key]))
-    end
-  end
+  bench_job.check_combination(given --[[@as lucl.BenchOptions]], "cl.sweep")
   if given.run then
     if given.isolate then
       errors.raise "a function cannot be sent to a worker: run needs isolate = false (a pipeline needs no function)"
@@ -161,8 +143,8 @@ end
 ---@param metrics string[]
 ---@return lucl.Objective
 local function objective_of(given, metrics)
-  ---@type any, any
-  local name, goal = given.objective or "median", nil
+  local name = given.objective or "median" ---@type any
+  local goal
   if type(name) == "table" then
     local key, value = next(name)
     if not GOALS[key] or next(name, key) or type(value) ~= "string" then
@@ -181,6 +163,15 @@ local function objective_of(given, metrics)
   local needed = ({ bandwidth = "bytes", throughput = "flops" })[name]
   if needed and not given[needed] then errors.raise("the objective '%s' needs %s", name, needed) end
   return { name = name, goal = goal or BUILT_IN[name] }
+end
+
+---@param given lucl.Sweep
+---@return "expect"|"verify"|"baseline"|false
+local function verification_of(given)
+  if given.expect then return "expect" end
+  if given.verify then return "verify" end
+  if given.baseline then return "baseline" end
+  return false
 end
 
 ---@param self lucl.sweep.Definition
@@ -234,13 +225,12 @@ end
 ---@return lucl.sweep.Definition
 function definition.new(sweep)
   errors.expect(sweep, "table", "a sweep")
-  options.check(sweep, names_of(KEYS, ""), "cl.sweep")
-  local given = {}
-  for key in pairs(KEYS) do
-    if sweep[key] ~= nil then definition.check_value(key, sweep[key]) end
-    given[key] = sweep[key]
-    if given[key] == nil then given[key] = DEFAULTS[key] end
+  local given = tables.copy(DEFAULTS)
+  for key in pairs(RULES) do
+    if sweep[key] ~= nil then given[key] = sweep[key] end -- which may be inherited
   end
+  options.check(sweep, tables.sorted_keys(RULES), "cl.sweep")
+  options.check(given, RULES, "cl.sweep", "%s")
   check_together(given)
   local part = given.shard and shard.parse(given.shard)
   if part and given.journal then given.journal = shard.path(given.journal, part.index, part.count) end
@@ -253,7 +243,7 @@ function definition.new(sweep)
     axes = names_of(given.axes, "axes"),
     metrics = metrics,
     objective = objective_of(given, metrics),
-    verified = given.expect and "expect" or given.verify and "verify" or given.baseline and "baseline" or false,
+    verified = verification_of(given),
     shard = part,
     values = {},
     problems = {},
@@ -284,9 +274,10 @@ end
 ---@return any
 ---@return any
 function definition.call(what, action, point, ...)
-  local ok, first, second = pcall(action, copy(point), ...)
+  local ok, first, second = pcall(action, tables.copy(point), ...)
   if ok then return first, second end
-  error(errors.is_interrupt(first) and first or ("%s failed: %s"):format(what, tostring(first)), 0)
+  if errors.is_interrupt(first) then error(first, 0) end
+  error(("%s failed: %s"):format(what, tostring(first)), 0)
 end
 
 ---The value of a key that is a value or a function of the point.
@@ -298,7 +289,10 @@ function definition.value(holder, key, point)
   local value = holder[key]
   if type(value) ~= "function" then return value end
   value = definition.call(key, value, point)
-  if value ~= nil or not (key == "options" or key == "defines") then definition.check_value(key, value, true) end
+  if value == nil and (key == "options" or key == "defines") then return nil end
+  local rule = RULES[key] --[[@as string]]
+  local wanted = options.mismatch(value, (rule:gsub(" function", "")))
+  if wanted then errors.raise("%s must return %s, got %s", key, wanted, errors.show(value)) end
   return value
 end
 

@@ -1,9 +1,9 @@
 -- Takes one task through a worker: the trial, the user's own verdict, and the timing.
 local Memory = require "lucl.worker.memory"
-local copy = require "lucl.tables"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local results = require "lucl.results"
+local tables = require "lucl.tables"
 
 ---@class lucl.sweep.Outputs
 ---@field arrays lucl.Array[] By slot
@@ -40,7 +40,7 @@ function Evaluator:job(station, task)
   local job, built, run = task.job, station:lookup(task.job), self.given.run
   job.binary, job.capture = built and built.binary, nil
   job.run = run and function(queue, ...)
-    run(queue, copy(task.point), ...)
+    run(queue, tables.copy(task.point), ...)
   end
   return job
 end

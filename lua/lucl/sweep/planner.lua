@@ -1,14 +1,13 @@
 -- Calls the user's functions for a point, and makes of their answers a task: plain data that a worker can carry out,
 -- and a digest of all that its result depends on.
 local Arguments = require "lucl.sweep.arguments"
-local copy = require "lucl.tables"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local fingerprint = require "lucl.sweep.fingerprint"
 local flags = require "lucl.program.flags"
-local options = require "lucl.options"
 local serialize = require "lucl.serialize"
 local source = require "lucl.program.source"
+local tables = require "lucl.tables"
 local used_defines = require "lucl.program.used_defines"
 
 ---@class lucl.sweep.Build
@@ -121,7 +120,7 @@ function Planner:build(point)
   local words = Arguments.plain(definition.value(given, "options", point), "options")
   local resolved =
     self:resolve(text, { file = given.file, include = given.include, defines = defines, options = words })
-  defines = used_defines.seen(resolved.words, defines)
+  defines = used_defines.select(resolved.words, defines)
   local key = serialize.digest { resolved.digest, resolved.options, defines }
   return { key = key, text = resolved.body, file = given.file, defines = defines, options = words }, resolved
 end
@@ -130,7 +129,7 @@ end
 ---@return table?
 function Planner:describe_source()
   local problem = self.definition.problems[1]
-  local point = copy(problem.axes, problem.space:point(1))
+  local point = tables.copy(problem.axes, problem.space:point(1))
   local build, resolved = definition.at(point, self.build, self, point)
   if not build then return nil end
   local headers = {}
@@ -164,14 +163,7 @@ function Planner:steps(point, arguments)
   end
   local steps = {}
   for i, step in ipairs(pipeline or { given }) do
-    if pipeline then
-      errors.expect(step, "table", ("step %d of the pipeline"):format(i))
-      options.check(step, { "kernel", "range", "args" }, "a step of a pipeline")
-      if not step.range then errors.raise("step %d of the pipeline needs a range", i) end
-      for key, value in pairs(step) do
-        definition.check_value(key, value)
-      end
-    end
+    if pipeline then definition.check_step(step, i) end
     steps[i] = {
       kernel = definition.value(step, "kernel", point),
       range = Arguments.plain(definition.value(step, "range", point), "a range"),

@@ -1,11 +1,11 @@
 -- A sweep's rows as they come in: scored, kept in the journal, and in the end made into results.
-local copy = require "lucl.tables"
 local core = require "lucl.core"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local journal = require "lucl.results.journal"
 local results = require "lucl.results"
 local serialize = require "lucl.serialize"
+local tables = require "lucl.tables"
 
 -- What follows from the rest of a row, or belongs to one run only.
 local UNRECORDED = { "bandwidth", "throughput", "score", "resumed" }
@@ -55,7 +55,7 @@ end
 ---@param median number
 ---@return lucl.Value?
 function Rows:metric(name, row, median)
-  local view = copy(row)
+  local view = tables.copy(row)
   view.median = median
   view.metrics = nil
   results.score(view, { name = "median", goal = "minimize" })
@@ -100,7 +100,7 @@ end
 ---@param sweep lucl.sweep.Definition
 ---@return table
 local function record_of(row, sweep)
-  local record = copy(row)
+  local record = tables.copy(row)
   for _, field in ipairs(UNRECORDED) do
     record[field] = nil
   end
@@ -140,7 +140,7 @@ function Rows:begin(header)
   table.sort(self.rows, function(a, b)
     return positions[a.key] < positions[b.key]
   end)
-  local record = copy(header, { reused = {} })
+  local record = tables.copy(header, { reused = {} })
   for i, row in ipairs(self.rows) do
     record.reused[i] = row.key
   end

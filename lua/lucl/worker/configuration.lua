@@ -1,9 +1,9 @@
 -- One configuration inside a worker: its kernels bound to their memory, its trial run, and the checks after that.
 local cl = require "lucl"
-local copy = require "lucl.tables"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local options = require "lucl.options"
+local tables = require "lucl.tables"
 local used_defines = require "lucl.program.used_defines"
 local uv = require "luv"
 
@@ -149,7 +149,7 @@ end
 function Configuration:stage()
   local gate = cl.user_event(self.queue.context)
   local given = self.job.steps[1].range
-  local range = copy(type(given) == "table" and given or { given }, { after = { gate } })
+  local range = tables.copy(type(given) == "table" and given or { given }, { after = { gate } })
   local event = self.queue:run(self.kernels[1], range, table.unpack(self.arguments[1]))
   local pipe = uv.pipe()
   core.hold_launch(event, pipe.read)
