@@ -1,6 +1,7 @@
 -- Checking tables of options: their keys, and their values against a table of rules.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local tables = require "lucl.tables"
 
 local options = {}
 
@@ -29,10 +30,7 @@ end
 ---@param choices string[] at least two
 ---@return lucl.Test
 function options.one_of(choices)
-  local allowed = {}
-  for _, choice in ipairs(choices) do
-    allowed[choice] = true
-  end
+  local allowed = tables.set(choices)
   return {
     words = ('"%s" or "%s"'):format(table.concat(choices, '", "', 1, #choices - 1), choices[#choices]),
     accepts = function(value)
@@ -107,11 +105,7 @@ function options.check(given, rules, what, label)
     core.check_options(given, rules, what)
     return given or {}
   end
-  local keys = {}
-  for key in pairs(rules) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys)
+  local keys = tables.sorted_keys(rules)
   core.check_options(given, keys, what)
   given = given or {}
   for _, key in ipairs(keys) do
@@ -129,11 +123,7 @@ end
 ---@param names string[]
 ---@return string?
 function options.nearest(word, names)
-  local set = {}
-  for _, name in ipairs(names) do
-    set[name] = true
-  end
-  return core.nearest(word, set)
+  return core.nearest(word, tables.set(names))
 end
 
 ---" (did you mean 'x'?)", or "" where no name is near.

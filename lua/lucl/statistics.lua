@@ -39,7 +39,9 @@ end
 local function select_rank(list, rank)
   local left, right = 1, #list
   while left < right do
-    local pivot, i, j = list[rank], left, right
+    local pivot = list[rank]
+    local i = left
+    local j = right
     repeat
       while list[i] < pivot do
         i = i + 1
@@ -123,7 +125,8 @@ end
 ---@param level lucl.Confidence
 ---@return number median, lucl.Interval
 local function estimate(samples, level)
-  local n, work = #samples, slice(samples)
+  local n = #samples
+  local work = slice(samples)
   local median = middle(work)
   if n == 1 then return median, { median, median } end
   if level.t[n - 1] then return median, { few_samples_interval(samples, median, level.t[n - 1]) } end
@@ -151,7 +154,9 @@ end
 ---@param samples number[] at least one, in the order taken
 ---@return lucl.Summary
 function statistics.summary(samples)
-  local least, most, sum = math.huge, -math.huge, 0
+  local least = math.huge
+  local most = -math.huge
+  local sum = 0
   for i = 1, #samples do
     local sample = samples[i]
     if sample < least then least = sample end

@@ -1,7 +1,7 @@
-local job = require "lucl.measure.job"
 local measure = require "spec.measure.support"
 local roofline = require "lucl.measure.roofline"
 local statistics = require "lucl.statistics"
+local stopping = require "lucl.measure.stopping"
 local warnings = require "lucl.measure.warnings"
 
 -- The warnings for 90 samples near a millisecond, after `change` has spoiled the readings.
@@ -128,10 +128,10 @@ describe("the roofline #driverless", function()
 
   it("names whichever limit is nearer, once the peak is measured", function()
     local limits = { bandwidth = 100, flops = 1000, measured = true }
-    assert.same({ 0.5, "memory" }, { roofline.place({ bandwidth = 50, throughput = 100 }, limits) })
-    assert.same({ 0.8, "arithmetic" }, { roofline.place({ bandwidth = 50, throughput = 800 }, limits) })
-    assert.is_nil(roofline.place({}, limits))
-    assert.is_nil(roofline.place({ bandwidth = 50 }, { bandwidth = 100, flops = 1000, measured = false }))
+    assert.same({ 0.5, "memory" }, { roofline.share({ bandwidth = 50, throughput = 100 }, limits) })
+    assert.same({ 0.8, "arithmetic" }, { roofline.share({ bandwidth = 50, throughput = 800 }, limits) })
+    assert.is_nil(roofline.share({}, limits))
+    assert.is_nil(roofline.share({ bandwidth = 50 }, { bandwidth = 100, flops = 1000, measured = false }))
   end)
 end)
 
@@ -154,7 +154,7 @@ describe("the stopping rule #driverless", function()
     local clock = stub(require "lucl.core", "now", function()
       return count
     end)
-    local stopped = job.sample_until_done(sampling, { seconds = 1000 }, { type = "gpu" }, 0)
+    local stopped = stopping.sample_until_done(sampling, { seconds = 1000 }, { type = "gpu" }, 0)
     clock:revert()
     assert.same({ "net", 121 }, { stopped, count })
   end)
@@ -180,7 +180,7 @@ describe("the stopping rule #driverless", function()
       local clock = stub(require "lucl.core", "now", function()
         return 0.002 * #samples
       end)
-      local stopped = job.sample_until_done(sampling, { seconds = 100 }, { type = "gpu" }, 0)
+      local stopped = stopping.sample_until_done(sampling, { seconds = 100 }, { type = "gpu" }, 0)
       clock:revert()
       assert.equal("precision", stopped)
       local _, ci = statistics.interval(samples)

@@ -11,7 +11,8 @@ return {
 
   run = function(options)
     local selector = options.device and (math.tointeger(tonumber(options.device)) or options.device)
-    local devices, peaks = options.all and cl.devices(selector) or {}, {}
+    local devices = options.all and cl.devices(selector) or {}
+    local peaks = {}
     if #devices == 0 then devices[1] = cl.device(selector) end
     for i, device in ipairs(devices) do
       peaks[i] = cl.queue(device):peak()

@@ -2,15 +2,18 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local job = require "lucl.measure.job"
+local observer = require "lucl.measure.observer"
 local result = require "lucl.measure.result"
 local sampler = require "lucl.measure.sampler"
 local statistics = require "lucl.statistics"
-local watch = require "lucl.measure.observer"
+local stopping = require "lucl.measure.stopping"
 
 local bench = {}
 
-local NEAR_FLOOR, QUICK = 10, 1e-4 -- times an empty kernel's reading; seconds on the host
-local SLICE, LEAST_SLICES = 20, 64
+local NEAR_FLOOR = 10 -- times an empty kernel's reading
+local QUICK = 1e-4 -- seconds on the host
+local SLICE = 20 -- samples in one turn of the job or of the empty kernel
+local LEAST_SLICES = 64
 
 ---@param sampled lucl.Sampler
 ---@return lucl.Sampling
@@ -43,10 +46,12 @@ end
 ---@param empty lucl.Sampler
 ---@return lucl.Sampling
 local function in_turn_with(sampled, empty)
-  local sampling, nets = alone(sampled), {}
+  local sampling = alone(sampled)
+  local nets = {}
   sampling.least = SLICE * LEAST_SLICES
   function sampling.take(count, seconds)
-    local wanted, deadline = #sampled.samples + count, core.now() + seconds
+    local wanted = #sampled.samples + count
+    local deadline = core.now() + seconds
     repeat
       local first = #sampled.samples + 1
       sampled:take(math.min(SLICE, wanted + 1 - first), deadline - core.now())
@@ -70,15 +75,19 @@ end
 function bench.bench(q, given, defaults)
   errors.expect(q, "queue", "bench: the value before ':'")
   local checked = job.check(given, job.check_options(defaults, "bench"), "bench")
-  return watch.as_one("bench " .. checked.name, function()
-    local began, sampled = core.now(), sampler.new(q, checked)
+  return observer.as_one("bench " .. checked.name, function()
+    local began = core.now()
+    local sampled = sampler.new(q, checked)
     local pairable = checked.kernel and checked.mode == "single" and checked.cache == "hot" and not checked.reset
-    local empty = pairable and sampled:emptied() or nil
-    if empty then empty:take(SLICE, 0.001) end
-    local warm_began = sampled:warm(job.warm_up_time(checked))
+    local empty ---@type lucl.Sampler?
+    if pairable then
+      empty = assert(sampled:emptied())
+      empty:take(SLICE, 0.001)
+    end
+    local warm_began = sampled:warm(stopping.warm_up_time(checked))
     if empty and not is_near_floor(sampled, empty) then empty = nil end
     local sampling = empty and in_turn_with(sampled, empty) or alone(sampled)
-    local stopped = job.sample_until_done(sampling, checked, q.device, warm_began)
+    local stopped = stopping.sample_until_done(sampling, checked, q.device, warm_began)
     return result.of(sampled, stopped, checked.precision, began, empty)
   end)
 end

@@ -2,11 +2,13 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local job = require "lucl.measure.job"
+local observer = require "lucl.measure.observer"
 local result = require "lucl.measure.result"
 local sampler = require "lucl.measure.sampler"
 local statistics = require "lucl.statistics"
+local stopping = require "lucl.measure.stopping"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
-local watch = require "lucl.measure.observer"
 
 local compare = {}
 
@@ -35,7 +37,8 @@ end
 ---@param comparison lucl.Comparison
 ---@return string
 local function describe(comparison)
-  local rows, notes = { { "job", "median", "", "net", "ratio", "99% interval", "verdict" } }, {}
+  local rows = { { "job", "median", "", "net", "ratio", "99% interval", "verdict" } }
+  local notes = {}
   for i, entry in ipairs(comparison) do
     local rates = result.rates_text(entry)
     if rates ~= "" then rows[1][8] = "rate over the median" end
@@ -69,10 +72,7 @@ local Comparison = { __name = "lucl.compare", __tostring = describe, __index = r
 ---@return lucl.Job[] jobs, lucl.BenchOptions settings
 local function check(given, more)
   errors.expect(given, "table", "compare: the list of jobs")
-  local settings, jobs, taken = {}, {}, {}
-  for key, value in pairs(job.check_options(more, "compare")) do
-    settings[key] = value
-  end
+  local settings = tables.copy(job.check_options(more, "compare"))
   local count = 0
   for key, value in pairs(given) do
     if math.type(key) == "integer" and key > 0 then
@@ -83,6 +83,8 @@ local function check(given, more)
   end
   if count < 2 then errors.raise("compare: expected a list of two jobs or more, got %d", count) end
   job.check_options(settings, "compare")
+  local jobs = {}
+  local taken = {}
   for i = 1, count do
     jobs[i] = job.check(given[i], settings, ("compare, job %d"):format(i))
     while taken[jobs[i].name] do
@@ -104,10 +106,12 @@ end
 ---@param settings lucl.BenchOptions
 ---@return lucl.Comparison
 local function run(q, jobs, settings)
-  local began, samplers, warming = core.now(), {}, 0
+  local began = core.now()
+  local samplers = {}
+  local warming = 0
   for i, each in ipairs(jobs) do
     samplers[i] = sampler.new(q, each)
-    local warm_began = samplers[i]:warm(job.warm_up_time(settings) / #jobs)
+    local warm_began = samplers[i]:warm(stopping.warm_up_time(settings) / #jobs)
     warming = warming + core.now() - warm_began
   end
   local baseline = samplers[1].samples
@@ -127,7 +131,7 @@ local function run(q, jobs, settings)
       return worst
     end,
   }
-  local stopped = job.sample_until_done(sampling, settings, q.device, core.now() - warming)
+  local stopped = stopping.sample_until_done(sampling, settings, q.device, core.now() - warming)
 
   local comparison = { kind = "compare", rounds = #baseline, stopped = stopped, fastest = 1 }
   for i, sampled in ipairs(samplers) do
@@ -137,7 +141,8 @@ local function run(q, jobs, settings)
     comparison[i] = entry
     if entry.ratio < comparison[comparison.fastest].ratio then comparison.fastest = i end
   end
-  comparison.device, comparison.elapsed = comparison[1].device, core.now() - began
+  comparison.device = comparison[1].device
+  comparison.elapsed = core.now() - began
   return setmetatable(comparison, Comparison)
 end
 
@@ -148,7 +153,7 @@ end
 function compare.compare(q, given, more)
   errors.expect(q, "queue", "compare: the value before ':'")
   local jobs, settings = check(given, more)
-  return watch.as_one("compare", function()
+  return observer.as_one("compare", function()
     return run(q, jobs, settings)
   end)
 end

@@ -1,7 +1,8 @@
--- Checking a job and its options, and the rule that says when sampling has gone on long enough.
-local core = require "lucl.core"
+-- Checking a job and its options.
 local errors = require "lucl.errors"
 local options = require "lucl.options"
+local stopping = require "lucl.measure.stopping"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local job = {}
@@ -24,12 +25,8 @@ local job = {}
 ---@field bytes? number
 ---@field flops? number
 
-job.PRECISION = 0.01
-local SECONDS, MOST_SAMPLES, LARGEST_BATCH = 2, 1000000, 10000
+local LARGEST_BATCH = 10000
 local MOST_ARGUMENTS = 65000
-local LEAST_SAMPLES = 27 -- three for each block of the interval
--- A shorter look misses the slow spells of a machine, and a CPU has more of them.
-local LEAST_SECONDS = { cpu = 0.1, other = 0.03 }
 
 ---@param most integer
 ---@return lucl.Rule
@@ -47,12 +44,12 @@ job.OPTION_RULES = {
   precision = options.number("a fraction between 0 and 1, such as 0.01", function(n)
     return n > 0 and n < 1
   end),
-  samples = count_up_to(MOST_SAMPLES),
+  samples = count_up_to(stopping.MOST_SAMPLES),
   seconds = "limit",
 }
 
 ---@type table<string, lucl.Rule>
-local JOB_RULES = {
+local JOB_RULES = tables.copy(job.OPTION_RULES, {
   kernel = "kernel",
   range = "any",
   args = "table",
@@ -61,10 +58,7 @@ local JOB_RULES = {
   name = "string",
   bytes = "amount",
   flops = "amount",
-}
-for key, rule in pairs(job.OPTION_RULES) do
-  JOB_RULES[key] = rule
-end
+})
 
 ---@param given any
 ---@param what string
@@ -124,49 +118,6 @@ function job.check(given, defaults, what)
   checked.batch = checked.batch and math.tointeger(checked.batch)
   checked.name = checked.name or (checked.kernel and checked.kernel.name or "run")
   return checked
-end
-
----@param settings lucl.BenchOptions
----@return number seconds
-function job.warm_up_time(settings)
-  return math.min(settings.seconds or SECONDS, 10 * SECONDS) / 4
-end
-
----@alias lucl.Stopped "precision"|"net"|"time"|"samples"
-
----What the stopping rule drives.
----@class lucl.Sampling
----@field take fun(count: integer, seconds: number): integer takes more samples, and returns how many there are
----@field uncertainty fun(): number
----@field net_uncertainty? fun(): number the same, without what the overhead adds
----@field least? integer samples before any precision is claimed
-
----Samples in growing steps. `samples` alone asks for just that many; otherwise the first limit reached ends it.
----@param sampling lucl.Sampling
----@param settings lucl.BenchOptions
----@param device lucl.Device
----@param began number when the time allowed began
----@return lucl.Stopped
-function job.sample_until_done(sampling, settings, device, began)
-  local most = settings.samples or MOST_SAMPLES
-  local precision = settings.precision or not settings.samples and job.PRECISION
-  local deadline = began + (settings.seconds or settings.samples and math.huge or SECONDS)
-  local now, count, precise_looks = core.now(), 0, 0
-  local earliest = now + math.min(LEAST_SECONDS[device.type] or LEAST_SECONDS.other, (deadline - now) / 2)
-  while true do
-    local step = precision and math.max(LEAST_SAMPLES, count // 2) or most
-    count = sampling.take(math.min(step, most - count), deadline - core.now())
-    now = core.now()
-    -- Stopping at the first narrow interval would pick out those that are narrow by luck.
-    local precise = precision and count >= LEAST_SAMPLES and sampling.uncertainty() <= precision
-    precise_looks = precise and precise_looks + 1 or 0
-    if precision and now >= earliest and count >= (sampling.least or 0) then
-      if precise_looks >= 2 then return "precision" end
-      if sampling.net_uncertainty and sampling.net_uncertainty() <= precision then return "net" end
-    end
-    if count >= most then return "samples" end
-    if now >= deadline and count >= 2 then return "time" end -- one sample has no interval
-  end
 end
 
 return job

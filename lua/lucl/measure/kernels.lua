@@ -1,8 +1,10 @@
 -- The kernels that a bench runs beside the user's: one that does nothing, one that evicts the cache, and one that
 -- keeps the device busy. The last two are launches, as `table.pack(kernel, range, arguments...)`.
+local cache = require "lucl.program.cache"
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 
-local instruments = {}
+local kernels = {}
 
 local MiB = 1 << 20
 
@@ -18,39 +20,25 @@ local SOURCES = {
     }]],
 }
 
----What has been made for each queue.
----@type table<lucl.Queue, table<string, any>>
-local made = setmetatable({}, { __mode = "k" })
+---@type table<lucl.Queue, {evictor: table?}> whose values are weak too
+local evictors = setmetatable({}, { __mode = "k" })
 
----@param q lucl.Queue
----@return table<string, any>
-local function kept(q)
-  made[q] = made[q] or { weak = setmetatable({}, { __mode = "v" }) }
-  return made[q]
-end
+---@type table<lucl.Queue, {cell: lucl.Buffer, steps_a_second: number}>
+local blockers = setmetatable({}, { __mode = "k" })
 
 ---@param q lucl.Queue
 ---@param name string
 ---@return lucl.Kernel
 local function kernel(q, name)
-  local own = kept(q)
-  own[name] = own[name] or q:build(SOURCES[name]):kernel(name)
-  return own[name]
-end
-
----Oclgrind has no cache to evict, and takes minutes over what a real device does in a millisecond.
----@param device lucl.Device
----@return boolean
-function instruments.is_simulated(device)
-  return device.platform.name == "Oclgrind"
+  return cache.kernel(q, SOURCES[name], name)
 end
 
 ---A size that no cache of the device holds. NVIDIA reports 4 MB for a cache of 50 MB, so the reported size can only
 ---raise the estimate, which follows the size of the memory: devices with more of it have larger caches.
 ---@param device lucl.Device
 ---@return integer bytes a multiple of 64 KiB
-function instruments.beyond_cache(device)
-  if instruments.is_simulated(device) then return 1 << 16 end
+function kernels.beyond_cache(device)
+  if drivers.is_simulated(device) then return 1 << 16 end
   local guess = math.min(math.max(device.global_mem_size // 128, 128 * MiB), 1024 * MiB)
   local bytes = math.max(guess, 4 * (device.global_mem_cache_size or 0))
   return math.min(bytes, device.max_mem_alloc_size, device.global_mem_size // 8) >> 16 << 16
@@ -58,21 +46,21 @@ end
 
 ---@param q lucl.Queue
 ---@return lucl.Job
-function instruments.empty(q)
+function kernels.empty(q)
   return { kernel = kernel(q, "lucl_empty"), range = 1, args = { 0 } }
 end
 
 ---Its buffer is shared by the jobs that are cold at one time, and is collected after them.
 ---@param q lucl.Queue
 ---@return table launch
-function instruments.evictor(q)
-  local weak = kept(q).weak
-  local launch = weak.evictor
+function kernels.evictor(q)
+  evictors[q] = evictors[q] or setmetatable({}, { __mode = "v" })
+  local launch = evictors[q].evictor
   if not launch then
-    local count = instruments.beyond_cache(q.device) // 16
+    local count = kernels.beyond_cache(q.device) // 16
     -- A kernel keeps its last arguments alive, so this one is not kept.
     launch = table.pack(kernel(q, "lucl_evict").program:kernel "lucl_evict", count, q:buffer("uint4", count))
-    weak.evictor = launch
+    evictors[q].evictor = launch
   end
   return launch
 end
@@ -80,17 +68,18 @@ end
 ---@param q lucl.Queue
 ---@param seconds number about how long it is to run
 ---@return table launch
-function instruments.blocker(q, seconds)
-  local own, trial_steps = kept(q), instruments.is_simulated(q.device) and 16 or 1 << 16
-  own.cell = own.cell or q:buffer("uint", 1)
-  if not own.steps_a_second then
+function kernels.blocker(q, seconds)
+  local busy = kernel(q, "lucl_busy")
+  if not blockers[q] then
+    local trial_steps = drivers.is_simulated(q.device) and 16 or 1 << 16
+    local cell = q:buffer("uint", 1)
     local log = {}
     q:finish()
-    core.sample(q, table.pack(kernel(q, "lucl_busy"), 1, own.cell, trial_steps), nil, log, 3, math.huge)
-    own.steps_a_second = trial_steps / math.min(table.unpack(log.walls))
+    core.sample(q, table.pack(busy, 1, cell, trial_steps), nil, log, 3, math.huge)
+    blockers[q] = { cell = cell, steps_a_second = trial_steps / math.min(table.unpack(log.walls)) }
   end
-  local steps = math.min(math.ceil(seconds * own.steps_a_second), 1 << 30)
-  return table.pack(kernel(q, "lucl_busy"), 1, own.cell, steps)
+  local steps = math.min(math.ceil(seconds * blockers[q].steps_a_second), 1 << 30)
+  return table.pack(busy, 1, blockers[q].cell, steps)
 end
 
-return instruments
+return kernels

@@ -1,25 +1,25 @@
 -- Seeing commands as they are enqueued, and adding up the time that they took.
 local core = require "lucl.core"
 
-local watch = {}
+local observer = {}
 
 ---Closing it puts the earlier observers back.
----@class lucl.Watch
+---@class lucl.Observer
 ---@field outer_command lucl.OnCommand?
 ---@field outer_wait lucl.OnWait?
-local Watch = {}
+local Observer = {}
 
-function Watch:__close()
+function Observer:__close()
   core.observe(self.outer_command, self.outer_wait)
 end
 
 ---With no functions, hides commands from whoever was watching.
 ---@param on_command lucl.OnCommand?
 ---@param on_wait lucl.OnWait?
----@return lucl.Watch
-function watch.start(on_command, on_wait)
-  -- Nothing may allocate once it observes: a finalizer could enqueue before the caller has the watch.
-  local self = setmetatable({ outer_command = nil, outer_wait = nil }, Watch)
+---@return lucl.Observer
+function observer.start(on_command, on_wait)
+  -- Nothing may allocate once it observes: a finalizer could enqueue before the caller has the observer.
+  local self = setmetatable({ outer_command = nil, outer_wait = nil }, Observer)
   self.outer_command, self.outer_wait = core.observe(on_command, on_wait)
   return self
 end
@@ -29,8 +29,8 @@ end
 ---@param name string
 ---@param action fun(): T
 ---@return T
-function watch.as_one(name, action)
-  local hidden <close> = watch.start()
+function observer.as_one(name, action)
+  local hidden <close> = observer.start()
   local began = core.now()
   local result = action()
   if hidden.outer_wait then hidden.outer_wait(name, began, core.now()) end
@@ -42,7 +42,7 @@ local ORDERING = { marker = true, barrier = true, user = true }
 ---Whether a command of this kind does work on the device, and does not only order others.
 ---@param kind string
 ---@return boolean
-function watch.does_work(kind)
+function observer.does_work(kind)
   return not ORDERING[kind]
 end
 
@@ -55,7 +55,7 @@ end
 
 ---@param spans {started: integer, ended: integer}[] sorted in place
 ---@return number seconds in which at least one of them ran
-function watch.busy_time(spans)
+function observer.busy_time(spans)
   -- Those of one queue come in order, and a sort would grow faster than their number.
   for i = 2, #spans do
     if starts_before(spans[i], spans[i - 1]) then
@@ -63,13 +63,15 @@ function watch.busy_time(spans)
       break
     end
   end
-  local total, reached = 0, math.mininteger
+  local total = 0
+  local reached = math.mininteger
   for _, span in ipairs(spans) do
     if span.ended > reached then
-      total, reached = total + span.ended - math.max(span.started, reached), span.ended
+      total = total + span.ended - math.max(span.started, reached)
+      reached = span.ended
     end
   end
   return total * 1e-9
 end
 
-return watch
+return observer

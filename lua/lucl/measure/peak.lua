@@ -1,13 +1,14 @@
 -- q:peak: the best rates that small kernels and transfers reach on a device.
 local cl = require "lucl"
+local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
-local instruments = require "lucl.measure.kernels"
+local kernels = require "lucl.measure.kernels"
+local observer = require "lucl.measure.observer"
 local options = require "lucl.options"
 local roofline = require "lucl.measure.roofline"
 local sampler = require "lucl.measure.sampler"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
-local watch = require "lucl.measure.observer"
 
 local peak = {}
 
@@ -29,7 +30,8 @@ local peak = {}
 
 local MiB = 1 << 20
 -- Each rate is tried in several passes, so that one slow spell of the machine does not spoil it.
-local PASSES, SECONDS = 6, 0.04
+local PASSES = 6
+local SECONDS = 0.04
 
 -- A work-item reads PIECES vectors that lie far apart, so that many loads are in flight. Its sum is stored only if it
 -- has a value that the data never gives.
@@ -54,7 +56,8 @@ local MEMORY = [[
   }]]
 
 -- Independent chains hide an FMA's latency, and long steps hide the loop.
-local CHAINS, UNROLLED = 12, 32
+local CHAINS = 12
+local UNROLLED = 32
 local ARITHMETIC = [[
   #ifdef cl_khr_fp64
   #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -73,38 +76,47 @@ local ARITHMETIC = [[
   }]]
 
 ---A job, and the bytes or operations in one run of it.
----@class lucl.Probe
+---@class lucl.Microbenchmark
 ---@field sampler lucl.Sampler
 ---@field amount number
 
----@alias lucl.Probes table<string, lucl.Probe>
+---@alias lucl.Microbenchmarks table<string, lucl.Microbenchmark>
 
 ---The shortest run. The host's clock stands in where the device's is at fault, and times transfers: a driver's staging
 ---of ordinary memory is not always inside the event.
----@param taken lucl.Sampler
+---@param sampled lucl.Sampler
 ---@return number seconds
-local function best_time(taken)
-  return statistics.quantile((taken.job.run or taken:timer_fault()) and taken.walls or taken.samples, 0)
+local function best_time(sampled)
+  if sampled.job.run or sampled:timer_fault() then return statistics.quantile(sampled.walls, 0) end
+  return statistics.quantile(sampled.samples, 0)
+end
+
+---@param n integer
+---@return integer power the largest that is not above n, and at least 1
+local function power_of_two(n)
+  return 1 << math.floor(math.log(math.max(n, 1), 2))
 end
 
 ---@param kernel lucl.Kernel
 ---@param count integer a multiple of 256
 ---@return table range
 local function range(kernel, count)
-  return { count, local_size = math.min(256, 1 << math.floor(math.log(kernel.work_group_size, 2))) }
+  return { count, local_size = math.min(256, power_of_two(kernel.work_group_size)) }
 end
 
 ---@param q lucl.Queue
----@param probes lucl.Probes
+---@param benchmarks lucl.Microbenchmarks
 ---@param keep fun(memory: any): any
-local function add_memory(q, probes, keep)
-  local device, width = q.device, q.device.type == "cpu" and 16 or 4
-  local bytes = math.min(2 * instruments.beyond_cache(device), device.max_mem_alloc_size)
-  local vector, count = "uint" .. width, bytes // (4 * width) // (256 * PIECES) * (256 * PIECES)
+local function add_memory(q, benchmarks, keep)
+  local device = q.device
+  local width = q.device.type == "cpu" and 16 or 4
+  local bytes = math.min(2 * kernels.beyond_cache(device), device.max_mem_alloc_size)
+  local vector = "uint" .. width
+  local count = bytes // (4 * width) // (256 * PIECES) * (256 * PIECES)
   local narrow = device.type == "cpu" and "uint" or vector -- Intel's compiler does best when left to vectorise.
   local program = q:build(MEMORY, { defines = { VECTOR = vector, NARROW = narrow, PIECES = PIECES } })
   local from, to = keep(q:buffer(vector, count)), keep(q:buffer(vector, count))
-  local function probe(name, amount, items, ...)
+  local function benchmark(name, amount, items, ...)
     local kernel = program:kernel(name)
     q:run(kernel, range(kernel, items), ...)
     return {
@@ -112,25 +124,25 @@ local function add_memory(q, probes, keep)
       sampler = sampler.new(q, { kernel = kernel, range = range(kernel, items), args = { ... } }),
     }
   end
-  probes.write = probe("scatter", from.size, count, from)
-  probes.copy = probe("copy", 2 * from.size, count, to, from)
+  benchmarks.write = benchmark("scatter", from.size, count, from)
+  benchmarks.copy = benchmark("copy", 2 * from.size, count, to, from)
   local narrow_to, narrow_from = keep(to:view(narrow)), keep(from:view(narrow))
-  probes.update = probe("update", 3 * from.size, #narrow_to, narrow_to, narrow_from)
-  probes.read = probe("gather", from.size, count // PIECES, to, from)
+  benchmarks.update = benchmark("update", 3 * from.size, #narrow_to, narrow_to, narrow_from)
+  benchmarks.read = benchmark("gather", from.size, count // PIECES, to, from)
 end
 
 ---@param q lucl.Queue
 ---@param scalar "float"|"double"
 ---@param keep fun(memory: any): any
----@return lucl.Probe
+---@return lucl.Microbenchmark
 local function arithmetic(q, scalar, keep)
   local device = q.device
-  local width = device.type == "cpu" and device["native_vector_width_" .. scalar] or 1
-  width = width > 1 and 1 << math.floor(math.log(math.min(width, 16), 2)) or 1
+  local width = 1
+  if device.type == "cpu" then width = power_of_two(math.min(device["native_vector_width_" .. scalar] or 1, 16)) end
   local vector = width > 1 and scalar .. width or scalar
   local kernel = q:build(ARITHMETIC, { defines = { SCALAR = scalar, VECTOR = vector, UNROLLED = UNROLLED } }):kernel()
   -- Enough groups that the last, partly filled wave of them hardly counts.
-  local count = device.max_compute_units * (instruments.is_simulated(device) and 256 or 16384)
+  local count = device.max_compute_units * (drivers.is_simulated(device) and 256 or 16384)
   local job =
     { kernel = kernel, range = range(kernel, count), args = { keep(q:buffer(vector, 16 + count)), 0.5, 1, 1 } }
   local trial = sampler.new(q, job)
@@ -141,27 +153,27 @@ local function arithmetic(q, scalar, keep)
 end
 
 ---@param q lucl.Queue
----@param probes lucl.Probes
+---@param benchmarks lucl.Microbenchmarks
 ---@param keep fun(memory: any): any
-local function add_transfers(q, probes, keep)
-  local count = math.min(instruments.beyond_cache(q.device), 256 * MiB)
+local function add_transfers(q, benchmarks, keep)
+  local count = math.min(kernels.beyond_cache(q.device), 256 * MiB)
   local buffer = keep(q:buffer("uchar", count))
-  local function probe(run)
+  local function benchmark(run)
     return { amount = count, sampler = sampler.new(q, { run = run }) }
   end
   for prefix, array in pairs { [""] = keep(cl.array("uchar", count)), pinned_ = keep(q:pinned("uchar", count)) } do
     array:fill(1)
-    probes[prefix .. "upload"] = probe(function()
+    benchmarks[prefix .. "upload"] = benchmark(function()
       q:write(buffer, array)
     end)
-    probes[prefix .. "download"] = probe(function()
+    benchmarks[prefix .. "download"] = benchmark(function()
       q:read(buffer, { into = array })
     end)
   end
 end
 
-local Held = {}
-function Held:__close()
+local ReleasedOnClose = {}
+function ReleasedOnClose:__close()
   for _, memory in ipairs(self) do
     memory:release()
   end
@@ -202,29 +214,30 @@ local function measure(user_queue)
   user_queue:finish()
   local device = user_queue.device
   local q <close> = cl.queue { device = device, context = user_queue.context }
-  local held <close> = setmetatable({}, Held)
+  local held <close> = setmetatable({}, ReleasedOnClose)
   local function keep(memory)
     held[#held + 1] = memory
     return memory
   end
-  local probes = { flops = arithmetic(q, "float", keep) }
-  if device:has "cl_khr_fp64" then probes.double_flops = arithmetic(q, "double", keep) end
-  add_memory(q, probes, keep)
-  add_transfers(q, probes, keep)
+  local benchmarks = { flops = arithmetic(q, "float", keep) }
+  if device:has "cl_khr_fp64" then benchmarks.double_flops = arithmetic(q, "double", keep) end
+  add_memory(q, benchmarks, keep)
+  add_transfers(q, benchmarks, keep)
 
   local found = { device = device.name } ---@type table<string, any>
-  local empty = sampler.new(q, instruments.empty(q))
-  for _ = 1, instruments.is_simulated(device) and 1 or PASSES do
-    for _, probe in pairs(probes) do
-      probe.sampler:take(1000, SECONDS)
+  local empty = sampler.new(q, kernels.empty(q))
+  for _ = 1, drivers.is_simulated(device) and 1 or PASSES do
+    for _, benchmark in pairs(benchmarks) do
+      benchmark.sampler:take(1000, SECONDS)
     end
     empty:take(200, SECONDS)
   end
-  for name, probe in pairs(probes) do
-    found[name] = probe.amount / best_time(probe.sampler)
+  for name, benchmark in pairs(benchmarks) do
+    found[name] = benchmark.amount / best_time(benchmark.sampler)
   end
   found.bandwidth = math.max(found.read, found.write, found.copy, found.update)
-  found.launch, found.overhead = statistics.median(empty.walls), statistics.median(empty.samples)
+  found.launch = statistics.median(empty.walls)
+  found.overhead = statistics.median(empty.samples)
   return setmetatable(found, Peak)
 end
 
@@ -234,10 +247,9 @@ end
 ---@return lucl.Peak
 function peak.peak(q, given)
   errors.expect(q, "queue", "peak: the value before ':'")
-  local refresh = options.check(given, { "refresh" }, "peak").refresh
-  if refresh ~= nil then errors.expect(refresh, "boolean", "peak: `refresh`") end
+  local refresh = options.check(given, { refresh = "boolean" }, "peak").refresh
   if refresh or not roofline.peaks[q.device] then
-    roofline.peaks[q.device] = watch.as_one("peak", function()
+    roofline.peaks[q.device] = observer.as_one("peak", function()
       return measure(q)
     end)
   end

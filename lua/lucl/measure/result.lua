@@ -1,9 +1,9 @@
 -- The result of a bench: plain fields made from a sampler, and how they print.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local job = require "lucl.measure.job"
 local roofline = require "lucl.measure.roofline"
 local statistics = require "lucl.statistics"
+local stopping = require "lucl.measure.stopping"
 local text = require "lucl.text"
 local warnings = require "lucl.measure.warnings"
 
@@ -33,7 +33,8 @@ local result = {}
 ---@field bound? "memory"|"arithmetic"
 ---@field warnings lucl.Warning[]
 
-local OVERHEAD_SAMPLES, OVERHEAD_SECONDS = 500, 0.015
+local OVERHEAD_SAMPLES = 500
+local OVERHEAD_SECONDS = 0.015
 local BARS = { [0] = " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" }
 
 ---@param kind "bench"|"compare"
@@ -51,7 +52,8 @@ end
 ---@return string
 local function histogram(samples)
   local counts, low, high = statistics.histogram(samples, math.min(#samples, 24))
-  local tallest, bars = math.max(table.unpack(counts)), {}
+  local tallest = math.max(table.unpack(counts))
+  local bars = {}
   for i, count in ipairs(counts) do
     bars[i] = BARS[math.ceil(8 * count / tallest)]
   end
@@ -70,8 +72,8 @@ end
 ---@return string rates empty where the job gave neither `bytes` nor `flops`
 function result.rates_text(bench)
   local rates = {}
-  rates[#rates + 1] = bench.bandwidth and text.rate(bench.bandwidth, "B/s")
-  rates[#rates + 1] = bench.throughput and text.rate(bench.throughput, "FLOP/s")
+  if bench.bandwidth then table.insert(rates, text.rate(bench.bandwidth, "B/s")) end
+  if bench.throughput then table.insert(rates, text.rate(bench.throughput, "FLOP/s")) end
   return table.concat(rates, ", ")
 end
 
@@ -87,7 +89,8 @@ end
 ---@param bench lucl.Bench
 ---@return string
 local function describe(bench)
-  local seconds, rows = text.seconds, {}
+  local seconds = text.seconds
+  local rows = {}
   local function row(label, format, ...)
     rows[#rows + 1] = { "  " .. label, format:format(...) }
   end
@@ -130,17 +133,25 @@ end
 ---@param empty? lucl.Sampler where the overhead was sampled in turn with the job
 ---@return lucl.Bench
 function result.of(sampled, stopped, precision, began, empty)
-  local given, device = sampled.job, sampled.queue.device
+  local given = sampled.job
+  local device = sampled.queue.device
   local bench = statistics.summary(sampled.samples) --[[@as lucl.Bench]]
-  bench.kind, bench.name, bench.kernel = "bench", given.name, given.kernel and given.kernel.name
+  bench.kind = "bench"
+  bench.name = given.name
+  bench.kernel = given.kernel and given.kernel.name
   bench.device = { name = device.name, platform = device.platform.name, driver = device.driver_version }
-  bench.cache, bench.mode, bench.batch = given.cache, given.mode, sampled.batch
-  bench.samples, bench.wall = sampled.samples, statistics.median(sampled.walls)
-  bench.stopped, bench.precision = stopped, precision or job.PRECISION
+  bench.cache = given.cache
+  bench.mode = given.mode
+  bench.batch = sampled.batch
+  bench.samples = sampled.samples
+  bench.wall = statistics.median(sampled.walls)
+  bench.stopped = stopped
+  bench.precision = precision or stopping.PRECISION
   local evidence = sampled:readings() --[[@as lucl.Evidence]]
   bench.overhead, evidence.latency = measure_overhead(empty or sampled:emptied())
   bench.net = math.max(bench.median - bench.overhead, 0)
-  bench.bytes, bench.flops = given.bytes, given.flops
+  bench.bytes = given.bytes
+  bench.flops = given.flops
   if bench.median > 0 then
     bench.bandwidth = given.bytes and given.bytes / bench.median
     bench.throughput = given.flops and given.flops / bench.median
@@ -148,7 +159,7 @@ function result.of(sampled, stopped, precision, began, empty)
 
   evidence.limits = roofline.limits(device, sampled.kernels)
   if sampled.launches > 0 then
-    bench.peak_share, bench.bound = roofline.place(bench, evidence.limits)
+    bench.peak_share, bench.bound = roofline.share(bench, evidence.limits)
   end
   if bench.peak_share then bench.peak = { bandwidth = evidence.limits.bandwidth, flops = evidence.limits.flops } end
   bench.warnings = warnings.of(bench, evidence)

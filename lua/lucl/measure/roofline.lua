@@ -13,7 +13,8 @@ local roofline = {}
 roofline.peaks = setmetatable({}, { __mode = "k" })
 
 -- For one compute unit in one cycle; far above first-level caches and matrix units.
-local MOST_BYTES, MOST_FLOPS = 1024, 16384
+local MOST_BYTES = 1024
+local MOST_FLOPS = 16384
 
 ---Whether the kernels' floating-point parameters are all doubles.
 ---@param kernels table<lucl.Kernel, true>
@@ -48,9 +49,10 @@ end
 ---@param bench {bandwidth: number?, throughput: number?}
 ---@param limits lucl.Limits
 ---@return number? share, "memory"|"arithmetic"|nil bound
-function roofline.place(bench, limits)
+function roofline.share(bench, limits)
   if not limits.measured or not (bench.bandwidth or bench.throughput) then return nil end
-  local memory, arithmetic = (bench.bandwidth or 0) / limits.bandwidth, (bench.throughput or 0) / limits.flops
+  local memory = (bench.bandwidth or 0) / limits.bandwidth
+  local arithmetic = (bench.throughput or 0) / limits.flops
   if bench.bandwidth and memory >= arithmetic then return memory, "memory" end
   return arithmetic, "arithmetic"
 end

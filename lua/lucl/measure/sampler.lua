@@ -1,17 +1,21 @@
 -- Taking samples of one job, and of several in turn. When to stop is for the caller to say.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local instruments = require "lucl.measure.kernels"
+local kernels = require "lucl.measure.kernels"
+local observer = require "lucl.measure.observer"
 local printf = require "lucl.measure.printf"
+local random = require "lucl.random"
 local statistics = require "lucl.statistics"
 local warnings = require "lucl.measure.warnings"
-local watch = require "lucl.measure.observer"
 
 local sampler = {}
 
-local BATCH_SECONDS, LARGEST_BATCH = 0.001, 100
+local BATCH_SECONDS = 0.001
+local LARGEST_BATCH = 100
 local LONGEST_BLOCKER = 0.02 -- a `run` that itself waits would outlast any blocker
-local WINDOW_SECONDS, LEAST_WARM_UP, SETTLED = 0.002, 0.01, 0.02
+local WINDOW_SECONDS = 0.002
+local LEAST_WARM_UP = 0.01
+local SETTLED = 0.02
 local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters to a longer run
 
 ---@class lucl.Sampler: lucl.SampleLog
@@ -40,7 +44,7 @@ function sampler.new(q, job)
     local after = type(job.range) == "table" and job.range.after
     if after then q:barrier { after = after } end
   end
-  if job.cache == "cold" then self.lead = instruments.evictor(q) end
+  if job.cache == "cold" then self.lead = kernels.evictor(q) end
   self:clear()
   return self
 end
@@ -53,9 +57,11 @@ end
 ---@param runs integer
 ---@return table<lucl.Device, lucl.Event[]> events, number fed when the last was enqueued
 function Sampler:call_run(runs)
-  local events, queues, launches = {}, {}, 0
+  local events = {}
+  local queues = {}
+  local launches = 0
   local function on_command(event, queue, _, kernel)
-    if not watch.does_work(event.kind) then return end
+    if not observer.does_work(event.kind) then return end
     local device = queue.device
     events[device] = events[device] or {}
     table.insert(events[device], event)
@@ -63,7 +69,7 @@ function Sampler:call_run(runs)
     if kernel then self.kernels[kernel] = true end
     queues[queue] = true
   end
-  local _ <close> = watch.start(on_command)
+  local _ <close> = observer.start(on_command)
   for _ = 1, runs do
     self.job.run(self.queue)
   end
@@ -81,18 +87,25 @@ end
 ---@return number seconds zero or less where a stamp is at fault
 ---@return integer ended
 local function device_time(events, whole)
-  local spans, first, last = {}, math.maxinteger, math.mininteger
+  local spans = {}
+  local first = math.maxinteger
+  local last = math.mininteger
   for i, event in ipairs(events) do
     local span = event:profile()
     if span.ended < span.started then return (span.ended - span.started) * 1e-9, span.ended end
-    spans[i], first, last = span, math.min(first, span.started), math.max(last, span.ended)
+    spans[i] = span
+    first = math.min(first, span.started)
+    last = math.max(last, span.ended)
   end
-  return whole and (last - first) * 1e-9 or watch.busy_time(spans), last
+  if whole then return (last - first) * 1e-9, last end
+  return observer.busy_time(spans), last
 end
 
 ---One sample of a `run` job: what core.sample does for a kernel job.
 function Sampler:take_run()
-  local q, runs, blocker = self.queue, self.batch or 1, nil
+  local q = self.queue
+  local runs = self.batch or 1
+  local blocker ---@type lucl.Event?
   if self.lead and not self.batch then q:run(table.unpack(self.lead)):wait() end
   local began = core.now()
   if self.lead and self.batch then
@@ -101,23 +114,30 @@ function Sampler:take_run()
     q:flush()
   end
   local events, fed = self:call_run(runs)
-  local wall = core.now() - began - (blocker and device_time({ blocker }, true) or 0)
+  local wall = core.now() - began
+  if blocker then wall = wall - device_time({ blocker }, true) end
 
-  local longest, stamp = -math.huge, 0
+  local longest = -math.huge
+  local stamp = 0
   for device, list in pairs(events) do
     local seconds, ended = device_time(list, self.batch ~= nil)
     longest = math.max(longest, seconds)
     if device == q.device then stamp = ended end
   end
   local i = #self.samples + 1
-  self.samples[i], self.walls[i], self.feeds[i] = longest / runs, wall / runs, fed - began
-  self.starts[i], self.stamps[i] = began, stamp * 1e-9
+  self.samples[i] = longest / runs
+  self.walls[i] = wall / runs
+  self.feeds[i] = fed - began
+  self.starts[i] = began
+  self.stamps[i] = stamp * 1e-9
 end
 
 ---@param count integer
 ---@param seconds number
 function Sampler:append(count, seconds)
-  local q, reset, deadline = self.queue, self.job.reset, core.now() + seconds
+  local q = self.queue
+  local reset = self.job.reset
+  local deadline = core.now() + seconds
   q:finish()
   if self.launch and not reset then return core.sample(q, self.launch, self.lead, self, count, seconds, self.batch) end
   for _ = 1, count do
@@ -146,7 +166,7 @@ function Sampler:fit_batch()
   self.batch = math.max(size, 1)
   self:append(3, BATCH_SECONDS)
   local feeding = statistics.median(self.feeds)
-  self.lead = instruments.blocker(self.queue, math.min(2 * feeding + 1e-4, LONGEST_BLOCKER))
+  self.lead = kernels.blocker(self.queue, math.min(2 * feeding + 1e-4, LONGEST_BLOCKER))
   self:clear()
 end
 
@@ -164,7 +184,9 @@ end
 ---@return number began when the first run ended
 function Sampler:warm(seconds)
   self:take(1)
-  local began, best, calm = core.now(), math.huge, 0
+  local began = core.now()
+  local best = math.huge
+  local calm = 0
   -- By the device's time, since a compilation is not in it.
   local too_slow = self.samples[#self.samples] * (self.batch or 1) > 4 * seconds
   while not too_slow and core.now() - began < seconds and (calm < 2 or core.now() - began < LEAST_WARM_UP) do
@@ -172,7 +194,8 @@ function Sampler:warm(seconds)
     self:take(3, began + seconds - core.now())
     if core.now() - self.starts[1] < WINDOW_SECONDS then self:take(1000, WINDOW_SECONDS) end
     local median = statistics.median(self.samples)
-    calm = median < best * (1 - SETTLED) and 0 or calm + 1
+    calm = calm + 1
+    if median < best * (1 - SETTLED) then calm = 0 end
     best = math.min(best, median)
     self.usual, self.usual_wall = median, statistics.median(self.walls)
   end
@@ -184,7 +207,8 @@ end
 ---@return lucl.Sampler?
 function Sampler:emptied()
   if self.launches == 0 then return nil end
-  local empty, launches = instruments.empty(self.queue), self.launches
+  local empty = kernels.empty(self.queue)
+  local launches = self.launches
   local job = empty
   if not self.launch then
     job = {
@@ -195,9 +219,10 @@ function Sampler:emptied()
       end,
     }
   end
-  local twin = sampler.new(self.queue, job)
-  twin.lead, twin.batch = self.lead, self.batch
-  return twin
+  local emptied = sampler.new(self.queue, job)
+  emptied.lead = self.lead
+  emptied.batch = self.batch
+  return emptied
 end
 
 ---@return boolean
@@ -211,7 +236,8 @@ end
 
 ---@return lucl.Readings
 function Sampler:readings()
-  local n, clocks = #self.samples, nil
+  local n = #self.samples
+  local clocks ---@type lucl.Clocks?
   if n > 1 then
     -- A sample ends after it began on the host, and before the next one begins.
     local last_wall = self.walls[n] * (self.batch or 1) + (self.batch and 2 * LONGEST_BLOCKER or 0)
@@ -246,29 +272,23 @@ end
 function Sampler:take_turn()
   local n = #self.samples
   local primed = self.job.cache ~= "cold" and self.job.mode ~= "batch" and (self.walls[n] or 0) < LONGEST_PRIMED
-  self:take(primed and 2 or 1)
-  if not primed then return end
+  if not primed then return self:take(1) end
+  self:take(2)
   for _, list in ipairs { self.samples, self.walls, self.feeds, self.starts, self.stamps } do
     table.remove(list, n + 1)
   end
 end
 
 -- Orders come from a generator of their own, so that a script's math.random is left alone.
-local state = math.floor(core.now() * 1e9)
-
----@param n integer
----@return integer from 1 to n
-local function draw(n)
-  state = state * 6364136223846793005 + 1442695040888963407
-  return (state >> 33) % n + 1
-end
+local draw = random.new(math.floor(core.now() * 1e9))
 
 ---Gives every sampler one more sample in each round, in random order.
 ---@param samplers lucl.Sampler[]
 ---@param rounds integer
 ---@param seconds? number after which no further round starts
 function sampler.interleave(samplers, rounds, seconds)
-  local order, deadline = table.move(samplers, 1, #samplers, 1, {}), core.now() + (seconds or math.huge)
+  local order = table.move(samplers, 1, #samplers, 1, {})
+  local deadline = core.now() + (seconds or math.huge)
   for _ = 1, rounds do
     for i = #order, 1, -1 do
       local j = draw(i)

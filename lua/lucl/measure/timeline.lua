@@ -2,7 +2,7 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local text = require "lucl.text"
-local watch = require "lucl.measure.observer"
+local observer = require "lucl.measure.observer"
 
 local timeline = {}
 
@@ -41,6 +41,7 @@ local Timeline = { __name = "lucl.timeline" }
 Timeline.__index = Timeline
 
 local LONGEST_TABLE = 200
+local PROBLEMS = { complete = "not profiled", failed = "failed" } -- by the status of an event that has no stamps
 
 ---@param path string
 function Timeline:save(path)
@@ -59,7 +60,7 @@ end
 ---@param kind string
 ---@return string
 local function duration_text(seconds, kind)
-  return seconds == 0 and watch.does_work(kind) and "too short to time" or text.seconds(seconds)
+  return seconds == 0 and observer.does_work(kind) and "too short to time" or text.seconds(seconds)
 end
 
 ---@return string table with a line for every command
@@ -67,9 +68,11 @@ function Timeline:list()
   errors.expect_self(self, "timeline", "list")
   local rows = { { "#", "queue", "command", "queued at", "wait", "duration", "size", "rate" } }
   for i, command in ipairs(self.commands) do
-    local wait, duration = "", command.problem
+    local wait = ""
+    local duration = command.problem
     if command.duration then
-      wait, duration = text.seconds(command.wait), duration_text(command.duration, command.kind)
+      wait = text.seconds(command.wait)
+      duration = duration_text(command.duration, command.kind)
     end
     local queued = text.seconds(command.queued * 1e-9)
     rows[i + 1] = { i, command.queue, command.name, queued, wait, duration, transfer_text(command) }
@@ -80,14 +83,17 @@ end
 ---@return string table with a line for each name, the most costly first
 function Timeline:summary()
   errors.expect_self(self, "timeline", "summary")
-  local groups, by_name = {}, {}
+  local groups = {}
+  local by_name = {}
   for _, command in ipairs(self.commands) do
     local key = command.kind .. " " .. command.name
     local group = by_name[key] or { name = command.name, kind = command.kind, count = 0, total = 0 }
     if not by_name[key] then
-      by_name[key], groups[#groups + 1] = group, group
+      by_name[key] = group
+      groups[#groups + 1] = group
     end
-    group.count, group.total = group.count + 1, group.total + (command.duration or 0)
+    group.count = group.count + 1
+    group.total = group.total + (command.duration or 0)
     if command.duration then group.timed = (group.timed or 0) + 1 end
     group.problem = group.problem or command.problem
     if command.bandwidth then group.bytes = (group.bytes or 0) + command.bytes end
@@ -106,7 +112,8 @@ function Timeline:summary()
 end
 
 function Timeline:__tostring()
-  local parts, count = {}, #self.commands
+  local parts = {}
+  local count = #self.commands
   if count > LONGEST_TABLE then
     parts[1] = ("%s\n(%s commands; :list() shows each)"):format(self:summary(), text.count(count))
   else
@@ -134,8 +141,9 @@ local function read_stamps(command, event)
   local ok, stamps = pcall(event.profile, event)
   if not ok and errors.is_interrupt(stamps) then error(stamps, 0) end
   if not ok then
-    local PROBLEMS = { complete = "not profiled", failed = "failed" }
-    command.problem = select(2, core.class_of(event)) and "released" or PROBLEMS[event.status] or "blocked"
+    local _, released = core.class_of(event)
+    command.problem = "released"
+    if not released then command.problem = PROBLEMS[event.status] or "blocked" end
   elseif stamps.ended < stamps.started or stamps.started == 0 then
     command.problem = "timer fault"
   else
@@ -153,7 +161,8 @@ end
 local function stamp_all(commands, events, devices)
   local offsets = {}
   for i, command in ipairs(commands) do
-    local stamps, device = read_stamps(command, events[i]), devices[command.queue]
+    local stamps = read_stamps(command, events[i])
+    local device = devices[command.queue]
     events[i] = nil
     if stamps then
       -- Intel stamps a marker as queued at 0.
@@ -169,7 +178,8 @@ end
 ---@param events lucl.Event[]
 ---@param devices lucl.Device[] of each queue
 local function add_up(self, events, devices)
-  local offsets, spans = stamp_all(self.commands, events, devices), {}
+  local offsets = stamp_all(self.commands, events, devices)
+  local spans = {}
   for _, command in ipairs(self.commands) do
     if command.started then
       local offset = offsets[devices[command.queue]]
@@ -177,13 +187,14 @@ local function add_up(self, events, devices)
       command.wait = (command.started - command.queued) * 1e-9
       command.duration = (command.ended - command.started) * 1e-9
       if command.bytes and command.duration > 0 then command.bandwidth = command.bytes / command.duration end
-      if watch.does_work(command.kind) then
+      if observer.does_work(command.kind) then
         local total = command.kind == "kernel" and "kernels" or "transfers"
-        self[total], spans[#spans + 1] = self[total] + command.duration, command
+        self[total] = self[total] + command.duration
+        spans[#spans + 1] = command
       end
     end
   end
-  self.idle = math.max(self.wall - watch.busy_time(spans), 0)
+  self.idle = math.max(self.wall - observer.busy_time(spans), 0)
   for _, wait in ipairs(self.waits) do
     self.waited = self.waited + wait.duration
   end
@@ -197,22 +208,30 @@ function timeline.record(action, ...)
   errors.expect(action, "function", "record: the code to record")
   local self =
     setmetatable({ commands = {}, waits = {}, queues = {}, kernels = 0, transfers = 0, waited = 0 }, Timeline)
-  local events, numbers, devices, origin, cpu = {}, {}, {}, core.now(), os.clock()
+  local events = {}
+  local numbers = {}
+  local devices = {}
+  local origin = core.now()
+  local cpu = os.clock()
   local function stamp(seconds)
     return math.floor((seconds - origin) * 1e9)
   end
-  local outer ---@type lucl.Watch
+  local outer ---@type lucl.Observer
 
   local function on_command(event, queue, before, kernel)
-    local enqueue, number = core.now() - before, numbers[queue] or #devices + 1
+    local enqueue = core.now() - before
+    local number = numbers[queue] or #devices + 1
     if not numbers[queue] then
-      numbers[queue], devices[number], self.queues[number] = number, queue.device, queue.device.name
+      numbers[queue] = number
+      devices[number] = queue.device
+      self.queues[number] = queue.device.name
     end
     local bytes = event.bytes ~= 0 and event.bytes or nil
     local command =
       { name = event.name, kind = event.kind, queue = number, queued = stamp(before), enqueue = enqueue, bytes = bytes }
     local count = #events + 1
-    self.commands[count], events[count] = command, event
+    self.commands[count] = command
+    events[count] = event
     if outer.outer_command then outer.outer_command(event, queue, before, kernel) end
   end
   local function on_wait(name, began, ended)
@@ -223,18 +242,19 @@ function timeline.record(action, ...)
 
   local results
   do
-    local watching <close> = watch.start(on_command, on_wait)
+    local watching <close> = observer.start(on_command, on_wait)
     outer = watching
     results = table.pack(action(...))
   end
-  local returned, _ <close> = core.now(), watch.start()
+  local returned, _ <close> = core.now(), observer.start()
   for queue in pairs(numbers) do
     -- A queue that is released, blocked or has failed shows in its commands.
     local ok, err = pcall(queue.finish, queue)
     if not ok and errors.is_interrupt(err) then error(err, 0) end
   end
   local ended = core.now()
-  self.wall, self.cpu = ended - origin, os.clock() - cpu
+  self.wall = ended - origin
+  self.cpu = os.clock() - cpu
   if #events > 0 then on_wait("end of recording", returned, ended) end
   add_up(self, events, devices)
   return self, table.unpack(results, 1, results.n)

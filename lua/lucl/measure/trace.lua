@@ -34,7 +34,8 @@ local function write_events(timeline, write)
     write(",\n" .. LABEL:format(what, pid, tid, quoted[name]))
   end
   local function slice(name, category, pid, tid, started, ended, args)
-    local at, length = microseconds(started), microseconds(math.max(ended - started, 0))
+    local at = microseconds(started)
+    local length = microseconds(math.max(ended - started, 0))
     write(SLICE:format(quoted[name], quoted[category], pid, tid, at, length, args))
     return at
   end
@@ -42,7 +43,8 @@ local function write_events(timeline, write)
   write(HEAD .. LABEL:format("process_name", HOST, 0, '"Lua"'))
   label("process_name", DEVICE, 0, "OpenCL")
   label("thread_name", HOST, 1, "host")
-  local names, free_from = {}, {}
+  local names = {}
+  local free_from = {}
   for queue, device in ipairs(timeline.queues) do
     names[queue], free_from[queue * LANES] = ("queue %d: %s"):format(queue, device), 0
     label("thread_name", DEVICE, queue * LANES, names[queue])
@@ -60,7 +62,8 @@ local function write_events(timeline, write)
   end
 
   for i, command in ipairs(timeline.commands) do
-    local enqueued, args = command.queued + math.floor(command.enqueue * 1e9), '"number":' .. i
+    local enqueued = command.queued + math.floor(command.enqueue * 1e9)
+    local args = '"number":' .. i
     if command.problem then args = args .. ',"problem":' .. quoted[command.problem] end
     local from = slice("enqueue " .. command.name, "enqueue", HOST, 1, command.queued, enqueued, args)
     if command.duration then

@@ -41,9 +41,12 @@ local CAN_PRINT = "the kernel can call printf, which may slow it many times even
 ---@param readings lucl.Readings
 ---@return string? message
 function warnings.timer_fault(readings)
-  local samples, tick, clocks = readings.samples, readings.resolution, readings.clocks
-  local count, reversed, zero, too_long, too_short = #samples, 0, 0, 0, 0
+  local samples = readings.samples
+  local tick = readings.resolution
+  local clocks = readings.clocks
+  local count = #samples
   if count == 0 then return nil end
+  local reversed, zero, too_long, too_short = 0, 0, 0, 0
   for i, sample in ipairs(samples) do
     local wall = readings.walls[i]
     if sample < 0 then reversed = reversed + 1 end
@@ -131,7 +134,8 @@ function checks.peak(result, evidence)
     local what = limits.measured and "the device's peak of " .. text.rate(limit, unit) or "what this device could do"
     return ("%s is above %s: %s"):format(text.rate(rate, unit), what, cause)
   end
-  local cached = limits.measured and result.cache == "hot" and 'the data is in a cache (try cache = "cold"), or ' or ""
+  local cached = ""
+  if limits.measured and result.cache == "hot" then cached = 'the data is in a cache (try cache = "cold"), or ' end
   return beyond(result.bandwidth, limits.bandwidth, "B/s", cached .. "`bytes` is too large")
     or beyond(result.throughput, limits.flops, "FLOP/s", "the compiler removed work, or `flops` is too large")
 end
