@@ -25,10 +25,11 @@ endif
 SOURCES = $(wildcard src/*.c src/*/*.c)
 OBJECTS = $(SOURCES:src/%.c=$(BUILD)/objects/%.o)
 MODULE = $(BUILD)/lib/lucl/core.so
+ROCKSPEC = $(notdir $(wildcard rockspec/*.rockspec))
 PEERS = build/peers/ready
 PYTHON = build/peers/bin/python
 
-.PHONY: all install clean demo bench
+.PHONY: all install uninstall rock clean demo demo-measure demo-memory demo-sweep
 all: $(MODULE) $(BUILD)/lucl
 
 $(BUILD)/objects/%.o: src/%.c
@@ -52,6 +53,31 @@ install: $(MODULE)
 	install -m 755 $(MODULE) "$(DESTDIR)$(LIBDIR)/lucl/core.so"
 	install -m 755 bin/lucl "$(DESTDIR)$(BINDIR)/lucl"
 
+uninstall:
+	rm -rf "$(DESTDIR)$(LUADIR)/lucl" "$(DESTDIR)$(LIBDIR)/lucl" "$(DESTDIR)$(BINDIR)/lucl"
+
+# Packs the last commit as a source rock, beside a rockspec that names this repository.
+rock:
+	@mkdir -p build/rock
+	sed 's|"git+file://\."|"git+file://$(CURDIR)"|' rockspec/$(ROCKSPEC) > build/rock/$(ROCKSPEC)
+	cd build/rock && luarocks --lua-version 5.4 pack $(ROCKSPEC)
+
+demo:
+	@tools/setup run
+	@$(MAKE) --no-print-directory -s all
+	@build/lucl examples/demo.lua build/demo.html
+
+demo-measure: all
+	$(BUILD)/lucl examples/timing/slow_first_read.lua
+	$(BUILD)/lucl examples/timing/printf.lua
+
+demo-memory: all
+	$(BUILD)/lucl examples/memory/blur.lua build/blur.bmp
+	$(BUILD)/lucl examples/memory/nbody.lua
+
+demo-sweep: all
+	$(BUILD)/lucl sweep examples/sweeps/sgemm.lua --only n=256 --count 12
+
 clean:
 	rm -rf build
 
@@ -62,16 +88,4 @@ $(PEERS):
 	touch $@
 
 -include $(OBJECTS:.o=.d)
-include $(sort $(wildcard make/*.mk))
-
-demo:
-	@tools/setup run
-	@$(MAKE) --no-print-directory -s all
-	build/lucl devices
-	build/lucl examples/saxpy.lua
-	@for demo in $(DEMOS); do $(MAKE) --no-print-directory $$demo || exit; done
-
-# One at a time: benchmarks must not share the machine.
-bench:
-	@tools/setup run
-	@for bench in $(BENCHES); do $(MAKE) --no-print-directory $$bench || exit; done
+include make/test.mk make/lint.mk make/bench.mk

@@ -1,7 +1,16 @@
-# The core's benchmarks.
+# Benchmarks. `make bench` runs all but bench-search-left-out.
 
-BENCHES += bench-core bench-dropped
-.PHONY: bench-core bench-dropped
+BENCHES = bench-core bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-report \
+  bench-space bench-search bench-sweep bench-winners bench-journal
+# Exhaustively measured spaces, in any format that `lucl replay` reads.
+SPACES ?= $(wildcard ../shared/data/spaces/*.csv)
+
+.PHONY: bench $(BENCHES) bench-search-left-out
+
+# One at a time: benchmarks must not share the machine.
+bench:
+	@tools/setup run
+	@for bench in $(BENCHES); do $(MAKE) --no-print-directory $$bench || exit; done
 
 build/bench/plain: bench/core/plain.c
 	@mkdir -p $(@D)
@@ -12,3 +21,38 @@ bench-core: all build/bench/plain $(PEERS)
 
 bench-dropped: all
 	build/with-lucl bench/core/memory.lua
+
+bench-scale: all
+	$(BUILD)/with-lucl bench/scale/growth.lua
+
+bench-measure: all
+	@for name in truth peak costs verdicts; do $(BUILD)/with-lucl bench/measure/$$name.lua || exit; done
+
+bench-overlap: all
+	$(BUILD)/lucl examples/memory/overlap.lua build/overlap.json
+
+bench-npy: all $(PEERS)
+	$(BUILD)/with-lucl bench/memory/npy.lua $(PYTHON)
+
+bench-report: all
+	build/with-lucl bench/report.lua
+
+bench-space: all $(PEERS)
+	$(BUILD)/with-lucl bench/search/space.lua $(PYTHON)
+
+bench-search: all
+	$(BUILD)/with-lucl bench/search/quality.lua $(SPACES)
+	$(BUILD)/with-lucl bench/search/cost.lua
+
+# Takes minutes. Run it to judge a change to the model.
+bench-search-left-out: all
+	$(BUILD)/with-lucl bench/search/left_out.lua $(SPACES)
+
+bench-sweep: all $(PEERS)
+	build/with-lucl bench/sweep/speed.lua --python $(PYTHON)
+
+bench-winners: all
+	build/with-lucl bench/sweep/winners.lua
+
+bench-journal: all
+	build/with-lucl bench/sweep/journal.lua

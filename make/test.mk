@@ -1,22 +1,21 @@
-# Specs, linters and formatters.
+# The specs. `make spec` takes SPEC, DRIVER, TAGS, SANITIZE and BUSTED_FLAGS.
 
 DRIVER ?= default
 # Specs that need Chromium, Slurm, Python, an install or minutes run only when TAGS names them.
 SELECT = $(if $(TAGS),--tags=$(TAGS),--exclude-tags=browser,slurm,python,install,docs$(if $(REPEAT),$(COMMA)driverless))
 REPEAT = $(SANITIZE)$(filter-out default,$(DRIVER))
 COMMA = ,
-TOOLS = build/tools/bin
-C_FILES = $(wildcard src/*.[ch] src/*/*.[ch] spec/*/*.c bench/*/*.c tools/*.c)
-LUA_FILES = bin/lucl $(shell find lua spec examples bench tools -name "*.lua" 2>/dev/null)
-export PATH := $(PATH):$(CURDIR)/$(TOOLS)
+FAULTY = $(BUILD)/lib/faulty.so
+CALLS ?= 1000000
+SEED ?= 1
 
-.PHONY: test spec spec-docs spec-intel spec-python lint lint-c lint-lua format
+.PHONY: test spec spec-docs spec-intel spec-python spec-browser spec-slurm spec-install spec-random
 
 test:
 	@tools/setup test
 	@$(MAKE) --no-print-directory -s spec
 
-spec: all $(SPEC_NEEDS)
+spec: all $(FAULTY)
 	@LUCL_BUILD="$(CURDIR)/$(BUILD)" tools/with-driver $(DRIVER) $(BUILD)/with-lucl spec/run.lua $(SELECT) $(BUSTED_FLAGS) $(SPEC)
 
 spec-docs:
@@ -25,27 +24,33 @@ spec-docs:
 # Intel's CPU runtime has what PoCL lacks: pipes, sub-groups, SPIR-V.
 spec-intel:
 	@tools/setup intel
-	@$(MAKE) --no-print-directory -s spec DRIVER=intel SPEC="spec/core spec/memory spec/faults/gates_spec.lua"
+	@$(MAKE) --no-print-directory -s spec DRIVER=intel SPEC="spec/core spec/program spec/memory spec/faults/gates_spec.lua"
 
 spec-python: $(PEERS)
 	@$(MAKE) --no-print-directory -s spec TAGS=python
+
+spec-browser:
+	@tools/setup browser
+	@$(MAKE) --no-print-directory -s spec TAGS=browser SPEC=spec/report
+
+# Starts a private one-node Slurm, and stops it however the specs end.
+spec-slurm: all
+	@tools/setup slurm
+	@tools/slurm.sh $(MAKE) --no-print-directory -s spec TAGS=slurm SPEC=spec/cluster
+
+spec-install:
+	@tools/setup test install
+	@$(MAKE) --no-print-directory -s spec TAGS=install SPEC=spec/install
+
+spec-random:
+	@LUCL_RANDOM_CALLS=$(CALLS) LUCL_RANDOM_SEED=$(SEED) $(MAKE) --no-print-directory -s spec SANITIZE=1 SPEC=spec/random
+
+# Never sanitized: it reads more arguments than most calls have.
+$(FAULTY): $(wildcard spec/faults/*.[ch])
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -fPIC -shared -Wl,-z,nodelete $(INCLUDES) $(WARNINGS) $(CFLAGS) $(filter %.c,$^) -o $@
 
 # A preloaded ASan breaks the linker that PoCL spawns, so sanitized runs get an interpreter of their own.
 build/sanitize/lua: spec/host/host.c
 	@mkdir -p $(@D)
 	$(CC) -g $(INCLUDES) $(WARNINGS) $(SANITIZERS) $< -llua5.4 -Wl,--no-as-needed -lstdc++ -o $@
-
-lint: lint-lua lint-c
-
-lint-lua:
-	@luacheck --quiet $(LUA_FILES)
-	@$(LUA) tools/stylua.lua --check $(LUA_FILES)
-	lua-language-server --check=. --checklevel=Warning --logpath=build/language-server
-
-lint-c:
-	@clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 2 -I FILE clang-tidy --quiet FILE -- -std=c11 $(INCLUDES)
-
-format:
-	@$(LUA) tools/stylua.lua $(LUA_FILES)
-	@clang-format -i $(C_FILES)
