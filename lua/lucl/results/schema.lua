@@ -1,97 +1,85 @@
--- The records of a journal, one at a time: how they are spelled, and the shape that each kind must have.
-local json = require "dkjson"
+-- The fields of a row and of a sweep: the shape of each in a stored file, and how each is treated.
+local schema = {}
 
-local records = {}
+---@alias lucl.Value integer|number|string|boolean
+---@alias lucl.Point table<string, any> A value for each parameter and axis
+---@alias lucl.RowStatus "ok"|"build"|"launch"|"wrong"|"overrun"|"crash"|"timeout"
 
--- stylua: ignore
-local KEY_ORDER = {
-  "type", "key", "name", "params", "axes", "values", "status", "median", "ci", "min", "samples", "message", "kind",
-  "platform", "driver", "device", "devices", "bytes", "flops", "metrics", "elapsed",
-}
+---@class lucl.Row
+---@field params lucl.Point The parameters and the axes
+---@field status lucl.RowStatus
+---@field device integer? An index into the results' devices
+---@field message string? Why it failed
+---@field median number? Seconds
+---@field ci lucl.Interval? 95%, of the median
+---@field min number?
+---@field samples integer? How many were taken
+---@field warnings {kind: string, message: string}[]?
+---@field bytes number?
+---@field flops number?
+---@field bandwidth number?
+---@field throughput number?
+---@field metrics table<string, any>?
+---@field score number? The objective's value
+---@field score_ci lucl.Interval?
+---@field finalist boolean? Measured again, interleaved with the other finalists
+---@field first table? A finalist's first measurement
+---@field tied boolean? The finals could not tell it from the best
+---@field ratio number? A finalist's time over the best one's
+---@field ratio_ci lucl.Interval?
+---@field elapsed number? Seconds of sweeping when it was finished
+---@field build_time number?
+---@field limits number[]? The `timeout` and `build_timeout` under which it timed out
+---@field resumed boolean? Taken from the journal
+---@field key string? Its identity in the journal
 
--- The fields that are objects even when they are empty.
-local OBJECTS = { sweep = { "values", "baseline" }, row = { "params", "metrics" }, revision = { "metrics" } }
+schema.STATUSES = { "ok", "build", "launch", "wrong", "overrun", "crash", "timeout" }
 
-local exact = {
-  __tojson = function(self)
-    return self[1]
-  end,
-}
-
----Prepares a value for dkjson, which by itself rounds floats to 14 digits, passes on bytes that are not UTF-8, and
----takes { n = 3 } for a list of three nulls.
----@param value any
----@return any
-local function spell(value)
-  if type(value) == "table" then
-    local copy = {}
-    for key, item in pairs(value) do
-      copy[key] = spell(item)
-    end
-    if type(copy.n) == "number" then copy.n = setmetatable({ json.encode(copy.n) }, exact) end
-    local metatable = getmetatable(value)
-    return setmetatable(copy, type(metatable) == "table" and metatable.__jsontype and metatable or nil)
-  elseif math.type(value) == "float" then
-    if value ~= value or math.abs(value) == math.huge then return nil end
-    if tonumber(tostring(value)) ~= value then
-      local digits = ("%.17g"):format(value)
-      return setmetatable({ digits:find "[.e]" and digits or digits .. ".0" }, exact)
-    end
-  elseif type(value) == "string" and not utf8.len(value) then
-    return (value:gsub("[\128-\255]", "\u{FFFD}"))
-  end
-  return value
+---@type table<string, true>
+schema.IS_STATUS = {}
+for _, status in ipairs(schema.STATUSES) do
+  schema.IS_STATUS[status] = true
 end
 
----A record as one line.
----@param record table
----@return string
-function records.encode(record)
-  local spelled = spell(record)
-  for _, name in ipairs(type(record) == "table" and OBJECTS[record.type] or {}) do
-    if spelled[name] then setmetatable(spelled[name], { __jsontype = "object" }) end
-  end
-  return json.encode(spelled, { keyorder = KEY_ORDER }) .. "\n"
-end
-
----@param line string
----@return table?
-function records.decode(line)
-  local ok, record, stop = pcall(json.decode, line, 1, nil, nil, nil)
-  if ok and type(record) == "table" and not line:find("%S", stop) then return record end
-end
-
--- The shapes of records. A shape is the name of a type, or a function that judges a value.
-
----@alias lucl.journal.Shape string|fun(value: any): boolean
+---@alias lucl.schema.Shape string|fun(value: any): boolean The name of a type, or a function that judges a value
 
 ---@param value any
----@param shape lucl.journal.Shape
+---@param shape lucl.schema.Shape
 ---@return boolean
 local function fits(value, shape)
+  if type(value) == shape then return true end
   if type(shape) == "function" then return shape(value) end
-  return type(value) == shape or math.type(value) == shape
+  return math.type(value) == shape
 end
 
----@param required table<string, lucl.journal.Shape>
----@param optional table<string, lucl.journal.Shape>?
----@return lucl.journal.Shape
+---A field that is missing or has another shape, if there is one.
+---@param value table
+---@param required table<string, lucl.schema.Shape>
+---@param optional table<string, lucl.schema.Shape>?
+---@return any name
+local function find_flaw(value, required, optional)
+  for name, shape in pairs(required) do
+    if not fits(value[name], shape) then return name end
+  end
+  if not optional then return nil end
+  for name, item in pairs(value) do
+    local shape = optional[name]
+    if shape and type(item) ~= shape and not fits(item, shape) then return name end
+  end
+end
+
+---@param required table<string, lucl.schema.Shape>
+---@param optional table<string, lucl.schema.Shape>?
+---@return lucl.schema.Shape
 local function object(required, optional)
   return function(value)
-    if type(value) ~= "table" then return false end
-    for name, shape in pairs(required) do
-      if not fits(value[name], shape) then return false end
-    end
-    for name, item in pairs(value) do
-      if optional and optional[name] and not fits(item, optional[name]) then return false end
-    end
-    return true
+    return type(value) == "table" and not find_flaw(value, required, optional)
   end
 end
 
 ---@param key_type string
----@param shape lucl.journal.Shape
----@return lucl.journal.Shape
+---@param shape lucl.schema.Shape
+---@return lucl.schema.Shape
 local function each(key_type, shape)
   return function(value)
     if type(value) ~= "table" then return false end
@@ -108,64 +96,142 @@ local function scalar(value)
   return type(value) ~= "table" and value ~= math.huge and value ~= -math.huge
 end
 
-local names, point = each("number", "string"), each("string", scalar)
-local interval = object { "number", "number" }
-local MEASUREMENT = {
-  median = "number",
-  ci = interval,
-  min = "number",
-  samples = "integer",
-  warnings = each("number", object { kind = "string", message = "string" }),
-  bytes = "number",
-  flops = "number",
-  metrics = point,
-  score_ci = interval,
-  message = "string",
-  elapsed = "number",
-  build_time = "number",
-  limits = interval,
-  tied = "boolean",
-  ratio = "number",
-  ratio_ci = interval,
-}
-
-local SHAPES = {
-  sweep = object({
-    params = names,
-    axes = names,
-    devices = each("number", object({ name = "string" }, { platform = "string", driver = "string" })),
-  }, {
-    name = "string",
-    values = each("string", each("number", scalar)),
-    source = object({ digest = "string" }, { file = "string", headers = names, options = "string" }),
-    objective = object { name = "string", goal = "string" },
-    metrics = names,
-    baseline = point,
-    size = "integer",
-    shard = object { index = "integer", count = "integer" },
-    notes = names,
-    plan = "string",
-    reused = names,
-  }),
-  start = object { key = "string" },
-  row = object({ key = "string", params = point, status = "string", device = "integer" }, MEASUREMENT),
-  revision = object({ key = "string" }, MEASUREMENT),
-  finals = object { rows = each("number", object({ key = "string", median = "number" }, MEASUREMENT)) },
-  ["end"] = object({ stopped = "string" }, { elapsed = "number", notes = names }),
-}
-
----Whether a record has the fields of its kind, with the right types.
----@param kind "sweep"|"start"|"row"|"revision"|"finals"|"end"
----@param record any
+---@param value any
 ---@return boolean
-function records.fits(kind, record)
-  return fits(record, SHAPES[kind])
+local function interval(value)
+  return type(value) == "table" and type(value[1]) == "number" and type(value[2]) == "number"
 end
+
+local names = each("number", "string")
+local point = each("string", scalar)
+local warnings = each("number", object { kind = "string", message = "string" })
+local devices = each("number", object({ name = "string" }, { platform = "string", driver = "string" }))
+local source = object({ digest = "string" }, { file = "string", headers = names, options = "string" })
+
+---@class lucl.schema.Field
+---@field [1] string Its name
+---@field [2] lucl.schema.Shape? Without one, it is not checked
+---@field final boolean? The finals replace it
+---@field revisable boolean? It may change in a reused row, with nothing measured again
+---@field unrecorded boolean? A journal leaves it out: it follows from the rest, or belongs to one run
+---@field relative boolean? It holds only beside the winner of its finals
+---@field bench boolean? A bench has it too, under the same name
+---@field ending boolean? Known only when the sweep ends
+---@field replayed boolean? A replay keeps the recorded sweep's
+
+---@type lucl.schema.Field[]
+local ROW = {
+  { "params", point },
+  { "status", "string" },
+  { "device", "integer" },
+  { "message", "string" },
+  { "median", "number", final = true, bench = true },
+  { "ci", interval, final = true, bench = true },
+  { "min", "number", final = true, bench = true },
+  { "samples", "integer", final = true },
+  { "warnings", warnings, final = true, bench = true },
+  { "bytes", "number", revisable = true, bench = true },
+  { "flops", "number", revisable = true, bench = true },
+  { "bandwidth", unrecorded = true },
+  { "throughput", unrecorded = true },
+  { "metrics", point, final = true, revisable = true },
+  { "score", unrecorded = true },
+  { "score_ci", interval, final = true, revisable = true },
+  { "finalist", relative = true },
+  { "first", relative = true },
+  { "tied", "boolean", final = true, relative = true },
+  { "ratio", "number", final = true, relative = true, bench = true },
+  { "ratio_ci", interval, final = true, relative = true, bench = true },
+  { "elapsed", "number" },
+  { "build_time", "number" },
+  { "limits", interval },
+  { "resumed", unrecorded = true },
+}
+
+---@type lucl.schema.Field[]
+local SWEEP = {
+  { "elapsed", "number", ending = true },
+  { "stopped", "string", ending = true },
+  { "name", "string", replayed = true },
+  { "params", names, replayed = true },
+  { "axes", names, replayed = true },
+  { "values", each("string", each("number", scalar)), replayed = true },
+  { "devices", devices, replayed = true },
+  { "source", source, replayed = true },
+  { "objective", object { name = "string", goal = "string" }, replayed = true },
+  { "metrics", names, replayed = true },
+  { "baseline", point, replayed = true },
+  { "verified", replayed = true },
+  { "strategy" },
+  { "seed" },
+  { "size", "integer" },
+  { "started" },
+  { "shard", object { index = "integer", count = "integer" } },
+  { "notes", names, replayed = true },
+}
+
+---@param fields lucl.schema.Field[]
+---@param flag string
+---@param wanted boolean
+---@return string[]
+local function names_where(fields, flag, wanted)
+  local found = {}
+  for _, field in ipairs(fields) do
+    if (field[flag] or false) == wanted then table.insert(found, field[1]) end
+  end
+  return found
+end
+
+-- The names of a row's fields, by flag.
+schema.FINAL = names_where(ROW, "final", true)
+schema.REVISABLE = names_where(ROW, "revisable", true)
+schema.UNRECORDED = names_where(ROW, "unrecorded", true)
+schema.RELATIVE = names_where(ROW, "relative", true)
+schema.BENCH = names_where(ROW, "bench", true)
+
+-- The names of a sweep's fields: those of a `sweep` record, those known at its end, and those that a replay keeps.
+schema.HEADER = names_where(SWEEP, "ending", false)
+schema.ENDING = names_where(SWEEP, "ending", true)
+schema.REPLAYED = names_where(SWEEP, "replayed", true)
+
+---@param fields lucl.schema.Field[]
+---@param shapes table<string, lucl.schema.Shape>
+---@return table<string, lucl.schema.Shape>
+local function add_shapes(fields, shapes)
+  for _, field in ipairs(fields) do
+    shapes[field[1]] = field[2]
+  end
+  return shapes
+end
+
+local ROW_SHAPES = add_shapes(ROW, {})
+local SWEEP_SHAPES = add_shapes(SWEEP, { plan = "string", reused = names })
+
+-- The required and the optional fields of each kind of record.
+local RECORDS = {
+  sweep = { { params = names, axes = names, devices = devices }, SWEEP_SHAPES },
+  start = { { key = "string" } },
+  row = { { key = "string", params = "table", status = "string", device = "integer" }, ROW_SHAPES },
+  revision = { { key = "string" }, ROW_SHAPES },
+  finals = { { rows = each("number", object({ key = "string", median = "number" }, ROW_SHAPES)) } },
+  ["end"] = { { stopped = "string" }, SWEEP_SHAPES },
+}
 
 ---@param kind any
 ---@return boolean
-function records.knows(kind)
-  return SHAPES[kind] ~= nil
+function schema.is_record(kind)
+  return RECORDS[kind] ~= nil
 end
 
-return records
+---A field of a stored record that is missing or not valid, if there is one.
+---@param kind "sweep"|"start"|"row"|"revision"|"finals"|"end"
+---@param record table
+---@return any name
+function schema.find_flaw(kind, record)
+  local flaw = find_flaw(record, RECORDS[kind][1], RECORDS[kind][2])
+  if flaw or kind ~= "row" then return flaw end
+  if not schema.IS_STATUS[record.status] then return "status" end
+  if record.status == "ok" and not record.median then return "median" end
+end
+
+return schema
