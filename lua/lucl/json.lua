@@ -1,6 +1,7 @@
 -- JSON in and out, with every digit of a number kept.
 local dkjson = require "dkjson"
 local errors = require "lucl.errors"
+local tables = require "lucl.tables"
 
 local json = {}
 
@@ -22,11 +23,7 @@ local KEY_ORDER = {
 ---@param fields table?
 ---@return table
 function json.object(fields)
-  local copy = {}
-  for name, value in pairs(fields or {}) do
-    copy[name] = value
-  end
-  return setmetatable(copy, OBJECT)
+  return setmetatable(tables.copy(fields), OBJECT)
 end
 
 ---Prepares a value for dkjson, which by itself rounds floats to 14 digits, passes on bytes that are not UTF-8, and

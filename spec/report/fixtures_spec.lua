@@ -1,14 +1,14 @@
 -- The fixtures were written by the first release, from real runs. Every release must open them: never write them again.
 local cl = require "lucl"
 local expect = require "spec.report.expect"
-local saved = require "lucl.results.saved"
+local readers = require "lucl.results.readers"
 local support = require "spec.support"
 
 local FOLDER = support.root .. "/spec/report/fixtures/"
 
 describe("#driverless results files of version 1", function()
   it("give a sweep's rows, winners and origin", function()
-    local sweep = saved.load(FOLDER .. "sweep-1.json")
+    local sweep = readers.open(FOLDER .. "sweep-1.json")
     assert.same({ ok = 4, build = 4, wrong = 4 }, sweep.counts)
     assert.same({ BROKEN = false, WORK = 1, n = 262144 }, sweep.best.params)
     assert.same(
@@ -24,7 +24,7 @@ describe("#driverless results files of version 1", function()
   end)
 
   it("give a bench's and a comparison's samples and verdicts", function()
-    local bench, comparison = saved.load(FOLDER .. "bench-1.json"), saved.load(FOLDER .. "compare-1.json")
+    local bench, comparison = readers.open(FOLDER .. "bench-1.json"), readers.open(FOLDER .. "compare-1.json")
     assert.same({ "work 1", 6.5752500000000011e-05, 12 }, { bench.name, bench.best.median, #bench.benches[1].samples })
     local second = comparison.benches[2]
     assert.same({ "work 4", 1.3141479217739054, "same" }, { second.name, second.ratio, second.verdict })

@@ -3,7 +3,7 @@ local json = require "dkjson"
 local report = require "lucl.report"
 local results = require "lucl.results"
 local samples = require "spec.report.samples"
-local saved = require "lucl.results.saved"
+local readers = require "lucl.results.readers"
 local support = require "spec.support"
 local uv = require "luv"
 
@@ -133,7 +133,7 @@ describe("#driverless reports", function()
   describe("as JSON", function()
     it("read back as the same results", function()
       local sweep = samples.gemm()
-      assert.same(sweep, saved.load(sweep:save(support.tempdir() .. "/gemm.json")))
+      assert.same(sweep, readers.open(sweep:save(support.tempdir() .. "/gemm.json")))
     end)
 
     it("keep every kind of value exactly, over seeded random sweeps", function()
@@ -146,7 +146,7 @@ describe("#driverless reports", function()
           rows[i] = samples.row({ n = i * 1000, [i % 2 == 0 and "A" or "B"] = pool[math.random(#pool)] }, math.random())
         end
         local sweep = results.new { rows = rows, axes = { "n" }, verified = false }
-        local again = saved.load(sweep:save(path))
+        local again = readers.open(sweep:save(path))
         assert.same(sweep, again)
         for i, row in ipairs(rows) do
           assert.equal(results.identity(row.params), results.identity(again.rows[i].params))
@@ -165,8 +165,8 @@ describe("#driverless reports", function()
       local folder, bench = support.tempdir(), samples.bench("saxpy", 1e-4)
       local document = json.decode(support.read(report.save(bench, folder .. "/bench.json")))
       assert.same({ "bench", bench.median, bench.samples }, { document.kind, document.median, document.samples })
-      assert.equal(report.render(bench, "json"), report.render(saved.load(folder .. "/bench.json"), "json"))
-      local comparison = saved.load(report.save(samples.comparison(), folder .. "/both.json"))
+      assert.equal(report.render(bench, "json"), report.render(readers.open(folder .. "/bench.json"), "json"))
+      local comparison = readers.open(report.save(samples.comparison(), folder .. "/both.json"))
       assert.same(
         { "tiled", "faster", 0 },
         { comparison.best.params.name, comparison.benches[2].verdict, #comparison.ties }
@@ -199,7 +199,7 @@ describe("#driverless reports", function()
         assert.equal("\n", report.render(value, format):sub(-1))
       end
       assert.is_table(json.decode(report.render(value, "t4")).results)
-      assert.equal(1, saved.load(report.save(value, support.tempdir() .. "/odd.json")).version)
+      assert.equal(1, readers.open(report.save(value, support.tempdir() .. "/odd.json")).version)
     end
     holds(tostring(odd[3]), "No configuration worked.")
   end)

@@ -30,7 +30,7 @@ end
 describe("#python #driverless other programs", function()
   it("find our T4 valid against the schema that Kernel Tuner ships", function()
     local rows, paths = { samples.row({}, 1, { metrics = { nan = 0 / 0, flag = false }, build_time = 0.5 }) }, {}
-    for i, status in ipairs(results.statuses) do
+    for i, status in ipairs(require("lucl.results.schema").STATUSES) do
       rows[i + 1] = samples.row({ n = i }, 1, { status = status })
     end
     local odd, empty, bench = results.new { rows = rows }, results.new { rows = {} }, samples.bench("b", 1)

@@ -1,6 +1,6 @@
 -- lucl diff: compares two result files, for a user's CI.
 local diff = require "lucl.report.diff"
-local saved = require "lucl.results.saved"
+local readers = require "lucl.results.readers"
 
 local command = {}
 
@@ -30,7 +30,7 @@ function command.configure(parser)
 end
 
 function command.run(options)
-  local found = diff.compare(saved.load(options.old), saved.load(options.new), options)
+  local found = diff.compare(readers.open(options.old), readers.open(options.new), options)
   print((require("lucl.report." .. options.format).blocks(diff.blocks(found)):gsub("\n$", "")))
   return found.regressions > 0 and 1 or 0
 end

@@ -1,11 +1,11 @@
 -- lucl merge [FILE.lua] [JOURNAL...]
+local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
-local file = require "lucl.cli.sweep_file"
 local journal = require "lucl.results.journal"
 local merge = require "lucl.results.merge"
-local results = require "lucl.results"
 local shard = require "lucl.results.shard"
-local sweeping = require "lucl.cli.sweep_flags"
+local sweep_file = require "lucl.cli.sweep_file"
+local sweep_flags = require "lucl.cli.sweep_flags"
 local text = require "lucl.text"
 
 local command = {}
@@ -18,21 +18,23 @@ function command.configure(parser)
   parser:argument("files", what):args "+"
   parser:option("-o --output", "The journal to join them into; by default the whole sweep's."):argname "PATH"
   parser:option("--shards", "Join only the journals of a split into this many."):argname("N"):convert(tonumber)
-  sweeping.configure(parser)
+  sweep_flags.configure(parser)
 end
 
 ---One local device of each kind that has rows.
 ---@param sweep lucl.Sweep
 ---@param fields table
 ---@return lucl.sweep.Kind[]
-local function judges(sweep, fields)
-  local roster, kinds = require "lucl.sweep.devices", {}
+local function local_kinds(sweep, fields)
+  local devices = require "lucl.sweep.devices"
+  local kinds = {}
   local chosen = sweep.device or sweep.devices
-  local present = chosen and roster.choose(sweep) or roster.group(require("lucl").devices())
+  local present = chosen and devices.choose(sweep) or devices.group(require("lucl").devices())
   for _, device in ipairs(fields.devices) do
     for _, kind in ipairs(present) do
-      if kind.name == results.kind_of(device) then
-        kinds[#kinds + 1], kind.devices = kind, { kind.devices[1] }
+      if kind.name == device_kinds.key(device) then
+        kind.devices = { kind.devices[1] }
+        table.insert(kinds, kind)
       end
     end
   end
@@ -45,17 +47,17 @@ end
 ---@return string[] notes
 ---@return boolean? interrupted
 local function hold_finals(sweep, fields)
-  local kinds, notes, expected = judges(sweep.given, fields), {}, 0
+  local kinds, notes, expected = local_kinds(sweep.given, fields), {}, 0
   for index, device in ipairs(fields.devices) do
     local present = false
     for _, kind in ipairs(kinds) do
-      present = present or kind.name == results.kind_of(device)
+      present = present or kind.name == device_kinds.key(device)
     end
     for _, row in ipairs(present and fields.rows or {}) do
       expected = expected + (row.device == index and 1 or 0)
     end
     local note = "The finalists of %s (driver %s) were not measured again: this machine has no such device."
-    notes[#notes + 1] = not present and note:format(device.name, device.driver) or nil
+    if not present then table.insert(notes, note:format(device.name, device.driver)) end
   end
   if #kinds == 0 then return notes end
   local held = require "lucl.sweep.run"(sweep, { terminate = true, finals_only = { kinds = kinds, fields = fields } })
@@ -81,9 +83,9 @@ function command.run(given)
       script = path
     end
   end
-  sweeping.check_saves(given)
-  local sweep = script and sweeping.load(script, given) --[[@as lucl.Sweep]]
-  local whole = script and file.journal(script, sweep) or given.journal or shard.whole(paths[1]) or given.output
+  sweep_flags.check_saves(given)
+  local sweep = script and sweep_flags.load(script, given) --[[@as lucl.Sweep]]
+  local whole = script and sweep_file.journal(script, sweep) or given.journal or shard.whole(paths[1]) or given.output
   if not whole then errors.raise "say which journal to join these into, with -o PATH" end
   local target = given.output or whole
   if #paths == 0 then paths = shard.find(whole, given.shards) end
@@ -100,7 +102,7 @@ function command.run(given)
   end
   local joined = journal.results(target)
   table.move(notes, 1, #notes, #joined.notes + 1, joined.notes)
-  local code = sweeping.conclude(joined, given)
+  local code = sweep_flags.conclude(joined, given)
   return fields.stopped == "interrupt" and not interrupted and INCOMPLETE or code
 end
 

@@ -1,8 +1,8 @@
 -- lucl report: shows saved results, converts them, or prints their winner for a compiler.
 local errors = require "lucl.errors"
+local files = require "lucl.files"
+local readers = require "lucl.results.readers"
 local report = require "lucl.report"
-local saved = require "lucl.results.saved"
-local uv = require "luv"
 
 local command = {}
 
@@ -57,14 +57,14 @@ function command.run(options)
   local picks_winner = format == "header" or format == "defines"
   for _, path in ipairs(options.output) do
     picks_winner = report.check_path(path) == "header" or picks_winner
-    if uv.fs_stat(path) and uv.fs_realpath(path) == uv.fs_realpath(options.file) then
+    if files.same(path, options.file) then
       errors.raise("cannot save %s: that would overwrite the file being read", path)
     end
   end
   if (options.device or options.at[1]) and not picks_winner then
     errors.raise "--device and --at choose a winner, so they need --defines, --header or an output that ends in .h"
   end
-  local sweep = saved.load(options.file)
+  local sweep = readers.open(options.file)
   if options.peak then
     if sweep.devices[2] then errors.raise("--peak is for one device, and %s holds several", options.file) end
     sweep.devices[1] = sweep.devices[1] or { name = "an unrecorded device" }

@@ -1,5 +1,6 @@
 -- Results as CSV (RFC 4180). The columns before time_ms are the parameters and axes, and no others are.
-local words = require "lucl.report.phrases"
+local phrases = require "lucl.report.phrases"
+local text = require "lucl.text"
 
 local csv = {}
 
@@ -12,7 +13,7 @@ local CELL_LENGTH = 32000 -- Excel's cells hold 32,767 characters
 local function cell(value)
   if math.type(value) == "float" and tonumber(tostring(value)) ~= value then return ("%.17g"):format(value) end
   if type(value) ~= "string" then return value == nil and "" or tostring(value) end
-  local shown = words.printable(value, CELL_LENGTH)
+  local shown = text.printable(value, CELL_LENGTH)
   if shown:find "^%s*[=+%-@']" or shown:find "^\t" then shown = "'" .. shown end
   -- Some locales split at semicolons, which must not let a formula begin a cell either.
   return (shown:find '[",;\n\t]' or shown:find "^ " or shown:find " $") and '"' .. shown:gsub('"', '""') .. '"' or shown
@@ -34,14 +35,15 @@ local function columns_of(sweep)
     while taken[title] do
       title = title .. "_"
     end
-    columns[#columns + 1], taken[title] = { title, value }, true
+    table.insert(columns, { title, value })
+    taken[title] = true
   end
   local function add_measured(title, field, scale)
     add(title, function(row)
       return row.status == "ok" and scaled(row[field], scale) or nil
     end)
   end
-  local ranks, verdicts = words.standings(sweep)
+  local ranks, verdicts = phrases.standings(sweep)
   for _, names in ipairs { sweep.params, sweep.axes } do
     for _, name in ipairs(names) do
       add(name, function(row)
@@ -67,7 +69,7 @@ local function columns_of(sweep)
     add("ratio_high", function(row) return scaled(row.ratio_ci and row.ratio_ci[2], 1) end)
   end
   for _, pair in ipairs { { "bytes", "bandwidth" }, { "flops", "throughput" } } do
-    if words.any(sweep.rows, pair[1]) then
+    if phrases.any(sweep.rows, pair[1]) then
       add(pair[1], function(row) return row[pair[1]] end)
       add_measured(pair[1] .. "_per_s", pair[2], 1)
     end
@@ -76,7 +78,7 @@ local function columns_of(sweep)
     add(name, function(row) return row.metrics and row.metrics[name] end)
   end
   add("elapsed_s", function(row) return scaled(row.elapsed, 1) end)
-  add("warnings", words.warnings)
+  add("warnings", phrases.warnings)
   add("message", function(row) return row.message end)
   add("kernel", function() return sweep.name end)
   add("device", function(row) return (sweep.devices[row.device] or {}).name end)

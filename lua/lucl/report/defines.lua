@@ -1,9 +1,10 @@
 -- The winning parameters for hosts that are not Lua: as compiler flags, or as a C header.
 local errors = require "lucl.errors"
+local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local source = require "lucl.program.source"
+local text = require "lucl.text"
 local tuned = require "lucl.results.tuned"
-local words = require "lucl.report.phrases"
 
 local defines = {}
 
@@ -27,7 +28,7 @@ end
 ---@return string
 local function flag(name, value)
   if value:find '[%c"$`\\!]' then
-    errors.raise("the value of %s, %s, cannot be written safely as a flag: use a header", name, words.printable(value))
+    errors.raise("the value of %s, %s, cannot be written safely as a flag: use a header", name, text.printable(value))
   end
   return (value:find "[^%w_.,+=/:-]" and '-D%s="%s"' or "-D%s=%s"):format(name, value)
 end
@@ -50,10 +51,10 @@ function defines.header(sweep, options)
   local about = ("Tuned by lucl: %s%s on %s, %s."):format(
     sweep.name or "a kernel",
     place,
-    words.device(sweep, winner.device),
-    words.quantity("median", winner.median)
+    phrases.device(sweep, winner.device),
+    phrases.quantity("median", winner.median)
   )
-  local comment = words.printable(about):gsub("%s", " "):gsub("%*", "_")
+  local comment = text.printable(about):gsub("%s", " "):gsub("%*", "_")
   return ("/* %s */\n%s"):format(comment, table.concat(lines))
 end
 

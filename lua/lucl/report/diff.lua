@@ -1,7 +1,9 @@
 -- Compares the results of two runs.
 local errors = require "lucl.errors"
+local objectives = require "lucl.results.objective"
+local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
-local words = require "lucl.report.phrases"
+local text = require "lucl.text"
 
 local diff = {}
 
@@ -28,11 +30,11 @@ local LISTED = 10
 ---@param label string
 ---@param old lucl.Row? Nil where nothing worked
 ---@param new lucl.Row?
----@param goal string
+---@param objective lucl.Objective
 ---@param threshold number
 ---@return lucl.report.Change
-local function judge(label, old, new, goal, threshold)
-  old, new = old and results.eligible(old) and old or nil, new and results.eligible(new) and new or nil
+local function judge(label, old, new, objective, threshold)
+  old, new = old and objectives.eligible(old) and old or nil, new and objectives.eligible(new) and new or nil
   local change = { label = label, old = old, new = new, verdict = "same" }
   if not (old and new) then
     change.verdict = old and "broken" or new and "mended" or "same"
@@ -41,10 +43,10 @@ local function judge(label, old, new, goal, threshold)
   local before, after = old.score_ci or { old.score, old.score }, new.score_ci or { new.score, new.score }
   local rose = after[1] > before[2] and new.score - old.score > threshold * math.abs(old.score)
   local fell = after[2] < before[1] and old.score - new.score > threshold * math.abs(new.score)
-  if rose or fell then change.verdict = rose == (goal == "minimize") and "slower" or "faster" end
+  if rose or fell then change.verdict = rose ~= objectives.maximizes(objective) and "slower" or "faster" end
   if old.score > 0 and new.score > 0 then
     change.ratio = new.score / old.score
-    change.worse = goal == "minimize" and change.ratio or 1 / change.ratio
+    change.worse = objectives.maximizes(objective) and 1 / change.ratio or change.ratio
     if old.score_ci and new.score_ci and before[1] > 0 then
       change.ratio_ci = { after[1] / before[2], after[2] / before[1] }
     end
@@ -73,7 +75,7 @@ end
 local function entries(sweep, by_device, lone)
   local winners, rows = {}, {}
   for _, group in ipairs(sweep.groups) do
-    local device, place = by_device and (sweep.devices[group.device] or {}).name or "", words.group(sweep, group)
+    local device, place = by_device and (sweep.devices[group.device] or {}).name or "", phrases.group(sweep, group)
     if not sweep.benches then
       local label = place ~= "" and place or sweep.name or "best"
       winners[#winners + 1] = { key = device .. "\n" .. key_of(group.axes), label = label, row = group.best }
@@ -91,11 +93,11 @@ end
 
 ---@param old lucl.report.Entry[]
 ---@param new lucl.report.Entry[]
----@param goal string
+---@param objective lucl.Objective
 ---@param threshold number
 ---@return lucl.report.Change[] shared
 ---@return lucl.report.Change[] unmatched
-local function pair_up(old, new, goal, threshold)
+local function pair_up(old, new, objective, threshold)
   local by_key, matched, shared, unmatched = {}, {}, {}, {}
   for _, entry in ipairs(old) do
     by_key[entry.key] = by_key[entry.key] or entry
@@ -103,7 +105,7 @@ local function pair_up(old, new, goal, threshold)
   for _, entry in ipairs(new) do
     local before = by_key[entry.key]
     if before then
-      matched[entry.key], shared[#shared + 1] = true, judge(entry.label, before.row, entry.row, goal, threshold)
+      matched[entry.key], shared[#shared + 1] = true, judge(entry.label, before.row, entry.row, objective, threshold)
     else
       unmatched[#unmatched + 1] = { label = entry.label, new = entry.row, verdict = "added" }
     end
@@ -147,16 +149,17 @@ end
 ---@param options {threshold: number?, all: boolean?} With `all`, every configuration can regress, not only the winners
 ---@return lucl.report.Diff
 function diff.compare(old, new, options)
-  local goal, threshold = old.objective.goal, options.threshold or diff.THRESHOLD
+  local objective = old.objective
+  local threshold = options.threshold or diff.THRESHOLD
   if (old.benches == nil) ~= (new.benches == nil) then errors.raise "cannot compare a sweep with a bench" end
-  if goal ~= new.objective.goal or old.objective.name ~= new.objective.name then
+  if not objectives.same(objective, new.objective) then
     local message = "cannot compare sweeps with different objectives: %s %s, then %s %s"
-    errors.raise(message, goal, old.objective.name, new.objective.goal, new.objective.name)
+    errors.raise(message, objective.goal, objective.name, new.objective.goal, new.objective.name)
   end
   local by_device, lone = #old.devices > 1 or #new.devices > 1, old.benches ~= nil and #old.rows == 1 and #new.rows == 1
   local old_winners, old_rows = entries(old, by_device, lone)
   local new_winners, new_rows = entries(new, by_device, lone)
-  local winners, unmatched = pair_up(old_winners, new_winners, goal, threshold)
+  local winners, unmatched = pair_up(old_winners, new_winners, objective, threshold)
   if not winners[1] then
     errors.raise(
       "nothing to compare: the two files have no %s in common",
@@ -164,7 +167,7 @@ function diff.compare(old, new, options)
     )
   end
   table.move(unmatched, 1, #unmatched, #winners + 1, winners)
-  local rows, regressions = pair_up(old_rows, new_rows, goal, threshold), 0
+  local rows, regressions = pair_up(old_rows, new_rows, objective, threshold), 0
   for _, changes in ipairs { winners, options.all and rows or nil } do
     for _, change in ipairs(changes) do
       regressions = regressions + (is_regression(change) and 1 or 0)
@@ -187,9 +190,9 @@ local function tabulate(changes, measure)
   for i, change in ipairs(changes) do
     rows[i + 1] = {
       change.label,
-      words.quantity(measure, change.old and change.old.score),
-      words.quantity(measure, change.new and change.new.score),
-      words.ratio(change.ratio, change.ratio_ci),
+      phrases.quantity(measure, change.old and change.old.score),
+      phrases.quantity(measure, change.new and change.new.score),
+      phrases.ratio(change.ratio, change.ratio_ci),
       change.verdict,
     }
   end
@@ -211,7 +214,7 @@ local function add_configurations(blocks, found)
     if a.worse ~= b.worse then return (a.worse or math.huge) > (b.worse or math.huge) end
     return a.label < b.label
   end)
-  local sentence = ("%s in both: %s."):format(words.count(#found.rows, "configuration"), table.concat(tally, ", "))
+  local sentence = ("%s in both: %s."):format(text.plural(#found.rows, "configuration"), table.concat(tally, ", "))
   blocks[#blocks + 1] = { sentence = sentence .. (worst[LISTED + 1] and " The worst:" or "") }
   blocks[#blocks + 1] = worst[1] and tabulate(table.move(worst, 1, LISTED, 1, {}), found.measure)
 end
@@ -225,7 +228,7 @@ function diff.blocks(found)
     blocks[#blocks + 1] = { sentence = note }
   end
   local any = found.regressions > 0
-  blocks[#blocks + 1] = { sentence = any and words.count(found.regressions, "regression") .. "." or "No regression." }
+  blocks[#blocks + 1] = { sentence = any and text.plural(found.regressions, "regression") .. "." or "No regression." }
   return blocks
 end
 

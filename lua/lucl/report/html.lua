@@ -1,10 +1,10 @@
 -- Results as one HTML file that needs nothing else. The facts are markup, and the scripts in page/ draw the rest.
-local journal = require "lucl.results.journal"
+local json = require "lucl.json"
 local outline = require "lucl.report.outline"
 local page_data = require "lucl.report.page_data"
+local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local text = require "lucl.text"
-local words = require "lucl.report.phrases"
 
 local html = {}
 
@@ -62,7 +62,7 @@ local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&qu
 ---@param limit integer?
 ---@return string
 local function escape(value, limit)
-  return (words.printable(value, limit):gsub("[&<>\"']", ENTITIES))
+  return (text.printable(value, limit):gsub("[&<>\"']", ENTITIES))
 end
 
 ---@param name string
@@ -82,7 +82,7 @@ local function tabulate(block)
       local class = block.align:sub(column, column) == "r" and "" or ' class="words"'
       cells[column] = ("<%s%s>%s</%s>"):format(tag, class, escape(cell), tag)
     end
-    lines[#lines + 1] = table.concat(row) ~= "" and "<tr>" .. table.concat(cells) .. "</tr>\n" or nil
+    if table.concat(row) ~= "" then table.insert(lines, "<tr>" .. table.concat(cells) .. "</tr>\n") end
   end
   return '<div class="scroll"><table>\n' .. table.concat(lines) .. "</table></div>"
 end
@@ -111,7 +111,7 @@ local function cause(failure)
   return CAUSE:format(
     text.count(#rows),
     failure.status,
-    escape(words.cause(rows[1])),
+    escape(phrases.cause(rows[1])),
     table.concat(examples),
     escape(rows[1].message or "", page_data.MESSAGE_LENGTH)
   )
@@ -127,7 +127,7 @@ local function failures(sweep)
   end
   if #causes > CAUSES then
     parts[#parts + 1] = ("<p>… and %s, which the table shows.</p>"):format(
-      words.count(#causes - CAUSES, "rarer cause")
+      text.plural(#causes - CAUSES, "rarer cause")
     )
   end
   return '<section id="failures"><h2>Failures by cause</h2>\n' .. table.concat(parts) .. "</section>"
@@ -151,7 +151,7 @@ function html.render(sweep)
     failures = failures(sweep),
     origin = tabulate(outline.origin(sweep)),
     -- Only a "<" can end a script element early, and in JSON it stands only inside strings.
-    data = journal.encode(page_data.of(sweep)):gsub("<", "\\u003c"),
+    data = json.encode(page_data.of(sweep)):gsub("<", "\\u003c"),
     style = asset "page.css",
     licence = asset "vendor/LICENSE",
     library = asset "vendor/chart.min.js",

@@ -1,6 +1,6 @@
 -- Results as GitHub-flavoured Markdown.
 local outline = require "lucl.report.outline"
-local words = require "lucl.report.phrases"
+local text = require "lucl.text"
 
 local markdown = {}
 
@@ -11,7 +11,7 @@ local ENTITIES = { ["<"] = "&lt;", [">"] = "&gt;", ["&"] = "&amp;", ["\n"] = " "
 ---@param value string
 ---@return string
 local function escape(value)
-  local shown = words.printable(value):gsub("[\\`*%[%]|#~$]", "\\%0"):gsub("[<>&\n\t]", ENTITIES)
+  local shown = text.printable(value):gsub("[\\`*%[%]|#~$]", "\\%0"):gsub("[<>&\n\t]", ENTITIES)
   return (
     shown:gsub("()(_+)()", function(from, run, to)
       local inside = shown:sub(from - 1, from - 1):find "%w" and shown:sub(to, to):find "%w"

@@ -1,7 +1,9 @@
 -- What a report says, as headings, sentences and tables. Text, Markdown and HTML each spell these blocks their own way.
+local objectives = require "lucl.results.objective"
+local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
+local schema = require "lucl.results.schema"
 local text = require "lucl.text"
-local words = require "lucl.report.phrases"
 
 local outline = {}
 
@@ -37,7 +39,8 @@ local function tabulate(items, columns)
       cells[i] = column.cell(item, i)
     end
     if table.concat(cells) ~= "" then
-      align, rows[1][#align + 1] = align .. column.align, column.title
+      align = align .. column.align
+      table.insert(rows[1], column.title)
       for i, cell in ipairs(cells) do
         rows[i + 1] = rows[i + 1] or {}
         rows[i + 1][#align] = cell
@@ -67,17 +70,17 @@ local function add_measurements(columns, sweep, names)
   end
   for _, measure in ipairs { "median", "throughput", "bandwidth" } do
     add(columns, measure, "r", function(row)
-      return words.quantity(measure, row[measure])
+      return phrases.quantity(measure, row[measure])
     end)
     if measure == "median" then
       add(columns, "95% interval", "r", function(row)
-        return words.interval(measure, row.ci)
+        return phrases.interval(measure, row.ci)
       end)
     end
   end
   for _, name in ipairs(sweep.metrics) do
     add(columns, name, "r", function(row)
-      return words.number(row.metrics and row.metrics[name])
+      return phrases.number(row.metrics and row.metrics[name])
     end)
   end
 end
@@ -87,7 +90,7 @@ end
 function outline.title(sweep)
   local devices = {}
   for i in ipairs(sweep.devices) do
-    devices[i] = words.device(sweep, i)
+    devices[i] = phrases.device(sweep, i)
   end
   return (sweep.name or sweep.source and sweep.source.file or "sweep")
     .. (devices[1] and " on " .. table.concat(devices, " and ") or "")
@@ -97,13 +100,13 @@ end
 ---@param sweep lucl.Results
 ---@return string
 function outline.tally(sweep)
-  local tally, counts, resumed = words.count(#sweep.rows, "configuration"), {}, 0
+  local tally, counts, resumed = text.plural(#sweep.rows, "configuration"), {}, 0
   if sweep.size and sweep.size > #sweep.rows then
-    tally = text.count(#sweep.rows) .. " of " .. words.count(sweep.size, "configuration")
+    tally = text.count(#sweep.rows) .. " of " .. text.plural(sweep.size, "configuration")
   end
   if sweep.shard then tally = ("Shard %d of %d: %s"):format(sweep.shard.index, sweep.shard.count, tally) end
   if sweep.elapsed then tally = tally .. " in " .. text.seconds(sweep.elapsed) end
-  for _, status in ipairs(results.statuses) do
+  for _, status in ipairs(schema.STATUSES) do
     counts[#counts + 1] = sweep.counts[status] and text.count(sweep.counts[status]) .. " " .. OUTCOMES[status]
   end
   for _, row in ipairs(sweep.rows) do
@@ -124,15 +127,15 @@ function outline.cautions(sweep)
     cautions[#cautions + 1] = "Nothing was verified: a wrong kernel can win. Give expect, verify or baseline."
   end
   for _, row in ipairs(sweep.benches and {} or sweep.rows) do
-    if row.status == "ok" and not results.eligible(row) then doubted = doubted + 1 end
+    if row.status == "ok" and not objectives.eligible(row) then doubted = doubted + 1 end
   end
   if doubted > 0 then
     local why = "%s cannot win, for a timer warning or no value of %s."
-    cautions[#cautions + 1] = why:format(words.count(doubted, "configuration"), sweep.objective.name)
+    cautions[#cautions + 1] = why:format(text.plural(doubted, "configuration"), sweep.objective.name)
   end
   for _, row in ipairs(sweep.benches and sweep.rows or {}) do
     for _, warning in ipairs(row.warnings or {}) do
-      cautions[#cautions + 1] = words.warning(warning, row.params.name)
+      cautions[#cautions + 1] = phrases.warning(warning, row.params.name)
     end
   end
   return table.move(sweep.notes, 1, #sweep.notes, #cautions + 1, cautions)
@@ -146,8 +149,8 @@ local function add_warnings(blocks, sweep, groups)
   local told = {}
   for _, group in ipairs(groups) do
     for _, warning in ipairs(group.best and group.best.warnings or {}) do
-      local whose = groups[2] and "the winner of " .. words.group(sweep, group) or "the winner"
-      blocks[#blocks + 1] = not told[warning.kind] and { sentence = words.warning(warning, whose) } or nil
+      local whose = groups[2] and "the winner of " .. phrases.group(sweep, group) or "the winner"
+      if not told[warning.kind] then table.insert(blocks, { sentence = phrases.warning(warning, whose) }) end
       told[warning.kind] = true
     end
   end
@@ -163,7 +166,7 @@ function outline.winners(sweep)
     group_of[rows[i]] = group
   end
   add(columns, "device", "l", function(row)
-    return #sweep.devices > 1 and words.device(sweep, group_of[row].device) or ""
+    return #sweep.devices > 1 and phrases.device(sweep, group_of[row].device) or ""
   end)
   local names = table.move(sweep.params, 1, #sweep.params, #sweep.axes + 1, { table.unpack(sweep.axes) })
   add_measurements(columns, sweep, names)
@@ -172,10 +175,10 @@ function outline.winners(sweep)
   end)
   add(columns, "over the baseline", "l", function(row)
     local group = group_of[row]
-    return row == group.baseline and "is the baseline" or words.ratio(group.gain, group.gain_ci)
+    return row == group.baseline and "is the baseline" or phrases.ratio(group.gain, group.gain_ci)
   end)
   add(columns, "", "l", function(row)
-    return row.status ~= "ok" and row.status or words.warnings(row)
+    return row.status ~= "ok" and row.status or phrases.warnings(row)
   end)
   return tabulate(rows, columns)
 end
@@ -189,7 +192,8 @@ local function add_ranking(blocks, sweep, group, limit)
   local rows, ranks, columns, left = {}, {}, {}, 0
   for rank, row in ipairs(group.rows) do
     if row.status == "ok" and (rank <= limit or row == group.baseline) then
-      rows[#rows + 1], ranks[row] = row, results.eligible(row) and rank or nil
+      table.insert(rows, row)
+      if objectives.eligible(row) then ranks[row] = rank end
     elseif row.status == "ok" then
       left = left + 1
     end
@@ -200,24 +204,24 @@ local function add_ranking(blocks, sweep, group, limit)
   end)
   local varied = {}
   for _, name in ipairs(sweep.params) do
-    varied[#varied + 1] = sweep.values[name][2] ~= nil and name or nil
+    if sweep.values[name][2] ~= nil then table.insert(varied, name) end
   end
   add_measurements(columns, sweep, varied)
   add(columns, "of the best", "r", function(row)
-    return ranks[row] and group.best.score > 0 and words.ratio(row.score / group.best.score) or ""
+    return ranks[row] and group.best.score > 0 and phrases.ratio(row.score / group.best.score) or ""
   end)
   add(columns, "", "l", function(row)
     local rank, marks = ranks[row] or math.huge, {}
-    marks[1] = rank == 1 and "best" or rank <= 1 + #group.ties and "tie" or nil
-    marks[#marks + 1] = row == group.baseline and "baseline" or nil
-    marks[#marks + 1] = row.warnings and row.warnings[1] and "(" .. words.warnings(row) .. ")" or nil
+    if rank <= 1 + #group.ties then marks[1] = rank == 1 and "best" or "tie" end
+    if row == group.baseline then table.insert(marks, "baseline") end
+    if row.warnings and row.warnings[1] then table.insert(marks, "(" .. phrases.warnings(row) .. ")") end
     return table.concat(marks, " ")
   end)
-  local heading = words.group(sweep, group)
-  blocks[#blocks + 1] = heading ~= "" and { heading = heading } or nil
+  local heading = phrases.group(sweep, group)
+  if heading ~= "" then table.insert(blocks, { heading = heading }) end
   blocks[#blocks + 1] = tabulate(rows, columns)
-  blocks[#blocks + 1] = left > 0 and { sentence = ("… and %s more."):format(text.count(left)) } or nil
-  local upset = words.upset(sweep, group)
+  if left > 0 then table.insert(blocks, { sentence = ("… and %s more."):format(text.count(left)) }) end
+  local upset = phrases.upset(sweep, group)
   blocks[#blocks + 1] = upset and { sentence = upset }
 end
 
@@ -228,12 +232,12 @@ local function conclusion(sweep, group)
   local best, objective = group.best, sweep.objective.name
   ---@cast best lucl.Row
   local label = results.label(best.params, sweep.params)
-  local line = ("Best: %s%s"):format(label ~= "" and label .. ", " or "", words.quantity(objective, best.score))
-  if objective ~= "median" and not words.RATES[objective] then line = line .. " " .. objective end
-  if group.ties[1] then line = line .. (", tied with %s"):format(words.count(#group.ties, "other")) end
+  local line = ("Best: %s%s"):format(label ~= "" and label .. ", " or "", phrases.quantity(objective, best.score))
+  if objective ~= "median" and not phrases.RATES[objective] then line = line .. " " .. objective end
+  if group.ties[1] then line = line .. (", tied with %s"):format(text.plural(#group.ties, "other")) end
   if best == group.baseline then return line .. ". That is the baseline." end
   return line
-    .. (group.gain and (". Gain over the baseline: %s."):format(words.ratio(group.gain, group.gain_ci)) or ".")
+    .. (group.gain and (". Gain over the baseline: %s."):format(phrases.ratio(group.gain, group.gain_ci)) or ".")
 end
 
 ---@param sweep lucl.Results
@@ -242,7 +246,7 @@ local function failures(sweep)
   local rows = { { "count", "status", "for example", "at" } }
   for i, failure in ipairs(results.failures(sweep)) do
     local first = failure.rows[1]
-    rows[i + 1] = { text.count(#failure.rows), failure.status, words.cause(first), results.label(first.params) }
+    rows[i + 1] = { text.count(#failure.rows), failure.status, phrases.cause(first), results.label(first.params) }
   end
   return { table = rows, align = "rlll" }
 end
@@ -290,18 +294,18 @@ function outline.benches(sweep)
   add_measurements(columns, sweep, sweep.params)
   for _, field in ipairs { "net", "overhead", "min", "wall" } do
     add(columns, field, "r", function(_, i)
-      return words.quantity("median", sweep.benches[i][field])
+      return phrases.quantity("median", sweep.benches[i][field])
     end)
   end
   add(columns, "samples", "r", function(row)
     return row.samples and text.count(row.samples) or ""
   end)
   add(columns, "of the first", "l", function(row, i)
-    return words.ratio(row.ratio, i > 1 and row.ratio_ci or nil)
+    return phrases.ratio(row.ratio, i > 1 and row.ratio_ci or nil)
   end)
   for _, field in ipairs { "verdict", "mode", "cache" } do
     add(columns, field, "l", function(_, i)
-      return words.number(sweep.benches[i][field])
+      return phrases.number(sweep.benches[i][field])
     end)
   end
   return tabulate(sweep.rows, columns)

@@ -1,8 +1,10 @@
 -- What the HTML page's script is given. Rows are stored by column, which is a fraction of the size, and are counted
 -- from 0. A missing value is `false`.
-local results = require "lucl.results"
+local objectives = require "lucl.results.objective"
+local phrases = require "lucl.report.phrases"
+local schema = require "lucl.results.schema"
 local statistics = require "lucl.statistics"
-local words = require "lucl.report.phrases"
+local text = require "lucl.text"
 
 local page_data = {}
 
@@ -13,7 +15,9 @@ local TRACE_POINTS = 1000
 ---@param value any
 ---@return any
 local function compact(value)
-  if math.type(value) ~= "float" then return value ~= nil and (math.type(value) and value or words.printable(value)) end
+  if value == nil then return false end
+  if type(value) ~= "number" then return text.printable(value) end
+  if math.type(value) == "integer" then return value end
   return value - value == 0 and tonumber(("%.7g"):format(value))
 end
 
@@ -47,12 +51,13 @@ end
 ---@param value fun(row: lucl.Row): any
 ---@return table
 local function choice(name, values, rows, value)
-  local labels, picks, place = {}, {}, {}
+  local labels, picks, pick_of = {}, {}, {}
   local function find(item)
-    if not place[item] then
-      labels[#labels + 1], place[item] = words.printable(item, page_data.MESSAGE_LENGTH), #labels
+    if not pick_of[item] then
+      pick_of[item] = #labels
+      table.insert(labels, text.printable(item, page_data.MESSAGE_LENGTH))
     end
-    return place[item]
+    return pick_of[item]
   end
   for _, item in ipairs(values) do
     find(item)
@@ -61,7 +66,7 @@ local function choice(name, values, rows, value)
     local item = value(row)
     picks[i] = find(item == nil and "" or item)
   end
-  return { name = words.printable(name), labels = labels, picks = picks }
+  return { name = text.printable(name), labels = labels, picks = picks }
 end
 
 ---@param sweep lucl.Results
@@ -72,7 +77,8 @@ local function variables(sweep, names)
   for i, name in ipairs(names) do
     local values, numeric = {}, true
     for position, value in ipairs(sweep.values[name]) do
-      values[position], numeric = value, numeric and type(value) == "number"
+      values[position] = value
+      numeric = numeric and type(value) == "number"
     end
     if numeric then table.sort(values) end
     list[i] = choice(name, values, sweep.rows, function(row)
@@ -88,11 +94,11 @@ end
 local function measures(sweep)
   local list = {}
   local function add(name, unit, values)
-    list[#list + 1] = values and { name = words.printable(name), unit = unit, values = values } or nil
+    if values then table.insert(list, { name = text.printable(name), unit = unit, values = values }) end
   end
   add("median", "s", field(sweep.rows, "median"))
-  add("throughput", words.RATES.throughput, field(sweep.rows, "throughput"))
-  add("bandwidth", words.RATES.bandwidth, field(sweep.rows, "bandwidth"))
+  add("throughput", phrases.RATES.throughput, field(sweep.rows, "throughput"))
+  add("bandwidth", phrases.RATES.bandwidth, field(sweep.rows, "bandwidth"))
   for _, name in ipairs(sweep.metrics) do
     local values = column(sweep.rows, function(row)
       return row.metrics and row.metrics[name]
@@ -113,16 +119,17 @@ local function groups(sweep)
   for i, group in ipairs(sweep.groups) do
     local rows, eligible = {}, 0
     for rank, row in ipairs(group.rows) do
-      rows[rank], eligible = index_of[row], eligible + (results.eligible(row) and 1 or 0)
+      rows[rank] = index_of[row]
+      if objectives.eligible(row) then eligible = eligible + 1 end
     end
     local warnings = {}
     for position, warning in ipairs(not sweep.benches and group.best and group.best.warnings or {}) do
-      warnings[position] = words.printable(words.warning(warning, "the winner"))
+      warnings[position] = text.printable(phrases.warning(warning, "the winner"))
     end
-    warnings[#warnings + 1] = words.upset(sweep, group)
+    warnings[#warnings + 1] = phrases.upset(sweep, group)
     list[i] = {
       warnings = warnings,
-      label = words.printable(words.group(sweep, group)),
+      label = text.printable(phrases.group(sweep, group)),
       device = group.device - 1,
       rows = rows,
       eligible = eligible,
@@ -145,10 +152,11 @@ local function distribution(samples)
   for from = 1, #samples, stretch do
     local least, most = from, from
     for i = from, math.min(from + stretch - 1, #samples) do
-      least, most = samples[i] < samples[least] and i or least, samples[i] > samples[most] and i or most
+      if samples[i] < samples[least] then least = i end
+      if samples[i] > samples[most] then most = i end
     end
     trace[#trace + 1] = { x = least, y = compact(samples[least]) }
-    trace[#trace + 1] = most ~= least and { x = most, y = compact(samples[most]) } or nil
+    if most ~= least then table.insert(trace, { x = most, y = compact(samples[most]) }) end
   end
   return { counts = counts, low = low, high = high, trace = trace }
 end
@@ -159,9 +167,9 @@ function page_data.of(sweep)
   local rows, objective = sweep.rows, sweep.objective.name
   local data = {
     objective = {
-      name = words.printable(objective),
-      unit = objective == "median" and "s" or words.RATES[objective] or "",
-      maximize = sweep.objective.goal == "maximize",
+      name = text.printable(objective),
+      unit = objective == "median" and "s" or phrases.RATES[objective] or "",
+      maximize = objectives.maximizes(sweep.objective),
       values = field(rows, "score"),
       low = field(rows, "score_ci", 1),
       high = field(rows, "score_ci", 2),
@@ -174,18 +182,18 @@ function page_data.of(sweep)
     intensity = column(rows, function(row)
       return row.flops and row.bytes and row.flops / row.bytes
     end),
-    status = choice("status", results.statuses, rows, function(row)
+    status = choice("status", schema.STATUSES, rows, function(row)
       return row.status
     end),
     remarks = choice("remarks", { "" }, rows, function(row)
-      return row.message or words.warnings(row)
+      return row.message or phrases.warnings(row)
     end),
     devices = {},
     benches = sweep.benches and {} or false,
   }
   data.groups, data.first = groups(sweep)
   for i = 1, math.max(1, #sweep.devices) do
-    data.devices[i] = { name = words.printable(words.device(sweep, i)), peak = (sweep.devices[i] or {}).peak or false }
+    data.devices[i] = { name = text.printable(phrases.device(sweep, i)), peak = (sweep.devices[i] or {}).peak or false }
   end
   for i, bench in ipairs(sweep.benches or {}) do
     data.benches[i] = bench.samples and bench.samples[1] and distribution(bench.samples) or false

@@ -1,16 +1,17 @@
 -- The phrases that every kind of report uses for the same facts.
+local objectives = require "lucl.results.objective"
 local results = require "lucl.results"
 local text = require "lucl.text"
 
-local words = {}
+local phrases = {}
 
 local CAUSE_LENGTH = 160
 
-words.RATES = { bandwidth = "B/s", throughput = "FLOP/s" }
+phrases.RATES = { bandwidth = "B/s", throughput = "FLOP/s" }
 
 ---@param value any
 ---@return string
-function words.number(value)
+function phrases.number(value)
   if math.type(value) == "float" then return ("%.4g"):format(value) end
   return value == nil and "" or tostring(value)
 end
@@ -18,10 +19,10 @@ end
 ---@param measure string "median", a rate or a metric
 ---@param value any
 ---@return string
-function words.quantity(measure, value)
-  if type(value) ~= "number" then return words.number(value) end
+function phrases.quantity(measure, value)
+  if type(value) ~= "number" then return phrases.number(value) end
   if measure == "median" then return text.seconds(value) end
-  return words.RATES[measure] and text.rate(value, words.RATES[measure]) or words.number(value)
+  return phrases.RATES[measure] and text.rate(value, phrases.RATES[measure]) or phrases.number(value)
 end
 
 ---A positive quantity with a unit, to four digits rather than three.
@@ -29,7 +30,7 @@ end
 ---@param value number
 ---@return string
 local function finely(measure, value)
-  local digits, unit = words.quantity(measure, value):match "^(%S+)(.*)$"
+  local digits, unit = phrases.quantity(measure, value):match "^(%S+)(.*)$"
   local scale = 1000 ^ math.floor(math.log(value / tonumber(digits), 1000) + 0.5)
   return ("%#.4g"):format(value / scale):gsub("%.$", "") .. unit
 end
@@ -37,10 +38,10 @@ end
 ---@param measure string "median" or a rate
 ---@param interval lucl.Interval?
 ---@return string
-function words.interval(measure, interval)
+function phrases.interval(measure, interval)
   if not interval then return "" end
   local narrow = interval[1] > 0 and interval[1] < interval[2] and interval[2] < 1.01 * interval[1]
-  local show = narrow and finely or words.quantity
+  local show = narrow and finely or phrases.quantity
   local low, high = show(measure, interval[1]), show(measure, interval[2])
   if low:match " .*" == high:match " .*" then low = low:match "%S*" end
   return low .. " to " .. high
@@ -49,24 +50,17 @@ end
 ---@param ratio number?
 ---@param interval lucl.Interval?
 ---@return string
-function words.ratio(ratio, interval)
+function phrases.ratio(ratio, interval)
   if not ratio then return "" end
   local shown = ("%.2f×"):format(ratio)
   return interval and ("%s (%.2f to %.2f)"):format(shown, interval[1], interval[2]) or shown
-end
-
----@param count integer
----@param noun string
----@return string
-function words.count(count, noun)
-  return ("%s %s%s"):format(text.count(count), noun, count == 1 and "" or "s")
 end
 
 ---A device's name, and its driver where another device of the results has the same name.
 ---@param sweep lucl.Results
 ---@param index integer
 ---@return string
-function words.device(sweep, index)
+function phrases.device(sweep, index)
   local device = sweep.devices[index]
   if not device then return "an unrecorded device" end
   for _, other in ipairs(sweep.devices) do
@@ -81,23 +75,23 @@ end
 ---@param sweep lucl.Results
 ---@param group lucl.Group
 ---@return string
-function words.group(sweep, group)
+function phrases.group(sweep, group)
   local point = results.label(group.axes, sweep.axes)
   if #sweep.devices < 2 then return point end
-  return (point ~= "" and point .. " on " or "") .. words.device(sweep, group.device)
+  return (point ~= "" and point .. " on " or "") .. phrases.device(sweep, group.device)
 end
 
 ---Each row's place in its group, and whether it is the best or a tie. A row that cannot win has neither.
 ---@param sweep lucl.Results
 ---@return table<lucl.Row, integer> ranks
 ---@return table<lucl.Row, string> verdicts
-function words.standings(sweep)
+function phrases.standings(sweep)
   local ranks, verdicts = {}, {}
   for _, group in ipairs(sweep.groups) do
     for rank, row in ipairs(group.rows) do
-      if results.eligible(row) then
-        ranks[row], verdicts[row] = rank, rank == 1 and "best" or rank <= 1 + #group.ties and "tie" or nil
-      end
+      if not objectives.eligible(row) then break end
+      ranks[row] = rank
+      if rank <= 1 + #group.ties then verdicts[row] = rank == 1 and "best" or "tie" end
     end
   end
   return ranks, verdicts
@@ -106,7 +100,7 @@ end
 ---@param warning {kind: string, message: string}
 ---@param whose string
 ---@return string
-function words.warning(warning, whose)
+function phrases.warning(warning, whose)
   return ("Warning (%s) on %s: %s"):format(warning.kind, whose, warning.message)
 end
 
@@ -114,19 +108,16 @@ end
 ---@param sweep lucl.Results
 ---@param group lucl.Group
 ---@return string?
-function words.upset(sweep, group)
-  local sign = sweep.objective.goal == "maximize" and -1 or 1
-  for _, row in ipairs(group.rows) do
-    if results.eligible(row) and sign * row.score < sign * group.best.score then
-      return "Only the finalists, which were measured again side by side, can win: other rows were measured once."
-    end
+function phrases.upset(sweep, group)
+  if objectives.best(group.rows, sweep.objective) ~= group.best then
+    return "Only the finalists, which were measured again side by side, can win: other rows were measured once."
   end
 end
 
 ---The kinds of a row's warnings.
 ---@param row lucl.Row
 ---@return string
-function words.warnings(row)
+function phrases.warnings(row)
   local kinds = {}
   for i, warning in ipairs(row.warnings or {}) do
     kinds[i] = warning.kind
@@ -137,29 +128,18 @@ end
 ---@param rows lucl.Row[]
 ---@param field string
 ---@return boolean
-function words.any(rows, field)
+function phrases.any(rows, field)
   for _, row in ipairs(rows) do
     if row[field] ~= nil then return true end
   end
   return false
 end
 
----Text as valid UTF-8 with no control characters but tabs and newlines, cut short at `limit` bytes.
----@param value any
----@param limit integer?
----@return string
-function words.printable(value, limit)
-  local shown = tostring(value)
-  if not utf8.len(shown) then shown = shown:gsub("[\128-\255]", "\u{FFFD}") end
-  if limit and #shown > limit then shown = shown:sub(1, utf8.offset(shown, 0, limit + 1) - 1) .. "…" end
-  return (shown:gsub("\r\n", "\n"):gsub("[\0-\8\11-\31\127]", "\u{FFFD}"):gsub("\194[\128-\159]", "\u{FFFD}"))
-end
-
 ---The first line of why a row failed.
 ---@param row lucl.Row
 ---@return string
-function words.cause(row)
-  return words.printable((row.message or ""):match "[^\r\n]*", CAUSE_LENGTH)
+function phrases.cause(row)
+  return text.printable((row.message or ""):match "[^\r\n]*", CAUSE_LENGTH)
 end
 
-return words
+return phrases

@@ -1,6 +1,6 @@
 -- Results in T4, the Open Autotuning Results Schema 1.0.0.
-local json = require "lucl.report.json"
-local words = require "lucl.report.phrases"
+local json = require "lucl.json"
+local phrases = require "lucl.report.phrases"
 
 local t4 = {}
 
@@ -34,8 +34,8 @@ local function measurements(sweep, row)
   add("time", milliseconds(row.median), "ms")
   add("time_ci_low", milliseconds(row.ci and row.ci[1]), "ms")
   add("time_ci_high", milliseconds(row.ci and row.ci[2]), "ms")
-  add("bandwidth", row.bandwidth, words.RATES.bandwidth)
-  add("throughput", row.throughput, words.RATES.throughput)
+  add("bandwidth", row.bandwidth, phrases.RATES.bandwidth)
+  add("throughput", row.throughput, phrases.RATES.throughput)
   for _, name in ipairs(sweep.metrics) do
     add(name, row.metrics and row.metrics[name], "")
   end

@@ -1,7 +1,6 @@
 -- Results for a terminal.
 local outline = require "lucl.report.outline"
 local text = require "lucl.text"
-local words = require "lucl.report.phrases"
 
 local report = {}
 
@@ -10,7 +9,7 @@ local ROWS = 10
 ---@param value string
 ---@return string
 local function line(value)
-  return (words.printable(value):gsub("[\n\t]", " "))
+  return (text.printable(value):gsub("[\n\t]", " "))
 end
 
 ---@param blocks lucl.report.Block[]

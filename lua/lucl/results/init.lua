@@ -1,47 +1,7 @@
 -- Turns the rows of a sweep into its results: scores, rankings, winners, ties and gains. Plain data in and out.
 local errors = require "lucl.errors"
-
----@alias lucl.Value integer|number|string|boolean
----@alias lucl.Point table<string, any> A value for each parameter and axis
----@alias lucl.RowStatus "ok"|"build"|"launch"|"wrong"|"overrun"|"crash"|"timeout"
-
----@class lucl.DeviceKind
----@field name string
----@field platform string?
----@field driver string?
----@field type string?
-
----@class lucl.Row
----@field params lucl.Point The parameters and the axes
----@field status lucl.RowStatus
----@field device integer? An index into the results' devices
----@field message string? Why it failed
----@field median number? Seconds
----@field ci lucl.Interval? 95%, of the median
----@field min number?
----@field samples integer? How many were taken
----@field warnings {kind: string, message: string}[]?
----@field bytes number?
----@field flops number?
----@field bandwidth number?
----@field throughput number?
----@field metrics table<string, any>?
----@field score number? The objective's value
----@field score_ci lucl.Interval?
----@field finalist boolean? Measured again, interleaved with the other finalists
----@field first table? A finalist's first measurement
----@field tied boolean? The finals could not tell it from the best
----@field ratio number? A finalist's time over the best one's
----@field ratio_ci lucl.Interval?
----@field elapsed number? Seconds of sweeping when it was finished
----@field build_time number?
----@field limits number[]? The `timeout` and `build_timeout` under which it timed out
----@field resumed boolean? Taken from the journal
----@field key string? Its identity in the journal
-
----@class lucl.Objective
----@field name string
----@field goal "minimize"|"maximize"
+local objectives = require "lucl.results.objective"
+local tables = require "lucl.tables"
 
 ---@class lucl.Group The rows of one device kind and one axis point
 ---@field axes lucl.Point
@@ -82,12 +42,10 @@ local errors = require "lucl.errors"
 ---@field gain number?
 ---@field gain_ci lucl.Interval?
 ---@field counts table<lucl.RowStatus, integer>
+---@field benches table[]? Where the rows stand for benches: those, as plain data
 local Results = {}
 
-local results = {
-  statuses = { "ok", "build", "launch", "wrong", "overrun", "crash", "timeout" },
-  derived = { "groups", "winners", "best", "ties", "gain", "gain_ci", "counts" },
-}
+local results = {}
 
 ---Writes the results in the format that the path's ending names.
 ---@param path string
@@ -105,24 +63,13 @@ local metatable = {
   end,
 }
 
----@param set table<string, any>
----@return string[]
-local function sorted_keys(set)
-  local keys = {}
-  for key in pairs(set) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys)
-  return keys
-end
-
 ---A point as people read it: "TILE=8 WORK=1".
 ---@param point lucl.Point
 ---@param names string[]?
 ---@return string
 function results.label(point, names)
   local parts = {}
-  for i, name in ipairs(names or sorted_keys(point)) do
+  for i, name in ipairs(names or tables.sorted_keys(point)) do
     parts[i] = name .. "=" .. tostring(point[name])
   end
   return table.concat(parts, " ")
@@ -134,75 +81,10 @@ end
 ---@return string
 function results.identity(point, names)
   local parts = {}
-  for i, name in ipairs(names or sorted_keys(point)) do
+  for i, name in ipairs(names or tables.sorted_keys(point)) do
     parts[i] = ("%s=%q"):format(name, point[name])
   end
   return table.concat(parts, " ")
-end
-
----Text that is the same for devices whose times may be ranked together.
----@param device lucl.DeviceKind
----@return string
-function results.kind_of(device)
-  return ("%q %q %q"):format(device.name, device.platform, device.driver)
-end
-
----Whether a scored row may win: it worked, and its clock can be believed.
----@param row lucl.Row
----@return boolean
-function results.eligible(row)
-  if row.status ~= "ok" or not row.score then return false end
-  for _, warning in ipairs(row.warnings or {}) do
-    if warning.kind == "timer" then return false end
-  end
-  return true
-end
-
-local AMOUNT_OF = { bandwidth = "bytes", throughput = "flops" }
-results.AMOUNT_OF = AMOUNT_OF
-
----Sets a row's rates and score from its median. The interval of a metric is known only to whoever computed it.
----@param row lucl.Row
----@param objective lucl.Objective
-function results.score(row, objective)
-  local median, ci, name = row.median, row.ci, objective.name
-  if row.status ~= "ok" or not median then return end
-  for rate, amount in pairs(AMOUNT_OF) do
-    if row[amount] and median > 0 then row[rate] = row[amount] / median end
-  end
-  if name == "median" then
-    row.score, row.score_ci = median, ci
-  elseif AMOUNT_OF[name] then
-    local amount = row[AMOUNT_OF[name]]
-    row.score = row[name]
-    row.score_ci = amount and ci and ci[1] > 0 and { amount / ci[2], amount / ci[1] } or nil
-  else
-    local value = row.metrics and row.metrics[name]
-    row.score = type(value) == "number" and value == value and value or nil
-  end
-end
-
----@param row lucl.Row
----@return number low
----@return number high
-local function bounds(row)
-  local ci = row.score_ci or { row.score, row.score }
-  return ci[1], ci[2]
-end
-
----The lowest and the highest cost that a row may really have; a cost is a score, turned so that lower is better.
----The interval of a few samples is very wide, but a row whose every sample was slow is not a fast one.
----@param row lucl.Row
----@param objective lucl.Objective
----@return number least
----@return number most
-function results.costs(row, objective)
-  local low, high = bounds(row)
-  local amount, fastest = row[AMOUNT_OF[objective.name]], row.min or 0
-  if objective.name == "median" then low = math.max(low, fastest) end
-  if amount and fastest > 0 then high = math.min(high, amount / fastest) end
-  if objective.goal == "maximize" then return -high, -low end
-  return low, high
 end
 
 ---@param row lucl.Row
@@ -211,8 +93,8 @@ end
 ---@return boolean
 local function is_tied(row, best, objective)
   if row.tied ~= nil then return row.tied end
-  local least, most = results.costs(row, objective)
-  local best_least, best_most = results.costs(best, objective)
+  local least, most = objectives.cost_bounds(row, objective)
+  local best_least, best_most = objectives.cost_bounds(best, objective)
   return least <= best_most and best_least <= most
 end
 
@@ -220,20 +102,20 @@ end
 ---@param objective lucl.Objective
 local function find_gain(group, objective)
   local best, baseline = group.best, group.baseline
-  if not (best and baseline and results.eligible(baseline)) then return end
+  if not (best and baseline and objectives.eligible(baseline)) then return end
   if best == baseline then
     group.gain, group.gain_ci = 1.0, { 1.0, 1.0 }
-  elseif objective.name == "median" and objective.goal == "minimize" and baseline.ratio_ci and best.score > 0 then
+  elseif objectives.is_least_time(objective) and baseline.ratio_ci and best.score > 0 then
     -- The interval is that of paired samples, whose own estimate may differ a little from the medians' ratio.
     local gain, ci = baseline.score / best.score, baseline.ratio_ci --[[@as lucl.Interval]]
     group.gain, group.gain_ci = gain, { math.min(ci[1], gain), math.max(ci[2], gain) }
   else
     local larger, smaller = baseline, best
-    if objective.goal == "maximize" then
+    if objectives.maximizes(objective) then
       larger, smaller = best, baseline
     end
-    local low, high = bounds(larger)
-    local under_low, under_high = bounds(smaller)
+    local low, high = objectives.score_bounds(larger)
+    local under_low, under_high = objectives.score_bounds(smaller)
     if low <= 0 or under_low <= 0 then return end
     group.gain = larger.score / smaller.score
     if larger.score_ci and smaller.score_ci then group.gain_ci = { low / under_high, high / under_low } end
@@ -245,11 +127,12 @@ end
 ---@param group lucl.Group
 ---@param objective lucl.Objective
 local function rank(group, objective)
-  local sign = objective.goal == "maximize" and -1 or 1
-  local tried, order, costs, doubted, failed = group.rows, {}, {}, {}, {}
+  local tried = group.rows
+  local order, costs, doubted, failed = {}, {}, {}, {}
   for i, row in ipairs(tried) do
-    if results.eligible(row) then
-      order[#order + 1], costs[i] = i, sign * row.score
+    if objectives.eligible(row) then
+      table.insert(order, i)
+      costs[i] = objectives.cost(row, objective)
     else
       table.insert(row.status == "ok" and doubted or failed, row)
     end
@@ -293,7 +176,8 @@ local function infer(self)
     for _, name in ipairs(self.axes) do
       params[name] = nil
     end
-    self.params, self.metrics = self.params or sorted_keys(params), self.metrics or sorted_keys(metrics)
+    self.params = self.params or tables.sorted_keys(params)
+    self.metrics = self.metrics or tables.sorted_keys(metrics)
   end
   self.values = self.values or {}
   for _, names in ipairs { self.params, self.axes } do
@@ -305,7 +189,8 @@ local function infer(self)
       for _, row in ipairs(self.rows) do
         local value = row.params[name]
         if value ~= nil and not seen[value] then
-          values[#values + 1], seen[value] = value, true
+          table.insert(values, value)
+          seen[value] = true
         end
       end
       self.values[name] = values
@@ -323,27 +208,28 @@ local function split(self)
       positions[name][value] = position
     end
   end
-  local by_place, places = {}, {}
+  local by_order, orders = {}, {}
   for _, row in ipairs(self.rows) do
-    local place = row.device * 1.0
+    local order = row.device * 1.0
     for _, name in ipairs(self.axes) do
-      place = place * (#self.values[name] + 1) + (positions[name][row.params[name]] or 0)
+      order = order * (#self.values[name] + 1) + (positions[name][row.params[name]] or 0)
     end
-    local group = by_place[place]
+    local group = by_order[order]
     if not group then
       group = { axes = {}, device = row.device, rows = {} }
       for _, name in ipairs(self.axes) do
         group.axes[name] = row.params[name]
       end
-      by_place[place], places[#places + 1] = group, place
+      by_order[order] = group
+      table.insert(orders, order)
     end
     group.rows[#group.rows + 1] = row
     if self.baseline and not group.baseline and results.matches(row.params, self.baseline) then group.baseline = row end
   end
-  table.sort(places)
+  table.sort(orders)
   local groups = {}
-  for i, place in ipairs(places) do
-    groups[i] = by_place[place]
+  for i, order in ipairs(orders) do
+    groups[i] = by_order[order]
   end
   return groups
 end
@@ -364,16 +250,19 @@ end
 ---@return lucl.Results
 function results.new(self)
   self.kind, self.version = "sweep", 1
-  self.axes, self.devices, self.notes = self.axes or {}, self.devices or {}, self.notes or {}
-  self.objective = self.objective or { name = "median", goal = "minimize" }
+  self.axes = self.axes or {}
+  self.devices = self.devices or {}
+  self.notes = self.notes or {}
+  self.objective = self.objective or objectives.default()
   infer(self)
   self.counts = {}
   for _, row in ipairs(self.rows) do
     row.device = row.device or 1
     self.counts[row.status] = (self.counts[row.status] or 0) + 1
-    results.score(row, self.objective)
+    objectives.score(row, self.objective)
   end
-  self.groups, self.winners = split(self), {}
+  self.groups = split(self)
+  self.winners = {}
   local last = { ties = {} }
   for _, group in ipairs(self.groups) do
     rank(group, self.objective)
@@ -396,7 +285,9 @@ function results.failures(self)
       local cause = by_pattern[row.status .. pattern]
       if not cause then
         cause = { status = row.status, cause = line, rows = {} }
-        by_pattern[row.status .. pattern], causes[#causes + 1], arrival[cause] = cause, cause, #causes
+        table.insert(causes, cause)
+        by_pattern[row.status .. pattern] = cause
+        arrival[cause] = #causes
       elseif cause.cause ~= line then
         cause.cause = pattern
       end
@@ -409,5 +300,10 @@ function results.failures(self)
   end)
   return causes
 end
+
+results.statuses = require("lucl.results.schema").STATUSES
+results.kind_of = require("lucl.results.device").key
+results.eligible, results.score, results.costs = objectives.eligible, objectives.score, objectives.cost_bounds
+results.AMOUNT_OF = objectives.AMOUNT_OF
 
 return results

@@ -1,17 +1,13 @@
 -- The journal's format (see docs/formats.md): reading a file of records, and the results that they amount to.
+local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
-local records = require "lucl.results.schema"
+local json = require "lucl.json"
 local results = require "lucl.results"
+local schema = require "lucl.results.schema"
 
 local journal = {
   VERSION = 1,
   HEADER = '{"format":"lucl-journal","version":1}\n',
-  -- The fields of results that a `sweep` record carries.
-  -- stylua: ignore
-  FIELDS = {
-    "name", "params", "axes", "values", "devices", "source", "objective", "metrics", "baseline", "verified",
-    "strategy", "seed", "size", "started", "shard", "notes",
-  },
 }
 
 ---@class lucl.journal.Run One run of a sweep
@@ -29,46 +25,62 @@ local journal = {
 ---@field damaged integer[] The numbers of the lines that could not be read, but for those that a crash cut short
 ---@field preamble string What must be written before another record can follow
 
-journal.encode, journal.fits = records.encode, records.fits
+journal.FIELDS, journal.FINAL, journal.REVISABLE = schema.HEADER, schema.FINAL, schema.REVISABLE
 
-local STATUSES = {}
-for _, status in ipairs(results.statuses) do
-  STATUSES[status] = true
+-- The fields that are objects even when they are empty.
+local OBJECTS = { sweep = { "values", "baseline" }, row = { "params", "metrics" }, revision = { "metrics" } }
+
+---A record as one line.
+---@param record table
+---@param kind string? Its `type`, unless it has one
+---@return string
+function journal.encode(record, kind)
+  local copy = json.object(record)
+  copy.type = kind or copy.type
+  for _, name in ipairs(OBJECTS[copy.type] or {}) do
+    copy[name] = copy[name] and json.object(copy[name])
+  end
+  return json.encode(copy) .. "\n"
 end
 
----What a reused row may change without being measured again.
-journal.REVISABLE = { "bytes", "flops", "metrics", "score_ci" }
-
----What the finals replace in a row.
-journal.FINAL = { "median", "ci", "min", "samples", "warnings", "metrics", "score_ci", "tied", "ratio", "ratio_ci" }
+---@param line string
+---@return table?
+local function decode(line)
+  local record = json.decode(line)
+  return type(record) == "table" and record or nil
+end
 
 ---Takes in one record.
 ---@param contents lucl.journal.Contents
 ---@param record table
----@param flying table<string, true> The keys that were started and have no row yet
+---@param in_flight table<string, true> The keys that were started and have no row yet
 ---@return boolean sound
-local function apply(contents, record, flying)
-  local kind, key, run = record.type, record.key, contents.runs[#contents.runs]
+local function apply(contents, record, in_flight)
+  local kind, key = record.type, record.key
+  local run = contents.runs[#contents.runs]
   -- A later release may add kinds of record; and journals joined with cat have more than one first line.
-  if not records.knows(kind) then return type(kind) == "string" or record.format ~= nil end
-  if not records.fits(kind, record) or not (run or kind == "sweep") then return false end
+  if not schema.is_record(kind) then return type(kind) == "string" or record.format ~= nil end
+  if schema.find_flaw(kind, record) or not (run or kind == "sweep") then return false end
   record.type = nil
   if kind == "sweep" then
     contents.runs[#contents.runs + 1] = { header = record, keys = record.reused or {}, finals = {} }
     record.reused = nil
-    for earlier in pairs(flying) do
-      flying[earlier] = nil
+    for earlier in pairs(in_flight) do
+      in_flight[earlier] = nil
     end
   elseif kind == "start" then
-    flying[key], contents.unfinished[key] = true, (contents.unfinished[key] or 0) + 1
+    in_flight[key] = true
+    contents.unfinished[key] = (contents.unfinished[key] or 0) + 1
   elseif kind == "row" then
     local device = run.header.devices[record.device]
-    if not (device and STATUSES[record.status]) or (record.status == "ok" and not record.median) then return false end
+    if not device then return false end
     if not contents.rows[key] then contents.order[#contents.order + 1] = key end
-    contents.rows[key], contents.devices[key], run.keys[#run.keys + 1] = record, device, key
-    flying[key], contents.unfinished[key] = nil, nil
+    contents.rows[key] = record
+    contents.devices[key] = device
+    table.insert(run.keys, key)
+    in_flight[key], contents.unfinished[key] = nil, nil
   elseif kind == "revision" and contents.rows[key] then
-    for _, field in ipairs(journal.REVISABLE) do
+    for _, field in ipairs(schema.REVISABLE) do
       contents.rows[key][field] = record[field]
     end
   elseif kind == "finals" then
@@ -77,9 +89,9 @@ local function apply(contents, record, flying)
     end
   elseif kind == "end" then
     run.ending = record
-    for abandoned in pairs(flying) do
+    for abandoned in pairs(in_flight) do
       contents.unfinished[abandoned] = contents.unfinished[abandoned] - 1
-      flying[abandoned] = nil
+      in_flight[abandoned] = nil
     end
   end
   return true
@@ -93,15 +105,8 @@ local function read_header(file)
   local start = file:read(256) or ""
   local line = start:match "^[^\n]*\n?"
   file:seek("set", #line)
-  local header = records.decode((line:gsub("^\u{FEFF}", "")))
+  local header = decode((line:gsub("^\u{FEFF}", "")))
   return header and header.format == "lucl-journal" and header or nil, start
-end
-
----@param path string
----@return boolean
-function journal.is_journal(path)
-  local file <close> = io.open(path, "rb")
-  return file ~= nil and read_header(file) ~= nil
 end
 
 ---@return lucl.journal.Contents
@@ -126,15 +131,16 @@ function journal.read(path)
     errors.raise("%s is not a lucl journal: its first line is not %s", path, journal.HEADER:sub(1, -2))
   elseif header.version ~= journal.VERSION then
     local message = "%s is a journal of version %s, and this lucl reads version %d: upgrade lucl"
-    errors.raise(message, path, records.encode(header.version):sub(1, -2), journal.VERSION)
+    errors.raise(message, path, json.encode(header.version), journal.VERSION)
   end
-  local number, flying, suspects, last = 1, {}, {}, start
+  local number, last = 1, start
+  local in_flight, suspects = {}, {}
   for line in file:lines "L" do
     number, last = number + 1, line
     if line:find "%S" then
-      local record = records.decode(line)
+      local record = decode(line)
       local begins_run = record and record.type == "sweep"
-      if record and apply(contents, record, flying) then
+      if record and apply(contents, record, in_flight) then
         if #suspects > 0 then
           if not begins_run then table.move(suspects, 1, #suspects, #contents.damaged + 1, contents.damaged) end
           suspects = {}
@@ -164,8 +170,9 @@ end
 ---@param final table
 function journal.apply_final(row, final)
   journal.undo_final(row)
-  row.first, row.finalist = {}, true
-  for _, field in ipairs(journal.FINAL) do
+  row.first = {}
+  row.finalist = true
+  for _, field in ipairs(schema.FINAL) do
     row.first[field], row[field] = row[field], final[field]
   end
   if not row.first.metrics then row.first.score_ci = nil end -- it follows from the rest
@@ -176,7 +183,7 @@ end
 function journal.undo_final(row)
   local first = row.first
   if not first then return end
-  for _, field in ipairs(journal.FINAL) do
+  for _, field in ipairs(schema.FINAL) do
     row[field] = first[field]
   end
   row.first, row.finalist = nil, nil
@@ -189,6 +196,31 @@ function journal.same_source(a, b)
   return a.name == b.name and (a.source or {}).digest == (b.source or {}).digest
 end
 
+---Adds a run's rows, for those of its devices that `fields` lacks.
+---@param fields table
+---@param contents lucl.journal.Contents
+---@param run lucl.journal.Run
+local function add_run(fields, contents, run)
+  local added = {}
+  for _, device in ipairs(run.header.devices) do
+    local index, is_new = device_kinds.enlist(fields.devices, device)
+    if is_new then added[device_kinds.key(device)] = index end
+  end
+  if not next(added) then return end
+  local indices, taken = {}, {}
+  for _, key in ipairs(run.keys) do
+    local row, device = contents.rows[key], contents.devices[key]
+    if row and indices[device] == nil then indices[device] = added[device_kinds.key(device)] or false end
+    if indices[device] and not taken[key] then
+      taken[key] = true
+      row.device = indices[device]
+      table.insert(fields.rows, row)
+      if run.finals[key] and row.status == "ok" then journal.apply_final(row, run.finals[key]) end
+      fields.elapsed = math.max(fields.elapsed or 0, row.elapsed or 0)
+    end
+  end
+end
+
 ---The latest run, and for each other kind of device the latest run of the same source, without their stale rows.
 ---@param contents lucl.journal.Contents
 ---@param path string
@@ -199,39 +231,20 @@ function journal.latest(contents, path)
     local damage = journal.damage(contents, path)
     errors.raise("the journal %s holds no sweep%s", path, damage and " that can be read: " .. damage or " yet")
   end
-  local fields, index_of, taken = { rows = {} }, {}, {}
-  for _, field in ipairs(journal.FIELDS) do
+  local fields = { rows = {} }
+  for _, field in ipairs(schema.HEADER) do
     fields[field] = latest.header[field]
   end
-  fields.devices, fields.notes = {}, fields.notes or {}
+  fields.devices = {}
+  fields.notes = fields.notes or {}
   fields.notes[#fields.notes + 1] = journal.damage(contents, path)
   for position = #contents.runs, 1, -1 do
-    local run, fresh = contents.runs[position], {}
-    for _, device in ipairs(journal.same_source(run.header, latest.header) and run.header.devices or {}) do
-      local kind = results.kind_of(device)
-      if not index_of[kind] then
-        fields.devices[#fields.devices + 1] = device
-        index_of[kind], fresh[kind] = #fields.devices, true
-      end
-    end
-    local kinds = setmetatable({}, {
-      __index = function(cache, device)
-        cache[device] = results.kind_of(device)
-        return cache[device]
-      end,
-    })
-    for _, key in ipairs(next(fresh) and run.keys or {}) do
-      local row = contents.rows[key]
-      local kind = row and kinds[contents.devices[key]]
-      if fresh[kind] and not taken[key] then
-        taken[key], row.device, fields.rows[#fields.rows + 1] = true, index_of[kind], row
-        if run.finals[key] and row.status == "ok" then journal.apply_final(row, run.finals[key]) end
-        fields.elapsed = math.max(fields.elapsed or 0, row.elapsed or 0)
-      end
-    end
+    local run = contents.runs[position]
+    if journal.same_source(run.header, latest.header) then add_run(fields, contents, run) end
   end
   if latest.ending then
-    fields.stopped, fields.elapsed = latest.ending.stopped, latest.ending.elapsed or fields.elapsed
+    fields.stopped = latest.ending.stopped
+    fields.elapsed = latest.ending.elapsed or fields.elapsed
     table.move(latest.ending.notes or {}, 1, #(latest.ending.notes or {}), #fields.notes + 1, fields.notes)
   end
   return fields

@@ -1,25 +1,24 @@
 -- Appends to a journal, which it holds locked. Each record is one write, so a kill can cut only the last line.
-local copy = require "lucl.tables"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local journal = require "lucl.results.journal"
 local uv = require "luv"
 
-local SYNC_INTERVAL = 1e9 -- nanoseconds
+local SYNC_INTERVAL = 1 -- seconds
 
----@class lucl.sweep.Recorder
+---@class lucl.JournalWriter
 ---@field contents lucl.journal.Contents What the journal held when it was opened
 ---@field path string?
 ---@field private descriptor integer?
 ---@field signal userdata?
----@field private synced integer
-local Recorder = {}
-Recorder.__index = Recorder
+---@field private synced number
+local JournalWriter = {}
+JournalWriter.__index = JournalWriter
 
 ---@param path string? Without one, nothing is kept
----@return lucl.sweep.Recorder
-function Recorder.open(path)
-  local self = setmetatable({ path = path, contents = journal.empty(), synced = uv.hrtime() }, Recorder)
+---@return lucl.JournalWriter
+function JournalWriter.open(path)
+  local self = setmetatable({ path = path, contents = journal.empty(), synced = core.now() }, JournalWriter)
   if not path then return self end
   local existing = uv.fs_stat(path)
   if existing and existing.type ~= "file" then
@@ -47,7 +46,7 @@ end
 
 ---@private
 ---@param why string?
-function Recorder:fail(why)
+function JournalWriter:fail(why)
   errors.raise(
     "cannot write to the journal %s (%s); its rows so far are safe, and a rerun resumes them",
     self.path,
@@ -57,9 +56,9 @@ end
 
 ---@param kind string
 ---@param fields table
-function Recorder:write(kind, fields)
+function JournalWriter:write(kind, fields)
   if not self.descriptor then return end
-  local text = self.contents.preamble .. journal.encode(copy(fields, { type = kind }))
+  local text = self.contents.preamble .. journal.encode(fields, kind)
   self.contents.preamble = ""
   while #text > 0 do
     local written, why = uv.fs_write(self.descriptor, text)
@@ -67,14 +66,14 @@ function Recorder:write(kind, fields)
     text = text:sub(written + 1)
   end
   -- A written record outlives the process. Syncing is for a machine that goes down, and bounds that loss in time.
-  if kind == "end" or uv.hrtime() - self.synced > SYNC_INTERVAL then
+  if kind == "end" or core.now() - self.synced > SYNC_INTERVAL then
     local ok, why = uv.fs_fdatasync(self.descriptor)
     if not ok then self:fail(why) end
-    self.synced = uv.hrtime()
+    self.synced = core.now()
   end
 end
 
-function Recorder:__close()
+function JournalWriter:__close()
   if not self.descriptor then return end
   uv.fs_close(self.descriptor)
   uv.close(self.signal)
@@ -82,4 +81,4 @@ function Recorder:__close()
   self.descriptor = nil
 end
 
-return Recorder
+return JournalWriter

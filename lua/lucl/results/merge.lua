@@ -1,10 +1,12 @@
 -- Joins journals, such as those of a sweep's shards, into one.
-local Recorder = require "lucl.results.journal_writer"
+local JournalWriter = require "lucl.results.journal_writer"
+local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 local journal = require "lucl.results.journal"
 local results = require "lucl.results"
+local schema = require "lucl.results.schema"
 local shard = require "lucl.results.shard"
-local uv = require "luv"
 
 local merge = {}
 
@@ -25,21 +27,21 @@ function merge.unfinished(path, count, plan)
   local indices = {}
   for index = 1, count do
     local part = shard.path(path, index, count)
-    local runs = uv.fs_stat(part) and journal.read(part).runs or {}
+    local runs = files.kind(part) and journal.read(part).runs or {}
     local run = runs[#runs]
     if not (run and run.header.plan == plan and finished(run.ending)) then indices[#indices + 1] = index end
   end
   return indices
 end
 
----@class lucl.sweep.Part
+---@class lucl.merge.Part
 ---@field path string
 ---@field fields table Its latest results
 ---@field plan string?
 
 ---@param paths string[]
 ---@param notes string[]
----@return lucl.sweep.Part[] parts Newest first
+---@return lucl.merge.Part[] parts Newest first
 local function read_parts(paths, notes)
   local parts = {}
   for position, path in ipairs(paths) do
@@ -74,23 +76,24 @@ local function read_parts(paths, notes)
 end
 
 ---How far the parts got, together. Where a sweep was split in several ways, one whole split is enough.
----@param parts lucl.sweep.Part[]
+---@param parts lucl.merge.Part[]
 ---@param notes string[]
 ---@return string stopped
 local function completeness(parts, notes)
-  local splits, stopped, problems = {}, "complete", {}
+  local splits, problems = {}, {}
+  local stopped = "complete"
   for _, part in ipairs(parts) do
-    local place = part.fields.shard or { index = 1, count = 1 }
-    splits[place.count] = splits[place.count] or {}
+    local position = part.fields.shard or { index = 1, count = 1 }
+    splits[position.count] = splits[position.count] or {}
     if finished(part.fields) then
-      splits[place.count][place.index] = true
+      splits[position.count][position.index] = true
       if ENDINGS[part.fields.stopped] > ENDINGS[stopped] then stopped = part.fields.stopped end
     end
   end
   for count, done in pairs(splits) do
     local missing = {}
     for index = 1, math.min(count, shard.LIMIT) do
-      missing[#missing + 1] = not done[index] and index or nil
+      if not done[index] then table.insert(missing, index) end
     end
     if #missing == 0 then return stopped end
     local list = table.concat(missing, ", ", 1, math.min(#missing, 10)) .. (#missing > 10 and ", …" or "")
@@ -104,28 +107,25 @@ local function completeness(parts, notes)
 end
 
 ---One row for each point and kind of device, the newest where there are several, in the order they were finished.
----@param parts lucl.sweep.Part[]
+---@param parts lucl.merge.Part[]
 ---@param header table Gets the devices
 ---@return lucl.Row[]
 local function unite(parts, header)
-  local rows, seen, index_of, arrival = {}, {}, {}, {}
+  local rows, seen, arrival = {}, {}, {}
   header.devices = {}
   for _, part in ipairs(parts) do
     local indices = {}
     for i, device in ipairs(part.fields.devices) do
-      local kind = results.kind_of(device)
-      if not index_of[kind] then
-        table.insert(header.devices, device)
-        index_of[kind] = #header.devices
-      end
-      indices[i] = index_of[kind]
+      indices[i] = device_kinds.enlist(header.devices, device)
     end
     for _, row in ipairs(part.fields.rows) do
       row.device = indices[row.device]
       local identity = row.device .. " " .. results.identity(row.params)
       if not seen[identity] then
         journal.undo_final(row)
-        seen[identity], rows[#rows + 1], arrival[row] = true, row, #rows
+        table.insert(rows, row)
+        seen[identity] = true
+        arrival[row] = #rows
       end
     end
   end
@@ -141,34 +141,40 @@ end
 ---@param target string
 ---@return table fields What `results.new` takes
 function merge.join(paths, target)
-  local notes, header, elapsed = {}, {}, 0
+  local notes, header = {}, {}
+  local elapsed = 0
   local parts = read_parts(paths, notes)
-  for _, field in ipairs(journal.FIELDS) do
+  for _, field in ipairs(schema.HEADER) do
     header[field] = parts[1].fields[field]
   end
   for _, part in ipairs(parts) do
     table.move(part.fields.notes, 1, #part.fields.notes, #notes + 1, notes)
     elapsed = math.max(elapsed, part.fields.elapsed or 0)
   end
-  local stopped, rows = completeness(parts, notes), unite(parts, header)
-  header.shard, header.notes, header.reused = nil, notes, {}
+  local stopped = completeness(parts, notes)
+  local rows = unite(parts, header)
+  header.shard = nil
+  header.notes = notes
+  header.reused = {}
 
-  local recorder <close> = Recorder.open(target)
+  local writer <close> = JournalWriter.open(target)
   local fresh = {}
   for _, row in ipairs(rows) do
-    local kept = recorder.contents.rows[row.key]
+    local kept = writer.contents.rows[row.key]
     if kept and kept.status == row.status and kept.elapsed == row.elapsed then
       table.insert(header.reused, row.key)
     else
       fresh[#fresh + 1] = row
     end
   end
-  recorder:write("sweep", header)
+  writer:write("sweep", header)
   for _, row in ipairs(fresh) do
-    recorder:write("row", row)
+    writer:write("row", row)
   end
-  recorder:write("end", { stopped = stopped, elapsed = elapsed })
-  header.reused, header.rows, header.stopped, header.elapsed = nil, rows, stopped, elapsed
+  writer:write("end", { stopped = stopped, elapsed = elapsed })
+  header.reused = nil
+  header.rows = rows
+  header.stopped, header.elapsed = stopped, elapsed
   return header
 end
 

@@ -1,4 +1,6 @@
 -- The fields of a row and of a sweep: the shape of each in a stored file, and how each is treated.
+local tables = require "lucl.tables"
+
 local schema = {}
 
 ---@alias lucl.Value integer|number|string|boolean
@@ -35,11 +37,7 @@ local schema = {}
 
 schema.STATUSES = { "ok", "build", "launch", "wrong", "overrun", "crash", "timeout" }
 
----@type table<string, true>
-schema.IS_STATUS = {}
-for _, status in ipairs(schema.STATUSES) do
-  schema.IS_STATUS[status] = true
-end
+schema.IS_STATUS = tables.set(schema.STATUSES)
 
 ---@alias lucl.schema.Shape string|fun(value: any): boolean The name of a type, or a function that judges a value
 
@@ -171,13 +169,13 @@ local SWEEP = {
 }
 
 ---@param fields lucl.schema.Field[]
----@param flag string
----@param wanted boolean
+---@param flag string? Without one, every field
+---@param wanted boolean?
 ---@return string[]
 local function names_where(fields, flag, wanted)
   local found = {}
   for _, field in ipairs(fields) do
-    if (field[flag] or false) == wanted then table.insert(found, field[1]) end
+    if not flag or (field[flag] or false) == wanted then table.insert(found, field[1]) end
   end
   return found
 end
@@ -189,9 +187,9 @@ schema.UNRECORDED = names_where(ROW, "unrecorded", true)
 schema.RELATIVE = names_where(ROW, "relative", true)
 schema.BENCH = names_where(ROW, "bench", true)
 
--- The names of a sweep's fields: those of a `sweep` record, those known at its end, and those that a replay keeps.
+-- The names of a sweep's fields: all that are saved, those of a `sweep` record, and those that a replay keeps.
+schema.SWEEP = names_where(SWEEP)
 schema.HEADER = names_where(SWEEP, "ending", false)
-schema.ENDING = names_where(SWEEP, "ending", true)
 schema.REPLAYED = names_where(SWEEP, "replayed", true)
 
 ---@param fields lucl.schema.Field[]

@@ -1,8 +1,9 @@
 -- cl.tuned: the parameters that won a sweep, for a device and a problem size.
+local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
+local readers = require "lucl.results.readers"
 local results = require "lucl.results"
-local saved = require "lucl.results.saved"
 
 ---Ways to recognise a recorded device, the surest first.
 ---@param device any
@@ -22,10 +23,10 @@ local function tests_for(device)
     }, ("'%s'"):format(device)
   end
   errors.expect(device, "device", "cl.tuned's second argument")
-  local present = saved.kind_of(device) --[[@as lucl.DeviceKind]]
+  local present = device_kinds.describe(device)
   -- stylua: ignore
   return {
-    function(recorded) return results.kind_of(recorded) == results.kind_of(present) end,
+    function(recorded) return device_kinds.key(recorded) == device_kinds.key(present) end,
     function(recorded) return recorded.name == present.name and recorded.platform == present.platform end,
     function(recorded) return recorded.name == present.name end,
   }, present.name
@@ -98,7 +99,7 @@ return function(source, device, axes)
   local sweep, what = source, "the sweep"
   if errors.result_type(source) ~= "results" then
     errors.expect(source, "string", "cl.tuned's journal")
-    sweep, what = saved.load(source --[[@as string]]), source --[[@as string]]
+    sweep, what = readers.open(source --[[@as string]]), source --[[@as string]]
   end
   ---@cast sweep lucl.Results
   if sweep.benches then errors.raise("%s holds a bench, which has no parameters", what) end
@@ -117,9 +118,9 @@ return function(source, device, axes)
   end
   local group = find_group(sweep, find_device(sweep.devices, device, what), axes or {})
   if not (group and group.best) then
-    local place = results.label(group and group.axes or axes or {})
+    local point = results.label(group and group.axes or axes or {})
     local why = group and "no configuration worked" or "nothing was measured"
-    errors.raise("%s has no winner: %s%s", what, why, place ~= "" and " at " .. place or "")
+    errors.raise("%s has no winner: %s%s", what, why, point ~= "" and " at " .. point or "")
   end
   ---@cast group {best: lucl.Row}
   local params = {}

@@ -1,11 +1,10 @@
---- Rows of a sweep from CSV: lucl's own, or any table with a time_ms column.
-
-local Grid = require "lucl.results.readers.csv_table"
-local add_details = require "lucl.results.readers.details"
-local csv = require "lucl.results.readers.csv_cells"
+-- Rows of a sweep from CSV: lucl's own, or any table with a time_ms column.
+local CsvTable = require "lucl.results.readers.csv_table"
+local csv_cells = require "lucl.results.readers.csv_cells"
+local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
-local results = require "lucl.results"
+local schema = require "lucl.results.schema"
 
 ---@param words string
 ---@return table<string, boolean>
@@ -17,7 +16,7 @@ local function set_of(words)
   return set
 end
 
-local STATUSES = set_of(table.concat(results.statuses, " "))
+local STATUSES = schema.IS_STATUS
 local NO_TIME = set_of [[
   na nan inf infinity null none nil fail failed failure error invalid value
   errorconfig invalidconfig compilationfailedconfig runtimefailedconfig
@@ -26,28 +25,27 @@ local SUMMARIES = set_of "total totals grandtotal subtotal sum average mean min 
 local BOOLEANS = { ["true"] = true, ["false"] = false }
 local OWN_FORMAT = "lucl-csv-1"
 
----@class lucl.Sheet
----@field grid lucl.Grid
----@field named table<string, integer> the columns to the right of time_ms, by `Grid.key`
+---@class lucl.CsvReader
+---@field csv lucl.CsvTable
+---@field named table<string, integer> the columns to the right of time_ms, by `CsvTable.key`
 ---@field own boolean lucl wrote it
 ---@field decimal "."|","
----@field device_indices table<string, integer>
 ---@field notes string[]
-local Sheet = {}
-Sheet.__index = Sheet
+local CsvReader = {}
+CsvReader.__index = CsvReader
 
---- lucl puts a quote before text that a spreadsheet would take for a formula.
+---lucl puts a quote before text that a spreadsheet would take for a formula.
 ---@param cell string?
 ---@return string
-function Sheet:text(cell)
+function CsvReader:text(cell)
   return self.own and (cell or ""):gsub("^'", "") or cell or ""
 end
 
 ---@param row integer
 ---@param key string
 ---@return string? text none for an empty cell
-function Sheet:field(row, key)
-  local text = self:text(self.grid.rows[row][self.named[key]])
+function CsvReader:field(row, key)
+  local text = self:text(self.csv.rows[row][self.named[key]])
   return text ~= "" and text or nil
 end
 
@@ -55,33 +53,33 @@ end
 ---@param key string
 ---@param scale? number
 ---@return number?
-function Sheet:number(row, key, scale)
-  local number = csv.number(self:field(row, key) or "", self.decimal)
+function CsvReader:number(row, key, scale)
+  local number = csv_cells.number(self:field(row, key) or "", self.decimal)
   return number and number * (scale or 1)
 end
 
---- In lucl's own files 2.0 stays a float; elsewhere it is only how a column was formatted.
+---In lucl's own files 2.0 stays a float; elsewhere it is only how a column was formatted.
 ---@param cell string
 ---@return lucl.Value
-function Sheet:value(cell)
-  local number = csv.number(cell, self.decimal) or cell:find "^%-?%d*%.%d+$" and csv.number(cell, ".")
+function CsvReader:value(cell)
+  local number = csv_cells.number(cell, self.decimal) or cell:find "^%-?%d*%.%d+$" and csv_cells.number(cell, ".")
   if number then return not self.own and math.tointeger(number) or number end
   local boolean = BOOLEANS[cell:lower()]
   if boolean ~= nil then return boolean end
   return self:text(cell)
 end
 
---- The value of each text in a parameter's column. "16,128" is a number only in a column of numbers, and where lucl
---- wrote the file, only beside one that is spelled plainly.
+---The value of each text in a parameter's column. "16,128" is a number only in a column of numbers, and where lucl
+---wrote the file, only beside one that is spelled plainly.
 ---@param column integer
 ---@return table<string, lucl.Value>
-function Sheet:values(column)
-  local grid, values, marked, has_text, has_plain = self.grid, {}, {}, false, false
-  for row, cells in ipairs(grid.rows) do
+function CsvReader:values(column)
+  local csv, values, marked, has_text, has_plain = self.csv, {}, {}, false, false
+  for row, cells in ipairs(csv.rows) do
     local cell = cells[column] or ""
     if values[cell] == nil then
-      if cell == "" and not self.own then grid:fail(row, "%s has no value", grid.header[column]) end
-      if cell:find "^#[%u/%d]+[!?]$" or cell == "#N/A" then grid:fail(row, "%s is %s", grid.header[column], cell) end
+      if cell == "" and not self.own then csv:fail(row, "%s has no value", csv.header[column]) end
+      if cell:find "^#[%u/%d]+[!?]$" or cell == "#N/A" then csv:fail(row, "%s is %s", csv.header[column], cell) end
       values[cell] = self:value(cell)
       if not math.type(values[cell]) then
         has_text = true
@@ -100,54 +98,55 @@ end
 
 ---@param columns integer[]
 ---@return integer count of the rows that differ in these columns
-function Sheet:distinct(columns)
+function CsvReader:distinct(columns)
   local seen, count, parts = {}, 0, {}
-  for _, cells in ipairs(self.grid.rows) do
+  for _, cells in ipairs(self.csv.rows) do
     for position, column in ipairs(columns) do
       parts[position] = cells[column] or ""
     end
     local key = table.concat(parts, "\0")
-    count, seen[key] = count + (seen[key] and 0 or 1), true
+    if not seen[key] then count = count + 1 end
+    seen[key] = true
   end
   return count
 end
 
 ---@param names string[]
 ---@return integer[]
-function Sheet:chosen_columns(names)
-  local grid, columns = self.grid, {}
+function CsvReader:chosen_columns(names)
+  local csv, columns = self.csv, {}
   for position, name in ipairs(names) do
-    for column, title in ipairs(grid.header) do
+    for column, title in ipairs(csv.header) do
       local alike = not columns[position] and title:lower() == name:lower()
-      if column ~= grid.time and (title == name or alike) then columns[position] = column end
+      if column ~= csv.time and (title == name or alike) then columns[position] = column end
     end
     if not columns[position] then
-      errors.raise("%s has no parameter column '%s'%s", grid.path, name, options.suggest(name, grid.header))
+      errors.raise("%s has no parameter column '%s'%s", csv.path, name, options.suggest(name, csv.header))
     end
   end
   return columns
 end
 
---- The columns before time_ms are parameters. So are those after it, but only where rows cannot be told apart without
---- them, and then not the ones that differ on most rows, as a second measurement does.
+---The columns before time_ms are parameters. So are those after it, but only where rows cannot be told apart without
+---them, and then not the ones that differ on most rows, as a second measurement does.
 ---@return integer[]
-function Sheet:parameter_columns()
-  local grid, columns, after, ignored = self.grid, {}, {}, {}
-  for column, title in ipairs(grid.header) do
-    local key = Grid.key(title)
+function CsvReader:parameter_columns()
+  local csv, columns, after, ignored = self.csv, {}, {}, {}
+  for column, title in ipairs(csv.header) do
+    local key = CsvTable.key(title)
     local reserved = not self.own and (key == "status" or key == "message")
-    if title ~= "" and column ~= grid.time and not reserved then
-      table.insert(column < grid.time and columns or after, column)
+    if title ~= "" and column ~= csv.time and not reserved then
+      table.insert(column < csv.time and columns or after, column)
     end
   end
   if self.own then return columns end
   local alone = #columns == 0
-  local needed = alone or #after > 0 and self:distinct(columns) < #grid.rows
+  local needed = alone or #after > 0 and self:distinct(columns) < #csv.rows
   for _, column in ipairs(after) do
-    if needed and (alone or self:distinct { column } <= #grid.rows / 2) then
+    if needed and (alone or self:distinct { column } <= #csv.rows / 2) then
       columns[#columns + 1] = column
     else
-      ignored[#ignored + 1] = grid.header[column]
+      ignored[#ignored + 1] = csv.header[column]
     end
   end
   if ignored[1] then
@@ -156,19 +155,21 @@ function Sheet:parameter_columns()
   return columns
 end
 
---- Drops comments, and the totals and remarks under the table.
-function Sheet:drop_remarks()
-  local grid, rows, lines = self.grid, {}, {}
-  for row, cells in ipairs(grid.rows) do
+---Drops comments, and the totals and remarks under the table.
+function CsvReader:drop_remarks()
+  local csv, rows, lines = self.csv, {}, {}
+  for row, cells in ipairs(csv.rows) do
     local comment = cells[1]:find "^#" and table.concat(cells) == cells[1]
-    if not comment then table.insert(rows, cells) end
-    if not comment then table.insert(lines, grid.lines[row]) end
+    if not comment then
+      table.insert(rows, cells)
+      table.insert(lines, csv.lines[row])
+    end
   end
-  grid.rows, grid.lines = rows, lines
+  csv.rows, csv.lines = rows, lines
   while #rows > 1 do
     local last, first = rows[#rows], rows[#rows][1]
-    local remark = table.concat(last) == first and not tonumber(first) and (#grid.header > 2 or first:find " ")
-    local total = SUMMARIES[Grid.key(first)] and (tonumber(rows[1][1]) or grid.time > 2 and last[2] == "")
+    local remark = table.concat(last) == first and not tonumber(first) and (#csv.header > 2 or first:find " ")
+    local total = SUMMARIES[CsvTable.key(first)] and (tonumber(rows[1][1]) or csv.time > 2 and last[2] == "")
     if not (remark or total) then break end
     self.notes[#self.notes + 1] = ("Line %d is taken for a remark or a total, and left out."):format(lines[#rows])
     rows[#rows] = nil
@@ -177,21 +178,21 @@ end
 
 ---@param row integer
 ---@return lucl.Row row without its parameters
-function Sheet:outcome(row)
-  local grid, word = self.grid, (self:field(row, "status") or "ok"):lower()
-  local cell = grid:time_text(row)
-  local time, key = csv.number(cell, self.decimal), Grid.key(cell)
+function CsvReader:outcome(row)
+  local csv, word = self.csv, (self:field(row, "status") or "ok"):lower()
+  local cell = csv:time_text(row)
+  local time, key = csv_cells.number(cell, self.decimal), CsvTable.key(cell)
   local status = STATUSES[word] and word or NO_TIME[word] and "launch" or "ok"
   if status == "ok" and time then
     if time < 0 or time == 0 and not self.own then
-      grid:fail(row, "a time must be above 0, not %s; leave it empty for a failure", cell)
+      csv:fail(row, "a time must be above 0, not %s; leave it empty for a failure", cell)
     end
     return { params = {}, status = "ok", median = time * 1e-3 }
   end
   if status == "ok" then
     if not (key == "" or NO_TIME[key] or STATUSES[key]) then
       local advice = "leave it empty for a failure"
-      grid:fail(row, "time_ms is '%s', not a number with '%s' as its decimal mark; %s", cell, self.decimal, advice)
+      csv:fail(row, "time_ms is '%s', not a number with '%s' as its decimal mark; %s", cell, self.decimal, advice)
     end
     status = key ~= "ok" and STATUSES[key] and key or "launch"
   end
@@ -202,23 +203,53 @@ function Sheet:outcome(row)
   }
 end
 
+---Reads the columns that only lucl's own CSV has.
+---@param row integer
+---@param result lucl.Row
+---@param devices lucl.DeviceKind[]
+function CsvReader:add_details(row, result, devices)
+  local low, high = self:number(row, "cilowms", 1e-3), self:number(row, "cihighms", 1e-3)
+  result.ci = low and high and { low, high }
+  result.min = self:number(row, "minms", 1e-3)
+  result.samples = math.tointeger(self:number(row, "samples") or 0.5)
+  result.bytes, result.flops = self:number(row, "bytes"), self:number(row, "flops")
+  result.elapsed = self:number(row, "elapseds")
+  local named = self.named
+  local before_metrics = named.flopspers or named.bytespers or named.samples or #self.csv.header
+  for column = before_metrics + 1, (named.elapseds or 0) - 1 do
+    local cell = self.csv.rows[row][column] or ""
+    result.metrics = result.metrics or {}
+    if cell ~= "" then result.metrics[self:text(self.csv.header[column])] = self:value(cell) end
+  end
+  -- The finals chose the winner and its ties, which the times alone would not always give.
+  local verdict = (self:field(row, "verdict") or ""):lower()
+  result.finalist = verdict == "best" or nil
+  if verdict ~= "best" and result.status == "ok" then result.tied = verdict == "tie" end
+  for kind in (self:field(row, "warnings") or ""):gmatch "%S+" do
+    result.warnings = result.warnings or {}
+    table.insert(result.warnings, { kind = kind, message = kind })
+  end
+  local name, driver = self:field(row, "device"), self:field(row, "driver")
+  if name then result.device = device_kinds.enlist(devices, { name = name, driver = driver }) end
+end
+
 ---@param text string
 ---@param path string
 ---@param hints lucl.ReadOptions
----@return lucl.Sheet
+---@return lucl.CsvReader
 local function open(text, path, hints)
-  local grid = Grid.new(text, path)
-  local self = setmetatable({ grid = grid, named = {}, notes = {}, device_indices = {} }, Sheet)
-  for column, title in ipairs(grid.header) do
-    local key = Grid.key(title)
-    if column > grid.time or key == "status" or key == "format" then self.named[key] = column end
+  local csv = CsvTable.new(text, path)
+  local self = setmetatable({ csv = csv, named = {}, notes = {} }, CsvReader)
+  for column, title in ipairs(csv.header) do
+    local key = CsvTable.key(title)
+    if column > csv.time or key == "status" or key == "format" then self.named[key] = column end
   end
-  local format = (grid.rows[1] and self:field(1, "format") or ""):lower()
+  local format = (csv.rows[1] and self:field(1, "format") or ""):lower()
   self.own = format == OWN_FORMAT
   if not self.own and format:find "^lucl%-csv" then
     errors.raise("%s is in the format %s, and this lucl reads %s: upgrade lucl", path, format, OWN_FORMAT)
   end
-  if self.own and not hints.params and math.min(self.named.status or 0, self.named.format) < grid.time then
+  if self.own and not hints.params and math.min(self.named.status or 0, self.named.format) < csv.time then
     errors.raise(
       "%s is lucl's CSV with its columns moved: put only the parameters before time_ms, "
         .. "or name them with params (--params)",
@@ -226,7 +257,7 @@ local function open(text, path, hints)
     )
   end
   self:drop_remarks()
-  self.decimal = hints.decimal or grid:decimal()
+  self.decimal = hints.decimal or csv:decimal()
   return self
 end
 
@@ -236,21 +267,24 @@ end
 ---@return table fields
 return function(text, path, hints)
   local self = open(text, path, hints)
-  local grid, columns = self.grid, hints.params and self:chosen_columns(hints.params) or self:parameter_columns()
+  local csv = self.csv
+  local columns = hints.params and self:chosen_columns(hints.params) or self:parameter_columns()
   local fields = { rows = {}, params = {}, axes = {}, devices = {}, notes = self.notes }
   local axes, names, values, seen = set_of(self.own and self:field(1, "axes") or ""), {}, {}, {}
   for position, column in ipairs(columns) do
-    local name = self:text(grid.header[column])
+    local name = self:text(csv.header[column])
     if seen[name] then errors.raise("%s has two columns called %s", path, name) end
-    names[position], values[position], seen[name] = name, self:values(column), true
+    names[position] = name
+    values[position] = self:values(column)
+    seen[name] = true
     table.insert(axes[name] and fields.axes or fields.params, name)
   end
-  for row, cells in ipairs(grid.rows) do
+  for row, cells in ipairs(csv.rows) do
     local result = self:outcome(row)
     for position, column in ipairs(columns) do
       result.params[names[position]] = values[position][cells[column] or ""]
     end
-    if self.own then add_details(self, row, result, fields.devices) end
+    if self.own then self:add_details(row, result, fields.devices) end
     fields.rows[row] = result
   end
   fields.name = self.own and self:field(1, "kernel") or nil

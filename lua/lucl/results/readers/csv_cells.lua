@@ -1,6 +1,5 @@
---- Splits CSV into cells, and reads numbers as spreadsheets spell them.
-
-local csv = {}
+-- Splits CSV into cells, and reads numbers as spreadsheets spell them.
+local csv_cells = {}
 
 ---@param text string
 ---@param position integer just after the opening quote
@@ -17,17 +16,17 @@ end
 
 ---@param text string
 ---@return string
-function csv.trim(text)
+function csv_cells.trim(text)
   local first = text:find "%S"
   return first and text:match(".*%S", first) or ""
 end
 
---- Gives each record's first line number and its cells; or no cells where a quote is never closed. Blanks around an
---- unquoted cell are dropped.
+---Gives each record's first line number and its cells; or no cells where a quote is never closed. Blanks around an
+---unquoted cell are dropped.
 ---@param text string with "\n" for every line's end
 ---@param separator string one character
 ---@return fun(): integer?, string[]?
-function csv.records(text, separator)
+function csv_cells.records(text, separator)
   local position, line = 1, 1
   local plain = "^([^\n" .. separator .. "]*)()"
   return function()
@@ -45,7 +44,7 @@ function csv.records(text, separator)
         line = line + select(2, inside:gsub("\n", ""))
       end
       rest, position = text:match(plain, position)
-      cells[#cells + 1], position = (inside or "") .. csv.trim(rest), position + 1
+      cells[#cells + 1], position = (inside or "") .. csv_cells.trim(rest), position + 1
     until position > #text + 1 or text:byte(position - 1) == 10
     line = line + 1
     return first, cells
@@ -54,7 +53,7 @@ end
 
 local GROUPING = { " ", "\u{A0}", "\u{202F}", "'", "\u{2019}" }
 
---- The digits of "1,234,567", if they are in threes.
+---The digits of "1,234,567", if they are in threes.
 ---@param whole string
 ---@param mark string
 ---@return string?
@@ -65,11 +64,11 @@ local function ungrouped(whole, mark)
   return rest:gsub(group, "") == "" and whole:gsub("%D", "") or nil
 end
 
---- A decimal number, whose thousands may be marked.
+---A decimal number, whose thousands may be marked.
 ---@param cell string
 ---@param decimal "."|","
 ---@return number?
-function csv.number(cell, decimal)
+function csv_cells.number(cell, decimal)
   if #cell > 64 then return nil end
   local sign, whole, fraction, exponent =
     cell:match(decimal == "." and "^([-+]?)([^.eE]*)(%.?%d*)(.*)" or "^([-+]?)([^,eE]*)(,?%d*)(.*)")
@@ -86,4 +85,4 @@ function csv.number(cell, decimal)
   return number and math.abs(number) < math.huge and number or nil
 end
 
-return csv
+return csv_cells

@@ -1,26 +1,25 @@
---- Finds the table in a CSV file as people save it: the separator, the header among titles, and the decimal mark.
-
-local csv = require "lucl.results.readers.csv_cells"
+-- Finds the table in a CSV file as people save it: the separator, the header among titles, and the decimal mark.
+local csv_cells = require "lucl.results.readers.csv_cells"
 local errors = require "lucl.errors"
 
 local HEADER_BYTES = 1 << 16
 local MAX_COLUMNS, MAX_LINES, MAX_CELLS = 1024, 2000000, 50000000
 local SEPARATORS = { ",", ";", "\t", "|" }
 
----@class lucl.Grid
+---@class lucl.CsvTable
 ---@field path string
 ---@field separator string
 ---@field header string[]
 ---@field time integer the column of time_ms
 ---@field rows string[][] which may be shorter than the header
 ---@field lines integer[] where each row starts
-local Grid = {}
-Grid.__index = Grid
+local CsvTable = {}
+CsvTable.__index = CsvTable
 
---- A column's name with no regard to case or punctuation, so that "Time (ms)" is time_ms.
+---A column's name with no regard to case or punctuation, so that "Time (ms)" is time_ms.
 ---@param name string
 ---@return string
-function Grid.key(name)
+function CsvTable.key(name)
   return (name:lower():gsub("[%s%p]", ""):gsub("\u{A0}", ""))
 end
 
@@ -29,18 +28,18 @@ end
 local function time_column(cells)
   if #cells < 2 then return nil end
   for column, cell in ipairs(cells) do
-    if Grid.key(cell) == "timems" then return column end
+    if CsvTable.key(cell) == "timems" then return column end
   end
 end
 
---- Titles are tried line by line, so that a stray quote in one hides nothing.
+---Titles are tried line by line, so that a stray quote in one hides nothing.
 ---@param text string
 ---@return { separator: string, start: integer, skipped: integer }? header its first byte, and the lines before it
 local function find_header(text)
   local skipped = 0
   for start, line in text:sub(1, HEADER_BYTES):gmatch "()([^\n]*)" do
     for _, separator in ipairs(line:lower():find("time", 1, true) and SEPARATORS or {}) do
-      local _, cells = csv.records(line, separator)()
+      local _, cells = csv_cells.records(line, separator)()
       if cells and time_column(cells) then return { separator = separator, start = start, skipped = skipped } end
     end
     skipped = skipped + 1
@@ -58,14 +57,14 @@ end
 ---@param row integer
 ---@param format string
 ---@param ... any
-function Grid:fail(row, format, ...)
+function CsvTable:fail(row, format, ...)
   errors.raise("%s, line %d: %s", self.path, self.lines[row], format:format(...))
 end
 
 ---@param text string
 ---@param path string
----@return lucl.Grid
-function Grid.new(text, path)
+---@return lucl.CsvTable
+function CsvTable.new(text, path)
   text = text:gsub("\r\n?", "\n")
   local found = find_header(text)
   if not found then errors.raise("%s has no header row with a time_ms column and a column for each parameter", path) end
@@ -74,14 +73,14 @@ function Grid.new(text, path)
   if holds_more(text, "\n", MAX_LINES) or holds_more(text, separator, MAX_CELLS) then
     errors.raise("%s has more than the limit of %d lines or %d cells", path, MAX_LINES, MAX_CELLS)
   end
-  local records = csv.records(text:sub(start), separator)
+  local records = csv_cells.records(text:sub(start), separator)
   local header = select(2, records()) or errors.raise("%s, line %d: a quote is never closed", path, skipped + 1)
   local time = time_column(header) or errors.raise("%s, line %d: the header is too long", path, skipped + 1)
   if table.concat(header, "", MAX_COLUMNS + 1) ~= "" then
     errors.raise("%s has more than the limit of %d columns", path, MAX_COLUMNS)
   end
   local self =
-    setmetatable({ path = path, separator = separator, header = header, time = time, rows = {}, lines = {} }, Grid)
+    setmetatable({ path = path, separator = separator, header = header, time = time, rows = {}, lines = {} }, CsvTable)
   for line, cells in records do
     local row = #self.rows + 1
     self.lines[row] = skipped + line
@@ -103,21 +102,21 @@ function Grid.new(text, path)
   return self
 end
 
---- A time, less the unit that a cell's format may add.
+---A time, less the unit that a cell's format may add.
 ---@param row integer
 ---@return string
-function Grid:time_text(row)
-  return csv.trim((self.rows[row][self.time] or ""):gsub("^(.*%d)%s?ms$", "%1"))
+function CsvTable:time_text(row)
+  return csv_cells.trim((self.rows[row][self.time] or ""):gsub("^(.*%d)%s?ms$", "%1"))
 end
 
---- The decimal mark, from the first time that can be read in one way only. Where all are like 1.234, that is believed
---- only if it is what files with this separator use.
+---The decimal mark, from the first time that can be read in one way only. Where all are like 1.234, that is believed
+---only if it is what files with this separator use.
 ---@return "."|","
-function Grid:decimal()
+function CsvTable:decimal()
   local usual, doubt = self.separator == ";" and "," or ".", nil
   for row in ipairs(self.rows) do
     local cell = self:time_text(row)
-    local with_point, with_comma = csv.number(cell, "."), csv.number(cell, ",")
+    local with_point, with_comma = csv_cells.number(cell, "."), csv_cells.number(cell, ",")
     if (with_point == nil) ~= (with_comma == nil) then return with_point and "." or "," end
     if with_point ~= with_comma and not cell:find(usual, 1, true) then doubt = doubt or row end
   end
@@ -128,4 +127,4 @@ function Grid:decimal()
   return usual
 end
 
-return Grid
+return CsvTable

@@ -1,8 +1,10 @@
---- Reads recorded times from a file of any format that lucl knows, which is told by its content and not its name.
-
+-- Reads recorded times from a file of any format that lucl knows, which is told by its content and not its name.
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 local journal = require "lucl.results.journal"
-local json = require "dkjson"
+local json = require "lucl.json"
+local options = require "lucl.options"
+local results = require "lucl.results"
 local text = require "lucl.text"
 
 ---@class lucl.ReadOptions Hints for a CSV file
@@ -11,12 +13,26 @@ local text = require "lucl.text"
 
 local readers = { MAX_BYTES = 256 << 20 }
 
+readers.HINT_RULES = {
+  decimal = options.one_of { ".", "," },
+  params = {
+    words = "a list of the names of columns",
+    accepts = function(names)
+      if type(names) ~= "table" then return false end
+      for position = 1, math.max(#names, 1) do
+        if type(names[position]) ~= "string" then return false end
+      end
+      return true
+    end,
+  },
+}
+
 ---@param path string
 local function refuse_size(path)
   errors.raise("%s holds more than the limit of %s", path, text.bytes(readers.MAX_BYTES))
 end
 
---- Stops at the limit, since a pipe has no size to ask for.
+---Stops at the limit, since a pipe has no size to ask for.
 ---@param file file*
 ---@param path string
 ---@return string
@@ -34,7 +50,7 @@ end
 ---@param path string
 ---@return string
 local function gunzip(path)
-  local pipe <close> = assert(io.popen(("gzip -dc < '%s' 2> /dev/null"):format(path:gsub("'", [['\'']]))))
+  local pipe <close> = assert(io.popen(("gzip -dc < %s 2> /dev/null"):format(files.quote { path })))
   local content = read_all(pipe, path)
   local ok, _, code = pipe:close()
   if not ok then
@@ -43,29 +59,16 @@ local function gunzip(path)
   return content
 end
 
----@param content string
----@return table? document
----@return string? problem
-local function try_json(content)
-  local ok, document, stop, problem = pcall(json.decode, content, 1, nil, nil, nil)
-  if not ok then
-    if errors.is_interrupt(document) then error(document, 0) end
-    return nil, "it is malformed or nested too deeply"
-  end
-  if document and content:find("%S", stop) then return nil, "more text follows its end" end
-  return document, problem
-end
-
---- Python writes NaN and Infinity into JSON, and Kernel Tuner leaves its cache unclosed until it has finished.
+---Python writes NaN and Infinity into JSON, and Kernel Tuner leaves its cache unclosed until it has finished.
 ---@param content string
 ---@param path string
 ---@return table
 local function decode(content, path)
-  local document, problem = try_json(content)
+  local document, problem = json.decode(content)
   if document then return document end
   local mended = content:gsub("([:,%[]%s*)NaN%f[%W]", "%1null"):gsub("([:,%[]%s*)%-?Infinity%f[%W]", "%1null")
   if content:find('"tune_params', 1, true) and mended:sub(-64):find "[,{]%s*$" then mended = mended .. "}}" end
-  if mended ~= content then document = try_json(mended) end
+  if mended ~= content then document = json.decode(mended) end
   if not document then errors.raise("%s is not valid JSON: %s", path, problem) end
   return document --[[@as table]]
 end
@@ -86,7 +89,7 @@ local function read_json(content, path)
   return require "lucl.results.readers.t4"(document, path)
 end
 
---- What `results.new` takes.
+---What `results.new` takes.
 ---@param path string
 ---@param hints? lucl.ReadOptions
 ---@return table fields
@@ -95,7 +98,7 @@ function readers.read(path, hints)
   if not file then errors.raise("cannot read %s", why) end
   ---@cast file file*
   local size = file:seek "end"
-  if size and journal.is_journal(path) then return journal.latest(journal.read(path), path) end
+  if files.is_journal(path) then return journal.latest(journal.read(path), path) end
   file:seek "set"
   if size and size > readers.MAX_BYTES and file:read(0) then refuse_size(path) end
   local content = read_all(file, path)
@@ -106,6 +109,17 @@ function readers.read(path, hints)
   if not content:find "%S" then errors.raise("%s is empty", path) end
   if content:find '^%s*{%s*["}]' or content:find "^%s*%[%s*[{%[%]]" then return read_json(content, path) end
   return require "lucl.results.readers.csv"(content, path, hints or {})
+end
+
+---`cl.results`: opens a journal, saved results, or any other file of recorded times.
+---@param path string
+---@param hints? lucl.ReadOptions
+---@return lucl.Results
+function readers.open(path, hints)
+  errors.expect(path, "string", "results: the path")
+  options.check(hints, readers.HINT_RULES, "results")
+  local fields = readers.read(path, hints)
+  return fields.groups and fields or results.new(fields)
 end
 
 return readers

@@ -1,7 +1,7 @@
---- Kernel Tuner's cache files, whose times are in milliseconds.
-
+-- Kernel Tuner's cache files, whose times are in milliseconds.
 local errors = require "lucl.errors"
 local foreign = require "lucl.results.readers.foreign"
+local tables = require "lucl.tables"
 
 ---@param entry table
 ---@param params lucl.Point
@@ -27,14 +27,13 @@ end
 ---@param path string
 ---@return table fields
 return function(document, path)
-  local names, keys, rows = foreign.table(document.tune_params_keys), {}, {}
+  local names = foreign.table(document.tune_params_keys)
   if names[1] == nil then errors.raise("%s has a cache, but no tune_params_keys", path) end
   for key in pairs(document.cache) do
     if type(key) ~= "string" then errors.raise("%s: the cache's entries have no names", path) end
-    keys[#keys + 1] = key
   end
-  table.sort(keys)
-  for _, key in ipairs(keys) do
+  local rows = {}
+  for _, key in ipairs(tables.sorted_keys(document.cache)) do
     local entry, params, place = foreign.table(document.cache[key]), {}, ("%s, entry %s"):format(path, key)
     for _, name in ipairs(names) do
       params[name] = foreign.value(entry[name], name, place)

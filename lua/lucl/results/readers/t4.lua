@@ -1,5 +1,4 @@
---- T4, the open format for tuning results, as lucl, Kernel Tuner and KTT write it.
-
+-- T4, the open format for tuning results, as lucl, Kernel Tuner and KTT write it.
 local errors = require "lucl.errors"
 local foreign = require "lucl.results.readers.foreign"
 local statistics = require "lucl.statistics"
@@ -20,7 +19,7 @@ local function unit_of(name)
   return UNITS[tostring(name):lower():gsub("seconds$", "second")]
 end
 
---- The measurement that is the kernel's time: by its name, else an objective with a unit of time.
+---The measurement that is the kernel's time: by its name, else an objective with a unit of time.
 ---@param result table
 ---@return table?
 local function timing_of(result)
@@ -35,7 +34,7 @@ local function timing_of(result)
   return objective
 end
 
---- lucl writes the median's interval as two more measurements.
+---lucl writes the median's interval as two more measurements.
 ---@param result table
 ---@param unit number
 ---@return lucl.Interval?
