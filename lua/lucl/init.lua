@@ -28,6 +28,7 @@ end
 
 defer(cl, "sweep", "lucl.sweep")
 defer(cl, "replay", "lucl.search.replay")
+defer(cl, "results", "lucl.results.readers", "open")
 defer(cl, "tuned", "lucl.results.tuned")
 defer(cl, "record", "lucl.measure.timeline", "record")
 defer(cl, "load", "lucl.npy", "load")
