@@ -206,7 +206,7 @@ describe("the strategy #driverless", function()
       ["did you mean 'anneal'"] = { strategy = "aneal" },
       ["budget must be a table"] = { budget = 100 },
       ["budget.count must be a whole number"] = { budget = { count = 0 } },
-      ["not 2.5"] = { budget = { count = 2.5 } },
+      ["got 2.5"] = { budget = { count = 2.5 } },
       ["budget.seconds must be a number above 0"] = { budget = { seconds = 0 / 0 } },
       ["did you mean 'seconds'"] = { budget = { second = 1 } },
       ["seed must be a whole number"] = { seed = "1" },

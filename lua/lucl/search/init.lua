@@ -71,30 +71,20 @@ local function check_strategy(strategy)
   )
 end
 
----@param budget any
-local function check_budget(budget)
-  if budget == nil then return end
-  if type(budget) ~= "table" then
-    errors.raise("budget must be a table such as { count = 200, seconds = 60 }, not a %s", type(budget))
-  end
-  options.check(budget, { "count", "seconds" }, "budget")
-  local count, seconds = budget.count, budget.seconds
-  if count ~= nil and count ~= math.huge and (whole(count) or 0) < 1 then
-    errors.raise("budget.count must be a whole number from 1, not %s", errors.show(count))
-  end
-  if seconds ~= nil and not (math.type(seconds) and seconds > 0) then -- luacheck: ignore 581 (NaN)
-    errors.raise("budget.seconds must be a number above 0, not %s", errors.show(seconds))
-  end
-end
+local RULES = { seed = "whole", budget = "table" }
+local BUDGET_RULES = {
+  count = options.number("a whole number from 1", function(n)
+    return n == math.huge or (whole(n) or 0) >= 1
+  end),
+  seconds = "limit",
+}
 
 --- Raises unless the strategy, the seed and the budget are usable.
 ---@param settings lucl.SearchSettings
 function search.check(settings)
   check_strategy(settings.strategy)
-  check_budget(settings.budget)
-  if settings.seed ~= nil and not whole(settings.seed) then
-    errors.raise("seed must be a whole number, not %s", errors.show(settings.seed))
-  end
+  options.check({ seed = settings.seed, budget = settings.budget }, RULES, "search", "%s")
+  options.check(settings.budget, BUDGET_RULES, "budget", "budget.%s")
 end
 
 --- The space to search, and how many of its points. Shards share a count that is below the whole space's size.

@@ -2,10 +2,13 @@
 
 local Space = require "lucl.search.space"
 local errors = require "lucl.errors"
+local objectives = require "lucl.results.objective"
 local options = require "lucl.options"
 local readers = require "lucl.results.readers"
 local results = require "lucl.results"
+local schema = require "lucl.results.schema"
 local search = require "lucl.search"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 ---@class lucl.ReplayOptions: lucl.SearchSettings, lucl.ReadOptions
@@ -14,6 +17,15 @@ local text = require "lucl.text"
 ---@class lucl.ReplayResults: lucl.Results
 ---@field optimum lucl.Row? The file's best row, for the same axis point as `best`
 ---@field fraction number? How near the search came to the optimum, from 0 to 1: the mean over devices and axis points
+
+local RULES = {
+  file = "string",
+  params = "table",
+  decimal = options.one_of { ".", "," },
+  strategy = "any",
+  seed = "any",
+  budget = "any",
+}
 
 --- The recorded rows of one device and one axis point.
 ---@class lucl.RecordedPart
@@ -40,14 +52,6 @@ local function comes_before(a, b)
   return a < b
 end
 
----@param row lucl.Row
----@param recorded lucl.Results
----@return number cost lower for a better row, and infinite for one that cannot win
-local function cost_of(row, recorded)
-  if not results.eligible(row) then return math.huge end
-  return recorded.objective.goal == "maximize" and -row.score or row.score --[[@as number]]
-end
-
 --- Of a point's repeated rows, the middle one of those that worked.
 ---@param rows lucl.Row[]
 ---@param recorded lucl.Results
@@ -55,10 +59,10 @@ end
 local function typical(rows, recorded)
   local working = {}
   for _, row in ipairs(rows) do
-    working[#working + 1] = results.eligible(row) and row or nil
+    if objectives.eligible(row) then working[#working + 1] = row end
   end
   table.sort(working, function(a, b)
-    return cost_of(a, recorded) < cost_of(b, recorded)
+    return objectives.cost(a, recorded.objective) < objectives.cost(b, recorded.objective)
   end)
   return working[(#working + 1) // 2] or rows[1]
 end
@@ -76,7 +80,8 @@ local function part_of(group, recorded)
     for _, point in ipairs(points) do
       local value = point[name]
       if not seen[value] then
-        values[#values + 1], seen[value] = value, true
+        values[#values + 1] = value
+        seen[value] = true
       end
     end
     table.sort(values, comes_before)
@@ -94,23 +99,14 @@ local function part_of(group, recorded)
   for index, list in pairs(repeats) do
     rows[index] = typical(list, recorded)
   end
-  local optimum, lowest = nil, math.huge
-  for _, row in ipairs(rows) do
-    if cost_of(row, recorded) < lowest then
-      optimum, lowest = row, cost_of(row, recorded)
-    end
-  end
+  local optimum = objectives.best(rows, recorded.objective)
   return { space = space, rows = rows, winner = group.best, optimum = optimum }
 end
 
 ---@param settings lucl.ReplayOptions
 local function check_hints(settings)
   errors.expect(settings.file, "string", "replay: file")
-  if settings.decimal ~= nil and settings.decimal ~= "." and settings.decimal ~= "," then
-    errors.raise('replay: decimal must be "." or ",", not %s', errors.show(settings.decimal))
-  end
   if settings.params == nil then return end
-  errors.expect(settings.params, "table", "replay: params")
   for position = 1, math.max(#settings.params, 1) do
     errors.expect(settings.params[position], "string", ("replay: params[%d], a column's name,"):format(position))
   end
@@ -147,16 +143,6 @@ local function load(settings)
   return setmetatable({ recorded = recorded, parts = parts, size = size }, Recording)
 end
 
----@param original table
----@return table
-local function copy_of(original)
-  local copy = {}
-  for key, value in pairs(original) do
-    copy[key] = type(value) == "table" and copy_of(value) or value
-  end
-  return copy
-end
-
 --- A ratio of two scores, the worse over the better, where they have one.
 ---@param found lucl.Row?
 ---@param optimum lucl.Row
@@ -181,25 +167,27 @@ function Recording:search(part, settings, fields, deadline)
     strategy = settings.strategy,
     seed = settings.seed,
     budget = settings.budget,
-    maximize = recorded.objective.goal == "maximize",
+    maximize = objectives.maximizes(recorded.objective),
   }
-  local first, found, lowest, met_winner = #rows + 1, nil, math.huge, false
+  local first, originals, met_winner = #rows + 1, {}, false
   for index in searching.ask, searching do
     local original = part.rows[index]
-    local row, cost = copy_of(original), cost_of(original, recorded)
+    local row = tables.deep_copy(original)
     fields.elapsed = fields.elapsed + (row.build_time or 0) + (row.median or 0) * (row.samples or 1)
-    rows[#rows + 1], row.elapsed, row.resumed, row.key = row, fields.elapsed, nil, nil
-    if cost < lowest then
-      found, lowest = original, cost
-    end
+    row.elapsed = fields.elapsed
+    row.resumed, row.key = nil, nil
+    rows[#rows + 1] = row
+    originals[#originals + 1] = original
     met_winner = met_winner or original == part.winner
-    searching:tell(index, cost < math.huge and row.score or nil)
+    searching:tell(index, objectives.eligible(original) and row.score or nil)
     if fields.elapsed >= deadline then break end
   end
-  -- What the finals said is relative to their winner.
-  for position = first, met_winner and 0 or #rows do
-    local row = rows[position]
-    row.finalist, row.first, row.tied, row.ratio, row.ratio_ci = nil, nil, nil, nil, nil
+  if not met_winner then
+    for position = first, #rows do
+      for _, name in ipairs(schema.RELATIVE) do
+        rows[position][name] = nil
+      end
+    end
   end
   local tried = #rows - first + 1
   if tried < searching.total and fields.elapsed >= deadline then
@@ -208,7 +196,7 @@ function Recording:search(part, settings, fields, deadline)
     fields.stopped = "count"
   end
   fields.strategy = searching.name
-  return found
+  return (objectives.best(originals, recorded.objective))
 end
 
 ---@param settings lucl.SearchSettings
@@ -218,23 +206,22 @@ function Recording:replay(settings)
   local recorded, seconds = self.recorded, (settings.budget or {}).seconds or math.huge
   local fields =
     { rows = {}, seed = math.tointeger(settings.seed or 1), size = self.size, elapsed = 0, stopped = "complete" }
-  -- stylua: ignore
-  for _, name in ipairs {
-    "name", "params", "axes", "values", "devices", "source", "objective", "metrics", "baseline", "verified", "notes",
-  } do
-    fields[name] = copy_of({ recorded[name] })[1]
+  for _, name in ipairs(schema.REPLAYED) do
+    fields[name] = tables.deep_copy(recorded[name])
   end
   local sum, count, optimum = 0, 0, nil
   for position, part in ipairs(self.parts) do
     local deadline = fields.elapsed + (seconds - fields.elapsed) / (#self.parts - position + 1)
     local found = self:search(part, settings, fields, deadline)
     if part.optimum then
-      sum, count = sum + fraction_of(found, part.optimum), count + 1
+      sum = sum + fraction_of(found, part.optimum)
+      count = count + 1
       if (optimum or part.optimum).device == part.optimum.device then optimum = part.optimum end
     end
   end
   if optimum then
-    fields.optimum, fields.fraction = copy_of(optimum), sum / count
+    fields.optimum = tables.deep_copy(optimum)
+    fields.fraction = sum / count
     local note = "Replayed from recorded times: the search reached %.1f%% of the optimum."
     table.insert(fields.notes, note:format(math.floor(1000 * fields.fraction) / 10))
   end
@@ -247,7 +234,7 @@ end
 local replay = setmetatable({ load = load }, {
   __call = function(_, settings)
     errors.expect(settings, "table", "replay's argument")
-    options.check(settings, { "file", "strategy", "seed", "budget", "params", "decimal" }, "replay")
+    options.check(settings, RULES, "replay", "replay: %s")
     search.check(settings)
     return load(settings):replay(settings)
   end,
