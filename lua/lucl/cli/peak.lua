@@ -10,10 +10,9 @@ return {
   end,
 
   run = function(options)
-    local selector = options.device and (math.tointeger(tonumber(options.device)) or options.device)
-    local devices = options.all and cl.devices(selector) or {}
+    local devices = options.all and cl.devices(options.device) or {}
     local peaks = {}
-    if #devices == 0 then devices[1] = cl.device(selector) end
+    if #devices == 0 then devices[1] = cl.device(options.device) end
     for i, device in ipairs(devices) do
       peaks[i] = cl.queue(device):peak()
       if not options.json then print(peaks[i]) end
