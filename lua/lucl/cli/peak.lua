@@ -1,5 +1,6 @@
 -- lucl peak
 local cl = require "lucl"
+local json = require "lucl.json"
 
 ---@type lucl.Subcommand
 return {
@@ -18,7 +19,8 @@ return {
       if not options.json then print(peaks[i]) end
     end
     if options.json then
-      print(require("dkjson").encode({ format = "lucl-peak", version = 1, peaks = peaks }, { indent = true }))
+      local members = { { "format", "lucl-peak" }, { "version", 1 }, { "peaks", peaks, each = json.object } }
+      io.write(json.document(members))
     end
   end,
 }

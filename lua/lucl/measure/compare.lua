@@ -20,7 +20,7 @@ local compare = {}
 ---@class lucl.Comparison
 ---@field [integer] lucl.Compared
 ---@field kind "compare"
----@field device {name: string, platform: string, driver: string}
+---@field device lucl.DeviceKind
 ---@field rounds integer
 ---@field stopped lucl.Stopped
 ---@field elapsed number

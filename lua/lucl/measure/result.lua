@@ -1,5 +1,6 @@
 -- The result of a bench: plain fields made from a sampler, and how they print.
 local core = require "lucl.core"
+local device_kind = require "lucl.results.device"
 local errors = require "lucl.errors"
 local roofline = require "lucl.measure.roofline"
 local statistics = require "lucl.statistics"
@@ -13,7 +14,7 @@ local result = {}
 ---@field kind "bench"
 ---@field name string
 ---@field kernel? string
----@field device {name: string, platform: string, driver: string}
+---@field device lucl.DeviceKind
 ---@field cache "hot"|"cold"
 ---@field mode "single"|"batch"
 ---@field batch? integer
@@ -139,7 +140,7 @@ function result.of(sampled, stopped, precision, began, empty)
   bench.kind = "bench"
   bench.name = given.name
   bench.kernel = given.kernel and given.kernel.name
-  bench.device = { name = device.name, platform = device.platform.name, driver = device.driver_version }
+  bench.device = device_kind.describe(device)
   bench.cache = given.cache
   bench.mode = given.mode
   bench.batch = sampled.batch

@@ -1,7 +1,7 @@
 -- A timeline in the Trace Event Format, which Perfetto and Chromium open. Events are formatted straight into the
 -- file, since a recording may hold millions.
-local errors = require "lucl.errors"
-local json = require "dkjson"
+local files = require "lucl.files"
+local json = require "lucl.json"
 
 local trace = {}
 
@@ -84,16 +84,9 @@ end
 ---@param timeline lucl.Timeline
 ---@param path string
 function trace.save(timeline, path)
-  errors.expect(path, "string", "save: the path")
-  local file <close>, unopened = io.open(path, "wb")
-  if not file then return errors.raise("cannot save the trace: %s", unopened) end
-  local function check(ok, problem)
-    if not ok then errors.raise("cannot save the trace: %s: %s", path, problem) end
-  end
-  write_events(timeline, function(text)
-    check(file:write(text))
+  files.replace(path, function(write)
+    write_events(timeline, write)
   end)
-  check(file:flush())
 end
 
 return trace
