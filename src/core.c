@@ -1,4 +1,21 @@
-#include "lucl.h"
+/* lucl.core. Each part adds its classes and functions to the module's table, which is on top of the stack. */
+#include "base/base.h"
+
+// clang-format off
+#define PARTS(X) \
+  /* base/ */    X(state) X(errors) X(text) X(options) X(objects) \
+  /* device/ */  X(platform) X(device) X(partitions) X(context) \
+  /* array/ */   X(types) X(array) X(array_table) X(array_fill) X(array_reduce) X(allclose) X(layout) \
+  /* queue/ */   X(pending) X(queue) X(event) X(user_event) X(handlers) X(command) \
+  /* kernel/ */  X(program) X(kernel) X(special_arguments) X(launch) X(sub_groups) X(sample) \
+  /* memory/ */  X(buffer) X(pinned) X(transfer) X(images) X(samplers) X(rectangles) X(mappings) X(migration) X(svm) \
+                 X(pointers) X(pipes) \
+  /* support/ */ X(exec) X(digest) X(hold) X(store) X(process) X(walk) X(model)
+// clang-format on
+
+#define DECLARE(name) void lucl_open_##name(lua_State *L);
+#define OPEN(name) lucl_open_##name(L);
+PARTS(DECLARE)
 
 __attribute__((visibility("default"))) int luaopen_lucl_core(lua_State *L) {
   luaL_checkversion(L);
@@ -8,8 +25,7 @@ __attribute__((visibility("default"))) int luaopen_lucl_core(lua_State *L) {
     return 1;
   }
   lua_getfield(L, LUA_REGISTRYINDEX, "lucl.core");
-#define OPEN_PART(name) lucl_open_##name(L);
-  LUCL_PARTS(OPEN_PART)
+  PARTS(OPEN)
   lua_pushboolean(L, true);
   lua_setfield(L, -2, "opened");
   return 1;

@@ -1,5 +1,5 @@
 /* cl.allclose: whether two arrays hold nearly the same values, and where they do not. */
-#include "lucl.h"
+#include "array.h"
 
 #include <float.h>
 #include <math.h>

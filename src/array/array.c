@@ -1,5 +1,5 @@
 /* Typed host memory: making arrays, and their elements one at a time. */
-#include "lucl.h"
+#include "array.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -105,6 +105,12 @@ char *lucl_array_data(lua_State *L, const lucl_array *array) {
 }
 
 void lucl_push_type_of(lua_State *L, int index) { lua_getiuservalue(L, index, LUCL_TYPE_VALUE); }
+
+void lucl_ignore_read_event(lua_State *L) {
+  if (lua_gettop(L) < 2 || !lucl_test(L, -2, &lucl_array_class)) return;
+  const lucl_object *last = lucl_to_object(L, -1);
+  if (last && last->class->has_completed && last->class->has_completed(last)) lua_pop(L, 1);
+}
 
 static lucl_array *check_array(lua_State *L) { return lucl_check(L, 1, &lucl_array_class); }
 
@@ -249,35 +255,45 @@ static int array_text(lua_State *L) {
   return lua_concat(L, 2), 1;
 }
 
+static const char *describe(lua_State *L, int index) {
+  const lucl_array *array = lua_touserdata(L, index);
+  return lucl_push_with_article(L, array->type->name, "array");
+}
+
 static void release_array(lucl_object *object) {
   lucl_array *array = (lucl_array *)object;
   lucl_block *block = array->block;
   array->block = NULL;
   lucl_block_drop(block);
-  lucl_reap_some(object->state);
+  object->state->releases++;
+  object->state->reap_some(object->state);
 }
 
-static void bind_array(lua_State *L, lucl_object *object, lucl_binding *binding) {
-  const lucl_array *array = (const lucl_array *)object;
-  char *data = lucl_array_data(L, array);
-  if (!array->block->bind) lucl_refuse(L, binding, "an array is host memory; q:buffer(array) copies it to the device");
-  lucl_check_pointer(L, binding, array->type, lucl_array_size(array));
-  array->block->bind(L, array->block, data, binding);
+/* array:release() and __close */
+static int close_array(lua_State *L) {
+  lucl_array *array = lucl_test(L, 1, &lucl_array_class);
+  if (!array) array = check_array(L);
+  if (array->on_close && array->block) array->on_close(array->block);
+  lucl_release(&array->object);
+  return 0;
 }
 
 const lucl_class lucl_array_class = {
     .name = "array",
     .size = sizeof(lucl_array),
     .user_values = LUCL_TYPE_VALUE,
-    .methods = (const luaL_Reg[]){{"bytes", bytes}, {"copy", copy}, {"slice", slice}, {"set", set}, {NULL, NULL}},
+    .methods =
+        (const luaL_Reg[]){
+            {"bytes", bytes}, {"copy", copy}, {"slice", slice}, {"set", set}, {"release", close_array}, {NULL, NULL}},
     .fields = (const luaL_Reg[]){{"type", get_type}, {"size", get_size}, {"shape", lucl_get_nothing}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__index", get_element},
                                       {"__newindex", set_element},
                                       {"__len", get_length},
+                                      {"__close", close_array},
                                       {"__tostring", array_text},
                                       {NULL, NULL}},
     .release = release_array,
-    .bind = bind_array,
+    .describe = describe,
 };
 
 void lucl_open_array(lua_State *L) {

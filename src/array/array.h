@@ -1,8 +1,8 @@
-/* Element types, and typed memory on the host and on the device. */
-#ifndef LUCL_DATA_H
-#define LUCL_DATA_H
+/* Element types, and arrays of them on the host. */
+#ifndef LUCL_ARRAY_H
+#define LUCL_ARRAY_H
 
-#include "commands.h"
+#include "../base/base.h"
 
 #include <math.h>
 
@@ -110,7 +110,7 @@ void lucl_set_integer(lucl_scalar scalar, void *data, size_t index, lua_Integer 
 /* Components from one element to the next: 4 for a vector of 3. */
 static inline size_t lucl_stride(const lucl_type *type) { return type->count == 3 ? 4 : type->count; }
 
-/* ---- array*.c ---- */
+/* ---- array.c, table.c, fill.c, layout.c ---- */
 
 /* Host memory, shared by the arrays that show it and the transfers in flight. Other kinds embed it first. */
 typedef struct lucl_block {
@@ -124,14 +124,13 @@ typedef struct lucl_block {
 void lucl_block_drop(void *block);
 static inline lucl_block *lucl_block_use(lucl_block *block) { return block->references++, block->users++, block; }
 void lucl_block_unuse(void *block);
-/* Keeps the block until every command now enqueued in the context has ended. */
-void lucl_block_outlive(lucl_state *state, cl_context context, lucl_block *block);
 
 typedef struct {
   lucl_object object;
   const lucl_type *type;
   size_t count, offset; /* in elements; in bytes into the block */
   lucl_block *block;
+  void (*on_close)(lucl_block *block); /* called by :release() and __close, but not by the collector; may be NULL */
 } lucl_array;
 
 extern const lucl_class lucl_array_class;
@@ -158,37 +157,12 @@ char *lucl_array_data(lua_State *L, const lucl_array *array);
 /* Pushes the element type, a name or a type object, of an array or a buffer. */
 void lucl_push_type_of(lua_State *L, int index);
 #define LUCL_TYPE_VALUE 2 /* the user value that holds it */
-
-/* ---- buffer.c ---- */
-
-typedef struct {
-  lucl_object object;
-  cl_mem handle;
-  cl_context context;
-  const lucl_type *type;
-  size_t count;
-  struct lucl_storage *storage; /* shared with its views and sub-buffers */
-  size_t origin;                /* bytes into the storage */
-  cl_mem_flags access;
-} lucl_buffer;
-
-extern const lucl_class lucl_buffer_class;
-extern const lucl_info_row lucl_memory_rows[];
-struct lucl_storage *lucl_storage_keep(struct lucl_storage *storage);
-void lucl_storage_drop(void *storage);
-/* The buffer that `buffer->origin` counts from. PoCL crashes on a sub-buffer in a rectangular copy or an image's. */
-cl_mem lucl_whole_buffer(const lucl_buffer *buffer);
-/* Raises unless the buffer is live and of the stream's context. */
-lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream);
-/* Reads the option `access`: "read_write", "read_only" or "write_only", as kernels see it. */
-cl_mem_flags lucl_option_access(lua_State *L, int options);
-/* Checks that `count` elements from `first` (from 1) lie within `length`. */
-void lucl_check_span(lua_State *L, size_t first, size_t count, size_t length, const char *what);
-/* The number of elements from `first` to the end. */
-static inline size_t lucl_rest(size_t first, size_t length) { return first > length ? 0 : length - first + 1; }
-/* Raises unless the device can make one allocation of this size. */
-void lucl_check_allocation(lua_State *L, const lucl_stream *stream, size_t bytes);
 /* As a call's last argument, q:read(buffer) passes its event after its array. This drops the event. */
 void lucl_ignore_read_event(lua_State *L);
+/* Sets the array's shape to the box's lengths, slowest axis first. */
+void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count);
+/* The array at `index`. A table there is replaced with an array of the type at `type_index`. */
+lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what);
+void lucl_check_same_type(lua_State *L, const lucl_type *given, const lucl_type *wanted, const char *what);
 
 #endif

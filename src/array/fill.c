@@ -1,5 +1,5 @@
 /* Filling an array: with one value, a sequence, or random numbers. */
-#include "lucl.h"
+#include "array.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Arrays as files hold them: shapes, reading and writing in place, and moving scalars between layouts. */
-#include "memory.h"
+#include "array.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -20,6 +20,14 @@ static size_t read_axes(lua_State *L, int list, size_t *values, const char *what
   if (axes > MOST_AXES) lucl_error(L, "%s has at most %d axes", what, MOST_AXES);
   for (size_t i = 0; i < axes; i++) values[i] = read_item(L, list, i, "the length of an axis");
   return axes;
+}
+
+void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count) {
+  size_t shape[3];
+  for (size_t i = 0; i < count; i++) shape[i] = region[count - 1 - i];
+  array = lua_absindex(L, array);
+  lucl_push_sizes(L, shape, count);
+  lucl_set_data(L, array, "shape");
 }
 
 /* array:reshape(shape) -> an array over the same memory */

@@ -1,5 +1,5 @@
 /* Sums and extremes. For vectors, each component has its own. */
-#include "lucl.h"
+#include "array.h"
 
 #include <math.h>
 

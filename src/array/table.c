@@ -1,5 +1,5 @@
 /* Whole tables to arrays and back. */
-#include "lucl.h"
+#include "array.h"
 
 #include <limits.h>
 
@@ -70,6 +70,20 @@ lucl_array *lucl_push_source(lua_State *L, int index, int owner, const lucl_type
   if (!lucl_same_type(array->type, type))
     lucl_error(L, "%s: expected an array of %s, got %s", what, type->name, lucl_push_shown(L, index));
   return lua_pushvalue(L, index), array;
+}
+
+lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what) {
+  if (lua_istable(L, index)) {
+    lucl_array_from_table(L, lua_absindex(L, type_index), index);
+    lua_replace(L, index);
+  }
+  if (!lucl_test(L, index, &lucl_array_class))
+    lucl_error(L, "%s: expected an array or a table, got %s", what, lucl_push_shown(L, index));
+  return lucl_check(L, index, &lucl_array_class);
+}
+
+void lucl_check_same_type(lua_State *L, const lucl_type *given, const lucl_type *wanted, const char *what) {
+  if (!lucl_same_type(given, wanted)) lucl_error(L, "%s: the types differ, %s and %s", what, wanted->name, given->name);
 }
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* Element types: OpenCL C's own, and structs laid out as a device's compiler reported. */
-#include "lucl.h"
+#include "array.h"
 
 enum { WIDTHS = 6, DEEPEST = 32, LARGEST = 1 << 24, ANCHORS = 2 };
 static const size_t widths[WIDTHS] = {1, 2, 3, 4, 8, 16};

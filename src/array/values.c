@@ -1,5 +1,5 @@
 /* Lua values to and from the bytes of an element. A packed struct's fields may lie at any address. */
-#include "lucl.h"
+#include "array.h"
 
 #include <inttypes.h>
 #include <math.h>

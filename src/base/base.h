@@ -22,6 +22,15 @@
 
 #define LUCL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+/* Stops at SIZE_MAX instead of wrapping. */
+static inline size_t lucl_product(size_t a, size_t b) {
+  size_t product;
+  return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
+}
+static inline size_t lucl_volume(const size_t region[3]) {
+  return lucl_product(lucl_product(region[0], region[1]), region[2]);
+}
+
 /* ---- state.c ---- */
 
 typedef struct lucl_state {
@@ -47,6 +56,10 @@ typedef struct lucl_state {
     size_t count, reap_at;
     bool reaping, may_fail; /* may_fail: a user event has failed */
   } pending;
+  /* Set by queue/, so that the layers below it can have ended commands let go of their memory. */
+  void (*reap)(struct lucl_state *state);
+  void (*reap_some)(struct lucl_state *state);
+  void (*shut_down)(struct lucl_state *state);
   void *recent[64]; /* see lucl_recognize */
   struct lucl_stream *streams;
   struct lucl_joint *joints; /* see joint.c */
@@ -73,6 +86,7 @@ static inline void lucl_check_code(lua_State *L, cl_int code, const char *call) 
   if (code != CL_SUCCESS) lucl_raise(L, code, call, NULL);
 }
 #define LUCL_CALL(L, function, ...) lucl_check_code(L, function(__VA_ARGS__), #function)
+#define LUCL_USER_FAILURE (-9000) /* the status of a user event that has failed */
 const char *lucl_code_name(cl_int code);
 /* What the code says in the user's terms, or NULL. */
 const char *lucl_code_meaning(cl_int code);
@@ -81,9 +95,13 @@ const char *lucl_code_meaning(cl_int code);
 
 /* A value as an error message shows it: 2.5, "abc", a table, a float buffer. */
 const char *lucl_push_shown(lua_State *L, int index);
+/* "an int array". `adjective` may be NULL. */
+const char *lucl_push_with_article(lua_State *L, const char *adjective, const char *noun);
 const char *lucl_push_seconds(lua_State *L, double seconds);
 const char *lucl_push_bytes(lua_State *L, double bytes);
 const char *lucl_push_rate(lua_State *L, double rate, const char *unit);
+/* "640 x 480" */
+const char *lucl_push_extent(lua_State *L, const size_t *extent, size_t count);
 /* " (did you mean 'x'?)" for the string key of the table that is nearest to `word`, or "". */
 const char *lucl_push_suggestion(lua_State *L, const char *word, int table);
 
@@ -100,6 +118,17 @@ size_t lucl_option_size(lua_State *L, int options, const char *key, size_t least
 /* A whole number of at least `least`. Strings are not numbers. */
 size_t lucl_check_size(lua_State *L, int index, size_t least, const char *what);
 const char *lucl_check_string(lua_State *L, int index, size_t *length, const char *what);
+/* Reads a number, or a list of up to `most`, into the start of `values`. Returns how many it read. */
+size_t lucl_check_sizes(lua_State *L, int index, size_t most, size_t *values, const char *what);
+size_t lucl_option_sizes(lua_State *L, int options, const char *key, size_t most, size_t *values);
+void lucl_option_origin(lua_State *L, int options, const char *key, size_t most, size_t origin[3]);
+void lucl_push_sizes(lua_State *L, const size_t *values, size_t count);
+/* Checks that `count` elements from `first` (from 1) lie within `length`. */
+void lucl_check_span(lua_State *L, size_t first, size_t count, size_t length, const char *what);
+/* The number of elements from `first` to the end. */
+static inline size_t lucl_rest(size_t first, size_t length) { return first > length ? 0 : length - first + 1; }
+/* Reads `first` and `count` within `length` elements. Returns the count, and sets the offset in elements. */
+size_t lucl_option_span(lua_State *L, int options, size_t length, size_t *offset, const char *what);
 
 /* Enumerations end with a NULL name. Names are spelled as in the standard and reach Lua in lower case. */
 typedef struct {
@@ -107,6 +136,7 @@ typedef struct {
   cl_long value;
 } lucl_enum;
 cl_long lucl_check_enum(lua_State *L, int index, const lucl_enum *names, const char *what);
+cl_long lucl_option_enum(lua_State *L, int options, const char *key, const lucl_enum *names, cl_long fallback);
 /* Pushes the name, or the number where it has none. */
 void lucl_push_enum(lua_State *L, const lucl_enum *names, cl_long value);
 const char *lucl_push_lower(lua_State *L, const char *name);
@@ -167,6 +197,10 @@ struct lucl_class {
   void (*release)(lucl_object *object);
   /* Sets the object as a kernel's argument, or calls lucl_refuse. NULL where it cannot be one. */
   void (*bind)(lua_State *L, lucl_object *object, lucl_binding *binding);
+  /* Pushes the live object at `index` as a message shows it. NULL for "a NAME". */
+  const char *(*describe)(lua_State *L, int index);
+  bool (*has_extension)(const lucl_object *object, const char *extension); /* needed by rows that name one */
+  bool (*has_completed)(const lucl_object *object);                        /* only events have it */
 };
 
 /* With the module's table on top of the stack. */

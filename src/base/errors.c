@@ -1,5 +1,5 @@
 /* Errors: who is blamed, the table of driver codes, and the error object. */
-#include "lucl.h"
+#include "base.h"
 
 #include <stdarg.h>
 

@@ -1,5 +1,5 @@
 /* The one decoder of info queries. */
-#include "lucl.h"
+#include "base.h"
 
 #include <stdio.h>
 
@@ -87,7 +87,7 @@ static cl_int query(lua_State *L, lucl_object *object, cl_uint id, size_t size, 
 
 void lucl_push_info(lua_State *L, lucl_object *object, const lucl_info_row *row) {
   size_t size = 0;
-  bool listed = !row->extension || lucl_device_has(((lucl_device *)object)->handle, row->extension);
+  bool listed = !row->extension || object->class->has_extension(object, row->extension);
   cl_int code = listed ? query(L, object, row->id, 0, NULL, &size) : CL_INVALID_VALUE;
   if (code == CL_SUCCESS) {
     char *bytes = memset(lua_newuserdatauv(L, size + 1, 0), 0, size + 1);

@@ -1,5 +1,5 @@
 /* Classes of userdata: making, checking, indexing and releasing their objects. */
-#include "lucl.h"
+#include "base.h"
 
 /* Its address is the key under which a metatable holds its class. */
 static const char class_key = 0;
@@ -197,16 +197,16 @@ void lucl_register(lua_State *L, const lucl_class *class) {
     lua_pushlightuserdata(L, (void *)row);
     lua_rawset(L, fields);
   }
-  for (const luaL_Reg *f = class->fields; f && f->name; f++) set_function(L, fields, f->name, f->func);
-  for (const luaL_Reg *f = class->methods; f && f->name; f++) set_function(L, methods, f->name, f->func);
-  set_function(L, meta, "__newindex", refuse_assignment);
-  for (const luaL_Reg *f = class->metamethods; f && f->name; f++) set_function(L, meta, f->name, f->func);
-  if (class->rows) set_function(L, methods, "info", info);
   if (class->release) {
     set_function(L, methods, "release", release);
     set_function(L, meta, "__close", release);
     set_function(L, meta, "__gc", release);
   }
+  for (const luaL_Reg *f = class->fields; f && f->name; f++) set_function(L, fields, f->name, f->func);
+  for (const luaL_Reg *f = class->methods; f && f->name; f++) set_function(L, methods, f->name, f->func);
+  set_function(L, meta, "__newindex", refuse_assignment);
+  for (const luaL_Reg *f = class->metamethods; f && f->name; f++) set_function(L, meta, f->name, f->func);
+  if (class->rows) set_function(L, methods, "info", info);
   publish(L, module, "methods", class, methods);
   publish(L, module, "fields", class, fields);
 

@@ -1,5 +1,5 @@
 /* Reading what users pass: option tables, sizes, strings and enumerations. */
-#include "lucl.h"
+#include "base.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -112,6 +112,58 @@ const char *lucl_check_string(lua_State *L, int index, size_t *length, const cha
   return lua_tolstring(L, index, length);
 }
 
+size_t lucl_check_sizes(lua_State *L, int index, size_t most, size_t *values, const char *what) {
+  if (!lua_istable(L, index)) return values[0] = lucl_check_size(L, index, 1, what), 1;
+  index = lua_absindex(L, index);
+  size_t count = lua_rawlen(L, index), keys = 0;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) keys++;
+  if (keys != count) lucl_error(L, "%s must be a plain list of numbers, such as {8, 4}", what);
+  if (count < 1 || count > most)
+    lucl_error(L, "%s has %I numbers; it takes %s%I", what, (lua_Integer)count, most > 1 ? "1 to " : "",
+               (lua_Integer)most);
+  for (size_t i = 0; i < count; i++) {
+    lua_rawgeti(L, index, (lua_Integer)i + 1);
+    values[i] = lucl_check_size(L, -1, 1, what);
+    lua_pop(L, 1);
+  }
+  return count;
+}
+
+size_t lucl_option_sizes(lua_State *L, int options, const char *key, size_t most, size_t *values) {
+  if (!lucl_option(L, options, key)) return 0;
+  size_t count = lucl_check_sizes(L, -1, most, values, key);
+  lua_pop(L, 1);
+  return count;
+}
+
+void lucl_option_origin(lua_State *L, int options, const char *key, size_t most, size_t origin[3]) {
+  size_t given[3] = {1, 1, 1};
+  lucl_option_sizes(L, options, key, most, given);
+  for (int i = 0; i < 3; i++) origin[i] = given[i] - 1;
+}
+
+void lucl_push_sizes(lua_State *L, const size_t *values, size_t count) {
+  lua_createtable(L, (int)count, 0);
+  for (size_t i = 0; i < count; i++) {
+    lua_pushinteger(L, (lua_Integer)values[i]);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+}
+
+void lucl_check_span(lua_State *L, size_t first, size_t count, size_t length, const char *what) {
+  if (first - 1 <= length && count <= length - (first - 1)) return;
+  lucl_error(L, "%I elements from %I do not fit: the %s has %I", (lua_Integer)count, (lua_Integer)first, what,
+             (lua_Integer)length);
+}
+
+size_t lucl_option_span(lua_State *L, int options, size_t length, size_t *offset, const char *what) {
+  size_t first = lucl_option_size(L, options, "first", 1, 1);
+  size_t count = lucl_option_size(L, options, "count", 1, first <= length ? length - first + 1 : 1);
+  lucl_check_span(L, first, count, length, what);
+  *offset = first - 1;
+  return count;
+}
+
 const char *lucl_push_lower(lua_State *L, const char *name) {
   char lower[96];
   size_t length = 0;
@@ -131,6 +183,13 @@ cl_long lucl_check_enum(lua_State *L, int index, const lucl_enum *names, const c
     lua_rawseti(L, list, i + 1);
   }
   raise_unknown(L, lua_pushfstring(L, "unknown %s", what), word, list);
+}
+
+cl_long lucl_option_enum(lua_State *L, int options, const char *key, const lucl_enum *names, cl_long fallback) {
+  if (!lucl_option(L, options, key)) return fallback;
+  cl_long value = lucl_check_enum(L, lua_gettop(L), names, key);
+  lua_pop(L, 1);
+  return value;
 }
 
 void lucl_push_enum(lua_State *L, const lucl_enum *names, cl_long value) {

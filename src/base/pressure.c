@@ -1,5 +1,5 @@
 /* The collector sees a buffer as a few dozen bytes. This makes it run as if it saw the memory behind them. */
-#include "lucl.h"
+#include "base.h"
 
 #define LEAST_ALLOWANCE ((size_t)192 << 20)
 
@@ -16,7 +16,8 @@ bool lucl_collect_young(lua_State *L) {
 
 void lucl_collect(lua_State *L) {
   lua_gc(L, LUA_GCCOLLECT);
-  lucl_reap(lucl_state_of(L));
+  lucl_state *state = lucl_state_of(L);
+  state->reap(state);
 }
 
 void lucl_expect(lua_State *L, size_t bytes) {
@@ -24,27 +25,11 @@ void lucl_expect(lua_State *L, size_t bytes) {
   if (state->memory.held < state->memory.kept) state->memory.kept = state->memory.held;
   size_t grown = state->memory.held - state->memory.kept;
   if (!grown || grown + bytes <= LEAST_ALLOWANCE + state->memory.kept / 4) return;
-  lucl_reap(state);
+  state->reap(state);
   if (!lucl_collect_young(L)) return;
   /* A full collection takes time in proportion to the heap, so it waits until as much could be gained. */
   grown = state->memory.held > state->memory.kept ? state->memory.held - state->memory.kept : 0;
   if (grown + bytes <= LEAST_ALLOWANCE / 2 + bytes / 2 || grown < heap_bytes(L)) return;
   lucl_collect(L);
   state->memory.kept = state->memory.held;
-}
-
-/* core.memory() -> bytes held by arrays and buffers, driver events held, things that wait for a command to end,
-   events that the process keeps because a user event failed them */
-static int memory(lua_State *L) {
-  const lucl_state *state = lucl_state_of(L);
-  lua_pushinteger(L, (lua_Integer)state->memory.held);
-  lua_pushinteger(L, (lua_Integer)state->events.count);
-  lua_pushinteger(L, (lua_Integer)state->pending.count);
-  lua_pushinteger(L, (lua_Integer)lucl_failed_events_kept());
-  return 4;
-}
-
-void lucl_open_pressure(lua_State *L) {
-  lua_pushcfunction(L, memory);
-  lua_setfield(L, -2, "memory");
 }

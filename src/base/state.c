@@ -1,5 +1,5 @@
 /* What one Lua state knows of lucl, and how that ends. */
-#include "lucl.h"
+#include "base.h"
 
 #include <time.h>
 
@@ -25,7 +25,7 @@ static int now(lua_State *L) { return lua_pushnumber(L, (double)lucl_now() * 1e-
 /* The state is older than every object, so its finalizer runs after theirs. */
 static int close_state(lua_State *L) {
   lucl_state *state = lucl_state_of(L);
-  if (!state->closed) lucl_shut_down(state);
+  if (!state->closed && state->shut_down) state->shut_down(state);
   return 0;
 }
 

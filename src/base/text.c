@@ -1,5 +1,5 @@
 /* Text for people: quantities with units, values in messages, and spelling suggestions. */
-#include "lucl.h"
+#include "base.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -41,7 +41,13 @@ const char *lucl_push_rate(lua_State *L, double rate, const char *unit) {
   return push_scaled(L, rate, 1000, prefixes, unit);
 }
 
-static const char *push_with_article(lua_State *L, const char *adjective, const char *noun) {
+const char *lucl_push_extent(lua_State *L, const size_t *extent, size_t count) {
+  for (size_t i = 0; i < count; i++) lua_pushfstring(L, i ? " x %I" : "%I", (lua_Integer)extent[i]);
+  lua_concat(L, (int)count);
+  return lua_tostring(L, -1);
+}
+
+const char *lucl_push_with_article(lua_State *L, const char *adjective, const char *noun) {
   const char *first = adjective ? adjective : noun;
   const char *article = strchr("aeioAEIO", first[0]) ? "an" : "a";
   if (adjective) return lua_pushfstring(L, "%s %s %s", article, adjective, noun);
@@ -52,17 +58,8 @@ const char *lucl_push_shown(lua_State *L, int index) {
   enum { LONGEST = 40 };
   lucl_need_stack(L, 4);
   const lucl_object *object = lucl_to_object(L, index);
-  if (object && lucl_is_wrapper(object)) return luaL_tolstring(L, index, NULL);
-  if (object) {
-    const char *adjective = NULL;
-    if (object->released)
-      adjective = "released";
-    else if (object->class == &lucl_array_class)
-      adjective = ((const lucl_array *)object)->type->name;
-    else if (object->class == &lucl_buffer_class)
-      adjective = ((const lucl_buffer *)object)->type->name;
-    return push_with_article(L, adjective, object->class->name);
-  }
+  if (object && !object->released && object->class->describe) return object->class->describe(L, index);
+  if (object) return lucl_push_with_article(L, object->released ? "released" : NULL, object->class->name);
   switch (lua_type(L, index)) {
   case LUA_TNONE:
     return lua_pushliteral(L, "nothing");
@@ -79,7 +76,7 @@ const char *lucl_push_shown(lua_State *L, int index) {
     return lua_pushfstring(L, "the string \"%s%s\"", start, lua_rawlen(L, index) > LONGEST ? "..." : "");
   }
   default:
-    return push_with_article(L, NULL, luaL_typename(L, index));
+    return lucl_push_with_article(L, NULL, luaL_typename(L, index));
   }
 }
 

@@ -1,5 +1,5 @@
 /* Contexts. */
-#include "lucl.h"
+#include "device.h"
 
 enum { DEVICES = 2, MOST_DEVICES = 256 };
 

@@ -1,5 +1,5 @@
 /* Devices. */
-#include "lucl.h"
+#include "device.h"
 
 int lucl_device_version(cl_device_id device) {
   char text[256] = "";
@@ -18,6 +18,24 @@ bool lucl_device_has(cl_device_id device, const char *extension) {
       found = (at == all || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0');
   free(all);
   return found;
+}
+
+cl_ulong lucl_device_number(lua_State *L, cl_device_id device, cl_device_info id) {
+  union {
+    cl_uint narrow;
+    cl_ulong wide;
+  } value = {.wide = 0};
+  size_t size = 0;
+  cl_int code = clGetDeviceInfo(device, id, sizeof value, &value, &size);
+  if (code == CL_INVALID_VALUE) return 0;
+  lucl_check_code(L, code, "clGetDeviceInfo");
+  return size == sizeof value.wide ? value.wide : value.narrow;
+}
+
+void lucl_lacks(lua_State *L, cl_device_id device, const char *call, const char *feature) {
+  char name[256] = "this device";
+  clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
+  lucl_raise(L, CL_INVALID_OPERATION, call, lua_pushfstring(L, "%s has no %s", name, feature));
 }
 
 void lucl_need_version(lua_State *L, cl_device_id device, int version, const char *feature) {
@@ -78,6 +96,10 @@ static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, s
   return clGetDeviceInfo(((lucl_device *)object)->handle, id, size, value, needed);
 }
 
+static bool has_extension(const lucl_object *object, const char *extension) {
+  return lucl_device_has(((const lucl_device *)object)->handle, extension);
+}
+
 const lucl_class lucl_device_class = {
     .name = "device",
     .size = sizeof(lucl_device),
@@ -89,6 +111,7 @@ const lucl_class lucl_device_class = {
     .metamethods = (const luaL_Reg[]){{"__tostring", device_text}, {NULL, NULL}},
     .rows = lucl_device_rows,
     .query = query,
+    .has_extension = has_extension,
 };
 
 void lucl_open_device(lua_State *L) { lucl_register(L, &lucl_device_class); }

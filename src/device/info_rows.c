@@ -1,5 +1,5 @@
 /* Every info query of a device. */
-#include "lucl.h"
+#include "device.h"
 
 // clang-format off
 static const lucl_enum fp_flags[] = {

@@ -1,5 +1,5 @@
 /* Sub-devices. */
-#include "memory.h"
+#include "device.h"
 
 static const lucl_enum domains[] = {LUCL_NAME(CL_DEVICE_AFFINITY_DOMAIN_, NUMA),
                                     LUCL_NAME(CL_DEVICE_AFFINITY_DOMAIN_, L4_CACHE),

@@ -1,25 +1,10 @@
 /* Platforms, and finding their devices. */
-#include "lucl.h"
-
-#include <signal.h>
+#include "device.h"
 
 typedef struct {
   lucl_object object;
   cl_platform_id handle;
 } platform;
-
-static const int saved_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
-_Static_assert(sizeof(lucl_signals) >= LUCL_COUNT(saved_signals) * sizeof(struct sigaction), "room for each action");
-
-void lucl_save_signals(lucl_signals *saved) {
-  for (size_t i = 0; i < LUCL_COUNT(saved_signals); i++)
-    sigaction(saved_signals[i], NULL, (struct sigaction *)saved->actions + i);
-}
-
-void lucl_restore_signals(const lucl_signals *saved) {
-  for (size_t i = 0; i < LUCL_COUNT(saved_signals); i++)
-    sigaction(saved_signals[i], (const struct sigaction *)saved->actions + i, NULL);
-}
 
 static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {
   return clGetPlatformInfo(((platform *)object)->handle, id, size, value, needed);

@@ -1,5 +1,5 @@
 /* Checking and converting arguments by the kernel's signature. Drivers check little, and crash on the rest. */
-#include "lucl.h"
+#include "kernel.h"
 
 enum { LARGEST_VALUE = 32768 };
 
@@ -75,7 +75,7 @@ bool lucl_takes_pointer(const lucl_binding *binding) {
   lucl_parameter_kind kind = binding->parameter->kind;
   if (kind != LUCL_UNKNOWN) return kind == LUCL_GLOBAL || kind == LUCL_CONSTANT;
   /* With no signature, ask the driver: only a pointer accepts NULL, and only a local one accepts it at any size. */
-  binding->kernel->parameters[binding->position].held.size = 0;
+  lucl_forget_argument(binding);
   cl_kernel handle = binding->kernel->handle;
   return clSetKernelArg(handle, binding->position, 2 * sizeof(cl_mem), NULL) != CL_SUCCESS &&
          clSetKernelArg(handle, binding->position, sizeof(cl_mem), NULL) == CL_SUCCESS;
@@ -103,6 +103,22 @@ void lucl_check_pointer(lua_State *L, const lucl_binding *binding, const lucl_ty
   }
 }
 
+void lucl_check_parameter(lua_State *L, const lucl_binding *binding, lucl_parameter_kind kind, cl_context context) {
+  bool unknown = binding->parameter->kind == LUCL_UNKNOWN;
+  if (unknown && lucl_takes_pointer(binding)) lucl_refuse(L, binding, "it needs a buffer");
+  if (!unknown && binding->parameter->kind != kind) lucl_refuse_kind(L, binding);
+  if (context != binding->stream->context) lucl_refuse(L, binding, "it belongs to another context");
+  /* PoCL takes a typedef of an image or a sampler for a pointer, and then reads zeros or aborts. Only a pointer accepts
+     NULL; Oclgrind, which is not misled, must not be asked. */
+  bool renamed = !unknown && !strstr(binding->parameter->declared, binding->parameter->base);
+  if (!renamed || !binding->stream->on_host || binding->stream->driver == LUCL_OCLGRIND) return;
+  lucl_forget_argument(binding);
+  if (clSetKernelArg(binding->kernel->handle, binding->position, sizeof(cl_mem), NULL) == CL_SUCCESS)
+    lucl_refuse(
+        L, binding,
+        lua_pushfstring(L, "this driver needs it declared as %s, not through a typedef", binding->parameter->base));
+}
+
 __attribute__((noinline)) static void bind_value(lua_State *L, const lucl_binding *binding) {
   const lucl_type *type = binding->parameter->type;
   if (binding->parameter->kind != LUCL_VALUE || !type) lucl_refuse_kind(L, binding);
@@ -113,6 +129,14 @@ __attribute__((noinline)) static void bind_value(lua_State *L, const lucl_bindin
   lucl_set_argument(L, binding, type->size, bytes);
 }
 
+static void bind_array(lua_State *L, lucl_object *object, lucl_binding *binding) {
+  const lucl_array *array = (const lucl_array *)object;
+  char *data = lucl_array_data(L, array);
+  if (!array->block->bind) lucl_refuse(L, binding, "an array is host memory; q:buffer(array) copies it to the device");
+  lucl_check_pointer(L, binding, array->type, lucl_array_size(array));
+  array->block->bind(L, array->block, data, binding);
+}
+
 static void bind_one(lua_State *L, lucl_binding *binding) {
   const lucl_parameter *parameter = binding->parameter;
   uint64_t bits = 0;
@@ -121,10 +145,9 @@ static void bind_one(lua_State *L, lucl_binding *binding) {
   lucl_object *object = lucl_recognize(L, binding->stream->state, binding->index);
   if (!object) return bind_value(L, binding);
   if (object->released) lucl_refuse(L, binding, NULL);
-  if (!object->class->bind) lucl_refuse_kind(L, binding);
-  /* Other classes may set the argument their own way. */
-  if (object->class != &lucl_buffer_class) binding->kernel->parameters[binding->position].held.size = 0;
-  object->class->bind(L, object, binding);
+  if (object->class->bind) return object->class->bind(L, object, binding);
+  if (object->class != &lucl_array_class) lucl_refuse_kind(L, binding);
+  bind_array(L, object, binding);
 }
 
 static _Noreturn void refuse_count(lua_State *L, const lucl_kernel *kernel, int first, int count) {

@@ -1,5 +1,5 @@
 /* Kernels and their signatures. */
-#include "lucl.h"
+#include "kernel.h"
 
 enum { PARAMETERS = LUCL_KERNEL_NAME_VALUE + 1, ANCHORS };
 

@@ -1,8 +1,8 @@
 /* Programs, kernels, their arguments and their launches. */
-#ifndef LUCL_KERNELS_H
-#define LUCL_KERNELS_H
+#ifndef LUCL_KERNEL_H
+#define LUCL_KERNEL_H
 
-#include "data.h"
+#include "../queue/queue.h"
 
 typedef struct {
   lucl_object object;
@@ -72,15 +72,19 @@ _Noreturn void lucl_refuse(lua_State *L, const lucl_binding *binding, const char
 /* The same, saying what the parameter needs. */
 _Noreturn void lucl_refuse_kind(lua_State *L, const lucl_binding *binding);
 bool lucl_takes_pointer(const lucl_binding *binding);
-/* Whether it is cl.null, or made by cl.scratch or cl.as. */
-bool lucl_is_wrapper(const lucl_object *object);
 void lucl_set_argument(lua_State *L, const lucl_binding *binding, size_t size, const void *value);
+/* Call before setting the argument in any other way: lucl_set_argument skips a value that the driver has already. */
+static inline void lucl_forget_argument(const lucl_binding *binding) {
+  binding->kernel->parameters[binding->position].held.size = 0;
+}
 /* Refuses unless `bytes` of memory of this type fit the parameter, which must be a global or constant pointer. */
 void lucl_check_pointer(lua_State *L, const lucl_binding *binding, const lucl_type *type, size_t bytes);
+/* Refuses an argument unless its parameter is of this kind, and its context the queue's. */
+void lucl_check_parameter(lua_State *L, const lucl_binding *binding, lucl_parameter_kind kind, cl_context context);
 /* Converts and sets `count` arguments from stack index `first`. Returns the bytes of cl.scratch among them. */
 size_t lucl_bind(lua_State *L, lucl_stream *stream, lucl_kernel *kernel, int first, int count);
 
-/* ---- launch.c, refusals.c ---- */
+/* ---- launch.c, launch_errors.c ---- */
 
 typedef struct {
   lucl_stream *stream;

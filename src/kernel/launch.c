@@ -1,5 +1,5 @@
 /* q:run and q:submit. */
-#include "lucl.h"
+#include "kernel.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* Why a launch cannot run, with its numbers. */
-#include "lucl.h"
+#include "kernel.h"
 
 #include <stdarg.h>
 

@@ -1,5 +1,5 @@
 /* Programs, as the driver builds them. What goes into one, and what its log means, is settled in Lua. */
-#include "lucl.h"
+#include "kernel.h"
 
 enum { CONTEXT = 1, DEVICE, FLAGS, INPUT, MOST_PARTS = 256 };
 

@@ -1,5 +1,5 @@
 /* The sampling loop of a bench: launches and their times, with no Lua code between them. */
-#include "../lucl.h"
+#include "kernel.h"
 
 enum { QUEUE = 1, LAUNCH, LEAD, LOG, COUNT, SECONDS, BATCH };
 enum { MOST_SAMPLES = 1 << 20 };
@@ -141,7 +141,7 @@ static int sample(lua_State *L) {
   return 0;
 }
 
-void lucl_open_measure(lua_State *L) {
+void lucl_open_sample(lua_State *L) {
   lua_pushcfunction(L, sample);
   lua_setfield(L, -2, "sample");
 }

@@ -1,18 +1,18 @@
 /* The arguments that are neither plain values nor memory: cl.scratch, cl.null and cl.as. */
-#include "lucl.h"
+#include "kernel.h"
 
 typedef struct {
   lucl_object object;
   const lucl_type *type; /* NULL for the parameter's own */
   size_t count;          /* of a scratch */
   char bytes[];          /* of a typed value */
-} wrapper;
+} special;
 
 static const lucl_class scratch_class, null_class, as_class;
 
-static wrapper *push_wrapper(lua_State *L, const lucl_class *class, int type_index, size_t extra) {
+static special *push_special(lua_State *L, const lucl_class *class, int type_index, size_t extra) {
   const lucl_type *type = lua_isnil(L, type_index) ? NULL : lucl_check_type(L, type_index);
-  wrapper *made = lucl_new(L, class, extra);
+  special *made = lucl_new(L, class, extra);
   made->type = type;
   lua_pushvalue(L, type_index);
   lua_setiuservalue(L, -2, LUCL_TYPE_VALUE);
@@ -23,20 +23,20 @@ static wrapper *push_wrapper(lua_State *L, const lucl_class *class, int type_ind
 static int new_scratch(lua_State *L) {
   size_t count = lucl_check_size(L, 1, 1, "the count of a scratch");
   lua_settop(L, 2);
-  return push_wrapper(L, &scratch_class, 2, 0)->count = count, 1;
+  return push_special(L, &scratch_class, 2, 0)->count = count, 1;
 }
 
 /* cl.as(type, value) */
 static int new_as(lua_State *L) {
   const lucl_type *type = lucl_check_type(L, 1);
   lua_settop(L, 2);
-  wrapper *made = push_wrapper(L, &as_class, 1, type->size);
+  special *made = push_special(L, &as_class, 1, type->size);
   if (!lucl_store(L, 2, type, made->bytes)) lucl_error(L, "cl.as: %s", lua_tostring(L, -1));
   return 1;
 }
 
 static void bind_scratch(lua_State *L, lucl_object *object, lucl_binding *binding) {
-  const wrapper *scratch = (const wrapper *)object;
+  const special *scratch = (const special *)object;
   const lucl_parameter *parameter = binding->parameter;
   const lucl_type *type = scratch->type ? scratch->type : parameter->type;
   if (parameter->kind != LUCL_LOCAL && (parameter->kind != LUCL_UNKNOWN || lucl_takes_pointer(binding)))
@@ -58,7 +58,7 @@ static void bind_null(lua_State *L, lucl_object *object, lucl_binding *binding) 
 }
 
 static void bind_as(lua_State *L, lucl_object *object, lucl_binding *binding) {
-  const wrapper *value = (const wrapper *)object;
+  const special *value = (const special *)object;
   const lucl_parameter *parameter = binding->parameter;
   if (parameter->kind == LUCL_UNKNOWN && lucl_takes_pointer(binding)) lucl_refuse(L, binding, "it needs a buffer");
   if (parameter->kind != LUCL_UNKNOWN && parameter->kind != LUCL_VALUE) lucl_refuse_kind(L, binding);
@@ -69,17 +69,17 @@ static void bind_as(lua_State *L, lucl_object *object, lucl_binding *binding) {
 }
 
 static int get_count(lua_State *L) {
-  return lua_pushinteger(L, (lua_Integer)((wrapper *)lucl_check(L, 1, &scratch_class))->count), 1;
+  return lua_pushinteger(L, (lua_Integer)((special *)lucl_check(L, 1, &scratch_class))->count), 1;
 }
 static int get_type(lua_State *L) { return luaL_checktype(L, 1, LUA_TUSERDATA), lucl_push_type_of(L, 1), 1; }
 
 static int get_value(lua_State *L) {
-  const wrapper *value = lucl_check(L, 1, &as_class);
+  const special *value = lucl_check(L, 1, &as_class);
   return lucl_push_value(L, value->type, value->bytes), 1;
 }
 
 static int scratch_text(lua_State *L) {
-  const wrapper *scratch = lucl_check(L, 1, &scratch_class);
+  const special *scratch = lucl_check(L, 1, &scratch_class);
   return lua_pushfstring(L, scratch->type ? "cl.scratch(%I, %s)" : "cl.scratch(%I)", (lua_Integer)scratch->count,
                          scratch->type ? scratch->type->name : ""),
          1;
@@ -88,7 +88,7 @@ static int scratch_text(lua_State *L) {
 static int null_text(lua_State *L) { return lua_pushliteral(L, "cl.null"), 1; }
 
 static int as_text(lua_State *L) {
-  const wrapper *value = lucl_check(L, 1, &as_class);
+  const special *value = lucl_check(L, 1, &as_class);
   luaL_Buffer text;
   luaL_buffinit(L, &text);
   lua_pushfstring(L, "cl.as(%s, ", value->type->name), luaL_addvalue(&text);
@@ -97,37 +97,38 @@ static int as_text(lua_State *L) {
   return luaL_pushresult(&text), 1;
 }
 
+static const char *describe(lua_State *L, int index) { return luaL_tolstring(L, index, NULL); }
+
 static const lucl_class scratch_class = {
     .name = "scratch",
-    .size = sizeof(wrapper),
+    .size = sizeof(special),
     .user_values = LUCL_TYPE_VALUE,
     .fields = (const luaL_Reg[]){{"count", get_count}, {"type", get_type}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__tostring", scratch_text}, {NULL, NULL}},
     .bind = bind_scratch,
+    .describe = describe,
 };
 
 static const lucl_class null_class = {
     .name = "null",
-    .size = sizeof(wrapper),
+    .size = sizeof(special),
     .user_values = 1,
     .metamethods = (const luaL_Reg[]){{"__tostring", null_text}, {NULL, NULL}},
     .bind = bind_null,
+    .describe = describe,
 };
 
 static const lucl_class as_class = {
     .name = "as",
-    .size = sizeof(wrapper),
+    .size = sizeof(special),
     .user_values = LUCL_TYPE_VALUE,
     .fields = (const luaL_Reg[]){{"type", get_type}, {"value", get_value}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__tostring", as_text}, {NULL, NULL}},
     .bind = bind_as,
+    .describe = describe,
 };
 
-bool lucl_is_wrapper(const lucl_object *object) {
-  return object->class == &scratch_class || object->class == &null_class || object->class == &as_class;
-}
-
-void lucl_open_wrappers(lua_State *L) {
+void lucl_open_special_arguments(lua_State *L) {
   lucl_register(L, &scratch_class);
   lucl_register(L, &null_class);
   lucl_register(L, &as_class);

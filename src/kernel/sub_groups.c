@@ -1,5 +1,5 @@
 /* How a kernel's work-groups divide into sub-groups. */
-#include "memory.h"
+#include "kernel.h"
 
 static void ask(lua_State *L, cl_kernel_sub_group_info id, size_t input_size, const void *input, size_t size,
                 void *answer) {

@@ -1,5 +1,5 @@
 /* Typed device memory. */
-#include "lucl.h"
+#include "memory.h"
 
 /* What a buffer shares with its views and sub-buffers. Each of those owns one reference to its own cl_mem. */
 typedef struct lucl_storage {
@@ -32,12 +32,6 @@ cl_mem_flags lucl_option_access(lua_State *L, int options) {
   if (!lucl_option(L, options, "access")) return CL_MEM_READ_WRITE;
   cl_mem_flags access = (cl_mem_flags)lucl_check_enum(L, -1, accesses, "access");
   return lua_pop(L, 1), access;
-}
-
-void lucl_check_span(lua_State *L, size_t first, size_t count, size_t length, const char *what) {
-  if (first - 1 <= length && count <= length - (first - 1)) return;
-  lucl_error(L, "%I elements from %I do not fit: the %s has %I", (lua_Integer)count, (lua_Integer)first, what,
-             (lua_Integer)length);
 }
 
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream) {
@@ -243,6 +237,11 @@ static int buffer_text(lua_State *L) {
          1;
 }
 
+static const char *describe(lua_State *L, int index) {
+  const lucl_buffer *buffer = lua_touserdata(L, index);
+  return lucl_push_with_article(L, buffer->type->name, "buffer");
+}
+
 static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {
   return clGetMemObjectInfo(((lucl_buffer *)object)->handle, id, size, value, needed);
 }
@@ -290,6 +289,7 @@ const lucl_class lucl_buffer_class = {
     .query = query,
     .release = release_buffer,
     .bind = bind_buffer,
+    .describe = describe,
 };
 
 void lucl_open_buffer(lua_State *L) {

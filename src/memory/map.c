@@ -4,7 +4,6 @@
 /* It holds what lies under it until the last array and transfer have let go, mapped or not. */
 typedef struct {
   lucl_block block;
-
   lucl_stream *stream;
   bool mapped;
   size_t bytes;
@@ -52,8 +51,16 @@ static mapping *mapping_of(const lucl_array *array) {
   return array->block && array->block->destroy == destroy ? (mapping *)array->block : NULL;
 }
 
-/* Its address marks, among an array's data, the array that q:map returned, as opposed to its slices. */
-static const char owner_key = 0;
+/* Whether a transfer in flight or a zero-copy buffer would lose its memory. */
+static bool in_use(const mapping *map) {
+  if (map->block.users) lucl_reap(map->stream->state);
+  return map->block.users;
+}
+
+/* Slices that only wait for the collector must not keep the memory mapped. */
+static void close_mapping(lucl_block *block) {
+  if (!in_use((mapping *)block)) unmap_quietly((mapping *)block);
+}
 
 /* The stack of q:map. */
 enum { QUEUE = 1, MEMORY, OPTIONS, TYPE, ARRAY };
@@ -74,15 +81,12 @@ static void begin(lua_State *L, request *request, int options, size_t count) {
                                     {NULL, 0}};
   request->mode = lucl_option_enum(L, options, "mode", modes, modes[0].value);
   lucl_array *array = request->array = lucl_new_bare_array(L, TYPE, count);
-  lucl_push_data(L, ARRAY);
-  lua_pushboolean(L, true);
-  lua_rawsetp(L, -2, &owner_key);
+  array->on_close = close_mapping;
   lucl_begin(L, &request->command, QUEUE, "map", options);
   lucl_check_gates(L, request->command.event->gates, "clEnqueueMapBuffer");
   mapping *map = request->map = malloc(sizeof *map);
   if (!map) lucl_error(L, "not enough memory");
   *map = (mapping){.block = {.references = 1, .gone = "unmapped", .destroy = destroy},
-
                    .stream = lucl_stream_keep(request->command.stream),
                    .bytes = request->command.event->bytes = lucl_array_size(array)};
   array->block = &map->block;
@@ -103,7 +107,6 @@ static int end(lua_State *L, request *request, void *data, cl_int code, const ch
     if (clRetainEvent(event) == CL_SUCCESS) map->unfinished = event;
   }
   int results = lucl_end_transfer(L, &request->command, code, call, true, ARRAY);
-
   if (map->unfinished) clReleaseEvent(map->unfinished), map->unfinished = NULL;
   map->block.gone = NULL;
   return results;
@@ -180,12 +183,6 @@ static int map(lua_State *L) {
   lucl_error(L, "map: expected a buffer, an image or an svm, got %s", lucl_push_shown(L, MEMORY));
 }
 
-/* Whether a transfer in flight or a zero-copy buffer would lose its memory. */
-static bool in_use(const mapping *map) {
-  if (map->block.users) lucl_reap(map->stream->state);
-  return map->block.users;
-}
-
 /* q:unmap(array [, {after}]) -> event */
 static int unmap(lua_State *L) {
   static const char *const keys[] = {"after", NULL};
@@ -203,21 +200,6 @@ static int unmap(lua_State *L) {
   return lucl_end_transfer(L, &command, code, map->handle ? "clEnqueueUnmapMemObject" : "clEnqueueSVMUnmap", false, 0);
 }
 
-/* array:release() and __close. Slices that only wait for the collector must not keep the memory mapped. */
-static int close_array(lua_State *L) {
-  lucl_array *array = lucl_test(L, 1, &lucl_array_class);
-  if (!array) array = lucl_check(L, 1, &lucl_array_class);
-  mapping *map = mapping_of(array);
-  bool owns = map && lua_getiuservalue(L, 1, 1) == LUA_TTABLE && lua_rawgetp(L, -1, &owner_key) != LUA_TNIL;
-  if (owns && !in_use(map)) unmap_quietly(map);
-  return lucl_release(&array->object), 0;
-}
-
 void lucl_open_mappings(lua_State *L) {
   lucl_add_methods(L, &lucl_queue_class, (const luaL_Reg[]){{"map", map}, {"unmap", unmap}, {NULL, NULL}});
-  lucl_add_methods(L, &lucl_array_class, (const luaL_Reg[]){{"release", close_array}, {NULL, NULL}});
-  lua_rawgetp(L, LUA_REGISTRYINDEX, &lucl_array_class);
-  lua_pushcfunction(L, close_array);
-  lua_setfield(L, -2, "__close");
-  lua_pop(L, 1);
 }

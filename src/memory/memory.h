@@ -1,46 +1,40 @@
-/* Images, mappings, shared virtual memory, and the other objects that go beyond plain buffers. */
+/* Memory on the device: buffers, images, shared virtual memory, and transfers between them and the host. */
 #ifndef LUCL_MEMORY_H
 #define LUCL_MEMORY_H
 
-#include "../lucl.h"
+#include "../kernel/kernel.h"
 
-/* ---- common.c ---- */
+/* ---- buffer.c ---- */
 
-/* Origins count from 0 here, and from 1 in Lua. Axes that an object lacks have origin 0 and length 1. */
 typedef struct {
-  size_t origin[3], region[3];
-} lucl_box;
+  lucl_object object;
+  cl_mem handle;
+  cl_context context;
+  const lucl_type *type;
+  size_t count;
+  struct lucl_storage *storage; /* shared with its views and sub-buffers */
+  size_t origin;                /* bytes into the storage */
+  cl_mem_flags access;
+} lucl_buffer;
 
-/* Reads a number, or a list of up to `most`, into the start of `values`. Returns how many it read. */
-size_t lucl_check_sizes(lua_State *L, int index, size_t most, size_t *values, const char *what);
-size_t lucl_option_sizes(lua_State *L, int options, const char *key, size_t most, size_t *values);
-void lucl_option_origin(lua_State *L, int options, const char *key, size_t most, size_t origin[3]);
-void lucl_push_sizes(lua_State *L, const size_t *values, size_t count);
-/* "640 x 480" */
-const char *lucl_push_extent(lua_State *L, const size_t *extent, size_t count);
-/* Sets the array's shape to the box's lengths, slowest axis first. */
-void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count);
-/* Stops at SIZE_MAX instead of wrapping. */
-size_t lucl_product(size_t a, size_t b);
-static inline size_t lucl_volume(const size_t region[3]) {
-  return lucl_product(lucl_product(region[0], region[1]), region[2]);
-}
-cl_long lucl_option_enum(lua_State *L, int options, const char *key, const lucl_enum *names, cl_long fallback);
-/* Reads `first` and `count` within `length` elements. Returns the count, and sets the offset in elements. */
-size_t lucl_option_span(lua_State *L, int options, size_t length, size_t *offset, const char *what);
-/* A whole-number, boolean or bit-field query; 0 where the driver does not know it. */
-cl_ulong lucl_device_number(lua_State *L, cl_device_id device, cl_device_info id);
-/* Raises "DEVICE has no FEATURE", with the code CL_INVALID_OPERATION. */
-_Noreturn void lucl_lacks(lua_State *L, cl_device_id device, const char *call, const char *feature);
-void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *stream, const char *what);
-/* Refuses an argument unless its parameter is of this kind, and its context the queue's. */
-void lucl_check_parameter(lua_State *L, const lucl_binding *binding, lucl_parameter_kind kind, cl_context context);
+extern const lucl_class lucl_buffer_class;
+extern const lucl_info_row lucl_memory_rows[];
+struct lucl_storage *lucl_storage_keep(struct lucl_storage *storage);
+void lucl_storage_drop(void *storage);
+/* The buffer that `buffer->origin` counts from. PoCL crashes on a sub-buffer in a rectangular copy or an image's. */
+cl_mem lucl_whole_buffer(const lucl_buffer *buffer);
+/* Raises unless the buffer is live and of the stream's context. */
+lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream);
+/* Reads the option `access`: "read_write", "read_only" or "write_only", as kernels see it. */
+cl_mem_flags lucl_option_access(lua_State *L, int options);
+/* Raises unless the device can make one allocation of this size. */
+void lucl_check_allocation(lua_State *L, const lucl_stream *stream, size_t bytes);
 static inline bool lucl_out_of_memory(cl_int code) {
   return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_RESOURCES || code == CL_OUT_OF_HOST_MEMORY;
 }
-/* The array at `index`. A table there is replaced with an array of the type at `type_index`. */
-lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what);
-void lucl_check_same_type(lua_State *L, const lucl_type *given, const lucl_type *wanted, const char *what);
+
+/* ---- transfer.c ---- */
+
 /* Call after lucl_begin. Returns the array's memory, which then lives until the command has ended. A transfer that
    would wait for ever is refused here, so that it cannot touch the array later. */
 char *lucl_lend(lua_State *L, lucl_command *command, const lucl_array *array, bool wait);
@@ -66,7 +60,12 @@ const char *lucl_push_format(lua_State *L, cl_image_format format);
 void lucl_check_colour(lua_State *L, int index, cl_image_format format, cl_uint colour[4]);
 int lucl_image_formats(lua_State *L);
 
-/* ---- image.c, new_image.c, image_commands.c, image_copy.c ---- */
+/* ---- image.c, image_commands.c, image_copy.c ---- */
+
+/* Origins count from 0 here, and from 1 in Lua. Axes that an object lacks have origin 0 and length 1. */
+typedef struct {
+  size_t origin[3], region[3];
+} lucl_box;
 
 typedef struct {
   lucl_object object;
@@ -90,9 +89,10 @@ void lucl_check_pixels(lua_State *L, const lucl_image *image, const lucl_type *t
 lucl_array *lucl_check_pixel_data(lua_State *L, int index, const lucl_image *image, size_t pixels);
 /* Reads the origin under `key`, and `region`, which defaults to `fallback` or else to the rest of the image. */
 lucl_box lucl_option_box(lua_State *L, int options, const char *key, const lucl_image *image, const size_t *fallback);
-int lucl_new_image(lua_State *L);
-int lucl_read_image(lua_State *L), lucl_write_image(lua_State *L), lucl_copy_image(lua_State *L),
-    lucl_fill_image(lua_State *L);
+int lucl_read_image(lua_State *L);
+int lucl_write_image(lua_State *L);
+int lucl_copy_image(lua_State *L);
+int lucl_fill_image(lua_State *L);
 
 /* ---- svm.c, svm_commands.c ---- */
 
@@ -109,14 +109,9 @@ extern const lucl_class lucl_svm_class;
 bool lucl_is_shared(lua_State *L, int index);
 /* Raises unless the value is live shared memory, of the stream's context where there is a stream. */
 lucl_shared lucl_check_shared(lua_State *L, int index, const lucl_stream *stream);
-int lucl_read_svm(lua_State *L), lucl_write_svm(lua_State *L), lucl_copy_svm(lua_State *L), lucl_fill_svm(lua_State *L);
-
-/* Each adds its part to the module's table, which is on top of the stack. */
-#define LUCL_MEMORY_PARTS(PART)                                                                                        \
-  PART(images)                                                                                                         \
-  PART(samplers)                                                                                                       \
-  PART(rectangles)                                                                                                     \
-  PART(mappings) PART(migration) PART(svm) PART(pointers) PART(pipes) PART(partitions) PART(sub_groups) PART(layout)
-LUCL_MEMORY_PARTS(LUCL_DECLARE_PART)
+int lucl_read_svm(lua_State *L);
+int lucl_write_svm(lua_State *L);
+int lucl_copy_svm(lua_State *L);
+int lucl_fill_svm(lua_State *L);
 
 #endif

@@ -1,6 +1,6 @@
 /* q:pinned: an array in page-locked memory, which a device can reach without a copy on the host. OpenCL gives that
    as a mapping of a buffer that the driver allocates on the host. */
-#include "lucl.h"
+#include "memory.h"
 
 typedef struct {
   lucl_block block;

@@ -35,6 +35,7 @@ static void destroy(lucl_block *block) {
 static void bind_pointer(lua_State *L, lucl_block *block, void *pointer, lucl_binding *binding) {
   if (((allocation *)block)->context != binding->stream->context)
     lucl_refuse(L, binding, "it belongs to another context");
+  lucl_forget_argument(binding);
   LUCL_CALL(L, clSetKernelArgSVMPointer, binding->kernel->handle, binding->position, pointer);
 }
 

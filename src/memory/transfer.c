@@ -1,8 +1,32 @@
-/* Reading, writing, copying and filling buffers. The driver is never asked to block behind other commands: Ctrl-C
-   could not end that, and on PoCL a blocking read hangs behind unrelated commands of an out-of-order queue. */
-#include "lucl.h"
+/* q:read, q:write, q:copy and q:fill: choosing by the kind of memory, and doing them for buffers.
+   The driver is never asked to block behind other commands: Ctrl-C could not end that, and on PoCL a blocking read
+   hangs behind unrelated commands of an out-of-order queue. */
+#include "memory.h"
 
 enum { LARGE_TRANSFER = 4 << 20 };
+
+char *lucl_lend(lua_State *L, lucl_command *command, const lucl_array *array, bool wait) {
+  if (wait) lucl_check_gates(L, command->event->gates, "clWaitForEvents");
+  char *data = lucl_array_data(L, array);
+  command->block = array->block;
+  return data;
+}
+
+void lucl_follow(lua_State *L, lucl_command *command, int earlier) {
+  const lucl_event *event = lucl_test(L, earlier, &lucl_event_class);
+  if (!event || !event->handle) return;
+  command->few[0] = event->handle;
+  command->wait_list = command->few;
+  command->wait_count = 1;
+}
+
+int lucl_end_transfer(lua_State *L, lucl_command *command, cl_int code, const char *call, bool wait, int array) {
+  lucl_end(L, command, code, call);
+  if (wait) lucl_wait_event(L, command->index), lucl_run_handlers(L);
+  if (array) lua_pushvalue(L, array);
+  lua_pushvalue(L, command->index);
+  return array ? 2 : 1;
+}
 
 /* Reads the option `count`, which defaults to all from `first` on, and checks the span. */
 static size_t read_count(lua_State *L, int options, size_t first, size_t length, size_t fallback) {
@@ -62,13 +86,6 @@ static int read_buffer(lua_State *L) {
   transfer(L, true, array, first, count, options);
   lua_pushvalue(L, 5);
   return lua_insert(L, -2), 2;
-}
-
-void lucl_ignore_read_event(lua_State *L) {
-  int top = lua_gettop(L);
-  const lucl_event *event =
-      top >= 2 && lucl_test(L, -2, &lucl_array_class) ? lucl_test(L, -1, &lucl_event_class) : NULL;
-  if (event && event->status == CL_COMPLETE) lua_pop(L, 1);
 }
 
 /* q:write(buffer, array or table [, options]) -> event */
@@ -148,8 +165,23 @@ static int fill_buffer(lua_State *L) {
   return 1;
 }
 
+/* Calls the function for the kind of memory at index 2. */
+static int dispatch(lua_State *L, lua_CFunction buffer, lua_CFunction image, lua_CFunction shared) {
+  if (lucl_test(L, 2, &lucl_image_class)) return image(L);
+  return lucl_is_shared(L, 2) ? shared(L) : buffer(L);
+}
+
+static int read_memory(lua_State *L) { return dispatch(L, read_buffer, lucl_read_image, lucl_read_svm); }
+static int write_memory(lua_State *L) { return dispatch(L, write_buffer, lucl_write_image, lucl_write_svm); }
+static int fill_memory(lua_State *L) { return dispatch(L, fill_buffer, lucl_fill_image, lucl_fill_svm); }
+
+static int copy_memory(lua_State *L) {
+  if (lucl_test(L, 3, &lucl_image_class)) return lucl_copy_image(L);
+  return dispatch(L, copy_buffer, lucl_copy_image, lucl_copy_svm);
+}
+
 void lucl_open_transfer(lua_State *L) {
   static const luaL_Reg methods[] = {
-      {"read", read_buffer}, {"write", write_buffer}, {"copy", copy_buffer}, {"fill", fill_buffer}, {NULL, NULL}};
+      {"read", read_memory}, {"write", write_memory}, {"copy", copy_memory}, {"fill", fill_memory}, {NULL, NULL}};
   lucl_add_methods(L, &lucl_queue_class, methods);
 }

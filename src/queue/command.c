@@ -1,5 +1,5 @@
 /* What comes before and after every enqueue: its event, its wait list, and the observer. */
-#include "lucl.h"
+#include "queue.h"
 
 #define ON_COMMAND "lucl.on_command"
 #define ON_WAIT "lucl.on_wait"
@@ -48,7 +48,7 @@ static void add_dependency(lua_State *L, lucl_command *command) {
   if (event->stream && event->stream != command->stream && !event->stream->runs_in_flush)
     LUCL_CALL(L, clFlush, event->stream->handle);
   lucl_join(L, &command->event->gates, event->gates);
-  if (command->stream->intel_cpu && lucl_gates_open(event->gates))
+  if (command->stream->driver == LUCL_INTEL_CPU && lucl_gates_open(event->gates))
     lucl_wait_jointly(L, command, event);
   else
     command->wait_list[command->wait_count++] = event->handle;

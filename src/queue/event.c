@@ -1,5 +1,5 @@
 /* Events: waiting for a command, and how long it took. */
-#include "lucl.h"
+#include "queue.h"
 
 enum { QUEUED, SUBMITTED, STARTED, ENDED };
 
@@ -169,6 +169,8 @@ static void release_event(lucl_object *object) {
   event->gates = NULL;
 }
 
+static bool has_completed(const lucl_object *object) { return ((const lucl_event *)object)->status == CL_COMPLETE; }
+
 const lucl_class lucl_event_class = {
     .name = "event",
     .size = sizeof(lucl_event),
@@ -184,6 +186,7 @@ const lucl_class lucl_event_class = {
     .metamethods = (const luaL_Reg[]){{"__tostring", event_text}, {NULL, NULL}},
     .rows = (const lucl_info_row[]){{0}},
     .release = release_event,
+    .has_completed = has_completed,
 };
 
 void lucl_open_event(lua_State *L) {

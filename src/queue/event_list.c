@@ -1,6 +1,6 @@
 /* The wrappers that hold a driver's event, and keeping their number down. Behind a large heap, hundreds of thousands
    of dropped ones would wait for the collector. */
-#include "lucl.h"
+#include "queue.h"
 
 enum { TEND_EVERY = 256, MOST_HELD = 4096, PATIENCE = 4, STEP_SHARE = 10, RELEASE_NS = 1000 };
 

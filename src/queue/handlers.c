@@ -1,5 +1,5 @@
 /* Completion handlers. They run on Lua's thread, at the end of a wait or in cl.poll, in the order they were set. */
-#include "lucl.h"
+#include "queue.h"
 
 /* A table of {event, function}, under the numbers state->handlers.first to .last. One that has run leaves a hole. */
 #define HANDLERS "lucl.handlers"

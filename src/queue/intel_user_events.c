@@ -1,7 +1,7 @@
 /* Intel's CPU runtime crashes when a failure reaches a command twice. It comes from a user event, or from a command of
    another queue behind one. So there a command lists one user event of lucl's in place of all those: its joint, which
    fails with the first of the user's to fail, or completes with the last. */
-#include "lucl.h"
+#include "queue.h"
 
 typedef struct lucl_joint {
   struct lucl_joint *next;

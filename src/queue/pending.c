@@ -1,5 +1,5 @@
 /* What must stay alive until a command has ended. Nothing here runs on a driver's thread. */
-#include "lucl.h"
+#include "queue.h"
 
 #include <stdatomic.h>
 
@@ -65,8 +65,6 @@ static void discard(const lucl_state *state, pending *entry) {
   free(entry);
 }
 
-size_t lucl_failed_events_kept(void) { return kept; }
-
 /* Stops after `patience` entries that have not ended. The first `ended` entries are known to have. */
 static void reap(lucl_state *state, size_t patience, size_t ended) {
   if (state->pending.reaping) return;
@@ -102,4 +100,24 @@ bool lucl_close_pending(lucl_state *state) {
   size_t count = state->pending.count;
   reap(state, 1, count);
   return count > 0;
+}
+
+/* core.memory() -> bytes held by arrays and buffers, driver events held, things that wait for a command to end,
+   events that the process keeps because a user event failed them */
+static int memory(lua_State *L) {
+  const lucl_state *state = lucl_state_of(L);
+  lua_pushinteger(L, (lua_Integer)state->memory.held);
+  lua_pushinteger(L, (lua_Integer)state->events.count);
+  lua_pushinteger(L, (lua_Integer)state->pending.count);
+  lua_pushinteger(L, (lua_Integer)kept);
+  return 4;
+}
+
+void lucl_open_pending(lua_State *L) {
+  lucl_state *state = lucl_state_of(L);
+  state->reap = lucl_reap;
+  state->reap_some = lucl_reap_some;
+  state->shut_down = lucl_shut_down;
+  lua_pushcfunction(L, memory);
+  lua_setfield(L, -2, "memory");
 }

@@ -1,5 +1,5 @@
 /* Queues. */
-#include "lucl.h"
+#include "queue.h"
 
 enum { STREAM = LUCL_CONTEXT_VALUE + 1 };
 

@@ -1,45 +1,9 @@
-/* Devices, queues, the commands on them and their events. */
-#ifndef LUCL_COMMANDS_H
-#define LUCL_COMMANDS_H
+/* Queues, the commands on them and their events. */
+#ifndef LUCL_QUEUE_H
+#define LUCL_QUEUE_H
 
-#include "base.h"
-
-/* ---- platform.c, device.c, context.c ---- */
-
-typedef struct {
-  lucl_object object;
-  cl_device_id handle;
-} lucl_device;
-
-typedef struct {
-  lucl_object object;
-  cl_context handle;
-} lucl_context;
-
-extern const lucl_class lucl_device_class, lucl_context_class;
-extern const lucl_info_row lucl_device_rows[];
-extern const lucl_enum lucl_queue_flags[];
-/* Raises unless the context is live and has the device. Allocates nothing. */
-void lucl_check_pair(lua_State *L, int context_index, int device_index, cl_context *context, cl_device_id *device);
-/* Pushes the context of a queue or a program: a new wrapper of *handle, if the one it keeps has been released. */
-void lucl_push_context(lua_State *L, int owner, const cl_context *handle);
-#define LUCL_CONTEXT_VALUE 2 /* the user value that keeps it */
-/* Pushes the one wrapper of a device or of a platform, which lasts as long as the state. */
-void lucl_push_device(lua_State *L, cl_device_id handle);
-void lucl_push_platform(lua_State *L, cl_platform_id handle);
-/* 120 for OpenCL 1.2. */
-int lucl_device_version(cl_device_id device);
-bool lucl_device_has(cl_device_id device, const char *extension);
-/* Raises "NAME needs OpenCL 2.0; DEVICE has 1.2", with the code CL_INVALID_OPERATION. */
-void lucl_need_version(lua_State *L, cl_device_id device, int version, const char *feature);
-
-/* PoCL and Intel install LLVM's signal handlers when they start or build. One SIGINT then removes the handler that
-   PoCL needs for a division by zero, so put the process's own back after such a call. */
-typedef struct {
-  _Alignas(16) char actions[1024];
-} lucl_signals;
-void lucl_save_signals(lucl_signals *saved);
-void lucl_restore_signals(const lucl_signals *saved);
+#include "../array/array.h"
+#include "../device/device.h"
 
 /* ---- gates.c: the user events that a command waits for, directly or not ---- */
 
@@ -67,9 +31,9 @@ typedef struct lucl_stream {
   cl_context context;
   cl_device_id device;
   int version;
+  lucl_driver driver;
   bool profiling, out_of_order;
-  bool on_host; /* the device shares the host's cores, so a wait must sleep */
-  bool intel_cpu;
+  bool on_host;       /* the device shares the host's cores, so a wait must sleep */
   bool reorders;      /* the driver's queue is out of order too */
   bool runs_in_flush; /* Oclgrind runs commands only inside a flush or a wait */
   bool busy;          /* something was enqueued since the last finish */
@@ -99,6 +63,9 @@ static inline lucl_stream *lucl_stream_keep(lucl_stream *stream) { return stream
 void lucl_stream_drop(void *stream);
 /* Drops the stream once its commands have ended. */
 void lucl_stream_retire(lucl_stream *stream);
+/* Keeps the block until every command now enqueued in the context has ended. */
+void lucl_block_outlive(lucl_state *state, cl_context context, lucl_block *block);
+void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *stream, const char *what);
 /* A second queue on the same device, for set-up that must not wait behind the user's commands. */
 lucl_stream *lucl_service(lua_State *L, lucl_stream *stream);
 /* The queue's stream. It stays valid while the queue is on the stack, even if the queue is then released. */
@@ -122,8 +89,6 @@ void lucl_reap(lucl_state *state);
 void lucl_reap_some(lucl_state *state);
 /* Ends the entries of a drained state. False where there were none. */
 bool lucl_close_pending(lucl_state *state);
-/* References to failed events, which last as long as the process. */
-size_t lucl_failed_events_kept(void);
 
 /* ---- wait.c ---- */
 
@@ -161,7 +126,6 @@ typedef struct lucl_event {
 
 extern const lucl_class lucl_event_class;
 #define LUCL_NAME_VALUE 1 /* the user value for a kernel's name */
-#define LUCL_USER_FAILURE (-9000)
 /* Pushes an event with no handle yet. */
 lucl_event *lucl_new_event(lua_State *L, lucl_state *state, const char *kind);
 /* Call once the handle is set. */

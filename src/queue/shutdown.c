@@ -1,6 +1,6 @@
 /* Ending a Lua state, or the process, with commands in flight. PoCL may crash if the process exits while it compiles
    or runs, so they are waited for. Intel hangs in exit while a kernel spins, so after Ctrl-C they are abandoned. */
-#include "lucl.h"
+#include "queue.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* The lifetime of a driver's queue. */
-#include "lucl.h"
+#include "queue.h"
 
 #define ANCHORS "lucl.streams"
 
@@ -35,9 +35,7 @@ static void read_limits(lua_State *L, lucl_stream *stream) {
 #define READ(name, value) LUCL_CALL(L, clGetDeviceInfo, stream->device, name, sizeof(value), &(value), NULL)
   cl_device_type type = 0;
   size_t items[16] = {1, 1, 1};
-  char vendor[256] = "";
   READ(CL_DEVICE_TYPE, type);
-  READ(CL_DEVICE_VENDOR, vendor);
   READ(CL_DEVICE_MAX_WORK_ITEM_SIZES, items);
   READ(CL_DEVICE_MAX_WORK_GROUP_SIZE, stream->max_group);
   READ(CL_DEVICE_LOCAL_MEM_SIZE, stream->local_memory);
@@ -46,11 +44,11 @@ static void read_limits(lua_State *L, lucl_stream *stream) {
   memcpy(stream->max_items, items, sizeof stream->max_items);
   stream->version = lucl_device_version(stream->device);
   stream->on_host = type & CL_DEVICE_TYPE_CPU;
-  stream->runs_in_flush = strcmp(vendor, "Oclgrind") == 0;
+  stream->driver = lucl_driver_of(L, stream->device);
+  stream->runs_in_flush = stream->driver == LUCL_OCLGRIND;
   /* Oclgrind ignores the barriers of an out-of-order queue, and Intel's CPU runtime crashes when a user event fails
      the commands of one. In order is one of the orders that such a queue allows. */
-  stream->intel_cpu = stream->on_host && strcmp(vendor, "Intel(R) Corporation") == 0;
-  stream->reorders = stream->out_of_order && !stream->runs_in_flush && !stream->intel_cpu;
+  stream->reorders = stream->out_of_order && stream->driver != LUCL_OCLGRIND && stream->driver != LUCL_INTEL_CPU;
 }
 
 void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device) {
@@ -90,6 +88,10 @@ void lucl_stream_drop(void *payload) {
   lucl_stream *service = stream->service;
   *stream = (lucl_stream){.state = state};
   if (service) lucl_stream_retire(service);
+}
+
+void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *stream, const char *what) {
+  if (context != stream->context) lucl_error(L, "this %s belongs to another context than the queue", what);
 }
 
 cl_int lucl_flush(const lucl_stream *stream) {

@@ -1,5 +1,5 @@
 /* User events, with which a script holds commands back. */
-#include "lucl.h"
+#include "queue.h"
 
 cl_int lucl_end_user_event(lucl_event *event, cl_int status) {
   if (event->status <= CL_COMPLETE) return CL_INVALID_OPERATION;

@@ -1,6 +1,6 @@
 /* Sets of user events. A wait behind one that is open could never end, since only the waiting thread can complete
    it, and drivers hang on one that has failed. So each command knows which it depends on. */
-#include "lucl.h"
+#include "queue.h"
 
 /* A single gate lists itself. A set never changes once made. */
 struct lucl_gates {

@@ -1,6 +1,6 @@
 /* Waiting for the device, in a way that Ctrl-C can end. No signal interrupts a driver's own wait, so that is called
    only once the command is known to have ended. */
-#include "lucl.h"
+#include "queue.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Holding a launch at the moment it would start. PoCL compiles a kernel again at its first launch, and then calls the
    event's CL_RUNNING callbacks on the thread that is about to run it. Blocking there lets a worker do that compilation
    ahead of time, without the kernel running before its turn. */
-#include "sweep.h"
+#include "support.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -8,7 +8,7 @@
  * and a proposal reads the pool once.
  *
  * Tables are read raw and the methods allocate nothing, so no Lua code runs while a model changes. */
-#include "search.h"
+#include "support.h"
 
 #include <float.h>
 #include <math.h>

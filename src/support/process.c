@@ -1,6 +1,6 @@
 /* The few things about processes that libuv does not offer: file locks, dying with the parent, and catching a signal
    in a way that gives the previous handler back. */
-#include "sweep.h"
+#include "support.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* A nameless file in memory, through which a sweep and its workers exchange arrays. Having no name, it vanishes with
    the last process that holds it. Nobody maps it, so no stray write of a kernel's can reach it. */
-#include "sweep.h"
+#include "support.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
  *
  * Reads are seen through the __index of the watched point, which is slow. But a test that is called again after a
  * level has turned will read that level anyway, so the levels down to it are plain fields of the watched point. */
-#include "search.h"
+#include "support.h"
 
 /* Stack slots: the arguments, then what the walk adds. */
 enum { PLAN = 1, NAMES, VALUES, TESTS, POINT, WATCHED, ON_ERROR, FAULT };

@@ -1,0 +1,54 @@
+/* Platforms, devices and contexts. */
+#ifndef LUCL_DEVICE_H
+#define LUCL_DEVICE_H
+
+#include "../base/base.h"
+
+/* ---- platform.c, device.c, context.c ---- */
+
+typedef struct {
+  lucl_object object;
+  cl_device_id handle;
+} lucl_device;
+
+typedef struct {
+  lucl_object object;
+  cl_context handle;
+} lucl_context;
+
+extern const lucl_class lucl_device_class, lucl_context_class;
+extern const lucl_info_row lucl_device_rows[];
+extern const lucl_enum lucl_queue_flags[];
+/* Raises unless the context is live and has the device. Allocates nothing. */
+void lucl_check_pair(lua_State *L, int context_index, int device_index, cl_context *context, cl_device_id *device);
+/* Pushes the context of a queue or a program: a new wrapper of *handle, if the one it keeps has been released. */
+void lucl_push_context(lua_State *L, int owner, const cl_context *handle);
+#define LUCL_CONTEXT_VALUE 2 /* the user value that keeps it */
+/* Pushes the one wrapper of a device or of a platform, which lasts as long as the state. */
+void lucl_push_device(lua_State *L, cl_device_id handle);
+void lucl_push_platform(lua_State *L, cl_platform_id handle);
+/* 120 for OpenCL 1.2. */
+int lucl_device_version(cl_device_id device);
+bool lucl_device_has(cl_device_id device, const char *extension);
+/* Raises "NAME needs OpenCL 2.0; DEVICE has 1.2", with the code CL_INVALID_OPERATION. */
+void lucl_need_version(lua_State *L, cl_device_id device, int version, const char *feature);
+/* A whole-number, boolean or bit-field query; 0 where the driver does not know it. */
+cl_ulong lucl_device_number(lua_State *L, cl_device_id device, cl_device_info id);
+/* Raises "DEVICE has no FEATURE", with the code CL_INVALID_OPERATION. */
+_Noreturn void lucl_lacks(lua_State *L, cl_device_id device, const char *call, const char *feature);
+
+/* ---- driver.c ---- */
+
+/* The drivers whose faults lucl works around. */
+typedef enum { LUCL_OTHER_DRIVER, LUCL_OCLGRIND, LUCL_INTEL_CPU } lucl_driver;
+lucl_driver lucl_driver_of(lua_State *L, cl_device_id device);
+
+/* PoCL and Intel install LLVM's signal handlers when they start or build. One SIGINT then removes the handler that
+   PoCL needs for a division by zero, so put the process's own back after such a call. */
+typedef struct {
+  _Alignas(16) char actions[1024];
+} lucl_signals;
+void lucl_save_signals(lucl_signals *saved);
+void lucl_restore_signals(const lucl_signals *saved);
+
+#endif

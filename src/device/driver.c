@@ -1,0 +1,26 @@
+/* Telling drivers apart, and undoing what they do to the process. */
+#include "device.h"
+
+#include <signal.h>
+
+lucl_driver lucl_driver_of(lua_State *L, cl_device_id device) {
+  char vendor[256] = "";
+  LUCL_CALL(L, clGetDeviceInfo, device, CL_DEVICE_VENDOR, sizeof vendor - 1, vendor, NULL);
+  if (strcmp(vendor, "Oclgrind") == 0) return LUCL_OCLGRIND;
+  bool is_cpu = lucl_device_number(L, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU;
+  if (is_cpu && strcmp(vendor, "Intel(R) Corporation") == 0) return LUCL_INTEL_CPU;
+  return LUCL_OTHER_DRIVER;
+}
+
+static const int saved_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+_Static_assert(sizeof(lucl_signals) >= LUCL_COUNT(saved_signals) * sizeof(struct sigaction), "room for each action");
+
+void lucl_save_signals(lucl_signals *saved) {
+  for (size_t i = 0; i < LUCL_COUNT(saved_signals); i++)
+    sigaction(saved_signals[i], NULL, (struct sigaction *)saved->actions + i);
+}
+
+void lucl_restore_signals(const lucl_signals *saved) {
+  for (size_t i = 0; i < LUCL_COUNT(saved_signals); i++)
+    sigaction(saved_signals[i], (const struct sigaction *)saved->actions + i, NULL);
+}
