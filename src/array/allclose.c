@@ -22,7 +22,11 @@ static double tolerance(double given, lucl_scalar a, lucl_scalar b, bool relativ
 static void note_mismatch(comparison *c, size_t element, double gap, double allowed) {
   double excess = isnan(gap) || isinf(allowed) ? INFINITY : gap - allowed;
   if (c->count == 0) c->first = element;
-  if (c->count == 0 || excess > c->worst_excess) c->worst = element, c->worst_excess = excess, c->worst_gap = gap;
+  if (c->count == 0 || excess > c->worst_excess) {
+    c->worst = element;
+    c->worst_excess = excess;
+    c->worst_gap = gap;
+  }
   if (c->count == 0 || element != c->last_counted) c->count++;
   c->last_counted = element;
 }
@@ -48,9 +52,10 @@ static bool surely_close(const float *got, const float *wanted, float rtol, floa
 /* Compares `count` built-in elements, which all count as element c->element if `inside` a struct. */
 static void compare_numbers(comparison *c, const lucl_type *a, const char *x, const lucl_type *b, const char *y,
                             size_t count, bool inside) {
-  double rtol = tolerance(c->rtol, a->scalar, b->scalar, true), atol = tolerance(c->atol, a->scalar, b->scalar, false);
-  bool floats = !inside && a->scalar == LUCL_FLOAT && b->scalar == LUCL_FLOAT,
-       integers = !lucl_is_real(a) && !lucl_is_real(b);
+  double rtol = tolerance(c->rtol, a->scalar, b->scalar, true);
+  double atol = tolerance(c->atol, a->scalar, b->scalar, false);
+  bool floats = !inside && a->scalar == LUCL_FLOAT && b->scalar == LUCL_FLOAT;
+  bool integers = !lucl_is_real(a) && !lucl_is_real(b);
   if (integers && a == b && memcmp(x, y, count * a->size) == 0) return;
   size_t stride = lucl_stride(a);
   for (size_t at = 0; at < count * stride; at++) {
@@ -62,15 +67,18 @@ static void compare_numbers(comparison *c, const lucl_type *a, const char *x, co
     if (a->count == 3 && at % 4 == 3) continue;
     double got = floats ? ((const float *)x)[at] : lucl_get_real(a->scalar, x, at);
     double wanted = floats ? ((const float *)y)[at] : lucl_get_real(b->scalar, y, at);
-    double gap = integers ? integer_gap(a->scalar, x, b->scalar, y, at) : fabs(got - wanted),
-           allowed = atol + rtol * fabs(wanted);
+    double gap = integers ? integer_gap(a->scalar, x, b->scalar, y, at) : fabs(got - wanted);
+    double allowed = atol + rtol * fabs(wanted);
     if (gap <= allowed && gap < INFINITY) continue;
     if (integers || got != wanted) note_mismatch(c, inside ? c->element : at / stride, gap, allowed);
   }
 }
 
 static void compare_members(comparison *c, const lucl_type *type, const char *x, const char *y) {
-  if (lucl_is_builtin(type)) return compare_numbers(c, type, x, type, y, 1, true);
+  if (lucl_is_builtin(type)) {
+    compare_numbers(c, type, x, type, y, 1, true);
+    return;
+  }
   for (size_t i = 0; i < type->count; i++) {
     lucl_field member = lucl_member(type, i);
     compare_members(c, member.type, x + member.offset, y + member.offset);
@@ -82,7 +90,8 @@ static double read_tolerance(lua_State *L, int options, const char *key) {
   double value = lua_type(L, -1) == LUA_TNUMBER ? lua_tonumber(L, -1) : NAN;
   if (!(value >= 0 && value < INFINITY))
     lucl_error(L, "%s must be a finite number, 0 or more, got %s", key, lucl_push_shown(L, -1));
-  return lua_pop(L, 1), value;
+  lua_pop(L, 1);
+  return value;
 }
 
 static bool holds_only_integers(lua_State *L, int table) {
@@ -130,18 +139,25 @@ static int allclose(lua_State *L) {
   lua_settop(L, 3);
   int options = lucl_options(L, 3, keys, "allclose");
   comparison c = {.rtol = read_tolerance(L, options, "rtol"), .atol = read_tolerance(L, options, "atol")};
-  const lucl_array *a = check_side(L, 1, 2), *b = check_side(L, 2, 1);
+  const lucl_array *a = check_side(L, 1, 2);
+  const lucl_array *b = check_side(L, 2, 1);
   bool numbers = lucl_is_builtin(a->type) && lucl_is_builtin(b->type);
   if (numbers ? a->type->count != b->type->count : !lucl_same_type(a->type, b->type))
     lucl_error(L, "allclose cannot compare %s with %s", a->type->name, b->type->name);
   lua_pushboolean(L, false);
-  if (a->count != b->count)
-    return lua_pushfstring(L, "the lengths differ: %I vs %I elements", (lua_Integer)a->count, (lua_Integer)b->count), 2;
-  const char *x = lucl_array_data(L, a), *y = lucl_array_data(L, b);
+  if (a->count != b->count) {
+    lua_pushfstring(L, "the lengths differ: %I vs %I elements", (lua_Integer)a->count, (lua_Integer)b->count);
+    return 2;
+  }
+  const char *x = lucl_array_data(L, a);
+  const char *y = lucl_array_data(L, b);
   if (numbers) compare_numbers(&c, a->type, x, b->type, y, a->count, false);
   for (; !numbers && c.element < a->count; c.element++)
     compare_members(&c, a->type, x + c.element * a->type->size, y + c.element * a->type->size);
-  if (c.count == 0) return lua_pushboolean(L, true), 1;
+  if (c.count == 0) {
+    lua_pushboolean(L, true);
+    return 1;
+  }
 
   char *room = lua_newuserdatauv(L, a->type->size + b->type->size, 0);
   lua_insert(L, -2);
@@ -153,7 +169,8 @@ static int allclose(lua_State *L) {
   add_pair(L, &text, "worst", (const lucl_array *[]){a, b}, c.worst, room);
   luaL_addstring(&text, ", off by ");
   lucl_add_value_text(&text, lucl_builtin(LUCL_FLOAT, 1), &(float){(float)c.worst_gap});
-  return luaL_pushresult(&text), 2;
+  luaL_pushresult(&text);
+  return 2;
 }
 
 void lucl_open_allclose(lua_State *L) { lucl_publish(L, (const luaL_Reg[]){{"allclose", allclose}, {NULL, NULL}}); }

@@ -30,7 +30,7 @@ static void destroy_host_block(lucl_block *block) {
     munmap(block->data, host->size);
   else
     free(block->data);
-  lucl_gave(host->state, host->size);
+  lucl_count_freed(host->state, host->size);
   free(host);
 }
 
@@ -55,9 +55,12 @@ static char *allocate_zeros(size_t size) {
 static lucl_block *new_host_block(lucl_state *state, size_t size) {
   host_block *host = malloc(sizeof *host);
   char *data = host ? allocate_zeros(size) : NULL;
-  if (!data) return free(host), NULL;
+  if (!data) {
+    free(host);
+    return NULL;
+  }
   *host = (host_block){{.references = 1, .data = data, .destroy = destroy_host_block}, state, size};
-  lucl_took(state, size);
+  lucl_count_allocated(state, size);
   return &host->block;
 }
 
@@ -90,10 +93,13 @@ lucl_array *lucl_new_bare_array(lua_State *L, int type_index, size_t count) {
 lucl_array *lucl_new_array(lua_State *L, int type_index, size_t count) {
   size_t size = lucl_byte_count(L, lucl_check_type(L, type_index), count);
   lucl_check_host_memory(L, size);
-  lucl_expect(L, size);
+  lucl_before_allocating(L, size);
   lucl_array *array = lucl_new_bare_array(L, type_index, count);
   array->block = new_host_block(array->object.state, size);
-  if (!array->block) lucl_collect(L), array->block = new_host_block(array->object.state, size);
+  if (!array->block) {
+    lucl_collect(L);
+    array->block = new_host_block(array->object.state, size);
+  }
   if (!array->block) lucl_error(L, "not enough memory for an array of %s", lucl_push_bytes(L, (double)size));
   return array;
 }
@@ -168,7 +174,8 @@ static bool called_by_ipairs(lua_State *L) {
 static int get_element(lua_State *L) {
   const lucl_array *array = check_array(L);
   if ((size_t)lua_tointeger(L, 2) == array->count + 1 && called_by_ipairs(L)) return 0;
-  return lucl_push_element(L, array, check_position(L, array)), 1;
+  lucl_push_element(L, array, check_position(L, array));
+  return 1;
 }
 
 static int set_element(lua_State *L) {
@@ -182,17 +189,26 @@ static int set_element(lua_State *L) {
   return 0;
 }
 
-static int get_length(lua_State *L) { return lua_pushinteger(L, (lua_Integer)check_array(L)->count), 1; }
-static int get_type(lua_State *L) { return check_array(L), lucl_push_type_of(L, 1), 1; }
+static int get_length(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)check_array(L)->count);
+  return 1;
+}
+static int get_type(lua_State *L) {
+  check_array(L);
+  lucl_push_type_of(L, 1);
+  return 1;
+}
 
 static int get_size(lua_State *L) {
   const lucl_array *array = check_array(L);
-  return lua_pushinteger(L, (lua_Integer)lucl_array_size(array)), 1;
+  lua_pushinteger(L, (lua_Integer)lucl_array_size(array));
+  return 1;
 }
 
 static int bytes(lua_State *L) {
   const lucl_array *array = check_array(L);
-  return lua_pushlstring(L, lucl_array_data(L, array), lucl_array_size(array)), 1;
+  lua_pushlstring(L, lucl_array_data(L, array), lucl_array_size(array));
+  return 1;
 }
 
 static int copy(lua_State *L) {
@@ -241,18 +257,26 @@ static int array_text(lua_State *L) {
   void *element = element_room(L, array->type, small);
   const char *gone = array->block ? array->block->gone : "released";
   lua_pushfstring(L, "%s[%I] ", array->type->name, (lua_Integer)array->count);
-  if (gone) return lua_pushfstring(L, "(%s)", gone), lua_concat(L, 2), 1;
+  if (gone) {
+    lua_pushfstring(L, "(%s)", gone);
+    lua_concat(L, 2);
+    return 1;
+  }
   luaL_Buffer text;
   luaL_buffinit(L, &text);
   luaL_addchar(&text, '{');
   for (size_t i = 0; i < array->count; i++) {
     if (i) luaL_addstring(&text, ", ");
-    if (i == ends && array->count > 2 * ends + 2) luaL_addstring(&text, "..., "), i = array->count - ends;
+    if (i == ends && array->count > 2 * ends + 2) {
+      luaL_addstring(&text, "..., ");
+      i = array->count - ends;
+    }
     lucl_add_value_text(&text, array->type, memcpy(element, lucl_array_data(L, array) + i * size, size));
   }
   luaL_addchar(&text, '}');
   luaL_pushresult(&text);
-  return lua_concat(L, 2), 1;
+  lua_concat(L, 2);
+  return 1;
 }
 
 static const char *describe(lua_State *L, int index) {

@@ -122,7 +122,11 @@ typedef struct lucl_block {
   void (*bind)(lua_State *L, struct lucl_block *block, void *pointer, lucl_binding *binding);
 } lucl_block;
 void lucl_block_drop(void *block);
-static inline lucl_block *lucl_block_use(lucl_block *block) { return block->references++, block->users++, block; }
+static inline lucl_block *lucl_block_use(lucl_block *block) {
+  block->references++;
+  block->users++;
+  return block;
+}
 void lucl_block_unuse(void *block);
 
 typedef struct {

@@ -17,7 +17,8 @@ static int fill(lua_State *L) {
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
   const void *pattern = lucl_push_pattern(L, 2, array->type, "fill");
   lucl_repeat(lucl_array_data(L, array), lucl_array_size(array), pattern, array->type->size);
-  return lua_settop(L, 1), 1;
+  lua_settop(L, 1);
+  return 1;
 }
 
 lucl_array *lucl_check_numeric(lua_State *L, int index, const char *what) {
@@ -86,7 +87,8 @@ static int iota(lua_State *L) {
   else
     EACH_COMPONENT(array, lucl_set_integer(type->scalar, data, at,
                                            (lua_Integer)((uint64_t)start.integer + (uint64_t)step.integer * n)));
-  return lua_settop(L, 1), 1;
+  lua_settop(L, 1);
+  return 1;
 }
 
 /* SplitMix64's output function (Steele, Lea and Flood). A seed's numbers must stay the same in every release. */
@@ -106,7 +108,8 @@ static void random_reals(const lucl_array *array, char *data, uint64_t seed, dou
   lucl_scalar scalar = array->type->scalar;
   /* Rounding to the element's type must not reach `high`. */
   if (scalar == LUCL_FLOAT) {
-    float top = (float)high, bottom = (float)low;
+    float top = (float)high;
+    float bottom = (float)low;
     EACH_COMPONENT(array, {
       float value = (float)draw_real(seed, n, low, high);
       ((float *)data)[at] = value < top ? value : bottom;
@@ -130,7 +133,8 @@ static int fill_random(lua_State *L) {
                       ? ~state->unseeded++
                       : (uint64_t)optional_number(L, 2, lucl_builtin(LUCL_LONG, 1), 0, "the seed").integer;
   bool real = lucl_is_real(type), wide = type->scalar == LUCL_ULONG;
-  number low = optional_number(L, 3, type, 0, "low"), high = optional_number(L, 4, type, real ? 1 : 100, "high");
+  number low = optional_number(L, 3, type, 0, "low");
+  number high = optional_number(L, 4, type, real ? 1 : 100, "high");
   if (real ? low.real > high.real : wide ? (uint64_t)low.integer > (uint64_t)high.integer : low.integer > high.integer)
     lucl_error(L, "random: low (%f) is above high (%f)", low.real, high.real);
   char *data = lucl_array_data(L, array);
@@ -142,7 +146,8 @@ static int fill_random(lua_State *L) {
     EACH_COMPONENT(array,
                    lucl_set_integer(type->scalar, data, at,
                                     (lua_Integer)((uint64_t)low.integer + (uint64_t)(draw(seed, n) * span >> 64))));
-  return lua_settop(L, 1), 1;
+  lua_settop(L, 1);
+  return 1;
 }
 
 void lucl_open_array_fill(lua_State *L) {

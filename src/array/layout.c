@@ -42,7 +42,9 @@ static int reshape(lua_State *L) {
   lucl_push_type_of(L, 1);
   lucl_array *view = lucl_new_bare_array(L, lua_gettop(L), count);
   lucl_array_data(L, array);
-  view->offset = array->offset, view->block = array->block, view->block->references++;
+  view->offset = array->offset;
+  view->block = array->block;
+  view->block->references++;
   int index = lua_gettop(L);
   lucl_push_sizes(L, shape, axes);
   lucl_set_data(L, index, "shape");
@@ -56,8 +58,10 @@ static int move_with_file(lua_State *L, bool reads) {
   if (!file->closef) lucl_error(L, "this file is closed");
   char *data = lucl_array_data(L, array);
   size_t bytes = lucl_array_size(array);
-  if (!bytes || (reads ? fread(data, 1, bytes, file->f) : fwrite(data, 1, bytes, file->f)) == bytes)
-    return lua_pushboolean(L, true), 1;
+  if (!bytes || (reads ? fread(data, 1, bytes, file->f) : fwrite(data, 1, bytes, file->f)) == bytes) {
+    lua_pushboolean(L, true);
+    return 1;
+  }
   const char *reason = ferror(file->f) ? strerror(errno) : "the file ends too soon";
   luaL_pushfail(L);
   lua_pushstring(L, reason);
@@ -88,7 +92,8 @@ static bool move_piece(const piece *piece, span to, size_t to_start, span from, 
 /* core.rearrange(to, from, shape, strides, pieces). `to` gets the elements in C order; `strides` are those of `from`,
    in bytes; `pieces` is a flat list with the four numbers of each piece. */
 static int rearrange(lua_State *L) {
-  const lucl_array *to = lucl_check(L, 1, &lucl_array_class), *from = lucl_check(L, 2, &lucl_array_class);
+  const lucl_array *to = lucl_check(L, 1, &lucl_array_class);
+  const lucl_array *from = lucl_check(L, 2, &lucl_array_class);
   size_t shape[MOST_AXES], strides[MOST_AXES] = {0}, place[MOST_AXES] = {0}, count = 1;
   size_t axes = read_axes(L, 3, shape, "a shape");
   luaL_argcheck(L, read_axes(L, 4, strides, "strides") == axes, 4, "a stride for each axis expected");
@@ -101,8 +106,8 @@ static int rearrange(lua_State *L) {
     pieces[i] = (piece){read_item(L, 5, 4 * i, "an offset"), read_item(L, 5, 4 * i + 1, "an offset"),
                         read_item(L, 5, 4 * i + 2, "a width"), read_item(L, 5, 4 * i + 3, "a flag")};
 
-  span target = {lucl_array_data(L, to), lucl_array_size(to)},
-       source = {lucl_array_data(L, from), lucl_array_size(from)};
+  span target = {lucl_array_data(L, to), lucl_array_size(to)};
+  span source = {lucl_array_data(L, from), lucl_array_size(from)};
   size_t step = count ? target.size / count : 0;
   for (size_t element = 0, start = 0; element < count; element++) {
     for (size_t i = 0; i < piece_count; i++)
@@ -110,7 +115,8 @@ static int rearrange(lua_State *L) {
     for (size_t axis = axes; axis-- > 0;) {
       start += strides[axis];
       if (++place[axis] < shape[axis]) break;
-      start -= strides[axis] * shape[axis], place[axis] = 0;
+      start -= strides[axis] * shape[axis];
+      place[axis] = 0;
     }
   }
   return 0;

@@ -12,8 +12,8 @@ static double sum_reals(const lucl_array *array, const char *data, size_t compon
   size_t stride = lucl_stride(array->type);
   double sum = 0, lost = 0;
   for (size_t at = component; at < array->count * stride; at += stride) {
-    double value = scalar == LUCL_FLOAT ? ((const float *)data)[at] : lucl_get_real(scalar, data, at),
-           next = sum + value;
+    double value = scalar == LUCL_FLOAT ? ((const float *)data)[at] : lucl_get_real(scalar, data, at);
+    double next = sum + value;
     lost += fabs(sum) >= fabs(value) ? sum - next + value : value - next + sum;
     sum = next;
   }
@@ -23,7 +23,10 @@ static double sum_reals(const lucl_array *array, const char *data, size_t compon
 static void push_sum(lua_State *L, const lucl_array *array, size_t component, int sign) {
   (void)sign;
   const char *data = lucl_array_data(L, array);
-  if (lucl_is_real(array->type)) return lua_pushnumber(L, sum_reals(array, data, component));
+  if (lucl_is_real(array->type)) {
+    lua_pushnumber(L, sum_reals(array, data, component));
+    return;
+  }
   __int128 sum = 0;
   for (size_t i = 0; i < array->count; i++)
     sum += lucl_get_wide(array->type->scalar, data, i * lucl_stride(array->type) + component);
@@ -57,9 +60,15 @@ static void push_extreme(lua_State *L, const lucl_array *array, size_t component
 static int reduce(lua_State *L, const char *name, reducer *push, int sign) {
   const lucl_array *array = lucl_check_numeric(L, 1, name);
   if (sign && array->count == 0) lucl_error(L, "an empty array has no %s", name);
-  if (array->type->count == 1) return push(L, array, 0, sign), 1;
+  if (array->type->count == 1) {
+    push(L, array, 0, sign);
+    return 1;
+  }
   lua_createtable(L, (int)array->type->count, 0);
-  for (size_t i = 0; i < array->type->count; i++) push(L, array, i, sign), lua_rawseti(L, -2, (lua_Integer)i + 1);
+  for (size_t i = 0; i < array->type->count; i++) {
+    push(L, array, i, sign);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
   return 1;
 }
 

@@ -62,14 +62,16 @@ lucl_array *lucl_push_source(lua_State *L, int index, int owner, const lucl_type
   if (lua_istable(L, index)) {
     lucl_push_type_of(L, owner);
     lucl_array *made = lucl_array_from_table(L, -1, index);
-    return lua_remove(L, -2), made;
+    lua_remove(L, -2);
+    return made;
   }
   if (!lucl_test(L, index, &lucl_array_class))
     lucl_error(L, "%s: expected an array or a table, got %s", what, lucl_push_shown(L, index));
   lucl_array *array = lucl_check(L, index, &lucl_array_class);
   if (!lucl_same_type(array->type, type))
     lucl_error(L, "%s: expected an array of %s, got %s", what, type->name, lucl_push_shown(L, index));
-  return lua_pushvalue(L, index), array;
+  lua_pushvalue(L, index);
+  return array;
 }
 
 lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what) {
@@ -132,7 +134,10 @@ static int to_table(lua_State *L) {
   case LUCL_DOUBLE:
     PUSH_ALL(lua_pushnumber, double, double)
   default:
-    for (int i = 0; i < count; i++) lucl_push_element(L, array, (size_t)i), lua_rawseti(L, -2, i + 1);
+    for (int i = 0; i < count; i++) {
+      lucl_push_element(L, array, (size_t)i);
+      lua_rawseti(L, -2, i + 1);
+    }
   }
   return 1;
 }

@@ -92,7 +92,8 @@ static void anchor(lua_State *L) { lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L,
 
 static const char *anchor_string(lua_State *L) {
   const char *text = lucl_check_string(L, -1, NULL, "a name");
-  return anchor(L), text;
+  anchor(L);
+  return text;
 }
 
 static const lucl_type *anchor_member(lua_State *L, type_object *owner) {
@@ -100,7 +101,8 @@ static const lucl_type *anchor_member(lua_State *L, type_object *owner) {
   const type_object *member = lucl_test(L, -1, &lucl_type_class);
   if (member && member->depth >= owner->depth) owner->depth = member->depth + 1;
   if (owner->depth > DEEPEST) lucl_error(L, "types may nest at most %d deep", DEEPEST);
-  return anchor(L), type;
+  anchor(L);
+  return type;
 }
 
 static void check_largest(lua_State *L, double size) {
@@ -162,12 +164,20 @@ static int list_type(lua_State *L) {
   return 1;
 }
 
-static int get_name(lua_State *L) { return lua_pushstring(L, lucl_check_type(L, 1)->name), 1; }
-static int get_size(lua_State *L) { return lua_pushinteger(L, (lua_Integer)lucl_check_type(L, 1)->size), 1; }
+static int get_name(lua_State *L) {
+  lua_pushstring(L, lucl_check_type(L, 1)->name);
+  return 1;
+}
+static int get_size(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)lucl_check_type(L, 1)->size);
+  return 1;
+}
 
 static int type_equal(lua_State *L) {
-  const type_object *a = lucl_test(L, 1, &lucl_type_class), *b = lucl_test(L, 2, &lucl_type_class);
-  return lua_pushboolean(L, a && b && lucl_same_type(&a->type, &b->type)), 1;
+  const type_object *a = lucl_test(L, 1, &lucl_type_class);
+  const type_object *b = lucl_test(L, 2, &lucl_type_class);
+  lua_pushboolean(L, a && b && lucl_same_type(&a->type, &b->type));
+  return 1;
 }
 
 static int type_text(lua_State *L) {
@@ -184,7 +194,8 @@ static int type_text(lua_State *L) {
     lua_pushfstring(L, " }  %I bytes", (lua_Integer)type->size);
     luaL_addvalue(&text);
   }
-  return luaL_pushresult(&text), 1;
+  luaL_pushresult(&text);
+  return 1;
 }
 
 const lucl_class lucl_type_class = {

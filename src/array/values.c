@@ -77,7 +77,8 @@ const lucl_range lucl_integer_ranges[] = {LUCL_INTEGERS(RANGE)};
 
 static bool refuse(lua_State *L, int index, const char *why, const char *type) {
   lua_pushfstring(L, why, lucl_push_shown(L, index), type);
-  return lua_remove(L, -2), false;
+  lua_remove(L, -2);
+  return false;
 }
 
 static bool store_integer(lua_State *L, int index, lucl_scalar scalar, void *to, size_t component) {
@@ -90,8 +91,10 @@ static bool store_integer(lua_State *L, int index, lucl_scalar scalar, void *to,
     whole = real >= 0 && real < 0x1p64 && real == floor(real);
     if (whole) value = (lua_Integer)(uint64_t)real;
   }
-  if (whole && value >= range->least && value <= range->greatest)
-    return lucl_set_integer(scalar, to, component, value), true;
+  if (whole && value >= range->least && value <= range->greatest) {
+    lucl_set_integer(scalar, to, component, value);
+    return true;
+  }
   double real = lua_tonumber(L, index);
   if (real != floor(real))
     return refuse(L, index, "%s is not a whole number, as %s needs", lucl_builtin(scalar, 1)->name);
@@ -107,7 +110,8 @@ static bool store_scalar(lua_State *L, int index, lucl_scalar scalar, void *to, 
   double value = lua_tonumber(L, index);
   if (!lucl_real_fits(scalar, value))
     return refuse(L, index, "%s is outside the range of %s", lucl_builtin(scalar, 1)->name);
-  return lucl_set_real(scalar, to, component, value), true;
+  lucl_set_real(scalar, to, component, value);
+  return true;
 }
 
 /* The stack holds a member, then why it was refused. Leaves that reason alone, with the member's place before it. */
@@ -117,7 +121,8 @@ static bool blame_member(lua_State *L, const char *field, const char *noun, size
   else
     lua_pushfstring(L, "%s %I: %s", noun, (lua_Integer)position, lua_tostring(L, -1));
   lua_replace(L, -3);
-  return lua_pop(L, 1), false;
+  lua_pop(L, 1);
+  return false;
 }
 
 static size_t count_keys(lua_State *L, int table) {
@@ -147,16 +152,21 @@ static bool store_items(lua_State *L, int table, const lucl_type *type, char *to
 static bool find_stray_key(lua_State *L, int table, const lucl_type *type) {
   lua_newtable(L);
   int names = lua_gettop(L);
-  for (size_t i = 0; i < type->count; i++) lua_pushboolean(L, true), lua_setfield(L, names, type->fields[i].name);
+  for (size_t i = 0; i < type->count; i++) {
+    lua_pushboolean(L, true);
+    lua_setfield(L, names, type->fields[i].name);
+  }
   for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 2)) {
     lua_pushvalue(L, -2);
     if (lua_rawget(L, names) != LUA_TNIL) continue;
     const char *key = lua_type(L, -3) == LUA_TSTRING ? lua_tostring(L, -3) : lucl_push_shown(L, -3);
     lua_pushfstring(L, "%s has no field '%s'%s", type->name, key, lucl_push_suggestion(L, key, names));
     lua_replace(L, names);
-    return lua_settop(L, names), true;
+    lua_settop(L, names);
+    return true;
   }
-  return lua_pop(L, 1), false;
+  lua_pop(L, 1);
+  return false;
 }
 
 static bool store_fields(lua_State *L, int table, const lucl_type *type, char *to) {
@@ -239,7 +249,10 @@ void lucl_add_value_text(luaL_Buffer *text, const lucl_type *type, const void *f
   for (size_t i = 0; i < type->count && i < MOST_SHOWN; i++) {
     lucl_field member = lucl_member(type, i);
     if (i) luaL_addstring(text, ", ");
-    if (member.name) luaL_addstring(text, member.name), luaL_addstring(text, " = ");
+    if (member.name) {
+      luaL_addstring(text, member.name);
+      luaL_addstring(text, " = ");
+    }
     lucl_add_value_text(text, member.type, (const char *)from + member.offset);
   }
   luaL_addstring(text, type->count > MOST_SHOWN ? ", ...}" : "}");

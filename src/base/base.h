@@ -62,9 +62,9 @@ typedef struct lucl_state {
   void (*shut_down)(struct lucl_state *state);
   void *recent[64]; /* see lucl_recognize */
   struct lucl_stream *streams;
-  struct lucl_joint *joints; /* see joint.c */
+  struct lucl_proxy *proxies; /* see intel_user_events.c */
   size_t live_streams, dead_streams;
-  struct lucl_state **exit_ticket; /* see shutdown.c */
+  struct lucl_state **exit_handle; /* see shutdown.c */
   uint64_t unseeded;               /* counts the calls of array:random without a seed */
 } lucl_state;
 
@@ -245,13 +245,13 @@ void lucl_push_info(lua_State *L, lucl_object *object, const lucl_info_row *row)
 /* ---- pressure.c: lets the collector feel memory that it cannot see ---- */
 
 /* Call before taking `bytes` outside Lua's heap. May collect. */
-void lucl_expect(lua_State *L, size_t bytes);
+void lucl_before_allocating(lua_State *L, size_t bytes);
 /* Starts a minor collection, or a large incremental step. False where the collector is stopped. */
 bool lucl_collect_young(lua_State *L);
 /* Collects everything possible, for a second try at an allocation. */
 void lucl_collect(lua_State *L);
-static inline void lucl_took(lucl_state *state, size_t bytes) { state->memory.held += bytes; }
-static inline void lucl_gave(lucl_state *state, size_t bytes) {
+static inline void lucl_count_allocated(lucl_state *state, size_t bytes) { state->memory.held += bytes; }
+static inline void lucl_count_freed(lucl_state *state, size_t bytes) {
   state->memory.held -= bytes;
   state->memory.freed += bytes;
 }

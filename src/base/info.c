@@ -6,7 +6,10 @@
 static cl_ulong read_number(const char *bytes, size_t size) {
   cl_ulong wide = 0;
   cl_uint narrow = 0;
-  if (size == sizeof wide) return memcpy(&wide, bytes, size), wide;
+  if (size == sizeof wide) {
+    memcpy(&wide, bytes, size);
+    return wide;
+  }
   if (size == sizeof narrow) memcpy(&narrow, bytes, size);
   return narrow;
 }
@@ -21,11 +24,17 @@ static void push_version(lua_State *L, cl_version version) {
 static void push_list(lua_State *L, const lucl_info_row *row, const char *bytes, size_t size) {
   lua_newtable(L);
   if (row->kind == LUCL_INFO_WORDS) {
-    for (const char *word = bytes; *(word += strspn(word, " ;")); word += strcspn(word, " ;"))
-      lua_pushlstring(L, word, strcspn(word, " ;")), append(L);
+    for (const char *word = bytes; *(word += strspn(word, " ;")); word += strcspn(word, " ;")) {
+      lua_pushlstring(L, word, strcspn(word, " ;"));
+      append(L);
+    }
   } else if (row->kind == LUCL_INFO_FLAGS) {
-    for (const lucl_enum *flag = row->names; flag->name; flag++)
-      if (read_number(bytes, size) & (cl_ulong)flag->value) lucl_push_lower(L, flag->name), append(L);
+    for (const lucl_enum *flag = row->names; flag->name; flag++) {
+      if (read_number(bytes, size) & (cl_ulong)flag->value) {
+        lucl_push_lower(L, flag->name);
+        append(L);
+      }
+    }
   } else if (row->kind == LUCL_INFO_NAME_VERSIONS) {
     cl_name_version item;
     for (size_t at = 0; at + sizeof item <= size; at += sizeof item) {
@@ -40,10 +49,13 @@ static void push_list(lua_State *L, const lucl_info_row *row, const char *bytes,
   } else {
     for (size_t at = 0; at + sizeof(size_t) <= size; at += sizeof(size_t)) {
       cl_long value = (cl_long)read_number(bytes + at, sizeof(size_t));
-      if (row->kind == LUCL_INFO_SIZES)
-        lua_pushinteger(L, value), append(L);
-      else if (value)
-        lucl_push_enum(L, row->names, value), append(L);
+      if (row->kind == LUCL_INFO_SIZES) {
+        lua_pushinteger(L, value);
+        append(L);
+      } else if (value) {
+        lucl_push_enum(L, row->names, value);
+        append(L);
+      }
     }
   }
 }
@@ -92,7 +104,10 @@ void lucl_push_info(lua_State *L, lucl_object *object, const lucl_info_row *row)
   if (code == CL_SUCCESS) {
     char *bytes = memset(lua_newuserdatauv(L, size + 1, 0), 0, size + 1);
     if (size) code = query(L, object, row->id, size, bytes, NULL);
-    if (code == CL_SUCCESS) decode(L, row, bytes, size), lua_insert(L, -2);
+    if (code == CL_SUCCESS) {
+      decode(L, row, bytes, size);
+      lua_insert(L, -2);
+    }
     lua_pop(L, 1);
   }
   if (code == CL_INVALID_VALUE || code == CL_INVALID_OPERATION || code == CL_INVALID_PROGRAM_EXECUTABLE)

@@ -63,7 +63,10 @@ void lucl_release(lucl_object *object) {
 }
 
 /* :release(), __close and __gc */
-static int release(lua_State *L) { return lucl_release(check_any(L, 1)), 0; }
+static int release(lua_State *L) {
+  lucl_release(check_any(L, 1));
+  return 0;
+}
 
 void lucl_push_data(lua_State *L, int index) {
   index = lua_absindex(L, index);
@@ -81,10 +84,17 @@ void lucl_set_data(lua_State *L, int index, const char *key) {
   lua_pop(L, 1);
 }
 
-int lucl_get_nothing(lua_State *L) { return lua_pushnil(L), 1; }
+int lucl_get_nothing(lua_State *L) {
+  lua_pushnil(L);
+  return 1;
+}
 
 /* core.data(object) -> its table of plain fields */
-static int data(lua_State *L) { return check_any(L, 1), lucl_push_data(L, 1), 1; }
+static int data(lua_State *L) {
+  check_any(L, 1);
+  lucl_push_data(L, 1);
+  return 1;
+}
 
 /* core.class_of(value) -> name, released; or nil */
 static int class_of(lua_State *L) {
@@ -135,14 +145,21 @@ static int index_object(lua_State *L) {
   lua_getmetatable(L, 1);
   lua_rawgeti(L, -1, FIELDS);
   lua_pushvalue(L, 2);
-  if (lua_rawget(L, -2) != LUA_TNIL) return evaluate(L, object), 1;
+  if (lua_rawget(L, -2) != LUA_TNIL) {
+    evaluate(L, object);
+    return 1;
+  }
 
   const char *key = lua_tostring(L, 2);
   if (key[0] == '_') return 0; /* Test libraries and serializers look for hooks such as __pairs. */
   lua_newtable(L);
   int names = lua_gettop(L);
-  for (int i = METHODS; i <= FIELDS; i++) lua_pushvalue(L, lua_upvalueindex(i)), copy_fields(L, names);
-  lua_getiuservalue(L, 1, 1), copy_fields(L, names);
+  for (int i = METHODS; i <= FIELDS; i++) {
+    lua_pushvalue(L, lua_upvalueindex(i));
+    copy_fields(L, names);
+  }
+  lua_getiuservalue(L, 1, 1);
+  copy_fields(L, names);
   lua_remove(L, own_data);
   lucl_error(L, "%s has no field '%s'%s", object->class->name, key, lucl_push_suggestion(L, key, -1));
 }
@@ -163,7 +180,8 @@ static int info(lua_State *L) {
     lua_insert(L, -2);
     lua_rawset(L, 2);
   }
-  lua_getiuservalue(L, 1, 1), copy_fields(L, 2);
+  lua_getiuservalue(L, 1, 1);
+  copy_fields(L, 2);
   lua_settop(L, 2);
   return 1;
 }
@@ -171,9 +189,14 @@ static int info(lua_State *L) {
 /* Upvalue: the class's own __tostring. */
 static int object_text(lua_State *L) {
   const lucl_object *object = check_any(L, 1);
-  if (object->released) return lua_pushfstring(L, "%s (released)", object->class->name), 1;
+  if (object->released) {
+    lua_pushfstring(L, "%s (released)", object->class->name);
+    return 1;
+  }
   lua_CFunction own = lua_tocfunction(L, lua_upvalueindex(1));
-  return own ? own(L) : (lua_pushstring(L, object->class->name), 1);
+  if (own) return own(L);
+  lua_pushstring(L, object->class->name);
+  return 1;
 }
 
 static void set_function(lua_State *L, int table, const char *name, lua_CFunction function) {
@@ -241,17 +264,24 @@ static int index_for_object(lua_State *L) {
   lua_pushvalue(L, lua_upvalueindex(2));
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_pushvalue(L, 2);
-  return lua_call(L, 2, 1), 1;
+  lua_call(L, 2, 1);
+  return 1;
 }
 
 void lucl_shortcut_methods(lua_State *L, const char *const *names) {
   int object = lua_gettop(L), shared = object + 1, own = object + 2, shortcuts = object + 3;
   lua_getmetatable(L, object);
   lua_newtable(L);
-  for (lua_pushnil(L); lua_next(L, shared); lua_rawset(L, own)) lua_pushvalue(L, -2), lua_insert(L, -2);
+  for (lua_pushnil(L); lua_next(L, shared); lua_rawset(L, own)) {
+    lua_pushvalue(L, -2);
+    lua_insert(L, -2);
+  }
   lua_newtable(L);
   lua_rawgeti(L, shared, METHODS);
-  for (; *names; names++) lua_getfield(L, -1, *names), lua_setfield(L, shortcuts, *names);
+  for (; *names; names++) {
+    lua_getfield(L, -1, *names);
+    lua_setfield(L, shortcuts, *names);
+  }
   lua_createtable(L, 0, 1);
   lua_pushvalue(L, object);
   lua_getfield(L, shared, "__index");

@@ -113,7 +113,10 @@ const char *lucl_check_string(lua_State *L, int index, size_t *length, const cha
 }
 
 size_t lucl_check_sizes(lua_State *L, int index, size_t most, size_t *values, const char *what) {
-  if (!lua_istable(L, index)) return values[0] = lucl_check_size(L, index, 1, what), 1;
+  if (!lua_istable(L, index)) {
+    values[0] = lucl_check_size(L, index, 1, what);
+    return 1;
+  }
   index = lua_absindex(L, index);
   size_t count = lua_rawlen(L, index), keys = 0;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) keys++;

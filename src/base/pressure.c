@@ -20,7 +20,7 @@ void lucl_collect(lua_State *L) {
   state->reap(state);
 }
 
-void lucl_expect(lua_State *L, size_t bytes) {
+void lucl_before_allocating(lua_State *L, size_t bytes) {
   lucl_state *state = lucl_state_of(L);
   if (state->memory.held < state->memory.kept) state->memory.kept = state->memory.held;
   size_t grown = state->memory.held - state->memory.kept;

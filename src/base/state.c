@@ -20,7 +20,10 @@ static int64_t read_clock(clockid_t clock) {
 
 int64_t lucl_now(void) { return read_clock(CLOCK_MONOTONIC); }
 
-static int now(lua_State *L) { return lua_pushnumber(L, (double)lucl_now() * 1e-9), 1; }
+static int now(lua_State *L) {
+  lua_pushnumber(L, (double)lucl_now() * 1e-9);
+  return 1;
+}
 
 /* The state is older than every object, so its finalizer runs after theirs. */
 static int close_state(lua_State *L) {

@@ -84,7 +84,8 @@ enum { LONGEST_WORD = 64, FAR = 1000 };
 
 /* Edits from one word to the other, whatever their case. A swap of neighbours is one edit. */
 static size_t distance(const char *a, const char *b) {
-  size_t m = strlen(a), n = strlen(b);
+  size_t m = strlen(a);
+  size_t n = strlen(b);
   if (m > LONGEST_WORD || n > LONGEST_WORD) return FAR;
   unsigned char cost[LONGEST_WORD + 1][LONGEST_WORD + 1];
   for (size_t i = 0; i <= m; i++) {
@@ -114,7 +115,10 @@ static const char *find_nearest(lua_State *L, const char *word, int table) {
     size_t edits = distance(word, name);
     bool part = length >= 3 && strlen(name) >= 3 && (strstr(name, word) || strstr(word, name));
     if (edits > allowed && !part) continue;
-    if (edits < least || (edits == least && nearest && strcmp(name, nearest) < 0)) nearest = name, least = edits;
+    if (edits < least || (edits == least && nearest && strcmp(name, nearest) < 0)) {
+      nearest = name;
+      least = edits;
+    }
   }
   return nearest;
 }
@@ -131,10 +135,22 @@ static int nearest(lua_State *L) {
   return 1;
 }
 
-static int show_value(lua_State *L) { return lucl_push_shown(L, 1), 1; }
-static int show_seconds(lua_State *L) { return lucl_push_seconds(L, luaL_checknumber(L, 1)), 1; }
-static int show_bytes(lua_State *L) { return lucl_push_bytes(L, luaL_checknumber(L, 1)), 1; }
-static int show_rate(lua_State *L) { return lucl_push_rate(L, luaL_checknumber(L, 1), luaL_checkstring(L, 2)), 1; }
+static int show_value(lua_State *L) {
+  lucl_push_shown(L, 1);
+  return 1;
+}
+static int show_seconds(lua_State *L) {
+  lucl_push_seconds(L, luaL_checknumber(L, 1));
+  return 1;
+}
+static int show_bytes(lua_State *L) {
+  lucl_push_bytes(L, luaL_checknumber(L, 1));
+  return 1;
+}
+static int show_rate(lua_State *L) {
+  lucl_push_rate(L, luaL_checknumber(L, 1), luaL_checkstring(L, 2));
+  return 1;
+}
 
 void lucl_open_text(lua_State *L) {
   static const luaL_Reg functions[] = {{"nearest", nearest},           {"show_value", show_value},

@@ -65,7 +65,8 @@ static int get_devices(lua_State *L) {
   lua_getiuservalue(L, 1, DEVICES);
   lua_newtable(L);
   for (int i = 1; lua_rawgeti(L, -2, i) != LUA_TNIL; i++) lua_rawseti(L, -2, i);
-  return lua_pop(L, 1), 1;
+  lua_pop(L, 1);
+  return 1;
 }
 
 static int context_text(lua_State *L) {
@@ -80,7 +81,8 @@ static int context_text(lua_State *L) {
     lua_remove(L, -2);
     luaL_addvalue(&text);
   }
-  return luaL_pushresult(&text), 1;
+  luaL_pushresult(&text);
+  return 1;
 }
 
 static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {

@@ -32,7 +32,7 @@ cl_ulong lucl_device_number(lua_State *L, cl_device_id device, cl_device_info id
   return size == sizeof value.wide ? value.wide : value.narrow;
 }
 
-void lucl_lacks(lua_State *L, cl_device_id device, const char *call, const char *feature) {
+void lucl_raise_unsupported(lua_State *L, cl_device_id device, const char *call, const char *feature) {
   char name[256] = "this device";
   clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
   lucl_raise(L, CL_INVALID_OPERATION, call, lua_pushfstring(L, "%s has no %s", name, feature));
@@ -72,12 +72,14 @@ static int get_type(lua_State *L) {
 static int get_platform(lua_State *L) {
   cl_platform_id platform = NULL;
   LUCL_CALL(L, clGetDeviceInfo, check_handle(L), CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
-  return lucl_push_platform(L, platform), 1;
+  lucl_push_platform(L, platform);
+  return 1;
 }
 
 static int has(lua_State *L) {
   const char *extension = lucl_check_string(L, 2, NULL, "the extension's name");
-  return lua_pushboolean(L, lucl_device_has(check_handle(L), extension)), 1;
+  lua_pushboolean(L, lucl_device_has(check_handle(L), extension));
+  return 1;
 }
 
 static int device_text(lua_State *L) {

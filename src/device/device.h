@@ -35,7 +35,7 @@ void lucl_need_version(lua_State *L, cl_device_id device, int version, const cha
 /* A whole-number, boolean or bit-field query; 0 where the driver does not know it. */
 cl_ulong lucl_device_number(lua_State *L, cl_device_id device, cl_device_info id);
 /* Raises "DEVICE has no FEATURE", with the code CL_INVALID_OPERATION. */
-_Noreturn void lucl_lacks(lua_State *L, cl_device_id device, const char *call, const char *feature);
+_Noreturn void lucl_raise_unsupported(lua_State *L, cl_device_id device, const char *call, const char *feature);
 
 /* ---- driver.c ---- */
 

@@ -16,7 +16,7 @@ static void need_scheme(lua_State *L, cl_device_partition_property scheme, const
   LUCL_CALL(L, clGetDeviceInfo, check_handle(L), CL_DEVICE_PARTITION_PROPERTIES, sizeof schemes, schemes, NULL);
   for (size_t i = 0; i < LUCL_COUNT(schemes); i++)
     if (schemes[i] == scheme) return;
-  lucl_lacks(L, check_handle(L), "clCreateSubDevices", schemes[0] ? feature : "sub-devices");
+  lucl_raise_unsupported(L, check_handle(L), "clCreateSubDevices", schemes[0] ? feature : "sub-devices");
 }
 
 static void check_units(lua_State *L, size_t asked, size_t units) {
@@ -49,7 +49,7 @@ static const cl_device_partition_property *push_properties(lua_State *L, int opt
   } else {
     need_scheme(L, properties[0] = CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, "partitions by affinity domain");
     if (!(lucl_device_number(L, check_handle(L), CL_DEVICE_PARTITION_AFFINITY_DOMAIN) & (cl_ulong)domain))
-      lucl_lacks(L, check_handle(L), "clCreateSubDevices", "such affinity domain");
+      lucl_raise_unsupported(L, check_handle(L), "clCreateSubDevices", "such affinity domain");
     properties[1] = (cl_device_partition_property)domain;
   }
   return properties;

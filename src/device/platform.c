@@ -34,7 +34,10 @@ static int get_devices(lua_State *L) {
   else
     lucl_check_code(L, code, "clGetDeviceIDs");
   lua_newtable(L);
-  for (cl_uint i = 0; i < count && i < MOST; i++) lucl_push_device(L, handles[i]), lua_rawseti(L, -2, i + 1);
+  for (cl_uint i = 0; i < count && i < MOST; i++) {
+    lucl_push_device(L, handles[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
   return 1;
 }
 
@@ -42,7 +45,8 @@ static int platform_text(lua_State *L) {
   lucl_check(L, 1, &platform_class);
   lua_getfield(L, 1, "name");
   lua_getfield(L, 1, "version");
-  return lua_pushfstring(L, "%s (%s)", lua_tostring(L, -2), lua_tostring(L, -1)), 1;
+  lua_pushfstring(L, "%s (%s)", lua_tostring(L, -2), lua_tostring(L, -1));
+  return 1;
 }
 
 #define ROW(name, kind) LUCL_ROW(CL_PLATFORM_, name, kind)
@@ -78,7 +82,10 @@ static int platforms(lua_State *L) {
   else
     lucl_check_code(L, code, "clGetPlatformIDs");
   lua_newtable(L);
-  for (cl_uint i = 0; i < count && i < MOST; i++) lucl_push_platform(L, handles[i]), lua_rawseti(L, -2, i + 1);
+  for (cl_uint i = 0; i < count && i < MOST; i++) {
+    lucl_push_platform(L, handles[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
   return 1;
 }
 

@@ -68,7 +68,11 @@ void lucl_set_argument(lua_State *L, const lucl_binding *binding, size_t size, c
     lucl_raise(L, code, "clSetKernelArg",
                lua_pushfstring(L, "%s: the driver refused %s", name, lucl_push_shown(L, binding->index)));
   }
-  if (small) parameter->held.size = size, parameter->held.bits = bits, parameter->held.releases = releases;
+  if (small) {
+    parameter->held.size = size;
+    parameter->held.bits = bits;
+    parameter->held.releases = releases;
+  }
 }
 
 bool lucl_takes_pointer(const lucl_binding *binding) {
@@ -95,8 +99,9 @@ void lucl_check_pointer(lua_State *L, const lucl_binding *binding, const lucl_ty
     lucl_refuse(L, binding, lua_pushfstring(L, "it is smaller than one %s", wanted->name));
   if (parameter->kind == LUCL_CONSTANT && bytes > binding->stream->constant_memory) {
     cl_ulong most = binding->stream->constant_memory;
-    const char *name = push_parameter(L, binding), *given = lucl_push_bytes(L, (double)bytes),
-               *limit = lucl_push_bytes(L, (double)most);
+    const char *name = push_parameter(L, binding);
+    const char *given = lucl_push_bytes(L, (double)bytes);
+    const char *limit = lucl_push_bytes(L, (double)most);
     lucl_raise(L, CL_OUT_OF_RESOURCES, "clSetKernelArg",
                lua_pushfstring(L, "%s: constant memory of %I bytes (%s) exceeds this device's %I (%s)", name,
                                (lua_Integer)bytes, given, (lua_Integer)most, limit));
@@ -140,12 +145,20 @@ static void bind_array(lua_State *L, lucl_object *object, lucl_binding *binding)
 static void bind_one(lua_State *L, lucl_binding *binding) {
   const lucl_parameter *parameter = binding->parameter;
   uint64_t bits = 0;
-  if (parameter->kind == LUCL_VALUE && parameter->type && lucl_store_plain(L, binding->index, parameter->type, &bits))
-    return lucl_set_argument(L, binding, parameter->type->size, &bits);
+  if (parameter->kind == LUCL_VALUE && parameter->type && lucl_store_plain(L, binding->index, parameter->type, &bits)) {
+    lucl_set_argument(L, binding, parameter->type->size, &bits);
+    return;
+  }
   lucl_object *object = lucl_recognize(L, binding->stream->state, binding->index);
-  if (!object) return bind_value(L, binding);
+  if (!object) {
+    bind_value(L, binding);
+    return;
+  }
   if (object->released) lucl_refuse(L, binding, NULL);
-  if (object->class->bind) return object->class->bind(L, object, binding);
+  if (object->class->bind) {
+    object->class->bind(L, object, binding);
+    return;
+  }
   if (object->class != &lucl_array_class) lucl_refuse_kind(L, binding);
   bind_array(L, object, binding);
 }

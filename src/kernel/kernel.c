@@ -7,7 +7,8 @@ static lucl_kernel *check_kernel(lua_State *L) { return lucl_check(L, 1, &lucl_k
 
 /* core.new_kernel(program, name, prints [, driver_name]) -> a kernel whose parameters are not yet known */
 static int new_kernel(lua_State *L) {
-  const char *name = luaL_checkstring(L, 2), *driver_name = luaL_optstring(L, 4, name);
+  const char *name = luaL_checkstring(L, 2);
+  const char *driver_name = luaL_optstring(L, 4, name);
   bool prints = lua_toboolean(L, 3);
   lua_settop(L, 4);
   lucl_kernel *kernel = lucl_new(L, &lucl_kernel_class, 0);
@@ -59,7 +60,10 @@ static int argument_info(lua_State *L) {
     cl_uint space = 0, access = 0;
     cl_kernel_arg_type_qualifier qualifiers = 0;
     cl_int code = clGetKernelArgInfo(handle, i, CL_KERNEL_ARG_TYPE_NAME, sizeof type - 1, type, NULL);
-    if (code == CL_KERNEL_ARG_INFO_NOT_AVAILABLE) return lua_pushnil(L), 1;
+    if (code == CL_KERNEL_ARG_INFO_NOT_AVAILABLE) {
+      lua_pushnil(L);
+      return 1;
+    }
     lucl_check_code(L, code, "clGetKernelArgInfo");
     code = clGetKernelArgInfo(handle, i, CL_KERNEL_ARG_NAME, sizeof name - 1, name, NULL);
     if (code != CL_KERNEL_ARG_INFO_NOT_AVAILABLE) lucl_check_code(L, code, "clGetKernelArgInfo");
@@ -67,12 +71,20 @@ static int argument_info(lua_State *L) {
     LUCL_CALL(L, clGetKernelArgInfo, handle, i, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access, NULL);
     LUCL_CALL(L, clGetKernelArgInfo, handle, i, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers, NULL);
     lua_createtable(L, 0, 7);
-    lua_pushstring(L, name), lua_setfield(L, -2, "name");
-    lua_pushstring(L, type), lua_setfield(L, -2, "type");
+    lua_pushstring(L, name);
+    lua_setfield(L, -2, "name");
+    lua_pushstring(L, type);
+    lua_setfield(L, -2, "type");
     set_enum(L, "space", spaces, space);
     if (access != CL_KERNEL_ARG_ACCESS_NONE) set_enum(L, "access", accesses, access);
-    if (qualifiers & CL_KERNEL_ARG_TYPE_CONST) lua_pushboolean(L, true), lua_setfield(L, -2, "const");
-    if (qualifiers & CL_KERNEL_ARG_TYPE_PIPE) lua_pushboolean(L, true), lua_setfield(L, -2, "pipe");
+    if (qualifiers & CL_KERNEL_ARG_TYPE_CONST) {
+      lua_pushboolean(L, true);
+      lua_setfield(L, -2, "const");
+    }
+    if (qualifiers & CL_KERNEL_ARG_TYPE_PIPE) {
+      lua_pushboolean(L, true);
+      lua_setfield(L, -2, "pipe");
+    }
     lua_rawseti(L, -2, i + 1);
   }
   return 1;
@@ -80,7 +92,8 @@ static int argument_info(lua_State *L) {
 
 static const char *read_text(lua_State *L, int table, const char *key) {
   const char *text = lucl_option(L, table, key) ? lucl_check_string(L, -1, NULL, key) : NULL;
-  return lua_settop(L, table), text;
+  lua_settop(L, table);
+  return text;
 }
 
 /* core.set_signature(kernel, {{kind, name, declared, base, element, size, reads, writes, why}, ...})
@@ -114,23 +127,31 @@ static int set_signature(lua_State *L) {
   return 0;
 }
 
-static int get_name(lua_State *L) { return check_kernel(L), lua_getiuservalue(L, 1, LUCL_KERNEL_NAME_VALUE), 1; }
+static int get_name(lua_State *L) {
+  check_kernel(L);
+  lua_getiuservalue(L, 1, LUCL_KERNEL_NAME_VALUE);
+  return 1;
+}
 
 static int kernel_text(lua_State *L) {
   const lucl_kernel *kernel = check_kernel(L);
   luaL_Buffer text;
   luaL_buffinit(L, &text);
-  lua_pushfstring(L, "kernel %s(", kernel->name), luaL_addvalue(&text);
+  lua_pushfstring(L, "kernel %s(", kernel->name);
+  luaL_addvalue(&text);
   for (cl_uint i = 0; i < kernel->count; i++) {
     const lucl_parameter *parameter = &kernel->parameters[i];
     if (i) luaL_addstring(&text, ", ");
-    if (parameter->kind == LUCL_UNKNOWN)
+    if (parameter->kind == LUCL_UNKNOWN) {
       luaL_addchar(&text, '?');
-    else
-      lua_pushfstring(L, "%s %s", parameter->declared, parameter->name), luaL_addvalue(&text);
+    } else {
+      lua_pushfstring(L, "%s %s", parameter->declared, parameter->name);
+      luaL_addvalue(&text);
+    }
   }
   luaL_addchar(&text, ')');
-  return luaL_pushresult(&text), 1;
+  luaL_pushresult(&text);
+  return 1;
 }
 
 static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {
@@ -140,7 +161,10 @@ static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, s
   return clGetKernelInfo(kernel->handle, id, size, value, needed);
 }
 
-static void release_handle(lucl_block *block) { clReleaseKernel((cl_kernel)block->data), free(block); }
+static void release_handle(lucl_block *block) {
+  clReleaseKernel((cl_kernel)block->data);
+  free(block);
+}
 
 static void release_kernel(lucl_object *object) {
   lucl_kernel *kernel = (lucl_kernel *)object;
@@ -148,7 +172,7 @@ static void release_kernel(lucl_object *object) {
   lucl_block *block = kernel->handle ? malloc(sizeof *block) : NULL;
   if (block) {
     *block = (lucl_block){.references = 1, .data = (char *)kernel->handle, .destroy = release_handle};
-    lucl_block_outlive(object->state, kernel->context, block);
+    lucl_keep_for_commands(object->state, kernel->context, block);
     lucl_block_drop(block);
   }
   kernel->handle = NULL;

@@ -37,9 +37,11 @@ static bool read_range_table(lua_State *L, lucl_launch *launch, int range) {
     if (lua_isinteger(L, -2) && (lua_Unsigned)lua_tointeger(L, -2) - 1 < launch->dimensions) continue;
     const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "";
     if (strcmp(key, "local_size") == 0) {
-      read_sizes(L, launch, 1, launch->local, key), launch->has_local = true;
+      read_sizes(L, launch, 1, launch->local, key);
+      launch->has_local = true;
     } else if (strcmp(key, "offset") == 0) {
-      read_sizes(L, launch, 0, launch->offset, key), launch->has_offset = true;
+      read_sizes(L, launch, 0, launch->offset, key);
+      launch->has_offset = true;
     } else if (strcmp(key, "round_up") == 0) {
       if (!lua_isboolean(L, -1)) lucl_error(L, "round_up must be true or false, got %s", lucl_push_shown(L, -1));
       round_up = lua_toboolean(L, -1);
@@ -70,8 +72,10 @@ static void read_launch(lua_State *L, lucl_launch *launch, lucl_stream *stream, 
   else
     launch->global[0] = lucl_check_size(L, range, 1, "a range");
   /* PoCL fails without it, and Oclgrind runs groups of 1. */
-  if (kernel->required[0] && !launch->has_local)
-    memcpy(launch->local, kernel->required, sizeof launch->local), launch->has_local = true;
+  if (kernel->required[0] && !launch->has_local) {
+    memcpy(launch->local, kernel->required, sizeof launch->local);
+    launch->has_local = true;
+  }
   double items = 1;
   for (cl_uint i = 0; i < launch->dimensions; i++) {
     if (round_up) launch->global[i] = lucl_round_up(launch->global[i], launch->local[i]);
@@ -113,8 +117,12 @@ static int launch_kernel(lua_State *L, bool returns_event) {
   }
   launch.scratch = lucl_bind(L, launch.stream, launch.kernel, FIRST, count);
   /* A finalizer has put a user event in the queue since, and a command behind one needs an event. */
-  if (!has_event && launch.stream->barrier) return lua_settop(L, RANGE + count), launch_kernel(L, true), 0;
-  lucl_command_arm(L, &command);
+  if (!has_event && launch.stream->barrier) {
+    lua_settop(L, RANGE + count);
+    launch_kernel(L, true);
+    return 0;
+  }
+  lucl_command_resolve(L, &command);
   lucl_check_limits(L, &launch);
   cl_event handle = NULL;
   cl_int code = lucl_enqueue(&launch, command.wait_count, command.wait_list, has_event ? &handle : NULL);

@@ -17,11 +17,16 @@ static double product(const size_t sizes[3]) { return (double)sizes[0] * (double
 
 /* "500", or "32 x 32 = 1024". */
 static const char *push_group(lua_State *L, const size_t sizes[3]) {
-  lua_Integer x = (lua_Integer)sizes[0], y = (lua_Integer)sizes[1], z = (lua_Integer)sizes[2];
+  lua_Integer x = (lua_Integer)sizes[0];
+  lua_Integer y = (lua_Integer)sizes[1];
+  lua_Integer z = (lua_Integer)sizes[2];
   lucl_need_stack(L, 8);
   if (y == 1 && z == 1) return lua_pushfstring(L, "%I", x);
   lua_pushfstring(L, z == 1 ? "%I x %I" : "%I x %I x %I", x, y, z);
-  if (product(sizes) < 0x1p62) lua_pushfstring(L, " = %I", x * y * z), lua_concat(L, 2);
+  if (product(sizes) < 0x1p62) {
+    lua_pushfstring(L, " = %I", x * y * z);
+    lua_concat(L, 2);
+  }
   return lua_tostring(L, -1);
 }
 
@@ -29,7 +34,8 @@ static void check_local_memory(lua_State *L, const lucl_launch *launch, size_t s
   cl_ulong own = launch->kernel->own_local_memory, used = own + launch->scratch, most = launch->stream->local_memory;
   if (used <= most + slack && launch->scratch <= most) return;
   lucl_need_stack(L, 8);
-  const char *shown = lucl_push_bytes(L, (double)used), *limit = lucl_push_bytes(L, (double)most);
+  const char *shown = lucl_push_bytes(L, (double)used);
+  const char *limit = lucl_push_bytes(L, (double)most);
   refuse(L, launch, CL_OUT_OF_RESOURCES,
          "local memory of %I bytes (%s) exceeds this device's %I (%s): the kernel declares %I, and cl.scratch adds %I",
          (lua_Integer)used, shown, (lua_Integer)most, limit, (lua_Integer)own, (lua_Integer)launch->scratch);

@@ -112,14 +112,18 @@ static int driver_binary(lua_State *L) {
   LUCL_CALL(L, clGetProgramInfo, program->handle, CL_PROGRAM_DEVICES, sizeof devices, devices, &listed);
   size_t count = listed / sizeof devices[0];
   LUCL_CALL(L, clGetProgramInfo, program->handle, CL_PROGRAM_BINARY_SIZES, count * sizeof sizes[0], sizes, NULL);
-  for (size_t i = 0; i < count; i++) total += sizes[i], own = devices[i] == program->device ? i : own;
+  for (size_t i = 0; i < count; i++) {
+    total += sizes[i];
+    own = devices[i] == program->device ? i : own;
+  }
   if (count == 0 || sizes[own] == 0) lucl_error(L, "the driver has no binary for this program");
   /* PoCL writes to every entry, even one that is NULL. */
   unsigned char *all = lua_newuserdatauv(L, total, 0), *binaries[MOST];
   for (size_t i = 0; i < count; all += sizes[i++]) binaries[i] = all;
   LUCL_CALL(L, clGetProgramInfo, check_program(L, 1)->handle, CL_PROGRAM_BINARIES, count * sizeof binaries[0], binaries,
             NULL);
-  return lua_pushlstring(L, (const char *)binaries[own], sizes[own]), 1;
+  lua_pushlstring(L, (const char *)binaries[own], sizes[own]);
+  return 1;
 }
 
 /* core.checksum(bytes): 64-bit FNV-1a, against damage and not against malice. */
@@ -128,10 +132,14 @@ static int checksum(lua_State *L) {
   const char *bytes = luaL_checklstring(L, 1, &length);
   uint64_t hash = 0xcbf29ce484222325;
   for (size_t i = 0; i < length; i++) hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3;
-  return lua_pushinteger(L, (lua_Integer)hash), 1;
+  lua_pushinteger(L, (lua_Integer)hash);
+  return 1;
 }
 
-static int get_context(lua_State *L) { return lucl_push_context(L, 1, &check_program(L, 1)->context), 1; }
+static int get_context(lua_State *L) {
+  lucl_push_context(L, 1, &check_program(L, 1)->context);
+  return 1;
+}
 
 static int program_text(lua_State *L) {
   check_program(L, 1);
@@ -154,7 +162,8 @@ static int program_text(lua_State *L) {
     lua_pop(L, 1);
     luaL_addstring(&text, name + (strncmp(name, "_cl_", 4) == 0 ? 4 : 0)); /* PoCL's mark on a built-in's name */
   }
-  return luaL_pushresult(&text), 1;
+  luaL_pushresult(&text);
+  return 1;
 }
 
 static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {

@@ -39,10 +39,16 @@ static cl_int enqueue(sampling *s, const lucl_launch *launch, cl_event *event) {
   cl_event made = NULL;
   cl_int code =
       lucl_enqueue(launch, s->previous ? 1 : 0, s->previous ? &s->previous : NULL, event || chained ? &made : NULL);
-  if (code != CL_SUCCESS) return s->refused = launch, code;
+  if (code != CL_SUCCESS) {
+    s->refused = launch;
+    return code;
+  }
   if (event) *event = made;
   if (event && chained) clRetainEvent(made);
-  if (chained) drop(&s->previous), s->previous = made;
+  if (chained) {
+    drop(&s->previous);
+    s->previous = made;
+  }
   return code;
 }
 
@@ -125,13 +131,16 @@ static int sample(lua_State *L) {
     if (s.has_lead) prepare(L, &s.lead, LEAD);
     prepare(L, &s.launch, LAUNCH);
   } while (s.has_lead && (releases != state->releases || s.lead.kernel->object.released));
-  lucl_check_gates(L, s.launch.stream->gates, "clEnqueueNDRangeKernel");
+  lucl_check_can_wait(L, s.launch.stream->user_events, "clEnqueueNDRangeKernel");
 
   int64_t began = lucl_now();
   cl_int code = CL_SUCCESS;
   do {
     code = lucl_interrupt_pending(L) ? LUCL_INTERRUPTED : measure(L, &s, rows[taken++]);
-    drop(&s.lead_event), drop(&s.first), drop(&s.last), drop(&s.previous);
+    drop(&s.lead_event);
+    drop(&s.first);
+    drop(&s.last);
+    drop(&s.previous);
   } while (!code && taken < count && (double)(lucl_now() - began) * 1e-9 < seconds);
 
   if (code == LUCL_INTERRUPTED) lucl_interrupt(L);

@@ -23,7 +23,8 @@ static special *push_special(lua_State *L, const lucl_class *class, int type_ind
 static int new_scratch(lua_State *L) {
   size_t count = lucl_check_size(L, 1, 1, "the count of a scratch");
   lua_settop(L, 2);
-  return push_special(L, &scratch_class, 2, 0)->count = count, 1;
+  push_special(L, &scratch_class, 2, 0)->count = count;
+  return 1;
 }
 
 /* cl.as(type, value) */
@@ -69,32 +70,43 @@ static void bind_as(lua_State *L, lucl_object *object, lucl_binding *binding) {
 }
 
 static int get_count(lua_State *L) {
-  return lua_pushinteger(L, (lua_Integer)((special *)lucl_check(L, 1, &scratch_class))->count), 1;
+  lua_pushinteger(L, (lua_Integer)((special *)lucl_check(L, 1, &scratch_class))->count);
+  return 1;
 }
-static int get_type(lua_State *L) { return luaL_checktype(L, 1, LUA_TUSERDATA), lucl_push_type_of(L, 1), 1; }
+static int get_type(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TUSERDATA);
+  lucl_push_type_of(L, 1);
+  return 1;
+}
 
 static int get_value(lua_State *L) {
   const special *value = lucl_check(L, 1, &as_class);
-  return lucl_push_value(L, value->type, value->bytes), 1;
+  lucl_push_value(L, value->type, value->bytes);
+  return 1;
 }
 
 static int scratch_text(lua_State *L) {
   const special *scratch = lucl_check(L, 1, &scratch_class);
-  return lua_pushfstring(L, scratch->type ? "cl.scratch(%I, %s)" : "cl.scratch(%I)", (lua_Integer)scratch->count,
-                         scratch->type ? scratch->type->name : ""),
-         1;
+  lua_pushfstring(L, scratch->type ? "cl.scratch(%I, %s)" : "cl.scratch(%I)", (lua_Integer)scratch->count,
+                  scratch->type ? scratch->type->name : "");
+  return 1;
 }
 
-static int null_text(lua_State *L) { return lua_pushliteral(L, "cl.null"), 1; }
+static int null_text(lua_State *L) {
+  lua_pushliteral(L, "cl.null");
+  return 1;
+}
 
 static int as_text(lua_State *L) {
   const special *value = lucl_check(L, 1, &as_class);
   luaL_Buffer text;
   luaL_buffinit(L, &text);
-  lua_pushfstring(L, "cl.as(%s, ", value->type->name), luaL_addvalue(&text);
+  lua_pushfstring(L, "cl.as(%s, ", value->type->name);
+  luaL_addvalue(&text);
   lucl_add_value_text(&text, value->type, value->bytes);
   luaL_addchar(&text, ')');
-  return luaL_pushresult(&text), 1;
+  luaL_pushresult(&text);
+  return 1;
 }
 
 static const char *describe(lua_State *L, int index) { return luaL_tolstring(L, index, NULL); }

@@ -22,13 +22,13 @@ static int sub_groups(lua_State *L) {
   const lucl_kernel *kernel = lucl_check(L, 1, &lucl_kernel_class);
   int options = lucl_options(L, 2, keys, "sub_groups");
   size_t local[3] = {1, 1, 1}, axes = lucl_option_sizes(L, options, "local_size", 3, local);
-  size_t count = lucl_option_size(L, options, "count", 1, 0),
-         dimensions = lucl_option_size(L, options, "dimensions", 1, 1);
+  size_t count = lucl_option_size(L, options, "count", 1, 0);
+  size_t dimensions = lucl_option_size(L, options, "dimensions", 1, 1);
   if (axes && count) lucl_error(L, "sub_groups: give local_size or count, not both");
   if (dimensions > 3) lucl_error(L, "dimensions must be 1, 2 or 3, got %I", (lua_Integer)dimensions);
   cl_device_id device = ((lucl_kernel *)lucl_check(L, 1, &lucl_kernel_class))->device;
   if (lucl_device_version(device) < 210 || !lucl_device_number(L, device, CL_DEVICE_MAX_NUM_SUB_GROUPS))
-    lucl_lacks(L, device, "clGetKernelSubGroupInfo", "sub-group queries");
+    lucl_raise_unsupported(L, device, "clGetKernelSubGroupInfo", "sub-group queries");
   size_t largest = lucl_device_number(L, device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
   if (lucl_volume(local) > largest)
     lucl_error(L, "local_size is %s; this device's groups have at most %I items", lucl_push_extent(L, local, axes),

@@ -13,25 +13,29 @@ typedef struct lucl_storage {
 static const lucl_enum accesses[] = {
     LUCL_NAME(CL_MEM_, READ_WRITE), LUCL_NAME(CL_MEM_, READ_ONLY), LUCL_NAME(CL_MEM_, WRITE_ONLY), {0}};
 
-storage *lucl_storage_keep(storage *shared) { return shared->references++, shared; }
+storage *lucl_storage_keep(storage *shared) {
+  shared->references++;
+  return shared;
+}
 
 cl_mem lucl_whole_buffer(const lucl_buffer *buffer) { return buffer->storage->handle; }
 
 void lucl_storage_drop(void *payload) {
   storage *shared = payload;
   if (!shared || --shared->references) return;
-  if (shared->block) lucl_block_outlive(shared->state, shared->context, shared->block);
+  if (shared->block) lucl_keep_for_commands(shared->state, shared->context, shared->block);
   if (shared->handle) clReleaseMemObject(shared->handle);
   if (shared->block) lucl_block_unuse(shared->block);
   clReleaseContext(shared->context);
-  lucl_gave(shared->state, shared->size);
+  lucl_count_freed(shared->state, shared->size);
   free(shared);
 }
 
 cl_mem_flags lucl_option_access(lua_State *L, int options) {
   if (!lucl_option(L, options, "access")) return CL_MEM_READ_WRITE;
   cl_mem_flags access = (cl_mem_flags)lucl_check_enum(L, -1, accesses, "access");
-  return lua_pop(L, 1), access;
+  lua_pop(L, 1);
+  return access;
 }
 
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream) {
@@ -42,7 +46,8 @@ lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *strea
 
 void lucl_check_allocation(lua_State *L, const lucl_stream *stream, size_t bytes) {
   if (bytes <= stream->max_allocation) return;
-  const char *wanted = lucl_push_bytes(L, (double)bytes), *most = lucl_push_bytes(L, (double)stream->max_allocation);
+  const char *wanted = lucl_push_bytes(L, (double)bytes);
+  const char *most = lucl_push_bytes(L, (double)stream->max_allocation);
   lucl_raise(L, CL_INVALID_BUFFER_SIZE, "clCreateBuffer",
              lua_pushfstring(L, "%s is more than this device allows in one allocation, %s", wanted, most));
 }
@@ -67,9 +72,12 @@ static void allocate(lua_State *L, lucl_buffer *buffer, const lucl_array *over) 
   char *host = over ? lucl_array_data(L, over) : NULL;
   LUCL_CALL(L, clRetainContext, stream->context);
   storage *shared = buffer->storage = malloc(sizeof *shared);
-  if (!shared) clReleaseContext(stream->context), lucl_error(L, "not enough memory");
+  if (!shared) {
+    clReleaseContext(stream->context);
+    lucl_error(L, "not enough memory");
+  }
   *shared = (storage){1, over ? 0 : size, stream->state, NULL, stream->context, NULL};
-  lucl_took(stream->state, shared->size);
+  lucl_count_allocated(stream->state, shared->size);
   cl_int code = CL_SUCCESS;
   cl_mem handle = clCreateBuffer(stream->context, buffer->access | (over ? CL_MEM_USE_HOST_PTR : 0), size, host, &code);
   lucl_check_code(L, code, "clCreateBuffer");
@@ -122,7 +130,10 @@ static int new_buffer(lua_State *L) {
   const lucl_stream *stream = lucl_check_stream(L, QUEUE);
   lucl_ignore_read_event(L);
   bool from_array = lucl_test(L, 2, &lucl_array_class);
-  if (from_array) lucl_push_type_of(L, 2), lua_insert(L, TYPE);
+  if (from_array) {
+    lucl_push_type_of(L, 2);
+    lua_insert(L, TYPE);
+  }
   lua_settop(L, OPTIONS);
   const lucl_type *type = lucl_check_type(L, TYPE);
   int options = lucl_options(L, OPTIONS, keys, "buffer");
@@ -130,7 +141,11 @@ static int new_buffer(lua_State *L) {
   bool zero_copy = lucl_option_boolean(L, options, "zero_copy", false);
   if (zero_copy && !from_array) lucl_error(L, "zero_copy needs an array: q:buffer(array, { zero_copy = true })");
   size_t count = 0;
-  if (lua_istable(L, CONTENTS)) lucl_array_from_table(L, TYPE, CONTENTS), lua_replace(L, CONTENTS), from_array = true;
+  if (lua_istable(L, CONTENTS)) {
+    lucl_array_from_table(L, TYPE, CONTENTS);
+    lua_replace(L, CONTENTS);
+    from_array = true;
+  }
   if (from_array)
     count = ((lucl_array *)lucl_check(L, CONTENTS, &lucl_array_class))->count;
   else
@@ -141,8 +156,9 @@ static int new_buffer(lua_State *L) {
   /* Kernels read whole vectors with aligned loads, and a driver may use the array's memory in place. */
   if (zero_copy && (uintptr_t)lucl_array_data(L, lua_touserdata(L, CONTENTS)) % 128)
     lucl_error(L, "zero_copy needs memory aligned to 128 bytes, and this slice is not");
-  lua_pushboolean(L, zero_copy), lua_replace(L, OPTIONS);
-  lucl_expect(L, size);
+  lua_pushboolean(L, zero_copy);
+  lua_replace(L, OPTIONS);
+  lucl_before_allocating(L, size);
 
   for (bool last_try = false;; last_try = true) {
     lucl_buffer *buffer = push_buffer(L, TYPE, count, access);
@@ -175,7 +191,8 @@ static int view(lua_State *L) {
                type->name, (lua_Integer)type->size);
   lucl_buffer *other = push_buffer(L, 2, size / type->size, buffer->access);
   LUCL_CALL(L, clRetainMemObject, check_self(L)->handle);
-  return share(other, buffer, buffer->handle, buffer->origin), 1;
+  share(other, buffer, buffer->handle, buffer->origin);
+  return 1;
 }
 
 /* The strictest alignment, in bytes, that a device of the context asks of a sub-buffer. */
@@ -214,12 +231,23 @@ static int sub(lua_State *L) {
   cl_int code = CL_SUCCESS;
   cl_mem handle = clCreateSubBuffer(buffer->storage->handle, access, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
   lucl_check_code(L, code, "clCreateSubBuffer");
-  return share(part, buffer, handle, region.origin), 1;
+  share(part, buffer, handle, region.origin);
+  return 1;
 }
 
-static int get_length(lua_State *L) { return lua_pushinteger(L, (lua_Integer)check_self(L)->count), 1; }
-static int get_type(lua_State *L) { return check_self(L), lucl_push_type_of(L, 1), 1; }
-static int get_access(lua_State *L) { return lucl_push_enum(L, accesses, (cl_long)check_self(L)->access), 1; }
+static int get_length(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)check_self(L)->count);
+  return 1;
+}
+static int get_type(lua_State *L) {
+  check_self(L);
+  lucl_push_type_of(L, 1);
+  return 1;
+}
+static int get_access(lua_State *L) {
+  lucl_push_enum(L, accesses, (cl_long)check_self(L)->access);
+  return 1;
+}
 
 static int refuse_element(lua_State *L) {
   lucl_error(L, "a buffer is on the device; q:read(buffer) gives an array to index");
@@ -232,9 +260,8 @@ static int buffer_text(lua_State *L) {
                                                              : "";
   const char *sharing = buffer->storage->block ? ", zero copy" : "";
   const char *size = lucl_push_bytes(L, (double)(buffer->count * buffer->type->size));
-  return lua_pushfstring(L, "buffer %s[%I] (%s%s%s)", buffer->type->name, (lua_Integer)buffer->count, size, access,
-                         sharing),
-         1;
+  lua_pushfstring(L, "buffer %s[%I] (%s%s%s)", buffer->type->name, (lua_Integer)buffer->count, size, access, sharing);
+  return 1;
 }
 
 static const char *describe(lua_State *L, int index) {

@@ -121,7 +121,7 @@ cl_image_format lucl_option_format(lua_State *L, int options, const lucl_type *d
 }
 
 void lucl_need_images(lua_State *L, cl_device_id device, const char *call) {
-  if (!lucl_device_number(L, device, CL_DEVICE_IMAGE_SUPPORT)) lucl_lacks(L, device, call, "images");
+  if (!lucl_device_number(L, device, CL_DEVICE_IMAGE_SUPPORT)) lucl_raise_unsupported(L, device, call, "images");
 }
 
 /* Pushes a userdata that holds the list. */
@@ -142,7 +142,8 @@ void lucl_need_format(lua_State *L, const lucl_stream *stream, cl_mem_object_typ
   lua_pop(L, 1);
   if (i < count) return;
   lucl_push_enum(L, lucl_image_kinds, kind);
-  const char *shown_kind = lua_tostring(L, -1), *shown_format = lucl_push_format(L, format);
+  const char *shown_kind = lua_tostring(L, -1);
+  const char *shown_format = lucl_push_format(L, format);
   lucl_raise(L, CL_IMAGE_FORMAT_NOT_SUPPORTED, "clCreateImage",
              lua_pushfstring(L, "this device has no %s images of %s; q:image_formats() lists those it has", shown_kind,
                              shown_format));

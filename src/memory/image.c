@@ -70,7 +70,7 @@ static void release(lucl_object *object) {
   if (image->handle) clReleaseMemObject(image->handle);
   if (image->buffer) clReleaseMemObject(image->buffer);
   lucl_storage_drop(image->storage);
-  lucl_gave(object->state, image->held);
+  lucl_count_freed(object->state, image->held);
 }
 
 static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {
@@ -81,17 +81,31 @@ static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, s
 
 static size_t count_bytes(const lucl_image *image) { return lucl_volume(image->extent) * image->type->size; }
 
-static int get_kind(lua_State *L) { return lucl_push_enum(L, lucl_image_kinds, check_self(L)->kind), 1; }
-static int get_type(lua_State *L) { return lua_pushstring(L, check_self(L)->type->name), 1; }
-static int get_size(lua_State *L) { return lua_pushinteger(L, (lua_Integer)count_bytes(check_self(L))), 1; }
-static int get_length(lua_State *L) { return lua_pushinteger(L, (lua_Integer)lucl_volume(check_self(L)->extent)), 1; }
+static int get_kind(lua_State *L) {
+  lucl_push_enum(L, lucl_image_kinds, check_self(L)->kind);
+  return 1;
+}
+static int get_type(lua_State *L) {
+  lua_pushstring(L, check_self(L)->type->name);
+  return 1;
+}
+static int get_size(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)count_bytes(check_self(L)));
+  return 1;
+}
+static int get_length(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)lucl_volume(check_self(L)->extent));
+  return 1;
+}
 
 static int get_order(lua_State *L) {
-  return lucl_push_enum(L, lucl_channel_orders, check_self(L)->format.image_channel_order), 1;
+  lucl_push_enum(L, lucl_channel_orders, check_self(L)->format.image_channel_order);
+  return 1;
 }
 
 static int get_channel(lua_State *L) {
-  return lucl_push_enum(L, lucl_channel_types, check_self(L)->format.image_channel_data_type), 1;
+  lucl_push_enum(L, lucl_channel_types, check_self(L)->format.image_channel_data_type);
+  return 1;
 }
 
 static int get_access(lua_State *L) {
@@ -105,8 +119,10 @@ static int get_access(lua_State *L) {
 static int to_text(lua_State *L) {
   const lucl_image *image = check_self(L);
   get_kind(L);
-  const char *kind = lua_tostring(L, -1), *extent = lucl_push_extent(L, image->extent, image->axes);
-  const char *format = lucl_push_format(L, image->format), *size = lucl_push_bytes(L, (double)count_bytes(image));
+  const char *kind = lua_tostring(L, -1);
+  const char *extent = lucl_push_extent(L, image->extent, image->axes);
+  const char *format = lucl_push_format(L, image->format);
+  const char *size = lucl_push_bytes(L, (double)count_bytes(image));
   lua_pushfstring(L, "%s image %s, %s, %s", kind, extent, format, size);
   return 1;
 }
@@ -162,8 +178,10 @@ static void read_shape(lua_State *L, lucl_image *image, const lucl_type *data, s
 /* Sets the image's kind and extent. */
 static cl_image_desc describe(lua_State *L, int options, lucl_image *image, const lucl_type *data) {
   const lucl_buffer *buffer = lucl_test(L, DATA, &lucl_buffer_class);
-  size_t width = lucl_option_size(L, options, "width", 1, 0), height = lucl_option_size(L, options, "height", 1, 0);
-  size_t depth = lucl_option_size(L, options, "depth", 1, 0), layers = lucl_option_size(L, options, "array_size", 1, 0);
+  size_t width = lucl_option_size(L, options, "width", 1, 0);
+  size_t height = lucl_option_size(L, options, "height", 1, 0);
+  size_t depth = lucl_option_size(L, options, "depth", 1, 0);
+  size_t layers = lucl_option_size(L, options, "array_size", 1, 0);
   if (!width && data && !height && !depth && !layers) {
     if (buffer)
       width = buffer->count * data->size / image->type->size;
@@ -206,7 +224,7 @@ static void check_limits(lua_State *L, cl_device_id device, const cl_image_desc 
 /* The bytes from one row of a 2d image to the next, in the buffer under it. */
 static size_t check_pitch(lua_State *L, int options, const lucl_stream *stream, const lucl_image *image) {
   size_t alignment = lucl_device_number(L, stream->device, CL_DEVICE_IMAGE_PITCH_ALIGNMENT);
-  if (!alignment) lucl_lacks(L, stream->device, "clCreateImage", "2d images over buffers");
+  if (!alignment) lucl_raise_unsupported(L, stream->device, "clCreateImage", "2d images over buffers");
   size_t pitch = lucl_option_size(L, options, "pitch", image->extent[0], image->extent[0]);
   if (pitch % alignment)
     lucl_error(L, "rows are %I pixels apart; on this device the pitch must be a multiple of %I", (lua_Integer)pitch,
@@ -251,14 +269,18 @@ static cl_int try_create(lua_State *L, lucl_image *image, const cl_image_desc *d
 }
 
 static void create(lua_State *L, const lucl_stream *stream, lucl_image *image, const cl_image_desc *description) {
-  size_t pixels = lucl_volume(image->extent), bytes = lucl_product(pixels, image->type->size);
+  size_t pixels = lucl_volume(image->extent);
+  size_t bytes = lucl_product(pixels, image->type->size);
   lucl_check_allocation(L, stream, bytes);
   const lucl_array *array = lua_isnil(L, DATA) ? NULL : lucl_check_pixel_data(L, DATA, image, pixels);
-  lucl_expect(L, bytes);
+  lucl_before_allocating(L, bytes);
   cl_int code = try_create(L, image, description, array);
-  if (lucl_out_of_memory(code)) lucl_collect(L), code = try_create(L, image, description, array);
+  if (lucl_out_of_memory(code)) {
+    lucl_collect(L);
+    code = try_create(L, image, description, array);
+  }
   lucl_check_code(L, code, "clCreateImage");
-  lucl_took(image->object.state, image->held = bytes);
+  lucl_count_allocated(image->object.state, image->held = bytes);
 }
 
 /* The type of the data's elements. A table has none of its own. */
@@ -275,7 +297,10 @@ static int new_image(lua_State *L) {
                                      "order", "channel", "access", NULL};
   const lucl_stream *stream = lucl_check_stream(L, QUEUE);
   lucl_ignore_read_event(L);
-  if (lua_istable(L, DATA) && lua_isnoneornil(L, OPTIONS)) lua_pushnil(L), lua_insert(L, DATA);
+  if (lua_istable(L, DATA) && lua_isnoneornil(L, OPTIONS)) {
+    lua_pushnil(L);
+    lua_insert(L, DATA);
+  }
   lua_settop(L, OPTIONS);
   const lucl_type *data = check_data(L, stream);
   const lucl_buffer *buffer = lucl_test(L, DATA, &lucl_buffer_class);

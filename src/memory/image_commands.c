@@ -29,7 +29,7 @@ int lucl_read_image(lua_State *L) {
 
   lucl_command command;
   cl_mem handle = begin(L, &command, "read", options, 2, &box);
-  char *data = lucl_lend(L, &command, array, wait);
+  char *data = lucl_use_array(L, &command, array, wait);
   cl_int code = clEnqueueReadImage(command.stream->handle, handle, CL_FALSE, box.origin, box.region, 0, 0, data,
                                    LUCL_EVENTS(&command));
   return lucl_end_transfer(L, &command, code, "clEnqueueReadImage", wait, into);
@@ -48,7 +48,7 @@ int lucl_write_image(lua_State *L) {
 
   lucl_command command;
   cl_mem handle = begin(L, &command, "write", options, 2, &box);
-  const char *data = lucl_lend(L, &command, array, wait);
+  const char *data = lucl_use_array(L, &command, array, wait);
   cl_int code = clEnqueueWriteImage(command.stream->handle, handle, CL_FALSE, box.origin, box.region, 0, 0, data,
                                     LUCL_EVENTS(&command));
   return lucl_end_transfer(L, &command, code, "clEnqueueWriteImage", wait, 0);
@@ -58,7 +58,7 @@ int lucl_write_image(lua_State *L) {
 static void convert_colour(lua_State *L, const lucl_image *image, cl_uint4 *colour) {
   static const size_t origin[3] = {0, 0, 0}, region[3] = {1, 1, 1};
   const cl_image_desc description = {.image_type = CL_MEM_OBJECT_IMAGE1D, .image_width = 1};
-  cl_command_queue queue = lucl_service(L, lucl_check_stream(L, 1))->handle;
+  cl_command_queue queue = lucl_setup_stream(L, lucl_check_stream(L, 1))->handle;
   cl_int code = CL_SUCCESS;
   cl_mem pixel = clCreateImage(image->context, CL_MEM_READ_WRITE, &image->format, &description, NULL, &code);
   lucl_check_code(L, code, "clCreateImage");

@@ -51,7 +51,7 @@ static void stage(lua_State *L, side *side, int index, const lucl_array *array, 
   lucl_begin(L, &command, QUEUE, index == FROM ? "read" : "write", options);
   take_handle(L, side, index, command.stream);
   size_t bytes = command.event->bytes = lucl_array_size(array);
-  char *data = lucl_lend(L, &command, array, false);
+  char *data = lucl_use_array(L, &command, array, false);
 #define STAGE(function, ...)                                                                                           \
   lucl_end(L, &command,                                                                                                \
            function(command.stream->handle, side->handle, CL_FALSE, __VA_ARGS__, data, LUCL_EVENTS(&command)),         \
@@ -69,7 +69,8 @@ static void stage(lua_State *L, side *side, int index, const lucl_array *array, 
 /* q:copy(to, from [, options]) -> event */
 int lucl_copy_image(lua_State *L) {
   const lucl_stream *stream = lucl_check_stream(L, QUEUE);
-  side to = {.image = lucl_test(L, TO, &lucl_image_class)}, from = {.image = lucl_test(L, FROM, &lucl_image_class)};
+  side to = {.image = lucl_test(L, TO, &lucl_image_class)};
+  side from = {.image = lucl_test(L, FROM, &lucl_image_class)};
   const char *const keys[] = {to.image ? "origin" : "first", from.image ? "from_origin" : "from_first", "region",
                               "after", NULL};
   int options = lucl_options(L, OPTIONS, keys, "copy");
@@ -86,7 +87,8 @@ int lucl_copy_image(lua_State *L) {
     place_in_buffer(L, &from, lucl_check_buffer(L, FROM, stream), lucl_option_size(L, options, keys[1], 1, 1), image,
                     bytes);
   } else if (memcmp(&to.image->format, &image->format, sizeof image->format) != 0) {
-    const char *to_format = lucl_push_format(L, to.image->format), *from_format = lucl_push_format(L, image->format);
+    const char *to_format = lucl_push_format(L, to.image->format);
+    const char *from_format = lucl_push_format(L, image->format);
     lucl_error(L, "copy: the formats differ, %s and %s", to_format, from_format);
   }
 
@@ -101,7 +103,10 @@ int lucl_copy_image(lua_State *L) {
     lucl_error(L, "copy: the two sides lie in one buffer, so they share memory");
   const char *call = NULL;
   cl_int code = enqueue(&command, &to, &from, region, &call);
-  if (code != CL_INVALID_VALUE) return lucl_end(L, &command, code, call), 1;
+  if (code != CL_INVALID_VALUE) {
+    lucl_end(L, &command, code, call);
+    return 1;
+  }
 
   /* NVIDIA refuses a valid copy from a 1d_array image to a buffer. Such a copy goes through the host. */
   command.event->handle = NULL;

@@ -17,7 +17,10 @@ static cl_int enqueue_unmap(mapping *map, const lucl_stream *stream, cl_uint cou
                             cl_event *event) {
   cl_int code = map->handle ? clEnqueueUnmapMemObject(stream->handle, map->handle, map->block.data, count, after, event)
                             : clEnqueueSVMUnmap(stream->handle, map->block.data, count, after, event);
-  if (code == CL_SUCCESS) map->mapped = false, map->block.gone = "unmapped";
+  if (code == CL_SUCCESS) {
+    map->mapped = false;
+    map->block.gone = "unmapped";
+  }
   return code;
 }
 
@@ -28,7 +31,7 @@ static void unmap_quietly(mapping *map) {
   cl_event event = NULL;
   if (enqueue_unmap(map, map->stream, after ? 1 : 0, after, &event) != CL_SUCCESS) return;
   /* PoCL aborts if a user event fails a command whose event nobody holds. */
-  if (lucl_gates_open(map->stream->gates))
+  if (lucl_user_events_open(map->stream->user_events))
     lucl_defer(map->stream->state, event, lucl_stream_drop, lucl_stream_keep(map->stream));
   clReleaseEvent(event);
   map->stream->busy = true;
@@ -83,7 +86,7 @@ static void begin(lua_State *L, request *request, int options, size_t count) {
   lucl_array *array = request->array = lucl_new_bare_array(L, TYPE, count);
   array->on_close = close_mapping;
   lucl_begin(L, &request->command, QUEUE, "map", options);
-  lucl_check_gates(L, request->command.event->gates, "clEnqueueMapBuffer");
+  lucl_check_can_wait(L, request->command.event->user_events, "clEnqueueMapBuffer");
   mapping *map = request->map = malloc(sizeof *map);
   if (!map) lucl_error(L, "not enough memory");
   *map = (mapping){.block = {.references = 1, .gone = "unmapped", .destroy = destroy},
@@ -107,7 +110,10 @@ static int end(lua_State *L, request *request, void *data, cl_int code, const ch
     if (clRetainEvent(event) == CL_SUCCESS) map->unfinished = event;
   }
   int results = lucl_end_transfer(L, &request->command, code, call, true, ARRAY);
-  if (map->unfinished) clReleaseEvent(map->unfinished), map->unfinished = NULL;
+  if (map->unfinished) {
+    clReleaseEvent(map->unfinished);
+    map->unfinished = NULL;
+  }
   map->block.gone = NULL;
   return results;
 }
@@ -136,7 +142,8 @@ static int map_svm(lua_State *L, const lucl_stream *stream) {
   request request;
   begin(L, &request, options, count);
   lucl_shared shared = lucl_check_shared(L, MEMORY, stream);
-  request.map->shared = shared.block, shared.block->references++;
+  request.map->shared = shared.block;
+  shared.block->references++;
   char *data = shared.data + offset * shared.type->size;
   cl_int code =
       clEnqueueSVMMap(stream->handle, CL_FALSE, request.mode, data, request.map->bytes, LUCL_EVENTS(&request.command));

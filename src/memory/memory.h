@@ -37,10 +37,10 @@ static inline bool lucl_out_of_memory(cl_int code) {
 
 /* Call after lucl_begin. Returns the array's memory, which then lives until the command has ended. A transfer that
    would wait for ever is refused here, so that it cannot touch the array later. */
-char *lucl_lend(lua_State *L, lucl_command *command, const lucl_array *array, bool wait);
+char *lucl_use_array(lua_State *L, lucl_command *command, const lucl_array *array, bool wait);
 /* For work done in several commands with the same `after`. Call after lucl_begin: the command then waits for the event
    at `earlier`, if there is one. */
-void lucl_follow(lua_State *L, lucl_command *command, int earlier);
+void lucl_wait_for_earlier(lua_State *L, lucl_command *command, int earlier);
 /* Ends a transfer and returns its results: the array at `array` (unless 0), then the event. */
 int lucl_end_transfer(lua_State *L, lucl_command *command, cl_int code, const char *call, bool wait, int array);
 

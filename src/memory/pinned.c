@@ -18,7 +18,7 @@ static void destroy_pinned(lucl_block *block) {
     stream->last = NULL;
   }
   if (pinned->handle) clReleaseMemObject(pinned->handle);
-  lucl_gave(stream->state, pinned->size);
+  lucl_count_freed(stream->state, pinned->size);
   lucl_stream_retire(stream);
   free(pinned);
 }
@@ -28,26 +28,26 @@ static int new_pinned(lua_State *L) {
   lucl_stream *stream = lucl_check_stream(L, 1);
   const lucl_type *type = lucl_check_type(L, 2);
   const lucl_array *contents = lua_istable(L, 3) ? lucl_array_from_table(L, 2, 3) : NULL;
-  size_t count = contents ? contents->count : lucl_check_size(L, 3, 1, "an array's count"),
-         size = lucl_byte_count(L, type, count);
+  size_t count = contents ? contents->count : lucl_check_size(L, 3, 1, "an array's count");
+  size_t size = lucl_byte_count(L, type, count);
   if (count == 0) lucl_error(L, "a pinned array needs at least one element");
   lucl_check_host_memory(L, size);
   lucl_check_allocation(L, stream, size);
-  lucl_expect(L, size);
+  lucl_before_allocating(L, size);
   lucl_array *array = lucl_new_bare_array(L, 2, count);
-  lucl_stream *service = lucl_service(L, stream);
+  lucl_stream *setup = lucl_setup_stream(L, stream);
   pinned_block *pinned = malloc(sizeof *pinned);
   if (!pinned) lucl_error(L, "not enough memory");
-  *pinned = (pinned_block){{.references = 1, .destroy = destroy_pinned}, lucl_stream_keep(service), NULL, size};
+  *pinned = (pinned_block){{.references = 1, .destroy = destroy_pinned}, lucl_stream_keep(setup), NULL, size};
   array->block = &pinned->block;
-  lucl_took(stream->state, size);
+  lucl_count_allocated(stream->state, size);
 
   cl_int code = CL_SUCCESS;
-  cl_mem handle = clCreateBuffer(service->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size, NULL, &code);
+  cl_mem handle = clCreateBuffer(setup->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size, NULL, &code);
   lucl_check_code(L, code, "clCreateBuffer");
   pinned->handle = handle;
   char *data =
-      clEnqueueMapBuffer(service->handle, handle, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &code);
+      clEnqueueMapBuffer(setup->handle, handle, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &code);
   lucl_check_code(L, code, "clEnqueueMapBuffer");
   pinned->block.data = contents ? memcpy(data, lucl_array_data(L, contents), size) : memset(data, 0, size);
   return 1;

@@ -19,7 +19,7 @@ static int new_pipe(lua_State *L) {
   const lucl_type *type = lucl_check_type(L, 2);
   size_t capacity = lucl_check_size(L, 3, 1, "a pipe's capacity");
   size_t largest = stream->version >= 200 ? lucl_device_number(L, stream->device, CL_DEVICE_PIPE_MAX_PACKET_SIZE) : 0;
-  if (!largest) lucl_lacks(L, stream->device, "clCreatePipe", "pipes");
+  if (!largest) lucl_raise_unsupported(L, stream->device, "clCreatePipe", "pipes");
   if (type->size > largest)
     lucl_error(L, "a packet of %s has %I bytes; this device allows %I", type->name, (lua_Integer)type->size,
                (lua_Integer)largest);
@@ -30,12 +30,14 @@ static int new_pipe(lua_State *L) {
   lucl_pipe *pipe = lucl_new(L, &pipe_class, 0);
   lua_pushvalue(L, 2);
   lua_setiuservalue(L, -2, LUCL_TYPE_VALUE);
-  pipe->context = stream->context, pipe->type = type, pipe->capacity = capacity;
-  lucl_expect(L, bytes);
+  pipe->context = stream->context;
+  pipe->type = type;
+  pipe->capacity = capacity;
+  lucl_before_allocating(L, bytes);
   cl_int code = CL_SUCCESS;
   pipe->handle = clCreatePipe(stream->context, 0, (cl_uint)type->size, (cl_uint)capacity, NULL, &code);
   lucl_check_code(L, code, "clCreatePipe");
-  lucl_took(pipe->object.state, pipe->held = bytes);
+  lucl_count_allocated(pipe->object.state, pipe->held = bytes);
   return 1;
 }
 
@@ -51,15 +53,22 @@ static void bind(lua_State *L, lucl_object *object, lucl_binding *binding) {
 static void release(lucl_object *object) {
   const lucl_pipe *pipe = (lucl_pipe *)object;
   if (pipe->handle) clReleaseMemObject(pipe->handle);
-  lucl_gave(object->state, pipe->held);
+  lucl_count_freed(object->state, pipe->held);
 }
 
 static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {
   return clGetPipeInfo(((lucl_pipe *)object)->handle, id, size, value, needed);
 }
 
-static int get_type(lua_State *L) { return check_self(L), lua_getiuservalue(L, 1, LUCL_TYPE_VALUE), 1; }
-static int get_length(lua_State *L) { return lua_pushinteger(L, (lua_Integer)check_self(L)->capacity), 1; }
+static int get_type(lua_State *L) {
+  check_self(L);
+  lua_getiuservalue(L, 1, LUCL_TYPE_VALUE);
+  return 1;
+}
+static int get_length(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)check_self(L)->capacity);
+  return 1;
+}
 
 static int to_text(lua_State *L) {
   const lucl_pipe *pipe = check_self(L);

@@ -39,7 +39,8 @@ static int use_svm(lua_State *L) {
     if (shared.context != kernel->context)
       lucl_error(L, "this shared memory belongs to another context than the kernel");
     pointers[i] = shared.block->data;
-    held->blocks[held->count++] = shared.block, shared.block->references++;
+    held->blocks[held->count++] = shared.block;
+    shared.block->references++;
     lua_pop(L, 1);
   }
   LUCL_CALL(L, clSetKernelExecInfo, kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS, count * sizeof *pointers, pointers);

@@ -24,7 +24,8 @@ static size_t sum(size_t a, size_t b) { return a + b < a ? SIZE_MAX : a + b; }
 
 /* The keys are `prefix` and then "origin" or "pitch". With no pitch, rows and slices end where the region does. */
 static side option_side(lua_State *L, int options, const char *prefix, const rectangle *region, const lucl_type *type) {
-  const char *origin_key = lua_pushfstring(L, "%sorigin", prefix), *pitch_key = lua_pushfstring(L, "%spitch", prefix);
+  const char *origin_key = lua_pushfstring(L, "%sorigin", prefix);
+  const char *pitch_key = lua_pushfstring(L, "%spitch", prefix);
   side side;
   lucl_option_origin(L, options, origin_key, 3, side.origin);
   size_t across = side.origin[0] + region->elements[0], down = side.origin[1] + region->elements[1];
@@ -77,13 +78,15 @@ static cl_int enqueue(lua_State *L, lucl_command *command, movement move, const 
   bool one_row = move.bytes[1] * move.bytes[2] == 1;
   if (move.direction == COPY) {
     const lucl_buffer *source = lucl_check_buffer(L, 3, command->stream);
-    cl_mem to = lucl_whole_buffer(buffer), from = lucl_whole_buffer(source);
-    own->origin[0] += buffer->origin, other->origin[0] += source->origin;
+    cl_mem to = lucl_whole_buffer(buffer);
+    cl_mem from = lucl_whole_buffer(source);
+    own->origin[0] += buffer->origin;
+    other->origin[0] += source->origin;
     if (one_row) return ENQUEUE(clEnqueueCopyBuffer, from, to, start_of(other), start_of(own), move.bytes[0]);
     return ENQUEUE(clEnqueueCopyBufferRect, from, to, other->origin, own->origin, move.bytes, other->row, other->slice,
                    own->row, own->slice);
   }
-  char *data = lucl_lend(L, command, move.array, move.wait);
+  char *data = lucl_use_array(L, command, move.array, move.wait);
 #define TRANSFER(function)                                                                                             \
   (one_row ? ENQUEUE(function, buffer->handle, CL_FALSE, start_of(own), move.bytes[0], data + start_of(other))         \
            : ENQUEUE(function##Rect, buffer->handle, CL_FALSE, own->origin, other->origin, move.bytes, own->row,       \
@@ -94,7 +97,8 @@ static cl_int enqueue(lua_State *L, lucl_command *command, movement move, const 
 /* Skips `count` rows or slices, and puts the whole offset along x. A lone slice ends where the box does. */
 static void advance(side *side, int axis, size_t count, const size_t bytes[3]) {
   side->origin[axis] += count;
-  side->origin[0] = start_of(side), side->origin[1] = side->origin[2] = 0;
+  side->origin[0] = start_of(side);
+  side->origin[1] = side->origin[2] = 0;
   if (bytes[2] == 1) side->slice = side->row * bytes[1];
 }
 
@@ -103,7 +107,7 @@ static void move_box(lua_State *L, const movement *move) {
   static const char *const kinds[] = {"read", "write", "copy"};
   lucl_command command;
   lucl_begin(L, &command, 1, kinds[move->direction], move->options);
-  lucl_follow(L, &command, move->latest);
+  lucl_wait_for_earlier(L, &command, move->latest);
   command.event->bytes = lucl_volume(move->bytes);
   const char *call = NULL;
   cl_int code = enqueue(L, &command, *move, &call);
@@ -111,7 +115,8 @@ static void move_box(lua_State *L, const movement *move) {
   if (code != CL_INVALID_VALUE || move->bytes[axis] == 1) {
     lucl_end(L, &command, code, call);
     lua_copy(L, command.index, move->latest);
-    return lua_settop(L, move->latest);
+    lua_settop(L, move->latest);
+    return;
   }
   command.event->handle = NULL;
   lua_settop(L, move->latest);
@@ -131,7 +136,10 @@ static void perform(lua_State *L, movement move, const rectangle *region) {
   lua_pushnil(L);
   move.latest = lua_gettop(L);
   move_box(L, &move);
-  if (move.wait) lucl_wait_event(L, move.latest), lucl_run_handlers(L);
+  if (move.wait) {
+    lucl_wait_event(L, move.latest);
+    lucl_run_handlers(L);
+  }
 }
 
 static int transfer(lua_State *L, bool reads) {
@@ -161,7 +169,10 @@ static int transfer(lua_State *L, bool reads) {
   check_end(L, &host, array->count, "array");
 
   perform(L, (movement){reads ? READ : WRITE, device, host, .array = array, .wait = wait, .options = options}, &region);
-  if (reads) lua_pushvalue(L, index), lua_insert(L, -2);
+  if (reads) {
+    lua_pushvalue(L, index);
+    lua_insert(L, -2);
+  }
   return reads ? 2 : 1;
 }
 
@@ -181,7 +192,8 @@ static bool overlap(const lucl_buffer *a, const side *in_a, const lucl_buffer *b
                     const rectangle *region) {
   size_t rows = region->bytes[1] * region->bytes[2], length = region->bytes[0];
   for (size_t i = 0, j = 0; a->storage == b->storage && i < rows && j < rows;) {
-    size_t start_a = row_start(a, in_a, region, i), start_b = row_start(b, in_b, region, j);
+    size_t start_a = row_start(a, in_a, region, i);
+    size_t start_b = row_start(b, in_b, region, j);
     if (start_a + length <= start_b)
       i++;
     else if (start_b + length <= start_a)
@@ -196,7 +208,8 @@ static bool overlap(const lucl_buffer *a, const side *in_a, const lucl_buffer *b
 static int copy_rect(lua_State *L) {
   static const char *const keys[] = {"region", "origin", "pitch", "from_origin", "from_pitch", "after", NULL};
   const lucl_stream *stream = lucl_check_stream(L, 1);
-  const lucl_buffer *to = lucl_check_buffer(L, 2, stream), *from = lucl_check_buffer(L, 3, stream);
+  const lucl_buffer *to = lucl_check_buffer(L, 2, stream);
+  const lucl_buffer *from = lucl_check_buffer(L, 3, stream);
   int options = lucl_options(L, 4, keys, "copy_rect");
   lucl_check_same_type(L, from->type, to->type, "copy_rect");
   rectangle region = option_region(L, options, to->type, "copy_rect");
@@ -213,7 +226,8 @@ static int copy_rect(lua_State *L) {
     if (target.slice != source.slice) lucl_error(L, "copy_rect: within one buffer, pitch and from_pitch must be equal");
   }
 
-  return perform(L, (movement){COPY, target, source, .options = options}, &region), 1;
+  perform(L, (movement){COPY, target, source, .options = options}, &region);
+  return 1;
 }
 
 void lucl_open_rectangles(lua_State *L) {

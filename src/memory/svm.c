@@ -23,12 +23,12 @@ static void destroy(lucl_block *block) {
   allocation *memory = (allocation *)block;
   if (!memory->retired) {
     memory->retired = true;
-    lucl_block_outlive(memory->state, memory->context, block);
+    lucl_keep_for_commands(memory->state, memory->context, block);
     if (block->references) return;
   }
   clSVMFree(memory->context, block->data);
   clReleaseContext(memory->context);
-  lucl_gave(memory->state, memory->bytes);
+  lucl_count_freed(memory->state, memory->bytes);
   free(memory);
 }
 
@@ -71,22 +71,29 @@ static cl_svm_mem_flags option_flags(lua_State *L, int options, const lucl_strea
   if (atomics && !(has & CL_DEVICE_SVM_ATOMICS)) lacking = "atomics on shared virtual memory";
   if (fine && !(has & CL_DEVICE_SVM_FINE_GRAIN_BUFFER)) lacking = "fine-grained shared virtual memory";
   if (!has) lacking = "shared virtual memory";
-  if (lacking) lucl_lacks(L, stream->device, "clSVMAlloc", lacking);
+  if (lacking) lucl_raise_unsupported(L, stream->device, "clSVMAlloc", lacking);
   return CL_MEM_READ_WRITE | fine | (atomics ? CL_MEM_SVM_ATOMICS : 0);
 }
 
 static cl_int try_allocate(const lucl_stream *stream, cl_svm_mem_flags flags, size_t bytes, lucl_block **owner) {
   allocation *memory = malloc(sizeof *memory);
   cl_int code = memory ? clRetainContext(stream->context) : CL_OUT_OF_HOST_MEMORY;
-  if (code != CL_SUCCESS) return free(memory), code;
+  if (code != CL_SUCCESS) {
+    free(memory);
+    return code;
+  }
   char *data = clSVMAlloc(stream->context, flags, bytes, 0);
-  if (!data) return clReleaseContext(stream->context), free(memory), CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  if (!data) {
+    clReleaseContext(stream->context);
+    free(memory);
+    return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  }
   *memory = (allocation){{.references = 1, .data = data, .destroy = destroy, .bind = bind_pointer},
                          stream->state,
                          stream->context,
                          bytes,
                          false};
-  lucl_took(stream->state, bytes);
+  lucl_count_allocated(stream->state, bytes);
   *owner = &memory->block;
   return CL_SUCCESS;
 }
@@ -95,9 +102,12 @@ static cl_int try_allocate(const lucl_stream *stream, cl_svm_mem_flags flags, si
 static void allocate(lua_State *L, const lucl_stream *stream, cl_svm_mem_flags flags, size_t bytes,
                      lucl_block **owner) {
   lucl_check_allocation(L, stream, bytes);
-  lucl_expect(L, bytes);
+  lucl_before_allocating(L, bytes);
   cl_int code = try_allocate(lucl_check_stream(L, 1), flags, bytes, owner);
-  if (lucl_out_of_memory(code)) lucl_collect(L), code = try_allocate(lucl_check_stream(L, 1), flags, bytes, owner);
+  if (lucl_out_of_memory(code)) {
+    lucl_collect(L);
+    code = try_allocate(lucl_check_stream(L, 1), flags, bytes, owner);
+  }
   lucl_check_code(L, code, "clSVMAlloc");
 }
 
@@ -117,7 +127,7 @@ static void initialize_coarse(lua_State *L, char *data, size_t bytes, const lucl
   lucl_begin_setup(L, &command, 1, source ? "write" : "fill");
   command.event->bytes = bytes;
   cl_command_queue queue = command.stream->handle;
-  const char *from = source ? lucl_lend(L, &command, source, true) : NULL;
+  const char *from = source ? lucl_use_array(L, &command, source, true) : NULL;
   cl_int code = from ? clEnqueueSVMMemcpy(queue, CL_FALSE, data, from, bytes, LUCL_EVENTS(&command))
                      : clEnqueueSVMMemFill(queue, data, &zero, 1, bytes, LUCL_EVENTS(&command));
   lucl_end(L, &command, code, from ? "clEnqueueSVMMemcpy" : "clEnqueueSVMMemFill");
@@ -130,8 +140,11 @@ static int new_svm(lua_State *L) {
   enum { TYPE = 2, CONTENTS, OPTIONS, RESULT };
   lucl_stream *stream = lucl_check_stream(L, 1);
   lucl_ignore_read_event(L);
-  if (lucl_test(L, TYPE, &lucl_array_class))
-    lucl_check(L, TYPE, &lucl_array_class), lucl_push_type_of(L, TYPE), lua_insert(L, TYPE);
+  if (lucl_test(L, TYPE, &lucl_array_class)) {
+    lucl_check(L, TYPE, &lucl_array_class);
+    lucl_push_type_of(L, TYPE);
+    lua_insert(L, TYPE);
+  }
   lua_settop(L, OPTIONS);
   const lucl_type *type = lucl_check_type(L, TYPE);
   cl_svm_mem_flags flags = option_flags(L, lucl_options(L, OPTIONS, keys, "svm"), stream);
@@ -170,7 +183,8 @@ static int slice(lua_State *L) {
   lucl_check_span(L, first, count, whole->count, "svm");
   lua_getiuservalue(L, 1, LUCL_TYPE_VALUE);
   lucl_svm *part = new_coarse(L, lua_gettop(L), count);
-  part->block = check_self(L)->block, part->block->references++;
+  part->block = check_self(L)->block;
+  part->block->references++;
   part->offset = whole->offset + (first - 1) * whole->type->size;
   return 1;
 }
@@ -186,13 +200,21 @@ static void release(lucl_object *object) {
   if (svm->block) lucl_block_drop(svm->block);
 }
 
-static int get_type(lua_State *L) { return check_self(L), lua_getiuservalue(L, 1, LUCL_TYPE_VALUE), 1; }
-static int get_length(lua_State *L) { return lua_pushinteger(L, (lua_Integer)check_self(L)->count), 1; }
+static int get_type(lua_State *L) {
+  check_self(L);
+  lua_getiuservalue(L, 1, LUCL_TYPE_VALUE);
+  return 1;
+}
+static int get_length(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)check_self(L)->count);
+  return 1;
+}
 
 static int get_size(lua_State *L) {
   const lucl_svm *svm = check_self(L);
   size_t bytes = svm->count * svm->type->size;
-  return lua_pushinteger(L, (lua_Integer)bytes), 1;
+  lua_pushinteger(L, (lua_Integer)bytes);
+  return 1;
 }
 
 static int refuse_element(lua_State *L) {
@@ -202,7 +224,8 @@ static int refuse_element(lua_State *L) {
 static int to_text(lua_State *L) {
   const lucl_svm *svm = check_self(L);
   const char *size = lucl_push_bytes(L, (double)(svm->count * svm->type->size));
-  return lua_pushfstring(L, "%s[%I] coarse-grained svm, %s", svm->type->name, (lua_Integer)svm->count, size), 1;
+  lua_pushfstring(L, "%s[%I] coarse-grained svm, %s", svm->type->name, (lua_Integer)svm->count, size);
+  return 1;
 }
 
 const lucl_class lucl_svm_class = {

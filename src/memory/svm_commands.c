@@ -36,7 +36,7 @@ int lucl_read_svm(lua_State *L) {
 
   lucl_command command;
   const char *from = begin(L, &command, "read", options, offset, count);
-  return copy(L, &command, lucl_lend(L, &command, array, wait), from, wait, into);
+  return copy(L, &command, lucl_use_array(L, &command, array, wait), from, wait, into);
 }
 
 /* q:write(shared, array or table [, {first, wait, after}]) -> event */
@@ -56,18 +56,19 @@ int lucl_write_svm(lua_State *L) {
 
   lucl_command command;
   char *to = begin(L, &command, "write", options, first - 1, array->count);
-  return copy(L, &command, to, lucl_lend(L, &command, array, wait), wait, 0);
+  return copy(L, &command, to, lucl_use_array(L, &command, array, wait), wait, 0);
 }
 
 /* q:copy(to, from [, {first, from_first, count, after}]) -> event */
 int lucl_copy_svm(lua_State *L) {
   static const char *const keys[] = {"first", "from_first", "count", "after", NULL};
   const lucl_stream *stream = lucl_check_stream(L, 1);
-  lucl_shared to = lucl_check_shared(L, 2, stream), from = lucl_check_shared(L, 3, stream);
+  lucl_shared to = lucl_check_shared(L, 2, stream);
+  lucl_shared from = lucl_check_shared(L, 3, stream);
   int options = lucl_options(L, 4, keys, "copy");
   lucl_check_same_type(L, from.type, to.type, "copy");
-  size_t first = lucl_option_size(L, options, "first", 1, 1),
-         from_first = lucl_option_size(L, options, "from_first", 1, 1);
+  size_t first = lucl_option_size(L, options, "first", 1, 1);
+  size_t from_first = lucl_option_size(L, options, "from_first", 1, 1);
   size_t count = lucl_option_size(L, options, "count", 1, from_first <= from.count ? from.count - from_first + 1 : 1);
   lucl_check_span(L, from_first, count, from.count, "shared memory");
   lucl_check_span(L, first, count, to.count, "shared memory");
@@ -86,8 +87,9 @@ int lucl_fill_svm(lua_State *L) {
   lua_settop(L, 4);
   lucl_shared shared = lucl_check_shared(L, 2, lucl_check_stream(L, 1));
   int options = lucl_options(L, 4, keys, "fill");
-  size_t offset = 0, count = lucl_option_span(L, options, shared.count, &offset, "shared memory"),
-         size = shared.type->size;
+  size_t offset = 0;
+  size_t count = lucl_option_span(L, options, shared.count, &offset, "shared memory");
+  size_t size = shared.type->size;
   const void *pattern = lucl_push_pattern(L, 3, shared.type, "fill");
 
   lucl_command command;
@@ -98,7 +100,8 @@ int lucl_fill_svm(lua_State *L) {
   }
   lucl_push_type_of(L, 2);
   const lucl_array *copies = lucl_new_array(L, lua_gettop(L), count);
-  char *to = begin(L, &command, "fill", options, offset, count), *from = lucl_lend(L, &command, copies, false);
+  char *to = begin(L, &command, "fill", options, offset, count);
+  char *from = lucl_use_array(L, &command, copies, false);
   lucl_repeat(from, count * size, pattern, size);
   return copy(L, &command, to, from, false, 0);
 }

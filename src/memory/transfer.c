@@ -5,14 +5,14 @@
 
 enum { LARGE_TRANSFER = 4 << 20 };
 
-char *lucl_lend(lua_State *L, lucl_command *command, const lucl_array *array, bool wait) {
-  if (wait) lucl_check_gates(L, command->event->gates, "clWaitForEvents");
+char *lucl_use_array(lua_State *L, lucl_command *command, const lucl_array *array, bool wait) {
+  if (wait) lucl_check_can_wait(L, command->event->user_events, "clWaitForEvents");
   char *data = lucl_array_data(L, array);
   command->block = array->block;
   return data;
 }
 
-void lucl_follow(lua_State *L, lucl_command *command, int earlier) {
+void lucl_wait_for_earlier(lua_State *L, lucl_command *command, int earlier) {
   const lucl_event *event = lucl_test(L, earlier, &lucl_event_class);
   if (!event || !event->handle) return;
   command->few[0] = event->handle;
@@ -22,7 +22,10 @@ void lucl_follow(lua_State *L, lucl_command *command, int earlier) {
 
 int lucl_end_transfer(lua_State *L, lucl_command *command, cl_int code, const char *call, bool wait, int array) {
   lucl_end(L, command, code, call);
-  if (wait) lucl_wait_event(L, command->index), lucl_run_handlers(L);
+  if (wait) {
+    lucl_wait_event(L, command->index);
+    lucl_run_handlers(L);
+  }
   if (array) lua_pushvalue(L, array);
   lua_pushvalue(L, command->index);
   return array ? 2 : 1;
@@ -40,13 +43,13 @@ static void transfer(lua_State *L, bool reads, const lucl_array *array, size_t f
   bool waits = lucl_option_boolean(L, options, "wait", true);
   lucl_stream *stream = lucl_check_stream(L, 1);
   /* NVIDIA moves ordinary memory a tenth faster in a call that blocks. With nothing before it, such a call is short. */
-  bool blocks = waits && !stream->on_host && !stream->out_of_order && !stream->gates && !stream->state->observed &&
-                count * array->type->size >= LARGE_TRANSFER;
+  bool blocks = waits && !stream->on_host && !stream->out_of_order && !stream->user_events &&
+                !stream->state->observed && count * array->type->size >= LARGE_TRANSFER;
   if (blocks && stream->busy) lucl_finish(L, stream);
   lucl_command command;
   lucl_begin(L, &command, 1, reads ? "read" : "write", options);
   /* Refused before it is enqueued, it cannot touch the array later. */
-  if (waits) lucl_check_gates(L, command.event->gates, reads ? "clEnqueueReadBuffer" : "clEnqueueWriteBuffer");
+  if (waits) lucl_check_can_wait(L, command.event->user_events, reads ? "clEnqueueReadBuffer" : "clEnqueueWriteBuffer");
   cl_command_queue queue = command.stream->handle;
   cl_mem buffer = lucl_check_buffer(L, 2, command.stream)->handle;
   char *data = lucl_array_data(L, array);
@@ -71,7 +74,8 @@ static int read_buffer(lua_State *L) {
   const lucl_buffer *buffer = lucl_check_buffer(L, 2, lucl_check_stream(L, 1));
   lua_settop(L, 3);
   int options = lucl_options(L, 3, keys, "read");
-  size_t first = lucl_option_size(L, options, "first", 1, 1), rest = lucl_rest(first, buffer->count);
+  size_t first = lucl_option_size(L, options, "first", 1, 1);
+  size_t rest = lucl_rest(first, buffer->count);
   size_t count = read_count(L, options, first, buffer->count, rest);
   const lucl_array *array = NULL;
   if (lucl_option(L, options, "into")) {
@@ -85,7 +89,8 @@ static int read_buffer(lua_State *L) {
   }
   transfer(L, true, array, first, count, options);
   lua_pushvalue(L, 5);
-  return lua_insert(L, -2), 2;
+  lua_insert(L, -2);
+  return 2;
 }
 
 /* q:write(buffer, array or table [, options]) -> event */
@@ -99,34 +104,39 @@ static int write_buffer(lua_State *L) {
   const lucl_array *array = lucl_push_source(L, 3, 2, buffer->type, "write");
   if (array->count == 0) lucl_error(L, "write: there are no elements to write");
   lucl_check_span(L, first, array->count, buffer->count, "buffer");
-  return transfer(L, false, array, first, array->count, options), 1;
+  transfer(L, false, array, first, array->count, options);
+  return 1;
 }
 
 /* q:copy(to, from [, options]) -> event */
 static int copy_buffer(lua_State *L) {
   static const char *const keys[] = {"first", "from_first", "count", "after", NULL};
   const lucl_stream *stream = lucl_check_stream(L, 1);
-  const lucl_buffer *to = lucl_check_buffer(L, 2, stream), *from = lucl_check_buffer(L, 3, stream);
+  const lucl_buffer *to = lucl_check_buffer(L, 2, stream);
+  const lucl_buffer *from = lucl_check_buffer(L, 3, stream);
   if (!lucl_same_type(to->type, from->type))
     lucl_error(L, "copy: cannot copy a buffer of %s to one of %s; buffer:view(type) reinterprets on purpose",
                from->type->name, to->type->name);
   int options = lucl_options(L, 4, keys, "copy");
-  size_t first = lucl_option_size(L, options, "first", 1, 1),
-         from_first = lucl_option_size(L, options, "from_first", 1, 1);
+  size_t first = lucl_option_size(L, options, "first", 1, 1);
+  size_t from_first = lucl_option_size(L, options, "from_first", 1, 1);
   size_t count = read_count(L, options, from_first, from->count, lucl_rest(from_first, from->count));
   lucl_check_span(L, first, count, to->count, "destination");
   lucl_command command;
   lucl_begin(L, &command, 1, "copy", options);
-  lucl_check_buffer(L, 2, stream), lucl_check_buffer(L, 3, stream);
-  size_t size = count * to->type->size, target = (first - 1) * to->type->size,
-         source = (from_first - 1) * to->type->size;
+  lucl_check_buffer(L, 2, stream);
+  lucl_check_buffer(L, 3, stream);
+  size_t size = count * to->type->size;
+  size_t target = (first - 1) * to->type->size;
+  size_t source = (from_first - 1) * to->type->size;
   bool overlap = to->storage == from->storage && to->origin + target < from->origin + source + size &&
                  from->origin + source < to->origin + target + size;
   command.event->bytes = size;
   cl_int code = overlap ? CL_MEM_COPY_OVERLAP
                         : clEnqueueCopyBuffer(stream->handle, from->handle, to->handle, source, target, size,
                                               LUCL_EVENTS(&command));
-  return lucl_end(L, &command, code, "clEnqueueCopyBuffer"), 1;
+  lucl_end(L, &command, code, "clEnqueueCopyBuffer");
+  return 1;
 }
 
 /* The shortest pattern that drivers take (1, 2, 4, ... 128 bytes) and that repeats to make this one, else 0. */
@@ -147,8 +157,12 @@ static int fill_buffer(lua_State *L) {
   const char *pattern = lucl_push_pattern(L, 3, buffer->type, "fill");
   size_t period = driver_pattern_size(pattern, size);
   /* A struct of any other size is repeated on the host, and written. */
-  const lucl_array *repeated = period ? NULL : (lucl_push_type_of(L, 2), lucl_new_array(L, -1, count));
-  if (repeated) lucl_repeat(repeated->block->data, count * size, pattern, size);
+  const lucl_array *repeated = NULL;
+  if (!period) {
+    lucl_push_type_of(L, 2);
+    repeated = lucl_new_array(L, -1, count);
+    lucl_repeat(repeated->block->data, count * size, pattern, size);
+  }
   lucl_command command;
   lucl_begin(L, &command, 1, "fill", options);
   cl_command_queue queue = command.stream->handle;

@@ -11,7 +11,10 @@ void lucl_command_open(lua_State *L, lucl_command *command, lucl_queue *queue, i
   command->queue = queue;
   command->stream = stream;
   command->queue_index = queue_index > 0 ? queue_index : lua_absindex(L, queue_index);
-  command->event = NULL, command->block = NULL, command->wait_list = NULL, command->joint = NULL;
+  command->event = NULL;
+  command->block = NULL;
+  command->wait_list = NULL;
+  command->proxy = NULL;
   command->kernel_index = command->after_count = 0;
   command->wait_count = 0;
   command->began = 0;
@@ -27,7 +30,7 @@ void lucl_command_open(lua_State *L, lucl_command *command, lucl_queue *queue, i
         count <= LUCL_COUNT(command->few) ? command->few : lua_newuserdatauv(L, count * sizeof(cl_event), 0);
   }
   if (!kind) return;
-  lucl_tend_events(L, stream->state);
+  lucl_trim_events(L, stream->state);
   command->event = lucl_new_event(L, stream->state, kind);
   command->index = lua_gettop(L);
 }
@@ -41,20 +44,20 @@ static void add_dependency(lua_State *L, lucl_command *command) {
   if (event->handle)
     LUCL_CALL(L, clGetEventInfo, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
   /* PoCL would never end a command enqueued behind an event that has already failed. */
-  if (status < 0 || lucl_gates_status(event->gates) < 0)
+  if (status < 0 || lucl_user_events_status(event->user_events) < 0)
     lucl_raise(L, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "clGetEventInfo",
                "after: the event has failed, so the command would not run");
   if (!event->handle) return;
   if (event->stream && event->stream != command->stream && !event->stream->runs_in_flush)
     LUCL_CALL(L, clFlush, event->stream->handle);
-  lucl_join(L, &command->event->gates, event->gates);
-  if (command->stream->driver == LUCL_INTEL_CPU && lucl_gates_open(event->gates))
-    lucl_wait_jointly(L, command, event);
+  lucl_depend_on(L, &command->event->user_events, event->user_events);
+  if (command->stream->driver == LUCL_INTEL_CPU && lucl_user_events_open(event->user_events))
+    lucl_wait_through_proxy(L, command, event);
   else
     command->wait_list[command->wait_count++] = event->handle;
 }
 
-void lucl_command_arm(lua_State *L, lucl_command *command) {
+void lucl_command_resolve(lua_State *L, lucl_command *command) {
   lucl_stream *stream = command->stream;
   if (command->queue->object.released) lucl_error(L, "this queue has been released");
   for (int i = 1; i <= command->after_count; i++) {
@@ -66,28 +69,32 @@ void lucl_command_arm(lua_State *L, lucl_command *command) {
     lua_pop(L, 1);
   }
   if (!command->wait_count) command->wait_list = NULL;
-  if (stream->barrier && !lucl_gates_open(stream->barrier)) lucl_gates_drop(stream->barrier), stream->barrier = NULL;
-  if (command->event) lucl_join(L, &command->event->gates, stream->barrier);
+  if (stream->barrier && !lucl_user_events_open(stream->barrier)) {
+    lucl_user_events_drop(stream->barrier);
+    stream->barrier = NULL;
+  }
+  if (command->event) lucl_depend_on(L, &command->event->user_events, stream->barrier);
   if (stream->state->observed) command->began = lucl_now();
 }
 
 void lucl_command_marks(lua_State *L, lucl_command *command, bool is_barrier) {
   lucl_stream *stream = command->stream;
-  if (!command->wait_count && lucl_gates_open(stream->gates)) lucl_join(L, &command->event->gates, stream->gates);
-  if (is_barrier) lucl_join(L, &stream->barrier, command->event->gates);
+  if (!command->wait_count && lucl_user_events_open(stream->user_events))
+    lucl_depend_on(L, &command->event->user_events, stream->user_events);
+  if (is_barrier) lucl_depend_on(L, &stream->barrier, command->event->user_events);
 }
 
 void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options) {
   lucl_command_open(L, command, lucl_check(L, queue_index, &lucl_queue_class), queue_index, kind, options);
-  lucl_command_arm(L, command);
+  lucl_command_resolve(L, command);
 }
 
 void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, const char *kind) {
   lucl_stream *stream = lucl_check_stream(L, queue_index);
-  lucl_service(L, stream);
+  lucl_setup_stream(L, stream);
   lucl_command_open(L, command, lucl_check(L, queue_index, &lucl_queue_class), queue_index, kind, 0);
-  command->stream = lucl_service(L, lucl_check_stream(L, command->queue_index));
-  lucl_command_arm(L, command);
+  command->stream = lucl_setup_stream(L, lucl_check_stream(L, command->queue_index));
+  lucl_command_resolve(L, command);
 }
 
 static void push_time(lua_State *L, int64_t time) { lua_pushnumber(L, (double)time * 1e-9); }
@@ -107,27 +114,36 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
   event->stream = lucl_stream_keep(stream);
   event->context = stream->context;
   event->profiled = stream->profiling;
-  lucl_event_born(event);
+  lucl_event_track(event);
   if (command->block) lucl_defer(stream->state, event->handle, lucl_block_unuse, lucl_block_use(command->block));
   /* PoCL aborts when a user event fails and nobody holds the event of a command behind it. */
-  if (event->gates) lucl_defer(stream->state, event->handle, do_nothing, NULL);
-  lucl_join(L, &stream->gates, event->gates);
+  if (event->user_events) lucl_defer(stream->state, event->handle, do_nothing, NULL);
+  lucl_depend_on(L, &stream->user_events, event->user_events);
   /* NVIDIA holds back the rest of even an out-of-order queue. */
-  if (!stream->reorders || !stream->on_host) lucl_join(L, &stream->barrier, event->gates);
+  if (!stream->reorders || !stream->on_host) lucl_depend_on(L, &stream->barrier, event->user_events);
   if (!command->began) return;
   lucl_need_stack(L, 5);
-  if (lua_getfield(L, LUA_REGISTRYINDEX, ON_COMMAND) == LUA_TNIL) return lua_pop(L, 1);
+  if (lua_getfield(L, LUA_REGISTRYINDEX, ON_COMMAND) == LUA_TNIL) {
+    lua_pop(L, 1);
+    return;
+  }
   lua_pushvalue(L, command->index);
   lua_pushvalue(L, command->queue_index);
   push_time(L, command->began);
-  command->kernel_index ? lua_pushvalue(L, command->kernel_index) : lua_pushnil(L);
+  if (command->kernel_index)
+    lua_pushvalue(L, command->kernel_index);
+  else
+    lua_pushnil(L);
   lua_call(L, 4, 0);
 }
 
 void lucl_observe_wait(lua_State *L, const char *name, int64_t began) {
   int64_t ended = lucl_now();
   lucl_need_stack(L, 4);
-  if (lua_getfield(L, LUA_REGISTRYINDEX, ON_WAIT) == LUA_TNIL) return lua_pop(L, 1);
+  if (lua_getfield(L, LUA_REGISTRYINDEX, ON_WAIT) == LUA_TNIL) {
+    lua_pop(L, 1);
+    return;
+  }
   lua_pushstring(L, name);
   push_time(L, began);
   push_time(L, ended);

@@ -24,17 +24,22 @@ void lucl_wait_event(lua_State *L, int index) {
   lucl_event *event = lucl_check(L, index, &lucl_event_class);
   lucl_state *state = event->object.state;
   if (event->handle && event->status > CL_COMPLETE) {
-    lucl_check_gates(L, event->gates, "clWaitForEvents");
+    lucl_check_can_wait(L, event->user_events, "clWaitForEvents");
     lucl_stream *stream = event->stream;
     int64_t began = state->observed ? lucl_now() : 0;
     cl_int status = lucl_await(L, stream, event->handle);
     if (status == LUCL_INTERRUPTED) lucl_interrupt(L);
     event->status = status;
     /* After a failure, PoCL lets later commands overtake those before it. */
-    if (stream->last == event && !stream->out_of_order && lucl_gates_status(stream->gates) >= 0)
-      stream->busy = status != CL_COMPLETE, stream->interrupted = false;
+    if (stream->last == event && !stream->out_of_order && lucl_user_events_status(stream->user_events) >= 0) {
+      stream->busy = status != CL_COMPLETE;
+      stream->interrupted = false;
+    }
     lucl_reap_some(state);
-    if (began) lucl_observe_wait(L, push_name(L, index), began), lua_pop(L, 1);
+    if (began) {
+      lucl_observe_wait(L, push_name(L, index), began);
+      lua_pop(L, 1);
+    }
   }
   if (event->status == CL_COMPLETE) return;
   const char *meaning = event->status == LUCL_USER_FAILURE ? NULL : lucl_code_meaning(event->status);
@@ -46,7 +51,8 @@ void lucl_wait_event(lua_State *L, int index) {
 static int wait(lua_State *L) {
   lucl_wait_event(L, 1);
   lucl_run_handlers(L);
-  return lua_settop(L, 1), 1;
+  lua_settop(L, 1);
+  return 1;
 }
 
 /* cl.wait(events) */
@@ -61,7 +67,8 @@ static int wait_all(lua_State *L) {
       lua_pop(L, 1);
     }
   }
-  return lucl_run_handlers(L), 0;
+  lucl_run_handlers(L);
+  return 0;
 }
 
 static const lucl_event *check_stamps(lua_State *L) {
@@ -83,7 +90,10 @@ static int profile(lua_State *L) {
   const lucl_event *event = check_stamps(L);
   lucl_run_handlers(L);
   lua_createtable(L, 0, 4);
-  for (int i = 0; i < 4; i++) lua_pushinteger(L, (lua_Integer)event->stamps[i]), lua_setfield(L, -2, keys[i]);
+  for (int i = 0; i < 4; i++) {
+    lua_pushinteger(L, (lua_Integer)event->stamps[i]);
+    lua_setfield(L, -2, keys[i]);
+  }
   return 1;
 }
 
@@ -106,7 +116,8 @@ static int duration(lua_State *L) {
     lucl_raise(L, CL_PROFILING_INFO_NOT_AVAILABLE, "clGetEventProfilingInfo",
                lua_pushfstring(L, "%s has no duration: %s", push_name(L, 1), fault));
   lucl_run_handlers(L);
-  return lua_pushnumber(L, seconds_of(event)), 1;
+  lua_pushnumber(L, seconds_of(event));
+  return 1;
 }
 
 const char *lucl_status_name(cl_int status) {
@@ -120,21 +131,33 @@ static int get_status(lua_State *L) {
   if (event->stream && event->status > CL_COMPLETE) lucl_flush(event->stream);
   cl_int status = lucl_event_poll(event);
   lucl_reap_some(event->object.state);
-  return lua_pushstring(L, lucl_status_name(status)), 1;
+  lua_pushstring(L, lucl_status_name(status));
+  return 1;
 }
 
-static int get_kind(lua_State *L) { return lua_pushstring(L, check_event(L)->kind), 1; }
-static int get_name(lua_State *L) { return check_event(L), push_name(L, 1), 1; }
+static int get_kind(lua_State *L) {
+  lua_pushstring(L, check_event(L)->kind);
+  return 1;
+}
+static int get_name(lua_State *L) {
+  check_event(L);
+  push_name(L, 1);
+  return 1;
+}
 
 static int get_bytes(lua_State *L) {
   size_t bytes = check_event(L)->bytes;
-  return bytes ? lua_pushinteger(L, (lua_Integer)bytes) : lua_pushnil(L), 1;
+  if (bytes)
+    lua_pushinteger(L, (lua_Integer)bytes);
+  else
+    lua_pushnil(L);
+  return 1;
 }
 
 /* Waits, since the duration is what a person wants to see, unless a user event holds the command back. */
 static int event_text(lua_State *L) {
   lucl_event *event = check_event(L);
-  if (event->stream && event->status > CL_COMPLETE && lucl_gates_status(event->gates) == CL_COMPLETE) {
+  if (event->stream && event->status > CL_COMPLETE && lucl_user_events_status(event->user_events) == CL_COMPLETE) {
     cl_int status = lucl_await(L, event->stream, event->handle);
     if (status == LUCL_INTERRUPTED) lucl_interrupt(L);
     event->status = status;
@@ -143,30 +166,39 @@ static int event_text(lua_State *L) {
   cl_int status = lucl_event_poll(event);
   bool is_user = strcmp(event->kind, "user") == 0;
   lua_settop(L, 1);
-  is_user ? lua_pushliteral(L, "user event") : push_name(L, 1);
-  if (event->bytes) lua_pushliteral(L, " "), lucl_push_bytes(L, (double)event->bytes);
+  if (is_user)
+    lua_pushliteral(L, "user event");
+  else
+    push_name(L, 1);
+  if (event->bytes) {
+    lua_pushliteral(L, " ");
+    lucl_push_bytes(L, (double)event->bytes);
+  }
   lua_pushliteral(L, "  ");
-  if (status < 0 && !is_user)
+  if (status < 0 && !is_user) {
     lua_pushfstring(L, "failed (%s)", lucl_code_name(status));
-  else if (status != CL_COMPLETE || is_user)
+  } else if (status != CL_COMPLETE || is_user) {
     lua_pushfstring(L, "%s%s", lucl_status_name(status), is_user ? "" : ", behind a user event");
-  else if (event->stamp_error || fault_of(event))
+  } else if (event->stamp_error || fault_of(event)) {
     lua_pushfstring(L, "complete (no duration: %s)",
                     !event->profiled     ? "profiling is off"
                     : event->stamp_error ? lucl_code_name(event->stamp_error)
                                          : fault_of(event));
-  else if (lucl_push_seconds(L, seconds_of(event)) && event->bytes)
-    lua_pushliteral(L, "  "), lucl_push_rate(L, (double)event->bytes / seconds_of(event), "B/s");
-  return lua_concat(L, lua_gettop(L) - 1), 1;
+  } else if (lucl_push_seconds(L, seconds_of(event)) && event->bytes) {
+    lua_pushliteral(L, "  ");
+    lucl_push_rate(L, (double)event->bytes / seconds_of(event), "B/s");
+  }
+  lua_concat(L, lua_gettop(L) - 1);
+  return 1;
 }
 
 static void release_event(lucl_object *object) {
   lucl_event *event = (lucl_event *)object;
   /* Nobody can complete a dropped user event, and what waits for it must not wait for ever. */
   if (event->handle && !event->stream) lucl_end_user_event(event, LUCL_USER_FAILURE);
-  lucl_event_let_go(event);
-  lucl_gates_drop(event->gates);
-  event->gates = NULL;
+  lucl_event_release_handle(event);
+  lucl_user_events_drop(event->user_events);
+  event->user_events = NULL;
 }
 
 static bool has_completed(const lucl_object *object) { return ((const lucl_event *)object)->status == CL_COMPLETE; }

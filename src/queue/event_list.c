@@ -2,7 +2,7 @@
    of dropped ones would wait for the collector. */
 #include "queue.h"
 
-enum { TEND_EVERY = 256, MOST_HELD = 4096, PATIENCE = 4, STEP_SHARE = 10, RELEASE_NS = 1000 };
+enum { TRIM_EVERY = 256, MOST_HELD = 4096, MOST_SKIPPED = 4, STEP_SHARE = 10, RELEASE_NS = 1000 };
 
 static void link_newest(lucl_event *event) {
   lucl_state *state = event->object.state;
@@ -20,12 +20,12 @@ static void unlink_event(lucl_event *event) {
   state->events.count--;
 }
 
-void lucl_event_born(lucl_event *event) {
+void lucl_event_track(lucl_event *event) {
   event->status = CL_QUEUED;
   link_newest(event);
 }
 
-void lucl_event_let_go(lucl_event *event) {
+void lucl_event_release_handle(lucl_event *event) {
   if (!event->handle) return;
   lucl_stream *stream = event->stream;
   unlink_event(event);
@@ -43,17 +43,17 @@ void lucl_event_settle(lucl_event *event, cl_int status) {
   event->stamp_error = status == CL_COMPLETE && event->profiled ? CL_SUCCESS : CL_PROFILING_INFO_NOT_AVAILABLE;
   for (int i = 0; i < 4 && event->stamp_error == CL_SUCCESS; i++)
     event->stamp_error = clGetEventProfilingInfo(event->handle, names[i], sizeof(cl_ulong), &event->stamps[i], NULL);
-  lucl_event_let_go(event);
+  lucl_event_release_handle(event);
 }
 
 cl_int lucl_event_poll(lucl_event *event) {
   if (!event->handle) return event->status;
-  if (lucl_gates_status(event->gates) < 0) return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  if (lucl_user_events_status(event->user_events) < 0) return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
   return lucl_event_status(event->handle);
 }
 
-void lucl_tend_events(lua_State *L, lucl_state *state) {
-  if (++state->events.made % TEND_EVERY || state->events.count <= TEND_EVERY) return;
+void lucl_trim_events(lua_State *L, lucl_state *state) {
+  if (++state->events.made % TRIM_EVERY || state->events.count <= TRIM_EVERY) return;
   /* Settling an event costs NVIDIA ten times as much as releasing it. So the collector goes first, while its own work,
      beyond what the new events need, takes a small share of the time. */
   int64_t now = lucl_now();
@@ -62,11 +62,14 @@ void lucl_tend_events(lua_State *L, lucl_state *state) {
     state->events.next_step = end + STEP_SHARE * (end - now - RELEASE_NS * (int64_t)state->events.made);
     state->events.made = 0;
   }
-  for (int patience = PATIENCE; patience && state->events.count > MOST_HELD;) {
+  for (int skips = MOST_SKIPPED; skips && state->events.count > MOST_HELD;) {
     lucl_event *event = state->events.oldest;
-    if (lucl_event_status(event->handle) == CL_COMPLETE && lucl_gates_status(event->gates) == CL_COMPLETE)
+    if (lucl_event_status(event->handle) == CL_COMPLETE && lucl_user_events_status(event->user_events) == CL_COMPLETE) {
       lucl_event_settle(event, CL_COMPLETE);
-    else
-      unlink_event(event), link_newest(event), patience--;
+    } else {
+      unlink_event(event);
+      link_newest(event);
+      skips--;
+    }
   }
 }

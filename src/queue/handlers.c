@@ -12,10 +12,14 @@ static int on_complete(lua_State *L) {
   lua_settop(L, 2);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, HANDLERS);
   lua_createtable(L, 2, 0);
-  for (int i = 1; i <= 2; i++) lua_pushvalue(L, i), lua_rawseti(L, -2, i);
+  for (int i = 1; i <= 2; i++) {
+    lua_pushvalue(L, i);
+    lua_rawseti(L, -2, i);
+  }
   lua_rawseti(L, 3, state->handlers.end);
   state->handlers.end++;
-  return lua_settop(L, 1), 1;
+  lua_settop(L, 1);
+  return 1;
 }
 
 /* Runs the handler under this number if its event has ended. Returns false if it has not. */
@@ -32,7 +36,8 @@ static bool try_handler(lua_State *L, int handlers, lua_Integer number, int *ran
   if (event->object.released) return true;
   lua_pushstring(L, lucl_status_name(status));
   lua_call(L, 2, 0);
-  return ++*ran, true;
+  ++*ran;
+  return true;
 }
 
 static int run_all(lua_State *L) {
@@ -43,7 +48,8 @@ static int run_all(lua_State *L) {
     if (try_handler(L, 1, number, &ran) && number == state->handlers.first) state->handlers.first++;
     lua_settop(L, 1);
   }
-  return lua_pushinteger(L, ran), 1;
+  lua_pushinteger(L, ran);
+  return 1;
 }
 
 int lucl_run_handlers(lua_State *L) {
@@ -57,11 +63,15 @@ int lucl_run_handlers(lua_State *L) {
   state->handlers.running = false;
   if (result != LUA_OK) return lua_error(L);
   int ran = (int)lua_tointeger(L, -1);
-  return lua_pop(L, 1), ran;
+  lua_pop(L, 1);
+  return ran;
 }
 
 /* cl.poll() -> how many ran */
-static int poll(lua_State *L) { return lua_pushinteger(L, lucl_run_handlers(L)), 1; }
+static int poll(lua_State *L) {
+  lua_pushinteger(L, lucl_run_handlers(L));
+  return 1;
+}
 
 void lucl_open_handlers(lua_State *L) {
   lucl_add_methods(L, &lucl_event_class, (const luaL_Reg[]){{"on_complete", on_complete}, {NULL, NULL}});

@@ -10,15 +10,15 @@ typedef struct lucl_pending {
   cl_event event;
   void (*done)(void *);
   void *payload;
-  bool doubted; /* the event may end before the commands that it stands for */
+  bool may_end_early; /* the event may end before the commands that it stands for */
 } pending;
 
-static void add(lucl_state *state, cl_event event, bool doubted, void (*done)(void *), void *payload) {
+static void add(lucl_state *state, cl_event event, bool may_end_early, void (*done)(void *), void *payload) {
   pending *entry = malloc(sizeof *entry);
   if (!entry) return;
   if (event && clRetainEvent(event) != CL_SUCCESS) event = NULL;
   for (lucl_stream *stream = state->streams; !event && stream; stream = stream->next) stream->unmarked = stream->busy;
-  *entry = (pending){NULL, event, done, payload, doubted};
+  *entry = (pending){NULL, event, done, payload, may_end_early};
   *(state->pending.last ? &state->pending.last->next : &state->pending.first) = entry;
   state->pending.last = entry;
   state->pending.count++;
@@ -30,15 +30,15 @@ void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *p
 
 void lucl_defer_to_marker(lucl_stream *stream, cl_event marker, void (*done)(void *), void *payload) {
   /* After a failure, PoCL lets later commands overtake those before it. */
-  add(stream->state, marker, lucl_gates_status(stream->gates) < 0, done, payload);
+  add(stream->state, marker, lucl_user_events_status(stream->user_events) < 0, done, payload);
 }
 
 /* No event will tell when a stream has ended once a user event has failed its commands, or a marker was refused. */
 static bool all_idle(lucl_state *state) {
   bool idle = true;
   for (lucl_stream *stream = state->streams; stream; stream = stream->next) {
-    bool in_doubt = stream->unmarked || lucl_gates_status(stream->gates) < 0;
-    if (stream->busy && in_doubt && !stream->interrupted && !lucl_gates_open(stream->gates))
+    bool in_doubt = stream->unmarked || lucl_user_events_status(stream->user_events) < 0;
+    if (stream->busy && in_doubt && !stream->interrupted && !lucl_user_events_open(stream->user_events))
       stream->busy = stream->unmarked = clFinish(stream->handle) != CL_SUCCESS;
     idle = idle && !stream->busy;
   }
@@ -52,7 +52,7 @@ static bool has_ended(lucl_state *state, pending *entry) {
     return false;
   /* PoCL fails a command while those before it still run. */
   bool failed = status < 0 && state->pending.may_fail;
-  return status <= CL_COMPLETE && (!(failed || entry->doubted) || all_idle(state));
+  return status <= CL_COMPLETE && (!(failed || entry->may_end_early) || all_idle(state));
 }
 
 /* PoCL's threads touch a failed event after a finish has returned, and no call tells when they are done with it. So
@@ -65,14 +65,16 @@ static void discard(const lucl_state *state, pending *entry) {
   free(entry);
 }
 
-/* Stops after `patience` entries that have not ended. The first `ended` entries are known to have. */
-static void reap(lucl_state *state, size_t patience, size_t ended) {
+/* Stops after `skips` entries that have not ended. The first `ended` entries are known to have. */
+static void reap(lucl_state *state, size_t skips, size_t ended) {
   if (state->pending.reaping) return;
   state->pending.reaping = true;
   pending *before = NULL, *entry = NULL;
-  for (pending **link = &state->pending.first; patience && (entry = *link); ended -= ended > 0) {
+  for (pending **link = &state->pending.first; skips && (entry = *link); ended -= ended > 0) {
     if (!ended && !has_ended(state, entry)) {
-      before = entry, link = &entry->next, patience--;
+      before = entry;
+      link = &entry->next;
+      skips--;
       continue;
     }
     *link = entry->next;

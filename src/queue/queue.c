@@ -10,8 +10,8 @@ lucl_stream *lucl_check_stream(lua_State *L, int index) {
 /* core.new_queue(context, device, options) */
 static int new_queue(lua_State *L) {
   luaL_checktype(L, 3, LUA_TTABLE);
-  bool profiling = lucl_option_boolean(L, 3, "profiling", true),
-       out_of_order = lucl_option_boolean(L, 3, "out_of_order", false);
+  bool profiling = lucl_option_boolean(L, 3, "profiling", true);
+  bool out_of_order = lucl_option_boolean(L, 3, "out_of_order", false);
   lua_settop(L, 2);
   lucl_queue *queue = lucl_new(L, &lucl_queue_class, 0);
   lucl_shortcut_methods(L, (const char *const[]){"run", "submit", NULL});
@@ -36,10 +36,14 @@ static int finish(lua_State *L) {
   int64_t began = stream->state->observed ? lucl_now() : 0;
   lucl_finish(L, stream);
   if (began) lucl_observe_wait(L, "finish", began);
-  return lucl_run_handlers(L), 0;
+  lucl_run_handlers(L);
+  return 0;
 }
 
-static int flush(lua_State *L) { return lucl_check_code(L, lucl_flush(lucl_check_stream(L, 1)), "clFlush"), 0; }
+static int flush(lua_State *L) {
+  lucl_check_code(L, lucl_flush(lucl_check_stream(L, 1)), "clFlush");
+  return 0;
+}
 
 static int enqueue_mark(lua_State *L, bool is_barrier) {
   static const char *const keys[] = {"after", NULL};
@@ -56,9 +60,18 @@ static int enqueue_mark(lua_State *L, bool is_barrier) {
 
 static int marker(lua_State *L) { return enqueue_mark(L, false); }
 static int barrier(lua_State *L) { return enqueue_mark(L, true); }
-static int get_context(lua_State *L) { return lucl_push_context(L, 1, &lucl_check_stream(L, 1)->context), 1; }
-static int get_profiling(lua_State *L) { return lua_pushboolean(L, lucl_check_stream(L, 1)->profiling), 1; }
-static int get_out_of_order(lua_State *L) { return lua_pushboolean(L, lucl_check_stream(L, 1)->out_of_order), 1; }
+static int get_context(lua_State *L) {
+  lucl_push_context(L, 1, &lucl_check_stream(L, 1)->context);
+  return 1;
+}
+static int get_profiling(lua_State *L) {
+  lua_pushboolean(L, lucl_check_stream(L, 1)->profiling);
+  return 1;
+}
+static int get_out_of_order(lua_State *L) {
+  lua_pushboolean(L, lucl_check_stream(L, 1)->out_of_order);
+  return 1;
+}
 
 static int queue_text(lua_State *L) {
   const lucl_stream *stream = lucl_check_stream(L, 1);

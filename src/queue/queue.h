@@ -5,21 +5,21 @@
 #include "../array/array.h"
 #include "../device/device.h"
 
-/* ---- gates.c: the user events that a command waits for, directly or not ---- */
+/* ---- user_event_sets.c: the user events that a command waits for, directly or not ---- */
 
-typedef struct lucl_gates lucl_gates;
-lucl_gates *lucl_gates_new(void);
-/* Sets the state of a gate made by lucl_gates_new: CL_COMPLETE, or negative. */
-void lucl_gates_set(lucl_gates *gate, cl_int status);
+typedef struct lucl_user_events lucl_user_events;
+lucl_user_events *lucl_user_events_new(void);
+/* Sets the status of the one user event in a set made by lucl_user_events_new: CL_COMPLETE, or negative. */
+void lucl_user_events_end(lucl_user_events *single, cl_int status);
 /* Negative if any has failed, else CL_SUBMITTED if any is open, else CL_COMPLETE. NULL is the empty set. */
-cl_int lucl_gates_status(const lucl_gates *gates);
-bool lucl_gates_open(const lucl_gates *gates);
-/* Adds the gates of `more` to *gates. False when out of memory. */
-bool lucl_gates_join(lucl_gates **gates, lucl_gates *more);
-static inline void lucl_join(lua_State *L, lucl_gates **gates, lucl_gates *more) {
-  if (more && !lucl_gates_join(gates, more)) lucl_error(L, "not enough memory");
+cl_int lucl_user_events_status(const lucl_user_events *user_events);
+bool lucl_user_events_open(const lucl_user_events *user_events);
+/* Adds the members of `more` to *user_events. False when out of memory. */
+bool lucl_user_events_join(lucl_user_events **user_events, lucl_user_events *more);
+static inline void lucl_depend_on(lua_State *L, lucl_user_events **user_events, lucl_user_events *more) {
+  if (more && !lucl_user_events_join(user_events, more)) lucl_error(L, "not enough memory");
 }
-void lucl_gates_drop(lucl_gates *gates);
+void lucl_user_events_drop(lucl_user_events *user_events);
 
 /* ---- stream.c ---- */
 
@@ -41,12 +41,12 @@ typedef struct lucl_stream {
   bool interrupted;   /* Ctrl-C ended a wait, so what runs here may never end */
   size_t max_group, max_items[3];
   cl_ulong local_memory, constant_memory, max_allocation;
-  lucl_gates *gates;       /* of any command here */
-  lucl_gates *barrier;     /* of those that later commands wait for */
-  struct lucl_event *last; /* the newest command's wrapper, while it has its handle */
+  lucl_user_events *user_events; /* of any command here */
+  lucl_user_events *barrier;     /* of those that later commands wait for */
+  struct lucl_event *last;       /* the newest command's wrapper, while it has its handle */
   cl_event checkpoint;
   size_t since_checkpoint, freed_at_checkpoint;
-  struct lucl_stream *service, *next, *previous;
+  struct lucl_stream *setup, *next, *previous;
 } lucl_stream;
 
 typedef struct {
@@ -59,15 +59,18 @@ extern const lucl_class lucl_queue_class;
 lucl_stream *lucl_push_stream(lua_State *L);
 void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device);
 cl_int lucl_flush(const lucl_stream *stream);
-static inline lucl_stream *lucl_stream_keep(lucl_stream *stream) { return stream->references++, stream; }
+static inline lucl_stream *lucl_stream_keep(lucl_stream *stream) {
+  stream->references++;
+  return stream;
+}
 void lucl_stream_drop(void *stream);
 /* Drops the stream once its commands have ended. */
 void lucl_stream_retire(lucl_stream *stream);
 /* Keeps the block until every command now enqueued in the context has ended. */
-void lucl_block_outlive(lucl_state *state, cl_context context, lucl_block *block);
+void lucl_keep_for_commands(lucl_state *state, cl_context context, lucl_block *block);
 void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *stream, const char *what);
 /* A second queue on the same device, for set-up that must not wait behind the user's commands. */
-lucl_stream *lucl_service(lua_State *L, lucl_stream *stream);
+lucl_stream *lucl_setup_stream(lua_State *L, lucl_stream *stream);
 /* The queue's stream. It stays valid while the queue is on the stack, even if the queue is then released. */
 lucl_stream *lucl_check_stream(lua_State *L, int index);
 
@@ -102,8 +105,8 @@ _Noreturn void lucl_interrupt(lua_State *L);
 void lucl_complete(lua_State *L, lucl_stream *stream, cl_int code, cl_event event, const char *call);
 /* Waits for every command of the stream. Raises on failure, on Ctrl-C, and where a user event holds one back. */
 void lucl_finish(lua_State *L, lucl_stream *stream);
-/* Raises where a wait behind these gates would fail or never end. */
-void lucl_check_gates(lua_State *L, const lucl_gates *gates, const char *call);
+/* Raises where a wait behind these user events would fail or never end. */
+void lucl_check_can_wait(lua_State *L, const lucl_user_events *user_events, const char *call);
 /* Keeps the host from running without bound ahead of the device. */
 void lucl_throttle(lua_State *L, lucl_stream *stream);
 cl_int lucl_event_status(cl_event event);
@@ -115,7 +118,7 @@ typedef struct lucl_event {
   cl_event handle;     /* NULL once settled: then `status` and `stamps` hold all there is to know */
   lucl_stream *stream; /* NULL for a user event */
   cl_context context;
-  lucl_gates *gates;
+  lucl_user_events *user_events;
   struct lucl_event *older, *newer;
   const char *kind;
   size_t bytes;
@@ -129,14 +132,14 @@ extern const lucl_class lucl_event_class;
 /* Pushes an event with no handle yet. */
 lucl_event *lucl_new_event(lua_State *L, lucl_state *state, const char *kind);
 /* Call once the handle is set. */
-void lucl_event_born(lucl_event *event);
+void lucl_event_track(lucl_event *event);
 /* Copies what there is to know of an ended command, and lets go of the driver's event. */
 void lucl_event_settle(lucl_event *event, cl_int status);
-void lucl_event_let_go(lucl_event *event);
+void lucl_event_release_handle(lucl_event *event);
 cl_int lucl_event_poll(lucl_event *event);
 const char *lucl_status_name(cl_int status);
 /* Call before making an event. May collect. */
-void lucl_tend_events(lua_State *L, lucl_state *state);
+void lucl_trim_events(lua_State *L, lucl_state *state);
 void lucl_wait_event(lua_State *L, int index);
 /* Sets a user event's status. */
 cl_int lucl_end_user_event(lucl_event *event, cl_int status);
@@ -159,7 +162,7 @@ typedef struct {
   int64_t began; /* on the host, if observed */
   cl_uint wait_count;
   cl_event *wait_list, few[8];
-  struct lucl_joint *joint;
+  struct lucl_proxy *proxy;
   struct lucl_block *block; /* set it to keep host memory alive until the command has ended */
 } lucl_command;
 #define LUCL_EVENTS(command) (command)->wait_count, (command)->wait_list, &(command)->event->handle
@@ -169,20 +172,20 @@ void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char
 /* The same in two halves: the first allocates, and makes no event for a NULL kind; the second reads handles. */
 void lucl_command_open(lua_State *L, lucl_command *command, lucl_queue *queue, int queue_index, const char *kind,
                        int options);
-void lucl_command_arm(lua_State *L, lucl_command *command);
+void lucl_command_resolve(lua_State *L, lucl_command *command);
 /* Call before enqueuing a marker or a barrier: with no wait list, it waits for all that came before. */
 void lucl_command_marks(lua_State *L, lucl_command *command, bool is_barrier);
-/* Begins a command on the queue's service stream. */
+/* Begins a command on the queue's setup stream. */
 void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, const char *kind);
 void lucl_observe_wait(lua_State *L, const char *name, int64_t began);
 /* Raises if `code` is an error, and shows the command to the observer. */
 void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call);
 
-/* ---- joint.c ---- */
+/* ---- intel_user_events.c ---- */
 
 /* Makes the command wait for an event that is, or is behind, an open user event. */
-void lucl_wait_jointly(lua_State *L, lucl_command *command, const lucl_event *event);
+void lucl_wait_through_proxy(lua_State *L, lucl_command *command, const lucl_event *event);
 /* Call when a user event has ended. */
-void lucl_settle_joints(lucl_state *state);
+void lucl_end_proxies(lucl_state *state);
 
 #endif

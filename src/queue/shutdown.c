@@ -21,8 +21,12 @@ static bool drain(lucl_state *state) {
   for (lucl_event *event = state->events.oldest; event; event = event->newer)
     if (!event->stream) lucl_end_user_event(event, LUCL_USER_FAILURE);
   fflush(stdout);
-  for (lucl_stream *stream = state->streams; stream; stream = stream->next)
-    if (stream->interrupted) return on_exit(leave_at_once, NULL), false;
+  for (lucl_stream *stream = state->streams; stream; stream = stream->next) {
+    if (stream->interrupted) {
+      on_exit(leave_at_once, NULL);
+      return false;
+    }
+  }
   for (lucl_stream *stream = state->streams; stream; stream = stream->next) {
     if (stream->busy) clFinish(stream->handle);
     stream->busy = false;
@@ -32,24 +36,27 @@ static bool drain(lucl_state *state) {
 
 void lucl_shut_down(lucl_state *state) {
   state->closed = true;
-  if (state->exit_ticket) *state->exit_ticket = NULL;
+  if (state->exit_handle) *state->exit_handle = NULL;
   /* Letting go of pinned memory enqueues more. */
   while (drain(state))
     if (!lucl_close_pending(state)) break;
 }
 
 static void at_exit(void *payload) {
-  lucl_state **ticket = payload;
-  if (*ticket) drain(*ticket), (*ticket)->exit_ticket = NULL;
-  free(ticket);
+  lucl_state **handle = payload;
+  if (*handle) {
+    drain(*handle);
+    (*handle)->exit_handle = NULL;
+  }
+  free(handle);
 }
 
 void lucl_watch_exit(lucl_state *state) {
   /* os.exit need not close the state. The main thread's destructors run before every atexit handler, even those that
      a driver's compiler registers later. */
-  if (state->exit_ticket || gettid() != getpid()) return;
-  state->exit_ticket = malloc(sizeof state);
-  if (!state->exit_ticket) return;
-  *state->exit_ticket = state;
-  __cxa_thread_atexit_impl(at_exit, state->exit_ticket, &__dso_handle);
+  if (state->exit_handle || gettid() != getpid()) return;
+  state->exit_handle = malloc(sizeof state);
+  if (!state->exit_handle) return;
+  *state->exit_handle = state;
+  __cxa_thread_atexit_impl(at_exit, state->exit_handle, &__dso_handle);
 }

@@ -76,18 +76,19 @@ void lucl_stream_drop(void *payload) {
   lucl_stream *stream = payload;
   if (!stream || --stream->references) return;
   lucl_state *state = stream->state;
-  state->live_streams--, state->dead_streams++;
+  state->live_streams--;
+  state->dead_streams++;
   if (!stream->handle) return;
   *(stream->previous ? &stream->previous->next : &state->streams) = stream->next;
   if (stream->next) stream->next->previous = stream->previous;
   if (stream->checkpoint) clReleaseEvent(stream->checkpoint);
   clReleaseCommandQueue(stream->handle);
   clReleaseContext(stream->context);
-  lucl_gates_drop(stream->gates);
-  lucl_gates_drop(stream->barrier);
-  lucl_stream *service = stream->service;
+  lucl_user_events_drop(stream->user_events);
+  lucl_user_events_drop(stream->barrier);
+  lucl_stream *setup = stream->setup;
   *stream = (lucl_stream){.state = state};
-  if (service) lucl_stream_retire(service);
+  if (setup) lucl_stream_retire(setup);
 }
 
 void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *stream, const char *what) {
@@ -96,7 +97,7 @@ void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *str
 
 cl_int lucl_flush(const lucl_stream *stream) {
   /* Oclgrind would wait in the flush for the user event. */
-  return stream->runs_in_flush && lucl_gates_open(stream->gates) ? CL_SUCCESS : clFlush(stream->handle);
+  return stream->runs_in_flush && lucl_user_events_open(stream->user_events) ? CL_SUCCESS : clFlush(stream->handle);
 }
 
 /* Calls done(payload) once all that is enqueued has ended. */
@@ -115,22 +116,24 @@ void lucl_stream_retire(lucl_stream *stream) {
     lucl_stream_drop(stream);
 }
 
-void lucl_block_outlive(lucl_state *state, cl_context context, lucl_block *block) {
+void lucl_keep_for_commands(lucl_state *state, cl_context context, lucl_block *block) {
   for (lucl_stream *stream = state->streams; stream; stream = stream->next)
     if (stream->context == context && stream->busy) after_commands(stream, lucl_block_unuse, lucl_block_use(block));
 }
 
-lucl_stream *lucl_service(lua_State *L, lucl_stream *stream) {
-  if (!stream->service) {
-    lucl_stream *service = lucl_push_stream(L);
+lucl_stream *lucl_setup_stream(lua_State *L, lucl_stream *stream) {
+  if (!stream->setup) {
+    lucl_stream *setup = lucl_push_stream(L);
     lua_pop(L, 1);
     /* A finalizer may have run. */
-    if (stream->service || !stream->handle)
-      lucl_stream_drop(service);
-    else
-      stream->service = service, service->profiling = true;
+    if (stream->setup || !stream->handle) {
+      lucl_stream_drop(setup);
+    } else {
+      stream->setup = setup;
+      setup->profiling = true;
+    }
   }
   if (!stream->handle) lucl_error(L, "this queue has been released");
-  if (!stream->service->handle) lucl_stream_open(L, stream->service, stream->context, stream->device);
-  return stream->service;
+  if (!stream->setup->handle) lucl_stream_open(L, stream->setup, stream->context, stream->device);
+  return stream->setup;
 }

@@ -7,8 +7,8 @@ cl_int lucl_end_user_event(lucl_event *event, cl_int status) {
   if (code != CL_SUCCESS) return code;
   event->status = status;
   event->object.state->pending.may_fail |= status < 0;
-  lucl_gates_set(event->gates, status);
-  lucl_settle_joints(event->object.state);
+  lucl_user_events_end(event->user_events, status);
+  lucl_end_proxies(event->object.state);
   return CL_SUCCESS;
 }
 
@@ -19,14 +19,14 @@ static int new_user_event(lua_State *L) {
   cl_context context = lucl_test(L, 1, &lucl_queue_class)
                            ? lucl_check_stream(L, 1)->context
                            : ((lucl_context *)lucl_check(L, 1, &lucl_context_class))->handle;
-  event->gates = lucl_gates_new();
-  if (!event->gates) lucl_error(L, "not enough memory");
+  event->user_events = lucl_user_events_new();
+  if (!event->user_events) lucl_error(L, "not enough memory");
   cl_int code = CL_SUCCESS;
   cl_event handle = clCreateUserEvent(context, &code);
   lucl_check_code(L, code, "clCreateUserEvent");
   event->handle = handle;
   event->context = context;
-  lucl_event_born(event);
+  lucl_event_track(event);
   return 1;
 }
 
@@ -36,7 +36,8 @@ static int end(lua_State *L, cl_int status) {
   if (event->status <= CL_COMPLETE)
     lucl_error(L, "this user event has already %s", event->status ? "failed" : "been completed");
   lucl_check_code(L, lucl_end_user_event(event, status), "clSetUserEventStatus");
-  return lua_settop(L, 1), 1;
+  lua_settop(L, 1);
+  return 1;
 }
 
 static int complete(lua_State *L) { return end(L, CL_COMPLETE); }

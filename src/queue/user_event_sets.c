@@ -2,66 +2,68 @@
    it, and drivers hang on one that has failed. So each command knows which it depends on. */
 #include "queue.h"
 
-/* A single gate lists itself. A set never changes once made. */
-struct lucl_gates {
+/* A set of one user event lists itself. A set never changes once made. */
+struct lucl_user_events {
   size_t references, count;
-  cl_int status; /* of a single gate */
-  lucl_gates *members[];
+  cl_int status; /* of a set of one */
+  lucl_user_events *members[];
 };
 
-lucl_gates *lucl_gates_new(void) {
-  lucl_gates *gate = malloc(sizeof *gate + sizeof gate);
-  if (!gate) return NULL;
-  *gate = (lucl_gates){1, 1, CL_SUBMITTED};
-  gate->members[0] = gate;
-  return gate;
+lucl_user_events *lucl_user_events_new(void) {
+  lucl_user_events *single = malloc(sizeof *single + sizeof single);
+  if (!single) return NULL;
+  *single = (lucl_user_events){1, 1, CL_SUBMITTED};
+  single->members[0] = single;
+  return single;
 }
 
-void lucl_gates_set(lucl_gates *gate, cl_int status) { gate->status = status; }
+void lucl_user_events_end(lucl_user_events *single, cl_int status) { single->status = status; }
 
-cl_int lucl_gates_status(const lucl_gates *gates) {
+cl_int lucl_user_events_status(const lucl_user_events *set) {
   cl_int status = CL_COMPLETE;
-  for (size_t i = 0; gates && i < gates->count && status >= 0; i++)
-    if (gates->members[i]->status != CL_COMPLETE) status = gates->members[i]->status;
+  for (size_t i = 0; set && i < set->count && status >= 0; i++)
+    if (set->members[i]->status != CL_COMPLETE) status = set->members[i]->status;
   return status;
 }
 
-bool lucl_gates_open(const lucl_gates *gates) {
-  for (size_t i = 0; gates && i < gates->count; i++)
-    if (gates->members[i]->status > 0) return true;
+bool lucl_user_events_open(const lucl_user_events *set) {
+  for (size_t i = 0; set && i < set->count; i++)
+    if (set->members[i]->status > 0) return true;
   return false;
 }
 
-void lucl_gates_drop(lucl_gates *gates) {
-  if (!gates || --gates->references) return;
-  for (size_t i = 0; i < gates->count; i++)
-    if (gates->members[i] != gates && --gates->members[i]->references == 0) free(gates->members[i]);
-  free(gates);
+void lucl_user_events_drop(lucl_user_events *set) {
+  if (!set || --set->references) return;
+  for (size_t i = 0; i < set->count; i++)
+    if (set->members[i] != set && --set->members[i]->references == 0) free(set->members[i]);
+  free(set);
 }
 
-static bool contains(const lucl_gates *gates, const lucl_gates *gate) {
-  for (size_t i = 0; i < gates->count; i++)
-    if (gates->members[i] == gate) return true;
+static bool contains(const lucl_user_events *set, const lucl_user_events *single) {
+  for (size_t i = 0; i < set->count; i++)
+    if (set->members[i] == single) return true;
   return false;
 }
 
-bool lucl_gates_join(lucl_gates **gates, lucl_gates *more) {
-  lucl_gates *old = *gates;
-  if (old == more || lucl_gates_status(more) == CL_COMPLETE) return true;
-  if (lucl_gates_status(old) == CL_COMPLETE) {
+bool lucl_user_events_join(lucl_user_events **set, lucl_user_events *more) {
+  lucl_user_events *old = *set;
+  if (old == more || lucl_user_events_status(more) == CL_COMPLETE) return true;
+  if (lucl_user_events_status(old) == CL_COMPLETE) {
     more->references++;
-    *gates = more;
-    return lucl_gates_drop(old), true;
+    *set = more;
+    lucl_user_events_drop(old);
+    return true;
   }
-  lucl_gates *both = malloc(sizeof *both + (old->count + more->count) * sizeof both);
+  lucl_user_events *both = malloc(sizeof *both + (old->count + more->count) * sizeof both);
   if (!both) return false;
-  *both = (lucl_gates){1, 0, CL_COMPLETE};
+  *both = (lucl_user_events){1, 0, CL_COMPLETE};
   for (size_t i = 0; i < old->count + more->count; i++) {
-    lucl_gates *gate = i < old->count ? old->members[i] : more->members[i - old->count];
-    if (gate->status == CL_COMPLETE || (i >= old->count && contains(old, gate))) continue;
-    gate->references++;
-    both->members[both->count++] = gate;
+    lucl_user_events *single = i < old->count ? old->members[i] : more->members[i - old->count];
+    if (single->status == CL_COMPLETE || (i >= old->count && contains(old, single))) continue;
+    single->references++;
+    both->members[both->count++] = single;
   }
-  *gates = both;
-  return lucl_gates_drop(old), true;
+  *set = both;
+  lucl_user_events_drop(old);
+  return true;
 }

@@ -33,7 +33,8 @@ cl_int lucl_event_status(cl_event event) {
 }
 
 static void CL_CALLBACK wake(cl_event event, cl_int status, void *ticket) {
-  (void)event, (void)status;
+  (void)event;
+  (void)status;
   pthread_mutex_lock(&lock);
   called[(uintptr_t)ticket % SLOTS] = (uintptr_t)ticket;
   pthread_mutex_unlock(&lock);
@@ -72,10 +73,13 @@ cl_int lucl_await(lua_State *L, lucl_stream *stream, cl_event event) {
   if (prints) fflush(stdout);
   if (!stream->runs_in_flush && lucl_event_status(event) > CL_COMPLETE) {
     clFlush(stream->handle); /* If this fails, so does the command, or the next call of the driver. */
-    if (!(stream->on_host ? sleep_until_ended(L, event) : poll_until_ended(L, event)))
-      return stream->interrupted = true, LUCL_INTERRUPTED;
+    if (!(stream->on_host ? sleep_until_ended(L, event) : poll_until_ended(L, event))) {
+      stream->interrupted = true;
+      return LUCL_INTERRUPTED;
+    }
   }
-  cl_int code = clWaitForEvents(1, &event), status = lucl_event_status(event);
+  cl_int code = clWaitForEvents(1, &event);
+  cl_int status = lucl_event_status(event);
   if (prints) fflush(stdout);
   return status < 0 ? status : code;
 }
@@ -93,20 +97,20 @@ void lucl_complete(lua_State *L, lucl_stream *stream, cl_int code, cl_event even
   check_outcome(L, status, call);
 }
 
-void lucl_check_gates(lua_State *L, const lucl_gates *gates, const char *call) {
-  if (lucl_gates_status(gates) < 0)
+void lucl_check_can_wait(lua_State *L, const lucl_user_events *user_events, const char *call) {
+  if (lucl_user_events_status(user_events) < 0)
     lucl_raise(L, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, call,
                "a command did not run, because a user event that it waited for has failed");
-  if (lucl_gates_open(gates))
+  if (lucl_user_events_open(user_events))
     lucl_error(
         L, "this wait would never end: it depends on a user event that is not complete; call its :complete() first");
 }
 
 void lucl_finish(lua_State *L, lucl_stream *stream) {
-  if (lucl_gates_open(stream->gates)) lucl_check_gates(L, stream->gates, "clFinish");
-  bool gate_failed = lucl_gates_status(stream->gates) < 0;
+  if (lucl_user_events_open(stream->user_events)) lucl_check_can_wait(L, stream->user_events, "clFinish");
+  bool user_event_failed = lucl_user_events_status(stream->user_events) < 0;
   cl_int status = CL_COMPLETE;
-  if (stream->last && !stream->out_of_order && !gate_failed) {
+  if (stream->last && !stream->out_of_order && !user_event_failed) {
     status = lucl_await(L, stream, stream->last->handle);
   } else if (stream->busy) {
     cl_event marker = NULL;
@@ -119,10 +123,12 @@ void lucl_finish(lua_State *L, lucl_stream *stream) {
   if (stream->state->prints) fflush(stdout);
   stream->busy = stream->interrupted = false;
   stream->last = NULL;
-  lucl_gates_drop(stream->gates), stream->gates = NULL;
-  lucl_gates_drop(stream->barrier), stream->barrier = NULL;
+  lucl_user_events_drop(stream->user_events);
+  stream->user_events = NULL;
+  lucl_user_events_drop(stream->barrier);
+  stream->barrier = NULL;
   lucl_reap_some(stream->state);
-  if (gate_failed) status = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  if (user_event_failed) status = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
   check_outcome(L, status < 0 ? status : code, "clFinish");
 }
 
@@ -132,7 +138,7 @@ void lucl_throttle(lua_State *L, lucl_stream *stream) {
   if (++stream->since_checkpoint < COMMANDS_AHEAD && freed - stream->freed_at_checkpoint < FREED_AHEAD) return;
   stream->since_checkpoint = 0;
   stream->freed_at_checkpoint = freed;
-  if (!stream->busy || lucl_gates_status(stream->gates) != CL_COMPLETE) return;
+  if (!stream->busy || lucl_user_events_status(stream->user_events) != CL_COMPLETE) return;
   cl_event earlier = stream->checkpoint;
   if (clEnqueueMarkerWithWaitList(stream->handle, 0, NULL, &stream->checkpoint) != CL_SUCCESS)
     stream->checkpoint = NULL;

@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 static void CL_CALLBACK wait_for_pipe(cl_event event, cl_int status, void *descriptor) {
-  (void)event, (void)status;
+  (void)event;
+  (void)status;
   char byte;
   while (read((int)(intptr_t)descriptor, &byte, 1) < 0 && errno == EINTR) continue;
   close((int)(intptr_t)descriptor);

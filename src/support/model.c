@@ -234,7 +234,8 @@ static double number_option(lua_State *L, const char *name, double low, double h
 static void copy_features(lua_State *L, Model *model, float *coordinates, size_t room) {
   for (int i = 0; i < model->feature_count; i++) {
     if (lua_rawgeti(L, 2, i + 1) != LUA_TTABLE) lucl_error(L, "feature %d must be a table", i + 1);
-    size_t stride = lucl_option_size(L, 4, "stride", 1, 1), size = lua_rawlen(L, 4);
+    size_t stride = lucl_option_size(L, 4, "stride", 1, 1);
+    size_t size = lua_rawlen(L, 4);
     if (size < 1 || size > room) lucl_error(L, "feature %d needs coordinates", i + 1);
     model->features[i] = (Feature){(lua_Integer)stride, (lua_Integer)size, coordinates};
     for (size_t position = 1; position <= size; position++) {
@@ -253,7 +254,8 @@ static int new_model(lua_State *L) {
   lua_settop(L, 1);
   size_t rows = (size_t)number_option(L, "max_rows", 1, MAX_ROWS);
   size_t candidates = (size_t)number_option(L, "max_candidates", 1, MAX_CANDIDATES);
-  double weight = number_option(L, "weight", 0, 16), noise = number_option(L, "noise", FLT_MIN, 1);
+  double weight = number_option(L, "weight", 0, 16);
+  double noise = number_option(L, "noise", FLT_MIN, 1);
   bool listed = lucl_option(L, 1, "features") && lua_istable(L, 2);
   size_t features = listed ? lua_rawlen(L, 2) : SIZE_MAX, coordinates = 0;
   luaL_argcheck(L, features <= MAX_FEATURES, 1, "features must be a short list");
@@ -264,7 +266,8 @@ static int new_model(lua_State *L) {
     lua_pop(L, 1);
   }
 
-  size_t block_size = sizeof(Block) + (features + rows) * sizeof(Lanes), pool = (candidates / LANES + 1) * block_size;
+  size_t block_size = sizeof(Block) + (features + rows) * sizeof(Lanes);
+  size_t pool = (candidates / LANES + 1) * block_size;
   luaL_argcheck(L, pool <= MAX_FLOATS * sizeof(float), 1, "the pool is too large");
   size_t tables = features * sizeof(Feature) + rows * sizeof(int) + (rows * rows + rows + coordinates) * sizeof(float);
   Model *model = lucl_new(L, &model_class, tables + CACHE_LINE + pool);

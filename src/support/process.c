@@ -73,8 +73,12 @@ static int caught_signal(lua_State *L) {
 /* core.terminal_width(descriptor) -> columns or nil. To tell that, libuv would make the descriptor non-blocking. */
 static int terminal_width(lua_State *L) {
   struct winsize size = {0};
-  if (ioctl((int)luaL_checkinteger(L, 1), TIOCGWINSZ, &size) || !size.ws_col) return lua_pushnil(L), 1;
-  return lua_pushinteger(L, size.ws_col), 1;
+  if (ioctl((int)luaL_checkinteger(L, 1), TIOCGWINSZ, &size) || !size.ws_col) {
+    lua_pushnil(L);
+    return 1;
+  }
+  lua_pushinteger(L, size.ws_col);
+  return 1;
 }
 
 void lucl_open_process(lua_State *L) {

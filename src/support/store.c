@@ -40,7 +40,8 @@ static int store_read(lua_State *L) { return transfer(L, false); }
 
 /* core.store_discard(descriptor, offset, bytes) gives the memory back. */
 static int store_discard(lua_State *L) {
-  off_t offset = luaL_checkinteger(L, 2), size = luaL_checkinteger(L, 3);
+  off_t offset = luaL_checkinteger(L, 2);
+  off_t size = luaL_checkinteger(L, 3);
   lua_pushboolean(L,
                   !fallocate((int)luaL_checkinteger(L, 1), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size));
   return 1;

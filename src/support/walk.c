@@ -80,7 +80,8 @@ static Walk *begin_walk(lua_State *L) {
   lua_getfield(L, PLAN, "on_error");
   lua_pushnil(L);
 
-  size_t levels = lua_rawlen(L, NAMES), tests = lua_rawlen(L, TESTS);
+  size_t levels = lua_rawlen(L, NAMES);
+  size_t tests = lua_rawlen(L, TESTS);
   luaL_argcheck(L, levels <= LUCL_MAX_PARAMETERS, PLAN, "too many parameters");
   luaL_argcheck(L, tests <= MAX_TESTS, PLAN, "too many tests");
   Walk *walk = lua_newuserdatauv(L, sizeof(Walk) + tests * sizeof(Test), 0);
@@ -179,14 +180,17 @@ static int judge(lua_State *L, Walk *walk) {
 }
 
 static int compare_codes(const void *left, const void *right) {
-  uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+  uint64_t a = *(const uint64_t *)left;
+  uint64_t b = *(const uint64_t *)right;
   return (a > b) - (a < b);
 }
 
 /* walk_space(plan) -> the valid points' codes in rising order, 8 bytes each; or nil and the limit that was passed */
 static int walk_space(lua_State *L) {
   Walk *walk = begin_walk(L);
-  lua_Integer max_points = integer_field(L, "max_points"), max_calls = integer_field(L, "max_calls"), count = 0;
+  lua_Integer max_points = integer_field(L, "max_points");
+  lua_Integer max_calls = integer_field(L, "max_calls");
+  lua_Integer count = 0;
   luaL_argcheck(L, max_points <= MAX_POINTS && max_calls <= MAX_CALLS, PLAN, "a limit is too high");
   for (int i = 1; i <= walk->level_count; i++) set_digit(L, walk, i, 0);
 
