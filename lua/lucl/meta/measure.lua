@@ -1,9 +1,50 @@
 ---@meta
+-- Timing.
+
+---@class lucl.Kernel
+local Kernel = {}
+
+---@class lucl.Queue
+local Queue = {}
+
+---@class lucl
+local cl = {}
 
 ---@class lucl.core
 local core = {}
 
---- What is known of each sample, in seconds and in the order taken.
+---Limits, memory use, registers and spills, printf.
+---@return lucl.Inspection
+function Kernel:inspect() end
+
+---Times a job until its median is known.
+---@param job lucl.Job
+---@param defaults lucl.BenchOptions?
+---@return lucl.Bench
+function Queue:bench(job, defaults) end
+
+---Times jobs in turn, each against the first.
+---@param jobs lucl.Job[]|lucl.BenchOptions
+---@param options lucl.BenchOptions?
+---@return lucl.Comparison
+function Queue:compare(jobs, options) end
+
+---@param options { refresh: boolean? }?
+---@return lucl.Peak
+function Queue:peak(options) end
+
+---@param options { capacity: integer? }?
+---@return lucl.Diagnostics
+function Queue:diagnostics(options) end
+
+---Records every command that the function enqueues.
+---@param action function
+---@param ... any its arguments
+---@return lucl.Timeline
+---@return any ... its results
+function cl.record(action, ...) end
+
+---What is known of each sample, in seconds and in the order taken.
 ---@class lucl.SampleLog
 ---@field samples number[] the device's time for a run
 ---@field walls number[] the host's time for a run
@@ -11,7 +52,7 @@ local core = {}
 ---@field starts number[] when the sample began, on the host's clock
 ---@field stamps number[] when it ended, on the device's clock
 
---- Times a launch `count` times, or until `seconds` have passed but at least once, and appends to the log.
+---Times a launch `count` times, or until `seconds` have passed but at least once, and appends to the log.
 ---@param queue lucl.Queue
 ---@param launch table `table.pack(kernel, range, arguments...)`
 ---@param lead table? such a launch, untimed: it ends before a single run starts, and a batch is enqueued behind it
@@ -20,12 +61,3 @@ local core = {}
 ---@param seconds number
 ---@param batch integer? the runs in each sample
 function core.sample(queue, launch, lead, log, count, seconds, batch) end
-
----@class lucl.Queue
----@field bench fun(self: lucl.Queue, job: lucl.Job, options: lucl.BenchOptions?): lucl.Bench
----@field compare fun(self: lucl.Queue, jobs: lucl.Job[]|lucl.BenchOptions, more: lucl.BenchOptions?): lucl.Comparison
----@field peak fun(self: lucl.Queue, options: { refresh: boolean? }?): lucl.Peak
----@field diagnostics fun(self: lucl.Queue, options: { capacity: integer? }?): lucl.Diagnostics
-
----@class lucl.Kernel
----@field inspect fun(self: lucl.Kernel): lucl.Inspection

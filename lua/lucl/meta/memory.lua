@@ -1,4 +1,80 @@
 ---@meta
+-- Buffers, images, shared virtual memory and transfers.
+
+---@class lucl.Queue
+local Queue = {}
+
+---@class lucl.Kernel
+local Kernel = {}
+
+---@class lucl
+local cl = {}
+
+---@alias lucl.Access "read_write"|"read_only"|"write_only"
+
+---@class lucl.Buffer: lucl.Resource, lucl.Queried
+---@field type lucl.ElementType
+---@field access lucl.Access
+---@field flags string[]
+---@field map_count integer
+---@field offset integer
+---@field reference_count integer
+---@field size integer
+---@field uses_svm_pointer boolean
+---@operator len: integer
+local Buffer = {}
+
+---The same memory as another type.
+---@param type lucl.ElementType
+---@return lucl.Buffer
+function Buffer:view(type) end
+
+---@param first integer
+---@param count integer?
+---@param options { access: lucl.Access? }?
+---@return lucl.Buffer
+function Buffer:sub(first, count, options) end
+
+---@alias lucl.BufferOptions { access: lucl.Access?, zero_copy: boolean? }
+
+---@param type lucl.ElementType
+---@param contents integer|any[] a count of zeros, or the elements
+---@param options lucl.BufferOptions?
+---@return lucl.Buffer
+---@overload fun(self: lucl.Queue, array: lucl.Array, options: lucl.BufferOptions?): lucl.Buffer
+function Queue:buffer(type, contents, options) end
+
+---An array in page-locked memory.
+---@param type lucl.ElementType
+---@param contents integer|any[]
+---@return lucl.Array
+function Queue:pinned(type, contents) end
+
+---@alias lucl.Memory lucl.Buffer|lucl.Image|lucl.Shared
+
+---@param from lucl.Memory
+---@param options table? into, first, count, wait, after
+---@return lucl.Array
+---@return lucl.Event
+function Queue:read(from, options) end
+
+---@param to lucl.Memory
+---@param data lucl.Array|any[]
+---@param options table? first, wait, after
+---@return lucl.Event
+function Queue:write(to, data, options) end
+
+---@param to lucl.Memory
+---@param from lucl.Memory
+---@param options table? first, from_first, count, after
+---@return lucl.Event
+function Queue:copy(to, from, options) end
+
+---@param to lucl.Memory
+---@param value number|table
+---@param options table? first, count, after
+---@return lucl.Event
+function Queue:fill(to, value, options) end
 
 ---@alias lucl.ImageKind "1d"|"1d_buffer"|"1d_array"|"2d"|"2d_array"|"3d"
 ---@alias lucl.Sizes integer|integer[] along x, y and z
@@ -39,7 +115,7 @@
 ---@field release fun(self: lucl.Pipe)
 ---@operator len: integer
 
---- Coarse-grained shared virtual memory.
+---Coarse-grained shared virtual memory.
 ---@class lucl.Svm
 ---@field type any
 ---@field size integer bytes
@@ -57,7 +133,7 @@
 ---@field access? "read_write"|"read_only"|"write_only"
 ---@field pitch? integer pixels between the rows of a 2d image over a buffer
 
---- Origins count from 1. A pitch is the elements between rows, or `{row, slice}`.
+---Origins count from 1. A pitch is the elements between rows, or `{row, slice}`.
 ---@class lucl.RectangleOptions
 ---@field region lucl.Sizes
 ---@field origin? lucl.Sizes
@@ -81,9 +157,6 @@
 ---@class lucl.SvmOptions
 ---@field grain? "coarse"|"fine"
 ---@field atomics? boolean
-
----@class lucl.Queue
-local Queue = {}
 
 ---@param data lucl.Array|lucl.Buffer|table copied, but for a buffer, whose memory is shared
 ---@param options lucl.ImageOptions?
@@ -116,7 +189,7 @@ function Queue:write_rect(buffer, data, options) end
 ---@return lucl.Event
 function Queue:copy_rect(to, from, options) end
 
---- Waits. The array of an image has `row_pitch` and `slice_pitch`, in pixels.
+---Waits. The array of an image has `row_pitch` and `slice_pitch`, in pixels.
 ---@param memory lucl.Buffer|lucl.Image|lucl.Svm
 ---@param options lucl.MapOptions?
 ---@return lucl.Array, lucl.Event
@@ -144,57 +217,11 @@ function Queue:svm(type, contents, options) end
 ---@return lucl.Pipe
 function Queue:pipe(type, capacity) end
 
----@class lucl.Device
-local Device = {}
-
----@param options { equally: integer?, by_counts: integer[]?, by_affinity_domain: string? }
----@return lucl.Device[]
-function Device:partition(options) end
-
----@class lucl.Kernel
-local Kernel = {}
-
---- Names the shared memory that the kernel reaches only through stored pointers.
+---Names the shared memory that the kernel reaches only through stored pointers.
 ---@param list lucl.Shared[]
 function Kernel:use_svm(list) end
-
----@param options { local_size: lucl.Sizes?, count: integer?, dimensions: integer? }?
----@return { max_count: integer, required_count: integer?, local_size: integer[]?, size: integer?, count: integer? }
-function Kernel:sub_groups(options) end
-
----@class lucl.Array
-local Array = {}
-
---- An array over the same memory.
----@param shape integer[] slowest axis first
----@return lucl.Array
-function Array:reshape(shape) end
-
----@class lucl
-local cl = {}
 
 ---@param shared lucl.Shared
 ---@param index integer?
 ---@return integer
 function cl.address(shared, index) end
-
----@class lucl.core
-local core = {}
-
----@param file file*
----@param array lucl.Array filled from the file's position on
----@return true?, string? reason
-function core.read_array(file, array) end
-
----@param file file*
----@param array lucl.Array
----@return true?, string? reason
-function core.write_array(file, array) end
-
---- Gathers the elements of `from` into `to`, in C order.
----@param to lucl.Array
----@param from lucl.Array
----@param shape integer[]
----@param strides integer[] of `from`, in bytes
----@param pieces integer[] four for each scalar: its offset in `to`, in `from`, its width, and 1 to swap its bytes
-function core.rearrange(to, from, shape, strides, pieces) end

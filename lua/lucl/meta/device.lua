@@ -1,9 +1,14 @@
 ---@meta
--- Each object's info queries, as fields. One that the driver does not know reads as nil.
+-- Platforms, devices and contexts. An info query that the driver does not know reads as nil.
 
----@alias lucl.NameVersion { name: string, version: string }
+---@class lucl
+local cl = {}
 
----@class lucl.Platform
+---@class lucl.core
+local core = {}
+
+---@class lucl.Platform: lucl.Queried
+---@field devices lucl.Device[]
 ---@field extensions string[]
 ---@field extensions_with_version lucl.NameVersion[]
 ---@field host_timer_resolution integer
@@ -14,7 +19,11 @@
 ---@field vendor string
 ---@field version string
 
----@class lucl.Device
+---@class lucl.Device: lucl.Queried
+---@field type "gpu"|"cpu"|"accelerator"|"custom"
+---@field platform lucl.Platform
+---@field index integer? in cl.devices()
+---@field parent_device lucl.Device?
 ---@field address_bits integer
 ---@field atomic_fence_capabilities string[]
 ---@field atomic_memory_capabilities string[]
@@ -150,47 +159,27 @@
 ---@field warp_size_nv integer
 ---@field wavefront_width_amd integer
 ---@field work_group_collective_functions_support boolean
+local Device = {}
 
----@class lucl.Context
+---@param extension string
+---@return boolean
+function Device:has(extension) end
+
+---@class lucl.Context: lucl.Resource, lucl.Queried
+---@field devices lucl.Device[]
 ---@field num_devices integer
 ---@field properties integer[]
 ---@field reference_count integer
 
----@class lucl.Queue
----@field properties string[]
----@field properties_array integer[]
----@field reference_count integer
+---@return lucl.Platform[]
+function cl.platforms() end
 
----@class lucl.Program
----@field binary_sizes integer[]
----@field binary_type string
----@field build_global_variable_total_size integer
----@field build_log string
----@field build_options string
----@field build_status string
----@field kernel_names string[]
----@field num_devices integer
----@field num_kernels integer
----@field reference_count integer
----@field scope_global_ctors_present boolean
----@field scope_global_dtors_present boolean
+---@param devices lucl.Device[]
+---@return lucl.Context
+function core.new_context(devices) end
 
----@class lucl.Kernel
----@field attributes string
----@field compile_work_group_size integer[]
----@field function_name string
----@field local_mem_size integer
----@field num_args integer
----@field preferred_work_group_size_multiple integer
----@field private_mem_size integer
----@field reference_count integer
----@field work_group_size integer
+---@param options { equally: integer?, by_counts: integer[]?, by_affinity_domain: string? }
+---@return lucl.Device[]
+function Device:partition(options) end
 
----@class lucl.Buffer
----@field cl_mem_ string[]
----@field flags string[]
----@field map_count integer
----@field offset integer
----@field reference_count integer
----@field size integer
----@field uses_svm_pointer boolean
+---@alias lucl.NameVersion { name: string, version: string }

@@ -1,0 +1,141 @@
+---@meta
+-- Element types and host arrays.
+
+---@class lucl
+local cl = {}
+
+---@class lucl.core
+local core = {}
+
+---@class lucl.Field
+---@field name string
+---@field type lucl.ElementType
+---@field offset integer bytes
+
+---A struct, or an array inside one.
+---@class lucl.Type
+---@field name string
+---@field size integer bytes
+---@field fields lucl.Field[]? of a struct
+---@field item lucl.ElementType? of an array
+---@field count integer? of an array
+
+---@class lucl.Array: lucl.Resource
+---@field type lucl.ElementType
+---@field size integer bytes
+---@field shape integer[]?
+---@field [integer] any
+---@operator len: integer
+local Array = {}
+
+---@return any[]
+function Array:totable() end
+
+---@return string
+function Array:bytes() end
+
+---@return lucl.Array
+function Array:copy() end
+
+---Part of the array, sharing its memory.
+---@param first integer
+---@param count integer?
+---@return lucl.Array
+function Array:slice(first, count) end
+
+---@param values lucl.Array|any[]
+---@param first integer?
+---@return lucl.Array self
+function Array:set(values, first) end
+
+---@param value number|table
+---@return lucl.Array self
+function Array:fill(value) end
+
+---@param start number? 0
+---@param step number? 1
+---@return lucl.Array self
+function Array:iota(start, step) end
+
+---Reals in [low, high), by default [0, 1). Integers from low to high, by default 0 to 100.
+---@param seed integer?
+---@param low number?
+---@param high number?
+---@return lucl.Array self
+function Array:random(seed, low, high) end
+
+---@return any sum a number, or one for each component of a vector
+function Array:sum() end
+
+---@return any
+function Array:min() end
+
+---@return any
+function Array:max() end
+
+---Writes a .npy file, or raw bytes.
+---@param path string
+---@param options { format: "npy"|"raw" }?
+function Array:save(path, options) end
+
+---@param type lucl.ElementType
+---@param contents integer|any[] a count of zeros, or the elements
+---@return lucl.Array
+function cl.array(type, contents) end
+
+---@param type lucl.ElementType
+---@param bytes string
+---@return lucl.Array
+function cl.frombytes(type, bytes) end
+
+---Whether |a - b| <= atol + rtol * |b| everywhere.
+---@param a lucl.Array|any[]
+---@param b lucl.Array|any[]
+---@param options { rtol: number?, atol: number? }?
+---@return boolean
+---@return string? message
+function cl.allclose(a, b, options) end
+
+---Reads a .npy file, or raw bytes.
+---@param path string
+---@param options lucl.LoadOptions?
+---@return lucl.Array
+function cl.load(path, options) end
+
+---@param name string
+---@param size integer
+---@param fields lucl.Field[]
+---@return lucl.Type
+function core.struct_type(name, size, fields) end
+
+---@param item lucl.ElementType
+---@param count integer
+---@return lucl.Type
+function core.list_type(item, count) end
+
+---@param type lucl.ElementType
+---@return integer
+function core.sizeof(type) end
+
+---An array over the same memory.
+---@param shape integer[] slowest axis first
+---@return lucl.Array
+function Array:reshape(shape) end
+
+---@param file file*
+---@param array lucl.Array filled from the file's position on
+---@return true?, string? reason
+function core.read_array(file, array) end
+
+---@param file file*
+---@param array lucl.Array
+---@return true?, string? reason
+function core.write_array(file, array) end
+
+---Gathers the elements of `from` into `to`, in C order.
+---@param to lucl.Array
+---@param from lucl.Array
+---@param shape integer[]
+---@param strides integer[] of `from`, in bytes
+---@param pieces integer[] four for each scalar: its offset in `to`, in `from`, its width, and 1 to swap its bytes
+function core.rearrange(to, from, shape, strides, pieces) end

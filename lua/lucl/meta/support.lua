@@ -1,0 +1,29 @@
+---@meta
+-- System calls and digests.
+
+---@class lucl.core
+local core = {}
+
+---Replaces this process.
+---@param program string
+---@param ... string
+function core.exec(program, ...) end
+
+---A 128-bit digest. With `sampled`, of some 4,096 blocks spread over the data.
+---@param data string|lucl.Array
+---@param sampled boolean?
+---@return string hex
+---@return integer bytes
+function core.digest(data, sampled) end
+
+---@param path string
+---@return "file"|"folder"|"other"|nil kind nil where there is no such file
+---@return string resolved the path with its links resolved
+function core.file_kind(path) end
+
+---Makes a new empty file, with the permissions of `target` if that exists.
+---@param folder string ends in "/", or is empty
+---@param target string
+---@return string? path
+---@return string? reason
+function core.create_draft(folder, target) end
