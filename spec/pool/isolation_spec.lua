@@ -95,12 +95,12 @@ describe("an isolated sweep", function()
   end)
 
   it("measures in one worker what others built, where the device takes binaries", function()
-    local Station = require "lucl.pool.device_queue"
-    local takes_binaries = Station.takes_binaries
+    local DeviceQueue = require "lucl.pool.device_queue"
+    local takes_binaries = DeviceQueue.takes_binaries
     finally(function()
-      Station.takes_binaries = takes_binaries
+      DeviceQueue.takes_binaries = takes_binaries
     end)
-    function Station.takes_binaries()
+    function DeviceQueue.takes_binaries()
       return true
     end
     local r = cl.sweep(kit.sweep({ "good", "wrong", "unbuildable", "fine" }, { workers = 2 }))
@@ -148,9 +148,7 @@ describe("an isolated sweep", function()
 
   it("can have PoCL compile a launch ahead, without the kernel running before its turn", function()
     local queue = support.queue()
-    if not require("lucl.sweep.devices").can_stage(queue.device) then
-      return pending "only PoCL compiles at a launch"
-    end
+    if not require("lucl.drivers").can_stage(queue.device) then return pending "only PoCL compiles at a launch" end
     local seen, gate, pipe = cl.array("int", 1), cl.user_event(queue.context), uv.pipe()
     local kernel = queue:build("kernel void k(global int *y) { y[0] = 1; }"):kernel()
     local event = queue:run(kernel, { 1, after = { gate } }, queue:buffer(seen, { zero_copy = true }))

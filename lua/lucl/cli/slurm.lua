@@ -3,6 +3,7 @@
 -- Nothing is remembered between runs: the journals say which shards are finished, and Slurm's queue says which are
 -- on their way, since a job is known by the path of its script.
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 local uv = require "luv"
 
 local slurm = {}
@@ -30,15 +31,7 @@ local QUEUE_TRIES = 10 -- a busy controller times out now and then
 local LOG_LINES = 8
 local NOT_FOUND = 127
 
----@param words any[]
----@return string
-local function quote(words)
-  local quoted = {}
-  for i, word in ipairs(words) do
-    quoted[i] = "'" .. tostring(word):gsub("'", "'\\''") .. "'"
-  end
-  return table.concat(quoted, " ")
-end
+local quote = files.quote
 
 ---@param command string
 ---@return string? output Nil on failure
@@ -90,7 +83,8 @@ local function ranges(list)
   local parts, first = {}, list[1]
   for i, index in ipairs(list) do
     if list[i + 1] ~= index + 1 then
-      parts[#parts + 1], first = first == index and tostring(index) or first .. "-" .. index, list[i + 1]
+      table.insert(parts, first == index and tostring(index) or first .. "-" .. index)
+      first = list[i + 1]
     end
   end
   return table.concat(parts, ",")
@@ -131,9 +125,7 @@ local function write_script(path, arguments, template)
     "export " .. quote { "LUA_PATH_5_4=" .. package.path, "LUA_CPATH_5_4=" .. package.cpath },
     template:format(lucl),
   }
-  local file, why = io.open(path, "w")
-  if file then why = select(2, file:write(table.concat(lines, "\n"), "\n")) or select(2, file:close()) end
-  if why then errors.raise("cannot write the job's script: %s", why) end
+  files.replace(path, table.concat(lines, "\n") .. "\n")
 end
 
 ---Of two options that disagree, sbatch takes the later.
@@ -181,21 +173,24 @@ end
 ---@param throttle string
 ---@return string merge Its job's id
 local function submit_all(plan, folder, options, throttle)
-  local coming, awaited, missing, merge = {}, {}, {}, nil
+  local coming, awaited, missing = {}, {}, {}
+  local merge
   for _, job in ipairs(settled_queue(plan, folder)) do
     if job.shard then
-      coming[job.shard], awaited[#awaited + 1] = true, job.id
+      coming[job.shard] = true
+      table.insert(awaited, job.id)
     else
       merge = job
     end
   end
   for _, index in ipairs(plan.unfinished) do
-    missing[#missing + 1] = not coming[index] and index or nil
+    if not coming[index] then table.insert(missing, index) end
   end
   if awaited[1] then say(plan, "Already in Slurm's queue: %d of %d shards.", #awaited, plan.count) end
   if merge and not missing[1] and merge.state == "RUNNING" then return merge.id end
 
-  local name, logs = "--job-name=lucl-" .. plan.file:match("[^/]*$"):gsub("%.lua$", ""), folder:gsub("%%", "%%%%")
+  local name = "--job-name=lucl-" .. plan.file:match("[^/]*$"):gsub("%.lua$", "")
+  local logs = folder:gsub("%%", "%%%%")
   if missing[1] then
     local script = ("%s/shard-of-%d.sh"):format(folder, plan.count)
     write_script(script, plan.sweep_arguments, 'exec %s --shard "$SLURM_ARRAY_TASK_ID/' .. plan.count .. '"')
@@ -204,12 +199,14 @@ local function submit_all(plan, folder, options, throttle)
     say(plan, "Submitted shards %s of %d as job %s.", ranges(missing), plan.count, awaited[#awaited])
   end
   if merge then execute(quote { "scancel", merge.id }) end
-  local script, fixed = folder .. "/merge.sh", { "--output=" .. logs .. "/merge.log", "--open-mode=truncate" }
+  local script = folder .. "/merge.sh"
+  local fixed = { "--output=" .. logs .. "/merge.log", "--open-mode=truncate" }
   os.remove(folder .. "/merge.exit")
   local record = ("echo $code >%s"):format(quote { folder .. "/merge.exit" }):gsub("%%", "%%%%")
   write_script(script, plan.merge_arguments, "%s\ncode=$?\n" .. record .. "\nexit $code")
   if awaited[1] then
-    table.move({ "--dependency=afterok:" .. table.concat(awaited, ":"), "--kill-on-invalid-dep=yes" }, 1, 2, 3, fixed)
+    table.insert(fixed, "--dependency=afterok:" .. table.concat(awaited, ":"))
+    table.insert(fixed, "--kill-on-invalid-dep=yes")
   end
   fixed[#fixed + 1] = script
   local id = submit({ name .. "-merge" }, options, fixed)
@@ -221,9 +218,11 @@ end
 ---@param plan lucl.slurm.Plan
 ---@param folder string
 local function wait(plan, folder)
-  local pause, told = 0.3, nil
+  local pause = 0.3
+  local told
   while true do
-    local jobs, running, waiting = queued(folder, QUEUE_TRIES), 0, 0
+    local jobs = queued(folder, QUEUE_TRIES)
+    local running, waiting = 0, 0
     if not jobs[1] then return end
     for _, job in ipairs(jobs) do
       if job.shard and job.state == "PENDING" then waiting = waiting + 1 end
@@ -232,7 +231,8 @@ local function wait(plan, folder)
     local news = ("Shards: %d waiting, %d running, %d ended."):format(waiting, running, plan.count - waiting - running)
     if news ~= told then say(plan, "%s", news) end
     sleep(pause)
-    pause, told = math.min(pause * 1.05, LONGEST_POLL), news
+    pause = math.min(pause * 1.05, LONGEST_POLL)
+    told = news
   end
 end
 
@@ -250,7 +250,8 @@ end
 local function conclude(plan, folder, merge)
   local unfinished = plan.still_unfinished()
   if unfinished[1] then
-    local log, lines = ("%s/shard-%d.log"):format(folder, unfinished[1]), {}
+    local log = ("%s/shard-%d.log"):format(folder, unfinished[1])
+    local lines = {}
     for line in read(log):gmatch "[^\n]+" do
       lines[#lines + 1] = line
     end

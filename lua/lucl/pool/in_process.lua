@@ -1,21 +1,23 @@
--- A worker that is no process: with isolate = false the harness runs in the caller's.
-local Harness = require "lucl.worker.handlers"
+-- A worker that is no process: with isolate = false the handlers run in the caller's.
+local Handlers = require "lucl.worker.handlers"
 local Loop = require "lucl.pool.loop"
+local Worker = require "lucl.pool.worker"
+local core = require "lucl.core"
 
----@class lucl.sweep.Inline: lucl.sweep.Worker
----@field private harness lucl.sweep.Harness
----@field private limits lucl.sweep.Limits
+---@class lucl.pool.InProcess: lucl.pool.Worker
+---@field private handlers lucl.worker.Handlers
+---@field private limits lucl.pool.Limits
 ---@field private deadline number?
 ---@field private late boolean?
-local Inline = {}
-Inline.__index = Inline
+local InProcess = setmetatable({}, Worker)
+InProcess.__index = InProcess
 
 ---@param store integer
----@param limits lucl.sweep.Limits
----@return lucl.sweep.Inline
-function Inline.new(store, limits)
-  local self = setmetatable({ alive = true, in_place = true, limits = limits }, Inline)
-  self.harness = Harness.new(store, function(limit, extra)
+---@param limits lucl.pool.Limits
+---@return lucl.pool.InProcess
+function InProcess.new(store, limits)
+  local self = setmetatable({ alive = true, in_process = true, limits = limits }, InProcess)
+  self.handlers = Handlers.new(store, function(limit, extra)
     self:start_clock(limit == "timeout" and limits.timeout + (extra or 0) or nil)
   end)
   return self
@@ -24,45 +26,46 @@ end
 ---Nothing can stop a kernel here, but one that ends too late is still reported.
 ---@package
 ---@param seconds number?
-function Inline:start_clock(seconds)
-  self.late = self.late or Loop.now() > (self.deadline or math.huge)
-  self.deadline = seconds and Loop.now() + seconds
+function InProcess:start_clock(seconds)
+  self.late = self.late or core.now() > (self.deadline or math.huge)
+  self.deadline = seconds and core.now() + seconds
 end
 
 ---@param method string
 ---@param request any
 ---@return any answer
----@return lucl.sweep.Failure? failure
-function Inline:call(method, request)
+---@return lucl.worker.Failure? failure
+function InProcess:call(method, request)
   Loop.wait()
   self.late = false
-  local answer, failure = self.harness:call(method, request)
+  local answer, failure = self.handlers:call(method, request)
   self:start_clock(nil)
   if self.late and not failure then
     return nil, { status = "timeout", message = ("did not finish within %g s"):format(self.limits.timeout) }
   end
   if failure then
-    failure.final, failure.doubtful = failure.status == "crash", nil
-    if failure.fatal then self.harness:close() end
+    failure.final = failure.status == "crash"
+    failure.doubtful = nil
+    if failure.fatal then self.handlers:close() end
   end
   return answer, failure
 end
 
-function Inline:kill()
+function InProcess:kill()
   self.alive = false
-  self.harness:close()
+  self.handlers:close()
 end
 
-function Inline.pause() end
+function InProcess.pause() end
 
-function Inline.resume() end
+function InProcess.resume() end
 
-function Inline.is_still()
+function InProcess.is_quiet()
   return true
 end
 
-function Inline.gone()
+function InProcess.has_exited()
   return true
 end
 
-return Inline
+return InProcess

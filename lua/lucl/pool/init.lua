@@ -1,87 +1,88 @@
--- All the workers of a sweep, and the arrays that they share. It keeps the host quiet while a CPU device is timed,
--- and leaves no process behind.
+-- All the workers of a sweep, and the arrays that they share. The pool keeps the host quiet while a CPU device is
+-- timed, and leaves no process behind.
 local Loop = require "lucl.pool.loop"
 local Process = require "lucl.pool.process"
-local Store = require "lucl.pool.shared_arrays"
+local SharedArrays = require "lucl.pool.shared_arrays"
+local core = require "lucl.core"
 local uv = require "luv"
 
-local SETTLING_SECONDS = 1
-local DYING_SECONDS = 5 -- a process inside a driver's call may take this long to go
+local PAUSING_SECONDS = 1
+local EXITING_SECONDS = 5 -- a process inside a driver's call may take this long to exit
 
----@class lucl.sweep.Limits
----@field timeout number
----@field build_timeout number
-
----@class lucl.sweep.Crew
----@field loop lucl.sweep.Loop
----@field store lucl.sweep.Store
+---@class lucl.pool.Pool
+---@field loop lucl.pool.Loop
+---@field arrays lucl.pool.SharedArrays
 ---@field isolated boolean
----@field private limits lucl.sweep.Limits
----@field private workers lucl.sweep.Worker[]
----@field private timing integer How many workers are timing a device of their own
----@field private soloist lucl.sweep.Worker? Who is timing the host's cores
-local Crew = {}
-Crew.__index = Crew
+---@field private limits lucl.pool.Limits
+---@field private workers lucl.pool.Worker[]
+---@field private timing integer How many workers are taking times
+---@field private exclusive lucl.pool.Worker? The one that is timing the host's cores
+local Pool = {}
+Pool.__index = Pool
 
----@param loop lucl.sweep.Loop
----@param given lucl.Sweep
----@return lucl.sweep.Crew
-function Crew.new(loop, given)
-  local limits = { timeout = given.timeout, build_timeout = given.build_timeout }
-  local self = { loop = loop, store = Store.new(), isolated = given.isolate, limits = limits, workers = {}, timing = 0 }
-  return setmetatable(self, Crew)
+---@param loop lucl.pool.Loop
+---@param options {isolate: boolean?, timeout: number?, build_timeout: number?}
+---@return lucl.pool.Pool
+function Pool.new(loop, options)
+  return setmetatable({
+    loop = loop,
+    arrays = SharedArrays.new(),
+    isolated = options.isolate,
+    limits = { timeout = options.timeout, build_timeout = options.build_timeout },
+    workers = {},
+    timing = 0,
+  }, Pool)
 end
 
----@return lucl.sweep.Worker
-function Crew:hire()
+---@return lucl.pool.Worker
+function Pool:spawn()
   for i = #self.workers, 1, -1 do
-    if not self.workers[i].alive and self.workers[i]:gone() then table.remove(self.workers, i) end
+    if not self.workers[i].alive and self.workers[i]:has_exited() then table.remove(self.workers, i) end
   end
-  local worker = self.isolated and Process.spawn(self.store.descriptor, self.limits)
-    or require("lucl.pool.in_process").new(self.store.descriptor, self.limits)
+  local class = self.isolated and Process or require "lucl.pool.in_process"
+  local worker = class.new(self.arrays.descriptor, self.limits)
   table.insert(self.workers, worker)
-  if self.soloist then worker:pause() end
+  if self.exclusive then worker:pause() end
   return worker
 end
 
----Blocks until `done` holds for every worker but `except`, or the time is up.
+---Blocks until `condition` holds for every worker, or the time is up.
 ---@private
----@param done string The name of a method
+---@param condition "is_quiet"|"has_exited"
 ---@param seconds number
----@param except lucl.sweep.Worker?
-function Crew:poll(done, seconds, except)
-  local deadline = Loop.now() + seconds
+function Pool:poll(condition, seconds)
+  local deadline = core.now() + seconds
   for _, worker in ipairs(self.workers) do
-    while worker ~= except and not worker[done](worker) and Loop.now() < deadline do
+    while not worker[condition](worker) and core.now() < deadline do
       uv.sleep(1)
       uv.run "nowait"
     end
   end
 end
 
----Makes a call that takes times. Where the device is the host's own cores, every other worker stands still meanwhile.
----@param worker lucl.sweep.Worker
+---Makes a call that takes times. Where the device is the host's own cores, every other worker is paused meanwhile.
+---@param worker lucl.pool.Worker
 ---@param on_host boolean
 ---@param method string
 ---@param request table
 ---@return any answer
----@return lucl.sweep.Failure? failure
-function Crew:time(worker, on_host, method, request)
+---@return lucl.worker.Failure? failure
+function Pool:time(worker, on_host, method, request)
   Loop.wait(function()
-    return not self.soloist and not (on_host and self.timing > 0)
+    return not self.exclusive and not (on_host and self.timing > 0)
   end)
   if on_host then
-    self.soloist = worker
+    self.exclusive = worker
     for _, other in ipairs(self.workers) do
       if other ~= worker and other.busy then other:pause() end
     end
-    self:poll("is_still", SETTLING_SECONDS, worker)
+    self:poll("is_quiet", PAUSING_SECONDS)
   end
   self.timing = self.timing + 1
   local answer, failure = worker:call(method, request)
   self.timing = self.timing - 1
   if on_host then
-    self.soloist = nil
+    self.exclusive = nil
     for _, other in ipairs(self.workers) do
       other:resume()
     end
@@ -89,33 +90,30 @@ function Crew:time(worker, on_host, method, request)
   return answer, failure
 end
 
----Lets the other activities have a turn, and then waits until no CPU device is being timed.
-function Crew:wait_for_host()
-  Loop.wait()
+---Waits until no CPU device is being timed.
+function Pool:wait_for_host()
   Loop.wait(function()
-    return not self.soloist
+    return not self.exclusive
   end)
 end
 
 ---Makes any other call, once no CPU device is being timed.
----@param worker lucl.sweep.Worker
+---@param worker lucl.pool.Worker
 ---@param method string
 ---@param request table
 ---@return any answer
----@return lucl.sweep.Failure? failure
-function Crew:call(worker, method, request)
-  Loop.wait(function()
-    return not self.soloist
-  end)
+---@return lucl.worker.Failure? failure
+function Pool:call(worker, method, request)
+  self:wait_for_host()
   return worker:call(method, request)
 end
 
-function Crew:__close()
+function Pool:__close()
   for _, worker in ipairs(self.workers) do
     worker:kill()
   end
-  self:poll("gone", DYING_SECONDS)
-  self.store:close()
+  self:poll("has_exited", EXITING_SECONDS)
+  self.arrays:close()
 end
 
-return Crew
+return Pool

@@ -5,7 +5,7 @@ local uv = require "luv"
 
 local TICK = 50 -- milliseconds between looks at the clock, when nothing else happens
 
----@class lucl.sweep.Loop
+---@class lucl.pool.Loop
 ---@field private activities {thread: thread, ready: (fun(): any)?}[]
 ---@field private timer userdata
 ---@field interrupted boolean
@@ -14,18 +14,13 @@ local Loop = {}
 Loop.__index = Loop
 
 ---@param terminate boolean? Whether SIGTERM stops the sweep as Ctrl-C does
----@return lucl.sweep.Loop
+---@return lucl.pool.Loop
 function Loop.new(terminate)
   local self = setmetatable({ activities = {}, interrupted = false, on_tick = function() end }, Loop)
   self.timer = uv.new_timer()
   uv.timer_start(self.timer, TICK, TICK, function() end)
   core.catch_signals(terminate or false)
   return self
-end
-
----@return number seconds
-function Loop.now()
-  return uv.hrtime() / 1e9
 end
 
 ---Suspends the calling activity until `ready` returns a true value, or for one round without it.
@@ -67,7 +62,8 @@ function Loop:run(main)
       if not activity.ready or activity.ready() then
         local ok, ready = coroutine.resume(activity.thread)
         if not ok then error(ready, 0) end
-        activity.ready, progressed = ready, true
+        activity.ready = ready
+        progressed = true
       end
     end
     for i = #self.activities, 1, -1 do

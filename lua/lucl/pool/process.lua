@@ -1,8 +1,10 @@
 -- One worker process, as its parent sees it: requests with deadlines, pausing, and an account of how it died.
 local Loop = require "lucl.pool.loop"
+local Worker = require "lucl.pool.worker"
+local core = require "lucl.core"
 local errors = require "lucl.errors"
+local serialize = require "lucl.serialize"
 local uv = require "luv"
-local wire = require "lucl.serialize"
 
 local KEPT_OUTPUT = 2000 -- bytes of a worker's stderr that a crash's message may quote
 local STARTING_SECONDS = 60
@@ -20,30 +22,7 @@ for name, meaning in pairs {
   SIGNALS[uv.constants[name]] = ("%s (%s)"):format(name, meaning)
 end
 
----@class lucl.sweep.Failure
----@field status lucl.RowStatus|"mistake" A mistake is the sweep table's fault, not the configuration's
----@field message string
----@field fatal boolean? The worker cannot be trusted with anything more
----@field doubtful boolean? The configuration may not be to blame
----@field final boolean? The device is lost to this process, so the sweep cannot go on
-
----@class lucl.sweep.Worker
----@field alive boolean
----@field busy boolean?
----@field used boolean? It has launched a configuration
----@field opened boolean? It has its device
----@field dismissed boolean? It was ended in the middle of a build that nobody needs
----@field staged lucl.sweep.Task? It holds this task's launch, and can do nothing else first
----@field in_place boolean?
----@field call fun(self, method: string, request: any): any, lucl.sweep.Failure?
----@field is_still fun(self): boolean
----@field yield_to_others fun(self, niceness: integer)
----@field pause fun(self)
----@field resume fun(self)
----@field kill fun(self)
----@field gone fun(self): boolean
-
----@class lucl.sweep.Process: lucl.sweep.Worker
+---@class lucl.pool.Process: lucl.pool.Worker
 ---@field package handle userdata
 ---@field package pid integer
 ---@field package channel userdata
@@ -51,11 +30,11 @@ end
 ---@field package output string
 ---@field package inbox table[]
 ---@field package exit {code: integer, signal: integer}?
----@field package limits lucl.sweep.Limits
+---@field package limits lucl.pool.Limits
 ---@field package tethered boolean?
 ---@field package paused_at number?
 ---@field package paused_for number
-local Process = {}
+local Process = setmetatable({}, Worker)
 Process.__index = Process
 
 ---This process's environment, with the search paths as they are now and nothing for Lua to run first.
@@ -70,20 +49,22 @@ local function environment()
   return list
 end
 
----@param store integer The descriptor of the arrays' store
----@param limits lucl.sweep.Limits
----@return lucl.sweep.Process
-function Process.spawn(store, limits)
+---@param store integer The descriptor of the shared arrays
+---@param limits lucl.pool.Limits
+---@return lucl.pool.Process
+function Process.new(store, limits)
   local self = setmetatable({ alive = true, output = "", inbox = {}, paused_for = 0, limits = limits }, Process)
   local lua = os.getenv "LUCL_LUA" or uv.exepath()
-  self.channel, self.stderr = uv.new_pipe(), uv.new_pipe()
+  self.channel = uv.new_pipe()
+  self.stderr = uv.new_pipe()
   self.handle, self.pid = uv.spawn(lua, {
     args = { assert(package.searchpath("lucl.worker.main", package.path)) },
     env = environment(),
     stdio = { nil, nil, self.stderr, self.channel, store },
     detached = true, -- its own process group: Ctrl-C is for the parent, and a kill reaches a driver's linker too
   }, function(code, signal)
-    self.exit, self.alive = { code = code, signal = signal }, false
+    self.exit = { code = code, signal = signal }
+    self.alive = false
     uv.close(self.handle)
   end)
   if not self.handle then
@@ -91,7 +72,7 @@ function Process.spawn(store, limits)
     uv.close(self.stderr)
     errors.raise("cannot start a worker with %s: %s", lua, self.pid)
   end
-  local feed = wire.reader(function(message)
+  local feed = serialize.reader(function(message)
     if not message.tethered then return table.insert(self.inbox, message) end
     self.tethered = true
     if self.paused_at then self:pause() end
@@ -109,15 +90,16 @@ end
 ---@private
 ---@return number
 function Process:clock()
-  return (self.paused_at or Loop.now()) - self.paused_for
+  return (self.paused_at or core.now()) - self.paused_for
 end
 
 ---@private
----@return lucl.sweep.Failure
-function Process:obituary()
-  local signal, output = self.exit.signal, self.output:match "^%s*(.*%S)"
-  local message = signal == 0 and ("the process exited with code %d"):format(self.exit.code)
-    or "the process was killed by " .. (SIGNALS[signal] or ("signal " .. signal))
+---@return lucl.worker.Failure
+function Process:exit_failure()
+  local signal = self.exit.signal
+  local message = "the process was killed by " .. (SIGNALS[signal] or "signal " .. signal)
+  if signal == 0 then message = ("the process exited with code %d"):format(self.exit.code) end
+  local output = self.output:match "^%s*(.*%S)"
   return {
     status = "crash",
     message = output and message .. "\n" .. output or message,
@@ -126,15 +108,15 @@ function Process:obituary()
   }
 end
 
----Calls a method of the worker's harness and waits for the answer. The build's limit runs from now, and the worker
+---Calls one of the worker's handlers and waits for the answer. The build's limit runs from now, and the worker
 ---starts the clock again, with either limit, before each thing that it does.
 ---@param method string
 ---@param request any
 ---@return any answer
----@return lucl.sweep.Failure? failure
+---@return lucl.worker.Failure? failure
 function Process:call(method, request)
   self.output = ""
-  if self.alive then uv.write(self.channel, wire.frame { method, request }) end
+  if self.alive then uv.write(self.channel, serialize.frame { method, request }) end
   local message = { limit = "build_timeout", extra = method == "open" and STARTING_SECONDS or 0 }
   local limit, failure
   while message and message.limit do
@@ -148,7 +130,7 @@ function Process:call(method, request)
   if message then
     failure = message.failure
   elseif self.exit then
-    failure = self:obituary()
+    failure = self:exit_failure()
   else
     local text = (limit == "timeout" and "did not finish within %g s" or "the build did not finish within %g s")
     failure = { status = "timeout", message = text:format(self.limits[limit]), fatal = true }
@@ -157,16 +139,17 @@ function Process:call(method, request)
   return message and message.answer, failure
 end
 
----A process that is stopped before it is tethered would outlive a killed parent, so that waits for its word.
+---A process that is stopped before it is tethered would outlive a killed parent, so the signal waits until it is.
 function Process:pause()
   if not self.alive then return end
-  self.paused_at = self.paused_at or Loop.now()
+  self.paused_at = self.paused_at or core.now()
   if self.tethered then uv.kill(self.pid, "sigstop") end
 end
 
 function Process:resume()
   if not self.paused_at then return end
-  self.paused_at, self.paused_for = nil, self.paused_for + Loop.now() - self.paused_at
+  self.paused_for = self.paused_for + core.now() - self.paused_at
+  self.paused_at = nil
   if self.alive then uv.kill(self.pid, "sigcont") end
 end
 
@@ -180,7 +163,7 @@ end
 ---Whether a paused worker's children have ended. PoCL starts a linker, which is left to finish: nothing would wake
 ---a stopped one after a kill.
 ---@return boolean
-function Process:is_still()
+function Process:is_quiet()
   if not (self.paused_at and self.alive) then return true end
   local folder = ("/proc/%d/task/"):format(self.pid)
   local threads = uv.fs_scandir(folder)
@@ -195,7 +178,7 @@ function Process:is_still()
 end
 
 ---@param niceness integer
-function Process:yield_to_others(niceness)
+function Process:lower_priority(niceness)
   uv.os_setpriority(self.pid, math.max(niceness, uv.os_getpriority(self.pid) or 0))
 end
 
@@ -209,7 +192,7 @@ function Process:kill()
 end
 
 ---@return boolean
-function Process:gone()
+function Process:has_exited()
   return self.exit ~= nil
 end
 

@@ -10,37 +10,41 @@ local tables = require "lucl.tables"
 ---@field slot_at table<string|integer, integer>
 
 ---@class lucl.sweep.Evaluator
----@field private crew lucl.sweep.Crew
+---@field private pool lucl.pool.Pool
 ---@field private given lucl.Sweep
 local Evaluator = {}
 Evaluator.__index = Evaluator
 
----@param crew lucl.sweep.Crew
+---@param pool lucl.pool.Pool
 ---@param given lucl.Sweep
 ---@return lucl.sweep.Evaluator
-function Evaluator.new(crew, given)
-  return setmetatable({ crew = crew, given = given }, Evaluator)
+function Evaluator.new(pool, given)
+  return setmetatable({ pool = pool, given = given }, Evaluator)
 end
 
 ---Copies a task's arrays into the store, where later changes to them do not reach.
 ---@param task lucl.sweep.Task
 function Evaluator:hold(task)
-  task.job.offsets, task.arrays = self.crew.store:hold(task.arrays), nil
+  task.job.offsets = self.pool.arrays:hold(task.arrays)
+  task.arrays = nil
 end
 
 ---@param task lucl.sweep.Task
 function Evaluator:release(task)
-  self.crew.store:release(task.job.offsets)
+  self.pool.arrays:release(task.job.offsets)
 end
 
----@param station lucl.sweep.Station
+---@param queue lucl.pool.DeviceQueue
 ---@param task lucl.sweep.Task
 ---@return lucl.sweep.Job
-function Evaluator:job(station, task)
-  local job, built, run = task.job, station:lookup(task.job), self.given.run
-  job.binary, job.capture = built and built.binary, nil
-  job.run = run and function(queue, ...)
-    run(queue, tables.copy(task.point), ...)
+function Evaluator:job(queue, task)
+  local job = task.job
+  local built = queue:lookup(job)
+  local run = self.given.run
+  job.binary = built and built.binary
+  job.capture = nil
+  job.run = run and function(q, ...)
+    run(q, tables.copy(task.point), ...)
   end
   return job
 end
@@ -48,7 +52,7 @@ end
 ---@private
 ---@param task lucl.sweep.Task
 ---@param outputs lucl.sweep.Outputs
----@return lucl.sweep.Failure?
+---@return lucl.worker.Failure?
 function Evaluator:verify(task, outputs)
   local named = {}
   for place, slot in pairs(outputs.slot_at) do
@@ -63,32 +67,34 @@ function Evaluator:verify(task, outputs)
 end
 
 ---Runs the task once on fresh inputs, and checks what it did.
----@param station lucl.sweep.Station
----@param worker lucl.sweep.Worker
+---@param queue lucl.pool.DeviceQueue
+---@param worker lucl.pool.Worker
 ---@param task lucl.sweep.Task
 ---@param wants_outputs boolean?
----@return lucl.sweep.Failure?
+---@return lucl.worker.Failure?
 ---@return lucl.sweep.Outputs?
-function Evaluator:trial(station, worker, task, wants_outputs)
-  local job, store = self:job(station, task), self.crew.store
+function Evaluator:trial(queue, worker, task, wants_outputs)
+  local job = self:job(queue, task)
+  local store = self.pool.arrays
   if wants_outputs or self.given.verify then
     job.capture = {}
     for slot, data in ipairs(job.slots) do
       job.capture[slot] = store:reserve(data.size)
     end
   end
-  local answer, failure = self.crew:call(worker, "trial", job)
+  local answer, failure = self.pool:call(worker, "trial", job)
   local outputs = answer and job.capture and { arrays = {}, slot_at = answer.slot_at }
   for slot, offset in ipairs(job.capture or {}) do
     if outputs then outputs.arrays[slot] = Memory.fetch(store.descriptor, job.slots[slot], offset) end
     store:discard(offset, job.slots[slot].size)
   end
-  return failure or outputs and self.given.verify and self:verify(task, outputs), outputs
+  if outputs and self.given.verify then failure = self:verify(task, outputs) end
+  return failure, outputs
 end
 
 ---The fields of a row for a failure. Raises for a mistake in the sweep table, which no row can stand for.
 ---@param task lucl.sweep.Task
----@param failure lucl.sweep.Failure
+---@param failure lucl.worker.Failure
 ---@return lucl.Row
 function Evaluator:failed(task, failure)
   if failure.status == "mistake" then
@@ -100,37 +106,40 @@ end
 
 ---Whether a failure might be another configuration's doing: on a CPU, an earlier kernel's stray write can bring the
 ---process down much later.
----@param failure lucl.sweep.Failure
----@param station lucl.sweep.Station
----@param worker lucl.sweep.Worker
+---@param failure lucl.worker.Failure
+---@param queue lucl.pool.DeviceQueue
+---@param worker lucl.pool.Worker
 ---@return boolean
-function Evaluator.deserves_retry(failure, station, worker)
-  if worker.in_place then return false end
-  return failure.doubtful or failure.status == "crash" and station.on_host and worker.used or false
+function Evaluator.deserves_retry(failure, queue, worker)
+  if worker.in_process then return false end
+  return failure.doubtful or failure.status == "crash" and queue.on_host and worker.used or false
 end
 
----@param station lucl.sweep.Station
+---@param queue lucl.pool.DeviceQueue
 ---@param task lucl.sweep.Task
----@param built lucl.sweep.Built
----@param request {par: number?, precision: number, outputs: boolean?}
+---@param built lucl.pool.Built
+---@param request {time_to_beat: number?, precision: number, outputs: boolean?}
 ---@return lucl.Row row
 ---@return lucl.sweep.Outputs? outputs
 ---@return boolean? final The sweep cannot go on
-function Evaluator:examine(station, task, built, request)
-  local failure, outputs, measurement = built.failure, nil, nil
-  for attempt = 1, failure and 0 or 2 do
-    local worker = station:engage(task, built.worker, attempt > 1)
-    failure, outputs = self:trial(station, worker, task, request.outputs)
+function Evaluator:evaluate(queue, task, built, request)
+  local failure = built.failure
+  local outputs, measurement
+  for attempt = 1, 2 do
+    if built.failure then break end
+    local worker = queue:acquire(task, built.worker, attempt > 1)
+    failure, outputs = self:trial(queue, worker, task, request.outputs)
     if not (failure or task.untimed) then
-      measurement, failure = self.crew:time(worker, station.on_host, "time", request)
+      measurement, failure = self.pool:time(worker, queue.on_host, "time", request)
     end
-    local again = failure and Evaluator.deserves_retry(failure, station, worker)
-    worker.busy, worker.used = false, true
+    local again = failure and Evaluator.deserves_retry(failure, queue, worker)
+    queue:release(worker)
     if not again then break end
   end
   local row = failure and self:failed(task, failure) or measurement or {}
-  row.params, row.status = task.point, row.status or "ok"
-  row.build_time, built.seconds = built.seconds, nil
+  row.params = task.point
+  row.status = row.status or "ok"
+  row.build_time = queue:claim_build_time(built)
   return row, outputs, failure and failure.final
 end
 

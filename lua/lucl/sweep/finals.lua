@@ -1,13 +1,14 @@
 -- The finals. The best of many noisy times is partly luck, so the leaders are measured again, in turns, and only
 -- those second measurements decide the winner, its ties and its gain.
+local Evaluator = require "lucl.sweep.evaluate"
 local journal = require "lucl.results.journal"
-local results = require "lucl.results"
+local objectives = require "lucl.results.objective"
 local statistics = require "lucl.statistics"
 
 local finals = {}
 
-local MOST, LEAST = 8, 3
-local MARGIN = 0.05 -- how far behind the leader's interval a row's may be, and the row still be in the race
+local MOST, LEAST = 8, 3 -- finalists
+local MARGIN = 0.05 -- how far behind the leader's interval a row's may be, and the row still be a finalist
 local DISTANT = 0.5 -- how far behind one that only makes up the least number may be
 
 ---The rows to measure again, in a fixed order.
@@ -16,24 +17,25 @@ local DISTANT = 0.5 -- how far behind one that only makes up the least number ma
 ---@param baseline lucl.Row?
 ---@return lucl.Row[]
 function finals.choose(rows, objective, baseline)
-  local sign, ranked, chosen = objective.goal == "maximize" and -1 or 1, {}, {}
+  local ranked, chosen = {}, {}
   for _, row in ipairs(rows) do
-    ranked[#ranked + 1] = results.eligible(row) and row or nil
+    if objectives.eligible(row) then table.insert(ranked, row) end
   end
   table.sort(ranked, function(a, b)
-    if a.score ~= b.score then return sign * a.score < sign * b.score end
+    if a.score ~= b.score then return objectives.cost(a, objective) < objectives.cost(b, objective) end
     return a.key < b.key
   end)
   local has_baseline = false
   for _, row in ipairs(ranked) do
-    local _, leader = results.costs(ranked[1], objective)
-    local behind = (results.costs(row, objective) - leader) / math.max(math.abs(ranked[1].score), 1e-300)
+    local _, leader = objectives.cost_bounds(ranked[1], objective)
+    local behind = (objectives.cost_bounds(row, objective) - leader) / math.max(math.abs(ranked[1].score), 1e-300)
     if behind <= (#chosen < LEAST and DISTANT or MARGIN) then
-      chosen[#chosen + 1], has_baseline = row, has_baseline or row == baseline
+      table.insert(chosen, row)
+      has_baseline = has_baseline or row == baseline
     end
     if #chosen == MOST then break end
   end
-  if baseline and results.eligible(baseline) and not has_baseline then chosen[#chosen + 1] = baseline end
+  if baseline and objectives.eligible(baseline) and not has_baseline then table.insert(chosen, baseline) end
   return chosen
 end
 
@@ -42,12 +44,12 @@ end
 ---@param objective lucl.Objective
 ---@return boolean
 local function goes_by_time(rows, objective)
-  if objective.name == "median" then return objective.goal == "minimize" end
-  local amount = results.AMOUNT_OF[objective.name]
+  if objectives.is_least_time(objective) then return true end
+  local amount = objectives.AMOUNT_OF[objective.name]
   for _, row in ipairs(rows) do
     if not amount or row[amount] ~= rows[1][amount] then return false end
   end
-  return objective.goal == "maximize"
+  return objectives.maximizes(objective)
 end
 
 ---Gives the finalists their second measurements.
@@ -56,14 +58,14 @@ end
 ---@param objective lucl.Objective
 ---@param score fun(row: lucl.Row)
 function finals.judge(rows, measurements, objective, score)
-  local sign, best = objective.goal == "maximize" and -1 or 1, nil
   for i, row in ipairs(rows) do
     journal.apply_final(row, measurements[i])
     score(row)
-    if results.eligible(row) and (not best or sign * row.score < sign * rows[best].score) then best = i end
   end
+  local _, best = objectives.best(rows, objective)
+  if not best then return end
   local paired = goes_by_time(rows, objective)
-  for i, row in ipairs(best and rows or {}) do
+  for i, row in ipairs(rows) do
     if i ~= best then
       row.ratio, row.ratio_ci = statistics.ratio(measurements[i].series, measurements[best].series)
       if paired then row.tied = statistics.verdict(row.ratio, row.ratio_ci) ~= "slower" end
@@ -71,21 +73,104 @@ function finals.judge(rows, measurements, objective, score)
   end
 end
 
----The second measurements that an earlier run took of these rows, together.
+---The second measurements that one earlier run took of all these rows.
+---@param run table From the journal
+---@param rows lucl.Row[]
+---@return table[]?
+local function finals_of(run, rows)
+  local found, has_winner = {}, false
+  for i, row in ipairs(rows) do
+    found[i] = row.resumed and run.finals[row.key]
+    if not found[i] then return nil end
+    has_winner = has_winner or not found[i].ratio
+  end
+  -- Ratios and ties are relative to that run's winner, the one without a ratio, so it must be among them.
+  if has_winner then return found end
+end
+
 ---@param contents lucl.journal.Contents
 ---@param rows lucl.Row[]
 ---@param objective lucl.Objective
 ---@return table[]?
-function finals.recall(contents, rows, objective)
+local function recall(contents, rows, objective)
   for position = #contents.runs, 1, -1 do
-    local run, found = contents.runs[position], {}
-    local earlier = run.header.objective or {}
-    for _, row in ipairs(earlier.name == objective.name and earlier.goal == objective.goal and rows or {}) do
-      found[#found + 1] = row.resumed and run.finals[row.key] or nil
+    local run = contents.runs[position]
+    local found = objectives.same(run.header.objective or {}, objective) and finals_of(run, rows)
+    if found then return found end
+  end
+end
+
+---Tries each finalist again on fresh inputs, and then times them together on the first device.
+---@param scheduler lucl.sweep.Scheduler
+---@param rows lucl.Row[]
+---@return table[]? measurements
+---@return lucl.Row? failure
+---@return integer? culprit
+local function measure(scheduler, rows)
+  local queue = scheduler.queues[1]
+  local evaluator = scheduler.evaluator
+  local request = { jobs = {}, round = 0, precision = scheduler.context.definition.given.precision }
+  local tasks = {}
+  scheduler:ensure_reference()
+  for i, row in ipairs(rows) do
+    tasks[i] = scheduler:plan(row.params)
+    scheduler:add_reference(tasks[i])
+    request.jobs[i] = tasks[i].job
+    request.round = request.round + row.median
+  end
+  local leader = queue:lookup(tasks[1].job)
+  local worker = queue:acquire(tasks[1], leader and leader.worker)
+  local measurements, failure, culprit
+  for i, task in ipairs(tasks) do
+    failure = evaluator:trial(queue, worker, task)
+    if failure and not Evaluator.deserves_retry(failure, queue, worker) then culprit = i end
+    if failure then break end
+  end
+  if not failure then
+    measurements, failure = scheduler.pool:time(worker, queue.on_host, "finals", request)
+  end
+  queue:release(worker)
+  for _, task in ipairs(tasks) do
+    evaluator:release(task)
+  end
+  return measurements, failure and evaluator:failed(tasks[culprit or 1], failure), culprit
+end
+
+---Decides a group's winner.
+---@param scheduler lucl.sweep.Scheduler
+---@param group lucl.sweep.Group
+function finals.run(scheduler, group)
+  local context = scheduler.context
+  local objective = context.definition.objective
+  local function score(row)
+    context.rows:score(row)
+  end
+  local retries = 1
+  while true do
+    local rows = finals.choose(group.rows, objective, group.baseline)
+    if #rows == 0 then return end
+    local recalled = recall(context.contents, rows, objective)
+    if recalled then
+      for i, row in ipairs(rows) do
+        journal.apply_final(row, recalled[i])
+        score(row)
+      end
+      return context.rows:record_finals(rows)
     end
-    -- Ratios and ties are relative to that run's winner, the one without a ratio, so it must be among them.
-    for _, final in ipairs(#found == #rows and found or {}) do
-      if not final.ratio then return found end
+    local measurements, failure, culprit = measure(scheduler, rows)
+    if measurements then
+      finals.judge(rows, measurements, objective, score)
+      return context.rows:record_finals(rows)
+    end
+    ---@cast failure lucl.Row
+    if culprit then
+      failure.message = failure.message .. "\n(it had passed once, and failed when it was tried again for the finals)"
+      context.rows:overrule(rows[culprit], failure)
+    elseif retries == 0 then
+      local note = "The finals failed (%s: %s), so the ranking rests on first measurements."
+      return context.rows:note(note:format(failure.status, failure.message:match "[^\n]*"))
+    else
+      retries = retries - 1
     end
   end
 end

@@ -20,20 +20,16 @@ local STDERR = 2
 ---@field private objective lucl.Objective
 ---@field private terminal boolean
 ---@field private quiet boolean?
----@field private contest lucl.sweep.Contest?
+---@field private group lucl.sweep.Group?
 ---@field private phase string?
 local Progress = {}
 Progress.__index = Progress
-
-local function now()
-  return uv.hrtime() / 1e9
-end
 
 ---Values and messages are the user's text, which must not steer the terminal.
 ---@param line string
 ---@return string
 local function printable(line)
-  return (line:gsub("%c", " "))
+  return text.printable((line:gsub("%c", " ")))
 end
 
 ---@param sweep lucl.sweep.Definition
@@ -41,8 +37,9 @@ end
 ---@param resumed integer
 ---@return lucl.sweep.Progress
 function Progress.new(sweep, total, resumed)
-  local self = { total = total, done = resumed, resumed = resumed, failed = 0, began = now(), drawn = 0 }
-  self.objective, self.quiet = sweep.objective, sweep.given.quiet
+  local self = { total = total, done = resumed, resumed = resumed, failed = 0, began = core.now(), drawn = 0 }
+  self.objective = sweep.objective
+  self.quiet = sweep.given.quiet
   self.deadline = self.began + ((sweep.given.budget or {}).seconds or math.huge)
   self.terminal = not self.quiet and uv.guess_handle(STDERR) == "tty" and os.getenv "TERM" ~= "dumb"
   return setmetatable(self, Progress)
@@ -70,26 +67,29 @@ end
 
 ---@param row lucl.Row
 function Progress:count(row)
-  self.done, self.failed = self.done + 1, self.failed + (row.status == "ok" and 0 or 1)
-  self.first = self.first or now()
+  self.done = self.done + 1
+  if row.status ~= "ok" then self.failed = self.failed + 1 end
+  self.first = self.first or core.now()
   if self.terminal or self.quiet then return end
   local outcome = row.status == "ok" and self:score(row) or row.status .. ": " .. row.message:match "[^\n]*"
   local width = #tostring(self.total)
   self:say(("[%" .. width .. "d/%d] %s  %s"):format(self.done, self.total, results.label(row.params), outcome))
 end
 
----@param contest lucl.sweep.Contest Whose best to show
+---@param group lucl.sweep.Group Whose best to show
 ---@param phase string? What to show instead of the time left
-function Progress:watch(contest, phase)
-  self.contest, self.phase = contest, phase
+function Progress:watch(group, phase)
+  self.group = group
+  self.phase = phase
 end
 
 ---@private
 ---@return string?
 function Progress:time_left()
-  local left, fresh = self.deadline - now(), self.done - self.resumed
+  local left = self.deadline - core.now()
+  local fresh = self.done - self.resumed
   -- The first row also paid for starting the workers.
-  if fresh > 1 then left = math.min(left, (now() - self.first) / (fresh - 1) * (self.total - self.done)) end
+  if fresh > 1 then left = math.min(left, (core.now() - self.first) / (fresh - 1) * (self.total - self.done)) end
   if left == math.huge then return nil end
   local seconds = math.ceil(math.min(math.max(left, 0), 1e9))
   if seconds < 3600 then return ("%d:%02d left"):format(seconds // 60, seconds % 60) end
@@ -97,16 +97,17 @@ function Progress:time_left()
 end
 
 function Progress:draw()
-  if not self.terminal or now() - self.drawn < REDRAW then return end
-  self.drawn = now()
-  local share = math.max(self.done / math.max(self.total, 1), (now() - self.began) / (self.deadline - self.began))
-  local filled, best = math.floor(math.min(share, 1) * BAR), self.contest and self.contest.best
+  if not self.terminal or core.now() - self.drawn < REDRAW then return end
+  self.drawn = core.now()
+  local share = math.max(self.done / math.max(self.total, 1), (core.now() - self.began) / (self.deadline - self.began))
+  local filled = math.floor(math.min(share, 1) * BAR)
+  local best = self.group and self.group.best
   local parts = { ("█"):rep(filled) .. ("░"):rep(BAR - filled), ("%d/%d"):format(self.done, self.total) }
   parts[#parts + 1] = self.phase or self:time_left()
-  parts[#parts + 1] = self.failed > 0 and self.failed .. " failed" or nil
-  parts[#parts + 1] = best and ("best %s  %s"):format(self:score(best), results.label(best.params)) or nil
-  local line, columns = printable(table.concat(parts, "  ")), core.terminal_width(STDERR)
-  local cut = utf8.offset(line, columns or 80)
+  if self.failed > 0 then table.insert(parts, self.failed .. " failed") end
+  if best then table.insert(parts, ("best %s  %s"):format(self:score(best), results.label(best.params))) end
+  local line = printable(table.concat(parts, "  "))
+  local cut = utf8.offset(line, core.terminal_width(STDERR) or 80)
   io.stderr:write("\r" .. (cut and line:sub(1, cut - 1) or line) .. "\27[K")
 end
 

@@ -1,17 +1,19 @@
 -- One run of a sweep, from its definition to its results.
-local Contest = require "lucl.sweep.group"
-local Crew = require "lucl.pool"
+local DeviceQueue = require "lucl.pool.device_queue"
+local Group = require "lucl.sweep.group"
 local Loop = require "lucl.pool.loop"
 local Planner = require "lucl.sweep.planner"
+local Pool = require "lucl.pool"
 local Progress = require "lucl.sweep.progress"
 local Recorder = require "lucl.results.journal_writer"
 local Rows = require "lucl.sweep.rows"
-local Station = require "lucl.pool.device_queue"
-local Team = require "lucl.sweep.scheduler"
+local Scheduler = require "lucl.sweep.scheduler"
+local core = require "lucl.core"
+local devices = require "lucl.sweep.devices"
 local errors = require "lucl.errors"
+local finals = require "lucl.sweep.finals"
 local journal = require "lucl.results.journal"
 local results = require "lucl.results"
-local roster = require "lucl.sweep.devices"
 local text = require "lucl.text"
 
 ---@class lucl.sweep.RunOptions
@@ -27,29 +29,32 @@ local function index_rows(contents, axes)
   for _, key in ipairs(contents.order) do
     local row, device = contents.rows[key], contents.devices[key]
     kinds[device] = kinds[device] or results.kind_of(device)
-    local group = kinds[device] .. results.identity(row.params, axes)
-    lists[group] = lists[group] or {}
-    table.insert(lists[group], row)
+    local place = kinds[device] .. results.identity(row.params, axes)
+    lists[place] = lists[place] or {}
+    table.insert(lists[place], row)
   end
   return lists
 end
 
----@param setting lucl.sweep.Setting
+---@param context lucl.sweep.Context
 ---@param kinds lucl.sweep.Kind[]
----@return lucl.sweep.Contest[][] contests For each kind
+---@return lucl.sweep.Group[][] groups For each kind
 ---@return integer total
-local function open_contests(setting, kinds)
-  local sweep, contests, total = setting.definition, {}, 0
-  local earlier = index_rows(setting.contents, sweep.axes)
+local function open_groups(context, kinds)
+  local sweep = context.definition
+  local groups = {}
+  local total = 0
+  local earlier = index_rows(context.contents, sweep.axes)
   for device, kind in ipairs(kinds) do
-    contests[device] = {}
+    groups[device] = {}
     for i, problem in ipairs(sweep.problems) do
-      local contest = Contest.new(setting, problem, device, kind.name)
-      contest:resume(earlier[kind.name .. results.identity(problem.axes, sweep.axes)] or {})
-      contests[device][i], total = contest, total + math.max(contest.total, #contest.rows)
+      local group = Group.new(context, problem, device, kind.name)
+      group:resume(earlier[kind.name .. results.identity(problem.axes, sweep.axes)] or {})
+      groups[device][i] = group
+      total = total + math.max(group.total, #group.rows)
     end
   end
-  return contests, total
+  return groups, total
 end
 
 ---@param given lucl.Sweep
@@ -67,19 +72,19 @@ local function name_of(given)
   return names[1] and table.concat(names, "+", 1, math.min(#names, 3))
 end
 
----@param setting lucl.sweep.Setting
+---@param context lucl.sweep.Context
 ---@param kinds lucl.sweep.Kind[]
 ---@return table
-local function header_of(setting, kinds)
-  local sweep, given = setting.definition, setting.definition.given
-  local plan = sweep.shard and setting.planner:plan()
+local function header_of(context, kinds)
+  local sweep, given = context.definition, context.definition.given
+  local plan = sweep.shard and context.planner:plan()
   local header = {
     name = name_of(given),
     params = sweep.params,
     axes = sweep.axes,
     values = sweep.values,
     devices = {},
-    source = setting.planner:describe_source(),
+    source = context.planner:describe_source(),
     objective = sweep.objective,
     metrics = sweep.metrics,
     baseline = given.baseline,
@@ -89,7 +94,7 @@ local function header_of(setting, kinds)
     started = os.date "!%Y-%m-%dT%H:%M:%SZ",
     shard = sweep.shard,
     plan = plan,
-    notes = { journal.damage(setting.contents, given.journal) },
+    notes = { journal.damage(context.contents, given.journal) },
   }
   for i, kind in ipairs(kinds) do
     header.devices[i] = kind.facts
@@ -117,42 +122,45 @@ local function announcement(header, kinds, total, resumed)
   )
 end
 
----Plays every contest. Each gets an equal part of the time that is left.
----@param setting lucl.sweep.Setting
+---Searches every group. Each gets an equal part of the time that is left.
+---@param context lucl.sweep.Context
 ---@param kinds lucl.sweep.Kind[]
----@param contests lucl.sweep.Contest[][]
+---@param groups lucl.sweep.Group[][]
 ---@param progress lucl.sweep.Progress
 ---@param run_options lucl.sweep.RunOptions
 ---@return string stopped
-local function run_groups(setting, kinds, contests, progress, run_options)
-  local sweep, given = setting.definition, setting.definition.given
+local function run_groups(context, kinds, groups, progress, run_options)
+  local sweep, given = context.definition, context.definition.given
   local loop <close> = Loop.new(run_options.terminate)
-  local crew <close> = Crew.new(loop, given)
-  local deadline, devices = Loop.now() + ((given.budget or {}).seconds or math.huge), 0
-  local stopped, bodies = "complete", {}
+  local pool <close> = Pool.new(loop, given)
+  local deadline = core.now() + ((given.budget or {}).seconds or math.huge)
+  local stopped = "complete"
+  local bodies = {}
+  local device_count = 0
   for _, kind in ipairs(kinds) do
-    devices = devices + #kind.devices
+    device_count = device_count + #kind.devices
   end
   for device, kind in ipairs(kinds) do
-    local stations = {}
+    local queues = {}
     for i, member in ipairs(kind.devices) do
-      stations[i] = Station.new(crew, member, roster.builders(given, member, devices))
+      queues[i] = DeviceQueue.new(pool, member, given.workers, device_count)
     end
     bodies[device] = function()
-      local team = Team.new(setting, crew, stations)
-      for i, contest in ipairs(contests[device]) do
-        progress:watch(contest)
-        local share = (deadline - Loop.now()) / (#contests[device] - i + 1)
-        if not run_options.finals_only and not team:search(contest, Loop.now() + share) then
+      local scheduler = Scheduler.new(context, pool, queues)
+      for i, group in ipairs(groups[device]) do
+        scheduler:set_group(group)
+        progress:watch(group)
+        local share = (deadline - core.now()) / (#groups[device] - i + 1)
+        if not run_options.finals_only and not scheduler:search(core.now() + share) then
           stopped = "seconds"
-        elseif stopped == "complete" and #contest.rows < #contest.search.space then
+        elseif stopped == "complete" and #group.rows < #group.search.space then
           stopped = "count"
         end
-        progress:watch(contest, "finals")
+        progress:watch(group, "finals")
         -- The finals of shards are held by whoever merges them.
-        if not sweep.shard then team:hold_finals(contest) end
-        team:rest()
+        if not sweep.shard then finals.run(scheduler, group) end
       end
+      scheduler:set_group(nil)
     end
   end
   function loop.on_tick()
@@ -169,33 +177,35 @@ end
 ---@return lucl.Results? results None only where `finals_only` found no row to be current
 return function(sweep, run_options)
   local planner, merged = Planner.new(sweep), run_options.finals_only
-  local kinds = merged and merged.kinds or roster.choose(sweep.given)
+  local kinds = merged and merged.kinds or devices.choose(sweep.given)
   local recorder <close> = Recorder.open(sweep.given.journal)
-  local ledger = Rows.new(sweep, recorder)
-  local setting = { definition = sweep, planner = planner, ledger = ledger, contents = recorder.contents }
-  local header = header_of(setting, kinds)
-  local contests, total = open_contests(setting, kinds)
-  header.strategy = contests[1][1].search.name
+  local rows = Rows.new(sweep, recorder)
+  local context = { definition = sweep, planner = planner, rows = rows, contents = recorder.contents }
+  local header = header_of(context, kinds)
+  local groups, total = open_groups(context, kinds)
+  header.strategy = groups[1][1].search.name
   if merged then
-    if ledger:count() == 0 then return nil end
-    total, header.strategy, header.seed = ledger:count(), merged.fields.strategy, merged.fields.seed
+    if rows:count() == 0 then return nil end
+    total = rows:count()
+    header.strategy = merged.fields.strategy
+    header.seed = merged.fields.seed
     header.notes = merged.fields.notes
   end
-  ledger:begin(header)
+  rows:begin(header)
 
-  local progress <close> = Progress.new(sweep, total, ledger:count())
-  progress:say(merged and "Measuring the finalists again" or announcement(header, kinds, total, ledger:count()))
-  function ledger.on_row(row)
+  local progress <close> = Progress.new(sweep, total, rows:count())
+  progress:say(merged and "Measuring the finalists again" or announcement(header, kinds, total, rows:count()))
+  function rows.on_row(row)
     progress:count(row)
   end
-  local ok, stopped = pcall(run_groups, setting, kinds, contests, progress, run_options)
+  local ok, stopped = pcall(run_groups, context, kinds, groups, progress, run_options)
   if not ok and not errors.is_interrupt(stopped) then
     -- Without this, the configuration in flight would be blamed for a death.
-    pcall(ledger.finish, ledger, "error")
+    pcall(rows.finish, rows, "error")
     error(stopped, 0)
   end
   if not ok then stopped = "interrupt" end
   if merged and stopped ~= "interrupt" then stopped = merged.fields.stopped end
-  ledger:finish(stopped)
-  return ledger:results(stopped)
+  rows:finish(stopped)
+  return rows:results(stopped)
 end

@@ -6,13 +6,13 @@ if ... then return end -- required, not run
 local core = require "lucl.core"
 core.tether()
 
-local Harness = require "lucl.worker.handlers"
+local Handlers = require "lucl.worker.handlers"
+local serialize = require "lucl.serialize"
 local uv = require "luv"
-local wire = require "lucl.serialize"
 
 ---@param message table
 local function send(message)
-  local bytes = wire.frame(message)
+  local bytes = serialize.frame(message)
   while #bytes > 0 do
     bytes = bytes:sub(assert(uv.fs_write(CHANNEL, bytes)) + 1)
   end
@@ -20,12 +20,12 @@ end
 
 send { tethered = true }
 
-local harness = Harness.new(STORE, function(limit, extra)
+local handlers = Handlers.new(STORE, function(limit, extra)
   send { limit = limit, extra = extra }
 end)
 
-local feed = wire.reader(function(request)
-  local answer, failure = harness:call(request[1], request[2])
+local feed = serialize.reader(function(request)
+  local answer, failure = handlers:call(request[1], request[2])
   send { answer = answer, failure = failure }
 end)
 

@@ -1,0 +1,74 @@
+-- One device's builds by key, under way or done. The oldest are forgotten when they take too much memory.
+
+local SIZE_LIMIT = 256 << 20 -- bytes
+local RECORD_SIZE = 1024 -- what remembering any build is taken to cost
+
+---@class lucl.pool.Built A build, under way or done
+---@field key string
+---@field done boolean?
+---@field worker lucl.pool.Worker? The one that builds it, or holds the program
+---@field binary string?
+---@field failure lucl.worker.Failure?
+---@field seconds number? How long it took, until a row has claimed that
+---@field size integer?
+
+---@class lucl.pool.Builds
+---@field count integer How many have been finished
+---@field private by_key table<string, lucl.pool.Built>
+---@field private history lucl.pool.Built[] In the order finished
+---@field private oldest integer The first of `history` that is still remembered
+---@field private size integer Bytes
+local Builds = {}
+Builds.__index = Builds
+
+---@return lucl.pool.Builds
+function Builds.new()
+  return setmetatable({ count = 0, by_key = {}, history = {}, oldest = 1, size = 0 }, Builds)
+end
+
+---A finished program is lost with the worker that holds it.
+---@param key string
+---@return lucl.pool.Built?
+function Builds:find(key)
+  local built = self.by_key[key]
+  if built and built.done and built.worker and not built.worker.alive then return nil end
+  return built
+end
+
+---@param key string
+---@param worker lucl.pool.Worker
+---@return lucl.pool.Built
+function Builds:begin(key, worker)
+  self.by_key[key] = { key = key, worker = worker }
+  return self.by_key[key]
+end
+
+---@param built lucl.pool.Built
+function Builds:forget(built)
+  if self.by_key[built.key] == built then self.by_key[built.key] = nil end
+end
+
+---@param built lucl.pool.Built
+---@param answer {seconds: number, binary: string?}?
+---@param failure lucl.worker.Failure?
+---@param keep integer How many of the latest builds are remembered whatever their size
+function Builds:finish(built, answer, failure, keep)
+  built.done = true
+  built.failure = failure
+  built.binary = answer and answer.binary
+  built.seconds = answer and answer.seconds
+  if failure or built.binary then built.worker = nil end
+  built.size = RECORD_SIZE + #(built.binary or failure and failure.message or "")
+  self.count = self.count + 1
+  self.size = self.size + built.size
+  self.history[self.count] = built
+  while self.size > SIZE_LIMIT and self.count - self.oldest > keep do
+    local old = self.history[self.oldest]
+    self.history[self.oldest] = nil
+    self.oldest = self.oldest + 1
+    self.size = self.size - old.size
+    self:forget(old)
+  end
+end
+
+return Builds

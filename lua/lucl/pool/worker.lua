@@ -1,0 +1,54 @@
+-- What the parent knows of a worker, whether that is a process or runs in the parent's own.
+
+---@class lucl.pool.Limits
+---@field timeout number
+---@field build_timeout number
+
+---@class lucl.pool.Worker
+---@field alive boolean
+---@field opened boolean? It has its device
+---@field busy boolean? It is reserved for a build or a trial
+---@field used boolean? It has launched a configuration
+---@field cancelled boolean? It was ended in the middle of a build that nobody needs
+---@field staged lucl.pool.Task? It holds this task's launch, and can do nothing else first
+---@field in_process boolean?
+---@field call fun(self, method: string, request: any): any, lucl.worker.Failure?
+---@field kill fun(self)
+---@field has_exited fun(self): boolean
+---@field pause fun(self)
+---@field resume fun(self)
+---@field is_quiet fun(self): boolean
+---@field lower_priority fun(self, niceness: integer)
+local Worker = {}
+Worker.__index = Worker
+
+function Worker:mark_opened()
+  self.opened = true
+end
+
+---Keeps others from using the worker until `release`. Whoever reserves it takes over its staged launch.
+function Worker:reserve()
+  self.busy = true
+  self.staged = nil
+end
+
+function Worker:release()
+  self.busy = false
+end
+
+function Worker:mark_used()
+  self.used = true
+end
+
+---@param task lucl.pool.Task
+function Worker:mark_staged(task)
+  self.staged = task
+end
+
+---Ends the worker without blame for what it was building.
+function Worker:cancel()
+  self.cancelled = true
+  self:kill()
+end
+
+return Worker
