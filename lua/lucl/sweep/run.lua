@@ -9,6 +9,7 @@ local Recorder = require "lucl.results.journal_writer"
 local Rows = require "lucl.sweep.rows"
 local Scheduler = require "lucl.sweep.scheduler"
 local core = require "lucl.core"
+local device_kind = require "lucl.results.device"
 local devices = require "lucl.sweep.devices"
 local errors = require "lucl.errors"
 local finals = require "lucl.sweep.finals"
@@ -28,7 +29,7 @@ local function index_rows(contents, axes)
   local lists, kinds = {}, {}
   for _, key in ipairs(contents.order) do
     local row, device = contents.rows[key], contents.devices[key]
-    kinds[device] = kinds[device] or results.kind_of(device)
+    kinds[device] = kinds[device] or device_kind.key(device)
     local place = kinds[device] .. results.identity(row.params, axes)
     lists[place] = lists[place] or {}
     table.insert(lists[place], row)
