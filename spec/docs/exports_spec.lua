@@ -14,6 +14,7 @@ local function read_annotations()
   end
   for _, path in ipairs(paths) do
     local current
+    local by_variable = {}
     for line in io.lines(path) do
       local class, parents = line:match "^%-%-%-@class ([%w.]+)(.*)$"
       if class then
@@ -25,7 +26,9 @@ local function read_annotations()
         or line:match "^function %w+[.:]([%w_]+)"
         or line:match "^core%.([%w_]+) ="
         or line:match "^  ([%w_]+) = "
-      local owner = line:find "^function core%." and classes["lucl.core"] or current
+      local variable = line:match "^local (%w+) = {}"
+      if variable then by_variable[variable] = current end
+      local owner = by_variable[line:match "^function (%w+)" or line:match "^(core)%."] or current
       if member and owner then owner[member] = true end
     end
   end
