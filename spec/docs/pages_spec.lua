@@ -3,16 +3,24 @@ local uv = require "luv"
 
 local pages = { "README.md" }
 for name in uv.fs_scandir_next, uv.fs_scandir "docs" do
-  pages[#pages + 1] = name:find "%.md$" and "docs/" .. name or nil
+  if name:find "%.md$" then pages[#pages + 1] = "docs/" .. name end
 end
 
 -- A page's runnable code, with every other line blank, so that an error's line is the page's.
 local function code_of(page)
-  local lines, inside = {}, false
+  local lines = {}
+  local inside = false
   for line in io.lines(page) do
-    inside = inside and line ~= "```"
-    lines[#lines + 1] = inside and line or line == "```lua" and ";" or ""
-    inside = inside or line == "```lua"
+    local code = ""
+    if line == "```lua" then
+      inside = true
+      code = ";"
+    elseif line == "```" then
+      inside = false
+    elseif inside then
+      code = line
+    end
+    lines[#lines + 1] = code
   end
   return table.concat(lines, "\n")
 end
@@ -32,6 +40,18 @@ describe("the code in #docs", function()
 end)
 
 describe("the pages #driverless", function()
+  it("name only source files and folders that exist", function()
+    local function exists(path)
+      return uv.fs_stat(path) or uv.fs_stat("lua/lucl/" .. path) or uv.fs_stat("src/" .. path)
+    end
+    local missing = {}
+    for path in support.read("docs/architecture.md"):gsub("```.-```", ""):gmatch "`([%w_/.]+)`" do
+      local is_source = path:find "/$" or path:find "%.[ch]$" or path:find "%.lua$"
+      if is_source and not exists(path) then missing[#missing + 1] = path end
+    end
+    assert.same({}, missing)
+  end)
+
   it("link only to files and headings that exist", function()
     for _, page in ipairs(pages) do
       for target, anchor in support.read(page):gsub("```.-```", ""):gmatch "%]%(([%w_./-]*)#?([%w-]*)%)" do
