@@ -4,8 +4,6 @@ local serialize = require "lucl.serialize"
 
 local fingerprint = {}
 
-fingerprint.value = serialize.digest
-
 local WHOLE_LIMIT = 4 << 20 -- bytes
 
 ---A function that gives an array's digest and size. A large array is read whole when first seen, and again whenever

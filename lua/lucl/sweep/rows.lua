@@ -2,20 +2,18 @@
 local core = require "lucl.core"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
-local journal = require "lucl.results.journal"
+local objectives = require "lucl.results.objective"
 local results = require "lucl.results"
+local schema = require "lucl.results.schema"
 local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"
-
--- What follows from the rest of a row, or belongs to one run only.
-local UNRECORDED = { "bandwidth", "throughput", "score", "resumed" }
 
 ---@class lucl.sweep.Rows
 ---@field rows lucl.Row[]
 ---@field notes string[] Those that came up after the start
 ---@field on_row fun(row: lucl.Row)
 ---@field private definition lucl.sweep.Definition
----@field private recorder lucl.sweep.Recorder
+---@field private writer lucl.JournalWriter
 ---@field private header table
 ---@field private revisions table[]
 ---@field private began number
@@ -24,10 +22,10 @@ local Rows = {}
 Rows.__index = Rows
 
 ---@param sweep lucl.sweep.Definition
----@param recorder lucl.sweep.Recorder
+---@param writer lucl.JournalWriter
 ---@return lucl.sweep.Rows
-function Rows.new(sweep, recorder)
-  local self = { definition = sweep, recorder = recorder, rows = {}, notes = {}, revisions = {}, earlier = 0 }
+function Rows.new(sweep, writer)
+  local self = { definition = sweep, writer = writer, rows = {}, notes = {}, revisions = {}, earlier = 0 }
   self.began = core.now()
   self.on_row = function() end
   return setmetatable(self, Rows)
@@ -58,7 +56,7 @@ function Rows:metric(name, row, median)
   local view = tables.copy(row)
   view.median = median
   view.metrics = nil
-  results.score(view, { name = "median", goal = "minimize" })
+  objectives.score(view, objectives.default())
   local value = definition.call("the metric " .. name, self.definition.given.metrics[name], row.params, view)
   local kind = type(value)
   if kind == "number" and value - value ~= 0 then return nil end -- not finite
@@ -87,7 +85,7 @@ function Rows:derive(row)
       row.score_ci = { math.min(low, value, high), math.max(low, value, high) }
     end
   end
-  results.score(row, objective)
+  objectives.score(row, objective)
 end
 
 ---Works out all that follows from a row's time: its rates, metrics and score.
@@ -101,7 +99,7 @@ end
 ---@return table
 local function record_of(row, sweep)
   local record = tables.copy(row)
-  for _, field in ipairs(UNRECORDED) do
+  for _, field in ipairs(schema.UNRECORDED) do
     record[field] = nil
   end
   if not (sweep.given.metrics or {})[sweep.objective.name] then record.score_ci = nil end
@@ -112,12 +110,12 @@ end
 ---@param row lucl.Row
 function Rows:reuse(row)
   local before, revision = {}, {}
-  for _, field in ipairs(journal.REVISABLE) do
+  for _, field in ipairs(schema.REVISABLE) do
     before[field] = row[field]
   end
   self:score(row)
   local record = record_of(row, self.definition)
-  for _, field in ipairs(journal.REVISABLE) do
+  for _, field in ipairs(schema.REVISABLE) do
     revision[field] = record[field]
   end
   if serialize.encode(before) ~= serialize.encode(revision) then
@@ -134,7 +132,7 @@ end
 function Rows:begin(header)
   self.header = header
   local positions = {}
-  for position, key in ipairs(self.recorder.contents.order) do
+  for position, key in ipairs(self.writer.contents.order) do
     positions[key] = position
   end
   table.sort(self.rows, function(a, b)
@@ -144,9 +142,9 @@ function Rows:begin(header)
   for i, row in ipairs(self.rows) do
     record.reused[i] = row.key
   end
-  self.recorder:write("sweep", record)
+  self.writer:write("sweep", record)
   for _, revision in ipairs(self.revisions) do
-    self.recorder:write("revision", revision)
+    self.writer:write("revision", revision)
   end
 end
 
@@ -154,14 +152,14 @@ end
 ---@param key string
 ---@param point lucl.Point
 function Rows:start(key, point)
-  self.recorder:write("start", { key = key, params = next(point) and point })
+  self.writer:write("start", { key = key, params = next(point) and point })
 end
 
 ---@param row lucl.Row
 function Rows:add(row)
   row.elapsed = self:elapsed()
   self:score(row)
-  self.recorder:write("row", record_of(row, self.definition))
+  self.writer:write("row", record_of(row, self.definition))
   table.insert(self.rows, row)
   self.on_row(row)
 end
@@ -177,7 +175,7 @@ function Rows:overrule(row, failure)
   row.status = failure.status
   row.message = failure.message
   row.limits = failure.limits
-  self.recorder:write("row", record_of(row, self.definition))
+  self.writer:write("row", record_of(row, self.definition))
 end
 
 ---@param rows lucl.Row[] With their second measurements
@@ -186,23 +184,23 @@ function Rows:record_finals(rows)
   for i, row in ipairs(rows) do
     local record = record_of(row, self.definition)
     records[i] = { key = row.key }
-    for _, field in ipairs(journal.FINAL) do
+    for _, field in ipairs(schema.FINAL) do
       records[i][field] = record[field]
     end
   end
-  self.recorder:write("finals", { rows = records })
+  self.writer:write("finals", { rows = records })
 end
 
 ---@param stopped string
 function Rows:finish(stopped)
-  self.recorder:write("end", { stopped = stopped, elapsed = self:elapsed(), notes = self.notes[1] and self.notes })
+  self.writer:write("end", { stopped = stopped, elapsed = self:elapsed(), notes = self.notes[1] and self.notes })
 end
 
 ---@param stopped string
 ---@return lucl.Results
 function Rows:results(stopped)
   local fields = { rows = self.rows, stopped = stopped, elapsed = self:elapsed() }
-  for _, field in ipairs(journal.FIELDS) do
+  for _, field in ipairs(schema.HEADER) do
     fields[field] = self.header[field]
   end
   table.move(self.notes, 1, #self.notes, #fields.notes + 1, fields.notes)

@@ -1,11 +1,11 @@
 -- One run of a sweep, from its definition to its results.
 local DeviceQueue = require "lucl.pool.device_queue"
 local Group = require "lucl.sweep.group"
+local JournalWriter = require "lucl.results.journal_writer"
 local Loop = require "lucl.pool.loop"
 local Planner = require "lucl.sweep.planner"
 local Pool = require "lucl.pool"
 local Progress = require "lucl.sweep.progress"
-local Recorder = require "lucl.results.journal_writer"
 local Rows = require "lucl.sweep.rows"
 local Scheduler = require "lucl.sweep.scheduler"
 local core = require "lucl.core"
@@ -177,11 +177,12 @@ end
 ---@param run_options lucl.sweep.RunOptions
 ---@return lucl.Results? results None only where `finals_only` found no row to be current
 return function(sweep, run_options)
-  local planner, merged = Planner.new(sweep), run_options.finals_only
+  local planner = Planner.new(sweep)
+  local merged = run_options.finals_only
   local kinds = merged and merged.kinds or devices.choose(sweep.given)
-  local recorder <close> = Recorder.open(sweep.given.journal)
-  local rows = Rows.new(sweep, recorder)
-  local context = { definition = sweep, planner = planner, rows = rows, contents = recorder.contents }
+  local writer <close> = JournalWriter.open(sweep.given.journal)
+  local rows = Rows.new(sweep, writer)
+  local context = { definition = sweep, planner = planner, rows = rows, contents = writer.contents }
   local header = header_of(context, kinds)
   local groups, total = open_groups(context, kinds)
   header.strategy = groups[1][1].search.name

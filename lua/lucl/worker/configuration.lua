@@ -84,7 +84,6 @@ end
 function Configuration:bind(memory, buffers)
   self.memory = memory
   self.buffers = buffers
-  self.places = buffers
   self.arguments = {}
   for i, step in ipairs(self.job.steps) do
     self.arguments[i] = {}
@@ -194,7 +193,7 @@ function Configuration:name_of(slot)
   return "an array"
 end
 
----@return lucl.sweep.Failure?
+---@return lucl.worker.Failure?
 function Configuration:check_guards()
   for slot, buffer in ipairs(self.buffers) do
     local index, beyond = self.memory:overrun(buffer)
@@ -229,7 +228,7 @@ function Configuration.find(slot_at, key, what)
   error(("%s names %s, which is not an array among the arguments%s%s"):format(what, key, hint, known), 0)
 end
 
----@return lucl.sweep.Failure?
+---@return lucl.worker.Failure?
 function Configuration:check_outputs()
   local job = self.job
   for _, expectation in ipairs(job.expect or {}) do
