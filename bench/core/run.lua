@@ -1,43 +1,19 @@
 -- lucl beside plain C and PyOpenCL: run.lua PYTHON [ROUNDS]
--- Each round starts each side afresh, in a turning order. A ratio is the median of the rounds' ratios.
 local cl = require "lucl"
+local files = require "lucl.files"
+local rounds = dofile "bench/core/rounds.lua"
 local text = require "lucl.text"
 
-local device, rounds = cl.device(), tonumber(arg[2]) or 7
-local quoted = "'" .. device.name:gsub("'", "'\\''") .. "'"
+local device = cl.device()
+local count = tonumber(arg[2]) or 7
+local quoted = files.quote { device.name }
 local SIDES = {
-  { "lucl", "build/with-lucl bench/core/ours.lua && build/with-lucl bench/core/require.lua" },
+  { "lucl", "for part in launches transfers require; do build/with-lucl bench/core/$part.lua || exit; done" },
   { "C", "build/bench/plain " .. quoted },
   { "Python", arg[1] .. " bench/core/peer.py " .. quoted },
 }
 
-local times = { lucl = {}, C = {}, Python = {} }
-for round = 1, rounds do
-  for turn = 1, #SIDES do
-    local side, command = table.unpack(SIDES[(round + turn) % #SIDES + 1])
-    local process = assert(io.popen(command))
-    for name, seconds in process:read("a"):gmatch "(%S+)%s+(%S+)" do
-      times[side][name] = times[side][name] or {}
-      times[side][name][round] = tonumber(seconds)
-    end
-    assert(process:close(), command)
-  end
-end
-
-local function median(values)
-  local sorted = table.move(values, 1, #values, 1, {})
-  table.sort(sorted)
-  return sorted[#sorted // 2 + 1], sorted[1], sorted[#sorted]
-end
-
-local function ratio(name, side)
-  if not times[side][name] then return "" end
-  local ratios = {}
-  for round, ours in ipairs(times.lucl[name]) do
-    ratios[round] = ours / times[side][name][round]
-  end
-  return ("%.2f (%.2f to %.2f)"):format(median(ratios))
-end
+local times = rounds.run(SIDES, count)
 
 local function as_rate(seconds)
   return text.rate((256 << 20) / seconds, "B/s")
@@ -56,12 +32,14 @@ for _, measure in ipairs {
   { "pinned_download", "download, pinned", as_rate },
   { "require", 'require "lucl"' },
 } do
-  local name, row = measure[1], { measure[2] }
+  local name = measure[1]
+  local row = { measure[2] }
   for _, side in ipairs(SIDES) do
     local values = times[side[1]][name]
-    row[#row + 1] = values and (measure[3] or text.seconds)((median(values))) or ""
+    row[#row + 1] = values and (measure[3] or text.seconds)((rounds.median(values))) or ""
   end
-  row[5], row[6] = ratio(name, "C"), ratio(name, "Python")
+  row[5] = rounds.ratio(times.lucl[name], times.C[name])
+  row[6] = rounds.ratio(times.lucl[name], times.Python[name])
   rows[#rows + 1] = row
 end
-print(("%s, %d rounds\n%s"):format(device, rounds, text.table(rows, "lrrrrr")))
+print(("%s, %d rounds\n%s"):format(device, count, text.table(rows, "lrrrrr")))
