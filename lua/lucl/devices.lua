@@ -1,5 +1,6 @@
 -- Choosing a device, and making contexts and queues on it.
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
 
@@ -35,6 +36,15 @@ function core.fields.device.index(device)
   end
 end
 
+---@param device lucl.Device
+---@param word string a type of device or part of a name, in lower case
+---@return boolean
+local function matches(device, word)
+  if RANKS[word] then return device.type == word end
+  local names = table.concat({ device.name, device.platform.name, drivers.nickname(device) }, "\n")
+  return names:lower():find(word, 1, true) ~= nil
+end
+
 ---The devices that match: all of them without a selector.
 ---@param selector lucl.Selector?
 ---@return lucl.Device[]
@@ -47,21 +57,18 @@ function devices.list(selector)
     errors.raise('a selector is "gpu", "cpu", "accelerator", an index or part of a name, got %s', errors.show(selector))
   end
   ---@cast selector string
-  local word, found = selector:lower(), {}
+  local word = selector:lower()
   if word:find "^%d+$" and all[tonumber(word)] then return { all[tonumber(word)] } end
+  local found = {}
   for _, device in ipairs(all) do
-    local platform = device.platform.name
-    -- PoCL's platform does not hold the name that it goes by.
-    local names = ("%s\n%s\n%s"):format(device.name, platform, platform:find "^Portable Computing" and "pocl" or "")
-    local matches = device.type == word or not RANKS[word] and names:lower():find(word, 1, true)
-    if matches then found[#found + 1] = device end
+    if matches(device, word) then found[#found + 1] = device end
   end
   return found
 end
 
 ---@param device lucl.Device
 ---@return number
-local function merit(device)
+local function rank(device)
   local own_memory = device.host_unified_memory == false and 1 or 0
   return (RANKS[device.type] * 2 + own_memory) * 1e12 + device.max_compute_units * device.max_clock_frequency
 end
@@ -83,11 +90,12 @@ end
 function devices.choose(selector)
   local what = ""
   if selector == nil and os.getenv "LUCL_DEVICE" ~= "" then
-    selector, what = os.getenv "LUCL_DEVICE", "LUCL_DEVICE="
+    selector = os.getenv "LUCL_DEVICE"
+    what = "LUCL_DEVICE="
   end
   local best
   for _, device in ipairs(devices.list(selector)) do
-    if not best or merit(device) > merit(best) then best = device end
+    if not best or rank(device) > rank(best) then best = device end
   end
   if not best then raise_no_match(selector, what) end
   return best
@@ -125,13 +133,16 @@ end
 ---@param settings lucl.Selector|lucl.Context|lucl.QueueOptions|nil
 ---@return lucl.Queue
 function devices.queue(settings)
-  if type(settings) ~= "table" then
-    settings = { [core.class_of(settings) == "context" and "context" or "device"] = settings }
+  if core.class_of(settings) == "context" then
+    settings = { context = settings }
+  elseif type(settings) ~= "table" then
+    settings = { device = settings }
   end
   options.check(settings, { "device", "context", "profiling", "out_of_order" }, "queue")
   local context = settings.context
   if context ~= nil then errors.expect(context, "context", "context") end
-  local device = context and settings.device == nil and context.devices[1] or devices.choose(settings.device)
+  if context and settings.device == nil then return core.new_queue(context, context.devices[1], settings) end
+  local device = devices.choose(settings.device)
   return core.new_queue(context or default_context(device), device, settings)
 end
 
