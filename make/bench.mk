@@ -1,6 +1,6 @@
 # Benchmarks. `make bench` runs all but bench-search-left-out.
 
-BENCHES = bench-core bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-report \
+BENCHES = bench-core bench-released bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-report \
   bench-space bench-search bench-sweep bench-winners bench-journal
 # Exhaustively measured spaces, in any format that `lucl replay` reads.
 SPACES ?= $(wildcard ../shared/data/spaces/*.csv)
@@ -18,6 +18,17 @@ build/bench/plain: bench/core/plain.c
 
 bench-core: all build/bench/plain $(PEERS)
 	build/with-lucl bench/core/run.lua $(PYTHON) $(ROUNDS)
+
+# A built checkout of the first release, made from the history unless RELEASED names one.
+RELEASED ?= build/released
+build/released:
+	rm -rf $@.part && mkdir -p $@.part
+	git archive 31d8043 | tar -x -C $@.part
+	$(MAKE) -s -C $@.part
+	mv $@.part $@
+
+bench-released: all $(RELEASED)
+	build/with-lucl bench/core/released.lua $(RELEASED) $(ROUNDS)
 
 bench-dropped: all
 	build/with-lucl bench/core/memory.lua
