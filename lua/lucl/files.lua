@@ -89,7 +89,7 @@ local function create_draft(folder, target)
   return file and draft, why
 end
 
----@alias lucl.files.Contents string|fun(write: fun(...: string|number))
+---@alias lucl.files.Contents string|fun(write: fun(...: string|number), file: file*)
 
 ---Writes beside the file and renames, so that an error, a full disk or a kill leaves what was there. A pipe or a
 ---device is written in place.
@@ -118,7 +118,7 @@ function files.replace(path, contents, endings)
   if type(contents) == "string" then
     write(contents)
   else
-    contents(write)
+    contents(write, file)
   end
   check(file:close())
   if draft then check(os.rename(draft, target)) end
