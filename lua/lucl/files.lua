@@ -1,4 +1,5 @@
 -- Writing files so that nothing is lost, and quoting for the shell.
+local core = require "lucl.core"
 local errors = require "lucl.errors"
 
 local files = {}
@@ -29,14 +30,7 @@ function files.ending(path)
   end
 end
 
----@param path string
----@return "file"|"folder"|"other"|nil kind None where there is nothing
----@return string? resolved The path without symbolic links
-function files.kind(path)
-  local uv = require "luv"
-  local status = uv.fs_stat(path)
-  if status then return ({ file = "file", directory = "folder" })[status.type] or "other", uv.fs_realpath(path) end
-end
+files.kind = core.file_kind
 
 ---Whether two paths lead to one file, which need not exist yet.
 ---@param a string
@@ -77,18 +71,6 @@ function files.check(path, endings)
   if files.is_journal(path) then refuse "that would overwrite a journal" end
 end
 
----@param folder string
----@param target string
----@return string? draft
----@return string? why
-local function create_draft(folder, target)
-  local uv = require "luv"
-  local draft, existing = ("%s.lucl-%d.tmp"):format(folder, uv.os_getpid()), uv.fs_stat(target)
-  local file <close>, why = io.open(draft, "wb")
-  if file and existing then uv.fs_chmod(draft, existing.mode) end
-  return file and draft, why
-end
-
 ---@alias lucl.files.Contents string|fun(write: fun(...: string|number), file: file*)
 
 ---Writes beside the file and renames, so that an error, a full disk or a kill leaves what was there. A pipe or a
@@ -105,7 +87,7 @@ function files.replace(path, contents, endings)
   end
   local kind, target = files.kind(path)
   target = target or path
-  local draft = kind ~= "other" and check(create_draft(target:match "^.*/" or "", target))
+  local draft = kind ~= "other" and check(core.create_draft(target:match "^.*/" or "", target))
   local _ <close> = draft and setmetatable({}, {
     __close = function()
       os.remove(draft)

@@ -301,9 +301,6 @@ function results.failures(self)
   return causes
 end
 
-results.statuses = require("lucl.results.schema").STATUSES
-results.kind_of = require("lucl.results.device").key
-results.eligible, results.score, results.costs = objectives.eligible, objectives.score, objectives.cost_bounds
-results.AMOUNT_OF = objectives.AMOUNT_OF
+results.score = objectives.score
 
 return results

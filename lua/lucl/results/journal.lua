@@ -25,8 +25,6 @@ local journal = {
 ---@field damaged integer[] The numbers of the lines that could not be read, but for those that a crash cut short
 ---@field preamble string What must be written before another record can follow
 
-journal.FIELDS, journal.FINAL, journal.REVISABLE = schema.HEADER, schema.FINAL, schema.REVISABLE
-
 -- The fields that are objects even when they are empty.
 local OBJECTS = { sweep = { "values", "baseline" }, row = { "params", "metrics" }, revision = { "metrics" } }
 
