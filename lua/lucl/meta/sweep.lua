@@ -20,3 +20,9 @@ function cl.replay(replay) end
 ---@return lucl.Point params
 ---@return lucl.Row row
 function cl.tuned(journal, device, axes) end
+
+---Opens saved results or a journal.
+---@param path string
+---@param hints lucl.ReadOptions?
+---@return lucl.Results
+function cl.results(path, hints) end
