@@ -1,6 +1,7 @@
 local cl = require "lucl"
 local finals = require "lucl.sweep.finals"
 local kit = require "spec.sweep.kit"
+local objectives = require "lucl.results.objective"
 local results = require "lucl.results"
 local sampler = require "lucl.measure.sampler"
 local support = require "spec.support"
@@ -12,7 +13,7 @@ describe("the finals #driverless", function()
     local rows = {}
     for i, median in ipairs(medians) do
       rows[i] = { key = tostring(i), params = { A = i }, status = "ok", median = median, ci = { median, median } }
-      results.score(rows[i], TIME)
+      objectives.score(rows[i], TIME)
     end
     return rows
   end
@@ -39,7 +40,7 @@ describe("the finals #driverless", function()
       measurements[i].series = series
     end
     finals.judge(rows, measurements, TIME, function(row)
-      results.score(row, TIME)
+      objectives.score(row, TIME)
     end)
     local r = results.new { rows = rows, baseline = { A = 4 } }
     assert.equal(1, #r.ties)
