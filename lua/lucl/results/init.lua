@@ -301,6 +301,4 @@ function results.failures(self)
   return causes
 end
 
-results.score = objectives.score
-
 return results

@@ -59,9 +59,9 @@ end
 ---@return boolean
 function objectives.eligible(row)
   if row.status ~= "ok" or not row.score then return false end
-  local warnings = row.warnings
-  for i = 1, warnings and #warnings or 0 do
-    if warnings[i].kind == "timer" then return false end
+  if not row.warnings then return true end
+  for _, warning in ipairs(row.warnings) do
+    if warning.kind == "timer" then return false end
   end
   return true
 end
