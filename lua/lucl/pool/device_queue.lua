@@ -13,8 +13,7 @@ local BUILDER_NICENESS = 10
 local MOST_BUILDERS = 32
 local MEMORY_PER_BUILDER = 2 << 30 -- a context on a GPU takes up to half a gigabyte, and most must be left to kernels
 
----@class lucl.pool.Task
----@field job lucl.sweep.Job
+---@alias lucl.pool.Task {job: lucl.sweep.Job}
 
 ---@class lucl.pool.DeviceQueue
 ---@field device lucl.Device

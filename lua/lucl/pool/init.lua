@@ -39,8 +39,9 @@ function Pool:spawn()
   for i = #self.workers, 1, -1 do
     if not self.workers[i].alive and self.workers[i]:has_exited() then table.remove(self.workers, i) end
   end
-  local class = self.isolated and Process or require "lucl.pool.in_process"
-  local worker = class.new(self.arrays.descriptor, self.limits)
+  local new = self.isolated and Process.new or require("lucl.pool.in_process").new
+  ---@type lucl.pool.Worker
+  local worker = new(self.arrays.descriptor, self.limits)
   table.insert(self.workers, worker)
   if self.exclusive then worker:pause() end
   return worker

@@ -97,7 +97,7 @@ end
 ---@return lucl.worker.Failure
 function Process:exit_failure()
   local signal = self.exit.signal
-  local message = "the process was killed by " .. (SIGNALS[signal] or "signal " .. signal)
+  local message = "the process was killed by " .. (SIGNALS[signal] or ("signal " .. signal))
   if signal == 0 then message = ("the process exited with code %d"):format(self.exit.code) end
   local output = self.output:match "^%s*(.*%S)"
   return {
