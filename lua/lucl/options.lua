@@ -84,6 +84,7 @@ function options.mismatch(value, rule)
     if rule.accepts(value) then return nil end
     return rule.words
   end
+  ---@cast rule string
   local wanted = {}
   for name in rule:gmatch "%S+" do
     local test = NAMED_TESTS[name] or test_of_kind(name)
