@@ -134,9 +134,13 @@ end
 ---@return lucl.Queue
 function devices.queue(settings)
   if core.class_of(settings) == "context" then
-    settings = { context = settings }
+    settings = {
+      context = settings --[[@as lucl.Context]],
+    }
   elseif type(settings) ~= "table" then
-    settings = { device = settings }
+    settings = {
+      device = settings --[[@as lucl.Selector?]],
+    }
   end
   options.check(settings, { "device", "context", "profiling", "out_of_order" }, "queue")
   local context = settings.context

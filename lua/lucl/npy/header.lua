@@ -16,8 +16,9 @@ local MOST_AXES = 64
 
 local function read_text(file, refuse)
   local function read(count)
-    local bytes = count == 0 and "" or file:read(count) or ""
-    return #bytes == count and bytes or refuse "it ends inside its header"
+    local bytes = file:read(count) or ""
+    if #bytes < count then refuse "it ends inside its header" end
+    return bytes
   end
   local major, minor = read(#header.MAGIC + 2):byte(-2, -1)
   if major < 1 or major > 3 or minor ~= 0 then
@@ -40,7 +41,8 @@ end
 function header.read(file, refuse)
   local value = literal.parse(read_text(file, refuse), refuse)
   local entries = type(value) == "table" and value.entries or {}
-  local shape, fortran = entries.shape, entries.fortran_order
+  local shape = entries.shape
+  local fortran = entries.fortran_order
   if entries.descr == nil or type(fortran) ~= "boolean" or type(shape) ~= "table" or shape.kind ~= "tuple" then
     refuse "its header is damaged: it needs descr, fortran_order and shape"
   end
@@ -57,7 +59,9 @@ end
 ---@return string
 function header.format(descr, shape)
   local text = ("{'descr': %s, 'fortran_order': False, 'shape': %s, }"):format(descr, literal.tuple(shape))
-  local major = text:find "[\128-\255]" and 3 or #text + 64 > 0xFFFF and 2 or 1
+  local major = 1
+  if #text + 64 > 0xFFFF then major = 2 end
+  if text:find "[\128-\255]" then major = 3 end
   local length_size = major == 1 and 2 or 4
   local padding = -(#header.MAGIC + 2 + length_size + #text + 1) % 64
   return header.MAGIC .. string.pack("<BBs" .. length_size, major, 0, text .. (" "):rep(padding) .. "\n")

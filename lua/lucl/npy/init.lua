@@ -2,6 +2,7 @@
 local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 local header = require "lucl.npy.header"
 local layout = require "lucl.npy.layout"
 local literal = require "lucl.npy.literal"
@@ -18,10 +19,11 @@ local function refuser(verb, path)
   end
 end
 
-local function open(path, mode, refuse)
+local function open(path, refuse)
   if path:find "\0" then refuse "the path holds a zero byte" end
-  local file, reason = io.open(path, mode)
-  return file or refuse("%s", tostring(reason):match ".*: (.*)$")
+  local file, reason = io.open(path, "rb")
+  if not file then refuse("%s", tostring(reason):match ".*: (.*)$") end
+  return file --[[@as file*]]
 end
 
 ---"npy" or "raw" where the options or the extension say so.
@@ -48,9 +50,15 @@ local function strides_of(shape, size, fortran)
   local strides = {}
   for i = 1, #shape do
     local axis = fortran and i or #shape + 1 - i
-    strides[axis], size = size, size * shape[axis]
+    strides[axis] = size
+    size = size * shape[axis]
   end
   return strides
+end
+
+local function read_into(file, array, refuse)
+  local ok, reason = core.read_array(file, array)
+  if not ok then refuse("%s", reason) end
 end
 
 ---Reads elements laid out as `stored` into a new array of this type.
@@ -59,10 +67,13 @@ local function read_elements(file, element_type, source, refuse)
   local pieces, same = layout.pair(layout.of_type(element_type), source.stored, refuse)
   local array = cl.array(element_type, math.floor(product(source.shape)))
   if #array == 0 then return array end
-  local staging <close> = not (same and source.ordered) and cl.array("uchar", source.bytes) or nil
-  local ok, reason = core.read_array(file, staging or array)
-  if not ok then refuse("%s", reason) end
-  if staging then core.rearrange(array, staging, source.shape, source.strides, pieces) end
+  if same and source.ordered then
+    read_into(file, array, refuse)
+  else
+    local staging <close> = cl.array("uchar", source.bytes)
+    read_into(file, staging, refuse)
+    core.rearrange(array, staging, source.shape, source.strides, pieces)
+  end
   return array
 end
 
@@ -79,7 +90,8 @@ end
 
 local function check_size(file, file_size, found, refuse)
   local start = file:seek()
-  local claimed, held = product(found.shape) * found.element.size, file_size - start
+  local claimed = product(found.shape) * found.element.size
+  local held = file_size - start
   if claimed == held then return held end
   if claimed < held and file:seek("cur", math.tointeger(claimed)) and file:read(#header.MAGIC) == header.MAGIC then
     refuse "it holds several arrays, one after another; save each to a file of its own"
@@ -93,7 +105,8 @@ local function load_npy(file, file_size, given, refuse)
   end
   local found = header.read(file, refuse)
   local bytes = check_size(file, file_size, found, refuse)
-  local stored, shape = found.element, found.shape
+  local stored = found.element
+  local shape = found.shape
   local strides = strides_of(shape, stored.size, found.fortran)
   local ordered = not found.fortran or #shape < 2
   local element_type = given.type or layout.to_type(stored)
@@ -110,7 +123,8 @@ local function load_npy(file, file_size, given, refuse)
     stored = layout.list(stored, table.remove(shape), table.remove(strides))
   end
   local source = { stored = stored, shape = shape, strides = strides, bytes = bytes, ordered = ordered }
-  local has, wants = layout.unwrap(stored).scalar, layout.unwrap(wanted).scalar
+  local has = layout.unwrap(stored).scalar
+  local wants = layout.unwrap(wanted).scalar
   local converts = has and wants and has ~= wants
   local array = read_elements(file, converts and has .. (wanted.count or "") or element_type, source, refuse)
   if converts then array = convert(array, element_type, refuse) end
@@ -122,8 +136,8 @@ local function whole_number(given, key, refuse)
   local value = given[key]
   if value == nil then return nil end
   local whole = type(value) == "number" and math.tointeger(value)
-  return whole and whole >= 0 and whole
-    or refuse("%s must be a whole number, 0 or more, got %s", key, errors.show(value))
+  if not whole or whole < 0 then refuse("%s must be a whole number, 0 or more, got %s", key, errors.show(value)) end
+  return whole
 end
 
 local function load_raw(file, file_size, given, refuse)
@@ -133,8 +147,10 @@ local function load_raw(file, file_size, given, refuse)
     refuse('byte_order must be "little" or "big", got %s', errors.show(order))
   end
   local stored = layout.of_type(given.type, order ~= layout.host_order)
-  local offset, count = whole_number(given, "offset", refuse) or 0, whole_number(given, "count", refuse)
-  local held, size = file_size - offset, stored.size
+  local offset = whole_number(given, "offset", refuse) or 0
+  local count = whole_number(given, "count", refuse)
+  local held = file_size - offset
+  local size = stored.size
   if held < 0 then refuse("the offset %d is past its %d bytes", offset, file_size) end
   if count and count > held // size then refuse("%d elements asked for, but it holds %d", count, held // size) end
   if not count and held % size ~= 0 then
@@ -162,7 +178,7 @@ function npy.load(path, given)
   given = options.check(given, { "type", "format", table.unpack(RAW_ONLY) }, "load")
   local refuse = refuser("load", path)
   local format = stated_format(path, given, refuse)
-  local file <close> = open(path, "rb", refuse)
+  local file <close> = open(path, refuse)
   local start, reason = file:read(#header.MAGIC)
   if reason then refuse("%s", reason) end
   local file_size = file:seek "end" or refuse "it is a pipe or a device, so its size cannot be checked"
@@ -202,17 +218,16 @@ function npy.save(array, path, given)
   errors.expect(path, "string", "the path")
   local refuse = refuser("save", path)
   local format = stated_format(path, options.check(given, { "format" }, "save"), refuse)
-  local text, data = "", array:reshape { #array } -- Raises for memory that is gone, before the file is emptied.
+  local text = ""
+  local data = array
   if format == "npy" then
     text, data = encode(array, refuse)
   end
-  local file <close> = open(path, "wb", refuse)
-  local function check(ok, reason)
+  files.replace(path, function(write, file)
+    write(text)
+    local ok, reason = core.write_array(file, data)
     if not ok then refuse("%s", reason) end
-  end
-  check(file:write(text))
-  check(core.write_array(file, data))
-  check(file:close())
+  end)
 end
 
 return npy

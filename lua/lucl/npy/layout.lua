@@ -25,7 +25,8 @@ local CODES = {
   char = "i1", uchar = "u1", short = "i2", ushort = "u2", int = "i4", uint = "u4", long = "i8", ulong = "u8",
   half = "f2", float = "f4", double = "f8",
 }
-local SCALARS, COMPLEX = { b1 = "uchar" }, { c8 = "float", c16 = "double" }
+local SCALARS = { b1 = "uchar" }
+local COMPLEX = { c8 = "float", c16 = "double" }
 for name, code in pairs(CODES) do
   SCALARS[code] = name
 end
@@ -53,7 +54,8 @@ end
 
 local function vector(item, count)
   local list = layout.list(item, count)
-  list.vector, list.size = true, (count == 3 and 4 or count) * item.size
+  list.vector = true
+  list.size = (count == 3 and 4 or count) * item.size
   return list
 end
 
@@ -72,7 +74,8 @@ function layout.of_type(element_type, swapped)
   local size = core.sizeof(element_type)
   if type(element_type) == "string" then
     local name, count = element_type:match "^(%a+)(%d*)$"
-    return count == "" and scalar(name, swapped) or vector(scalar(name, swapped), tonumber(count))
+    if count == "" then return scalar(name, swapped) end
+    return vector(scalar(name, swapped), tonumber(count))
   end
   if element_type.item then return layout.list(layout.of_type(element_type.item, swapped), element_type.count) end
   local fields = {}
@@ -99,7 +102,9 @@ end
 ---PyOpenCL's vectors are records with the fields s0, s1, ..., and `padding0` after the third of three.
 local function as_vector(record)
   local fields = record.fields
-  local item, count = fields[1].layout, #fields - (#fields == 4 and fields[4].name == "padding0" and 1 or 0)
+  local item = fields[1].layout
+  local count = #fields
+  if count == 4 and fields[4].name == "padding0" then count = 3 end
   if not (item.scalar and VECTOR_LENGTHS[count]) or record.size ~= vector(item, count).size then return nil end
   for i = 1, count do
     local field = fields[i]
@@ -130,12 +135,15 @@ end
 ---A field is (name, dtype [, shape]), where the name may be (title, name).
 ---@return string
 local function name_of(entry, refuse)
-  local name = is(entry, "tuple") and (is(entry[1], "tuple") and entry[1][2] or entry[1])
-  return type(name) == "string" and name or refuse "its header is damaged: a field has no name"
+  local name = is(entry, "tuple") and entry[1]
+  if is(name, "tuple") then name = entry[1][2] end
+  if type(name) ~= "string" then refuse "its header is damaged: a field has no name" end
+  return name --[[@as string]]
 end
 
 local function of_field(entry, refuse)
-  local node, shape = layout.of_descr(entry[2], refuse), entry[3] or { kind = "tuple" }
+  local node = layout.of_descr(entry[2], refuse)
+  local shape = entry[3] or { kind = "tuple" }
   if not is(shape, "tuple") or #shape > 32 then refuse "its header is damaged: a field has no valid shape" end
   for axis = #shape, 1, -1 do
     local count = shape[axis]
@@ -154,7 +162,9 @@ end
 function layout.of_descr(descr, refuse)
   if type(descr) == "string" then return of_code(descr, refuse) end
   if not is(descr, "list") then refuse "its header is damaged: descr is not a dtype" end
-  local fields, seen, size = {}, {}, 0
+  local fields = {}
+  local seen = {}
+  local size = 0
   for _, entry in ipairs(descr) do
     local name = name_of(entry, refuse)
     local padding = name == "" and type(entry[2]) == "string" and entry[2]:match "^|?V(%d+)$"
@@ -166,7 +176,8 @@ function layout.of_descr(descr, refuse)
         refuse "the names of its fields are empty, repeated or unprintable"
       end
       local node = of_field(entry, refuse)
-      fields[#fields + 1], seen[name] = { name = name, offset = size, layout = node }, true
+      fields[#fields + 1] = { name = name, offset = size, layout = node }
+      seen[name] = true
       size = size + node.size
     end
     check_size(size, refuse)
@@ -190,7 +201,8 @@ end
 ---@return string
 function layout.to_descr(node)
   if node.scalar then return literal.string((node.size == 1 and "|" or HOST_ORDER) .. CODES[node.scalar]) end
-  local entries, at = {}, 0
+  local entries = {}
+  local at = 0
   local function pad(offset)
     if offset > at then entries[#entries + 1] = ("('', '|V%d')"):format(offset - at) end
   end
@@ -220,7 +232,8 @@ end
 local function pair(to, to_offset, from, from_offset, path, pieces, refuse)
   local where = path == "" and "an element" or "the field " .. path:sub(2)
   if to.item or from.item then
-    local targets, sources = flatten(to, to_offset, {}), flatten(from, from_offset, {})
+    local targets = flatten(to, to_offset, {})
+    local sources = flatten(from, from_offset, {})
     if #targets ~= #sources then
       refuse("%s has %d values in the file and %d in the type", where, #sources, #targets)
     end
@@ -255,7 +268,8 @@ end
 ---@return integer[] pieces as `core.rearrange` takes them
 ---@return boolean same whether the bytes need no rearranging
 function layout.pair(to, from, refuse)
-  local pieces, same = {}, to.size == from.size
+  local pieces = {}
+  local same = to.size == from.size
   pair(to, 0, from, 0, "", pieces, refuse)
   for i = 1, #pieces, 4 do
     same = same and pieces[i] == pieces[i + 1] and pieces[i + 3] == 0

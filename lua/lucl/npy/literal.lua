@@ -35,19 +35,23 @@ function literal.parse(text, refuse)
     while true do
       local plain, stop, after = text:match("^([^\\" .. quote .. "]*)(.)()", at)
       if not plain then expected "a closing quote" end
-      parts[#parts + 1], at = plain, after
+      parts[#parts + 1] = plain
+      at = after
       if stop == quote then return table.concat(parts) end
-      local letter, digits = text:sub(at, at), DIGITS[text:sub(at, at)] or 0
+      local letter = text:sub(at, at)
+      local digits = DIGITS[letter] or 0
       local code = tonumber(text:sub(at + 1, at + digits):match "^%x+$" or "", 16)
       if digits > 0 and (not code or code > 0x10FFFF) then expected "a character's code" end
-      parts[#parts + 1], at = code and utf8.char(code) or ESCAPES[letter] or letter, at + 1 + digits
+      parts[#parts + 1] = code and utf8.char(code) or ESCAPES[letter] or letter
+      at = at + 1 + digits
     end
   end
 
   local read_value
 
   local function read_collection(opener, depth)
-    local closer, items = "%" .. CLOSERS[opener], { kind = KINDS[opener], entries = {} }
+    local closer = "%" .. CLOSERS[opener]
+    local items = { kind = KINDS[opener], entries = {} }
     while not take(closer) do
       local item = read_value(depth + 1)
       if opener == "{" then
@@ -70,7 +74,8 @@ function literal.parse(text, refuse)
     local digits = take "%d+L?" -- Python 2 marks long integers.
     if digits then
       local number = tonumber(digits:match "%d+")
-      return math.type(number) == "integer" and number or refuse "its header holds a number too large for any array"
+      if math.type(number) ~= "integer" then refuse "its header holds a number too large for any array" end
+      return number
     end
     if take "True" then return true end
     if take "False" then return false end
