@@ -17,7 +17,10 @@ static cl_mem small[2], large;
 static cl_int code;
 
 static void check(cl_int result) {
-  if (result != CL_SUCCESS) fprintf(stderr, "OpenCL error %d\n", result), exit(1);
+  if (result != CL_SUCCESS) {
+    fprintf(stderr, "OpenCL error %d\n", result);
+    exit(1);
+  }
 }
 
 static double now(void) {
@@ -95,18 +98,24 @@ int main(int count, char **words) {
   cl_device_id device = find_device(count > 1 ? words[1] : "");
   cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, &code);
   check(code);
-  queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, &code), check(code);
+  queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, &code);
+  check(code);
   cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, &code);
-  check(code), check(clBuildProgram(program, 0, NULL, "", NULL, NULL));
-  kernel = clCreateKernel(program, "scale", &code), check(code);
+  check(code);
+  check(clBuildProgram(program, 0, NULL, "", NULL, NULL));
+  kernel = clCreateKernel(program, "scale", &code);
+  check(code);
   static float zeros[ITEMS];
-  for (int i = 0; i < 2; i++)
-    small[i] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof zeros, zeros, &code), check(code);
+  for (int i = 0; i < 2; i++) {
+    small[i] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof zeros, zeros, &code);
+    check(code);
+  }
   measure("run", launch, &queue, LAUNCHES);
   measure("submit", launch, NULL, LAUNCHES);
   measure("wait", round_trip, NULL, LAUNCHES / 4);
 
-  large = clCreateBuffer(context, CL_MEM_READ_WRITE, transfer_bytes, NULL, &code), check(code);
+  large = clCreateBuffer(context, CL_MEM_READ_WRITE, transfer_bytes, NULL, &code);
+  check(code);
   void *ordinary = malloc(transfer_bytes);
   if (!ordinary) return 1;
   measure("upload", upload, memset(ordinary, 1, transfer_bytes), 1);

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* ---- ledger.c: the references that the application holds ---- */
+/* ---- references.c: the references that the application holds ---- */
 
 typedef struct {
   const void *handle;
@@ -19,13 +19,13 @@ typedef struct {
   long references;
   bool distorted; /* a program, kernel or event whose timestamps are to be wrong */
 } entry;
-entry *ledger_find(const void *handle);
-entry *ledger_add(const void *handle, const char *maker);
-void ledger_drop(entry *held);
+entry *references_find(const void *handle);
+entry *references_add(const void *handle, const char *maker);
+void references_drop(entry *held);
 /* Notes the first call that broke the specification's rules of ownership. */
-void ledger_blame(const char *call, const char *what);
-int ledger_held(lua_State *L);
-int ledger_misuse(lua_State *L);
+void references_blame(const char *call, const char *what);
+int references_held(lua_State *L);
+int references_misuse(lua_State *L);
 
 /* ---- layer.c ---- */
 

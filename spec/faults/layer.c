@@ -32,13 +32,21 @@ static bool is(const call *c, const char *name) { return strcmp(c->name, name) =
 static bool must_fail(const call *c) {
   if (!fault.countdown || c->shape == FREES || (fault.name[0] != '*' && !is(c, fault.name))) return false;
   if (fault.countdown > 0 && --fault.countdown) return false;
-  return fault.failed = c->name, true;
+  fault.failed = c->name;
+  return true;
 }
 
 static bool check_events(const call *c, cl_uint count, const cl_event *events) {
-  if (!count != !events) return ledger_blame(c->name, "a wait list at odds with its length"), false;
-  for (cl_uint i = 0; i < count; i++)
-    if (!ledger_find(events[i])) return ledger_blame(c->name, "a released event"), false;
+  if (!count != !events) {
+    references_blame(c->name, "a wait list at odds with its length");
+    return false;
+  }
+  for (cl_uint i = 0; i < count; i++) {
+    if (!references_find(events[i])) {
+      references_blame(c->name, "a released event");
+      return false;
+    }
+  }
   return true;
 }
 
@@ -46,7 +54,10 @@ static bool check_arguments(const call *c, const word *words) {
   int objects = c->shape == RELEASES ? 1 : c->objects, list = c->count - (c->shape == MAPS ? 4 : 3);
   for (int i = 0; i < objects; i++) {
     if (!words[i]) return false; /* an error that the specification defines */
-    if (!ledger_find(words[i])) return ledger_blame(c->name, "a released object"), false;
+    if (!references_find(words[i])) {
+      references_blame(c->name, "a released object");
+      return false;
+    }
   }
   if (is(c, "clWaitForEvents")) return check_events(c, (cl_uint)AS_CODE(words[0]), words[1]);
   return (c->shape != ENQUEUES && c->shape != MAPS) || check_events(c, (cl_uint)AS_CODE(words[list]), words[list + 1]);
@@ -58,24 +69,24 @@ static word refuse(const call *c, const word *words, cl_int code) {
   return NULL;
 }
 
-static bool is_distorted(word handle) { return ledger_find(handle) && ledger_find(handle)->distorted; }
+static bool is_distorted(word handle) { return references_find(handle) && references_find(handle)->distorted; }
 
-static void keep_accounts(const call *c, const word *words, word result) {
+static void count_references(const call *c, const word *words, word result) {
   bool returns_code = c->shape <= RELEASES || c->shape == ENQUEUES;
   if (c->shape != FREES && (returns_code ? AS_CODE(result) != CL_SUCCESS : !result)) return;
-  if (c->shape == RETAINS) ledger_add(words[0], c->name);
-  if (c->shape == RELEASES || c->shape == FREES) ledger_drop(ledger_find(words[c->shape == FREES]));
+  if (c->shape == RETAINS) references_add(words[0], c->name);
+  if (c->shape == RELEASES || c->shape == FREES) references_drop(references_find(words[c->shape == FREES]));
   if (c->shape == MAKES || c->shape == ALLOCATES)
-    ledger_add(result, c->name)->distorted = is(c, "clCreateProgramWithSource")
-                                                 ? only && strstr(*(const char **)words[2], only)
-                                                 : is(c, "clCreateKernel") && is_distorted(words[0]);
+    references_add(result, c->name)->distorted = is(c, "clCreateProgramWithSource")
+                                                     ? only && strstr(*(const char **)words[2], only)
+                                                     : is(c, "clCreateKernel") && is_distorted(words[0]);
   if (c->shape == ENQUEUES || c->shape == MAPS) {
     const cl_event *event = words[c->count - (c->shape == MAPS ? 2 : 1)];
-    if (event) ledger_add(*event, c->name)->distorted = is(c, "clEnqueueNDRangeKernel") && is_distorted(words[1]);
+    if (event) references_add(*event, c->name)->distorted = is(c, "clEnqueueNDRangeKernel") && is_distorted(words[1]);
   }
   if (is(c, "clCreateSubDevices") && words[3])
     for (cl_uint i = 0; i < (words[4] ? *(cl_uint *)words[4] : (cl_uint)AS_CODE(words[2])); i++)
-      ledger_add(((cl_device_id *)words[3])[i], c->name);
+      references_add(((cl_device_id *)words[3])[i], c->name);
 }
 
 static void distort(cl_event event, cl_profiling_info name, cl_ulong *stamp) {
@@ -98,7 +109,7 @@ static word forward(const call *c, any_call *target, const word *words) {
   /* Nobody can do anything about a release that fails, so that one only says that it has. */
   if (fails && c->shape != RELEASES) return refuse(c, words, fault.code);
   word result = target(EACH_WORD(LISTED));
-  keep_accounts(c, words, result);
+  count_references(c, words, result);
   if (stamps && is(c, "clGetEventProfilingInfo") && !AS_CODE(result) && (!only || is_distorted(words[0])))
     distort(words[0], (cl_profiling_info)AS_CODE(words[1]), words[3]);
   if (version && is(c, "clGetDeviceInfo") && AS_CODE(words[1]) == CL_DEVICE_VERSION && !AS_CODE(result) && words[3])
@@ -115,16 +126,22 @@ EACH_CALL(DEFINE)
 
 static void choose(const char *name, long countdown, cl_int code) {
   snprintf(fault.name, sizeof fault.name, "%.*s", (int)strcspn(name, ":"), name);
-  fault.countdown = countdown, fault.code = code, fault.failed = NULL;
+  fault.countdown = countdown;
+  fault.code = code;
+  fault.failed = NULL;
 }
 
 /* faulty.fail(n [, code]): the nth call from now fails; none, for 0 */
 int layer_fail(lua_State *L) {
-  return choose("*", (long)luaL_checkinteger(L, 1), (cl_int)luaL_optinteger(L, 2, CL_OUT_OF_RESOURCES)), 0;
+  choose("*", (long)luaL_checkinteger(L, 1), (cl_int)luaL_optinteger(L, 2, CL_OUT_OF_RESOURCES));
+  return 0;
 }
 
 /* faulty.failed() -> the name of the call that failed since faulty.fail, or nil */
-int layer_failed(lua_State *L) { return lua_pushstring(L, fault.failed), 1; }
+int layer_failed(lua_State *L) {
+  lua_pushstring(L, fault.failed);
+  return 1;
+}
 
 cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *needed) {
   if (name != CL_LAYER_API_VERSION || (value && size < sizeof(cl_layer_api_version))) return CL_INVALID_VALUE;
@@ -140,8 +157,12 @@ cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *own_co
 #define INSTALL(name, shape, objects, count) own.name = (__typeof__(own.name))(void (*)(void))own_##name;
   EACH_CALL(INSTALL)
   *layer = &own;
-  stamps = getenv("FAULTY_STAMPS"), only = getenv("FAULTY_ONLY"), version = getenv("FAULTY_VERSION");
-  const char *name = getenv("FAULTY_FAIL"), *code = getenv("FAULTY_CODE"), *colon = name ? strchr(name, ':') : NULL;
+  stamps = getenv("FAULTY_STAMPS");
+  only = getenv("FAULTY_ONLY");
+  version = getenv("FAULTY_VERSION");
+  const char *name = getenv("FAULTY_FAIL");
+  const char *code = getenv("FAULTY_CODE");
+  const char *colon = name ? strchr(name, ':') : NULL;
   if (name)
     choose(name, colon ? strtol(colon + 1, NULL, 10) : -1, code ? (cl_int)strtol(code, NULL, 10) : CL_OUT_OF_RESOURCES);
   return CL_SUCCESS;

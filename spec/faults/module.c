@@ -11,7 +11,10 @@ static struct {
 
 static void *allocate(void *data, void *block, size_t before, size_t after) {
   bool grows = after > (block ? before : 0);
-  if (grows && --heap.countdown <= 0 && heap.refusals > 0) return heap.refusals--, NULL;
+  if (grows && --heap.countdown <= 0 && heap.refusals > 0) {
+    heap.refusals--;
+    return NULL;
+  }
   return heap.real(data, block, before, after);
 }
 
@@ -61,9 +64,13 @@ static int new_state(lua_State *L) {
 
 int luaopen_faulty(lua_State *L) {
   static const luaL_Reg methods[] = {{"run", run}, {"close", close_state}, {"__gc", close_state}, {NULL, NULL}};
-  static const luaL_Reg functions[] = {
-      {"fail", layer_fail}, {"failed", layer_failed}, {"held", ledger_held}, {"misuse", ledger_misuse},
-      {"starve", starve},   {"state", new_state},     {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"fail", layer_fail},
+                                       {"failed", layer_failed},
+                                       {"held", references_held},
+                                       {"misuse", references_misuse},
+                                       {"starve", starve},
+                                       {"state", new_state},
+                                       {NULL, NULL}};
   luaL_newmetatable(L, STATE);
   luaL_setfuncs(L, methods, 0);
   lua_pushvalue(L, -1);

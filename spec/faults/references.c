@@ -7,32 +7,34 @@ static void *entries;
 static char misuse[256];
 
 static int compare(const void *a, const void *b) {
-  const char *x = ((const entry *)a)->handle, *y = ((const entry *)b)->handle;
+  const char *x = ((const entry *)a)->handle;
+  const char *y = ((const entry *)b)->handle;
   return (x > y) - (x < y);
 }
 
-entry *ledger_find(const void *handle) {
+entry *references_find(const void *handle) {
   entry **found = tfind(&(entry){.handle = handle}, &entries, compare);
   return found ? *found : NULL;
 }
 
-entry *ledger_add(const void *handle, const char *maker) {
-  entry *held = ledger_find(handle);
+entry *references_add(const void *handle, const char *maker) {
+  entry *held = references_find(handle);
   if (!held) {
     held = calloc(1, sizeof *held);
     *held = (entry){.handle = handle, .maker = maker};
     tsearch(held, &entries, compare);
   }
-  return held->references++, held;
+  held->references++;
+  return held;
 }
 
-void ledger_drop(entry *held) {
+void references_drop(entry *held) {
   if (--held->references) return;
   tdelete(held, &entries, compare);
   free(held);
 }
 
-void ledger_blame(const char *call, const char *what) {
+void references_blame(const char *call, const char *what) {
   if (!misuse[0]) snprintf(misuse, sizeof misuse, "%s was given %s", call, what);
 }
 
@@ -46,11 +48,14 @@ static void count(const void *node, VISIT visit, void *L) {
 }
 
 /* faulty.held() -> the references held, by the call that made their objects. Stop the collector first. */
-int ledger_held(lua_State *L) {
+int references_held(lua_State *L) {
   lua_newtable(L);
   twalk_r(entries, count, L);
   return 1;
 }
 
 /* faulty.misuse() -> the first double release, use after release or malformed wait list, or nil */
-int ledger_misuse(lua_State *L) { return lua_pushstring(L, misuse[0] ? misuse : NULL), 1; }
+int references_misuse(lua_State *L) {
+  lua_pushstring(L, misuse[0] ? misuse : NULL);
+  return 1;
+}

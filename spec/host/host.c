@@ -47,7 +47,10 @@ static int run(lua_State *L) {
   return 0;
 }
 
-static int to_text(lua_State *L) { return luaL_tolstring(L, 1, NULL), 1; }
+static int to_text(lua_State *L) {
+  luaL_tolstring(L, 1, NULL);
+  return 1;
+}
 
 int main(int count, char **words) {
   lua_State *L = running = luaL_newstate();
