@@ -54,8 +54,4 @@ function tables.set(list)
   return set
 end
 
-return setmetatable(tables, {
-  __call = function(_, ...)
-    return tables.copy(...)
-  end,
-})
+return tables

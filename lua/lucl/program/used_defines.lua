@@ -53,6 +53,4 @@ function used_defines.select(source, defines)
   return seen
 end
 
-used_defines.seen = used_defines.select
-
 return used_defines
