@@ -165,15 +165,6 @@ local function objective_of(given, metrics)
   return { name = name, goal = goal or BUILT_IN[name] }
 end
 
----@param given lucl.Sweep
----@return "expect"|"verify"|"baseline"|false
-local function verification_of(given)
-  if given.expect then return "expect" end
-  if given.verify then return "verify" end
-  if given.baseline then return "baseline" end
-  return false
-end
-
 ---@param self lucl.sweep.Definition
 local function check_names(self)
   local given = self.given
@@ -243,12 +234,15 @@ function definition.new(sweep)
     axes = names_of(given.axes, "axes"),
     metrics = metrics,
     objective = objective_of(given, metrics),
-    verified = verification_of(given),
+    verified = false,
     shard = part,
     values = {},
     problems = {},
     size = 0,
   }
+  for _, method in ipairs { "baseline", "verify", "expect" } do
+    if given[method] then self.verified = method end
+  end
   check_names(self)
   enumerate(self)
   return self

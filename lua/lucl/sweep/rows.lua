@@ -106,22 +106,24 @@ local function record_of(row, sweep)
   return record
 end
 
+---@param row table
+---@param fields string[]
+---@return table record The row's key, and these of its fields
+local function pick(row, fields)
+  local record = { key = row.key }
+  for _, field in ipairs(fields) do
+    record[field] = row[field]
+  end
+  return record
+end
+
 ---Takes over a row from the journal. Its time stands, and what the sweep table derives from it is made again.
 ---@param row lucl.Row
 function Rows:reuse(row)
-  local before, revision = {}, {}
-  for _, field in ipairs(schema.REVISABLE) do
-    before[field] = row[field]
-  end
+  local before = serialize.encode(pick(row, schema.REVISABLE))
   self:score(row)
-  local record = record_of(row, self.definition)
-  for _, field in ipairs(schema.REVISABLE) do
-    revision[field] = record[field]
-  end
-  if serialize.encode(before) ~= serialize.encode(revision) then
-    revision.key = row.key
-    table.insert(self.revisions, revision)
-  end
+  local revision = pick(record_of(row, self.definition), schema.REVISABLE)
+  if serialize.encode(revision) ~= before then table.insert(self.revisions, revision) end
   row.resumed = true
   self.earlier = math.max(self.earlier, row.elapsed or 0)
   table.insert(self.rows, row)
@@ -168,7 +170,7 @@ end
 ---@param row lucl.Row
 ---@param failure lucl.Row
 function Rows:overrule(row, failure)
-  local kept = { key = row.key, params = row.params, device = row.device, elapsed = row.elapsed }
+  local kept = pick(row, { "params", "device", "elapsed" })
   for field in pairs(row) do
     row[field] = kept[field]
   end
@@ -182,11 +184,7 @@ end
 function Rows:record_finals(rows)
   local records = {}
   for i, row in ipairs(rows) do
-    local record = record_of(row, self.definition)
-    records[i] = { key = row.key }
-    for _, field in ipairs(schema.FINAL) do
-      records[i][field] = record[field]
-    end
+    records[i] = pick(record_of(row, self.definition), schema.FINAL)
   end
   self.writer:write("finals", { rows = records })
 end
@@ -199,10 +197,8 @@ end
 ---@param stopped string
 ---@return lucl.Results
 function Rows:results(stopped)
-  local fields = { rows = self.rows, stopped = stopped, elapsed = self:elapsed() }
-  for _, field in ipairs(schema.HEADER) do
-    fields[field] = self.header[field]
-  end
+  local fields = tables.copy(pick(self.header, schema.HEADER), { rows = self.rows, stopped = stopped })
+  fields.elapsed = self:elapsed()
   table.move(self.notes, 1, #self.notes, #fields.notes + 1, fields.notes)
   return results.new(fields)
 end
