@@ -218,7 +218,7 @@ function DeviceQueue:dispatch()
   end
 end
 
----Reserves a worker that can launch, until `release`.
+---Reserves a worker that can launch, until its `release`.
 ---@param task lucl.pool.Task
 ---@param preferred lucl.pool.Worker?
 ---@param fresh boolean? It must be new: whatever ended the last one may have struck the others too
@@ -240,12 +240,6 @@ function DeviceQueue:acquire(task, preferred, fresh)
     if worker.alive and self:open(worker) then return worker end
     worker:release()
   end
-end
-
----@param worker lucl.pool.Worker From `acquire`
-function DeviceQueue.release(_, worker)
-  worker:mark_used()
-  worker:release()
 end
 
 ---Waits for the first task's build.

@@ -32,12 +32,10 @@ function Worker:reserve()
   self.staged = nil
 end
 
-function Worker:release()
+---@param launched boolean?
+function Worker:release(launched)
   self.busy = false
-end
-
-function Worker:mark_used()
-  self.used = true
+  self.used = self.used or launched
 end
 
 ---@param task lucl.pool.Task

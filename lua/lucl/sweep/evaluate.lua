@@ -22,33 +22,6 @@ function Evaluator.new(pool, given)
   return setmetatable({ pool = pool, given = given }, Evaluator)
 end
 
----Copies a task's arrays into the store, where later changes to them do not reach.
----@param task lucl.sweep.Task
-function Evaluator:hold(task)
-  task.job.offsets = self.pool.arrays:hold(task.arrays)
-  task.arrays = nil
-end
-
----@param task lucl.sweep.Task
-function Evaluator:release(task)
-  self.pool.arrays:release(task.job.offsets)
-end
-
----@param queue lucl.pool.DeviceQueue
----@param task lucl.sweep.Task
----@return lucl.sweep.Job
-function Evaluator:job(queue, task)
-  local job = task.job
-  local built = queue:lookup(job)
-  local run = self.given.run
-  job.binary = built and built.binary
-  job.capture = nil
-  job.run = run and function(q, ...)
-    run(q, tables.copy(task.point), ...)
-  end
-  return job
-end
-
 ---@private
 ---@param task lucl.sweep.Task
 ---@param outputs lucl.sweep.Outputs
@@ -74,8 +47,13 @@ end
 ---@return lucl.worker.Failure?
 ---@return lucl.sweep.Outputs?
 function Evaluator:trial(queue, worker, task, wants_outputs)
-  local job = self:job(queue, task)
+  local job = task.job
   local store = self.pool.arrays
+  job.binary = (queue:lookup(job) or {}).binary
+  job.run = self.given.run and function(q, ...)
+    self.given.run(q, tables.copy(task.point), ...)
+  end
+  job.capture = nil
   if wants_outputs or self.given.verify then
     job.capture = {}
     for slot, data in ipairs(job.slots) do
@@ -133,7 +111,7 @@ function Evaluator:evaluate(queue, task, built, request)
       measurement, failure = self.pool:time(worker, queue.on_host, "time", request)
     end
     local again = failure and Evaluator.deserves_retry(failure, queue, worker)
-    queue:release(worker)
+    worker:release(true)
     if not again then break end
   end
   local row = failure and self:failed(task, failure) or measurement or {}

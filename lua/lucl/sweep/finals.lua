@@ -129,9 +129,9 @@ local function measure(scheduler, rows)
   if not failure then
     measurements, failure = scheduler.pool:time(worker, queue.on_host, "finals", request)
   end
-  queue:release(worker)
+  worker:release(true)
   for _, task in ipairs(tasks) do
-    evaluator:release(task)
+    scheduler:release(task)
   end
   return measurements, failure and evaluator:failed(tasks[culprit or 1], failure), culprit
 end
@@ -150,13 +150,11 @@ function finals.run(scheduler, group)
     local rows = finals.choose(group.rows, objective, group.baseline)
     if #rows == 0 then return end
     local recalled = recall(context.contents, rows, objective)
-    if recalled then
-      for i, row in ipairs(rows) do
-        journal.apply_final(row, recalled[i])
-        score(row)
-      end
-      return context.rows:record_finals(rows)
+    for i, final in ipairs(recalled or {}) do
+      journal.apply_final(rows[i], final)
+      score(rows[i])
     end
+    if recalled then return context.rows:record_finals(rows) end
     local measurements, failure, culprit = measure(scheduler, rows)
     if measurements then
       finals.judge(rows, measurements, objective, score)

@@ -33,13 +33,19 @@ function Scheduler.new(context, pool, queues)
   return setmetatable({ context = context, pool = pool, queues = queues, evaluator = evaluator }, Scheduler)
 end
 
----A task whose arrays are held until the evaluator releases it.
+---A task whose arrays are copied until `release`, so that later changes to them do not reach it.
 ---@param point lucl.Point
 ---@return lucl.sweep.Task
 function Scheduler:plan(point)
   local task = self.context.planner:task(point)
-  self.evaluator:hold(task)
+  task.job.offsets = self.pool.arrays:hold(task.arrays)
+  task.arrays = nil
   return task
+end
+
+---@param task lucl.sweep.Task
+function Scheduler:release(task)
+  self.pool.arrays:release(task.job.offsets)
 end
 
 ---Has a task checked against the baseline's outputs, where nothing else says what to expect.
@@ -137,7 +143,7 @@ function Scheduler:run_first(queue, built)
   if final then errors.raise("%s; without isolation the sweep cannot go on", row.message) end
   if is_reference then self.reference = Reference.new(context, self.pool.arrays, task, row, outputs) end
   if task == self.baseline then self.baseline = nil end
-  self.evaluator:release(queue:pop())
+  self:release(queue:pop())
 end
 
 ---Works off a queue until the search or the time is over. Every group gets at least one row.
@@ -199,7 +205,7 @@ function Scheduler:search(deadline)
   local left = self:waiting()
   for _, queue in ipairs(self.queues) do
     while queue.tasks[1] do
-      self.evaluator:release(queue:pop())
+      self:release(queue:pop())
     end
   end
   self.baseline = nil
