@@ -8,17 +8,6 @@ local tables = require "lucl.tables"
 
 local benches = {}
 
----@param bench table
----@param name string
----@return lucl.Row
-function benches.row(bench, name)
-  local row = { params = { name = name }, status = "ok", samples = bench.samples and #bench.samples }
-  for _, field in ipairs(schema.BENCH) do
-    row[field] = bench[field]
-  end
-  return row
-end
-
 ---A comparison's samples were taken in pairs, which tell two benches apart better than their intervals do.
 ---@param list table[]
 ---@param rows lucl.Row[]
@@ -44,7 +33,10 @@ function benches.results(list)
     local name = tostring(bench.name or "bench")
     uses[name] = (uses[name] or 0) + 1
     names[i] = uses[name] > 1 and ("%s (%d)"):format(name, uses[name]) or name
-    local row = benches.row(bench, names[i])
+    local row = { params = { name = names[i] }, status = "ok", samples = bench.samples and #bench.samples }
+    for _, field in ipairs(schema.BENCH) do
+      row[field] = bench[field]
+    end
     if given.device then
       bench.device = device_kinds.describe(given.device)
       row.device = device_kinds.enlist(fields.devices, device_kinds.describe(given.device))

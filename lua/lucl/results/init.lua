@@ -182,10 +182,8 @@ local function infer(self)
   self.values = self.values or {}
   for _, names in ipairs { self.params, self.axes } do
     for _, name in ipairs(names) do
-      local values, seen = self.values[name] or {}, {}
-      for _, value in ipairs(values) do
-        seen[value] = true
-      end
+      local values = self.values[name] or {}
+      local seen = tables.set(values)
       for _, row in ipairs(self.rows) do
         local value = row.params[name]
         if value ~= nil and not seen[value] then

@@ -10,7 +10,7 @@ local saved = { FORMAT = "lucl-results", VERSION = 1 }
 -- Some programs write every number with a point.
 local WHOLE = { "device", "samples", "size", "seed" }
 
----@param kind "sweep"|"row"
+---@param kind "sweep"|"row"|"bench"
 ---@param record table
 ---@return any name A field that is missing or not valid, if there is one
 local function find_flaw(kind, record)
@@ -37,38 +37,6 @@ local function find_row_flaw(row, devices)
   if row.device < 1 or row.device > math.max(devices, 1) then return "device" end
 end
 
----One of these fields that is there and is no number.
----@param fields table
----@param names string[]
----@return string?
-local function find_non_number(fields, names)
-  for _, name in ipairs(names) do
-    if fields[name] ~= nil and type(fields[name]) ~= "number" then return name end
-  end
-end
-
----@param samples any
----@return boolean
-local function are_samples(samples)
-  if type(samples) ~= "table" then return samples == nil end
-  for i = 1, #samples do
-    if type(samples[i]) ~= "number" or math.abs(samples[i]) == math.huge then return false end
-  end
-  return true
-end
-
----@param bench any
----@return any name
-local function find_bench_flaw(bench)
-  if type(bench) ~= "table" then return "median" end
-  local peak = bench.peak or {}
-  if not are_samples(bench.samples) then return "samples" end
-  if type(peak) ~= "table" or find_non_number(peak, { "bandwidth", "flops" }) then return "peak" end
-  if schema.find_flaw("sweep", { params = {}, axes = {}, devices = { bench.device } }) then return "device" end
-  return find_row_flaw(benches.row(bench, ""), 1)
-    or find_non_number(bench, { "mean", "net", "overhead", "wall", "bandwidth", "throughput" })
-end
-
 ---@param document table Decoded JSON whose `format` is ours
 ---@param path string
 ---@return lucl.Results
@@ -86,7 +54,7 @@ function saved.from_table(document, path)
     local list = document.kind == "bench" and { document } or document.benches
     refuse(not (type(list) == "table" and list[1]) and "benches", "the file")
     for i, bench in ipairs(list) do
-      refuse(find_bench_flaw(bench), "bench %d", i)
+      refuse(type(bench) ~= "table" and "median" or find_flaw("bench", bench), "bench %d", i)
     end
     return benches.results(list)
   end

@@ -96,6 +96,12 @@ end
 
 ---@param value any
 ---@return boolean
+local function finite(value)
+  return type(value) == "number" and scalar(value)
+end
+
+---@param value any
+---@return boolean
 local function interval(value)
   return type(value) == "table" and type(value[1]) == "number" and type(value[2]) == "number"
 end
@@ -103,7 +109,9 @@ end
 local names = each("number", "string")
 local point = each("string", scalar)
 local warnings = each("number", object { kind = "string", message = "string" })
-local devices = each("number", object({ name = "string" }, { platform = "string", driver = "string" }))
+local peak = object({}, { bandwidth = "number", flops = "number" })
+local device = object({ name = "string" }, { platform = "string", driver = "string" })
+local devices = each("number", device)
 local source = object({ digest = "string" }, { file = "string", headers = names, options = "string" })
 
 ---@class lucl.schema.Field
@@ -192,18 +200,17 @@ schema.SWEEP = names_where(SWEEP)
 schema.HEADER = names_where(SWEEP, "ending", false)
 schema.REPLAYED = names_where(SWEEP, "replayed", true)
 
----@param fields lucl.schema.Field[]
----@param shapes table<string, lucl.schema.Shape>
----@return table<string, lucl.schema.Shape>
-local function add_shapes(fields, shapes)
+local ROW_SHAPES, SWEEP_SHAPES = {}, { plan = "string", reused = names }
+for fields, shapes in pairs { [ROW] = ROW_SHAPES, [SWEEP] = SWEEP_SHAPES } do
   for _, field in ipairs(fields) do
     shapes[field[1]] = field[2]
   end
-  return shapes
 end
-
-local ROW_SHAPES = add_shapes(ROW, {})
-local SWEEP_SHAPES = add_shapes(SWEEP, { plan = "string", reused = names })
+-- stylua: ignore
+local BENCH_SHAPES = tables.copy(ROW_SHAPES, {
+  samples = each("number", finite), device = device, peak = peak,
+  mean = "number", net = "number", overhead = "number", wall = "number", bandwidth = "number", throughput = "number",
+})
 
 -- The required and the optional fields of each kind of record.
 local RECORDS = {
@@ -222,10 +229,11 @@ function schema.is_record(kind)
 end
 
 ---A field of a stored record that is missing or not valid, if there is one.
----@param kind "sweep"|"start"|"row"|"revision"|"finals"|"end"
+---@param kind string A journal's kind of record, or "bench"
 ---@param record table
 ---@return any name
 function schema.find_flaw(kind, record)
+  if kind == "bench" then return find_flaw(record, { median = "number" }, BENCH_SHAPES) end
   local flaw = find_flaw(record, RECORDS[kind][1], RECORDS[kind][2])
   if flaw or kind ~= "row" then return flaw end
   if not schema.IS_STATUS[record.status] then return "status" end
