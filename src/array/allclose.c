@@ -2,7 +2,6 @@
 #include "array.h"
 
 #include <float.h>
-#include <math.h>
 
 typedef struct {
   double rtol, atol; /* negative for the default of the values' type */

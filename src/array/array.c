@@ -112,6 +112,12 @@ char *lucl_array_data(lua_State *L, const lucl_array *array) {
 
 void lucl_push_type_of(lua_State *L, int index) { lua_getiuservalue(L, index, LUCL_TYPE_VALUE); }
 
+int lucl_get_type(lua_State *L) {
+  lucl_check_live(L, 1);
+  lucl_push_type_of(L, 1);
+  return 1;
+}
+
 void lucl_ignore_read_event(lua_State *L) {
   if (lua_gettop(L) < 2 || !lucl_test(L, -2, &lucl_array_class)) return;
   const lucl_object *last = lucl_to_object(L, -1);
@@ -193,12 +199,6 @@ static int get_length(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)check_array(L)->count);
   return 1;
 }
-static int get_type(lua_State *L) {
-  check_array(L);
-  lucl_push_type_of(L, 1);
-  return 1;
-}
-
 static int get_size(lua_State *L) {
   const lucl_array *array = check_array(L);
   lua_pushinteger(L, (lua_Integer)lucl_array_size(array));
@@ -309,7 +309,8 @@ const lucl_class lucl_array_class = {
     .methods =
         (const luaL_Reg[]){
             {"bytes", bytes}, {"copy", copy}, {"slice", slice}, {"set", set}, {"release", close_array}, {NULL, NULL}},
-    .fields = (const luaL_Reg[]){{"type", get_type}, {"size", get_size}, {"shape", lucl_get_nothing}, {NULL, NULL}},
+    .fields =
+        (const luaL_Reg[]){{"type", lucl_get_type}, {"size", get_size}, {"shape", lucl_get_nothing}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__index", get_element},
                                       {"__newindex", set_element},
                                       {"__len", get_length},

@@ -161,6 +161,8 @@ char *lucl_array_data(lua_State *L, const lucl_array *array);
 /* Pushes the element type, a name or a type object, of an array or a buffer. */
 void lucl_push_type_of(lua_State *L, int index);
 #define LUCL_TYPE_VALUE 2 /* the user value that holds it */
+/* The getter of the field `type`, for every class that has that user value. */
+int lucl_get_type(lua_State *L);
 /* As a call's last argument, q:read(buffer) passes its event after its array. This drops the event. */
 void lucl_ignore_read_event(lua_State *L);
 /* Sets the array's shape to the box's lengths, slowest axis first. */

@@ -1,8 +1,6 @@
 /* Filling an array: with one value, a sequence, or random numbers. */
 #include "array.h"
 
-#include <math.h>
-
 void lucl_repeat(char *data, size_t size, const void *pattern, size_t pattern_size) {
   enum { CACHED = 1 << 16 };
   if (size == 0) return;

@@ -1,8 +1,6 @@
 /* Sums and extremes. For vectors, each component has its own. */
 #include "array.h"
 
-#include <math.h>
-
 /* Pushes the result for one component. */
 typedef void reducer(lua_State *L, const lucl_array *array, size_t component, int sign);
 

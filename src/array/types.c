@@ -36,8 +36,7 @@ static void push_builtins(lua_State *L) {
   lua_newtable(L);
   for (int scalar = 0; scalar < LUCL_STRUCT; scalar++) {
     for (int i = 0; i < WIDTHS; i++) {
-      lua_pushinteger(L, (lua_Integer)builtins[scalar][i].size);
-      lua_setfield(L, -2, builtins[scalar][i].name);
+      lucl_set_integer_field(L, builtins[scalar][i].name, (lua_Integer)builtins[scalar][i].size);
     }
   }
 }

@@ -1,8 +1,6 @@
 /* Lua values to and from the bytes of an element. A packed struct's fields may lie at any address. */
 #include "array.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
 static double from_half(uint16_t bits) {

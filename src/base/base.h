@@ -31,6 +31,20 @@ static inline size_t lucl_volume(const size_t region[3]) {
   return lucl_product(lucl_product(region[0], region[1]), region[2]);
 }
 
+/* Each sets a field of the table on top of the stack. */
+static inline void lucl_set_string_field(lua_State *L, const char *key, const char *value) {
+  lua_pushstring(L, value);
+  lua_setfield(L, -2, key);
+}
+static inline void lucl_set_integer_field(lua_State *L, const char *key, lua_Integer value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, key);
+}
+static inline void lucl_set_function_field(lua_State *L, const char *key, lua_CFunction value) {
+  lua_pushcfunction(L, value);
+  lua_setfield(L, -2, key);
+}
+
 /* ---- state.c ---- */
 
 typedef struct lucl_state {
@@ -232,6 +246,8 @@ static inline lucl_object *lucl_recognize(lua_State *L, lucl_state *state, int i
 void *lucl_test(lua_State *L, int index, const lucl_class *class);
 /* Raises unless the value is of this class and not released. */
 void *lucl_check(lua_State *L, int index, const lucl_class *class);
+/* The same for any class. */
+lucl_object *lucl_check_live(lua_State *L, int index);
 void lucl_release(lucl_object *object);
 /* Pushes the object's table of plain fields. Its string keys read as fields of the object. */
 void lucl_push_data(lua_State *L, int index);

@@ -92,24 +92,17 @@ void lucl_error(lua_State *L, const char *format, ...) {
   throw_top(L);
 }
 
-static void set_string(lua_State *L, const char *key, const char *value) {
-  lua_pushstring(L, value);
-  lua_setfield(L, -2, key);
-}
-
 static void push_error(lua_State *L, cl_int code, const char *call, const char *detail) {
   const code_row *row = find_code(code);
   lucl_need_stack(L, 8);
   lua_createtable(L, 0, 8);
-  lua_pushinteger(L, code);
-  lua_setfield(L, -2, "code");
-  set_string(L, "name", row->name);
-  set_string(L, "call", call);
+  lucl_set_integer_field(L, "code", code);
+  lucl_set_string_field(L, "name", row->name);
+  lucl_set_string_field(L, "call", call);
   lua_Debug caller;
   if (find_caller(L, &caller)) {
-    set_string(L, "file", caller.short_src);
-    lua_pushinteger(L, caller.currentline);
-    lua_setfield(L, -2, "line");
+    lucl_set_string_field(L, "file", caller.short_src);
+    lucl_set_integer_field(L, "line", caller.currentline);
   }
   if (!detail) detail = row->meaning;
   where(L);

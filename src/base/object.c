@@ -38,6 +38,8 @@ static lucl_object *check_any(lua_State *L, int index) {
   return object;
 }
 
+lucl_object *lucl_check_live(lua_State *L, int index) { return lucl_check(L, index, check_any(L, index)->class); }
+
 void *lucl_new(lua_State *L, const lucl_class *class, size_t extra) {
   return lucl_new_in(L, lucl_state_of(L), class, extra);
 }
@@ -168,8 +170,7 @@ static int refuse_assignment(lua_State *L) { lucl_error(L, "the fields of %s can
 
 /* object:info() -> every field that the driver answers */
 static int info(lua_State *L) {
-  lucl_object *object = check_any(L, 1);
-  lucl_check(L, 1, object->class);
+  lucl_object *object = lucl_check_live(L, 1);
   lua_settop(L, 1);
   lua_newtable(L);
   lua_getmetatable(L, 1);

@@ -203,7 +203,4 @@ void lucl_push_enum(lua_State *L, const lucl_enum *names, cl_long value) {
     lua_pushinteger(L, value);
 }
 
-void lucl_open_options(lua_State *L) {
-  lua_pushcfunction(L, check_options);
-  lua_setfield(L, -2, "check_options");
-}
+void lucl_open_options(lua_State *L) { lucl_set_function_field(L, "check_options", check_options); }

@@ -39,14 +39,12 @@ void lucl_open_state(lua_State *L) {
     state->main = lua_tothread(L, -1);
     lua_pop(L, 1);
     lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, close_state);
-    lua_setfield(L, -2, "__gc");
+    lucl_set_function_field(L, "__gc", close_state);
     lua_pushvalue(L, -2);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
     lua_setmetatable(L, -2);
     lua_pop(L, 1);
   }
   lucl_publish(L, (const luaL_Reg[]){{"now", now}, {NULL, NULL}});
-  lua_pushcfunction(L, now);
-  lua_setfield(L, -2, "now");
+  lucl_set_function_field(L, "now", now);
 }

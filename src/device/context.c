@@ -15,7 +15,7 @@ static int new_context(lua_State *L) {
   cl_platform_id platform = NULL, own = NULL;
   for (int i = 0; i < count; i++, platform = own) {
     lua_rawgeti(L, 1, i + 1);
-    devices[i] = ((lucl_device *)lucl_check(L, -1, &lucl_device_class))->handle;
+    devices[i] = lucl_check_device(L, -1);
     lua_rawseti(L, 3, i + 1);
     LUCL_CALL(L, clGetDeviceInfo, devices[i], CL_DEVICE_PLATFORM, sizeof own, &own, NULL);
     if (i && own != platform) lucl_error(L, "the devices of a context must all be of one platform");
@@ -43,7 +43,7 @@ void lucl_push_context(lua_State *L, int owner, const cl_context *handle) {
   lua_getiuservalue(L, -2, DEVICES);
   lua_setiuservalue(L, -2, DEVICES);
   lua_remove(L, -2);
-  lucl_check(L, owner, lucl_to_object(L, owner)->class);
+  lucl_check_live(L, owner);
   LUCL_CALL(L, clRetainContext, *handle);
   context->handle = *handle;
   lua_pushvalue(L, -1);
@@ -52,7 +52,7 @@ void lucl_push_context(lua_State *L, int owner, const cl_context *handle) {
 
 void lucl_check_pair(lua_State *L, int context_index, int device_index, cl_context *context, cl_device_id *device) {
   *context = ((lucl_context *)lucl_check(L, context_index, &lucl_context_class))->handle;
-  *device = ((lucl_device *)lucl_check(L, device_index, &lucl_device_class))->handle;
+  *device = lucl_check_device(L, device_index);
   bool member = false;
   lua_getiuservalue(L, context_index, DEVICES);
   for (int i = 1; lua_rawgeti(L, -1, i) != LUA_TNIL; lua_pop(L, 1), i++) member |= lua_rawequal(L, -1, device_index);
@@ -111,6 +111,5 @@ const lucl_class lucl_context_class = {
 
 void lucl_open_context(lua_State *L) {
   lucl_register(L, &lucl_context_class);
-  lua_pushcfunction(L, new_context);
-  lua_setfield(L, -2, "new_context");
+  lucl_set_function_field(L, "new_context", new_context);
 }

@@ -56,11 +56,9 @@ void lucl_push_device(lua_State *L, cl_device_id handle) {
   lua_rawsetp(L, LUA_REGISTRYINDEX, handle);
 }
 
-static cl_device_id check_handle(lua_State *L) { return ((lucl_device *)lucl_check(L, 1, &lucl_device_class))->handle; }
-
 static int get_type(lua_State *L) {
   cl_device_type type = 0;
-  LUCL_CALL(L, clGetDeviceInfo, check_handle(L), CL_DEVICE_TYPE, sizeof type, &type, NULL);
+  LUCL_CALL(L, clGetDeviceInfo, lucl_check_device(L, 1), CL_DEVICE_TYPE, sizeof type, &type, NULL);
   /* Oclgrind claims to be every type at once. */
   lua_pushstring(L, type & CL_DEVICE_TYPE_CPU           ? "cpu"
                     : type & CL_DEVICE_TYPE_GPU         ? "gpu"
@@ -71,20 +69,20 @@ static int get_type(lua_State *L) {
 
 static int get_platform(lua_State *L) {
   cl_platform_id platform = NULL;
-  LUCL_CALL(L, clGetDeviceInfo, check_handle(L), CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
+  LUCL_CALL(L, clGetDeviceInfo, lucl_check_device(L, 1), CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
   lucl_push_platform(L, platform);
   return 1;
 }
 
 static int has(lua_State *L) {
   const char *extension = lucl_check_string(L, 2, NULL, "the extension's name");
-  lua_pushboolean(L, lucl_device_has(check_handle(L), extension));
+  lua_pushboolean(L, lucl_device_has(lucl_check_device(L, 1), extension));
   return 1;
 }
 
 static int device_text(lua_State *L) {
   static const char *const keys[] = {"name", "type", "max_compute_units", "global_mem_size", "platform"};
-  int version = lucl_device_version(check_handle(L));
+  int version = lucl_device_version(lucl_check_device(L, 1));
   lua_settop(L, 1);
   for (size_t i = 0; i < LUCL_COUNT(keys); i++) lua_getfield(L, 1, keys[i]);
   lua_getfield(L, 6, "name");

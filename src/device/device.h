@@ -18,7 +18,10 @@ typedef struct {
 
 extern const lucl_class lucl_device_class, lucl_context_class;
 extern const lucl_info_row lucl_device_rows[];
-extern const lucl_enum lucl_queue_flags[];
+extern const lucl_enum lucl_queue_flags[], lucl_affinity_domains[];
+static inline cl_device_id lucl_check_device(lua_State *L, int index) {
+  return ((lucl_device *)lucl_check(L, index, &lucl_device_class))->handle;
+}
 /* Raises unless the context is live and has the device. Allocates nothing. */
 void lucl_check_pair(lua_State *L, int context_index, int device_index, cl_context *context, cl_device_id *device);
 /* Pushes the context of a queue or a program: a new wrapper of *handle, if the one it keeps has been released. */

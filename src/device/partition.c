@@ -1,22 +1,12 @@
 /* Sub-devices. */
 #include "device.h"
 
-static const lucl_enum domains[] = {LUCL_NAME(CL_DEVICE_AFFINITY_DOMAIN_, NUMA),
-                                    LUCL_NAME(CL_DEVICE_AFFINITY_DOMAIN_, L4_CACHE),
-                                    LUCL_NAME(CL_DEVICE_AFFINITY_DOMAIN_, L3_CACHE),
-                                    LUCL_NAME(CL_DEVICE_AFFINITY_DOMAIN_, L2_CACHE),
-                                    LUCL_NAME(CL_DEVICE_AFFINITY_DOMAIN_, L1_CACHE),
-                                    LUCL_NAME(CL_DEVICE_AFFINITY_DOMAIN_, NEXT_PARTITIONABLE),
-                                    {NULL, 0}};
-
-static cl_device_id check_handle(lua_State *L) { return ((lucl_device *)lucl_check(L, 1, &lucl_device_class))->handle; }
-
 static void need_scheme(lua_State *L, cl_device_partition_property scheme, const char *feature) {
   cl_device_partition_property schemes[16] = {0};
-  LUCL_CALL(L, clGetDeviceInfo, check_handle(L), CL_DEVICE_PARTITION_PROPERTIES, sizeof schemes, schemes, NULL);
+  LUCL_CALL(L, clGetDeviceInfo, lucl_check_device(L, 1), CL_DEVICE_PARTITION_PROPERTIES, sizeof schemes, schemes, NULL);
   for (size_t i = 0; i < LUCL_COUNT(schemes); i++)
     if (schemes[i] == scheme) return;
-  lucl_raise_unsupported(L, check_handle(L), "clCreateSubDevices", schemes[0] ? feature : "sub-devices");
+  lucl_raise_unsupported(L, lucl_check_device(L, 1), "clCreateSubDevices", schemes[0] ? feature : "sub-devices");
 }
 
 static void check_units(lua_State *L, size_t asked, size_t units) {
@@ -26,12 +16,12 @@ static void check_units(lua_State *L, size_t asked, size_t units) {
 
 /* Pushes a userdata with the driver's list of properties. */
 static const cl_device_partition_property *push_properties(lua_State *L, int options) {
-  size_t units = lucl_device_number(L, check_handle(L), CL_DEVICE_MAX_COMPUTE_UNITS);
+  size_t units = lucl_device_number(L, lucl_check_device(L, 1), CL_DEVICE_MAX_COMPUTE_UNITS);
   size_t *counts = lua_newuserdatauv(L, (units + 1) * sizeof *counts, 0);
   size_t bytes = (units + 3) * sizeof(cl_device_partition_property);
   cl_device_partition_property *properties = memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
   size_t each = lucl_option_size(L, options, "equally", 1, 0);
-  cl_long domain = lucl_option_enum(L, options, "by_affinity_domain", domains, 0);
+  cl_long domain = lucl_option_enum(L, options, "by_affinity_domain", lucl_affinity_domains, 0);
   bool counted = lucl_option(L, options, "by_counts");
   if ((each > 0) + counted + (domain > 0) != 1)
     lucl_error(L, "partition: give one of equally, by_counts and by_affinity_domain");
@@ -48,8 +38,8 @@ static const cl_device_partition_property *push_properties(lua_State *L, int opt
     }
   } else {
     need_scheme(L, properties[0] = CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, "partitions by affinity domain");
-    if (!(lucl_device_number(L, check_handle(L), CL_DEVICE_PARTITION_AFFINITY_DOMAIN) & (cl_ulong)domain))
-      lucl_raise_unsupported(L, check_handle(L), "clCreateSubDevices", "such affinity domain");
+    if (!(lucl_device_number(L, lucl_check_device(L, 1), CL_DEVICE_PARTITION_AFFINITY_DOMAIN) & (cl_ulong)domain))
+      lucl_raise_unsupported(L, lucl_check_device(L, 1), "clCreateSubDevices", "such affinity domain");
     properties[1] = (cl_device_partition_property)domain;
   }
   return properties;
@@ -61,20 +51,20 @@ static const cl_device_partition_property *push_properties(lua_State *L, int opt
    and the same request gives the same parts. */
 static int partition(lua_State *L) {
   static const char *const keys[] = {"equally", "by_counts", "by_affinity_domain", NULL};
-  check_handle(L);
+  lucl_check_device(L, 1);
   const cl_device_partition_property *properties = push_properties(L, lucl_options(L, 2, keys, "partition"));
   size_t length = 0;
   while (properties[length]) length++;
   luaL_getsubtable(L, LUA_REGISTRYINDEX, "lucl.partitions");
-  lua_pushfstring(L, "%p ", (void *)check_handle(L));
+  lua_pushfstring(L, "%p ", (void *)lucl_check_device(L, 1));
   lua_pushlstring(L, (const char *)properties, length * sizeof *properties);
   lua_concat(L, 2);
   lua_pushvalue(L, -1);
   if (lua_rawget(L, -3) == LUA_TNIL) {
     cl_uint count = 0;
-    LUCL_CALL(L, clCreateSubDevices, check_handle(L), properties, 0, NULL, &count);
+    LUCL_CALL(L, clCreateSubDevices, lucl_check_device(L, 1), properties, 0, NULL, &count);
     cl_device_id *made = lua_newuserdatauv(L, count * sizeof *made, 0);
-    LUCL_CALL(L, clCreateSubDevices, check_handle(L), properties, count, made, NULL);
+    LUCL_CALL(L, clCreateSubDevices, lucl_check_device(L, 1), properties, count, made, NULL);
     lua_remove(L, -2);
     lua_pushvalue(L, -2);
     lua_pushvalue(L, -2);

@@ -71,10 +71,8 @@ static int argument_info(lua_State *L) {
     LUCL_CALL(L, clGetKernelArgInfo, handle, i, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof access, &access, NULL);
     LUCL_CALL(L, clGetKernelArgInfo, handle, i, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers, NULL);
     lua_createtable(L, 0, 7);
-    lua_pushstring(L, name);
-    lua_setfield(L, -2, "name");
-    lua_pushstring(L, type);
-    lua_setfield(L, -2, "type");
+    lucl_set_string_field(L, "name", name);
+    lucl_set_string_field(L, "type", type);
     set_enum(L, "space", spaces, space);
     if (access != CL_KERNEL_ARG_ACCESS_NONE) set_enum(L, "access", accesses, access);
     if (qualifiers & CL_KERNEL_ARG_TYPE_CONST) {

@@ -150,7 +150,4 @@ static int sample(lua_State *L) {
   return 0;
 }
 
-void lucl_open_sample(lua_State *L) {
-  lua_pushcfunction(L, sample);
-  lua_setfield(L, -2, "sample");
-}
+void lucl_open_sample(lua_State *L) { lucl_set_function_field(L, "sample", sample); }

@@ -73,12 +73,6 @@ static int get_count(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)((special *)lucl_check(L, 1, &scratch_class))->count);
   return 1;
 }
-static int get_type(lua_State *L) {
-  luaL_checktype(L, 1, LUA_TUSERDATA);
-  lucl_push_type_of(L, 1);
-  return 1;
-}
-
 static int get_value(lua_State *L) {
   const special *value = lucl_check(L, 1, &as_class);
   lucl_push_value(L, value->type, value->bytes);
@@ -115,7 +109,7 @@ static const lucl_class scratch_class = {
     .name = "scratch",
     .size = sizeof(special),
     .user_values = LUCL_TYPE_VALUE,
-    .fields = (const luaL_Reg[]){{"count", get_count}, {"type", get_type}, {NULL, NULL}},
+    .fields = (const luaL_Reg[]){{"count", get_count}, {"type", lucl_get_type}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__tostring", scratch_text}, {NULL, NULL}},
     .bind = bind_scratch,
     .describe = describe,
@@ -134,7 +128,7 @@ static const lucl_class as_class = {
     .name = "as",
     .size = sizeof(special),
     .user_values = LUCL_TYPE_VALUE,
-    .fields = (const luaL_Reg[]){{"type", get_type}, {"value", get_value}, {NULL, NULL}},
+    .fields = (const luaL_Reg[]){{"type", lucl_get_type}, {"value", get_value}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__tostring", as_text}, {NULL, NULL}},
     .bind = bind_as,
     .describe = describe,

@@ -12,8 +12,7 @@ static void set_answer(lua_State *L, const char *key, cl_kernel_sub_group_info i
   size_t answer = 0;
   ask(L, id, axes * sizeof *local, local, sizeof answer, &answer);
   if (!answer) return;
-  lua_pushinteger(L, (lua_Integer)answer);
-  lua_setfield(L, -2, key);
+  lucl_set_integer_field(L, key, (lua_Integer)answer);
 }
 
 /* kernel:sub_groups([{local_size} or {count, dimensions}]) -> {max_count, required_count, local_size, size, count} */

@@ -10,7 +10,7 @@ typedef struct lucl_storage {
   lucl_block *block; /* of a zero-copy buffer */
 } storage;
 
-static const lucl_enum accesses[] = {
+const lucl_enum lucl_accesses[] = {
     LUCL_NAME(CL_MEM_, READ_WRITE), LUCL_NAME(CL_MEM_, READ_ONLY), LUCL_NAME(CL_MEM_, WRITE_ONLY), {0}};
 
 storage *lucl_storage_keep(storage *shared) {
@@ -29,13 +29,6 @@ void lucl_storage_drop(void *payload) {
   clReleaseContext(shared->context);
   lucl_count_freed(shared->state, shared->size);
   free(shared);
-}
-
-cl_mem_flags lucl_option_access(lua_State *L, int options) {
-  if (!lucl_option(L, options, "access")) return CL_MEM_READ_WRITE;
-  cl_mem_flags access = (cl_mem_flags)lucl_check_enum(L, -1, accesses, "access");
-  lua_pop(L, 1);
-  return access;
 }
 
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream) {
@@ -121,7 +114,7 @@ static int try_buffer(lua_State *L) {
 static bool is_out_of_memory(lua_State *L, int error) {
   lua_Integer code = lua_istable(L, error) && lucl_option(L, error, "code") ? lua_tointeger(L, -1) : 0;
   lua_settop(L, error);
-  return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_RESOURCES || code == CL_OUT_OF_HOST_MEMORY;
+  return lucl_out_of_memory((cl_int)code);
 }
 
 /* q:buffer(type, count or table [, options]), q:buffer(array [, options]) */
@@ -216,7 +209,7 @@ static int sub(lua_State *L) {
   size_t count = lua_isnoneornil(L, 3) ? lucl_rest(first, buffer->count) : lucl_check_size(L, 3, 1, "count");
   lucl_check_span(L, first, count ? count : 1, buffer->count, "buffer");
   int options = lucl_options(L, 4, keys, "sub");
-  cl_mem_flags access = lucl_option(L, options, "access") ? lucl_option_access(L, options) : buffer->access;
+  cl_mem_flags access = (cl_mem_flags)lucl_option_enum(L, options, "access", lucl_accesses, (cl_long)buffer->access);
   if (access != buffer->access && buffer->access != CL_MEM_READ_WRITE)
     lucl_error(L, "a sub-buffer cannot allow an access that its buffer forbids");
   lucl_push_type_of(L, 1);
@@ -239,13 +232,8 @@ static int get_length(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)check_self(L)->count);
   return 1;
 }
-static int get_type(lua_State *L) {
-  check_self(L);
-  lucl_push_type_of(L, 1);
-  return 1;
-}
 static int get_access(lua_State *L) {
-  lucl_push_enum(L, accesses, (cl_long)check_self(L)->access);
+  lucl_push_enum(L, lucl_accesses, (cl_long)check_self(L)->access);
   return 1;
 }
 
@@ -295,24 +283,24 @@ static const lucl_enum memory_flags[] = {LUCL_NAME(CL_MEM_, READ_WRITE),      LU
                                          LUCL_NAME(CL_MEM_, ALLOC_HOST_PTR),  LUCL_NAME(CL_MEM_, COPY_HOST_PTR),
                                          LUCL_NAME(CL_MEM_, HOST_WRITE_ONLY), LUCL_NAME(CL_MEM_, HOST_READ_ONLY),
                                          LUCL_NAME(CL_MEM_, HOST_NO_ACCESS),  {0}};
-const lucl_info_row lucl_memory_rows[] = {LUCL_ROW(CL_MEM_, SIZE, NUMBER),
-                                          LUCL_NAMED_ROW(CL_MEM_, FLAGS, FLAGS, memory_flags),
-                                          LUCL_ROW(CL_MEM_, OFFSET, NUMBER),
-                                          LUCL_ROW(CL_MEM_, MAP_COUNT, NUMBER),
-                                          LUCL_ROW(CL_MEM_, REFERENCE_COUNT, NUMBER),
-                                          LUCL_ROW(CL_MEM_, USES_SVM_POINTER, BOOLEAN),
-                                          {0}};
+static const lucl_info_row rows[] = {LUCL_ROW(CL_MEM_, SIZE, NUMBER),
+                                     LUCL_NAMED_ROW(CL_MEM_, FLAGS, FLAGS, memory_flags),
+                                     LUCL_ROW(CL_MEM_, OFFSET, NUMBER),
+                                     LUCL_ROW(CL_MEM_, MAP_COUNT, NUMBER),
+                                     LUCL_ROW(CL_MEM_, REFERENCE_COUNT, NUMBER),
+                                     LUCL_ROW(CL_MEM_, USES_SVM_POINTER, BOOLEAN),
+                                     {0}};
 
 const lucl_class lucl_buffer_class = {
     .name = "buffer",
     .size = sizeof(lucl_buffer),
     .user_values = LUCL_TYPE_VALUE,
     .methods = (const luaL_Reg[]){{"view", view}, {"sub", sub}, {NULL, NULL}},
-    .fields = (const luaL_Reg[]){{"type", get_type}, {"access", get_access}, {NULL, NULL}},
+    .fields = (const luaL_Reg[]){{"type", lucl_get_type}, {"access", get_access}, {NULL, NULL}},
     .metamethods =
         (const luaL_Reg[]){
             {"__len", get_length}, {"__tostring", buffer_text}, {"__index", refuse_element}, {NULL, NULL}},
-    .rows = lucl_memory_rows,
+    .rows = rows,
     .query = query,
     .release = release_buffer,
     .bind = bind_buffer,

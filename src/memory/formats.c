@@ -168,8 +168,7 @@ int lucl_image_formats(lua_State *L) {
     lua_setfield(L, -2, "order");
     lucl_push_enum(L, lucl_channel_types, formats[i].image_channel_data_type);
     lua_setfield(L, -2, "channel");
-    lua_pushstring(L, type->name);
-    lua_setfield(L, -2, "type");
+    lucl_set_string_field(L, "type", type->name);
     lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
   }
   return 1;

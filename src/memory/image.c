@@ -109,10 +109,7 @@ static int get_channel(lua_State *L) {
 }
 
 static int get_access(lua_State *L) {
-  cl_mem_flags access = check_self(L)->access;
-  lua_pushstring(L, access == CL_MEM_READ_ONLY    ? "read_only"
-                    : access == CL_MEM_WRITE_ONLY ? "write_only"
-                                                  : "read_write");
+  lucl_push_enum(L, lucl_accesses, (cl_long)check_self(L)->access);
   return 1;
 }
 

@@ -18,7 +18,7 @@ typedef struct {
 } lucl_buffer;
 
 extern const lucl_class lucl_buffer_class;
-extern const lucl_info_row lucl_memory_rows[];
+extern const lucl_enum lucl_accesses[];
 struct lucl_storage *lucl_storage_keep(struct lucl_storage *storage);
 void lucl_storage_drop(void *storage);
 /* The buffer that `buffer->origin` counts from. PoCL crashes on a sub-buffer in a rectangular copy or an image's. */
@@ -26,7 +26,9 @@ cl_mem lucl_whole_buffer(const lucl_buffer *buffer);
 /* Raises unless the buffer is live and of the stream's context. */
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream);
 /* Reads the option `access`: "read_write", "read_only" or "write_only", as kernels see it. */
-cl_mem_flags lucl_option_access(lua_State *L, int options);
+static inline cl_mem_flags lucl_option_access(lua_State *L, int options) {
+  return (cl_mem_flags)lucl_option_enum(L, options, "access", lucl_accesses, CL_MEM_READ_WRITE);
+}
 /* Raises unless the device can make one allocation of this size. */
 void lucl_check_allocation(lua_State *L, const lucl_stream *stream, size_t bytes);
 static inline bool lucl_out_of_memory(cl_int code) {

@@ -60,11 +60,6 @@ static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, s
   return clGetPipeInfo(((lucl_pipe *)object)->handle, id, size, value, needed);
 }
 
-static int get_type(lua_State *L) {
-  check_self(L);
-  lua_getiuservalue(L, 1, LUCL_TYPE_VALUE);
-  return 1;
-}
 static int get_length(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)check_self(L)->capacity);
   return 1;
@@ -80,7 +75,7 @@ static const lucl_class pipe_class = {
     .name = "pipe",
     .size = sizeof(lucl_pipe),
     .user_values = LUCL_TYPE_VALUE,
-    .fields = (const luaL_Reg[]){{"type", get_type}, {NULL, NULL}},
+    .fields = (const luaL_Reg[]){{"type", lucl_get_type}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__len", get_length}, {"__tostring", to_text}, {NULL, NULL}},
     .rows =
         (const lucl_info_row[]){LUCL_ROW(CL_PIPE_, PACKET_SIZE, NUMBER), LUCL_ROW(CL_PIPE_, MAX_PACKETS, NUMBER), {0}},

@@ -200,11 +200,6 @@ static void release(lucl_object *object) {
   if (svm->block) lucl_block_drop(svm->block);
 }
 
-static int get_type(lua_State *L) {
-  check_self(L);
-  lua_getiuservalue(L, 1, LUCL_TYPE_VALUE);
-  return 1;
-}
 static int get_length(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)check_self(L)->count);
   return 1;
@@ -233,7 +228,7 @@ const lucl_class lucl_svm_class = {
     .size = sizeof(lucl_svm),
     .user_values = LUCL_TYPE_VALUE,
     .methods = (const luaL_Reg[]){{"slice", slice}, {NULL, NULL}},
-    .fields = (const luaL_Reg[]){{"type", get_type}, {"size", get_size}, {NULL, NULL}},
+    .fields = (const luaL_Reg[]){{"type", lucl_get_type}, {"size", get_size}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__len", get_length},
                                       {"__tostring", to_text},
                                       {"__index", refuse_element},

@@ -31,13 +31,6 @@ int lucl_end_transfer(lua_State *L, lucl_command *command, cl_int code, const ch
   return array ? 2 : 1;
 }
 
-/* Reads the option `count`, which defaults to all from `first` on, and checks the span. */
-static size_t read_count(lua_State *L, int options, size_t first, size_t length, size_t fallback) {
-  size_t count = lucl_option_size(L, options, "count", 1, fallback);
-  lucl_check_span(L, first, count ? count : 1, length, "buffer");
-  return count;
-}
-
 /* Moves `count` elements between the array and the buffer at index 2, and leaves the event on top of the stack. */
 static void transfer(lua_State *L, bool reads, const lucl_array *array, size_t first, size_t count, int options) {
   bool waits = lucl_option_boolean(L, options, "wait", true);
@@ -74,9 +67,8 @@ static int read_buffer(lua_State *L) {
   const lucl_buffer *buffer = lucl_check_buffer(L, 2, lucl_check_stream(L, 1));
   lua_settop(L, 3);
   int options = lucl_options(L, 3, keys, "read");
-  size_t first = lucl_option_size(L, options, "first", 1, 1);
-  size_t rest = lucl_rest(first, buffer->count);
-  size_t count = read_count(L, options, first, buffer->count, rest);
+  size_t offset = 0;
+  size_t count = lucl_option_span(L, options, buffer->count, &offset, "buffer");
   const lucl_array *array = NULL;
   if (lucl_option(L, options, "into")) {
     if (!lucl_test(L, 4, &lucl_array_class)) lucl_error(L, "into must be an array, got %s", lucl_push_shown(L, 4));
@@ -87,7 +79,7 @@ static int read_buffer(lua_State *L) {
     array = lucl_new_array(L, 4, count);
     lucl_prefault(array->block->data, lucl_array_size(array)); /* or page faults would count as the transfer's time */
   }
-  transfer(L, true, array, first, count, options);
+  transfer(L, true, array, offset + 1, count, options);
   lua_pushvalue(L, 5);
   lua_insert(L, -2);
   return 2;
@@ -120,7 +112,8 @@ static int copy_buffer(lua_State *L) {
   int options = lucl_options(L, 4, keys, "copy");
   size_t first = lucl_option_size(L, options, "first", 1, 1);
   size_t from_first = lucl_option_size(L, options, "from_first", 1, 1);
-  size_t count = read_count(L, options, from_first, from->count, lucl_rest(from_first, from->count));
+  size_t count = lucl_option_size(L, options, "count", 1, lucl_rest(from_first, from->count));
+  lucl_check_span(L, from_first, count ? count : 1, from->count, "buffer");
   lucl_check_span(L, first, count, to->count, "destination");
   lucl_command command;
   lucl_begin(L, &command, 1, "copy", options);
@@ -152,8 +145,8 @@ static int fill_buffer(lua_State *L) {
   static const char *const keys[] = {"first", "count", "after", NULL};
   const lucl_buffer *buffer = lucl_check_buffer(L, 2, lucl_check_stream(L, 1));
   int options = lucl_options(L, 4, keys, "fill");
-  size_t first = lucl_option_size(L, options, "first", 1, 1), size = buffer->type->size;
-  size_t count = read_count(L, options, first, buffer->count, lucl_rest(first, buffer->count));
+  size_t size = buffer->type->size, skipped = 0;
+  size_t count = lucl_option_span(L, options, buffer->count, &skipped, "buffer");
   const char *pattern = lucl_push_pattern(L, 3, buffer->type, "fill");
   size_t period = driver_pattern_size(pattern, size);
   /* A struct of any other size is repeated on the host, and written. */
@@ -167,7 +160,7 @@ static int fill_buffer(lua_State *L) {
   lucl_begin(L, &command, 1, "fill", options);
   cl_command_queue queue = command.stream->handle;
   cl_mem handle = lucl_check_buffer(L, 2, command.stream)->handle;
-  size_t offset = (first - 1) * size, bytes = command.event->bytes = count * size;
+  size_t offset = skipped * size, bytes = command.event->bytes = count * size;
   command.block = repeated ? repeated->block : NULL;
   if (repeated)
     lucl_end(L, &command,

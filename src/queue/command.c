@@ -163,7 +163,4 @@ static int observe(lua_State *L) {
   return 2;
 }
 
-void lucl_open_command(lua_State *L) {
-  lua_pushcfunction(L, observe);
-  lua_setfield(L, -2, "observe");
-}
+void lucl_open_command(lua_State *L) { lucl_set_function_field(L, "observe", observe); }

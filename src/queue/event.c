@@ -91,8 +91,7 @@ static int profile(lua_State *L) {
   lucl_run_handlers(L);
   lua_createtable(L, 0, 4);
   for (int i = 0; i < 4; i++) {
-    lua_pushinteger(L, (lua_Integer)event->stamps[i]);
-    lua_setfield(L, -2, keys[i]);
+    lucl_set_integer_field(L, keys[i], (lua_Integer)event->stamps[i]);
   }
   return 1;
 }

@@ -120,6 +120,5 @@ void lucl_open_pending(lua_State *L) {
   state->reap = lucl_reap;
   state->reap_some = lucl_reap_some;
   state->shut_down = lucl_shut_down;
-  lua_pushcfunction(L, memory);
-  lua_setfield(L, -2, "memory");
+  lucl_set_function_field(L, "memory", memory);
 }

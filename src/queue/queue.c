@@ -115,6 +115,5 @@ const lucl_class lucl_queue_class = {
 
 void lucl_open_queue(lua_State *L) {
   lucl_register(L, &lucl_queue_class);
-  lua_pushcfunction(L, new_queue);
-  lua_setfield(L, -2, "new_queue");
+  lucl_set_function_field(L, "new_queue", new_queue);
 }

@@ -101,8 +101,6 @@ cl_int lucl_await(lua_State *L, lucl_stream *stream, cl_event event);
 #define LUCL_INTERRUPTED 1000
 bool lucl_interrupt_pending(lua_State *L);
 _Noreturn void lucl_interrupt(lua_State *L);
-/* Waits, releases the event, and raises on failure or Ctrl-C. `code` is the result of the call that enqueued it. */
-void lucl_complete(lua_State *L, lucl_stream *stream, cl_int code, cl_event event, const char *call);
 /* Waits for every command of the stream. Raises on failure, on Ctrl-C, and where a user event holds one back. */
 void lucl_finish(lua_State *L, lucl_stream *stream);
 /* Raises where a wait behind these user events would fail or never end. */

@@ -84,19 +84,6 @@ cl_int lucl_await(lua_State *L, lucl_stream *stream, cl_event event) {
   return status < 0 ? status : code;
 }
 
-static void check_outcome(lua_State *L, cl_int status, const char *call) {
-  if (status == LUCL_INTERRUPTED) lucl_interrupt(L);
-  lucl_check_code(L, status, call);
-}
-
-void lucl_complete(lua_State *L, lucl_stream *stream, cl_int code, cl_event event, const char *call) {
-  lucl_check_code(L, code, call);
-  cl_int status = lucl_await(L, stream, event);
-  if (status == LUCL_INTERRUPTED) stream->busy = true;
-  clReleaseEvent(event);
-  check_outcome(L, status, call);
-}
-
 void lucl_check_can_wait(lua_State *L, const lucl_user_events *user_events, const char *call) {
   if (lucl_user_events_status(user_events) < 0)
     lucl_raise(L, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, call,
@@ -129,7 +116,7 @@ void lucl_finish(lua_State *L, lucl_stream *stream) {
   stream->barrier = NULL;
   lucl_reap_some(stream->state);
   if (user_event_failed) status = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-  check_outcome(L, status < 0 ? status : code, "clFinish");
+  lucl_check_code(L, status < 0 ? status : code, "clFinish");
 }
 
 void lucl_throttle(lua_State *L, lucl_stream *stream) {

@@ -13,7 +13,4 @@ static int exec(lua_State *L) {
   lucl_error(L, "cannot run %s: %s", words[0], strerror(errno));
 }
 
-void lucl_open_exec(lua_State *L) {
-  lua_pushcfunction(L, exec);
-  lua_setfield(L, -2, "exec");
-}
+void lucl_open_exec(lua_State *L) { lucl_set_function_field(L, "exec", exec); }

@@ -294,6 +294,5 @@ static const lucl_class model_class = {.name = "model", .size = sizeof(Model), .
 
 void lucl_open_model(lua_State *L) {
   lucl_register(L, &model_class);
-  lua_pushcfunction(L, new_model);
-  lua_setfield(L, -2, "new_model");
+  lucl_set_function_field(L, "new_model", new_model);
 }

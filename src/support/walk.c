@@ -222,7 +222,4 @@ static int walk_space(lua_State *L) {
   return 1;
 }
 
-void lucl_open_walk(lua_State *L) {
-  lua_pushcfunction(L, walk_space);
-  lua_setfield(L, -2, "walk_space");
-}
+void lucl_open_walk(lua_State *L) { lucl_set_function_field(L, "walk_space", walk_space); }
