@@ -111,6 +111,27 @@ function support.script(source, options)
   return support.spawn(support.build .. "/with-lucl", { path }, options)
 end
 
+local locale_folder
+-- The variables with which a child process can call os.setlocale "odd". That locale has a decimal comma, and, as in
+-- Turkish, "i" is not the lower case of "I".
+function support.odd_locale()
+  if not locale_folder then
+    locale_folder = support.tempdir()
+    local map = { "<code_set_name> ANSI_X3.4-1968\n<escape_char> /\nCHARMAP" }
+    for code = 0, 127 do
+      map[#map + 1] = ("<U%04X> /x%02x"):format(code, code)
+    end
+    support.write(locale_folder .. "/map", table.concat(map, "\n") .. "\nEND CHARMAP\n")
+    support.write(
+      locale_folder .. "/source",
+      'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+        .. "LC_CTYPE\ntoupper (<U0061>,<U0041>)\ntolower (<U0041>,<U0061>)\nEND LC_CTYPE\n"
+    )
+    support.spawn("localedef", { "-c", "-f", "./map", "-i", "./source", "./odd" }, { cwd = locale_folder })
+  end
+  return { LOCPATH = locale_folder }
+end
+
 -- With these, freed memory is overwritten, so that a driver which uses it crashes. glibc spares what it caches.
 support.POISON = { MALLOC_PERTURB_ = "165", GLIBC_TUNABLES = "glibc.malloc.tcache_count=0" }
 

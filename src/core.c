@@ -3,7 +3,7 @@
 
 // clang-format off
 #define PARTS(X) \
-  /* base/ */    X(state) X(errors) X(text) X(options) X(objects) \
+  /* base/ */    X(state) X(errors) X(locale) X(text) X(options) X(objects) \
   /* device/ */  X(platform) X(device) X(partitions) X(context) \
   /* array/ */   X(types) X(array) X(array_table) X(array_fill) X(array_reduce) X(allclose) X(layout) \
   /* queue/ */   X(pending) X(queue) X(event) X(user_event) X(handlers) X(command) \

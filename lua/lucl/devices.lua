@@ -36,13 +36,19 @@ function core.fields.device.index(device)
   end
 end
 
+---@param name string
+---@return string
+local function lower(name)
+  return core.in_c_locale(string.lower, name)
+end
+
 ---@param device lucl.Device
 ---@param word string a type of device or part of a name, in lower case
 ---@return boolean
 local function matches(device, word)
   if RANKS[word] then return device.type == word end
-  local names = table.concat({ device.name, device.platform.name, drivers.nickname(device) }, "\n")
-  return names:lower():find(word, 1, true) ~= nil
+  local names = { device.name, device.platform.name, device.board_name_amd or "", drivers.nickname(device) }
+  return lower(table.concat(names, "\n")):find(word, 1, true) ~= nil
 end
 
 ---The devices that match: all of them without a selector.
@@ -57,7 +63,7 @@ function devices.list(selector)
     errors.raise('a selector is "gpu", "cpu", "accelerator", an index or part of a name, got %s', errors.show(selector))
   end
   ---@cast selector string
-  local word = selector:lower()
+  local word = lower(selector)
   if word:find "^%d+$" and all[tonumber(word)] then return { all[tonumber(word)] } end
   local found = {}
   for _, device in ipairs(all) do

@@ -1,4 +1,6 @@
 -- What lucl knows of each driver and cannot ask it. The C module's share is in src/device/driver.c.
+local text = require "lucl.text"
+
 local drivers = {}
 
 ---@param device lucl.Device
@@ -12,6 +14,20 @@ end
 ---@return string?
 function drivers.nickname(device)
   if is_pocl(device) then return "pocl" end
+end
+
+---What tells a device from others with the same name, platform and driver, or nil where nothing need. AMD names a
+---device after its instruction set, which several boards share, and a sub-device has its parent's name.
+---@param device lucl.Device
+---@return string?
+function drivers.variant(device)
+  local parts = {}
+  local board = device.board_name_amd
+  if board and board ~= "" and board ~= device.name then parts[1] = board end
+  if device.parent_device then
+    parts[#parts + 1] = "sub-device of " .. text.plural(device.max_compute_units, "compute unit")
+  end
+  if #parts > 0 then return table.concat(parts, ", ") end
 end
 
 ---Oclgrind has no cache to evict, and takes minutes over what a real device does in a millisecond.

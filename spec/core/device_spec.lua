@@ -16,6 +16,14 @@ describe("devices", function()
     end, "no such device", device.name)
   end)
 
+  it("are matched by name where digits are no index", function()
+    local device = support.queue().device
+    local digits = device.name:match "%d%d%d*"
+    if not digits then return pending "the device has no number in its name" end
+    assert.equal(device, cl.device(digits))
+    assert.matches(device.name, support.lucl { "devices", digits }, 1, true)
+  end)
+
   it("follow LUCL_DEVICE", function()
     local _, errors, code = support.script('require("lucl").queue()', { env = { LUCL_DEVICE = "nonesuch" } })
     assert.equal(1, code)

@@ -24,6 +24,19 @@ describe("a launch", function()
     end, ...)
   end
 
+  it("is refused from 2^32 work-groups on, where PoCL would skip some or crash", function()
+    if support.driver ~= "pocl" then return pending "only PoCL counts work-groups in 32 bits" end
+    refuses(sizes, { 1 << 32, local_size = 1 }, { out }, "4294967296 work-groups of 1", "fewer than 2^32")
+    refuses(sizes, { 1 << 12, 1 << 12, 1 << 10, local_size = { 2, 1, 1 } }, { out }, "8589934592 work-groups of 2")
+    refuses(program:kernel "fixed", { 1 << 18, 1 << 17 }, { out }, "work-groups of 4 x 2")
+    local prime = (1 << 32) + 15
+    refuses(sizes, prime, { out }, prime .. " work-groups of 1")
+    refuses(sizes, { 6 * prime }, { out }, prime .. " work-groups of 6")
+    fails(function()
+      q:bench { kernel = sizes, range = { 1 << 33, local_size = 2 }, args = { out } }
+    end, "fewer than 2^32")
+  end)
+
   it("takes sizes, local sizes and offsets, and rounds up on request", function()
     q:run(sizes, { 5, 4, 2, local_size = { 4, 2, 1 }, offset = { 1, 0, 7 }, round_up = true }, out)
     assert.same({ 8, 4, 2, 4, 2, 1, 1, 0, 7 }, q:read(out):totable())

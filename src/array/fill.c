@@ -42,7 +42,7 @@ static number optional_number(lua_State *L, int index, const lucl_type *type, lu
   uint64_t bytes = 0;
   check_component(L, index, type, &bytes, what);
   double real = lua_tonumber(L, index);
-  if (!isfinite(real)) lucl_error(L, "%s must be finite, got %f", what, real);
+  if (!isfinite(real)) lucl_error(L, "%s must be finite, got %s", what, lucl_push_real(L, real));
   return (number){lucl_get_integer(type->scalar, &bytes, 0), real};
 }
 
@@ -77,7 +77,8 @@ static int iota(lua_State *L) {
     fits = wide ? last >= 0 && last <= UINT64_MAX : last >= range->least && last <= range->greatest;
   }
   if (!fits)
-    lucl_error(L, "iota would end at %f, outside the range of %s", start.real + step.real * (double)steps, type->name);
+    lucl_error(L, "iota would end at %s, outside the range of %s",
+               lucl_push_real(L, start.real + step.real * (double)steps), type->name);
   if (type->scalar == LUCL_FLOAT)
     EACH_COMPONENT(array, ((float *)data)[at] = (float)(start.real + step.real * (double)n));
   else if (real)
@@ -134,7 +135,7 @@ static int fill_random(lua_State *L) {
   number low = optional_number(L, 3, type, 0, "low");
   number high = optional_number(L, 4, type, real ? 1 : 100, "high");
   if (real ? low.real > high.real : wide ? (uint64_t)low.integer > (uint64_t)high.integer : low.integer > high.integer)
-    lucl_error(L, "random: low (%f) is above high (%f)", low.real, high.real);
+    lucl_error(L, "random: low (%s) is above high (%s)", lucl_push_real(L, low.real), lucl_push_real(L, high.real));
   char *data = lucl_array_data(L, array);
   unsigned __int128 span = (unsigned __int128)((uint64_t)high.integer - (uint64_t)low.integer) + 1;
   seed = mix(seed);

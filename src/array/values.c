@@ -232,11 +232,11 @@ void lucl_add_value_text(luaL_Buffer *text, const lucl_type *type, const void *f
   if (lucl_is_scalar(type)) {
     char number[32];
     if (lucl_is_real(type))
-      snprintf(number, sizeof number, "%.*g",
-               type->scalar == LUCL_DOUBLE  ? 15
-               : type->scalar == LUCL_FLOAT ? 7
-                                            : 4,
-               lucl_get_real(type->scalar, from, 0));
+      lucl_format(number, sizeof number, "%.*g",
+                  type->scalar == LUCL_DOUBLE  ? 15
+                  : type->scalar == LUCL_FLOAT ? 7
+                                               : 4,
+                  lucl_get_real(type->scalar, from, 0));
     else
       snprintf(number, sizeof number, type->scalar == LUCL_ULONG ? "%llu" : "%lld",
                lucl_get_integer(type->scalar, from, 0));

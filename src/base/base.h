@@ -10,6 +10,7 @@
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
 #include <lauxlib.h>
+#include <locale.h>
 #include <lua.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -104,6 +105,19 @@ static inline void lucl_check_code(lua_State *L, cl_int code, const char *call) 
 const char *lucl_code_name(cl_int code);
 /* What the code says in the user's terms, or NULL. */
 const char *lucl_code_meaning(cl_int code);
+
+/* ---- locale.c ---- */
+
+/* Switches this thread to the C locale. Pass the result to uselocale afterwards, and do not raise in between. */
+locale_t lucl_use_c_locale(void);
+/* snprintf in the C locale. Use it, or lucl_push_real, for every number that is not whole. */
+__attribute__((format(printf, 3, 4))) void lucl_format(char *text, size_t size, const char *format, ...);
+/* Pushes a float's text, as Lua writes it in the C locale. */
+const char *lucl_push_real(lua_State *L, double value);
+/* For ASCII only. In a Turkish locale, tolower('I') is not 'i'. */
+static inline char lucl_lower(char letter) {
+  return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+}
 
 /* ---- text.c: each pushes a string and returns it ---- */
 

@@ -1,9 +1,6 @@
 /* Reading what users pass: option tables, sizes, strings and enumerations. */
 #include "base.h"
 
-#include <ctype.h>
-#include <strings.h>
-
 /* Raises for `word`, with the nearest of the names in the list at `names`, and all of them. */
 static _Noreturn void raise_unknown(lua_State *L, const char *complaint, const char *word, int names) {
   lua_Integer count = (lua_Integer)lua_rawlen(L, names);
@@ -170,14 +167,20 @@ size_t lucl_option_span(lua_State *L, int options, size_t length, size_t *offset
 const char *lucl_push_lower(lua_State *L, const char *name) {
   char lower[96];
   size_t length = 0;
-  for (; name[length] && length < sizeof lower; length++) lower[length] = (char)tolower((unsigned char)name[length]);
+  for (; name[length] && length < sizeof lower; length++) lower[length] = lucl_lower(name[length]);
   return lua_pushlstring(L, lower, length);
+}
+
+static bool same_letters(const char *a, const char *b) {
+  size_t i = 0;
+  while (a[i] && lucl_lower(a[i]) == lucl_lower(b[i])) i++;
+  return a[i] == b[i];
 }
 
 cl_long lucl_check_enum(lua_State *L, int index, const lucl_enum *names, const char *what) {
   const char *word = lucl_check_string(L, index, NULL, what);
   for (const lucl_enum *row = names; row->name; row++)
-    if (strcasecmp(row->name, word) == 0) return row->value;
+    if (same_letters(row->name, word)) return row->value;
   lucl_need_stack(L, 12);
   lua_newtable(L);
   int list = lua_gettop(L);

@@ -1,7 +1,6 @@
 /* Text for people: quantities with units, values in messages, and spelling suggestions. */
 #include "base.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -13,11 +12,11 @@ static const char *push_scaled(lua_State *L, double value, double step, const ch
   }
   double size = fabs(value);
   char number[32];
-  snprintf(number, sizeof number,
-           size >= 999.5 && size < 1e9  ? "%.0f"
-           : size >= 99.95 || size == 0 ? "%.3g"
-                                        : "%#.3g",
-           value);
+  lucl_format(number, sizeof number,
+              size >= 999.5 && size < 1e9  ? "%.0f"
+              : size >= 99.95 || size == 0 ? "%.3g"
+                                           : "%#.3g",
+              value);
   return lua_pushfstring(L, "%s %s%s", number, *prefixes, unit);
 }
 
@@ -68,8 +67,8 @@ const char *lucl_push_shown(lua_State *L, int index) {
   case LUA_TBOOLEAN:
     return lua_pushstring(L, lua_toboolean(L, index) ? "true" : "false");
   case LUA_TNUMBER:
-    lua_pushvalue(L, index);
-    return lua_tostring(L, -1);
+    if (lua_isinteger(L, index)) return lua_pushfstring(L, "%I", lua_tointeger(L, index));
+    return lucl_push_real(L, lua_tonumber(L, index));
   case LUA_TSTRING: {
     char start[LONGEST + 1];
     snprintf(start, sizeof start, "%s", lua_tostring(L, index));
@@ -92,7 +91,7 @@ static size_t distance(const char *a, const char *b) {
     for (size_t j = 0; j <= n; j++) {
       int best = (int)(i + j);
       if (i && j) {
-        best = cost[i - 1][j - 1] + (tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]));
+        best = cost[i - 1][j - 1] + (lucl_lower(a[i - 1]) != lucl_lower(b[j - 1]));
         if (cost[i - 1][j] + 1 < best) best = cost[i - 1][j] + 1;
         if (cost[i][j - 1] + 1 < best) best = cost[i][j - 1] + 1;
         bool swapped = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];

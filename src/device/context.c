@@ -25,10 +25,10 @@ static int new_context(lua_State *L) {
   lua_setiuservalue(L, 2, DEVICES);
   const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
   cl_int code = CL_SUCCESS;
-  lucl_signals signals;
-  lucl_save_signals(&signals);
+  lucl_process_settings saved;
+  lucl_enter_driver(&saved);
   cl_context handle = clCreateContext(properties, (cl_uint)count, devices, NULL, NULL, &code);
-  lucl_restore_signals(&signals);
+  lucl_leave_driver(&saved);
   lucl_check_code(L, code, "clCreateContext");
   context->handle = handle;
   return 1;

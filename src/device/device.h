@@ -43,15 +43,17 @@ _Noreturn void lucl_raise_unsupported(lua_State *L, cl_device_id device, const c
 /* ---- driver.c ---- */
 
 /* The drivers whose faults lucl works around. */
-typedef enum { LUCL_OTHER_DRIVER, LUCL_OCLGRIND, LUCL_INTEL_CPU } lucl_driver;
+typedef enum { LUCL_OTHER_DRIVER, LUCL_OCLGRIND, LUCL_INTEL_CPU, LUCL_POCL } lucl_driver;
 lucl_driver lucl_driver_of(lua_State *L, cl_device_id device);
 
-/* PoCL and Intel install LLVM's signal handlers when they start or build. One SIGINT then removes the handler that
-   PoCL needs for a division by zero, so put the process's own back after such a call. */
+/* Call these around a call that starts a driver or its compiler, and do not raise in between.
+   PoCL and Intel install LLVM's signal handlers then. One SIGINT would remove the handler that PoCL needs for a
+   division by zero, so the process's own are put back. The compiler also gets the C locale to read numbers in. */
 typedef struct {
   _Alignas(16) char actions[1024];
-} lucl_signals;
-void lucl_save_signals(lucl_signals *saved);
-void lucl_restore_signals(const lucl_signals *saved);
+  locale_t locale;
+} lucl_process_settings;
+void lucl_enter_driver(lucl_process_settings *saved);
+void lucl_leave_driver(const lucl_process_settings *saved);
 
 #endif

@@ -4,6 +4,11 @@
 #include <signal.h>
 
 lucl_driver lucl_driver_of(lua_State *L, cl_device_id device) {
+  cl_platform_id platform = NULL;
+  char name[256] = "";
+  LUCL_CALL(L, clGetDeviceInfo, device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
+  LUCL_CALL(L, clGetPlatformInfo, platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
+  if (strcmp(name, "Portable Computing Language") == 0) return LUCL_POCL;
   char vendor[256] = "";
   LUCL_CALL(L, clGetDeviceInfo, device, CL_DEVICE_VENDOR, sizeof vendor - 1, vendor, NULL);
   if (strcmp(vendor, "Oclgrind") == 0) return LUCL_OCLGRIND;
@@ -13,14 +18,17 @@ lucl_driver lucl_driver_of(lua_State *L, cl_device_id device) {
 }
 
 static const int saved_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
-_Static_assert(sizeof(lucl_signals) >= LUCL_COUNT(saved_signals) * sizeof(struct sigaction), "room for each action");
+_Static_assert(sizeof((lucl_process_settings){0}.actions) >= LUCL_COUNT(saved_signals) * sizeof(struct sigaction),
+               "room for each action");
 
-void lucl_save_signals(lucl_signals *saved) {
+void lucl_enter_driver(lucl_process_settings *saved) {
+  saved->locale = lucl_use_c_locale();
   for (size_t i = 0; i < LUCL_COUNT(saved_signals); i++)
     sigaction(saved_signals[i], NULL, (struct sigaction *)saved->actions + i);
 }
 
-void lucl_restore_signals(const lucl_signals *saved) {
+void lucl_leave_driver(const lucl_process_settings *saved) {
+  uselocale(saved->locale);
   for (size_t i = 0; i < LUCL_COUNT(saved_signals); i++)
     sigaction(saved_signals[i], (const struct sigaction *)saved->actions + i, NULL);
 }

@@ -25,10 +25,10 @@ static int get_devices(lua_State *L) {
   const platform *self = lucl_check(L, 1, &platform_class);
   cl_device_id handles[MOST];
   cl_uint count = 0;
-  lucl_signals signals;
-  lucl_save_signals(&signals);
+  lucl_process_settings saved;
+  lucl_enter_driver(&saved);
   cl_int code = clGetDeviceIDs(self->handle, CL_DEVICE_TYPE_ALL, MOST, handles, &count);
-  lucl_restore_signals(&signals);
+  lucl_leave_driver(&saved);
   if (code == CL_DEVICE_NOT_FOUND)
     count = 0;
   else
@@ -73,10 +73,10 @@ static const lucl_class platform_class = {
 static int platforms(lua_State *L) {
   cl_platform_id handles[MOST];
   cl_uint count = 0;
-  lucl_signals signals;
-  lucl_save_signals(&signals);
+  lucl_process_settings saved;
+  lucl_enter_driver(&saved);
   cl_int code = clGetPlatformIDs(MOST, handles, &count);
-  lucl_restore_signals(&signals);
+  lucl_leave_driver(&saved);
   if (code == CL_PLATFORM_NOT_FOUND_KHR)
     count = 0;
   else

@@ -93,6 +93,8 @@ typedef struct {
   bool has_local, has_offset, has_after;
   size_t global[3], local[3], offset[3], scratch;
 } lucl_launch;
+/* PoCL counts work-groups in 32 bits. From this many on it skips some, or crashes. */
+#define LUCL_POCL_GROUP_LIMIT 0x1p32
 static inline size_t lucl_round_up(size_t size, size_t step) { return (size + step - 1) / step * step; }
 
 /* Checks a launch and sets the kernel's arguments. It can then be enqueued many times, until Lua code runs, Lua

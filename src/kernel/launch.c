@@ -59,6 +59,18 @@ static inline void *check(lua_State *L, lucl_state *state, int index, const lucl
   return object && object->class == class && !object->released ? object : lucl_check(L, index, class);
 }
 
+/* Sets the largest groups that divide the range, so that their number is known. */
+static void choose_groups(lucl_launch *launch) {
+  size_t room = launch->stream->max_group;
+  for (cl_uint i = 0; i < launch->dimensions; i++) {
+    size_t size = room < launch->stream->max_items[i] ? room : launch->stream->max_items[i];
+    while (launch->global[i] % size) size--;
+    launch->local[i] = size;
+    room /= size;
+  }
+  launch->has_local = true;
+}
+
 static void read_launch(lua_State *L, lucl_launch *launch, lucl_stream *stream, int kernel_index, int range) {
   lucl_kernel *kernel = check(L, stream->state, kernel_index, &lucl_kernel_class);
   *launch = (lucl_launch){.stream = stream, .kernel = kernel, .dimensions = 1, .global = {1, 1, 1}, .local = {1, 1, 1}};
@@ -81,7 +93,9 @@ static void read_launch(lua_State *L, lucl_launch *launch, lucl_stream *stream, 
     if (round_up) launch->global[i] = lucl_round_up(launch->global[i], launch->local[i]);
     items *= (double)launch->global[i] + (double)launch->offset[i];
   }
-  if (items > MOST_ITEMS) lucl_error(L, "%s: a range may reach at most 2^48 work-items, got %f", kernel->name, items);
+  if (items > MOST_ITEMS)
+    lucl_error(L, "%s: a range may reach at most 2^48 work-items, got %s", kernel->name, lucl_push_real(L, items));
+  if (items >= LUCL_POCL_GROUP_LIMIT && stream->driver == LUCL_POCL && !launch->has_local) choose_groups(launch);
 }
 
 void lucl_prepare(lua_State *L, lucl_launch *launch, int queue, int kernel, int range, int first, int count) {

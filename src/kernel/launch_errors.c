@@ -41,6 +41,16 @@ static void check_local_memory(lua_State *L, const lucl_launch *launch, size_t s
          (lua_Integer)used, shown, (lua_Integer)most, limit, (lua_Integer)own, (lua_Integer)launch->scratch);
 }
 
+static void check_group_count(lua_State *L, const lucl_launch *launch) {
+  double groups = 1;
+  for (cl_uint i = 0; i < launch->dimensions; i++) groups *= ceil((double)launch->global[i] / (double)launch->local[i]);
+  if (groups < LUCL_POCL_GROUP_LIMIT) return;
+  refuse(L, launch, CL_INVALID_GLOBAL_WORK_SIZE,
+         "the range makes %I work-groups of %s, and PoCL runs fewer than 2^32; use a larger local_size, with round_up "
+         "if it does not divide the range",
+         (lua_Integer)groups, push_group(L, launch->local));
+}
+
 void lucl_check_limits(lua_State *L, const lucl_launch *launch) {
   const lucl_stream *stream = launch->stream;
   const size_t *local = launch->local, *required = launch->kernel->required;
@@ -65,6 +75,7 @@ void lucl_check_limits(lua_State *L, const lucl_launch *launch) {
              "the kernel requires groups of %s, so the range needs %d dimensions", push_group(L, local),
              local[2] > 1 ? 3 : 2);
   }
+  if (stream->driver == LUCL_POCL) check_group_count(L, launch);
 }
 
 /* Some drivers run groups that do not divide the range, and NVIDIA runs groups above the kernel's stated limit. So

@@ -27,11 +27,11 @@ static int build(lua_State *L, lucl_program *program, bool links) {
   const char *flags = lua_tostring(L, FLAGS);
   cl_uint count = program->one_device ? 1 : 0;
   const cl_device_id *devices = count ? &program->device : NULL;
-  lucl_signals signals;
-  lucl_save_signals(&signals);
+  lucl_process_settings saved;
+  lucl_enter_driver(&saved);
   cl_int code = links ? clBuildProgram(program->handle, count, devices, flags, NULL, NULL)
                       : clCompileProgram(program->handle, count, devices, flags, 0, NULL, NULL, NULL, NULL);
-  lucl_restore_signals(&signals);
+  lucl_leave_driver(&saved);
   lua_pushinteger(L, code);
   lua_pushstring(L, links ? "clBuildProgram" : "clCompileProgram");
   return 3;
@@ -90,11 +90,11 @@ static int link_programs(lua_State *L) {
     lua_pop(L, 1);
   }
   cl_int code = CL_SUCCESS;
-  lucl_signals signals;
-  lucl_save_signals(&signals);
+  lucl_process_settings saved;
+  lucl_enter_driver(&saved);
   const char *flags = lua_rawlen(L, FLAGS) ? lua_tostring(L, FLAGS) : NULL;
   program->handle = clLinkProgram(program->context, 0, NULL, flags, (cl_uint)count, parts, NULL, NULL, &code);
-  lucl_restore_signals(&signals);
+  lucl_leave_driver(&saved);
   if (!program->handle)
     lucl_raise(L, code, "clLinkProgram",
                code == CL_LINK_PROGRAM_FAILURE ? "the link failed: is a function missing, or defined twice?" : NULL);

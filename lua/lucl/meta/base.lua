@@ -54,6 +54,13 @@ function core.set_home(prefix) end
 ---@return lucl.Error
 function core.driver_error(code, call, detail) end
 
+---Calls a function with this thread in the C locale, which decides how Lua writes and reads numbers, orders strings and
+---classes letters. The function cannot yield.
+---@param action function
+---@param ... any
+---@return any ... its results
+function core.in_c_locale(action, ...) end
+
 ---@param word string
 ---@param names table<string, any>
 ---@return string?
