@@ -1,0 +1,87 @@
+-- `q:compute`: an OpenCL C expression for each element.
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local kernels = require "lucl.compute.kernels"
+local operands = require "lucl.compute.operands"
+local options = require "lucl.options"
+
+---@class lucl.ComputeOptions
+---@field into? lucl.Elements
+---@field type? string
+---@field count? integer
+
+local RULES = { into = "array buffer", type = "string", count = operands.COUNT_RULE }
+
+---@param q lucl.Queue
+---@param settings lucl.ComputeOptions
+---@return {count: integer?, counted_by: string, type: string?}
+local function described_result(q, settings)
+  local into = settings.into
+  local result = { count = math.tointeger(settings.count), counted_by = "`count`", type = settings.type }
+  if into then
+    if (result.type or into.type) ~= into.type then
+      errors.raise("compute: `type` is %s, and `into` is %s", result.type, errors.show(into))
+    end
+    if (result.count or #into) ~= #into then
+      errors.raise("compute: the lengths differ: %d for `count`, and %d for `into`", result.count, #into)
+    end
+    if core.class_of(into) == "buffer" and into.access == "read_only" then
+      errors.raise "compute: `into` is a read_only buffer, which kernels cannot write"
+    end
+    result = { count = #into, counted_by = "`into`", type = into.type }
+  end
+  if result.type then operands.check_type(result.type, q.device, "compute: the result's type") end
+  return result
+end
+
+---Whether writing one element of `into` could change another element of an input.
+---@param into lucl.Buffer
+---@param checked lucl.Operands
+---@return boolean
+local function overlaps(into, checked)
+  local storage, origin = core.storage_of(into)
+  for _, operand in ipairs(checked) do
+    local input = operand.value
+    if operand.class == "buffer" and input ~= into then
+      local its_storage, its_origin = core.storage_of(input)
+      if its_storage == storage and its_origin < origin + into.size and origin < its_origin + input.size then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---@param q lucl.Queue
+---@param text string
+---@param inputs lucl.Inputs?
+---@param settings lucl.ComputeOptions?
+---@return lucl.Elements
+return function(q, text, inputs, settings)
+  operands.check_call(q, text, "compute")
+  settings = options.check(settings, RULES, "compute")
+  local result = described_result(q, settings)
+  local checked = operands.check(q, inputs or {}, result, "compute")
+  local stored, count, into = result.type or checked.widest, checked.count, settings.into
+  if not stored then return errors.raise "compute: with no array or buffer among the inputs, give `type`" end
+  local kernel = kernels.get(q, { text = text, operands = checked }, stored, "compute")
+  if count == 0 then return into or core.public.array(stored, 0) end
+
+  local arguments <close> = operands.upload(q, checked)
+  local into_buffer = core.class_of(into) == "buffer"
+  if into_buffer and not overlaps(into --[[@as lucl.Buffer]], checked) then
+    kernel:launch(q, into --[[@as lucl.Buffer]], count, arguments)
+    return into --[[@as lucl.Buffer]]
+  end
+  local out = q:buffer(stored, count)
+  kernel:launch(q, out, count, arguments)
+  if checked.on_device and not into then return out end
+  local _ <close> = out
+  if into_buffer then
+    q:copy(into, out):wait()
+    return into --[[@as lucl.Buffer]]
+  end
+  local array = q:read(out, { into = into })
+  if checked.shape and not into then return array:reshape(checked.shape) end
+  return array
+end

@@ -1,0 +1,184 @@
+-- Building an expression's kernel once for each queue, and launching it.
+local cache = require "lucl.program.cache"
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local observer = require "lucl.measure.observer"
+local operands = require "lucl.compute.operands"
+local sources = require "lucl.compute.sources"
+
+local kernels = {}
+
+---@class lucl.Geometry for values of 4 bytes; wider ones get fewer lanes, and then smaller groups
+---@field group integer a power of two
+---@field lanes integer a power of two
+---@field groups_per_unit number how many groups to aim at for each compute unit
+
+---From `make bench-compute-tuning`.
+---@type table<"cpu"|"gpu", table<"compute"|"reduce", lucl.Geometry>>
+kernels.GEOMETRY = {
+  cpu = {
+    compute = { group = 1, lanes = 16, groups_per_unit = 8 },
+    reduce = { group = 1, lanes = 32, groups_per_unit = 8 },
+  },
+  gpu = {
+    compute = { group = 256, lanes = 4, groups_per_unit = math.huge },
+    reduce = { group = 256, lanes = 8, groups_per_unit = 8 },
+  },
+}
+
+local MOST_STEPS = 1024 -- of one lane: the low part of a sum is itself rounded, by their square
+local MOST_KERNELS = 256 -- for each queue
+
+---@class lucl.ExpressionKernel
+---@field source string
+---@field group integer
+---@field lanes integer
+---@field groups number how many to aim at
+---@field value_type string the expression's
+---@field total_type string? of a reduction's partial results
+---@field private loaded {kernel: lucl.Kernel?} weak, since a kernel keeps its last buffers alive
+local Kernel = {}
+Kernel.__index = Kernel
+
+---Builds, and blames a failure on the user's text.
+---@param q lucl.Queue
+---@param source string
+---@param expression lucl.Expression
+---@param what string
+---@return lucl.Program
+local function build(q, source, expression, what)
+  local ok, program = pcall(cache.program, q, source)
+  if ok then return program end
+  local failure = program --[[@as table]]
+  if type(failure) ~= "table" or not failure.log then error(failure, 0) end
+  local misnamed = expression.operands[tonumber(failure.message:match "\ninputs:(%d+):")]
+  if misnamed then errors.raise("%s: '%s' cannot name an input, since OpenCL C uses it", what, misnamed.name) end
+  local names = {}
+  for position, operand in ipairs(expression.operands) do
+    names[position] = ("%s %s"):format(sources.value_type(operand.type), operand.name)
+  end
+  names[#names + 1] = "long i"
+  local headline = ("%s: cannot compile '%s', given %s"):format(what, expression.text, table.concat(names, ", "))
+  local reworded = core.driver_error(failure.code, failure.call, headline .. (failure.message:match "\n.*" or ""))
+  reworded.log = failure.log
+  error(reworded)
+end
+
+---Asks the compiler for the type of an expression.
+---@param q lucl.Queue
+---@param expression lucl.Expression
+---@param what string
+---@return string
+local function value_type_of(q, expression, what)
+  for _, operand in ipairs(expression.operands) do
+    local is_plain = operand.name == expression.text and operand.name:find "^%l$"
+    if is_plain then return sources.value_type(operand.type) end
+  end
+  local candidates = {}
+  for scalar in ("char uchar short ushort int uint long ulong float double"):gmatch "%a+" do
+    if scalar ~= "double" or operands.has_double(q.device) then
+      for _, width in ipairs { "", "2", "3", "4", "8", "16" } do
+        candidates[#candidates + 1] = scalar .. width
+      end
+    end
+  end
+  local program = build(q, sources.probe(expression, candidates), expression, what)
+  local code <close> = q:buffer("int", 1)
+  local event = q:run(program:kernel(), 1, code)
+  local found = candidates[q:read(code, { after = event })[1]]
+  return found or errors.raise("%s: '%s' must give a number or a vector of numbers", what, expression.text)
+end
+
+---@param device lucl.Device
+---@param role "compute"|"reduce"
+---@param widest string the type of which each lane holds most bytes
+---@return integer group
+---@return integer lanes
+---@return number groups
+local function geometry(device, role, widest)
+  local best = kernels.GEOMETRY[device.type == "cpu" and "cpu" or "gpu"][role]
+  local words = math.max(core.builtin_sizes[widest] // 4, 1)
+  local group = best.group
+  local most = math.min(device.max_work_group_size, device.local_mem_size // (16 * words))
+  while group > 1 and group > most do
+    group = group // 2
+  end
+  return group, math.max(best.lanes // words, 1), best.groups_per_unit * device.max_compute_units
+end
+
+---@param q lucl.Queue
+---@param expression lucl.Expression
+---@param goal string "sum", "min", "max", or the type to store
+---@param what string
+---@return lucl.ExpressionKernel
+local function new_kernel(q, expression, goal, what)
+  local _ <close> = observer.start()
+  local value_type = value_type_of(q, expression, what)
+  local source, total_type
+  if core.builtin_sizes[goal] then
+    local width, stored_width = select(2, operands.split(value_type)), select(2, operands.split(goal))
+    if width ~= "" and width ~= stored_width then
+      errors.raise("%s: '%s' gives %s, and the result's type is %s", what, expression.text, value_type, goal)
+    end
+    source = sources.compute(expression, value_type, goal)
+  else
+    source, total_type = sources.reduce(expression, value_type, goal, what == "reduce" and "reduce_" .. goal or what)
+  end
+  local self = setmetatable({ value_type = value_type, total_type = total_type }, Kernel)
+  self.group, self.lanes, self.groups = geometry(q.device, total_type and "reduce" or "compute", total_type or value_type)
+  self.source = ("#define LUCL_GROUP %d\n#define LUCL_LANES %d\n%s"):format(self.group, self.lanes, source)
+  self.loaded = setmetatable({}, { __mode = "v" })
+  build(q, self.source, expression, what)
+  return self
+end
+
+---@type table<lucl.Queue, {count: integer, by_key: table<string, lucl.ExpressionKernel>}>
+local by_queue = setmetatable({}, { __mode = "k" })
+
+---@param q lucl.Queue
+---@param expression lucl.Expression
+---@param goal string "sum", "min", "max", or the type to store
+---@param what string the call
+---@return lucl.ExpressionKernel
+function kernels.get(q, expression, goal, what)
+  local words = { what, goal }
+  for _, operand in ipairs(expression.operands) do
+    words[#words + 1] = operand.name .. (operands.has_elements(operand) and "[]" or ":") .. operand.type
+  end
+  local key = table.concat(words, " ") .. "\n" .. expression.text
+  local known = by_queue[q]
+  if known and known.by_key[key] then return known.by_key[key] end
+  if not known or known.count == MOST_KERNELS then known = { count = 0, by_key = {} } end
+  known.by_key[key] = new_kernel(q, expression, goal, what)
+  known.count = known.count + 1
+  by_queue[q] = known
+  return known.by_key[key]
+end
+
+---How elements are dealt to work-groups. It depends on the device and the count alone, so that sums repeat.
+---@param kernel {group: integer, lanes: integer, groups: number}
+---@param count integer at least 1
+---@return integer groups
+---@return integer span
+function kernels.divide(kernel, count)
+  local tile = kernel.group * kernel.lanes
+  local steps = math.ceil(count / tile / kernel.groups)
+  local span = tile * math.max(math.min(steps, MOST_STEPS), 1)
+  return (count + span - 1) // span, span
+end
+
+---Enqueues it after all that is in the queue, and before all that follows, even where the queue is out of order.
+---@param q lucl.Queue
+---@param out lucl.Buffer
+---@param count integer
+---@param arguments any[]
+function Kernel:launch(q, out, count, arguments)
+  local kernel = self.loaded.kernel or cache.program(q, self.source):kernel()
+  self.loaded.kernel = kernel
+  local groups, span = kernels.divide(self, count)
+  if q.out_of_order then q:barrier() end
+  q:submit(kernel, groups * self.group, out, count, span, table.unpack(arguments))
+  if q.out_of_order then q:barrier() end
+end
+
+return kernels

@@ -1,0 +1,258 @@
+-- The OpenCL C around a user's expression.
+--
+-- A work-group takes `span` consecutive elements. Each item reads LANES of them at a time, GROUP apart: on a GPU that
+-- keeps many coalesced loads in flight, and on a CPU, where GROUP is 1, the lanes become a vector register.
+local operands = require "lucl.compute.operands"
+
+local sources = {}
+
+---@class lucl.Expression
+---@field text string
+---@field operands lucl.Operands
+---@field prelude string? functions that the text calls
+
+local PREAMBLE = [[
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#pragma OPENCL FP_CONTRACT OFF
+]]
+
+-- Makes its code from the expression's type. Unary plus promotes a bool or a small scalar to int.
+local PROBE = [[
+static int lucl_type_code(
+#line 1 "inputs"
+$declarations) {
+  __typeof__(+(
+#line 1 "expression"
+$text))
+#line 1 "lucl"
+  lucl_value;
+  return $tests 0;
+}
+kernel void probe(global int *code) { *code = lucl_type_code($zeros); }
+]]
+
+-- As an initialiser, a text such as "2,5 * x" is an error and not a comma operator.
+local VALUE = [[
+static inline $Value lucl_value(
+#line 1 "inputs"
+$declarations) {
+  const $Value lucl_result =
+#line 1 "expression"
+$text;
+#line 1 "lucl"
+  return lucl_result;
+}
+#define VALUE(at) lucl_value($loads at)
+#define GROUP LUCL_GROUP
+#define LANES LUCL_LANES
+#define EACH_LANE _Pragma("unroll") for (int lane = 0; lane < LANES; lane++)
+#define WHILE_LANES_FIT for (; at + (LANES - 1) * GROUP < end; at += LANES * GROUP)
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#define FIND_SPAN \
+  const int item = get_local_id(0); \
+  long at = (long)get_group_id(0) * span; \
+  const long end = min(at + span, count); \
+  at += item
+]]
+
+-- All lanes are read before any is written, since the output may be an input.
+local COMPUTE = [[
+KERNEL compute(global void *out, long count, long span $parameters) {
+  FIND_SPAN;
+  WHILE_LANES_FIT {
+    $Value values[LANES];
+    EACH_LANE values[lane] = VALUE(at + lane * GROUP);
+    EACH_LANE STORE(values[lane], at + lane * GROUP);
+  }
+  for (; at < end; at += GROUP) STORE(VALUE(at), at);
+}
+]]
+
+-- A running total is a pair. The groups' high parts go to the first half of `out`, and their low parts to the second.
+local REDUCE = [[
+KERNEL $name(global void *out, long count, long span $parameters) {
+  FIND_SPAN;
+  Total high[LANES], low[LANES];
+  EACH_LANE {
+    high[lane] = START;
+    low[lane] = 0;
+  }
+  WHILE_LANES_FIT {
+    $Value values[LANES];
+    EACH_LANE values[lane] = VALUE(at + lane * GROUP);
+    EACH_LANE ADD(high[lane], low[lane], values[lane]);
+  }
+  Total item_high = START, item_low = 0;
+  for (; at < end; at += GROUP) {
+    const $Value value = VALUE(at);
+    ADD(item_high, item_low, value);
+  }
+  EACH_LANE MERGE(item_high, item_low, high[lane], low[lane]);
+#if GROUP > 1
+  local Total highs[GROUP], lows[GROUP];
+  for (int others = GROUP / 2; others > 0; others /= 2) {
+    if (item >= others && item < 2 * others) {
+      highs[item] = item_high;
+      lows[item] = item_low;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < others) MERGE(item_high, item_low, highs[item + others], lows[item + others]);
+  }
+#endif
+  if (item > 0) return;
+  FINISH(item_high, item_low);
+  ((global Total *)out)[get_group_id(0)] = item_high;
+  ((global Total *)out)[get_num_groups(0) + get_group_id(0)] = item_low;
+}
+]]
+
+-- Knuth's two-sum: `low` collects what each addition rounds away. Past an infinity that is NaN, and is dropped.
+local REAL_SUM = [[
+typedef $Value Total;
+#define START 0
+#define ADD(high, low, value) do { \
+    const Total sum = high + value, taken = sum - high; \
+    low += (high - (sum - taken)) + (value - taken); \
+    high = sum; \
+  } while (0)
+#define MERGE(high, low, other_high, other_low) do { ADD(high, low, other_high); low += other_low; } while (0)
+#define FINISH(high, low) low = isfinite(low) ? low : (Total)0
+]]
+
+-- The upper and lower 32 bits are summed apart, so that no sum wraps.
+local INTEGER_SUM = [[
+typedef long$width Total;
+#define START 0
+#define ADD(high, low, value) do { \
+    high += convert_long$width(convert_$Wide(value) >> 32); \
+    low += convert_long$width(convert_uint$width(value)); \
+  } while (0)
+#define MERGE(high, low, other_high, other_low) do { high += other_high; low += other_low; } while (0)
+#define FINISH(high, low) do { high += low >> 32; low &= 0xffffffffL; } while (0)
+]]
+
+local EXTREME = [[
+typedef $Value Total;
+#define START VALUE(0)
+#define ADD(high, low, value) high = value $beats high || value != value ? value : high
+#define MERGE(high, low, other_high, other_low) ADD(high, low, other_high)
+#define FINISH(high, low) low = high
+]]
+
+---@param template string
+---@param values table<string, string>
+---@return string
+local function fill(template, values)
+  return (template:gsub("%$(%a+)", values))
+end
+
+---Halves are read as floats, which needs no extension.
+---@param stored string
+---@return string
+function sources.value_type(stored)
+  return (stored:gsub("^half", "float"))
+end
+
+---@param verb "vload"|"vstore"
+---@param width string
+---@return string
+local function half_function(verb, width)
+  return ("%s%s_half%s"):format(verb, width == "" and "" or "a", width)
+end
+
+---@param expression lucl.Expression
+---@return table<string, string> values for the templates
+local function parts_of(expression)
+  local declarations, zeros, parameters, loads = "", "", "", ""
+  for position, operand in ipairs(expression.operands) do
+    local value_type, name = sources.value_type(operand.type), "input" .. position
+    local scalar, width = operands.split(operand.type)
+    local parameter, load = value_type .. " " .. name, name
+    if operands.has_elements(operand) then
+      parameter, load = ("global const void *%s"):format(name), ("((global const %s *)%s)[at]"):format(operand.type, name)
+      if scalar == "half" then load = ("%s(at, (global const half *)%s)"):format(half_function("vload", width), name) end
+    end
+    -- In parentheses a keyword is an error, where it could otherwise pass for part of the type.
+    declarations = declarations .. ("const %s (%s),\n"):format(value_type, operand.name)
+    zeros = zeros .. "0, "
+    parameters = parameters .. ", " .. parameter
+    loads = loads .. load .. ", "
+  end
+  -- What closes the expression stays on its line where it can, so that an error at its end shows the text.
+  local text = expression.text
+  if text:find "//" or text:find "[#\\]" then text = text .. "\n\n" end
+  return {
+    text = text,
+    declarations = declarations .. "const long i",
+    zeros = zeros .. "0",
+    parameters = parameters,
+    loads = loads,
+  }
+end
+
+---@param expression lucl.Expression
+---@param candidates string[] types
+---@return string source whose kernel writes the position of the expression's type, or 0
+function sources.probe(expression, candidates)
+  local parts, tests = parts_of(expression), {}
+  for position, name in ipairs(candidates) do
+    tests[position] = ("__builtin_types_compatible_p(__typeof__(lucl_value), %s) ? %d :"):format(name, position)
+  end
+  parts.tests = table.concat(tests, "\n    ")
+  return PREAMBLE .. (expression.prelude or "") .. fill(PROBE, parts)
+end
+
+---Real values saturate on their way to an integer type, since C leaves that undefined.
+---@param value_type string
+---@param stored string
+---@return string
+local function store(value_type, stored)
+  local scalar, width = operands.split(stored)
+  local value_scalar, value_width = operands.split(value_type)
+  local value = "value"
+  if value_width ~= width then value = ("(%s%s)(value)"):format(value_scalar, width) end
+  if scalar == "half" then
+    if value_scalar ~= "double" then value = ("convert_float%s(%s)"):format(width, value) end
+    return ("%s(%s, at, (global half *)out)"):format(half_function("vstore", width), value)
+  end
+  local saturate = operands.is_real(value_type) and not operands.is_real(stored)
+  return ("((global %s *)out)[at] = convert_%s%s(%s)"):format(stored, stored, saturate and "_sat" or "", value)
+end
+
+---The kernels need LUCL_GROUP and LUCL_LANES defined.
+---@param expression lucl.Expression
+---@param value_type string
+---@param stored string the result's type
+---@return string
+function sources.compute(expression, value_type, stored)
+  local parts = parts_of(expression)
+  parts.Value = value_type
+  local storing = ("#define STORE(value, at) %s\n"):format(store(value_type, stored))
+  return PREAMBLE .. fill(VALUE, parts) .. storing .. fill(COMPUTE, parts)
+end
+
+---@param expression lucl.Expression
+---@param value_type string
+---@param operation "sum"|"min"|"max"
+---@param name string the kernel's
+---@return string source
+---@return string total_type
+function sources.reduce(expression, value_type, operation, name)
+  local parts = parts_of(expression)
+  local scalar, width = operands.split(value_type)
+  parts.Value, parts.width, parts.name = value_type, width, name
+  local totals, total_type = EXTREME, value_type
+  if operation ~= "sum" then
+    parts.beats = operation == "min" and "<" or ">"
+  elseif operands.is_real(value_type) then
+    totals = REAL_SUM
+  else
+    parts.Wide = (scalar == "ulong" and "ulong" or "long") .. width
+    totals, total_type = INTEGER_SUM, "long" .. width
+  end
+  return PREAMBLE .. (expression.prelude or "") .. fill(VALUE .. totals .. REDUCE, parts), total_type
+end
+
+return sources
