@@ -1,8 +1,8 @@
 local support = require "spec.support"
 
 -- From the top down. A layer is a folder or a file, and may import itself and what comes after it.
-local LUA = [[cli sweep pool worker measure search report results npy init devices program
-  drivers statistics random serialize json files text options tables errors core]]
+local LUA = [[cli repl sweep pool worker measure search report results npy init devices program
+  drivers statistics random serialize json files text options tables errors core terminal libpng]]
 local C = "core support memory kernel queue array device base"
 
 -- Results are printed and saved by report/, which they load on use.
