@@ -82,6 +82,13 @@ describe("a sweep's winner", function()
     assert.same({}, r.ties)
   end)
 
+  it("has a net time, as has every other row", function()
+    for _, row in ipairs(cl.sweep(spinning()).rows) do
+      assert.is_true(row.overhead > 0)
+      assert.equal(math.max(row.median - row.overhead, 0), row.net)
+    end
+  end)
+
   it("has its gain over the baseline, with an interval", function()
     local sweep = spinning()
     sweep.baseline, sweep.expect = { TURNS = sweep.params.TURNS[2] }, nil

@@ -183,9 +183,10 @@ function DeviceQueue:build(worker, task, built)
   if not self:open(worker) then return end
   local request = { build = task.job.build, export = self.hands_over and worker ~= self.measurer }
   local answer, failure = self.pool:call(worker, "build", request)
+  if failure and failure.transient and self.pool.isolated then worker:kill() end -- which also frees its memory
   if worker.cancelled or failure and failure.doubtful and self:first_time(built.key) then return end
   if failure and failure.status == "crash" then
-    failure = { status = "build", message = "the compiler crashed: " .. failure.message }
+    failure = { status = "build", message = "the compiler crashed: " .. failure.message, transient = failure.transient }
   end
   if self.stages and not failure and task ~= self.tasks[1] and self:first_time(task) then
     -- Whatever goes wrong here will go wrong again in the trial, which reports it.
@@ -264,12 +265,14 @@ function DeviceQueue:lookup(job)
   if built and built.done then return built end
 end
 
----How long a build took, for the first row that asks.
+---Call when a row is made. Gives how long its build took, for the first row that asks. A build that the machine
+---failed is made again for the next task that needs it.
 ---@param built lucl.pool.Built
 ---@return number?
-function DeviceQueue.claim_build_time(_, built)
+function DeviceQueue:claim_build(built)
   local seconds = built.seconds
   built.seconds = nil
+  if built.failure and built.failure.transient then self.builds:forget(built) end
   return seconds
 end
 

@@ -3,6 +3,7 @@ local Loop = require "lucl.pool.loop"
 local Worker = require "lucl.pool.worker"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local failures = require "lucl.worker.failure"
 local serialize = require "lucl.serialize"
 local uv = require "luv"
 
@@ -17,6 +18,7 @@ for name, meaning in pairs {
   SIGILL = "illegal instruction",
   SIGTRAP = "trap",
   SIGABRT = "aborted",
+  SIGXFSZ = "over the file size limit",
   SIGKILL = "from outside, perhaps for lack of memory",
 } do
   SIGNALS[uv.constants[name]] = ("%s (%s)"):format(name, meaning)
@@ -100,12 +102,9 @@ function Process:exit_failure()
   local message = "the process was killed by " .. (SIGNALS[signal] or ("signal " .. signal))
   if signal == 0 then message = ("the process exited with code %d"):format(self.exit.code) end
   local output = self.output:match "^%s*(.*%S)"
-  return {
-    status = "crash",
-    message = output and message .. "\n" .. output or message,
-    fatal = true,
-    doubtful = signal == uv.constants.SIGKILL,
-  }
+  if output then message = message .. "\n" .. output end
+  local transient = signal == uv.constants.SIGKILL or failures.names_shortage(message)
+  return { status = "crash", message = message, fatal = true, doubtful = transient, transient = transient }
 end
 
 ---Calls one of the worker's handlers and waits for the answer. The build's limit runs from now, and the worker

@@ -12,6 +12,7 @@ local tables = require "lucl.tables"
 ---@class lucl.sweep.Evaluator
 ---@field private pool lucl.pool.Pool
 ---@field private given lucl.Sweep
+---@field private overheads table<string, number> Of an empty launch, by the shape of a sample
 local Evaluator = {}
 Evaluator.__index = Evaluator
 
@@ -19,7 +20,7 @@ Evaluator.__index = Evaluator
 ---@param given lucl.Sweep
 ---@return lucl.sweep.Evaluator
 function Evaluator.new(pool, given)
-  return setmetatable({ pool = pool, given = given }, Evaluator)
+  return setmetatable({ pool = pool, given = given, overheads = {} }, Evaluator)
 end
 
 ---@private
@@ -70,6 +71,21 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
   return failure, outputs
 end
 
+---Times what passed the worker's last trial.
+---@private
+---@param queue lucl.pool.DeviceQueue
+---@param worker lucl.pool.Worker
+---@param time_to_beat number?
+---@return table? measurement
+---@return lucl.worker.Failure?
+function Evaluator:time(queue, worker, time_to_beat)
+  local request = { time_to_beat = time_to_beat, precision = self.given.precision, overheads = self.overheads }
+  local answer, failure = self.pool:time(worker, queue.on_host, "time", request)
+  if not answer then return nil, failure end
+  self.overheads[answer.shape] = answer.measurement.overhead
+  return answer.measurement
+end
+
 ---The fields of a row for a failure. Raises for a mistake in the sweep table, which no row can stand for.
 ---@param task lucl.sweep.Task
 ---@param failure lucl.worker.Failure
@@ -79,7 +95,13 @@ function Evaluator:failed(task, failure)
     errors.raise("%s%s", next(task.point) and ("at %s: "):format(results.label(task.point)) or "", failure.message)
   end
   local limits = failure.status == "timeout" and { self.given.timeout, self.given.build_timeout } or nil
-  return { params = task.point, status = failure.status, message = failure.message, limits = limits }
+  return {
+    params = task.point,
+    status = failure.status,
+    message = failure.message,
+    limits = limits,
+    transient = failure.transient or nil,
+  }
 end
 
 ---Whether a failure might be another configuration's doing: on a CPU, an earlier kernel's stray write can bring the
@@ -96,7 +118,7 @@ end
 ---@param queue lucl.pool.DeviceQueue
 ---@param task lucl.sweep.Task
 ---@param built lucl.pool.Built
----@param request {time_to_beat: number?, precision: number, outputs: boolean?}
+---@param request {time_to_beat: number?, outputs: boolean?}
 ---@return lucl.Row row
 ---@return lucl.sweep.Outputs? outputs
 ---@return boolean? final The sweep cannot go on
@@ -108,7 +130,7 @@ function Evaluator:evaluate(queue, task, built, request)
     local worker = queue:acquire(task, built.worker, attempt > 1)
     failure, outputs = self:trial(queue, worker, task, request.outputs)
     if not (failure or task.untimed) then
-      measurement, failure = self.pool:time(worker, queue.on_host, "time", request)
+      measurement, failure = self:time(queue, worker, request.time_to_beat)
     end
     local again = failure and Evaluator.deserves_retry(failure, queue, worker)
     worker:release(true)
@@ -117,7 +139,7 @@ function Evaluator:evaluate(queue, task, built, request)
   local row = failure and self:failed(task, failure) or measurement or {}
   row.params = task.point
   row.status = row.status or "ok"
-  row.build_time = queue:claim_build_time(built)
+  row.build_time = queue:claim_build(built)
   return row, outputs, failure and failure.final
 end
 

@@ -87,6 +87,16 @@ function Scheduler:waiting()
   return count
 end
 
+---@private
+---@param queue lucl.pool.DeviceQueue
+---@return boolean
+function Scheduler:has_room(queue)
+  if #queue.tasks == 0 then return true end
+  return self.pool.isolated
+    and #queue.tasks < DEPTH * math.max(queue.capacity, 1)
+    and self.pool.arrays.in_use <= HELD_LIMIT
+end
+
 ---Asks the search for one more point, if there is room for it.
 ---@private
 ---@return boolean added
@@ -94,9 +104,7 @@ function Scheduler:extend()
   local group = self.group
   local queue = self:shortest_queue()
   local waiting = self:waiting()
-  local depth = self.pool.isolated and DEPTH * math.max(queue.capacity, 1) or 1
-  local full = #queue.tasks >= depth or #queue.tasks > 0 and self.pool.arrays.in_use > HELD_LIMIT
-  if self.exhausted or full or waiting >= group.search.lookahead then return false end
+  if self.exhausted or not self:has_room(queue) or waiting >= group.search.lookahead then return false end
   -- The search does not know of a baseline until that has its row, but the budget counts it.
   local planned = #group.rows + waiting
   if self.baseline and self.baseline.untimed then planned = planned - 1 end
@@ -135,8 +143,7 @@ function Scheduler:run_first(queue, built)
   else
     if not (built.failure or task.untimed) then context.rows:start(key, task.point) end
     self:add_reference(task)
-    local request =
-      { time_to_beat = group:time_to_beat(task.point), precision = given.precision, outputs = is_reference }
+    local request = { time_to_beat = group:time_to_beat(task.point), outputs = is_reference }
     row, outputs, final = self.evaluator:evaluate(queue, task, built, request)
   end
   if not task.untimed then group:add(row, key, task.index) end
@@ -219,6 +226,27 @@ end
 function Scheduler:ensure_reference()
   self:queue_baseline(true)
   if self.baseline then self:run_first(self.queues[1], assert(self.queues[1]:await())) end
+end
+
+---Runs the trials of some of the group's rows again, with their builds side by side. Times and records nothing.
+---@param rows lucl.Row[]
+---@return (lucl.Row|false)[] failures For each row: its status and message today, or false where it passes
+function Scheduler:recheck(rows)
+  local queue = self.queues[1]
+  local failures = {}
+  self:ensure_reference()
+  for i = 1, #rows do
+    while rows[i + #queue.tasks] and self:has_room(queue) do
+      local task = self:plan(rows[i + #queue.tasks].params)
+      task.untimed = true
+      self:add_reference(task)
+      queue:push(task)
+    end
+    local row = self.evaluator:evaluate(queue, queue.tasks[1] --[[@as lucl.sweep.Task]], assert(queue:await()), {})
+    failures[i] = row.status ~= "ok" and row
+    self:release(queue:pop())
+  end
+  return failures
 end
 
 return Scheduler

@@ -4,19 +4,10 @@ local Configuration = require "lucl.worker.configuration"
 local Memory = require "lucl.worker.memory"
 local cl = require "lucl"
 local core = require "lucl.core"
-local errors = require "lucl.errors"
-local text = require "lucl.text"
+local failures = require "lucl.worker.failure"
 local timing = require "lucl.worker.timing"
 
 local PROGRAM_LIMIT = 256 -- kept for later points
-local MESSAGE_LIMIT = 4000 -- bytes
-
----@class lucl.worker.Failure
----@field status lucl.RowStatus|"mistake" A mistake is the sweep table's fault, not the configuration's
----@field message string
----@field fatal boolean? The worker cannot be trusted with anything more
----@field doubtful boolean? The configuration may not be to blame
----@field final boolean? The device is lost to this process, so the sweep cannot go on
 
 ---@class lucl.worker.Handlers
 ---@field private store integer
@@ -132,41 +123,24 @@ end
 
 ---Times what passed the last trial.
 ---@param request table
----@return table?
+---@return {measurement: table, shape: string}?
 ---@return lucl.worker.Failure?
 function Handlers:time(request)
   local configuration = self.configuration
-  local measurement = timing.screen(self.queue, configuration, request, self.allow)
+  local measurement, shape = timing.screen(self.queue, configuration, request, self.allow)
   local failure = configuration:check_guards()
   -- On a CPU every worker measures, and they cannot all hold large arguments.
   if self.queue.device.type == "cpu" and not self.memory:has_room_for_copies(configuration.job.slots) then
     self.memory:clear()
   end
   if failure then return nil, failure end
-  return measurement
+  return { measurement = measurement, shape = shape }
 end
 
 ---@param request table
 ---@return table[]
 function Handlers:finals(request)
   return timing.finals(self.queue, self:prepare(request.jobs), request, self.allow)
-end
-
----@private
----@param err any
----@param method string
----@return lucl.worker.Failure
-function Handlers:diagnose(err, method)
-  local message = tostring(err)
-  if errors.is_interrupt(err) then error(err, 0) end
-  if type(err) == "string" or not err.code then return { status = "mistake", message = message } end
-  -- After a kernel's fault, NVIDIA fails every later call of the process.
-  if self.canary and not pcall(self.queue.read, self.queue, self.canary) then
-    return { status = "crash", message = "the device's context was lost: " .. message, fatal = true }
-  end
-  -- A list of causes shows first lines, and a failed build's says only that it failed.
-  if err.log then message = message:gsub("^cannot build [^\n]*\n", "") end
-  return { status = (err.log or method == "build") and "build" or "launch", message = message }
 end
 
 ---@param method "open"|"build"|"stage"|"trial"|"time"|"finals"
@@ -176,9 +150,10 @@ end
 function Handlers:call(method, request)
   local ok, answer, failure = pcall(self[method], self, request)
   if ok then return answer, failure end
-  failure = self:diagnose(answer, method)
-  if #failure.message > MESSAGE_LIMIT then failure.message = text.printable(failure.message, MESSAGE_LIMIT) end
-  return nil, failure
+  local function context_works()
+    return not self.canary or pcall(self.queue.read, self.queue, self.canary)
+  end
+  return nil, failures.of_error(answer, method == "build", context_works)
 end
 
 function Handlers:close()

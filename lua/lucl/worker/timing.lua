@@ -10,28 +10,47 @@ local HOPELESS = 1.3 -- times the best so far
 local BEHIND = 1.05
 local FIRST = { samples = 3, seconds = 0.1 }
 local LEAST = { samples = 7, seconds = 1 }
+local EMPTY = { samples = 500, seconds = 0.01 }
+local BUILT_IN_SECONDS = 30 -- for building lucl's own kernels, which the user's limits are not meant for
 local REFINING_SECONDS = 0.025
 local FINALS = { seconds_each = 0.1, rounds = 15, most_seconds = 30, sharper = 4 }
 
 ---@param samples number[]
+---@param overhead number
 ---@param found lucl.Warning[]
 ---@return table
-local function summarise(samples, found)
+local function summarise(samples, overhead, found)
   local summary = statistics.summary(samples)
   return {
     median = summary.median,
     ci = summary.ci,
     min = summary.min,
+    net = math.max(summary.median - overhead, 0),
+    overhead = overhead,
     samples = #samples,
     warnings = found[1] and found,
   }
 end
 
+---What a sample of this shape reads when its kernels do nothing.
+---@param sampled lucl.Sampler
+---@return number seconds
+local function measure_overhead(sampled)
+  local empty = sampled:emptied()
+  if not empty then return 0 end
+  empty:take(1)
+  empty:clear()
+  empty:take(FIRST.samples)
+  empty:take(EMPTY.samples, EMPTY.seconds)
+  return math.max(statistics.median(empty.samples), 0)
+end
+
 ---@param queue lucl.Queue
 ---@param configuration lucl.worker.Configuration It has run once
----@param request {time_to_beat: number?, precision: number}
----@param allow fun(limit: "timeout", extra: number)
+---@param request {time_to_beat: number?, precision: number, overheads: table<string, number>}
+---@param allow fun(limit: "timeout"|"build_timeout", extra: number?)
 ---@return table measurement
+---@return string shape Samples of one shape have the same overhead
 function timing.screen(queue, configuration, request, allow)
   local sampled = sampler.new(queue, configuration:bench_job())
   local function take(count, seconds)
@@ -51,7 +70,13 @@ function timing.screen(queue, configuration, request, allow)
       take(#sampled.samples, math.max(deadline - core.now(), 1e-3))
     end
   end
-  return summarise(sampled.samples, sampled:warnings())
+  local shape = ("%d launches, %d runs"):format(sampled.launches, sampled.batch or 0)
+  local overhead = request.overheads[shape]
+  if not overhead then
+    allow("build_timeout", BUILT_IN_SECONDS)
+    overhead = measure_overhead(sampled)
+  end
+  return summarise(sampled.samples, overhead, sampled:warnings()), shape
 end
 
 ---Measures the finalists interleaved, so that drift affects all equally.
@@ -74,7 +99,7 @@ function timing.finals(queue, configurations, request, allow)
   local measurements = {}
   for i, bench in ipairs(#jobs == 1 and { queue:bench(jobs[1]) } or queue:compare(jobs)) do
     -- The finals aim higher than the user asked, and falling short of that is nothing to warn of.
-    measurements[i] = summarise(bench.samples, warnings.at_precision(bench, request.precision))
+    measurements[i] = summarise(bench.samples, bench.overhead, warnings.at_precision(bench, request.precision))
     measurements[i].series = bench.samples
   end
   return measurements
