@@ -3,6 +3,7 @@
 #include "support.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
@@ -81,7 +82,15 @@ static int terminal_width(lua_State *L) {
   return 1;
 }
 
+/* The next file to be opened would take a closed standard stream's number. libuv aborts on that, and whatever is
+   printed would go into that file. */
+static void fill_standard_streams(void) {
+  for (int descriptor = 0; descriptor <= 2; descriptor++)
+    if (fcntl(descriptor, F_GETFD) == -1 && open("/dev/null", O_RDWR) == -1) return;
+}
+
 void lucl_open_process(lua_State *L) {
+  fill_standard_streams();
   static const luaL_Reg functions[] = {{"lock_file", lock_file},
                                        {"tether", tether},
                                        {"catch_signals", catch_signals},
