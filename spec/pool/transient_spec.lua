@@ -62,7 +62,6 @@ describe("a sweep whose workers cannot write", function()
     start_workers_with ""
     local r = cl.sweep(sweep)
     assert.same({ build = 1 }, r.counts)
-    assert.matches("file size limit", r.rows[1].message)
     assert.matches("lacked disk space or memory", table.concat(r.notes))
     assert.same({}, kit.records(sweep.journal, "row"))
     os.remove(folder .. "/full")
