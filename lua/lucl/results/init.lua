@@ -25,6 +25,7 @@ local tables = require "lucl.tables"
 ---@field objective lucl.Objective
 ---@field metrics string[]
 ---@field baseline lucl.Point?
+---@field ruled_out lucl.Point[]? The axis points at which `where` left nothing
 ---@field verified "expect"|"verify"|"baseline"|false|nil
 ---@field strategy string?
 ---@field seed integer?
@@ -32,6 +33,7 @@ local tables = require "lucl.tables"
 ---@field started string?
 ---@field elapsed number?
 ---@field stopped "complete"|"count"|"seconds"|"interrupt"|"error"|nil
+---@field unfinished integer[]? The devices whose rows come from an earlier run that did not finish
 ---@field shard {index: integer, count: integer}?
 ---@field notes string[]
 ---@field rows lucl.Row[] In the order tried

@@ -4,6 +4,7 @@ local errors = require "lucl.errors"
 local json = require "lucl.json"
 local results = require "lucl.results"
 local schema = require "lucl.results.schema"
+local tables = require "lucl.tables"
 
 local journal = {
   VERSION = 1,
@@ -48,6 +49,30 @@ local function decode(line)
   return type(record) == "table" and record or nil
 end
 
+---Forgets rows, so that a later row with one of these keys is a new one.
+---@param contents lucl.journal.Contents
+---@param keys string[]
+local function forget(contents, keys)
+  local stale = tables.set(keys)
+  local function current(list)
+    local kept = {}
+    for _, key in ipairs(list) do
+      if not stale[key] then table.insert(kept, key) end
+    end
+    return kept
+  end
+  contents.order = current(contents.order)
+  for _, run in ipairs(contents.runs) do
+    run.keys = current(run.keys)
+    for key in pairs(run.finals) do
+      if stale[key] then run.finals[key] = nil end
+    end
+  end
+  for key in pairs(stale) do
+    contents.rows[key], contents.devices[key] = nil, nil
+  end
+end
+
 ---Takes in one record.
 ---@param contents lucl.journal.Contents
 ---@param record table
@@ -81,6 +106,8 @@ local function apply(contents, record, in_flight)
     for _, field in ipairs(schema.REVISABLE) do
       contents.rows[key][field] = record[field]
     end
+  elseif kind == "stale" then
+    forget(contents, record.keys)
   elseif kind == "finals" then
     for _, final in pairs(record.rows) do
       run.finals[final.key] = final

@@ -2,11 +2,11 @@
 local objectives = {}
 
 ---@class lucl.Objective
----@field name string "median", a rate or a metric
+---@field name string "median", "mean", "energy", a rate or a metric
 ---@field goal "minimize"|"maximize"
 
 ---Each rate, and the field of a row that is divided by its time.
-objectives.AMOUNT_OF = { bandwidth = "bytes", throughput = "flops" }
+objectives.AMOUNT_OF = { bandwidth = "bytes", throughput = "flops", item_rate = "items" }
 local AMOUNT_OF = objectives.AMOUNT_OF
 
 ---@return lucl.Objective
@@ -33,7 +33,16 @@ function objectives.same(a, b)
   return a.name == b.name and a.goal == b.goal
 end
 
----Sets a row's rates and score from its median. The interval of a metric is known only to whoever computed it.
+---Whether an objective's name means one of a row's metrics. A metric may have the name of a rate whose amount is not
+---given, or of another measure; only "median" always means the time.
+---@param name string
+---@param row lucl.Row
+---@return boolean
+function objectives.is_metric(name, row)
+  return name ~= "median" and not row[AMOUNT_OF[name]] and (row.metrics or {})[name] ~= nil
+end
+
+---Sets a row's rates and score from its measurement. The interval of a metric is known only to whoever computed it.
 ---@param row lucl.Row
 ---@param objective lucl.Objective
 function objectives.score(row, objective)
@@ -44,13 +53,17 @@ function objectives.score(row, objective)
   end
   if name == "median" then
     row.score, row.score_ci = median, ci
+  elseif objectives.is_metric(name, row) then
+    local value = row.metrics[name]
+    row.score = type(value) == "number" and value == value and value or nil
   elseif AMOUNT_OF[name] then
     local amount = row[AMOUNT_OF[name]]
     row.score, row.score_ci = row[name], nil
     if amount and ci and ci[1] > 0 then row.score_ci = { amount / ci[2], amount / ci[1] } end
+  elseif name == "energy" or name == "mean" then
+    row.score, row.score_ci = row[name], row[name .. "_ci"]
   else
-    local value = row.metrics and row.metrics[name]
-    row.score = type(value) == "number" and value == value and value or nil
+    row.score = nil
   end
 end
 

@@ -15,12 +15,23 @@ local schema = {}
 ---@field median number? Seconds
 ---@field ci lucl.Interval? 95%, of the median
 ---@field min number?
+---@field mean number? Where another tuner recorded that
+---@field net number? The median less `overhead`
+---@field overhead number? What an empty kernel reads
+---@field energy number? Joules a run
+---@field energy_ci lucl.Interval?
+---@field power number? Watts
+---@field sensors table? The device's conditions while it was sampled
 ---@field samples integer? How many were taken
 ---@field warnings {kind: string, message: string}[]?
 ---@field bytes number?
 ---@field flops number?
+---@field items number?
 ---@field bandwidth number?
 ---@field throughput number?
+---@field item_rate number?
+---@field defines table<string, lucl.Value>? What was compiled, where that is not simply a parameter's value
+---@field options string? The compiler's other options
 ---@field metrics table<string, any>?
 ---@field score number? The objective's value
 ---@field score_ci lucl.Interval?
@@ -109,6 +120,10 @@ end
 local names = each("number", "string")
 local point = each("string", scalar)
 local warnings = each("number", object { kind = "string", message = "string" })
+-- stylua: ignore
+local sensors = object({}, {
+  clock = finite, memory_clock = finite, temperature = finite, power = finite, power_limit = finite, busy = finite,
+})
 local peak = object({}, { bandwidth = "number", flops = "number" })
 local device = object({ name = "string" }, { platform = "string", driver = "string" })
 local devices = each("number", device)
@@ -134,12 +149,23 @@ local ROW = {
   { "median", "number", final = true, bench = true },
   { "ci", interval, final = true, bench = true },
   { "min", "number", final = true, bench = true },
+  { "mean", "number" },
+  { "net", "number", final = true, bench = true },
+  { "overhead", "number", final = true, bench = true },
+  { "energy", "number", final = true, bench = true },
+  { "energy_ci", interval, final = true, bench = true },
+  { "power", "number", final = true, bench = true },
+  { "sensors", sensors, final = true, bench = true },
   { "samples", "integer", final = true },
   { "warnings", warnings, final = true, bench = true },
   { "bytes", "number", revisable = true, bench = true },
   { "flops", "number", revisable = true, bench = true },
-  { "bandwidth", unrecorded = true },
-  { "throughput", unrecorded = true },
+  { "items", "number", revisable = true, bench = true },
+  { "bandwidth", "number", unrecorded = true },
+  { "throughput", "number", unrecorded = true },
+  { "item_rate", "number", unrecorded = true },
+  { "defines", point, revisable = true },
+  { "options", "string", revisable = true },
   { "metrics", point, final = true, revisable = true },
   { "score", unrecorded = true },
   { "score_ci", interval, final = true, revisable = true },
@@ -158,6 +184,7 @@ local ROW = {
 local SWEEP = {
   { "elapsed", "number", ending = true },
   { "stopped", "string", ending = true },
+  { "unfinished", each("number", "integer"), ending = true },
   { "name", "string", replayed = true },
   { "params", names, replayed = true },
   { "axes", names, replayed = true },
@@ -167,7 +194,9 @@ local SWEEP = {
   { "objective", object { name = "string", goal = "string" }, replayed = true },
   { "metrics", names, replayed = true },
   { "baseline", point, replayed = true },
+  { "ruled_out", each("number", point), replayed = true },
   { "verified", replayed = true },
+  { "tolerance", "string" },
   { "strategy" },
   { "seed" },
   { "size", "integer" },
@@ -206,11 +235,8 @@ for fields, shapes in pairs { [ROW] = ROW_SHAPES, [SWEEP] = SWEEP_SHAPES } do
     shapes[field[1]] = field[2]
   end
 end
--- stylua: ignore
-local BENCH_SHAPES = tables.copy(ROW_SHAPES, {
-  samples = each("number", finite), device = device, peak = peak,
-  mean = "number", net = "number", overhead = "number", wall = "number", bandwidth = "number", throughput = "number",
-})
+local BENCH_SHAPES =
+  tables.copy(ROW_SHAPES, { samples = each("number", finite), device = device, peak = peak, wall = "number" })
 
 -- The required and the optional fields of each kind of record.
 local RECORDS = {
@@ -218,6 +244,7 @@ local RECORDS = {
   start = { { key = "string" } },
   row = { { key = "string", params = "table", status = "string", device = "integer" }, ROW_SHAPES },
   revision = { { key = "string" }, ROW_SHAPES },
+  stale = { { keys = names } },
   finals = { { rows = each("number", object({ key = "string", median = "number" }, ROW_SHAPES)) } },
   ["end"] = { { stopped = "string" }, SWEEP_SHAPES },
 }
