@@ -43,6 +43,7 @@ local schema = {}
 ---@field elapsed number? Seconds of sweeping when it was finished
 ---@field build_time number?
 ---@field limits number[]? The `timeout` and `build_timeout` under which it timed out
+---@field transient boolean? It failed for lack of disk or memory, and is not kept in a journal
 ---@field resumed boolean? Taken from the journal
 ---@field key string? Its identity in the journal
 
