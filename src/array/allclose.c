@@ -4,7 +4,9 @@
 #include <float.h>
 
 typedef struct {
-  double rtol, atol; /* negative for the default of the values' type */
+  double rtol, atol;    /* negative for the default of the values' type */
+  const double *scales; /* in a sweep: for each leaf of the type, what the default atol is multiplied by */
+  size_t leaf;          /* the built-in field at hand; the items of a list share theirs */
   size_t element, last_counted, count, first, worst;
   double worst_excess, worst_gap;
 } comparison;
@@ -16,6 +18,17 @@ static double tolerance(double given, lucl_scalar a, lucl_scalar b, bool relativ
   if (a == LUCL_FLOAT || b == LUCL_FLOAT) return relative ? 1e-5 : 1e-6;
   if (a == LUCL_DOUBLE || b == LUCL_DOUBLE) return relative ? 1e-9 : 1e-12;
   return 0;
+}
+
+double lucl_default_atol(lucl_scalar scalar, double scale) {
+  if (scalar < LUCL_HALF) return 0;
+  static const double least_steps[] = {0x1p-24, FLT_TRUE_MIN, DBL_TRUE_MIN};
+  return fmax(tolerance(-1, scalar, scalar, false) * scale, least_steps[scalar - LUCL_HALF]);
+}
+
+static double absolute_tolerance(const comparison *c, lucl_scalar a, lucl_scalar b) {
+  if (c->atol >= 0 || !c->scales) return tolerance(c->atol, a, b, false);
+  return fmax(lucl_default_atol(a, c->scales[c->leaf]), lucl_default_atol(b, c->scales[c->leaf]));
 }
 
 static void note_mismatch(comparison *c, size_t element, double gap, double allowed) {
@@ -52,7 +65,7 @@ static bool surely_close(const float *got, const float *wanted, float rtol, floa
 static void compare_numbers(comparison *c, const lucl_type *a, const char *x, const lucl_type *b, const char *y,
                             size_t count, bool inside) {
   double rtol = tolerance(c->rtol, a->scalar, b->scalar, true);
-  double atol = tolerance(c->atol, a->scalar, b->scalar, false);
+  double atol = absolute_tolerance(c, a->scalar, b->scalar);
   bool floats = !inside && a->scalar == LUCL_FLOAT && b->scalar == LUCL_FLOAT;
   bool integers = !lucl_is_real(a) && !lucl_is_real(b);
   if (integers && a == b && memcmp(x, y, count * a->size) == 0) return;
@@ -69,6 +82,7 @@ static void compare_numbers(comparison *c, const lucl_type *a, const char *x, co
     double gap = integers ? integer_gap(a->scalar, x, b->scalar, y, at) : fabs(got - wanted);
     double allowed = atol + rtol * fabs(wanted);
     if (gap <= allowed && gap < INFINITY) continue;
+    if (c->scales && isnan(got) && isnan(wanted)) continue;
     if (integers || got != wanted) note_mismatch(c, inside ? c->element : at / stride, gap, allowed);
   }
 }
@@ -76,9 +90,12 @@ static void compare_numbers(comparison *c, const lucl_type *a, const char *x, co
 static void compare_members(comparison *c, const lucl_type *type, const char *x, const char *y) {
   if (lucl_is_builtin(type)) {
     compare_numbers(c, type, x, type, y, 1, true);
+    c->leaf++;
     return;
   }
+  size_t first_leaf = c->leaf;
   for (size_t i = 0; i < type->count; i++) {
+    if (type->scalar == LUCL_LIST) c->leaf = first_leaf;
     lucl_field member = lucl_member(type, i);
     compare_members(c, member.type, x + member.offset, y + member.offset);
   }
@@ -132,12 +149,12 @@ static void add_pair(lua_State *L, luaL_Buffer *text, const char *label, const l
   }
 }
 
-static int allclose(lua_State *L) {
+/* Compares the values at 1 and 2, with the options at 3. */
+static int compare(lua_State *L, const double *scales) {
   static const char *const keys[] = {"rtol", "atol", NULL};
-  lucl_ignore_read_event(L);
-  lua_settop(L, 3);
   int options = lucl_options(L, 3, keys, "allclose");
-  comparison c = {.rtol = read_tolerance(L, options, "rtol"), .atol = read_tolerance(L, options, "atol")};
+  comparison c = {
+      .rtol = read_tolerance(L, options, "rtol"), .atol = read_tolerance(L, options, "atol"), .scales = scales};
   const lucl_array *a = check_side(L, 1, 2);
   const lucl_array *b = check_side(L, 2, 1);
   bool numbers = lucl_is_builtin(a->type) && lucl_is_builtin(b->type);
@@ -151,7 +168,7 @@ static int allclose(lua_State *L) {
   const char *x = lucl_array_data(L, a);
   const char *y = lucl_array_data(L, b);
   if (numbers) compare_numbers(&c, a->type, x, b->type, y, a->count, false);
-  for (; !numbers && c.element < a->count; c.element++)
+  for (; !numbers && c.element < a->count; c.element++, c.leaf = 0)
     compare_members(&c, a->type, x + c.element * a->type->size, y + c.element * a->type->size);
   if (c.count == 0) {
     lua_pushboolean(L, true);
@@ -172,4 +189,18 @@ static int allclose(lua_State *L) {
   return 2;
 }
 
-void lucl_open_allclose(lua_State *L) { lucl_publish(L, (const luaL_Reg[]){{"allclose", allclose}, {NULL, NULL}}); }
+static int allclose(lua_State *L) {
+  lucl_ignore_read_event(L);
+  lua_settop(L, 3);
+  return compare(L, NULL);
+}
+
+/* core.matches(got, wanted, options, core.scales(wanted)): as allclose, but NaN matches NaN, and the scales apply. */
+static int matches(lua_State *L) {
+  return compare(L, (const double *)lucl_array_data(L, lucl_check(L, 4, &lucl_array_class)));
+}
+
+void lucl_open_allclose(lua_State *L) {
+  lucl_publish(L, (const luaL_Reg[]){{"allclose", allclose}, {NULL, NULL}});
+  lucl_set_function_field(L, "matches", matches);
+}

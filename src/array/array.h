@@ -171,4 +171,9 @@ void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count)
 lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what);
 void lucl_check_same_type(lua_State *L, const lucl_type *given, const lucl_type *wanted, const char *what);
 
+/* ---- allclose.c ---- */
+
+/* The absolute tolerance for data of this size: 0 for integers, and never less than the type's least step. */
+double lucl_default_atol(lucl_scalar scalar, double scale);
+
 #endif

@@ -56,7 +56,13 @@ static int digest(lua_State *L) {
   return 2;
 }
 
+/* core.location(array) -> the address of its first byte */
+static int location(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)(uintptr_t)lucl_array_data(L, lucl_check(L, 1, &lucl_array_class)));
+  return 1;
+}
+
 void lucl_open_digest(lua_State *L) {
-  static const luaL_Reg functions[] = {{"digest", digest}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"digest", digest}, {"location", location}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

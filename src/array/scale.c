@@ -1,0 +1,104 @@
+/* The size of expected data, which a sweep's default absolute tolerance follows. */
+#include "array.h"
+
+/* A bin for each exponent of a double. The values in bin i are below 2^(i - ONE), and at least half of that. */
+enum { BINS = 2047, ONE = 1022 };
+
+typedef struct {
+  lucl_scalar scalar;
+  size_t bins[BINS]; /* of the finite values other than zero */
+  size_t nans;
+} histogram;
+
+static size_t count_leaves(const lucl_type *type) {
+  if (lucl_is_builtin(type)) return 1;
+  if (type->scalar == LUCL_LIST) return count_leaves(type->fields->type);
+  size_t leaves = 0;
+  for (size_t i = 0; i < type->count; i++) leaves += count_leaves(type->fields[i].type);
+  return leaves;
+}
+
+static void add_numbers(histogram *sizes, const lucl_type *type, const char *data, size_t count, size_t stride) {
+  sizes->scalar = type->scalar;
+  if (!lucl_is_real(type)) return;
+  for (const char *element = data; count > 0; count--, element += stride) {
+    for (size_t i = 0; i < type->count; i++) {
+      double value = type->scalar == LUCL_FLOAT ? ((const float *)element)[i] : lucl_get_real(type->scalar, element, i);
+      uint64_t bits = 0;
+      memcpy(&bits, &value, sizeof bits);
+      if (isnan(value)) sizes->nans++;
+      if (isfinite(value) && value != 0) sizes->bins[bits >> 52 & 2047]++;
+    }
+  }
+}
+
+/* Adds `count` values that lie `stride` bytes apart. Returns the histogram after those of the type's leaves. */
+static histogram *add_values(histogram *sizes, const lucl_type *type, const char *data, size_t count, size_t stride) {
+  if (lucl_is_builtin(type)) {
+    add_numbers(sizes, type, data, count, stride);
+    return sizes + 1;
+  }
+  histogram *next = sizes;
+  for (size_t i = 0; i < type->count; i++) {
+    lucl_field member = lucl_member(type, i);
+    next = add_values(type->scalar == LUCL_LIST ? sizes : next, member.type, data + member.offset, count, stride);
+  }
+  return next;
+}
+
+static size_t count_up_to(const histogram *sizes, int last) {
+  size_t count = 0;
+  for (int bin = 0; bin <= last && bin < BINS; bin++) count += sizes->bins[bin];
+  return count;
+}
+
+/* Small data goes by its largest value. Large data goes by its median, but only if it is all of one size: values far
+   below the median must be as rare as near a smooth distribution's zero, and not hide behind markers like FLT_MAX. */
+static double scale_of(const histogram *sizes) {
+  size_t total = count_up_to(sizes, BINS);
+  if (total == 0) return 1;
+  int largest = BINS - 1;
+  while (sizes->bins[largest] == 0) largest--;
+  if (largest <= ONE) return ldexp(1, largest - ONE);
+  int median = 0;
+  for (size_t below = sizes->bins[0]; 2 * below < total; below += sizes->bins[median]) median++;
+  if (median <= ONE) return 1;
+  size_t below = 0;
+  for (int bin = 0; bin <= median - 16; bin++) {
+    below += sizes->bins[bin];
+    if ((double)below > ldexp((double)total, 8 + bin - median)) return 1;
+  }
+  return ldexp(1, median - ONE);
+}
+
+static void set_count(lua_State *L, const char *name, size_t count) {
+  lua_pushinteger(L, (lua_Integer)count);
+  lua_setfield(L, -2, name);
+}
+
+/* core.scales(array) -> a double array with a scale for each leaf of the type, and { nans, nonzero, negligible } */
+static int scales(lua_State *L) {
+  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+  size_t leaves = count_leaves(array->type);
+  histogram *sizes = memset(lua_newuserdatauv(L, leaves * sizeof *sizes, 0), 0, leaves * sizeof *sizes);
+  add_values(sizes, array->type, lucl_array_data(L, array), array->count, array->type->size);
+  lua_pushliteral(L, "double");
+  double *found = (double *)lucl_array_data(L, lucl_new_array(L, -1, leaves));
+  size_t nans = 0;
+  size_t nonzero = 0;
+  size_t negligible = 0;
+  for (size_t i = 0; i < leaves; i++) {
+    found[i] = scale_of(&sizes[i]);
+    double atol = lucl_default_atol(sizes[i].scalar, found[i]);
+    nans += sizes[i].nans;
+    nonzero += count_up_to(&sizes[i], BINS);
+    if (atol > 0) negligible += count_up_to(&sizes[i], ilogb(atol) + ONE);
+  }
+  lua_createtable(L, 0, 3);
+  set_count(L, "nans", nans);
+  set_count(L, "nonzero", nonzero);
+  set_count(L, "negligible", negligible);
+  return 2;
+}
+
+void lucl_open_scale(lua_State *L) { lucl_set_function_field(L, "scales", scales); }
