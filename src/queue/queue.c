@@ -40,6 +40,18 @@ static int finish(lua_State *L) {
   return 0;
 }
 
+/* core.finish_context(context) */
+static int finish_context(lua_State *L) {
+  const lucl_context *context = lucl_check(L, 1, &lucl_context_class);
+  /* Finishing one stream may end others, so the search starts again each time. */
+  for (;;) {
+    lucl_stream *stream = context->object.state->streams;
+    while (stream && !(stream->busy && stream->context == context->handle)) stream = stream->next;
+    if (!stream) return 0;
+    lucl_finish(L, stream);
+  }
+}
+
 static int flush(lua_State *L) {
   lucl_check_code(L, lucl_flush(lucl_check_stream(L, 1)), "clFlush");
   return 0;
@@ -116,4 +128,5 @@ const lucl_class lucl_queue_class = {
 void lucl_open_queue(lua_State *L) {
   lucl_register(L, &lucl_queue_class);
   lucl_set_function_field(L, "new_queue", new_queue);
+  lucl_set_function_field(L, "finish_context", finish_context);
 }

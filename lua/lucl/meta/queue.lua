@@ -95,3 +95,7 @@ function core.new_queue(context, device, options) end
 ---@return lucl.OnCommand?
 ---@return lucl.OnWait?
 function core.observe(on_command, on_wait) end
+
+---Waits for the commands of every queue of the context.
+---@param context lucl.Context
+function core.finish_context(context) end
