@@ -1,113 +1,69 @@
--- Configurations a second of a verified SGEMM sweep, beside Kernel Tuner's on the same kernel, configurations and data.
--- Each runs in a fresh process with an empty compile cache, and is timed over its one call: cl.sweep or tune_kernel.
+-- How long a verified sweep of a GEMM takes from start to exit: beside Kernel Tuner on the same configurations and
+-- data, beside its builds alone, and beside the first release.
+local Runner = dofile "bench/sweep/runner.lua"
 local cl = require "lucl"
-local json = require "dkjson"
-local sgemm = dofile "bench/sweep/sgemm.lua"
+local gemm = dofile "bench/sweep/gemm.lua"
 local text = require "lucl.text"
 local uv = require "luv"
 
 local parser = require "argparse" "bench/sweep/speed.lua"
-parser:option("--python", "An interpreter that has kernel_tuner. Without one, only lucl runs.")
+parser:option("--python", "An interpreter that has kernel_tuner.")
+parser:option("--released", "A built checkout of the first release. Adds a warm cache, and six small configurations.")
 parser:option("--size"):convert(tonumber)
 parser:option("--count"):convert(tonumber)
 parser:option("--workers"):convert(tonumber)
-parser:option("--inside", "Be the timed process, with the data in this folder."):hidden(true)
 local given = parser:parse()
 
-local function write(path, content)
-  local file <close> = assert(io.open(path, "wb"))
-  assert(file:write(content))
-end
-
-local function read(path)
-  local file <close> = assert(io.open(path, "rb"))
-  return file:read "a"
-end
-
-local function time_lucl(folder)
-  local sweep, n, arrays = sgemm.sweep(given.size, given.count), given.size, {}
-  for _, name in ipairs { "a", "b", "product" } do
-    arrays[name] = cl.frombytes("float", read(folder .. "/" .. name))
-  end
-  sweep.args, sweep.expect = { cl.array("float", n * n), arrays.a, arrays.b, n, n }, { c = arrays.product }
-  sweep.workers, sweep.journal = given.workers, folder .. "/journal.jsonl"
-  local began = cl.now()
-  local results = cl.sweep(sweep)
-  local outcome = { seconds = cl.now() - began, ok = results.counts.ok, best = results.best.median, points = {} }
-  outcome.building, outcome.first, outcome.last = 0, results.rows[1].elapsed, results.rows[#results.rows].elapsed
-  for i, row in ipairs(results.rows) do
-    outcome.points[i], outcome.building = row.params, outcome.building + (row.build_time or 0)
-  end
-  write(folder .. "/lucl.json", json.encode(outcome))
-end
-
-if given.inside then return time_lucl(given.inside) end
-
-local function run(program, arguments, cache)
-  assert(uv.fs_mkdir(cache, tonumber("700", 8)))
-  local variables, environment, code = uv.os_environ(), {}, nil
-  variables.CUDA_CACHE_PATH, variables.POCL_CACHE_DIR, variables.XDG_CACHE_HOME = cache, cache, cache
-  for name, value in pairs(variables) do
-    environment[#environment + 1] = name .. "=" .. value
-  end
-  local process =
-    assert(uv.spawn(program, { args = arguments, env = environment, stdio = { 0, 1, 2 } }, function(exit, signal)
-      code = exit + signal
-    end))
-  uv.run()
-  uv.close(process)
-  uv.run()
-  assert(code == 0, program .. " failed")
-end
-
 local device = cl.device()
-local size, count = sgemm.scale(device)
-size, count = given.size or size, given.count or count
-local folder = assert(uv.fs_mkdtemp "build/sweep-speed-XXXXXX")
-local _ <close> = setmetatable({}, {
-  __close = function()
-    os.execute("rm -rf " .. folder)
-  end,
-})
+local size, count = gemm.scale(device)
+size = given.size or size
+count = given.count or count
+local cores = uv.available_parallelism()
+local runner <close> = Runner.new(size)
+local lines = { { "", "start to exit", "over lucl's", "first row", "last row", "verified", "builds took", "best" } }
 
-local sweep = sgemm.sweep(size, count)
-local arguments = sweep.args { n = size }
-write(folder .. "/a", arguments[2]:bytes())
-write(folder .. "/b", arguments[3]:bytes())
-write(folder .. "/product", sweep.expect({ n = size }).c:bytes())
-
-print(
-  ("SGEMM of %d³, %d configurations, on %s with %d host cores"):format(
-    size,
-    count,
-    device.name,
-    uv.available_parallelism()
-  )
-)
-local words = { arg[0], "--inside", folder, "--size", size, "--count", count }
-if given.workers then table.move({ "--workers", given.workers }, 1, 2, #words + 1, words) end
-run(uv.exepath(), words, uv.fs_realpath(folder) .. "/lucl-cache")
-local ours = json.decode(read(folder .. "/lucl.json"))
-
-local function line(name, outcome)
-  local rate, best = ("%.2f"):format(count / outcome.seconds), text.rate(2 * size ^ 3 / outcome.best, "FLOP/s")
-  return { name, text.seconds(outcome.seconds), rate, outcome.ok, text.seconds(outcome.building), best }
+local function show(name, outcome, ours)
+  local line = { name, text.seconds(outcome.seconds), ours and ("%.2f"):format(outcome.seconds / ours.seconds) or "" }
+  lines[#lines + 1] = line
+  if not outcome.rows then return outcome end
+  local verified, building, best = 0, 0, math.huge
+  for _, row in ipairs(outcome.rows) do
+    if row.median then verified = verified + 1 end
+    building = building + (row.build or 0)
+    best = math.min(best, row.median or best)
+  end
+  local first, last = text.seconds(outcome.rows[1].at), text.seconds(outcome.rows[#outcome.rows].at)
+  table.move({ first, last, verified, text.seconds(building), text.seconds(best) }, 1, 5, #line + 1, line)
+  return outcome
 end
 
-local rows, theirs = { { "", "time", "configurations/s", "verified", "builds took", "best" }, line("lucl", ours) }, nil
-if given.python then
-  local task = { folder = folder, file = sweep.file, size = size, atol = sweep.atol, device = device.name }
-  write(folder .. "/task.json", json.encode(task))
-  run(
-    given.python,
-    { "bench/sweep/kernel_tuner_sgemm.py", folder .. "/task.json" },
-    uv.fs_realpath(folder) .. "/peer-cache"
-  )
-  theirs = json.decode(read(folder .. "/peer.json"))
-  rows[3] = line("Kernel Tuner " .. theirs.version, theirs)
+local function sweep(cache, root, kind)
+  return runner:lucl({ kind = kind or "gemm", cache = cache, count = count, workers = given.workers }, root)
 end
-print(text.table(rows, "lrrrrr"))
-print(
-  ("lucl's first row came after %s, and its last after %s."):format(text.seconds(ours.first), text.seconds(ours.last))
-)
-if theirs then print(("lucl is %.2f times as fast."):format(theirs.seconds / ours.seconds)) end
+
+local ours = show("lucl", sweep "lucl")
+local points = {}
+for i, row in ipairs(ours.rows) do
+  points[i] = row.params
+end
+
+local workers = given.workers or cores
+local alone = runner:lucl({ kind = "builds", cache = "builds", points = points, workers = workers }, nil, workers)
+show(("the builds alone, in %d processes"):format(workers), alone, ours)
+
+if given.released then
+  show("first release", sweep("released", given.released), ours)
+  local warm = show("lucl, warm cache", sweep "lucl")
+  show("first release, warm cache", sweep("released", given.released), warm)
+  local small = show("lucl, six small", sweep("small", nil, "small"))
+  show("first release, six small", sweep("released-small", given.released, "small"), small)
+end
+
+local theirs = given.python and runner:kernel_tuner(given.python, { cache = "peer", points = points })
+if theirs then
+  show("Kernel Tuner " .. theirs.version, theirs, ours)
+  show("  its one call, without Python's start", { seconds = theirs.call }, ours)
+end
+
+print(("GEMM of %d³, %d configurations, on %s with %d host cores"):format(size, count, device.name, cores))
+print(text.table(lines, "lrrrrrrr"))

@@ -1,25 +1,26 @@
 -- Runs one sweep several times, without a journal, and measures all the winners that it names against each other.
 local cl = require "lucl"
+local gemm = dofile "bench/sweep/gemm.lua"
 local label = require("lucl.results").label
-local sgemm = dofile "bench/sweep/sgemm.lua"
 local text = require "lucl.text"
 
 local parser = require "argparse" "bench/sweep/winners.lua"
 parser:option("--runs", nil, "10"):convert(tonumber)
 parser:option("--count"):convert(tonumber)
 parser:option("--strategy", "With random, every run tries the same configurations.", "random")
-parser:flag("--close", "Try only 42 configurations that are all near the best on a GPU.")
+parser:flag("--close", "Try only 48 configurations that are all near the best on a GPU.")
 local given = parser:parse()
 
 local q = cl.queue()
-local size, count = sgemm.scale(q.device)
-local sweep = sgemm.sweep(size, given.count or count)
+local size, count = gemm.scale(q.device)
+local sweep = gemm.sweep(gemm.matrices(q, size), given.count or count)
 sweep.strategy = given.strategy
 if given.close then
   -- stylua: ignore
   sweep.params = {
-    TILE_M = { 64, 128 }, TILE_N = { 128, 256 }, TILE_K = { 16 }, WORK_M = { 8 }, WORK_N = { 16 }, VECTOR = { 4 },
-    PAD = { 0, 4 }, STAGES = { 2 }, STRIP = { 4, 8 }, UNROLL = { 1, 4, 16 },
+    PRECISION = { 32 }, TILE_M = { 128 }, TILE_N = { 128 }, TILE_K = { 16, 32 }, ITEMS_M = { 16 }, ITEMS_N = { 8, 16 },
+    LOADERS_M = { 16, 32 }, LOADERS_N = { 16, 32 }, UNROLL_K = { 2, 4, 8 }, VECTOR_M = { 4 }, VECTOR_N = { 4 },
+    STRIDED_M = { 1 }, STRIDED_N = { 1 }, LOCAL_A = { 1 }, LOCAL_B = { 1 },
   }
 end
 
@@ -35,16 +36,13 @@ end
 local each = text.seconds((cl.now() - began) / given.runs)
 print(("%d sweeps of %d configurations at %d³ on %s, %s each"):format(given.runs, tried, size, q.device.name, each))
 
-local arguments, jobs = sweep.args(winners[1]), { seconds = 3, precision = 0.001 }
-for i = 1, 3 do
-  arguments[i] = q:buffer(arguments[i])
+local arguments = sweep.args
+local jobs = { seconds = 3, precision = 0.001 }
+for i, argument in ipairs(arguments) do
+  if type(argument) ~= "number" then arguments[i] = q:buffer(argument) end
 end
 for i, point in ipairs(winners) do
-  local defines = {}
-  for name in pairs(sweep.params) do
-    defines[name] = point[name]
-  end
-  local kernel = q:build_file(sweep.file, { defines = defines }):kernel()
+  local kernel = q:build_file(sweep.file, { defines = point }):kernel()
   jobs[i] = { name = label(point), kernel = kernel, range = sweep.range(point), args = arguments, flops = 2 * size ^ 3 }
 end
 

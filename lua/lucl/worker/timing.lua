@@ -60,7 +60,7 @@ function timing.screen(queue, configuration, request, allow)
   local time_to_beat = request.time_to_beat or math.huge
   local function in_doubt()
     local median, ci = statistics.interval(sampled.samples)
-    return ci[1] <= BEHIND * time_to_beat and statistics.uncertainty(median, ci) > request.precision
+    return not ci or ci[1] <= BEHIND * time_to_beat and statistics.uncertainty(median, ci) > request.precision
   end
   take(FIRST.samples, FIRST.seconds)
   if math.min(table.unpack(sampled.samples)) <= HOPELESS * time_to_beat then
