@@ -40,6 +40,19 @@ describe("lucl sweep", function()
     assert.same({ "wrong", "good" }, kit.column(journal.results(elsewhere .. "/j.jsonl").rows, "HOW"))
   end)
 
+  it("finishes and saves though nobody reads it, or its standard streams are closed", function()
+    local sweep = kit.file "return kit.sweep({ 'good', 'wrong' }, { quiet = false })"
+    for _, ending in ipairs { "| true", "2>&1 | true", "<&-", "<&- >&- 2>&-" } do
+      local folder = support.tempdir()
+      local command = ("%s/lucl sweep %s --journal j.jsonl --save r.json %s"):format(support.build, sweep, ending)
+      assert.equal(0, select(3, support.spawn("sh", { "-c", command }, { cwd = folder })))
+      for _, name in ipairs { "/r.json", "/j.jsonl" } do
+        local r = require("lucl").results(folder .. name)
+        assert.same({ { ok = 1, wrong = 1 }, {} }, { r.counts, r.notes })
+      end
+    end
+  end)
+
   it("explains bad input #driverless", function()
     local sweep = kit.file "return kit.sweep { 'good' }"
     for why, words in pairs {
@@ -50,6 +63,7 @@ describe("lucl sweep", function()
       ["a shard is I/N"] = { sweep, "--shard", "0/2" },
       ["goes with --slurm"] = { sweep, "other.lua" },
       ["number of shards"] = { sweep, "--slurm", "0" },
+      ["is the sweep's journal"] = { sweep, "--journal", "same.json", "--save", "./same.json" },
       [".docx"] = { sweep, "--save", "results.docx" },
     } do
       local _, stderr, code = support.lucl { "sweep", table.unpack(words) }

@@ -54,6 +54,16 @@ function kit.file(body, folder)
   return support.write((folder or support.tempdir()) .. "/sweep.lua", prelude .. body)
 end
 
+-- Runs any sweep table in this process, with little care for its times.
+function kit.quickly(sweep)
+  sweep.isolate, sweep.precision, sweep.timeout, sweep.quiet = false, 0.5, 60, true
+  return cl.sweep(sweep)
+end
+
+function kit.notes(results)
+  return table.concat(results.notes, "\n")
+end
+
 function kit.always()
   return true
 end

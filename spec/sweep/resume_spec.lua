@@ -16,7 +16,7 @@ describe("a sweep with a journal", function()
     return cl.sweep(sweep)
   end
 
-  it("launches nothing when it is run again, and gives the same results", function()
+  it("times nothing when it is run again, and gives the same results", function()
     local first = run { "good", "wrong", "fine" }
     local starts, second = #kit.records(path, "start"), run { "good", "wrong", "fine" }
     assert.equal(starts, #kit.records(path, "start"))
@@ -64,6 +64,101 @@ describe("a sweep with a journal", function()
     end
     support.write(folder .. "/h.h", "#define ONE 2\n")
     assert.is_nil(run({ "good" }, header).rows[1].resumed)
+  end)
+
+  describe("whose verify reads a module", function()
+    local function sweep(right)
+      package.loaded["spec.right"] = right
+      return kit.quickly {
+        source = "kernel void k(global int *y, int value) { *y = value; }",
+        params = { K = { 1, 2, 3 } },
+        axes = { n = { 10, 20 } },
+        range = 1,
+        args = function(p)
+          return { cl.array("int", 1), p.n + p.K }
+        end,
+        verify = function(_, outputs)
+          return require "spec.right"(outputs.y[1])
+        end,
+        journal = path,
+      }
+    end
+    local function up_to(limit)
+      return function(value)
+        return value > 0 and value <= limit
+      end
+    end
+
+    it("measures all again once a verdict has changed either way, and then resumes", function()
+      sweep(up_to(22))
+      for _, limit in ipairs { 21, 23 } do
+        local r = sweep(up_to(limit))
+        assert.matches("stale: K=%d n=20 was %a+ and is now", kit.notes(r))
+        assert.is_nil(table.unpack(kit.column(r.rows, "resumed")) or nil)
+        for _, again in ipairs { r, journal.results(path), sweep(up_to(limit)) } do
+          assert.same({ 6, limit - 17 }, { #again.rows, again.counts.ok })
+        end
+      end
+      local r = sweep(up_to(23))
+      assert.same({ true, true, true, true, true, true }, kit.column(r.rows, "resumed"))
+      assert.same({}, r.notes)
+    end)
+
+    it("fails only the row that passes now and then", function()
+      sweep(up_to(23))
+      local failed
+      local r = sweep(function(value)
+        local fails = value == 21 and not failed
+        failed = failed or fails
+        return value > 0 and not fails
+      end)
+      assert.same({ ok = 5, wrong = 1 }, r.counts)
+      assert.equal(6, #kit.records(path, "start"))
+    end)
+  end)
+
+  it("verifies every row that a fixed tolerance passed, where the data is small", function()
+    local function sweep(atol)
+      local values = {}
+      for i = 1, 30 do
+        values[i] = i
+      end
+      return kit.quickly {
+        source = "kernel void k(global float *y, int skip) { if (!skip) *y = 1e-9f; }",
+        params = { K = values },
+        range = 1,
+        args = function(p)
+          return { cl.array("float", 1), p.K == 30 and 1 or 0 }
+        end,
+        expect = { { 1e-9 } },
+        metrics = {
+          cost = function(p)
+            return 2.0 ^ p.K
+          end,
+        },
+        objective = { minimize = "cost" },
+        atol = atol,
+        journal = path,
+      }
+    end
+    assert.same({ ok = 29, wrong = 1 }, sweep().counts)
+    local first_release = support.read(path):gsub('"tolerance":"scaled"', '"other":1')
+    support.write(path, first_release)
+    assert.is_true(sweep().rows[1].resumed)
+    support.write(path, (first_release:gsub('"status":"wrong"', '"status":"ok","median":1')))
+    assert.matches("K=30 was ok and is now wrong", kit.notes(sweep()))
+  end)
+
+  it("resumes values that are not UTF-8, also as the first release spelled them", function()
+    local function resumed()
+      local params = { HOW = { "good" }, NAME = { "caf\xe9", "caf\xe8" } }
+      return kit.column(run(nil, { params = params, axes = { label = { "\xff" } } }).rows, "resumed")
+    end
+    resumed()
+    assert.same({ true, true }, resumed())
+    local lossy = support.read(path):gsub('"caf[^"]*"', '"caf\u{FFFD}"'):gsub('"label":"[^"]*"', '"label":"\u{FFFD}"')
+    support.write(path, lossy)
+    assert.same({ true, true }, resumed())
   end)
 
   it("does not reuse another device's or another driver's rows", function()

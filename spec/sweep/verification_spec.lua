@@ -86,6 +86,121 @@ describe("verification", function()
     end
   end)
 
+  it("fails a kernel that writes nothing where the true values are tiny", function()
+    for _, check in ipairs { { baseline = { SKIP = 0 } }, { expect = { y = { 1e-9, 2e-9 } } } } do
+      check.source =
+        "kernel void k(global float *y) { if (!SKIP) y[get_global_id(0)] = 1e-9f * (get_global_id(0) + 1); }"
+      check.params, check.range, check.args = { SKIP = { 0, 1 } }, 2, { cl.array("float", 2) }
+      local r = kit.quickly(check)
+      assert.same({ "ok", "wrong" }, kit.column(r.rows, "status"))
+      assert.same({}, r.notes)
+    end
+  end)
+
+  it("says that it proves nothing where untouched outputs would pass", function()
+    local function positive(_, outputs)
+      return outputs.y:min() >= 0
+    end
+    local function doubled(_, outputs)
+      return assert(outputs.y[1] == 2)
+    end
+    local inputs = { x = cl.array("int", kit.N):iota(1) }
+    for more, vacuous in pairs {
+      [{ atol = 1000 }] = true,
+      [{ expect = inputs }] = true,
+      [{ expect = false, baseline = { HOW = "good" }, outputs = { "x" } }] = true,
+      [{ expect = false, verify = positive }] = true,
+      [{ expect = inputs, verify = positive }] = true,
+      [{ verify = positive }] = false,
+      [{ expect = inputs, verify = doubled }] = false,
+    } do
+      assert.equal(vacuous, tostring(cl.sweep(kit.in_place({ "good" }, more))):find "proves nothing" ~= nil)
+    end
+  end)
+
+  it("says when most expected values hide below the tolerance of a large one", function()
+    local r = kit.quickly {
+      source = "kernel void k(global float *y) { y[0] = 1; }",
+      range = 1,
+      args = { cl.array("float", 4) },
+      expect = { { 1, 1e-9, 1e-9, 1e-9 } },
+    }
+    assert.matches("has 3 of its 4 nonzero values within", kit.notes(r))
+  end)
+
+  it("accepts a number from verify, and says so", function()
+    local r = cl.sweep(kit.in_place({ "wrong" }, {
+      expect = false,
+      verify = function(_, outputs)
+        return math.abs(outputs.y[6] - 12)
+      end,
+    }))
+    assert.same({ ok = 1 }, r.counts)
+    assert.matches("WARNING: verify returned a number", tostring(r))
+  end)
+
+  it("matches a baseline's NaN with NaN, and says so", function()
+    local r = kit.quickly {
+      source = "kernel void k(global float *y) { y[0] = 1; y[1] = HOW == 2 ? 0 : NAN; }",
+      params = { HOW = { 0, 1, 2 } },
+      range = 1,
+      args = { cl.array("float", 2) },
+      baseline = { HOW = 0 },
+    }
+    assert.same({ "ok", "ok", "wrong" }, kit.column(r.rows, "status"))
+    assert.matches("baseline's y holds 1 NaN", kit.notes(r))
+  end)
+
+  it("names inputs that are new at each call, unless they do no harm", function()
+    local seed = 0
+    local function fresh()
+      seed = seed + 1
+      return cl.array("int", kit.N):random(seed, 0, 1000)
+    end
+    local function new_input()
+      return { cl.array("int", kit.N), fresh() }
+    end
+    local function new_output()
+      return { fresh(), cl.array("int", kit.N):iota(1) }
+    end
+    local more = { expect = false, baseline = { HOW = "good" }, args = new_input }
+    support.fails(function()
+      cl.sweep(kit.in_place({ "good", "fine" }, more))
+    end, "new random numbers")
+    more.args = new_output
+    assert.same({ "ok", "wrong" }, statuses(kit.in_place({ "good", "wrong" }, more)))
+    assert.matches("why nothing passed", kit.notes(cl.sweep(kit.in_place({ "good" }, { args = new_input }))))
+  end)
+
+  it("says when the baseline does not reproduce itself", function()
+    local runs = 0
+    local r = kit.quickly {
+      params = { A = { 1 } },
+      args = { cl.array("int", 1) },
+      run = function(queue, _, _, y)
+        runs = runs + 1
+        queue:fill(y, runs)
+      end,
+      baseline = { A = 1 },
+    }
+    assert.matches("does not reproduce its own outputs", kit.notes(r))
+  end)
+
+  it("says when arguments share memory on the host", function()
+    local whole = cl.array("int", 2 * kit.N)
+    local front = whole:slice(1, kit.N)
+    for other, shares in pairs {
+      [whole] = true,
+      [front:reshape { 8, 8 }] = true,
+      [whole:slice(kit.N, kit.N)] = true,
+      [whole:slice(kit.N + 1)] = false,
+      [front] = false,
+    } do
+      local r = cl.sweep(kit.in_place({ "good" }, { args = { front, other }, expect = false }))
+      assert.equal(shares, kit.notes(r):find "argument 1 and argument 2 share memory" ~= nil)
+    end
+  end)
+
   it("says when nothing was verified", function()
     local r = cl.sweep(kit.in_place({ "wrong" }, { expect = false }))
     assert.is_false(r.verified)

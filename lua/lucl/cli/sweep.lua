@@ -57,8 +57,10 @@ function command.run(given)
   if not given.slurm and (given.sbatch[1] or given.detach) then
     errors.raise("'%s' goes with --slurm; lucl sweep runs one file", given.sbatch[1] or "--detach")
   end
-  sweep_flags.check_saves(given)
+  sweep_flags.outlive_readers()
+  sweep_flags.check_saves(given, given.journal)
   local sweep = sweep_flags.load(given.file, given)
+  sweep_flags.check_saves(given, sweep.journal)
   if given.slurm then return hand_to_slurm(sweep, given) end
   if given.shard then
     sweep.shard = given.shard

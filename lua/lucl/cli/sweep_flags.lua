@@ -1,8 +1,10 @@
 -- What `lucl sweep` and `lucl merge` share: the flags that change a sweep file's table, and showing the results.
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 local options = require "lucl.options"
 local sweep_file = require "lucl.cli.sweep_file"
 local tables = require "lucl.tables"
+local uv = require "luv"
 
 local sweep_flags = {}
 
@@ -108,10 +110,21 @@ end
 
 ---Raises now, not after the night's run, where results could not be saved.
 ---@param given table
-function sweep_flags.check_saves(given)
+---@param journal any Its path, if the sweep has one
+function sweep_flags.check_saves(given, journal)
   for _, path in ipairs(given.save) do
+    if type(journal) == "string" and files.same(path, journal) then
+      errors.raise("%s is the sweep's journal, which a save never replaces: give --save another path", path)
+    end
     require("lucl.report").check_path(path)
   end
+end
+
+---Makes a write to a pipe that nobody reads fail, as after `| head -1`, instead of ending the process.
+function sweep_flags.outlive_readers()
+  local signal = uv.new_signal()
+  uv.signal_start(signal, "sigpipe", function() end)
+  uv.unref(signal)
 end
 
 ---@param results lucl.Results

@@ -29,6 +29,8 @@ local errors = require "lucl.errors"
 ---@class lucl.sweep.Arguments
 ---@field slots lucl.sweep.Data[] One for each distinct array among the arguments, which gets one buffer
 ---@field arrays table<string, lucl.Array> By digest
+---@field overlap string? Names two arguments that share memory on the host
+---@field private held {array: lucl.Array, what: string}[] By slot
 ---@field private slot_of table<lucl.Array, integer>
 ---@field private digest fun(array: lucl.Array): string, integer
 local Arguments = {}
@@ -39,7 +41,7 @@ local DEPTH_LIMIT = 32
 ---@param digest fun(array: lucl.Array): string, integer
 ---@return lucl.sweep.Arguments
 function Arguments.new(digest)
-  return setmetatable({ slots = {}, arrays = {}, slot_of = {}, digest = digest }, Arguments)
+  return setmetatable({ slots = {}, arrays = {}, held = {}, slot_of = {}, digest = digest }, Arguments)
 end
 
 ---A deep copy, which later changes to the user's table do not reach.
@@ -71,15 +73,27 @@ function Arguments:data(array)
   return { digest = digest, type = core.describe_type(array.type), count = #array, size = size, shape = shape }
 end
 
+---@param a lucl.Array
+---@param b lucl.Array
+---@return boolean
+local function overlap(a, b)
+  local distance = core.location(b) - core.location(a)
+  return distance < a.size and -distance < b.size
+end
+
 ---@private
 ---@param array lucl.Array
+---@param what string
 ---@return integer
-function Arguments:slot(array)
-  if not self.slot_of[array] then
-    table.insert(self.slots, self:data(array))
-    self.slot_of[array] = #self.slots
+function Arguments:slot(array, what)
+  if self.slot_of[array] then return self.slot_of[array] end
+  table.insert(self.slots, self:data(array))
+  for _, other in ipairs(self.held) do
+    if not self.overlap and overlap(other.array, array) then self.overlap = other.what .. " and " .. what end
   end
-  return self.slot_of[array]
+  table.insert(self.held, { array = array, what = what })
+  self.slot_of[array] = #self.slots
+  return #self.slots
 end
 
 ---@private
@@ -88,7 +102,7 @@ end
 ---@return lucl.sweep.Argument
 function Arguments:convert(value, what)
   local class = core.class_of(value)
-  if class == "array" then return { slot = self:slot(value) } end
+  if class == "array" then return { slot = self:slot(value, what) } end
   if value == cl.null then return { null = true } end
   if class == "scratch" then return { scratch = value.count, as = value.type and core.describe_type(value.type) } end
   if class == "as" then return { as = core.describe_type(value.type), value = Arguments.plain(value.value, what) } end
@@ -104,7 +118,7 @@ function Arguments:convert(value, what)
   elseif value == nil then
     errors.raise("%s is nil", what)
   elseif type(value) == "table" and core.class_of(value[1]) == "array" then
-    local slot = self:slot(value[1])
+    local slot = self:slot(value[1], what)
     local image = {}
     for key, option in pairs(value) do
       if key ~= 1 then image[key] = option end
@@ -116,8 +130,9 @@ function Arguments:convert(value, what)
 end
 
 ---@param list table
+---@param step integer? Of a pipeline
 ---@return lucl.sweep.Argument[]
-function Arguments:list(list)
+function Arguments:list(list, step)
   if core.class_of(list) then errors.raise("args must be a list, such as { x, n }, got %s", errors.show(list)) end
   local count = 0
   for key in pairs(list) do
@@ -129,7 +144,7 @@ function Arguments:list(list)
   end
   local arguments = {}
   for position = 1, count do
-    arguments[position] = self:convert(list[position], "argument " .. position)
+    arguments[position] = self:convert(list[position], "argument " .. position .. (step and " of step " .. step or ""))
   end
   return arguments
 end

@@ -65,6 +65,7 @@ local tables = require "lucl.tables"
 ---@field verified "expect"|"verify"|"baseline"|false
 ---@field shard lucl.Shard?
 ---@field problems {axes: lucl.Point, space: table}[] One for each axis point that has a valid configuration
+---@field ruled_out lucl.Point[] The axis points that have none
 ---@field size integer
 
 -- The finals aim for a quarter of the precision, which the bench takes only below 1.
@@ -198,7 +199,11 @@ local function enumerate(self)
   for i = 1, #axes do
     local point = axes:point(i)
     if given.where or not space then space = Space.new { params = given.params, where = given.where, fixed = point } end
-    if #space > 0 then table.insert(self.problems, { axes = point, space = space }) end
+    if #space > 0 then
+      table.insert(self.problems, { axes = point, space = space })
+    else
+      table.insert(self.ruled_out, point)
+    end
     self.size = self.size + #space
     if self.size > Space.MAX_POINTS then
       errors.raise("the sweep has more than %d valid points over all its axes, which is the limit", Space.MAX_POINTS)
@@ -238,6 +243,7 @@ function definition.new(sweep)
     shard = part,
     values = {},
     problems = {},
+    ruled_out = {},
     size = 0,
   }
   for _, method in ipairs { "baseline", "verify", "expect" } do

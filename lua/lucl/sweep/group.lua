@@ -11,6 +11,8 @@ local tables = require "lucl.tables"
 ---@field planner lucl.sweep.Planner
 ---@field rows lucl.sweep.Rows
 ---@field contents lucl.journal.Contents
+---@field verification lucl.sweep.Verification
+---@field merging boolean? The rows were just joined from shards, and only finals are held
 
 ---@class lucl.sweep.Group
 ---@field context lucl.sweep.Context
@@ -23,6 +25,7 @@ local tables = require "lucl.tables"
 ---@field baseline_point lucl.Point?
 ---@field owns_baseline boolean? Its row belongs in this shard
 ---@field total integer How many rows it would have in the end
+---@field private first_digest string? Of the baseline's task
 ---@field private salt string[] What else its rows' keys depend on
 local Group = {}
 Group.__index = Group
@@ -58,13 +61,25 @@ function Group.new(context, problem, device, kind)
   return self
 end
 
+---@private
+---@return string
+function Group:baseline_digest()
+  self.first_digest = self.first_digest or self.context.planner:task(self.baseline_point).digest
+  return self.first_digest
+end
+
+---Whether the baseline gets the same inputs each time that it is planned.
+---@return boolean
+function Group:baseline_is_repeatable()
+  return self:baseline_digest() == self.context.planner:task(self.baseline_point).digest
+end
+
 ---@param task lucl.sweep.Task
 ---@return string
 function Group:key(task)
-  local context = self.context
-  if context.definition.verified == "baseline" and not self.salt[2] then
-    self.salt[2] =
-      serialize.digest { context.planner:task(self.baseline_point).digest, context.definition.given.outputs }
+  local sweep = self.context.definition
+  if sweep.verified == "baseline" and not self.salt[2] then
+    self.salt[2] = serialize.digest { self:baseline_digest(), sweep.given.outputs }
   end
   return serialize.digest { task.digest, self.salt }
 end
@@ -89,15 +104,17 @@ end
 
 ---Records a new row, and tells the search.
 ---@param row lucl.Row
----@param key string
----@param index integer? As the search proposed it
-function Group:add(row, key, index)
-  row.key = key
+---@param task lucl.sweep.Task
+function Group:add(row, task, proposed)
+  if type(task) == "string" then task = { key = task, index = proposed } end
+  row.key = task.key or self:key(task)
+  row.defines = task.defines
+  row.options = task.options
   row.device = self.device
   self.context.rows:add(row)
   local value = self:insert(row)
-  if index then return self.search:tell(index, value) end
-  index = self.search.space:find(row.params)
+  if task.index then return self.search:tell(task.index, value) end
+  local index = self.search.space:find(row.params)
   if index then self.search:known(index, value) end
 end
 
@@ -105,21 +122,24 @@ end
 ---@param candidates lucl.Row[] The rows of this axis point and kind of device
 function Group:resume(candidates)
   local context = self.context
-  local space = self.search.space
-  local keys, points = {}, {}
   local given = context.definition.given
+  local space = self.search.space
+  local planned = {}
   for _, row in ipairs(candidates) do
     local index = space:find(row.params)
     local place = index or self.owns_baseline and self:is_baseline(row.params) and "baseline"
-    if place and not keys[place] then
-      points[place] = index and tables.copy(self.problem.axes, space:point(index)) or self.baseline_point
-      keys[place] = self:key(context.planner:task(points[place]))
+    if place and not planned[place] then
+      local task =
+        context.planner:task(index and tables.copy(self.problem.axes, space:point(index)) or self.baseline_point)
+      planned[place] = { point = task.point, defines = task.defines, options = task.options }
+      -- Where the headers cannot be known, an equal key does not show that the program is the same.
+      if context.merging or not (task.job.build or {}).unknown then planned[place].key = self:key(task) end
     end
     local given_longer = row.limits and (given.timeout > row.limits[1] or given.build_timeout > row.limits[2])
-    if place and keys[place] == row.key and not given_longer then
-      row.params = points[place]
+    if place and planned[place].key == row.key and not given_longer then
+      row.params = planned[place].point
       row.device = self.device
-      context.rows:reuse(row)
+      context.rows:reuse(row, planned[place])
       local value = self:insert(row)
       if index then self.search:known(index, value) end
     end

@@ -28,6 +28,7 @@ local used_defines = require "lucl.program.used_defines"
 ---@field mode string?
 ---@field reset boolean?
 ---@field offsets table<string, integer>? Where each digest's array lies in the store
+---@field survey boolean? Whether the trial is to describe the expected outputs
 ---@field binary string?
 ---@field capture integer[]? Where in the store to leave each slot's output
 ---@field run function? In place only
@@ -37,11 +38,14 @@ local used_defines = require "lucl.program.used_defines"
 ---@field job lucl.sweep.Job
 ---@field arrays table<string, lucl.Array>? By digest, until they are in the store
 ---@field digest string
+---@field defines table<string, lucl.Value>? What is compiled, beside the parameters or in their place
+---@field options string? For the compiler, without the defines
 ---@field index integer? In the space
 ---@field staged boolean? A worker has prepared its launch, or tried to
 ---@field untimed boolean? It runs for its outputs, and makes no row
 
 ---@class lucl.sweep.Planner
+---@field on_note fun(note: string, topic: string?)
 ---@field private definition lucl.sweep.Definition
 ---@field private text string?
 ---@field private functions table<string, string> Digests of the user's functions that decide a row's status
@@ -52,6 +56,9 @@ local Planner = {}
 Planner.__index = Planner
 
 local SOURCE_LIMIT = 1000 -- resolved sources kept
+local OVERLAP = "On the host, %s share memory, as an array and its slice or reshape do. On the device they are "
+  .. "separate buffers, so what a kernel writes to one does not show in the other. To share a buffer, give the same "
+  .. "array twice, with an offset as another argument."
 -- The keys that do not change which rows a shard has.
 -- stylua: ignore
 local INCIDENTAL = {
@@ -65,6 +72,7 @@ function Planner.new(sweep)
   local given = sweep.given
   return setmetatable({
     definition = sweep,
+    on_note = function() end,
     text = given.file and source.read(given.file),
     functions = {
       verify = given.verify and fingerprint.closure(given.verify),
@@ -105,7 +113,6 @@ function Planner:resolve(text, settings)
   return self.sources[key]
 end
 
----@private
 ---@param point lucl.Point
 ---@return lucl.sweep.Build?
 ---@return table? resolved
@@ -120,9 +127,16 @@ function Planner:build(point)
   local words = Arguments.plain(definition.value(given, "options", point), "options")
   local resolved =
     self:resolve(text, { file = given.file, include = given.include, defines = defines, options = words })
+  local all = defines
   defines = used_defines.select(resolved.words, defines)
+  local unused = {}
+  for name in pairs(all) do
+    if defines[name] == nil then table.insert(unused, name) end
+  end
   local key = serialize.digest { resolved.digest, resolved.options, defines }
-  return { key = key, text = resolved.body, file = given.file, defines = defines, options = words }, resolved
+  return { key = key, text = resolved.body, file = given.file, defines = defines, options = words, unused = unused },
+    resolved,
+    all
 end
 
 ---What results say of the source.
@@ -167,10 +181,38 @@ function Planner:steps(point, arguments)
     steps[i] = {
       kernel = definition.value(step, "kernel", point),
       range = Arguments.plain(definition.value(step, "range", point), "a range"),
-      args = arguments:list(definition.value(step, "args", point) or {}),
+      args = arguments:list(definition.value(step, "args", point) or {}, pipeline and i),
     }
   end
   return steps
+end
+
+---What a host must compile with, beside the point's parameters, to get the same program.
+---@param point lucl.Point
+---@param params string[]
+---@param defines table
+---@param options (string|string[])?
+---@return table<string, lucl.Value>? defines
+---@return string? options
+local function compiled_beside(point, params, defines, options)
+  local named, listed = {}, {}
+  for name, value in pairs(defines) do
+    if type(name) == "string" then
+      named[name] = value
+    else
+      listed[name] = value
+    end
+  end
+  for _, name in ipairs(params) do
+    if named[name] == point[name] then named[name] = nil end
+  end
+  local read = flags.read(listed, options)
+  local words = { read.rest }
+  for directive, name, value in read.preamble:gmatch "#(%a+) ([%w_]+[^ \n]*) ?([^\n]*)" do
+    named[name] = directive == "define" and value or nil
+    if directive == "undef" then table.insert(words, "-U" .. name) end
+  end
+  return next(named) and named, table.concat(words, " "):match "%S.*"
 end
 
 ---@private
@@ -185,10 +227,15 @@ function Planner:make_task(point)
   job.reset = given.reset or nil
   job.cache = given.cache or "hot"
   job.mode = given.mode or "single"
-  local build = self:build(point)
+  local build, _, defines = self:build(point)
   local digest = serialize.digest { point, job, build and build.key, self.functions }
   job.build = build
-  return { point = point, job = job, arrays = arguments.arrays, digest = digest }
+  if arguments.overlap then self.on_note(OVERLAP:format(arguments.overlap), "overlap") end
+  local task = { point = point, job = job, arrays = arguments.arrays, digest = digest }
+  if build then
+    task.defines, task.options = compiled_beside(point, self.definition.params, defines, build.options)
+  end
+  return task
 end
 
 ---@param point lucl.Point

@@ -8,10 +8,16 @@ local schema = require "lucl.results.schema"
 local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"
 
+local NOTES_A_TOPIC = 4
+local TRANSIENT = "Some configurations failed twice because the machine lacked disk space or memory. That is not their "
+  .. "fault, so no journal holds those rows, and another run tries them again."
+
 ---@class lucl.sweep.Rows
 ---@field rows lucl.Row[]
----@field notes string[] Those that came up after the start
 ---@field on_row fun(row: lucl.Row)
+---@field on_note fun(note: string)
+---@field private notes string[] Those that came up after the start
+---@field private noted table<string, integer> How often each note, and each topic, has come up
 ---@field private definition lucl.sweep.Definition
 ---@field private writer lucl.JournalWriter
 ---@field private header table
@@ -25,9 +31,10 @@ Rows.__index = Rows
 ---@param writer lucl.JournalWriter
 ---@return lucl.sweep.Rows
 function Rows.new(sweep, writer)
-  local self = { definition = sweep, writer = writer, rows = {}, notes = {}, revisions = {}, earlier = 0 }
+  local self = { definition = sweep, writer = writer, rows = {}, notes = {}, noted = {}, revisions = {}, earlier = 0 }
   self.began = core.now()
   self.on_row = function() end
+  self.on_note = function() end
   return setmetatable(self, Rows)
 end
 
@@ -41,10 +48,19 @@ function Rows:count()
   return #self.rows
 end
 
----Tells the reader of the results something that came up after the start.
+---Tells the reader of the results something, once.
 ---@param note string
-function Rows:note(note)
+---@param topic string? Shared by notes that could come up for every point, of which only a few are kept
+function Rows:note(note, topic)
+  if self.noted[note] then return end
+  if topic then
+    self.noted[topic] = (self.noted[topic] or 0) + 1
+    if self.noted[topic] > NOTES_A_TOPIC then return end
+  end
+  self.noted[note] = 1
+  if self.noted[topic] == NOTES_A_TOPIC then note = note .. " (More notes of this kind are left out.)" end
   table.insert(self.notes, note)
+  self.on_note(note)
 end
 
 ---@private
@@ -119,8 +135,11 @@ end
 
 ---Takes over a row from the journal. Its time stands, and what the sweep table derives from it is made again.
 ---@param row lucl.Row
-function Rows:reuse(row)
+---@param compiled {defines: table?, options: string?}
+function Rows:reuse(row, compiled)
   local before = serialize.encode(pick(row, schema.REVISABLE))
+  row.defines = compiled.defines
+  row.options = compiled.options
   self:score(row)
   local revision = pick(record_of(row, self.definition), schema.REVISABLE)
   if serialize.encode(revision) ~= before then table.insert(self.revisions, revision) end
@@ -133,6 +152,13 @@ end
 ---@param header table
 function Rows:begin(header)
   self.header = header
+  for _, note in ipairs(self.notes) do
+    if not tables.set(header.notes)[note] then table.insert(header.notes, note) end
+  end
+  self.notes = {}
+  for _, note in ipairs(header.notes) do
+    self.noted[note] = 1
+  end
   local positions = {}
   for position, key in ipairs(self.writer.contents.order) do
     positions[key] = position
@@ -150,6 +176,17 @@ function Rows:begin(header)
   end
 end
 
+---Forgets the reused rows, here and in the journal.
+function Rows:discard_reused()
+  local keys = {}
+  for i, row in ipairs(self.rows) do
+    keys[i] = row.key
+  end
+  self.writer:write("stale", { keys = keys })
+  self.rows = {}
+  self.earlier = 0
+end
+
 ---Call before a configuration is launched.
 ---@param key string
 ---@param point lucl.Point
@@ -161,7 +198,11 @@ end
 function Rows:add(row)
   row.elapsed = self:elapsed()
   self:score(row)
-  self.writer:write("row", record_of(row, self.definition))
+  if row.transient then
+    self:note(TRANSIENT)
+  else
+    self.writer:write("row", record_of(row, self.definition))
+  end
   table.insert(self.rows, row)
   self.on_row(row)
 end

@@ -8,34 +8,22 @@ local Pool = require "lucl.pool"
 local Progress = require "lucl.sweep.progress"
 local Rows = require "lucl.sweep.rows"
 local Scheduler = require "lucl.sweep.scheduler"
+local Verification = require "lucl.sweep.verification"
 local core = require "lucl.core"
-local device_kind = require "lucl.results.device"
 local devices = require "lucl.sweep.devices"
 local errors = require "lucl.errors"
 local finals = require "lucl.sweep.finals"
 local journal = require "lucl.results.journal"
+local parameters = require "lucl.sweep.parameters"
 local results = require "lucl.results"
+local resume = require "lucl.sweep.resume"
 local text = require "lucl.text"
 
 ---@class lucl.sweep.RunOptions
 ---@field terminate boolean? SIGTERM stops the sweep as Ctrl-C does
 ---@field finals_only {kinds: lucl.sweep.Kind[], fields: table}? Search no further in a journal that holds these results
 
----The journal's rows by kind of device and axis point.
----@param contents lucl.journal.Contents
----@param axes string[]
----@return table<string, lucl.Row[]>
-local function index_rows(contents, axes)
-  local lists, kinds = {}, {}
-  for _, key in ipairs(contents.order) do
-    local row, device = contents.rows[key], contents.devices[key]
-    kinds[device] = kinds[device] or device_kind.key(device)
-    local place = kinds[device] .. results.identity(row.params, axes)
-    lists[place] = lists[place] or {}
-    table.insert(lists[place], row)
-  end
-  return lists
-end
+local LISTED_POINTS = 8
 
 ---@param context lucl.sweep.Context
 ---@param kinds lucl.sweep.Kind[]
@@ -45,12 +33,12 @@ local function open_groups(context, kinds)
   local sweep = context.definition
   local groups = {}
   local total = 0
-  local earlier = index_rows(context.contents, sweep.axes)
+  local earlier = resume.index(context.contents, sweep)
   for device, kind in ipairs(kinds) do
     groups[device] = {}
     for i, problem in ipairs(sweep.problems) do
       local group = Group.new(context, problem, device, kind.name)
-      group:resume(earlier[kind.name .. results.identity(problem.axes, sweep.axes)] or {})
+      group:resume(earlier(kind.name, problem.axes))
       groups[device][i] = group
       total = total + math.max(group.total, #group.rows)
     end
@@ -95,12 +83,33 @@ local function header_of(context, kinds)
     started = os.date "!%Y-%m-%dT%H:%M:%SZ",
     shard = sweep.shard,
     plan = plan,
+    ruled_out = sweep.ruled_out[1] and sweep.ruled_out,
+    tolerance = not context.merging and "scaled" or nil,
     notes = { journal.damage(context.contents, given.journal) },
   }
   for i, kind in ipairs(kinds) do
     header.devices[i] = kind.facts
   end
   return header
+end
+
+---Says what can be known to be amiss before any work.
+---@param context lucl.sweep.Context
+local function note_definition(context)
+  local sweep = context.definition
+  local labels = {}
+  for i = 1, math.min(#sweep.ruled_out, LISTED_POINTS) do
+    labels[i] = results.label(sweep.ruled_out[i])
+  end
+  if #sweep.ruled_out > #labels then table.insert(labels, ("and %d more"):format(#sweep.ruled_out - #labels)) end
+  if labels[1] then
+    context.rows:note(
+      ("where rules out every configuration at %s, so there is no winner there."):format(table.concat(labels, "; "))
+    )
+  end
+  for _, note in ipairs(parameters.notes(sweep, context.planner)) do
+    context.rows:note(note)
+  end
 end
 
 ---@param header table
@@ -123,52 +132,113 @@ local function announcement(header, kinds, total, resumed)
   )
 end
 
----Searches every group. Each gets an equal part of the time that is left.
 ---@param context lucl.sweep.Context
+---@param pool lucl.pool.Pool
 ---@param kinds lucl.sweep.Kind[]
----@param groups lucl.sweep.Group[][]
----@param progress lucl.sweep.Progress
----@param run_options lucl.sweep.RunOptions
----@return string stopped
-local function run_groups(context, kinds, groups, progress, run_options)
-  local sweep, given = context.definition, context.definition.given
-  local loop <close> = Loop.new(run_options.terminate)
-  local pool <close> = Pool.new(loop, given)
-  local deadline = core.now() + ((given.budget or {}).seconds or math.huge)
-  local stopped = "complete"
-  local bodies = {}
+---@return lucl.sweep.Scheduler[] schedulers One for each kind
+local function make_schedulers(context, pool, kinds)
   local device_count = 0
   for _, kind in ipairs(kinds) do
     device_count = device_count + #kind.devices
   end
+  local schedulers = {}
   for device, kind in ipairs(kinds) do
     local queues = {}
     for i, member in ipairs(kind.devices) do
-      queues[i] = DeviceQueue.new(pool, member, given.workers, device_count)
+      queues[i] = DeviceQueue.new(pool, member, context.definition.given.workers, device_count)
     end
+    schedulers[device] = Scheduler.new(context, pool, queues)
+  end
+  return schedulers
+end
+
+---Takes every kind of device through its groups, side by side.
+---@param schedulers lucl.sweep.Scheduler[]
+---@param groups lucl.sweep.Group[][]
+---@param action fun(scheduler: lucl.sweep.Scheduler, group: lucl.sweep.Group, left: integer)
+local function each_group(schedulers, groups, action)
+  local bodies = {}
+  for device, scheduler in ipairs(schedulers) do
     bodies[device] = function()
-      local scheduler = Scheduler.new(context, pool, queues)
       for i, group in ipairs(groups[device]) do
         scheduler:set_group(group)
-        progress:watch(group)
-        local share = (deadline - core.now()) / (#groups[device] - i + 1)
-        if not run_options.finals_only and not scheduler:search(core.now() + share) then
-          stopped = "seconds"
-        elseif stopped == "complete" and #group.rows < #group.search.space then
-          stopped = "count"
-        end
-        progress:watch(group, "finals")
-        -- The finals of shards are held by whoever merges them.
-        if not sweep.shard then finals.run(scheduler, group) end
+        action(scheduler, group, #groups[device] - i + 1)
       end
       scheduler:set_group(nil)
     end
   end
+  schedulers[1].pool.loop:together(bodies)
+end
+
+---Checks the rows that were taken from the journal, and discards them all if they are stale.
+---@param schedulers lucl.sweep.Scheduler[]
+---@param groups lucl.sweep.Group[][]
+---@param progress lucl.sweep.Progress
+---@return boolean stale
+local function discard_if_stale(schedulers, groups, progress)
+  local change
+  each_group(schedulers, groups, function(scheduler, group)
+    if change or not group.rows[1] then return end
+    progress:watch(group, "checking the journal")
+    change = resume.check(scheduler, group) or change
+  end)
+  if not change then return false end
+  local context = schedulers[1].context
+  local note = "The journal's rows were stale: %s, though nothing that lucl can see has changed. "
+    .. "They were discarded (%s), to be measured again."
+  context.rows:note(note:format(change, text.plural(context.rows:count(), "row")))
+  context.rows:discard_reused()
+  context.contents = journal.empty()
+  return true
+end
+
+---Searches every group, and holds its finals. Each gets an equal part of the time that is left.
+---@param schedulers lucl.sweep.Scheduler[]
+---@param groups lucl.sweep.Group[][]
+---@param progress lucl.sweep.Progress
+---@return string stopped
+local function search_groups(schedulers, groups, progress)
+  local context = schedulers[1].context
+  local sweep = context.definition
+  local deadline = core.now() + ((sweep.given.budget or {}).seconds or math.huge)
+  local stopped = "complete"
+  each_group(schedulers, groups, function(scheduler, group, left)
+    progress:watch(group)
+    context.verification:check_inputs(scheduler, group)
+    if not context.merging and not scheduler:search(core.now() + (deadline - core.now()) / left) then
+      stopped = "seconds"
+    elseif stopped == "complete" and #group.rows < #group.search.space then
+      stopped = "count"
+    end
+    progress:watch(group, "finals")
+    -- The finals of shards are held by whoever merges them.
+    if not sweep.shard then finals.run(scheduler, group) end
+    context.verification:explain_failures(group)
+  end)
+  return stopped
+end
+
+---@param context lucl.sweep.Context
+---@param kinds lucl.sweep.Kind[]
+---@param groups lucl.sweep.Group[][]
+---@param progress lucl.sweep.Progress
+---@param terminate boolean?
+---@return string stopped
+local function run_groups(context, kinds, groups, progress, terminate)
+  local loop <close> = Loop.new(terminate)
+  local pool <close> = Pool.new(loop, context.definition.given)
+  local schedulers = make_schedulers(context, pool, kinds)
+  local stopped = "interrupt"
   function loop.on_tick()
     progress:draw()
   end
   loop:run(function()
-    loop:together(bodies)
+    if not context.merging and discard_if_stale(schedulers, groups, progress) then
+      local total
+      groups, total = open_groups(context, kinds)
+      progress:restart(total)
+    end
+    stopped = search_groups(schedulers, groups, progress)
   end)
   return loop.interrupted and "interrupt" or stopped
 end
@@ -183,7 +253,13 @@ return function(sweep, run_options)
   local writer <close> = JournalWriter.open(sweep.given.journal)
   local rows = Rows.new(sweep, writer)
   local context = { definition = sweep, planner = planner, rows = rows, contents = writer.contents }
+  context.verification = Verification.new(sweep, rows)
+  context.merging = merged ~= nil
+  function planner.on_note(note, topic)
+    rows:note(note, topic)
+  end
   local header = header_of(context, kinds)
+  note_definition(context)
   local groups, total = open_groups(context, kinds)
   header.strategy = groups[1][1].search.name
   if merged then
@@ -197,10 +273,16 @@ return function(sweep, run_options)
 
   local progress <close> = Progress.new(sweep, total, rows:count())
   progress:say(merged and "Measuring the finalists again" or announcement(header, kinds, total, rows:count()))
+  for _, note in ipairs(header.notes) do
+    progress:say(note)
+  end
+  function rows.on_note(note)
+    progress:say(note)
+  end
   function rows.on_row(row)
     progress:count(row)
   end
-  local ok, stopped = pcall(run_groups, context, kinds, groups, progress, run_options)
+  local ok, stopped = pcall(run_groups, context, kinds, groups, progress, run_options.terminate)
   if not ok and not errors.is_interrupt(stopped) then
     -- Without this, the configuration in flight would be blamed for a death.
     pcall(rows.finish, rows, "error")

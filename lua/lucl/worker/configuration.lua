@@ -7,6 +7,10 @@ local tables = require "lucl.tables"
 local used_defines = require "lucl.program.used_defines"
 local uv = require "luv"
 
+---@class lucl.worker.Survey What a job's expected outputs can show
+---@field vacuous boolean The arguments pass before any kernel has run
+---@field outputs {name: string, small: boolean, nans: integer, nonzero: integer, negligible: integer}[]
+
 ---@class lucl.worker.Configuration
 ---@field job lucl.sweep.Job
 ---@field buffers lucl.worker.GuardedBuffer[]
@@ -228,21 +232,54 @@ function Configuration.find(slot_at, key, what)
   error(("%s names %s, which is not an array among the arguments%s%s"):format(what, key, hint, known), 0)
 end
 
+---@private
+---@param expectation lucl.sweep.Expectation
+---@return lucl.worker.GuardedBuffer
+---@return string name
+---@return lucl.worker.Expected
+function Configuration:output(expectation)
+  local slot = expectation.slot or Configuration.find(self.slot_at, expectation.place, "expect")
+  local buffer = self.buffers[slot]
+  if not buffer then error("the baseline has more arrays than this point; name those to compare in outputs", 0) end
+  local name = self:name_of(slot)
+  local expected = self.memory:expected(expectation, buffer, self.job.offsets)
+  if #expected.array ~= buffer.data.count then
+    error(("%s has %d elements, but %d are expected of it"):format(name, buffer.data.count, #expected.array), 0)
+  end
+  return buffer, name, expected
+end
+
+---@private
+---@param array lucl.Array
+---@param expected lucl.worker.Expected
+---@return boolean
+---@return string? difference
+function Configuration:matches(array, expected)
+  return core.matches(array, expected.array, { rtol = self.job.rtol, atol = self.job.atol }, expected.scales)
+end
+
 ---@return lucl.worker.Failure?
 function Configuration:check_outputs()
-  local job = self.job
-  for _, expectation in ipairs(job.expect or {}) do
-    local slot = expectation.slot or Configuration.find(self.slot_at, expectation.place, "expect")
-    local buffer = self.buffers[slot]
-    local name = self:name_of(slot)
-    if not buffer then error("the baseline has more arrays than this point; name those to compare in outputs", 0) end
-    local expected = self.memory:expected(expectation, buffer, job.offsets)
-    if #expected ~= buffer.data.count then
-      error(("%s has %d elements, but %d are expected of it"):format(name, buffer.data.count, #expected), 0)
-    end
-    local close, why = cl.allclose(self.memory:read(buffer), expected, { rtol = job.rtol, atol = job.atol })
+  for _, expectation in ipairs(self.job.expect or {}) do
+    local buffer, name, expected = self:output(expectation)
+    local close, why = self:matches(self.memory:read(buffer), expected)
     if not close then return { status = "wrong", message = name .. ": " .. why } end
   end
+end
+
+---@return lucl.worker.Survey? survey Where the job asks for one
+function Configuration:survey()
+  if not self.job.survey then return nil end
+  local survey = { vacuous = true, outputs = {} }
+  for i, expectation in ipairs(self.job.expect) do
+    local buffer, name, expected = self:output(expectation)
+    survey.outputs[i] = tables.copy(expected.counts, { name = name, small = expected.scales:min() < 1 })
+    if survey.vacuous then
+      local original <close> = self.memory:original(buffer)
+      survey.vacuous = self:matches(original, expected)
+    end
+  end
+  return survey
 end
 
 return Configuration

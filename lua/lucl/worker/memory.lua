@@ -15,11 +15,16 @@ local HOST_SPARE = 256 << 20 -- bytes of arguments above which a device that sha
 ---@field pristine lucl.Buffer? A copy of `whole`, where there is room
 ---@field host lucl.Array? For reading back
 
+---@class lucl.worker.Expected
+---@field array lucl.Array
+---@field scales lucl.Array
+---@field counts lucl.ValueCounts
+
 ---@class lucl.worker.Memory
 ---@field private queue lucl.Queue
 ---@field private store integer
 ---@field private buffers table<string, lucl.worker.GuardedBuffer>
----@field private arrays table<string, lucl.Array> Expected outputs
+---@field private expectations table<string, lucl.worker.Expected>
 ---@field private wanted table<string, true> The keys asked for since the last `free_unused`
 ---@field private serial integer
 local Memory = {}
@@ -29,7 +34,10 @@ Memory.__index = Memory
 ---@param store integer The descriptor of the arrays' store
 ---@return lucl.worker.Memory
 function Memory.new(queue, store)
-  return setmetatable({ queue = queue, store = store, buffers = {}, arrays = {}, wanted = {}, serial = 0 }, Memory)
+  return setmetatable(
+    { queue = queue, store = store, buffers = {}, expectations = {}, wanted = {}, serial = 0 },
+    Memory
+  )
 end
 
 ---@param data lucl.sweep.Data
@@ -53,7 +61,7 @@ end
 ---@private
 ---@param buffer lucl.worker.GuardedBuffer
 function Memory:upload(buffer)
-  local array <close> = Memory.fetch(self.store, buffer.data, buffer.offset)
+  local array <close> = self:original(buffer)
   for _, zone in ipairs(buffer.zones) do
     self.queue:write(buffer.whole, zone.pattern, { first = zone.first })
   end
@@ -120,8 +128,8 @@ function Memory:free_unused()
       self.buffers[key] = nil
     end
   end
-  for key in pairs(self.arrays) do
-    if not self.wanted[key] then self.arrays[key] = nil end
+  for key in pairs(self.expectations) do
+    if not self.wanted[key] then self.expectations[key] = nil end
   end
   self.wanted = {}
 end
@@ -182,19 +190,27 @@ end
 ---@param expectation lucl.sweep.Expectation
 ---@param buffer lucl.worker.GuardedBuffer
 ---@param offsets table<string, integer>
----@return lucl.Array
+---@return lucl.worker.Expected
 function Memory:expected(expectation, buffer, offsets)
   local data = expectation.data
   local element = core.type_from(buffer.data.type)
-  if not data then return cl.array(element, expectation.values) end
-  local key = serialize.digest { data, expectation.convert and buffer.data.type }
-  if not self.arrays[key] then
-    local array = Memory.fetch(self.store, data, expectation.offset or offsets[data.digest])
+  local key = serialize.digest { data or expectation.values, (expectation.convert or not data) and buffer.data.type }
+  if not self.expectations[key] then
+    local array = data and Memory.fetch(self.store, data, expectation.offset or offsets[data.digest])
+      or cl.array(element, expectation.values)
     if expectation.convert then array = cl.array(element, array:totable()) end
-    self.arrays[key] = array
+    local scales, counts = core.scales(array)
+    self.expectations[key] = { array = array, scales = scales, counts = counts }
   end
   self.wanted[key] = true
-  return self.arrays[key]
+  return self.expectations[key]
+end
+
+---What the buffer holds before a trial.
+---@param buffer lucl.worker.GuardedBuffer
+---@return lucl.Array
+function Memory:original(buffer)
+  return Memory.fetch(self.store, buffer.data, buffer.offset)
 end
 
 ---Looks at a buffer's guard zones.

@@ -1,0 +1,132 @@
+-- Notes on parameters that do not do what they seem to, so that nobody ranks their values by noise.
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local options = require "lucl.options"
+local random = require "lucl.random"
+local results = require "lucl.results"
+local serialize = require "lucl.serialize"
+local tables = require "lucl.tables"
+local used_defines = require "lucl.program.used_defines"
+
+local parameters = {}
+
+-- At how many points a parameter is varied, before it is taken to change nothing.
+local SAMPLES = { least = 12, most = 300, seconds = 0.3 }
+local MOST_VALUES = 32 -- tried at the first of them; the others try one
+
+---@param name string
+---@return string note
+function parameters.redefinition(name)
+  local note = "The source redefines %s, so the sweep's value of it is ignored from there on. "
+    .. "Put #ifndef %s around the source's #define."
+  return note:format(name, name)
+end
+
+---Valid points from all over the sweep, each with the space that it lies in.
+---@param sweep lucl.sweep.Definition
+---@return {point: lucl.Point, space: lucl.Space}[]
+local function sample_points(sweep)
+  local samples, seen = {}, {}
+  local draw = random.new(1)
+  for _ = 1, SAMPLES.most do
+    local problem = sweep.problems[draw(#sweep.problems)]
+    local point = tables.copy(problem.axes, problem.space:point(draw(#problem.space)))
+    if not seen[results.identity(point)] then table.insert(samples, { point = point, space = problem.space }) end
+    seen[results.identity(point)] = true
+  end
+  return samples
+end
+
+---@param planner lucl.sweep.Planner
+---@param a lucl.Point
+---@param b lucl.Point
+---@return boolean
+local function same_work(planner, a, b)
+  if (planner:build(a) or {}).key ~= (planner:build(b) or {}).key then return false end
+  local first, second = planner:task(a).job, planner:task(b).job
+  return serialize.encode { first.steps, first.slots } == serialize.encode { second.steps, second.slots }
+end
+
+---Whether points that differ only in this parameter were found, and all of them build and launch the same.
+---@param planner lucl.sweep.Planner
+---@param samples {point: lucl.Point, space: lucl.Space}[]
+---@param name string
+---@param values lucl.Value[]
+---@return boolean
+local function changes_nothing(planner, samples, name, values)
+  local compared = 0
+  local deadline = core.now() + SAMPLES.seconds
+  for i, sample in ipairs(samples) do
+    if i > SAMPLES.least and core.now() > deadline then break end
+    for offset = 1, #values do
+      local other = tables.copy(sample.point, { [name] = values[(offset - i - 1) % #values + 1] })
+      if other[name] ~= sample.point[name] and sample.space:find(other) then
+        if not same_work(planner, sample.point, other) then return false end
+        compared = compared + 1
+        if compared == MOST_VALUES or i > 1 then break end
+      end
+    end
+  end
+  return compared > 0
+end
+
+---The names that a source tests with the preprocessor and is not given, which is where a misspelt define hides.
+---@param build lucl.sweep.Build
+---@return string[]
+local function optional_macros(build)
+  local conditions = {}
+  for _, part in ipairs(build.parts or { build }) do
+    for condition in ("\n" .. part.text):gmatch "\n[ \t]*#[ \t]*e?l?if%a*([^\n]*)" do
+      table.insert(conditions, condition)
+    end
+  end
+  local names = used_defines.words(table.concat(conditions, "\n")).names
+  for _, part in ipairs(build.parts or { build }) do
+    for name in pairs(part.defines) do
+      names[name] = nil
+    end
+  end
+  return tables.sorted_keys(names)
+end
+
+---@param sweep lucl.sweep.Definition
+---@param planner lucl.sweep.Planner
+---@return string[] notes
+local function inspect(sweep, planner)
+  local samples = sample_points(sweep)
+  local build = planner:build(samples[1].point)
+  local unused = tables.set(build and build.unused or {})
+  for i = 2, next(unused) and math.min(#samples, SAMPLES.least) or 0 do
+    local others = tables.set(planner:build(samples[i].point).unused)
+    for name in pairs(unused) do
+      unused[name] = others[name]
+    end
+  end
+  local macros = build and next(unused) and optional_macros(build) or {}
+  local notes = {}
+  for _, name in ipairs(sweep.given.run and {} or sweep.params) do -- what `run` does with a point cannot be seen
+    if changes_nothing(planner, samples, name, sweep.values[name]) then
+      local note = "The parameter %s%s reaches neither the source, the range nor the arguments, "
+        .. "so its values differ only by noise."
+      table.insert(notes, note:format(name, unused[name] and options.suggest(name, macros) or ""))
+      unused[name] = nil
+    end
+  end
+  for _, name in ipairs(tables.sorted_keys(unused)) do
+    local hint = options.suggest(name, macros)
+    if hint ~= "" then table.insert(notes, ("The source never mentions %s%s."):format(name, hint)) end
+  end
+  return notes
+end
+
+---A mistake in the user's functions is left for the sweep to report, if it ever tries that point.
+---@param sweep lucl.sweep.Definition
+---@param planner lucl.sweep.Planner
+---@return string[] notes
+function parameters.notes(sweep, planner)
+  local ok, notes = pcall(inspect, sweep, planner)
+  if not ok and errors.is_interrupt(notes) then error(notes, 0) end
+  return ok and notes or {}
+end
+
+return parameters

@@ -1,0 +1,66 @@
+local cl = require "lucl"
+local kit = require "spec.sweep.kit"
+
+local SOURCE = [[
+#ifndef TILE_SIZE
+#define TILE_SIZE 1
+#endif
+kernel void k(global int *y, int extra) { y[0] = TILE_SIZE + extra; }]]
+
+local function notes(params, more)
+  local sweep = { source = SOURCE, params = params, range = 1, args = { cl.array("int", 1), 0 } }
+  for key, value in pairs(more or {}) do
+    sweep[key] = value
+  end
+  return kit.notes(kit.quickly(sweep))
+end
+
+describe("a parameter", function()
+  it("gets no note if it reaches the source, the range or the arguments, however seldom", function()
+    local params = { TILE_SIZE = { 1, 2 }, ITEMS = { 1, 2, 3, 4 }, EXTRA = { 0, 1 }, FIXED = { 1 } }
+    assert.equal(
+      "",
+      notes(params, {
+        budget = { count = 1 },
+        range = function(p)
+          return p.ITEMS == 3 and 2 or 1
+        end,
+        args = function(p)
+          return { cl.array("int", 1), p.TILE_SIZE == 2 and p.EXTRA or 0 }
+        end,
+      })
+    )
+  end)
+
+  it("gets a note if it changes nothing, with the name that was probably meant", function()
+    assert.matches("TILE_SIEZ %(did you mean 'TILE_SIZE'%?%) reaches neither", notes { TILE_SIEZ = { 1, 2 } })
+    assert.matches("parameter UNROLL reaches neither", notes { UNROLL = { true, false } })
+    assert.matches("TILE_SIZE reaches neither", notes({ TILE_SIZE = { 1, 2 } }, { defines = { TILE_SIZE = 4 } }))
+  end)
+
+  it("gets a note if it is misspelt, though the range uses it", function()
+    local function range(p)
+      return p.TILE_SIEZ
+    end
+    assert.matches(
+      "never mentions TILE_SIEZ %(did you mean 'TILE_SIZE'",
+      notes({ TILE_SIEZ = { 1, 2 } }, { range = range })
+    )
+  end)
+end)
+
+describe("a point of the axes at which where leaves nothing", function()
+  it("is named in the results", function()
+    local r = kit.quickly {
+      source = SOURCE,
+      params = { TILE_SIZE = { 8 } },
+      axes = { n = { 4, 16 } },
+      where = function(p)
+        return p.n % p.TILE_SIZE == 0
+      end,
+      range = 1,
+      args = { cl.array("int", 1), 0 },
+    }
+    assert.matches("rules out every configuration at n=4,", tostring(r))
+  end)
+end)
