@@ -27,3 +27,23 @@ function core.file_kind(path) end
 ---@return string? path
 ---@return string? reason
 function core.create_draft(folder, target) end
+
+---Any bytes as UTF-8 with no control characters but tabs and newlines. The others become U+10FF00 plus the byte.
+---@param text string
+---@return string
+function core.escape_bytes(text) end
+
+---@param text string
+---@return string
+function core.unescape_bytes(text) end
+
+---@param value any
+---@param ranks table<string, integer> the members that come first, and their order; the rest are sorted
+---@param object_metatable table marks an empty table as an object
+---@return string
+function core.json_encode(value, ranks, object_metatable) end
+
+---@param text string
+---@return any value
+---@return string? problem
+function core.json_decode(text) end
