@@ -26,6 +26,8 @@ for _, measure in ipairs {
   { "wait", "q:run and wait" },
   { "from_table", "table to array, an element" },
   { "to_table", "array to table, an element" },
+  { "element", "y[i] = 2 * x[i] + 1, on arrays" },
+  { "table_element", "the same, on tables" },
   { "upload", "upload, 256 MiB", as_rate },
   { "download", "download", as_rate },
   { "pinned_upload", "upload, pinned", as_rate },

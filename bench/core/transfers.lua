@@ -17,6 +17,15 @@ measure("to_table", function()
   return array:totable()
 end, ELEMENTS)
 
+for name, x in pairs { element = array, table_element = array:totable() } do
+  local y = name == "element" and array:copy() or array:totable()
+  measure(name, function()
+    for i = 1, ELEMENTS do
+      y[i] = 2 * x[i] + 1
+    end
+  end, ELEMENTS)
+end
+
 local large = q:buffer("uchar", BYTES)
 for _, prefix in ipairs { "", "pinned_" } do
   local host <close> = (prefix == "" and cl.array("uchar", BYTES) or q:pinned("uchar", BYTES)):fill(1)

@@ -21,6 +21,23 @@ describe("NumPy #python", function()
     python("spec/memory/numpy_peer.py", "check", folder)
   end)
 
+  it("converts, averages and draws normal numbers as lucl does", function()
+    local folder = support.tempdir()
+    cl.array("double", 200000):normal(13):save(folder .. "/normal.npy")
+    local answers = json.decode(python("spec/memory/numpy_values.py", folder))
+    assert.equal(121, #answers.cases)
+    for _, case in ipairs(answers.cases) do
+      local values = cl.load(case.path .. ".in.npy")
+      assert.is_true(values:convert(case.type):bytes() == cl.load(case.path .. ".out.npy"):bytes(), case.path)
+      if case.mean then assert.near(case.mean, values:mean(), 1e-9) end
+      local misfits = cl.load(case.path .. ".bad.npy")
+      for i = 1, #misfits do
+        assert.is_false(pcall(misfits.convert, misfits:slice(i, 1), case.type), case.path)
+      end
+    end
+    assert.is_true(answers.kolmogorov < 1.63) -- the test's 1% level
+  end)
+
   it("reads a kernel's structs", function()
     local Body = support
       .queue()

@@ -205,7 +205,9 @@ local recipes = {
   ["cl.address"] = function() return live "svm", maybe(2) end,
   ["cl.record"] = function() return function() values.meddle() values.meddle() end end,
   ["cl.tuned"] = function() return pick { recording(), live "results" }, maybe(live "device"), maybe {} end,
-  ["array.fill"] = function(a) return element(a.type) end,
+  ["array.fill"] = function(a) return pick { element(a.type), function() return element(a.type) end } end,
+  ["array.normal"] = function() return random(9), maybe(1), maybe(2) end,
+  ["array.convert"] = function() return pick(values.TYPES) end,
   ["array.iota"] = function() return maybe(1), maybe(-1) end,
   ["array.random"] = function() return random(9), 1, 9 end,
   ["array.slice"] = function(a) return random(#a + 1), maybe(random(0, 2)) end,
@@ -308,7 +310,7 @@ recipes["queue.write_rect"] = function()
 end
 
 local here = debug.getinfo(1, "S").source:match "^@(.*/)"
-local fixture <close> = assert(io.open(here .. "../sweep/fixtures/version-1.jsonl"))
+local fixture <close> = assert(io.open(here .. "../results/fixtures/version-1.jsonl"))
 for name, text in pairs {
   ["source.cl"] = SOURCE,
   ["times.csv"] = "A,B,time_ms\n1,1,4\n1,2,3\n2,1,2.5\n2,2,\n4,1,1\n4,2,6\n",

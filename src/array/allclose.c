@@ -140,7 +140,10 @@ static const lucl_array *check_side(lua_State *L, int index, int other_index) {
 
 static void add_pair(lua_State *L, luaL_Buffer *text, const char *label, const lucl_array *sides[2], size_t i,
                      char *room) {
-  lua_pushfstring(L, "; %s at [%I]: ", label, (lua_Integer)i + 1);
+  lucl_shape shape = lucl_shape_of(L, 1);
+  if (shape.axes < 2) shape = lucl_shape_of(L, 2);
+  lua_pushfstring(L, "; %s at [%I]%s: ", label, (lua_Integer)i + 1, lucl_push_place(L, &shape, i));
+  lua_remove(L, -2);
   luaL_addvalue(text);
   for (int side = 0; side < 2; side++) {
     const lucl_type *type = sides[side]->type;
@@ -200,7 +203,17 @@ static int matches(lua_State *L) {
   return compare(L, (const double *)lucl_array_data(L, lucl_check(L, 4, &lucl_array_class)));
 }
 
+/* core.default_tolerances(type, type) -> rtol, atol */
+static int default_tolerances(lua_State *L) {
+  lucl_scalar a = lucl_check_type(L, 1)->scalar;
+  lucl_scalar b = lucl_check_type(L, 2)->scalar;
+  lua_pushnumber(L, tolerance(-1, a, b, true));
+  lua_pushnumber(L, tolerance(-1, a, b, false));
+  return 2;
+}
+
 void lucl_open_allclose(lua_State *L) {
   lucl_publish(L, (const luaL_Reg[]){{"allclose", allclose}, {NULL, NULL}});
   lucl_set_function_field(L, "matches", matches);
+  lucl_set_function_field(L, "default_tolerances", default_tolerances);
 }

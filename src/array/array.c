@@ -1,11 +1,11 @@
-/* Typed host memory: making arrays, and their elements one at a time. */
+/* Typed host memory: making, sharing and releasing arrays. */
 #include "array.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 /* long16 needs 128 bytes. Intel uses host memory in place only from the start of a page. */
-enum { ALIGNMENT = 128, PAGE = 4096, MAPPED_FROM = 1 << 20, SMALL_ELEMENT = 128 };
+enum { ALIGNMENT = 128, PAGE = 4096, MAPPED_FROM = 1 << 20 };
 #define MOST_BYTES ((size_t)1 << 46)
 
 typedef struct {
@@ -104,12 +104,6 @@ lucl_array *lucl_new_array(lua_State *L, int type_index, size_t count) {
   return array;
 }
 
-char *lucl_array_data(lua_State *L, const lucl_array *array) {
-  if (!array->block) lucl_error(L, "this array has been released");
-  if (array->block->gone) lucl_error(L, "this array has been %s", array->block->gone);
-  return array->block->data + array->offset;
-}
-
 void lucl_push_type_of(lua_State *L, int index) { lua_getiuservalue(L, index, LUCL_TYPE_VALUE); }
 
 int lucl_get_type(lua_State *L) {
@@ -126,13 +120,17 @@ void lucl_ignore_read_event(lua_State *L) {
 
 static lucl_array *check_array(lua_State *L) { return lucl_check(L, 1, &lucl_array_class); }
 
-/* cl.array(type, count or table) */
+/* cl.array(type, table), cl.array(type, count [, function]) */
 static int new_array(lua_State *L) {
   lucl_check_type(L, 1);
-  if (lua_istable(L, 2))
+  lua_settop(L, 3);
+  if (lua_istable(L, 2)) {
+    if (lua_isfunction(L, 3)) lucl_error(L, "an array is made from a table, or from a count and a function, not both");
     lucl_array_from_table(L, 1, 2);
-  else
-    lucl_new_array(L, 1, lucl_check_size(L, 2, 0, "an array's count"));
+    return 1;
+  }
+  const lucl_array *array = lucl_new_array(L, 1, lucl_check_size(L, 2, 0, "an array's count"));
+  if (lua_isfunction(L, 3)) lucl_fill_by_function(L, array, 3);
   return 1;
 }
 
@@ -148,57 +146,11 @@ static int from_bytes(lua_State *L) {
   return 1;
 }
 
-/* Room for one element: `small`, or a userdata that is pushed. */
-static void *element_room(lua_State *L, const lucl_type *type, char small[SMALL_ELEMENT]) {
-  return type->size <= SMALL_ELEMENT ? small : lua_newuserdatauv(L, type->size, 0);
-}
-
-void lucl_push_element(lua_State *L, const lucl_array *array, size_t i) {
-  char small[SMALL_ELEMENT];
-  size_t size = array->type->size;
-  void *copy = element_room(L, array->type, small);
-  lucl_push_value(L, array->type, memcpy(copy, lucl_array_data(L, array) + i * size, size));
-  if (copy != small) lua_remove(L, -2);
-}
-
-static size_t check_position(lua_State *L, const lucl_array *array) {
-  int whole = 0;
-  lua_Integer position = lua_type(L, 2) == LUA_TNUMBER ? lua_tointegerx(L, 2, &whole) : 0;
-  if (!whole) lucl_error(L, "an array's index must be a whole number, got %s", lucl_push_shown(L, 2));
-  if (position < 1 || (size_t)position > array->count)
-    lucl_error(L, "index %I is out of range: the array has elements 1 to %I", position, (lua_Integer)array->count);
-  return (size_t)position - 1;
-}
-
-/* ipairs reads one past the end, and must see nil there. Any other reader gets an error. */
-static bool called_by_ipairs(lua_State *L) {
-  lua_Debug caller;
-  if (!lua_getstack(L, 1, &caller) || !lua_getinfo(L, "Sn", &caller)) return false;
-  return caller.what[0] == 'C' && caller.name && strcmp(caller.name, "for iterator") == 0;
-}
-
-static int get_element(lua_State *L) {
-  const lucl_array *array = check_array(L);
-  if ((size_t)lua_tointeger(L, 2) == array->count + 1 && called_by_ipairs(L)) return 0;
-  lucl_push_element(L, array, check_position(L, array));
-  return 1;
-}
-
-static int set_element(lua_State *L) {
-  const lucl_array *array = check_array(L);
-  size_t i = check_position(L, array), size = array->type->size;
-  char small[SMALL_ELEMENT];
-  void *value = element_room(L, array->type, small);
-  if (!lucl_store(L, 3, array->type, value))
-    lucl_error(L, "element %I of this %s array: %s", (lua_Integer)i + 1, array->type->name, lua_tostring(L, -1));
-  memcpy(lucl_array_data(L, array) + i * size, value, size);
-  return 0;
-}
-
 static int get_length(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)check_array(L)->count);
   return 1;
 }
+
 static int get_size(lua_State *L) {
   const lucl_array *array = check_array(L);
   lua_pushinteger(L, (lua_Integer)lucl_array_size(array));
@@ -217,8 +169,7 @@ static int copy(lua_State *L) {
   lucl_push_type_of(L, 1);
   char *to = lucl_array_data(L, lucl_new_array(L, 2, array->count));
   memcpy(to, lucl_array_data(L, array), lucl_array_size(array));
-  if (lua_getiuservalue(L, 1, 1) == LUA_TTABLE && lucl_option(L, 4, "shape")) lucl_set_data(L, 3, "shape");
-  lua_settop(L, 3);
+  lucl_copy_shape(L, 3, 1);
   return 1;
 }
 
@@ -247,35 +198,6 @@ static int set(lua_State *L) {
   lucl_check_span(L, first, from->count, array->count, "array");
   memmove(lucl_array_data(L, array) + (first - 1) * array->type->size, lucl_array_data(L, from), lucl_array_size(from));
   lua_settop(L, 1);
-  return 1;
-}
-
-static int array_text(lua_State *L) {
-  const lucl_array *array = check_array(L);
-  size_t size = array->type->size, ends = lucl_is_scalar(array->type) ? 4 : lucl_is_builtin(array->type) ? 2 : 1;
-  char small[SMALL_ELEMENT];
-  void *element = element_room(L, array->type, small);
-  const char *gone = array->block ? array->block->gone : "released";
-  lua_pushfstring(L, "%s[%I] ", array->type->name, (lua_Integer)array->count);
-  if (gone) {
-    lua_pushfstring(L, "(%s)", gone);
-    lua_concat(L, 2);
-    return 1;
-  }
-  luaL_Buffer text;
-  luaL_buffinit(L, &text);
-  luaL_addchar(&text, '{');
-  for (size_t i = 0; i < array->count; i++) {
-    if (i) luaL_addstring(&text, ", ");
-    if (i == ends && array->count > 2 * ends + 2) {
-      luaL_addstring(&text, "..., ");
-      i = array->count - ends;
-    }
-    lucl_add_value_text(&text, array->type, memcpy(element, lucl_array_data(L, array) + i * size, size));
-  }
-  luaL_addchar(&text, '}');
-  luaL_pushresult(&text);
-  lua_concat(L, 2);
   return 1;
 }
 
@@ -311,11 +233,11 @@ const lucl_class lucl_array_class = {
             {"bytes", bytes}, {"copy", copy}, {"slice", slice}, {"set", set}, {"release", close_array}, {NULL, NULL}},
     .fields =
         (const luaL_Reg[]){{"type", lucl_get_type}, {"size", get_size}, {"shape", lucl_get_nothing}, {NULL, NULL}},
-    .metamethods = (const luaL_Reg[]){{"__index", get_element},
-                                      {"__newindex", set_element},
+    .metamethods = (const luaL_Reg[]){{"__index", lucl_get_element},
+                                      {"__newindex", lucl_set_element},
                                       {"__len", get_length},
                                       {"__close", close_array},
-                                      {"__tostring", array_text},
+                                      {"__tostring", lucl_array_text},
                                       {NULL, NULL}},
     .release = release_array,
     .describe = describe,

@@ -110,7 +110,7 @@ void lucl_set_integer(lucl_scalar scalar, void *data, size_t index, lua_Integer 
 /* Components from one element to the next: 4 for a vector of 3. */
 static inline size_t lucl_stride(const lucl_type *type) { return type->count == 3 ? 4 : type->count; }
 
-/* ---- array.c, table.c, fill.c, layout.c ---- */
+/* ---- array.c, table.c, fill.c ---- */
 
 /* Host memory, shared by the arrays that show it and the transfers in flight. Other kinds embed it first. */
 typedef struct lucl_block {
@@ -152,12 +152,15 @@ lucl_array *lucl_check_numeric(lua_State *L, int index, const char *what);
 /* Raises for more than the machine has. */
 void lucl_check_host_memory(lua_State *L, size_t bytes);
 static inline size_t lucl_array_size(const lucl_array *array) { return array->count * array->type->size; }
-void lucl_push_element(lua_State *L, const lucl_array *array, size_t i);
 /* Gets the pages of memory that is about to be written, in one call. */
 void lucl_prefault(char *data, size_t size);
 void lucl_repeat(char *data, size_t size, const void *pattern, size_t pattern_size);
 /* Raises where the array was released or its memory is gone. */
-char *lucl_array_data(lua_State *L, const lucl_array *array);
+static inline char *lucl_array_data(lua_State *L, const lucl_array *array) {
+  if (!array->block) lucl_error(L, "this array has been released");
+  if (array->block->gone) lucl_error(L, "this array has been %s", array->block->gone);
+  return array->block->data + array->offset;
+}
 /* Pushes the element type, a name or a type object, of an array or a buffer. */
 void lucl_push_type_of(lua_State *L, int index);
 #define LUCL_TYPE_VALUE 2 /* the user value that holds it */
@@ -165,11 +168,37 @@ void lucl_push_type_of(lua_State *L, int index);
 int lucl_get_type(lua_State *L);
 /* As a call's last argument, q:read(buffer) passes its event after its array. This drops the event. */
 void lucl_ignore_read_event(lua_State *L);
-/* Sets the array's shape to the box's lengths, slowest axis first. */
-void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count);
 /* The array at `index`. A table there is replaced with an array of the type at `type_index`. */
 lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what);
 void lucl_check_same_type(lua_State *L, const lucl_type *given, const lucl_type *wanted, const char *what);
+
+/* ---- elements.c ---- */
+
+void lucl_push_element(lua_State *L, const lucl_array *array, size_t i);
+/* The array's __index and __newindex. */
+int lucl_get_element(lua_State *L);
+int lucl_set_element(lua_State *L);
+/* Sets each element to what the function at that absolute index returns for its position, from 1. */
+void lucl_fill_by_function(lua_State *L, const lucl_array *array, int function);
+
+/* ---- layout.c ---- */
+
+enum { LUCL_MOST_AXES = 64 };
+typedef struct {
+  size_t axes, lengths[LUCL_MOST_AXES]; /* slowest first */
+} lucl_shape;
+/* The shape of the array at `index`. It has no axes where there is none, or one that a script has edited not to fit. */
+lucl_shape lucl_shape_of(lua_State *L, int index);
+void lucl_copy_shape(lua_State *L, int to, int from);
+/* Sets the array's shape to the box's lengths, slowest axis first. */
+void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count);
+
+/* ---- printing.c ---- */
+
+/* The array's __tostring. */
+int lucl_array_text(lua_State *L);
+/* Pushes " (row 2, column 5)" for element `i`, from 0, or "" for a shape of fewer than two axes. */
+const char *lucl_push_place(lua_State *L, const lucl_shape *shape, size_t i);
 
 /* ---- allclose.c ---- */
 

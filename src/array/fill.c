@@ -1,4 +1,4 @@
-/* Filling an array: with one value, a sequence, or random numbers. */
+/* Filling an array: with one value, a function, a sequence, or random numbers. */
 #include "array.h"
 
 void lucl_repeat(char *data, size_t size, const void *pattern, size_t pattern_size) {
@@ -13,8 +13,12 @@ void lucl_repeat(char *data, size_t size, const void *pattern, size_t pattern_si
 
 static int fill(lua_State *L) {
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
-  const void *pattern = lucl_push_pattern(L, 2, array->type, "fill");
-  lucl_repeat(lucl_array_data(L, array), lucl_array_size(array), pattern, array->type->size);
+  if (lua_isfunction(L, 2)) {
+    lucl_fill_by_function(L, array, 2);
+  } else {
+    const void *pattern = lucl_push_pattern(L, 2, array->type, "fill");
+    lucl_repeat(lucl_array_data(L, array), lucl_array_size(array), pattern, array->type->size);
+  }
   lua_settop(L, 1);
   return 1;
 }
@@ -121,16 +125,18 @@ static void random_reals(const lucl_array *array, char *data, uint64_t seed, dou
   }
 }
 
+static uint64_t read_seed(lua_State *L, const lucl_array *array) {
+  if (lua_isnoneornil(L, 2)) return mix(~array->object.state->unseeded++);
+  return mix((uint64_t)optional_number(L, 2, lucl_builtin(LUCL_LONG, 1), 0, "the seed").integer);
+}
+
 /* array:random([seed [, low, high]]) */
 static int fill_random(lua_State *L) {
   const lucl_array *array = lucl_check_numeric(L, 1, "random");
   const lucl_type *type = array->type;
   if (lua_isnoneornil(L, 3) != lua_isnoneornil(L, 4))
     lucl_error(L, "random takes a seed, then both low and high or neither");
-  lucl_state *state = array->object.state;
-  uint64_t seed = lua_isnoneornil(L, 2)
-                      ? ~state->unseeded++
-                      : (uint64_t)optional_number(L, 2, lucl_builtin(LUCL_LONG, 1), 0, "the seed").integer;
+  uint64_t seed = read_seed(L, array);
   bool real = lucl_is_real(type), wide = type->scalar == LUCL_ULONG;
   number low = optional_number(L, 3, type, 0, "low");
   number high = optional_number(L, 4, type, real ? 1 : 100, "high");
@@ -138,7 +144,6 @@ static int fill_random(lua_State *L) {
     lucl_error(L, "random: low (%s) is above high (%s)", lucl_push_real(L, low.real), lucl_push_real(L, high.real));
   char *data = lucl_array_data(L, array);
   unsigned __int128 span = (unsigned __int128)((uint64_t)high.integer - (uint64_t)low.integer) + 1;
-  seed = mix(seed);
   if (real)
     random_reals(array, data, seed, low.real, high.real);
   else
@@ -149,7 +154,67 @@ static int fill_random(lua_State *L) {
   return 1;
 }
 
+typedef struct {
+  uint64_t seed;
+  double mean, deviation;
+  size_t draws;
+  double spare;
+} normal_sequence;
+
+/* No value of the polar method, from 53 random bits, lies more deviations than this from the mean. */
+enum { FARTHEST = 13 };
+
+/* Marsaglia's polar method, which makes two values at a time. `n` counts the calls from 0. */
+static inline double next_normal(normal_sequence *sequence, size_t n) {
+  if (n % 2) return sequence->spare;
+  for (;;) {
+    double x = draw_real(sequence->seed, sequence->draws++, -1, 1);
+    double y = draw_real(sequence->seed, sequence->draws++, -1, 1);
+    double square = x * x + y * y;
+    if (square >= 1 || square == 0) continue;
+    double factor = sqrt(-2 * log(square) / square);
+    sequence->spare = sequence->mean + sequence->deviation * (y * factor);
+    return sequence->mean + sequence->deviation * (x * factor);
+  }
+}
+
+static bool fits_finitely(lucl_scalar scalar, double value) { return isfinite(value) && lucl_real_fits(scalar, value); }
+
+/* Raises before any element has changed. */
+static void check_normals(lua_State *L, const lucl_array *array, normal_sequence sequence) {
+  const lucl_type *type = array->type;
+  if (fits_finitely(type->scalar, fabs(sequence.mean) + FARTHEST * sequence.deviation)) return;
+  for (size_t n = 0; n < array->count * type->count; n++) {
+    double value = next_normal(&sequence, n);
+    if (!fits_finitely(type->scalar, value))
+      lucl_error(L, "normal would give %s, outside the range of %s", lucl_push_real(L, value), type->name);
+  }
+}
+
+/* array:normal([seed [, mean [, deviation]]]) */
+static int fill_normal(lua_State *L) {
+  const lucl_array *array = lucl_check_numeric(L, 1, "normal");
+  const lucl_type *type = array->type;
+  if (!lucl_is_real(type))
+    lucl_error(L, "normal needs an array of half, float or double, not of %s; fill one of those and convert it",
+               type->name);
+  /* Mixed once more, so that the numbers owe nothing to those of `random` with the same seed. */
+  normal_sequence sequence = {.seed = mix(~read_seed(L, array))};
+  sequence.mean = optional_number(L, 3, type, 0, "the mean").real;
+  sequence.deviation = optional_number(L, 4, type, 1, "the deviation").real;
+  if (sequence.deviation < 0) lucl_error(L, "the deviation must be 0 or more, got %s", lucl_push_shown(L, 4));
+  check_normals(L, array, sequence);
+  char *data = lucl_array_data(L, array);
+  if (type->scalar == LUCL_FLOAT)
+    EACH_COMPONENT(array, ((float *)data)[at] = (float)next_normal(&sequence, n));
+  else
+    EACH_COMPONENT(array, lucl_set_real(type->scalar, data, at, next_normal(&sequence, n)));
+  lua_settop(L, 1);
+  return 1;
+}
+
 void lucl_open_array_fill(lua_State *L) {
   lucl_add_methods(L, &lucl_array_class,
-                   (const luaL_Reg[]){{"fill", fill}, {"iota", iota}, {"random", fill_random}, {NULL, NULL}});
+                   (const luaL_Reg[]){
+                       {"fill", fill}, {"iota", iota}, {"random", fill_random}, {"normal", fill_normal}, {NULL, NULL}});
 }

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { MOST_AXES = 64 };
+enum { SWAPPED_BLOCK = 1 << 12, READ_AT_ONCE = 1 << 16 };
 
 static size_t read_item(lua_State *L, int list, size_t position, const char *what) {
   lua_rawgeti(L, list, (lua_Integer)position + 1);
@@ -17,7 +17,7 @@ static size_t read_axes(lua_State *L, int list, size_t *values, const char *what
   if (!lua_istable(L, list))
     lucl_error(L, "%s must be a list, such as {480, 640}, got %s", what, lucl_push_shown(L, list));
   size_t axes = lua_rawlen(L, list);
-  if (axes > MOST_AXES) lucl_error(L, "%s has at most %d axes", what, MOST_AXES);
+  if (axes > LUCL_MOST_AXES) lucl_error(L, "%s has at most %d axes", what, LUCL_MOST_AXES);
   for (size_t i = 0; i < axes; i++) values[i] = read_item(L, list, i, "the length of an axis");
   return axes;
 }
@@ -30,12 +30,35 @@ void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count)
   lucl_set_data(L, array, "shape");
 }
 
+lucl_shape lucl_shape_of(lua_State *L, int index) {
+  const lucl_array *array = lua_touserdata(L, index);
+  lucl_shape shape = {0};
+  int top = lua_gettop(L);
+  if (lua_getiuservalue(L, index, 1) == LUA_TTABLE && lucl_option(L, top + 1, "shape")) {
+    size_t count = 1;
+    while (shape.axes < LUCL_MOST_AXES && lua_rawgeti(L, top + 2, (lua_Integer)shape.axes + 1) != LUA_TNIL) {
+      shape.lengths[shape.axes] = (size_t)lua_tointeger(L, -1);
+      count = lucl_product(count, shape.lengths[shape.axes++]);
+      lua_pop(L, 1);
+    }
+    if (count != array->count) shape.axes = 0;
+  }
+  lua_settop(L, top);
+  return shape;
+}
+
+void lucl_copy_shape(lua_State *L, int to, int from) {
+  int top = lua_gettop(L);
+  if (lua_getiuservalue(L, from, 1) == LUA_TTABLE && lucl_option(L, top + 1, "shape")) lucl_set_data(L, to, "shape");
+  lua_settop(L, top);
+}
+
 /* array:reshape(shape) -> an array over the same memory */
 static int reshape(lua_State *L) {
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
-  size_t shape[MOST_AXES], axes = read_axes(L, 2, shape, "a shape"), count = 1;
+  size_t shape[LUCL_MOST_AXES], axes = read_axes(L, 2, shape, "a shape"), count = 1;
   for (size_t i = 0; i < axes; i++) count = lucl_product(count, shape[i]);
-  lucl_need_stack(L, MOST_AXES + 8);
+  lucl_need_stack(L, LUCL_MOST_AXES + 8);
   if (count != array->count)
     lucl_error(L, "the shape {%s} does not hold the array's %I elements", lucl_push_extent(L, shape, axes),
                (lua_Integer)array->count);
@@ -51,6 +74,29 @@ static int reshape(lua_State *L) {
   return 1;
 }
 
+/* Reverses the bytes of each scalar. Written with shifts, so that the compiler vectorizes it for any processor. */
+static void swap_block(uint64_t *words, size_t width) {
+  enum { WORDS = SWAPPED_BLOCK / sizeof *words };
+#define SWAP(bits, mask)                                                                                               \
+  for (int i = 0; i < WORDS; i++) words[i] = (words[i] & (mask)) << (bits) | (words[i] >> (bits) & (mask))
+  if (width >= 2) SWAP(8, 0x00ff00ff00ff00ff);
+  if (width >= 4) SWAP(16, 0x0000ffff0000ffff);
+  if (width >= 8) SWAP(32, 0x00000000ffffffff);
+}
+
+/* Swaps each part as it arrives, while it is still in the cache. */
+static bool read_swapping(FILE *file, char *data, size_t bytes, size_t width) {
+  if (width == 1) return fread(data, 1, bytes, file) == bytes;
+  uint64_t words[READ_AT_ONCE / sizeof(uint64_t)] = {0};
+  for (size_t done = 0; done < bytes; done += sizeof words) {
+    size_t part = bytes - done < sizeof words ? bytes - done : sizeof words;
+    if (fread(words, 1, part, file) != part) return false;
+    for (size_t at = 0; at < part; at += SWAPPED_BLOCK) swap_block(words + at / sizeof *words, width);
+    memcpy(data + done, words, part);
+  }
+  return true;
+}
+
 /* Returns true, or fail and a reason. */
 static int move_with_file(lua_State *L, bool reads) {
   const luaL_Stream *file = luaL_checkudata(L, 1, LUA_FILEHANDLE);
@@ -58,7 +104,8 @@ static int move_with_file(lua_State *L, bool reads) {
   if (!file->closef) lucl_error(L, "this file is closed");
   char *data = lucl_array_data(L, array);
   size_t bytes = lucl_array_size(array);
-  if (!bytes || (reads ? fread(data, 1, bytes, file->f) : fwrite(data, 1, bytes, file->f)) == bytes) {
+  size_t swapped = reads && !lua_isnoneornil(L, 3) ? lucl_check_size(L, 3, 1, "a width") : 1;
+  if (!bytes || (reads ? read_swapping(file->f, data, bytes, swapped) : fwrite(data, 1, bytes, file->f) == bytes)) {
     lua_pushboolean(L, true);
     return 1;
   }
@@ -68,7 +115,7 @@ static int move_with_file(lua_State *L, bool reads) {
   return 2;
 }
 
-/* core.read_array(file, array), core.write_array(file, array) */
+/* core.read_array(file, array [, width of the scalars to swap]), core.write_array(file, array) */
 static int read_array(lua_State *L) { return move_with_file(L, true); }
 static int write_array(lua_State *L) { return move_with_file(L, false); }
 
@@ -85,6 +132,12 @@ typedef struct {
 static bool move_piece(const piece *piece, span to, size_t to_start, span from, size_t from_start) {
   size_t target = to_start + piece->to, source = from_start + piece->from, width = piece->width;
   if (target > to.size || width > to.size - target || source > from.size || width > from.size - source) return false;
+  if (!piece->swapped && (width == 4 || width == 8)) {
+    /* Constant sizes let the compiler copy without a call. */
+    memcpy(to.data + target, from.data + source, 4);
+    memcpy(to.data + target + width - 4, from.data + source + width - 4, 4);
+    return true;
+  }
   for (size_t i = 0; i < width; i++) to.data[target + i] = from.data[source + (piece->swapped ? width - 1 - i : i)];
   return true;
 }
@@ -94,7 +147,7 @@ static bool move_piece(const piece *piece, span to, size_t to_start, span from, 
 static int rearrange(lua_State *L) {
   const lucl_array *to = lucl_check(L, 1, &lucl_array_class);
   const lucl_array *from = lucl_check(L, 2, &lucl_array_class);
-  size_t shape[MOST_AXES], strides[MOST_AXES] = {0}, place[MOST_AXES] = {0}, count = 1;
+  size_t shape[LUCL_MOST_AXES], strides[LUCL_MOST_AXES] = {0}, place[LUCL_MOST_AXES] = {0}, count = 1;
   size_t axes = read_axes(L, 3, shape, "a shape");
   luaL_argcheck(L, read_axes(L, 4, strides, "strides") == axes, 4, "a stride for each axis expected");
   for (size_t i = 0; i < axes; i++) count = lucl_product(count, shape[i]);

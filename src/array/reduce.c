@@ -1,8 +1,8 @@
-/* Sums and extremes. For vectors, each component has its own. */
+/* Sums, means and extremes. For vectors, each component has its own. */
 #include "array.h"
 
 /* Pushes the result for one component. */
-typedef void reducer(lua_State *L, const lucl_array *array, size_t component, int sign);
+typedef void reducer(lua_State *L, const lucl_array *array, size_t component);
 
 /* Compensated, so the sum of a long array of floats can serve as a reference. */
 static double sum_reals(const lucl_array *array, const char *data, size_t component) {
@@ -18,20 +18,31 @@ static double sum_reals(const lucl_array *array, const char *data, size_t compon
   return isfinite(sum) ? sum + lost : sum;
 }
 
-static void push_sum(lua_State *L, const lucl_array *array, size_t component, int sign) {
-  (void)sign;
+static __int128 sum_integers(const lucl_array *array, const char *data, size_t component) {
+  __int128 sum = 0;
+  for (size_t i = 0; i < array->count; i++)
+    sum += lucl_get_wide(array->type->scalar, data, i * lucl_stride(array->type) + component);
+  return sum;
+}
+
+static void push_sum(lua_State *L, const lucl_array *array, size_t component) {
   const char *data = lucl_array_data(L, array);
   if (lucl_is_real(array->type)) {
     lua_pushnumber(L, sum_reals(array, data, component));
     return;
   }
-  __int128 sum = 0;
-  for (size_t i = 0; i < array->count; i++)
-    sum += lucl_get_wide(array->type->scalar, data, i * lucl_stride(array->type) + component);
+  __int128 sum = sum_integers(array, data, component);
   if (sum >= INT64_MIN && sum <= INT64_MAX)
     lua_pushinteger(L, (lua_Integer)sum);
   else
     lua_pushnumber(L, (double)sum);
+}
+
+static void push_mean(lua_State *L, const lucl_array *array, size_t component) {
+  const char *data = lucl_array_data(L, array);
+  double sum =
+      lucl_is_real(array->type) ? sum_reals(array, data, component) : (double)sum_integers(array, data, component);
+  lua_pushnumber(L, sum / (double)array->count);
 }
 
 static void push_extreme(lua_State *L, const lucl_array *array, size_t component, int sign) {
@@ -55,26 +66,34 @@ static void push_extreme(lua_State *L, const lucl_array *array, size_t component
   }
 }
 
-static int reduce(lua_State *L, const char *name, reducer *push, int sign) {
+static void push_least(lua_State *L, const lucl_array *array, size_t component) {
+  push_extreme(L, array, component, -1);
+}
+static void push_greatest(lua_State *L, const lucl_array *array, size_t component) {
+  push_extreme(L, array, component, 1);
+}
+
+static int reduce(lua_State *L, const char *name, reducer *push) {
   const lucl_array *array = lucl_check_numeric(L, 1, name);
-  if (sign && array->count == 0) lucl_error(L, "an empty array has no %s", name);
+  if (push != push_sum && array->count == 0) lucl_error(L, "an empty array has no %s", name);
   if (array->type->count == 1) {
-    push(L, array, 0, sign);
+    push(L, array, 0);
     return 1;
   }
   lua_createtable(L, (int)array->type->count, 0);
   for (size_t i = 0; i < array->type->count; i++) {
-    push(L, array, i, sign);
+    push(L, array, i);
     lua_rawseti(L, -2, (lua_Integer)i + 1);
   }
   return 1;
 }
 
-static int sum(lua_State *L) { return reduce(L, "sum", push_sum, 0); }
-static int least(lua_State *L) { return reduce(L, "min", push_extreme, -1); }
-static int greatest(lua_State *L) { return reduce(L, "max", push_extreme, 1); }
+static int sum(lua_State *L) { return reduce(L, "sum", push_sum); }
+static int mean(lua_State *L) { return reduce(L, "mean", push_mean); }
+static int least(lua_State *L) { return reduce(L, "min", push_least); }
+static int greatest(lua_State *L) { return reduce(L, "max", push_greatest); }
 
 void lucl_open_array_reduce(lua_State *L) {
   lucl_add_methods(L, &lucl_array_class,
-                   (const luaL_Reg[]){{"sum", sum}, {"min", least}, {"max", greatest}, {NULL, NULL}});
+                   (const luaL_Reg[]){{"sum", sum}, {"mean", mean}, {"min", least}, {"max", greatest}, {NULL, NULL}});
 }

@@ -92,23 +92,50 @@ typedef struct {
   lua_State *L;
   lua_Alloc allocate;
   void *context;
+  char *items; /* the large block */
+  size_t size;
 } allocator;
 
 /* Stands in for Lua's allocator until the large block or a failure, after which Lua may raise. */
 static void *allocate_at_once(void *context, void *old, size_t old_size, size_t size) {
-  const allocator *own = context;
+  allocator *own = context;
   char *block = own->allocate(own->context, old, old_size, size);
   if (size >= LARGE_TABLE || (size && !block)) lua_setallocf(own->L, own->allocate, own->context);
-  if (size >= LARGE_TABLE && block) lucl_prefault(block, size);
+  if (size >= LARGE_TABLE && block) {
+    lucl_prefault(block, size);
+    own->items = block;
+    own->size = size;
+  }
   return block;
 }
 
-/* Faulting in a large table a page at a time would take as long as filling it. */
-static void push_list(lua_State *L, int count) {
-  allocator own = {L, NULL, NULL};
+/* An item of a table as Lua 5.4 keeps it. Nothing relies on this until `push_list` has seen it to be so. */
+typedef struct {
+  union {
+    lua_Number real;
+    lua_Integer integer;
+  };
+  unsigned char tag;
+} table_item;
+
+/* Pushes a list of `count` items. Two calls of Lua's API for each would take most of the time, and page faults the
+   rest. So a large list gets its pages at once, and its items are returned to be written in place, if a number set
+   through the API turns up where it is expected. The last item then has the tag of such a number. Else NULL. */
+static table_item *push_list(lua_State *L, int count, bool of_reals) {
+  allocator own = {.L = L};
   own.allocate = lua_getallocf(L, &own.context);
   if (count >= LARGE_TABLE / (int)sizeof(lua_Number)) lua_setallocf(L, allocate_at_once, &own);
   lua_createtable(L, count, 0);
+  if (!own.items || own.size != count * sizeof(table_item)) return NULL;
+  table_item *items = (table_item *)own.items;
+  const table_item probe = {.real = M_PI};
+  unsigned char empty = items[count - 1].tag;
+  if (of_reals)
+    lua_pushnumber(L, probe.real);
+  else
+    lua_pushinteger(L, probe.integer);
+  lua_rawseti(L, -2, count);
+  return items[count - 1].tag != empty && items[count - 1].integer == probe.integer ? items : NULL;
 }
 
 static int to_table(lua_State *L) {
@@ -116,27 +143,37 @@ static int to_table(lua_State *L) {
   if (array->count > INT_MAX / 2)
     lucl_error(L, "a table cannot hold %I elements; take a slice", (lua_Integer)array->count);
   int count = (int)array->count;
-  push_list(L, count);
+  table_item *items = push_list(L, count, lucl_is_real(array->type));
+  unsigned char number_tag = items ? items[count - 1].tag : 0;
   int table = lua_gettop(L);
   const void *data = lucl_array_data(L, array);
   /* Backwards, since the end of the new table is still in the cache. */
-#define PUSH_ALL(push, c_type, value_type)                                                                             \
-  for (int i = count; i > 0; i--) push(L, (value_type)((const c_type *)data)[i - 1]), lua_rawseti(L, table, i);        \
+#define SET_ALL(push, member, c_type, value_type)                                                                      \
+  for (int i = count - 1; i >= 0; i--) {                                                                               \
+    value_type value = (value_type)((const c_type *)data)[i];                                                          \
+    if (items) {                                                                                                       \
+      items[i].member = value;                                                                                         \
+      items[i].tag = number_tag;                                                                                       \
+    } else {                                                                                                           \
+      push(L, value);                                                                                                  \
+      lua_rawseti(L, table, i + 1);                                                                                    \
+    }                                                                                                                  \
+  }                                                                                                                    \
   break;
   switch (lucl_is_scalar(array->type) ? array->type->scalar : LUCL_STRUCT) {
 #undef CASE
 #define CASE(name, c_type, least, greatest)                                                                            \
   case LUCL_##name:                                                                                                    \
-    PUSH_ALL(lua_pushinteger, c_type, lua_Integer)
+    SET_ALL(lua_pushinteger, integer, c_type, lua_Integer)
     LUCL_INTEGERS(CASE)
   case LUCL_FLOAT:
-    PUSH_ALL(lua_pushnumber, float, double)
+    SET_ALL(lua_pushnumber, real, float, double)
   case LUCL_DOUBLE:
-    PUSH_ALL(lua_pushnumber, double, double)
+    SET_ALL(lua_pushnumber, real, double, double)
   default:
     for (int i = 0; i < count; i++) {
       lucl_push_element(L, array, (size_t)i);
-      lua_rawseti(L, -2, i + 1);
+      lua_rawseti(L, table, i + 1);
     }
   }
   return 1;

@@ -3,11 +3,18 @@
 
 #include <stdio.h>
 
+/* A half's exponent and fraction, moved to a double's places, are its value times 2^-1008. */
 static double from_half(uint16_t bits) {
-  int exponent = bits >> 10 & 31, fraction = bits & 1023;
-  double size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                : exponent     ? ldexp(1024 + fraction, exponent - 25)
-                               : ldexp(fraction, -24);
+  int exponent = bits >> 10 & 31;
+  int fraction = bits & 1023;
+  double size = fraction * 0x1p-24;
+  if (exponent == 31) {
+    size = fraction ? NAN : INFINITY;
+  } else if (exponent) {
+    uint64_t wide = (uint64_t)(bits & 0x7fff) << 42;
+    memcpy(&size, &wide, sizeof size);
+    size *= 0x1p1008;
+  }
   return bits >> 15 ? -size : size;
 }
 
@@ -16,8 +23,12 @@ static uint16_t to_half(double value) {
   int sign = signbit(value) ? 0x8000 : 0;
   double size = fabs(value);
   if (!(size < LUCL_HALF_OVERFLOW)) return (uint16_t)(sign | (isnan(value) ? 0x7e00 : 0x7c00));
-  int exponent = size < 0x1p-14 ? -14 : ilogb(size);
-  return (uint16_t)(sign | (((exponent + 14) << 10) + (int)nearbyint(ldexp(size, 10 - exponent))));
+  if (size < 0x1p-14) return (uint16_t)(sign | (int)nearbyint(size * 0x1p24));
+  size *= 0x1p-1008;
+  uint64_t wide = 0;
+  memcpy(&wide, &size, sizeof wide);
+  uint64_t rounding = ((uint64_t)1 << 41) - 1 + (wide >> 42 & 1);
+  return (uint16_t)(sign | (int)((wide + rounding) >> 42));
 }
 
 #define LOAD(c_type) (memcpy(&(c_type){0}, (const char *)data + index * sizeof(c_type), sizeof(c_type)))

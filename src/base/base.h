@@ -80,7 +80,7 @@ typedef struct lucl_state {
   struct lucl_proxy *proxies; /* see intel_user_events.c */
   size_t live_streams, dead_streams;
   struct lucl_state **exit_handle; /* see shutdown.c */
-  uint64_t unseeded;               /* counts the calls of array:random without a seed */
+  uint64_t unseeded;               /* counts the calls of array:random and array:normal without a seed */
 } lucl_state;
 
 lucl_state *lucl_state_of(lua_State *L);
@@ -218,7 +218,7 @@ struct lucl_class {
   int user_values;             /* the first is the table of lucl_push_data, where that is used */
   const luaL_Reg *methods;     /* also core.methods[name], where Lua layers add theirs */
   const luaL_Reg *fields;      /* getters, called with the object */
-  const luaL_Reg *metamethods; /* an __index here is asked for keys that are not strings */
+  const luaL_Reg *metamethods; /* an __index here must pass strings on to lucl_index */
   const lucl_info_row *rows;
   cl_int (*query)(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed);
   /* Frees what the object holds, once. It may find the object only half made, and must not raise. */
@@ -233,6 +233,8 @@ struct lucl_class {
 
 /* With the module's table on top of the stack. */
 void lucl_register(lua_State *L, const lucl_class *class);
+/* The __index of every class: a method, a plain field, a getter or an info query. */
+int lucl_index(lua_State *L);
 /* Lets Lua find these methods of the object on top of the stack without a call, at the price of its own metatable. */
 void lucl_shortcut_methods(lua_State *L, const char *const *names);
 /* Adds functions to core.public, and so to the table that users get. */

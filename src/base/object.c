@@ -130,14 +130,11 @@ static void copy_fields(lua_State *L, int to) {
   lua_pop(L, 1);
 }
 
-/* Upvalues: methods, fields, the class's own __index or nil. */
-static int index_object(lua_State *L) {
+/* Upvalues: methods, fields. */
+int lucl_index(lua_State *L) {
+  if (lua_type(L, 2) != LUA_TSTRING) return 0;
   lua_pushvalue(L, 2);
   if (lua_rawget(L, lua_upvalueindex(METHODS)) != LUA_TNIL) return 1;
-  if (lua_type(L, 2) != LUA_TSTRING) {
-    lua_CFunction own = lua_tocfunction(L, lua_upvalueindex(3));
-    return own ? own(L) : 0;
-  }
   lucl_object *object = check_any(L, 1);
   if (lua_getiuservalue(L, 1, 1) == LUA_TTABLE) {
     lua_pushvalue(L, 2);
@@ -237,10 +234,12 @@ void lucl_register(lua_State *L, const lucl_class *class) {
   lua_getfield(L, meta, "__tostring");
   lua_pushcclosure(L, object_text, 1);
   lua_setfield(L, meta, "__tostring");
+  lua_getfield(L, meta, "__index");
+  lua_CFunction index = lua_tocfunction(L, -1);
+  lua_pop(L, 1);
   lua_pushvalue(L, methods);
   lua_pushvalue(L, fields);
-  lua_getfield(L, meta, "__index");
-  lua_pushcclosure(L, index_object, 3);
+  lua_pushcclosure(L, index ? index : lucl_index, 2);
   lua_setfield(L, meta, "__index");
   lua_rawseti(L, meta, FIELDS);
   lua_rawseti(L, meta, METHODS);

@@ -228,6 +228,14 @@ static int sub(lua_State *L) {
   return 1;
 }
 
+/* core.storage_of(buffer) -> what it shares with its views and sub-buffers, and its first byte in that */
+static int storage_of(lua_State *L) {
+  const lucl_buffer *buffer = check_self(L);
+  lua_pushlightuserdata(L, buffer->storage);
+  lua_pushinteger(L, (lua_Integer)buffer->origin);
+  return 2;
+}
+
 static int get_length(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)check_self(L)->count);
   return 1;
@@ -238,6 +246,7 @@ static int get_access(lua_State *L) {
 }
 
 static int refuse_element(lua_State *L) {
+  if (lua_type(L, 2) == LUA_TSTRING) return lucl_index(L);
   lucl_error(L, "a buffer is on the device; q:read(buffer) gives an array to index");
 }
 
@@ -309,5 +318,6 @@ const lucl_class lucl_buffer_class = {
 
 void lucl_open_buffer(lua_State *L) {
   lucl_register(L, &lucl_buffer_class);
+  lucl_set_function_field(L, "storage_of", storage_of);
   lucl_add_methods(L, &lucl_queue_class, (const luaL_Reg[]){{"buffer", new_buffer}, {NULL, NULL}});
 }

@@ -216,6 +216,8 @@ static int refuse_element(lua_State *L) {
   lucl_error(L, "the host reaches coarse-grained memory through q:map, q:read or q:write");
 }
 
+static int index_svm(lua_State *L) { return lua_type(L, 2) == LUA_TSTRING ? lucl_index(L) : refuse_element(L); }
+
 static int to_text(lua_State *L) {
   const lucl_svm *svm = check_self(L);
   const char *size = lucl_push_bytes(L, (double)(svm->count * svm->type->size));
@@ -231,7 +233,7 @@ const lucl_class lucl_svm_class = {
     .fields = (const luaL_Reg[]){{"type", lucl_get_type}, {"size", get_size}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__len", get_length},
                                       {"__tostring", to_text},
-                                      {"__index", refuse_element},
+                                      {"__index", index_svm},
                                       {"__newindex", refuse_element},
                                       {NULL, NULL}},
     .release = release,

@@ -48,7 +48,7 @@ function Array:slice(first, count) end
 ---@return lucl.Array self
 function Array:set(values, first) end
 
----@param value number|table
+---@param value number|table|fun(i: integer): any a function gives each element, with `i` from 1
 ---@return lucl.Array self
 function Array:fill(value) end
 
@@ -63,6 +63,21 @@ function Array:iota(start, step) end
 ---@param high number?
 ---@return lucl.Array self
 function Array:random(seed, low, high) end
+
+---Normally distributed reals.
+---@param seed integer?
+---@param mean number? 0
+---@param deviation number? 1
+---@return lucl.Array self
+function Array:normal(seed, mean, deviation) end
+
+---A copy in another type, with the same shape, rounded as by NumPy's astype. A value out of range is an error.
+---@param type string for vectors, the type of a component is enough
+---@return lucl.Array
+function Array:convert(type) end
+
+---@return any mean a float, or one for each component of a vector
+function Array:mean() end
 
 ---@return any sum a number, or one for each component of a vector
 function Array:sum() end
@@ -80,8 +95,9 @@ function Array:save(path, options) end
 
 ---@param type lucl.ElementType
 ---@param contents integer|any[] a count of zeros, or the elements
+---@param element? fun(i: integer): any with a count, gives each element, with `i` from 1
 ---@return lucl.Array
-function cl.array(type, contents) end
+function cl.array(type, contents, element) end
 
 ---@param type lucl.ElementType
 ---@param bytes string
@@ -124,8 +140,9 @@ function Array:reshape(shape) end
 
 ---@param file file*
 ---@param array lucl.Array filled from the file's position on
+---@param swapped_width integer? reverses the bytes of each scalar of this width
 ---@return true?, string? reason
-function core.read_array(file, array) end
+function core.read_array(file, array, swapped_width) end
 
 ---@param file file*
 ---@param array lucl.Array
@@ -139,3 +156,21 @@ function core.write_array(file, array) end
 ---@param strides integer[] of `from`, in bytes
 ---@param pieces integer[] four for each scalar: its offset in `to`, in `from`, its width, and 1 to swap its bytes
 function core.rearrange(to, from, shape, strides, pieces) end
+
+---As `array:convert`, but a fraction fits no integer type.
+---@param array lucl.Array
+---@param type string
+---@return lucl.Array
+function core.convert_exactly(array, type) end
+
+---@param array lucl.Array
+---@param position integer from 1
+---@return string place such as " (row 2, column 5)"; empty where the array has fewer than two axes
+function core.place(array, position) end
+
+---What `cl.allclose` allows between two built-in types.
+---@param a string
+---@param b string
+---@return number rtol
+---@return number atol
+function core.default_tolerances(a, b) end

@@ -225,3 +225,11 @@ function Kernel:use_svm(list) end
 ---@param index integer?
 ---@return integer
 function cl.address(shared, index) end
+
+---@class lucl.core
+local core = {}
+
+---@param buffer lucl.Buffer
+---@return lightuserdata storage the same for its views and sub-buffers
+---@return integer origin its first byte in that storage
+function core.storage_of(buffer) end

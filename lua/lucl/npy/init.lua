@@ -11,7 +11,6 @@ local options = require "lucl.options"
 local npy = {}
 
 local RAW_ONLY = { "offset", "count", "byte_order" }
-local CONVERTED_AT_ONCE = 1 << 16
 
 local function refuser(verb, path)
   return function(format, ...)
@@ -56,19 +55,19 @@ local function strides_of(shape, size, fortran)
   return strides
 end
 
-local function read_into(file, array, refuse)
-  local ok, reason = core.read_array(file, array)
+local function read_into(file, array, refuse, swapped_width)
+  local ok, reason = core.read_array(file, array, swapped_width)
   if not ok then refuse("%s", reason) end
 end
 
 ---Reads elements laid out as `stored` into a new array of this type.
 ---@param source { stored: lucl.npy.Layout, shape: integer[], strides: integer[], bytes: integer, ordered: boolean }
 local function read_elements(file, element_type, source, refuse)
-  local pieces, same = layout.pair(layout.of_type(element_type), source.stored, refuse)
+  local pieces, same, swapped_width = layout.pair(layout.of_type(element_type), source.stored, refuse)
   local array = cl.array(element_type, math.floor(product(source.shape)))
   if #array == 0 then return array end
-  if same and source.ordered then
-    read_into(file, array, refuse)
+  if (same or swapped_width) and source.ordered then
+    read_into(file, array, refuse, swapped_width)
   else
     local staging <close> = cl.array("uchar", source.bytes)
     read_into(file, staging, refuse)
@@ -78,14 +77,10 @@ local function read_elements(file, element_type, source, refuse)
 end
 
 local function convert(array, element_type, refuse)
-  local converted = cl.array(element_type, #array)
-  for first = 1, #array, CONVERTED_AT_ONCE do
-    local values = array:slice(first, math.min(CONVERTED_AT_ONCE, #array - first + 1)):totable()
-    local ok, reason = pcall(converted.set, converted, values, first)
-    if errors.is_interrupt(reason) then error(reason, 0) end
-    if not ok then refuse("its %s values do not all fit %s", array.type, element_type) end
-  end
-  return converted
+  local ok, converted = pcall(core.convert_exactly, array, element_type)
+  if ok then return converted end
+  if not tostring(converted):find("convert: element", 1, true) then error(converted, 0) end
+  refuse("its %s values do not all fit %s", array.type, element_type)
 end
 
 local function check_size(file, file_size, found, refuse)

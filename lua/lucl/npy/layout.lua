@@ -267,14 +267,18 @@ end
 ---@param refuse fun(format: string, ...) must raise
 ---@return integer[] pieces as `core.rearrange` takes them
 ---@return boolean same whether the bytes need no rearranging
+---@return integer? swapped_width set where they need only swapping, and all scalars have this width
 function layout.pair(to, from, refuse)
   local pieces = {}
-  local same = to.size == from.size
   pair(to, 0, from, 0, "", pieces, refuse)
+  local width, swapped = pieces[3], pieces[4]
+  if to.size ~= from.size then return pieces, false end
   for i = 1, #pieces, 4 do
-    same = same and pieces[i] == pieces[i + 1] and pieces[i + 3] == 0
+    if pieces[i] ~= pieces[i + 1] or pieces[i + 3] ~= swapped then return pieces, false end
+    if swapped == 1 and (pieces[i + 2] ~= width or pieces[i] % width ~= 0) then return pieces, false end
   end
-  return pieces, same
+  if swapped ~= 1 then return pieces, true end
+  return pieces, false, to.size % width == 0 and width or nil
 end
 
 return layout

@@ -1,0 +1,126 @@
+/* An array's elements, one at a time. Plain numbers take a short path, since scripts loop over millions of them. */
+#include "array.h"
+
+enum { SMALL_ELEMENT = 128 };
+
+/* Room for one element: `small`, or a userdata that is pushed. */
+static void *element_room(lua_State *L, const lucl_type *type, char small[SMALL_ELEMENT]) {
+  return type->size <= SMALL_ELEMENT ? small : lua_newuserdatauv(L, type->size, 0);
+}
+
+void lucl_push_element(lua_State *L, const lucl_array *array, size_t i) {
+  char small[SMALL_ELEMENT];
+  size_t size = array->type->size;
+  void *copy = element_room(L, array->type, small);
+  lucl_push_value(L, array->type, memcpy(copy, lucl_array_data(L, array) + i * size, size));
+  if (copy != small) lua_remove(L, -2);
+}
+
+static size_t check_position(lua_State *L, const lucl_array *array) {
+  int whole = 0;
+  lua_Integer position = lua_type(L, 2) == LUA_TNUMBER ? lua_tointegerx(L, 2, &whole) : 0;
+  if (!whole) lucl_error(L, "an array's index must be a whole number, got %s", lucl_push_shown(L, 2));
+  if (position < 1 || (size_t)position > array->count)
+    lucl_error(L, "index %I is out of range: the array has elements 1 to %I", position, (lua_Integer)array->count);
+  return (size_t)position - 1;
+}
+
+/* ipairs reads one past the end, and must see nil there. Any other reader gets an error. */
+static bool called_by_ipairs(lua_State *L) {
+  lua_Debug caller;
+  if (!lua_getstack(L, 1, &caller) || !lua_getinfo(L, "Sn", &caller)) return false;
+  return caller.what[0] == 'C' && caller.name && strcmp(caller.name, "for iterator") == 0;
+}
+
+/* Stores the value at `index` if it is a number that fits a scalar as it is. Allocates nothing. */
+static inline bool store_number(lua_State *L, int index, const lucl_array *array, size_t i) {
+  if (array->type->count != 1 || !array->block || array->block->gone || lua_type(L, index) != LUA_TNUMBER) return false;
+  void *data = array->block->data + array->offset;
+  int whole = 0;
+  switch (array->type->scalar) {
+#define CASE(name, c_type, least, greatest)                                                                            \
+  case LUCL_##name: {                                                                                                  \
+    lua_Integer value = lua_tointegerx(L, index, &whole);                                                              \
+    if (!whole || value < (LUCL_##name == LUCL_ULONG ? 0 : (least)) || value > (greatest)) return false;               \
+    ((c_type *)data)[i] = (c_type)value;                                                                               \
+    return true;                                                                                                       \
+  }
+    LUCL_INTEGERS(CASE)
+#undef CASE
+  case LUCL_FLOAT: {
+    double value = lua_tonumber(L, index);
+    if (!lucl_real_fits(LUCL_FLOAT, value)) return false;
+    ((float *)data)[i] = (float)value;
+    return true;
+  }
+  case LUCL_DOUBLE:
+    ((double *)data)[i] = lua_tonumber(L, index);
+    return true;
+  default:
+    return false;
+  }
+}
+
+/* May leave values on the stack. */
+static void store_any(lua_State *L, int index, const lucl_array *array, size_t i) {
+  char small[SMALL_ELEMENT];
+  void *value = element_room(L, array->type, small);
+  if (!lucl_store(L, index, array->type, value))
+    lucl_error(L, "element %I of this %s array: %s", (lua_Integer)i + 1, array->type->name, lua_tostring(L, -1));
+  memcpy(lucl_array_data(L, array) + i * array->type->size, value, array->type->size);
+}
+
+/* The array of a metamethod. The metatable is hidden, so its own userdata is all that can come here without the debug
+   library, and its first word is check enough. */
+static inline const lucl_array *check_self(lua_State *L) {
+  const lucl_array *array = lua_touserdata(L, 1);
+  if (array && array->object.class == &lucl_array_class && !array->object.released) return array;
+  return lucl_check(L, 1, &lucl_array_class);
+}
+
+/* The index at 2, counted from 0. Past the end of every array if it is not an integer. */
+static inline size_t integer_position(lua_State *L) {
+  return lua_isinteger(L, 2) ? (size_t)lua_tointeger(L, 2) - 1 : SIZE_MAX;
+}
+
+int lucl_get_element(lua_State *L) {
+  size_t i = integer_position(L);
+  if (i == SIZE_MAX && lua_type(L, 2) == LUA_TSTRING) return lucl_index(L);
+  const lucl_array *array = check_self(L);
+  if (i >= array->count) {
+    if (i == array->count && called_by_ipairs(L)) return 0;
+    i = check_position(L, array);
+  }
+  const lucl_type *type = array->type;
+  if (!lucl_is_scalar(type)) {
+    lucl_push_element(L, array, i);
+    return 1;
+  }
+  const void *data = lucl_array_data(L, array);
+  if (type->scalar == LUCL_FLOAT)
+    lua_pushnumber(L, ((const float *)data)[i]);
+  else if (lucl_is_real(type))
+    lua_pushnumber(L, lucl_get_real(type->scalar, data, i));
+  else
+    lua_pushinteger(L, lucl_get_integer(type->scalar, data, i));
+  return 1;
+}
+
+int lucl_set_element(lua_State *L) {
+  const lucl_array *array = check_self(L);
+  size_t i = integer_position(L);
+  if (i >= array->count) i = check_position(L, array);
+  if (!store_number(L, 3, array, i)) store_any(L, 3, array, i);
+  return 0;
+}
+
+void lucl_fill_by_function(lua_State *L, const lucl_array *array, int function) {
+  int top = lua_gettop(L);
+  for (size_t i = 0; i < array->count; i++) {
+    lua_pushvalue(L, function);
+    lua_pushinteger(L, (lua_Integer)i + 1);
+    lua_call(L, 1, 1);
+    if (!store_number(L, top + 1, array, i)) store_any(L, top + 1, array, i);
+    lua_settop(L, top);
+  }
+}
