@@ -1,6 +1,5 @@
 -- Takes one task through a worker: the trial, the user's own verdict, and the timing.
 local Memory = require "lucl.worker.memory"
-local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
@@ -12,32 +11,19 @@ local tables = require "lucl.tables"
 ---@class lucl.sweep.Evaluator
 ---@field private pool lucl.pool.Pool
 ---@field private given lucl.Sweep
+---@field private verification lucl.sweep.Verification
 ---@field private overheads table<string, number> Of an empty launch, by the shape of a sample
 local Evaluator = {}
 Evaluator.__index = Evaluator
 
 ---@param pool lucl.pool.Pool
----@param given lucl.Sweep
+---@param context lucl.sweep.Context
 ---@return lucl.sweep.Evaluator
-function Evaluator.new(pool, given)
-  return setmetatable({ pool = pool, given = given, overheads = {} }, Evaluator)
-end
-
----@private
----@param task lucl.sweep.Task
----@param outputs lucl.sweep.Outputs
----@return lucl.worker.Failure?
-function Evaluator:verify(task, outputs)
-  local named = {}
-  for place, slot in pairs(outputs.slot_at) do
-    named[place] = outputs.arrays[slot]
-  end
-  local right, why = definition.at(task.point, definition.call, "verify", self.given.verify, task.point, named)
-  if right then return nil end
-  if right == nil and why == nil then
-    return { status = "mistake", message = "verify returned nothing; it must return true, or false and a reason" }
-  end
-  return { status = "wrong", message = why and tostring(why) or "verify returned false" }
+function Evaluator.new(pool, context)
+  return setmetatable(
+    { pool = pool, given = context.definition.given, verification = context.verification, overheads = {} },
+    Evaluator
+  )
 end
 
 ---Runs the task once on fresh inputs, and checks what it did.
@@ -54,6 +40,7 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
   job.run = self.given.run and function(q, ...)
     self.given.run(q, tables.copy(task.point), ...)
   end
+  self.verification:prepare(task)
   job.capture = nil
   if wants_outputs or self.given.verify then
     job.capture = {}
@@ -67,7 +54,7 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
     if outputs then outputs.arrays[slot] = Memory.fetch(store.descriptor, job.slots[slot], offset) end
     store:discard(offset, job.slots[slot].size)
   end
-  if outputs and self.given.verify then failure = self:verify(task, outputs) end
+  if answer then failure = self.verification:judge(task, answer, outputs, store.descriptor) end
   return failure, outputs
 end
 

@@ -45,6 +45,14 @@ function Progress.new(sweep, total, resumed)
   return setmetatable(self, Progress)
 end
 
+---Starts counting again, with no row taken from the journal.
+---@param total integer
+function Progress:restart(total)
+  self.total = total
+  self.done = 0
+  self.resumed = 0
+end
+
 ---A line that stays.
 ---@param line string
 function Progress:say(line)

@@ -29,7 +29,7 @@ Scheduler.__index = Scheduler
 ---@param queues lucl.pool.DeviceQueue[]
 ---@return lucl.sweep.Scheduler
 function Scheduler.new(context, pool, queues)
-  local evaluator = Evaluator.new(pool, context.definition.given)
+  local evaluator = Evaluator.new(pool, context)
   return setmetatable({ context = context, pool = pool, queues = queues, evaluator = evaluator }, Scheduler)
 end
 
@@ -146,7 +146,7 @@ function Scheduler:run_first(queue, built)
     local request = { time_to_beat = group:time_to_beat(task.point), outputs = is_reference }
     row, outputs, final = self.evaluator:evaluate(queue, task, built, request)
   end
-  if not task.untimed then group:add(row, key, task.index) end
+  if not task.untimed then group:add(row, task) end
   if final then errors.raise("%s; without isolation the sweep cannot go on", row.message) end
   if is_reference then self.reference = Reference.new(context, self.pool.arrays, task, row, outputs) end
   if task == self.baseline then self.baseline = nil end

@@ -99,7 +99,7 @@ end
 
 ---Runs a job once on fresh inputs, and checks it. Its outputs are left in the store, if it asks for that.
 ---@param job lucl.sweep.Job
----@return {slot_at: table<string|integer, integer>}?
+---@return {slot_at: table<string|integer, integer>, survey: lucl.worker.Survey?}?
 ---@return lucl.worker.Failure?
 function Handlers:trial(job)
   local configuration = self.staged or self:prepare({ job })[1]
@@ -118,7 +118,7 @@ function Handlers:trial(job)
   for slot, offset in ipairs(job.capture or {}) do
     core.store_write(self.store, offset, self.memory:read(configuration.buffers[slot]))
   end
-  return { slot_at = configuration.slot_at }
+  return { slot_at = configuration.slot_at, survey = configuration:survey() }
 end
 
 ---Times what passed the last trial.
