@@ -61,3 +61,60 @@ function cl.record(action, ...) end
 ---@param seconds number
 ---@param batch integer? the runs in each sample
 function core.sample(queue, launch, lead, log, count, seconds, batch) end
+
+---Compact records of commands, or of the host's spans. Times are nanoseconds.
+---@class lucl.CommandLog
+---@operator len: integer
+local CommandLog = {}
+
+---@return lucl.CommandLog
+function core.command_log() end
+
+---@param name string
+---@param kind string
+---@param queue integer 0 for a span of the host's, from `queued` to `enqueued`
+---@param queued integer when the call began
+---@param enqueued integer when it returned
+---@param started integer?
+---@param ended integer?
+---@param bytes integer?
+---@param problem string?
+---@param thread integer?
+---@param estimate integer? of the duration, without `started`
+function CommandLog:add(name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, estimate) end
+
+---The index of the record after `before` and its values as `add` takes them, or nothing at the end.
+---@param before integer
+---@return any ...
+function CommandLog:next(before) end
+
+---An observer that adds each command, and takes the times of those that have ended.
+---@param origin integer on the host's clock
+---@param numbers table<lucl.Queue, integer>
+---@param outer lucl.OnCommand? called after it
+---@return lucl.OnCommand
+function CommandLog:observer(origin, numbers, outer) end
+
+---Gives each observed command its times, by its device's clock, or a problem. It does not wait.
+---@return table<integer, lucl.Event> events of those with a problem
+---@return table<integer, integer> bounds for each queue, the least that the host's clock is ahead of its device's
+function CommandLog:settle() end
+
+---Moves the times of each queue's commands, and lets go of all events.
+---@param offsets table<integer, integer>
+function CommandLog:shift(offsets) end
+
+---@param ignored table<string, true> kinds
+---@return number seconds in which at least one command ran
+function CommandLog:busy_time(ignored) end
+
+---@return string[] strings the names, kinds and problems
+function CommandLog:strings() end
+
+---Records as events of a trace, each after a comma.
+---@param first integer
+---@param last integer
+---@param escaped string[] each of `strings`, for JSON
+---@param free_from table<integer, integer> when each of the device's tracks is free; it is kept up to date
+---@return string
+function CommandLog:trace(first, last, escaped, free_from) end
