@@ -7,7 +7,7 @@ local statistics = {}
 
 ---@class lucl.Summary
 ---@field median number
----@field ci lucl.Interval the median's 95% confidence interval
+---@field ci? lucl.Interval the median's 95% confidence interval; one sample has none
 ---@field min number
 ---@field max number
 ---@field mean number
@@ -123,12 +123,12 @@ end
 ---consecutive blocks, which drift and correlation spread apart.
 ---@param samples number[]
 ---@param level lucl.Confidence
----@return number median, lucl.Interval
+---@return number median, lucl.Interval?
 local function estimate(samples, level)
   local n = #samples
   local work = slice(samples)
   local median = middle(work)
-  if n == 1 then return median, { median, median } end
+  if n == 1 then return median, nil end
   if level.t[n - 1] then return median, { few_samples_interval(samples, median, level.t[n - 1]) } end
 
   local rank = math.max(1, math.floor((n + 1 - level.z * math.sqrt(n)) / 2))
@@ -146,7 +146,7 @@ local function estimate(samples, level)
 end
 
 ---@param samples number[] at least one, in the order taken
----@return number median, lucl.Interval ci the 95% interval; that of a single sample has no width
+---@return number median, lucl.Interval? ci the 95% interval; one sample has none
 function statistics.interval(samples)
   return estimate(samples, LEVEL_95)
 end
@@ -168,10 +168,10 @@ function statistics.summary(samples)
 end
 
 ---@param value number
----@param ci lucl.Interval
+---@param ci lucl.Interval?
 ---@return number fraction how far the interval's further end is from the value, over the value
 function statistics.uncertainty(value, ci)
-  if value <= 0 then return math.huge end
+  if value <= 0 or not ci then return math.huge end
   return math.max(value - ci[1], ci[2] - value) / value
 end
 
@@ -180,23 +180,22 @@ end
 ---verdict is drawn from it.
 ---@param samples number[]
 ---@param baseline number[] `baseline[i]` was taken in the same round as `samples[i]`
----@return number ratio, lucl.Interval ci
+---@return number ratio, lucl.Interval? ci one pair has none
 function statistics.ratio(samples, baseline)
   local tick = 1e-9 -- keeps the ratio finite where a faulty timer reads zero or less
   local ratios = {}
   for i = 1, math.min(#samples, #baseline) do
     ratios[i] = math.max(samples[i], tick) / math.max(baseline[i], tick)
   end
-  local ratio, ci = estimate(ratios, LEVEL_99)
-  if #ratios == 1 then ci = { math.min(ratio, 1), math.max(ratio, 1) } end -- one pair proves nothing
-  return ratio, ci
+  return estimate(ratios, LEVEL_99)
 end
 
 ---@param ratio number
----@param ci lucl.Interval
+---@param ci lucl.Interval?
 ---@param tolerance? number a difference too small to matter, as a fraction; 0.005 by default
 ---@return lucl.Verdict
 function statistics.verdict(ratio, ci, tolerance)
+  if not ci then return "same" end
   local margin = 1 + (tolerance or 0.005)
   if ci[1] > 1 and ratio > margin then return "slower" end
   if ci[2] < 1 and ratio < 1 / margin then return "faster" end
@@ -210,6 +209,7 @@ function statistics.drift(samples)
   if third < BLOCKS then return 0 end
   local early, early_ci = estimate(slice(samples, 1, third), LEVEL_99)
   local late, late_ci = estimate(slice(samples, #samples - third + 1), LEVEL_99)
+  assert(early_ci and late_ci)
   if early <= 0 or late_ci[1] <= early_ci[2] and early_ci[1] <= late_ci[2] then return 0 end
   return late / early - 1
 end

@@ -11,13 +11,13 @@ describe("q:bench", function()
   end)
 
   it("gives figures that follow from its samples", function()
-    local r = q:bench(measure.job(50, { samples = 40, bytes = 1000, flops = 500 }))
+    local r = q:bench(measure.job(50, { samples = 40, bytes = 1000, flops = 500, items = 250 }))
     assert.same({ "bench", "churn", "hot", "single", "samples" }, { r.kind, r.name, r.cache, r.mode, r.stopped })
     assert.equal(40, #r.samples)
     assert.equal(statistics.median(r.samples), r.median)
     assert.is_true(0 < r.min and r.min <= r.ci[1] and r.ci[1] <= r.median and r.median <= r.ci[2] and r.ci[2] <= r.max)
     assert.equal(math.max(r.median - r.overhead, 0), r.net)
-    assert.same({ 1000 / r.median, 500 / r.median }, { r.bandwidth, r.throughput })
+    assert.same({ 1000 / r.median, 500 / r.median, 250 / r.median }, { r.bandwidth, r.throughput, r.item_rate })
     assert.is_true(r.wall >= r.median and r.overhead > 0)
     assert.is_nil(measure.warnings(r).timer)
     for _, part in ipairs {
@@ -27,6 +27,7 @@ describe("q:bench", function()
       "overhead",
       "B/s",
       "FLOP/s",
+      "items/s",
       "over the median",
       "█",
     } do
@@ -75,6 +76,54 @@ describe("q:bench", function()
     local r = q:bench(job)
     assert.same({ [0] = true, [1] = true }, seen)
     assert.is_true(r.min < measure.launch(q, slow):duration() / 10)
+  end)
+
+  it("waits for what a reset enqueued on another queue, even a released one", function()
+    local slow, other = measure.job(3000), cl.queue(q.device)
+    for _, released in ipairs { false, true } do
+      local last
+      q:bench {
+        samples = 3,
+        reset = function()
+          local queue = released and cl.queue(q.device) or other
+          last = measure.launch(queue, slow)
+          if released then queue:release() end
+        end,
+        run = function()
+          assert.equal("complete", last.status)
+          measure.launch(q, slow)
+        end,
+      }
+    end
+  end)
+
+  it("resets before every run in batch mode, or warns that it cannot", function()
+    local function bench(more)
+      local job, count = measure.counter(more)
+      local most = 0
+      function job.reset(queue)
+        most = math.max(most, count())
+        queue:fill(job.args[1], 0)
+      end
+      local r = q:bench(job)
+      return most, measure.warnings(r).reset
+    end
+    assert.same({ 1 }, { bench { mode = "batch", samples = 5 } })
+    local most, warning = bench { batch = 4, samples = 5 }
+    assert.equal(4, most)
+    assert.matches("3 of its 4 runs", warning)
+  end)
+
+  it("gives one sample no interval, alone or in a comparison", function()
+    local job = measure.job(1, { samples = 1 })
+    local r, c = q:bench(job), q:compare { job, job }
+    assert.same({}, { r.ci, c[2].ci, c[2].ratio_ci })
+    assert.matches("one sample has no interval", tostring(r))
+    assert.matches("unknown, from one round", tostring(c))
+    for _, ending in ipairs { ".json", ".csv", ".html", ".md", ".txt" } do
+      assert.matches("churn", support.read(r:save(support.tempdir() .. "/bench" .. ending)))
+      assert.matches("churn", support.read(c:save(support.tempdir() .. "/compare" .. ending)))
+    end
   end)
 
   it("runs whole batches in batch mode, on any queue", function()

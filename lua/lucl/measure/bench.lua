@@ -62,6 +62,7 @@ local function in_turn_with(sampled, empty)
   end
   function sampling.net_uncertainty()
     local net, ci = statistics.interval(nets)
+    if not ci then return math.huge end
     local median = statistics.median(sampled.samples)
     return statistics.uncertainty(median, { median + ci[1] - net, median + ci[2] - net })
   end

@@ -14,7 +14,7 @@ local compare = {}
 
 ---@class lucl.Compared: lucl.Bench
 ---@field ratio number its time over the first job's
----@field ratio_ci lucl.Interval at 99%
+---@field ratio_ci? lucl.Interval at 99%; one round has none
 ---@field verdict lucl.Verdict
 
 ---@class lucl.Comparison
@@ -29,6 +29,7 @@ local compare = {}
 ---@param entry lucl.Compared
 ---@return string
 local function verdict_text(entry)
+  if not entry.ratio_ci then return "unknown, from one round" end
   if entry.verdict == "slower" then return ("slower, %.3g times"):format(entry.ratio) end
   if entry.verdict == "faster" then return ("faster, %.3g times"):format(1 / entry.ratio) end
   return ("same, within %.1f%%"):format(100 * math.max(entry.ratio_ci[2] - 1, 1 / entry.ratio_ci[1] - 1))
@@ -42,13 +43,15 @@ local function describe(comparison)
   for i, entry in ipairs(comparison) do
     local rates = result.rates_text(entry)
     if rates ~= "" then rows[1][8] = "rate over the median" end
+    local interval = ""
+    if i > 1 and entry.ratio_ci then interval = ("%.3f to %.3f"):format(table.unpack(entry.ratio_ci)) end
     rows[i + 1] = {
       entry.name,
       text.seconds(entry.median),
       result.uncertainty_text(entry),
       text.seconds(entry.net),
       ("%.3f"):format(entry.ratio),
-      i == 1 and "" or ("%.3f to %.3f"):format(table.unpack(entry.ratio_ci)),
+      interval,
       i == 1 and "baseline" or verdict_text(entry),
       rates,
     }
@@ -56,9 +59,9 @@ local function describe(comparison)
       notes[#notes + 1] = ("\nwarning for %s: %s: %s"):format(entry.name, warning.kind, warning.message)
     end
   end
-  return ("%s\n%s interleaved rounds on %s; %s%s"):format(
+  return ("%s\n%s on %s; %s%s"):format(
     text.table(rows, "lrlrr"),
-    text.count(comparison.rounds),
+    text.plural(comparison.rounds, "interleaved round"),
     comparison.device.name,
     result.stopped_text(comparison.stopped, comparison[1].precision),
     table.concat(notes)

@@ -24,6 +24,7 @@ local job = {}
 ---@field name? string
 ---@field bytes? number
 ---@field flops? number
+---@field items? number
 
 local LARGEST_BATCH = 10000
 local MOST_ARGUMENTS = 65000
@@ -58,6 +59,7 @@ local JOB_RULES = tables.copy(job.OPTION_RULES, {
   name = "string",
   bytes = "amount",
   flops = "amount",
+  items = "amount",
 })
 
 ---@param given any

@@ -27,15 +27,20 @@ local result = {}
 ---@field elapsed number
 ---@field bytes? number
 ---@field flops? number
+---@field items? number
 ---@field bandwidth? number
 ---@field throughput? number
+---@field item_rate? number
 ---@field peak? {bandwidth: number, flops: number}
 ---@field peak_share? number
 ---@field bound? "memory"|"arithmetic"
 ---@field warnings lucl.Warning[]
 
-local OVERHEAD_SAMPLES = 500
-local OVERHEAD_SECONDS = 0.015
+local RATES = {
+  { amount = "bytes", field = "bandwidth", unit = "B/s" },
+  { amount = "flops", field = "throughput", unit = "FLOP/s" },
+  { amount = "items", field = "item_rate", unit = "items/s" },
+}
 local BARS = { [0] = " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" }
 
 ---@param kind "bench"|"compare"
@@ -64,17 +69,18 @@ end
 ---@param bench lucl.Bench
 ---@return string
 function result.uncertainty_text(bench)
-  if bench.median <= 0 or #bench.samples == 1 then return "" end
+  if bench.median <= 0 or not bench.ci then return "" end
   local percent = 100 * statistics.uncertainty(bench.median, bench.ci)
   return (percent < 10 and "±%.2g%%" or "±%.0f%%"):format(percent)
 end
 
 ---@param bench lucl.Bench
----@return string rates empty where the job gave neither `bytes` nor `flops`
+---@return string rates empty where the job gave no `bytes`, `flops` or `items`
 function result.rates_text(bench)
   local rates = {}
-  if bench.bandwidth then table.insert(rates, text.rate(bench.bandwidth, "B/s")) end
-  if bench.throughput then table.insert(rates, text.rate(bench.throughput, "FLOP/s")) end
+  for _, rate in ipairs(RATES) do
+    if bench[rate.field] then table.insert(rates, text.rate(bench[rate.field], rate.unit)) end
+  end
   return table.concat(rates, ", ")
 end
 
@@ -95,11 +101,13 @@ local function describe(bench)
   local function row(label, format, ...)
     rows[#rows + 1] = { "  " .. label, format:format(...) }
   end
-  local interval = ("%s to %s"):format(seconds(bench.ci[1]), seconds(bench.ci[2]))
-  row("median", "%s  (95%% interval %s; min %s)", seconds(bench.median), interval, seconds(bench.min))
+  local interval = "one sample has no interval"
+  if bench.ci then interval = ("95%% interval %s to %s"):format(seconds(bench.ci[1]), seconds(bench.ci[2])) end
+  row("median", "%s  (%s; min %s)", seconds(bench.median), interval, seconds(bench.min))
   row("net", "%s  (the median less a launch overhead of %s)", seconds(bench.net), seconds(bench.overhead))
   row("wall", "%s  (on the host, from enqueue to the end of the wait)", seconds(bench.wall))
-  if bench.bandwidth or bench.throughput then row("rate", "%s  (over the median)", result.rates_text(bench)) end
+  local rates = result.rates_text(bench)
+  if rates ~= "" then row("rate", "%s  (over the median)", rates) end
   if bench.peak_share then row("peak", "%.0f%%, bound by %s", 100 * bench.peak_share, bench.bound) end
   row("spread", "%s", histogram(bench.samples))
   local shape = bench.batch and (" batches of %d"):format(bench.batch) or ""
@@ -113,19 +121,6 @@ local function describe(bench)
 end
 
 local Bench = { __name = "lucl.bench", __tostring = describe, __index = result.methods "bench" }
-
----@param empty lucl.Sampler? of the job with kernels that do nothing, if it has kernels
----@return number device, number host
-local function measure_overhead(empty)
-  if not empty then return 0, 0 end
-  if #empty.samples == 0 then
-    empty:take(1)
-    empty:clear()
-    empty:take(3)
-    empty:take(OVERHEAD_SAMPLES, OVERHEAD_SECONDS)
-  end
-  return math.max(statistics.median(empty.samples), 0), statistics.median(empty.walls)
-end
 
 ---@param sampled lucl.Sampler
 ---@param stopped lucl.Stopped
@@ -149,13 +144,12 @@ function result.of(sampled, stopped, precision, began, empty)
   bench.stopped = stopped
   bench.precision = precision or stopping.PRECISION
   local evidence = sampled:readings() --[[@as lucl.Evidence]]
-  bench.overhead, evidence.latency = measure_overhead(empty or sampled:emptied())
+  bench.overhead, evidence.latency = sampled:measure_overhead(empty)
   bench.net = math.max(bench.median - bench.overhead, 0)
-  bench.bytes = given.bytes
-  bench.flops = given.flops
-  if bench.median > 0 then
-    bench.bandwidth = given.bytes and given.bytes / bench.median
-    bench.throughput = given.flops and given.flops / bench.median
+  for _, rate in ipairs(RATES) do
+    local amount = given[rate.amount]
+    bench[rate.amount] = amount
+    if amount and bench.median > 0 then bench[rate.field] = amount / bench.median end
   end
 
   evidence.limits = roofline.limits(device, sampled.kernels)

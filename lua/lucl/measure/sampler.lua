@@ -16,6 +16,8 @@ local LONGEST_BLOCKER = 0.02 -- a `run` that itself waits would outlast any bloc
 local WINDOW_SECONDS = 0.002
 local LEAST_WARM_UP = 0.01
 local SETTLED = 0.02
+local OVERHEAD_SAMPLES = 500
+local OVERHEAD_SECONDS = 0.015
 local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters to a longer run
 
 ---@class lucl.Sampler: lucl.SampleLog
@@ -53,6 +55,28 @@ function Sampler:clear()
   self.samples, self.walls, self.feeds, self.starts, self.stamps = {}, {}, {}, {}, {}
 end
 
+---@param object any
+---@return boolean
+local function is_released(object)
+  return select(2, core.class_of(object)) == true
+end
+
+---Calls the job's `reset`, and waits for what it enqueued on any queue.
+function Sampler:call_reset()
+  local queues = { [self.queue] = {} }
+  local _ <close> = observer.start(function(event, queue)
+    queues[queue] = queues[queue] or {}
+    table.insert(queues[queue], event)
+  end)
+  self.job.reset(self.queue)
+  for queue, events in pairs(queues) do
+    if not is_released(queue) then queue:finish() end
+    for _, event in ipairs(events) do
+      if not is_released(event) then event:wait() end
+    end
+  end
+end
+
 ---Calls the job's `run` and waits for its commands.
 ---@param runs integer
 ---@return table<lucl.Device, lucl.Event[]> events, number fed when the last was enqueued
@@ -76,7 +100,7 @@ function Sampler:call_run(runs)
   local fed = core.now()
   if not next(events) then errors.raise "the job's `run` enqueued nothing, so there is nothing to time" end
   for queue in pairs(queues) do
-    if not select(2, core.class_of(queue)) then queue:finish() end
+    if not is_released(queue) then queue:finish() end
   end
   self.launches = launches // runs
   return events, fed
@@ -141,10 +165,7 @@ function Sampler:append(count, seconds)
   q:finish()
   if self.launch and not reset then return core.sample(q, self.launch, self.lead, self, count, seconds, self.batch) end
   for _ = 1, count do
-    if reset then
-      reset(q)
-      q:finish()
-    end
+    if reset then self:call_reset() end
     if self.launch then
       core.sample(q, self.launch, self.lead, self, 1, 0, self.batch)
     else
@@ -154,9 +175,10 @@ function Sampler:append(count, seconds)
   end
 end
 
----Chooses a batch that is long beside its two ends, and a blocker that outlasts its enqueueing.
+---Chooses a batch that is long beside its two ends, and a blocker that outlasts its enqueueing. A reset cannot come
+---between the runs of a batch, so a job that has one gets batches of one.
 function Sampler:fit_batch()
-  local size = self.job.batch
+  local size = self.job.batch or (self.job.reset and 1)
   if not size then
     self:append(5, BATCH_SECONDS)
     if #self.walls == 1 then self:append(1, 0) end -- a first launch may include a compilation
@@ -225,11 +247,40 @@ function Sampler:emptied()
   return emptied
 end
 
+---What the job reads as when its kernels are empty.
+---@param empty? lucl.Sampler from `emptied`, where it was sampled in turn with the job
+---@return number device, number host
+function Sampler:measure_overhead(empty)
+  empty = empty or self:emptied()
+  if not empty then return 0, 0 end
+  if #empty.samples == 0 then
+    empty:take(1)
+    empty:clear()
+    empty:take(3)
+    empty:take(OVERHEAD_SAMPLES, OVERHEAD_SECONDS)
+  end
+  return math.max(statistics.median(empty.samples), 0), statistics.median(empty.walls)
+end
+
+---@type table<lucl.Queue, table<string, number>>
+local overheads = setmetatable({}, { __mode = "k" })
+
+---The overhead, measured once for all jobs of this shape on the queue.
+---@return number seconds
+function Sampler:overhead()
+  -- Batches within a factor of two share their ends' cost nearly alike.
+  local batch = self.batch and math.ceil(math.log(self.batch, 2))
+  local shape = ("%s %s %s %s"):format(self.job.cache, batch, self.launches, self.launch ~= nil)
+  overheads[self.queue] = overheads[self.queue] or {}
+  local known = overheads[self.queue]
+  known[shape] = known[shape] or self:measure_overhead()
+  return known[shape]
+end
+
 ---@return boolean
 function Sampler:can_print()
   for kernel in pairs(self.kernels) do
-    local _, released = core.class_of(kernel)
-    if not released and printf.can_print(kernel) then return true end
+    if not is_released(kernel) and printf.can_print(kernel) then return true end
   end
   return false
 end
@@ -254,6 +305,7 @@ function Sampler:readings()
     resolution = (self.queue.device.profiling_timer_resolution or 0) * 1e-9,
     one_kernel = self.launch ~= nil,
     printf = self:can_print(),
+    runs_a_reset = self.job.reset and self.batch,
   }
 end
 

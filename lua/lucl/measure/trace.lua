@@ -86,7 +86,7 @@ end
 function trace.save(timeline, path)
   files.replace(path, function(write)
     write_events(timeline, write)
-  end)
+  end, { ".json" })
 end
 
 return trace

@@ -5,7 +5,7 @@ local text = require "lucl.text"
 local warnings = {}
 
 ---@class lucl.Warning
----@field kind "timer"|"printf"|"noisy"|"drift"|"overhead"|"peak"
+---@field kind "timer"|"shared"|"throttled"|"reset"|"printf"|"noisy"|"drift"|"overhead"|"peak"
 ---@field message string
 
 ---How long the device's clock says that sampling took, and the bounds that the host's clock puts on that.
@@ -22,6 +22,7 @@ local warnings = {}
 ---@field resolution number of the device's timer
 ---@field one_kernel boolean so that the host did nothing but launch and wait
 ---@field printf? boolean whether a kernel of the job can print
+---@field runs_a_reset? integer the runs from one reset to the next
 
 ---What is known of a bench beyond its result.
 ---@class lucl.Evidence: lucl.Readings
@@ -89,6 +90,14 @@ function checks.printf(_, evidence)
   if evidence.printf then return CAN_PRINT end
 end
 
+function checks.reset(_, evidence)
+  if (evidence.runs_a_reset or 1) > 1 then
+    local message =
+      "`reset` comes only before each batch, so %d of its %d runs see data that was not reset; drop `batch`"
+    return message:format(evidence.runs_a_reset - 1, evidence.runs_a_reset)
+  end
+end
+
 function checks.noisy(result)
   if #result.samples == 1 then return SINGLE_SAMPLE end
   local uncertainty = statistics.uncertainty(result.median, result.ci)
@@ -140,7 +149,7 @@ function checks.peak(result, evidence)
     or beyond(result.throughput, limits.flops, "FLOP/s", "the compiler removed work, or `flops` is too large")
 end
 
-local KINDS = { "timer", "printf", "noisy", "drift", "overhead", "peak" }
+local KINDS = { "timer", "reset", "printf", "noisy", "drift", "overhead", "peak" }
 
 ---@param result lucl.Bench
 ---@param evidence lucl.Evidence
@@ -171,12 +180,22 @@ end
 ---@param precision number
 ---@return lucl.Warning[]
 function warnings.at_precision(bench, precision)
-  local precise = #bench.samples > 1 and statistics.uncertainty(bench.median, bench.ci) <= precision
+  local precise = statistics.uncertainty(bench.median, bench.ci) <= precision
   local kept = {}
   for _, warning in ipairs(bench.warnings) do
     if not (precise and warning.kind == "noisy") then kept[#kept + 1] = warning end
   end
   return kept
+end
+
+---Whether the machine, and not the job, is to blame for one of these warnings.
+---@param list lucl.Warning[]?
+---@return boolean
+function warnings.disturbed(list)
+  for _, warning in ipairs(list or {}) do
+    if warning.kind == "shared" or warning.kind == "throttled" then return true end
+  end
+  return false
 end
 
 return warnings
