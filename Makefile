@@ -25,12 +25,14 @@ endif
 SOURCES = $(wildcard src/*.c src/*/*.c)
 OBJECTS = $(SOURCES:src/%.c=$(BUILD)/objects/%.o)
 MODULE = $(BUILD)/lib/lucl/core.so
+LAYER = $(BUILD)/lib/lucl/layer.so
 ROCKSPEC = $(notdir $(wildcard rockspec/*.rockspec))
 PEERS = build/peers/ready
 PYTHON = build/peers/bin/python
 
-.PHONY: all install uninstall rock clean demo demo-measure demo-memory demo-sweep
-all: $(MODULE) $(BUILD)/lucl
+.PHONY: all libraries install uninstall rock clean demo demo-measure demo-memory demo-sweep
+all: libraries $(BUILD)/lucl
+libraries: $(MODULE) $(LAYER)
 
 $(BUILD)/objects/%.o: src/%.c
 	@mkdir -p $(@D)
@@ -40,6 +42,12 @@ $(MODULE): $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) $(OBJECTS) $(LDFLAGS) $(LINK) -o $@
 
+# The layer goes into other programs, so it links nothing but libc. The specs sanitize it through LAYER_FLAGS.
+%/layer.so: $(wildcard layer/*.[ch])
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -fPIC -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(CFLAGS) $(LAYER_FLAGS) $(filter %.c,$^) \
+	  $(LDFLAGS) -shared -pthread -Wl,-z,nodelete -o $@
+
 # The interpreter and the command, set to use this checkout.
 $(BUILD)/lucl: tools/in-checkout.sh $(HOST)
 	@mkdir -p $(@D)
@@ -47,10 +55,11 @@ $(BUILD)/lucl: tools/in-checkout.sh $(HOST)
 	@sed 's|@BUILD@|$(BUILD)|; s|@LUA@|$(if $(HOST),"$$root/$(HOST)",$(LUA))|; s|@SCRIPT@|"$$root/bin/lucl"|' $< > $@
 	@chmod +x $@ $(BUILD)/with-lucl
 
-install: $(MODULE)
+install: libraries
 	mkdir -p "$(DESTDIR)$(BINDIR)" "$(DESTDIR)$(LUADIR)" "$(DESTDIR)$(LIBDIR)/lucl"
 	cp -R lua/lucl "$(DESTDIR)$(LUADIR)/"
 	install -m 755 $(MODULE) "$(DESTDIR)$(LIBDIR)/lucl/core.so"
+	install -m 755 $(LAYER) "$(DESTDIR)$(LIBDIR)/lucl/layer.so"
 	install -m 755 bin/lucl "$(DESTDIR)$(BINDIR)/lucl"
 
 uninstall:

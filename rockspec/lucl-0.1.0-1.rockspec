@@ -31,7 +31,7 @@ external_dependencies = {
 build = {
   type = "make",
   -- A folder of its own, so that a checkout's objects are never mixed with those made with LuaRocks' flags.
-  build_target = "build/luarocks/lib/lucl/core.so",
+  build_target = "libraries",
   variables = {
     BUILD = "build/luarocks",
     CFLAGS = "$(CFLAGS)",

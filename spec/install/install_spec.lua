@@ -48,7 +48,7 @@ local function new_home()
     return out
   end
   local copy =
-    "mkdir lucl; cd '%s'; cp -R Makefile LICENSE bin docs examples lua make rockspec src tools \"$HOME/lucl\""
+    "mkdir lucl; cd '%s'; cp -R Makefile LICENSE bin docs examples layer lua make rockspec src tools \"$HOME/lucl\""
   shell(copy:format(support.root))
   support.write(home .. "/first.lua", SCRIPT)
   local is_root = uv.getuid() == 0

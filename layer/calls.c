@@ -1,0 +1,151 @@
+/* Every call that needs no more than logging, from one table. All of OpenCL's arguments are integers or pointers, and
+   on 64-bit Linux each of those travels as one word, which the caller removes. So one function can pass any call on. */
+#include "layer.h"
+
+#include <stddef.h>
+
+typedef union {
+  uintptr_t number;
+  void *pointer;
+} word;
+
+#define MOST_ARGUMENTS 14
+
+typedef struct {
+  const char *name;
+  size_t slot, count;
+  bool creates; /* it returns a pointer, and its last argument takes the status */
+  bool is_memory;
+  cl_command_type type;
+  size_t blocks, size, region, image; /* the positions, from 0, of a command's arguments; 0 where it has none */
+} call;
+
+#define PLAIN .creates = false
+#define CREATES .creates = true
+#define MEMORY CREATES, .is_memory = true
+
+// clang-format off
+#define CALLS(X) \
+  X(clGetPlatformIDs, 3, PLAIN) X(clGetPlatformInfo, 5, PLAIN) X(clGetDeviceIDs, 5, PLAIN) \
+  X(clGetDeviceInfo, 5, PLAIN) X(clRetainContext, 1, PLAIN) X(clReleaseContext, 1, PLAIN) \
+  X(clGetContextInfo, 5, PLAIN) X(clRetainCommandQueue, 1, PLAIN) X(clReleaseCommandQueue, 1, PLAIN) \
+  X(clGetCommandQueueInfo, 5, PLAIN) X(clSetCommandQueueProperty, 4, PLAIN) X(clRetainMemObject, 1, PLAIN) \
+  X(clReleaseMemObject, 1, PLAIN) X(clGetSupportedImageFormats, 6, PLAIN) X(clGetMemObjectInfo, 5, PLAIN) \
+  X(clGetImageInfo, 5, PLAIN) X(clRetainSampler, 1, PLAIN) X(clReleaseSampler, 1, PLAIN) \
+  X(clGetSamplerInfo, 5, PLAIN) X(clRetainProgram, 1, PLAIN) X(clReleaseProgram, 1, PLAIN) \
+  X(clBuildProgram, 6, PLAIN) X(clGetProgramInfo, 5, PLAIN) X(clGetProgramBuildInfo, 6, PLAIN) \
+  X(clCreateKernelsInProgram, 4, PLAIN) X(clRetainKernel, 1, PLAIN) X(clReleaseKernel, 1, PLAIN) \
+  X(clSetKernelArg, 4, PLAIN) X(clGetKernelInfo, 5, PLAIN) X(clGetKernelWorkGroupInfo, 6, PLAIN) \
+  X(clWaitForEvents, 2, PLAIN) X(clGetEventInfo, 5, PLAIN) X(clRetainEvent, 1, PLAIN) X(clReleaseEvent, 1, PLAIN) \
+  X(clGetEventProfilingInfo, 5, PLAIN) X(clFlush, 1, PLAIN) X(clFinish, 1, PLAIN) X(clEnqueueMarker, 2, PLAIN) \
+  X(clEnqueueWaitForEvents, 3, PLAIN) X(clEnqueueBarrier, 1, PLAIN) X(clSetEventCallback, 4, PLAIN) \
+  X(clSetMemObjectDestructorCallback, 3, PLAIN) X(clSetUserEventStatus, 2, PLAIN) X(clCreateSubDevices, 5, PLAIN) \
+  X(clRetainDevice, 1, PLAIN) X(clReleaseDevice, 1, PLAIN) X(clCompileProgram, 9, PLAIN) \
+  X(clUnloadPlatformCompiler, 1, PLAIN) X(clGetKernelArgInfo, 6, PLAIN) X(clGetPipeInfo, 5, PLAIN) \
+  X(clEnqueueSVMFree, 8, PLAIN) X(clSetKernelArgSVMPointer, 3, PLAIN) X(clSetKernelExecInfo, 4, PLAIN) \
+  X(clGetDeviceAndHostTimer, 3, PLAIN) X(clGetHostTimer, 2, PLAIN) X(clGetKernelSubGroupInfo, 8, PLAIN) \
+  X(clSetDefaultDeviceCommandQueue, 3, PLAIN) X(clSetProgramReleaseCallback, 3, PLAIN) \
+  X(clSetProgramSpecializationConstant, 4, PLAIN) \
+  X(clCreateContext, 6, CREATES) X(clCreateContextFromType, 5, CREATES) X(clCreateCommandQueue, 4, CREATES) \
+  X(clCreateSampler, 5, CREATES) X(clCreateProgramWithSource, 5, CREATES) X(clCreateProgramWithBinary, 7, CREATES) \
+  X(clCreateKernel, 3, CREATES) X(clCreateUserEvent, 2, CREATES) X(clCreateProgramWithBuiltInKernels, 5, CREATES) \
+  X(clLinkProgram, 9, CREATES) X(clCreateCommandQueueWithProperties, 4, CREATES) \
+  X(clCreateSamplerWithProperties, 3, CREATES) X(clCloneKernel, 2, CREATES) X(clCreateProgramWithIL, 4, CREATES) \
+  X(clCreateBuffer, 5, MEMORY) X(clCreateImage2D, 8, MEMORY) X(clCreateImage3D, 10, MEMORY) \
+  X(clCreateSubBuffer, 5, MEMORY) X(clCreateImage, 6, MEMORY) X(clCreatePipe, 6, MEMORY) \
+  X(clCreateBufferWithProperties, 6, MEMORY) X(clCreateImageWithProperties, 7, MEMORY) \
+  X(clEnqueueReadBuffer, 9, .type = CL_COMMAND_READ_BUFFER, .blocks = 2, .size = 4) \
+  X(clEnqueueWriteBuffer, 9, .type = CL_COMMAND_WRITE_BUFFER, .blocks = 2, .size = 4) \
+  X(clEnqueueCopyBuffer, 9, .type = CL_COMMAND_COPY_BUFFER, .size = 5) \
+  X(clEnqueueFillBuffer, 9, .type = CL_COMMAND_FILL_BUFFER, .size = 5) \
+  X(clEnqueueReadBufferRect, 14, .type = CL_COMMAND_READ_BUFFER_RECT, .blocks = 2, .region = 5) \
+  X(clEnqueueWriteBufferRect, 14, .type = CL_COMMAND_WRITE_BUFFER_RECT, .blocks = 2, .region = 5) \
+  X(clEnqueueCopyBufferRect, 13, .type = CL_COMMAND_COPY_BUFFER_RECT, .region = 5) \
+  X(clEnqueueReadImage, 11, .type = CL_COMMAND_READ_IMAGE, .blocks = 2, .region = 4, .image = 1) \
+  X(clEnqueueWriteImage, 11, .type = CL_COMMAND_WRITE_IMAGE, .blocks = 2, .region = 4, .image = 1) \
+  X(clEnqueueCopyImage, 9, .type = CL_COMMAND_COPY_IMAGE, .region = 5, .image = 1) \
+  X(clEnqueueFillImage, 8, .type = CL_COMMAND_FILL_IMAGE, .region = 4, .image = 1) \
+  X(clEnqueueCopyImageToBuffer, 9, .type = CL_COMMAND_COPY_IMAGE_TO_BUFFER, .region = 4, .image = 1) \
+  X(clEnqueueCopyBufferToImage, 9, .type = CL_COMMAND_COPY_BUFFER_TO_IMAGE, .region = 5, .image = 2) \
+  X(clEnqueueMapBuffer, 10, .type = CL_COMMAND_MAP_BUFFER, CREATES, .blocks = 2, .size = 5) \
+  X(clEnqueueMapImage, 12, .type = CL_COMMAND_MAP_IMAGE, CREATES, .blocks = 2, .region = 5, .image = 1) \
+  X(clEnqueueUnmapMemObject, 6, .type = CL_COMMAND_UNMAP_MEM_OBJECT) \
+  X(clEnqueueMigrateMemObjects, 7, .type = CL_COMMAND_MIGRATE_MEM_OBJECTS) \
+  X(clEnqueueNativeKernel, 10, .type = CL_COMMAND_NATIVE_KERNEL) \
+  X(clEnqueueMarkerWithWaitList, 4, .type = CL_COMMAND_MARKER) \
+  X(clEnqueueBarrierWithWaitList, 4, .type = CL_COMMAND_BARRIER) \
+  X(clEnqueueSVMMemcpy, 8, .type = CL_COMMAND_SVM_MEMCPY, .blocks = 1, .size = 4) \
+  X(clEnqueueSVMMemFill, 8, .type = CL_COMMAND_SVM_MEMFILL, .size = 4) \
+  X(clEnqueueSVMMap, 8, .type = CL_COMMAND_SVM_MAP, .blocks = 1, .size = 4) \
+  X(clEnqueueSVMUnmap, 5, .type = CL_COMMAND_SVM_UNMAP) \
+  X(clEnqueueSVMMigrateMem, 8, .type = CL_COMMAND_SVM_MIGRATE_MEM)
+// clang-format on
+
+static size_t bytes_of(const call *self, const word *a) {
+  if (self->size) return a[self->size].number;
+  const size_t *region = self->region ? a[self->region].pointer : NULL;
+  if (!region) return 0;
+  size_t element = 1;
+  if (self->image) driver.clGetImageInfo(a[self->image].pointer, CL_IMAGE_ELEMENT_SIZE, sizeof element, &element, NULL);
+  return region[0] * region[1] * region[2] * element;
+}
+
+static uintptr_t forward(const call *self, word a[MOST_ARGUMENTS]) {
+  cl_int own = CL_SUCCESS;
+  word *last = &a[self->count - 1];
+  if (self->creates && !last->pointer) last->pointer = &own;
+  command enqueued = {.call = self->name, .type = self->type};
+  if (self->type) {
+    word *event = self->creates ? last - 1 : last;
+    enqueued.bytes = bytes_of(self, a);
+    enqueued.blocks = self->blocks && (cl_bool)a[self->blocks].number;
+    event->pointer = begin_command(&enqueued, find_queue(a[0].pointer), event->pointer);
+  }
+  word (*next)(word, word, word, word, word, word, word, word, word, word, word, word, word, word);
+  memcpy(&next, (const char *)&driver + self->slot, sizeof next);
+  word result = next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13]);
+  end_command(&enqueued, self->creates ? *(cl_int *)last->pointer : (cl_int)result.number);
+  if (self->is_memory) note_memory(result.pointer);
+  return result.number;
+}
+
+#define PARAMETERS_1 word a0
+#define ARGUMENTS_1 a0
+#define PARAMETERS_2 PARAMETERS_1, word a1
+#define ARGUMENTS_2 ARGUMENTS_1, a1
+#define PARAMETERS_3 PARAMETERS_2, word a2
+#define ARGUMENTS_3 ARGUMENTS_2, a2
+#define PARAMETERS_4 PARAMETERS_3, word a3
+#define ARGUMENTS_4 ARGUMENTS_3, a3
+#define PARAMETERS_5 PARAMETERS_4, word a4
+#define ARGUMENTS_5 ARGUMENTS_4, a4
+#define PARAMETERS_6 PARAMETERS_5, word a5
+#define ARGUMENTS_6 ARGUMENTS_5, a5
+#define PARAMETERS_7 PARAMETERS_6, word a6
+#define ARGUMENTS_7 ARGUMENTS_6, a6
+#define PARAMETERS_8 PARAMETERS_7, word a7
+#define ARGUMENTS_8 ARGUMENTS_7, a7
+#define PARAMETERS_9 PARAMETERS_8, word a8
+#define ARGUMENTS_9 ARGUMENTS_8, a8
+#define PARAMETERS_10 PARAMETERS_9, word a9
+#define ARGUMENTS_10 ARGUMENTS_9, a9
+#define PARAMETERS_11 PARAMETERS_10, word a10
+#define ARGUMENTS_11 ARGUMENTS_10, a10
+#define PARAMETERS_12 PARAMETERS_11, word a11
+#define ARGUMENTS_12 ARGUMENTS_11, a11
+#define PARAMETERS_13 PARAMETERS_12, word a12
+#define ARGUMENTS_13 ARGUMENTS_12, a12
+#define PARAMETERS_14 PARAMETERS_13, word a13
+#define ARGUMENTS_14 ARGUMENTS_13, a13
+
+#define DEFINE(function, count, ...)                                                                                   \
+  static uintptr_t log_##function(PARAMETERS_##count) {                                                                \
+    static const call self = {#function, offsetof(cl_icd_dispatch, function), count, __VA_ARGS__};                     \
+    return forward(&self, (word[MOST_ARGUMENTS]){ARGUMENTS_##count});                                                  \
+  }
+CALLS(DEFINE)
+
+void hook_calls(cl_icd_dispatch *table) {
+#define HOOK(function, ...) table->function = (__typeof__(table->function))(void (*)(void))log_##function;
+  CALLS(HOOK)
+}

@@ -1,0 +1,217 @@
+/* Commands and waits. A timed command's event is held until it has ended. The program's own threads then read its
+   times, now and then at an enqueue and at every wait, so the layer holds little more than the driver's backlog. */
+#include "layer.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define STRIDE ((size_t)64) /* commands between two looks at a queue */
+
+typedef struct pending {
+  cl_event event;
+  int64_t number, returned;
+  struct pending *next;
+} pending;
+
+static queue_record *watched;
+static int64_t command_count;
+static pid_t owner; /* a forked child must not touch its parent's events */
+
+static void log_outcome(const pending *ended, cl_int status) {
+  cl_ulong stamps[3] = {0};
+  static const cl_profiling_info names[] = {CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_START,
+                                            CL_PROFILING_COMMAND_END};
+  for (size_t i = 0; status == CL_COMPLETE && i < COUNT(names); i++)
+    driver.clGetEventProfilingInfo(ended->event, names[i], sizeof *stamps, &stamps[i], NULL);
+  log_write(RECORD_OUTCOME, NUMBERS(ended->number, ended->returned, status, stamps[0], stamps[1], stamps[2]), NO_TEXTS);
+}
+
+static cl_int status_of(cl_event event) {
+  cl_int status = CL_QUEUED;
+  cl_int error = driver.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+  return error ? error : status;
+}
+
+/* The last of the next STRIDE commands, and of all if there are no more. */
+static pending *stride_end(pending *from) {
+  for (size_t i = 1; i < STRIDE && from->next; i++) from = from->next;
+  return from;
+}
+
+/* With `wait`, it follows the device to the last stride, so that reading times overlaps with the device's work. */
+static void collect_queue(queue_record *queue, bool wait) {
+  pthread_mutex_lock(&state_lock);
+  pending *first = queue->first;
+  pending *last = queue->last;
+  bool out_of_order = queue->out_of_order;
+  queue->first = queue->last = NULL;
+  pthread_mutex_unlock(&state_lock);
+  if (!first) return;
+
+  size_t done = 0;
+  pending **link = &first;
+  pending *kept = NULL;
+  while (*link) {
+    pending *at = *link;
+    cl_int status = status_of(at->event);
+    if (status > CL_COMPLETE && wait && stride_end(at)->next) {
+      wait = driver.clWaitForEvents(1, &stride_end(at)->event) == CL_SUCCESS;
+      status = status_of(at->event);
+    }
+    if (status <= CL_COMPLETE) {
+      log_outcome(at, status);
+      driver.clReleaseEvent(at->event);
+      *link = at->next;
+      free(at);
+      done++;
+    } else if (out_of_order) {
+      kept = at;
+      link = &at->next;
+    } else {
+      kept = last;
+      break;
+    }
+  }
+
+  pthread_mutex_lock(&state_lock);
+  if (kept) {
+    kept->next = queue->first;
+    queue->first = first;
+    if (!queue->last) queue->last = kept;
+  }
+  queue->pending_count -= done;
+  /* Looking at an out-of-order queue costs a call for each command, so it waits until they have doubled. */
+  queue->collect_at = (out_of_order ? 2 : 1) * queue->pending_count + STRIDE;
+  pthread_mutex_unlock(&state_lock);
+}
+
+void collect(queue_record *queue) { collect_queue(queue, false); }
+
+/* Records are only ever added, at the front. */
+static void collect_all(void) {
+  pthread_mutex_lock(&state_lock);
+  for (queue_record *queue = watched; queue; queue = queue->next) {
+    if (!queue->first) continue;
+    pthread_mutex_unlock(&state_lock);
+    collect(queue);
+    pthread_mutex_lock(&state_lock);
+  }
+  pthread_mutex_unlock(&state_lock);
+}
+
+static void at_exit(void) {
+  if (getpid() != owner) return;
+  log_write(RECORD_EXIT, NUMBERS(now()), NO_TEXTS);
+  collect_all();
+}
+
+void watch_queue(queue_record *queue) {
+  /* Registered this late, it runs before the handlers with which a driver shuts down. */
+  if (!watched && atexit(at_exit) == 0) owner = getpid();
+  queue->next = watched;
+  watched = queue;
+}
+
+bool holds_event(queue_record *queue, cl_event event) {
+  pthread_mutex_lock(&state_lock);
+  const pending *at = queue->first;
+  while (at && at->event != event) at = at->next;
+  pthread_mutex_unlock(&state_lock);
+  return at;
+}
+
+/* A kernel's first launch is timed, and then one in each `sample`. Its place varies, so as not to beat with a loop. */
+static bool is_sampled(kernel_record *kernel) {
+  int64_t launch = kernel->launches++;
+  if (launch != kernel->next_timed) return false;
+  uint64_t scattered = digest(DIGEST_START, &launch, sizeof launch) >> 16;
+  kernel->next_timed = (launch / settings.sample + 1) * settings.sample + (int64_t)(scattered % settings.sample);
+  return true;
+}
+
+static void log_range(kernel_record *kernel, const launch_range *range) {
+  if (memcmp(&kernel->range, range, sizeof *range) == 0) return;
+  kernel->range = *range;
+  int64_t numbers[11] = {kernel->id, (int64_t)range->dimensions};
+  memcpy(numbers + 2, range, 9 * sizeof *numbers);
+  log_write(RECORD_RANGE, numbers, COUNT(numbers), NO_TEXTS);
+}
+
+cl_event *begin_command(command *self, queue_record *queue, cl_event *event) {
+  self->queue = queue;
+  self->event = event;
+  if (!queue || !settings.sample) return event;
+  kernel_record *kernel = self->kernel;
+  pthread_mutex_lock(&state_lock);
+  if (kernel) log_range(kernel, self->range);
+  bool sampled = !kernel || is_sampled(kernel);
+  self->timed = sampled && queue->profiled;
+  self->number = ++command_count;
+  self->began = now();
+  int64_t timing = queue->profiled ? sampled : 2;
+  log_write(RECORD_COMMAND,
+            NUMBERS(self->type, queue->id, kernel ? kernel->id : 0, self->bytes, self->began, thread_number(), timing),
+            NO_TEXTS);
+  pthread_mutex_unlock(&state_lock);
+  if (self->timed && !event) self->event = &self->own;
+  return self->event;
+}
+
+/* Returns whether it is time to collect. */
+static bool hold(command *self) {
+  pending *held = malloc(sizeof *held);
+  if (!held) {
+    if (self->own) driver.clReleaseEvent(self->own);
+    log_give_up(ENOMEM);
+    return false;
+  }
+  *held = (pending){.event = *self->event, .number = self->number, .returned = now()};
+  if (!self->own) driver.clRetainEvent(held->event);
+  queue_record *queue = self->queue;
+  pthread_mutex_lock(&state_lock);
+  *(queue->last ? &queue->last->next : &queue->first) = held;
+  queue->last = held;
+  bool is_due = ++queue->pending_count > queue->collect_at;
+  pthread_mutex_unlock(&state_lock);
+  return is_due;
+}
+
+void end_command(command *self, cl_int status) {
+  if (status != CL_SUCCESS) {
+    log_failure(self->call, status, self->number);
+    return;
+  }
+  if (self->number && self->blocks) log_wait(self->call, self->began, self->number);
+  bool is_due = self->timed && *self->event && hold(self);
+  if (self->number && (is_due || self->blocks)) collect(self->queue);
+}
+
+static cl_int finish(cl_command_queue handle) {
+  int64_t began = now();
+  queue_record *queue = find_queue(handle);
+  if (queue) collect_queue(queue, true);
+  cl_int status = logged.clFinish(handle);
+  log_wait("clFinish", began, 0);
+  collect_all();
+  return status;
+}
+
+static cl_int wait_for_events(cl_uint count, const cl_event *events) {
+  int64_t began = now();
+  cl_int status = logged.clWaitForEvents(count, events);
+  log_wait("clWaitForEvents", began, 0);
+  collect_all();
+  return status;
+}
+
+/* Held events would keep the context's memory. */
+static cl_int release_context(cl_context context) {
+  collect_all();
+  return logged.clReleaseContext(context);
+}
+
+void hook_waits(cl_icd_dispatch *table) {
+  table->clFinish = finish;
+  table->clWaitForEvents = wait_for_events;
+  table->clReleaseContext = release_context;
+}
