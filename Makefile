@@ -26,13 +26,18 @@ SOURCES = $(wildcard src/*.c src/*/*.c)
 OBJECTS = $(SOURCES:src/%.c=$(BUILD)/objects/%.o)
 MODULE = $(BUILD)/lib/lucl/core.so
 LAYER = $(BUILD)/lib/lucl/layer.so
+# Modules that are loaded on first use. Without libpng's header, lucl is built without PNG.
+PNG := $(shell $(CC) $(CFLAGS) -E -include png.h -x c /dev/null >/dev/null 2>&1 && echo libpng)
+EXTRAS = $(patsubst %,$(BUILD)/lib/lucl/%.so,terminal $(PNG))
+LINK_terminal = -ldl
+LINK_libpng = -lpng
 ROCKSPEC = $(notdir $(wildcard rockspec/*.rockspec))
 PEERS = build/peers/ready
 PYTHON = build/peers/bin/python
 
 .PHONY: all libraries install uninstall rock clean demo demo-measure demo-memory demo-sweep
 all: libraries $(BUILD)/lucl
-libraries: $(MODULE) $(LAYER)
+libraries: $(MODULE) $(EXTRAS) $(LAYER)
 
 $(BUILD)/objects/%.o: src/%.c
 	@mkdir -p $(@D)
@@ -41,6 +46,10 @@ $(BUILD)/objects/%.o: src/%.c
 $(MODULE): $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) $(OBJECTS) $(LDFLAGS) $(LINK) -o $@
+
+$(EXTRAS): $(BUILD)/lib/lucl/%.so: modules/%.c
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -fPIC -shared -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(CFLAGS) $(SANITIZERS) $< $(LDFLAGS) $(LINK_$*) -o $@
 
 # The layer goes into other programs, so it links nothing but libc. The specs sanitize it through LAYER_FLAGS.
 %/layer.so: $(wildcard layer/*.[ch])
@@ -56,10 +65,10 @@ $(BUILD)/lucl: tools/in-checkout.sh $(HOST)
 	@chmod +x $@ $(BUILD)/with-lucl
 
 install: libraries
-	mkdir -p "$(DESTDIR)$(BINDIR)" "$(DESTDIR)$(LUADIR)" "$(DESTDIR)$(LIBDIR)/lucl"
+	mkdir -p "$(DESTDIR)$(BINDIR)" "$(DESTDIR)$(LUADIR)/lucl/docs" "$(DESTDIR)$(LIBDIR)/lucl"
 	cp -R lua/lucl "$(DESTDIR)$(LUADIR)/"
-	install -m 755 $(MODULE) "$(DESTDIR)$(LIBDIR)/lucl/core.so"
-	install -m 755 $(LAYER) "$(DESTDIR)$(LIBDIR)/lucl/layer.so"
+	cp docs/*.md "$(DESTDIR)$(LUADIR)/lucl/docs/"
+	install -m 755 $(MODULE) $(EXTRAS) $(LAYER) "$(DESTDIR)$(LIBDIR)/lucl/"
 	install -m 755 bin/lucl "$(DESTDIR)$(BINDIR)/lucl"
 
 uninstall:

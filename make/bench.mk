@@ -1,7 +1,7 @@
 # Benchmarks. `make bench` runs all but bench-search-left-out.
 
 BENCHES = bench-core bench-released bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-report \
-  bench-space bench-search bench-sweep bench-winners bench-journal
+  bench-space bench-search bench-sweep bench-winners bench-journal bench-layer
 # Exhaustively measured spaces, in any format that `lucl replay` reads.
 SPACES ?= $(wildcard ../shared/data/spaces/*.csv)
 
@@ -67,3 +67,10 @@ bench-winners: all
 
 bench-journal: all
 	build/with-lucl bench/sweep/journal.lua
+
+build/bench/launches: bench/capture/launches.c
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -O2 $(INCLUDES) $(WARNINGS) $< $(addprefix -L,$(OPENCL_LIBDIR)) -lOpenCL -o $@
+
+bench-layer: all build/bench/launches
+	build/with-lucl bench/capture/cost.lua build/bench/launches

@@ -48,7 +48,7 @@ local function new_home()
     return out
   end
   local copy =
-    "mkdir lucl; cd '%s'; cp -R Makefile LICENSE bin docs examples layer lua make rockspec src tools \"$HOME/lucl\""
+    "mkdir lucl; cd '%s'; cp -R Makefile LICENSE bin docs examples layer lua make modules rockspec src tools \"$HOME/lucl\""
   shell(copy:format(support.root))
   support.write(home .. "/first.lua", SCRIPT)
   local is_root = uv.getuid() == 0
@@ -74,7 +74,7 @@ describe("lucl, installed by a user who is not root #install", function()
 
   local function check(tree)
     local lucl = ("'%s/%s/bin/lucl' "):format(home, tree)
-    run(("diff -r lucl/lua/lucl '%s/share/lua/5.4/lucl'; rm -rf lucl"):format(tree))
+    run(("diff -r -x docs lucl/lua/lucl '%s/share/lua/5.4/lucl'; rm -rf lucl"):format(tree))
     local out = run(lucl .. "first.lua")
     assert.matches("^saxpy  [%d.]+ [^ ]*s\n", out)
     assert.equal(
