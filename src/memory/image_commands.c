@@ -44,6 +44,7 @@ int lucl_write_image(lua_State *L) {
   int options = lucl_options(L, 4, keys, "write");
   bool wait = lucl_option_boolean(L, options, "wait", true);
   lucl_box box = lucl_option_box(L, options, "origin", image, NULL);
+  lucl_widen_picture(L, 3, image, lucl_volume(box.region));
   const lucl_array *array = lucl_check_pixel_data(L, 3, image, lucl_volume(box.region));
 
   lucl_command command;

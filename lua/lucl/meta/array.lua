@@ -88,9 +88,9 @@ function Array:min() end
 ---@return any
 function Array:max() end
 
----Writes a .npy file, or raw bytes.
+---Writes a .npy or PNG file, or raw bytes.
 ---@param path string
----@param options { format: "npy"|"raw" }?
+---@param options { format: "npy"|"png"|"raw" }?
 function Array:save(path, options) end
 
 ---@param type lucl.ElementType
@@ -112,7 +112,7 @@ function cl.frombytes(type, bytes) end
 ---@return string? message
 function cl.allclose(a, b, options) end
 
----Reads a .npy file, or raw bytes.
+---Reads a .npy or PNG file, or raw bytes.
 ---@param path string
 ---@param options lucl.LoadOptions?
 ---@return lucl.Array

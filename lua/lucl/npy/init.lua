@@ -1,4 +1,4 @@
--- Arrays in files: NumPy's .npy, and raw bytes.
+-- Arrays in files: NumPy's .npy, PNG, and raw bytes.
 local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
@@ -7,6 +7,7 @@ local header = require "lucl.npy.header"
 local layout = require "lucl.npy.layout"
 local literal = require "lucl.npy.literal"
 local options = require "lucl.options"
+local png = require "lucl.npy.png"
 
 local npy = {}
 
@@ -25,10 +26,10 @@ local function open(path, refuse)
   return file --[[@as file*]]
 end
 
----"npy" or "raw" where the options or the extension say so.
+---"npy", "png" or "raw" where the options or the extension say so.
 local function stated_format(path, given, refuse)
-  if given.format ~= nil and given.format ~= "npy" and given.format ~= "raw" then
-    refuse('format must be "npy" or "raw", got %s', errors.show(given.format))
+  if given.format ~= nil and given.format ~= "npy" and given.format ~= "png" and given.format ~= "raw" then
+    refuse('format must be "npy", "png" or "raw", got %s', errors.show(given.format))
   end
   local extension = path:lower():match "%.(np[yz])$"
   if extension == "npz" and not given.format then refuse "a .npz file is a zip archive of .npy files; use those" end
@@ -157,20 +158,40 @@ local function load_raw(file, file_size, given, refuse)
   return read_elements(file, given.type, source, refuse)
 end
 
+---Whether the options ask for the file's own bytes, even if it is a PNG file.
+local function wants_bytes(given)
+  for _, key in ipairs(RAW_ONLY) do
+    if given[key] ~= nil then return true end
+  end
+  return given.format == nil and given.channels == nil and (given.type == "uchar" or given.type == "char")
+end
+
+local function load_png(file, file_size, given, refuse)
+  if wants_bytes(given) then refuse "offset, count and byte_order are for raw files" end
+  local wanted = given.type and layout.of_type(given.type)
+  if wanted and not wanted.scalar then refuse "the type of a picture is a scalar; its channels are the last axis" end
+  local channels = whole_number(given, "channels", refuse)
+  if channels and (channels < 1 or channels > 4) then refuse("channels must be 1, 2, 3 or 4, got %d", channels) end
+  local picture = png.read(file, file_size, channels, refuse)
+  if not wanted or given.type == picture.type then return picture end
+  return convert(picture, given.type, refuse):reshape(picture.shape)
+end
+
 ---@class lucl.LoadOptions
 ---@field type? any of the array; a raw file needs it
----@field format? "npy"|"raw"
+---@field format? "npy"|"png"|"raw"
+---@field channels? integer of a picture: 1 is grey, 2 grey and alpha, 3 RGB, 4 RGBA
 ---@field offset? integer bytes to skip, in a raw file
 ---@field count? integer elements to read, from a raw file
 ---@field byte_order? "little"|"big" of a raw file
 
----Reads a .npy file, or raw elements of `given.type`.
+---Reads a .npy or PNG file, or raw elements of `given.type`.
 ---@param path string
 ---@param given lucl.LoadOptions?
 ---@return lucl.Array
 function npy.load(path, given)
   errors.expect(path, "string", "the path")
-  given = options.check(given, { "type", "format", table.unpack(RAW_ONLY) }, "load")
+  given = options.check(given, { "type", "format", "channels", table.unpack(RAW_ONLY) }, "load")
   local refuse = refuser("load", path)
   local format = stated_format(path, given, refuse)
   local file <close> = open(path, refuse)
@@ -178,6 +199,14 @@ function npy.load(path, given)
   if reason then refuse("%s", reason) end
   local file_size = file:seek "end" or refuse "it is a pipe or a device, so its size cannot be checked"
   file:seek "set"
+  local is_png = (start or ""):sub(1, #png.MAGIC) == png.MAGIC
+  if format == "png" or not format and is_png and not wants_bytes(given) then
+    return load_png(file, file_size, given, refuse)
+  end
+  if not given.type and (start or ""):find "^\255\216\255" then refuse "it is a JPEG file; convert it to PNG" end
+  if given.channels ~= nil or not (format or given.type) and files.ending(path) == ".png" and start ~= header.MAGIC then
+    refuse "it does not start as a PNG file does"
+  end
   if format == "raw" or not format and start ~= header.MAGIC then return load_raw(file, file_size, given, refuse) end
   if not start then refuse "it is empty" end
   if start:find "^PK\3\4" then refuse "it is a zip archive, as numpy.savez writes; unzip it and load a .npy file" end
@@ -204,15 +233,26 @@ local function encode(array, refuse)
   return text, bytes
 end
 
----Writes a .npy file, or the raw bytes under any other extension.
+---Whether the array is no picture, but the bytes of a PNG file.
+local function is_png_file(array)
+  return not array.shape and array:slice(1, math.min(#array, #png.MAGIC)):bytes():sub(1, #png.MAGIC) == png.MAGIC
+end
+
+---Writes a .npy or PNG file, or the raw bytes under any other extension.
 ---@param array lucl.Array
 ---@param path string
----@param given { format: "npy"|"raw" }?
+---@param given { format: "npy"|"png"|"raw" }?
 function npy.save(array, path, given)
   errors.expect(array, "array", "what is saved")
   errors.expect(path, "string", "the path")
   local refuse = refuser("save", path)
   local format = stated_format(path, options.check(given, { "format" }, "save"), refuse)
+  if format == "png" or not format and files.ending(path) == ".png" and not is_png_file(array) then
+    files.replace(path, function(_, file)
+      png.write(array, file, refuse)
+    end)
+    return
+  end
   local text = ""
   local data = array
   if format == "npy" then
