@@ -14,7 +14,7 @@ function support.queue()
   return queue
 end
 
-local PLATFORMS = { Portable = "pocl", Oclgrind = "oclgrind", Intel = "intel", NVIDIA = "nvidia" }
+local PLATFORMS = { Portable = "pocl", Oclgrind = "oclgrind", Intel = "intel", NVIDIA = "nvidia", rusticl = "rusticl" }
 
 -- support.driver is found on first use, so that specs without a device never load one.
 setmetatable(support, {

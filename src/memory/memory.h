@@ -89,14 +89,20 @@ lucl_image *lucl_check_image(lua_State *L, int index, const lucl_stream *stream)
 void lucl_check_pixels(lua_State *L, const lucl_image *image, const lucl_type *type);
 /* The array of pixels at `index`, where a table is replaced with one. */
 lucl_array *lucl_check_pixel_data(lua_State *L, int index, const lucl_image *image, size_t pixels);
-/* Few devices have images of 2 or 3 channels. Replaces a picture that has fewer than an rgba image with one of 4. */
-void lucl_widen_picture(lua_State *L, int index, const lucl_image *image, size_t pixels);
 /* Reads the origin under `key`, and `region`, which defaults to `fallback` or else to the rest of the image. */
 lucl_box lucl_option_box(lua_State *L, int options, const char *key, const lucl_image *image, const size_t *fallback);
 int lucl_read_image(lua_State *L);
 int lucl_write_image(lua_State *L);
 int lucl_copy_image(lua_State *L);
 int lucl_fill_image(lua_State *L);
+
+/* ---- picture.c ---- */
+
+/* Few devices have images of 2 or 3 channels. Replaces a picture that has fewer than an rgba image with one of 4. */
+void lucl_widen_picture(lua_State *L, int index, const lucl_image *image, size_t pixels);
+/* Where `data` is a picture, puts options at `slot` that have its sizes and default format too. Returns the index of
+ * the options to use. */
+int lucl_add_picture_options(lua_State *L, int data, int options, int slot);
 
 /* ---- svm.c, svm_commands.c ---- */
 

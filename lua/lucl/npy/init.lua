@@ -253,6 +253,8 @@ function npy.save(array, path, given)
     end)
     return
   end
+  -- Bytes may be any file's contents, but the memory of other types is no JSON or CSV.
+  if not format and array.type ~= "uchar" and array.type ~= "char" then files.check(path, { ".npy", ".png" }) end
   local text = ""
   local data = array
   if format == "npy" then
