@@ -12,7 +12,7 @@
   /* memory/ */  X(buffer) X(pinned) X(transfer) X(images) X(samplers) X(rectangles) X(mappings) X(migration) X(svm) \
                  X(pointers) X(pipes) \
   /* support/ */ X(exec) X(files) X(digest) X(hold) X(store) X(process) X(walk) X(model) X(escape) X(json_read) \
-                 X(json_write)
+                 X(json_write) X(command_log) X(nvml) X(system)
 // clang-format on
 
 #define DECLARE(name) void lucl_open_##name(lua_State *L);
