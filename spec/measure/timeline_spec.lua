@@ -122,6 +122,9 @@ describe("cl.record", function()
       end
     end)
     assert.matches("fill +250 ", tostring(timeline))
+    for i = 2, 250 do
+      assert.is_true(timeline.commands[i].started >= timeline.commands[i - 1].ended)
+    end
     assert.equal(250, select(2, timeline:list():gsub("\n", "")))
   end)
 
@@ -169,10 +172,14 @@ describe("cl.record", function()
   end)
 
   it("saves a trace that Chromium's importer reads #browser", function()
-    local timeline, path = two_queues(), support.tempdir() .. "/trace.json"
+    local recorded, path = two_queues(), support.tempdir() .. "/trace.json"
+    local builder, first = require("lucl.measure.timeline").builder(), recorded.commands[1]
+    for _, name, kind, queue, queued, enqueued, started, ended in recorded:each() do
+      builder:add(name, kind, queue, queued, enqueued, started, ended)
+    end
     -- As on an out-of-order queue: a command that starts within another and ends after it.
-    local first = timeline.commands[1]
-    timeline.commands[5] = setmetatable({ started = first.started + 5, ended = first.ended + 5 }, { __index = first })
+    builder:add("churn", "kernel", 1, first.queued, first.queued, first.started + 5, first.ended + 5)
+    local timeline = builder:finish { queues = recorded.queues, wall = recorded.wall, cpu = 0 }
     timeline:save(path)
     local model = require("spec.measure.chromium").import(support.read(path))
     local queue = ("queue %%d: %s"):format(q.device.name)
@@ -181,6 +188,74 @@ describe("cl.record", function()
     assert.same({ "fill" }, column(model.tracks[queue:format(2)], "name"))
     assert.equal("enqueue churn", model.tracks.host[1].name)
     assert.near(1e6 * first.duration, model.tracks[queue:format(1)][1].microseconds, 1e-3)
+  end)
+end)
+
+describe("a timeline from plain records #driverless", function()
+  local function build(fill)
+    local builder = require("lucl.measure.timeline").builder()
+    fill(builder)
+    return builder:finish { queues = { "a", "b" }, wall = 1e-6, cpu = 0, exit_code = 3 }
+  end
+
+  it("has totals, and each name's share of them", function()
+    local timeline = build(function(builder)
+      builder:add("slow", "kernel", 1, 0, 5, 100, 400)
+      builder:add("read", "read", 2, 5, 9, 50, 150, 1000)
+      builder:add("slow", "kernel", 1, 9, 12, nil, nil, nil, nil, 2, 100)
+      builder:add("marker", "marker", 1, 12, 13, 600, 900)
+      builder:wait("finish", 13, 913)
+      builder:wait("k.cl", 0, 50, 2, "build")
+    end)
+    for field, nanoseconds in pairs { kernels = 400, transfers = 100, idle = 550, waited = 900 } do
+      assert.near(nanoseconds * 1e-9, timeline[field], 1e-15, field)
+    end
+    assert.same({ 3, 1 }, { timeline.exit_code, #timeline.waits })
+    assert.matches("slow +2 +400 ns +200 ns +80.0%%\n.*read +1 +100 ns +100 ns +20.0%%", timeline:summary())
+    assert.near(0.8, timeline:groups()[1].share, 1e-12)
+  end)
+
+  it("writes any name into its trace as text, with exact times", function()
+    local name, path = 'a"\\\n\0µ%s', support.tempdir() .. "/trace.json"
+    build(function(builder)
+      builder:add(name, "kernel", 1, -7, 1234567, 20, 1000020, nil, nil, 2)
+      builder:add("\255", "kernel", 2, 0, 0, nil, nil, nil, name)
+    end):save(path)
+    local slices = {}
+    for _, event in ipairs(json.decode(support.read(path)).traceEvents) do
+      if event.ph == "X" then
+        table.insert(slices, { event.name, event.tid, event.ts, event.dur, event.args.problem })
+      end
+    end
+    assert.same({
+      { "enqueue " .. name, 2, -0.007, 1234.574 },
+      { name, 1000, 0.02, 1000 },
+      { "enqueue \u{FFFD}", 1, 0, 0, name },
+    }, slices)
+  end)
+
+  it("has a long list of commands that behaves as a plain one", function()
+    local count = 10050
+    local commands = build(function(builder)
+      for i = 1, count do
+        builder:add("k", "kernel", 1, i, i, 2 * i, 3 * i)
+      end
+    end).commands
+    assert.same({ count, 3 * count }, { #commands, commands[count].ended, commands[0], commands[count + 1] })
+    commands[7].name = "seventh"
+    collectgarbage()
+    assert.equal("seventh", commands[7].name)
+    table.sort(commands, function(a, b)
+      return a.duration > b.duration
+    end)
+    assert.same({ count, 1 }, { commands[1].queued, table.remove(commands).queued })
+    table.insert(commands, 1, { queued = 0 })
+    local seen = 0
+    for i, command in pairs(commands) do
+      seen = seen + 1
+      assert(command.queued == (i == 1 and 0 or count + 2 - i))
+    end
+    assert.equal(count, seen)
   end)
 end)
 

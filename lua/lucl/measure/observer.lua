@@ -24,6 +24,13 @@ function observer.start(on_command, on_wait)
   return self
 end
 
+---@return lucl.OnCommand?, lucl.OnWait?
+function observer.current()
+  local on_command, on_wait = core.observe()
+  core.observe(on_command, on_wait)
+  return on_command, on_wait
+end
+
 ---Calls `action`, which a recording then shows as one wait of the host instead of thousands of commands.
 ---@generic T
 ---@param name string
@@ -37,13 +44,13 @@ function observer.as_one(name, action)
   return result
 end
 
-local ORDERING = { marker = true, barrier = true, user = true }
+observer.ORDERING = { marker = true, barrier = true, user = true }
 
 ---Whether a command of this kind does work on the device, and does not only order others.
 ---@param kind string
 ---@return boolean
 function observer.does_work(kind)
-  return not ORDERING[kind]
+  return not observer.ORDERING[kind]
 end
 
 ---@param a {started: integer}

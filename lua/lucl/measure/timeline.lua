@@ -1,8 +1,9 @@
--- cl.record: every command of a stretch of code, with the host's waits, on one clock.
+-- A timeline: commands and the host's waits on one clock, their totals, and how they print.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local text = require "lucl.text"
 local observer = require "lucl.measure.observer"
+local tables = require "lucl.tables"
+local text = require "lucl.text"
 
 local timeline = {}
 
@@ -20,12 +21,27 @@ local timeline = {}
 ---@field bytes? integer
 ---@field bandwidth? number
 ---@field problem? string
+---@field thread? integer of another program
+---@field estimate? number seconds, where only a sample of another program's commands was timed
 
 ---@class lucl.HostWait
 ---@field name string
 ---@field started integer
 ---@field ended integer
 ---@field duration number
+---@field thread? integer
+
+---The commands of one name and kind.
+---@class lucl.CommandGroup
+---@field name string
+---@field kind string
+---@field count integer
+---@field timed integer those with a duration or an estimate
+---@field total number
+---@field share? number of the time of all kernels and transfers
+---@field bytes? integer
+---@field bandwidth? number
+---@field problem? string the first
 
 ---@class lucl.Timeline
 ---@field commands lucl.Command[] in the order enqueued
@@ -41,7 +57,96 @@ local Timeline = { __name = "lucl.timeline" }
 Timeline.__index = Timeline
 
 local LONGEST_TABLE = 200
-local PROBLEMS = { complete = "not profiled", failed = "failed" } -- by the status of an event that has no stamps
+local LONGEST_PLAIN_LIST = 10000
+
+---What each timeline was built from. It is kept apart, so that a timeline holds only plain values.
+---@type table<lucl.Timeline, lucl.TimelineBuilder>
+local builders = setmetatable({}, { __mode = "k" })
+
+---@param self lucl.Timeline
+---@param method string
+---@return lucl.TimelineBuilder
+local function builder_of(self, method)
+  errors.expect_self(self, "timeline", method)
+  return builders[self] or errors.raise("%s: this is a copy of a timeline, without its records", method)
+end
+
+---@param log lucl.CommandLog
+---@param index integer
+---@return lucl.Command
+local function command_at(log, index)
+  local _, name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, estimate = log:next(index - 1)
+  local command = { name = name, kind = kind, queue = queue, queued = queued, enqueue = (enqueued - queued) * 1e-9 }
+  command.bytes = bytes
+  command.problem = problem
+  command.thread = thread
+  command.estimate = estimate and estimate * 1e-9
+  if started then
+    command.started, command.ended = started, ended
+    command.wait = (started - queued) * 1e-9
+    command.duration = (ended - started) * 1e-9
+    if bytes and ended > started then command.bandwidth = bytes / command.duration end
+  end
+  return command
+end
+
+---@param log lucl.CommandLog
+---@param index integer
+---@return lucl.HostWait
+local function wait_at(log, index)
+  local _, name, _, _, started, ended, _, _, _, _, thread = log:next(index - 1)
+  return { name = name, started = started, ended = ended, duration = (ended - started) * 1e-9, thread = thread }
+end
+
+---A log as a list. A long one makes each table when it is first read, and then keeps it.
+---@param log lucl.CommandLog
+---@param item_at fun(log: lucl.CommandLog, index: integer): table
+---@return table[]
+local function list_of(log, item_at)
+  local list = {}
+  local length = #log
+  if length <= LONGEST_PLAIN_LIST then
+    for i = 1, length do
+      list[i] = item_at(log, i)
+    end
+    return list
+  end
+  local function item(_, key)
+    local index = math.type(key) and math.tointeger(key)
+    if not index or index < 1 or index > length then return nil end
+    list[index] = list[index] or item_at(log, index)
+    return list[index]
+  end
+  local function len()
+    return length
+  end
+  -- table.insert stores one place past the end, and table.remove clears the last.
+  local function store(_, key, value)
+    if key == length + 1 and value ~= nil then length = length + 1 end
+    if key == length and value == nil then length = length - 1 end
+    list[key] = value
+  end
+  return setmetatable({}, { __index = item, __len = len, __newindex = store, __pairs = ipairs })
+end
+
+---Iterates over the commands as plain values, with no table for each.
+---@return fun(log: lucl.CommandLog, before: integer): integer?, any ..., lucl.CommandLog, integer
+function Timeline:each()
+  local log = builder_of(self, "each").commands
+  return log.next, log, 0
+end
+
+---@return lucl.CommandGroup[] groups the most costly first
+function Timeline:groups()
+  return tables.deep_copy(builder_of(self, "groups").groups)
+end
+
+---For writing a trace.
+---@return lucl.CommandLog[] logs, integer[] threads
+function Timeline:logs()
+  local builder = builder_of(self, "save")
+  return { builder.commands, builder.waits, builder.spans }, tables.sorted_keys(builder.threads)
+end
 
 ---@param path string
 function Timeline:save(path)
@@ -65,11 +170,12 @@ end
 
 ---@return string table with a line for every command
 function Timeline:list()
-  errors.expect_self(self, "timeline", "list")
+  local log = builder_of(self, "list").commands
   local rows = { { "#", "queue", "command", "queued at", "wait", "duration", "size", "rate" } }
-  for i, command in ipairs(self.commands) do
+  for i = 1, #log do
+    local command = command_at(log, i)
     local wait = ""
-    local duration = command.problem
+    local duration = command.problem or ""
     if command.duration then
       wait = text.seconds(command.wait)
       duration = duration_text(command.duration, command.kind)
@@ -82,33 +188,15 @@ end
 
 ---@return string table with a line for each name, the most costly first
 function Timeline:summary()
-  errors.expect_self(self, "timeline", "summary")
-  local groups = {}
-  local by_name = {}
-  for _, command in ipairs(self.commands) do
-    local key = command.kind .. " " .. command.name
-    local group = by_name[key] or { name = command.name, kind = command.kind, count = 0, total = 0 }
-    if not by_name[key] then
-      by_name[key] = group
-      groups[#groups + 1] = group
-    end
-    group.count = group.count + 1
-    group.total = group.total + (command.duration or 0)
-    if command.duration then group.timed = (group.timed or 0) + 1 end
-    group.problem = group.problem or command.problem
-    if command.bandwidth then group.bytes = (group.bytes or 0) + command.bytes end
-  end
-  table.sort(groups, function(a, b)
-    return a.total > b.total or a.total == b.total and a.name < b.name
-  end)
-  local rows = { { "command", "count", "total", "mean", "size", "rate" } }
-  for i, group in ipairs(groups) do
-    local total = group.timed and duration_text(group.total, group.kind) or group.problem
+  local rows = { { "command", "count", "total", "mean", "share", "size", "rate" } }
+  for i, group in ipairs(builder_of(self, "summary").groups) do
+    local total = group.problem or ""
+    if group.timed > 0 then total = duration_text(group.total, group.kind) end
     local mean = group.total > 0 and text.seconds(group.total / group.timed) or ""
-    group.bandwidth = group.bytes and group.bytes / group.total
-    rows[i + 1] = { group.name, text.count(group.count), total, mean, transfer_text(group) }
+    local share = group.share and ("%.1f%%"):format(100 * group.share) or ""
+    rows[i + 1] = { group.name, text.count(group.count), total, mean, share, transfer_text(group) }
   end
-  return text.table(rows, "lrrrrr")
+  return text.table(rows, "lrrrrrr")
 end
 
 function Timeline:__tostring()
@@ -133,131 +221,105 @@ function Timeline:__tostring()
   return table.concat(parts, "\n")
 end
 
----Waits for the command. Without stamps, it is given the reason.
----@param command lucl.Command
----@param event lucl.Event
----@return {queued: integer, started: integer, ended: integer}?
-local function read_stamps(command, event)
-  local ok, stamps = pcall(event.profile, event)
-  if not ok and errors.is_interrupt(stamps) then error(stamps, 0) end
-  if not ok then
-    local _, released = core.class_of(event)
-    command.problem = "released"
-    if not released then command.problem = PROBLEMS[event.status] or "blocked" end
-  elseif stamps.ended < stamps.started or stamps.started == 0 then
-    command.problem = "timer fault"
-  else
-    return stamps
-  end
+---Collects records whose times are nanoseconds on one clock.
+---@class lucl.TimelineBuilder
+---@field commands lucl.CommandLog
+---@field waits lucl.CommandLog
+---@field spans lucl.CommandLog what else the host did, such as builds
+---@field threads table<integer, true>
+---@field waited integer
+---@field groups lucl.CommandGroup[] once finished
+local Builder = {}
+Builder.__index = Builder
+
+---@return lucl.TimelineBuilder
+function timeline.builder()
+  local self = { commands = core.command_log(), waits = core.command_log(), spans = core.command_log() }
+  self.threads = { true }
+  self.waited = 0
+  return setmetatable(self, Builder)
 end
 
----Gives the commands their times by the driver's clock, and lets go of their events.
----Each driver has a clock of its own. A command is stamped as queued after the host began to enqueue it, so each one
----bounds the offset between the clocks from below, and the highest bound is the nearest.
----@param commands lucl.Command[]
----@param events lucl.Event[]
----@param devices lucl.Device[] of each queue
----@return table<lucl.Device, integer> offsets
-local function stamp_all(commands, events, devices)
-  local offsets = {}
-  for i, command in ipairs(commands) do
-    local stamps = read_stamps(command, events[i])
-    local device = devices[command.queue]
-    events[i] = nil
-    if stamps then
-      -- Intel stamps a marker as queued at 0.
-      local queued = stamps.queued > 0 and math.min(stamps.queued, stamps.started) or stamps.started
-      offsets[device] = math.max(offsets[device] or math.mininteger, command.queued - queued)
-      command.started, command.ended = stamps.started, stamps.ended
-    end
-  end
-  return offsets
+---Takes the arguments of `lucl.CommandLog.add`.
+---@param ... any
+function Builder:add(...)
+  self.commands:add(...)
 end
 
----@param self lucl.Timeline
----@param events lucl.Event[]
----@param devices lucl.Device[] of each queue
-local function add_up(self, events, devices)
-  local offsets = stamp_all(self.commands, events, devices)
-  local spans = {}
-  for _, command in ipairs(self.commands) do
-    if command.started then
-      local offset = offsets[devices[command.queue]]
-      command.started, command.ended = command.started + offset, command.ended + offset
-      command.wait = (command.started - command.queued) * 1e-9
-      command.duration = (command.ended - command.started) * 1e-9
-      if command.bytes and command.duration > 0 then command.bandwidth = command.bytes / command.duration end
-      if observer.does_work(command.kind) then
-        local total = command.kind == "kernel" and "kernels" or "transfers"
-        self[total] = self[total] + command.duration
-        spans[#spans + 1] = command
-      end
-    end
-  end
-  self.idle = math.max(self.wall - observer.busy_time(spans), 0)
-  for _, wait in ipairs(self.waits) do
-    self.waited = self.waited + wait.duration
-  end
+---@param name string
+---@param started integer
+---@param ended integer
+---@param thread? integer
+---@param kind? string any but "wait" shows only in the trace
+function Builder:wait(name, started, ended, thread, kind)
+  kind = kind or "wait"
+  local log = kind == "wait" and self.waits or self.spans
+  log:add(name, kind, 0, started, ended, nil, nil, nil, nil, thread)
+  if kind == "wait" then self.waited = self.waited + ended - started end
+  if thread then self.threads[thread] = true end
 end
 
----Calls `action` and then waits for the commands that it enqueued.
----@param action function
----@param ... any its arguments
----@return lucl.Timeline, any ... its results
-function timeline.record(action, ...)
-  errors.expect(action, "function", "record: the code to record")
-  local self =
-    setmetatable({ commands = {}, waits = {}, queues = {}, kernels = 0, transfers = 0, waited = 0 }, Timeline)
-  local events = {}
-  local numbers = {}
-  local devices = {}
-  local origin = core.now()
-  local cpu = os.clock()
-  local function stamp(seconds)
-    return math.floor((seconds - origin) * 1e9)
-  end
-  local outer ---@type lucl.Observer
-
-  local function on_command(event, queue, before, kernel)
-    local enqueue = core.now() - before
-    local number = numbers[queue] or #devices + 1
-    if not numbers[queue] then
-      numbers[queue] = number
-      devices[number] = queue.device
-      self.queues[number] = queue.device.name
+---@private
+---@return number estimated seconds of the groups' totals that were not measured
+function Builder:group_commands()
+  local groups = {}
+  local by_kind = {}
+  local estimated = 0
+  local log = self.commands
+  for _, name, kind, _, _, _, started, ended, bytes, problem, thread, estimate in log.next, log, 0 do
+    local by_name = by_kind[kind] or {}
+    local group = by_name[name]
+    if not group then
+      group = { name = name, kind = kind, count = 0, timed = 0, total = 0 }
+      by_name[name] = group
+      by_kind[kind] = by_name
+      groups[#groups + 1] = group
     end
-    local bytes = event.bytes ~= 0 and event.bytes or nil
-    local command =
-      { name = event.name, kind = event.kind, queue = number, queued = stamp(before), enqueue = enqueue, bytes = bytes }
-    local count = #events + 1
-    self.commands[count] = command
-    events[count] = event
-    if outer.outer_command then outer.outer_command(event, queue, before, kernel) end
+    group.count = group.count + 1
+    local duration = started and ended - started or estimate
+    if duration then
+      group.timed = group.timed + 1
+      group.total = group.total + duration * 1e-9
+      if bytes and duration > 0 then group.bytes = (group.bytes or 0) + bytes end
+    end
+    if estimate then estimated = estimated + estimate * 1e-9 end
+    if problem then group.problem = group.problem or problem end
+    if thread then self.threads[thread] = true end
   end
-  local function on_wait(name, began, ended)
-    self.waits[#self.waits + 1] =
-      { name = name, started = stamp(began), ended = stamp(ended), duration = ended - began }
-    if outer.outer_wait then outer.outer_wait(name, began, ended) end
-  end
+  table.sort(groups, function(a, b)
+    if a.total ~= b.total then return a.total > b.total end
+    return a.name < b.name
+  end)
+  self.groups = groups
+  return estimated
+end
 
-  local results
-  do
-    local watching <close> = observer.start(on_command, on_wait)
-    outer = watching
-    results = table.pack(action(...))
+---@param fields {queues: string[], wall: number, cpu: number} and any others that the timeline is to have
+---@return lucl.Timeline
+function Builder:finish(fields)
+  local made = setmetatable(tables.copy(fields, { kernels = 0, transfers = 0, waited = self.waited * 1e-9 }), Timeline)
+  local estimated = self:group_commands()
+  for _, group in ipairs(self.groups) do
+    local total = group.kind == "kernel" and "kernels" or "transfers"
+    if observer.does_work(group.kind) then made[total] = made[total] + group.total end
   end
-  local returned, _ <close> = core.now(), observer.start()
-  for queue in pairs(numbers) do
-    -- A queue that is released, blocked or has failed shows in its commands.
-    local ok, err = pcall(queue.finish, queue)
-    if not ok and errors.is_interrupt(err) then error(err, 0) end
+  for _, group in ipairs(self.groups) do
+    group.bandwidth = group.bytes and group.bytes / group.total
+    if group.total > 0 and observer.does_work(group.kind) then
+      group.share = group.total / (made.kernels + made.transfers)
+    end
   end
-  local ended = core.now()
-  self.wall = ended - origin
-  self.cpu = os.clock() - cpu
-  if #events > 0 then on_wait("end of recording", returned, ended) end
-  add_up(self, events, devices)
-  return self, table.unpack(results, 1, results.n)
+  made.idle = math.max(made.wall - self.commands:busy_time(observer.ORDERING) - estimated, 0)
+  made.commands = list_of(self.commands, command_at)
+  made.waits = list_of(self.waits, wait_at)
+  builders[made] = self
+  return made
+end
+
+timeline.Timeline = Timeline
+
+function timeline.record(...)
+  return require("lucl.measure.record").record(...)
 end
 
 return timeline

@@ -1,91 +1,70 @@
--- A timeline in the Trace Event Format, which Perfetto and Chromium open. Events are formatted straight into the
--- file, since a recording may hold millions.
+-- A timeline in the Trace Event Format, which Perfetto and Chromium open. It goes to the file piece by piece, since a
+-- recording may hold millions of commands. src/support/trace.c formats those.
 local files = require "lucl.files"
 local json = require "lucl.json"
+local tables = require "lucl.tables"
 
 local trace = {}
 
 local HOST, DEVICE = 1, 2 -- the trace's processes
 local LANES = 1000 -- tracks for one queue, whose commands may overlap
+local PIECE = 128 -- records
 
-local HEAD = '{"displayTimeUnit":"ns","otherData":{"format":"lucl-trace","version":1},"traceEvents":[\n'
+local HEAD = '{"displayTimeUnit":"ns","otherData":{"format":"lucl-trace","version":1%s},"traceEvents":[\n'
 local LABEL = '{"name":"%s","ph":"M","pid":%d,"tid":%d,"args":{"name":%s}}'
-local SLICE = ',\n{"name":%s,"cat":%s,"ph":"X","pid":%d,"tid":%d,"ts":%s,"dur":%s,"args":{%s}}'
-local ARROW = ',\n{"name":"enqueue","cat":"flow","ph":"s","pid":%d,"tid":1,"ts":%s,"id":%d}'
-  .. ',\n{"name":"enqueue","cat":"flow","ph":"f","bp":"e","pid":%d,"tid":%d,"ts":%s,"id":%d}'
 
----Made from integers, so that it is exact, and has a point in every locale.
----@param nanoseconds integer not negative
----@return string
-local function microseconds(nanoseconds)
-  return ("%d.%03d"):format(nanoseconds // 1000, nanoseconds % 1000)
+---@class lucl.TraceOptions
+---@field process? string the host's name
+---@field other? table more members of `otherData`
+
+---@param log lucl.CommandLog
+---@param free_from table<integer, integer> when each of the device's tracks is free
+---@param write fun(...: string)
+local function write_log(log, free_from, write)
+  local escaped = {}
+  for i, value in ipairs(log:strings()) do
+    escaped[i] = json.encode(value):sub(2, -2)
+  end
+  for first = 1, #log, PIECE do
+    write(log:trace(first, first + PIECE - 1, escaped, free_from))
+  end
 end
 
 ---@param timeline lucl.Timeline
----@param write fun(text: string)
-local function write_events(timeline, write)
-  local quoted = setmetatable({}, {
-    __index = function(known, name)
-      known[name] = json.encode(name)
-      return known[name]
-    end,
-  })
+---@param settings lucl.TraceOptions
+---@param write fun(...: string)
+local function write_trace(timeline, settings, write)
   local function label(what, pid, tid, name)
-    write(",\n" .. LABEL:format(what, pid, tid, quoted[name]))
+    write(",\n", LABEL:format(what, pid, tid, json.encode(name)))
   end
-  local function slice(name, category, pid, tid, started, ended, args)
-    local at = microseconds(started)
-    local length = microseconds(math.max(ended - started, 0))
-    write(SLICE:format(quoted[name], quoted[category], pid, tid, at, length, args))
-    return at
-  end
-
-  write(HEAD .. LABEL:format("process_name", HOST, 0, '"Lua"'))
+  local other = ""
+  if next(settings.other or {}) then other = "," .. json.encode(settings.other):sub(2, -2) end
+  write(HEAD:format(other), LABEL:format("process_name", HOST, 0, json.encode(settings.process or "Lua")))
   label("process_name", DEVICE, 0, "OpenCL")
-  label("thread_name", HOST, 1, "host")
-  local names = {}
+  local logs, threads = timeline:logs()
+  for _, thread in ipairs(threads) do
+    label("thread_name", HOST, thread, thread == 1 and "host" or "thread " .. thread)
+  end
   local free_from = {}
-  for queue, device in ipairs(timeline.queues) do
-    names[queue], free_from[queue * LANES] = ("queue %d: %s"):format(queue, device), 0
-    label("thread_name", DEVICE, queue * LANES, names[queue])
+  for queue in ipairs(timeline.queues) do
+    free_from[queue * LANES] = math.mininteger
   end
-
-  -- Slices on one track must not overlap, so each takes its queue's first lane that is free.
-  local function track_of(command)
-    local tid = command.queue * LANES
-    while (free_from[tid] or 0) > command.started and (tid + 1) % LANES > 0 do
-      tid = tid + 1
-    end
-    if not free_from[tid] then label("thread_name", DEVICE, tid, names[command.queue] .. " (overlapping)") end
-    free_from[tid] = command.ended
-    return tid
+  for _, log in ipairs(logs) do
+    write_log(log, free_from, write)
   end
-
-  for i, command in ipairs(timeline.commands) do
-    local enqueued = command.queued + math.floor(command.enqueue * 1e9)
-    local args = '"number":' .. i
-    if command.problem then args = args .. ',"problem":' .. quoted[command.problem] end
-    local from = slice("enqueue " .. command.name, "enqueue", HOST, 1, command.queued, enqueued, args)
-    if command.duration then
-      args = args .. ',"wait_ns":' .. command.started - command.queued
-      if command.bytes then args = args .. ',"bytes":' .. command.bytes end
-      if command.bandwidth then args = args .. (',"bytes_a_second":%.0f'):format(command.bandwidth) end
-      local tid = track_of(command)
-      local to = slice(command.name, command.kind, DEVICE, tid, command.started, command.ended, args)
-      write(ARROW:format(HOST, from, i, DEVICE, tid, to, i))
-    end
-  end
-  for _, wait in ipairs(timeline.waits) do
-    slice("wait: " .. wait.name, "wait", HOST, 1, wait.started, wait.ended, "")
+  for _, track in ipairs(tables.sorted_keys(free_from)) do
+    local name = ("queue %d: %s"):format(track // LANES, timeline.queues[track // LANES])
+    label("thread_name", DEVICE, track, track % LANES == 0 and name or name .. " (overlapping)")
   end
   write "\n]}\n"
 end
 
 ---@param timeline lucl.Timeline
 ---@param path string
-function trace.save(timeline, path)
+---@param settings? lucl.TraceOptions
+function trace.save(timeline, path, settings)
   files.replace(path, function(write)
-    write_events(timeline, write)
+    write_trace(timeline, settings or {}, write)
   end, { ".json" })
 end
 
