@@ -167,6 +167,19 @@ function statistics.summary(samples)
   return { median = median, ci = ci, min = least, max = most, mean = sum / #samples }
 end
 
+---@param samples number[] at least two, and independent
+---@return number margin half the width of the 95% interval of their mean
+function statistics.margin_of_mean(samples)
+  local mean = statistics.summary(samples).mean
+  local squares = 0
+  for _, sample in ipairs(samples) do
+    squares = squares + (sample - mean) ^ 2
+  end
+  local freedom = #samples - 1
+  local quantile = LEVEL_95.t[freedom] or LEVEL_95.z + 2.37 / freedom + 3.5 / freedom ^ 2 -- Student's, to 0.2%
+  return quantile * math.sqrt(squares / freedom / #samples)
+end
+
 ---@param value number
 ---@param ci lucl.Interval?
 ---@return number fraction how far the interval's further end is from the value, over the value

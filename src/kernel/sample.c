@@ -5,8 +5,8 @@ enum { QUEUE = 1, LAUNCH, LEAD, LOG, COUNT, SECONDS, BATCH };
 enum { MOST_SAMPLES = 1 << 20 };
 
 /* Each becomes a list in the log, in seconds. `starts` are on the host's clock and `stamps` on the device's. */
-enum { SAMPLES, WALLS, FEEDS, STARTS, STAMPS, COLUMNS };
-static const char *const columns[COLUMNS] = {"samples", "walls", "feeds", "starts", "stamps"};
+enum { SAMPLES, WALLS, FEEDS, STARTS, STAMPS, DELAYS, COLUMNS };
+static const char *const columns[COLUMNS] = {"samples", "walls", "feeds", "starts", "stamps", "delays"};
 
 typedef struct {
   lucl_launch launch, lead;
@@ -66,6 +66,16 @@ static cl_int read_span(sampling *s, cl_event first, cl_event last, double *seco
   return code;
 }
 
+/* How long the device took to start a command that the driver had handed to it. */
+static double read_delay(cl_event event) {
+  cl_ulong submitted = 0;
+  cl_ulong started = 0;
+  if (clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_SUBMIT, sizeof submitted, &submitted, NULL) ||
+      clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof started, &started, NULL))
+    return 0;
+  return (double)(int64_t)(started - submitted) * 1e-9;
+}
+
 /* In single mode the lead evicts the cache, and has ended before the sample starts. In batch mode it keeps the
    device busy while the batch is enqueued behind it. */
 static cl_int measure(lua_State *L, sampling *s, double row[COLUMNS]) {
@@ -95,6 +105,7 @@ static cl_int measure(lua_State *L, sampling *s, double row[COLUMNS]) {
   row[FEEDS] = (double)(fed - began) * 1e-9;
   row[STARTS] = (double)began * 1e-9;
   row[STAMPS] = (double)stamp * 1e-9;
+  row[DELAYS] = read_delay(s->has_lead && s->batch ? s->lead_event : s->first);
   return code;
 }
 

@@ -1,5 +1,7 @@
 -- q:bench
+local conditions = require "lucl.measure.conditions"
 local core = require "lucl.core"
+local energy = require "lucl.measure.energy"
 local errors = require "lucl.errors"
 local job = require "lucl.measure.job"
 local observer = require "lucl.measure.observer"
@@ -76,9 +78,11 @@ end
 function bench.bench(q, given, defaults)
   errors.expect(q, "queue", "bench: the value before ':'")
   local checked = job.check(given, job.check_options(defaults, "bench"), "bench")
+  if checked.energy then energy.check(q.device, "bench") end
   return observer.as_one("bench " .. checked.name, function()
     local began = core.now()
     local sampled = sampler.new(q, checked)
+    local _ <close> = conditions.pin(q.device)
     local pairable = checked.kernel and checked.mode == "single" and checked.cache == "hot" and not checked.reset
     local empty ---@type lucl.Sampler?
     if pairable then
@@ -88,8 +92,11 @@ function bench.bench(q, given, defaults)
     local warm_began = sampled:warm(stopping.warm_up_time(checked))
     if empty and not is_near_floor(sampled, empty) then empty = nil end
     local sampling = empty and in_turn_with(sampled, empty) or alone(sampled)
+    local monitor <close> = conditions.monitor { sampled }
     local stopped = stopping.sample_until_done(sampling, checked, q.device, warm_began)
-    return result.of(sampled, stopped, checked.precision, began, empty)
+    local used = checked.energy and energy.measure(sampled) or nil
+    local outcome = { stopped = stopped, precision = checked.precision, began = began, empty = empty, energy = used }
+    return result.of(sampled, monitor, outcome)
   end)
 end
 

@@ -1,5 +1,7 @@
 -- q:compare
+local conditions = require "lucl.measure.conditions"
 local core = require "lucl.core"
+local energy = require "lucl.measure.energy"
 local errors = require "lucl.errors"
 local job = require "lucl.measure.job"
 local observer = require "lucl.measure.observer"
@@ -21,6 +23,7 @@ local compare = {}
 ---@field [integer] lucl.Compared
 ---@field kind "compare"
 ---@field device lucl.DeviceKind
+---@field sensors lucl.Sensors
 ---@field rounds integer
 ---@field stopped lucl.Stopped
 ---@field elapsed number
@@ -38,11 +41,13 @@ end
 ---@param comparison lucl.Comparison
 ---@return string
 local function describe(comparison)
-  local rows = { { "job", "median", "", "net", "ratio", "99% interval", "verdict" } }
+  local rows = { { "job", "median", "", "net", "ratio", "99% interval", "verdict", "", "" } }
   local notes = {}
+  local names = {}
   for i, entry in ipairs(comparison) do
     local rates = result.rates_text(entry)
     if rates ~= "" then rows[1][8] = "rate over the median" end
+    if entry.energy then rows[1][9] = "energy" end
     local interval = ""
     if i > 1 and entry.ratio_ci then interval = ("%.3f to %.3f"):format(table.unpack(entry.ratio_ci)) end
     rows[i + 1] = {
@@ -54,10 +59,16 @@ local function describe(comparison)
       interval,
       i == 1 and "baseline" or verdict_text(entry),
       rates,
+      result.energy_text(entry),
     }
     for _, warning in ipairs(entry.warnings) do
-      notes[#notes + 1] = ("\nwarning for %s: %s: %s"):format(entry.name, warning.kind, warning.message)
+      local said = ("%s: %s"):format(warning.kind, warning.message)
+      if not names[said] then table.insert(notes, said) end
+      names[said] = names[said] and names[said] .. ", " .. entry.name or entry.name
     end
+  end
+  for i, said in ipairs(notes) do
+    notes[i] = ("\nwarning for %s: %s"):format(names[said], said)
   end
   return ("%s\n%s on %s; %s%s"):format(
     text.table(rows, "lrlrr"),
@@ -104,6 +115,20 @@ local function check(given, more)
   return jobs, settings
 end
 
+---@param samplers lucl.Sampler[]
+---@return table<lucl.Sampler, lucl.Energy> energies of those whose jobs ask for it
+local function measure_energies(samplers)
+  local asking = {}
+  for _, sampled in ipairs(samplers) do
+    if sampled.job.energy then table.insert(asking, sampled) end
+  end
+  local energies = {}
+  for i, used in ipairs(energy.measure_in_turn(asking)) do
+    energies[asking[i]] = used
+  end
+  return energies
+end
+
 ---@param q lucl.Queue
 ---@param jobs lucl.Job[]
 ---@param settings lucl.BenchOptions
@@ -112,6 +137,7 @@ local function run(q, jobs, settings)
   local began = core.now()
   local samplers = {}
   local warming = 0
+  local _ <close> = conditions.pin(q.device)
   for i, each in ipairs(jobs) do
     samplers[i] = sampler.new(q, each)
     local warm_began = samplers[i]:warm(stopping.warm_up_time(settings) / #jobs)
@@ -134,17 +160,21 @@ local function run(q, jobs, settings)
       return worst
     end,
   }
+  local monitor <close> = conditions.monitor(samplers)
   local stopped = stopping.sample_until_done(sampling, settings, q.device, core.now() - warming)
+  local energies = measure_energies(samplers)
 
   local comparison = { kind = "compare", rounds = #baseline, stopped = stopped, fastest = 1 }
   for i, sampled in ipairs(samplers) do
-    local entry = result.of(sampled, stopped, settings.precision, began) --[[@as lucl.Compared]]
+    local outcome = { stopped = stopped, precision = settings.precision, began = began, energy = energies[sampled] }
+    local entry = result.of(sampled, monitor, outcome) --[[@as lucl.Compared]]
     entry.ratio, entry.ratio_ci = statistics.ratio(sampled.samples, baseline)
     entry.verdict = statistics.verdict(entry.ratio, entry.ratio_ci)
     comparison[i] = entry
     if entry.ratio < comparison[comparison.fastest].ratio then comparison.fastest = i end
   end
   comparison.device = comparison[1].device
+  comparison.sensors = comparison[1].sensors
   comparison.elapsed = core.now() - began
   return setmetatable(comparison, Comparison)
 end
@@ -156,6 +186,9 @@ end
 function compare.compare(q, given, more)
   errors.expect(q, "queue", "compare: the value before ':'")
   local jobs, settings = check(given, more)
+  for _, each in ipairs(jobs) do
+    if each.energy then energy.check(q.device, "compare") end
+  end
   return observer.as_one("compare", function()
     return run(q, jobs, settings)
   end)

@@ -14,6 +14,7 @@ local job = {}
 ---@field precision? number a fraction
 ---@field samples? integer
 ---@field seconds? number
+---@field energy? boolean
 
 ---@class lucl.Job: lucl.BenchOptions
 ---@field kernel? lucl.Kernel
@@ -47,6 +48,7 @@ job.OPTION_RULES = {
   end),
   samples = count_up_to(stopping.MOST_SAMPLES),
   seconds = "limit",
+  energy = "boolean",
 }
 
 ---@type table<string, lucl.Rule>

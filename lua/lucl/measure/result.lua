@@ -5,6 +5,7 @@ local errors = require "lucl.errors"
 local roofline = require "lucl.measure.roofline"
 local statistics = require "lucl.statistics"
 local stopping = require "lucl.measure.stopping"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 local warnings = require "lucl.measure.warnings"
 
@@ -34,6 +35,11 @@ local result = {}
 ---@field peak? {bandwidth: number, flops: number}
 ---@field peak_share? number
 ---@field bound? "memory"|"arithmetic"
+---@field sensors lucl.Sensors
+---@field energy? number
+---@field energy_ci? lucl.Interval
+---@field power? number
+---@field energy_samples? number[]
 ---@field warnings lucl.Warning[]
 
 local RATES = {
@@ -84,6 +90,36 @@ function result.rates_text(bench)
   return table.concat(rates, ", ")
 end
 
+---@param joules number
+---@return string
+local function joules_text(joules)
+  for _, unit in ipairs { { 1, "J" }, { 1e-3, "mJ" } } do
+    if joules >= unit[1] then return ("%.4g %s"):format(joules / unit[1], unit[2]) end
+  end
+  return ("%.4g µJ"):format(joules * 1e6)
+end
+
+---@param bench lucl.Bench
+---@return string energy empty where it was not asked for
+function result.energy_text(bench)
+  if not bench.energy then return "" end
+  local margin = ""
+  if bench.energy > 0 then
+    margin = (" ±%.1f%%"):format(100 * statistics.uncertainty(bench.energy, bench.energy_ci))
+  end
+  return ("%s%s a run, at %.0f W"):format(joules_text(bench.energy), margin, bench.power)
+end
+
+---@param readings lucl.Sensors
+---@return string
+local function sensors_text(readings)
+  local parts = {}
+  if readings.clock then table.insert(parts, text.rate(readings.clock, "Hz")) end
+  if readings.temperature then table.insert(parts, ("%.0f °C"):format(readings.temperature)) end
+  if readings.power then table.insert(parts, ("%.0f W"):format(readings.power)) end
+  return table.concat(parts, ", ")
+end
+
 ---@param stopped lucl.Stopped
 ---@param precision number
 ---@return string
@@ -109,10 +145,13 @@ local function describe(bench)
   local rates = result.rates_text(bench)
   if rates ~= "" then row("rate", "%s  (over the median)", rates) end
   if bench.peak_share then row("peak", "%.0f%%, bound by %s", 100 * bench.peak_share, bench.bound) end
+  if bench.energy then row("energy", "%s", result.energy_text(bench)) end
   row("spread", "%s", histogram(bench.samples))
   local shape = bench.batch and (" batches of %d"):format(bench.batch) or ""
   local stopped = result.stopped_text(bench.stopped, bench.precision)
   row("samples", "%s%s, cache %s; %s", text.count(#bench.samples), shape, bench.cache, stopped)
+  local machine = sensors_text(bench.sensors)
+  if machine ~= "" then row("sensors", "%s", machine) end
   for _, warning in ipairs(bench.warnings) do
     row("warning", "%s: %s", warning.kind, warning.message)
   end
@@ -122,16 +161,23 @@ end
 
 local Bench = { __name = "lucl.bench", __tostring = describe, __index = result.methods "bench" }
 
+---How the sampling of a job went.
+---@class lucl.Outcome
+---@field stopped lucl.Stopped
+---@field precision? number
+---@field began number
+---@field empty? lucl.Sampler where the overhead was sampled in turn with the job
+---@field energy? lucl.Energy
+
 ---@param sampled lucl.Sampler
----@param stopped lucl.Stopped
----@param precision number?
----@param began number
----@param empty? lucl.Sampler where the overhead was sampled in turn with the job
+---@param monitor lucl.Monitor
+---@param outcome lucl.Outcome
 ---@return lucl.Bench
-function result.of(sampled, stopped, precision, began, empty)
+function result.of(sampled, monitor, outcome)
+  local readings, disturbances = monitor:finish(sampled)
   local given = sampled.job
   local device = sampled.queue.device
-  local bench = statistics.summary(sampled.samples) --[[@as lucl.Bench]]
+  local bench = tables.copy(statistics.summary(sampled.samples), outcome.energy) --[[@as lucl.Bench]]
   bench.kind = "bench"
   bench.name = given.name
   bench.kernel = given.kernel and given.kernel.name
@@ -141,10 +187,11 @@ function result.of(sampled, stopped, precision, began, empty)
   bench.batch = sampled.batch
   bench.samples = sampled.samples
   bench.wall = statistics.median(sampled.walls)
-  bench.stopped = stopped
-  bench.precision = precision or stopping.PRECISION
+  bench.sensors = readings
+  bench.stopped = outcome.stopped
+  bench.precision = outcome.precision or stopping.PRECISION
   local evidence = sampled:readings() --[[@as lucl.Evidence]]
-  bench.overhead, evidence.latency = sampled:measure_overhead(empty)
+  bench.overhead, evidence.latency = sampled:measure_overhead(outcome.empty)
   bench.net = math.max(bench.median - bench.overhead, 0)
   for _, rate in ipairs(RATES) do
     local amount = given[rate.amount]
@@ -157,8 +204,8 @@ function result.of(sampled, stopped, precision, began, empty)
     bench.peak_share, bench.bound = roofline.share(bench, evidence.limits)
   end
   if bench.peak_share then bench.peak = { bandwidth = evidence.limits.bandwidth, flops = evidence.limits.flops } end
-  bench.warnings = warnings.of(bench, evidence)
-  bench.elapsed = core.now() - began
+  bench.warnings = warnings.of(bench, evidence, disturbances)
+  bench.elapsed = core.now() - outcome.began
   return setmetatable(bench, Bench)
 end
 

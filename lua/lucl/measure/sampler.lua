@@ -16,6 +16,9 @@ local LONGEST_BLOCKER = 0.02 -- a `run` that itself waits would outlast any bloc
 local WINDOW_SECONDS = 0.002
 local LEAST_WARM_UP = 0.01
 local SETTLED = 0.02
+local REPORT_SECONDS = 0.02
+local MOST_AT_ONCE = 4096 -- samples
+local COLUMNS = { "samples", "walls", "feeds", "starts", "stamps", "delays" }
 local OVERHEAD_SAMPLES = 500
 local OVERHEAD_SECONDS = 0.015
 local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters to a longer run
@@ -29,6 +32,7 @@ local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters
 ---@field kernels table<lucl.Kernel, true> those that the job was seen to launch
 ---@field usual? number the median at the end of warming up
 ---@field usual_wall? number
+---@field sensor_log? lucl.SensorLog
 ---@field launches integer kernels launched in a run
 local Sampler = {}
 Sampler.__index = Sampler
@@ -52,7 +56,18 @@ function sampler.new(q, job)
 end
 
 function Sampler:clear()
-  self.samples, self.walls, self.feeds, self.starts, self.stamps = {}, {}, {}, {}, {}
+  for _, column in ipairs(COLUMNS) do
+    self[column] = {}
+  end
+end
+
+---@param log lucl.SensorLog? to be polled between samples
+function Sampler:report_to(log)
+  self.sensor_log = log
+end
+
+function Sampler:report()
+  if self.sensor_log then self.sensor_log:poll() end
 end
 
 ---@param object any
@@ -143,6 +158,7 @@ function Sampler:take_run()
 
   local longest = -math.huge
   local stamp = 0
+  local first = (blocker or (events[q.device] or select(2, next(events)))[1]):profile()
   for device, list in pairs(events) do
     local seconds, ended = device_time(list, self.batch ~= nil)
     longest = math.max(longest, seconds)
@@ -154,25 +170,78 @@ function Sampler:take_run()
   self.feeds[i] = fed - began
   self.starts[i] = began
   self.stamps[i] = stamp * 1e-9
+  self.delays[i] = (first.started - first.submitted) * 1e-9
 end
 
 ---@param count integer
 ---@param seconds number
 function Sampler:append(count, seconds)
   local q = self.queue
-  local reset = self.job.reset
+  local wanted = #self.samples + count
   local deadline = core.now() + seconds
   q:finish()
-  if self.launch and not reset then return core.sample(q, self.launch, self.lead, self, count, seconds, self.batch) end
-  for _ = 1, count do
-    if reset then self:call_reset() end
+  repeat
+    if self.job.reset then self:call_reset() end
     if self.launch then
-      core.sample(q, self.launch, self.lead, self, 1, 0, self.batch)
+      local most = self.job.reset and 1 or math.min(wanted - #self.samples, MOST_AT_ONCE)
+      core.sample(q, self.launch, self.lead, self, most, math.min(deadline - core.now(), REPORT_SECONDS), self.batch)
     else
       self:take_run()
     end
-    if core.now() >= deadline then break end
+    self:report()
+  until #self.samples >= wanted or core.now() >= deadline
+end
+
+---@return boolean
+function Sampler:needs_preparing()
+  return self.job.reset ~= nil or self.job.cache == "cold"
+end
+
+---Does what comes before each run, and waits for it.
+function Sampler:prepare()
+  if self.job.reset then self:call_reset() end
+  if self.job.cache == "cold" then self.queue:run(table.unpack(self.lead)):wait() end
+end
+
+---Enqueues runs one behind another, untimed.
+---@param runs integer
+---@return lucl.Event[] events that have ended once the runs have
+function Sampler:enqueue(runs)
+  local q = self.queue
+  local queues = { [q] = true }
+  local _ <close> = observer.start(self.job.run and function(_, queue)
+    queues[queue] = true
+  end)
+  local function mark()
+    local markers = {}
+    for queue in pairs(queues) do
+      if not is_released(queue) then
+        table.insert(markers, queue:marker())
+        queue:flush()
+      end
+    end
+    return markers
   end
+  for _ = 1, runs do
+    self:prepare()
+    if self.launch then
+      q:submit(table.unpack(self.launch, 1, self.launch.n))
+    else
+      self.job.run(q)
+    end
+    if q.out_of_order then q:barrier() end
+    if self:needs_preparing() then core.public.wait(mark()) end
+  end
+  return mark()
+end
+
+---The time of a kernel job's launch when it directly follows one of its own.
+---@param count integer
+---@return number median
+function Sampler:time_back_to_back(count)
+  local log = {}
+  core.sample(self.queue, self.launch, self.launch, log, count, math.huge, 1)
+  return statistics.median(log.samples)
 end
 
 ---Chooses a batch that is long beside its two ends, and a blocker that outlasts its enqueueing. A reset cannot come
@@ -326,8 +395,8 @@ function Sampler:take_turn()
   local primed = self.job.cache ~= "cold" and self.job.mode ~= "batch" and (self.walls[n] or 0) < LONGEST_PRIMED
   if not primed then return self:take(1) end
   self:take(2)
-  for _, list in ipairs { self.samples, self.walls, self.feeds, self.starts, self.stamps } do
-    table.remove(list, n + 1)
+  for _, column in ipairs(COLUMNS) do
+    table.remove(self[column], n + 1)
   end
 end
 

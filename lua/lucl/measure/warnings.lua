@@ -153,12 +153,14 @@ local KINDS = { "timer", "reset", "printf", "noisy", "drift", "overhead", "peak"
 
 ---@param result lucl.Bench
 ---@param evidence lucl.Evidence
+---@param disturbances? lucl.Warning[] of the machine's, which follow that of the timer
 ---@return lucl.Warning[] found the gravest first
-function warnings.of(result, evidence)
+function warnings.of(result, evidence, disturbances)
   local found = {}
   for _, kind in ipairs(KINDS) do
     local message = checks[kind](result, evidence)
     if message then found[#found + 1] = { kind = kind, message = message } end
+    if kind == "timer" and disturbances then table.move(disturbances, 1, #disturbances, #found + 1, found) end
   end
   return found
 end

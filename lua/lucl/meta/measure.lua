@@ -4,6 +4,9 @@
 ---@class lucl.Kernel
 local Kernel = {}
 
+---@class lucl.Device
+local Device = {}
+
 ---@class lucl.Queue
 local Queue = {}
 
@@ -16,6 +19,10 @@ local core = {}
 ---Limits, memory use, registers and spills, printf.
 ---@return lucl.Inspection
 function Kernel:inspect() end
+
+---Clocks, temperature, power and load, as far as the machine tells them.
+---@return lucl.Sensors
+function Device:sensors() end
 
 ---Times a job until its median is known.
 ---@param job lucl.Job
@@ -51,6 +58,7 @@ function cl.record(action, ...) end
 ---@field feeds number[] the host's time to enqueue the sample's commands
 ---@field starts number[] when the sample began, on the host's clock
 ---@field stamps number[] when it ended, on the device's clock
+---@field delays number[] from the submission of its first command to that command's start
 
 ---Times a launch `count` times, or until `seconds` have passed but at least once, and appends to the log.
 ---@param queue lucl.Queue

@@ -1,0 +1,185 @@
+-- Watching the machine while jobs are sampled, and judging whether other work or throttling spoiled their times.
+local core = require "lucl.core"
+local drivers = require "lucl.drivers"
+local sensors = require "lucl.sensors"
+local statistics = require "lucl.statistics"
+local tables = require "lucl.tables"
+local text = require "lucl.text"
+local threads = require "lucl.sensors.threads"
+
+local conditions = {}
+
+-- A GPU runs one process at a time, in slices of about 2 ms, and starts a launch within 20 µs when it is free.
+local LATE = 1.5e-4 -- seconds, where another process is known to hold the device
+local LATE_UNEXPLAINED = 1e-3
+local LEAST_LATE = 0.25 -- of the launches
+local WITHIN_A_SLICE = 5e-4 -- seconds
+local CONTROL_SAMPLES = 7
+local CONTROL_TOLERANCE = 1.05
+local CONTROL_GAIN = 4e-6 -- seconds that a launch saves by following another
+
+local LEAST_WAITING = 0.1 -- of the time
+local LEAST_WAIT = 0.002 -- seconds; the kernel's own threads take a core for less
+local LEAST_OTHER_CORES = 0.15
+local LEAST_STOLEN = 0.25
+
+---@param fraction number
+---@return string
+local function percent(fraction)
+  return ("%.0f%%"):format(100 * fraction)
+end
+
+---Keeps each of PoCL's threads on a core of its own, until closed. Linux often wakes two of them on one core, and then
+---a short kernel takes twice as long. POCL_AFFINITY, whatever its value, leaves the choice to the user.
+---@param device lucl.Device
+---@return table closable
+function conditions.pin(device)
+  local wanted = device.type == "cpu" and drivers.nickname(device) == "pocl" and not os.getenv "POCL_AFFINITY"
+  local unpin = wanted and threads.pin(device.max_compute_units)
+  return setmetatable({}, { __close = unpin or function() end })
+end
+
+---What was seen of the machine.
+---@class lucl.Conditions: lucl.SensorTotals
+---@field elapsed number
+---@field waited? number seconds that a CPU driver's worst-off thread waited for a core
+---@field processes? integer that hold a GPU
+
+---@param seen lucl.Conditions
+---@return string? message
+function conditions.throttling(seen)
+  if not seen.cause then return nil end
+  local evidence = {}
+  local function add(format, ...)
+    table.insert(evidence, format:format(...))
+  end
+  if seen.held then
+    add("threads were held back for %s in %s", text.seconds(seen.held), text.seconds(seen.elapsed))
+  else
+    if seen.clock then add("clock %s", text.rate(seen.clock, "Hz")) end
+    if seen.max_clock then add("at most %s", text.rate(seen.max_clock, "Hz")) end
+    if seen.power and seen.power_limit then add("%.0f W of %.0f W", seen.power, seen.power_limit) end
+    if seen.temperature then add("%.0f °C", seen.temperature) end
+  end
+  local share = seen.throttled_share and (" for %s of the time"):format(percent(seen.throttled_share)) or ""
+  local details = evidence[1] and (" (%s)"):format(table.concat(evidence, ", ")) or ""
+  return ("%s slowed the device%s%s"):format(seen.cause, share, details)
+end
+
+---@param seen lucl.Conditions
+---@return string? message
+function conditions.shared_cores(seen)
+  local waited = (seen.waited or 0) - (seen.held or 0)
+  -- With no other load, the driver's threads were waiting for one another.
+  local others = (seen.other_cores or math.huge) >= LEAST_OTHER_CORES
+  if others and waited >= math.max(LEAST_WAITING * seen.elapsed, LEAST_WAIT) then
+    local load = seen.other_cores and (", while other processes kept %.1f cores busy"):format(seen.other_cores) or ""
+    local message = "a thread of the driver waited for a core for %s of the time%s; the times may be too long"
+    return message:format(percent(math.min(waited / seen.elapsed, 1)), load)
+  end
+  if (seen.stolen or 0) >= LEAST_STOLEN then
+    local message = "the hypervisor gave %s of the cores' time to other machines; the times may be too long"
+    return message:format(percent(seen.stolen))
+  end
+end
+
+---Whether other work can have lengthened the samples. A run that fits in one time slice is not interrupted, but the
+---other work may have evicted its data, which shows against runs that directly follow one of their own.
+---@param sampled lucl.Sampler
+---@return boolean
+local function is_harmed(sampled)
+  local job = sampled.job
+  local median = statistics.median(sampled.samples)
+  if job.energy or job.reset or job.run or sampled.batch or median > WITHIN_A_SLICE then return true end
+  if job.cache == "cold" then return false end
+  return median > CONTROL_TOLERANCE * sampled:time_back_to_back(CONTROL_SAMPLES) + CONTROL_GAIN
+end
+
+---@param sampled lucl.Sampler
+---@param seen lucl.Conditions
+---@return string? message
+function conditions.shared_device(sampled, seen)
+  local others = (seen.processes or 1) - 1
+  local threshold = others > 0 and LATE or LATE_UNEXPLAINED
+  local late = {}
+  for i, delay in ipairs(sampled.delays) do
+    -- The host's clock bounds a delay, whatever a driver stamps.
+    if delay > threshold and (sampled.walls[i] - sampled.samples[i]) * (sampled.batch or 1) > threshold then
+      late[#late + 1] = delay
+    end
+  end
+  local count = #sampled.delays
+  if #late < math.max(2, LEAST_LATE * count) or not is_harmed(sampled) then return nil end
+  local holders = others > 0 and (", beside %s"):format(text.plural(others, "other process", "other processes")) or ""
+  local message = "%s of %s launches waited about %s for the device%s; the times may be too long (the least is %s)"
+  return message:format(
+    text.count(#late),
+    text.count(count),
+    text.seconds(statistics.median(late)),
+    holders,
+    text.seconds(statistics.quantile(sampled.samples, 0))
+  )
+end
+
+---@class lucl.Monitor
+---@field private device lucl.Device
+---@field private samplers lucl.Sampler[]
+---@field private pinned table
+---@field private log lucl.SensorLog
+---@field private waiting? fun(): number?
+---@field private began number
+---@field private readings? lucl.Sensors
+---@field private seen? lucl.Conditions
+local Monitor = {}
+Monitor.__index = Monitor
+
+---Watches until it is finished or closed.
+---@param samplers lucl.Sampler[] on one device
+---@return lucl.Monitor
+function conditions.monitor(samplers)
+  local device = samplers[1].queue.device
+  local self = setmetatable({ device = device, samplers = samplers }, Monitor)
+  self.log = sensors.start(sensors.source(device))
+  self.began = core.now()
+  if sensors.is_host(device) then self.waiting = threads.count_waiting(drivers.is_simulated(device)) end
+  for _, sampled in ipairs(samplers) do
+    sampled:report_to(self.log)
+  end
+  self.pinned = conditions.pin(device)
+  return self
+end
+
+function Monitor:__close()
+  for _, sampled in ipairs(self.samplers) do
+    sampled:report_to(nil)
+  end
+  local _ <close> = self.pinned
+end
+
+---The first call ends the watch for all the samplers.
+---@param sampled lucl.Sampler
+---@return lucl.Sensors, lucl.Warning[]
+function Monitor:finish(sampled)
+  if not self.seen then
+    local elapsed = core.now() - self.began
+    local waited = self.waiting and self.waiting()
+    local readings, totals = self.log:finish()
+    local source = sensors.source(self.device)
+    self.readings = readings
+    self.seen = tables.copy(totals, { elapsed = elapsed, waited = waited })
+    self.seen.processes = source and source.processes and source:processes()
+  end
+  local shared
+  if self.waiting then
+    shared = conditions.shared_cores(self.seen)
+  else
+    shared = conditions.shared_device(sampled, self.seen)
+  end
+  local throttled = conditions.throttling(self.seen)
+  local found = {}
+  if shared then table.insert(found, { kind = "shared", message = shared }) end
+  if throttled then table.insert(found, { kind = "throttled", message = throttled }) end
+  return tables.copy(self.readings), found
+end
+
+return conditions
