@@ -58,11 +58,14 @@ function drivers.compiles_at_launch(device)
   return is_pocl(device)
 end
 
----Whether a launch can be compiled ahead and then held. PoCL's other devices run kernels on the calling thread.
+---Whether a launch can be compiled ahead and then held in a callback. After 6.0, PoCL calls callbacks on a thread of
+---their own, which holds nothing. Its other devices run kernels on the calling thread.
 ---@param device lucl.Device
 ---@return boolean
 function drivers.can_stage(device)
   if not is_pocl(device) or device.name:find "^cpu%-minimal" then return false end
+  local major, minor = device.driver_version:match "^(%d+)%.(%d+)"
+  if not major or 100 * tonumber(major) + tonumber(minor) > 600 then return false end
   return device.name:find "^pthread%-" ~= nil or device.name:find "^cpu%-" ~= nil
 end
 
