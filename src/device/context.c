@@ -50,6 +50,23 @@ void lucl_push_context(lua_State *L, int owner, const cl_context *handle) {
   lua_setiuservalue(L, owner, LUCL_CONTEXT_VALUE);
 }
 
+void lucl_wrap_context(lua_State *L, const cl_context *handle, int owner) {
+  owner = lua_absindex(L, owner);
+  cl_device_id devices[MOST_DEVICES];
+  size_t size = 0;
+  LUCL_CALL(L, clGetContextInfo, *handle, CL_CONTEXT_DEVICES, sizeof devices, devices, &size);
+  lucl_context *context = lucl_new(L, &lucl_context_class, 0);
+  lua_newtable(L);
+  for (size_t i = 0; i < size / sizeof devices[0]; i++) {
+    lucl_push_device(L, devices[i]);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  lua_setiuservalue(L, -2, DEVICES);
+  lucl_check_live(L, owner);
+  LUCL_CALL(L, clRetainContext, *handle);
+  context->handle = *handle;
+}
+
 void lucl_check_pair(lua_State *L, int context_index, int device_index, cl_context *context, cl_device_id *device) {
   *context = ((lucl_context *)lucl_check(L, context_index, &lucl_context_class))->handle;
   *device = lucl_check_device(L, device_index);

@@ -26,6 +26,8 @@ static inline cl_device_id lucl_check_device(lua_State *L, int index) {
 void lucl_check_pair(lua_State *L, int context_index, int device_index, cl_context *context, cl_device_id *device);
 /* Pushes the context of a queue or a program: a new wrapper of *handle, if the one it keeps has been released. */
 void lucl_push_context(lua_State *L, int owner, const cl_context *handle);
+/* Pushes a new wrapper of *handle, which the object at `owner` holds. */
+void lucl_wrap_context(lua_State *L, const cl_context *handle, int owner);
 #define LUCL_CONTEXT_VALUE 2 /* the user value that keeps it */
 /* Pushes the one wrapper of a device or of a platform, which lasts as long as the state. */
 void lucl_push_device(lua_State *L, cl_device_id handle);

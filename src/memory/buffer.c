@@ -236,6 +236,12 @@ static int storage_of(lua_State *L) {
   return 2;
 }
 
+/* core.context_of(buffer) */
+static int context_of(lua_State *L) {
+  lucl_wrap_context(L, &check_self(L)->context, 1);
+  return 1;
+}
+
 static int get_length(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)check_self(L)->count);
   return 1;
@@ -319,5 +325,6 @@ const lucl_class lucl_buffer_class = {
 void lucl_open_buffer(lua_State *L) {
   lucl_register(L, &lucl_buffer_class);
   lucl_set_function_field(L, "storage_of", storage_of);
+  lucl_set_function_field(L, "context_of", context_of);
   lucl_add_methods(L, &lucl_queue_class, (const luaL_Reg[]){{"buffer", new_buffer}, {NULL, NULL}});
 }

@@ -233,3 +233,7 @@ local core = {}
 ---@return lightuserdata storage the same for its views and sub-buffers
 ---@return integer origin its first byte in that storage
 function core.storage_of(buffer) end
+
+---@param buffer lucl.Buffer
+---@return lucl.Context context a new wrapper
+function core.context_of(buffer) end
