@@ -1,0 +1,150 @@
+-- The REPL: reads a chunk, runs it, and shows its values.
+local cl = require "lucl"
+local complete = require "lucl.repl.complete"
+local show = require "lucl.repl.show"
+local terminal = require "lucl.terminal"
+
+local repl = {}
+
+local CHUNK_NAME = "=stdin"
+
+---Ends a chunk. Each chunk has a scope of its own, so its locals become globals, and code can be pasted as it is.
+function repl.keep_locals()
+  for index = 1, math.maxinteger do
+    local name, value = debug.getlocal(2, index)
+    if not name then return end
+    if name:find "^[%a_]" and name ~= "_ENV" then rawset(_G, name, value) end
+  end
+end
+
+---@param code string
+---@return function? chunk
+---@return string? failure
+local function compile(code)
+  local expression = load("return " .. code:gsub("^=", ""), CHUNK_NAME, "t")
+  if expression then return expression end
+  local statements, failure = load(code, CHUNK_NAME, "t")
+  if not statements then return nil, failure end
+  -- Nothing can follow a `return`.
+  return load(code .. '\n;package.loaded["lucl.repl"].keep_locals()', CHUNK_NAME, "t") or statements
+end
+
+---@param code string
+---@param failure string
+---@return boolean
+local function is_unfinished(code, failure)
+  local _, as_expression = load("return " .. code, CHUNK_NAME, "t")
+  return failure:find "<eof>$" ~= nil or as_expression:find "<eof>$" ~= nil
+end
+
+---A function that gives the next line: nil at the end of input, and false after Ctrl-C.
+---@return fun(prompt: string): string|false|nil
+local function line_reader()
+  local home = os.getenv "HOME"
+  local history = os.getenv "LUCL_HISTORY" or home and home .. "/.lucl_history"
+  local editor, reason = terminal.editor(os.getenv "LUCL_READLINE" or "libreadline.so.8", complete, history)
+  if reason then
+    print(("No completion or history without GNU Readline 8 (Debian: libreadline8): %s"):format(reason))
+  end
+  if not editor then
+    return function(prompt)
+      io.stdout:write(prompt):flush()
+      return io.stdin:read "l"
+    end
+  end
+  local last
+  return function(prompt)
+    io.stdout:flush()
+    local entry = editor.read(prompt)
+    if entry and entry:find "%S" and entry ~= last then editor.remember(entry) end
+    last = entry
+    return entry
+  end
+end
+
+---@class lucl.repl.Input
+---@field private read fun(prompt: string): string|false|nil
+---@field private pasted string[] lines that came together with an earlier one
+local Input = {}
+Input.__index = Input
+
+---@param prompt string
+---@return string|false|nil
+function Input:line(prompt)
+  if not self.pasted[1] then
+    local entry = self.read(prompt)
+    if not entry then return entry end
+    for line in (entry:gsub("\r\n?", "\n") .. "\n"):gmatch "(.-)\n" do
+      table.insert(self.pasted, line)
+    end
+  end
+  return table.remove(self.pasted, 1)
+end
+
+---Forgets the rest of a paste, which would go on from what has just failed.
+function Input:discard()
+  self.pasted = {}
+end
+
+---Reads lines until they are a whole chunk.
+---@return function|false|nil chunk false after Ctrl-C or a syntax error; nil at the end of input
+---@return string? failure
+function Input:chunk()
+  local code = self:line(tostring(rawget(_G, "_PROMPT") or "> "))
+  while code do
+    local chunk, failure = compile(code)
+    local is_chained = self.pasted[1] and self.pasted[1]:find "^%s*[:.]"
+    if chunk and not is_chained then return chunk end
+    if failure and not is_unfinished(code, failure) then return false, failure end
+    local line = self:line(tostring(rawget(_G, "_PROMPT2") or ">> "))
+    if line == nil then return false, failure end
+    code = line and code .. "\n" .. line
+  end
+  return code
+end
+
+---@param ... any
+local function print_values(...)
+  local values = table.pack(...)
+  if values.n == 0 then return end
+  if values.n == 1 and rawequal(values[1], cl.help) then return cl.help() end
+  local lines, columns = terminal.size()
+  local screen = lines and { lines = math.max(lines - 2, 8), width = columns }
+  for i = 1, values.n do
+    values[i] = show(values[i], screen)
+  end
+  print(table.unpack(values, 1, values.n))
+end
+
+---Runs until the end of input.
+---@param with_traceback fun(failure: any): any
+function repl.run(with_traceback)
+  local input = setmetatable({ read = line_reader(), pasted = {} }, Input)
+  local wrap = coroutine.wrap
+  rawset(coroutine, "resume", terminal.interruptible(coroutine.resume))
+  rawset(coroutine, "wrap", function(body)
+    return terminal.interruptible(wrap(body))
+  end)
+  rawset(_G, "help", cl.help)
+  terminal.loop(function()
+    local chunk, failure = input:chunk()
+    if chunk then
+      failure = select(
+        2,
+        xpcall(function()
+          print_values(chunk())
+        end, with_traceback)
+      )
+    elseif not failure then
+      io.stdout:write "\n"
+    end
+    if failure then
+      input:discard()
+      io.stdout:flush()
+      io.stderr:write(show(failure), "\n")
+    end
+    return chunk ~= nil
+  end)
+end
+
+return repl
