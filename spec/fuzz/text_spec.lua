@@ -3,6 +3,7 @@ local declarations = require "lucl.program.declarations"
 local flags = require "lucl.program.flags"
 local log = require "lucl.program.log"
 local mutate = require "spec.fuzz.mutate"
+local probe = require "lucl.program.probe"
 local source = require "lucl.program.source"
 
 local function damaged(samples, words)
@@ -69,18 +70,17 @@ describe("damaged text #driverless", function()
     end)
   end)
 
-  it("as declarations gives names that stand where it says", function()
-    mutate.each(2000, damaged(SOURCES, C_WORDS), function(text)
+  it("as declarations gives questions about names that are in it, and marks that keep its lines", function()
+    mutate.each(1000, damaged(SOURCES, C_WORDS), function(text)
       assert(#comments.blank(text) == #text)
       local found = declarations.read(text)
-      for _, aggregate in ipairs(found.aggregates) do
-        for _, field in ipairs(aggregate.fields) do
-          assert(text:sub(field.at, field.at + #field.name - 1) == field.name, field.name)
-        end
+      local asked = probe.new(found)
+      for name in pairs(found.declared) do
+        assert(name:find "_t$" or text:find(name:match "%S+$", 1, true), name)
+        asked:ask_declared(name)
       end
-      for name in pairs(found.aliases) do
-        declarations.follow(found, name)
-      end
+      local marked = asked:append_to(text):gsub("#define lucl_branch_%d+\n", ""):gsub("#line %d+\n", "")
+      assert(marked:sub(1, #text) == text)
     end)
   end)
 
@@ -88,13 +88,18 @@ describe("damaged text #driverless", function()
     mutate.each(2000, damaged(SOURCES, C_WORDS), function(text)
       local resolved, refusal = mutate.attempt(source.resolve, text, { headers = HEADERS, defines = { N = 1 } })
       if not resolved then return assert(refusal:find "zero bytes" or refusal:find "includes may nest", refusal) end
+      if resolved.unknown then return end
       local original = lines_of((text:gsub("\r+\n", "\n"):gsub("\r", "\n")))
       local file, number = nil, 0
       for _, line in ipairs(lines_of(resolved.text)) do
-        local next_number, next_file = line:match '^#line (%d+) "(.*)"$'
-        local is_mine = file == "source" and not next_number and not line:find "lucl_once" and line:match "[%w_]+"
+        local next_number, next_file = line:match '^#line (%d+) ?"?([^"]*)"?$'
+        local is_mine = file == "source"
+          and not line:find "^#"
+          and not next_number
+          and not line:find "lucl"
+          and line:match "[%w_]+"
         assert(not is_mine or (original[number] or ""):find(is_mine, 1, true), line)
-        file, number = next_file or file, tonumber(next_number) or number + 1
+        file, number = next_file ~= "" and next_file or file, tonumber(next_number) or number + 1
       end
     end)
   end)

@@ -5,7 +5,6 @@ local fails = support.fails
 local SOURCE = [[
   #define PACKED __attribute__((packed))
   #define COUNT 3
-  #define EXTRA int hidden;
   typedef float real;
   typedef real pair[2];
   struct Tag { char c; long l; };
@@ -22,7 +21,6 @@ local SOURCE = [[
     pair ends;
   } Body;
   typedef union { int i; float f; } Either;
-  typedef struct { int first; EXTRA int last; } Veiled;
   kernel void move(global Body *bodies, Body by) {
     global Body *b = bodies + get_global_id(0);
     b->position += by.position;
@@ -98,7 +96,7 @@ describe("structs", function()
   end)
 
   it("say when a layout cannot be known, and then take bytes", function()
-    for name, text in pairs { Either = "it is a union", Veiled = "a macro declares", Bdoy = "did you mean 'Body'" } do
+    for name, text in pairs { Either = "it is a union", Bdoy = "did you mean 'Body'" } do
       fails(function()
         program:type(name)
       end, text)

@@ -55,7 +55,9 @@ local function verbose_log(program)
   if not logs[program] then
     -- A build that NVIDIA finds in its cache has no log, so this one is made unlike any other.
     local source = ("%s\nkernel void lucl_%d(int unused) {}\n"):format(program.text, math.floor(core.now() * 1e9))
-    logs[program] = build.raw(program.context, program.device, source, program.flags .. " -cl-nv-verbose").log
+    local unit = build.variant(core.data(program).units[1], source)
+    unit.flags = program.flags .. " -cl-nv-verbose"
+    logs[program] = build.raw(program, unit).log
   end
   return logs[program]
 end

@@ -1,21 +1,37 @@
 -- Making programs: from source, from compiled parts, and from SPIR-V.
+local answers = require "lucl.program.answers"
 local core = require "lucl.core"
+local driver_headers = require "lucl.program.driver_headers"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local flags = require "lucl.program.flags"
 local log = require "lucl.program.log"
 local options = require "lucl.options"
+local paste = require "lucl.program.paste"
+local probe = require "lucl.program.probe"
+local questions = require "lucl.program.questions"
 local source = require "lucl.program.source"
+local tables = require "lucl.tables"
 
-local build = { NO_ARGUMENT_INFO = {} } -- a key in the data of a program that had to be built without it
+local build = {}
 
 local ARGUMENT_INFO = " -cl-kernel-arg-info"
 local KEYS = { "defines", "options", "include", "headers", "file" }
 local INVALID_OPTIONS = { [-43] = true, [-66] = true, [-67] = true }
+-- A key in the data of a program that had to be built without argument info: true, then its second build.
+local LACKS_ARGUMENT_INFO = {}
 
----@class lucl.Unit a source as it was compiled
+---@class lucl.Unit a source as it is compiled
 ---@field text string
 ---@field flags string
+---@field outline string? where the driver reads the headers: the text with those that lucl found
+---@field folders string[]? where the driver looks for them
+---@field given table<string, string>? headers as text, for the driver
+---@field watched table<string, true>? defines whose replacement by the source is to be noticed
+---@field preamble_size integer? where the defines end, with `watched`
+---@field questions lucl.Questions?
+---@field asked string? the text with the questions, if that is what was built
+---@field answers lucl.Answers|false|nil
 
 ---Says where in the calling script a line of a source is, if the source is a long string there.
 ---@param text string?
@@ -43,6 +59,17 @@ local function driver_log(program, code)
   return has_log and raw or ""
 end
 
+---@param program lucl.Program
+local function hide_probes(program)
+  local all, names = program.kernel_names or {}, {}
+  for _, name in ipairs(all) do
+    if not name:find("^" .. probe.KERNEL_PREFIX) then names[#names + 1] = name end
+  end
+  if #names == #all then return end
+  core.data(program).kernel_names = names
+  core.data(program).num_kernels = #names
+end
+
 ---Gives a program its fields, or raises with its log.
 ---@param fields table
 ---@param program lucl.Program
@@ -50,7 +77,15 @@ end
 ---@param call string
 ---@return lucl.Program
 function build.finish(fields, program, code, call)
-  local whole, diagnostics = log.read(driver_log(program, code), fields.text)
+  local unit = fields.text and fields.units[1]
+  local raw = driver_log(program, code)
+  -- NVIDIA and Intel remark on every kernel.
+  if code == 0 and raw:find(probe.KERNEL_PREFIX, 1, true) then
+    raw = raw:gsub("[^\n]+", function(line)
+      return line:find(probe.KERNEL_PREFIX, 1, true) and ""
+    end)
+  end
+  local whole, diagnostics = log.read(raw, unit and (unit.asked or unit.text))
   if code ~= 0 then
     program:release()
     local headline = INVALID_OPTIONS[code] and ("the driver refused the options '%s'"):format(fields.flags)
@@ -65,6 +100,7 @@ function build.finish(fields, program, code, call)
     data[name] = value
   end
   data.log = whole
+  if not fields.unlinked then hide_probes(program) end
   return program
 end
 
@@ -75,27 +111,141 @@ function build.late_flags(device)
   return drivers.needs_argument_info_at_link(device) and ARGUMENT_INFO or ""
 end
 
----Builds a text as it is.
----@param context lucl.Context
----@param device lucl.Device
----@param text string
----@param driver_flags string
+---@param owner lucl.Queue|lucl.Program whose context and device to build for
+---@param unit lucl.Unit
+---@param fields table
+---@return lucl.Program, integer code, string call
+local function call_driver(owner, unit, fields)
+  local text = unit.asked or unit.text
+  local for_headers <close> = driver_headers.options()
+  if unit.folders then
+    for_headers:add(unit.folders, unit.given or {})
+    -- NVIDIA's cache does not notice an edited header.
+    text = ("%s\n#define lucl_built_at %d\n"):format(text, math.floor(core.now() * 1e9))
+  end
+  local make = fields.unlinked and core.compile_source or core.build_source
+  local all_flags = unit.flags .. for_headers.flags
+  local program, code, call = make(owner.context, owner.device, all_flags .. ARGUMENT_INFO, text)
+  -- NVIDIA cannot assemble the argument info of a kernel that has no parameters.
+  if code == 0 or not driver_log(program, code):find "ptxas[^\n]*Parsing error near '}'" then
+    return program, code, call
+  end
+  program:release()
+  fields[LACKS_ARGUMENT_INFO] = true
+  return make(owner.context, owner.device, all_flags, text)
+end
+
+---Builds a unit's text as it is.
+---@param owner lucl.Queue|lucl.Program whose context and device to build for
+---@param unit lucl.Unit
 ---@param fields table? more fields for the program; `unlinked` stops after compiling
 ---@return lucl.Program
-function build.raw(context, device, text, driver_flags, fields)
-  fields = fields or {}
-  fields.text = text
-  fields.flags = driver_flags
-  fields.units = { { text = text, flags = driver_flags } }
-  local make = fields.unlinked and core.compile_source or core.build_source
-  local program, code, call = make(context, device, driver_flags .. ARGUMENT_INFO, text)
-  -- NVIDIA cannot assemble the argument info of a kernel that has no parameters.
-  if code ~= 0 and driver_log(program, code):find "ptxas[^\n]*Parsing error near '}'" then
-    program:release()
-    program, code, call = make(context, device, driver_flags, text)
-    fields[build.NO_ARGUMENT_INFO] = true
+function build.raw(owner, unit, fields)
+  fields = tables.copy(fields or {}, { text = unit.text, flags = unit.flags, units = { unit } })
+  return build.finish(fields, call_driver(owner, unit, fields))
+end
+
+---@param err any
+---@return boolean
+local function is_compiler_error(err)
+  return type(err) == "table" and err.name:find "PROGRAM_FAILURE$" ~= nil
+end
+
+---A unit like this one, with another text and no warnings.
+---@param unit lucl.Unit
+---@param text string
+---@return lucl.Unit
+function build.variant(unit, text)
+  local quiet_flags = unit.flags:gsub("%-Werror%S*", "") .. " -w"
+  return { text = text, flags = quiet_flags, folders = unit.folders, given = unit.given }
+end
+
+---Builds something that lucl wants to know about a program, with no error if it does not compile.
+---@param program lucl.Program
+---@param ... lucl.Unit several are linked
+---@return lucl.Program?
+function build.attempt(program, ...)
+  local units = { ... }
+  local ok, result = pcall(function()
+    if #units == 1 then return build.raw(program, units[1]) end
+    local parts = {}
+    for i, unit in ipairs(units) do
+      parts[i] = build.raw(program, unit, { unlinked = true })
+    end
+    return build.join(program.context, program.device, parts, "")
+  end)
+  if ok then return result end
+  if not is_compiler_error(result) then error(result, 0) end
+end
+
+---The program, or if it was built without argument info, a second build in which every kernel has a parameter.
+---@param program lucl.Program
+---@return lucl.Program?
+function build.with_argument_info(program)
+  local data = core.data(program)
+  if data[LACKS_ARGUMENT_INFO] == nil then return program end
+  if data[LACKS_ARGUMENT_INFO] == true then
+    local unit = data.units[1]
+    local text = unit.asked or unit.text
+    for _, name in ipairs(program.kernel_names) do
+      local kernel <close> = core.new_kernel(program, name, false)
+      if kernel.num_args == 0 then text = ("#define %s(...) %s(int lucl_unused)\n%s"):format(name, name, text) end
+    end
+    data[LACKS_ARGUMENT_INFO] = build.attempt(program, build.variant(unit, text)) or false
   end
-  return build.finish(fields, program, code, call)
+  return data[LACKS_ARGUMENT_INFO] or nil
+end
+
+---@param program lucl.Program built with the probe's text
+---@param asked lucl.Probe
+---@return lucl.Answers?
+function build.read_answers(program, asked)
+  local informed = build.with_argument_info(program)
+  local records = informed and asked:read(informed)
+  return records and answers.new(asked, records)
+end
+
+---What the compiler answered in a program's own build.
+---@param program lucl.Program
+---@param unit lucl.Unit
+---@return lucl.Answers?
+function build.answers(program, unit)
+  if unit.asked and unit.answers == nil then
+    unit.answers = build.read_answers(program, unit.questions.probe) or false
+  end
+  return unit.answers or nil
+end
+
+---Builds a user's source, with lucl's questions appended.
+---@param queue lucl.Queue
+---@param unit lucl.Unit
+---@param fields table
+---@return lucl.Program
+local function build_with_questions(queue, unit, fields)
+  unit.questions = questions.plan(unit)
+  local asked = unit.questions.probe
+  if asked:is_empty() then return build.raw(queue, unit, fields) end
+  unit.asked = asked:append_to(unit.text, unit.questions.found.directives)
+  local ok, result = pcall(build.raw, queue, unit, fields)
+  if ok then return result end
+  local is_ours = is_compiler_error(result) and (result.log:find(probe.FILE, 1, true) or result.log:find "lucl_answers")
+  if not is_ours then error(result, 0) end
+  unit.asked = nil
+  return build.raw(queue, unit, fields)
+end
+
+---@param resolved { text: string, flags: string, outline: string?, folders: string[]? }
+---@param preamble string
+---@param given table<string, string>?
+---@return lucl.Unit
+local function new_unit(resolved, preamble, given)
+  local unit = { text = resolved.text, flags = resolved.flags }
+  if resolved.outline then
+    unit.outline = source.join(preamble, resolved.outline)
+    unit.folders = resolved.folders
+    unit.given = given
+  end
+  return unit
 end
 
 ---@param name string the method's
@@ -110,13 +260,49 @@ local function source_method(name, from_file, unlinked)
       copy[key] = value
     end
     local text = from_file and source.read(input) or input
-    local resolved = source.resolve(text, copy)
-    if not from_file and text:find "^[^\n;{}#]*%.cl$" then
-      errors.raise("%s takes source text; for the file '%s', use %s_file", name, text, name)
+    local function make()
+      local resolved = source.resolve(text, copy)
+      if not from_file and text:find "^[^\n;{}#]*%.cl$" then
+        errors.raise("%s takes source text; for the file '%s', use %s_file", name, text, name)
+      end
+      local unit = new_unit(resolved, resolved.preamble, copy.headers)
+      return build_with_questions(queue, unit, { source = text, file = copy.file, unlinked = unlinked })
     end
-    local fields = { source = text, file = copy.file, unlinked = unlinked }
-    return build.raw(queue.context, queue.device, resolved.text, resolved.flags, fields)
+    local ok, result = pcall(make)
+    if ok then return result end
+    if not (is_compiler_error(result) and result.log:find(paste.UNFORESEEN, 1, true)) then error(result, 0) end
+    copy.unknown = paste.UNFORESEEN
+    return make()
   end
+end
+
+---@param queue lucl.Queue
+---@param planned lucl.Build
+---@return lucl.Program
+function build.from_snapshot(queue, planned)
+  local read = flags.read(planned.defines, planned.options)
+  local text = source.join(read.preamble, planned.text)
+  local unit = new_unit(tables.copy(planned, { text = text, flags = read.rest }), read.preamble)
+  unit.preamble_size = #text - #planned.text
+  unit.watched = {}
+  for name in flags.read(planned.defines).preamble:gmatch "#define ([%w_]+)" do
+    unit.watched[name] = true
+  end
+  return build_with_questions(queue, unit, { source = planned.text, file = planned.file })
+end
+
+---The defines of a build from a snapshot that a #define in the source replaces.
+---@param program lucl.Program
+---@return string[]
+function build.redefined(program)
+  local names = {}
+  for _, unit in ipairs(core.data(program).units) do
+    for name, records in pairs(unit.questions.redefines) do
+      if questions.any_taken(records, build.answers(program, unit)) then names[#names + 1] = name end
+    end
+  end
+  table.sort(names)
+  return names
 end
 
 build.build = source_method("build", false)

@@ -45,4 +45,20 @@ function comments.blank(text)
   return table.concat(pieces) .. text:sub(copied + 1), closed
 end
 
+---Empties strings and turns characters into 0, so that no bracket or word in them is taken for code.
+---@param code string with no comments
+---@return string
+function comments.without_literals(code)
+  if not code:find "[\"']" then return code end
+  local pieces, copied = {}, 0
+  local at = code:find "[\"']"
+  while at do
+    local last = literal_end(code, at)
+    pieces[#pieces + 1] = code:sub(copied + 1, at - 1) .. (code:byte(at) == 34 and '""' or "0")
+    copied = last
+    at = code:find("[\"']", last + 1)
+  end
+  return table.concat(pieces) .. code:sub(copied + 1)
+end
+
 return comments

@@ -1,265 +1,346 @@
--- Finds the names in a source's structs and typedefs. Only names: which of them survive the preprocessor, and every
--- type, size and offset, is the compiler's to say (see probe.lua).
+-- Finds the names that a source may declare: typedefs, tags and fields. They are only what to ask the compiler about.
+-- Which of them survive the preprocessor, and every type, size and offset, is the compiler's to say (see probe.lua).
 local comments = require "lucl.program.comments"
+local directives = require "lucl.program.directives"
+local statements = require "lucl.program.statements"
+local tables = require "lucl.tables"
 
 local declarations = {}
 
 local DEEPEST = 32
+local TAG_KEYWORDS = tables.set { "struct", "union", "enum" }
+local ATTRIBUTES = tables.set { "__attribute__", "__attribute", "_Alignas" }
+local TYPE_OPERATORS = tables.set { "__typeof__", "__typeof", "typeof", "_Atomic" }
+local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 
----@class lucl.Token
----@field text string
----@field at integer
----@field depth integer braces open around it
----@field conditional boolean
-
----@class lucl.Declarator
----@field name string
----@field at integer
+---A typedef, a tag or a member of a struct.
+---@class lucl.Declaration
+---@field name string? such as "real" or "struct Body"; a struct inside another may have none
+---@field label string? what to call its struct, where that is not the name
+---@field branch lucl.Branch
+---@field words string[] of its type
 ---@field dimensions integer
----@field pointer boolean
+---@field pointer boolean?
+---@field flexible boolean? it is an array with no length
+---@field body lucl.Body? the struct or union that it defines
+---@field unreadable boolean? it is a member in some other form, or one that a macro may add to
 
----@class lucl.Aggregate a struct, a union, or a typedef of an array
----@field at integer
----@field name string
----@field reference string? how C code at the end of the source can name it
----@field fields lucl.Declarator[]
----@field dimensions integer? of an array typedef
----@field why string? its fields cannot be known
----@field children { aggregate: lucl.Aggregate, field: lucl.Declarator }[] the structs without a name inside it
+---@class lucl.Body
+---@field keyword string
+---@field token lucl.Token
+---@field depth integer
+---@field members lucl.Declaration[]?
 
----@class lucl.Alias a typedef or a macro
----@field words string
----@field at integer
----@field certain boolean it is the only one of its name, and outside every #if
+---@class (private) lucl.TypeToken: lucl.Token
+---@field body lucl.Body?
+---@field tag lucl.Declaration?
 
 ---@class lucl.Declarations
----@field aggregates lucl.Aggregate[]
----@field aliases table<string, lucl.Alias>
+---@field declared table<string, lucl.Declaration[]>
+---@field macros table<string, { bodies: string[], at: integer, takes_arguments: boolean? }>
+---@field parameter_words string[] the words of every statement that may begin a kernel
+---@field directives lucl.Directive[]
+---@field stretches lucl.Stretch[]
+local Declarations = {}
+Declarations.__index = Declarations
 
----@param aliases table<string, lucl.Alias>
----@param name string
----@param words string
----@param at integer
----@param conditional boolean
-local function add_alias(aliases, name, words, at, conditional)
-  aliases[name] = { words = words, at = at, certain = not conditional and not aliases[name] }
+---@param token lucl.Token?
+---@return boolean
+local function is_word(token)
+  return token ~= nil and token.text:find "^[%a_]" ~= nil
 end
 
----@param text string
----@param aliases table<string, lucl.Alias> gets the macros
----@return lucl.Token[]
-local function tokenize(text, aliases)
-  local tokens, depth, depth_at_if = {}, 0, {}
-  for start, line in comments.blank(text):gmatch "()([^\n]+)" do
-    local directive, name, body = line:match "^%s*#%s*(%a*)%s*([%w_]*)(.*)$"
-    if directive == "define" or directive == "undef" then
-      add_alias(aliases, name, body, start --[[@as integer]], #depth_at_if > 0)
-    elseif directive and directive:find "^if" then
-      depth_at_if[#depth_at_if + 1] = depth
-    elseif directive and directive:find "^el" then
-      depth = depth_at_if[#depth_at_if] or depth
-    elseif directive == "endif" then
-      depth_at_if[#depth_at_if] = nil
-    elseif not directive then
-      local at = line:find "%S"
-      while at do
-        local token = line:match("^[%w_]+", at) or line:match('^"[^"]*"', at) or line:match("^'\\?.'", at)
-        token = token or line:sub(at, at)
-        depth = depth - (token == "}" and depth > 0 and 1 or 0)
-        tokens[#tokens + 1] = { text = token, at = start + at - 1, depth = depth, conditional = #depth_at_if > 0 }
-        depth = depth + (token == "{" and 1 or 0)
-        at = line:find("%S", at + #token)
+---@param tokens lucl.Token[]
+---@param open integer the position of an opening bracket
+---@param close string
+---@return integer position of its partner, or past the end
+local function partner(tokens, open, close)
+  local depth = 0
+  for i = open, #tokens do
+    if tokens[i].text == tokens[open].text then depth = depth + 1 end
+    if tokens[i].text == close then depth = depth - 1 end
+    if depth == 0 then return i end
+  end
+  return #tokens + 1
+end
+
+---These words, and those that the macros among them may expand to.
+---@param words string[]
+---@param through_typedefs boolean? also follow typedefs
+---@return string[] words
+---@return string bodies of those macros, joined
+function Declarations:reach(words, through_typedefs)
+  local reached, seen, bodies = {}, {}, {}
+  local function add(word)
+    if not seen[word] then reached[#reached + 1] = word end
+    seen[word] = true
+  end
+  for _, word in ipairs(words) do
+    add(word)
+  end
+  for _, word in ipairs(reached) do
+    for _, body in ipairs(self.macros[word] and self.macros[word].bodies or {}) do
+      bodies[#bodies + 1] = body
+      for used in body:gmatch "[%a_][%w_]*" do
+        add(used)
+      end
+    end
+    for keyword in ("struct union enum"):gmatch "%S+" do
+      if through_typedefs and self.declared[keyword .. " " .. word] then add(keyword .. " " .. word) end
+    end
+    for _, declaration in ipairs(through_typedefs and self.declared[word] or {}) do
+      for _, used in ipairs(declaration.words) do
+        add(used)
       end
     end
   end
-  return tokens
+  return reached, table.concat(bodies, " ")
 end
 
----Drops attributes, and macros that stand for one or for nothing.
+---Whether a word can only stand for attributes, or for nothing.
+---@private
+---@param word string
+---@param depth integer
+---@return boolean
+function Declarations:is_attribute(word, depth)
+  if ATTRIBUTES[word] then return true end
+  if not self.macros[word] or depth > 4 then return false end
+  for _, body in ipairs(self.macros[word].bodies) do
+    local name, rest = body:match "^%s*([%w_]+)%s*(.*)"
+    local is_lone_call = name and not rest:gsub("^%b()", ""):find "%S"
+    if body:find "%S" and not (is_lone_call and self:is_attribute(name, depth + 1)) then return false end
+  end
+  return true
+end
+
+---@private
 ---@param tokens lucl.Token[]
----@param macros table<string, lucl.Alias>
 ---@return lucl.Token[]
-local function without_attributes(tokens, macros)
+function Declarations:without_attributes(tokens)
   local kept, i = {}, 1
   while tokens[i] do
     local word = tokens[i].text
-    local body = word:find "^__attribute_?_?$" and "() __attribute__" or macros[word] and macros[word].words
-    local rest = body and body:gsub("^%b()", "")
-    if rest and (rest:find "^%s*__attribute__" or not rest:find "%S") then
-      local open = 0
-      while body:find "^%(" and tokens[i + 1] and (open > 0 or tokens[i + 1].text == "(") do
-        i = i + 1
-        open = open + (tokens[i].text == "(" and 1 or tokens[i].text == ")" and -1 or 0)
-        if open == 0 then break end
-      end
-    else
+    local is_called = tokens[i + 1] and tokens[i + 1].text == "("
+    if not self:is_attribute(word, 0) then
       kept[#kept + 1] = tokens[i]
+    elseif is_called and (ATTRIBUTES[word] or self.macros[word].takes_arguments) then
+      i = partner(tokens, i + 1, ")")
     end
     i = i + 1
   end
   return kept
 end
 
----Reads `type *a, b[2][3]`.
----@param tokens lucl.Token[] of one declaration, where a body in braces counts as one word
----@return lucl.Declarator[]? declarators nil for any other form
----@return string type the words before the first name
-local function read_declarators(tokens)
-  local found, words, type_words, brackets = {}, {}, nil, 0
-  local current = { dimensions = 0, pointer = false }
-  for i = 1, #tokens + 1 do
-    local token = tokens[i] and tokens[i].text or ","
-    if token == "[" or brackets > 0 then
-      current.dimensions = current.dimensions + (brackets == 0 and 1 or 0)
-      brackets = brackets + (token == "[" and 1 or token == "]" and -1 or 0)
-    elseif token == "*" then
-      current.pointer = true
-    elseif token:find "^[%a_]" and current.dimensions == 0 then
-      words[#words + 1], current.name, current.at = token, token, tokens[i].at
-    elseif token == "," and #words >= (type_words and 1 or 2) and current.name ~= "__body" then
-      type_words = type_words or table.concat(words, " ", 1, #words - 1)
-      found[#found + 1], current, words = current, { dimensions = 0, pointer = false }, {}
+---@private
+---@param declaration lucl.Declaration
+function Declarations:declare(declaration)
+  local name = declaration.name --[[@as string]]
+  self.declared[name] = self.declared[name] or {}
+  table.insert(self.declared[name], declaration)
+end
+
+---Makes one token of each `struct Tag { ... }`, `struct Tag` and `struct { ... }`, and declares the tags.
+---@private
+---@param statement lucl.Token[]
+---@param depth integer structs around it
+---@return lucl.TypeToken[]
+function Declarations:read_types(statement, depth)
+  local tokens, kept, i = self:without_attributes(statement), {}, 1
+  while tokens[i] do
+    local token = tokens[i] --[[@as lucl.TypeToken]]
+    if TAG_KEYWORDS[token.text] then
+      local keyword, is_tagged = token.text, is_word(tokens[i + 1])
+      token = { text = keyword, branch = token.branch, at = token.at }
+      if is_tagged then
+        i = i + 1
+        token.text = keyword .. " " .. tokens[i].text
+      end
+      local block = tokens[i + 1]
+      if block and block.block and block.closed_in == block.branch and depth < DEEPEST then
+        i = i + 1
+        local body = keyword ~= "enum" and { keyword = keyword, token = block, depth = depth } or nil
+        if not is_tagged then
+          token.body = body
+        elseif tokens[i - 1].branch == block.branch then
+          token.tag = { name = token.text, label = tokens[i - 1].text, branch = block.branch, words = {} }
+          token.tag.dimensions, token.tag.body = 0, body
+          self:declare(token.tag)
+        end
+        -- A tag inside a struct belongs to the whole source.
+        for _, stretch in ipairs(body and block.block or {}) do
+          if stretch.text:find("{", 1, true) then self:members(body) end
+        end
+      end
+    end
+    kept[#kept + 1] = token
+    i = i + 1
+  end
+  return kept
+end
+
+---Reads `type *a, b[2][3];`. Only the words of the type may lie in another branch than the semicolon.
+---@private
+---@param tokens lucl.TypeToken[]
+---@param first integer
+---@return lucl.Declaration[]? declarations nil for any other form
+---@return lucl.TypeToken? definer the struct that is defined in it
+function Declarations:read_declarators(tokens, first)
+  local branch = tokens[#tokens].branch
+  local found, words, definer = {}, {}, nil
+  local current, name = { branch = branch, words = words, dimensions = 0 }, nil
+  local i = first
+  while tokens[i] do
+    local token, text = tokens[i], tokens[i].text
+    if (not is_word(token) or token.body) and token.branch ~= branch then return nil end
+    if text == "[" and name then
+      current.dimensions = current.dimensions + 1
+      current.flexible = current.flexible or tokens[i + 1] and tokens[i + 1].text == "]"
+      local close = partner(tokens, i, "]")
+      if not tokens[close] or tokens[close].branch ~= branch then return nil end
+      i = close
+    elseif (is_word(token) or text == "*") and current.dimensions == 0 then
+      if name then words[#words + 1] = name.text end
+      name = text ~= "*" and token or nil
+      current.pointer = current.pointer or text == "*"
+      if token.body or token.tag then definer = token end
+    elseif text == "(" and name and (self.macros[name.text] or TYPE_OPERATORS[name.text]) then
+      words[#words + 1] = name.text
+      name = nil
+      local close = partner(tokens, i, ")")
+      for inner = i + 1, close - 1 do
+        if is_word(tokens[inner]) then words[#words + 1] = tokens[inner].text end
+      end
+      i = close
+    elseif (text == "," or text == ";") and name and #words > 0 and name.branch == branch then
+      if name.text:find " " or TAG_KEYWORDS[name.text] then return nil end
+      current.name = name.text
+      current.body = definer and not current.pointer and definer.body or nil
+      found[#found + 1] = current
+      if text == ";" then return found, definer end
+      current, name = { branch = branch, words = words, dimensions = 0 }, nil
     else
-      return nil, ""
+      return nil
     end
-  end
-  return brackets == 0 and found or nil, type_words or ""
-end
-
----@class (private) lucl.Parser: lucl.Declarations
----@field tokens lucl.Token[]
----@field next integer
-local Parser = {}
-Parser.__index = Parser
-
----Reads a body in braces, whose opening brace was the last token read.
----@param head lucl.Token[] the declaration so far
----@return lucl.Aggregate?
-function Parser:body(head)
-  local brace = self.tokens[self.next - 1]
-  local last, before = head[#head] and head[#head].text, head[#head - 1] and head[#head - 1].text
-  local tagged = (before == "struct" or before == "union") and last:find "^[%a_]"
-  local keyword = tagged and before or last
-  local aggregate
-  if (keyword == "struct" or keyword == "union") and brace.depth < DEEPEST then
-    local reference = tagged and keyword .. " " .. last or nil
-    aggregate = { at = brace.at, name = tagged and last or keyword, reference = reference, fields = {}, children = {} }
-    aggregate.why = keyword == "union" and "it is a union" or nil
-    self.aggregates[#self.aggregates + 1] = aggregate
-  end
-  while self.tokens[self.next] and (self.tokens[self.next].depth > brace.depth or self.tokens[self.next].text ~= "}") do
-    if aggregate then
-      self:member(aggregate)
-    else
-      self.next = self.next + 1
-    end
-  end
-  self.next = self.next + 1
-  return aggregate
-end
-
----Reads up to a semicolon, the end of a function, or the brace that closes what it is in.
----@return lucl.Token[] tokens
----@return lucl.Aggregate? defined
-function Parser:declaration()
-  local tokens, defined = {}, nil
-  while self.tokens[self.next] and (#tokens == 0 or self.tokens[self.next].text ~= "}") do
-    local token = self.tokens[self.next]
-    self.next = self.next + 1
-    if token.text == ";" then break end
-    if token.text == "{" then
-      defined = self:body(tokens)
-      if #tokens > 0 and tokens[#tokens].text == ")" then return {}, nil end
-      token = { text = "__body", at = token.at, depth = token.depth, conditional = token.conditional }
-    end
-    tokens[#tokens + 1] = token
-  end
-  return tokens, defined
-end
-
----@param aggregate lucl.Aggregate
-function Parser:member(aggregate)
-  local tokens, inner = self:declaration()
-  if #tokens == 0 then return end
-  local fields = read_declarators(tokens)
-  if not fields then
-    aggregate.why = aggregate.why or "one of its members is not a plain field with a name"
-    return
-  end
-  table.move(fields, 1, #fields, #aggregate.fields + 1, aggregate.fields)
-  if inner and not inner.reference and not fields[1].pointer then
-    aggregate.children[#aggregate.children + 1] = { aggregate = inner, field = fields[1] }
+    i = i + 1
   end
 end
 
-function Parser:outermost()
-  local tokens, defined = self:declaration()
-  local first = 1
-  while tokens[first] and tokens[first].text ~= "typedef" do
-    first = first + 1
-  end
-  if not tokens[first] then return end
-  local names, words = read_declarators(table.move(tokens, first + 1, #tokens, 1, {}))
-  for _, declarator in ipairs(names or {}) do
-    local name, plain = declarator.name, declarator.dimensions == 0 and not declarator.pointer
-    add_alias(
-      self.aliases,
-      name,
-      plain and words or "?",
-      declarator.at,
-      tokens[first].conditional or tokens[#tokens].conditional
-    )
-    if defined and plain then
-      defined.name, defined.reference, defined = name, defined.reference or name, nil
-    elseif declarator.dimensions > 0 then
-      self.aggregates[#self.aggregates + 1] = {
-        at = declarator.at,
-        name = name,
-        reference = name,
-        dimensions = declarator.dimensions,
-        fields = {},
-        children = {},
-      }
+---Whether a macro may make more of a member than a type and a name.
+---@private
+---@param member lucl.Declaration
+---@param at integer
+---@return boolean
+function Declarations:may_hide_more(member, at)
+  local _, type_bodies = self:reach(member.words)
+  if type_bodies:find "[;,:*[{]" then return true end
+  local macro = self.macros[member.name]
+  return macro ~= nil and macro.at < at and select(2, self:reach { member.name }):find "[^%w_%s]" ~= nil
+end
+
+---@param body lucl.Body
+---@return lucl.Declaration[]
+function Declarations:members(body)
+  if body.members then return body.members end
+  body.members = {}
+  for _, statement in ipairs(statements.split(body.token.block, false)) do
+    local first, last = statement[1], statement[#statement]
+    local branch = first.branch == last.branch and last.branch or body.token.branch
+    local tokens = self:read_types(statement, body.depth + 1)
+    local fields = #tokens > 0 and self:read_declarators(tokens, 1) or {}
+    local declares_nothing = #statement == 1 and last.text == ";"
+      or #tokens == 2 and (tokens[1].tag or tokens[1].text == "enum")
+      or first.text == "_Static_assert"
+    if #tokens == 2 and tokens[1].body and first.branch == last.branch then
+      fields = { { branch = branch, words = {}, dimensions = 0, body = tokens[1].body } }
+    elseif #fields == 0 and not declares_nothing then
+      fields = { { branch = branch, words = {}, dimensions = 0, unreadable = true } }
+    end
+    for _, field in ipairs(fields) do
+      field.unreadable = field.unreadable or self:may_hide_more(field, last.at)
+      table.insert(body.members, field)
     end
   end
+  return body.members
+end
+
+---@private
+---@param statement lucl.Token[]
+function Declarations:read_statement(statement)
+  local words, typedef_at = {}, nil
+  for _, token in ipairs(statement) do
+    if is_word(token) then words[#words + 1] = token.text end
+  end
+  local reached = tables.set((self:reach(words)))
+  if reached.kernel or reached.__kernel then
+    table.move(words, 1, #words, #self.parameter_words + 1, self.parameter_words)
+  end
+  if not (reached.typedef or reached.struct or reached.union or reached.enum) then return end
+  local tokens = self:read_types(statement, 0)
+  for i, token in ipairs(tokens) do
+    if token.text == "typedef" then typedef_at = i end
+  end
+  if not typedef_at or tokens[typedef_at].branch ~= tokens[#tokens].branch then return end
+  local typedefs, definer = self:read_declarators(tokens, typedef_at + 1)
+  local tag = definer and definer.tag
+  for _, typedef in ipairs(typedefs or {}) do
+    self:declare(typedef)
+    if tag and typedef.dimensions == 0 and not typedef.pointer then
+      tag.label = typedef.name
+      tag = nil
+    end
+  end
+end
+
+---The declared names that a kernel's parameter may have as its type.
+---@return string[]
+function Declarations:parameter_types()
+  local words, bodies = self:reach(self.parameter_words)
+  if bodies:find("##", 1, true) then
+    local pieces = tables.set(words)
+    for _, name in ipairs(tables.sorted_keys(self.declared)) do
+      for length = 1, #name - 1 do
+        if pieces[name:sub(1, length)] then words[#words + 1] = name end
+      end
+    end
+  end
+  local names = {}
+  for _, word in ipairs((self:reach(words, true))) do
+    if self.declared[word] then names[#names + 1] = word end
+  end
+  return names
 end
 
 ---@param text string
 ---@return lucl.Declarations
 function declarations.read(text)
-  local aliases = {}
-  local tokens = without_attributes(tokenize(text, aliases), aliases)
-  local parser = setmetatable({ tokens = tokens, next = 1, aggregates = {}, aliases = aliases }, Parser)
-  while tokens[parser.next] do
-    parser:outermost()
+  local found, blanked = directives.read(text)
+  local self = { declared = {}, macros = {}, parameter_words = {}, directives = found, stretches = {} }
+  setmetatable(self, Declarations)
+  local branches, copied, after = directives.branches(), 0, nil
+  local function add_stretch(last)
+    local code = comments.without_literals(blanked:sub(copied + 1, last))
+    table.insert(self.stretches, { text = code, branch = branches.current, at = copied + 1, after = after })
   end
-  -- A struct comes before those inside it.
-  for _, parent in ipairs(parser.aggregates) do
-    for _, child in ipairs(parent.reference and parent.children or {}) do
-      local field = child.field
-      child.aggregate.name = parent.name .. "." .. field.name
-      child.aggregate.reference = ("__typeof__(((%s *)0)->%s%s)"):format(
-        parent.reference,
-        field.name,
-        ("[0]"):rep(field.dimensions)
-      )
+  for _, name in ipairs(DRIVERS_TYPEDEFS) do
+    self:declare { name = name, branch = branches.current, words = {}, dimensions = 0 }
+  end
+  for _, directive in ipairs(found) do
+    add_stretch(directive.first - 1)
+    branches:follow(directive)
+    copied, after = directive.last, directive.name
+    local name, body = directive.rest:match "^([%w_]+)(.*)"
+    if name and directive.name == "define" then
+      local macro = self.macros[name] or { bodies = {}, at = directive.first }
+      self.macros[name] = macro
+      macro.takes_arguments = macro.takes_arguments or body:find "^%(" ~= nil
+      table.insert(macro.bodies, (body:gsub("^%b()", "")))
     end
   end
-  return { aggregates = parser.aggregates, aliases = aliases }
-end
-
----What a name stands for, where plain typedefs and macros leave no doubt.
----@param found lucl.Declarations
----@param name string
----@return string?
-function declarations.follow(found, name)
-  local before = math.huge
-  while found.aliases[name] do
-    local alias = found.aliases[name]
-    if not alias.certain or alias.at >= before then return nil end
-    name, before = alias.words:match "^%s*([%w_]+)%s*$", alias.at
+  add_stretch(#blanked)
+  for _, statement in ipairs(statements.split(self.stretches, true)) do
+    self:read_statement(statement)
   end
-  return name
+  return self
 end
 
 return declarations

@@ -1,12 +1,13 @@
 -- Defines and build options. Drivers split options badly, and crash on some quoting, so a define goes into the text
 -- as a #define line and a folder is searched by lucl: neither reaches the driver's command line.
 local comments = require "lucl.program.comments"
+local core = require "lucl.core"
 local errors = require "lucl.errors"
 
 local flags = {}
 
 local LONGEST_OPTIONS = 64 << 10
-local TAKES_A_WORD = { ["-x"] = true, ["-include"] = true }
+local TAKES_A_PATH = { ["-isystem"] = true, ["-iquote"] = true, ["-idirafter"] = true, ["-imacros"] = true }
 
 ---The shortest literal that reads back as this float, and as a float.
 ---@param value number
@@ -16,7 +17,7 @@ local function float_literal(value)
   if math.abs(value) == math.huge then return value > 0 and "INFINITY" or "-INFINITY" end
   local literal
   for digits = 15, 17 do
-    literal = ("%." .. digits .. "g"):format(value):gsub(",", ".")
+    literal = ("%." .. digits .. "g"):format(value)
     if tonumber(literal) == value then break end
   end
   return literal:find "[.e]" and literal or literal .. ".0"
@@ -30,7 +31,7 @@ function flags.define_text(name, value)
   if type(name) ~= "string" or not (name:find "^[%a_][%w_]*$" or name:find "^[%a_][%w_]*%([%w_, .]*%)$") then
     errors.raise("a define's name must be a C identifier, got %s", errors.show(name))
   end
-  if math.type(value) == "float" then return float_literal(value) end
+  if math.type(value) == "float" then return core.in_c_locale(float_literal, value) end
   if math.type(value) == "integer" then return value == math.mininteger and "LONG_MIN" or tostring(value) end
   if type(value) == "boolean" then return value and "1" or "0" end
   if type(value) ~= "string" then
@@ -101,13 +102,37 @@ end
 ---@class lucl.Flags
 ---@field preamble string #define lines
 ---@field folders string[] from -I
+---@field forced string #include lines, from -include
 ---@field rest string for the driver
+---@field words string[] the options without -I and -include
+---@field unknown string? why the driver may read headers that lucl does not know of
+
+---Whether every driver reads this as one word.
+---@param word string
+---@return boolean
+function flags.is_plain(word)
+  return word:find "^[%w_=.,:+/-]*$" ~= nil
+end
+
+---Raises on a word that a driver would misread.
+---@param word string
+---@param previous string
+local function check_word(word, previous)
+  if not flags.is_plain(word) then
+    errors.raise("the build option '%s' holds a space, a quote or another character that drivers misread", word)
+  end
+  -- Oclgrind takes a stray word for a file to compile, and crashes.
+  local is_value = previous == "-x" or TAKES_A_PATH[previous]
+  if not (word:find "^%-%-?%w" or word == "" or is_value) then
+    errors.raise("the build option '%s' does not start with a dash; join a value to its option with =", word)
+  end
+end
 
 ---@param defines table?
 ---@param options string|string[]|nil
 ---@return lucl.Flags
 function flags.read(defines, options)
-  local lines, folders, rest = {}, {}, {}
+  local lines = {}
   if defines ~= nil then errors.expect(defines, "table", "defines") end
   for name, value in pairs(defines or {}) do
     if math.type(name) == "integer" and type(value) == "string" then
@@ -119,32 +144,39 @@ function flags.read(defines, options)
   end
   table.sort(lines)
   local words = type(options) == "string" and split(options) or flags.list(options, "options")
+  local read, rest = { folders = {}, forced = "", words = {} }, {}
   local at = 1
   while words[at] do
-    local letter, value = words[at]:match "^%-([DIU])%s*(.*)$"
+    local option, value = words[at]:match "^(%-[DIU])%s*(.*)$"
+    if not option then
+      option, value = words[at]:match "^%-?(%-include)[%s=]*(.*)$"
+    end
     if value == "" then
       at = at + 1
-      value = words[at] or errors.raise("the build option -%s needs a value after it", letter)
+      value = words[at] or errors.raise("the build option %s needs a value after it", option)
     end
-    if letter == "D" then
-      lines[#lines + 1] = define_line(value)
-    elseif letter == "U" then
-      flags.define_text(value, 1)
-      lines[#lines + 1] = ("#undef %s\n"):format(value)
-    elseif letter == "I" then
-      folders[#folders + 1] = value
-    elseif words[at]:find "^[%w_=.,:+/-]*$" then
-      -- Oclgrind takes a stray word for a file to compile, and crashes.
-      if not (words[at]:find "^%-%-?%w" or words[at] == "" or TAKES_A_WORD[rest[#rest]]) then
-        errors.raise("the build option '%s' does not start with a dash; join a value to its option with =", words[at])
+    if option == "-I" then
+      table.insert(read.folders, value)
+    elseif option == "-include" then
+      if value:find '[%c"]' then errors.raise "the path after -include cannot hold a quote or a control character" end
+      read.forced = ('%s#include "%s"\n'):format(read.forced, value)
+    elseif option then
+      if option == "-U" then flags.define_text(value, 1) end
+      lines[#lines + 1] = option == "-U" and ("#undef %s\n"):format(value) or define_line(value)
+      table.insert(read.words, option .. value)
+    else
+      check_word(words[at], rest[#rest] or "")
+      if words[at]:find "^%-i" then
+        read.unknown = "the build option " .. words[at] .. " tells the driver of headers"
       end
       rest[#rest + 1] = words[at]
-    else
-      errors.raise("the build option '%s' holds a space, a quote or another character that drivers misread", words[at])
+      table.insert(read.words, words[at])
     end
     at = at + 1
   end
-  return { preamble = table.concat(lines), folders = folders, rest = table.concat(rest, " ") }
+  read.preamble = table.concat(lines)
+  read.rest = table.concat(rest, " ")
+  return read
 end
 
 return flags

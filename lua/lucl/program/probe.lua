@@ -1,231 +1,357 @@
--- Asks a device's compiler what types are. Drivers report typedefs and structs by name alone, so a kernel is appended
--- to the source that writes out sizes, offsets and which known type each one is.
+-- Asks a device's compiler what types are, and which branches it took. Drivers report typedefs and structs by name
+-- alone, but they spell out the lengths of an array. So the questions are appended to the source as an empty kernel,
+--
+--   kernel void lucl_answers(global char (*first)[1 + sizeof(Body)][1 + __alignof__(Body)], ...) {}
+--
+-- and the answers are read from its argument info. That needs no launch, and can be part of the program's own build.
 local core = require "lucl.core"
+local directives = require "lucl.program.directives"
+local tables = require "lucl.tables"
 
-local probe = {}
+local probe = { FILE = "lucl's questions", KERNEL_PREFIX = "lucl_answers_" }
 
----@class lucl.TypeAnswer
----@field type lucl.ElementType?
----@field size integer?
----@field why string? there is no `type`
+local TYPE_TEST = [[
+#if %s
+#define %s(lucl_t) __builtin_types_compatible_p(lucl_t, %s)
+#else
+#define %s(lucl_t) 0
+#endif]]
+local PARAMETERS = 120 -- to a kernel: every device takes 128 pointers
 
----@type { spelling: string, type: string, guard: string? }[]
-local KNOWN = { { spelling = "signed char", type = "char" }, { spelling = "bool", type = "uchar" } }
-for name in pairs(core.builtin_sizes) do
-  local guard = name:find "^double" and "cl_khr_fp64" or name:find "^half%d" and "cl_khr_fp16" or nil
-  KNOWN[#KNOWN + 1] = { spelling = name, type = name, guard = guard }
-end
--- The same text each time, for the driver's cache.
-table.sort(KNOWN, function(a, b)
-  return a.spelling < b.spelling
-end)
-
----@class (private) lucl.Questions
----@field lines string[] the kernel's body
----@field count integer
----@field marks integer[] the places in the source that the kernel asks about with #ifdef
----@field aggregates lucl.Aggregate[]
----@field slots table<any, table> where each thing's answers will be
-local Questions = {}
-Questions.__index = Questions
-
----@param expression string
----@return integer slot
-function Questions:ask(expression)
-  self.count = self.count + 1
-  self.lines[#self.lines + 1] = ("lucl_answers[%d] = (unsigned long)(%s);"):format(self.count - 1, expression)
-  return self.count
+---@type { spelling: string, type: string }[] numbered from 1 in answers
+probe.BUILTINS = {
+  { spelling = "signed char", type = "char" },
+  { spelling = "bool", type = "uchar" },
+  { spelling = "void", type = "void" },
+}
+for _, name in ipairs(tables.sorted_keys(core.builtin_sizes)) do
+  table.insert(probe.BUILTINS, { spelling = name, type = name })
 end
 
----Asks for the size of a value and of each level of array in it, and for the type at the bottom.
----@param value string
----@param dimensions integer
----@return { sizes: integer[], kind: integer }
-function Questions:about_value(value, dimensions)
-  local sizes = {}
-  for level = 0, dimensions do
-    sizes[level + 1] = self:ask(("sizeof(%s%s)"):format(value, ("[0]"):rep(level)))
-  end
-  return { sizes = sizes, kind = self:ask(("lucl_kind(__typeof__(%s%s))"):format(value, ("[0]"):rep(dimensions))) }
-end
-
----Opens an #ifdef that holds where the preprocessor keeps this place in the source.
----@param at integer
-function Questions:if_kept(at)
-  self.marks[#self.marks + 1] = at
-  self.lines[#self.lines + 1] = "#ifdef lucl_kept_" .. at
-end
-
----@param aggregate lucl.Aggregate
-function Questions:about_aggregate(aggregate)
-  local whole = ("(*(%s *)0)"):format(aggregate.reference)
-  self:if_kept(aggregate.at)
-  self.slots[aggregate] = self:about_value(whole, aggregate.dimensions or 0)
-  self.slots[aggregate].alignment = self:ask(("__alignof__(%s)"):format(aggregate.reference))
-  for _, field in ipairs(aggregate.why and {} or aggregate.fields) do
-    local value = whole .. "." .. field.name
-    self:if_kept(field.at)
-    self.slots[field] = self:about_value(value, field.dimensions)
-    self.slots[field].offset = self:ask(("__builtin_offsetof(%s, %s)"):format(aggregate.reference, field.name))
-    self.slots[field].alignment = self:ask(("__alignof__(%s)"):format(value))
-    self.lines[#self.lines + 1] = "#endif"
-  end
-  self.lines[#self.lines + 1] = "#endif"
-end
-
----The macro lucl_kind(T), which gives T's number among KNOWN and then the aggregates, or 0.
+---Defines lucl_builtin(T), which is T's number among the built-in types, or 0.
 ---@return string
-function Questions:kind_macro()
-  local lines, terms = {}, {}
-  local function add(spelling, guard)
-    local number = #terms + 1
-    terms[number] = ("lucl_is_%d(lucl_t) ? %d :"):format(number, number)
-    local test = ("#define lucl_is_%d(lucl_t) __builtin_types_compatible_p(lucl_t, %s)"):format(number, spelling)
-    lines[number] = guard and ("#ifdef %s\n%s\n#else\n#define lucl_is_%d(lucl_t) 0\n#endif"):format(guard, test, number)
-      or test
+local function builtin_test()
+  local lines, terms, double_terms = {}, {}, {}
+  for number, builtin in ipairs(probe.BUILTINS) do
+    local spelling, lanes = builtin.spelling, builtin.spelling:match "^half(%d+)"
+    if lanes then -- not every driver declares these
+      spelling = "lucl_" .. spelling
+      lines[#lines + 1] = ("typedef half %s __attribute__((ext_vector_type(%s)));"):format(spelling, lanes)
+    end
+    local term = ("__builtin_types_compatible_p(lucl_t, %s) ? %d :"):format(spelling, number)
+    table.insert(spelling:find "^double" and double_terms or terms, term)
   end
-  for _, known in ipairs(KNOWN) do
-    add(known.spelling, known.guard)
-  end
-  for _, aggregate in ipairs(self.aggregates) do
-    add(aggregate.reference, "lucl_kept_" .. aggregate.at)
-  end
-  return ("%s\n#define lucl_kind(lucl_t) (%s 0)"):format(table.concat(lines, "\n"), table.concat(terms, " "))
+  return table.concat(lines, "\n")
+    .. ([[
+
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#define lucl_double(lucl_t) %s 0
+#else
+#define lucl_double(lucl_t) 0
+#endif
+#define lucl_builtin(lucl_t) %s lucl_double(lucl_t)]]):format(
+      table.concat(double_terms, " "),
+      table.concat(terms, " ")
+    )
+end
+local BUILTIN_TEST = builtin_test()
+-- A source may have made macros of the words that the questions use: `#define double float`.
+local OWN_WORDS = "typedef sizeof signed bool void __kernel __global __typeof__ __alignof__ __attribute__ enable "
+  .. table.concat(tables.sorted_keys(core.builtin_sizes), " ")
+
+---What was asked about a type name, a declaration or a member.
+---@class lucl.Question
+---@field declaration lucl.Declaration?
+---@field record integer the number of its parameter
+---@field asked string[] what each length in that parameter is, such as "size"
+---@field candidates lucl.Question[] the structs, arrays and pointers that it may be
+---@field handles string[] the image and sampler types that it may be
+---@field members lucl.Question[]?
+---@field test string? a macro that tells whether a type is this one
+
+---@class lucl.Probe
+---@field questions table<string, lucl.Question> by type name
+---@field private found lucl.Declarations
+---@field private marks lucl.Marks
+---@field private hidden table<string, true> the macros to undefine
+---@field private names string[] lines that need the source's macros
+---@field private lines string[] lines that must not see them
+---@field private records { guard: string, expressions: string[] }[]
+---@field private described table<lucl.Declaration, lucl.Question>
+---@field private types integer typedefs made
+---@field private stem string of the kernels' names
+local Probe = {}
+Probe.__index = Probe
+
+---@param found lucl.Declarations of the source, or of its preprocessed text
+---@param hidden table<string, any>? macros to undefine, where `found` knows none
+---@return lucl.Probe
+function probe.new(found, hidden)
+  return setmetatable({
+    questions = {},
+    found = found,
+    marks = directives.marks(),
+    hidden = tables.copy(hidden or {}),
+    names = {},
+    lines = {},
+    records = {},
+    described = {},
+    types = 0,
+  }, Probe)
 end
 
----@param text string
+---@return boolean
+function Probe:is_empty()
+  return #self.records == 0
+end
+
+---Asks only whether a condition for #if holds.
+---@private
+---@param guard string
+---@return integer record
+function Probe:add_record(guard)
+  self.records[#self.records + 1] = { guard = guard, expressions = { "0" } }
+  return #self.records
+end
+
+---Asks whether the compiler takes a branch. If so, the record has an answer.
+---@param branch lucl.Branch
+---@return integer record
+function Probe:ask_taken(branch)
+  return self:add_record(self.marks:taken(branch))
+end
+
+---@private
+---@param guard string
+---@param declaration lucl.Declaration?
+---@return lucl.Question
+function Probe:new_question(guard, declaration)
+  return { declaration = declaration, record = self:add_record(guard), asked = { "" }, candidates = {}, handles = {} }
+end
+
+---@private
+---@param question lucl.Question
+---@param what string
+---@param format string
+---@param ... string
+function Probe:ask(question, what, format, ...)
+  table.insert(question.asked, what)
+  table.insert(self.records[question.record].expressions, format:format(...))
+end
+
+---@private
+---@param lines string[]
+---@param guard string
+---@param spelling string
+---@return string name a short one for the type
+function Probe:name_type(lines, guard, spelling)
+  self.types = self.types + 1
+  lines[#lines + 1] = ("#if %s\ntypedef %s lucl_type_%d;\n#endif"):format(guard, spelling, self.types)
+  return "lucl_type_" .. self.types
+end
+
+---The condition under which a typedef or a tag can be named at the end of the source.
+---@private
+---@param declaration lucl.Declaration
 ---@return string
-function Questions:source(text)
-  table.sort(self.marks)
-  local pieces, copied = {}, 0
-  for _, at in ipairs(self.marks) do
-    pieces[#pieces + 1] = ("%s\n#define lucl_kept_%d\n"):format(text:sub(copied + 1, at - 1), at)
-    copied = at - 1
-  end
-  pieces[#pieces + 1] = text:sub(copied + 1)
-  for _, extension in ipairs { "cl_khr_fp64", "cl_khr_fp16" } do
-    pieces[#pieces + 1] = ("\n#ifdef %s\n#pragma OPENCL EXTENSION %s : enable\n#endif\n"):format(extension, extension)
-  end
-  return ("%s%s\n__kernel void lucl_probe(__global unsigned long *lucl_answers) {\n%s\n}\n"):format(
-    table.concat(pieces),
-    self:kind_macro(),
-    table.concat(self.lines, "\n")
-  )
+function Probe:guard(declaration)
+  local word = declaration.name:match "%S+$"
+  local taken = self.marks:taken(declaration.branch)
+  return self.found.macros[word] and ("%s && !defined %s"):format(taken, word) or taken
 end
 
----@class (private) lucl.Answers
----@field questions lucl.Questions
----@field values integer[]
----@field made table<lucl.Aggregate, lucl.TypeAnswer>
-local Answers = {}
-Answers.__index = Answers
-
----@param slots table
----@param pointer boolean?
----@return lucl.ElementType? type
----@return string? why_not
-function Answers:value(slots, pointer)
-  local values = self.values
-  local kind, size = values[slots.kind], values[slots.sizes[#slots.sizes]]
-  local aggregate = self.questions.aggregates[kind - #KNOWN]
-  ---@type lucl.ElementType?, string?
-  local found, why = KNOWN[kind] and KNOWN[kind].type, "it is no scalar, vector or struct that the source spells out"
-  if pointer then found = size == 8 and "ulong" or "uint" end
-  if aggregate then
-    local answer = self:aggregate(aggregate)
-    found, why = answer.type, answer.why
-  end
-  for level = #slots.sizes - 1, 1, -1 do
-    local whole = values[slots.sizes[level]]
-    found, size = found and core.list_type(found, whole // size), whole
-  end
-  return found, why
-end
-
----@param aggregate lucl.Aggregate
----@return lucl.ElementType? type
----@return string? why_not
-function Answers:struct(aggregate)
-  local values, own = self.values, self.questions.slots[aggregate]
-  local fields, filled = {}, 0
-  local hidden = "a macro declares some of its fields"
-  for _, field in ipairs(aggregate.fields) do
-    local slots = self.questions.slots[field]
-    if values[slots.sizes[1]] > 0 then
-      local found, why = self:value(slots, field.pointer)
-      if not found then return nil, ("of its field %s, %s"):format(field.name, why) end
-      local offset = values[slots.offset]
-      if offset - filled >= values[slots.alignment] then return nil, hidden end
-      fields[#fields + 1] = { name = field.name, type = found, offset = offset }
-      filled = offset + values[slots.sizes[1]]
+---An image's access qualifier is part of its type.
+---@param type_name string
+---@param handle string
+---@param words string[] among which the qualifier is
+---@return string
+local function handle_test(type_name, handle, words)
+  local terms = { ("__builtin_types_compatible_p(%s, %s)"):format(type_name, handle) }
+  for _, word in ipairs(words) do
+    if handle ~= "sampler_t" and (word:find "^_?_?write_only$" or word:find "^_?_?read_write$") then
+      terms[#terms + 1] = ("__builtin_types_compatible_p(%s, %s %s)"):format(type_name, word, handle)
     end
   end
-  local size = values[own.sizes[1]]
-  if size - filled >= values[own.alignment] or #fields == 0 then return nil, hidden end
-  return core.struct_type(aggregate.name, size, fields)
+  return table.concat(terms, " || ")
 end
 
----@param aggregate lucl.Aggregate
----@return lucl.TypeAnswer
-function Answers:aggregate(aggregate)
-  if not self.made[aggregate] then
-    local answer = { why = aggregate.why or "it holds itself" }
-    self.made[aggregate] = answer
-    if aggregate.dimensions then
-      answer.type, answer.why = self:value(self.questions.slots[aggregate])
-    elseif not aggregate.why then
-      answer.type, answer.why = self:struct(aggregate)
+---Asks which type this is, among those that its words lead to and the built-in ones.
+---@private
+---@param question lucl.Question
+---@param type_name string
+---@param words string[]
+function Probe:ask_kind(question, type_name, words)
+  local tests, reached = {}, self.found:reach(words, true)
+  for _, word in ipairs(reached) do
+    for _, declaration in ipairs(self.found.declared[word] or {}) do
+      local is_compound = declaration.body or declaration.dimensions > 0 or declaration.pointer
+      if is_compound and not declaration.flexible and declaration ~= question.declaration then
+        local candidate = self:describe(declaration)
+        table.insert(question.candidates, candidate)
+        tests[#tests + 1] = ("%s(%s)"):format(candidate.test, type_name)
+      end
     end
   end
-  return self.made[aggregate]
+  for _, word in ipairs(question.declaration and {} or reached) do
+    if word == "sampler_t" or word:find "^image%dd[%l_]*_t$" then
+      table.insert(question.handles, word)
+      tests[#tests + 1] = handle_test(type_name, word, reached)
+    end
+  end
+  for i, test in ipairs(tests) do
+    tests[i] = ("%s ? %d : "):format(test, #probe.BUILTINS + i)
+  end
+  self:ask(question, "kind", "%slucl_builtin(%s)", table.concat(tests), type_name)
 end
 
----Runs the probe on a queue of its own, where nothing holds it back and no recording sees it.
----@param program lucl.Program
----@param count integer
----@return integer[]
-local function run(program, count)
-  local on_command, on_wait = core.observe(nil, nil)
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      core.observe(on_command, on_wait)
-    end,
-  })
-  local queue <close> = core.new_queue(program.context, program.device, {})
-  local kernel <close> = core.new_kernel(program, "lucl_probe", false)
-  local answers <close> = queue:buffer("ulong", count)
-  core.set_signature(kernel, { { kind = "global", name = "answers", declared = "global ulong*", base = "ulong" } })
-  queue:run(kernel, 1, answers)
-  return queue:read(answers):totable()
+---Asks for the lengths of a declaration's arrays, and about what they hold.
+---@private
+---@param question lucl.Question
+---@param value string an expression of its type
+function Probe:ask_shape(question, value)
+  local declaration = question.declaration --[[@as lucl.Declaration]]
+  local guard = self.records[question.record].guard
+  self:ask(question, "alignment", "__alignof__(%s)", value)
+  for _ = 1, declaration.dimensions do
+    self:ask(question, "length", "sizeof(%s) / sizeof(%s[0])", value, value)
+    value = value .. "[0]"
+  end
+  self:ask(question, "size", "sizeof(%s)", value)
+  if declaration.pointer then return end
+  local item = self:name_type(self.lines, guard, ("__typeof__(%s)"):format(value))
+  if not declaration.body then return self:ask_kind(question, item, declaration.words) end
+  question.members = {}
+  self:ask_members(question.members, declaration.body, item, guard)
 end
 
+---@private
+---@param members lucl.Question[] gets them
+---@param body lucl.Body
+---@param struct string the name of its type
+---@param guard string
+function Probe:ask_members(members, body, struct, guard)
+  for _, member in ipairs(body.keyword == "struct" and self.found:members(body) or {}) do
+    local own_guard = guard
+    if member.branch ~= body.token.branch then own_guard = guard .. " && " .. self.marks:taken(member.branch) end
+    local name = member.name
+    if not name and member.body and member.body.keyword == "struct" then
+      self:ask_members(members, member.body, struct, own_guard)
+    elseif not member.flexible then
+      members[#members + 1] = self:new_question(own_guard, member)
+      if name and not member.unreadable then
+        local macro = self.found.macros[name]
+        if macro and macro.at > body.token.at then self.hidden[name] = true end
+        self:ask(members[#members], "offset", "__builtin_offsetof(%s, %s)", struct, name)
+        self:ask_shape(members[#members], ("((%s *)0)->%s"):format(struct, name))
+      end
+    end
+  end
+end
+
+---@private
+---@param declaration lucl.Declaration a typedef or a tag
+---@return lucl.Question
+function Probe:describe(declaration)
+  if self.described[declaration] then return self.described[declaration] end
+  local guard = self:guard(declaration)
+  local question = self:new_question(guard, declaration)
+  self.described[declaration] = question
+  question.test = "lucl_is_" .. question.record
+  table.insert(self.lines, TYPE_TEST:format(guard, question.test, declaration.name, question.test))
+  self:ask_shape(question, ("(*(%s *)0)"):format(declaration.name))
+  return question
+end
+
+---Asks about a name wherever the source declares it. Where it does not, there is no answer, and no error either.
+---@param name string
+function Probe:ask_declared(name)
+  local guards = {}
+  for i, declaration in ipairs(self.found.declared[name]) do
+    guards[i] = "(" .. self:guard(declaration) .. ")"
+  end
+  local question = self:new_question(table.concat(guards, " || "))
+  self.questions[name] = question
+  self:ask_kind(question, name, { name })
+end
+
+---Asks about a name that must be a complete type, or the build fails.
+---@param name string
+---@param words string[] that it may stand for
+---@param as_macro boolean? the source's macros apply to it
+function Probe:ask_blindly(name, words, as_macro)
+  local question = self:new_question "1"
+  self.questions[name] = question
+  local type_name = self:name_type(as_macro and self.names or self.lines, "1", name)
+  if as_macro then table.insert(self.names, ("typedef char lucl_complete_%d[sizeof(%s)];"):format(self.types, name)) end
+  self:ask(question, "size", "sizeof(%s)", type_name)
+  self:ask_kind(question, type_name, words)
+end
+
+---@private
+---@return string
+function Probe:kernels()
+  local lines = {}
+  for number, record in ipairs(self.records) do
+    if number % PARAMETERS == 1 then
+      lines[#lines + 1] = ("__kernel void %s%d("):format(self.stem, number // PARAMETERS)
+    end
+    local lengths = "[1 + (" .. table.concat(record.expressions, ")][1 + (") .. ")]"
+    local is_last = number % PARAMETERS == 0 or number == #self.records
+    lines[#lines + 1] = ("#if %s\n__global char (*lucl_%d)%s\n#else\nint lucl_%d\n#endif\n%s"):format(
+      record.guard,
+      number,
+      lengths,
+      number,
+      is_last and ") {}" or ","
+    )
+  end
+  return table.concat(lines, "\n")
+end
+
+---The source with its marks and the questions.
 ---@param text string
----@param aggregates lucl.Aggregate[] those to look into
----@param names string[] types, as C spells them
----@param make fun(text: string): lucl.Program? builds a changed text as the original was built
----@return table<string, lucl.TypeAnswer>? answers nil where the probe does not compile
-function probe.ask(text, aggregates, names, make)
-  local questions = setmetatable({ lines = {}, count = 0, marks = {}, aggregates = {}, slots = {} }, Questions)
-  for _, aggregate in ipairs(aggregates) do
-    if aggregate.reference then
-      questions.aggregates[#questions.aggregates + 1] = aggregate
-      questions:about_aggregate(aggregate)
+---@param found lucl.Directive[]? its directives, if they have been read
+---@return string
+function Probe:append_to(text, found)
+  -- The parts of a link each have their own.
+  self.stem = ("%s%x_"):format(probe.KERNEL_PREFIX, core.checksum(text))
+  local undefines = {}
+  for name in (OWN_WORDS .. " " .. table.concat(tables.sorted_keys(self.hidden), " ")):gmatch "%S+" do
+    if self.hidden[name] or self.found.macros[name] or #self.found.directives == 0 then
+      undefines[#undefines + 1] = "#undef " .. name
     end
   end
-  for _, name in ipairs(names) do
-    questions.slots[name] =
-      { sizes = { questions:ask(("sizeof(%s)"):format(name)) }, kind = questions:ask(("lucl_kind(%s)"):format(name)) }
+  return table.concat({
+    self.marks:apply(text, found),
+    ('#line 1 "%s"\n#pragma clang diagnostic ignored "-Weverything"'):format(probe.FILE),
+    table.concat(self.names, "\n"),
+    table.concat(undefines, "\n"),
+    BUILTIN_TEST,
+    table.concat(self.lines, "\n"),
+    self:kernels(),
+    "",
+  }, "\n")
+end
+
+---@param program lucl.Program built from the text with the questions
+---@return table<integer, integer[]>? records none for a question whose condition failed; nil with no argument info
+function Probe:read(program)
+  local records = {}
+  for first = 0, #self.records - 1, PARAMETERS do
+    local kernel <close> = core.new_kernel(program, self.stem .. first // PARAMETERS, false)
+    local infos = core.argument_info(kernel)
+    if not infos then return nil end
+    for i, info in ipairs(infos) do
+      local values = {}
+      for length in info.type:gmatch "%[(%d+)%]" do
+        values[#values + 1] = math.tointeger(length) - 1
+      end
+      if info.space ~= "private" and #values ~= #self.records[first + i].expressions then return nil end
+      records[first + i] = values[1] and values
+    end
   end
-  local program <close> = make(questions:source(text))
-  if not program then return nil end
-  local answers = setmetatable({ questions = questions, values = run(program, questions.count), made = {} }, Answers)
-  local found = {}
-  for _, name in ipairs(names) do
-    local element, why = answers:value(questions.slots[name])
-    found[name] =
-      { type = element, why = not element and why or nil, size = answers.values[questions.slots[name].sizes[1]] }
-  end
-  return found
+  return records
 end
 
 return probe

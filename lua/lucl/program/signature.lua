@@ -1,9 +1,9 @@
 -- A program's kernels and types: what each parameter is, worked out once for each kernel.
 local build = require "lucl.program.build"
-local comments = require "lucl.program.comments"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
+local questions = require "lucl.program.questions"
 local types = require "lucl.program.types"
 
 local signature = {}
@@ -28,94 +28,87 @@ local function as_written(name)
   return (name:gsub("^_cl_", ""))
 end
 
----The sampler or image type behind a typedef. These have no size to ask the compiler for.
----@param unit lucl.Unit?
----@param name string
----@return string?
-local function handle_type(unit, name)
-  for _ = 1, 8 do
-    local handle = name:match "%f[%w_]sampler_t$" or name:match "%f[%w_]image%dd[%l_]*_t$"
-    local alias = not handle and unit and not types.builtin(name) and types.declarations(unit).aliases[name]
-    if not alias then return handle end
-    name = alias.words:match "([%w_]+)%s*$" or ""
+---@param info table from core.argument_info
+---@return string spelled
+---@return string base without its star
+local function type_of(info)
+  local spelled = info.type:gsub("%f[%w_]__[%l_]+_only ", ""):gsub("^const ", "")
+  return spelled, spelled:match "^(.-)%s*%*?$"
+end
+
+---What a type is where its name says so. A source may declare a name that the driver lacks, such as half4.
+---@param base string
+---@param answers lucl.Answers?
+---@return lucl.TypeAnswer?
+local function evident(base, answers)
+  local builtin = types.builtin(base)
+  if builtin then
+    local declared = answers and answers:of_name(base)
+    return not declared and { type = builtin, size = core.builtin_sizes[builtin] } or nil
   end
+  local handle = base:match "%f[%w_]sampler_t$" or base:match "%f[%w_]image%dd[%l_]*_t$"
+  if handle or base == "void" then return { handle = handle or base } end
+  if base:find "[*[]" then return {} end
 end
 
 ---@param info table from core.argument_info
----@param unit lucl.Unit?
----@return lucl.Parameter parameter
----@return string? question the type to ask the compiler about
-local function classify(info, unit)
-  local spelled = info.type:gsub("%f[%w_]__[%l_]+_only ", ""):gsub("^const ", "")
-  local base, star = spelled:match "^(.-)%s*(%*?)$"
-  local handle = star == "" and handle_type(unit, base)
-  local kind = info.pipe and "pipe"
-    or handle == "sampler_t" and "sampler"
-    or (handle or star == "" and info.access) and "image"
-    or info.space == "private" and "value"
-    or info.space
-  local is_pointer = kind == info.space
-  local qualifiers = is_pointer and info.space .. (info.const and kind ~= "constant" and " const " or " ")
-    or (kind == "image" or kind == "pipe") and (info.access or "read_only") .. (info.pipe and " pipe " or " ")
-    or ""
-  local parameter = {
+---@param answer lucl.TypeAnswer
+---@return lucl.Parameter
+local function new_parameter(info, answer)
+  local spelled, base = type_of(info)
+  local is_starred = spelled ~= base
+  local handle = not is_starred and answer.handle ~= "void" and answer.handle or nil
+  local kind, qualifiers = info.space, ""
+  if info.pipe then
+    kind = "pipe"
+    qualifiers = (info.access or "read_only") .. " pipe "
+  elseif handle == "sampler_t" then
+    kind = "sampler"
+  elseif handle or not is_starred and info.access then
+    kind = "image"
+    qualifiers = (info.access or "read_only") .. " "
+  elseif kind == "private" then
+    kind = "value"
+  else
+    qualifiers = kind .. (info.const and kind ~= "constant" and " const " or " ")
+  end
+  local why = not answer.handle and answer.why or nil
+  return {
     kind = kind,
     name = as_written(info.name),
     type = spelled,
     space = info.space,
     declared = qualifiers .. spelled,
     base = handle or base,
-    element = types.builtin(base),
+    element = answer.type,
+    size = answer.size,
+    why = why and ("the layout of %s is not known (%s), so pass its bytes with cl.as"):format(base, why),
     reads = info.access ~= "write_only",
     writes = info.access ~= "read_only" and not info.const and kind ~= "constant",
   }
-  if parameter.element or kind == "image" or kind == "sampler" or base == "void" or base:find "%*" then
-    return parameter
-  end
-  return parameter, is_pointer and star == "" and ("__typeof__(*(%s)0)"):format(base) or base
-end
-
-local WITH_ARGUMENT_INFO = {}
-
----A program built without argument info gets it from a second build, in which every kernel has a parameter.
----@param program lucl.Program
----@param kernel lucl.Kernel
----@return table[]?
-local function argument_info(program, kernel)
-  local data = core.data(program)
-  if not data[build.NO_ARGUMENT_INFO] or kernel.num_args == 0 then return core.argument_info(kernel) end
-  if data[WITH_ARGUMENT_INFO] == nil then
-    local text = data.text
-    for _, name in ipairs(program.kernel_names) do
-      local other <close> = core.new_kernel(program, name, false)
-      if other.num_args == 0 then text = ("#define %s(...) %s(int lucl_unused)\n%s"):format(name, name, text) end
-    end
-    local built, second = pcall(build.raw, program.context, program.device, text, data.flags)
-    if not built and errors.is_interrupt(second) then error(second, 0) end
-    data[WITH_ARGUMENT_INFO] = built and second
-  end
-  return data[WITH_ARGUMENT_INFO] and core.argument_info(core.new_kernel(data[WITH_ARGUMENT_INFO], kernel.name, false))
-    or nil
 end
 
 ---@param program lucl.Program
 ---@param kernel lucl.Kernel
+---@param driver_name string
 ---@return lucl.Parameter[]?
-local function read_parameters(program, kernel)
-  local infos = argument_info(program, kernel)
+local function read_parameters(program, kernel, driver_name)
+  local informed = kernel.num_args > 0 and build.with_argument_info(program) or program
+  local other <close> = informed ~= program and core.new_kernel(informed, driver_name, false) or nil
+  local infos = core.argument_info(other or kernel)
   if not infos then return nil end
-  local unit = types.units(program, kernel.name)[1]
-  local parameters, questions, asked_for = {}, {}, {}
+  local unit = types.unit_of(program, driver_name)
+  local answers, open = {}, {}
   for i, info in ipairs(infos) do
-    parameters[i], asked_for[i] = classify(info, unit)
-    questions[#questions + 1] = asked_for[i]
+    local _, base = type_of(info)
+    answers[i] = evident(base, unit and build.answers(program, unit))
+    if not answers[i] then open[#open + 1] = base end
   end
-  local answers = unit and types.resolve(program, unit, questions) or {}
-  for i, question in pairs(asked_for) do
-    local parameter, answer = parameters[i], answers[question] or { why = "the program's source does not define it" }
-    parameter.element, parameter.size = answer.type, answer.size
-    parameter.why = answer.why
-      and ("the layout of %s is not known (%s), so pass its bytes with cl.as"):format(parameter.base, answer.why)
+  local resolved = unit and types.resolve(program, unit, open) or {}
+  local parameters = {}
+  for i, info in ipairs(infos) do
+    local answer = answers[i] or resolved[select(2, type_of(info))]
+    parameters[i] = new_parameter(info, answer or { why = "the compiler could not be asked about it" })
   end
   return parameters
 end
@@ -123,7 +116,7 @@ end
 ---What a program keeps beside its public fields. A saved binary holds the same.
 ---@class lucl.ProgramMetadata
 ---@field signatures table<string, lucl.Parameter[]|false>
----@field prints boolean
+---@field prints boolean false only where no kernel can call printf
 local METADATA = {}
 
 ---@param program lucl.Program
@@ -134,7 +127,8 @@ function signature.metadata(program, given)
   if not data[METADATA] and not given then
     given = { signatures = {}, prints = #data.units == 0 }
     for _, unit in ipairs(data.units) do
-      given.prints = given.prints or unit.text:find "printf" ~= nil and comments.blank(unit.text):find "printf" ~= nil
+      local prints = questions.any_taken(unit.questions.printf, build.answers(program, unit))
+      given.prints = given.prints or prints ~= false
     end
   end
   data[METADATA] = data[METADATA] or given
@@ -161,7 +155,9 @@ end
 local function new_kernel(program, driver_name)
   local metadata, name = signature.metadata(program), as_written(driver_name)
   local kernel = core.new_kernel(program, name, metadata.prints, driver_name)
-  if metadata.signatures[name] == nil then metadata.signatures[name] = read_parameters(program, kernel) or false end
+  if metadata.signatures[name] == nil then
+    metadata.signatures[name] = read_parameters(program, kernel, driver_name) or false
+  end
   local parameters = metadata.signatures[name]
   if not parameters then return kernel end
   core.set_signature(kernel, parameters)
@@ -205,27 +201,48 @@ function signature.kernels(program)
   return kernels
 end
 
+---@param found lucl.Declarations
+---@param name string
+---@return string? spelling with the keyword that a tag needs
+local function spell(found, name)
+  for _, spelling in ipairs { name, "struct " .. name, "union " .. name, "enum " .. name } do
+    if found.declared[spelling] then return spelling end
+  end
+end
+
+---@param program lucl.Program
+---@param unit lucl.Unit
+---@param name string
+---@return lucl.TypeAnswer|false|nil
+local function find_type(program, unit, name)
+  local found = unit.questions.found
+  if found.macros[name] then return types.resolve(program, unit, { name }, true)[name] end
+  local spelling = spell(found, name)
+  local answer = spelling and types.resolve(program, unit, { spelling })[spelling]
+  if answer then return answer end
+  spelling = spell(types.exact_declarations(program, unit), name)
+  if spelling then return types.resolve(program, unit, { spelling })[spelling] end
+  return unit.outline and types.resolve(program, unit, { name }, true)[name]
+end
+
 ---@param program lucl.Program
 ---@param name string a typedef, a struct's tag, or `struct Tag`
 ---@return lucl.ElementType
 function signature.type(program, name)
   kernel_names(program, "type")
   errors.expect(name, "string", "a type's name")
-  if core.builtin_sizes[name] then return name end
+  if types.builtin(name) then
+    return types.builtin(name) --[[@as string]]
+  end
   if not name:find "^[%a_][%w_ ]*$" then errors.raise("'%s' is not the name of a type", name) end
   local names = {}
-  for _, unit in ipairs(types.units(program)) do
-    local found, spelled = types.declarations(unit), name
-    for _, aggregate in ipairs(found.aggregates) do
-      if aggregate.reference == "struct " .. name and not found.aliases[name] then spelled = "struct " .. name end
-      names[#names + 1] = aggregate.name
-    end
-    for alias in pairs(found.aliases) do
-      names[#names + 1] = alias
-    end
-    local answer = types.resolve(program, unit, { spelled })[spelled]
+  for _, unit in ipairs(core.data(program).units) do
+    local answer = find_type(program, unit, name)
     if answer and not answer.type then errors.raise("the layout of %s is not known: %s", name, answer.why) end
     if answer then return answer.type end
+    for declared in pairs(types.exact_declarations(program, unit).declared) do
+      names[#names + 1] = declared:match "%S+$"
+    end
   end
   -- A binary has no source, and knows the types of its kernels' parameters.
   for _, parameters in pairs(signature.metadata(program).signatures) do

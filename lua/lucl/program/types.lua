@@ -2,7 +2,9 @@
 local build = require "lucl.program.build"
 local core = require "lucl.core"
 local declarations = require "lucl.program.declarations"
+local preprocess = require "lucl.program.preprocess"
 local probe = require "lucl.program.probe"
+local tables = require "lucl.tables"
 
 local types = {}
 
@@ -41,88 +43,126 @@ function types.builtin(name)
   return core.builtin_sizes[name] and name or nil
 end
 
-local FOUND, ANSWERS = {}, {}
+---@type table<lucl.Unit, lucl.Declarations>
+local exact = setmetatable({}, { __mode = "k" })
 
+---The declarations that are left once the compiler has expanded a source's macros. Costs a build.
+---@param program lucl.Program
 ---@param unit lucl.Unit
 ---@return lucl.Declarations
-function types.declarations(unit)
-  ---@cast unit table
-  unit[FOUND] = unit[FOUND] or declarations.read(unit.text)
-  return unit[FOUND]
+function types.exact_declarations(program, unit)
+  exact[unit] = exact[unit] or declarations.read(preprocess.code(program, unit) or "")
+  return exact[unit]
 end
 
----The program's sources, with the one that defines this kernel first: each may give a name its own meaning.
+---The source that defines a kernel. Each part of a link may give a type's name its own meaning.
 ---@param program lucl.Program
----@param kernel_name string?
----@return lucl.Unit[]
-function types.units(program, kernel_name)
+---@param name string as the driver has it
+---@return lucl.Unit?
+function types.unit_of(program, name)
+  local units, possible = core.data(program).units, {}
+  if #units < 2 then return units[1] end
+  for _, unit in ipairs(units) do
+    local may_define = unit.outline or unit.text:find("##", 1, true) or unit.text:find(name:gsub("^_cl_", ""), 1, true)
+    if may_define then possible[#possible + 1] = unit end
+  end
+  if #possible == 1 then return possible[1] end
+  for _, unit in ipairs(possible) do
+    local code = (preprocess.code(program, unit) or ""):gsub("__attribute__%s*%b()", "")
+    if code:find("%f[%w_]" .. name:gsub("%W", "%%%0") .. "%s*%b()%s*{") then return unit end
+  end
+end
+
+---Builds the program again with other questions.
+---@param program lucl.Program
+---@param unit lucl.Unit
+---@param asked lucl.Probe
+---@return lucl.Answers?
+local function ask_compiler(program, unit, asked)
+  if asked:is_empty() then return nil end
   local units = {}
-  for _, unit in ipairs(core.data(program).units) do
-    local defines = kernel_name and unit.text:find("%f[%w_]" .. kernel_name:gsub("%W", "%%%0") .. "%s*%b()%s*{")
-    table.insert(units, defines and 1 or #units + 1, unit)
+  for i, other in ipairs(core.data(program).units) do
+    units[i] = build.variant(other, other == unit and asked:append_to(unit.text) or other.text)
   end
-  return units
+  local built <close> = build.attempt(program, table.unpack(units))
+  return built and build.read_answers(built, asked)
 end
 
----@param program lucl.Program
----@param unit lucl.Unit
----@param text string in place of the unit's
----@return lucl.Program?
-local function rebuild(program, unit, text)
-  local context, device, data = program.context, program.device, core.data(program)
-  local ok, result = pcall(function()
-    if not data.joined then return build.raw(context, device, text, (unit.flags:gsub("%-Werror", "")) .. " -w") end
-    local parts = {}
-    for i, other in ipairs(data.units) do
-      parts[i] =
-        build.raw(context, device, other == unit and text or other.text, other.flags .. " -w", { unlinked = true })
-    end
-    return build.join(context, device, parts, "")
-  end)
-  if ok then return result end
-  if type(result) == "table" and result.name:find "PROGRAM_FAILURE$" then return nil end
-  error(result, 0)
-end
-
+---Asks about names with what the text shows of their declarations.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
 ---@param names string[]
----@param answers table<string, lucl.TypeAnswer|false>
-local function ask_compiler(program, unit, names, answers)
-  local function make(text)
-    return rebuild(program, unit, text)
-  end
-  -- One struct that was misread, or one name that is no type, must not cost the rest their answers.
-  local aggregates = types.declarations(unit).aggregates
-  local found = probe.ask(unit.text, aggregates, names, make)
-    or #aggregates > 0 and probe.ask(unit.text, {}, names, make)
+---@param as_macros boolean
+---@return lucl.Answers?
+local function ask_as_written(program, unit, names, as_macros)
+  local found = unit.outline and declarations.read "" or unit.questions.found
+  local asked = probe.new(found)
   for _, name in ipairs(names) do
-    if found or #names == 1 then
-      answers[name] = found and found[name] or false
-    else
-      ask_compiler(program, unit, { name }, answers)
+    if as_macros then
+      asked:ask_blindly(name, { name }, true)
+    elseif found.declared[name] and not unit.questions.probe.questions[name] then
+      asked:ask_declared(name)
+    end
+  end
+  return ask_compiler(program, unit, asked)
+end
+
+---Asks about names with their declarations as the compiler saw them.
+---@param program lucl.Program
+---@param unit lucl.Unit
+---@param names string[]
+---@param as_macros boolean
+---@param known table<string, lucl.TypeAnswer|false> gets the answers
+local function ask_exactly(program, unit, names, as_macros, known)
+  local written = unit.outline and declarations.read(unit.outline) or unit.questions.found
+  local asked = probe.new(types.exact_declarations(program, unit), written.macros)
+  for _, name in ipairs(names) do
+    asked:ask_blindly(name, as_macros and written:reach { name } or { name }, as_macros)
+  end
+  local answers = ask_compiler(program, unit, asked)
+  for _, name in ipairs(names) do
+    if answers or #names == 1 then
+      known[name] = answers and answers:of_name(name) or known[name] or false
+    else -- One name that is no complete type must not cost the rest their answers.
+      ask_exactly(program, unit, { name }, as_macros, known)
     end
   end
 end
 
----What these names mean in one source of a program: false for one that is no complete type there.
+---@type table<lucl.Unit, table<boolean, table<string, lucl.TypeAnswer|false>>>
+local resolved = setmetatable({}, { __mode = "k" })
+
+---What these names mean in one source of a program: false for one that is no type there. A parameter's type has
+---usually been answered in the program's own build. Another costs a build, or three if macros hide its declaration.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
 ---@param names string[]
+---@param as_macros boolean? they are macros, and not what is left of them
 ---@return table<string, lucl.TypeAnswer|false>
-function types.resolve(program, unit, names)
-  ---@cast unit table
-  unit[ANSWERS] = unit[ANSWERS] or {}
-  local answers, open, asked = unit[ANSWERS], {}, {}
-  for _, name in ipairs(names) do
-    if answers[name] == nil and not asked[name] then
-      local plain = types.builtin(declarations.follow(types.declarations(unit), name))
-      answers[name], asked[name] = plain and { type = plain, size = core.builtin_sizes[plain] }, true
-      if not plain then open[#open + 1] = name end
+function types.resolve(program, unit, names, as_macros)
+  as_macros = as_macros or false
+  resolved[unit] = resolved[unit] or { [true] = {}, [false] = {} }
+  local known = resolved[unit][as_macros]
+  local new = {}
+  local function still_open(list, answers)
+    local open = {}
+    for _, name in ipairs(list) do
+      new[name] = answers and answers:of_name(name) or new[name]
+      if not new[name] or new[name].doubtful then open[#open + 1] = name end
     end
+    return open
   end
-  if #open > 0 then ask_compiler(program, unit, open, answers) end
-  return answers
+  local open = {}
+  for _, name in ipairs(tables.sorted_keys(tables.set(names))) do
+    if known[name] == nil then open[#open + 1] = name end
+  end
+  if #open > 0 and not as_macros then open = still_open(open, build.answers(program, unit)) end
+  if #open > 0 then open = still_open(open, ask_as_written(program, unit, open, as_macros)) end
+  if #open > 0 then ask_exactly(program, unit, open, as_macros, new) end
+  for name, answer in pairs(new) do
+    known[name] = answer
+  end
+  return known
 end
 
 return types

@@ -1,0 +1,130 @@
+-- A text's preprocessor directives, and the branches that its conditionals open. lucl never evaluates a condition: it
+-- marks a branch with a macro, and has the compiler test for the mark.
+local comments = require "lucl.program.comments"
+
+local directives = {}
+
+---@class lucl.Directive
+---@field name string such as "include"
+---@field rest string what follows the name, without comments
+---@field first integer the position of its #
+---@field last integer the position before its final newline
+
+---@param text string
+---@return lucl.Directive[]
+---@return string blanked the text without its comments
+function directives.read(text)
+  local blanked, found = comments.blank(text), {}
+  for after, line in ("\n" .. blanked):gmatch "\n[ \t\f\v]*#()([^\n]*)" do
+    local first = after --[[@as integer]] - 2
+    local last = first + #line
+    local written = text:sub(first + 1, last)
+    local joined = written:find("\\\n", 1, true) and comments.blank((written:gsub("\\\n", ""))) or line
+    local name, rest = joined:match "^%s*([%w_]*)%s*(.*)"
+    found[#found + 1] = { name = name, rest = rest:match "^.*%S" or "", first = first, last = last }
+  end
+  return found, blanked
+end
+
+---The macro that an `#ifndef X` or an `#if !defined(X)` tests.
+---@param directive lucl.Directive?
+---@return string?
+function directives.tests_undefined(directive)
+  if not directive then return nil end
+  if directive.name == "ifndef" then return directive.rest:match "^[%w_]+" end
+  return directive.name == "if" and directive.rest:match "^!%s*defined[%s(]+([%w_]+)[%s)]*$" or nil
+end
+
+directives.OPENS = { ["if"] = true, ifdef = true, ifndef = true }
+directives.CONTINUES = { elif = true, elifdef = true, elifndef = true, ["else"] = true }
+
+---@param name string a directive's
+---@return boolean
+function directives.is_conditional(name)
+  return directives.OPENS[name] or directives.CONTINUES[name] or name == "endif"
+end
+
+---The lines from an #if, #elif or #else to the next directive of the same conditional.
+---@class lucl.Branch
+---@field number integer in the order of the text; 0 is the text outside all conditionals
+---@field parent lucl.Branch?
+---@field opened_by lucl.Directive?
+---@field closed boolean?
+
+---Follows the conditionals of a text as its directives are met.
+---@class lucl.Branches
+---@field current lucl.Branch
+---@field private count integer
+local Branches = {}
+Branches.__index = Branches
+
+---@return lucl.Branches
+function directives.branches()
+  return setmetatable({ current = { number = 0 }, count = 0 }, Branches)
+end
+
+---@param directive { name: string }
+function Branches:follow(directive)
+  if not directives.is_conditional(directive.name) then return end
+  if not directives.OPENS[directive.name] and self.current.parent then
+    self.current.closed = true
+    self.current = self.current.parent
+  end
+  if directive.name == "endif" then return end
+  self.count = self.count + 1
+  self.current = { number = self.count, parent = self.current, opened_by = directive }
+end
+
+---Collects the branches that conditions ask about, and marks them in the text.
+---@class lucl.Marks
+---@field private wanted table<integer, true>
+local Marks = {}
+Marks.__index = Marks
+
+---@return lucl.Marks
+function directives.marks()
+  return setmetatable({ wanted = {} }, Marks)
+end
+
+---A condition for #if that holds once the compiler has taken this branch.
+---@param branch lucl.Branch
+---@return string
+function Marks:taken(branch)
+  if branch.number == 0 then return "1" end
+  self.wanted[branch.number] = true
+  return "defined lucl_branch_" .. branch.number
+end
+
+---Adds the marks. Every line keeps its number.
+---@param text string
+---@param found lucl.Directive[]? its directives, if they have been read
+---@return string
+function Marks:apply(text, found)
+  if not next(self.wanted) then return text end
+  local pieces, branches = {}, directives.branches()
+  local copied, next_line = 0, 1
+  local shifted = {} -- the branches that hold added lines, whose #line is skipped with them
+  for _, directive in ipairs(found or directives.read(text)) do
+    local left = branches.current
+    branches:follow(directive)
+    local marked = branches.current ~= left and branches.current.opened_by == directive
+    marked = marked and self.wanted[branches.current.number]
+    local is_line = directive.name == "line"
+    if marked or is_line or left.closed and shifted[left] then
+      local piece = text:sub(copied + 1, directive.last + 1)
+      pieces[#pieces + 1] = piece
+      copied = directive.last + 1
+      next_line = next_line + select(2, piece:gsub("\n", ""))
+      if is_line then
+        next_line = math.tointeger(tonumber(directive.rest:match "^%d+" or "")) or next_line
+      elseif copied <= #text then
+        local mark = marked and ("#define lucl_branch_%d\n"):format(branches.current.number) or ""
+        pieces[#pieces + 1] = ("%s#line %d\n"):format(mark, next_line)
+        shifted[branches.current] = true
+      end
+    end
+  end
+  return table.concat(pieces) .. text:sub(copied + 1)
+end
+
+return directives

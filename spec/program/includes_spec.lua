@@ -1,0 +1,122 @@
+local helpers = require "spec.program.support"
+local source = require "lucl.program.source"
+local support = require "spec.support"
+local uv = require "luv"
+
+local GET = "\nkernel void get(global int *out) { *out = VALUE; }"
+local QUOTE =
+  "#define QUOTE_(x) #x\n#define QUOTE(x) QUOTE_(x)\n#define JOIN_(a, b) a##b\n#define JOIN(a, b) JOIN_(a, b)\n"
+
+local function value_of(text, settings)
+  local q = support.queue()
+  local out = q:buffer("int", 1)
+  q:run(q:build(text .. GET, settings):kernel(), 1, out)
+  return q:read(out)[1]
+end
+
+describe("a header", function()
+  local folder
+  lazy_setup(function()
+    folder = helpers.folder {
+      ["v1.h"] = "#define VALUE 1\n",
+      ["v2.h"] = "#define VALUE 2\n",
+      ["v6.h"] = "#define VALUE 6\n",
+      ["names.h"] = "#pragma once\n#if WHICH == 2\n#define STEM v2\n#else\n#define STEM v1\n#endif",
+      ["near/v1.h"] = "#define VALUE 10\n",
+      ["near/angled.h"] = "#include <v1.h>\n",
+      ["near/quoted.h"] = '#include "v1.h"\n',
+      ["near/deep/up.h"] = '#include "../v1.h"\n',
+      ["add.h"] = "#pragma once\n+ 1\n",
+      ["add_again.h"] = "#ifdef _MSC_VER\n#pragma once\n#endif\n+ 1\n",
+      ["binary.h"] = "\0\0",
+      ["twice.h"] = '#ifndef AGAIN\n#define AGAIN\n#include "twice.h"\n#else\n#define VALUE 4\n#endif',
+    }
+    uv.fs_symlink(folder .. "/near/deep", folder .. "/link")
+    uv.fs_symlink(folder .. "/add.h", folder .. "/same.h")
+  end)
+
+  it("is named through any number of macros, by the definitions that the compiler keeps", function()
+    local text = QUOTE .. '#include "names.h"\n#define NAME QUOTE(STEM.h)\n#define HEADER NAME\n#include HEADER'
+    for which = 1, 2 do
+      local builds = helpers.count_builds(function()
+        assert.equal(which, value_of(text, { options = { "-I", folder, "-DWHICH=" .. which } }))
+      end)
+      assert.equal(1, builds)
+    end
+    assert.equal(
+      2,
+      value_of(QUOTE .. "#define H(n) <JOIN(v, n).h>\n#include H(N)", { include = folder, defines = { N = 2 } })
+    )
+    assert.equal(
+      1,
+      value_of('#define H "v1.h"\n#if 0\n#undef H\n#define H "v2.h"\n#endif\n#include H', { include = folder })
+    )
+  end)
+
+  it("keeps the numbers of the lines around it", function()
+    local text =
+      '#ifdef A\n#define H "v1.h"\n#else\n#define H "v2.h"\n#endif\n#include H\n#undef VALUE\n#define VALUE __LINE__'
+    assert.equal(9, value_of(text, { include = folder }))
+  end)
+
+  it("is seen by __has_include, and read first by -include", function()
+    local text = '#if __has_include(%s)\n#include "v2.h"\n#else\n#define VALUE 0\n#endif'
+    assert.equal(2, value_of(text:format "<v2.h>", { include = folder }))
+    assert.equal(2, value_of(QUOTE .. text:format "QUOTE(v2.h)", { include = folder }))
+    assert.equal(0, value_of(text:format '"absent.h"', { include = folder }))
+    assert.equal(2, value_of("", { options = { "-include", "v2.h", "-I" .. folder } }))
+  end)
+
+  it("is looked for beside its includer only if it is in quotes, and through links", function()
+    assert.equal(1, value_of('#include "near/angled.h"', { include = folder }))
+    assert.equal(10, value_of('#include "near/quoted.h"', { include = folder }))
+    assert.equal(10, value_of('#include "link/../quoted.h"', { include = folder }))
+  end)
+
+  it("is read once under any path, if the compiler meets its pragma", function()
+    local text = 'enum { VALUE = 0\n#include "%s"\n#include "%s"\n};'
+    assert.equal(1, value_of(text:format("add.h", "same.h"), { include = folder }))
+    assert.equal(2, value_of(text:format("add_again.h", "add_again.h"), { include = folder }))
+  end)
+
+  it("that is no text is an error only where it is included", function()
+    assert.equal(1, value_of('#if 0\n#include "binary.h"\n#endif\n#include "v1.h"', { include = folder }))
+    support.fails(function()
+      value_of('#include "binary.h"', { include = folder })
+    end, "binary.h holds zero bytes")
+  end)
+
+  it("is left to the driver where it includes itself, and its structs are still known", function()
+    local odd = folder .. "/a folder's name"
+    uv.fs_symlink(folder, odd)
+    assert.matches("includes itself", source.resolve('#include "twice.h"', { include = odd }).unknown)
+    assert.equal(4, value_of('#include "twice.h"', { include = odd }))
+    local given = { ["my/self.h"] = support.read(folder .. "/twice.h"):gsub("twice", "self"), ["t.h"] = "" }
+    given["t.h"] = "typedef struct { char c; long l; } Pair;"
+    local program =
+      support.queue():build('#include "my/self.h"\n#include "t.h"\nkernel void k(Pair p) {}', { headers = given })
+    assert.equal("Pair { char c at 0; long l at 8; }  16 bytes", tostring(program:kernel().args[1].element))
+  end)
+
+  it("is left to the driver where a macro of the driver's names it, and is read anew each time", function()
+    local text = QUOTE .. "#include QUOTE(JOIN(v, __ENDIAN_LITTLE__).h)"
+    local own = helpers.folder { ["v1.h"] = "#define VALUE 1\n" }
+    assert.matches("a macro that the driver may define", source.resolve(text, { include = own }).unknown)
+    assert.equal(1, value_of(text, { include = own }))
+    support.write(own .. "/v1.h", "#define VALUE 5\n")
+    assert.equal(5, value_of(text, { include = own }))
+    assert.equal(6, value_of(QUOTE .. "#include QUOTE(JOIN(v, FLT_DIG).h)", { include = folder }))
+  end)
+
+  it("is found among guarded headers that include each other 2^20 times over", function()
+    local files = { ["20.h"] = "#pragma once\n#define VALUE 3\n" }
+    for i = 0, 19 do
+      files[i .. ".h"] = ("#ifndef G%d\n#define G%d\n%s#endif\n"):format(
+        i,
+        i,
+        ('#include "%d.h"\n'):format(i + 1):rep(2)
+      )
+    end
+    assert.equal(3, value_of('#include "0.h"', { include = helpers.folder(files) }))
+  end)
+end)
