@@ -1,0 +1,109 @@
+-- From a program in the log to a source that lucl can build, on the device that ran it.
+local cl = require "lucl"
+local errors = require "lucl.errors"
+local source = require "lucl.program.source"
+local tables = require "lucl.tables"
+
+local sources = {}
+
+---@class lucl.capture.Source
+---@field text string With its headers in it
+---@field options string[]
+---@field headers lucl.Header[] Those that came from files
+---@field include string[]? Only where the driver must do the including
+---@field unknown string? Why it must
+
+local LACKS = {
+  binary = "the program loads it from a binary, and has no source for it",
+  il = "the program loads it from SPIR-V, and has no source for it",
+  unknown = "it is built into the device, or was made by an extension, and has no source",
+}
+
+---A program that was loaded from a binary stands for the one that the binary was taken from, if the log has that.
+---@param log lucl.capture.Log
+---@param program lucl.capture.Program
+---@return lucl.capture.Program
+function sources.trace(log, program)
+  return program.origin == "binary" and log.binaries[program.content] or program
+end
+
+---@param program lucl.capture.Program
+---@return string
+local function text_of(program)
+  if program.origin ~= "source" then error(LACKS[program.origin] or LACKS.unknown, 0) end
+  return (program.source:gsub("%z+$", "")) -- many programs count the final zero in a source's length
+end
+
+---@param program lucl.capture.Program
+---@return lucl.capture.Source
+local function resolve(program)
+  local given, read = {}, {}
+  for name, header in pairs(program.headers) do
+    given[name] = text_of(header)
+  end
+  local text = text_of(program)
+  local resolved = source.resolve(text, { options = program.options, folder = program.folder, headers = given })
+  for _, header in ipairs(resolved.headers) do
+    if not given[header.path] then table.insert(read, header) end
+  end
+  if resolved.headers[1] then text = resolved.body end
+  local include = resolved.unknown and resolved.folders
+  return { text = text, options = resolved.words, headers = read, include = include, unknown = resolved.unknown }
+end
+
+---Linked parts are joined into one source, which is the same program only if they had the same options.
+---@param program lucl.capture.Program
+---@return lucl.capture.Source
+local function join(program)
+  if not program.parts[1] then return resolve(program) end
+  local joined = join(program.parts[1])
+  for i = 2, #program.parts do
+    local part = join(program.parts[i])
+    if table.concat(part.options, " ") ~= table.concat(joined.options, " ") then
+      error("it is linked from parts that were compiled with different options", 0)
+    end
+    joined = tables.copy(part, joined, { text = joined.text .. "\n" .. part.text })
+    table.move(part.headers, 1, #part.headers, #joined.headers + 1, joined.headers)
+  end
+  return joined
+end
+
+---Calls `action`, and turns its error into the first line of a reason.
+---@generic T
+---@param action fun(...): T
+---@param ... any
+---@return T? result
+---@return string? why
+function sources.try(action, ...)
+  local ok, result = pcall(action, ...)
+  if ok then return result end
+  if errors.is_interrupt(result) then error(result, 0) end
+  return nil, (tostring(result):gsub("^[^\n]-%.lua:%d+: ", ""):gsub("^[^\n]-lucl:%d+: ", ""):match "^[^\n]*\n?[^\n]*")
+end
+
+---Raises where there is none.
+---@param log lucl.capture.Log
+---@param program lucl.capture.Program
+---@return lucl.capture.Source
+function sources.of(log, program)
+  return join(sources.trace(log, program))
+end
+
+---@param kind lucl.DeviceKind
+---@return lucl.Device
+function sources.device(kind)
+  for _, device in ipairs(cl.devices()) do
+    if device.name == kind.name and device.driver_version == kind.driver then return device end
+  end
+  error(("lucl itself does not see the device that ran it, %s"):format(kind.name), 0)
+end
+
+---@param found lucl.capture.Source
+---@param device lucl.Device
+---@param text string? In place of the source's own
+---@return lucl.Program
+function sources.build(found, device, text)
+  return cl.queue(device):build(text or found.text, { options = found.options, include = found.include })
+end
+
+return sources

@@ -1,0 +1,50 @@
+-- What the commands that run another program share. The program's standard output stays its own.
+local text = require "lucl.text"
+
+local program_flags = {}
+
+local FAILED = 2
+
+---@param parser table
+function program_flags.configure(parser)
+  parser:argument("command", "After --: the program and its arguments"):args "+"
+  -- argparse's own exit code for a mistyped option, 1, would read as the program's.
+  parser.error = function(_, message)
+    error(("%s\n\n%s"):format(message, parser:get_usage()), 0)
+  end
+end
+
+---@param given string
+---@return integer? count
+---@return string? why
+function program_flags.count(given)
+  local count = math.tointeger(tonumber(given))
+  if count and count >= 1 and count < 1 << 31 then return count end
+  return nil, ("expected a whole number from 1, got '%s'"):format(given)
+end
+
+---@param parser table
+function program_flags.configure_limit(parser)
+  parser
+    :option("--limit", "The most memory that a captured launch may have", "1024")
+    :argname("MIB")
+    :convert(function(given)
+      local count, why = program_flags.count(given)
+      return count and count << 20, why
+    end)
+end
+
+---@param message string
+---@param ... any
+function program_flags.say(message, ...)
+  io.stderr:write(text.printable(message:format(...)), "\n")
+end
+
+---The program's exit code, unless only lucl's part failed.
+---@param exit_code integer
+---@return integer
+function program_flags.failure(exit_code)
+  return exit_code ~= 0 and exit_code or FAILED
+end
+
+return program_flags
