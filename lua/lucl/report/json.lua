@@ -9,9 +9,9 @@ local report = {}
 ---@param row lucl.Row
 ---@return table
 local function plain_row(row)
-  local copy = json.object(row)
-  copy.params = json.object(row.params)
-  copy.metrics = row.metrics and json.object(row.metrics)
+  local copy = tables.copy(row)
+  copy.params = json.members(row.params)
+  copy.metrics = json.members(row.metrics)
   copy.key = nil
   return copy
 end

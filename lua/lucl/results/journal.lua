@@ -34,10 +34,10 @@ local OBJECTS = { sweep = { "values", "baseline" }, row = { "params", "metrics" 
 ---@param kind string? Its `type`, unless it has one
 ---@return string
 function journal.encode(record, kind)
-  local copy = json.object(record)
+  local copy = tables.copy(record)
   copy.type = kind or copy.type
   for _, name in ipairs(OBJECTS[copy.type] or {}) do
-    copy[name] = copy[name] and json.object(copy[name])
+    copy[name] = json.members(copy[name])
   end
   return json.encode(copy) .. "\n"
 end
@@ -163,7 +163,9 @@ function journal.read(path)
   for line in file:lines "L" do
     number, last = number + 1, line
     if line:find "%S" then
-      local record = decode(line)
+      -- Half of the lines are these, of which only the key is needed.
+      local started = line:match '^{"type":"start","key":"(%x+)","params":%b{}}\n$'
+      local record = started and { type = "start", key = started } or decode(line)
       local begins_run = record and record.type == "sweep"
       if record and apply(contents, record, in_flight) then
         if #suspects > 0 then

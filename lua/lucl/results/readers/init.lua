@@ -67,7 +67,9 @@ local function decode(content, path)
   local document, problem = json.decode(content)
   if document then return document end
   local mended = content:gsub("([:,%[]%s*)NaN%f[%W]", "%1null"):gsub("([:,%[]%s*)%-?Infinity%f[%W]", "%1null")
-  if content:find('"tune_params', 1, true) and mended:sub(-64):find "[,{]%s*$" then mended = mended .. "}}" end
+  if content:find('"tune_params', 1, true) and mended:sub(-64):find "[,{]%s*$" then
+    mended = mended:sub(1, -65) .. mended:sub(-64):gsub(",%s*$", "") .. "}}"
+  end
   if mended ~= content then document = json.decode(mended) end
   if not document then errors.raise("%s is not valid JSON: %s", path, problem) end
   return document --[[@as table]]
