@@ -53,6 +53,15 @@ describe("#driverless lucl report", function()
     assert.equal(header, support.read(folder .. "/tuned.h"))
   end)
 
+  it("prints what was compiled, where that is more than the parameters", function()
+    local more = { defines = { TILE = 32, ON = false, ["F(x)"] = "x+1" }, options = "-cl-mad-enable" }
+    results.new({ rows = { samples.row({ TILE = 2, WORK = 4 }, 1, more) } }):save(folder .. "/one.json")
+    local stdout, stderr = support.lucl({ "report", "one.json", "--defines" }, { cwd = folder })
+    assert.equal('-DTILE=32 -DWORK=4 -D"F(x)=x+1" -DON=0\n', stdout)
+    holds(stderr, "also built with -cl-mad-enable")
+    holds(report("one.json", "--header"), "/* Build with: -cl-mad-enable */\n#define TILE 32\n", "#define F(x) x+1\n")
+  end)
+
   it("keeps a value one value", function()
     local function winner(value, name)
       results.new({ name = name, rows = { samples.row({ T = value }, 1) } }):save(folder .. "/one.json")

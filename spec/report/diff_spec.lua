@@ -56,6 +56,38 @@ describe("#driverless lucl diff", function()
     assert.equal(0, code_of(single(1e-3), single(2e-3, { ci = { 0.9e-3, 3e-3 } })))
   end)
 
+  it("is unsure where the intervals leave room for a change, and fails for that only when asked", function()
+    local old, new = single(1e-3, { ci = { 0.7e-3, 1.8e-3 } }), single(2.83e-3, { ci = { 1.6e-3, 4e-3 } })
+    local text, code = diff(old, new)
+    holds(text, "2.83× (0.89 to 5.71) unsure")
+    assert.same({ 0, 1 }, { code, code_of(old, new, "--fail-unsure") })
+    assert.matches("\n1 unsure: [^\n]*\n$", text)
+    expect.lacks(text, "No regression")
+    holds(diff(samples.gemm(), slowed(1.04)), "1.04× (1.02 to 1.06) unsure")
+    assert.equal(0, code_of(samples.gemm(), slowed(1.02), "--fail-unsure"))
+  end)
+
+  it("gives one sample no interval, and no verdict but unsure", function()
+    local text, code = diff(single(1e-3), single(2e-3, { samples = 1, ci = { 2e-3, 2e-3 } }))
+    holds(text, " 2.00× unsure")
+    assert.equal(0, code)
+  end)
+
+  it("is sure of a measurement that both files share", function()
+    local wide = single(1e-3, { min = 0.5e-3, ci = { 0.5e-3, 2e-3 } })
+    assert.equal(0, code_of(wide, wide, "--fail-unsure"))
+  end)
+
+  it("counts in its last line the configurations that are slower or broke", function()
+    local new = slowed(3, { TILE = 8, WORK = 1, n = 512 })
+    new.rows[3].status = "wrong"
+    holds(
+      diff(samples.gemm(), new),
+      "\nNo winner is slower. Configurations, which only --all judges: 2 slower, 1 broken.\n"
+    )
+    holds(diff(samples.gemm(), new, "--all"), "\n3 regressions. Configurations among them: 2 slower, 1 broken.\n")
+  end)
+
   it("fails for a configuration that is no winner only with --all", function()
     local new = slowed(3, { TILE = 8, WORK = 1, FAST = true, n = 512 })
     assert.equal(0, code_of(samples.gemm(), new))

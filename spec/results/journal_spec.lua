@@ -37,6 +37,21 @@ describe("a journal #driverless", function()
     end
   end)
 
+  it("forgets stale rows and their finals, and takes a later row with that key as new", function()
+    local function row(key, median)
+      return journal.encode({ key = key, params = { A = key }, status = "ok", median = median, device = 1 }, "row")
+    end
+    local content = journal.HEADER
+      .. journal.encode({ params = { "A" }, axes = {}, devices = { { name = "d" } } }, "sweep")
+      .. row("a", 1)
+      .. row("b", 2)
+      .. journal.encode({ rows = { { key = "a", median = 1.5 } } }, "finals")
+      .. journal.encode({ keys = { "a" } }, "stale")
+    assert.same({ "b" }, kit.column(open(content).rows, "A"))
+    local rows = open(content .. row("a", 3)).rows
+    assert.same({ 2, 3 }, { rows[1].median, rows[2].median })
+  end)
+
   it("reads the same after an editor has saved it", function()
     local content = support.read(FIXTURE)
     local rows = journal.results(FIXTURE).rows

@@ -31,6 +31,28 @@ describe("#driverless cl.tuned", function()
     assert.equal(32, cl.tuned(samples.gemm()).TILE)
   end)
 
+  it("takes the nearest on an axis with 0 or negative values", function()
+    local rows = {}
+    for i, x in ipairs { -8, 0, 0.01, 0.1, 1024, 2048 } do
+      rows[i] = samples.row({ K = i, x = x }, 1)
+    end
+    local sweep = results.new { rows = rows, axes = { "x" } }
+    for x, nearest in pairs { [0.09] = 0.1, [0.008] = 0.01, [0.001] = 0, [0] = 0, [-5] = -8, [1500] = 2048 } do
+      assert.equal(nearest, select(2, cl.tuned(sweep, nil, { x = x })).params.x)
+    end
+  end)
+
+  it("gives no winner where every configuration was ruled out", function()
+    local function sweep(fields)
+      fields.rows, fields.axes, fields.values = { samples.row({ A = 8, n = 64 }, 1) }, { "n" }, { n = { 64, 4 } }
+      return results.new(fields)
+    end
+    local marked = sweep { ruled_out = { { n = 4 } } }
+    refuses({ marked, nil, { n = 5 } }, "`where` ruled out every configuration at n=4")
+    assert.same({ 8, 8 }, { cl.tuned(marked).A, cl.tuned(marked, nil, { n = 32 }).A })
+    refuses({ sweep { stopped = "complete" }, nil, { n = 4 } }, "ruled out every configuration at n=4")
+  end)
+
   it("matches an axis that is no number exactly", function()
     local rows = { samples.row({ A = 1, kind = "float" }, 1), samples.row({ A = 2, kind = "half" }, 1) }
     rows[3] = { params = { A = 1, kind = "double" }, status = "build" }

@@ -1,6 +1,7 @@
 -- lucl diff: compares two result files, for a user's CI.
 local diff = require "lucl.report.diff"
 local readers = require "lucl.results.readers"
+local results = require "lucl.results"
 
 local command = {}
 
@@ -21,6 +22,7 @@ function command.configure(parser)
     :argname("PERCENT")
     :convert(percentage)
   parser:flag("--all", "Fail if any configuration of both sweeps regressed, not only a winner")
+  parser:flag("--fail-unsure", "Also fail where the verdict is unsure: the intervals leave room for a change")
   parser:option("--format", "How to print the comparison", "text"):choices { "text", "markdown" }
   parser:epilog "Exits with 1 on a significant slowdown, or where what worked no longer does, and with 2 on an error."
   -- argparse's own exit code for a mistyped option, 1, would read as a slowdown.
@@ -30,9 +32,12 @@ function command.configure(parser)
 end
 
 function command.run(options)
-  local found = diff.compare(readers.open(options.old), readers.open(options.new), options)
+  local old, new = readers.open(options.old), readers.open(options.new)
+  results.warn_if_partial(old, options.old)
+  results.warn_if_partial(new, options.new)
+  local found = diff.compare(old, new, options)
   print((require("lucl.report." .. options.format).blocks(diff.blocks(found)):gsub("\n$", "")))
-  return found.regressions > 0 and 1 or 0
+  return (found.regressions > 0 or options.fail_unsure and found.unsure > 0) and 1 or 0
 end
 
 return command

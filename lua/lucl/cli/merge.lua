@@ -73,6 +73,7 @@ end
 ---@param given table
 ---@return integer exit_code
 function command.run(given)
+  sweep_flags.outlive_readers()
   local paths, script = {}, nil
   for _, path in ipairs(given.files) do
     if not path:find "%.lua$" then
@@ -83,11 +84,11 @@ function command.run(given)
       script = path
     end
   end
-  sweep_flags.check_saves(given)
   local sweep = script and sweep_flags.load(script, given) --[[@as lucl.Sweep]]
   local whole = script and sweep_file.journal(script, sweep) or given.journal or shard.whole(paths[1]) or given.output
   if not whole then errors.raise "say which journal to join these into, with -o PATH" end
   local target = given.output or whole
+  sweep_flags.check_saves(given, target)
   if #paths == 0 then paths = shard.find(whole, given.shards) end
   if #paths == 0 then errors.raise("there are no shards' journals, such as %s", shard.path(whole, 1, 2)) end
   if sweep then

@@ -3,6 +3,7 @@ local errors = require "lucl.errors"
 local files = require "lucl.files"
 local readers = require "lucl.results.readers"
 local report = require "lucl.report"
+local results = require "lucl.results"
 
 local command = {}
 
@@ -29,6 +30,10 @@ function command.configure(parser)
   parser:option("--device", "The winner of the device with this in its name"):argname "NAME"
   parser:option("--at", "The winner of the axis point nearest to this"):argname("AXIS=VALUE"):count "*"
   parser:option("--rows", "Show this many rows of each axis point"):argname("N"):convert(positive)
+  parser:mutex(
+    parser:option("--maximize", "Rank another tuner's file by this metric, highest first"):argname "METRIC",
+    parser:option("--minimize", "The same, lowest first"):argname "METRIC"
+  )
   parser
     :option("--peak", "The device's limits, for the roofline")
     :args(2)
@@ -64,13 +69,15 @@ function command.run(options)
   if (options.device or options.at[1]) and not picks_winner then
     errors.raise "--device and --at choose a winner, so they need --defines, --header or an output that ends in .h"
   end
-  local sweep = readers.open(options.file)
+  local sweep = readers.open(options.file, { maximize = options.maximize, minimize = options.minimize })
+  if not picks_winner then results.warn_if_partial(sweep, options.file) end
   if options.peak then
     if sweep.devices[2] then errors.raise("--peak is for one device, and %s holds several", options.file) end
     sweep.devices[1] = sweep.devices[1] or { name = "an unrecorded device" }
     sweep.devices[1].peak = { bandwidth = options.peak[1] * 1e9, flops = options.peak[2] * 1e9 }
   end
-  local settings = { rows = options.rows, device = options.device, axes = parse_axes(sweep, options.at) }
+  local settings =
+    { rows = options.rows, device = options.device, axes = parse_axes(sweep, options.at), file = options.file }
   for _, path in ipairs(options.output) do
     report.save(sweep, path, settings)
   end

@@ -1,25 +1,35 @@
--- The winning parameters for hosts that are not Lua: as compiler flags, or as a C header.
+-- The winner for hosts that are not Lua: as compiler flags, or as a C header.
+local build_flags = require "lucl.program.flags"
 local errors = require "lucl.errors"
+local objectives = require "lucl.results.objective"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
-local source = require "lucl.program.source"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 local tuned = require "lucl.results.tuned"
 
 local defines = {}
 
+---What a row was compiled with: its parameters, as the sweep's `defines` replaced them, then the other defines.
 ---@param sweep lucl.Results
----@param options lucl.report.Options
+---@param row lucl.Row
 ---@param spell fun(name: string, value: string): string
----@return string[] spelled
----@return lucl.Row winner
-local function each_define(sweep, options, spell)
-  local params, winner = tuned(sweep, options.device, options.axes)
-  local spelled = {}
-  for _, name in ipairs(sweep.params) do
-    if params[name] ~= nil then spelled[#spelled + 1] = spell(name, source.define_text(name, params[name])) end
+---@return string[]
+local function each_define(sweep, row, spell)
+  local others, spelled = tables.copy(row.defines or {}), {}
+  local function add(name, value)
+    if value ~= nil then table.insert(spelled, spell(name, build_flags.define_text(name, value))) end
   end
-  return spelled, winner
+  for _, name in ipairs(sweep.params) do
+    local value = others[name]
+    if value == nil then value = row.params[name] end
+    add(name, value)
+    others[name] = nil
+  end
+  for _, name in ipairs(tables.sorted_keys(others)) do
+    add(name, others[name])
+  end
+  return spelled
 end
 
 ---Double quotes are the only ones that both shells and OpenCL compilers take, and some characters stay active in them.
@@ -30,32 +40,67 @@ local function flag(name, value)
   if value:find '[%c"$`\\!]' then
     errors.raise("the value of %s, %s, cannot be written safely as a flag: use a header", name, text.printable(value))
   end
+  if name:find "[^%w_]" then return ('-D"%s=%s"'):format(name, value) end
   return (value:find "[^%w_.,+=/:-]" and '-D%s="%s"' or "-D%s=%s"):format(name, value)
+end
+
+---@param sweep lucl.Results
+---@param row lucl.Row
+---@return string
+function defines.flags(sweep, row)
+  return table.concat(each_define(sweep, row, flag), " ")
+end
+
+---@param words string
+---@return string line
+function defines.comment(words)
+  return ("/* %s */\n"):format((text.printable(words):gsub("%s", " "):gsub("%*", "_")))
+end
+
+---@param sweep lucl.Results
+---@param row lucl.Row
+---@return string lines
+function defines.lines(sweep, row)
+  local lines = each_define(sweep, row, function(name, value)
+    return ("#define %s %s\n"):format(name, value)
+  end)
+  if row.options then table.insert(lines, 1, defines.comment("Build with: " .. row.options)) end
+  return table.concat(lines)
+end
+
+---@param sweep lucl.Results
+---@param options lucl.report.Options
+---@return lucl.Row
+local function winner_of(sweep, options)
+  local what = options.file or "the sweep"
+  results.warn_if_partial(sweep, what)
+  return tuned.winner(sweep, options.device, options.axes, what)
 end
 
 ---@param sweep lucl.Results
 ---@param options lucl.report.Options
 ---@return string
 function defines.defines(sweep, options)
-  return table.concat(each_define(sweep, options, flag), " ") .. "\n"
+  local winner = winner_of(sweep, options)
+  if winner.options then
+    io.stderr:write("lucl: the winner was also built with ", text.printable(winner.options), "\n")
+  end
+  return defines.flags(sweep, winner) .. "\n"
 end
 
 ---@param sweep lucl.Results
 ---@param options lucl.report.Options
 ---@return string
 function defines.header(sweep, options)
-  local lines, winner = each_define(sweep, options, function(name, value)
-    return ("#define %s %s\n"):format(name, value)
-  end)
-  local place = sweep.axes[1] and " at " .. results.label(winner.params, sweep.axes) or ""
+  local winner = winner_of(sweep, options)
+  local time = objectives.measure(sweep) == "mean" and winner.mean or winner.median
   local about = ("Tuned by lucl: %s%s on %s, %s."):format(
     sweep.name or "a kernel",
-    place,
+    sweep.axes[1] and " at " .. results.label(winner.params, sweep.axes) or "",
     phrases.device(sweep, winner.device),
-    phrases.quantity("median", winner.median)
+    text.seconds(time)
   )
-  local comment = text.printable(about):gsub("%s", " "):gsub("%*", "_")
-  return ("/* %s */\n%s"):format(comment, table.concat(lines))
+  return defines.comment(about) .. defines.lines(sweep, winner)
 end
 
 return defines

@@ -1,5 +1,6 @@
 -- Writes results in any format.
 local benches = require "lucl.results.benches"
+local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local options = require "lucl.options"
@@ -10,10 +11,13 @@ local options = require "lucl.options"
 ---@field rows integer? Rows in each ranking of text and Markdown
 ---@field device string? With `axes`, picks the winner for defines and a header
 ---@field axes lucl.Point?
+---@field file string? What messages call the results
 
 local report = {}
 
 report.formats = { "text", "markdown", "csv", "json", "t4", "html", "defines", "header" }
+
+local RULES = { rows = "positive", device = "string device", axes = "table", file = "string" }
 
 local FORMAT_OF = {
   [".html"] = "html",
@@ -31,16 +35,25 @@ local function as_results(value)
   return value.groups and value or benches.results(value.median and { value } or value)
 end
 
+---@param value table
+---@param format lucl.report.Format
+---@param settings lucl.report.Options?
+---@return string
+local function render(value, format, settings)
+  local sweep = as_results(value)
+  settings = options.check(settings, RULES, "a report")
+  if format == "text" then return require("lucl.report.text").sweep(sweep, settings) .. "\n" end
+  if format == "defines" or format == "header" then return require("lucl.report.defines")[format](sweep, settings) end
+  return require("lucl.report." .. format).render(sweep, settings)
+end
+
+---The same in every locale.
 ---@param value table The results of a sweep, a bench or a comparison
 ---@param format lucl.report.Format
 ---@param settings lucl.report.Options?
 ---@return string
 function report.render(value, format, settings)
-  local sweep = as_results(value)
-  settings = options.check(settings, { "rows", "device", "axes" }, "a report")
-  if format == "text" then return require("lucl.report.text").sweep(sweep, settings) .. "\n" end
-  if format == "defines" or format == "header" then return require("lucl.report.defines")[format](sweep, settings) end
-  return require("lucl.report." .. format).render(sweep, settings)
+  return core.in_c_locale(render, value, format, settings)
 end
 
 ---The format that a path's ending names. Raises if there is none, or if the file could not or should not be written.

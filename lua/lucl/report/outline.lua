@@ -1,4 +1,5 @@
 -- What a report says, as headings, sentences and tables. Text, Markdown and HTML each spell these blocks their own way.
+local device_kinds = require "lucl.results.device"
 local objectives = require "lucl.results.objective"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
@@ -6,6 +7,8 @@ local schema = require "lucl.results.schema"
 local text = require "lucl.text"
 
 local outline = {}
+
+local INTERVAL_OF = { median = "ci", energy = "energy_ci" }
 
 -- Each status, as it reads after a count.
 local OUTCOMES = {
@@ -58,6 +61,16 @@ local function add(columns, title, align, cell)
   columns[#columns + 1] = { title = title, align = align, cell = cell }
 end
 
+---Whether a winner is told to go by `net`.
+---@param sweep lucl.Results
+---@return boolean
+local function overhead_matters(sweep)
+  for _, winner in ipairs(sweep.winners) do
+    if phrases.warning_of(winner, "overhead") then return true end
+  end
+  return false
+end
+
 ---Adds the columns of a row's values and measurements.
 ---@param columns lucl.report.Column[]
 ---@param sweep lucl.Results
@@ -68,13 +81,16 @@ local function add_measurements(columns, sweep, names)
       return row.params[name] == nil and "" or tostring(row.params[name])
     end)
   end
-  for _, measure in ipairs { "median", "throughput", "bandwidth" } do
+  for _, measure in ipairs(phrases.measures(sweep)) do
     add(columns, measure, "r", function(row)
       return phrases.quantity(measure, row[measure])
     end)
-    if measure == "median" then
-      add(columns, "95% interval", "r", function(row)
-        return phrases.interval(measure, row.ci)
+    add(columns, "95% interval", "r", function(row)
+      return phrases.interval(measure, row[INTERVAL_OF[measure]])
+    end)
+    if measure == "median" and not sweep.benches and overhead_matters(sweep) then
+      add(columns, "net", "r", function(row)
+        return phrases.quantity("net", row.net)
       end)
     end
   end
@@ -122,7 +138,11 @@ end
 function outline.cautions(sweep)
   local cautions, doubted = {}, 0
   if #sweep.rows > 0 and not sweep.counts.ok then cautions[1] = "No configuration worked." end
-  if sweep.stopped == "interrupt" then cautions[#cautions + 1] = "The sweep was interrupted before its end." end
+  if sweep.stopped == "interrupt" then
+    table.insert(cautions, "The sweep was interrupted before its end.")
+  elseif results.is_unfinished(sweep) or sweep.unfinished then
+    table.insert(cautions, ("These results are %s."):format(results.shortfall(sweep)))
+  end
   if sweep.verified == false then
     cautions[#cautions + 1] = "Nothing was verified: a wrong kernel can win. Give expect, verify or baseline."
   end
@@ -232,8 +252,9 @@ local function conclusion(sweep, group)
   local best, objective = group.best, sweep.objective.name
   ---@cast best lucl.Row
   local label = results.label(best.params, sweep.params)
-  local line = ("Best: %s%s"):format(label ~= "" and label .. ", " or "", phrases.quantity(objective, best.score))
-  if objective ~= "median" and not phrases.RATES[objective] then line = line .. " " .. objective end
+  local measure = objectives.measure(sweep)
+  local line = ("Best: %s%s"):format(label ~= "" and label .. ", " or "", phrases.quantity(measure, best.score))
+  if measure == "metric" or measure == "mean" then line = line .. " " .. objective end
   if group.ties[1] then line = line .. (", tied with %s"):format(text.plural(#group.ties, "other")) end
   if best == group.baseline then return line .. ". That is the baseline." end
   return line
@@ -267,7 +288,7 @@ function outline.origin(sweep)
     if value ~= nil and value ~= "" then rows[#rows + 1] = { name, tostring(value) } end
   end
   for _, device in ipairs(sweep.devices) do
-    fact("Device", device.name)
+    fact("Device", device_kinds.title(device))
     fact("Platform", device.platform)
     fact("Driver", device.driver)
   end

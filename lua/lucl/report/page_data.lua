@@ -96,9 +96,9 @@ local function measures(sweep)
   local function add(name, unit, values)
     if values then table.insert(list, { name = text.printable(name), unit = unit, values = values }) end
   end
-  add("median", "s", field(sweep.rows, "median"))
-  add("throughput", phrases.RATES.throughput, field(sweep.rows, "throughput"))
-  add("bandwidth", phrases.RATES.bandwidth, field(sweep.rows, "bandwidth"))
+  for _, name in ipairs(phrases.measures(sweep)) do
+    add(name, phrases.UNITS[name], field(sweep.rows, name))
+  end
   for _, name in ipairs(sweep.metrics) do
     local values = column(sweep.rows, function(row)
       return row.metrics and row.metrics[name]
@@ -168,7 +168,7 @@ function page_data.of(sweep)
   local data = {
     objective = {
       name = text.printable(objective),
-      unit = objective == "median" and "s" or phrases.RATES[objective] or "",
+      unit = phrases.UNITS[objectives.measure(sweep)] or "",
       maximize = objectives.maximizes(sweep.objective),
       values = field(rows, "score"),
       low = field(rows, "score_ci", 1),

@@ -1,4 +1,5 @@
 -- The phrases that every kind of report uses for the same facts.
+local device_kinds = require "lucl.results.device"
 local objectives = require "lucl.results.objective"
 local results = require "lucl.results"
 local text = require "lucl.text"
@@ -7,7 +8,27 @@ local phrases = {}
 
 local CAUSE_LENGTH = 160
 
-phrases.RATES = { bandwidth = "B/s", throughput = "FLOP/s" }
+-- The unit of each of a row's measures.
+-- stylua: ignore
+phrases.UNITS = {
+  median = "s", mean = "s", net = "s", energy = "J", power = "W", throughput = "FLOP/s", bandwidth = "B/s",
+  item_rate = "items/s",
+}
+
+---The measures that a report of these results shows.
+---@param sweep lucl.Results
+---@return string[]
+function phrases.measures(sweep)
+  local shown, has_median = {}, false
+  for _, row in ipairs(sweep.rows) do
+    has_median = has_median or row.median ~= row.mean -- a mean stands in where no samples were recorded
+  end
+  if has_median then shown[1] = "median" end
+  for _, name in ipairs { "mean", "energy", "power", "throughput", "bandwidth", "item_rate" } do
+    if phrases.any(sweep.rows, name) then table.insert(shown, name) end
+  end
+  return shown
+end
 
 ---@param value any
 ---@return string
@@ -16,13 +37,15 @@ function phrases.number(value)
   return value == nil and "" or tostring(value)
 end
 
----@param measure string "median", a rate or a metric
+---@param measure string The name of a measure; with any other the value has no unit
 ---@param value any
 ---@return string
 function phrases.quantity(measure, value)
   if type(value) ~= "number" then return phrases.number(value) end
-  if measure == "median" then return text.seconds(value) end
-  return phrases.RATES[measure] and text.rate(value, phrases.RATES[measure]) or phrases.number(value)
+  local unit = phrases.UNITS[measure]
+  if unit == "s" then return text.seconds(value) end
+  if unit == "J" then return (text.seconds(value):gsub("s$", "J")) end
+  return unit and text.rate(value, unit) or phrases.number(value)
 end
 
 ---A positive quantity with a unit, to four digits rather than three.
@@ -35,7 +58,7 @@ local function finely(measure, value)
   return ("%#.4g"):format(value / scale):gsub("%.$", "") .. unit
 end
 
----@param measure string "median" or a rate
+---@param measure string One with a unit
 ---@param interval lucl.Interval?
 ---@return string
 function phrases.interval(measure, interval)
@@ -63,12 +86,13 @@ end
 function phrases.device(sweep, index)
   local device = sweep.devices[index]
   if not device then return "an unrecorded device" end
+  local title = device_kinds.title(device)
   for _, other in ipairs(sweep.devices) do
-    if other ~= device and other.name == device.name then
-      return ("%s (%s)"):format(device.name, other.driver ~= device.driver and device.driver or device.platform)
+    if other ~= device and device_kinds.title(other) == title then
+      return ("%s (%s)"):format(title, other.driver ~= device.driver and device.driver or device.platform)
     end
   end
-  return device.name
+  return title
 end
 
 ---What sets a group apart from the others: "n=512", with its device where there are several. May be empty.
@@ -111,6 +135,15 @@ end
 function phrases.upset(sweep, group)
   if objectives.best(group.rows, sweep.objective) ~= group.best then
     return "Only the finalists, which were measured again side by side, can win: other rows were measured once."
+  end
+end
+
+---@param row lucl.Row
+---@param kind string
+---@return {kind: string, message: string}?
+function phrases.warning_of(row, kind)
+  for _, warning in ipairs(row.warnings or {}) do
+    if warning.kind == kind then return warning end
   end
 end
 

@@ -1,10 +1,13 @@
 -- What results record of a device, and which devices count as the same.
+local drivers = require "lucl.drivers"
+
 local device = {}
 
 ---@class lucl.DeviceKind Devices whose times may be ranked together
 ---@field name string
 ---@field platform string?
 ---@field driver string?
+---@field variant string? What sets it apart from others of its name, such as being a sub-device
 ---@field type string?
 ---@field peak {bandwidth: number, flops: number}? For the roofline
 
@@ -13,17 +16,37 @@ local device = {}
 function device.describe(given)
   if type(given) == "string" then return { name = given } end
   if type(given) == "table" then
-    return { name = given.name, platform = given.platform, driver = given.driver, type = given.type }
+    return {
+      name = given.name,
+      platform = given.platform,
+      driver = given.driver,
+      type = given.type,
+      variant = given.variant,
+    }
   end
   ---@cast given lucl.Device
-  return { name = given.name, platform = given.platform.name, driver = given.driver_version, type = given.type }
+  return {
+    name = given.name,
+    platform = given.platform.name,
+    driver = given.driver_version,
+    type = given.type,
+    variant = drivers.variant(given),
+  }
 end
 
 ---Text that is the same for devices of one kind. Journal keys are digests of it.
 ---@param kind lucl.DeviceKind
 ---@return string
 function device.key(kind)
-  return ("%q %q %q"):format(kind.name, kind.platform, kind.driver)
+  local key = ("%q %q %q"):format(kind.name, kind.platform, kind.driver)
+  return kind.variant and ("%s %q"):format(key, kind.variant) or key
+end
+
+---A device's name as people read it.
+---@param kind lucl.DeviceKind
+---@return string
+function device.title(kind)
+  return kind.variant and ("%s (%s)"):format(kind.name, kind.variant) or kind.name
 end
 
 ---The place of `kind` in a list of distinct kinds, to which it is added if new.

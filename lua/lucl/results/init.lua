@@ -2,6 +2,7 @@
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
 local tables = require "lucl.tables"
+local text = require "lucl.text"
 
 ---@class lucl.Group The rows of one device kind and one axis point
 ---@field axes lucl.Point
@@ -51,17 +52,18 @@ local results = {}
 
 ---Writes the results in the format that the path's ending names.
 ---@param path string
+---@param options lucl.report.Options?
 ---@return string path
-function Results:save(path)
+function Results:save(path, options)
   errors.expect_self(self, "results", "save")
-  return require("lucl.report").save(self, path)
+  return require("lucl.report").save(self, path, options)
 end
 
 local metatable = {
   __name = "lucl.results",
   __index = Results,
   __tostring = function(self)
-    return require("lucl.report.text").sweep(self)
+    return require("lucl.report").render(self, "text"):sub(1, -2)
   end,
 }
 
@@ -259,6 +261,9 @@ function results.new(self)
   for _, row in ipairs(self.rows) do
     row.device = row.device or 1
     self.counts[row.status] = (self.counts[row.status] or 0) + 1
+    if row.samples == 1 then -- older files give it one of zero width
+      row.ci, row.score_ci = nil, nil
+    end
     objectives.score(row, self.objective)
   end
   self.groups = split(self)
@@ -271,6 +276,40 @@ function results.new(self)
   end
   self.best, self.ties, self.gain, self.gain_ci = last.best, last.ties, last.gain, last.gain_ci
   return setmetatable(self, metatable)
+end
+
+---Whether the sweep ended early, or has not ended. One that spent its budget is finished.
+---@param self lucl.Results
+---@return boolean
+function results.is_unfinished(self)
+  if self.stopped then return self.stopped == "interrupt" or self.stopped == "error" end
+  return self.started ~= nil
+end
+
+---How these results fall short of a whole sweep, if they do.
+---@param self lucl.Results
+---@return string? phrase Such as "only shard 2 of 8"
+function results.shortfall(self)
+  local parts = {}
+  if self.shard then parts[1] = ("only shard %d of %d"):format(self.shard.index, self.shard.count) end
+  if results.is_unfinished(self) then
+    local why = { interrupt = "it was interrupted", error = "an error stopped it" }
+    table.insert(parts, ("an unfinished sweep (%s)"):format(why[self.stopped] or "it was killed, or is still running"))
+  elseif self.unfinished then
+    local device = self.devices[self.unfinished[1]] or { name = "a device" }
+    table.insert(parts, "a sweep that is unfinished on " .. device.name)
+  end
+  return parts[1] and table.concat(parts, " of ")
+end
+
+---Says on standard error where results are less than a whole sweep, since their winner may not be the sweep's.
+---@param self lucl.Results
+---@param what string The file's name
+function results.warn_if_partial(self, what)
+  local shortfall = results.shortfall(self)
+  if not shortfall then return end
+  local message = ("lucl: %s holds %s; the whole sweep may have a better winner"):format(what, shortfall)
+  io.stderr:write(text.printable(message), "\n")
 end
 
 ---The failed rows by cause, largest group first. Messages that differ only in their numbers are one cause.

@@ -232,6 +232,10 @@ local function add_run(fields, contents, run)
   for _, device in ipairs(run.header.devices) do
     local index, is_new = device_kinds.enlist(fields.devices, device)
     if is_new then added[device_kinds.key(device)] = index end
+    if is_new and run ~= contents.runs[#contents.runs] and results.is_unfinished(run.ending or run.header) then
+      fields.unfinished = fields.unfinished or {}
+      table.insert(fields.unfinished, index)
+    end
   end
   if not next(added) then return end
   local indices, taken = {}, {}

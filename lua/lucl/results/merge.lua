@@ -10,12 +10,12 @@ local shard = require "lucl.results.shard"
 
 local merge = {}
 
-local ENDINGS = { complete = 1, count = 2, seconds = 3, interrupt = 4 } -- from the most finished to the least
+local ENDINGS = { complete = 1, count = 2, seconds = 3 } -- of a finished sweep, from the most finished to the least
 
 ---@param ending table?
 ---@return boolean
 local function finished(ending)
-  return ending ~= nil and (ENDINGS[ending.stopped] or ENDINGS.interrupt) < ENDINGS.interrupt
+  return ending ~= nil and ENDINGS[ending.stopped] ~= nil
 end
 
 ---The shards whose journal is missing, did not end, or comes from another version of the sweep.
@@ -147,8 +147,12 @@ function merge.join(paths, target)
   for _, field in ipairs(schema.HEADER) do
     header[field] = parts[1].fields[field]
   end
+  local noted = {}
   for _, part in ipairs(parts) do
-    table.move(part.fields.notes, 1, #part.fields.notes, #notes + 1, notes)
+    for _, note in ipairs(part.fields.notes) do
+      if not noted[note] then table.insert(notes, note) end
+      noted[note] = true
+    end
     elapsed = math.max(elapsed, part.fields.elapsed or 0)
   end
   local stopped = completeness(parts, notes)

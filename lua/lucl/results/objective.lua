@@ -42,6 +42,16 @@ function objectives.is_metric(name, row)
   return name ~= "median" and not row[AMOUNT_OF[name]] and (row.metrics or {})[name] ~= nil
 end
 
+---What the scores of these results are: "metric", or the name of a row's field.
+---@param sweep {rows: lucl.Row[], objective: lucl.Objective}
+---@return string
+function objectives.measure(sweep)
+  for _, row in ipairs(sweep.rows) do
+    if row.score then return objectives.is_metric(sweep.objective.name, row) and "metric" or sweep.objective.name end
+  end
+  return sweep.objective.name
+end
+
 ---Sets a row's rates and score from its measurement. The interval of a metric is known only to whoever computed it.
 ---@param row lucl.Row
 ---@param objective lucl.Objective

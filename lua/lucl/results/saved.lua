@@ -37,39 +37,51 @@ local function find_row_flaw(row, devices)
   if row.device < 1 or row.device > math.max(devices, 1) then return "device" end
 end
 
+---@param path string
+---@param flaw any
+---@param whose string
+---@param position integer?
+local function refuse(path, flaw, whose, position)
+  if flaw then errors.raise("%s is damaged: '%s' is missing or not valid in %s", path, flaw, whose:format(position)) end
+end
+
+---Checks the fields of a sweep that a file of any format gave.
+---@param document table
+---@param path string
+---@return table fields What `results.new` takes
+function saved.check_sweep(document, path)
+  refuse(path, type(document.rows) ~= "table" and "rows", "the file")
+  refuse(path, find_flaw("sweep", document), "the file")
+  local fields = { rows = {} }
+  for _, field in ipairs(schema.SWEEP) do
+    fields[field] = document[field]
+  end
+  for i = 1, #document.rows do
+    refuse(path, find_row_flaw(document.rows[i], #document.devices), "row %d", i)
+    fields.rows[i] = document.rows[i]
+  end
+  return fields
+end
+
 ---@param document table Decoded JSON whose `format` is ours
 ---@param path string
 ---@return lucl.Results
 function saved.from_table(document, path)
-  local function refuse(flaw, whose, position)
-    if not flaw then return end
-    errors.raise("%s is damaged: '%s' is missing or not valid in %s", path, flaw, whose:format(position))
-  end
-  refuse(type(document.version) ~= "number" and "version", "the file")
+  refuse(path, type(document.version) ~= "number" and "version", "the file")
   if document.version ~= saved.VERSION then
     local message = "%s holds results of version %s, and this lucl reads version %d: upgrade lucl"
     errors.raise(message, path, document.version, saved.VERSION)
   end
   if document.kind == "bench" or document.kind == "compare" then
     local list = document.kind == "bench" and { document } or document.benches
-    refuse(not (type(list) == "table" and list[1]) and "benches", "the file")
+    refuse(path, not (type(list) == "table" and list[1]) and "benches", "the file")
     for i, bench in ipairs(list) do
-      refuse(type(bench) ~= "table" and "median" or find_flaw("bench", bench), "bench %d", i)
+      refuse(path, type(bench) ~= "table" and "median" or find_flaw("bench", bench), "bench %d", i)
     end
     return benches.results(list)
   end
-  refuse(document.kind ~= "sweep" and "kind", "the file")
-  refuse(type(document.rows) ~= "table" and "rows", "the file")
-  refuse(find_flaw("sweep", document), "the file")
-  local fields = { rows = {} }
-  for _, field in ipairs(schema.SWEEP) do
-    fields[field] = document[field]
-  end
-  for i = 1, #document.rows do
-    refuse(find_row_flaw(document.rows[i], #document.devices), "row %d", i)
-    fields.rows[i] = document.rows[i]
-  end
-  return results.new(fields)
+  refuse(path, document.kind ~= "sweep" and "kind", "the file")
+  return results.new(saved.check_sweep(document, path))
 end
 
 return saved

@@ -126,7 +126,7 @@ local sensors = object({}, {
   clock = finite, memory_clock = finite, temperature = finite, power = finite, power_limit = finite, busy = finite,
 })
 local peak = object({}, { bandwidth = "number", flops = "number" })
-local device = object({ name = "string" }, { platform = "string", driver = "string" })
+local device = object({ name = "string" }, { platform = "string", driver = "string", variant = "string" })
 local devices = each("number", device)
 local source = object({ digest = "string" }, { file = "string", headers = names, options = "string" })
 
@@ -138,17 +138,18 @@ local source = object({ digest = "string" }, { file = "string", headers = names,
 ---@field unrecorded boolean? A journal leaves it out: it follows from the rest, or belongs to one run
 ---@field relative boolean? It holds only beside the winner of its finals
 ---@field bench boolean? A bench has it too, under the same name
+---@field t4 boolean? T4 has a place for it, or it is left out there
 ---@field ending boolean? Known only when the sweep ends
 ---@field replayed boolean? A replay keeps the recorded sweep's
 
 ---@type lucl.schema.Field[]
 local ROW = {
-  { "params", point },
+  { "params", point, t4 = true },
   { "status", "string" },
-  { "device", "integer" },
-  { "message", "string" },
-  { "median", "number", final = true, bench = true },
-  { "ci", interval, final = true, bench = true },
+  { "device", "integer", t4 = true },
+  { "message", "string", t4 = true },
+  { "median", "number", final = true, bench = true, t4 = true },
+  { "ci", interval, final = true, bench = true, t4 = true },
   { "min", "number", final = true, bench = true },
   { "mean", "number" },
   { "net", "number", final = true, bench = true },
@@ -162,23 +163,23 @@ local ROW = {
   { "bytes", "number", revisable = true, bench = true },
   { "flops", "number", revisable = true, bench = true },
   { "items", "number", revisable = true, bench = true },
-  { "bandwidth", "number", unrecorded = true },
-  { "throughput", "number", unrecorded = true },
-  { "item_rate", "number", unrecorded = true },
+  { "bandwidth", "number", unrecorded = true, t4 = true },
+  { "throughput", "number", unrecorded = true, t4 = true },
+  { "item_rate", "number", unrecorded = true, t4 = true },
   { "defines", point, revisable = true },
   { "options", "string", revisable = true },
   { "metrics", point, final = true, revisable = true },
-  { "score", unrecorded = true },
+  { "score", unrecorded = true, t4 = true },
   { "score_ci", interval, final = true, revisable = true },
   { "finalist", relative = true },
-  { "first", relative = true },
+  { "first", relative = true, t4 = true },
   { "tied", "boolean", final = true, relative = true },
   { "ratio", "number", final = true, relative = true, bench = true },
   { "ratio_ci", interval, final = true, relative = true, bench = true },
   { "elapsed", "number" },
-  { "build_time", "number" },
+  { "build_time", "number", t4 = true },
   { "limits", interval },
-  { "resumed", unrecorded = true },
+  { "resumed", unrecorded = true, t4 = true },
 }
 
 ---@type lucl.schema.Field[]
@@ -223,6 +224,7 @@ schema.FINAL = names_where(ROW, "final", true)
 schema.REVISABLE = names_where(ROW, "revisable", true)
 schema.UNRECORDED = names_where(ROW, "unrecorded", true)
 schema.RELATIVE = names_where(ROW, "relative", true)
+schema.BEYOND_T4 = names_where(ROW, "t4", false)
 schema.BENCH = names_where(ROW, "bench", true)
 
 -- The names of a sweep's fields: all that are saved, those of a `sweep` record, and those that a replay keeps.

@@ -1,9 +1,12 @@
--- cl.tuned: the parameters that won a sweep, for a device and a problem size.
+-- The winner of a sweep for a device and a problem size.
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
 local readers = require "lucl.results.readers"
 local results = require "lucl.results"
+local tables = require "lucl.tables"
+
+local tuned = {}
 
 ---Ways to recognise a recorded device, the surest first.
 ---@param device any
@@ -14,32 +17,34 @@ local function tests_for(device)
     local part = device:lower()
     -- stylua: ignore
     return {
-      function(recorded) return recorded.name:lower() == part end,
+      function(recorded) return device_kinds.title(recorded):lower() == part end,
       function(recorded) return recorded.type == part end,
       function(recorded)
-        local whole = table.concat({ recorded.name, recorded.platform or "", recorded.driver or "" }, " ")
-        return whole:lower():find(part, 1, true)
+        local words = { device_kinds.title(recorded), recorded.platform or "", recorded.driver or "" }
+        return table.concat(words, " "):lower():find(part, 1, true)
       end,
     }, ("'%s'"):format(device)
   end
   errors.expect(device, "device", "cl.tuned's second argument")
   local present = device_kinds.describe(device)
+  local title = device_kinds.title(present)
   -- stylua: ignore
   return {
     function(recorded) return device_kinds.key(recorded) == device_kinds.key(present) end,
-    function(recorded) return recorded.name == present.name and recorded.platform == present.platform end,
-    function(recorded) return recorded.name == present.name end,
-  }, present.name
+    function(recorded) return device_kinds.title(recorded) == title and recorded.platform == present.platform end,
+    function(recorded) return device_kinds.title(recorded) == title end,
+    function(recorded) return device_kinds.title(recorded) == present.name end,
+  }, title
 end
 
 ---@param devices lucl.DeviceKind[]
 ---@param device any
 ---@param what string
 ---@return integer index
-local function find_device(devices, device, what)
+function tuned.find_device(devices, device, what)
   local names = {}
   for i, recorded in ipairs(devices) do
-    names[i] = recorded.name .. (recorded.driver and (" (driver %s)"):format(recorded.driver) or "")
+    names[i] = device_kinds.title(recorded) .. (recorded.driver and (" (driver %s)"):format(recorded.driver) or "")
   end
   local known = table.concat(names, "; ")
   if device == nil and devices[2] then errors.raise("%s holds several devices, so name one: %s", what, known) end
@@ -61,51 +66,76 @@ local function find_device(devices, device, what)
   return 0
 end
 
----Sizes are near by ratio, not by difference: 1500 is nearer to 2048 than to 1024.
----@param wanted any
----@param measured any
----@return number
-local function distance(wanted, measured)
-  if wanted == measured then return 0 end
-  if type(wanted) ~= "number" or type(measured) ~= "number" then return math.huge end
-  return wanted > 0 and measured > 0 and math.abs(math.log(wanted / measured)) or math.abs(wanted - measured)
+---Where a number lies along an axis. Sizes are near by ratio, not by difference: 1500 is nearer to 2048 than to 1024.
+---No ratio reaches 0, so between 0 and the smallest size it is the difference that counts.
+---@param values lucl.Value[]
+---@return fun(value: number): number
+local function scale_of(values)
+  local smallest = math.huge
+  for _, value in ipairs(values) do
+    if type(value) == "number" and value ~= 0 then smallest = math.min(smallest, math.abs(value + 0.0)) end
+  end
+  if smallest == math.huge then smallest = 1 end
+  return function(value)
+    local ratio = value / smallest
+    if math.abs(ratio) <= 1 then return ratio end
+    return (ratio < 0 and -1 or 1) * (1 + math.log(math.abs(ratio)))
+  end
+end
+
+---A device's groups, and one with no rows for each axis point at which `where` left nothing.
+---@param sweep lucl.Results
+---@param device integer
+---@return lucl.Group[]
+function tuned.groups(sweep, device)
+  local groups = {}
+  for _, group in ipairs(sweep.groups) do
+    if group.device == device then table.insert(groups, group) end
+  end
+  for _, axes in ipairs(sweep.ruled_out or {}) do
+    table.insert(groups, { axes = axes, device = device, rows = {}, ties = {} })
+  end
+  return groups
 end
 
 ---Of groups equally near, the last one that has a winner.
 ---@param sweep lucl.Results
----@param device integer
+---@param groups lucl.Group[]
 ---@param axes lucl.Point
----@return lucl.Group?
-local function find_group(sweep, device, axes)
+---@return lucl.Group? nearest
+---@return number distance
+function tuned.nearest(sweep, groups, axes)
+  local scales = {}
+  for name in pairs(axes) do
+    scales[name] = scale_of(sweep.values[name])
+  end
   local nearest, least = nil, math.huge
-  for _, group in ipairs(sweep.groups) do
-    local sum = group.device == device and 0 or math.huge
-    for name, value in pairs(axes) do
-      sum = sum + distance(value, group.axes[name]) ^ 2
+  for _, group in ipairs(groups) do
+    local sum = 0
+    for name, wanted in pairs(axes) do
+      local measured, scale = group.axes[name], scales[name]
+      if type(wanted) == "number" and type(measured) == "number" then
+        sum = sum + (scale(wanted) - scale(measured)) ^ 2
+      elseif wanted ~= measured then
+        sum = math.huge
+      end
     end
-    if sum < least or nearest and sum == least and group.best then
+    -- Rounding must not decide between two sizes that are equally near.
+    if sum < least * (1 - 1e-12) or nearest and sum <= least * (1 + 1e-12) and group.best then
       nearest, least = group, sum
     end
   end
-  return nearest
+  return nearest, least
 end
 
----@param source string|lucl.Results A journal, a JSON report, or results
----@param device lucl.Device|string|nil A device, or part of a recorded one's name. Not needed where there is one
----@param axes lucl.Point? The problem's size; the last axis point by default
----@return lucl.Point params The winner's, without the axes: ready to be `defines`
----@return lucl.Row row
-return function(source, device, axes)
-  local sweep, what = source, "the sweep"
-  if errors.result_type(source) ~= "results" then
-    errors.expect(source, "string", "cl.tuned's journal")
-    sweep, what = readers.open(source --[[@as string]]), source --[[@as string]]
-  end
-  ---@cast sweep lucl.Results
-  if sweep.benches then errors.raise("%s holds a bench, which has no parameters", what) end
-  if axes ~= nil then errors.expect(axes, "table", "cl.tuned's axes") end
-  for name in pairs(axes or {}) do
-    if not (sweep.values[name] and (sweep.groups[1] or { axes = axes }).axes[name] ~= nil) then
+---@param sweep lucl.Results
+---@param axes lucl.Point
+---@param what string
+function tuned.check_axes(sweep, axes, what)
+  errors.expect(axes, "table", "cl.tuned's axes")
+  local is_axis = tables.set(sweep.axes)
+  for name in pairs(axes) do
+    if not is_axis[name] then
       local known = sweep.axes[1] and "its axes are " .. table.concat(sweep.axes, ", ") or "it has none"
       errors.raise(
         "%s has no axis '%s'%s: %s",
@@ -116,16 +146,63 @@ return function(source, device, axes)
       )
     end
   end
-  local group = find_group(sweep, find_device(sweep.devices, device, what), axes or {})
-  if not (group and group.best) then
-    local point = results.label(group and group.axes or axes or {})
-    local why = group and "no configuration worked" or "nothing was measured"
-    errors.raise("%s has no winner: %s%s", what, why, point ~= "" and " at " .. point or "")
+end
+
+---Files without `ruled_out` show such a point only by this: the whole sweep had its values, and yet it has no rows.
+---@param sweep lucl.Results
+---@param axes lucl.Point
+---@return boolean
+local function was_to_be_measured(sweep, axes)
+  for name, value in pairs(axes) do
+    if not tables.set(sweep.values[name])[value] then return false end
   end
-  ---@cast group {best: lucl.Row}
+  return sweep.stopped == "complete" and not sweep.shard
+end
+
+---@param sweep lucl.Results
+---@param device lucl.Device|string|nil
+---@param axes lucl.Point?
+---@param what string The file's name
+---@return lucl.Row
+function tuned.winner(sweep, device, axes, what)
+  if sweep.benches then errors.raise("%s holds a bench, which has no parameters", what) end
+  if axes == nil then axes = {} end
+  tuned.check_axes(sweep, axes, what)
+  local groups = tuned.groups(sweep, tuned.find_device(sweep.devices, device, what))
+  local group, distance = tuned.nearest(sweep, groups, axes)
+  if group and distance > 0 and was_to_be_measured(sweep, axes) then group = { axes = axes, rows = {} } end
+  if group and group.best then return group.best end
+  local why = "nothing was measured"
+  if group then why = group.rows[1] and "no configuration worked" or "`where` ruled out every configuration" end
+  local point = results.label(group and group.axes or axes)
+  return errors.raise("%s has no winner: %s%s", what, why, point ~= "" and " at " .. point or "")
+end
+
+---`cl.tuned`
+---@param source string|lucl.Results A journal, a JSON report, or results
+---@param device lucl.Device|string|nil A device, or part of a recorded one's name. Not needed where there is one
+---@param axes lucl.Point? The problem's size; the last axis point by default
+---@return lucl.Point params The winner's, without the axes
+---@return lucl.Row row
+function tuned.params(source, device, axes)
+  local sweep, what = source, "the sweep"
+  if errors.result_type(source) ~= "results" then
+    errors.expect(source, "string", "cl.tuned's journal")
+    what = source --[[@as string]]
+    sweep = readers.open(what)
+  end
+  ---@cast sweep lucl.Results
+  results.warn_if_partial(sweep, what)
+  local winner = tuned.winner(sweep, device, axes, what)
   local params = {}
   for _, name in ipairs(sweep.params) do
-    params[name] = group.best.params[name]
+    params[name] = winner.params[name]
   end
-  return params, group.best
+  return params, winner
 end
+
+return setmetatable(tuned, {
+  __call = function(_, ...)
+    return tuned.params(...)
+  end,
+})

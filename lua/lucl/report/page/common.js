@@ -34,8 +34,9 @@ function quantity(value, unit, precision = 3) {
   if (typeof value !== "number") return value || "";
   if (!unit) return String(Number.isInteger(value) ? value : +value.toPrecision(Math.max(precision, 4)));
   if (value === 0) return tick ? "0" : `0 ${unit}`;
-  const prefixes = unit === "s" ? ["n", "µ", "m", ""] : ["", "k", "M", "G", "T", "P"];
-  let scaled = unit === "s" ? value * 1e9 : value;
+  const small = unit === "s" || unit === "J";
+  const prefixes = small ? ["n", "µ", "m", ""] : ["", "k", "M", "G", "T", "P"];
+  let scaled = small ? value * 1e9 : value;
   while (Math.abs(scaled) >= 999.5 && prefixes.length > 1) {
     scaled /= 1000;
     prefixes.shift();

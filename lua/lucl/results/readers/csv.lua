@@ -1,10 +1,12 @@
 -- Rows of a sweep from CSV: lucl's own, or any table with a time_ms column.
 local CsvTable = require "lucl.results.readers.csv_table"
+local core = require "lucl.core"
 local csv_cells = require "lucl.results.readers.csv_cells"
-local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
+local own_csv = require "lucl.results.readers.own_csv"
 local schema = require "lucl.results.schema"
+local tables = require "lucl.tables"
 
 ---@param words string
 ---@return table<string, boolean>
@@ -34,11 +36,12 @@ local OWN_FORMAT = "lucl-csv-1"
 local CsvReader = {}
 CsvReader.__index = CsvReader
 
----lucl puts a quote before text that a spreadsheet would take for a formula.
+---lucl puts a quote before text that a spreadsheet would take for a formula, or a reader for a number.
 ---@param cell string?
 ---@return string
 function CsvReader:text(cell)
-  return self.own and (cell or ""):gsub("^'", "") or cell or ""
+  if not self.own then return cell or "" end
+  return core.unescape_bytes(((cell or ""):gsub("^'", "")))
 end
 
 ---@param row integer
@@ -170,7 +173,7 @@ function CsvReader:drop_remarks()
     local last, first = rows[#rows], rows[#rows][1]
     local remark = table.concat(last) == first and not tonumber(first) and (#csv.header > 2 or first:find " ")
     local total = SUMMARIES[CsvTable.key(first)] and (tonumber(rows[1][1]) or csv.time > 2 and last[2] == "")
-    if not (remark or total) then break end
+    if not (remark or total) or last[self.named.format] == OWN_FORMAT then break end
     self.notes[#self.notes + 1] = ("Line %d is taken for a remark or a total, and left out."):format(lines[#rows])
     rows[#rows] = nil
   end
@@ -201,36 +204,6 @@ function CsvReader:outcome(row)
     status = status,
     message = self:field(row, "message") or not self.own and "no time recorded" or nil,
   }
-end
-
----Reads the columns that only lucl's own CSV has.
----@param row integer
----@param result lucl.Row
----@param devices lucl.DeviceKind[]
-function CsvReader:add_details(row, result, devices)
-  local low, high = self:number(row, "cilowms", 1e-3), self:number(row, "cihighms", 1e-3)
-  result.ci = low and high and { low, high }
-  result.min = self:number(row, "minms", 1e-3)
-  result.samples = math.tointeger(self:number(row, "samples") or 0.5)
-  result.bytes, result.flops = self:number(row, "bytes"), self:number(row, "flops")
-  result.elapsed = self:number(row, "elapseds")
-  local named = self.named
-  local before_metrics = named.flopspers or named.bytespers or named.samples or #self.csv.header
-  for column = before_metrics + 1, (named.elapseds or 0) - 1 do
-    local cell = self.csv.rows[row][column] or ""
-    result.metrics = result.metrics or {}
-    if cell ~= "" then result.metrics[self:text(self.csv.header[column])] = self:value(cell) end
-  end
-  -- The finals chose the winner and its ties, which the times alone would not always give.
-  local verdict = (self:field(row, "verdict") or ""):lower()
-  result.finalist = verdict == "best" or nil
-  if verdict ~= "best" and result.status == "ok" then result.tied = verdict == "tie" end
-  for kind in (self:field(row, "warnings") or ""):gmatch "%S+" do
-    result.warnings = result.warnings or {}
-    table.insert(result.warnings, { kind = kind, message = kind })
-  end
-  local name, driver = self:field(row, "device"), self:field(row, "driver")
-  if name then result.device = device_kinds.enlist(devices, { name = name, driver = driver }) end
 end
 
 ---@param text string
@@ -270,7 +243,9 @@ return function(text, path, hints)
   local csv = self.csv
   local columns = hints.params and self:chosen_columns(hints.params) or self:parameter_columns()
   local fields = { rows = {}, params = {}, axes = {}, devices = {}, notes = self.notes }
-  local axes, names, values, seen = set_of(self.own and self:field(1, "axes") or ""), {}, {}, {}
+  local metrics = self.own and own_csv.read_sweep(self, fields)
+  local axes, names, values, seen = tables.set(fields.axes), {}, {}, {}
+  fields.axes = {}
   for position, column in ipairs(columns) do
     local name = self:text(csv.header[column])
     if seen[name] then errors.raise("%s has two columns called %s", path, name) end
@@ -284,9 +259,8 @@ return function(text, path, hints)
     for position, column in ipairs(columns) do
       result.params[names[position]] = values[position][cells[column] or ""]
     end
-    if self.own then self:add_details(row, result, fields.devices) end
+    if metrics then own_csv.read_row(self, row, result, fields, metrics) end
     fields.rows[row] = result
   end
-  fields.name = self.own and self:field(1, "kernel") or nil
   return fields
 end

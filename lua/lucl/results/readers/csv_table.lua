@@ -27,9 +27,16 @@ end
 ---@return integer?
 local function time_column(cells)
   if #cells < 2 then return nil end
+  local first
   for column, cell in ipairs(cells) do
-    if CsvTable.key(cell) == "timems" then return column end
+    if CsvTable.key(cell) == "timems" then
+      -- In lucl's own files these follow it, whatever the parameters are called.
+      local following = CsvTable.key(table.concat(cells, "", column + 1, math.min(#cells, column + 4)))
+      if following == "statusrankverdictcilowms" then return column end
+      first = first or column
+    end
   end
+  return first
 end
 
 ---Titles are tried line by line, so that a stray quote in one hides nothing.

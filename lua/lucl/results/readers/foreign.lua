@@ -1,6 +1,9 @@
 -- What the JSON formats of other tuners have in common.
 local errors = require "lucl.errors"
 local json = require "lucl.json"
+local options = require "lucl.options"
+local statistics = require "lucl.statistics"
+local tables = require "lucl.tables"
 
 local foreign = {}
 
@@ -38,17 +41,80 @@ function foreign.value(value, name, place)
   return value
 end
 
----Sets the least of a row's samples, and their count.
+---Sets the least of a row's samples, and their count. Where its time is their mean, that is kept as `mean`.
 ---@param row lucl.Row
 ---@param samples any
 ---@param unit number seconds
 function foreign.set_samples(row, samples, unit)
+  local times, sum = {}, 0
   for _, sample in ipairs(foreign.table(samples)) do
-    if foreign.time(sample) then
-      row.min = math.min(row.min or math.huge, sample * unit)
-      row.samples = (row.samples or 0) + 1
+    local time = foreign.time(sample)
+    if time then
+      table.insert(times, time * unit)
+      sum = sum + time * unit
+      row.min = math.min(row.min or math.huge, time * unit)
     end
   end
+  if not times[1] then return end
+  row.samples = #times
+  local median = statistics.median(times)
+  if row.mean or math.abs(row.median - sum / #times) + 1e-9 * median < math.abs(row.median - median) then
+    row.mean, row.median = row.median, median
+  end
+end
+
+-- Which way is better, for the objectives whose direction Kernel Tuner or lucl takes for granted.
+local LOWER = tables.set { "energy", "cost", "loss" }
+-- stylua: ignore
+local HIGHER = tables.set {
+  "fitness", "GFLOP/s", "TFLOP/s", "GB/s", "TB/s", "GFLOPS/W", "TFLOPS/W", "GFLOP/J", "TFLOP/J",
+  "bandwidth", "throughput",
+}
+
+---Sets what the rows are ranked by: the user's choice, else the file's objective, else the recorded time.
+---@param fields table With rows and notes
+---@param name string? The file's objective, unless that is the time
+---@param hints lucl.ReadOptions
+---@param path string
+function foreign.set_objective(fields, name, hints, path)
+  local has_means, metrics = false, {}
+  for _, row in ipairs(fields.rows) do
+    has_means = has_means or row.mean ~= nil
+    for metric in pairs(row.metrics or {}) do
+      metrics[metric] = true
+    end
+  end
+  if has_means then
+    for _, row in ipairs(fields.rows) do
+      row.mean = row.mean or row.median
+    end
+    fields.objective = { name = "mean", goal = "minimize" }
+    table.insert(fields.notes, "The recorded times are means. A median is shown only where the file has the samples.")
+  end
+  local chosen = hints.maximize or hints.minimize
+  if chosen then
+    if not metrics[chosen] then
+      errors.raise("%s has no metric '%s'%s", path, chosen, options.suggest(chosen, tables.sorted_keys(metrics)))
+    end
+    fields.objective = { name = chosen, goal = hints.maximize and "maximize" or "minimize" }
+  elseif metrics[name] and (LOWER[name] or HIGHER[name]) then
+    fields.objective = { name = name, goal = HIGHER[name] and "maximize" or "minimize" }
+  elseif name then
+    local note = "The file's objective is %s, but it does not say which way is better, so times are ranked. "
+      .. "Say it with maximize or minimize (--maximize, --minimize)."
+    local unrecorded = "The file's objective is %s, but it has no values of that, so times are ranked."
+    table.insert(fields.notes, (metrics[name] and note or unrecorded):format(name))
+  end
+end
+
+---Keeps a finite number as one of a row's metrics.
+---@param row lucl.Row
+---@param name any
+---@param value any
+function foreign.add_metric(row, name, value)
+  if type(name) ~= "string" or type(value) ~= "number" or value - value ~= 0 then return end
+  row.metrics = row.metrics or {}
+  row.metrics[name] = value
 end
 
 return foreign

@@ -1,19 +1,25 @@
 -- Reads recorded times from a file of any format that lucl knows, which is told by its content and not its name.
+local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local journal = require "lucl.results.journal"
 local json = require "lucl.json"
+local objectives = require "lucl.results.objective"
 local options = require "lucl.options"
 local results = require "lucl.results"
 local text = require "lucl.text"
 
----@class lucl.ReadOptions Hints for a CSV file
+---@class lucl.ReadOptions What the file of another program may not say
 ---@field params? string[] the columns that are parameters
 ---@field decimal? "."|","
+---@field maximize? string the metric to rank by
+---@field minimize? string
 
 local readers = { MAX_BYTES = 256 << 20 }
 
 readers.HINT_RULES = {
+  maximize = "string",
+  minimize = "string",
   decimal = options.one_of { ".", "," },
   params = {
     words = "a list of the names of columns",
@@ -77,25 +83,25 @@ end
 
 ---@param content string
 ---@param path string
+---@param hints lucl.ReadOptions
 ---@return table
-local function read_json(content, path)
+local function read_json(content, path, hints)
   if content:sub(1, 256):find '^[^\n]*"lucl%-journal"' then
     errors.raise("%s is a journal, which must be a plain file: unpack it first", path)
   end
   local document = decode(content, path)
   if document.format == "lucl-results" then return require("lucl.results.saved").from_table(document, path) end
-  if type(document.cache) == "table" then return require "lucl.results.readers.kernel_tuner"(document, path) end
+  if type(document.cache) == "table" then return require "lucl.results.readers.kernel_tuner"(document, path, hints) end
   if type(document.results) ~= "table" then
     errors.raise("%s is JSON, but not lucl's results, T4 results or a Kernel Tuner cache", path)
   end
-  return require "lucl.results.readers.t4"(document, path)
+  return require "lucl.results.readers.t4"(document, path, hints)
 end
 
----What `results.new` takes.
 ---@param path string
----@param hints? lucl.ReadOptions
+---@param hints lucl.ReadOptions
 ---@return table fields
-function readers.read(path, hints)
+local function read(path, hints)
   local file <close>, why = io.open(path, "rb")
   if not file then errors.raise("cannot read %s", why) end
   ---@cast file file*
@@ -109,8 +115,23 @@ function readers.read(path, hints)
   if content:find("\0", 1, true) then errors.raise("%s is binary or UTF-16: save it as UTF-8 text", path) end
   content = content:gsub("^\u{FEFF}", "", 1)
   if not content:find "%S" then errors.raise("%s is empty", path) end
-  if content:find '^%s*{%s*["}]' or content:find "^%s*%[%s*[{%[%]]" then return read_json(content, path) end
-  return require "lucl.results.readers.csv"(content, path, hints or {})
+  if content:find '^%s*{%s*["}]' or content:find "^%s*%[%s*[{%[%]]" then return read_json(content, path, hints) end
+  return require "lucl.results.readers.csv"(content, path, hints)
+end
+
+---What `results.new` takes.
+---@param path string
+---@param hints? lucl.ReadOptions
+---@return table fields
+function readers.read(path, hints)
+  hints = hints or {}
+  if hints.maximize and hints.minimize then errors.raise "give maximize or minimize, not both" end
+  local fields = core.in_c_locale(read, path, hints)
+  local chosen, objective = hints.maximize or hints.minimize, fields.objective or {}
+  if chosen and (chosen ~= objective.name or (hints.maximize ~= nil) ~= objectives.maximizes(objective)) then
+    errors.raise("%s keeps its own objective: maximize and minimize are for other tuners' T4 files and caches", path)
+  end
+  return fields
 end
 
 ---`cl.results`: opens a journal, saved results, or any other file of recorded times.

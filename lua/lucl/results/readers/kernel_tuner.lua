@@ -1,7 +1,11 @@
--- Kernel Tuner's cache files, whose times are in milliseconds.
+-- Kernel Tuner's cache files, whose times are means, in milliseconds.
 local errors = require "lucl.errors"
 local foreign = require "lucl.results.readers.foreign"
 local tables = require "lucl.tables"
+
+-- What Kernel Tuner records of itself, beside the user's metrics.
+local BOOKKEEPING =
+  tables.set { "time", "compile_time", "verification_time", "benchmark_time", "strategy_time", "framework_time" }
 
 ---@param entry table
 ---@param params lucl.Point
@@ -18,15 +22,20 @@ local function row_of(entry, params)
       failure == "CompilationFailedConfig" and "build" or "launch", failure or "no time recorded"
   else
     row.median = time * 1e-3
+    row.mean = row.median
     foreign.set_samples(row, entry.times, 1e-3)
+    for name, value in pairs(entry) do
+      if params[name] == nil and not BOOKKEEPING[name] then foreign.add_metric(row, name, value) end
+    end
   end
   return row
 end
 
 ---@param document table
 ---@param path string
+---@param hints lucl.ReadOptions
 ---@return table fields
-return function(document, path)
+return function(document, path, hints)
   local names = foreign.table(document.tune_params_keys)
   if names[1] == nil then errors.raise("%s has a cache, but no tune_params_keys", path) end
   for key in pairs(document.cache) do
@@ -41,5 +50,9 @@ return function(document, path)
     rows[#rows + 1] = row_of(entry, params)
   end
   local device = foreign.string(document.device_name)
-  return { rows = rows, name = foreign.string(document.kernel_name), devices = { device and { name = device } } }
+  local fields = { rows = rows, name = foreign.string(document.kernel_name), notes = {} }
+  fields.devices = { device and { name = device } }
+  local objective = foreign.string(document.objective) or foreign.string(foreign.table(document.objective)[1])
+  foreign.set_objective(fields, objective ~= "time" and objective or nil, hints, path)
+  return fields
 end

@@ -1,7 +1,10 @@
 -- T4, the open format for tuning results, as lucl, Kernel Tuner and KTT write it.
 local errors = require "lucl.errors"
 local foreign = require "lucl.results.readers.foreign"
+local saved = require "lucl.results.saved"
+local schema = require "lucl.results.schema"
 local statistics = require "lucl.statistics"
+local tables = require "lucl.tables"
 
 -- stylua: ignore
 local UNITS = {
@@ -11,6 +14,7 @@ local UNITS = {
   ns = 1e-9, nanosecond = 1e-9,
 }
 local TIME_NAMES = { time = true, totalduration = true }
+local INTERVAL_NAMES = { time_ci_low = true, time_ci_high = true }
 local STATUSES = { compile = "build", runtime = "launch", correctness = "wrong", timeout = "timeout" }
 
 ---@param name any
@@ -82,15 +86,34 @@ local function row_of(result, file_unit, place)
     row.median = time * unit
     foreign.set_samples(row, times.runtimes, times_unit)
     row.ci = interval_of(result, unit)
+    for _, measurement in ipairs(foreign.table(result.measurements)) do
+      measurement = foreign.table(measurement)
+      if measurement ~= timing and not INTERVAL_NAMES[measurement.name] then
+        foreign.add_metric(row, measurement.name, measurement.value)
+      end
+    end
   end
   return row
 end
 
+---Puts back what lucl wrote beside the standard's fields.
+---@param row lucl.Row
+---@param result table
+local function restore(row, result)
+  for _, name in ipairs(schema.BEYOND_T4) do
+    row[name] = result.lucl[name]
+  end
+  row.message = foreign.string(result.message)
+  if row.status == "ok" and not row.median and (timing_of(result) or {}).value == 0 then row.median = 0.0 end
+end
+
 ---@param document table
 ---@param path string
+---@param hints lucl.ReadOptions
 ---@return table fields
-return function(document, path)
-  local metadata, rows, axes, devices, notes = foreign.table(document.metadata), {}, {}, {}, {}
+return function(document, path, hints)
+  local metadata = foreign.table(document.metadata)
+  local rows, axes, devices = {}, {}, {}
   local version = tostring(document.schema_version or "1")
   if version:match "^%d*" ~= "1" then
     errors.raise("%s is T4 of version %s, and lucl reads version 1", path, version)
@@ -105,24 +128,20 @@ return function(document, path)
       devices[position][field] = foreign.string(device[field]) or devices[position][field]
     end
   end
+  local own, objective = foreign.table(metadata.lucl), nil
   for position = 1, #document.results do
     local result, place = foreign.table(document.results[position]), ("%s, result %d"):format(path, position)
     if result.invalidity ~= "constraints" then
-      local row, objective =
-        row_of(result, metadata.timeunit, place), foreign.string(foreign.table(result.objectives)[1])
+      local row = row_of(result, metadata.timeunit, place)
       row.device = devices[result.device] and math.tointeger(result.device)
-      rows[#rows + 1] = row
-      if
-        objective
-        and row.median
-        and not notes[1]
-        and objective ~= (timing_of(result) or { name = objective }).name
-      then
-        notes[1] = ("The file's objective is %s, but T4 does not say which way is better, so times are ranked."):format(
-          objective
-        )
-      end
+      if own.version == saved.VERSION and type(result.lucl) == "table" then restore(row, result) end
+      table.insert(rows, row)
+      local name = foreign.string(foreign.table(result.objectives)[1])
+      if row.median and name ~= (timing_of(result) or { name = name }).name then objective = objective or name end
     end
   end
-  return { rows = rows, name = foreign.string(metadata.kernel), axes = axes, devices = devices, notes = notes }
+  local fields = { rows = rows, name = foreign.string(metadata.kernel), axes = axes, devices = devices, notes = {} }
+  if own.version == saved.VERSION then return saved.check_sweep(tables.copy(fields, own), path) end
+  foreign.set_objective(fields, objective, hints, path)
+  return fields
 end

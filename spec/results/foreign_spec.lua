@@ -1,0 +1,59 @@
+local cl = require "lucl"
+local expect = require "spec.report.expect"
+local support = require "spec.support"
+
+-- WORK=1 has the lowest mean, WORK=2 the lowest median, and WORK=200 the highest rate.
+local CACHE = [[{"tune_params_keys": ["WORK"], "objective": %s, "cache": {
+"1": {"WORK": 1, "time": 2.0, "times": [2, 2, 2], "RATE": 0.4, "compile_time": 9},
+"2": {"WORK": 2, "time": 3.0, "times": [1, 1, 7], "RATE": 0.5},
+"200": {"WORK": 200, "time": 5.0, "times": [5, 5, 5], "RATE": 1.0}}}]]
+
+local function cache(objective, metric)
+  return support.write(support.tempdir() .. "/cache.json", (CACHE:format(objective):gsub("RATE", metric or "rate")))
+end
+
+describe("#driverless a Kernel Tuner cache", function()
+  it("is ranked by its means, which are not called medians", function()
+    local results = cl.results(cache '"time"')
+    assert.same({ 1, "mean" }, { results.best.params.WORK, results.objective.name })
+    assert.same({ 3e-3, 1e-3 }, { results.rows[2].mean, results.rows[2].median })
+    expect.holds(expect.squeezed(tostring(results)), "WORK median mean rate", "2 2 1.00 ms 3.00 ms", "2.00 ms mean")
+  end)
+
+  it("shows no median without samples", function()
+    local path = support.write(support.tempdir() .. "/a.json", (CACHE:format("null"):gsub('"times": %b[],', "")))
+    expect.holds(expect.squeezed(tostring(cl.results(path))), "rank WORK mean RATE")
+  end)
+
+  it("keeps an objective whose direction Kernel Tuner knows, through every format", function()
+    local results = cl.results(cache('["GFLOP/s"]', "GFLOP/s"))
+    for _, ending in ipairs { ".json", ".csv", ".t4.json" } do
+      local again = cl.results(results:save(support.tempdir() .. "/again" .. ending))
+      assert.same({ 200, { name = "GFLOP/s", goal = "maximize" } }, { again.best.params.WORK, again.objective })
+    end
+    assert.equal(0.4, cl.results(cache('"energy"', "energy")).best.score)
+  end)
+
+  it("asks which way is better for any other objective", function()
+    local path = cache '"rate"'
+    expect.holds(tostring(cl.results(path)), "Best: WORK=1,", "objective is rate", "--maximize")
+    assert.equal(200, cl.results(path, { maximize = "rate" }).best.params.WORK)
+    assert.equal("-DWORK=200\n", (support.lucl { "report", path, "--maximize", "rate", "--defines" }))
+    support.fails(function()
+      cl.results(path, { minimize = "rat" })
+    end, "no metric 'rat' (did you mean 'rate'?)")
+    support.fails(function()
+      cl.results(cl.results(path):save(support.tempdir() .. "/own.json"), { maximize = "rate" })
+    end, "keeps its own objective")
+  end)
+end)
+
+describe("#driverless another tuner's T4", function()
+  it("keeps its objective, and a mean as a mean", function()
+    local result = [[{"configuration": {"A": %d}, "objectives": ["GB/s"], "times": {"runtimes": %s},
+      "measurements": [{"name": "time", "value": 3, "unit": "ms"}, {"name": "GB/s", "value": %d}]}]]
+    local text = ('{"results": [%s, %s]}'):format(result:format(1, "[1, 1, 7]", 10), result:format(2, "[3]", 20))
+    local results = cl.results(support.write(support.tempdir() .. "/a.json", text))
+    assert.same({ 2, 3e-3, 1e-3 }, { results.best.params.A, results.rows[1].mean, results.rows[1].median })
+  end)
+end)

@@ -1,0 +1,122 @@
+local cl = require "lucl"
+local json = require "lucl.json"
+local journal = require "lucl.results.journal"
+local random = require "lucl.random"
+local results = require "lucl.results"
+local schema = require "lucl.results.schema"
+local support = require "spec.support"
+local tables = require "lucl.tables"
+
+-- Names that the formats use themselves, and values that read like something else.
+-- stylua: ignore
+local NAMES = {
+  "TILE", "n", "time", "time_ms", "Time (ms)", "status", "status_", "rank", "verdict", "samples", "median", "mean",
+  "bytes", "bytes_per_s", "flops", "bandwidth", "throughput", "energy", "elapsed_s", "message", "kernel", "device",
+  "axes", "format", "objective", "about", "defines", "time_ci_low", "net_ms", "a b", "=x", "'q", "#", "a,b;c", "µ\255",
+  "total",
+}
+-- stylua: ignore
+local VALUES = {
+  0, 1, -1, 16, 1 << 62, math.mininteger, 2.0, 0.1, 0.1 + 0.2, -1e-300, 1e15, true, false, "", " ", "1", "007", "1.0",
+  "1e3", "1,5", "16,128", "0x10", "true", "FALSE", "nan", "#N/A", "# x", "time_ms", "total", "=1+1", "'", " a ", 'a"b',
+  "a\r\nb", "\t", "\0", "caf\233", "é", "float4", "[1,2]", "lucl-csv-2",
+}
+
+local function random_sweep(draw)
+  local function take(pool, count)
+    local left, taken = tables.copy(pool), {}
+    for i = 1, count do
+      taken[i] = table.remove(left, draw(#left))
+    end
+    return taken
+  end
+  local names = take(NAMES, 4)
+  local sweep = {
+    name = "k",
+    params = table.move(names, 1, draw(2), 1, {}),
+    axes = table.move(names, 3, 1 + draw(3), 1, {}),
+    metrics = take(NAMES, draw(4) - 1),
+    devices = {
+      { name = "A", platform = "P", driver = "1" },
+      ({ { name = "A", platform = "Q", driver = "1" } })[draw(3)],
+    },
+    values = {},
+    rows = {},
+    stopped = "complete",
+  }
+  local variables = table.move(sweep.axes, 1, #sweep.axes, #sweep.params + 1, tables.copy(sweep.params))
+  for _, name in ipairs(variables) do
+    sweep.values[name] = take(VALUES, draw(3))
+  end
+  local choices = table.move(sweep.metrics, 1, #sweep.metrics, 4, { "median", "throughput", "energy" })
+  sweep.objective = { name = choices[draw(#choices)], goal = draw(2) == 1 and "minimize" or "maximize" }
+  local has_flops, has_energy = draw(2) == 1, draw(2) == 1
+  for i = 1, draw(10) do
+    local status = draw(3) > 1 and "ok" or schema.STATUSES[draw(#schema.STATUSES)]
+    local row = { params = {}, status = status, device = draw(#sweep.devices), elapsed = i }
+    for _, name in ipairs(variables) do
+      row.params[name] = sweep.values[name][draw(#sweep.values[name])]
+    end
+    if status == "ok" then
+      row.median = draw(999999) * 1e-9
+      row.ci = { row.median * 0.9, row.median * 1.2 }
+      row.flops = has_flops and draw(100) or nil
+      row.energy = has_energy and draw() or nil
+      row.finalist = draw(4) == 1 or nil
+      row.warnings = draw(8) == 1 and { { kind = "timer", message = "timer" } } or nil
+      row.defines = draw(4) == 1 and { D = VALUES[draw(#VALUES)] } or nil
+      row.metrics = {}
+      for _, name in ipairs(sweep.metrics) do
+        row.metrics[name] = name == sweep.objective.name and draw() - 0.5 or VALUES[draw(#VALUES + 1)]
+      end
+    end
+    sweep.rows[i] = row
+  end
+  return results.new(sweep)
+end
+
+local function save_journal(sweep, path)
+  local header, finals = { type = "sweep" }, {}
+  for _, field in ipairs(schema.HEADER) do
+    header[field] = sweep[field]
+  end
+  local lines = { journal.HEADER, journal.encode(header) }
+  for i, row in ipairs(sweep.rows) do
+    local record = tables.copy(row, { key = tostring(i) })
+    if row.finalist then table.insert(finals, record) end
+    table.insert(lines, journal.encode(record, "row"))
+  end
+  table.insert(lines, journal.encode({ rows = finals }, "finals"))
+  return support.write(path, table.concat(lines))
+end
+
+-- As JSON, in which 1, 1.0 and "1" all differ.
+local function essence(sweep)
+  local positions, rows, winners = {}, {}, {}
+  for i, row in ipairs(sweep.rows) do
+    positions[row] = i
+    local score = row.score and ("%.9g"):format(row.score)
+    rows[i] = json.encode { row.params, row.status, row.device, row.metrics or {}, row.defines or {}, score }
+  end
+  for i, group in ipairs(sweep.groups) do
+    winners[i] = { positions[group.best] or false, #group.ties }
+  end
+  local names = { params = sweep.params, axes = sweep.axes, metrics = sweep.metrics }
+  return { rows = rows, winners = winners, best = positions[sweep.best], objective = sweep.objective, names = names }
+end
+
+describe("#driverless results that are saved and opened", function()
+  for _, ending in ipairs { ".json", ".t4.json", ".csv", ".jsonl" } do
+    it("have the same winners, objective and values as " .. ending .. ", over seeded random sweeps", function()
+      local path = support.tempdir() .. "/sweep" .. ending
+      for seed = 1, tonumber(os.getenv "LUCL_FUZZ") or 300 do
+        local sweep = random_sweep(random.new(seed))
+        local save = ending == ".jsonl" and save_journal or sweep.save
+        local ok, again = pcall(cl.results, save(sweep, path))
+        local context = ("seed %d:\n%s"):format(seed, support.read(path))
+        assert(ok, ("%s\n%s"):format(again, context))
+        assert.same(essence(sweep), essence(again), context)
+      end
+    end)
+  end
+end)
