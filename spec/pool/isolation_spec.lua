@@ -148,7 +148,9 @@ describe("an isolated sweep", function()
 
   it("can have PoCL compile a launch ahead, without the kernel running before its turn", function()
     local queue = support.queue()
-    if not require("lucl.drivers").can_stage(queue.device) then return pending "only PoCL compiles at a launch" end
+    if not require("lucl.drivers").can_stage(queue.device) then
+      return pending "only PoCL up to 6.0 can hold a launch"
+    end
     local seen, gate, pipe = cl.array("int", 1), cl.user_event(queue.context), uv.pipe()
     local kernel = queue:build("kernel void k(global int *y) { y[0] = 1; }"):kernel()
     local event = queue:run(kernel, { 1, after = { gate } }, queue:buffer(seen, { zero_copy = true }))
@@ -163,6 +165,36 @@ describe("an isolated sweep", function()
     event:wait()
     assert.same({ "running", 0 }, before)
     assert.equal(1, seen[1])
+  end)
+
+  it("runs no kernel in another configuration's turn", function()
+    if support.driver ~= "pocl" then return pending "only PoCL prints as each launch ends" end
+    local folder = support.tempdir()
+    local script = ('#!/bin/sh\nexec %s "$@" >>%s/printed\n'):format(uv.exepath(), folder)
+    uv.fs_chmod(support.write(folder .. "/lua", script), tonumber("700", 8))
+    uv.os_setenv("LUCL_LUA", folder .. "/lua")
+    -- The first turn lasts until the other workers have done all that they can ahead of it.
+    local Process = require "lucl.pool.process"
+    local call, built, calls = Process.call, 0, 0
+    finally(function()
+      Process.call = call
+      uv.os_unsetenv "LUCL_LUA"
+    end)
+    function Process:call(method, request)
+      require("lucl.pool.loop").wait(function()
+        return method ~= "trial" or built >= 3 and calls == 0
+      end)
+      calls = calls + 1
+      local answer, failure = call(self, method, request)
+      calls = calls - 1
+      if method == "build" then built = built + 1 end
+      return answer, failure
+    end
+    local source = 'kernel void k() { printf("%d\\n", TURN); }'
+    local r =
+      cl.sweep { source = source, params = { TURN = { 1, 2, 3 } }, range = 1, workers = 3, shard = "1/1", quiet = true }
+    assert.same({ ok = 3 }, r.counts)
+    assert.matches("^1+2+3+$", (support.read(folder .. "/printed"):gsub("%s", "")))
   end)
 
   it("says so where no worker can be started", function()

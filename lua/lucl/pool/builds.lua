@@ -8,6 +8,7 @@ local RECORD_SIZE = 1024 -- what remembering any build is taken to cost
 ---@field done boolean?
 ---@field worker lucl.pool.Worker? The one that builds it, or holds the program
 ---@field binary string?
+---@field redefined string[]? The defines that the source replaces
 ---@field failure lucl.worker.Failure?
 ---@field seconds number? How long it took, until a row has claimed that
 ---@field size integer?
@@ -49,13 +50,14 @@ function Builds:forget(built)
 end
 
 ---@param built lucl.pool.Built
----@param answer {seconds: number, binary: string?}?
+---@param answer {seconds: number, binary: string?, redefined: string[]?}?
 ---@param failure lucl.worker.Failure?
 ---@param keep integer How many of the latest builds are remembered whatever their size
 function Builds:finish(built, answer, failure, keep)
   built.done = true
   built.failure = failure
   built.binary = answer and answer.binary
+  built.redefined = answer and answer.redefined
   built.seconds = answer and answer.seconds
   if failure or built.binary then built.worker = nil end
   built.size = RECORD_SIZE + #(built.binary or failure and failure.message or "")

@@ -75,7 +75,7 @@ function Pool:time(worker, on_host, method, request)
   if on_host then
     self.exclusive = worker
     for _, other in ipairs(self.workers) do
-      if other ~= worker and other.busy then other:pause() end
+      if other ~= worker and (other.busy or other.staged) then other:pause() end
     end
     self:poll("is_quiet", PAUSING_SECONDS)
   end

@@ -4,6 +4,7 @@ local Loop = require "lucl.pool.loop"
 local Reference = require "lucl.sweep.reference"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local parameters = require "lucl.sweep.parameters"
 local tables = require "lucl.tables"
 
 local DEPTH = 6 -- tasks in a device's queue, for each worker that builds
@@ -145,6 +146,9 @@ function Scheduler:run_first(queue, built)
     self:add_reference(task)
     local request = { time_to_beat = group:time_to_beat(task.point), outputs = is_reference }
     row, outputs, final = self.evaluator:evaluate(queue, task, built, request)
+  end
+  for _, name in ipairs(built.redefined or {}) do
+    context.rows:note(parameters.redefinition(name))
   end
   if not task.untimed then group:add(row, task) end
   if final then errors.raise("%s; without isolation the sweep cannot go on", row.message) end

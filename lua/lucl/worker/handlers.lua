@@ -2,12 +2,12 @@
 -- answers are plain data, and every error becomes a failure with a status.
 local Configuration = require "lucl.worker.configuration"
 local Memory = require "lucl.worker.memory"
+local Programs = require "lucl.worker.programs"
 local cl = require "lucl"
 local core = require "lucl.core"
 local failures = require "lucl.worker.failure"
+local tables = require "lucl.tables"
 local timing = require "lucl.worker.timing"
-
-local PROGRAM_LIMIT = 256 -- kept for later points
 
 ---@class lucl.worker.Handlers
 ---@field private store integer
@@ -15,8 +15,7 @@ local PROGRAM_LIMIT = 256 -- kept for later points
 ---@field private queue lucl.Queue
 ---@field private memory lucl.worker.Memory
 ---@field private canary lucl.Buffer
----@field private programs table<string, lucl.Program>
----@field private ages string[] The programs' keys, oldest first
+---@field private programs lucl.worker.Programs
 ---@field private staged lucl.worker.Configuration?
 ---@field private configuration lucl.worker.Configuration The last one tried
 local Handlers = {}
@@ -26,7 +25,7 @@ Handlers.__index = Handlers
 ---@param allow fun(limit: "timeout"|"build_timeout", extra: number?)
 ---@return lucl.worker.Handlers
 function Handlers.new(store, allow)
-  return setmetatable({ store = store, allow = allow, programs = {}, ages = {} }, Handlers)
+  return setmetatable({ store = store, allow = allow }, Handlers)
 end
 
 ---@param request {device: lucl.Device?, index: integer, name: string}
@@ -35,42 +34,17 @@ function Handlers:open(request)
   if not device or device.name ~= request.name then error("a fresh process does not find this device", 0) end
   self.queue = cl.queue(device)
   self.memory = Memory.new(self.queue, self.store)
+  self.programs = Programs.new(self.queue)
   self.canary = self.queue:buffer("int", 1)
   self.queue:finish()
 end
 
----@private
----@param build lucl.sweep.Build
----@return lucl.Program
-function Handlers:compile(build)
-  return self.queue:build(build.text, { file = build.file, defines = build.defines, options = build.options })
-end
-
----@private
----@param build lucl.sweep.Build
----@param binary string?
----@return lucl.Program
-function Handlers:program(build, binary)
-  if not self.programs[build.key] then
-    self.programs[build.key] = binary and self.queue:load_binary(binary) or self:compile(build)
-    table.insert(self.ages, build.key)
-    if #self.ages > PROGRAM_LIMIT then self.programs[table.remove(self.ages, 1)] = nil end
-  end
-  return self.programs[build.key]
-end
-
 ---@param request {build: lucl.sweep.Build, export: boolean?}
----@return {seconds: number, binary: string?}
+---@return {seconds: number, binary: string?, redefined: string[]?}
 function Handlers:build(request)
   local began = core.now()
-  local binary
-  if request.export then
-    local program <close> = self:compile(request.build)
-    binary = program:binary()
-  else
-    self:program(request.build):kernels() -- a signature with a typedef costs another build
-  end
-  return { seconds = core.now() - began, binary = binary }
+  local answer = self.programs:build(request.build, request.export)
+  return tables.copy(answer, { seconds = core.now() - began })
 end
 
 ---@private
@@ -79,7 +53,7 @@ end
 function Handlers:prepare(jobs)
   local configurations = {}
   for i, job in ipairs(jobs) do
-    configurations[i] = Configuration.new(self.queue, job, job.build and self:program(job.build, job.binary))
+    configurations[i] = Configuration.new(self.queue, job, job.build and self.programs:get(job.build, job.binary))
   end
   for i, buffers in ipairs(self.memory:arrange(jobs)) do
     configurations[i]:bind(self.memory, buffers)

@@ -10,7 +10,6 @@ local HOPELESS = 1.3 -- times the best so far
 local BEHIND = 1.05
 local FIRST = { samples = 3, seconds = 0.1 }
 local LEAST = { samples = 7, seconds = 1 }
-local EMPTY = { samples = 500, seconds = 0.01 }
 local BUILT_IN_SECONDS = 30 -- for building lucl's own kernels, which the user's limits are not meant for
 local REFINING_SECONDS = 0.025
 local FINALS = { seconds_each = 0.1, rounds = 15, most_seconds = 30, sharper = 4 }
@@ -32,25 +31,12 @@ local function summarise(samples, overhead, found)
   }
 end
 
----What a sample of this shape reads when its kernels do nothing.
----@param sampled lucl.Sampler
----@return number seconds
-local function measure_overhead(sampled)
-  local empty = sampled:emptied()
-  if not empty then return 0 end
-  empty:take(1)
-  empty:clear()
-  empty:take(FIRST.samples)
-  empty:take(EMPTY.samples, EMPTY.seconds)
-  return math.max(statistics.median(empty.samples), 0)
-end
-
 ---@param queue lucl.Queue
 ---@param configuration lucl.worker.Configuration It has run once
 ---@param request {time_to_beat: number?, precision: number, overheads: table<string, number>}
 ---@param allow fun(limit: "timeout"|"build_timeout", extra: number?)
 ---@return table measurement
----@return string shape Samples of one shape have the same overhead
+---@return string shape Samples of one shape have the same overhead, which only one worker need measure
 function timing.screen(queue, configuration, request, allow)
   local sampled = sampler.new(queue, configuration:bench_job())
   local function take(count, seconds)
@@ -74,7 +60,7 @@ function timing.screen(queue, configuration, request, allow)
   local overhead = request.overheads[shape]
   if not overhead then
     allow("build_timeout", BUILT_IN_SECONDS)
-    overhead = measure_overhead(sampled)
+    overhead = sampled:overhead()
   end
   return summarise(sampled.samples, overhead, sampled:warnings()), shape
 end
