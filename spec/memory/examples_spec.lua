@@ -8,16 +8,19 @@ describe("the example", function()
     return out
   end
 
-  it("blur writes a picture whose right half is smoother", function()
-    local path = support.tempdir() .. "/blur.bmp"
-    run("blur", path, "16")
-    local picture = support.read(path)
-    assert.same({ "BM", 54 + 32 * 16 * 4 }, { picture:sub(1, 2), #picture })
-    local function contrast(left) -- Of green, between two squares of the top row.
-      return math.abs(picture:byte(56 + 4 * (left + 5)) - picture:byte(56 + 4 * (left + 6)))
-    end
-    assert.equal(204, contrast(0))
-    assert.is_true(contrast(16) > 0 and contrast(16) < 102)
+  it("blur spreads a PNG file's one bright pixel as a Gaussian", function()
+    local cl = require "lucl"
+    local from, to = support.tempdir() .. "/dot.png", support.tempdir() .. "/blur.png"
+    local dot = cl.array("uchar", 25):reshape { 5, 5 }
+    dot[13] = 255
+    dot:save(from)
+    run("blur", from, to, "1")
+    local blurred = cl.load(to)
+    local centre = 255 / (1 + 2 * math.exp(-2)) ^ 2
+    assert.same({ 5, 5 }, blurred.shape)
+    assert.near(centre, blurred[13], 1)
+    assert.near(centre * math.exp(-2), blurred[8], 1)
+    assert.equal(0, blurred[11])
   end)
 
   it("nbody conserves momentum", function()
