@@ -150,8 +150,6 @@ static int read_file(lua_State *L) {
 }
 
 static int write_picture(lua_State *L, png_structp png, png_infop info) {
-  static const int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
-                                     PNG_COLOR_TYPE_RGB_ALPHA};
   size_t size = 0;
   png_const_bytep samples = (png_const_bytep)luaL_checklstring(L, 2, &size);
   size_t width = (size_t)luaL_checkinteger(L, 3);
@@ -163,7 +161,8 @@ static int write_picture(lua_State *L, png_structp png, png_infop info) {
   if (!fits(width, height, pixel_size)) return refuse_size(L, width, height);
   luaL_argcheck(L, size == width * height * pixel_size, 2, "not the picture's size");
 
-  png_set_IHDR(png, info, (png_uint_32)width, (png_uint_32)height, bits, colour_types[channels - 1], PNG_INTERLACE_NONE,
+  int colour_type = (channels >= 3 ? PNG_COLOR_MASK_COLOR : 0) | (channels % 2 ? 0 : PNG_COLOR_MASK_ALPHA);
+  png_set_IHDR(png, info, (png_uint_32)width, (png_uint_32)height, bits, colour_type, PNG_INTERLACE_NONE,
                PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
   png_write_info(png, info);
   use_host_byte_order(png);
