@@ -75,9 +75,12 @@ describe("damaged text #driverless", function()
       assert(#comments.blank(text) == #text)
       local found = declarations.read(text)
       local asked = probe.new(found)
-      for name in pairs(found.declared) do
-        assert(name:find "_t$" or text:find(name:match "%S+$", 1, true), name)
-        asked:ask_declared(name)
+      found:parameter_types()
+      for _, name in ipairs(found:names()) do
+        assert(name:find "_t$" or text:find(name, 1, true), name)
+        for _, spelling in ipairs { name, "struct " .. name } do
+          if found:of(spelling) then asked:ask_declared(spelling) end
+        end
       end
       local marked = asked:append_to(text):gsub("#define lucl_branch_%d+\n", ""):gsub("#line %d+\n", "")
       assert(marked:sub(1, #text) == text)

@@ -80,6 +80,11 @@ describe("a parameter's type", function()
     assert.same({ "short | float4 | int2 | char | Mixed { short a at 0; float4 b at 16; }", 1 }, { parameters(text) })
   end)
 
+  it("is a row, for a pointer to an array", function()
+    local text = "typedef short cell; kernel void k(global const unsigned char (*a)[6], local cell (*b)[12][3]) {}"
+    assert.same({ "uchar[6] | short[12][3]", 1 }, { parameters(text) })
+  end)
+
   it("is a struct whatever stands around it, in one build", function()
     local text = [[
       #ifdef __cplusplus

@@ -28,10 +28,10 @@ end
 ---@return string blanked
 ---@return boolean closed false where the text ends inside a block comment
 function comments.blank(text)
-  text = text:gsub("\\\n", "  ")
+  if text:find("\\\n", 1, true) then text = text:gsub("\\\n", "  ") end
   local pieces, copied, closed = {}, 0, true
-  local at = text:find "[/\"']"
-  while at do
+  local at = text:match "^[^/\"']*()"
+  while at <= #text do
     local opening, last = text:sub(at, at + 1), at
     if opening == "//" or opening == "/*" then
       last, closed = comment_end(text, at)
@@ -40,7 +40,7 @@ function comments.blank(text)
     elseif opening:sub(1, 1) ~= "/" then
       last = literal_end(text, at)
     end
-    at = text:find("[/\"']", last + 1)
+    at = text:match("^[^/\"']*()", last + 1)
   end
   return table.concat(pieces) .. text:sub(copied + 1), closed
 end
@@ -49,7 +49,7 @@ end
 ---@param code string with no comments
 ---@return string
 function comments.without_literals(code)
-  if not code:find "[\"']" then return code end
+  if not (code:find('"', 1, true) or code:find("'", 1, true)) then return code end
   local pieces, copied = {}, 0
   local at = code:find "[\"']"
   while at do

@@ -21,6 +21,7 @@ local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 ---@field words string[] of its type
 ---@field dimensions integer
 ---@field pointer boolean?
+---@field has_attributes boolean?
 ---@field flexible boolean? it is an array with no length
 ---@field body lucl.Body? the struct or union that it defines
 ---@field unreadable boolean? it is a member in some other form, or one that a macro may add to
@@ -36,9 +37,11 @@ local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 ---@field tag lucl.Declaration?
 
 ---@class lucl.Declarations
----@field declared table<string, lucl.Declaration[]>
+---@field private declared table<string, lucl.Declaration[]>
+---@field private unread table<string, lucl.Statement[]> by a word that they may declare
+---@field private is_read table<lucl.Statement, true>
 ---@field macros table<string, { bodies: string[], at: integer, takes_arguments: boolean? }>
----@field parameter_words string[] the words of every statement that may begin a kernel
+---@field private statements lucl.Statement[]
 ---@field directives lucl.Directive[]
 ---@field stretches lucl.Stretch[]
 local Declarations = {}
@@ -85,10 +88,10 @@ function Declarations:reach(words, through_typedefs)
         add(used)
       end
     end
-    for keyword in ("struct union enum"):gmatch "%S+" do
-      if through_typedefs and self.declared[keyword .. " " .. word] then add(keyword .. " " .. word) end
+    for _, keyword in ipairs(through_typedefs and { "struct ", "union ", "enum " } or {}) do
+      if self:of(keyword .. word) then add(keyword .. word) end
     end
-    for _, declaration in ipairs(through_typedefs and self.declared[word] or {}) do
+    for _, declaration in ipairs(through_typedefs and self:of(word) or {}) do
       for _, used in ipairs(declaration.words) do
         add(used)
       end
@@ -144,6 +147,7 @@ end
 ---@param statement lucl.Token[]
 ---@param depth integer structs around it
 ---@return lucl.TypeToken[]
+---@return boolean had_attributes
 function Declarations:read_types(statement, depth)
   local tokens, kept, i = self:without_attributes(statement), {}, 1
   while tokens[i] do
@@ -175,7 +179,7 @@ function Declarations:read_types(statement, depth)
     kept[#kept + 1] = token
     i = i + 1
   end
-  return kept
+  return kept, #tokens < #statement
 end
 
 ---Reads `type *a, b[2][3];`. Only the words of the type may lie in another branch than the semicolon.
@@ -242,10 +246,11 @@ end
 function Declarations:members(body)
   if body.members then return body.members end
   body.members = {}
-  for _, statement in ipairs(statements.split(body.token.block, false)) do
+  for _, member in ipairs(statements.split(body.token.block, false)) do
+    local statement = statements.tokens(member)
     local first, last = statement[1], statement[#statement]
     local branch = first.branch == last.branch and last.branch or body.token.branch
-    local tokens = self:read_types(statement, body.depth + 1)
+    local tokens, has_attributes = self:read_types(statement, body.depth + 1)
     local fields = #tokens > 0 and self:read_declarators(tokens, 1) or {}
     local declares_nothing = #statement == 1 and last.text == ";"
       or #tokens == 2 and (tokens[1].tag or tokens[1].text == "enum")
@@ -256,6 +261,7 @@ function Declarations:members(body)
       fields = { { branch = branch, words = {}, dimensions = 0, unreadable = true } }
     end
     for _, field in ipairs(fields) do
+      field.has_attributes = has_attributes
       field.unreadable = field.unreadable or self:may_hide_more(field, last.at)
       table.insert(body.members, field)
     end
@@ -264,18 +270,12 @@ function Declarations:members(body)
 end
 
 ---@private
----@param statement lucl.Token[]
+---@param statement lucl.Statement
 function Declarations:read_statement(statement)
-  local words, typedef_at = {}, nil
-  for _, token in ipairs(statement) do
-    if is_word(token) then words[#words + 1] = token.text end
-  end
-  local reached = tables.set((self:reach(words)))
-  if reached.kernel or reached.__kernel then
-    table.move(words, 1, #words, #self.parameter_words + 1, self.parameter_words)
-  end
-  if not (reached.typedef or reached.struct or reached.union or reached.enum) then return end
-  local tokens = self:read_types(statement, 0)
+  if self.is_read[statement] then return end
+  self.is_read[statement] = true
+  local tokens, has_attributes = self:read_types(statements.tokens(statement), 0)
+  local typedef_at
   for i, token in ipairs(tokens) do
     if token.text == "typedef" then typedef_at = i end
   end
@@ -283,6 +283,7 @@ function Declarations:read_statement(statement)
   local typedefs, definer = self:read_declarators(tokens, typedef_at + 1)
   local tag = definer and definer.tag
   for _, typedef in ipairs(typedefs or {}) do
+    typedef.has_attributes = has_attributes
     self:declare(typedef)
     if tag and typedef.dimensions == 0 and not typedef.pointer then
       tag.label = typedef.name
@@ -291,21 +292,87 @@ function Declarations:read_statement(statement)
   end
 end
 
+---Puts off reading a statement until a word that it may declare is looked up. A source may have thousands.
+---@private
+---@param statement lucl.Statement
+function Declarations:index(statement)
+  local text = statement.text
+  local may_define_tag = text:sub(-1) == "{" and text:reverse():find "^{%s*[%w_]"
+  if not (may_define_tag or text:find("typedef", 1, true)) then return end
+  -- An attribute may follow the name, and a tag may be declared inside another.
+  if statement.nested or text:find("(", 1, true) then return self:read_statement(statement) end
+  for word, follower in text:gmatch "([%w_]+)%s*([;,[{]?)" do
+    if self.macros[word] then return self:read_statement(statement) end
+    if follower ~= "" and not TAG_KEYWORDS[word] then
+      self.unread[word] = self.unread[word] or {}
+      table.insert(self.unread[word], statement)
+    end
+  end
+end
+
+---The declarations of a name, in any branch.
+---@param name string
+---@return lucl.Declaration[]?
+function Declarations:of(name)
+  local word = name:match "%S*$"
+  local unread = self.unread[word]
+  self.unread[word] = nil
+  for _, statement in ipairs(unread or {}) do
+    self:read_statement(statement)
+  end
+  return self.declared[name]
+end
+
+---Every word that may be a typedef or a tag.
+---@return string[]
+function Declarations:names()
+  local names = tables.copy(self.unread)
+  for name in pairs(self.declared) do
+    names[name:match "%S*$"] = true
+  end
+  return tables.sorted_keys(names)
+end
+
+---The words of every statement that may begin a kernel.
+---@private
+---@return string[]
+function Declarations:kernel_words()
+  local markers, is_marker, words = { "kernel" }, {}, {}
+  for _, marker in ipairs(markers) do
+    for name, macro in pairs(self.macros) do
+      for _, body in ipairs(macro.bodies) do
+        if not is_marker[name] and body:find(marker, 1, true) then
+          markers[#markers + 1] = name
+          is_marker[name] = true
+        end
+      end
+    end
+  end
+  for _, statement in ipairs(self.statements) do
+    local is_marked = false
+    for i = 1, #markers do
+      is_marked = is_marked or statement.text:find(markers[i], 1, true) ~= nil
+    end
+    for word in (is_marked and statement.text or ""):gmatch "[%a_][%w_]*" do
+      words[#words + 1] = word
+    end
+  end
+  return words
+end
+
 ---The declared names that a kernel's parameter may have as its type.
 ---@return string[]
 function Declarations:parameter_types()
-  local words, bodies = self:reach(self.parameter_words)
-  if bodies:find("##", 1, true) then
-    local pieces = tables.set(words)
-    for _, name in ipairs(tables.sorted_keys(self.declared)) do
-      for length = 1, #name - 1 do
-        if pieces[name:sub(1, length)] then words[#words + 1] = name end
-      end
+  local words, bodies = self:reach(self:kernel_words())
+  local pieces = tables.set(words)
+  for _, name in ipairs(bodies:find("##", 1, true) and self:names() or {}) do
+    for length = 1, #name - 1 do
+      if pieces[name:sub(1, length)] then words[#words + 1] = name end
     end
   end
   local names = {}
   for _, word in ipairs((self:reach(words, true))) do
-    if self.declared[word] then names[#names + 1] = word end
+    if self:of(word) then names[#names + 1] = word end
   end
   return names
 end
@@ -314,7 +381,7 @@ end
 ---@return lucl.Declarations
 function declarations.read(text)
   local found, blanked = directives.read(text)
-  local self = { declared = {}, macros = {}, parameter_words = {}, directives = found, stretches = {} }
+  local self = { declared = {}, macros = {}, unread = {}, is_read = {}, directives = found, stretches = {} }
   setmetatable(self, Declarations)
   local branches, copied, after = directives.branches(), 0, nil
   local function add_stretch(last)
@@ -337,8 +404,9 @@ function declarations.read(text)
     end
   end
   add_stretch(#blanked)
-  for _, statement in ipairs(statements.split(self.stretches, true)) do
-    self:read_statement(statement)
+  self.statements = statements.split(self.stretches, true)
+  for _, statement in ipairs(self.statements) do
+    self:index(statement)
   end
   return self
 end

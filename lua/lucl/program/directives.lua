@@ -1,8 +1,11 @@
 -- A text's preprocessor directives, and the branches that its conditionals open. lucl never evaluates a condition: it
 -- marks a branch with a macro, and has the compiler test for the mark.
 local comments = require "lucl.program.comments"
+local tables = require "lucl.tables"
 
 local directives = {}
+
+local BLANKS = tables.set { (" \t\f\v"):byte(1, -1) }
 
 ---@class lucl.Directive
 ---@field name string such as "include"
@@ -15,13 +18,20 @@ local directives = {}
 ---@return string blanked the text without its comments
 function directives.read(text)
   local blanked, found = comments.blank(text), {}
-  for after, line in ("\n" .. blanked):gmatch "\n[ \t\f\v]*#()([^\n]*)" do
-    local first = after --[[@as integer]] - 2
+  local first = blanked:find("#", 1, true)
+  while first do
+    local line, before = blanked:match("^[^\n]*", first + 1), first - 1
+    while before > 0 and BLANKS[blanked:byte(before)] do
+      before = before - 1
+    end
     local last = first + #line
     local written = text:sub(first + 1, last)
     local joined = written:find("\\\n", 1, true) and comments.blank((written:gsub("\\\n", ""))) or line
     local name, rest = joined:match "^%s*([%w_]*)%s*(.*)"
-    found[#found + 1] = { name = name, rest = rest:match "^.*%S" or "", first = first, last = last }
+    if before == 0 or blanked:sub(before, before) == "\n" then
+      found[#found + 1] = { name = name, rest = rest:match "^.*%S" or "", first = first, last = last }
+    end
+    first = blanked:find("#", last + 1, true)
   end
   return found, blanked
 end

@@ -55,10 +55,10 @@ local function parse(path, bytes)
   if bytes:find("\0", 1, true) then
     return nil, path .. " holds zero bytes, so it is binary or UTF-16: save it as UTF-8 text"
   end
-  local text = bytes:gsub("^\239\187\191", "")
+  local text = bytes:find "^\239\187\191" and bytes:sub(4) or bytes
   if text:sub(-1) == "\26" then text = text:sub(1, -2) end
   if text:find("\r", 1, true) then text = text:gsub("%f[\r]\r+\n", "\n"):gsub("\r", "\n") end
-  text = text:gsub("\\[ \t]+\n", "\\\n")
+  if text:find("\\ ", 1, true) or text:find("\\\t", 1, true) then text = text:gsub("\\[ \t]+\n", "\\\n") end
   local found, blanked = directives.read(text)
   local file = { path = path, text = text, identity = path, directives = found }
   find_guards(file, blanked)

@@ -176,7 +176,11 @@ function Paster:paste(file, depth)
     errors.raise("%s: includes may nest %d deep, and number %d in all", file.path, DEEPEST, MOST_INCLUDES)
   end
   local text = file.text
-  if text:find "%%:%s*include" or text:find "%?%?=%s*include" then self:give_up(file, "spells # in another way") end
+  for _, hash in ipairs { "%:", "??=" } do
+    if text:find(hash, 1, true) and ("\n" .. text):find("\n[ \t]*" .. hash:gsub("%p", "%%%0") .. "%s*%l") then
+      self:give_up(file, "spells # as " .. hash)
+    end
+  end
   local once = depth > 0 and file.once and "lucl_once_" .. self.numbers[file.identity]
   local is_once_at_top = once and (file.once == "always" or file.guard)
   if once then self:add_conditional("ifndef " .. once) end
@@ -239,7 +243,7 @@ function Paster:paste(file, depth)
       mark_line()
     end
   end
-  self:add(skip_to(#text))
+  self:add(text:sub(copied + 1))
   self.open[file.identity] = nil
   self:add "\n\n"
   if once then self:add_conditional "endif" end

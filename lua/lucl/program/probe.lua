@@ -24,8 +24,10 @@ probe.BUILTINS = {
   { spelling = "bool", type = "uchar" },
   { spelling = "void", type = "void" },
 }
+local NUMBERS = {} -- by name
 for _, name in ipairs(tables.sorted_keys(core.builtin_sizes)) do
   table.insert(probe.BUILTINS, { spelling = name, type = name })
+  NUMBERS[name] = #probe.BUILTINS
 end
 
 ---Defines lucl_builtin(T), which is T's number among the built-in types, or 0.
@@ -176,15 +178,45 @@ local function handle_test(type_name, handle, words)
   return table.concat(terms, " || ")
 end
 
+---A test for only those built-in types that are among the words. The whole list is slow to compile for every field.
+---@private
+---@param type_name string
+---@param words string[]
+---@return string? expression nil where the words may make some other type
+function Probe:named_builtins(type_name, words)
+  local terms, rest = {}, "0"
+  local is_unsigned = tables.set(words).unsigned
+  for _, word in ipairs(words) do
+    local name = word == "unsigned" and "int" or word
+    if name:find "^double%d*$" then
+      rest = ("lucl_double(%s)"):format(type_name)
+    elseif NUMBERS[name] and not name:find "^half" then
+      for _, builtin in ipairs { name, is_unsigned and NUMBERS["u" .. name] and "u" .. name or nil } do
+        terms[#terms + 1] = ("__builtin_types_compatible_p(%s, %s) ? %d : "):format(
+          type_name,
+          builtin,
+          NUMBERS[builtin]
+        )
+      end
+    elseif not (self.found:of(word) or self.found.macros[word] or word == "const" or word == "volatile") then
+      return nil
+    end
+    for _, declaration in ipairs(self.found:of(word) or {}) do
+      if declaration.has_attributes or not (declaration.body or declaration.words[1]) then return nil end
+    end
+  end
+  return table.concat(terms) .. rest
+end
+
 ---Asks which type this is, among those that its words lead to and the built-in ones.
 ---@private
 ---@param question lucl.Question
 ---@param type_name string
 ---@param words string[]
 function Probe:ask_kind(question, type_name, words)
-  local tests, reached = {}, self.found:reach(words, true)
+  local tests, reached, bodies = {}, self.found:reach(words, true)
   for _, word in ipairs(reached) do
-    for _, declaration in ipairs(self.found.declared[word] or {}) do
+    for _, declaration in ipairs(self.found:of(word) or {}) do
       local is_compound = declaration.body or declaration.dimensions > 0 or declaration.pointer
       if is_compound and not declaration.flexible and declaration ~= question.declaration then
         local candidate = self:describe(declaration)
@@ -202,7 +234,9 @@ function Probe:ask_kind(question, type_name, words)
   for i, test in ipairs(tests) do
     tests[i] = ("%s ? %d : "):format(test, #probe.BUILTINS + i)
   end
-  self:ask(question, "kind", "%slucl_builtin(%s)", table.concat(tests), type_name)
+  local is_plain = question.declaration and not question.declaration.has_attributes and not bodies:find "##"
+  local builtins = is_plain and self:named_builtins(type_name, reached) or ("lucl_builtin(%s)"):format(type_name)
+  self:ask(question, "kind", "%s%s", table.concat(tests), builtins)
 end
 
 ---Asks for the lengths of a declaration's arrays, and about what they hold.
@@ -267,7 +301,7 @@ end
 ---@param name string
 function Probe:ask_declared(name)
   local guards = {}
-  for i, declaration in ipairs(self.found.declared[name]) do
+  for i, declaration in ipairs(self.found:of(name) or {}) do
     guards[i] = "(" .. self:guard(declaration) .. ")"
   end
   local question = self:new_question(table.concat(guards, " || "))

@@ -8,6 +8,8 @@ local types = require "lucl.program.types"
 
 local signature = {}
 
+local LARGEST_TYPE = 16 << 20
+
 ---@class lucl.Parameter what the C side checks an argument against
 ---@field kind "value"|"global"|"constant"|"local"|"image"|"sampler"|"pipe"
 ---@field name string
@@ -31,9 +33,11 @@ end
 ---@param info table from core.argument_info
 ---@return string spelled
 ---@return string base without its star
+---@return string item the same without the lengths of an array
 local function type_of(info)
   local spelled = info.type:gsub("%f[%w_]__[%l_]+_only ", ""):gsub("^const ", "")
-  return spelled, spelled:match "^(.-)%s*%*?$"
+  local base = spelled:match "^(.-)%s*%*?$"
+  return spelled, base, base:gsub("^__[%l]+ ", ""):match "^(.-)%s*%[[%d[%]]+$" or base
 end
 
 ---What a type is where its name says so. A source may declare a name that the driver lacks, such as half4.
@@ -48,7 +52,7 @@ local function evident(base, answers)
   end
   local handle = base:match "%f[%w_]sampler_t$" or base:match "%f[%w_]image%dd[%l_]*_t$"
   if handle or base == "void" then return { handle = handle or base } end
-  if base:find "[*[]" then return {} end
+  if base:find "%*" then return {} end
 end
 
 ---@param info table from core.argument_info
@@ -72,6 +76,11 @@ local function new_parameter(info, answer)
   else
     qualifiers = kind .. (info.const and kind ~= "constant" and " const " or " ")
   end
+  local element, size = answer.type, answer.size
+  for length in base:reverse():gmatch "%](%d+)%[" do -- from the innermost
+    size = size and size * tonumber(length:reverse())
+    element = element and size <= LARGEST_TYPE and core.list_type(element, tonumber(length:reverse())) or nil
+  end
   local why = not answer.handle and answer.why or nil
   return {
     kind = kind,
@@ -80,8 +89,8 @@ local function new_parameter(info, answer)
     space = info.space,
     declared = qualifiers .. spelled,
     base = handle or base,
-    element = answer.type,
-    size = answer.size,
+    element = element,
+    size = size,
     why = why and ("the layout of %s is not known (%s), so pass its bytes with cl.as"):format(base, why),
     reads = info.access ~= "write_only",
     writes = info.access ~= "read_only" and not info.const and kind ~= "constant",
@@ -100,14 +109,14 @@ local function read_parameters(program, kernel, driver_name)
   local unit = types.unit_of(program, driver_name)
   local answers, open = {}, {}
   for i, info in ipairs(infos) do
-    local _, base = type_of(info)
-    answers[i] = evident(base, unit and build.answers(program, unit))
-    if not answers[i] then open[#open + 1] = base end
+    local _, _, item = type_of(info)
+    answers[i] = evident(item, unit and build.answers(program, unit))
+    if not answers[i] then open[#open + 1] = item end
   end
   local resolved = unit and types.resolve(program, unit, open) or {}
   local parameters = {}
   for i, info in ipairs(infos) do
-    local answer = answers[i] or resolved[select(2, type_of(info))]
+    local answer = answers[i] or resolved[select(3, type_of(info))]
     parameters[i] = new_parameter(info, answer or { why = "the compiler could not be asked about it" })
   end
   return parameters
@@ -206,7 +215,7 @@ end
 ---@return string? spelling with the keyword that a tag needs
 local function spell(found, name)
   for _, spelling in ipairs { name, "struct " .. name, "union " .. name, "enum " .. name } do
-    if found.declared[spelling] then return spelling end
+    if found:of(spelling) then return spelling end
   end
 end
 
@@ -240,9 +249,8 @@ function signature.type(program, name)
     local answer = find_type(program, unit, name)
     if answer and not answer.type then errors.raise("the layout of %s is not known: %s", name, answer.why) end
     if answer then return answer.type end
-    for declared in pairs(types.exact_declarations(program, unit).declared) do
-      names[#names + 1] = declared:match "%S+$"
-    end
+    local declared = types.exact_declarations(program, unit):names()
+    table.move(declared, 1, #declared, #names + 1, names)
   end
   -- A binary has no source, and knows the types of its kernels' parameters.
   for _, parameters in pairs(signature.metadata(program).signatures) do

@@ -1,26 +1,30 @@
--- Splits C text into statements of tokens. What stands in braces is one token, which is only read when it is needed.
+-- Splits C text into statements. Most are never looked at again, so tokens are made on request, and what stands in
+-- braces stays one token.
 local directives = require "lucl.program.directives"
 
 local statements = {}
 
----The code between two directives, without comments or literals.
+local OPEN_BRACE, SEMICOLON = ("{;"):byte(1, 2)
+
+---Code that lies in one branch, without comments or literals.
 ---@class lucl.Stretch
 ---@field text string
 ---@field branch lucl.Branch
----@field at integer where it begins in the source
+---@field at integer a position between the same two directives
 ---@field after string? the name of the directive before it
 
----@class lucl.Token
----@field text string
----@field branch lucl.Branch
----@field at integer of its stretch
----@field block lucl.Stretch[]? what its braces hold
+---@class lucl.Token: lucl.Stretch
+---@field block lucl.Stretch[]? what its braces hold; its text is then "{"
 ---@field closed_in lucl.Branch? the branch of its closing brace
 
+---@class lucl.Statement
+---@field [integer] lucl.Token pieces of code, and blocks
+---@field text string all of them, joined
+---@field nested boolean? one of its blocks holds another
+
 ---@class (private) lucl.Splitter
----@field statements lucl.Token[][]
----@field tokens lucl.Token[] of the statement so far
----@field is_typedef boolean
+---@field statements lucl.Statement[]
+---@field current lucl.Statement
 ---@field block table the token whose braces are open
 ---@field depth integer braces open
 ---@field top_level boolean
@@ -28,61 +32,71 @@ local Splitter = {}
 Splitter.__index = Splitter
 
 function Splitter:end_statement()
-  if #self.tokens > 0 then self.statements[#self.statements + 1] = self.tokens end
-  self.tokens = {}
-  self.is_typedef = false
+  if self.current[1] then self.statements[#self.statements + 1] = self.current end
+  self.current = { text = "" }
+end
+
+---@param text string
+---@param stretch lucl.Stretch
+---@return lucl.Token
+function Splitter:add(text, stretch)
+  local statement = self.current
+  statement[#statement + 1] = { text = text, branch = stretch.branch, at = stretch.at }
+  -- Only a declaration's text matters, and none is this long.
+  if #statement.text < 1 << 14 then statement.text = statement.text .. " " .. text end
+  return statement[#statement]
 end
 
 ---@param stretch lucl.Stretch
 ---@param start integer
 ---@return integer? next where the block ends within the stretch
 function Splitter:read_block(stretch, start)
-  local text = stretch.text
-  local brace = start - 1 ---@type integer?
-  while brace and self.depth > 0 do
-    brace = text:find("[{}]", brace + 1)
-    if brace then self.depth = self.depth + (text:byte(brace) == 123 and 1 or -1) end
+  local text, brace = stretch.text, start - 1
+  while self.depth > 0 and brace <= #text do
+    brace = text:match("^[^{}]*()", brace + 1)
+    if text:byte(brace) == OPEN_BRACE then
+      self.depth = self.depth + 1
+      self.current.nested = true
+    elseif brace <= #text then
+      self.depth = self.depth - 1
+    end
   end
-  local inside = { text = text:sub(start, brace and brace - 1), branch = stretch.branch, at = stretch.at }
+  local inside = { text = text:sub(start, brace - 1), branch = stretch.branch, at = stretch.at }
   if start == 1 then inside.after = stretch.after end
   table.insert(self.block.block, inside)
-  if not brace then return nil end
+  if self.depth > 0 then return nil end
   self.block.closed_in = stretch.branch
   self.block = { block = {} }
-  if self.top_level and not self.is_typedef then self:end_statement() end
+  if self.top_level and not self.current.text:find("typedef", 1, true) then self:end_statement() end
   return brace + 1
 end
 
 ---@param stretch lucl.Stretch
 ---@param start integer
 ---@return integer? next
-function Splitter:read_token(stretch, start)
-  local at = stretch.text:find("%S", start)
-  if not at then return nil end
-  local word = stretch.text:match("^[%w_]+", at) or stretch.text:sub(at, at)
-  local previous = self.tokens[#self.tokens]
+function Splitter:read_code(stretch, start)
+  local first, stop = stretch.text:match("^%s*()[^;{}]*()", start)
+  local character = stretch.text:byte(stop)
+  local last = character == SEMICOLON and stop or stop - 1
+  if first <= last then self:add(stretch.text:sub(first, last), stretch) end
+  if not character then return nil end
   -- The braces of `extern "C"` hold ordinary statements.
-  if word == "}" or word == "{" and previous and previous.text == '"' then
-    self:end_statement()
-    return at + 1
-  end
-  local token = { text = word, branch = stretch.branch, at = stretch.at }
-  self.tokens[#self.tokens + 1] = token
-  if word == "typedef" then self.is_typedef = true end
-  if word == ";" then self:end_statement() end
-  if word == "{" then
-    token.block = {}
-    self.block = token
+  if character == OPEN_BRACE and not stretch.text:sub(first, last):find '""%s*$' then
+    self.block = self:add("{", stretch)
+    self.block.block = {}
     self.depth = 1
+  else
+    self:end_statement()
   end
-  return at + #word
+  return stop + 1
 end
 
 ---@param stretches lucl.Stretch[]
 ---@param top_level boolean a block ends its statement, as a function's does, unless that is a typedef
----@return lucl.Token[][]
+---@return lucl.Statement[]
 function statements.split(stretches, top_level)
-  local splitter = { statements = {}, tokens = {}, block = { block = {} }, depth = 0, top_level = top_level }
+  local splitter =
+    { statements = {}, current = { text = "" }, block = { block = {} }, depth = 0, top_level = top_level }
   setmetatable(splitter, Splitter)
   local depths = {} -- at each open #if: every branch of it starts from there
   for _, stretch in ipairs(stretches) do
@@ -98,12 +112,26 @@ function statements.split(stretches, top_level)
       if splitter.depth > 0 then
         at = splitter:read_block(stretch, at)
       else
-        at = splitter:read_token(stretch, at)
+        at = splitter:read_code(stretch, at)
       end
     end
   end
   splitter:end_statement()
   return splitter.statements
+end
+
+---@param statement lucl.Statement
+---@return lucl.Token[]
+function statements.tokens(statement)
+  local tokens = {}
+  for _, piece in ipairs(statement) do
+    if piece.block then tokens[#tokens + 1] = piece end
+    for word, mark in (piece.block and "" or piece.text):gmatch "([%w_]*)([^%w_]?)" do
+      if word ~= "" then tokens[#tokens + 1] = { text = word, branch = piece.branch, at = piece.at } end
+      if mark:find "%S" then tokens[#tokens + 1] = { text = mark, branch = piece.branch, at = piece.at } end
+    end
+  end
+  return tokens
 end
 
 return statements

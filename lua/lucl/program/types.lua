@@ -100,7 +100,7 @@ local function ask_as_written(program, unit, names, as_macros)
   for _, name in ipairs(names) do
     if as_macros then
       asked:ask_blindly(name, { name }, true)
-    elseif found.declared[name] and not unit.questions.probe.questions[name] then
+    elseif found:of(name) and not unit.questions.probe.questions[name] then
       asked:ask_declared(name)
     end
   end
