@@ -63,8 +63,10 @@ function sensors.source(device)
   if sources[device] == nil then
     if sensors.is_host(device) then
       sources[device] = Cpu.open()
+    elseif device:has "cl_nv_device_attribute_query" then
+      sources[device] = Nvidia.open(device.uuid_khr, core.pci_address(device)) or false
     else
-      sources[device] = Nvidia.open(device) or Sysfs.open(core.pci_address(device)) or false
+      sources[device] = Sysfs.open(core.pci_address(device)) or false
     end
   end
   return sources[device] or nil

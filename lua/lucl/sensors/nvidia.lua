@@ -13,13 +13,12 @@ local POWER_OR_HEAT = 0x8
 local Nvidia = {}
 Nvidia.__index = Nvidia
 
----@param device lucl.Device
+---@param uuid string? as OpenCL gives it, in 32 hexadecimal digits
+---@param address string? on the PCI bus
 ---@return lucl.SensorSource?
-function Nvidia.open(device)
-  if not device:has "cl_nv_device_attribute_query" then return nil end
-  local parts = { (device.uuid_khr or ""):lower():gsub("-", ""):match "^(........)(....)(....)(....)(............)$" }
-  local uuid = parts[1] and "GPU-" .. table.concat(parts, "-")
-  local card = core.nvml_card(uuid, core.pci_address(device))
+function Nvidia.open(uuid, address)
+  local parts = { (uuid or ""):lower():match "^(........)(....)(....)(....)(............)$" }
+  local card = core.nvml_card(parts[1] and "GPU-" .. table.concat(parts, "-"), address)
   if not card then return nil end
   local self = setmetatable({ card = card }, Nvidia)
   self.max_clock = self:get("max_clock", 1e6)

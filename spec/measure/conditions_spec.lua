@@ -1,0 +1,145 @@
+local conditions = require "lucl.measure.conditions"
+local core = require "lucl.core"
+local measure = require "spec.measure.support"
+local sensors = require "lucl.sensors"
+local support = require "spec.support"
+
+describe("the verdict on a GPU #driverless", function()
+  -- Twenty samples of `time`, of which `late` waited for `delay`.
+  local function verdict(time, late, delay, processes, more)
+    local sampled = { job = {}, samples = {}, walls = {}, delays = {} }
+    for i = 1, 20 do
+      sampled.delays[i] = i <= late and delay or 1e-5
+      sampled.samples[i] = time
+      sampled.walls[i] = time + sampled.delays[i] + 1e-5
+    end
+    function sampled.time_back_to_back()
+      return time
+    end
+    for key, value in pairs(more or {}) do
+      sampled[key] = value
+    end
+    return conditions.shared_device(sampled, { processes = processes })
+  end
+
+  it("is shared when launches wait for it, with the evidence", function()
+    assert.matches(
+      "20 of 20 launches waited about 2.30 ms for the device, beside 1 other process",
+      verdict(5e-3, 20, 2.3e-3, 2)
+    )
+    assert.is_string(verdict(5e-3, 6, 2.3e-3, nil))
+    assert.is_string(verdict(5e-3, 20, 3e-4, 2))
+  end)
+
+  it("is clean beside an idle process, after a few late launches, and with stamps that the host refutes", function()
+    assert.is_nil(verdict(5e-3, 0, 0, 9))
+    assert.is_nil(verdict(5e-3, 2, 2.3e-3, 2))
+    assert.is_nil(verdict(5e-3, 20, 3e-4, 1))
+    assert.is_nil(verdict(5e-3, 0, 0, 2, { delays = { 1e3, 1e3, 1e3, 1e3 } }))
+  end)
+
+  it("is clean for a short kernel, unless it lost its cache or its energy is asked", function()
+    assert.is_nil(verdict(1e-4, 20, 2.3e-3, 2))
+    local function hot()
+      return 7e-5
+    end
+    assert.is_string(verdict(1e-4, 20, 2.3e-3, 2, { time_back_to_back = hot }))
+    assert.is_string(verdict(1e-4, 20, 2.3e-3, 2, { job = { energy = true } }))
+  end)
+end)
+
+describe("the verdict on a CPU #driverless", function()
+  it("is shared only when the driver's threads waited for other processes", function()
+    local shared = conditions.shared_cores
+    assert.matches(
+      "40%% of the time, while other processes kept 1.0 cores",
+      shared { elapsed = 1, waited = 0.4, other_cores = 1 }
+    )
+    assert.matches("hypervisor gave 30%%", shared { elapsed = 1, stolen = 0.3 })
+    assert.is_nil(shared { elapsed = 1, waited = 0.01, other_cores = 8 })
+    assert.is_nil(shared { elapsed = 1, waited = 0.4, other_cores = 0 })
+    assert.is_nil(shared { elapsed = 1, waited = 0.4, held = 0.4, other_cores = 1 })
+    assert.is_nil(shared { elapsed = 1 })
+  end)
+end)
+
+describe("the warning of throttling #driverless", function()
+  it("names the cause and the evidence", function()
+    local seen = { cause = "the power limit", throttled_share = 0.8, clock = 1.5e9, power = 699, power_limit = 700 }
+    assert.equal(
+      "the power limit slowed the device for 80% of the time (clock 1.50 GHz, 699 W of 700 W)",
+      conditions.throttling(seen)
+    )
+    assert.is_nil(conditions.throttling { cause = false, clock = 3e8, max_clock = 2e9 })
+  end)
+end)
+
+describe("a bench", function()
+  local q
+  setup(function()
+    q = support.queue()
+  end)
+
+  it("has sensors, as has a comparison", function()
+    local job = measure.job(100, { seconds = 0.3, precision = 1e-9 })
+    local r, c = q:bench(job), q:compare { job, job }
+    for _, readings in ipairs { r.sensors, c.sensors, c[2].sensors } do
+      assert.is_number(readings.clock or readings.busy)
+    end
+  end)
+
+  it("warns beside a process that competes for the device", function()
+    local stop = support.tempdir() .. "/stop"
+    local script = support.write(
+      stop .. ".lua",
+      [[local job = require("spec.measure.support").job(2000)
+      local q = require("spec.support").queue()
+      job.range = q.device.type == "cpu" and { 4 * q.device.max_compute_units, local_size = 1 } or 1
+      require("spec.measure.support").launch(q, job):wait()
+      print "ready"
+      io.stdout:flush()
+      local limit = os.time() + 120
+      while os.time() < limit and not io.open(arg[1]) do
+        require("spec.measure.support").launch(q, job):wait()
+      end]]
+    )
+    local job = measure.job(2000, { seconds = 0.5, precision = 1e-9 })
+    local competitors = {}
+    -- Oclgrind runs these kernels on one thread, which any free core serves.
+    for i = 1, support.driver == "oclgrind" and 2 * #core.get_affinity(core.thread_id()) or 1 do
+      competitors[i] = assert(io.popen(("'%s/with-lucl' '%s' '%s'"):format(support.build, script, stop)))
+      assert.equal("ready", competitors[i]:read "l")
+    end
+    local _, r = pcall(q.bench, q, job)
+    support.write(stop, "")
+    for _, competitor in ipairs(competitors) do
+      competitor:close()
+    end
+    assert.matches("waited", measure.warnings(r).shared)
+  end)
+
+  it("gives each of PoCL's threads a core while it samples, and frees them after an error too", function()
+    if support.driver ~= "pocl" or not sensors.is_host(q.device) then
+      return pending "only PoCL's threads are pinned"
+    end
+    local function pinned()
+      local cpus = {}
+      for _, path in ipairs(core.glob "/proc/self/task/*") do
+        local own = core.get_affinity(tonumber(path:match "%d+$")) or {}
+        if #own == 1 then cpus[own[1]] = true end
+      end
+      return require("lucl.tables").sorted_keys(cpus)
+    end
+    local all, before, during = core.get_affinity(core.thread_id()), pinned(), nil
+    support.fails(function()
+      q:bench(measure.job(1, {
+        reset = function()
+          during = pinned()
+          error "on purpose"
+        end,
+      }))
+    end, "on purpose")
+    assert.same(#all == q.device.max_compute_units and all or before, during)
+    assert.same(before, pinned())
+  end)
+end)
