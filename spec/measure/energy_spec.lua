@@ -5,7 +5,8 @@ local support = require "spec.support"
 
 local PRELUDE = [==[
   local q = require("lucl").queue()
-  local kernel = q:build([[kernel void spin(volatile global int *x, int n) { for (int i = 0; i < n; i++) *x = i; }]]):kernel()
+  local source = [[kernel void spin(volatile global int *x, int n) { for (int i = 0; i < n; i++) *x = i; }]]
+  local kernel = q:build(source):kernel()
   local x = q:buffer("int", 1)
   local function job(work, more)
     more.kernel, more.range, more.args = kernel, 1, { x, work * (q.device.name:find "Oclgrind" and 100 or 100000) }
@@ -48,7 +49,8 @@ describe("energy", function()
   it("grows with the work in a comparison, and leaves out a reset", function()
     local out = run [[
       local long = job(100, {})
-      local c = q:compare { job(5, {}), long, job(5, { reset = function() q:submit(kernel, 1, table.unpack(long.args)) end }) }
+      local function reset() q:submit(kernel, 1, table.unpack(long.args)) end
+      local c = q:compare { job(5, {}), long, job(5, { reset = reset }) }
       print(c[2].energy > 3 * c[1].energy, c[3].energy_ci[1] < c[2].energy / 2, c)]]
     assert.matches("^true\ttrue\tjob.*energy\n.*a run", out)
   end)
