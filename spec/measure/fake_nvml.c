@@ -48,7 +48,8 @@ int nvmlDeviceGetUtilizationRates(const card *c, unsigned percent[2]) {
 }
 
 int nvmlDeviceGetCurrentClocksThrottleReasons(const card *c, uint64_t *reasons) {
-  *reasons = strtoull(getenv("FAKE_REASONS"), NULL, 0);
+  const char *given = getenv("FAKE_REASONS");
+  *reasons = given ? strtoull(given, NULL, 0) : 0;
   return 0;
 }
 

@@ -5,10 +5,18 @@
 enum { LOG = 1, FIRST, LAST, ESCAPED, FREE_FROM };
 enum { HOST = 1, DEVICE = 2, LANES = 1000 }; /* as in measure/trace.lua */
 
-#define ADD(out, literal) luaL_addlstring(out, literal, sizeof(literal) - 1)
+enum { USUAL_BYTES = 448 }; /* of a record's events */
+
+/* A call of luaL_addlstring for each piece would double the time. */
+static inline void add_bytes(luaL_Buffer *out, const char *bytes, size_t count) {
+  if (out->size - out->n < count) luaL_prepbuffsize(out, count);
+  memcpy(out->b + out->n, bytes, count);
+  luaL_addsize(out, count);
+}
+#define ADD(out, literal) add_bytes(out, literal, sizeof(literal) - 1)
 
 /* Adds value / 10^decimals. */
-static void add_number(luaL_Buffer *out, int64_t value, int decimals) {
+static inline void add_number(luaL_Buffer *out, int64_t value, int decimals) {
   char digits[24];
   char *end = digits + sizeof digits;
   char *first = end;
@@ -19,7 +27,7 @@ static void add_number(luaL_Buffer *out, int64_t value, int decimals) {
     rest /= 10;
   }
   if (value < 0) *--first = '-';
-  luaL_addlstring(out, first, (size_t)(end - first));
+  add_bytes(out, first, (size_t)(end - first));
 }
 
 static void add_string(luaL_Buffer *out, uint32_t index) {
@@ -126,7 +134,8 @@ int lucl_format_trace(lua_State *L) {
   luaL_checktype(L, ESCAPED, LUA_TTABLE);
   luaL_checktype(L, FREE_FROM, LUA_TTABLE);
   luaL_Buffer out;
-  luaL_buffinit(L, &out);
+  if (last > log->count) last = log->count;
+  luaL_buffinitsize(L, &out, lucl_rest(first, last) * USUAL_BYTES);
   for (size_t number = first; number <= last && number <= log->count; number++) {
     lucl_record record = log->records[number - 1];
     add_record(&out, &record, (int64_t)number);
