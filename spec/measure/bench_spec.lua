@@ -268,6 +268,20 @@ describe("q:bench", function()
     end, "released")
   end)
 
+  it("prints and warns with decimal points in any locale", function()
+    local out, err = support.script(
+      [[local cl = require "lucl"
+        local q = cl.queue()
+        local job = { kernel = q:build("kernel void k(void) {}"):kernel(), range = 1, samples = 9, precision = 1e-9 }
+        assert(os.setlocale("odd", "numeric"))
+        local r = q:bench(job)
+        print(r, r.warnings[1].message, q:compare { job, job }, cl.record(q.run, q, job.kernel, 1):summary())]],
+      { env = support.odd_locale() }
+    )
+    assert.matches("%d%.%d", out, err)
+    assert.is_nil(out:match "%d,%d")
+  end)
+
   it("stops at Ctrl-C", function()
     local _, err = support.script(
       [[local q = require("lucl").queue()

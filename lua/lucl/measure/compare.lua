@@ -79,7 +79,7 @@ local function describe(comparison)
   )
 end
 
-local Comparison = { __name = "lucl.compare", __tostring = describe, __index = result.methods "compare" }
+local Comparison = result.metatable("compare", describe)
 
 ---@param given any the jobs, and options under their names
 ---@param more lucl.BenchOptions?

@@ -171,11 +171,11 @@ function Monitor:finish(sampled)
   end
   local shared
   if self.waiting then
-    shared = conditions.shared_cores(self.seen)
+    shared = core.in_c_locale(conditions.shared_cores, self.seen)
   else
     shared = conditions.shared_device(sampled, self.seen)
   end
-  local throttled = conditions.throttling(self.seen)
+  local throttled = core.in_c_locale(conditions.throttling, self.seen)
   local found = {}
   if shared then table.insert(found, { kind = "shared", message = shared }) end
   if throttled then table.insert(found, { kind = "throttled", message = throttled }) end

@@ -1,5 +1,7 @@
 -- q:peak: the best rates that small kernels and transfers reach on a device.
 local cl = require "lucl"
+local conditions = require "lucl.measure.conditions"
+local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local kernels = require "lucl.measure.kernels"
@@ -190,7 +192,8 @@ local function describe(self)
     patterns[i] = ("%s %s"):format(name, bytes(self[name]))
   end
   local memory = ("(%s)"):format(table.concat(patterns, ", "))
-  local balance = ("(%.3g FLOP a byte at the balance point)"):format(self.flops / self.bandwidth)
+  local balance =
+    core.in_c_locale(string.format, "(%.3g FLOP a byte at the balance point)", self.flops / self.bandwidth)
   local rows = {
     { "  memory", bytes(self.bandwidth), memory },
     { "  float", text.rate(self.flops, "FLOP/s"), balance },
@@ -213,6 +216,7 @@ local Peak = { __name = "lucl.peak", __tostring = describe }
 local function measure(user_queue)
   user_queue:finish()
   local device = user_queue.device
+  local _ <close> = conditions.pin(device)
   local q <close> = cl.queue { device = device, context = user_queue.context }
   local held <close> = setmetatable({}, ReleasedOnClose)
   local function keep(memory)

@@ -50,14 +50,17 @@ local RATES = {
 local BARS = { [0] = " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" }
 
 ---@param kind "bench"|"compare"
----@return {save: fun(self: table, path: string): string}
-function result.methods(kind)
-  return {
-    save = function(self, path)
-      errors.expect_self(self, kind, "save")
-      return require("lucl.report").save(self, path)
-    end,
-  }
+---@param describe fun(self: any): string
+---@return metatable
+function result.metatable(kind, describe)
+  local function save(self, path)
+    errors.expect_self(self, kind, "save")
+    return require("lucl.report").save(self, path)
+  end
+  local function show(self)
+    return core.in_c_locale(describe, self)
+  end
+  return { __name = "lucl." .. kind, __tostring = show, __index = { save = save } }
 end
 
 ---@param samples number[]
@@ -159,7 +162,7 @@ local function describe(bench)
   return ("%s  %s  on %s\n%s"):format(bench.name, time, bench.device.name, text.table(rows))
 end
 
-local Bench = { __name = "lucl.bench", __tostring = describe, __index = result.methods "bench" }
+local Bench = result.metatable("bench", describe)
 
 ---How the sampling of a job went.
 ---@class lucl.Outcome

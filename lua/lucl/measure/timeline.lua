@@ -193,7 +193,7 @@ function Timeline:summary()
     local total = group.problem or ""
     if group.timed > 0 then total = duration_text(group.total, group.kind) end
     local mean = group.total > 0 and text.seconds(group.total / group.timed) or ""
-    local share = group.share and ("%.1f%%"):format(100 * group.share) or ""
+    local share = group.share and core.in_c_locale(string.format, "%.1f%%", 100 * group.share) or ""
     rows[i + 1] = { group.name, text.count(group.count), total, mean, share, transfer_text(group) }
   end
   return text.table(rows, "lrrrrrr")

@@ -1,4 +1,5 @@
 -- The reasons not to trust a bench, each found from plain numbers.
+local core = require "lucl.core"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
 
@@ -158,7 +159,7 @@ local KINDS = { "timer", "reset", "printf", "noisy", "drift", "overhead", "peak"
 function warnings.of(result, evidence, disturbances)
   local found = {}
   for _, kind in ipairs(KINDS) do
-    local message = checks[kind](result, evidence)
+    local message = core.in_c_locale(checks[kind], result, evidence)
     if message then found[#found + 1] = { kind = kind, message = message } end
     if kind == "timer" and disturbances then table.move(disturbances, 1, #disturbances, #found + 1, found) end
   end

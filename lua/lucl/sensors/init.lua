@@ -40,6 +40,7 @@ local sensors = {}
 ---@field poll fun(self: lucl.SensorSource): lucl.SensorPoll
 ---@field start fun(self: lucl.SensorSource): fun(): lucl.SensorTotals
 ---@field meter fun(self: lucl.SensorSource): lucl.EnergyMeter?
+---@field instant? boolean it needs no stretch of time
 ---@field processes? fun(self: lucl.SensorSource): integer? that hold the device, this one included
 
 local POLL_SECONDS = 0.01
@@ -133,7 +134,7 @@ function sensors.sensors(device)
   errors.expect(device, "device", "sensors: the value before ':'")
   local source = sensors.source(device)
   local log = sensors.start(source)
-  if source and getmetatable(source) ~= Nvidia then core.nap(LOOK_SECONDS) end
+  if source and not source.instant then core.nap(LOOK_SECONDS) end
   return (log:finish())
 end
 

@@ -10,7 +10,7 @@ local POWER_OR_HEAT = 0x8
 ---@class lucl.NvidiaSensors: lucl.SensorSource
 ---@field card lucl.NvmlCard
 ---@field max_clock? number
-local Nvidia = {}
+local Nvidia = { instant = true }
 Nvidia.__index = Nvidia
 
 ---@param uuid string? as OpenCL gives it, in 32 hexadecimal digits
