@@ -89,6 +89,7 @@ describe("a bench", function()
   end)
 
   it("warns beside a process that competes for the device", function()
+    if support.driver == "oclgrind" then return pending "Oclgrind has no lasting threads to watch" end
     local stop = support.tempdir() .. "/stop"
     local script = support.write(
       stop .. ".lua",
@@ -104,17 +105,12 @@ describe("a bench", function()
       end]]
     )
     local job = measure.job(2000, { seconds = 0.5, precision = 1e-9 })
-    local competitors = {}
-    -- Oclgrind runs these kernels on one thread, which any free core serves.
-    for i = 1, support.driver == "oclgrind" and 2 * #core.get_affinity(core.thread_id()) or 1 do
-      competitors[i] = assert(io.popen(("'%s/with-lucl' '%s' '%s'"):format(support.build, script, stop)))
-      assert.equal("ready", competitors[i]:read "l")
-    end
+    if q.device.type == "cpu" then job.range = { 4 * q.device.max_compute_units, local_size = 1 } end
+    local competitor = assert(io.popen(("'%s/with-lucl' '%s' '%s'"):format(support.build, script, stop)))
+    assert.equal("ready", competitor:read "l")
     local _, r = pcall(q.bench, q, job)
     support.write(stop, "")
-    for _, competitor in ipairs(competitors) do
-      competitor:close()
-    end
+    competitor:close()
     assert.matches("waited", measure.warnings(r).shared)
   end)
 

@@ -216,7 +216,7 @@ describe("a timeline from plain records #driverless", function()
   end)
 
   it("writes any name into its trace as text, with exact times", function()
-    local name, path = 'a"\\\n\0µ%s', support.tempdir() .. "/trace.json"
+    local name, path = 'a"\\\nµ%s', support.tempdir() .. "/trace.json"
     build(function(builder)
       builder:add(name, "kernel", 1, -7, 1234567, 20, 1000020, nil, nil, 2)
       builder:add("\255", "kernel", 2, 0, 0, nil, nil, nil, name)

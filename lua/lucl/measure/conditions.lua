@@ -141,7 +141,7 @@ function conditions.monitor(samplers)
   local self = setmetatable({ device = device, samplers = samplers }, Monitor)
   self.log = sensors.start(sensors.source(device))
   self.began = core.now()
-  if sensors.is_host(device) then self.waiting = threads.count_waiting(drivers.is_simulated(device)) end
+  if sensors.is_host(device) then self.waiting = threads.count_waiting() end
   for _, sampled in ipairs(samplers) do
     sampled:report_to(self.log)
   end

@@ -3,6 +3,7 @@
 local files = require "lucl.files"
 local json = require "lucl.json"
 local tables = require "lucl.tables"
+local text = require "lucl.text"
 
 local trace = {}
 
@@ -23,7 +24,7 @@ local LABEL = '{"name":"%s","ph":"M","pid":%d,"tid":%d,"args":{"name":%s}}'
 local function write_log(log, free_from, write)
   local escaped = {}
   for i, value in ipairs(log:strings()) do
-    escaped[i] = json.encode(value):sub(2, -2)
+    escaped[i] = json.encode(text.printable(value)):sub(2, -2)
   end
   for first = 1, #log, PIECE do
     write(log:trace(first, first + PIECE - 1, escaped, free_from))

@@ -23,19 +23,18 @@ local function times_of(id)
 end
 
 ---Starts counting.
----@param inline boolean whether the driver runs kernels on the calling thread
 ---@return fun(): number? longest the seconds that the worst-off thread has since waited for other work to leave a core
-function threads.count_waiting(inline)
+function threads.count_waiting()
   local caller = core.thread_id()
   local before = {}
-  for _, id in ipairs(inline and { caller } or others()) do
+  for _, id in ipairs(others()) do
     before[id] = select(2, times_of(id))
   end
   local caller_ran = times_of(caller)
   return function()
     if not caller_ran then return nil end
     -- The caller may have had the core, to enqueue.
-    local excused = inline and 0 or (times_of(caller) or caller_ran) - caller_ran
+    local excused = (times_of(caller) or caller_ran) - caller_ran
     local longest = 0
     for id, waited in pairs(before) do
       longest = math.max(longest, select(2, times_of(id)) - waited - excused)
