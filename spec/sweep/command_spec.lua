@@ -40,6 +40,14 @@ describe("lucl sweep", function()
     assert.same({ "wrong", "good" }, kit.column(journal.results(elsewhere .. "/j.jsonl").rows, "HOW"))
   end)
 
+  it("finds the file of a pipeline's step beside the sweep file", function()
+    local folder = support.tempdir()
+    support.write(folder .. "/k.cl", "kernel void k(global int *y) { *y = 1; }")
+    local steps = "function() return { { file = 'k.cl', range = 1, args = { cl.array('int', 1) } } } end"
+    local sweep = kit.file(("return { pipeline = %s, expect = { { 1 } }, isolate = false }"):format(steps), folder)
+    assert.equal(0, select(3, support.lucl({ "sweep", sweep }, { cwd = support.tempdir() })))
+  end)
+
   it("finishes and saves though nobody reads it, or its standard streams are closed", function()
     local sweep = kit.file "return kit.sweep({ 'good', 'wrong' }, { quiet = false })"
     for _, ending in ipairs { "| true", "2>&1 | true", "<&-", "<&- >&- 2>&-" } do
@@ -48,7 +56,7 @@ describe("lucl sweep", function()
       assert.equal(0, select(3, support.spawn("sh", { "-c", command }, { cwd = folder })))
       for _, name in ipairs { "/r.json", "/j.jsonl" } do
         local r = require("lucl").results(folder .. name)
-        assert.same({ { ok = 1, wrong = 1 }, {} }, { r.counts, r.notes })
+        assert.same({ { ok = 1, wrong = 1 }, "" }, { r.counts, kit.notes(r) })
       end
     end
   end)

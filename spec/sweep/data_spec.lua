@@ -36,6 +36,34 @@ describe("a sweep's data", function()
     assert.is_true(r.best.median > 0)
   end)
 
+  it("may give the steps of a pipeline their own sources, defines and options", function()
+    local y, folder = cl.array("int", 1), support.tempdir()
+    local path = support.write(folder .. "/times.cl", "kernel void k(global int *y) { *y *= FACTOR; }")
+    local function run()
+      return sweep {
+        source = "kernel void k(global int *y) { *y += STEP; }",
+        params = { STEP = { 1, 2 }, HALF = { 5, 6 } },
+        pipeline = function(p)
+          return {
+            { range = 1, args = { y } },
+            { range = 1, args = { y }, file = path, defines = { FACTOR = 2 * p.HALF } },
+            { range = 1, args = { y }, defines = { STEP = 100 } },
+            { range = 1, args = { y }, source = "kernel void other(global int *y) { *y -= BY; }", options = "-DBY=3" },
+          }
+        end,
+        expect = { { 117 } },
+        journal = folder .. "/j.jsonl",
+      }
+    end
+    local r = run()
+    assert.same({ ok = 1, wrong = 3 }, r.counts)
+    assert.same({ { STEP = 2, HALF = 5 }, { FACTOR = 10, BY = "3" } }, { r.best.params, r.best.defines })
+    assert.matches("^The steps are built with different values of STEP[^\n]*$", kit.notes(r))
+    assert.is_true(run().best.resumed)
+    support.write(path, "kernel void k(global int *y) { *y *= FACTOR + 8; }")
+    assert.same({ STEP = 1, HALF = 6 }, run().best.params)
+  end)
+
   it("lets a point choose the kernel, options, defines and values", function()
     local r = sweep {
       source = [[
@@ -61,6 +89,7 @@ describe("a sweep's data", function()
     assert.same({ ok = 4 }, r.counts)
     assert.same({ 10, 20 }, kit.column(r.winners, "n"))
     assert.equal(20, r.best.params.n)
+    assert.same({ EXTRA = 1000, FLAG = r.best.params.WHICH == "add" and "100" or "200" }, r.best.defines)
   end)
 
   it("is taken as it was when the point was planned", function()
@@ -77,6 +106,45 @@ describe("a sweep's data", function()
       end,
     }
     assert.same({ ok = 4 }, r.counts)
+  end)
+
+  it("may be buffers, which are copied as they are at each point and never changed", function()
+    local queue = support.queue()
+    for _, n in ipairs { 4, support.driver == "oclgrind" and 8 or 1 << 21 } do
+      local x, y = queue:buffer("int", n), queue:buffer("int", n)
+      local r = sweep {
+        source = "kernel void k(global int *y, global const int *x, int last) { y[last] = x[last]; }",
+        params = { V = { 1, 2, 3 } },
+        range = 1,
+        args = function(p)
+          queue:fill(x, p.V)
+          return { y, x, n - 1 }
+        end,
+        expect = function(p)
+          local wanted = queue:buffer("int", n)
+          queue:fill(wanted, math.min(p.V, 2), { first = n })
+          return { [y] = wanted }
+        end,
+      }
+      assert.same({ "ok", "ok", "wrong" }, kit.column(r.rows, "status"))
+      assert.equal("", kit.notes(r))
+      assert.equal(0, queue:read(y):max())
+    end
+  end)
+
+  it("gets a note where two buffers share memory", function()
+    local y = support.queue():buffer("int", kit.N)
+    local r = cl.sweep(kit.in_place({ "good" }, { args = { y, y:view "int" }, expect = false }))
+    assert.matches("argument 1 and argument 2 share memory", kit.notes(r))
+  end)
+
+  it("may count items, and be ranked by their rate", function()
+    local function items(p)
+      return p.HOW == "fine" and 1e15 or 1
+    end
+    local r = cl.sweep(kit.in_place({ "good", "fine" }, { items = items, objective = "item_rate" }))
+    assert.equal("fine", r.best.params.HOW)
+    assert.equal(1e15 / r.best.median, r.best.item_rate)
   end)
 
   it("may hold structs, in arrays and by value", function()

@@ -60,8 +60,9 @@ function kit.quickly(sweep)
   return cl.sweep(sweep)
 end
 
+-- The notes as one text, less the one that any busy machine may add.
 function kit.notes(results)
-  return table.concat(results.notes, "\n")
+  return (table.concat(results.notes, "\n"):gsub("\n?The finals[^\n]* were disturbed[^\n]*", ""))
 end
 
 function kit.always()

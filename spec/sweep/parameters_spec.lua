@@ -38,6 +38,11 @@ describe("a parameter", function()
     assert.matches("TILE_SIZE reaches neither", notes({ TILE_SIZE = { 1, 2 } }, { defines = { TILE_SIZE = 4 } }))
   end)
 
+  it("gets a note if the source redefines it", function()
+    local source = "#define TILE_SIZE 4\n" .. SOURCE
+    assert.matches("source redefines TILE_SIZE", notes({ TILE_SIZE = { 1, 2 } }, { source = source }))
+  end)
+
   it("gets a note if it is misspelt, though the range uses it", function()
     local function range(p)
       return p.TILE_SIEZ

@@ -101,7 +101,7 @@ describe("a sweep with a journal", function()
       end
       local r = sweep(up_to(23))
       assert.same({ true, true, true, true, true, true }, kit.column(r.rows, "resumed"))
-      assert.same({}, r.notes)
+      assert.equal("", kit.notes(r))
     end)
 
     it("fails only the row that passes now and then", function()
@@ -194,7 +194,7 @@ describe("a sweep with a journal", function()
     local r = run { "good", "wrong" }
     assert.same({ true, false }, kit.column(r.rows, "resumed"))
     assert.equal(cut, support.read(path):sub(1, #cut))
-    assert.same({}, journal.results(path).notes)
+    assert.equal("", kit.notes(journal.results(path)))
   end)
 
   it("blames a configuration that keeps killing a sweep that runs in place", function()

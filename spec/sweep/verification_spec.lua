@@ -93,7 +93,7 @@ describe("verification", function()
       check.params, check.range, check.args = { SKIP = { 0, 1 } }, 2, { cl.array("float", 2) }
       local r = kit.quickly(check)
       assert.same({ "ok", "wrong" }, kit.column(r.rows, "status"))
-      assert.same({}, r.notes)
+      assert.equal("", kit.notes(r))
     end
   end)
 

@@ -33,6 +33,7 @@ function sweep_file.load(path)
   local folder = path:match "^.*/" or ""
   sweep.file = locate(sweep.file, folder)
   sweep.include = locate(sweep.include, folder)
+  sweep.folder = sweep.folder or folder
   if type(sweep.include) == "table" then
     sweep.include = {}
     for i, include in ipairs(given.include) do

@@ -26,22 +26,28 @@ local errors = require "lucl.errors"
 ---@field values table? A list of elements
 ---@field convert boolean? `data` was a list of numbers, and takes the argument's type
 
+---@alias lucl.sweep.Elements lucl.Array|lucl.Buffer
+
+---@class lucl.sweep.Readers They remember what they have read, for all the points of a sweep
+---@field digest fun(array: lucl.Array): string, integer
+---@field host_copy fun(buffer: lucl.Buffer): lucl.Array
+
 ---@class lucl.sweep.Arguments
 ---@field slots lucl.sweep.Data[] One for each distinct array among the arguments, which gets one buffer
 ---@field arrays table<string, lucl.Array> By digest
----@field overlap string? Names two arguments that share memory on the host
----@field private held {array: lucl.Array, what: string}[] By slot
----@field private slot_of table<lucl.Array, integer>
----@field private digest fun(array: lucl.Array): string, integer
+---@field overlap string? Names two arguments that share memory
+---@field private held {array: lucl.sweep.Elements, what: string}[] By slot
+---@field private slot_of table<lucl.sweep.Elements, integer>
+---@field private readers lucl.sweep.Readers
 local Arguments = {}
 Arguments.__index = Arguments
 
 local DEPTH_LIMIT = 32
 
----@param digest fun(array: lucl.Array): string, integer
+---@param readers lucl.sweep.Readers
 ---@return lucl.sweep.Arguments
-function Arguments.new(digest)
-  return setmetatable({ slots = {}, arrays = {}, held = {}, slot_of = {}, digest = digest }, Arguments)
+function Arguments.new(readers)
+  return setmetatable({ slots = {}, arrays = {}, held = {}, slot_of = {}, readers = readers }, Arguments)
 end
 
 ---A deep copy, which later changes to the user's table do not reach.
@@ -64,25 +70,47 @@ function Arguments.plain(value, what, depth)
   return copy
 end
 
----@param array lucl.Array
+---@param value any
+---@return boolean
+local function holds_elements(value)
+  local class = core.class_of(value)
+  return class == "array" or class == "buffer"
+end
+
+---@param elements lucl.sweep.Elements
 ---@return lucl.sweep.Data
-function Arguments:data(array)
-  local digest, size = self.digest(array)
+function Arguments:data(elements)
+  local array = elements --[[@as lucl.Array]]
+  if core.class_of(elements) == "buffer" then
+    array = self.readers.host_copy(elements --[[@as lucl.Buffer]])
+  end
+  local digest, size = self.readers.digest(array)
   self.arrays[digest] = array
   local shape = Arguments.plain(array.shape, "a shape")
   return { digest = digest, type = core.describe_type(array.type), count = #array, size = size, shape = shape }
 end
 
----@param a lucl.Array
----@param b lucl.Array
+---@param elements lucl.sweep.Elements
+---@return any storage
+---@return integer start
+local function locate(elements)
+  if core.class_of(elements) == "buffer" then
+    return core.storage_of(elements --[[@as lucl.Buffer]])
+  end
+  return "host", core.location(elements --[[@as lucl.Array]])
+end
+
+---@param a lucl.sweep.Elements
+---@param b lucl.sweep.Elements
 ---@return boolean
 local function overlap(a, b)
-  local distance = core.location(b) - core.location(a)
-  return distance < a.size and -distance < b.size
+  local a_storage, a_start = locate(a)
+  local b_storage, b_start = locate(b)
+  return a_storage == b_storage and a_start < b_start + b.size and b_start < a_start + a.size
 end
 
 ---@private
----@param array lucl.Array
+---@param array lucl.sweep.Elements
 ---@param what string
 ---@return integer
 function Arguments:slot(array, what)
@@ -102,7 +130,7 @@ end
 ---@return lucl.sweep.Argument
 function Arguments:convert(value, what)
   local class = core.class_of(value)
-  if class == "array" then return { slot = self:slot(value, what) } end
+  if holds_elements(value) then return { slot = self:slot(value, what) } end
   if value == cl.null then return { null = true } end
   if class == "scratch" then return { scratch = value.count, as = value.type and core.describe_type(value.type) } end
   if class == "as" then return { as = core.describe_type(value.type), value = Arguments.plain(value.value, what) } end
@@ -113,11 +141,12 @@ function Arguments:convert(value, what)
     end
     return { value = settings }
   elseif class then
-    local advice = "a sweep takes host arrays, and makes fresh device memory from them for every configuration"
+    local advice =
+      "a sweep takes host arrays or buffers, and makes fresh device memory from them; q:read gives an array"
     errors.raise("%s is %s: %s", what, errors.show(value), advice)
   elseif value == nil then
     errors.raise("%s is nil", what)
-  elseif type(value) == "table" and core.class_of(value[1]) == "array" then
+  elseif type(value) == "table" and holds_elements(value[1]) then
     local slot = self:slot(value[1], what)
     local image = {}
     for key, option in pairs(value) do
@@ -154,9 +183,9 @@ end
 ---@param what string
 ---@return lucl.sweep.Expectation
 function Arguments:expectation(value, what)
-  if core.class_of(value) == "array" then return { data = self:data(value) } end
+  if holds_elements(value) then return { data = self:data(value) } end
   if type(value) ~= "table" then
-    errors.raise("%s must be an array or a list, got %s", what, errors.show(value))
+    errors.raise("%s must be an array, a buffer or a list, got %s", what, errors.show(value))
   elseif type(value[1]) ~= "number" then
     return { values = Arguments.plain(value, what) }
   end

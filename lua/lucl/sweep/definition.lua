@@ -2,6 +2,7 @@
 local Space = require "lucl.search.space"
 local bench_job = require "lucl.measure.job"
 local errors = require "lucl.errors"
+local objectives = require "lucl.results.objective"
 local options = require "lucl.options"
 local results = require "lucl.results"
 local search = require "lucl.search"
@@ -12,17 +13,22 @@ local tables = require "lucl.tables"
 ---@field kernel string|(fun(p: lucl.Point): string)?
 ---@field range integer|table|fun(p: lucl.Point): integer|table
 ---@field args (any[]|fun(p: lucl.Point): any[])?
+---@field file string? Instead of the sweep's source
+---@field source (string|fun(p: lucl.Point): string)?
+---@field defines (table|fun(p: lucl.Point): table)? Over the sweep's
+---@field options (string|string[]|fun(p: lucl.Point): string|string[])? Instead of the sweep's
 
 ---@class lucl.Sweep
 ---@field name string?
 ---@field file string? The OpenCL C source's path
 ---@field source (string|fun(p: lucl.Point): string)?
+---@field folder string? Where the files of steps are looked for first; a sweep file's own by default
 ---@field include (string|string[])? Folders of headers
 ---@field defines (table|fun(p: lucl.Point): table)? Beside the parameters
 ---@field options (string|string[]|fun(p: lucl.Point): string|string[])? For the compiler
 ---@field kernel (string|fun(p: lucl.Point): string)?
 ---@field range (integer|table|fun(p: lucl.Point): integer|table)?
----@field args (any[]|fun(p: lucl.Point): any[])? Host arrays and values
+---@field args (any[]|fun(p: lucl.Point): any[])? Arrays, buffers and values
 ---@field pipeline (lucl.Step[]|fun(p: lucl.Point): lucl.Step[])? Instead of kernel, range and args
 ---@field run fun(q: lucl.Queue, p: lucl.Point, program: lucl.Program?, ...: any)? Instead of kernel and range
 ---@field params table<string, lucl.Value[]>? Each a define
@@ -36,6 +42,7 @@ local tables = require "lucl.tables"
 ---@field atol number?
 ---@field bytes (number|fun(p: lucl.Point): number)?
 ---@field flops (number|fun(p: lucl.Point): number)?
+---@field items (number|fun(p: lucl.Point): number)?
 ---@field metrics table<string, fun(p: lucl.Point, row: lucl.Row): any>?
 ---@field objective (string|{minimize: string?, maximize: string?})?
 ---@field strategy (string|function)?
@@ -44,6 +51,7 @@ local tables = require "lucl.tables"
 ---@field cache ("hot"|"cold")?
 ---@field mode ("single"|"batch")?
 ---@field precision number?
+---@field energy boolean? Measure the joules of a run
 ---@field reset boolean? Restore the arrays before every timed run
 ---@field timeout number? Seconds for one run
 ---@field build_timeout number?
@@ -63,6 +71,7 @@ local tables = require "lucl.tables"
 ---@field values table<string, lucl.Value[]>
 ---@field objective lucl.Objective
 ---@field verified "expect"|"verify"|"baseline"|false
+---@field energy boolean? Rows are to have it
 ---@field shard lucl.Shard?
 ---@field problems {axes: lucl.Point, space: table}[] One for each axis point that has a valid configuration
 ---@field ruled_out lucl.Point[] The axis points that have none
@@ -76,19 +85,23 @@ end)
 ---@type table<string, lucl.Rule>
 -- stylua: ignore
 local RULES = {
-  name = "string", file = "string", source = "string function", include = "string table",
+  name = "string", file = "string", folder = "string", source = "string function", include = "string table",
   defines = "table function", options = "string table function",
   kernel = "string function", range = "number table function", args = "table function",
   pipeline = "table function", run = "function",
   params = "table", axes = "table", where = "function table",
   expect = "table function", verify = "function", baseline = "table", outputs = "table",
-  rtol = "amount", atol = "amount", bytes = "amount function", flops = "amount function",
+  rtol = "amount", atol = "amount", bytes = "amount function", flops = "amount function", items = "amount function",
   metrics = "table", objective = "string table", strategy = "string function", budget = "table", seed = "number",
   cache = bench_job.OPTION_RULES.cache, mode = bench_job.OPTION_RULES.mode, precision = PRECISION, reset = "boolean",
+  energy = "boolean",
   timeout = "positive", build_timeout = "positive", journal = "string", shard = "string",
   isolate = "boolean", workers = "count", device = "string number device", devices = "table", quiet = "boolean",
 }
-local STEP_RULES = { kernel = RULES.kernel, range = RULES.range, args = RULES.args }
+local STEP_RULES = {}
+for _, key in ipairs { "kernel", "range", "args", "file", "source", "defines", "options" } do
+  STEP_RULES[key] = RULES[key]
+end
 local DEFAULTS = { precision = 0.01, timeout = 10, build_timeout = 120, isolate = true, seed = 1 }
 -- stylua: ignore
 local RIVALS = {
@@ -96,7 +109,9 @@ local RIVALS = {
   { "pipeline", "args" }, { "run", "pipeline" }, { "run", "kernel" }, { "run", "range" },
 }
 local GOALS = { minimize = "minimize", minimise = "minimize", maximize = "maximize", maximise = "maximize" }
-local BUILT_IN = { median = "minimize", bandwidth = "maximize", throughput = "maximize" }
+local BUILT_IN =
+  { median = "minimize", bandwidth = "maximize", throughput = "maximize", item_rate = "maximize", energy = "minimize" }
+local RESERVED = tables.set { "median", "bandwidth", "throughput" } -- which no metric may be called
 local AXIS_POINT_LIMIT = 10000
 
 local definition = {}
@@ -111,12 +126,15 @@ local function names_of(set, what)
   return tables.sorted_keys(set or {})
 end
 
----@param step any
----@param position integer In the pipeline
-function definition.check_step(step, position)
-  errors.expect(step, "table", ("step %d of the pipeline"):format(position))
-  options.check(step, STEP_RULES, "a step of a pipeline", "%s")
-  if not step.range then errors.raise("step %d of the pipeline needs a range", position) end
+---@param pipeline table
+function definition.check_pipeline(pipeline)
+  if #pipeline == 0 then errors.raise "a pipeline is a list of steps, each { kernel =, range =, args = }" end
+  for i, step in ipairs(pipeline) do
+    errors.expect(step, "table", ("step %d of the pipeline"):format(i))
+    options.check(step, STEP_RULES, "a step of a pipeline", "%s")
+    if not step.range then errors.raise("step %d of the pipeline needs a range", i) end
+    if step.file and step.source then errors.raise("step %d of the pipeline takes file or source, not both", i) end
+  end
 end
 
 ---@param given lucl.Sweep
@@ -129,7 +147,7 @@ local function check_together(given)
     if given.isolate then
       errors.raise "a function cannot be sent to a worker: run needs isolate = false (a pipeline needs no function)"
     end
-  elseif not (given.file or given.source) then
+  elseif not (given.file or given.source or given.pipeline) then
     errors.raise "a sweep needs a file or a source"
   elseif not (given.range or given.pipeline) then
     errors.raise "a sweep needs a range, or a pipeline"
@@ -141,9 +159,8 @@ local function check_together(given)
 end
 
 ---@param given lucl.Sweep
----@param metrics string[]
 ---@return lucl.Objective
-local function objective_of(given, metrics)
+local function objective_of(given)
   local name = given.objective or "median" ---@type any
   local goal
   if type(name) == "table" then
@@ -153,15 +170,16 @@ local function objective_of(given, metrics)
     end
     name, goal = value, GOALS[key]
   end
-  local is_metric = given.metrics and given.metrics[name]
-  if name == "time" and not is_metric then name = "median" end
-  if not (is_metric or BUILT_IN[name]) then
-    local known = table.move(metrics, 1, #metrics, 4, { "median", "bandwidth", "throughput" })
-    errors.raise("the objective '%s' is none of %s%s", name, table.concat(known, ", "), options.suggest(name, known))
-  elseif not (goal or BUILT_IN[name]) then
+  if given.metrics and given.metrics[name] then
+    if goal then return { name = name, goal = goal } end
     errors.raise('say which way is better: objective = { maximize = "%s" } or { minimize = "%s" }', name, name)
   end
-  local needed = ({ bandwidth = "bytes", throughput = "flops" })[name]
+  if name == "time" then name = "median" end
+  if not BUILT_IN[name] then
+    local known = tables.sorted_keys(tables.copy(BUILT_IN, given.metrics))
+    errors.raise("the objective '%s' is none of %s%s", name, table.concat(known, ", "), options.suggest(name, known))
+  end
+  local needed = objectives.AMOUNT_OF[name]
   if needed and not given[needed] then errors.raise("the objective '%s' needs %s", name, needed) end
   return { name = name, goal = goal or BUILT_IN[name] }
 end
@@ -175,7 +193,9 @@ local function check_names(self)
   end
   for _, name in ipairs(self.metrics) do
     errors.expect(given.metrics[name], "function", "the metric " .. name)
-    if BUILT_IN[name] then errors.raise("every row has a %s already; give the metric another name", name) end
+    if RESERVED[name] or name == "item_rate" and given.items or name == "energy" and given.energy then
+      errors.raise("every row has a %s already; give the metric another name", name)
+    end
   end
   if not given.baseline then return end
   options.check(given.baseline, self.params, "baseline")
@@ -231,14 +251,13 @@ function definition.new(sweep)
   local part = given.shard and shard.parse(given.shard)
   if part and given.journal then given.journal = shard.path(given.journal, part.index, part.count) end
   search.check { strategy = given.strategy, seed = given.seed, budget = given.budget }
-  local metrics = names_of(given.metrics, "metrics")
   ---@type lucl.sweep.Definition
   local self = {
     given = given,
     params = names_of(given.params, "params"),
     axes = names_of(given.axes, "axes"),
-    metrics = metrics,
-    objective = objective_of(given, metrics),
+    metrics = names_of(given.metrics, "metrics"),
+    objective = objective_of(given),
     verified = false,
     shard = part,
     values = {},
@@ -249,6 +268,11 @@ function definition.new(sweep)
   for _, method in ipairs { "baseline", "verify", "expect" } do
     if given[method] then self.verified = method end
   end
+  if self.objective.name == "energy" and not (given.metrics or {}).energy then
+    if given.energy == false then errors.raise 'the objective "energy" cannot go with energy = false' end
+    self.energy = true
+  end
+  self.energy = self.energy or given.energy or nil
   check_names(self)
   enumerate(self)
   return self

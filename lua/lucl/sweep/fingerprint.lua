@@ -4,7 +4,7 @@ local serialize = require "lucl.serialize"
 
 local fingerprint = {}
 
-local WHOLE_LIMIT = 4 << 20 -- bytes
+fingerprint.WHOLE_LIMIT = 4 << 20 -- bytes
 
 ---A function that gives an array's digest and size. A large array is read whole when first seen, and again whenever
 ---a sample of it has changed.
@@ -13,7 +13,7 @@ function fingerprint.arrays()
   local known = setmetatable({}, { __mode = "k" })
   return function(array)
     local sample, size = core.digest(array, true)
-    if size <= WHOLE_LIMIT or not known[array] or known[array].sample ~= sample then
+    if size <= fingerprint.WHOLE_LIMIT or not known[array] or known[array].sample ~= sample then
       known[array] = { sample = sample, digest = core.digest(array) }
     end
     return known[array].digest, size

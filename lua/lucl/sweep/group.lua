@@ -105,11 +105,10 @@ end
 ---Records a new row, and tells the search.
 ---@param row lucl.Row
 ---@param task lucl.sweep.Task
-function Group:add(row, task, proposed)
-  if type(task) == "string" then task = { key = task, index = proposed } end
-  row.key = task.key or self:key(task)
-  row.defines = task.defines
-  row.options = task.options
+function Group:add(row, task)
+  row.key = self:key(task)
+  row.defines = task.compiled.defines
+  row.options = task.compiled.options
   row.device = self.device
   self.context.rows:add(row)
   local value = self:insert(row)
@@ -131,7 +130,7 @@ function Group:resume(candidates)
     if place and not planned[place] then
       local task =
         context.planner:task(index and tables.copy(self.problem.axes, space:point(index)) or self.baseline_point)
-      planned[place] = { point = task.point, defines = task.defines, options = task.options }
+      planned[place] = { point = task.point, compiled = task.compiled }
       -- Where the headers cannot be known, an equal key does not show that the program is the same.
       if context.merging or not (task.job.build or {}).unknown then planned[place].key = self:key(task) end
     end
@@ -139,7 +138,7 @@ function Group:resume(candidates)
     if place and planned[place].key == row.key and not given_longer then
       row.params = planned[place].point
       row.device = self.device
-      context.rows:reuse(row, planned[place])
+      context.rows:reuse(row, planned[place].compiled)
       local value = self:insert(row)
       if index then self.search:known(index, value) end
     end

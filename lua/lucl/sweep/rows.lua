@@ -85,8 +85,9 @@ end
 function Rows:derive(row)
   local sweep = self.definition
   local objective = sweep.objective
-  row.bytes = definition.value(sweep.given, "bytes", row.params)
-  row.flops = definition.value(sweep.given, "flops", row.params)
+  for _, amount in pairs(objectives.AMOUNT_OF) do
+    row[amount] = definition.value(sweep.given, amount, row.params)
+  end
   row.metrics = sweep.metrics[1] and {}
   row.score_ci = nil
   for _, name in ipairs(sweep.metrics) do
@@ -135,7 +136,7 @@ end
 
 ---Takes over a row from the journal. Its time stands, and what the sweep table derives from it is made again.
 ---@param row lucl.Row
----@param compiled {defines: table?, options: string?}
+---@param compiled lucl.sweep.Compiled
 function Rows:reuse(row, compiled)
   local before = serialize.encode(pick(row, schema.REVISABLE))
   row.defines = compiled.defines
@@ -207,17 +208,15 @@ function Rows:add(row)
   self.on_row(row)
 end
 
----Turns a row that had passed into a failure.
+---Gives a row that had passed another outcome: a failure, or a new measurement.
 ---@param row lucl.Row
----@param failure lucl.Row
-function Rows:overrule(row, failure)
-  local kept = pick(row, { "params", "device", "elapsed" })
-  for field in pairs(row) do
-    row[field] = kept[field]
+---@param outcome lucl.Row
+function Rows:overrule(row, outcome)
+  local fields = tables.copy(outcome, pick(row, { "params", "device", "elapsed", "build_time", "defines", "options" }))
+  for field in pairs(tables.copy(row, fields)) do
+    row[field] = fields[field]
   end
-  row.status = failure.status
-  row.message = failure.message
-  row.limits = failure.limits
+  self:score(row)
   self.writer:write("row", record_of(row, self.definition))
 end
 

@@ -11,6 +11,7 @@ local Scheduler = require "lucl.sweep.scheduler"
 local Verification = require "lucl.sweep.verification"
 local core = require "lucl.core"
 local devices = require "lucl.sweep.devices"
+local energy = require "lucl.measure.energy"
 local errors = require "lucl.errors"
 local finals = require "lucl.sweep.finals"
 local journal = require "lucl.results.journal"
@@ -247,17 +248,22 @@ end
 ---@param run_options lucl.sweep.RunOptions
 ---@return lucl.Results? results None only where `finals_only` found no row to be current
 return function(sweep, run_options)
-  local planner = Planner.new(sweep)
+  local rows
+  local planner = Planner.new(sweep, function(note, topic)
+    rows:note(note, topic)
+  end)
   local merged = run_options.finals_only
   local kinds = merged and merged.kinds or devices.choose(sweep.given)
+  for _, kind in ipairs(sweep.energy and kinds or {}) do
+    for _, device in ipairs(kind.devices) do
+      energy.check(device, "cl.sweep")
+    end
+  end
   local writer <close> = JournalWriter.open(sweep.given.journal)
-  local rows = Rows.new(sweep, writer)
+  rows = Rows.new(sweep, writer)
   local context = { definition = sweep, planner = planner, rows = rows, contents = writer.contents }
   context.verification = Verification.new(sweep, rows)
   context.merging = merged ~= nil
-  function planner.on_note(note, topic)
-    rows:note(note, topic)
-  end
   local header = header_of(context, kinds)
   note_definition(context)
   local groups, total = open_groups(context, kinds)

@@ -40,12 +40,18 @@ end
 ---Finds the job's kernels, and with them which of its arrays are images.
 ---@param queue lucl.Queue
 ---@param job lucl.sweep.Job
----@param program lucl.Program?
+---@param programs lucl.Program[]? One for each part of the job's build
 ---@return lucl.worker.Configuration
-function Configuration.new(queue, job, program)
-  local self = setmetatable({ queue = queue, job = job, program = program, kernels = {}, slot_at = {} }, Configuration)
+function Configuration.new(queue, job, programs)
+  local self = setmetatable(
+    { queue = queue, job = job, program = programs and programs[1], kernels = {}, slot_at = {} },
+    Configuration
+  )
   for i, step in ipairs(job.steps) do
-    if program and not job.run then self.kernels[i] = find_kernel(program, step.kernel, job.build.text) end
+    if programs and not job.run then
+      local part = step.part and job.build.parts[step.part] or job.build
+      self.kernels[i] = find_kernel(programs[step.part or 1], step.kernel, part.text)
+    end
     for position, argument in ipairs(step.args) do
       local parameter = self:parameter(i, position)
       if argument.slot then

@@ -184,7 +184,18 @@ end
 ---@return lucl.Array
 function Memory:read(buffer)
   buffer.host = buffer.host or blank(buffer.data)
-  return (self.queue:read(buffer.argument, { into = buffer.host }))
+  local image = buffer.data.image and buffer.argument
+  if not image or image.size == buffer.data.size then
+    return (self.queue:read(buffer.argument, { into = buffer.host }))
+  end
+  -- q:image has widened a picture to RGBA. These are its own channels: grey, grey and alpha, or RGB.
+  local pixels <close> = self.queue:read(image)
+  local sample = image.size // #image // 4
+  local size = buffer.data.size // #image
+  local pieces = { 0, 0, size, 0 }
+  if size == 2 * sample then pieces = { 0, 0, sample, 0, sample, 3 * sample, sample, 0 } end
+  core.rearrange(buffer.host, pixels, { #image }, { 4 * sample }, pieces)
+  return buffer.host
 end
 
 ---@param expectation lucl.sweep.Expectation

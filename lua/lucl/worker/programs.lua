@@ -1,4 +1,8 @@
 -- A worker's programs: built here or loaded from another worker's binary, and kept for later points.
+-- A job's build is one program, or several where the steps of a pipeline have their own.
+local compiler = require "lucl.program.build"
+local tables = require "lucl.tables"
+
 local LIMIT = 256
 
 ---@class lucl.worker.Programs
@@ -15,35 +19,52 @@ function Programs.new(queue)
 end
 
 ---@private
----@param build lucl.sweep.Build
----@return lucl.Program
-function Programs:compile(build)
-  return self.queue:build(build.text, { file = build.file, defines = build.defines, options = build.options })
-end
-
----@param build lucl.sweep.Build
+---@param part lucl.Build
 ---@param binary string?
 ---@return lucl.Program
-function Programs:get(build, binary)
-  if not self.by_key[build.key] then
-    self.by_key[build.key] = binary and self.queue:load_binary(binary) or self:compile(build)
-    table.insert(self.keys, build.key)
+function Programs:keep(part, binary)
+  if not self.by_key[part.key] then
+    self.by_key[part.key] = binary and self.queue:load_binary(binary) or compiler.from_snapshot(self.queue, part)
+    table.insert(self.keys, part.key)
     if #self.keys > LIMIT then self.by_key[table.remove(self.keys, 1)] = nil end
   end
-  return self.by_key[build.key]
+  return self.by_key[part.key]
 end
 
----Builds a program to keep, or to hand to another worker. The parent passes `binary` on as it is.
+---@param build lucl.sweep.Build
+---@param binaries string? As `build` exported them
+---@return lucl.Program[] programs One for each part
+function Programs:get(build, binaries)
+  local programs = {}
+  local at = 1
+  for i, part in ipairs(build.parts or { build }) do
+    local binary
+    if binaries then
+      binary, at = string.unpack("<s4", binaries, at)
+    end
+    programs[i] = self:keep(part, binary)
+  end
+  return programs
+end
+
+---Builds programs to keep, or to hand to another worker. The parent passes `binary` on as it is.
 ---@param build lucl.sweep.Build
 ---@param export boolean?
----@return {binary: string?, redefined: string[]?}
+---@return {binary: string?, redefined: string[]}
 function Programs:build(build, export)
-  if not export then
-    self:get(build):kernels() -- reading the signatures is part of building
-    return {}
+  local binaries, redefined = {}, {}
+  for i, part in ipairs(build.parts or { build }) do
+    local kept = build.parts or not export -- other points may share a part
+    local program = kept and self:keep(part) or compiler.from_snapshot(self.queue, part)
+    local _ <close> = not kept and program
+    if export then
+      binaries[i] = string.pack("<s4", program:binary())
+    else
+      program:kernels() -- reading the signatures is part of building
+    end
+    redefined = tables.copy(redefined, tables.set(compiler.redefined(program)))
   end
-  local program <close> = self:compile(build)
-  return { binary = program:binary() }
+  return { binary = binaries[1] and table.concat(binaries), redefined = tables.sorted_keys(redefined) }
 end
 
 return Programs
