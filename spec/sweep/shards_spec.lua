@@ -67,7 +67,7 @@ describe("shards", function()
       assert.same({ ok = 4, wrong = 4 }, r.counts)
       assert.is_true(r.best.finalist and r.groups[1].baseline.finalist)
       assert.is_number(r.gain)
-      assert.same({ "complete", {} }, { r.stopped, r.notes })
+      assert.same({ "complete", "" }, { r.stopped, kit.notes(r) })
     end
     local finals = kit.records(path, "finals")
     assert.same(finals[1], finals[2])

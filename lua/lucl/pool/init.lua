@@ -91,6 +91,24 @@ function Pool:time(worker, on_host, method, request)
   return answer, failure
 end
 
+---Whether no worker has been starting or exiting since then. Either takes a GPU's time, or a core's.
+---@param time number
+---@return boolean
+function Pool:settled_since(time)
+  for _, worker in ipairs(self.workers) do
+    if (worker.settled_at or math.huge) > time then return not self.isolated end
+  end
+  return true
+end
+
+---Gives the workers that are starting or exiting time to finish.
+function Pool:settle()
+  local deadline = core.now() + EXITING_SECONDS
+  Loop.wait(function()
+    return self:settled_since(core.now()) or core.now() > deadline
+  end)
+end
+
 ---Waits until no CPU device is being timed.
 function Pool:wait_for_host()
   Loop.wait(function()

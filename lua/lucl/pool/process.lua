@@ -67,6 +67,7 @@ function Process.new(store, limits)
   }, function(code, signal)
     self.exit = { code = code, signal = signal }
     self.alive = false
+    self.settled_at = core.now()
     uv.close(self.handle)
   end)
   if not self.handle then
@@ -182,7 +183,10 @@ function Process:lower_priority(niceness)
 end
 
 function Process:kill()
-  if not self.exit then uv.kill(-self.pid, "sigkill") end
+  if not self.exit then
+    uv.kill(-self.pid, "sigkill")
+    self.settled_at = nil
+  end
   self.alive = false
   if not uv.is_closing(self.channel) then
     uv.close(self.channel)

@@ -1,4 +1,5 @@
 -- What the parent knows of a worker, whether that is a process or runs in the parent's own.
+local core = require "lucl.core"
 
 ---@class lucl.pool.Limits
 ---@field timeout number
@@ -7,6 +8,7 @@
 ---@class lucl.pool.Worker
 ---@field alive boolean
 ---@field opened boolean? It has its device
+---@field settled_at number? When it opened its device or exited. None while it is doing either
 ---@field busy boolean? It is reserved for a build or a trial
 ---@field used boolean? It has launched a configuration
 ---@field cancelled boolean? It was ended in the middle of a build that nobody needs
@@ -24,6 +26,7 @@ Worker.__index = Worker
 
 function Worker:mark_opened()
   self.opened = true
+  self.settled_at = core.now()
 end
 
 ---Keeps others from using the worker until `release`. Whoever reserves it takes over its staged launch.

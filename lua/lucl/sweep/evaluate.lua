@@ -1,8 +1,10 @@
 -- Takes one task through a worker: the trial, the user's own verdict, and the timing.
 local Memory = require "lucl.worker.memory"
+local core = require "lucl.core"
 local errors = require "lucl.errors"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
+local warnings = require "lucl.measure.warnings"
 
 ---@class lucl.sweep.Outputs
 ---@field arrays lucl.Array[] By slot
@@ -10,7 +12,9 @@ local tables = require "lucl.tables"
 
 ---@class lucl.sweep.Evaluator
 ---@field private pool lucl.pool.Pool
+---@field self_disturbed table<lucl.Row, true> Rows that the sweep's own workers may have disturbed
 ---@field private given lucl.Sweep
+---@field private energy boolean?
 ---@field private verification lucl.sweep.Verification
 ---@field private overheads table<string, number> Of an empty launch, by the shape of a sample
 local Evaluator = {}
@@ -20,10 +24,14 @@ Evaluator.__index = Evaluator
 ---@param context lucl.sweep.Context
 ---@return lucl.sweep.Evaluator
 function Evaluator.new(pool, context)
-  return setmetatable(
-    { pool = pool, given = context.definition.given, verification = context.verification, overheads = {} },
-    Evaluator
-  )
+  return setmetatable({
+    pool = pool,
+    given = context.definition.given,
+    verification = context.verification,
+    energy = context.definition.energy,
+    overheads = {},
+    self_disturbed = {},
+  }, Evaluator)
 end
 
 ---Runs the task once on fresh inputs, and checks what it did.
@@ -66,10 +74,15 @@ end
 ---@return table? measurement
 ---@return lucl.worker.Failure?
 function Evaluator:time(queue, worker, time_to_beat)
-  local request = { time_to_beat = time_to_beat, precision = self.given.precision, overheads = self.overheads }
+  local request =
+    { time_to_beat = time_to_beat, precision = self.given.precision, energy = self.energy, overheads = self.overheads }
+  local began = core.now()
   local answer, failure = self.pool:time(worker, queue.on_host, "time", request)
   if not answer then return nil, failure end
   self.overheads[answer.shape] = answer.measurement.overhead
+  if warnings.disturbed(answer.measurement.warnings) and not self.pool:settled_since(began) then
+    self.self_disturbed[answer.measurement] = true
+  end
   return answer.measurement
 end
 

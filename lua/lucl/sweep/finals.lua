@@ -3,7 +3,9 @@
 local Evaluator = require "lucl.sweep.evaluate"
 local journal = require "lucl.results.journal"
 local objectives = require "lucl.results.objective"
+local results = require "lucl.results"
 local statistics = require "lucl.statistics"
+local warnings = require "lucl.measure.warnings"
 
 local finals = {}
 
@@ -52,6 +54,22 @@ local function goes_by_time(rows, objective)
   return objectives.maximizes(objective)
 end
 
+---A meter's neighbouring readings share their errors, so the intervals must part as well as the paired samples.
+---@param measurement table
+---@param best table
+---@param objective lucl.Objective
+---@return boolean
+local function ties_in_energy(measurement, best, objective)
+  local more, less = measurement, best
+  if objectives.maximizes(objective) then
+    more, less = best, measurement
+  end
+  local count = math.min(#more.energy_series, #less.energy_series)
+  local ratio, ci =
+    statistics.ratio(table.move(more.energy_series, 1, count, 1, {}), table.move(less.energy_series, 1, count, 1, {}))
+  return more.energy_ci[1] <= less.energy_ci[2] or statistics.verdict(ratio, ci) ~= "slower"
+end
+
 ---Gives the finalists their second measurements.
 ---@param rows lucl.Row[]
 ---@param measurements table[] Each with its `series`
@@ -68,7 +86,11 @@ function finals.judge(rows, measurements, objective, score)
   for i, row in ipairs(rows) do
     if i ~= best then
       row.ratio, row.ratio_ci = statistics.ratio(measurements[i].series, measurements[best].series)
-      if paired then row.tied = statistics.verdict(row.ratio, row.ratio_ci) ~= "slower" end
+      if paired then
+        row.tied = statistics.verdict(row.ratio, row.ratio_ci) ~= "slower"
+      elseif objective.name == "energy" and row.energy and not (row.metrics or {}).energy then
+        row.tied = ties_in_energy(measurements[i], measurements[best], objective)
+      end
     end
   end
 end
@@ -100,7 +122,32 @@ local function recall(contents, rows, objective)
   end
 end
 
----Tries each finalist again on fresh inputs, and then times them together on the first device.
+---@param measurements {warnings: lucl.Warning[]?}[]
+---@param kind string?
+---@return lucl.Warning? warning The first that tells of other work or of throttling, or is of this kind
+local function disturbance(measurements, kind)
+  for _, measurement in ipairs(measurements) do
+    for _, warning in ipairs(measurement.warnings or {}) do
+      if warnings.disturbed { warning } and warning.kind == (kind or warning.kind) then return warning end
+    end
+  end
+end
+
+---@param group lucl.sweep.Group
+---@param rows lucl.Row[] With their second measurements
+local function record(group, rows)
+  local warning = disturbance(rows)
+  local axes = group.problem.axes
+  if warning then
+    local where = next(axes) and " at " .. results.label(axes) or ""
+    local note = "The finals%s were disturbed, so their times and their winner are in doubt (%s: %s)."
+    group.context.rows:note(note:format(where, warning.kind, warning.message), "disturbed finals")
+  end
+  group.context.rows:record_finals(rows)
+end
+
+---Tries each finalist again on fresh inputs, and then times them together on the first device: twice, if other work
+---disturbed them.
 ---@param scheduler lucl.sweep.Scheduler
 ---@param rows lucl.Row[]
 ---@return table[]? measurements
@@ -109,7 +156,8 @@ end
 local function measure(scheduler, rows)
   local queue = scheduler.queues[1]
   local evaluator = scheduler.evaluator
-  local request = { jobs = {}, round = 0, precision = scheduler.context.definition.given.precision }
+  local sweep = scheduler.context.definition
+  local request = { jobs = {}, round = 0, precision = sweep.given.precision, energy = sweep.energy }
   local tasks = {}
   scheduler:ensure_reference()
   for i, row in ipairs(rows) do
@@ -127,6 +175,10 @@ local function measure(scheduler, rows)
     if failure then break end
   end
   if not failure then
+    measurements, failure = scheduler.pool:time(worker, queue.on_host, "finals", request)
+  end
+  if measurements and disturbance(measurements, "shared") then
+    scheduler.pool:settle()
     measurements, failure = scheduler.pool:time(worker, queue.on_host, "finals", request)
   end
   worker:release(true)
@@ -154,11 +206,11 @@ function finals.run(scheduler, group)
       journal.apply_final(rows[i], final)
       score(rows[i])
     end
-    if recalled then return context.rows:record_finals(rows) end
+    if recalled then return record(group, rows) end
     local measurements, failure, culprit = measure(scheduler, rows)
     if measurements then
       finals.judge(rows, measurements, objective, score)
-      return context.rows:record_finals(rows)
+      return record(group, rows)
     end
     ---@cast failure lucl.Row
     if culprit then

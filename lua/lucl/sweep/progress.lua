@@ -68,6 +68,7 @@ end
 function Progress:score(row)
   local name = self.objective.name
   if name == "median" or not row.score then return text.seconds(row.median) end
+  if name == "energy" and row.score == row.energy then return ("%.4g J"):format(row.score) end
   if name == "bandwidth" then return text.rate(row.score, "B/s") end
   if name == "throughput" then return text.rate(row.score, "FLOP/s") end
   return ("%s %.4g"):format(name, row.score)

@@ -4,13 +4,17 @@ local Loop = require "lucl.pool.loop"
 local Reference = require "lucl.sweep.reference"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local objectives = require "lucl.results.objective"
 local parameters = require "lucl.sweep.parameters"
 local tables = require "lucl.tables"
+local warnings = require "lucl.measure.warnings"
 
 local DEPTH = 6 -- tasks in a device's queue, for each worker that builds
 local HELD_LIMIT = 1 << 30 -- bytes of arrays, past which no task is planned ahead
 -- How often a run may die with one configuration in flight before that is blamed. In isolation it is seldom at fault.
 local DEATHS = { isolated = 5, in_process = 2 }
+local MOST_DISTURBED = 8 -- contenders that are measured again
+local WORST_SLOWDOWN = 4 -- that other work is taken to cause
 
 ---@class lucl.sweep.Scheduler
 ---@field context lucl.sweep.Context
@@ -223,6 +227,7 @@ function Scheduler:search(deadline)
   for _, queue in ipairs(self.queues) do
     queue:stop_builders()
   end
+  self:measure_disturbed_again()
   return left == 0 and (self.exhausted or #self.group.rows >= self.group.total)
 end
 
@@ -232,25 +237,77 @@ function Scheduler:ensure_reference()
   if self.baseline then self:run_first(self.queues[1], assert(self.queues[1]:await())) end
 end
 
----Runs the trials of some of the group's rows again, with their builds side by side. Times and records nothing.
+---Runs some of the group's rows again on the first device, with their builds side by side. Records nothing.
+---@private
 ---@param rows lucl.Row[]
----@return (lucl.Row|false)[] failures For each row: its status and message today, or false where it passes
-function Scheduler:recheck(rows)
+---@param timed boolean
+---@return lucl.Row[] outcomes
+function Scheduler:run_again(rows, timed)
   local queue = self.queues[1]
-  local failures = {}
+  local outcomes = {}
   self:ensure_reference()
-  for i = 1, #rows do
+  for i, row in ipairs(rows) do
     while rows[i + #queue.tasks] and self:has_room(queue) do
       local task = self:plan(rows[i + #queue.tasks].params)
-      task.untimed = true
+      task.untimed = not timed
       self:add_reference(task)
       queue:push(task)
     end
-    local row = self.evaluator:evaluate(queue, queue.tasks[1] --[[@as lucl.sweep.Task]], assert(queue:await()), {})
-    failures[i] = row.status ~= "ok" and row
+    local built = assert(queue:await())
+    if timed then self.pool:settle() end
+    local request = { time_to_beat = self.group:time_to_beat(row.params) }
+    outcomes[i] = self.evaluator:evaluate(queue, queue.tasks[1] --[[@as lucl.sweep.Task]], built, request)
     self:release(queue:pop())
   end
+  return outcomes
+end
+
+---Runs the trials of some of the group's rows again.
+---@param rows lucl.Row[]
+---@return (lucl.Row|false)[] failures For each row: its status and message today, or false where it passes
+function Scheduler:recheck(rows)
+  local failures = {}
+  for i, outcome in ipairs(self:run_again(rows, false)) do
+    failures[i] = outcome.status ~= "ok" and outcome
+  end
   return failures
+end
+
+---This run's disturbed rows that might have been among the best, and those that its own workers may have disturbed.
+---@private
+---@return lucl.Row[]
+function Scheduler:disturbed_rows()
+  local objective = self.context.definition.objective
+  local disturbed, chosen = {}, {}
+  for _, row in ipairs(self.group.rows) do
+    if objectives.eligible(row) and warnings.disturbed(row.warnings) and not row.resumed then
+      table.insert(disturbed, row)
+    end
+  end
+  table.sort(disturbed, function(a, b)
+    return objectives.cost(a, objective) < objectives.cost(b, objective)
+  end)
+  for rank, row in ipairs(disturbed) do
+    local contends = rank <= MOST_DISTURBED and row.min <= WORST_SLOWDOWN * self.group.best.median
+    if contends or self.evaluator.self_disturbed[row] then table.insert(chosen, row) end
+  end
+  return chosen
+end
+
+---This waits for the end of the search, by when the other work may be over. Of two disturbed times the shorter stands.
+---@private
+function Scheduler:measure_disturbed_again()
+  local rows = self:disturbed_rows()
+  if #rows == 0 then return end
+  for i, outcome in ipairs(self:run_again(rows, true)) do
+    if outcome.status == "ok" then
+      local better = not warnings.disturbed(outcome.warnings) or outcome.median < rows[i].median
+      if better then self.context.rows:overrule(rows[i], outcome) end
+    elseif not (outcome.transient or outcome.status == "timeout") then
+      outcome.message = outcome.message .. "\n(it had passed once, and failed when it was measured again)"
+      self.context.rows:overrule(rows[i], outcome)
+    end
+  end
 end
 
 return Scheduler
