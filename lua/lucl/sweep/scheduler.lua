@@ -14,6 +14,7 @@ local HELD_LIMIT = 1 << 30 -- bytes of arrays, past which no task is planned ahe
 -- How often a run may die with one configuration in flight before that is blamed. In isolation it is seldom at fault.
 local DEATHS = { isolated = 5, in_process = 2 }
 local MOST_DISTURBED = 8 -- contenders that are measured again
+local NOISE = 1.1 -- between two undisturbed measurements
 local WORST_SLOWDOWN = 4 -- that other work is taken to cause
 
 ---@class lucl.sweep.Scheduler
@@ -294,15 +295,16 @@ function Scheduler:disturbed_rows()
   return chosen
 end
 
----This waits for the end of the search, by when the other work may be over. Of two disturbed times the shorter stands.
+---This waits for the end of the search, by when the other work may be over. That can only lengthen a time, so a
+---second time that is longer does not replace the first.
 ---@private
 function Scheduler:measure_disturbed_again()
   local rows = self:disturbed_rows()
   if #rows == 0 then return end
   for i, outcome in ipairs(self:run_again(rows, true)) do
     if outcome.status == "ok" then
-      local better = not warnings.disturbed(outcome.warnings) or outcome.median < rows[i].median
-      if better then self.context.rows:overrule(rows[i], outcome) end
+      local allowance = warnings.disturbed(outcome.warnings) and 1 or NOISE
+      if outcome.median < allowance * rows[i].median then self.context.rows:overrule(rows[i], outcome) end
     elseif not (outcome.transient or outcome.status == "timeout") then
       outcome.message = outcome.message .. "\n(it had passed once, and failed when it was measured again)"
       self.context.rows:overrule(rows[i], outcome)
