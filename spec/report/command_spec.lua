@@ -126,7 +126,7 @@ describe("#driverless a results file with one value replaced", function()
           holder[key] = wrong ~= "nil" and wrong or nil
           local ok, opened = pcall(saved.from_table, document, "x.json")
           assert(ok or opened:find "x.json is damaged" or opened:find "upgrade lucl", opened)
-          for _, format in ipairs(ok and { "markdown", "csv", "t4", "html" } or {}) do
+          for _, format in ipairs(ok and { "markdown", "csv", "t4", "html", "svg" } or {}) do
             local written, why = pcall(report.render, opened, format)
             assert(written, ("%s = %s: %s"):format(key, json.encode(wrong), why))
           end

@@ -129,6 +129,18 @@ describe("#driverless lucl diff", function()
     holds(diff(single(1, nil, old), single(1, nil, new)), "The devices differ: Card A, then Card B.")
   end)
 
+  it("notes where the two sides' conditions differ", function()
+    local function under(clock, kind)
+      local warnings = kind and { { kind = kind, message = "" } }
+      return single(1, { sensors = { clock = clock, temperature = 50 }, warnings = warnings })
+    end
+    local text = diff(under(1.98e9), under(1.41e9, "throttled"))
+    holds(text, "conditions differ: clock 1.98 GHz, then 1.41 GHz.", "throttled in the new run only")
+    holds(diff(under(1e9, "shared"), under(1e9, "shared")), "shared with other work in both runs")
+    expect.lacks(diff(under(1.98e9), under(1.97e9)), "conditions")
+    expect.lacks(diff(single(1), under(1.97e9)), "conditions")
+  end)
+
   it("compares benches by name", function()
     assert.equal(1, code_of(samples.bench("saxpy", 1e-4), samples.bench("renamed", 2e-4)))
     local text, code = diff(samples.comparison(), samples.comparison(7e-5), "--format", "markdown")

@@ -40,6 +40,35 @@ describe("#driverless reports", function()
       holds(text, "Warning (noisy) on the winner: it wavers")
     end)
 
+    it("give energies, the conditions, and the configurations unbeaten on both time and energy", function()
+      holds(
+        squeezed(tostring(samples.energies())),
+        "Conditions: clock 1.50 to 1.90 GHz, temperature 50 °C.",
+        "Unbeaten on both time and energy\n A median 95% interval energy 95% interval power\n 1 1.00 ms",
+        "\n 4 4.00 ms 3.96 to 4.04 ms 200 mJ 196 to 204 mJ 50.0 W\n\nBest: A=4, 200 mJ, tied with 1 other.",
+        "1 configuration was measured while the device was shared with other work."
+      )
+    end)
+
+    it("give items a second, and net where a winner is told to go by it", function()
+      local more = { items = 5000, net = 4e-6, warnings = { { kind = "overhead", message = "go by net" } } }
+      local text = squeezed(tostring(results.new { rows = { samples.row({}, 1e-5, more) } }))
+      holds(text, "net item_rate", " 4.00 µs 500 Mitems/s ")
+    end)
+
+    it("rank by a metric that has the name of a measure, and give it no unit", function()
+      for _, name in ipairs { "energy", "bandwidth" } do
+        local rows = {
+          samples.row({ A = 1 }, 1, { metrics = { [name] = 7 } }),
+          samples.row({ A = 2 }, 2, { metrics = { [name] = 3 } }),
+        }
+        holds(
+          tostring(results.new { rows = rows, objective = { name = name, goal = "minimize" } }),
+          "Best: A=2, 3 " .. name
+        )
+      end
+    end)
+
     it("say why the best is not the row that reads best", function()
       local rows = { samples.row({ A = 1 }, 1e-3), samples.row({ A = 2 }, 2e-3, { finalist = true }) }
       holds(tostring(results.new { rows = rows }), "Only the finalists", "Best: A=2")
@@ -195,7 +224,7 @@ describe("#driverless reports", function()
       { median = 1e-3 },
     }
     for _, value in ipairs(odd) do
-      for _, format in ipairs { "text", "markdown", "csv", "html" } do
+      for _, format in ipairs { "text", "markdown", "csv", "html", "svg" } do
         assert.equal("\n", report.render(value, format):sub(-1))
       end
       assert.is_table(json.decode(report.render(value, "t4")).results)

@@ -46,7 +46,7 @@ describe("#browser #driverless the HTML report", function()
 
   it("shows the winner, its tie, their intervals, the failures and the origin", function()
     open(samples.gemm())
-    assert.equal("ranking winners heat progress scaling roofline effects table failures origin", sections())
+    assert.equal("ranking winners variants heat progress scaling roofline effects table failures origin", sections())
     assert.same({ "6.40 ms", "2.68 TFLOP/s", "7.86 GB/s", "3.75×", "1" }, page "texts('.card b')")
     local best, tie = "1|true|32|2|6.40 ms|6.34 ms to 6.46 ms||best", "2|false|32|2|6.46 ms|6.40 ms to 6.53 ms||tie"
     assert.same({ best, tie }, page "lines('ranking').slice(1, 3)")
@@ -76,6 +76,26 @@ describe("#browser #driverless the HTML report", function()
     assert.same({ 100, 1e13 }, page "['x', 'y'].map((axis) => drawn('roofline', 1, axis)[1])")
     local inked = "(c) => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some((byte) => byte)"
     assert.is_true(page(("all('canvas').every(%s)"):format(inked)))
+  end)
+
+  it("shows which variant wins at which size, for any parameter", function()
+    open(samples.gemm())
+    page "enter('#variants-measure', 'median')"
+    assert.same(
+      { "n|8|16|32|64", "512|200 µs|100 µs|200 µs|failed", "2048|19.2 ms|12.8 ms|6.40 ms|failed" },
+      page "lines('variants')"
+    )
+    assert.same({ "100 µs", "6.40 ms" }, page "texts('#variants td.best')")
+    assert.same({ { 512, 2048 }, { 1e-4, 0.0128 } }, page "['x', 'y'].map((axis) => drawn('variants', 1, axis))")
+    page "enter('#variants-by', 'FAST')"
+    assert.same({ "101 µs", "6.46 ms" }, page "texts('#variants td.tie')")
+  end)
+
+  it("marks the configurations that no other beats on both time and energy", function()
+    open(samples.energies())
+    assert.same({ { 1e-3, 2e-3, 4e-3 }, { 0.5, 0.3, 0.2 } }, page "['x', 'y'].map((axis) => drawn('energy', 0, axis))")
+    assert.equal("200 mJ", page "find('.card b').textContent")
+    expect.holds(page "lines('origin').join()", "Conditions|clock 1.50 to 1.90 GHz")
   end)
 
   it("maps any two parameters, and lists a cell's rows", function()

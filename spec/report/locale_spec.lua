@@ -9,7 +9,7 @@ local SCRIPT = [[
   end
   sweep.values.WORK = { 1.5, 2.5 }
   print(sweep, journal.encode(sweep.rows[1], "row"))
-  for _, ending in ipairs { ".json", ".t4.json", ".csv", ".md", ".h", ".html" } do
+  for _, ending in ipairs { ".json", ".t4.json", ".csv", ".md", ".h", ".svg", ".html" } do
     local path = sweep:save(os.getenv "FOLDER" .. "/a" .. ending)
     io.write(io.open(path):read "a")
     if ending:find "json" or ending == ".csv" then print(cl.results(path)) end

@@ -40,6 +40,14 @@ describe("#python #driverless other programs", function()
     assert.equal("32\n3\n8\n0\n1\n2\n", python(VALIDATE, paths))
   end)
 
+  it("parse our SVG, in which users' text is only text", function()
+    local source = "import sys, xml.etree.ElementTree as T; print(*(e.text for e in T.parse(sys.argv[1]).iter()))"
+    local sweep = samples.hostile()
+    sweep.name = "<b>&\u{FFFF}\255\1"
+    local texts = python(source, { sweep:save(support.tempdir() .. "/hostile.svg") })
+    assert.truthy(texts:find("<b>&", 1, true) and texts:find(samples.HOSTILE, 1, true))
+  end)
+
   it("read our CSV cell for cell", function()
     local rows = json.decode(python(READ_CSV, { samples.hostile():save(support.tempdir() .. "/hostile.csv") }))
     assert.same({ "'=1+1", "-1", "1" }, { rows[1][samples.HOSTILE], rows[1].X, rows[1].time_ms })

@@ -56,6 +56,19 @@ function samples.gemm(slow)
   }
 end
 
+-- A=1, 2 and 4 are unbeaten on both time and energy, and A=3 ran beside other work.
+function samples.energies()
+  local rows = {}
+  for a, joules in ipairs { 0.5, 0.3, 0.4, 0.2, 0.2 } do
+    local more = { energy = joules, energy_ci = { joules * 0.98, joules * 1.02 }, power = joules / a * 1e3 }
+    more.sensors = { clock = 1.4e9 + a * 1e8, temperature = 50, throttled = false }
+    more.warnings = a == 3 and { { kind = "shared", message = "launches waited" } } or nil
+    rows[a] = samples.row({ A = a }, a * 1e-3, more)
+  end
+  local objective = { name = "energy", goal = "minimize" }
+  return results.new { name = "k", rows = rows, objective = objective, devices = { samples.device "Card A" } }
+end
+
 -- Every text that a user or a driver supplies is an attack on the file that holds it.
 function samples.hostile()
   local bad = samples.HOSTILE

@@ -19,7 +19,7 @@ end
 function command.configure(parser)
   parser:argument("file", "A journal, a JSON report, or any other recorded times")
   parser
-    :option("-o --output --save", "Write this file: .html, .csv, .json, .t4.json, .md, .txt or .h")
+    :option("-o --output --save", "Write this file: .html, .csv, .json, .t4.json, .md, .txt, .svg or .h")
     :argname("FILE")
     :count "*"
   parser:mutex(
@@ -27,6 +27,11 @@ function command.configure(parser)
     parser:flag("--defines", "Print the winner as -D flags")
   )
   parser:flag("--header", "Print the winner as a C header")
+  parser:flag("--every-size", "The header holds the winner of each size")
+  parser:option("--by", "Compare this parameter's values at each size: a table, or the lines of a chart"):argname "NAME"
+  parser:option("--measure", "What that comparison shows: median, a rate or a metric"):argname "NAME"
+  parser:option("--along", "The axis of the scaling chart"):argname "AXIS"
+  parser:option("--chart", "What an SVG file shows"):choices { "scaling", "energy" }
   parser:option("--device", "The winner of the device with this in its name"):argname "NAME"
   parser:option("--at", "The winner of the axis point nearest to this"):argname("AXIS=VALUE"):count "*"
   parser:option("--rows", "Show this many rows of each axis point"):argname("N"):convert(positive)
@@ -59,15 +64,20 @@ end
 
 function command.run(options)
   local format = options.header and "header" or options.defines and "defines" or options.format
-  local picks_winner = format == "header" or format == "defines"
+  local formats = { [format or "text"] = format ~= nil or not options.output[1] }
   for _, path in ipairs(options.output) do
-    picks_winner = report.check_path(path) == "header" or picks_winner
+    formats[report.check_path(path)] = true
     if files.same(path, options.file) then
       errors.raise("cannot save %s: that would overwrite the file being read", path)
     end
   end
-  if (options.device or options.at[1]) and not picks_winner then
-    errors.raise "--device and --at choose a winner, so they need --defines, --header or an output that ends in .h"
+  local picks_winner = formats.header or formats.defines
+  if (options.device or options.at[1]) and not (picks_winner or formats.svg) then
+    errors.raise "--device and --at choose a winner, so they need --defines, --header, or a .h or .svg output"
+  elseif options.every_size and not formats.header then
+    errors.raise "--every-size needs --header or an output that ends in .h"
+  elseif (options.along or options.chart) and not formats.svg then
+    errors.raise "--along and --chart need an output that ends in .svg"
   end
   local sweep = readers.open(options.file, { maximize = options.maximize, minimize = options.minimize })
   if not picks_winner then results.warn_if_partial(sweep, options.file) end
@@ -76,8 +86,10 @@ function command.run(options)
     sweep.devices[1] = sweep.devices[1] or { name = "an unrecorded device" }
     sweep.devices[1].peak = { bandwidth = options.peak[1] * 1e9, flops = options.peak[2] * 1e9 }
   end
-  local settings =
-    { rows = options.rows, device = options.device, axes = parse_axes(sweep, options.at), file = options.file }
+  local settings = { axes = parse_axes(sweep, options.at) }
+  for _, name in ipairs { "rows", "device", "every_size", "by", "measure", "along", "chart", "file" } do
+    settings[name] = options[name]
+  end
   for _, path in ipairs(options.output) do
     report.save(sweep, path, settings)
   end

@@ -1,9 +1,10 @@
 -- Results as CSV (RFC 4180). The columns before time_ms are the parameters and axes, and no others are.
+local conditions = require "lucl.report.conditions"
 local core = require "lucl.core"
 local csv_cells = require "lucl.results.readers.csv_cells"
-local own_csv = require "lucl.results.readers.own_csv"
 local json = require "lucl.json"
 local objectives = require "lucl.results.objective"
+local own_csv = require "lucl.results.readers.own_csv"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local text = require "lucl.text"
@@ -151,6 +152,9 @@ local function columns_of(sweep)
     if title ~= name or own_csv.is_own_column(name) then facts.metrics = metrics end
   end
   add("elapsed_s", function(row) return scaled(row.elapsed, 1) end)
+  for _, sensor in ipairs(phrases.any(sweep.rows, "sensors") and conditions.SENSORS or {}) do
+    add(sensor.column, function(row) return scaled(row.sensors and row.sensors[sensor[1]], 1) end)
+  end
   add("warnings", phrases.warnings)
   add("message", function(row) return row.message end)
   add("kernel", function() return sweep.name end)

@@ -1,4 +1,5 @@
 -- Compares the results of two runs.
+local conditions = require "lucl.report.conditions"
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
@@ -172,8 +173,9 @@ end
 
 ---@param old lucl.Results
 ---@param new lucl.Results
+---@param changes lucl.report.Change[] Of the winners
 ---@return string[]
-local function notes_on(old, new)
+local function notes_on(old, new, changes)
   local notes, before, after = {}, old.devices[1], new.devices[1]
   if before and after and not (old.devices[2] or new.devices[2]) then
     if device_kinds.title(before) ~= device_kinds.title(after) then
@@ -187,6 +189,22 @@ local function notes_on(old, new)
   end
   if old.objective.name ~= new.objective.name then
     table.insert(notes, ("The times are %ss, then %ss."):format(old.objective.name, new.objective.name))
+  end
+  local old_rows, new_rows = {}, {}
+  for _, change in ipairs(changes) do
+    if change.old and change.new then
+      table.insert(old_rows, change.old)
+      table.insert(new_rows, change.new)
+    end
+  end
+  for _, note in ipairs(conditions.differences(old_rows, new_rows)) do
+    table.insert(notes, note)
+  end
+  for _, setting in ipairs(old.benches and { "cache", "mode" } or {}) do
+    local earlier, later = old.benches[1][setting], new.benches[1][setting]
+    if earlier and later and earlier ~= later then
+      table.insert(notes, ("The %ss differ: %s, then %s."):format(setting, earlier, later))
+    end
   end
   if new.stopped == "interrupt" then table.insert(notes, "The new sweep was interrupted before its end.") end
   return notes
@@ -224,7 +242,7 @@ function diff.compare(old, new, options)
     measure = objectives.measure(new),
     winners = winners,
     rows = rows,
-    notes = notes_on(old, new),
+    notes = notes_on(old, new, winners),
     all = options.all,
     regressions = of_winners.regressions + of_rows.regressions,
     unsure = of_winners.unsure + of_rows.unsure,

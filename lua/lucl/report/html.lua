@@ -1,5 +1,6 @@
 -- Results as one HTML file that needs nothing else. The facts are markup, and the scripts in page/ draw the rest.
 local json = require "lucl.json"
+local markup = require "lucl.report.markup"
 local outline = require "lucl.report.outline"
 local page_data = require "lucl.report.page_data"
 local phrases = require "lucl.report.phrases"
@@ -9,8 +10,18 @@ local text = require "lucl.text"
 local html = {}
 
 local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)" .. "page/"
-local SCRIPTS =
-  { "common.js", "plot.js", "ranking.js", "parameters.js", "trends.js", "samples.js", "table.js", "main.js" }
+local SCRIPTS = {
+  "common.js",
+  "plot.js",
+  "ranking.js",
+  "parameters.js",
+  "trends.js",
+  "variants.js",
+  "energy.js",
+  "samples.js",
+  "table.js",
+  "main.js",
+}
 local CAUSES = 50
 local EXAMPLES = 5
 
@@ -56,14 +67,7 @@ local CAUSE = [[
 %s</pre></details>
 ]]
 
-local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;", ["'"] = "&#39;" }
-
----@param value any
----@param limit integer?
----@return string
-local function escape(value, limit)
-  return (text.printable(value, limit):gsub("[&<>\"']", ENTITIES))
-end
+local escape = markup.escape
 
 ---@param name string
 ---@return string
@@ -134,8 +138,9 @@ local function failures(sweep)
 end
 
 ---@param sweep lucl.Results
+---@param options lucl.report.Options
 ---@return string
-function html.render(sweep)
+function html.render(sweep, options)
   local cautions, scripts = {}, {}
   for i, caution in ipairs(outline.cautions(sweep)) do
     cautions[i] = '<p class="caution">' .. escape(caution) .. "</p>"
@@ -151,7 +156,7 @@ function html.render(sweep)
     failures = failures(sweep),
     origin = tabulate(outline.origin(sweep)),
     -- Only a "<" can end a script element early, and in JSON it stands only inside strings.
-    data = json.encode(page_data.of(sweep)):gsub("<", "\\u003c"),
+    data = json.encode(page_data.of(sweep, options.by)):gsub("<", "\\u003c"),
     style = asset "page.css",
     licence = asset "vendor/LICENSE",
     library = asset "vendor/chart.min.js",

@@ -5,22 +5,32 @@ local errors = require "lucl.errors"
 local files = require "lucl.files"
 local options = require "lucl.options"
 
----@alias lucl.report.Format "t4"|"json"|"csv"|"markdown"|"html"|"text"|"header"|"defines"
+---@alias lucl.report.Format "t4"|"json"|"csv"|"markdown"|"html"|"text"|"svg"|"header"|"defines"
 
 ---@class lucl.report.Options
 ---@field rows integer? Rows in each ranking of text and Markdown
----@field device string? With `axes`, picks the winner for defines and a header
+---@field device string? With `axes`, picks the winner for defines and a header, and what a chart shows
 ---@field axes lucl.Point?
+---@field every_size boolean? A header holds the winner of each size
+---@field by string? The parameter whose values are compared at each size
+---@field measure string? What that comparison shows
+---@field along string? The axis of a scaling chart
+---@field chart ("scaling"|"energy")?
 ---@field file string? What messages call the results
 
 local report = {}
 
-report.formats = { "text", "markdown", "csv", "json", "t4", "html", "defines", "header" }
+report.formats = { "text", "markdown", "csv", "json", "t4", "html", "svg", "defines", "header" }
 
-local RULES = { rows = "positive", device = "string device", axes = "table", file = "string" }
+-- stylua: ignore
+local RULES = {
+  rows = "positive", device = "string device", axes = "table", every_size = "boolean", by = "string",
+  measure = "string", along = "string", chart = options.one_of { "scaling", "energy" }, file = "string",
+}
 
 local FORMAT_OF = {
   [".html"] = "html",
+  [".svg"] = "svg",
   [".csv"] = "csv",
   [".t4.json"] = "t4",
   [".json"] = "json",
@@ -43,6 +53,7 @@ local function render(value, format, settings)
   local sweep = as_results(value)
   settings = options.check(settings, RULES, "a report")
   if format == "text" then return require("lucl.report.text").sweep(sweep, settings) .. "\n" end
+  if format == "header" and settings.every_size then return require "lucl.report.sizes_header"(sweep, settings) end
   if format == "defines" or format == "header" then return require("lucl.report.defines")[format](sweep, settings) end
   return require("lucl.report." .. format).render(sweep, settings)
 end
@@ -56,6 +67,18 @@ function report.render(value, format, settings)
   return core.in_c_locale(render, value, format, settings)
 end
 
+---The table of which variant wins at which size.
+---@param sweep lucl.Results
+---@param by string?
+---@param measure string?
+---@return string
+function report.variants(sweep, by, measure)
+  local settings = options.check({ by = by, measure = measure }, RULES, "variants")
+  return core.in_c_locale(function()
+    return require("lucl.report.text").blocks(require("lucl.report.variants").blocks(sweep, settings))
+  end)
+end
+
 ---The format that a path's ending names. Raises if there is none, or if the file could not or should not be written.
 ---@param path string
 ---@return lucl.report.Format
@@ -63,7 +86,10 @@ function report.check_path(path)
   errors.expect(path, "string", "the path to save to")
   local format = FORMAT_OF[files.ending(path)]
   if not format then
-    errors.raise("cannot tell a format from the name %s: end it in one of .html .csv .t4.json .json .md .txt .h", path)
+    errors.raise(
+      "cannot tell a format from the name %s: end it in one of .html .csv .t4.json .json .md .txt .svg .h",
+      path
+    )
   end
   files.check(path)
   if files.kind(path) == "other" then errors.raise("cannot save %s: it is not a regular file", path) end

@@ -54,7 +54,7 @@ end
 ---@param options lucl.report.Options
 ---@return string
 function markdown.render(sweep, options)
-  local blocks, origin = outline.blocks(sweep, options.rows or ROWS, true), outline.origin(sweep)
+  local blocks, origin = outline.blocks(sweep, options.rows or ROWS, true, options), outline.origin(sweep)
   if origin.table[2] then table.move({ { heading = "Origin" }, origin }, 1, 2, #blocks + 1, blocks) end
   return markdown.blocks(blocks)
 end

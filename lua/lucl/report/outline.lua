@@ -1,10 +1,13 @@
 -- What a report says, as headings, sentences and tables. Text, Markdown and HTML each spell these blocks their own way.
+local conditions = require "lucl.report.conditions"
 local device_kinds = require "lucl.results.device"
 local objectives = require "lucl.results.objective"
+local pareto = require "lucl.report.pareto"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local schema = require "lucl.results.schema"
 local text = require "lucl.text"
+local variants = require "lucl.report.variants"
 
 local outline = {}
 
@@ -158,6 +161,9 @@ function outline.cautions(sweep)
       cautions[#cautions + 1] = phrases.warning(warning, row.params.name)
     end
   end
+  for _, caution in ipairs(conditions.cautions(sweep.benches and {} or sweep.rows)) do
+    table.insert(cautions, caution)
+  end
   return table.move(sweep.notes, 1, #sweep.notes, #cautions + 1, cautions)
 end
 
@@ -272,6 +278,30 @@ local function failures(sweep)
   return { table = rows, align = "rlll" }
 end
 
+---@param sweep lucl.Results
+---@param device integer
+---@return string?
+local function conditions_on(sweep, device)
+  local rows = {}
+  for _, row in ipairs(sweep.rows) do
+    if row.sensors and row.device == device then table.insert(rows, row) end
+  end
+  return conditions.summary(rows)
+end
+
+---The configurations that no other beats on both time and energy, where there is a choice.
+---@param blocks lucl.report.Block[]
+---@param sweep lucl.Results
+---@param group lucl.Group
+local function add_front(blocks, sweep, group)
+  local front, measured = pareto(group)
+  if not measured[2] then return end
+  local columns = {}
+  add_measurements(columns, sweep, sweep.params)
+  table.insert(blocks, { heading = "Unbeaten on both time and energy" })
+  table.insert(blocks, tabulate(front, columns))
+end
+
 local VERIFIED = {
   expect = "against the expected output",
   verify = "by the sweep's function",
@@ -287,10 +317,11 @@ function outline.origin(sweep)
   local function fact(name, value)
     if value ~= nil and value ~= "" then rows[#rows + 1] = { name, tostring(value) } end
   end
-  for _, device in ipairs(sweep.devices) do
+  for index, device in ipairs(sweep.devices) do
     fact("Device", device_kinds.title(device))
     fact("Platform", device.platform)
     fact("Driver", device.driver)
+    fact("Conditions", conditions_on(sweep, index))
   end
   fact("Kernel", sweep.benches and not sweep.benches[2] and sweep.benches[1].kernel or sweep.name)
   fact("Source", source.file)
@@ -336,14 +367,23 @@ end
 ---@param sweep lucl.Results
 ---@param limit integer Rows in each ranking
 ---@param every_group boolean Else only the last axis point of each device is ranked
+---@param options lucl.report.Options
 ---@return lucl.report.Block[]
-function outline.blocks(sweep, limit, every_group)
+function outline.blocks(sweep, limit, every_group, options)
   local blocks = { { title = outline.title(sweep) } }
   blocks[2] = sweep.benches and outline.benches(sweep) or { sentence = outline.tally(sweep) }
+  for index in ipairs(sweep.devices) do
+    local summary = conditions_on(sweep, index)
+    local whose = sweep.devices[2] and " on " .. phrases.device(sweep, index) or ""
+    if summary then table.insert(blocks, { sentence = ("Conditions%s: %s."):format(whose, summary) }) end
+  end
   local groups = sweep.benches and {} or sweep.groups
   for i, group in ipairs(groups) do
     local last = not groups[i + 1] or groups[i + 1].device ~= group.device
-    if #groups == 1 or sweep.params[1] and (every_group or last) then add_ranking(blocks, sweep, group, limit) end
+    if #groups == 1 or sweep.params[1] and (every_group or last) then
+      add_ranking(blocks, sweep, group, limit)
+      add_front(blocks, sweep, group)
+    end
   end
   if #sweep.rows > (sweep.counts.ok or 0) then
     blocks[#blocks + 1] = { heading = "Failures" }
@@ -355,6 +395,7 @@ function outline.blocks(sweep, limit, every_group)
   elseif groups[1] and groups[1].best then
     blocks[#blocks + 1] = { sentence = conclusion(sweep, groups[1]) }
   end
+  if options.by or options.measure then table.move(variants.blocks(sweep, options), 1, 2, #blocks + 1, blocks) end
   add_warnings(blocks, sweep, groups)
   for _, caution in ipairs(outline.cautions(sweep)) do
     blocks[#blocks + 1] = { sentence = caution }

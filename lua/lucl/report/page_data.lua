@@ -1,10 +1,12 @@
 -- What the HTML page's script is given. Rows are stored by column, which is a fraction of the size, and are counted
 -- from 0. A missing value is `false`.
 local objectives = require "lucl.results.objective"
+local pareto = require "lucl.report.pareto"
 local phrases = require "lucl.report.phrases"
 local schema = require "lucl.results.schema"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
+local variants = require "lucl.report.variants"
 
 local page_data = {}
 
@@ -127,6 +129,10 @@ local function groups(sweep)
       warnings[position] = text.printable(phrases.warning(warning, "the winner"))
     end
     warnings[#warnings + 1] = phrases.upset(sweep, group)
+    local front = {}
+    for position, row in ipairs((pareto(group))) do
+      front[position] = index_of[row]
+    end
     list[i] = {
       warnings = warnings,
       label = text.printable(phrases.group(sweep, group)),
@@ -134,6 +140,7 @@ local function groups(sweep)
       rows = rows,
       eligible = eligible,
       ties = #group.ties,
+      front = front,
       baseline = index_of[group.baseline] or false,
       gain = group.gain or false,
       gain_ci = group.gain_ci or false,
@@ -162,8 +169,9 @@ local function distribution(samples)
 end
 
 ---@param sweep lucl.Results
+---@param by string? The parameter whose variants are compared at first
 ---@return table
-function page_data.of(sweep)
+function page_data.of(sweep, by)
   local rows, objective = sweep.rows, sweep.objective.name
   local data = {
     objective = {
@@ -176,6 +184,8 @@ function page_data.of(sweep)
     },
     params = variables(sweep, sweep.params),
     axes = variables(sweep, sweep.axes),
+    by = text.printable(variants.parameter(sweep, by) or ""),
+    rate = variants.fair_rate(sweep) or false,
     measures = measures(sweep),
     samples = field(rows, "samples"),
     elapsed = field(rows, "elapsed"),

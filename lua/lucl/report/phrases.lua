@@ -70,6 +70,15 @@ function phrases.interval(measure, interval)
   return low .. " to " .. high
 end
 
+---Two quantities as "41 to 58 °C", or as one where they read the same.
+---@param low string
+---@param high string
+---@return string
+function phrases.range(low, high)
+  if low == high then return low end
+  return (low:match " .*" == high:match " .*" and low:match "%S*" or low) .. " to " .. high
+end
+
 ---@param ratio number?
 ---@param interval lucl.Interval?
 ---@return string

@@ -38,11 +38,10 @@ function report.blocks(blocks)
 end
 
 ---@param sweep lucl.Results
----@param options {rows: integer?}? With `rows`, every axis point is ranked
+---@param options lucl.report.Options With `rows`, every axis point is ranked
 ---@return string text With no final newline
 function report.sweep(sweep, options)
-  local rows = options and options.rows
-  return report.blocks(outline.blocks(sweep, rows or ROWS, rows ~= nil))
+  return report.blocks(outline.blocks(sweep, options.rows or ROWS, options.rows ~= nil, options))
 end
 
 return report

@@ -59,6 +59,15 @@ function Results:save(path, options)
   return require("lucl.report").save(self, path, options)
 end
 
+---Which variant wins at which size, as a table to print.
+---@param by string? The parameter whose values are the variants
+---@param measure string? What the cells show; the objective by default
+---@return string
+function Results:variants(by, measure)
+  errors.expect_self(self, "results", "variants")
+  return require("lucl.report").variants(self, by, measure)
+end
+
 local metatable = {
   __name = "lucl.results",
   __index = Results,

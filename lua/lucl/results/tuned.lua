@@ -70,7 +70,7 @@ end
 ---No ratio reaches 0, so between 0 and the smallest size it is the difference that counts.
 ---@param values lucl.Value[]
 ---@return fun(value: number): number
-local function scale_of(values)
+function tuned.scale(values)
   local smallest = math.huge
   for _, value in ipairs(values) do
     if type(value) == "number" and value ~= 0 then smallest = math.min(smallest, math.abs(value + 0.0)) end
@@ -107,7 +107,7 @@ end
 function tuned.nearest(sweep, groups, axes)
   local scales = {}
   for name in pairs(axes) do
-    scales[name] = scale_of(sweep.values[name])
+    scales[name] = tuned.scale(sweep.values[name])
   end
   local nearest, least = nil, math.huge
   for _, group in ipairs(groups) do

@@ -5,11 +5,12 @@ function show() {
   const group = data.groups[shownGroup];
   if (!group) return;
   const effects = data.benches || !group.eligible ? [] : effectsOf(group);
-  const charts = [heatMap(group, effects), progress(group), scaling(group), ...histograms(), trace(), roofline(group)];
+  const charts = [heatMap(group, effects), progress(group), scaling(group), energy(group)];
+  charts.push(...histograms(), trace(), roofline(group));
   const fill = (id, ...parts) => document.getElementById(id).replaceChildren(...parts.filter(Boolean));
   const warnings = group.warnings.map((warning) => make("p", { class: "caution" }, warning));
   fill("top", ...warnings, cards(group), ranking(group));
-  fill("panels", make("div", { class: "beside" }, charts), effectsPanel(effects), tablePanel(group));
+  fill("panels", variants(group), make("div", { class: "beside" }, charts), effectsPanel(effects), tablePanel(group));
   drawPlots();
 }
 

@@ -15,7 +15,8 @@ function cards(group) {
     if (measure.name === objective.name || !measure.unit || value === false) continue;
     const limit = { throughput: peak.flops, bandwidth: peak.bandwidth }[measure.name];
     const share = limit && `${Math.round((100 * value) / limit)}% of the peak`;
-    list.push(card(measure.name[0].toUpperCase() + measure.name.slice(1), quantity(value, measure.unit), share));
+    const title = measure.name[0].toUpperCase() + measure.name.slice(1).replace("_", " ");
+    list.push(card(title, quantity(value, measure.unit), share));
   }
   if (group.gain) {
     const bounds = group.gain_ci && `interval ${group.gain_ci.map((bound) => bound.toFixed(2)).join(" to ")}`;

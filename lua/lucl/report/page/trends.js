@@ -27,19 +27,34 @@ function progress(group) {
   );
 }
 
-function scalingPlot(group, along, measure) {
+const agree = (variables, a, b) => variables.every((variable) => variable.picks[a] === variable.picks[b]);
+
+// The points of one row from each group along an axis, with the other axes as in `group`.
+function pointsAlong(group, along, measure, device, choose) {
   const others = data.axes.filter((variable) => variable !== along);
-  const agree = (variables, a, b) => variables.every((variable) => variable.picks[a] === variable.picks[b]);
-  const line = (device, choose) =>
-    data.groups
-      .filter((other) => other.device === device && agree(others, other.rows[0], group.rows[0]))
-      .map((other) => choose(eligibleRows(other)))
-      .filter((row) => row !== undefined && typeof measure.values[row] === "number")
-      .map((row) => {
-        const [pick, y] = [along.picks[row], measure.values[row]];
-        return { x: along.numbers ? along.numbers[pick] : pick, y, row, note: quantity(y, measure.unit) };
-      })
-      .sort((a, b) => a.x - b.x);
+  return data.groups
+    .filter((other) => other.device === device && agree(others, other.rows[0], group.rows[0]))
+    .map((other) => choose(eligibleRows(other)))
+    .filter((row) => row !== undefined && typeof measure.values[row] === "number")
+    .map((row) => {
+      const [pick, y] = [along.picks[row], measure.values[row]];
+      return { x: along.numbers ? along.numbers[pick] : pick, y, row, note: quantity(y, measure.unit) };
+    })
+    .sort((a, b) => a.x - b.x);
+}
+
+function plotAlong(name, datasets, along, measure) {
+  const x = along.numbers ? axis(along.numbers, "", along.name) : categories(along.labels);
+  if (along.numbers) {
+    x.afterBuildTicks = (built) => (built.ticks = along.numbers.map((value) => ({ value })));
+    Object.assign(x.ticks, { autoSkip: true, autoSkipPadding: 12, maxTicksLimit: 12 });
+  }
+  const values = datasets.flatMap((dataset) => dataset.data.map((point) => point.y));
+  return plot(name, datasets, x, axis(values, measure.unit), datasets.length > 1);
+}
+
+function scalingPlot(group, along, measure) {
+  const line = (device, choose) => pointsAlong(group, along, measure, device, choose);
   const datasets = data.devices.map((device, i) => {
     const label = data.devices.length > 1 ? `best on ${device.name}` : "best at each point";
     return series(
@@ -57,50 +72,38 @@ function scalingPlot(group, along, measure) {
   if (data.params.length && group.eligible)
     follow(`the winner of ${describe(group.rows[0], data.axes)}`, group.rows[0], "accent");
   if (group.baseline !== false) follow("baseline", group.baseline, "warm");
-  const x = along.numbers ? axis(along.numbers, "", along.name) : categories(along.labels);
-  if (along.numbers) {
-    x.afterBuildTicks = (built) => (built.ticks = along.numbers.map((value) => ({ value })));
-    Object.assign(x.ticks, { autoSkip: true, autoSkipPadding: 12, maxTicksLimit: 12 });
-  }
-  const y = axis(
-    datasets.flatMap((dataset) => dataset.data.map((point) => point.y)),
-    measure.unit,
-  );
-  return plot(`Scaling along ${along.name}`, datasets, x, y, datasets.length > 1);
+  return plotAlong(`Scaling along ${along.name}`, datasets, along, measure);
+}
+
+const varies = (variable) => variable.labels.length > 1;
+const numericMeasures = data.measures.filter((measure) => measure.values.some((value) => typeof value === "number"));
+
+// A panel whose body is drawn again whenever a menu changes. Each choice is [key, label, items, the first item].
+function chosenPanel(id, title, hint, choices, draw) {
+  const chosen = Object.fromEntries(choices.map(([key, , items, first]) => [key, first ?? items[0]]));
+  const body = make("div", {}, draw(chosen));
+  const controls = choices.map(([key, label, items]) => {
+    const changed = (index) => {
+      chosen[key] = items[index];
+      body.replaceChildren(draw(chosen));
+      drawPlots();
+    };
+    const names = items.map((item) => item.name);
+    return items.length > 1 && menu(`${id}-${key}`, label, names, items.indexOf(chosen[key]), changed);
+  });
+  return panel(id, title, hint, body, controls);
 }
 
 function scaling(group) {
-  const axes = data.axes.filter((variable) => variable.labels.length > 1);
-  const measures = data.measures.filter((measure) => measure.values.some((value) => typeof value === "number"));
-  if (!axes.length || !measures.length) return null;
-  const chosen = {
-    axis: 0,
-    measure: Math.max(
-      0,
-      measures.findIndex((measure) => measure.unit.endsWith("/s")),
-    ),
-  };
-  const current = () => scalingPlot(group, axes[chosen.axis], measures[chosen.measure]);
-  const body = make("div", {}, current());
-  const control = (key, label, list) =>
-    list.length > 1 &&
-    menu(
-      `scaling-${key}`,
-      label,
-      list.map((item) => item.name),
-      chosen[key],
-      (index) => {
-        chosen[key] = index;
-        body.replaceChildren(current());
-        drawPlots();
-      },
-    );
+  const axes = data.axes.filter(varies);
+  if (!axes.length || !numericMeasures.length) return null;
   const hint =
     data.axes.length > 1 ? "The other axes stay at the chosen point." : "How the results change with the problem.";
-  return panel("scaling", "Scaling", hint, body, [
-    control("measure", "show", measures),
-    control("axis", "along", axes),
-  ]);
+  const choices = [
+    ["measure", "show", numericMeasures, numericMeasures.find((measure) => measure.unit.endsWith("/s"))],
+    ["axis", "along", axes],
+  ];
+  return chosenPanel("scaling", "Scaling", hint, choices, (chosen) => scalingPlot(group, chosen.axis, chosen.measure));
 }
 
 function roofline(group) {

@@ -17,7 +17,7 @@ local BEFORE_METRICS = tables.set {
 -- stylua: ignore
 local AFTER_METRICS = tables.set {
   "elapseds", "warnings", "message", "kernel", "device", "driver", "devicenumber", "axes", "objective", "defines",
-  "options", "about", "format",
+  "options", "about", "format", "clockhz", "memoryclockhz", "temperaturec", "powerdraww", "powerlimitw", "busy",
 }
 
 -- Each field of a row that is one number: its column, and that column's unit.

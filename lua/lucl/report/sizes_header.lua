@@ -1,0 +1,129 @@
+-- A C header with the winner of each size: a list for the host, and defines chosen by the preprocessor.
+local build_flags = require "lucl.program.flags"
+local defines = require "lucl.report.defines"
+local errors = require "lucl.errors"
+local phrases = require "lucl.report.phrases"
+local results = require "lucl.results"
+local tables = require "lucl.tables"
+local tuned = require "lucl.results.tuned"
+
+---The least whole number that `cl.tuned` finds nearer to `high` than to `low`, or as near.
+---@param scale fun(value: number): number
+---@param low integer
+---@param high integer
+---@return integer
+local function boundary(scale, low, high)
+  local middle = (scale(low) + scale(high)) / 2
+  while low + 1 < high do
+    local probe = low + (high - low >> 1)
+    if scale(probe) >= middle - 1e-13 * math.abs(middle) then
+      high = probe
+    else
+      low = probe
+    end
+  end
+  return high
+end
+
+---For each value of an axis, the condition under which it is the nearest.
+---@param sweep lucl.Results
+---@param groups lucl.Group[]
+---@param name string
+---@return table<number, string>
+local function conditions_on(sweep, groups, name)
+  local measured = {}
+  for _, group in ipairs(groups) do
+    local size = math.type(group.axes[name]) and math.tointeger(group.axes[name])
+    if not (size and name:find "^[%w_]+$") then
+      errors.raise("a header can choose only by whole numbers, so fix the axis %s (--at %s=VALUE)", name, name)
+    end
+    measured[size] = true
+  end
+  local sizes, scale, conditions = tables.sorted_keys(measured), tuned.scale(sweep.values[name]), {}
+  for i, size in ipairs(sizes) do
+    local bounds = {}
+    if i > 1 then bounds[1] = ("TUNED_%s >= %d"):format(name, boundary(scale, sizes[i - 1], size)) end
+    if sizes[i + 1] then table.insert(bounds, ("TUNED_%s < %d"):format(name, boundary(scale, size, sizes[i + 1]))) end
+    conditions[size] = bounds[1] and table.concat(bounds, " && ") or "1"
+  end
+  return conditions
+end
+
+---@param sweep lucl.Results
+---@param groups lucl.Group[]
+---@param axes string[]
+---@return string
+local function list(sweep, groups, axes)
+  local names, lines = tables.copy(axes), {}
+  for _, name in ipairs(sweep.params) do
+    local numeric = true
+    for _, value in ipairs(sweep.values[name]) do
+      numeric = numeric and type(value) ~= "string"
+    end
+    if numeric then table.insert(names, name) end
+  end
+  for _, group in ipairs(groups) do
+    if group.best then
+      local items = {}
+      for i, name in ipairs(names) do
+        local value = group.best.params[name]
+        items[i] = build_flags.define_text("X", i <= #axes and math.tointeger(value) or value)
+      end
+      local flags = defines.flags(sweep, group.best) .. (group.best.options and " " .. group.best.options or "")
+      local literal = flags:gsub('[\\"?]', "\\%0"):gsub("[%c\128-\255]", function(byte)
+        return ("\\%03o"):format(byte:byte())
+      end)
+      table.insert(lines, ('  X(%s, "%s")'):format(table.concat(items, ", "), literal))
+    end
+  end
+  local about = defines.comment(("Each winner, as X(%s, build options)."):format(table.concat(names, ", ")))
+  return ("%s#define TUNED_WINNERS(X) \\\n%s\n"):format(about, table.concat(lines, " \\\n"))
+end
+
+---@param sweep lucl.Results
+---@param options lucl.report.Options
+---@return string
+return function(sweep, options)
+  local what = options.file or "the sweep"
+  results.warn_if_partial(sweep, what)
+  local default = tuned.winner(sweep, options.device, options.axes, what)
+  local fixed, axes, groups = {}, {}, {}
+  for _, name in ipairs(sweep.axes) do
+    if (options.axes or {})[name] ~= nil or sweep.values[name][2] == nil then
+      fixed[name] = default.params[name]
+    else
+      table.insert(axes, name)
+    end
+  end
+  if not axes[1] then errors.raise("%s has no axis left with several sizes to choose between", what) end
+  for _, group in ipairs(tuned.groups(sweep, default.device)) do
+    if results.matches(group.axes, fixed) then table.insert(groups, group) end
+  end
+  local where = next(fixed) and " at " .. results.label(fixed) or ""
+  local device = phrases.device(sweep, default.device)
+  local conditions, choices = {}, {}
+  for i, name in ipairs(axes) do
+    conditions[i] = conditions_on(sweep, groups, name)
+    choices[i] = ("#ifndef TUNED_%s\n#define TUNED_%s %d\n#endif\n"):format(name, name, default.params[name])
+  end
+  local keyword = "#if"
+  for _, group in ipairs(groups) do
+    if group.best then
+      local tests = {}
+      for i, name in ipairs(axes) do
+        tests[i] = conditions[i][group.axes[name]]
+      end
+      local measured = ("%s: %s"):format(results.label(group.axes, axes), phrases.quantity("median", group.best.median))
+      table.insert(choices, ("%s %s "):format(keyword, table.concat(tests, " && ")) .. defines.comment(measured))
+      table.insert(choices, defines.lines(sweep, group.best))
+      keyword = "#elif"
+    end
+  end
+  return defines.comment(("Tuned by lucl: %s%s on %s."):format(sweep.name or "a kernel", where, device))
+    .. "\n"
+    .. list(sweep, groups, axes)
+    .. "\n"
+    .. defines.comment(("The winner of the size nearest to TUNED_%s."):format(table.concat(axes, " and TUNED_")))
+    .. table.concat(choices)
+    .. '#else\n#error "lucl has no winner near this size"\n#endif\n'
+end

@@ -1,0 +1,161 @@
+-- Which variant wins at which size: the best row for each value of one parameter, in each group.
+local errors = require "lucl.errors"
+local objectives = require "lucl.results.objective"
+local options = require "lucl.options"
+local phrases = require "lucl.report.phrases"
+local tables = require "lucl.tables"
+
+local variants = {}
+
+---Raises unless `name` is nil or one of `known`.
+---@param name string?
+---@param known string[]
+---@param noun string
+function variants.check_name(name, known, noun)
+  if name == nil or tables.set(known)[name] then return end
+  local list = known[1] and "they have " .. table.concat(known, ", ") or "they have none"
+  errors.raise("the results have no %s '%s'%s: %s", noun, name, options.suggest(name, known), list)
+end
+
+---The parameter to compare by. Unless one is chosen, it is one whose values are words, and of those the one whose
+---winning value changes most with the size.
+---@param sweep lucl.Results
+---@param chosen string?
+---@return string?
+function variants.parameter(sweep, chosen)
+  variants.check_name(chosen, sweep.params, "parameter")
+  if chosen then return chosen end
+  local best, highest = sweep.params[1], 0
+  for _, name in ipairs(sweep.params) do
+    local values, won = sweep.values[name], {}
+    local merit = type(values[1]) == "string" and #sweep.winners + 1 or 1
+    for _, winner in ipairs(sweep.winners) do
+      local value = winner.params[name]
+      if value ~= nil and not won[value] then
+        won[value] = true
+        merit = merit + 1
+      end
+    end
+    if #values > 1 and merit > highest then
+      best, highest = name, merit
+    end
+  end
+  return best
+end
+
+---@class lucl.report.Measure
+---@field name string
+---@field kind string What `phrases.quantity` takes
+---@field of fun(row: lucl.Row): any, lucl.Interval? A row's value, and its interval if known
+
+---@param sweep lucl.Results
+---@param name string? The objective by default
+---@return lucl.report.Measure
+function variants.measure(sweep, name)
+  local built_in = phrases.measures(sweep)
+  if name == nil or name == sweep.objective.name then
+    -- stylua: ignore
+    return {
+      name = sweep.objective.name, kind = objectives.measure(sweep),
+      of = function(row) return row.score, row.score_ci end,
+    }
+  end
+  variants.check_name(
+    name,
+    table.move(sweep.metrics, 1, #sweep.metrics, #built_in + 1, tables.copy(built_in)),
+    "measure"
+  )
+  local kind = tables.set(built_in)[name] and name or "metric"
+  local function of(row)
+    if kind == "metric" then return (row.metrics or {})[name] end
+    local rescored = tables.copy(row)
+    rescored.metrics, rescored.score_ci = nil, nil
+    objectives.score(rescored, { name = name, goal = "minimize" })
+    return row[name], rescored.score_ci
+  end
+  return { name = name, kind = kind, of = of }
+end
+
+---Times that grow with the size hide their differences, which a rate shows. It must rank the rows as their times do.
+---@param sweep lucl.Results
+---@return string?
+function variants.fair_rate(sweep)
+  if not objectives.is_least_time(sweep.objective) then return nil end
+  for _, rate in ipairs { "throughput", "bandwidth", "item_rate" } do
+    local amount, fair = objectives.AMOUNT_OF[rate], phrases.any(sweep.rows, rate)
+    for _, group in ipairs(sweep.groups) do
+      for _, row in ipairs(group.rows) do
+        if objectives.eligible(row) and row[amount] ~= group.best[amount] then fair = false end
+      end
+    end
+    if fair then return rate end
+  end
+end
+
+---The first rank that each value has in a group. That row cannot win only where none with its value can.
+---@param group lucl.Group
+---@param by string
+---@return table<lucl.Value, integer>
+function variants.ranks(group, by)
+  local ranks = {}
+  for rank, row in ipairs(group.rows) do
+    local value = row.params[by]
+    if value ~= nil and not ranks[value] then ranks[value] = rank end
+  end
+  return ranks
+end
+
+---The variants that win or tie in a group, and the winner's lead over the best of the others.
+---@param group lucl.Group
+---@param by string
+---@param ranks table<lucl.Value, integer>
+---@return string winners
+---@return string lead
+local function verdict(group, by, ranks)
+  if not group.best then return "nothing worked", "" end
+  local names, lead = {}, ""
+  local order = tables.sorted_keys(ranks, function(a, b)
+    return ranks[a] < ranks[b]
+  end)
+  for _, value in ipairs(order) do
+    local row = group.rows[ranks[value]]
+    if ranks[value] > 1 + #group.ties then
+      local ratio = objectives.eligible(row) and row.score / group.best.score or 0
+      if #names == 1 and ratio > 0 and ratio < math.huge then lead = phrases.ratio(math.max(ratio, 1 / ratio)) end
+      break
+    end
+    table.insert(names, tostring(row.params[by]))
+  end
+  return table.concat(names, " = "), lead
+end
+
+---A heading, and a table with a line for each device and axis point and a column for each variant.
+---@param sweep lucl.Results
+---@param settings lucl.report.Options
+---@return lucl.report.Block[]
+function variants.blocks(sweep, settings)
+  local by = variants.parameter(sweep, settings.by) or errors.raise "the results have no parameter to compare by"
+  local measure = variants.measure(sweep, settings.measure)
+  local header, align = { "" }, "l"
+  for _, value in ipairs(sweep.values[by]) do
+    table.insert(header, tostring(value))
+    align = align .. "r"
+  end
+  local lines = { table.move({ "winner", "lead" }, 1, 2, #header + 1, header) }
+  for _, group in ipairs(sweep.groups) do
+    local ranks, line = variants.ranks(group, by), { phrases.group(sweep, group) }
+    for i, value in ipairs(sweep.values[by]) do
+      local row = group.rows[ranks[value]]
+      if row and objectives.eligible(row) then
+        line[i + 1] = phrases.quantity(measure.kind, (measure.of(row)))
+      else
+        line[i + 1] = row and "failed" or "-"
+      end
+    end
+    table.insert(lines, table.move({ verdict(group, by, ranks) }, 1, 2, #line + 1, line))
+  end
+  local heading = ("The best of each %s: %s"):format(by, measure.name)
+  return { { heading = heading }, { table = lines, align = align .. "lr" } }
+end
+
+return variants
