@@ -165,4 +165,9 @@ function html.render(sweep, options)
   return page
 end
 
+-- For the page of a profile.
+html.escape = escape
+html.asset = asset
+html.tabulate = tabulate
+
 return html

@@ -91,6 +91,9 @@ local function read_json(content, path, hints)
   end
   local document = decode(content, path)
   if document.format == "lucl-results" then return require("lucl.results.saved").from_table(document, path) end
+  if type(document.otherData) == "table" and document.otherData.format == "lucl-trace" then
+    return require "lucl.results.readers.profile"(document.otherData, path)
+  end
   if type(document.cache) == "table" then return require "lucl.results.readers.kernel_tuner"(document, path, hints) end
   if type(document.results) ~= "table" then
     errors.raise("%s is JSON, but not lucl's results, T4 results or a Kernel Tuner cache", path)
@@ -107,6 +110,10 @@ local function read(path, hints)
   ---@cast file file*
   local size = file:seek "end"
   if files.is_journal(path) then return journal.latest(journal.read(path), path) end
+  file:seek "set"
+  -- A trace can be huge, and all that counts here is on its first line.
+  local head = size and (file:read(1 << 22) or ""):match '^({"displayTimeUnit"[^\n]*),"traceEvents":%[\n'
+  if head then return read_json(head .. "}", path, hints) end
   file:seek "set"
   if size and size > readers.MAX_BYTES and file:read(0) then refuse_size(path) end
   local content = read_all(file, path)
