@@ -98,13 +98,14 @@ describe("#driverless a header for every size", function()
   end)
 
   it("gives a kernel what cl.tuned gives, and an error where that raises", function()
-    local rows = {}
+    local rows, ruled_out = {}, {}
     for _, m in ipairs { 0, 10, 1000 } do
+      table.insert(ruled_out, { m = m, n = 1 })
       for _, n in ipairs { 4096, 64, 1e6 } do
         table.insert(rows, samples.row({ K = #rows, m = m, n = n }, 1, { status = #rows == 4 and "wrong" or "ok" }))
       end
     end
-    local sweep = results.new { rows = rows, axes = { "m", "n" }, ruled_out = { { m = 0, n = 1 } } }
+    local sweep = results.new { rows = rows, axes = { "m", "n" }, ruled_out = ruled_out }
     assert.equal("8\n", (preprocess(sweep, "K")))
     for _, m in ipairs { 4, 6, 99, 101 } do
       for _, n in ipairs { 2, 511, 513, 63999, 1 << 40 } do
