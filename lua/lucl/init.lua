@@ -39,6 +39,9 @@ defer(methods.kernel, "inspect", "lucl.measure.inspect", "inspect")
 for _, name in ipairs { "bench", "compare", "peak", "diagnostics" } do
   defer(methods.queue, name, "lucl.measure." .. name, name)
 end
+defer(methods.queue, "compute", "lucl.compute")
+defer(methods.queue, "reduce", "lucl.compute.reduce", "reduce")
+defer(methods.queue, "allclose", "lucl.compute.allclose")
 for _, name in ipairs { "build", "build_file", "compile", "compile_file", "link", "load_il" } do
   defer(methods.queue, name, "lucl.program.build", name)
 end

@@ -96,6 +96,10 @@ describe("replay #driverless", function()
     assert.same({ "A=3 B=7 n=1 1.046875", "A=3 B=7 n=2 11.046875" }, tried(replayed))
   end)
 
+  it("takes a sweep's `quiet`", function()
+    assert.same(tried(replay { file = file }), tried(replay { file = file, quiet = true }))
+  end)
+
   it("refuses bad options", function()
     for message, settings in pairs {
       ["file must be a string"] = {},

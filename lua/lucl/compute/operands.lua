@@ -7,7 +7,7 @@ local tables = require "lucl.tables"
 local operands = {}
 
 ---@alias lucl.Elements lucl.Array|lucl.Buffer
----@alias lucl.Inputs table<string, lucl.Elements|number|lucl.Typed>
+---@alias lucl.Inputs table<string, lucl.Elements|number|lucl.As>
 
 ---@class lucl.Operand
 ---@field name string
@@ -190,7 +190,7 @@ function operands.upload(q, checked)
   local uploaded = setmetatable({ copies = {} }, Uploaded)
   for position, operand in ipairs(checked) do
     uploaded[position] = operand.value
-    if operand.class == "array" then
+    if operand.class == "array" and checked.count > 0 then
       uploaded[position] = q:buffer(operand.value)
       table.insert(uploaded.copies, uploaded[position])
     end

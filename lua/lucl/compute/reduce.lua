@@ -54,7 +54,7 @@ end
 function reduce.run(q, operation, expression, arguments, what)
   local kernel, count = kernels.get(q, expression, operation, what), expression.operands.count
   if count == 0 then
-    if operation ~= "sum" then errors.raise("%s: no elements have no %s", what, operation) end
+    if operation ~= "sum" then errors.raise("%s: there are no elements, so there is no %s", what, operation) end
     return core.public.array(kernel.total_type, 0):sum()
   end
   local groups = kernels.divide(kernel, count)
@@ -83,10 +83,11 @@ function reduce.reduce(q, operation, text, inputs, settings)
     errors.raise("reduce: the operation must be %s, got %s", OPERATIONS.words, errors.show(operation))
   end
   operands.check_call(q, text, "reduce")
-  local count = settings ~= nil and options.check(settings, RULES, "reduce").count or nil
-  local checked = operands.check(q, inputs or {}, { count = math.tointeger(count), counted_by = "`count`" }, "reduce")
-  local arguments <close> = checked.count > 0 and operands.upload(q, checked) or nil
-  return reduce.run(q, operation, { text = text, operands = checked }, arguments or {}, "reduce")
+  local result = { counted_by = "`count`" }
+  if settings ~= nil then result.count = math.tointeger(options.check(settings, RULES, "reduce").count) end
+  local checked = operands.check(q, inputs or {}, result, "reduce")
+  local arguments <close> = operands.upload(q, checked)
+  return reduce.run(q, operation, { text = text, operands = checked }, arguments, "reduce")
 end
 
 return reduce

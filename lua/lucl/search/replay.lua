@@ -13,6 +13,7 @@ local text = require "lucl.text"
 
 ---@class lucl.ReplayOptions: lucl.SearchSettings, lucl.ReadOptions
 ---@field file string
+---@field quiet? boolean
 
 ---@class lucl.ReplayResults: lucl.Results
 ---@field optimum lucl.Row? The file's best row, for the same axis point as `best`
@@ -25,6 +26,7 @@ local RULES = {
   strategy = "any",
   seed = "any",
   budget = "any",
+  quiet = "boolean", -- as for a sweep; a replay prints nothing either way
 }
 
 --- The recorded rows of one device and one axis point.

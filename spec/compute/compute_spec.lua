@@ -1,0 +1,164 @@
+local cl = require "lucl"
+local support = require "spec.support"
+
+describe("q:compute", function()
+  local q, x
+
+  setup(function()
+    q = support.queue()
+    x = cl.array("float", { 1, 2, 3 })
+  end)
+
+  it("gives an array for arrays, and a buffer if any input is one", function()
+    assert.same({ 3, 5, 7 }, q:compute("2 * x + 1", { x = x }):totable())
+    local y = q:compute("a * x + y", { a = 2.5, x = x, y = q:buffer(x) })
+    assert.matches("^buffer float%[3%]", tostring(y))
+    assert.same({ 3.5, 7, 10.5 }, q:read(y):totable())
+  end)
+
+  it("counts i from 0, in 64 bits", function()
+    assert.same({ 0, 1, 4, 9, 16 }, q:compute("i * i", {}, { type = "int", count = 5 }):totable())
+    assert.equal(3 << 40, q:compute("i << 40", nil, { type = "long", count = 4 })[4])
+  end)
+
+  it("reaches every element, at any length", function()
+    for _, count in ipairs { 0, 1, 15, 16, 17, 255, 1023, 1024, 1025, 5003 } do
+      local got = q:compute("i * i", {}, { type = "int", count = count })
+      assert.equal(count, #got)
+      for i = 1, count do
+        if got[i] ~= (i - 1) ^ 2 then error(("element %d of %d is %d"):format(i, count, got[i])) end
+      end
+    end
+  end)
+
+  it("writes into an array, a buffer, or one of its inputs", function()
+    local array, y = cl.array("int", 3), q:buffer(x)
+    assert.equal(array, q:compute("2 * x + 1", { x = x }, { into = array }))
+    assert.same({ 3, 5, 7 }, array:totable())
+    assert.equal(y, q:compute("a * x + y", { a = 2.5, x = x, y = y }, { into = y }))
+    assert.same({ 3.5, 7, 10.5 }, q:read(y):totable())
+  end)
+
+  it("reads all of an input before it writes over a shifted part of it", function()
+    local shift = q.device.mem_base_addr_align // 8
+    local whole = q:buffer(cl.array("int", 5 * shift):iota())
+    q:compute("x", { x = whole:sub(1, 4 * shift) }, { into = whole:sub(shift + 1) })
+    assert.is_true(cl.allclose(q:read(whole):slice(shift + 1), cl.array("int", 4 * shift):iota()))
+  end)
+
+  it("takes the widest type, and keeps a shape", function()
+    for types, widest in pairs { ["uchar int"] = "int", ["long float"] = "float", ["half int"] = "float" } do
+      local a, b = types:match "(%a+) (%a+)"
+      assert.equal(widest, q:compute("a + b", { a = cl.array(a, 0), b = cl.array(b, 0) }).type)
+    end
+    local scaled = q:compute("v * s", { v = cl.array("float3", { { 1, 2, 3 } }), s = cl.array("float", { 2 }) })
+    assert.same({ "float3", { 2, 4, 6 } }, { scaled.type, scaled[1] })
+    assert.same({ 2, 3 }, q:compute("2 * x + 1", { x = cl.array("float", 6):reshape { 2, 3 } }).shape)
+  end)
+
+  it("gives numbers the precision of the data", function()
+    assert.equal(0.1 * 3, q:compute("a * x", { a = 0.1, x = cl.array("double", { 3 }) })[1])
+    assert.equal(16777217, q:compute("a * x", { a = 1.0, x = cl.array("int", { 16777217 }) })[1])
+    assert.equal((1 << 40) + 1, q:compute("a + x", { a = 1 << 40, x = cl.array("long", { 1 }) })[1])
+    local weights = cl.as("float4", { 1, 10, 100, 0 })
+    local pixels = cl.array("uchar4", { { 1, 2, 3, 4 } })
+    assert.equal(321, q:compute("dot(convert_float4(p), w)", { p = pixels, w = weights }, { type = "float" })[1])
+  end)
+
+  it("saturates reals on their way to integers, and wraps integers", function()
+    local reals = cl.array("float", { -5, 2.9, 300, 0 / 0 })
+    assert.same({ 0, 2, 255, 0 }, q:compute("x", { x = reals }, { type = "uchar" }):totable())
+    assert.same({ 144 }, q:compute("x + x", { x = cl.array("uchar", { 200 }) }):totable())
+  end)
+
+  it("fills each component of a vector with a scalar, and stores halves", function()
+    assert.same({ { 0, 0, 0 }, { 1, 1, 1 } }, q:compute("i", {}, { type = "half3", count = 2 }):totable())
+  end)
+
+  it("lets inputs have the names of built-in functions and of its own variables", function()
+    local inputs = { step = x, out = 1, count = 2, at = 3, value = 4, GROUP = 5 }
+    assert.same({ 16, 17, 18 }, q:compute("step + out + count + at + value + GROUP // all", inputs):totable())
+  end)
+
+  it("points into a wrong expression, and leaves `into` alone", function()
+    local y = q:buffer(x)
+    local function refused(text, ...)
+      local err = support.fails(function()
+        q:compute(text, { x = x }, { into = y })
+      end, "compute: cannot compile '" .. text .. "', given float x, long i", ...)
+      assert.equal("CL_BUILD_PROGRAM_FAILURE", err.name)
+      assert.matches("compute_spec.lua$", err.file)
+    end
+    refused("2 * x + zed", "expression:1:9: error:", "zed", "\n            ^")
+    refused("x *\n  (1 +", "expression:2:")
+    refused("2,5 * x", "expression:1:3:")
+    refused("x) + (x", "expression:1:")
+    refused("x = 1", "expression:1:")
+    assert.same({ 1, 2, 3 }, q:read(y):totable())
+  end)
+
+  it("names what is wrong with a call", function()
+    local Pair = q:build("typedef struct { int a, b; } Pair; kernel void k(Pair p) {}"):type "Pair"
+    for message, call in pairs {
+      ["the lengths differ: 3 for x, and 2 for y"] = { "x + y", { x = x, y = cl.array("float", 2) } },
+      ["the lengths differ: 2 for `into`, and 3 for x"] = { "x", { x = x }, { into = q:buffer("float", 2) } },
+      ["the lengths differ: 5 for `count`, and 3 for x"] = { "x", { x = x }, { count = 5 } },
+      ['"a b" is not an identifier'] = { "x", { x = x, ["a b"] = 1 } },
+      ["'half' cannot name an input"] = { "x", { x = x, half = 1 } },
+      ["'long' cannot name an input"] = { "x + 1", { x = x, long = 1 } },
+      ["'M_PI_F' cannot name an input"] = { "x + M_PI_F", { x = x, M_PI_F = 1 } },
+      ["`i` is the element's index"] = { "i", { i = x } },
+      ["inputs go by name"] = { "x", { x } },
+      ["x must be an array, a buffer or a number"] = { "x", { x = { 1, 2 } } },
+      ["the type of x must be a scalar or vector type"] = { "x", { x = cl.array(Pair, 1) } },
+      ["x is a write_only buffer"] = { "x", { x = q:buffer("int", 1, { access = "write_only" }) } },
+      ["`into` is a read_only buffer"] = { "1", {}, { into = q:buffer("int", 1, { access = "read_only" }) } },
+      ["`type` is int, and `into` is"] = { "1", {}, { into = x, type = "int" } },
+      ["gives float2, and the result's type is float"] = { "(float2)(x, x)", { x = x } },
+      ["give `count`"] = { "1", {}, { type = "int" } },
+      ["give `type`"] = { "1", {}, { count = 1 } },
+      ["the expression is empty"] = { " ", { x = x } },
+      ["did you mean 'into'"] = { "x", { x = x }, { inot = x } },
+    } do
+      support.fails(function()
+        q:compute(table.unpack(call))
+      end, message)
+    end
+  end)
+
+  it("builds once, and shows only its own kernel in a recording and a bench", function()
+    local y = q:buffer("float", 4096)
+    local function run()
+      q:compute("y + 7", { y = y }, { into = y })
+    end
+    local timeline = cl.record(function()
+      run()
+      collectgarbage()
+      run()
+    end)
+    assert.same({ "compute", "compute" }, { timeline.commands[1].name, timeline.commands[2].name })
+    assert.equal(2, #timeline.commands)
+    assert.equal(14, q:read(y)[4096])
+    assert.is_true(q:bench({ run = run, samples = 3 }).median > 0)
+  end)
+
+  it("keeps no buffer alive", function()
+    local seen = setmetatable({ q:compute("2 * x + 1", { x = q:buffer(x) }) }, { __mode = "v" })
+    collectgarbage()
+    collectgarbage()
+    assert.is_nil(seen[1])
+  end)
+
+  it("gives a sweep its arguments and what to expect", function()
+    local input = q:compute("i", {}, { into = q:buffer("float", 64) })
+    local results = cl.sweep {
+      source = "kernel void k(global float *y, global float *x) { y[get_global_id(0)] = K * x[get_global_id(0)] + 1; }",
+      params = { K = { 2, 3 } },
+      range = 64,
+      args = { q:compute("0", {}, { type = "float", count = 64 }), input },
+      expect = { [1] = q:compute("2 * x + 1", { x = input }) },
+      quiet = true,
+    }
+    assert.same({ "ok", "wrong" }, { results.rows[1].status, results.rows[2].status })
+  end)
+end)
