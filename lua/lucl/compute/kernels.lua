@@ -58,8 +58,11 @@ local function build(q, source, expression, what)
     names[position] = ("%s %s"):format(sources.value_type(operand.type), operand.name)
   end
   names[#names + 1] = "long i"
-  local headline = ("%s: cannot compile '%s', given %s"):format(what, expression.text, table.concat(names, ", "))
-  local reworded = core.driver_error(failure.code, failure.call, headline .. (failure.message:match "\n.*" or ""))
+  local one_line = expression.text:gsub("%s+", " ")
+  local headline = ("%s: cannot compile '%s', given %s"):format(what, one_line, table.concat(names, ", "))
+  -- Errors in the code around the expression only follow from those in it.
+  local details = failure.message:match "(\nexpression:.-)\nlucl:" or failure.message:match "\n.*" or ""
+  local reworded = core.driver_error(failure.code, failure.call, headline .. details)
   reworded.log = failure.log
   error(reworded)
 end
@@ -125,7 +128,8 @@ local function new_kernel(q, expression, goal, what)
     source, total_type = sources.reduce(expression, value_type, goal, what == "reduce" and "reduce_" .. goal or what)
   end
   local self = setmetatable({ value_type = value_type, total_type = total_type }, Kernel)
-  self.group, self.lanes, self.groups = geometry(q.device, total_type and "reduce" or "compute", total_type or value_type)
+  self.group, self.lanes, self.groups =
+    geometry(q.device, total_type and "reduce" or "compute", total_type or value_type)
   self.source = ("#define LUCL_GROUP %d\n#define LUCL_LANES %d\n%s"):format(self.group, self.lanes, source)
   self.loaded = setmetatable({}, { __mode = "v" })
   build(q, self.source, expression, what)

@@ -20,9 +20,9 @@ local PREAMBLE = [[
 
 -- Makes its code from the expression's type. Unary plus promotes a bool or a small scalar to int.
 local PROBE = [[
-static int lucl_type_code(
+static int lucl_type_code($formals const long i) {
 #line 1 "inputs"
-$declarations) {
+$declarations
   __typeof__(+(
 #line 1 "expression"
 $text))
@@ -30,14 +30,14 @@ $text))
   lucl_value;
   return $tests 0;
 }
-kernel void probe(global int *code) { *code = lucl_type_code($zeros); }
+kernel void probe(global int *code) { *code = lucl_type_code($zeros 0); }
 ]]
 
 -- As an initialiser, a text such as "2,5 * x" is an error and not a comma operator.
 local VALUE = [[
-static inline $Value lucl_value(
+static inline $Value lucl_value($formals const long i) {
 #line 1 "inputs"
-$declarations) {
+$declarations
   const $Value lucl_result =
 #line 1 "expression"
 $text;
@@ -165,31 +165,29 @@ end
 ---@param expression lucl.Expression
 ---@return table<string, string> values for the templates
 local function parts_of(expression)
-  local declarations, zeros, parameters, loads = "", "", "", ""
+  local parts = { formals = "", declarations = "", zeros = "", parameters = "", loads = "" }
   for position, operand in ipairs(expression.operands) do
-    local value_type, name = sources.value_type(operand.type), "input" .. position
+    local value_type, name = sources.value_type(operand.type), "lucl_input" .. position
     local scalar, width = operands.split(operand.type)
     local parameter, load = value_type .. " " .. name, name
     if operands.has_elements(operand) then
-      parameter, load = ("global const void *%s"):format(name), ("((global const %s *)%s)[at]"):format(operand.type, name)
-      if scalar == "half" then load = ("%s(at, (global const half *)%s)"):format(half_function("vload", width), name) end
+      parameter, load =
+        ("global const void *%s"):format(name), ("((global const %s *)%s)[at]"):format(operand.type, name)
+      if scalar == "half" then
+        load = ("%s(at, (global const half *)%s)"):format(half_function("vload", width), name)
+      end
     end
-    -- In parentheses a keyword is an error, where it could otherwise pass for part of the type.
-    declarations = declarations .. ("const %s (%s),\n"):format(value_type, operand.name)
-    zeros = zeros .. "0, "
-    parameters = parameters .. ", " .. parameter
-    loads = loads .. load .. ", "
+    parts.formals = parts.formals .. ("%s %s, "):format(value_type, name)
+    -- A line each, so that an error's line tells which name OpenCL C refuses.
+    parts.declarations = parts.declarations .. ("const %s %s = %s;\n"):format(value_type, operand.name, name)
+    parts.zeros = parts.zeros .. "0, "
+    parts.parameters = parts.parameters .. ", " .. parameter
+    parts.loads = parts.loads .. load .. ", "
   end
   -- What closes the expression stays on its line where it can, so that an error at its end shows the text.
-  local text = expression.text
-  if text:find "//" or text:find "[#\\]" then text = text .. "\n\n" end
-  return {
-    text = text,
-    declarations = declarations .. "const long i",
-    zeros = zeros .. "0",
-    parameters = parameters,
-    loads = loads,
-  }
+  parts.text = expression.text
+  if parts.text:find "//" or parts.text:find "[#\\]" then parts.text = parts.text .. "\n\n" end
+  return parts
 end
 
 ---@param expression lucl.Expression
