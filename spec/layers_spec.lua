@@ -1,7 +1,7 @@
 local support = require "spec.support"
 
 -- From the top down. A layer is a folder or a file, and may import itself and what comes after it.
-local LUA = [[cli repl sweep pool worker compute measure search report results npy init devices program
+local LUA = [[cli repl capture sweep pool worker compute measure sensors search report results npy init devices program
   drivers statistics random serialize json files text options tables errors core terminal libpng]]
 local C = "core support memory kernel queue array device base"
 

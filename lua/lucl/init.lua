@@ -30,11 +30,12 @@ defer(cl, "sweep", "lucl.sweep")
 defer(cl, "replay", "lucl.search.replay")
 defer(cl, "results", "lucl.results.readers", "open")
 defer(cl, "tuned", "lucl.results.tuned")
-defer(cl, "record", "lucl.measure.timeline", "record")
+defer(cl, "record", "lucl.measure.record", "record")
 defer(cl, "load", "lucl.npy", "load")
 
 local methods = core.methods
 defer(methods.array, "save", "lucl.npy", "save")
+defer(methods.device, "sensors", "lucl.sensors", "sensors")
 defer(methods.kernel, "inspect", "lucl.measure.inspect", "inspect")
 for _, name in ipairs { "bench", "compare", "peak", "diagnostics" } do
   defer(methods.queue, name, "lucl.measure." .. name, name)
