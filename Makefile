@@ -90,7 +90,7 @@ demo-measure: all
 	$(BUILD)/lucl examples/timing/printf.lua
 
 demo-memory: all
-	$(BUILD)/lucl examples/memory/blur.lua build/blur.bmp
+	$(BUILD)/lucl examples/memory/blur.lua examples/photo.png build/blur.png
 	$(BUILD)/lucl examples/memory/nbody.lua
 
 demo-sweep: all

@@ -32,6 +32,8 @@ defer(cl, "results", "lucl.results.readers", "open")
 defer(cl, "tuned", "lucl.results.tuned")
 defer(cl, "record", "lucl.measure.record", "record")
 defer(cl, "load", "lucl.npy", "load")
+defer(cl, "show", "lucl.repl.show")
+defer(cl, "help", "lucl.repl.help", "print")
 
 local methods = core.methods
 defer(methods.array, "save", "lucl.npy", "save")

@@ -23,8 +23,9 @@ local FAILED, INTERRUPTED = 2, 130
 ---@return string
 local function usage()
   local rows = {
-    { "  lucl", "Open Lua's REPL, with cl and q ready" },
+    { "  lucl", "Open a Lua REPL, with cl and q ready" },
     { "  lucl SCRIPT [ARGUMENT...]", "Run a script, with cl and q ready" },
+    { "  lucl help NAME", "Show what the manual says of a call or an option" },
   }
   for _, command in ipairs(COMMANDS) do
     rows[#rows + 1] = { "  lucl " .. command[1], command[2] }
@@ -51,6 +52,7 @@ end
 local function dispatch(arguments)
   local first = arguments[1]
   if not first then return require("lucl.cli.interpreter").repl() end
+  if first == "help" and arguments[2] then return require("lucl").help(table.concat(arguments, " ", 2)) end
   if first == "--help" or first == "-h" or first == "help" then return print(usage()) end
   if first == "--version" then return print("lucl " .. require("lucl").version) end
   local names = {}
