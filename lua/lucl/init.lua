@@ -29,7 +29,7 @@ end
 defer(cl, "sweep", "lucl.sweep")
 defer(cl, "replay", "lucl.search.replay")
 defer(cl, "results", "lucl.results.readers", "open")
-defer(cl, "tuned", "lucl.results.tuned")
+defer(cl, "tuned", "lucl.results.tuned", "params")
 defer(cl, "record", "lucl.measure.record", "record")
 defer(cl, "load", "lucl.npy", "load")
 defer(cl, "show", "lucl.repl.show")

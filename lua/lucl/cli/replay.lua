@@ -24,6 +24,8 @@ function command.configure(parser)
   parser:option("--seeds", "Run this many seeds, and show how near they come to the optimum."):convert(number)
   parser:option("--params", "The columns of a CSV file that are parameters, with commas between them.")
   parser:option("--decimal", "The decimal mark of a CSV file."):choices { ".", "," }
+  parser:option("--maximize", "Rank another tuner's file by this metric, highest first."):argname "METRIC"
+  parser:option("--minimize", "The same, lowest first."):argname "METRIC"
   parser:option("--save", "Write the results as .csv, .json, .md, .t4.json or .html."):count "*"
 end
 
@@ -77,7 +79,13 @@ function command.run(given)
     params[#params + 1] = name:match "^%s*(.-)%s*$"
   end
 
-  local recording = replay.load { file = given.file, params = params, decimal = given.decimal }
+  local recording = replay.load {
+    file = given.file,
+    params = params,
+    decimal = given.decimal,
+    maximize = given.maximize,
+    minimize = given.minimize,
+  }
   if comparing then return compare(recording, runs, seeds) end
   local results = recording:replay(runs[1])
   print(results)
