@@ -33,11 +33,13 @@ bench-released: all $(RELEASED)
 bench-dropped: all
 	build/with-lucl bench/core/memory.lua
 
-bench-scale: all
+bench-scale: all $(RELEASED)
+	$(BUILD)/with-lucl bench/scale/timeline.lua
+	$(RELEASED)/build/with-lucl bench/scale/timeline.lua
 	$(BUILD)/with-lucl bench/scale/growth.lua
 
 bench-measure: all
-	@for name in truth peak costs verdicts; do $(BUILD)/with-lucl bench/measure/$$name.lua || exit; done
+	@for name in truth peak costs verdicts conditions energy affinity; do $(BUILD)/with-lucl bench/measure/$$name.lua || exit; done
 
 bench-overlap: all
 	$(BUILD)/lucl examples/memory/overlap.lua build/overlap.json
