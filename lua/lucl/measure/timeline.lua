@@ -318,8 +318,4 @@ end
 
 timeline.Timeline = Timeline
 
-function timeline.record(...)
-  return require("lucl.measure.record").record(...)
-end
-
 return timeline
