@@ -12,7 +12,7 @@ CFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra $(if $(CI),-Werror)
 INCLUDES = -D_GNU_SOURCE $(addprefix -isystem ,$(filter-out /usr/include,$(LUA_INCDIR) $(OPENCL_INCDIR)))
 # Drivers call back from their own threads, so the module is never unloaded.
-LINK = -shared -pthread -Wl,-z,nodelete $(addprefix -L,$(OPENCL_LIBDIR)) -lOpenCL -lm
+LINK = -shared -pthread -Wl,-z,nodelete $(addprefix -L,$(OPENCL_LIBDIR)) -lOpenCL -lm -ldl
 
 ifdef SANITIZE
   BUILD = build/sanitize

@@ -1,11 +1,12 @@
-# Benchmarks. `make bench` runs all but bench-search-left-out.
+# Benchmarks. `make bench` runs all but the studies, which take minutes and serve a change to what they tune.
 
-BENCHES = bench-core bench-released bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-report \
-  bench-space bench-search bench-sweep bench-winners bench-journal bench-layer
+BENCHES = bench-core bench-released bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-compute \
+  bench-types bench-report bench-space bench-search bench-sweep bench-live-search bench-winners bench-journal bench-layer
+STUDIES = bench-search-left-out bench-compute-tuning
 # Exhaustively measured spaces, in any format that `lucl replay` reads.
 SPACES ?= $(wildcard ../shared/data/spaces/*.csv)
 
-.PHONY: bench $(BENCHES) bench-search-left-out
+.PHONY: bench $(BENCHES) $(STUDIES)
 
 # One at a time: benchmarks must not share the machine.
 bench:
@@ -13,8 +14,10 @@ bench:
 	@for bench in $(BENCHES); do $(MAKE) --no-print-directory $$bench || exit; done
 
 build/bench/plain: bench/core/plain.c
+build/bench/launches: bench/capture/launches.c
+build/bench/plain build/bench/launches:
 	@mkdir -p $(@D)
-	$(CC) -std=c11 -O2 $(INCLUDES) $(WARNINGS) $< $(addprefix -L,$(OPENCL_LIBDIR)) -lOpenCL -o $@
+	$(CC) -std=c11 -O2 $(INCLUDES) $(WARNINGS) $^ $(addprefix -L,$(OPENCL_LIBDIR)) -lOpenCL -o $@
 
 bench-core: all build/bench/plain $(PEERS)
 	build/with-lucl bench/core/run.lua $(PYTHON) $(ROUNDS)
@@ -34,45 +37,52 @@ bench-dropped: all
 	build/with-lucl bench/core/memory.lua
 
 bench-scale: all $(RELEASED)
-	$(BUILD)/with-lucl bench/scale/timeline.lua
+	build/with-lucl bench/scale/timeline.lua
 	$(RELEASED)/build/with-lucl bench/scale/timeline.lua
-	$(BUILD)/with-lucl bench/scale/growth.lua
+	build/with-lucl bench/scale/growth.lua
 
 bench-measure: all
-	@for name in truth peak costs verdicts conditions energy affinity; do $(BUILD)/with-lucl bench/measure/$$name.lua || exit; done
+	@for name in truth peak costs verdicts conditions energy affinity; do build/with-lucl bench/measure/$$name.lua || exit; done
 
 bench-overlap: all
-	$(BUILD)/lucl examples/memory/overlap.lua build/overlap.json
+	build/lucl examples/memory/overlap.lua build/overlap.json
 
 bench-npy: all $(PEERS)
-	$(BUILD)/with-lucl bench/memory/npy.lua $(PYTHON)
+	build/with-lucl bench/memory/npy.lua $(PYTHON)
+
+bench-compute: all $(PEERS)
+	build/with-lucl bench/compute/speed.lua $(PYTHON)
+
+bench-compute-tuning: all
+	build/with-lucl bench/compute/tuning.lua
+
+bench-types: all
+	build/with-lucl bench/program/types.lua
 
 bench-report: all
 	build/with-lucl bench/report.lua
 
 bench-space: all $(PEERS)
-	$(BUILD)/with-lucl bench/search/space.lua $(PYTHON)
+	build/with-lucl bench/search/space.lua $(PYTHON)
 
 bench-search: all
-	$(BUILD)/with-lucl bench/search/quality.lua $(SPACES)
-	$(BUILD)/with-lucl bench/search/cost.lua
+	build/with-lucl bench/search/quality.lua $(SPACES)
+	build/with-lucl bench/search/cost.lua
 
-# Takes minutes. Run it to judge a change to the model.
 bench-search-left-out: all
-	$(BUILD)/with-lucl bench/search/left_out.lua $(SPACES)
+	build/with-lucl bench/search/left_out.lua $(SPACES)
 
-bench-sweep: all $(PEERS)
-	build/with-lucl bench/sweep/speed.lua --python $(PYTHON)
+bench-sweep: all $(PEERS) $(RELEASED)
+	build/with-lucl bench/sweep/speed.lua --python $(PYTHON) --released $(RELEASED)
+
+bench-live-search: all $(PEERS)
+	build/with-lucl bench/sweep/search.lua --python $(PYTHON)
 
 bench-winners: all
 	build/with-lucl bench/sweep/winners.lua
 
 bench-journal: all
 	build/with-lucl bench/sweep/journal.lua
-
-build/bench/launches: bench/capture/launches.c
-	@mkdir -p $(@D)
-	$(CC) -std=c11 -O2 $(INCLUDES) $(WARNINGS) $< $(addprefix -L,$(OPENCL_LIBDIR)) -lOpenCL -o $@
 
 bench-layer: all build/bench/launches
 	build/with-lucl bench/capture/cost.lua build/bench/launches

@@ -9,7 +9,8 @@ description = {
   summary = "OpenCL for Lua 5.4: run, time and tune kernels",
   detailed = [[
     Builds and launches OpenCL kernels with arguments checked against their signatures, times them with
-    confidence intervals, and sweeps their parameters in isolated workers. Includes the `lucl` command.
+    confidence intervals, and sweeps their parameters in isolated workers. The `lucl` command also profiles
+    and tunes any other OpenCL program, unchanged.
   ]],
   license = "MIT",
   labels = { "opencl", "gpu", "benchmark" },
@@ -20,7 +21,6 @@ supported_platforms = { "linux" }
 dependencies = {
   "lua >= 5.4, < 5.5",
   "argparse >= 0.7",
-  "dkjson >= 2.6",
   "luv >= 1.44",
 }
 

@@ -84,6 +84,13 @@ describe("lucl, installed by a user who is not root #install", function()
     run(lucl .. "report saxpy.jsonl -o saxpy.html")
     local page = support.read(home .. "/saxpy.html")
     assert.is_truthy(page:find("GROUP", 1, true) and page:find("Chart.js", 1, true))
+    run(("rm saxpy.jsonl; %s profile -o run.html -- %s first.lua"):format(lucl, lucl))
+    assert.matches("saxpy", support.read(home .. "/run.html"))
+    assert.matches("precision", run(lucl .. "help bench"))
+    assert.matches(
+      "uchar",
+      run('echo \'cl.array("uchar", 4):reshape { 2, 2 }:save "a.png"; print(cl.load "a.png")\' | ' .. lucl)
+    )
     assert.matches("float%[2%] {0, 1}", run("echo 'cl.array(\"float\", 2):iota()' | " .. lucl))
     return lucl
   end
