@@ -9,7 +9,7 @@ local sources = {}
 ---@class lucl.capture.Source
 ---@field text string With its headers in it
 ---@field options string[]
----@field headers lucl.Header[] Those that came from files
+---@field headers lucl.SourceFile[] Those that came from files
 ---@field include string[]? Only where the driver must do the including
 ---@field unknown string? Why it must
 
@@ -18,6 +18,13 @@ local LACKS = {
   il = "the program loads it from SPIR-V, and has no source for it",
   unknown = "it is built into the device, or was made by an extension, and has no source",
 }
+
+---PyOpenCL's cache of binaries also changes the source, differently each time, so it is turned off.
+---@param command lucl.CommandLine
+---@return lucl.CommandLine
+function sources.showing(command)
+  return tables.copy(command, { env = { PYOPENCL_NO_CACHE = "1" } })
+end
 
 ---A program that was loaded from a binary stands for the one that the binary was taken from, if the log has that.
 ---@param log lucl.capture.Log
@@ -46,7 +53,11 @@ local function resolve(program)
   for _, header in ipairs(resolved.headers) do
     if not given[header.path] then table.insert(read, header) end
   end
-  if resolved.headers[1] then text = resolved.body end
+  if resolved.headers[1] then
+    text = resolved.body
+    -- Errors should name lines of the captured file, and not of the program's folders.
+    if not text:find "__LINE__" then text = text:gsub('#line (%d+) "[^\n]-([^/\n]*)"\n', "// %2, from line %1\n") end
+  end
   local include = resolved.unknown and resolved.folders
   return { text = text, options = resolved.words, headers = read, include = include, unknown = resolved.unknown }
 end

@@ -1,0 +1,286 @@
+-- A captured launch as typed values. The kernel's signature says what each argument's bytes are.
+local cl = require "lucl"
+local core = require "lucl.core"
+local findings = require "lucl.capture.findings"
+local logs = require "lucl.capture.log"
+local signature = require "lucl.program.signature"
+local sources = require "lucl.capture.sources"
+local text = require "lucl.text"
+
+local launch = {}
+
+---A buffer or an image.
+---@class lucl.capture.Data
+---@field name string Of the first parameter that takes it
+---@field type lucl.ElementType
+---@field type_name string? A struct's, as the source spells it
+---@field before lucl.Array
+---@field after lucl.Array
+---@field changed boolean
+---@field image table? Options for `q:image`
+
+---@class lucl.capture.Value One of
+---@field name string
+---@field data lucl.capture.Data?
+---@field part {first: integer, count: integer, type: lucl.ElementType, type_name: string?}? Of `data`, in its elements
+---@field scratch integer? With `as`, where the parameter has no element type
+---@field null boolean?
+---@field value any With its `type`; and `as`, where the parameter's is not known
+---@field type lucl.ElementType?
+---@field as string?
+
+---@class lucl.capture.Launch
+---@field kernel string
+---@field source lucl.capture.Source
+---@field device lucl.Device
+---@field range lucl.capture.Range
+---@field data lucl.capture.Data[]
+---@field args lucl.capture.Value[]
+---@field has_parts boolean? Some arguments are different views of one memory, and the launch writes to it
+
+local BUFFER, IMAGE_2D, IMAGE_3D, IMAGE_2D_ARRAY, IMAGE_1D, IMAGE_1D_ARRAY = 0x10F0, 0x10F1, 0x10F2, 0x10F3, 0x10F4, 0x10F5
+-- stylua: ignore start
+local IMAGE_SIZES = {
+  [IMAGE_1D] = { "width" }, [IMAGE_1D_ARRAY] = { "width", "array_size" }, [IMAGE_2D] = { "width", "height" },
+  [IMAGE_2D_ARRAY] = { "width", "height", "array_size" }, [IMAGE_3D] = { "width", "height", "depth" },
+}
+local ORDERS = {
+  [0x10B0] = "r", [0x10B1] = "a", [0x10B2] = "rg", [0x10B3] = "ra", [0x10B4] = "rgb", [0x10B5] = "rgba",
+  [0x10B6] = "bgra", [0x10B7] = "argb", [0x10B8] = "intensity", [0x10B9] = "luminance", [0x10BC] = "rgbx",
+  [0x10BD] = "depth", [0x10C0] = "srgbx", [0x10C1] = "srgba", [0x10C2] = "sbgra", [0x10C3] = "abgr",
+}
+local CHANNELS = {
+  [0x10D0] = { "snorm_int8", "char" }, [0x10D1] = { "snorm_int16", "short" }, [0x10D2] = { "unorm_int8", "uchar" },
+  [0x10D3] = { "unorm_int16", "ushort" }, [0x10D4] = { "unorm_short_565", "ushort" },
+  [0x10D5] = { "unorm_short_555", "ushort" }, [0x10D6] = { "unorm_int_101010", "uint" },
+  [0x10D7] = { "signed_int8", "char" }, [0x10D8] = { "signed_int16", "short" }, [0x10D9] = { "signed_int32", "int" },
+  [0x10DA] = { "unsigned_int8", "uchar" }, [0x10DB] = { "unsigned_int16", "ushort" },
+  [0x10DC] = { "unsigned_int32", "uint" }, [0x10DD] = { "half_float", "half" }, [0x10DE] = { "float", "float" },
+  [0x10E0] = { "unorm_int_101010_2", "uint" },
+}
+local ADDRESSING = {
+  [0x1130] = "none", [0x1131] = "clamp_to_edge", [0x1132] = "clamp", [0x1133] = "repeat", [0x1134] = "mirrored_repeat",
+}
+local FILTERS = { [0x1140] = "nearest", [0x1141] = "linear" }
+-- For a value whose layout is not known, by its size.
+local STAND_INS = {
+  "uchar", "ushort", [4] = "uint", [8] = "uint2", [16] = "uint4", [32] = "uint8", [64] = "uint16", [128] = "ulong16",
+}
+-- stylua: ignore end
+
+---@param message string
+---@param ... any
+local function refuse(message, ...)
+  error(message:format(...), 0)
+end
+
+---@param capture lucl.capture.Capture
+---@param limit integer
+local function check_problem(capture, limit)
+  if capture.problem == "blocked" then
+    refuse "it waits for a user event that the program sets only later"
+  elseif capture.problem == "large" then
+    refuse("its memory is %s, and the limit is %s; --limit raises that", text.bytes(capture.detail), text.bytes(limit))
+  elseif capture.problem == "driver" then
+    refuse("the launch, or the reading of its memory, failed with %s", findings.error_name(capture.detail))
+  elseif capture.problem == "system" then
+    refuse("its memory could not be saved (%s); TMPDIR chooses where it goes", logs.system_error(capture.detail))
+  elseif capture.reaches_shared then
+    refuse "it reaches shared virtual memory (SVM) through pointers, which mean nothing in another process"
+  end
+end
+
+---@param element lucl.ElementType
+---@return integer
+local function size_of(element)
+  return core.builtin_sizes[element] or element.size
+end
+
+---@param element lucl.ElementType
+---@param bytes string Zeros complete its last element
+---@return lucl.Array
+local function array_of(element, bytes)
+  return cl.frombytes(element, bytes .. ("\0"):rep(-#bytes % size_of(element)))
+end
+
+---@param parameter lucl.Parameter
+---@param argument lucl.capture.Argument
+---@return lucl.capture.Value? value None for memory
+local function plain_value(parameter, argument)
+  local kind, element = parameter.kind, parameter.element
+  if argument.kind == "shared" then
+    refuse("%s is shared virtual memory (SVM), which may hold pointers that mean nothing in another process", parameter.name)
+  elseif kind == "local" then
+    local size = size_of(element or "uchar")
+    return { scratch = (argument.size + size - 1) // size, as = not element and "uchar" or nil }
+  elseif kind == "value" and argument.bytes ~= "" then
+    local stand_in = not element and STAND_INS[argument.size] or nil
+    element = element or stand_in or refuse("lucl cannot work out the layout of %s, of type %s", parameter.name, parameter.type)
+    return { value = array_of(element, argument.bytes)[1], type = element, as = stand_in }
+  elseif kind == "sampler" and argument.kind == "sampler" then
+    local normalized, addressing, filter = table.unpack(argument.details)
+    local value = { normalized_coords = normalized ~= 0, addressing_mode = ADDRESSING[addressing] }
+    value.filter_mode = FILTERS[filter]
+    return { value = value }
+  elseif kind == "pipe" then
+    refuse("%s is a pipe, whose contents cannot be read", parameter.name)
+  elseif kind ~= "image" and (argument.kind == "local" or argument.bytes:find "^%z+$") then
+    return { null = true }
+  elseif argument.kind ~= "memory" then
+    refuse("%s was made or set through an extension, which the layer does not see", parameter.name)
+  end
+end
+
+---A parameter that takes memory.
+---@class lucl.capture.Use
+---@field value lucl.capture.Value To be filled in
+---@field type lucl.ElementType
+---@field type_name string?
+---@field image table?
+---@field root integer The buffer that it lies in
+---@field offset integer
+---@field before string
+---@field after string
+
+---@param path string
+---@return string
+local function read(path)
+  local file <close> = io.open(path, "rb")
+  return file and file:read "a" or refuse "the files with its memory are gone"
+end
+
+---@param capture lucl.capture.Capture
+---@param parameter lucl.Parameter
+---@param argument lucl.capture.Argument
+---@return lucl.capture.Use
+local function use_of(capture, parameter, argument)
+  local first, root, offset, kind, order, channel = table.unpack(argument.details)
+  local use = { value = {}, type = parameter.element or "uchar", root = root, offset = offset }
+  if type(use.type) ~= "string" then use.type_name = parameter.base end
+  if kind ~= BUFFER then
+    if not (IMAGE_SIZES[kind] and ORDERS[order] and CHANNELS[channel]) then
+      refuse("%s is an image over a buffer, or of a format that a sweep cannot make", parameter.name)
+    end
+    use.type = CHANNELS[channel][2]
+    use.image = { order = ORDERS[order], channel = CHANNELS[channel][1] }
+    for i, size in ipairs(IMAGE_SIZES[kind]) do
+      use.image[size] = argument.details[6 + i]
+    end
+  end
+  use.before = read(capture.path .. first .. ".before")
+  use.after = read(capture.path .. first .. ".after")
+  return use
+end
+
+---Sets of uses whose memory overlaps, each in order of offset.
+---@param uses lucl.capture.Use[]
+---@return lucl.capture.Use[][]
+local function overlapping(uses)
+  local sorted, sets, reached = table.move(uses, 1, #uses, 1, {}), {}, 0
+  local position = {}
+  for i, use in ipairs(uses) do
+    position[use] = i
+  end
+  table.sort(sorted, function(a, b)
+    if a.root ~= b.root then return a.root < b.root end
+    return a.offset < b.offset or a.offset == b.offset and position[a] < position[b]
+  end)
+  for i, use in ipairs(sorted) do
+    if i == 1 or use.root ~= sorted[i - 1].root or use.offset >= reached then
+      table.insert(sets, {})
+      reached = 0
+    end
+    table.insert(sets[#sets], use)
+    reached = math.max(reached, use.offset + #use.before)
+  end
+  return sets
+end
+
+---@param use lucl.capture.Use
+---@return lucl.capture.Data
+local function data_of(use)
+  local data = { name = use.value.name, type = use.type, type_name = use.type_name, image = use.image }
+  data.before = array_of(use.type, use.before)
+  data.changed = use.before ~= use.after
+  data.after = data.changed and array_of(use.type, use.after) or data.before
+  return data
+end
+
+---One array that covers them all, of which each takes a part.
+---@param set lucl.capture.Use[]
+local function join(set)
+  local first = set[1]
+  local whole = { value = first.value, type = first.type, type_name = first.type_name, before = "", after = "" }
+  for _, use in ipairs(set) do
+    if use.image then refuse("%s is an image that shares its memory with another argument", use.value.name) end
+    local start, size = use.offset - first.offset, size_of(use.type)
+    if use.type ~= whole.type or start % size ~= 0 or #use.before % size ~= 0 then
+      whole.type = "uchar"
+      whole.type_name = nil
+    end
+    whole.before = whole.before .. use.before:sub(#whole.before - start + 1)
+    whole.after = whole.after .. use.after:sub(#whole.after - start + 1)
+  end
+  local data, size = data_of(whole), size_of(whole.type)
+  for _, use in ipairs(set) do
+    local count = (#use.before - #use.before % size_of(use.type)) // size
+    use.value.data = data
+    use.value.part = { first = 1 + (use.offset - first.offset) // size, count = count }
+    use.value.part.type = use.type
+    use.value.part.type_name = use.type_name
+  end
+end
+
+---Memory that is passed twice stays one array. Where it is only read, copies will do.
+---@param set lucl.capture.Use[]
+local function assign_data(set)
+  local first, is_same, is_changed = set[1], true, false
+  for _, use in ipairs(set) do
+    is_same = is_same and use.offset == first.offset and #use.before == #first.before and use.type == first.type
+    is_same = is_same and not use.image == not first.image
+    is_changed = is_changed or use.before ~= use.after
+  end
+  if is_changed and not is_same then return join(set) end
+  for _, use in ipairs(set) do
+    use.value.data = is_same and first.value.data or data_of(use)
+  end
+end
+
+---Raises with the reason where it cannot be reproduced.
+---@param capture lucl.capture.Capture
+---@param source lucl.capture.Source
+---@param limit integer What the layer was told
+---@return lucl.capture.Launch
+function launch.load(capture, source, limit)
+  check_problem(capture, limit)
+  local site = capture.site
+  local self = { kernel = site.name, source = source, range = site.range, data = {}, args = {} }
+  self.device = sources.device(site.queue.device)
+  local program = sources.build(source, self.device)
+  local parameters = signature.metadata(program).signatures[program:kernel(site.name).name]
+  if not parameters or #parameters ~= #capture.arguments then refuse "the driver does not tell its parameters" end
+  local uses = {}
+  for i, parameter in ipairs(parameters) do
+    local value = plain_value(parameter, capture.arguments[i])
+    if not value then
+      table.insert(uses, use_of(capture, parameter, capture.arguments[i]))
+      value = uses[#uses].value
+    end
+    value.name = parameter.name
+    self.args[i] = value
+  end
+  for _, set in ipairs(overlapping(uses)) do
+    assign_data(set)
+  end
+  local listed = {}
+  for _, value in ipairs(self.args) do
+    if value.data and not listed[value.data] then
+      listed[value.data] = true
+      table.insert(self.data, value.data)
+    end
+    if value.part then self.has_parts = true end
+  end
+  return self
+end
+
+return launch

@@ -1,0 +1,120 @@
+-- The launches of a profiled run, grouped as a tuned entry sees them: by kernel, source, options, device and range.
+local json = require "lucl.json"
+local plan = require "lucl.capture.plan"
+local profile = require "lucl.capture.profile"
+local sources = require "lucl.capture.sources"
+local statistics = require "lucl.statistics"
+local tables = require "lucl.tables"
+local tuned = require "lucl.capture.tuned"
+
+local targets = {}
+
+---@class lucl.capture.Target
+---@field kernel string
+---@field program lucl.capture.Program With the source, where the run showed it
+---@field keys integer[] The program's, and then those of its binaries
+---@field device lucl.DeviceKind
+---@field range lucl.capture.Range
+---@field total number Seconds on the device
+
+---@param site lucl.capture.Site
+---@param key integer
+---@return string
+local function identity(site, key)
+  local range, device = site.range, site.queue.device
+  return json.encode { site.name, key, device.name, device.driver, range.global_size, range.offset or {}, range.local_size or {} }
+end
+
+---@param log lucl.capture.Log
+---@return lucl.capture.Target[] list The most costly first
+function targets.of(log)
+  local list, by_identity, binaries = {}, {}, {}
+  for digest, program in pairs(log.binaries) do
+    if program.key and program.key ~= digest then
+      binaries[program.key] = binaries[program.key] or {}
+      binaries[program.key][digest] = true
+    end
+  end
+  local durations = profile.durations(log)
+  for _, site in ipairs(log.sites) do
+    local program = site.program and sources.trace(log, site.program)
+    if program and durations[site][1] then
+      local key = program.key or 0
+      local target = by_identity[identity(site, key)]
+      if not target then
+        local keys = { key, table.unpack(tables.sorted_keys(binaries[key] or {})) }
+        target = { kernel = site.name, program = program, keys = keys, device = site.queue.device, range = site.range }
+        by_identity[identity(site, key)] = target
+        table.insert(list, target)
+      end
+      target.total = (target.total or 0) + statistics.summary(durations[site]).mean * #durations[site]
+    end
+  end
+  table.sort(list, function(a, b)
+    return a.total > b.total
+  end)
+  return list
+end
+
+---The time on the device of a target's launches in another run, and of all kernels.
+---@param log lucl.capture.Log
+---@param list lucl.capture.Target[]
+---@return number[] seconds By position in the list
+---@return number total
+function targets.times(log, list)
+  local position_of, seconds, total = {}, {}, 0
+  for i, target in ipairs(list) do
+    seconds[i] = 0
+    for _, key in ipairs(target.keys) do
+      position_of[identity({ name = target.kernel, range = target.range, queue = target }, key)] = i
+    end
+  end
+  for site, durations in pairs(profile.durations(log)) do
+    if site.program and durations[1] then
+      local sum = statistics.summary(durations).mean * #durations
+      local position = position_of[identity(site, sources.trace(log, site.program).key or 0)]
+      if position then seconds[position] = seconds[position] + sum end
+      total = total + sum
+    end
+  end
+  return seconds, total
+end
+
+---A path as the program's compiler would be led to it from any folder: whole only where an option or a source says so.
+---@param path string
+---@param target lucl.capture.Target
+---@return string
+local function header_path(path, target)
+  local program = target.program.parts[1] or target.program
+  for whole in (program.options .. " " .. program.source):gmatch "[%s\"'<I](/[^%s\"'>]+)" do
+    if path:sub(1, #whole) == whole and not whole:find "^/[/*]" then return path end
+  end
+  local folder, up = program.folder .. "/", ""
+  while path:sub(1, #folder) ~= folder and folder ~= "/" and folder:find "^/" do
+    folder = folder:match "^(.*/)[^/]*/$"
+    up = up .. "../"
+  end
+  return up .. path:sub(#folder + 1)
+end
+
+---@param target lucl.capture.Target
+---@param source lucl.capture.Source
+---@param size integer[]
+---@return lucl.TunedEntry
+function targets.entry(target, source, size)
+  local entry = tables.copy(target.range, { kernel = target.kernel, tuned_size = size })
+  entry.device = { name = target.device.name, driver = target.device.driver }
+  entry.program = tuned.spell(target.keys[1])
+  for i = 2, #target.keys do
+    entry.binaries = entry.binaries or {}
+    entry.binaries[i - 1] = tuned.spell(target.keys[i])
+  end
+  for i, header in ipairs(source.headers) do
+    local file <close> = assert(io.open(header.path, "rb"))
+    entry.headers = entry.headers or {}
+    entry.headers[i] = { path = header_path(header.path, target), digest = tuned.spell(plan.digest(file:read "a")) }
+  end
+  return entry
+end
+
+return targets
