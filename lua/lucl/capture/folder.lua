@@ -131,7 +131,7 @@ end
 ---@return string range An expression in `p`
 local function add_space(add, launch, why_fixed)
   local range, prefix = launch.range, "GROUP_"
-  while (launch.source.text .. table.concat(launch.source.options)):find("%f[%w_]" .. prefix .. "[XYZ]%f[^%w_]") do
+  while (launch.source.text .. table.concat(launch.source.options, " ")):find(prefix .. "[XYZ]%f[^%w_]") do
     prefix = "WORK_" .. prefix -- a parameter is also a define
   end
   local sizes, least, most = groups.candidates(range.global_size, launch.device)

@@ -4,6 +4,7 @@
 -- work-items run, is defined as an error, and the source is built without the functions that the kernel does not seem
 -- to reach. If that guess removes too much, the build fails, and the kernel is left alone.
 local comments = require "lucl.program.comments"
+local errors = require "lucl.errors"
 local sources = require "lucl.capture.sources"
 local tables = require "lucl.tables"
 
@@ -74,6 +75,14 @@ local function observer(word)
 end
 
 ---@param text string
+---@return string?
+local function first_observer(text)
+  for word in text:gmatch "[%a_][%w_]*" do
+    if observer(word) then return observer(word) end
+  end
+end
+
+---@param text string
 ---@return string
 local function spaces(text)
   return (" "):rep(#text)
@@ -104,29 +113,39 @@ local function find_functions(code)
   return functions
 end
 
+---@param source lucl.capture.Source
+---@return string lines The options' defines as directives
+local function option_defines(source)
+  local words = (" " .. table.concat(source.options, " ")):gsub(" %-[DU] ?([%w_]+)", "\n#define %1 ")
+  return words
+end
+
 ---The source with all its directives, but without the functions that no word leads to from the kernel.
 ---@param source lucl.capture.Source
 ---@param kernel string
----@return string
+---@return string text
+---@return string? own The kernel's definition, where there is just one and it has no directive
 local function prune(source, kernel)
   local blanked = "\n" .. comments.blank((source.text:gsub("\r\n?", "\n")))
   local leads_to, kept = {}, {}
   local function lead(name, body)
     leads_to[name] = (leads_to[name] or "") .. " " .. body
   end
-  for name, body in blanked:gmatch "\n%s*#%s*define%s+([%w_]+)([^\n]*)" do
+  for name, body in (blanked .. option_defines(source)):gmatch "\n%s*#%s*define%s+([%w_]+)([^\n]*)" do
     lead(name, body)
   end
   local code = blanked:gsub("\n[ \t]*#[^\n]*", spaces):gsub("\\.", "  "):gsub("'[^'\n]'", spaces):gsub('"[^"\n]*"', spaces)
-  local functions, is_found = find_functions(code), false
+  local functions, definitions = find_functions(code), {}
   for _, found in ipairs(functions) do
-    is_found = is_found or found.names[kernel] or false
+    if found.names[kernel] then table.insert(definitions, found) end
     for name in pairs(found.names) do
       lead(name, blanked:sub(found.first, found.last))
     end
   end
-  if not is_found then return blanked end
-  local reached, pending = {}, { kernel, table.concat(source.options, " "):gsub("%-D", " ") .. "" }
+  if not definitions[1] then return blanked end
+  local first, last = code:find("%S", definitions[1].first), definitions[1].last
+  local own = not definitions[2] and not blanked:sub(first, last):find "#" and code:sub(first, last) or nil
+  local reached, pending = {}, { kernel }
   while pending[1] do
     for word in table.remove(pending):gmatch "[%a_][%w_]*" do
       if not reached[word] and leads_to[word] then table.insert(pending, leads_to[word]) end
@@ -147,7 +166,7 @@ local function prune(source, kernel)
       copied = found.last
     end
   end
-  return table.concat(kept) .. blanked:sub(copied + 1)
+  return table.concat(kept) .. blanked:sub(copied + 1), own
 end
 
 ---@param source lucl.capture.Source
@@ -156,9 +175,10 @@ end
 ---@return string? why Its size must be left alone; none if it cannot observe its group
 function groups.observes(source, kernel, device)
   if source.unknown then return "has headers that lucl cannot follow: " .. source.unknown end
-  local text, lines = prune(source, kernel), {}
-  local words = tables.set(standard_names())
-  local options = table.concat(source.options, " "):gsub("%-[DU] ?", "\n#define ")
+  local text, own = prune(source, kernel)
+  local evident = first_observer(own or "")
+  if evident then return evident end
+  local lines, words, options = {}, tables.set(standard_names()), option_defines(source)
   for word in (text .. options):gmatch "[%a_][%w_]*" do
     words[word] = true
   end
@@ -168,18 +188,18 @@ function groups.observes(source, kernel, device)
   -- A directive that names one of them would not see, or would undo, what is defined here.
   for directive, rest in (text .. options):gmatch "\n%s*#%s*(%a+)([^\n]*)" do
     if directive == "define" or directive == "undef" then rest = rest:match "[%w_]*%f[^%w_]" or "" end
-    for word in directive ~= "pragma" and directive ~= "line" and rest:gmatch "[%a_][%w_]*" or pairs {} do
+    if directive == "pragma" or directive == "line" or directive == "error" then rest = "" end
+    for word in rest:gmatch "[%a_][%w_]*" do
       if observer(word) and not word:find "^cl_" then return ("has a #%s of %s"):format(directive, word) end
     end
   end
-  local ok, problem = pcall(sources.build, source, device, table.concat(lines) .. text)
-  if ok and pcall(problem.kernel, problem, kernel) then return nil end
-  if not ok then sources.try(error, problem, 0) end -- which passes an interrupt on
-  local log = not ok and tostring(problem) or ""
-  for word in (log:match(MARK .. "[%w_]+") or log):gsub(MARK, ""):gmatch "[%a_][%w_]*" do
-    if observer(word) then return observer(word) end
-  end
-  return "could not be shown to ignore its work-group"
+  local ok, problem = pcall(function()
+    sources.build(source, device, table.concat(lines) .. text):kernel(kernel)
+  end)
+  if ok then return nil end
+  if errors.is_interrupt(problem) then error(problem, 0) end
+  local log = type(problem) == "table" and problem.log or ""
+  return first_observer(log:match(MARK .. "([%w_]+)") or log) or "could not be shown to ignore its work-group"
 end
 
 ---@param count integer

@@ -114,7 +114,8 @@ end
 ---@param text string? In place of the source's own
 ---@return lucl.Program
 function sources.build(found, device, text)
-  return cl.queue(device):build(text or found.text, { options = found.options, include = found.include })
+  local options = { "-w", table.unpack(found.options) } -- some compilers count their warnings on standard error
+  return cl.queue(device):build(text or found.text, { options = options, include = found.include })
 end
 
 return sources

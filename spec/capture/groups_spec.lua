@@ -1,0 +1,102 @@
+local groups = require "lucl.capture.groups"
+local support = require "spec.support"
+
+local SOURCE = [[
+#define GLUE(a, b) a##b
+#define LANE get_local_id(0)
+#if PRECISION == 64
+typedef double real;
+#else
+typedef float real;
+#endif
+typedef struct __attribute__((packed)) { real x; } Box;
+constant int TABLE[2] = { 1, 2 };
+int lane(void) { return LANE; }
+int scaled_int(int i) { return i * get_num_groups(0); }
+real square(real x) { return x * x; } // get_local_id(0), barrier
+kernel __attribute__((work_group_size_hint(8, 1, 1))) void plain(global Box *x) {
+#if PRECISION == 64
+  barrier(CLK_GLOBAL_MEM_FENCE);
+#endif
+  int local_count = TABLE['}' & 1];
+  x[get_global_id(0)].x = square(local_count);
+}
+kernel void through_helper(global int *x) { *x = lane(); }
+kernel void through_option(global int *x) { *x = FROM_OPTION; }
+kernel void pasted(global int *x) { *x = GLUE(get_group, _id)(0); }
+kernel void pasted_helper(global int *x) { *x = GLUE(scaled_, int)(1); }
+kernel void scratch(global int *x) { __local int shared[4]; shared[*x] = 1; *x = shared[0]; }
+kernel void given_scratch(local int *x) { *x = 1; }
+kernel void waits(global int *x) { barrier(CLK_GLOBAL_MEM_FENCE); }
+kernel __attribute__((reqd_work_group_size(4, 1, 1))) void required(global int *x) { *x = 1; }
+kernel void counts(global int *x) { x[1 + atomic_inc(x)] = get_global_id(0); }
+]]
+
+local function observes(kernel, text)
+  local source = { text = text or SOURCE, options = { "-DPRECISION=32", "-DFROM_OPTION=lane()" } }
+  return groups.observes(source, kernel, support.queue().device)
+end
+
+describe("whether a kernel can observe its work-group", function()
+  it("is not held against it for its neighbours, comments or dead branches", function()
+    assert.is_nil(observes "plain")
+  end)
+
+  for kernel, why in pairs {
+    through_helper = "calls get_local_id",
+    through_option = "calls get_local_id",
+    pasted = "calls get_group_id",
+    pasted_helper = "could not be shown",
+    scratch = "uses local memory",
+    given_scratch = "uses local memory",
+    waits = "has a barrier",
+    required = "requires its work-group size",
+    counts = "calls atomic_inc, so",
+  } do
+    it("is seen in " .. kernel, function()
+      assert.matches(why, observes(kernel), 1, true)
+    end)
+  end
+
+  it("is assumed where a directive could hide it", function()
+    local text = "#undef get_local_id\nkernel void k(global int *x) { *x = get_local_id(0); }"
+    assert.equal("has a #undef of get_local_id", observes("k", text))
+  end)
+
+  it("is judged by the whole source where a macro makes the kernel", function()
+    local text = "#define MAKE(name, value) kernel void name(global int *x) { *x = value; }\nMAKE(k, 1)\n"
+    assert.is_nil(observes("k", text))
+    assert.equal("calls get_local_size", observes("k", text .. "MAKE(other, get_local_size(0))"))
+  end)
+end)
+
+describe("#driverless the sizes worth trying", function()
+  it("divide the range, and some fit the device", function()
+    local random = require("lucl.random").new(1)
+    for _ = 1, 300 do
+      local most = 1 << random(0, 12)
+      local device = { max_work_group_size = most, max_work_item_sizes = { most, most, math.min(most, 64) } }
+      local global_size = {}
+      for axis = 1, random(3) do
+        global_size[axis] = random(40) << random(0, 8)
+      end
+      local sizes, least, largest = groups.candidates(global_size, device)
+      local products = { 1 }
+      for axis, list in ipairs(sizes) do
+        local longer = {}
+        for _, size in ipairs(list) do
+          assert.is_true(global_size[axis] % size == 0 and size <= device.max_work_item_sizes[axis])
+          for _, product in ipairs(products) do
+            table.insert(longer, product * size)
+          end
+        end
+        products = longer
+      end
+      local fitting = 0
+      for _, product in ipairs(products) do
+        if product >= least and product <= math.min(largest, most) then fitting = fitting + 1 end
+      end
+      assert.is_true(fitting > 0, table.concat(global_size, " ") .. " in " .. most)
+    end
+  end)
+end)

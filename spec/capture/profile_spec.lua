@@ -1,0 +1,188 @@
+local cl = require "lucl"
+local json = require "dkjson"
+local programs = require "spec.capture.programs"
+local support = require "spec.support"
+
+local holds, lucl, path = programs.holds, programs.lucl, programs.path
+
+local function finding(profile, kind)
+  for _, found in ipairs(profile.findings) do
+    if found.kind == kind then return found.message end
+  end
+  error(("no finding of kind %s in:\n%s"):format(kind, profile), 2)
+end
+
+describe("a profile", function()
+  it("has every command with its times, and no finding for a healthy program", function()
+    local profile = programs.profile { path "healthy", 3, programs.long() }
+    assert.same({ churn = 3, write = 1, read = 1 }, programs.counts(profile))
+    local sum = 0
+    for i = 2, 4 do
+      local command = profile.commands[i]
+      assert.same({ "kernel", 1 }, { command.kind, command.queue })
+      assert.is_true(command.queued <= command.started and command.ended <= profile.wall * 1e9)
+      sum = sum + command.duration
+    end
+    assert.near(sum, profile.kernels, 1e-9)
+    assert.is_true(sum > 0.01 and profile.waited > 0 and profile.cpu > 0)
+    assert.same({ 8, 0, 1 }, { profile.commands[1].bytes, profile.exit_code, #profile.builds })
+    assert.same({ { support.queue().device.name }, {}, {} }, { profile.queues, profile.findings, profile.notes })
+    assert.same({ "churn", 3 }, { profile.by_kernel[1].name, profile.by_kernel[1].count })
+  end)
+
+  it("changes nothing that the program sees", function()
+    local alone, messages, code = support.spawn(path "witness", {}, { input = "x" })
+    assert.equal(3, code, messages)
+    local watched, with_summary = lucl("profile", { path "witness" }, { input = "x", code = 3 })
+    assert.equal(alone, watched)
+    assert.equal(messages, with_summary:sub(1, #messages))
+  end)
+
+  it("counts every launch of several threads and contexts", function()
+    if support.driver == "oclgrind" then return pending "Oclgrind is not safe with threads" end
+    local profile = programs.profile { path "threads" }
+    assert.same({ { churn = 1004 }, 3, {} }, { programs.counts(profile), #profile.queues, profile.notes })
+  end)
+
+  it("joins child processes in the order enqueued, and keeps a forked child's calls apart", function()
+    local profile = programs.profile { "sh", "-c", '"$0" 20 1 & "$0" 30 1 fork; wait', path "healthy" }
+    assert.same({ churn = 50, write = 2, read = 2 }, programs.counts(profile))
+    for i = 2, #profile.commands do
+      assert.is_true(profile.commands[i - 1].queued <= profile.commands[i].queued)
+    end
+    assert.same({ 1, "clRetainContext", {} }, { #profile.failures, profile.failures[1].call, profile.notes })
+  end)
+
+  it("times one launch in N, and counts them all", function()
+    local profile, timed = programs.profile { path "healthy", 100, 1, sample = 10 }, 0
+    for _, command in ipairs(profile.commands) do
+      if command.kind == "kernel" and command.duration then timed = timed + 1 end
+    end
+    assert.same({ 100, 10 }, { programs.counts(profile).churn, timed })
+    assert.near(profile.by_kernel[1].total, profile.kernels, 1e-6)
+    holds(profile.notes[1], "estimates")
+  end)
+
+  it("has what came before a kill", function()
+    local profile = programs.profile { path "healthy", 300, 1, "kill" }
+    assert.same({ 137, 9, 300, {} }, { profile.exit_code, profile.signal, programs.counts(profile).churn, profile.notes })
+  end)
+
+  it("is printed when a signal to lucl ends the program", function()
+    local function watch(_, process)
+      process:kill "sigterm"
+    end
+    local _, summary = lucl("profile", { path "healthy", 2, 1, "hang" }, { watch = watch, code = 143 })
+    holds(summary, "was ended by signal 15", "churn")
+  end)
+
+  it("says what is missing when the log cannot grow, and the program goes on", function()
+    local alone = support.spawn(path "healthy", { "3000", "1" })
+    local stdout, summary = lucl("profile", { path "healthy", 3000, 1, "full" })
+    assert.equal(alone, stdout)
+    holds(summary, "the layer stopped recording healthy", "file too large", "churn")
+  end)
+
+  it("takes no more of the program's memory for more launches", function()
+    if support.driver == "oclgrind" then return pending "Oclgrind is too slow" end
+    local function growth(run)
+      run(1000)
+      return tonumber(run(60000):match "^%d+") - tonumber(run(1000):match "^%d+")
+    end
+    local kibibytes = growth(function(launches)
+      return (select(2, lucl("profile", { path "healthy", launches, 1, "memory" })))
+    end)
+    assert.is_true(kibibytes < 2048, kibibytes) -- the log alone has 7 MiB
+  end)
+
+  it("is saved as a trace that lucl diff compares", function()
+    local options = { cwd = support.tempdir() }
+    lucl("profile -o fast.json", { path "healthy", 9, programs.long() // 1000 }, options)
+    lucl("profile -o slow.json -o slow.txt", { path "healthy", 9, programs.long() // 5 }, options)
+    local categories = {}
+    for _, event in ipairs(json.decode(support.read(options.cwd .. "/slow.json")).traceEvents) do
+      categories[event.cat or ""] = (categories[event.cat or ""] or 0) + 1
+    end
+    assert.same({ 9, 1, 1 }, { categories.kernel, categories.build, categories.read })
+    holds(support.read(options.cwd .. "/slow.txt"), "churn")
+    holds(lucl("diff slow.json slow.json", nil, options), "churn", "same")
+    holds(lucl("diff fast.json slow.json", nil, { cwd = options.cwd, code = 1 }), "churn", "slower")
+  end)
+end)
+
+describe("a profile's findings name", function()
+  it("the read that waited for two kernels", function()
+    if support.driver == "oclgrind" then return pending "Oclgrind runs one queue's commands when another is finished" end
+    local message = finding(programs.profile { path "slow_first_read", programs.long() }, "wait")
+    holds(message, "The blocking read", "waited for 2 kernels (churn)", "clFinish")
+  end)
+
+  it("wall, CPU and device time where the device idles", function()
+    local message = finding(programs.profile { path "three_clocks" }, "host")
+    assert.matches("s of wall time and .*s of CPU time, and only .*s was on the device", message)
+  end)
+
+  it("the launch whose error was ignored", function()
+    local profile = programs.profile { path "zero_time" }
+    holds(finding(profile, "failed"), "churn failed 3 times with CL_INVALID_WORK_GROUP_SIZE", "1024", "not divide")
+    assert.same({ 0, 3, "churn" }, { #profile.commands, #profile.failures, profile.failures[1].kernel })
+  end)
+
+  it("the transfers' rates", function()
+    assert.matches("256 MiB in 8 writes at [%d.]+ %a?B/s", finding(programs.profile { path "throughput" }, "transfer"))
+  end)
+
+  it("the kernel that can call printf, and no other", function()
+    local profile = programs.profile { path "idle_printf" }
+    holds(finding(profile, "printf"), "checked can call printf")
+    assert.is_nil(tostring(profile):find "quiet can")
+  end)
+
+  it("a source that is built again and again", function()
+    holds(finding(programs.profile { path "healthy", 1, 1, "rebuild" }, "rebuild"), "churn was built 3 times")
+  end)
+
+  it("launches near the floor", function()
+    if support.driver == "oclgrind" then return pending "no launch is short on Oclgrind" end
+    holds(finding(programs.profile { path "healthy", 2000, 0 }, "overhead"), "2,000 launches", "churn")
+  end)
+end)
+
+describe("#driverless lucl profile", function()
+  it("says why it may have seen no OpenCL call, and saves nothing", function()
+    local folder = support.tempdir()
+    local _, message = lucl("profile -o a.html", { "true" }, { cwd = folder, code = 2 })
+    holds(message, "no OpenCL call was seen", "loader has no layers")
+    assert.is_nil(io.open(folder .. "/a.html"))
+    lucl("profile", { "sh", "-c", "exit 5" }, { code = 5 })
+  end)
+
+  it("refuses a mistake before it runs anything", function()
+    local folder = support.tempdir()
+    for words, why in pairs { ["-o a.csv"] = "another format", ["-o no/a.html"] = "no folder", ["--sample 0"] = "whole" } do
+      holds(select(2, lucl("profile " .. words, { "touch", "ran" }, { cwd = folder, code = 2 })), why)
+    end
+    assert.is_nil(io.open(folder .. "/ran"))
+    for why, command in pairs {
+      ["no such file"] = { "./absent" },
+      ["name a program"] = {},
+      ["did you mean 'cwd'"] = { "true", cdw = "." },
+      ["no folder"] = { "true", cwd = "/absent" },
+      ["env cannot set"] = { "true", env = { A = {} } },
+      ["word 2"] = { "true", {} },
+    } do
+      support.fails(function()
+        cl.profile(command)
+      end, why)
+    end
+  end)
+
+  it("gives the program its folder and environment", function()
+    local folder = support.tempdir()
+    local command = { "sh", "-c", 'echo "$MODE ${HOME-none}" > seen', cwd = folder, env = { MODE = "a b", HOME = false } }
+    support.fails(function()
+      cl.profile(command)
+    end, "no OpenCL call")
+    assert.equal("a b none\n", support.read(folder .. "/seen"))
+  end)
+end)
