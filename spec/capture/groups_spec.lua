@@ -59,7 +59,7 @@ describe("whether a kernel can observe its work-group", function()
   end
 
   it("is assumed where a directive could hide it", function()
-    local text = "#undef get_local_id\nkernel void k(global int *x) { *x = get_local_id(0); }"
+    local text = "#undef get_local_id\n#define ID get_local_id(0)\nkernel void k(global int *x) { *x = ID; }"
     assert.equal("has a #undef of get_local_id", observes("k", text))
   end)
 
