@@ -34,7 +34,7 @@ describe("a captured launch stands alone, and reproduces the program's outputs",
     local folder = new_folder()
     local alone = support.spawn(path "arguments", {}, { cwd = folder })
     assert.equal(alone, (lucl("capture -o a/b", { path "arguments" }, { cwd = folder })))
-    moved = support.tempdir() .. "/it's \"moved\""
+    moved = support.tempdir() .. '/it\'s "moved"'
     assert(os.rename(folder .. "/a/b", moved))
     assert(os.remove(folder .. "/headers/types.h"))
   end)

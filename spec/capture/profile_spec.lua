@@ -65,7 +65,10 @@ describe("a profile", function()
 
   it("has what came before a kill", function()
     local profile = programs.profile { path "healthy", 300, 1, "kill" }
-    assert.same({ 137, 9, 300, {} }, { profile.exit_code, profile.signal, programs.counts(profile).churn, profile.notes })
+    assert.same(
+      { 137, 9, 300, {} },
+      { profile.exit_code, profile.signal, programs.counts(profile).churn, profile.notes }
+    )
   end)
 
   it("is printed when a signal to lucl ends the program", function()
@@ -112,7 +115,9 @@ end)
 
 describe("a profile's findings name", function()
   it("the read that waited for two kernels", function()
-    if support.driver == "oclgrind" then return pending "Oclgrind runs one queue's commands when another is finished" end
+    if support.driver == "oclgrind" then
+      return pending "Oclgrind runs one queue's commands when another is finished"
+    end
     local message = finding(programs.profile { path "slow_first_read", programs.long() }, "wait")
     holds(message, "The blocking read", "waited for 2 kernels (churn)", "clFinish")
   end)
@@ -159,7 +164,8 @@ describe("#driverless lucl profile", function()
 
   it("refuses a mistake before it runs anything", function()
     local folder = support.tempdir()
-    for words, why in pairs { ["-o a.csv"] = "another format", ["-o no/a.html"] = "no folder", ["--sample 0"] = "whole" } do
+    local mistakes = { ["-o a.csv"] = "another format", ["-o no/a.html"] = "no folder", ["--sample 0"] = "whole" }
+    for words, why in pairs(mistakes) do
       holds(select(2, lucl("profile " .. words, { "touch", "ran" }, { cwd = folder, code = 2 })), why)
     end
     assert.is_nil(io.open(folder .. "/ran"))
@@ -179,7 +185,8 @@ describe("#driverless lucl profile", function()
 
   it("gives the program its folder and environment", function()
     local folder = support.tempdir()
-    local command = { "sh", "-c", 'echo "$MODE ${HOME-none}" > seen', cwd = folder, env = { MODE = "a b", HOME = false } }
+    local command =
+      { "sh", "-c", 'echo "$MODE ${HOME-none}" > seen', cwd = folder, env = { MODE = "a b", HOME = false } }
     support.fails(function()
       cl.profile(command)
     end, "no OpenCL call")

@@ -65,7 +65,10 @@ local function literal(value, element)
   end
   for _, key in ipairs(value[1] == nil and tables.sorted_keys(value) or {}) do
     local is_name = key:find "^[%a_][%w_]*$" and not IS_RESERVED[key]
-    table.insert(items, ("%s = %s"):format(is_name and key or "[" .. quoted(key) .. "]", literal(value[key], types[key])))
+    table.insert(
+      items,
+      ("%s = %s"):format(is_name and key or "[" .. quoted(key) .. "]", literal(value[key], types[key]))
+    )
   end
   return items[1] and "{ " .. table.concat(items, ", ") .. " }" or "{}"
 end
@@ -273,7 +276,9 @@ end
 function folder.make(path)
   for stop in (path .. "/"):gmatch "[^/]()/" do
     local made, why = uv.fs_mkdir(path:sub(1, stop - 1), tonumber("777", 8))
-    if not made and files.kind(path:sub(1, stop - 1)) ~= "folder" then errors.raise("cannot make the folder: %s", why) end
+    if not made and files.kind(path:sub(1, stop - 1)) ~= "folder" then
+      errors.raise("cannot make the folder: %s", why)
+    end
   end
 end
 

@@ -134,7 +134,8 @@ local function prune(source, kernel)
   for name, body in (blanked .. option_defines(source)):gmatch "\n%s*#%s*define%s+([%w_]+)([^\n]*)" do
     lead(name, body)
   end
-  local code = blanked:gsub("\n[ \t]*#[^\n]*", spaces):gsub("\\.", "  "):gsub("'[^'\n]'", spaces):gsub('"[^"\n]*"', spaces)
+  local code =
+    blanked:gsub("\n[ \t]*#[^\n]*", spaces):gsub("\\.", "  "):gsub("'[^'\n]'", spaces):gsub('"[^"\n]*"', spaces)
   local functions, definitions = find_functions(code), {}
   for _, found in ipairs(functions) do
     if found.names[kernel] then table.insert(definitions, found) end

@@ -38,7 +38,8 @@ local launch = {}
 ---@field args lucl.capture.Value[]
 ---@field has_parts boolean? Some arguments are different views of one memory, and the launch writes to it
 
-local BUFFER, IMAGE_2D, IMAGE_3D, IMAGE_2D_ARRAY, IMAGE_1D, IMAGE_1D_ARRAY = 0x10F0, 0x10F1, 0x10F2, 0x10F3, 0x10F4, 0x10F5
+local BUFFER, IMAGE_2D, IMAGE_3D, IMAGE_2D_ARRAY, IMAGE_1D, IMAGE_1D_ARRAY =
+  0x10F0, 0x10F1, 0x10F2, 0x10F3, 0x10F4, 0x10F5
 -- stylua: ignore start
 local IMAGE_SIZES = {
   [IMAGE_1D] = { "width" }, [IMAGE_1D_ARRAY] = { "width", "array_size" }, [IMAGE_2D] = { "width", "height" },
@@ -109,13 +110,18 @@ end
 local function plain_value(parameter, argument)
   local kind, element = parameter.kind, parameter.element
   if argument.kind == "shared" then
-    refuse("%s is shared virtual memory (SVM), which may hold pointers that mean nothing in another process", parameter.name)
+    refuse(
+      "%s is shared virtual memory (SVM), which may hold pointers that mean nothing in another process",
+      parameter.name
+    )
   elseif kind == "local" then
     local size = size_of(element or "uchar")
     return { scratch = (argument.size + size - 1) // size, as = not element and "uchar" or nil }
   elseif kind == "value" and argument.bytes ~= "" then
     local stand_in = not element and STAND_INS[argument.size] or nil
-    element = element or stand_in or refuse("lucl cannot work out the layout of %s, of type %s", parameter.name, parameter.type)
+    element = element
+      or stand_in
+      or refuse("lucl cannot work out the layout of %s, of type %s", parameter.name, parameter.type)
     return { value = array_of(element, argument.bytes)[1], type = element, as = stand_in }
   elseif kind == "sampler" and argument.kind == "sampler" then
     local normalized, addressing, filter = table.unpack(argument.details)

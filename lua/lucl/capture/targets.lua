@@ -22,7 +22,15 @@ local targets = {}
 ---@return string
 local function identity(site, key)
   local range, device = site.range, site.queue.device
-  return json.encode { site.name, key, device.name, device.driver, range.global_size, range.offset or {}, range.local_size or {} }
+  return json.encode {
+    site.name,
+    key,
+    device.name,
+    device.driver,
+    range.global_size,
+    range.offset or {},
+    range.local_size or {},
+  }
 end
 
 ---@param log lucl.capture.Log

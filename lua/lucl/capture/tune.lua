@@ -74,7 +74,11 @@ function Tuner:run_well(plan)
   local run, output, messages = self:run(plan)
   local why = run:why_unseen() or run.log.notes[1]
   if run.exit_code ~= 0 and run.log.processes[1] then
-    why = ("%s exited with %d, so it cannot be tuned. It said:\n%s"):format(run.command, run.exit_code, messages:sub(-2000))
+    why = ("%s exited with %d, so it cannot be tuned. It said:\n%s"):format(
+      run.command,
+      run.exit_code,
+      messages:sub(-2000)
+    )
   end
   if not why then return run, output end
   run:__close()
@@ -91,7 +95,10 @@ function Tuner:find_targets()
   if not list[1] then errors.raise("%s ran no kernel, so there is nothing to tune", run.command) end
   for _, target in ipairs(list) do
     if target.program.origin == "binary" then
-      self.say("%s came from a binary. In case that is a cache, profiling again with binaries refused...", target.kernel)
+      self.say(
+        "%s came from a binary. In case that is a cache, profiling again with binaries refused...",
+        target.kernel
+      )
       local again <close> = self:run { sample = 1, refuse_binaries = true }
       local with_sources = again.exit_code == 0 and targets.of(again.log) or {}
       if #with_sources >= #list then return with_sources, again.log end
@@ -129,7 +136,10 @@ function Tuner:choose(list, log)
     end
   end
   if next(minor) then
-    self.say("Left alone, as too small a part of the time: some or all launches of %s.", table.concat(tables.sorted_keys(minor), ", "))
+    self.say(
+      "Left alone, as too small a part of the time: some or all launches of %s.",
+      table.concat(tables.sorted_keys(minor), ", ")
+    )
   end
   return chosen
 end

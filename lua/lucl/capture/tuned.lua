@@ -52,7 +52,8 @@ function tuned.save(path, command, entries)
   local function itself(entry)
     return entry
   end
-  local members = { { "format", FORMAT }, { "version", VERSION }, { "command", command }, { "entries", entries, each = itself } }
+  local members =
+    { { "format", FORMAT }, { "version", VERSION }, { "command", command }, { "entries", entries, each = itself } }
   files.replace(path, json.document(members))
 end
 
@@ -78,11 +79,16 @@ end
 local function wrong_field(entry)
   if type(entry) ~= "table" or type(entry.kernel) ~= "string" then return "kernel" end
   local device = entry.device
-  if type(device) ~= "table" or type(device.name) ~= "string" or type(device.driver) ~= "string" then return "device" end
+  if type(device) ~= "table" or type(device.name) ~= "string" or type(device.driver) ~= "string" then
+    return "device"
+  end
   if not is_digest(entry.program) then return "program" end
   if not is_list(entry.binaries or {}, is_digest) then return "binaries" end
   local function is_header(header)
-    return type(header) == "table" and type(header.path) == "string" and #header.path < 4096 and is_digest(header.digest)
+    return type(header) == "table"
+      and type(header.path) == "string"
+      and #header.path < 4096
+      and is_digest(header.digest)
   end
   if not is_list(entry.headers or {}, is_header) then return "headers" end
   for _, field in ipairs { "global_size", "tuned_size", "local_size", "offset" } do

@@ -100,7 +100,10 @@ return {
     end
     local from_binaries = write_all(run, given, outcomes)
     if from_binaries[1] and not run.interrupted then
-      say("%s came from a binary. In case that is a cache, the program runs again with binaries refused.", from_binaries[1])
+      say(
+        "%s came from a binary. In case that is a cache, the program runs again with binaries refused.",
+        from_binaries[1]
+      )
       local plan = tables.copy(plan_for(given, from_binaries), { refuse_binaries = true })
       local nowhere = assert(uv.fs_open("/dev/null", "w", 0))
       local again <close> = Run.start(sources.showing(given.command), plan, { Run.input_again(), nowhere, nowhere })

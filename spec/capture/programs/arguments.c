@@ -79,7 +79,8 @@ static void launch_images(void) {
 
 static void launch_uncapturable(void) {
   cl_event gate = clCreateUserEvent(context, NULL);
-  CHECK(clEnqueueNDRangeKernel(queue, with_buffers("gated", ramp(0, 1), NULL), 1, NULL, &(size_t){1}, NULL, 1, &gate, NULL));
+  CHECK(clEnqueueNDRangeKernel(queue, with_buffers("gated", ramp(0, 1), NULL), 1, NULL, &(size_t){1}, NULL, 1, &gate,
+                               NULL));
   CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
   cl_kernel kernel = kernel_of(program, "shared");
   CHECK(clSetKernelArgSVMPointer(kernel, 0, clSVMAlloc(context, CL_MEM_READ_WRITE, 4, 0)));

@@ -1,6 +1,6 @@
 /* Usage: FILE OPTIONS ITEMS GROUP [cached|binary|linked]
-   Launches the kernel `work` of a file five times on one buffer, and prints a sum of the result. With `cached`, it keeps
-   the binary in work.bin; with `binary`, it has nothing else. */
+   Launches the kernel `work` of a file five times on one buffer, and prints a sum of the result. With `cached`, it
+   keeps the binary in work.bin; with `binary`, it has nothing else. */
 #include "host.h"
 
 static unsigned char bytes[8 << 20];
@@ -32,7 +32,8 @@ static void save_binary(cl_program program) {
 }
 
 static cl_program from_parts(const char *source, const char *options) {
-  const char *texts[] = {source, "#include \"given.h\"\nfloat helper(float x) { return x + GIVEN; }", "#define GIVEN 2"};
+  const char *texts[] = {source, "#include \"given.h\"\nfloat helper(float x) { return x + GIVEN; }",
+                         "#define GIVEN 2"};
   cl_program parts[3];
   for (int i = 0; i < 3; i++) parts[i] = clCreateProgramWithSource(context, 1, &texts[i], NULL, NULL);
   for (int i = 0; i < 2; i++)

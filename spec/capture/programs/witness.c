@@ -29,7 +29,8 @@ int main(void) {
   show_queue(clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, NULL), kernel);
   char version[256];
   CHECK(clGetDeviceInfo(device, CL_DEVICE_VERSION, sizeof version, version, NULL));
-  const cl_queue_properties *lists[] = {NULL, (cl_queue_properties[]){0}, (cl_queue_properties[]){CL_QUEUE_PROPERTIES, 0, 0}};
+  const cl_queue_properties *lists[] = {NULL, (cl_queue_properties[]){0},
+                                        (cl_queue_properties[]){CL_QUEUE_PROPERTIES, 0, 0}};
   for (int i = 0; version[strlen("OpenCL ")] >= '2' && i < 3; i++)
     show_queue(clCreateCommandQueueWithProperties(context, device, lists[i], NULL), kernel);
 
