@@ -1,23 +1,35 @@
--- How often a bench warns of other work, and what watching costs. Usage: conditions.lua [TRIALS]
+-- How often benches and comparisons warn of other work, beside the harm that it did.
+-- Usage: conditions.lua [TRIALS [COMPETITOR,... [MICROSECONDS,...]]]
 local cl = require "lucl"
 local core = require "lucl.core"
 local files = require "lucl.files"
 local median = require("lucl.statistics").median
+local warnings = require "lucl.measure.warnings"
+
+local at_rest = arg[1] ~= "compete" and cl.device():sensors()
 local support = require "bench.measure.support"
 local q = support.q
 
-local long = support.work(3e-3)
+-- Each launches kernels of `length` seconds, `burst` at a time, and waits for them.
+local COMPETITORS = {
+  idle = { length = 1e-4, burst = 0, pause = 0.05 },
+  busy = { length = 3e-3, burst = 1, pause = 0 },
+  stream = { length = 1e-4, burst = 100, pause = 0 },
+  short = { length = 1e-4, burst = 1, pause = 0 },
+  fitful = { length = 3e-3, burst = 1, pause = 0.01 },
+}
 
-if arg[1] == "busy" or arg[1] == "idle" then
+if arg[1] == "compete" then
+  local competitor = COMPETITORS[arg[2]]
+  local job = support.work(competitor.length)
   print "ready"
-  io.stdout:flush()
   local limit = cl.now() + 120
-  while cl.now() < limit and os.rename(arg[2], arg[2]) do
-    if arg[1] == "idle" then
-      core.nap(0.05)
-    else
-      q:run(long.kernel, long.range, table.unpack(long.args)):wait()
+  while cl.now() < limit and os.rename(arg[3], arg[3]) do
+    for _ = 1, competitor.burst do
+      q:submit(job.kernel, job.range, table.unpack(job.args))
     end
+    q:finish()
+    if competitor.pause > 0 then core.nap(competitor.pause) end
   end
   return
 end
@@ -25,9 +37,10 @@ end
 local trials = tonumber(arg[1]) or 20
 
 -- Starts another process on the device, which lasts until the result is closed.
-local function beside(activity)
+local function beside(name)
+  if name == "none" then return nil end
   local lease = os.tmpname()
-  local child = assert(io.popen(files.quote { "build/with-lucl", arg[0], activity, lease }))
+  local child = assert(io.popen(files.quote { "build/with-lucl", arg[0], "compete", name, lease }))
   repeat
   until assert(child:read "l") == "ready"
   return setmetatable({}, {
@@ -38,63 +51,41 @@ local function beside(activity)
   })
 end
 
-local function count_warnings(label, job, least, most)
-  local warned, medians, message = 0, {}, nil
+local function bench(job)
+  return q:bench(job, { seconds = 0.1 })
+end
+
+local function compare(job)
+  return q:compare({ job, job }, { seconds = 0.1 })[2]
+end
+
+local function count_warnings(label, measure, case)
+  local warned = 0
+  local medians = {}
+  local example
   for i = 1, trials do
-    local r = q:bench(job, { seconds = 0.2 })
+    local r = measure(case.job)
     medians[i] = r.median
-    for _, warning in ipairs(r.warnings) do
-      if warning.kind == "shared" or warning.kind == "throttled" then
-        warned = warned + 1
-        message = warning.message
-        break
-      end
+    if warnings.disturbed(r.warnings) then
+      warned = warned + 1
+      example = r.warnings[1].message
     end
   end
-  local met = warned >= least * trials and warned <= most * trials
-  support.target(met, "%-42s %8.1f µs, %2d of %d warn", label, 1e6 * median(medians), warned, trials)
-  if message then print("         " .. message) end
+  case.alone = case.alone or median(medians)
+  local line = "  %-20s %8.1f µs, %.2f times alone, %2d of %d warn"
+  print(line:format(label, 1e6 * median(medians), median(medians) / case.alone, warned, trials))
+  if example then print("      " .. example) end
 end
 
-local short = support.work(1e-4)
-count_warnings("3 ms, alone", long, 0, 0.05)
-count_warnings("100 µs, alone", short, 0, 0.05)
-do
-  local _ <close> = beside "idle"
-  count_warnings("3 ms, beside an idle process", long, 0, 0.05)
+print(("At rest: %.0f MHz, throttled: %s"):format((at_rest.clock or 0) / 1e6, at_rest.throttled))
+local cases = {}
+for microseconds in (arg[3] or "100,3000"):gmatch "%d+" do
+  table.insert(cases, { job = support.work(microseconds * 1e-6) })
 end
-do
-  local _ <close> = beside "busy"
-  count_warnings("3 ms, beside a busy process", long, 0.95, 1)
-  count_warnings("100 µs, beside a busy process", short, 0, q.device.type == "gpu" and 0.05 or 1)
-end
-
--- Watched and unwatched benches in turn.
-local conditions = require "lucl.measure.conditions"
-local monitors = { watched = conditions.monitor }
-function monitors.unwatched()
-  local function finish()
-    return {}, {}
+for name in ("none," .. (arg[2] or "idle,busy")):gmatch "%a+" do
+  local _ <close> = beside(name)
+  for _, case in ipairs(cases) do
+    count_warnings("bench, " .. name, bench, case)
   end
-  return setmetatable({ finish = finish }, { __close = finish })
+  count_warnings("compare, " .. name, compare, cases[#cases])
 end
-local tiny = support.nvidia and support.spin(10) or support.work(1e-5)
-local elapsed, nets = { watched = {}, unwatched = {} }, { watched = {}, unwatched = {} }
-for round = 1, 2 * trials do
-  for _, name in ipairs(round % 2 == 0 and { "watched", "unwatched" } or { "unwatched", "watched" }) do
-    conditions.monitor = monitors[name]
-    local r = q:bench(tiny, { samples = 1500 })
-    elapsed[name][round] = r.elapsed
-    nets[name][round] = 1e6 * r.net
-  end
-end
-local ratio, ci = require("lucl.statistics").ratio(elapsed.watched, elapsed.unwatched)
-local line = "a watched bench of %.0f ms takes %.3f times as long (%.3f to %.3f)"
-support.target(ratio < 1.02, line, 1e3 * median(elapsed.watched), ratio, ci[1], ci[2])
-local watched, unwatched = median(nets.watched), median(nets.unwatched)
-support.target(
-  math.abs(watched / unwatched - 1) < 0.01,
-  "net: %.3f µs watched, %.3f µs unwatched",
-  watched,
-  unwatched
-)

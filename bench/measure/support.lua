@@ -1,6 +1,8 @@
 -- What the benchmarks of timing share: a kernel of known length, and the line that reports a target.
 local cl = require "lucl"
 
+io.stdout:setvbuf "line"
+
 local support = { q = cl.queue() }
 local q = support.q
 

@@ -1,0 +1,35 @@
+-- What watching the machine adds to a bench: watched and unwatched benches in turn. Usage: watching.lua [ROUNDS]
+local conditions = require "lucl.measure.conditions"
+local statistics = require "lucl.statistics"
+local support = require "bench.measure.support"
+local q = support.q
+
+local function finish()
+  return {}, {}
+end
+
+local monitors = { watched = conditions.monitor }
+function monitors.unwatched()
+  return setmetatable({ finish = finish }, { __close = finish })
+end
+
+local job = support.nvidia and support.spin(10) or support.work(1e-5)
+local samples = #q:bench(job, { seconds = 0.15 }).samples
+local elapsed = { watched = {}, unwatched = {} }
+local nets = { watched = {}, unwatched = {} }
+for round = 1, tonumber(arg[1]) or 40 do
+  for _, name in ipairs(round % 2 == 0 and { "watched", "unwatched" } or { "unwatched", "watched" }) do
+    conditions.monitor = monitors[name]
+    local r = q:bench(job, { samples = samples })
+    elapsed[name][round] = r.elapsed
+    nets[name][round] = r.net
+  end
+end
+
+local function report(label, values, unit, scale)
+  local ratio, ci = statistics.ratio(values.watched, values.unwatched)
+  local line = "  %-12s %8.3f %s watched, %.3f times unwatched (%.3f to %.3f)"
+  print(line:format(label, scale * statistics.median(values.watched), unit, ratio, ci[1], ci[2]))
+end
+report("a bench", elapsed, "ms", 1e3)
+report("net", nets, "µs", 1e6)
