@@ -1,6 +1,5 @@
 -- `lucl` and `lucl SCRIPT`: Lua, with cl and q ready.
 local cl = require "lucl"
-local core = require "lucl.core"
 local errors = require "lucl.errors"
 
 local interpreter = {}
@@ -17,34 +16,15 @@ function interpreter.prepare()
   })
 end
 
----Runs in the REPL before its first prompt.
-function interpreter.greet()
-  interpreter.prepare()
-  local ok, queue = pcall(cl.queue)
-  if not ok then return print(queue) end
-  rawset(_G, "q", queue)
-  print(("lucl %s: cl is the module, and q is a queue on %s"):format(cl.version, queue.device.name))
-end
-
----Becomes the interpreter that runs this command, in its interactive mode.
-function interpreter.repl()
-  local first = -1
-  while arg[first - 1] do
-    first = first - 1
-  end
-  local setup = ("package.path, package.cpath = %q, %q"):format(package.path, package.cpath)
-  core.exec(arg[first], "-i", "-e", setup, "-e", 'require("lucl.cli.interpreter").greet()')
-end
-
 ---Adds the script's own calls to an error.
 ---@param failure any
 ---@return any
 local function with_traceback(failure)
   if errors.is_interrupt(failure) then return failure end
-  local lines = { tostring(failure) }
+  local lines = { require "lucl.repl.show"(failure) }
   local level = 2
   local frame = debug.getinfo(level, "Slf")
-  while frame and frame.func ~= interpreter.script and #lines <= 20 do
+  while frame and frame.func ~= interpreter.script and frame.func ~= interpreter.repl and #lines <= 20 do
     local place = ("%s:%d"):format(frame.short_src, frame.currentline)
     local in_message = lines[1]:sub(1, #place + 1) == place .. ":"
     local in_lucl = frame.source:find "/lucl/.*%.lua$"
@@ -53,6 +33,18 @@ local function with_traceback(failure)
     frame = debug.getinfo(level, "Slf")
   end
   return table.concat(lines, "\n")
+end
+
+function interpreter.repl()
+  interpreter.prepare()
+  local ok, queue = pcall(cl.queue)
+  if ok then
+    rawset(_G, "q", queue)
+    print(("lucl %s: cl is the module, and q is a queue on %s. Try help()."):format(cl.version, queue.device.name))
+  else
+    print(queue)
+  end
+  require("lucl.repl").run(with_traceback)
 end
 
 ---@param arguments string[] the script, then its own arguments

@@ -209,6 +209,20 @@ local function function_text(wanted)
   return errors.raise 'help: this is none of the functions of cl or of its objects; try a name, as in help "save"'
 end
 
+---A method's arguments, and the sentence that says most about it.
+---@param owner string
+---@param name string
+---@return string
+local function method_text(owner, name)
+  local prefix = owner .. (owner == "cl" and "." or ":")
+  local topic = calls_named(owner, name)[1] or calls_named("object", name)[1]
+  if not topic then return "  " .. prefix .. name end
+  local entry = topic.entries[1]
+  local start = entry.rank > 2 and entry.text:find(entry.usages[1], 1, true) or 1
+  local rest = manual.plain(entry.text:sub(entry.text:sub(1, start):match "^.*%. ()" or 1))
+  return definition(prefix .. entry.usages[1]:match "^%w+[.:](.*)", rest:match "^.-%.%f[%s\0]" or rest)
+end
+
 ---@param value table|userdata
 ---@return string
 local function object_text(value)
@@ -218,12 +232,8 @@ local function object_text(value)
   local methods = { kind == "cl" and "Functions:" or ("Methods of this %s:"):format(kind) }
   local fields = {}
   for _, name in ipairs(tables.sorted_keys(kinds)) do
-    local topic = calls_named(owner, name)[1] or calls_named("object", name)[1]
-    if topic and kinds[name] == "method" then
-      local entry = topic.entries[1]
-      local summary = manual.plain(entry.text):match "^.-[%l%d)]%.%f[%s\0]" or entry.text
-      local arguments = entry.usages[1]:match "^%w+[.:](.*)"
-      methods[#methods + 1] = definition(owner .. (kind == "cl" and "." or ":") .. arguments, summary)
+    if kinds[name] == "method" then
+      methods[#methods + 1] = method_text(owner, name)
     else
       fields[#fields + 1] = name
     end

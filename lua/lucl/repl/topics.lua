@@ -32,7 +32,7 @@ local function note(found, naming, text, section, rank)
   for span in naming:gmatch "`(.-)`" do
     local owner, separator, name, rest = span:match "^(%l+)([.:])([%l_]+)(.*)"
     local is_call = rest and rest:find "^ ?[({]"
-    if is_call or rest == "" then
+    if is_call or rest == "" or rest and rest:find '^ "' then
       owner = topics.OWNERS[owner] or owner
       local title = owner .. separator .. name
       local own_rank = rank > 1 and not is_call and rank + 2 or rank
