@@ -38,6 +38,27 @@ describe("a parameter", function()
     assert.matches("TILE_SIZE reaches neither", notes({ TILE_SIZE = { 1, 2 } }, { defines = { TILE_SIZE = 4 } }))
   end)
 
+  it("gets a note where the source names it, but nothing can expand it", function()
+    for _, more in ipairs {
+      { source = "#ifndef UNROLL\n#define UNROLL 1\n#endif\n" .. SOURCE },
+      { source = '#if defined(UNROLL)\nconstant char name[] = "\\"UNROLL";\n#endif\n' .. SOURCE },
+      { source = "#define JOIN(U, b) U##b\n" .. SOURCE },
+      { source = "constant int u = UNROLL;\n" .. SOURCE, options = "-DUNROLL=1" },
+    } do
+      assert.matches("UNROLL reaches neither", notes({ UNROLL = { 1, 2 } }, more))
+    end
+  end)
+
+  it("gets no note where it is pasted together, or reached through another define", function()
+    for _, more in ipairs {
+      { source = "#define JOIN(a, b) a##b\nconstant int u = JOIN(UN, ROLL);\n" .. SOURCE },
+      { source = "constant int quote = '\"', u = UNROLL, again = '\"';\n" .. SOURCE },
+      { defines = { TILE_SIZE = "(2 * UNROLL)" } },
+    } do
+      assert.equal("", notes({ UNROLL = { 1, 2 } }, more))
+    end
+  end)
+
   it("gets a note if the source redefines it", function()
     local source = "#define TILE_SIZE 4\n" .. SOURCE
     assert.matches("source redefines TILE_SIZE", notes({ TILE_SIZE = { 1, 2 } }, { source = source }))

@@ -1,5 +1,6 @@
 -- Notes on parameters that do not do what they seem to, so that nobody ranks their values by noise.
 local core = require "lucl.core"
+local effects = require "lucl.sweep.effects"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
 local random = require "lucl.random"
@@ -38,22 +39,23 @@ local function sample_points(sweep)
 end
 
 ---@param planner lucl.sweep.Planner
----@param a lucl.Point
----@param b lucl.Point
----@return boolean
-local function same_work(planner, a, b)
-  if (planner:build(a) or {}).key ~= (planner:build(b) or {}).key then return false end
-  local first, second = planner:task(a).job, planner:task(b).job
-  return serialize.encode { first.steps, first.slots } == serialize.encode { second.steps, second.slots }
+---@return fun(a: lucl.Point, b: lucl.Point): boolean same Whether two points build and launch the same
+local function comparer(planner)
+  local effect_of = effects()
+  return function(a, b)
+    if effect_of(planner:build(a)) ~= effect_of(planner:build(b)) then return false end
+    local first, second = planner:task(a).job, planner:task(b).job
+    return serialize.encode { first.steps, first.slots } == serialize.encode { second.steps, second.slots }
+  end
 end
 
 ---Whether points that differ only in this parameter were found, and all of them build and launch the same.
----@param planner lucl.sweep.Planner
+---@param same_work fun(a: lucl.Point, b: lucl.Point): boolean
 ---@param samples {point: lucl.Point, space: lucl.Space}[]
 ---@param name string
 ---@param values lucl.Value[]
 ---@return boolean
-local function changes_nothing(planner, samples, name, values)
+local function changes_nothing(same_work, samples, name, values)
   local compared = 0
   local deadline = core.now() + SAMPLES.seconds
   for i, sample in ipairs(samples) do
@@ -61,7 +63,7 @@ local function changes_nothing(planner, samples, name, values)
     for offset = 1, #values do
       local other = tables.copy(sample.point, { [name] = values[(offset - i - 1) % #values + 1] })
       if other[name] ~= sample.point[name] and sample.space:find(other) then
-        if not same_work(planner, sample.point, other) then return false end
+        if not same_work(sample.point, other) then return false end
         compared = compared + 1
         if compared == MOST_VALUES or i > 1 then break end
       end
@@ -102,13 +104,14 @@ local function inspect(sweep, planner)
       unused[name] = others[name]
     end
   end
-  local macros = build and next(unused) and optional_macros(build) or {}
+  local macros = build and optional_macros(build) or {}
+  local same_work = comparer(planner)
   local notes = {}
   for _, name in ipairs(sweep.given.run and {} or sweep.params) do -- what `run` does with a point cannot be seen
-    if changes_nothing(planner, samples, name, sweep.values[name]) then
+    if changes_nothing(same_work, samples, name, sweep.values[name]) then
       local note = "The parameter %s%s reaches neither the source, the range nor the arguments, "
         .. "so its values differ only by noise."
-      table.insert(notes, note:format(name, unused[name] and options.suggest(name, macros) or ""))
+      table.insert(notes, note:format(name, options.suggest(name, macros)))
       unused[name] = nil
     end
   end
