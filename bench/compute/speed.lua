@@ -1,7 +1,7 @@
 -- Arithmetic on 2^26 floats in buffers: each kernel's share of the device's peak, and each call by the host's clock
 -- beside PyOpenCL's arrays and, where it has the GPU, PyTorch.
 local cl = require "lucl"
-local json = require "dkjson"
+local json = require "lucl.json"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
 
@@ -64,5 +64,5 @@ for _, call in ipairs(CALLS) do
   end
   table.insert(rows, row)
 end
-print(("%s, peak %s, medians of %d"):format(q.device.name, text.rate(peak, "B"), repeats))
+print(("%s, peak %s, medians of %d"):format(q.device.name, text.rate(peak, "B/s"), repeats))
 print(text.table(rows, "lrrrrrrr"))

@@ -18,9 +18,9 @@ local function tune(name, source, out, inputs, verify)
     name = name,
     source = source,
     params = {
-      LUCL_GROUP = gpu and { 128, 256, 512, 1024 } or { 1 },
-      LUCL_LANES = gpu and { 2, 4, 8, 16 } or { 8, 16, 32, 64 },
-      groups_per_unit = gpu and { 2, 4, 8, 32, #out == count and count or 128 } or { 8, 4096 },
+      LUCL_GROUP = gpu and { 256, 512 } or { 1 },
+      LUCL_LANES = gpu and { 4, 8, 16 } or { 16, 32, 64 },
+      groups_per_unit = gpu and { 4, 8, #out == count and count or 16 } or { 8, 4096 },
     },
     range = function(p)
       return divide(p) * p.LUCL_GROUP
@@ -30,6 +30,7 @@ local function tune(name, source, out, inputs, verify)
     end,
     bytes = 4 * count * (#inputs + (#out == count and 1 or 0)),
     verify = verify,
+    workers = 2,
     quiet = true,
   })
 end

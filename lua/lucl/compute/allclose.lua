@@ -11,29 +11,45 @@ local cl = core.public
 local EXCESS = [[
 static inline double lucl_excess(%s a, %s b, double rtol, double atol) {
   const double gap = %s, allowed = atol + rtol * fabs((double)b), excess = gap - allowed;
-  return ((gap <= allowed) & (gap < INFINITY)) | (%s) ? -1 : excess > 0 ? excess : INFINITY;
+  return (((gap <= allowed) & (gap < INFINITY)) | (%s)) ? -1 : excess > 0 ? excess : INFINITY;
 }
 ]]
 local REAL_GAP = "fabs((double)a - (double)b)"
 local INTEGER_GAP = "(a < 0) == (b < 0) ? (double)abs_diff((ulong)a, (ulong)b) : " .. REAL_GAP
 
+-- The same, but only as far as floats can tell, since doubles are slow on most GPUs. The margins cover rounding and
+-- subnormal numbers that are flushed to zero.
+local DOUBT = [[
+static inline float lucl_excess(float a, float b, float rtol, float atol) {
+  const int same = (as_int(a) == as_int(b)) & (a == a);
+  return (same | (fabs(a - b) + 4 * FLT_MIN < 0.9999f * (atol + rtol * fabs(b)))) ? -1 : 1;
+}
+]]
+local LARGEST_TOLERANCE = 1e30 -- in floats
+
+---@class lucl.Comparison
+---@field excess string an expression: the greatest of an element's components
+---@field exact string a prelude
+---@field in_floats boolean whether floats hold both sides
+
+---@type table<string, lucl.Comparison>
+local comparisons = {}
+
 ---@param a_type string
 ---@param b_type string
----@return string prelude
----@return string excess the greatest of an element's components
-local function excess_of(a_type, b_type)
+---@return lucl.Comparison
+local function new_comparison(a_type, b_type)
   local a_scalar, width = operands.split(sources.value_type(a_type))
   local b_scalar = operands.split(sources.value_type(b_type))
-  local prelude = EXCESS:format(a_scalar, b_scalar, INTEGER_GAP, "0")
+  local exact = EXCESS:format(a_scalar, b_scalar, INTEGER_GAP, "0")
   if operands.is_real(a_type) or operands.is_real(b_type) then
-    prelude = EXCESS:format(a_scalar, b_scalar, REAL_GAP, "(double)a == (double)b")
+    exact = EXCESS:format(a_scalar, b_scalar, REAL_GAP, "(double)a == (double)b")
   end
-  if width == "" then return prelude, "lucl_excess(a, b, rtol, atol)" end
-  local excess = "-1.0"
-  for component = 0, tonumber(width) - 1 do
+  local excess = width == "" and "lucl_excess(a, b, rtol, atol)" or "lucl_excess(a.s0, b.s0, rtol, atol)"
+  for component = 1, (tonumber(width) or 1) - 1 do
     excess = ("fmax(%s, lucl_excess(a.s%x, b.s%x, rtol, atol))"):format(excess, component, component)
   end
-  return prelude, excess
+  return { excess = excess, exact = exact, in_floats = a_scalar == "float" and b_scalar == "float" }
 end
 
 ---@param side any
@@ -90,15 +106,27 @@ return function(q, a, b, settings)
 
   local rtol, atol = core.default_tolerances(a.type, b.type)
   local given = settings or {}
-  local inputs = { a = a, b = b, rtol = cl.as("double", given.rtol or rtol), atol = cl.as("double", given.atol or atol) }
-  local prelude, excess = excess_of(a.type, b.type)
+  rtol, atol = given.rtol or rtol, given.atol or atol
+  local types = a.type .. " " .. b.type
+  comparisons[types] = comparisons[types] or new_comparison(a.type, b.type)
+  local comparison = comparisons[types]
+  if comparison.in_floats then
+    local call = { what = "allclose", text = comparison.excess, prelude = DOUBT, operation = "max" }
+    local limit = LARGEST_TOLERANCE
+    if
+      reduce.run(q, call, { a = a, b = b, rtol = math.min(rtol + 0.0, limit), atol = math.min(atol + 0.0, limit) }) < 0
+    then
+      return true
+    end
+  end
+
+  local inputs = { a = a, b = b, rtol = cl.as("double", rtol), atol = cl.as("double", atol) }
   ---@param operation lucl.Reduction
   ---@param text string with %s for an element's excess
   local function find(operation, text)
-    local checked = operands.check(q, inputs, { counted_by = "" }, "allclose")
-    local arguments <close> = operands.upload(q, checked)
-    local expression = { text = text:format(excess), prelude = prelude, operands = checked }
-    return reduce.run(q, operation, expression, arguments, "allclose")
+    local call =
+      { what = "allclose", text = text:format(comparison.excess), prelude = comparison.exact, operation = operation }
+    return reduce.run(q, call, inputs)
   end
 
   local most = find("max", "%s")

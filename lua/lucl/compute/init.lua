@@ -12,10 +12,9 @@ local options = require "lucl.options"
 
 local RULES = { into = "array buffer", type = "string", count = operands.COUNT_RULE }
 
----@param q lucl.Queue
 ---@param settings lucl.ComputeOptions
 ---@return {count: integer?, counted_by: string, type: string?}
-local function described_result(q, settings)
+local function described_result(settings)
   local into = settings.into
   local result = { count = math.tointeger(settings.count), counted_by = "`count`", type = settings.type }
   if into then
@@ -30,19 +29,17 @@ local function described_result(q, settings)
     end
     result = { count = #into, counted_by = "`into`", type = into.type }
   end
-  if result.type then operands.check_type(result.type, q.device, "compute: the result's type") end
   return result
 end
 
 ---Whether writing one element of `into` could change another element of an input.
 ---@param into lucl.Buffer
----@param checked lucl.Operands
+---@param arguments lucl.Uploaded
 ---@return boolean
-local function overlaps(into, checked)
+local function overlaps(into, arguments)
   local storage, origin = core.storage_of(into)
-  for _, operand in ipairs(checked) do
-    local input = operand.value
-    if operand.class == "buffer" and input ~= into then
+  for _, input in ipairs(arguments) do
+    if input ~= into and core.class_of(input) == "buffer" then
       local its_storage, its_origin = core.storage_of(input)
       if its_storage == storage and its_origin < origin + into.size and origin < its_origin + input.size then
         return true
@@ -58,30 +55,30 @@ end
 ---@param settings lucl.ComputeOptions?
 ---@return lucl.Elements
 return function(q, text, inputs, settings)
-  operands.check_call(q, text, "compute")
+  errors.expect(q, "queue", "what compute is called on (with ':')")
   settings = options.check(settings, RULES, "compute")
-  local result = described_result(q, settings)
-  local checked = operands.check(q, inputs or {}, result, "compute")
-  local stored, count, into = result.type or checked.widest, checked.count, settings.into
-  if not stored then return errors.raise "compute: with no array or buffer among the inputs, give `type`" end
-  local kernel = kernels.get(q, { text = text, operands = checked }, stored, "compute")
-  if count == 0 then return into or core.public.array(stored, 0) end
+  inputs = inputs or {}
+  local result, into = described_result(settings), settings.into
+  local kernel = kernels.get(q, { what = "compute", text = text, stored = result.type }, inputs)
+  local arguments <close> = operands.upload(q, kernel.operands, inputs, result, "compute")
+  if arguments.count == 0 then return into or core.public.array(kernel.stored, 0) end
 
-  local arguments <close> = operands.upload(q, checked)
   local into_buffer = core.class_of(into) == "buffer"
-  if into_buffer and not overlaps(into --[[@as lucl.Buffer]], checked) then
-    kernel:launch(q, into --[[@as lucl.Buffer]], count, arguments)
+  if
+    into_buffer and not overlaps(into --[[@as lucl.Buffer]], arguments)
+  then
+    kernel:launch(q, into --[[@as lucl.Buffer]], arguments)
     return into --[[@as lucl.Buffer]]
   end
-  local out = q:buffer(stored, count)
-  kernel:launch(q, out, count, arguments)
-  if checked.on_device and not into then return out end
+  local out = q:buffer(kernel.stored, arguments.count)
+  kernel:launch(q, out, arguments)
+  if kernel.operands.on_device and not into then return out end
   local _ <close> = out
   if into_buffer then
     q:copy(into, out):wait()
     return into --[[@as lucl.Buffer]]
   end
   local array = q:read(out, { into = into })
-  if checked.shape and not into then return array:reshape(checked.shape) end
+  if arguments.shape and not into then return array:reshape(arguments.shape) end
   return array
 end

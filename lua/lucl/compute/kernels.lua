@@ -26,16 +26,25 @@ kernels.GEOMETRY = {
   },
 }
 
-local MOST_STEPS = 1024 -- of one lane: the low part of a sum is itself rounded, by their square
+local MOST_TERMS = 1024 -- of one running total: its low part is itself rounded, by their square
 local MOST_KERNELS = 256 -- for each queue
 
+---@class lucl.ExpressionCall
+---@field what string the method's name
+---@field text string
+---@field prelude string?
+---@field operation lucl.Reduction?
+---@field stored string? the result's type, where the caller chose it
+
 ---@class lucl.ExpressionKernel
+---@field call lucl.ExpressionCall
+---@field operands lucl.Operands
+---@field stored string the type of what it writes: results, or a reduction's partial results
+---@field is_real boolean
 ---@field source string
 ---@field group integer
 ---@field lanes integer
 ---@field groups number how many to aim at
----@field value_type string the expression's
----@field total_type string? of a reduction's partial results
 ---@field private loaded {kernel: lucl.Kernel?} weak, since a kernel keeps its last buffers alive
 local Kernel = {}
 Kernel.__index = Kernel
@@ -110,53 +119,66 @@ local function geometry(device, role, widest)
 end
 
 ---@param q lucl.Queue
----@param expression lucl.Expression
----@param goal string "sum", "min", "max", or the type to store
----@param what string
+---@param call lucl.ExpressionCall
+---@param inputs lucl.Inputs
 ---@return lucl.ExpressionKernel
-local function new_kernel(q, expression, goal, what)
+local function new_kernel(q, call, inputs)
+  local what, operation = call.what, call.operation
+  errors.expect(q, "queue", ("what %s is called on (with ':')"):format(what))
+  errors.expect(call.text, "string", what .. ": the expression")
+  if not call.text:find "%S" then errors.raise("%s: the expression is empty", what) end
+  if call.stored then operands.check_type(call.stored, q.device, what .. ": the result's type") end
+  local checked = operands.check(q, inputs, call.stored, what)
+  local stored = call.stored or checked.widest
+  if not (operation or stored) then errors.raise("%s: with no array or buffer among the inputs, give `type`", what) end
+
   local _ <close> = observer.start()
+  local expression = { text = call.text, prelude = call.prelude, operands = checked }
   local value_type = value_type_of(q, expression, what)
-  local source, total_type
-  if core.builtin_sizes[goal] then
-    local width, stored_width = select(2, operands.split(value_type)), select(2, operands.split(goal))
-    if width ~= "" and width ~= stored_width then
-      errors.raise("%s: '%s' gives %s, and the result's type is %s", what, expression.text, value_type, goal)
-    end
-    source = sources.compute(expression, value_type, goal)
+  local self = setmetatable({ call = call, operands = checked, is_real = operands.is_real(value_type) }, Kernel)
+  local source
+  if operation then
+    local name = what == "reduce" and "reduce_" .. operation or what
+    source, self.stored = sources.reduce(expression, value_type, operation, name)
+    self.group, self.lanes, self.groups = geometry(q.device, "reduce", self.stored)
   else
-    source, total_type = sources.reduce(expression, value_type, goal, what == "reduce" and "reduce_" .. goal or what)
+    ---@cast stored string
+    local width, stored_width = select(2, operands.split(value_type)), select(2, operands.split(stored))
+    if width ~= "" and width ~= stored_width then
+      errors.raise("%s: '%s' gives %s, and the result's type is %s", what, call.text, value_type, stored)
+    end
+    self.stored = stored
+    source = sources.compute(expression, value_type, stored)
+    self.group, self.lanes, self.groups = geometry(q.device, "compute", value_type)
   end
-  local self = setmetatable({ value_type = value_type, total_type = total_type }, Kernel)
-  self.group, self.lanes, self.groups =
-    geometry(q.device, total_type and "reduce" or "compute", total_type or value_type)
   self.source = ("#define LUCL_GROUP %d\n#define LUCL_LANES %d\n%s"):format(self.group, self.lanes, source)
   self.loaded = setmetatable({}, { __mode = "v" })
   build(q, self.source, expression, what)
   return self
 end
 
----@type table<lucl.Queue, {count: integer, by_key: table<string, lucl.ExpressionKernel>}>
+---@type table<lucl.Queue, {count: integer, by_text: table<string, lucl.ExpressionKernel[]>}>
 local by_queue = setmetatable({}, { __mode = "k" })
 
+---Checks the call and builds its kernel, unless a call of the same kind has been seen.
 ---@param q lucl.Queue
----@param expression lucl.Expression
----@param goal string "sum", "min", "max", or the type to store
----@param what string the call
+---@param call lucl.ExpressionCall
+---@param inputs lucl.Inputs
 ---@return lucl.ExpressionKernel
-function kernels.get(q, expression, goal, what)
-  local words = { what, goal }
-  for _, operand in ipairs(expression.operands) do
-    words[#words + 1] = operand.name .. (operands.has_elements(operand) and "[]" or ":") .. operand.type
-  end
-  local key = table.concat(words, " ") .. "\n" .. expression.text
+function kernels.get(q, call, inputs)
   local known = by_queue[q]
-  if known and known.by_key[key] then return known.by_key[key] end
-  if not known or known.count == MOST_KERNELS then known = { count = 0, by_key = {} } end
-  known.by_key[key] = new_kernel(q, expression, goal, what)
+  for _, kernel in ipairs(known and known.by_text[call.text] or {}) do
+    local seen = kernel.call
+    local same = seen.what == call.what and seen.operation == call.operation and seen.stored == call.stored
+    if same and seen.prelude == call.prelude and operands.match(kernel.operands, inputs) then return kernel end
+  end
+  local kernel = new_kernel(q, call, inputs)
+  if not known or known.count == MOST_KERNELS then known = { count = 0, by_text = {} } end
+  known.by_text[call.text] = known.by_text[call.text] or {}
+  table.insert(known.by_text[call.text], kernel)
   known.count = known.count + 1
   by_queue[q] = known
-  return known.by_key[key]
+  return kernel
 end
 
 ---How elements are dealt to work-groups. It depends on the device and the count alone, so that sums repeat.
@@ -167,21 +189,21 @@ end
 function kernels.divide(kernel, count)
   local tile = kernel.group * kernel.lanes
   local steps = math.ceil(count / tile / kernel.groups)
-  local span = tile * math.max(math.min(steps, MOST_STEPS), 1)
+  local most_steps = kernel.group == 1 and MOST_TERMS or MOST_TERMS // kernel.lanes
+  local span = tile * math.max(math.min(steps, most_steps), 1)
   return (count + span - 1) // span, span
 end
 
 ---Enqueues it after all that is in the queue, and before all that follows, even where the queue is out of order.
 ---@param q lucl.Queue
 ---@param out lucl.Buffer
----@param count integer
----@param arguments any[]
-function Kernel:launch(q, out, count, arguments)
+---@param arguments lucl.Uploaded
+function Kernel:launch(q, out, arguments)
   local kernel = self.loaded.kernel or cache.program(q, self.source):kernel()
   self.loaded.kernel = kernel
-  local groups, span = kernels.divide(self, count)
+  local groups, span = kernels.divide(self, arguments.count)
   if q.out_of_order then q:barrier() end
-  q:submit(kernel, groups * self.group, out, count, span, table.unpack(arguments))
+  q:submit(kernel, groups * self.group, out, arguments.count, span, table.unpack(arguments))
   if q.out_of_order then q:barrier() end
 end
 

@@ -13,14 +13,13 @@ local operands = {}
 ---@field name string
 ---@field type string a built-in one
 ---@field class string "array" or "buffer", with a value for each element; anything else has one for all
----@field value any
+---@field kind string see `kind_of`
 
+---All that a kernel depends on, of the inputs.
 ---@class lucl.Operands
----@field [integer] lucl.Operand by name
----@field count integer
+---@field [integer] lucl.Operand in order of name
 ---@field widest string? of the arrays' and buffers' types
 ---@field on_device boolean whether one is a buffer
----@field shape integer[]? of the first array that has one
 
 operands.COUNT_RULE = options.number("a whole number from 0", function(n)
   return n >= 0 and math.tointeger(n) ~= nil
@@ -66,13 +65,24 @@ function operands.has_double(device)
   return device:has "cl_khr_fp64"
 end
 
----The type of a Lua number: an integer's is that of a literal, and a float is as precise as the data needs.
----@param number number
+---Values of one kind can be given to the same kernel. A Lua integer's kind is its type as a literal.
+---@param value any
+---@return string? kind nil for what cannot be an input
+local function kind_of(value)
+  local number = type(value) == "number" and math.type(value)
+  if number == "float" then return "real" end
+  if number then return (value >= -1 << 31 and value < 1 << 31) and "int" or "long" end
+  local class, released = core.class_of(value)
+  if released or class ~= "array" and class ~= "buffer" and class ~= "as" then return nil end
+  if class == "buffer" and value.access == "write_only" then return nil end
+  return class .. tostring(value.type)
+end
+
+---A Lua float is as precise as the data needs.
 ---@param widest string?
 ---@param device lucl.Device
 ---@return string
-local function number_type(number, widest, device)
-  if math.type(number) == "integer" then return (number >= -1 << 31 and number < 1 << 31) and "int" or "long" end
+local function real_type(widest, device)
   local scalar = operands.split(widest or "double")
   local needs_double = scalar == "double" or RANKS[scalar] >= RANKS.int and not operands.is_real(scalar)
   return needs_double and operands.has_double(device) and "double" or "float"
@@ -89,15 +99,6 @@ function operands.check_type(element, device, what)
   if element:find "^double" and not operands.has_double(device) then
     errors.raise("%s is %s, and %s has no double precision", what, element, device.name)
   end
-end
-
----@param q any
----@param text any the expression
----@param what string
-function operands.check_call(q, text, what)
-  errors.expect(q, "queue", ("what %s is called on (with ':')"):format(what))
-  errors.expect(text, "string", what .. ": the expression")
-  if not text:find "%S" then errors.raise("%s: the expression is empty", what) end
 end
 
 ---@param name any
@@ -118,16 +119,17 @@ end
 ---@param what string
 ---@return lucl.Operand
 local function operand_of(q, name, value, what)
+  local kind = kind_of(value)
   local class, released = core.class_of(value)
-  if type(value) == "number" then return { name = name, class = "number", value = value, type = "" } end
-  if released or class ~= "array" and class ~= "buffer" and class ~= "as" then
+  if not kind and class == "buffer" and not released then
+    errors.raise("%s: %s is a write_only buffer, which kernels cannot read", what, name)
+  elseif not kind then
     errors.raise("%s: %s must be an array, a buffer or a number, got %s", what, name, errors.show(value))
   end
-  if class == "buffer" and value.access == "write_only" then
-    errors.raise("%s: %s is a write_only buffer, which kernels cannot read", what, name)
-  end
+  ---@cast kind string
+  if not class then return { name = name, class = "number", kind = kind, type = kind } end
   operands.check_type(value.type, q.device, what .. ": the type of " .. name)
-  return { name = name, class = class, value = value, type = value.type }
+  return { name = name, class = class, kind = kind, type = value.type }
 end
 
 ---@param operand lucl.Operand
@@ -138,42 +140,49 @@ end
 
 ---@param q lucl.Queue
 ---@param inputs lucl.Inputs
----@param result {count: integer?, counted_by: string, type: string?} what the call's options say of it
+---@param stored string? the result's type
 ---@param what string
 ---@return lucl.Operands
-function operands.check(q, inputs, result, what)
+function operands.check(q, inputs, stored, what)
   errors.expect(inputs, "table", what .. ": the inputs")
   for name in pairs(inputs) do
     check_name(name, what)
   end
-  local checked = { count = result.count, on_device = false }
-  local counted_by = result.counted_by
+  local checked = { on_device = false }
   for position, name in ipairs(tables.sorted_keys(inputs)) do
     local operand = operand_of(q, name, inputs[name], what)
     checked[position] = operand
-    if operands.has_elements(operand) then
-      local count = #operand.value
-      if not checked.count then
-        checked.count, counted_by = count, name
-      elseif count ~= checked.count then
-        errors.raise("%s: the lengths differ: %d for %s, and %d for %s", what, checked.count, counted_by, count, name)
-      end
-      checked.widest = wider(checked.widest, operand.type)
-      checked.on_device = checked.on_device or operand.class == "buffer"
-      if operand.class == "array" then checked.shape = checked.shape or operand.value.shape end
-    end
+    if operands.has_elements(operand) then checked.widest = wider(checked.widest, operand.type) end
+    if operand.class == "buffer" then checked.on_device = true end
   end
-  if not checked.count then errors.raise("%s: with no array or buffer among the inputs, give `count`", what) end
-  local widest = result.type and wider(checked.widest, result.type) or checked.widest
+  local widest = stored and wider(checked.widest, stored) or checked.widest
   for _, operand in ipairs(checked) do
-    if operand.class == "number" then operand.type = number_type(operand.value, widest, q.device) end
+    if operand.kind == "real" then operand.type = real_type(widest, q.device) end
   end
   return checked
+end
+
+---Whether `check` would give the same for these inputs.
+---@param checked lucl.Operands
+---@param inputs any
+---@return boolean
+function operands.match(checked, inputs)
+  if type(inputs) ~= "table" then return false end
+  local count = 0
+  for _ in pairs(inputs) do
+    count = count + 1
+  end
+  for _, operand in ipairs(checked) do
+    if kind_of(inputs[operand.name]) ~= operand.kind then return false end
+  end
+  return count == #checked
 end
 
 ---A kernel's arguments. Closing them frees the buffers that were made for arrays.
 ---@class lucl.Uploaded
 ---@field [integer] any
+---@field count integer of elements
+---@field shape integer[]? of the first array that has one
 ---@field copies lucl.Buffer[]
 local Uploaded = {}
 
@@ -183,15 +192,40 @@ function Uploaded:__close()
   end
 end
 
+---Raises unless the lengths agree.
+---@param checked lucl.Operands
+---@param inputs lucl.Inputs
+---@param result {count: integer?, counted_by: string?} what the call's options say of it
+---@param what string
+---@return integer
+local function common_length(checked, inputs, result, what)
+  local common, counted_by = result.count, result.counted_by
+  for _, operand in ipairs(checked) do
+    local count = operands.has_elements(operand) and #inputs[operand.name]
+    if count and not common then
+      common, counted_by = count, operand.name
+    elseif count and count ~= common then
+      errors.raise("%s: the lengths differ: %d for %s, and %d for %s", what, common, counted_by, count, operand.name)
+    end
+  end
+  return common or errors.raise("%s: with no array or buffer among the inputs, give `count`", what)
+end
+
 ---@param q lucl.Queue
 ---@param checked lucl.Operands
+---@param inputs lucl.Inputs
+---@param result {count: integer?, counted_by: string?}
+---@param what string
 ---@return lucl.Uploaded
-function operands.upload(q, checked)
-  local uploaded = setmetatable({ copies = {} }, Uploaded)
+function operands.upload(q, checked, inputs, result, what)
+  local uploaded = setmetatable({ copies = {}, count = common_length(checked, inputs, result, what) }, Uploaded)
   for position, operand in ipairs(checked) do
-    uploaded[position] = operand.value
-    if operand.class == "array" and checked.count > 0 then
-      uploaded[position] = q:buffer(operand.value)
+    local value = inputs[operand.name]
+    uploaded[position] = value
+    if operand.class == "array" and uploaded.count > 0 then
+      ---@cast value lucl.Array
+      uploaded.shape = uploaded.shape or value.shape
+      uploaded[position] = q:buffer(value)
       table.insert(uploaded.copies, uploaded[position])
     end
   end

@@ -14,19 +14,25 @@ local reduce = {}
 local OPERATIONS = options.one_of { "sum", "min", "max" }
 local RULES = { count = operands.COUNT_RULE }
 
----@type table<lucl.ExpressionKernel, lucl.Buffer>
-local partial_buffers = setmetatable({}, { __mode = "k" })
+---@type table<lucl.ExpressionKernel, {buffer: lucl.Buffer, pinned: lucl.Array, array: lucl.Array}>
+local kept_partials = setmetatable({}, { __mode = "k" })
 
+---Room for the partial results on the device, and in pinned memory, into which a read is quickest.
 ---@param q lucl.Queue
 ---@param kernel lucl.ExpressionKernel
 ---@param count integer
 ---@return lucl.Buffer
-local function partial_buffer(q, kernel, count)
-  if not partial_buffers[kernel] or #partial_buffers[kernel] < count then
+---@return lucl.Array
+local function partials_for(q, kernel, count)
+  local kept = kept_partials[kernel]
+  if not kept or #kept.buffer ~= count then
     local _ <close> = observer.start()
-    partial_buffers[kernel] = q:buffer(kernel.total_type --[[@as string]], count)
+    if not kept or #kept.pinned < count then kept = { pinned = q:pinned(kernel.stored, count) } end
+    kept.buffer = q:buffer(kernel.stored, count)
+    kept.array = kept.pinned:slice(1, count)
+    kept_partials[kernel] = kept
   end
-  return partial_buffers[kernel]
+  return kept.buffer, kept.array
 end
 
 ---high * 2^32 + low: an integer where one holds it, and otherwise the nearest float, as from `array:sum`.
@@ -46,22 +52,23 @@ local function join(high, low)
 end
 
 ---@param q lucl.Queue
----@param operation lucl.Reduction
----@param expression lucl.Expression
----@param arguments any[] the operands, on the device
----@param what string the call
+---@param call lucl.ExpressionCall
+---@param inputs lucl.Inputs
+---@param count integer?
 ---@return any
-function reduce.run(q, operation, expression, arguments, what)
-  local kernel, count = kernels.get(q, expression, operation, what), expression.operands.count
-  if count == 0 then
-    if operation ~= "sum" then errors.raise("%s: there are no elements, so there is no %s", what, operation) end
-    return core.public.array(kernel.total_type, 0):sum()
+function reduce.run(q, call, inputs, count)
+  local kernel, operation = kernels.get(q, call, inputs), call.operation
+  local arguments <close> =
+    operands.upload(q, kernel.operands, inputs, { count = count, counted_by = "`count`" }, call.what)
+  if arguments.count == 0 then
+    if operation ~= "sum" then errors.raise("%s: there are no elements, so there is no %s", call.what, operation) end
+    return core.public.array(kernel.stored, 0):sum()
   end
-  local groups = kernels.divide(kernel, count)
-  local buffer = partial_buffer(q, kernel, 2 * groups)
-  kernel:launch(q, buffer, count, arguments)
-  local partials = q:read(buffer, { count = 2 * groups })
-  if operation ~= "sum" or operands.is_real(kernel.value_type) then return partials[operation](partials) end
+  local groups = kernels.divide(kernel, arguments.count)
+  local buffer, partials = partials_for(q, kernel, 2 * groups)
+  kernel:launch(q, buffer, arguments)
+  q:read(buffer, { into = partials })
+  if operation ~= "sum" or kernel.is_real then return partials[operation](partials) end
   return join(partials:slice(1, groups):sum(), partials:slice(groups + 1):sum())
 end
 
@@ -82,12 +89,8 @@ function reduce.reduce(q, operation, text, inputs, settings)
   if not OPERATIONS.accepts(operation) then
     errors.raise("reduce: the operation must be %s, got %s", OPERATIONS.words, errors.show(operation))
   end
-  operands.check_call(q, text, "reduce")
-  local result = { counted_by = "`count`" }
-  if settings ~= nil then result.count = math.tointeger(options.check(settings, RULES, "reduce").count) end
-  local checked = operands.check(q, inputs or {}, result, "reduce")
-  local arguments <close> = operands.upload(q, checked)
-  return reduce.run(q, operation, { text = text, operands = checked }, arguments, "reduce")
+  local count = settings ~= nil and math.tointeger(options.check(settings, RULES, "reduce").count) or nil
+  return reduce.run(q, { what = "reduce", text = text, operation = operation }, inputs or {}, count)
 end
 
 return reduce

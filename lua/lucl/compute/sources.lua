@@ -70,26 +70,29 @@ KERNEL compute(global void *out, long count, long span $parameters) {
 }
 ]]
 
--- A running total is a pair. The groups' high parts go to the first half of `out`, and their low parts to the second.
+-- A running total is a pair. On a CPU each lane has its own; on a GPU, where registers are scarce, they share one.
+-- The groups' high parts go to the first half of `out`, and their low parts to the second.
 local REDUCE = [[
+#define TOTALS (GROUP == 1 ? LANES : 1)
+#define EACH_TOTAL _Pragma("unroll") for (int lane = 0; lane < TOTALS; lane++)
 KERNEL $name(global void *out, long count, long span $parameters) {
   FIND_SPAN;
-  Total high[LANES], low[LANES];
-  EACH_LANE {
+  Total high[TOTALS], low[TOTALS];
+  EACH_TOTAL {
     high[lane] = START;
     low[lane] = 0;
   }
   WHILE_LANES_FIT {
     $Value values[LANES];
     EACH_LANE values[lane] = VALUE(at + lane * GROUP);
-    EACH_LANE ADD(high[lane], low[lane], values[lane]);
+    EACH_LANE ADD(high[lane % TOTALS], low[lane % TOTALS], values[lane]);
   }
   Total item_high = START, item_low = 0;
   for (; at < end; at += GROUP) {
     const $Value value = VALUE(at);
     ADD(item_high, item_low, value);
   }
-  EACH_LANE MERGE(item_high, item_low, high[lane], low[lane]);
+  EACH_TOTAL MERGE(item_high, item_low, high[lane], low[lane]);
 #if GROUP > 1
   local Total highs[GROUP], lows[GROUP];
   for (int others = GROUP / 2; others > 0; others /= 2) {
