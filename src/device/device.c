@@ -86,9 +86,11 @@ static int device_text(lua_State *L) {
   lua_settop(L, 1);
   for (size_t i = 0; i < LUCL_COUNT(keys); i++) lua_getfield(L, 1, keys[i]);
   lua_getfield(L, 6, "name");
-  lua_pushfstring(L, "%s (%s, %I compute unit%s, %s, OpenCL %d.%d, %s)", lua_tostring(L, 2), lua_tostring(L, 3),
-                  lua_tointeger(L, 4), lua_tointeger(L, 4) == 1 ? "" : "s", lucl_push_bytes(L, lua_tonumber(L, 5)),
-                  version / 100, version / 10 % 10, lua_tostring(L, 7));
+  bool has_board = lua_getfield(L, 1, "board_name_amd") == LUA_TSTRING && lua_rawlen(L, -1);
+  const char *board = has_board ? lua_pushfstring(L, "%s, ", lua_tostring(L, -1)) : "";
+  lua_pushfstring(L, "%s (%s%s, %I compute unit%s, %s, OpenCL %d.%d, %s)", lua_tostring(L, 2), board,
+                  lua_tostring(L, 3), lua_tointeger(L, 4), lua_tointeger(L, 4) == 1 ? "" : "s",
+                  lucl_push_bytes(L, lua_tonumber(L, 5)), version / 100, version / 10 % 10, lua_tostring(L, 7));
   return 1;
 }
 

@@ -45,8 +45,11 @@ _Noreturn void lucl_raise_unsupported(lua_State *L, cl_device_id device, const c
 /* ---- driver.c ---- */
 
 /* The drivers whose faults lucl works around. */
-typedef enum { LUCL_OTHER_DRIVER, LUCL_OCLGRIND, LUCL_INTEL_CPU, LUCL_POCL } lucl_driver;
+typedef enum { LUCL_OTHER_DRIVER, LUCL_OCLGRIND, LUCL_INTEL_CPU, LUCL_POCL, LUCL_RUSTICL } lucl_driver;
 lucl_driver lucl_driver_of(lua_State *L, cl_device_id device);
+/* The most work-items in a group. AMD gives a preferred size for the standard query, and this under one of its own. */
+size_t lucl_largest_group(lua_State *L, cl_device_id device);
+#define LUCL_AMD_QUERIES "cl_amd_device_attribute_query"
 
 /* Call these around a call that starts a driver or its compiler, and do not raise in between.
    PoCL and Intel install LLVM's signal handlers then. One SIGINT would remove the handler that PoCL needs for a

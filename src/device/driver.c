@@ -9,12 +9,20 @@ lucl_driver lucl_driver_of(lua_State *L, cl_device_id device) {
   LUCL_CALL(L, clGetDeviceInfo, device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
   LUCL_CALL(L, clGetPlatformInfo, platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
   if (strcmp(name, "Portable Computing Language") == 0) return LUCL_POCL;
+  if (strcmp(name, "rusticl") == 0) return LUCL_RUSTICL;
   char vendor[256] = "";
   LUCL_CALL(L, clGetDeviceInfo, device, CL_DEVICE_VENDOR, sizeof vendor - 1, vendor, NULL);
   if (strcmp(vendor, "Oclgrind") == 0) return LUCL_OCLGRIND;
   bool is_cpu = lucl_device_number(L, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU;
   if (is_cpu && strcmp(vendor, "Intel(R) Corporation") == 0) return LUCL_INTEL_CPU;
   return LUCL_OTHER_DRIVER;
+}
+
+size_t lucl_largest_group(lua_State *L, cl_device_id device) {
+  enum { MAX_WORK_GROUP_SIZE_AMD = 0x4031 };
+  size_t standard = lucl_device_number(L, device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+  size_t own = lucl_device_has(device, LUCL_AMD_QUERIES) ? lucl_device_number(L, device, MAX_WORK_GROUP_SIZE_AMD) : 0;
+  return own > standard ? own : standard;
 }
 
 static const int saved_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};

@@ -81,6 +81,10 @@ bool lucl_takes_pointer(const lucl_binding *binding) {
   /* With no signature, ask the driver: only a pointer accepts NULL, and only a local one accepts it at any size. */
   lucl_forget_argument(binding);
   cl_kernel handle = binding->kernel->handle;
+  /* rusticl reads through NULL for an image. It refuses an image that is itself NULL, and that rules one out. */
+  if (binding->stream->driver == LUCL_RUSTICL &&
+      clSetKernelArg(handle, binding->position, sizeof(cl_mem), &(cl_mem){NULL}) != CL_SUCCESS)
+    return false;
   return clSetKernelArg(handle, binding->position, 2 * sizeof(cl_mem), NULL) != CL_SUCCESS &&
          clSetKernelArg(handle, binding->position, sizeof(cl_mem), NULL) == CL_SUCCESS;
 }
@@ -114,9 +118,9 @@ void lucl_check_parameter(lua_State *L, const lucl_binding *binding, lucl_parame
   if (!unknown && binding->parameter->kind != kind) lucl_refuse_kind(L, binding);
   if (context != binding->stream->context) lucl_refuse(L, binding, "it belongs to another context");
   /* PoCL takes a typedef of an image or a sampler for a pointer, and then reads zeros or aborts. Only a pointer accepts
-     NULL; Oclgrind, which is not misled, must not be asked. */
+     NULL. Other drivers are not misled, and crash when asked. */
   bool renamed = !unknown && !strstr(binding->parameter->declared, binding->parameter->base);
-  if (!renamed || !binding->stream->on_host || binding->stream->driver == LUCL_OCLGRIND) return;
+  if (!renamed || binding->stream->driver != LUCL_POCL) return;
   lucl_forget_argument(binding);
   if (clSetKernelArg(binding->kernel->handle, binding->position, sizeof(cl_mem), NULL) == CL_SUCCESS)
     lucl_refuse(

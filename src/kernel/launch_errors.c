@@ -3,6 +3,8 @@
 
 #include <stdarg.h>
 
+enum { LARGEST_GROUP = 1 << 15, AMD_DEFAULT_GROUP = 256 };
+
 static _Noreturn void refuse(lua_State *L, const lucl_launch *launch, cl_int code, const char *format, ...) {
   lua_pushfstring(L, "%s: ", launch->kernel->name);
   va_list values;
@@ -41,6 +43,18 @@ static void check_local_memory(lua_State *L, const lucl_launch *launch, size_t s
          (lua_Integer)used, shown, (lua_Integer)most, limit, (lua_Integer)own, (lua_Integer)launch->scratch);
 }
 
+static void check_group_size(lua_State *L, const lucl_launch *launch) {
+  const lucl_stream *stream = launch->stream;
+  if (product(launch->local) > (double)stream->max_group)
+    refuse(L, launch, CL_INVALID_WORK_GROUP_SIZE, "local size %s exceeds this device's %I",
+           push_group(L, launch->local), (lua_Integer)stream->max_group);
+  for (cl_uint i = 0; i < 3; i++) {
+    if (launch->local[i] > stream->max_items[i])
+      refuse(L, launch, CL_INVALID_WORK_ITEM_SIZE, "local size %I exceeds this device's %I in dimension %d",
+             (lua_Integer)launch->local[i], (lua_Integer)stream->max_items[i], (int)i + 1);
+  }
+}
+
 static void check_group_count(lua_State *L, const lucl_launch *launch) {
   double groups = 1;
   for (cl_uint i = 0; i < launch->dimensions; i++) groups *= ceil((double)launch->global[i] / (double)launch->local[i]);
@@ -63,13 +77,10 @@ void lucl_check_limits(lua_State *L, const lucl_launch *launch) {
            "local size %s differs from the %s that the kernel requires (reqd_work_group_size)", given,
            push_group(L, required));
   }
-  if (product(local) > (double)stream->max_group)
-    refuse(L, launch, CL_INVALID_WORK_GROUP_SIZE, "local size %s exceeds this device's %I", push_group(L, local),
-           (lua_Integer)stream->max_group);
+  /* The driver decides, since AMD runs groups above its stated limits. But rusticl checks no group's whole size, and a
+     huge one could wrap in any driver. */
+  if (stream->driver == LUCL_RUSTICL || product(local) > LARGEST_GROUP) check_group_size(L, launch);
   for (cl_uint i = 0; i < 3; i++) {
-    if (local[i] > stream->max_items[i])
-      refuse(L, launch, CL_INVALID_WORK_ITEM_SIZE, "local size %I exceeds this device's %I in dimension %d",
-             (lua_Integer)local[i], (lua_Integer)stream->max_items[i], (int)i + 1);
     if (i >= launch->dimensions && local[i] > 1)
       refuse(L, launch, CL_INVALID_WORK_GROUP_SIZE,
              "the kernel requires groups of %s, so the range needs %d dimensions", push_group(L, local),
@@ -78,12 +89,13 @@ void lucl_check_limits(lua_State *L, const lucl_launch *launch) {
   if (stream->driver == LUCL_POCL) check_group_count(L, launch);
 }
 
-/* Some drivers run groups that do not divide the range, and NVIDIA runs groups above the kernel's stated limit. So
-   these two only explain what the driver has refused. */
+/* Some drivers run groups that do not divide the range, and NVIDIA and AMD run groups above stated limits. So these
+   only explain what the driver has refused. */
 void lucl_explain_launch(lua_State *L, const lucl_launch *launch, cl_int code) {
   bool about_groups =
       code == CL_INVALID_WORK_GROUP_SIZE || code == CL_INVALID_WORK_ITEM_SIZE || code == CL_OUT_OF_RESOURCES;
   if (about_groups && launch->has_local) {
+    check_group_size(L, launch);
     for (cl_uint i = 0; i < launch->dimensions; i++) {
       size_t global = launch->global[i], local = launch->local[i];
       if (global % local == 0) continue;
@@ -96,7 +108,13 @@ void lucl_explain_launch(lua_State *L, const lucl_launch *launch, cl_int code) {
   size_t limit = SIZE_MAX;
   clGetKernelWorkGroupInfo(launch->kernel->handle, launch->stream->device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit,
                            &limit, NULL);
-  if (about_groups && product(launch->local) > (double)limit)
+  bool too_large = about_groups && product(launch->local) > (double)limit;
+  if (too_large && limit == AMD_DEFAULT_GROUP && lucl_device_has(launch->stream->device, LUCL_AMD_QUERIES))
+    refuse(L, launch, code,
+           "local size %s exceeds this kernel's %I; the device allows %I, but AMD compiles for larger groups only a "
+           "kernel with reqd_work_group_size",
+           push_group(L, launch->local), (lua_Integer)limit, (lua_Integer)launch->stream->max_group);
+  if (too_large)
     refuse(L, launch, code,
            "local size %s exceeds this kernel's %I; the device allows %I, so the kernel uses too many registers or too "
            "much memory",

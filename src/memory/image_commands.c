@@ -1,4 +1,5 @@
-/* q:read, q:write and q:fill on images. */
+/* q:read, q:write and q:fill on images. For a 1d_buffer image they work on the buffer under it: PoCL crashes when
+   asked to fill such an image, and rusticl 22 takes its origin for bytes. */
 #include "memory.h"
 
 /* Pushes the event, and returns the image's handle. */
@@ -30,6 +31,12 @@ int lucl_read_image(lua_State *L) {
   lucl_command command;
   cl_mem handle = begin(L, &command, "read", options, 2, &box);
   char *data = lucl_use_array(L, &command, array, wait);
+  if (image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER) {
+    cl_int code =
+        clEnqueueReadBuffer(command.stream->handle, image->buffer, CL_FALSE, box.origin[0] * image->type->size,
+                            command.event->bytes, data, LUCL_EVENTS(&command));
+    return lucl_end_transfer(L, &command, code, "clEnqueueReadBuffer", wait, into);
+  }
   cl_int code = clEnqueueReadImage(command.stream->handle, handle, CL_FALSE, box.origin, box.region, 0, 0, data,
                                    LUCL_EVENTS(&command));
   return lucl_end_transfer(L, &command, code, "clEnqueueReadImage", wait, into);
@@ -50,6 +57,12 @@ int lucl_write_image(lua_State *L) {
   lucl_command command;
   cl_mem handle = begin(L, &command, "write", options, 2, &box);
   const char *data = lucl_use_array(L, &command, array, wait);
+  if (image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER) {
+    cl_int code =
+        clEnqueueWriteBuffer(command.stream->handle, image->buffer, CL_FALSE, box.origin[0] * image->type->size,
+                             command.event->bytes, data, LUCL_EVENTS(&command));
+    return lucl_end_transfer(L, &command, code, "clEnqueueWriteBuffer", wait, 0);
+  }
   cl_int code = clEnqueueWriteImage(command.stream->handle, handle, CL_FALSE, box.origin, box.region, 0, 0, data,
                                     LUCL_EVENTS(&command));
   return lucl_end_transfer(L, &command, code, "clEnqueueWriteImage", wait, 0);
@@ -69,7 +82,6 @@ static void convert_colour(lua_State *L, const lucl_image *image, cl_uint4 *colo
   lucl_check_code(L, code, "clEnqueueFillImage");
 }
 
-/* PoCL crashes when asked to fill a 1d_buffer image, so the buffer under it is filled. */
 static int fill_buffer(lua_State *L, const lucl_image *image, int options, const lucl_box *box, cl_uint4 *colour) {
   convert_colour(L, image, colour);
   lucl_command command;

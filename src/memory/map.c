@@ -118,6 +118,14 @@ static int end(lua_State *L, request *request, void *data, cl_int code, const ch
   return results;
 }
 
+static int map_bytes(lua_State *L, request *request, cl_mem handle, struct lucl_storage *storage, size_t offset) {
+  hold(L, request->map, handle, storage);
+  cl_int code = CL_SUCCESS;
+  void *data = clEnqueueMapBuffer(request->command.stream->handle, handle, CL_FALSE, request->mode, offset,
+                                  request->map->bytes, LUCL_EVENTS(&request->command), &code);
+  return end(L, request, data, code, "clEnqueueMapBuffer");
+}
+
 static const char *const span_keys[] = {"mode", "first", "count", "after", NULL};
 
 static int map_buffer(lua_State *L, const lucl_stream *stream) {
@@ -128,11 +136,7 @@ static int map_buffer(lua_State *L, const lucl_stream *stream) {
   request request;
   begin(L, &request, options, count);
   lucl_check_buffer(L, MEMORY, stream);
-  hold(L, request.map, buffer->handle, buffer->storage);
-  cl_int code = CL_SUCCESS;
-  void *data = clEnqueueMapBuffer(stream->handle, buffer->handle, CL_FALSE, request.mode, offset * buffer->type->size,
-                                  request.map->bytes, LUCL_EVENTS(&request.command), &code);
-  return end(L, &request, data, code, "clEnqueueMapBuffer");
+  return map_bytes(L, &request, buffer->handle, buffer->storage, offset * buffer->type->size);
 }
 
 static int map_svm(lua_State *L, const lucl_stream *stream) {
@@ -155,6 +159,31 @@ static void set_pitch(lua_State *L, const char *key, size_t pixels) {
   lucl_set_data(L, ARRAY, key);
 }
 
+/* Sets the pitches, in pixels. */
+static int map_box(lua_State *L, request *request, const lucl_image *image, lucl_box box, size_t *row, size_t *slice) {
+  const lucl_stream *stream = request->command.stream;
+  size_t pixel = image->type->size;
+  hold(L, request->map, image->handle, image->storage);
+  /* rusticl 22 maps a 1d_array from its first layer, whatever is asked. */
+  lucl_box mapped = box;
+  if (stream->driver == LUCL_RUSTICL && image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY) {
+    mapped.origin[1] = 0;
+    mapped.region[1] += box.origin[1];
+    if (request->mode == CL_MAP_WRITE_INVALIDATE_REGION) request->mode = CL_MAP_WRITE;
+  }
+  cl_int code = CL_SUCCESS;
+  size_t row_bytes = 0;
+  size_t slice_bytes = 0;
+  void *data = clEnqueueMapImage(stream->handle, image->handle, CL_FALSE, request->mode, mapped.origin, mapped.region,
+                                 &row_bytes, &slice_bytes, LUCL_EVENTS(&request->command), &code);
+  if (image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice_bytes) row_bytes = slice_bytes;
+  *row = image->axes > 1 ? row_bytes / pixel : box.region[0];
+  *slice = image->axes > 2 ? slice_bytes / pixel : *row * box.region[1];
+  request->array->offset = (box.origin[1] - mapped.origin[1]) * row_bytes;
+  request->array->count = (box.region[2] - 1) * *slice + (box.region[1] - 1) * *row + box.region[0];
+  return end(L, request, data, code, "clEnqueueMapImage");
+}
+
 static int map_image(lua_State *L, const lucl_stream *stream) {
   static const char *const keys[] = {"mode", "origin", "region", "after", NULL};
   const lucl_image *image = lucl_check_image(L, MEMORY, stream);
@@ -164,16 +193,12 @@ static int map_image(lua_State *L, const lucl_stream *stream) {
   request request;
   begin(L, &request, options, lucl_volume(box.region));
   lucl_check_image(L, MEMORY, stream);
-  hold(L, request.map, image->handle, image->storage);
-  cl_int code = CL_SUCCESS;
-  size_t row = 0, slice = 0;
-  void *data = clEnqueueMapImage(stream->handle, image->handle, CL_FALSE, request.mode, box.origin, box.region, &row,
-                                 &slice, LUCL_EVENTS(&request.command), &code);
-  if (image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice) row = slice;
-  row = image->axes > 1 ? row / image->type->size : box.region[0];
-  slice = image->axes > 2 ? slice / image->type->size : row * box.region[1];
-  request.array->count = (box.region[2] - 1) * slice + (box.region[1] - 1) * row + box.region[0];
-  int results = end(L, &request, data, code, "clEnqueueMapImage");
+  size_t row = box.region[0];
+  size_t slice = row;
+  /* rusticl 22 maps the wrong memory for an image over a buffer. */
+  int results = image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER
+                    ? map_bytes(L, &request, image->buffer, image->storage, box.origin[0] * image->type->size)
+                    : map_box(L, &request, image, box, &row, &slice);
   set_pitch(L, "row_pitch", row);
   set_pitch(L, "slice_pitch", slice);
   return results;

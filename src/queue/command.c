@@ -41,7 +41,8 @@ static void add_dependency(lua_State *L, lucl_command *command) {
   lucl_event *event = lucl_check(L, -1, &lucl_event_class);
   if (event->context != command->stream->context) lucl_error(L, "after: the event belongs to another context");
   cl_int status = event->status;
-  if (event->handle)
+  /* rusticl would answer only once the command has ended. */
+  if (event->handle && command->stream->driver != LUCL_RUSTICL)
     LUCL_CALL(L, clGetEventInfo, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
   /* PoCL would never end a command enqueued behind an event that has already failed. */
   if (status < 0 || lucl_user_events_status(event->user_events) < 0)

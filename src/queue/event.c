@@ -98,6 +98,9 @@ static int profile(lua_State *L) {
 
 /* What is wrong with the stamps, or NULL. A marker or a barrier does no work, and may take no time. */
 static const char *fault_of(const lucl_event *event) {
+  /* rusticl 22 stamps every command 0, 1, 2, 3. */
+  if (event->stamps[STARTED] == STARTED && event->stamps[ENDED] == ENDED)
+    return "the driver has no timer, and stamps every command 0, 1, 2, 3";
   if (event->stamps[ENDED] < event->stamps[STARTED]) return "the driver's timer says that it ended before it started";
   if (strcmp(event->kind, "marker") == 0 || strcmp(event->kind, "barrier") == 0) return NULL;
   if (event->stamps[STARTED] == 0) return "the driver's timer read zero";

@@ -45,7 +45,15 @@ static bool all_idle(lucl_state *state) {
   return idle;
 }
 
+/* rusticl answers no query on a command while it runs, and one that Ctrl-C has left behind may never end. */
+static bool query_may_hang(const lucl_state *state) {
+  for (const lucl_stream *stream = state->streams; stream; stream = stream->next)
+    if (stream->interrupted && stream->driver == LUCL_RUSTICL) return true;
+  return false;
+}
+
 static bool has_ended(lucl_state *state, pending *entry) {
+  if (query_may_hang(state)) return false;
   if (!entry->event) return all_idle(state);
   cl_int status = CL_QUEUED;
   if (clGetEventInfo(entry->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) != CL_SUCCESS)

@@ -35,20 +35,25 @@ static void read_limits(lua_State *L, lucl_stream *stream) {
 #define READ(name, value) LUCL_CALL(L, clGetDeviceInfo, stream->device, name, sizeof(value), &(value), NULL)
   cl_device_type type = 0;
   size_t items[16] = {1, 1, 1};
+  cl_command_queue_properties properties = 0;
   READ(CL_DEVICE_TYPE, type);
+  READ(CL_DEVICE_QUEUE_PROPERTIES, properties);
   READ(CL_DEVICE_MAX_WORK_ITEM_SIZES, items);
-  READ(CL_DEVICE_MAX_WORK_GROUP_SIZE, stream->max_group);
   READ(CL_DEVICE_LOCAL_MEM_SIZE, stream->local_memory);
   READ(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, stream->constant_memory);
   READ(CL_DEVICE_MAX_MEM_ALLOC_SIZE, stream->max_allocation);
   memcpy(stream->max_items, items, sizeof stream->max_items);
+  stream->max_group = lucl_largest_group(L, stream->device);
   stream->version = lucl_device_version(stream->device);
   stream->on_host = type & CL_DEVICE_TYPE_CPU;
   stream->driver = lucl_driver_of(L, stream->device);
   stream->runs_in_flush = stream->driver == LUCL_OCLGRIND;
   /* Oclgrind ignores the barriers of an out-of-order queue, and Intel's CPU runtime crashes when a user event fails
-     the commands of one. In order is one of the orders that such a queue allows. */
-  stream->reorders = stream->out_of_order && stream->driver != LUCL_OCLGRIND && stream->driver != LUCL_INTEL_CPU;
+     the commands of one. rusticl runs one in order, and some devices have none. In order is one of the orders that such
+     a queue allows. */
+  bool can_reorder = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+  stream->reorders = stream->out_of_order && can_reorder && stream->driver != LUCL_RUSTICL &&
+                     stream->driver != LUCL_OCLGRIND && stream->driver != LUCL_INTEL_CPU;
 }
 
 void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device) {
@@ -62,8 +67,6 @@ void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_
   cl_int code = CL_SUCCESS;
   cl_command_queue handle = clCreateCommandQueue(context, device, flags, &code);
   if (code != CL_SUCCESS) clReleaseContext(context);
-  if (code == CL_INVALID_QUEUE_PROPERTIES)
-    lucl_raise(L, code, "clCreateCommandQueue", "this device has no out-of-order queues");
   lucl_check_code(L, code, "clCreateCommandQueue");
   stream->handle = handle;
   stream->next = stream->state->streams;

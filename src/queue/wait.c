@@ -68,15 +68,45 @@ static bool poll_until_ended(lua_State *L, cl_event event) {
   return true;
 }
 
+static void *wait_and_release(void *event) {
+  clWaitForEvents(1, (cl_event[]){event});
+  clReleaseEvent(event);
+  return NULL;
+}
+
+/* rusticl locks an event while its command runs, so any call on it blocks. Another thread makes that call. */
+static bool wait_in_thread(lua_State *L, cl_event event) {
+  if (clRetainEvent(event) != CL_SUCCESS) return true;
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, wait_and_release, event)) {
+    clReleaseEvent(event);
+    return true;
+  }
+  while (!lucl_interrupt_pending(L)) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += (deadline.tv_nsec + SLICE_NS) / 1000000000;
+    deadline.tv_nsec = (deadline.tv_nsec + SLICE_NS) % 1000000000;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) == 0) return true;
+  }
+  pthread_detach(thread);
+  return false;
+}
+
+static bool wait_until_ended(lua_State *L, const lucl_stream *stream, cl_event event) {
+  if (stream->runs_in_flush) return true;
+  if (stream->driver != LUCL_RUSTICL && lucl_event_status(event) <= CL_COMPLETE) return true;
+  clFlush(stream->handle); /* If this fails, so does the command, or the next call of the driver. */
+  if (stream->driver == LUCL_RUSTICL) return wait_in_thread(L, event);
+  return stream->on_host ? sleep_until_ended(L, event) : poll_until_ended(L, event);
+}
+
 cl_int lucl_await(lua_State *L, lucl_stream *stream, cl_event event) {
   bool prints = stream->state->prints;
   if (prints) fflush(stdout);
-  if (!stream->runs_in_flush && lucl_event_status(event) > CL_COMPLETE) {
-    clFlush(stream->handle); /* If this fails, so does the command, or the next call of the driver. */
-    if (!(stream->on_host ? sleep_until_ended(L, event) : poll_until_ended(L, event))) {
-      stream->interrupted = true;
-      return LUCL_INTERRUPTED;
-    }
+  if (!wait_until_ended(L, stream, event)) {
+    stream->interrupted = true;
+    return LUCL_INTERRUPTED;
   }
   cl_int code = clWaitForEvents(1, &event);
   cl_int status = lucl_event_status(event);
