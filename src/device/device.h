@@ -42,6 +42,23 @@ cl_ulong lucl_device_number(lua_State *L, cl_device_id device, cl_device_info id
 /* Raises "DEVICE has no FEATURE", with the code CL_INVALID_OPERATION. */
 _Noreturn void lucl_raise_unsupported(lua_State *L, cl_device_id device, const char *call, const char *feature);
 
+/* ---- loader.c ----
+
+   Functions newer than OpenCL 1.2 are looked up, not linked, so that the module loads with a loader that lacks them.
+   Call one as lucl_loader.clSVMAlloc(...), once lucl_need_loader has passed for its version. */
+
+// clang-format off
+#define LUCL_NEWER_FUNCTIONS(X) \
+  X(clSVMAlloc, 200) X(clSVMFree, 200) X(clEnqueueSVMMap, 200) X(clEnqueueSVMUnmap, 200) X(clEnqueueSVMMemcpy, 200) \
+  X(clEnqueueSVMMemFill, 200) X(clSetKernelArgSVMPointer, 200) X(clSetKernelExecInfo, 200) X(clCreatePipe, 200) \
+  X(clGetPipeInfo, 200) X(clEnqueueSVMMigrateMem, 210) X(clCreateProgramWithIL, 210) X(clGetKernelSubGroupInfo, 210)
+// clang-format on
+#define LUCL_FUNCTION_POINTER(name, version) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
+extern struct lucl_newer_functions { LUCL_NEWER_FUNCTIONS(LUCL_FUNCTION_POINTER) } lucl_loader;
+#define LUCL_CALL_NEWER(L, function, ...) lucl_check_code(L, lucl_loader.function(__VA_ARGS__), #function)
+/* Raises, with the code CL_INVALID_OPERATION, unless the loader has the functions of this version: 200 for 2.0. */
+void lucl_need_loader(lua_State *L, int version, const char *feature);
+
 /* ---- driver.c ---- */
 
 /* The drivers whose faults lucl works around. */

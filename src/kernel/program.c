@@ -68,8 +68,9 @@ static int build_il(lua_State *L) {
   const char *bytes = luaL_checklstring(L, INPUT, &length);
   lucl_program *program = push_program(L);
   lucl_need_version(L, program->device, 210, "SPIR-V");
+  lucl_need_loader(L, 210, "SPIR-V");
   cl_int code = CL_SUCCESS;
-  cl_program handle = clCreateProgramWithIL(program->context, bytes, length, &code);
+  cl_program handle = lucl_loader.clCreateProgramWithIL(program->context, bytes, length, &code);
   lucl_check_code(L, code, "clCreateProgramWithIL");
   program->handle = handle;
   return build(L, program, true);

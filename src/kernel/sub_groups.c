@@ -4,7 +4,8 @@
 static void ask(lua_State *L, cl_kernel_sub_group_info id, size_t input_size, const void *input, size_t size,
                 void *answer) {
   const lucl_kernel *kernel = lucl_check(L, 1, &lucl_kernel_class);
-  LUCL_CALL(L, clGetKernelSubGroupInfo, kernel->handle, kernel->device, id, input_size, input, size, answer, NULL);
+  LUCL_CALL_NEWER(L, clGetKernelSubGroupInfo, kernel->handle, kernel->device, id, input_size, input, size, answer,
+                  NULL);
 }
 
 /* Sets a field of the table on top of the stack, unless the answer is 0. */
@@ -28,7 +29,8 @@ static int sub_groups(lua_State *L) {
   cl_device_id device = ((lucl_kernel *)lucl_check(L, 1, &lucl_kernel_class))->device;
   if (lucl_device_version(device) < 210 || !lucl_device_number(L, device, CL_DEVICE_MAX_NUM_SUB_GROUPS))
     lucl_raise_unsupported(L, device, "clGetKernelSubGroupInfo", "sub-group queries");
-  size_t largest = lucl_device_number(L, device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+  lucl_need_loader(L, 210, "a sub-group query");
+  size_t largest = lucl_largest_group(L, device);
   if (lucl_volume(local) > largest)
     lucl_error(L, "local_size is %s; this device's groups have at most %I items", lucl_push_extent(L, local, axes),
                (lua_Integer)largest);

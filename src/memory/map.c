@@ -16,7 +16,7 @@ typedef struct {
 static cl_int enqueue_unmap(mapping *map, const lucl_stream *stream, cl_uint count, const cl_event *after,
                             cl_event *event) {
   cl_int code = map->handle ? clEnqueueUnmapMemObject(stream->handle, map->handle, map->block.data, count, after, event)
-                            : clEnqueueSVMUnmap(stream->handle, map->block.data, count, after, event);
+                            : lucl_loader.clEnqueueSVMUnmap(stream->handle, map->block.data, count, after, event);
   if (code == CL_SUCCESS) {
     map->mapped = false;
     map->block.gone = "unmapped";
@@ -149,8 +149,8 @@ static int map_svm(lua_State *L, const lucl_stream *stream) {
   request.map->shared = shared.block;
   shared.block->references++;
   char *data = shared.data + offset * shared.type->size;
-  cl_int code =
-      clEnqueueSVMMap(stream->handle, CL_FALSE, request.mode, data, request.map->bytes, LUCL_EVENTS(&request.command));
+  cl_int code = lucl_loader.clEnqueueSVMMap(stream->handle, CL_FALSE, request.mode, data, request.map->bytes,
+                                            LUCL_EVENTS(&request.command));
   return end(L, &request, data, code, "clEnqueueSVMMap");
 }
 

@@ -36,6 +36,7 @@ static int migrate(lua_State *L) {
   lua_rawgeti(L, 2, 1);
   bool shared = lucl_is_shared(L, -1);
   if (shared) lucl_need_version(L, stream->device, 210, "migrating shared memory");
+  if (shared) lucl_need_loader(L, 210, "migrating shared memory");
   /* NVIDIA reads the list only when the command runs. So it is an array's memory, lent to the command. */
   lua_pushliteral(L, "ulong");
   lucl_block *list = lucl_new_array(L, lua_gettop(L), 2 * (size_t)count)->block;
@@ -63,9 +64,10 @@ static int migrate(lua_State *L) {
                              "clEnqueueMarkerWithWaitList", false, 0);
   }
   command.block = list;
-  cl_int code =
-      shared ? clEnqueueSVMMigrateMem(stream->handle, listed, (const void **)items, sizes, flags, LUCL_EVENTS(&command))
-             : clEnqueueMigrateMemObjects(stream->handle, listed, (cl_mem *)items, flags, LUCL_EVENTS(&command));
+  cl_int code = shared
+                    ? lucl_loader.clEnqueueSVMMigrateMem(stream->handle, listed, (const void **)items, sizes, flags,
+                                                         LUCL_EVENTS(&command))
+                    : clEnqueueMigrateMemObjects(stream->handle, listed, (cl_mem *)items, flags, LUCL_EVENTS(&command));
   return lucl_end_transfer(L, &command, code, shared ? "clEnqueueSVMMigrateMem" : "clEnqueueMigrateMemObjects", false,
                            0);
 }

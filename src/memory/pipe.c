@@ -20,6 +20,7 @@ static int new_pipe(lua_State *L) {
   size_t capacity = lucl_check_size(L, 3, 1, "a pipe's capacity");
   size_t largest = stream->version >= 200 ? lucl_device_number(L, stream->device, CL_DEVICE_PIPE_MAX_PACKET_SIZE) : 0;
   if (!largest) lucl_raise_unsupported(L, stream->device, "clCreatePipe", "pipes");
+  lucl_need_loader(L, 200, "a pipe");
   if (type->size > largest)
     lucl_error(L, "a packet of %s has %I bytes; this device allows %I", type->name, (lua_Integer)type->size,
                (lua_Integer)largest);
@@ -35,7 +36,7 @@ static int new_pipe(lua_State *L) {
   pipe->capacity = capacity;
   lucl_before_allocating(L, bytes);
   cl_int code = CL_SUCCESS;
-  pipe->handle = clCreatePipe(stream->context, 0, (cl_uint)type->size, (cl_uint)capacity, NULL, &code);
+  pipe->handle = lucl_loader.clCreatePipe(stream->context, 0, (cl_uint)type->size, (cl_uint)capacity, NULL, &code);
   lucl_check_code(L, code, "clCreatePipe");
   lucl_count_allocated(pipe->object.state, pipe->held = bytes);
   return 1;
@@ -57,7 +58,7 @@ static void release(lucl_object *object) {
 }
 
 static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {
-  return clGetPipeInfo(((lucl_pipe *)object)->handle, id, size, value, needed);
+  return lucl_loader.clGetPipeInfo(((lucl_pipe *)object)->handle, id, size, value, needed);
 }
 
 static int get_length(lua_State *L) {

@@ -43,7 +43,8 @@ static int use_svm(lua_State *L) {
     shared.block->references++;
     lua_pop(L, 1);
   }
-  LUCL_CALL(L, clSetKernelExecInfo, kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS, count * sizeof *pointers, pointers);
+  LUCL_CALL_NEWER(L, clSetKernelExecInfo, kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS, count * sizeof *pointers,
+                  pointers);
   lua_pop(L, 1);
   lua_rawsetp(L, -2, &reachable_class);
   return 0;

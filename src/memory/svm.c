@@ -26,7 +26,7 @@ static void destroy(lucl_block *block) {
     lucl_keep_for_commands(memory->state, memory->context, block);
     if (block->references) return;
   }
-  clSVMFree(memory->context, block->data);
+  lucl_loader.clSVMFree(memory->context, block->data);
   clReleaseContext(memory->context);
   lucl_count_freed(memory->state, memory->bytes);
   free(memory);
@@ -36,7 +36,7 @@ static void bind_pointer(lua_State *L, lucl_block *block, void *pointer, lucl_bi
   if (((allocation *)block)->context != binding->stream->context)
     lucl_refuse(L, binding, "it belongs to another context");
   lucl_forget_argument(binding);
-  LUCL_CALL(L, clSetKernelArgSVMPointer, binding->kernel->handle, binding->position, pointer);
+  LUCL_CALL_NEWER(L, clSetKernelArgSVMPointer, binding->kernel->handle, binding->position, pointer);
 }
 
 bool lucl_is_shared(lua_State *L, int index) {
@@ -72,6 +72,7 @@ static cl_svm_mem_flags option_flags(lua_State *L, int options, const lucl_strea
   if (fine && !(has & CL_DEVICE_SVM_FINE_GRAIN_BUFFER)) lacking = "fine-grained shared virtual memory";
   if (!has) lacking = "shared virtual memory";
   if (lacking) lucl_raise_unsupported(L, stream->device, "clSVMAlloc", lacking);
+  lucl_need_loader(L, 200, "shared virtual memory");
   return CL_MEM_READ_WRITE | fine | (atomics ? CL_MEM_SVM_ATOMICS : 0);
 }
 
@@ -82,7 +83,7 @@ static cl_int try_allocate(const lucl_stream *stream, cl_svm_mem_flags flags, si
     free(memory);
     return code;
   }
-  char *data = clSVMAlloc(stream->context, flags, bytes, 0);
+  char *data = lucl_loader.clSVMAlloc(stream->context, flags, bytes, 0);
   if (!data) {
     clReleaseContext(stream->context);
     free(memory);
@@ -128,8 +129,8 @@ static void initialize_coarse(lua_State *L, char *data, size_t bytes, const lucl
   command.event->bytes = bytes;
   cl_command_queue queue = command.stream->handle;
   const char *from = source ? lucl_use_array(L, &command, source, true) : NULL;
-  cl_int code = from ? clEnqueueSVMMemcpy(queue, CL_FALSE, data, from, bytes, LUCL_EVENTS(&command))
-                     : clEnqueueSVMMemFill(queue, data, &zero, 1, bytes, LUCL_EVENTS(&command));
+  cl_int code = from ? lucl_loader.clEnqueueSVMMemcpy(queue, CL_FALSE, data, from, bytes, LUCL_EVENTS(&command))
+                     : lucl_loader.clEnqueueSVMMemFill(queue, data, &zero, 1, bytes, LUCL_EVENTS(&command));
   lucl_end(L, &command, code, from ? "clEnqueueSVMMemcpy" : "clEnqueueSVMMemFill");
   lucl_wait_event(L, command.index);
 }

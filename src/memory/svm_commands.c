@@ -13,7 +13,8 @@ static int copy(lua_State *L, lucl_command *command, char *to, const char *from,
   size_t bytes = command->event->bytes;
   if ((uintptr_t)to < (uintptr_t)from + bytes && (uintptr_t)from < (uintptr_t)to + bytes)
     lucl_raise(L, CL_MEM_COPY_OVERLAP, "clEnqueueSVMMemcpy", NULL);
-  cl_int code = clEnqueueSVMMemcpy(command->stream->handle, CL_FALSE, to, from, bytes, LUCL_EVENTS(command));
+  cl_int code =
+      lucl_loader.clEnqueueSVMMemcpy(command->stream->handle, CL_FALSE, to, from, bytes, LUCL_EVENTS(command));
   return lucl_end_transfer(L, command, code, "clEnqueueSVMMemcpy", wait, result);
 }
 
@@ -95,7 +96,8 @@ int lucl_fill_svm(lua_State *L) {
   lucl_command command;
   if (is_pattern(size)) {
     char *to = begin(L, &command, "fill", options, offset, count);
-    cl_int code = clEnqueueSVMMemFill(command.stream->handle, to, pattern, size, count * size, LUCL_EVENTS(&command));
+    cl_int code =
+        lucl_loader.clEnqueueSVMMemFill(command.stream->handle, to, pattern, size, count * size, LUCL_EVENTS(&command));
     return lucl_end_transfer(L, &command, code, "clEnqueueSVMMemFill", false, 0);
   }
   lucl_push_type_of(L, 2);
