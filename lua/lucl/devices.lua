@@ -19,6 +19,10 @@ Install a driver. On Debian and Ubuntu:
   Intel GPU   sudo apt install intel-opencl-icd
 Drivers register in /etc/OpenCL/vendors, or in the folder that OCL_ICD_VENDORS names.]]
 
+local RUSTICL_ADVICE = [[
+Mesa's driver, rusticl, shows only the devices that RUSTICL_ENABLE names: set it to radeonsi for AMD, iris for Intel,
+or llvmpipe for the CPU.]]
+
 ---@return lucl.Device[]
 local function all_devices()
   local all = {}
@@ -73,10 +77,23 @@ function devices.list(selector)
 end
 
 ---@param device lucl.Device
+---@return boolean
+local function is_too_old(device)
+  return device.version:find "^OpenCL 1%.[01]" ~= nil
+end
+
+---@param device lucl.Device
+---@return boolean
+local function is_usable(device)
+  return device.available and not is_too_old(device)
+end
+
+---@param device lucl.Device
 ---@return number
 local function rank(device)
   local own_memory = device.host_unified_memory == false and 1 or 0
-  return (RANKS[device.type] * 2 + own_memory) * 1e12 + device.max_compute_units * device.max_clock_frequency
+  local usable = is_usable(device) and 8 or 0
+  return (usable + RANKS[device.type] * 2 + own_memory) * 1e12 + device.max_compute_units * device.max_clock_frequency
 end
 
 ---@param selector lucl.Selector?
@@ -86,7 +103,10 @@ local function raise_no_match(selector, what)
   for index, device in ipairs(all_devices()) do
     lines[index] = ("  %d  %s"):format(index, device)
   end
-  if #lines == 0 then error(core.driver_error(-1001, "clGetPlatformIDs", NO_DRIVER)) end
+  if #lines == 0 then error(core.driver_error(-1001, "clGetPlatformIDs", NO_DRIVER .. "\n" .. RUSTICL_ADVICE)) end
+  for _, platform in ipairs(core.public.platforms()) do
+    if drivers.hides_devices(platform) then lines[#lines + 1] = RUSTICL_ADVICE end
+  end
   errors.raise("no device matches %s'%s'; there are:\n%s", what, selector, table.concat(lines, "\n"))
 end
 
@@ -130,6 +150,17 @@ local function default_context(device)
   return default_contexts[device]
 end
 
+---On Debian 12 a Radeon has only Clover, Mesa's older driver, which is OpenCL 1.1.
+---@param device lucl.Device
+local function refuse_if_too_old(device)
+  if not is_too_old(device) then return end
+  local detail = ("lucl needs OpenCL 1.2; %s has %s"):format(device.name, device.version:match "%d%.%d")
+  if device.platform.name == "Clover" then
+    detail = detail .. "\nUse ROCm, or Mesa 23.1 or later.\n" .. RUSTICL_ADVICE
+  end
+  error(core.driver_error(-59, "clGetDeviceInfo", detail))
+end
+
 ---@class lucl.QueueOptions
 ---@field device lucl.Selector?
 ---@field context lucl.Context?
@@ -153,6 +184,7 @@ function devices.queue(settings)
   if context ~= nil then errors.expect(context, "context", "context") end
   if context and settings.device == nil then return core.new_queue(context, context.devices[1], settings) end
   local device = devices.choose(settings.device)
+  refuse_if_too_old(device)
   return core.new_queue(context or default_context(device), device, settings)
 end
 

@@ -3,6 +3,9 @@ local text = require "lucl.text"
 
 local drivers = {}
 
+-- CL_INVALID_BUILD_OPTIONS, CL_INVALID_COMPILER_OPTIONS and CL_INVALID_LINKER_OPTIONS
+local INVALID_OPTIONS = { [-43] = true, [-66] = true, [-67] = true }
+
 ---@param device lucl.Device
 ---@return boolean
 local function is_pocl(device)
@@ -28,6 +31,21 @@ function drivers.variant(device)
     parts[#parts + 1] = "sub-device of " .. text.plural(device.max_compute_units, "compute unit")
   end
   if #parts > 0 then return table.concat(parts, ", ") end
+end
+
+---rusticl has no devices until RUSTICL_ENABLE names their drivers.
+---@param platform lucl.Platform
+---@return boolean
+function drivers.hides_devices(platform)
+  return platform.name == "rusticl" and #platform.devices == 0
+end
+
+---Whether a build failed because of its options. rusticl reports that as a failure of the source.
+---@param code integer the build's
+---@param log string
+---@return boolean
+function drivers.refused_options(code, log)
+  return INVALID_OPTIONS[code] or log:find "Couldn't create Clang invocation" ~= nil
 end
 
 ---Oclgrind has no cache to evict, and takes minutes over what a real device does in a millisecond.

@@ -61,6 +61,7 @@ describe("without a driver #driverless", function()
       support.script('local cl = require "lucl" print(#cl.devices()) cl.queue()', { env = env })
     assert.same({ "0\n", 1 }, { output, code })
     assert.matches("apt install pocl-opencl-icd", errors, 1, true)
+    assert.matches("RUSTICL_ENABLE", errors)
     assert.matches("apt install", (select(2, support.lucl({ "devices" }, { env = env }))))
   end)
 

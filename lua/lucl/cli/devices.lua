@@ -1,5 +1,6 @@
 -- lucl devices
 local cl = require "lucl"
+local drivers = require "lucl.drivers"
 local text = require "lucl.text"
 
 local command = {}
@@ -41,11 +42,12 @@ function command.run(options)
   local chosen, default = pcall(cl.device)
   local rows = { { "", "#", "type", "device", "units", "memory", "OpenCL", "platform" } }
   for i, device in ipairs(devices) do
+    local variant = drivers.variant(device)
     rows[i + 1] = {
       device == default and "*" or "",
       device.index,
       device.type,
-      device.name,
+      variant and ("%s (%s)"):format(device.name, variant) or device.name,
       device.max_compute_units,
       text.bytes(device.global_mem_size),
       device.version:match "%d+%.%d+",
