@@ -27,6 +27,10 @@ void references_blame(const char *call, const char *what);
 int references_held(lua_State *L);
 int references_misuse(lua_State *L);
 
+/* ---- disguise.c ---- */
+
+void disguise(cl_icd_dispatch *driver);
+
 /* ---- layer.c ---- */
 
 int layer_fail(lua_State *L);

@@ -97,6 +97,8 @@ static void distort(cl_event event, cl_profiling_info name, cl_ulong *stamp) {
   if (!origin) origin = start;
   if (strcmp(stamps, "zero") == 0)
     *stamp = 0;
+  else if (strcmp(stamps, "counted") == 0)
+    *stamp = name - CL_PROFILING_COMMAND_QUEUED;
   else if (strcmp(stamps, "reversed") == 0)
     *stamp = name == CL_PROFILING_COMMAND_START ? end : name == CL_PROFILING_COMMAND_END ? start : *stamp;
   else /* as where ticks are taken for nanoseconds */
@@ -153,7 +155,9 @@ cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *need
 cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *own_count, const cl_icd_dispatch **layer) {
   *own_count = sizeof own / sizeof(word);
   if (count < *own_count) return CL_INVALID_VALUE;
-  own = real = *target;
+  real = *target;
+  disguise(&real);
+  own = real;
 #define INSTALL(name, shape, objects, count) own.name = (__typeof__(own.name))(void (*)(void))own_##name;
   EACH_CALL(INSTALL)
   *layer = &own;

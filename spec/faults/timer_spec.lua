@@ -38,12 +38,12 @@ local SWEEP = [[
   print(results.best and results.best.params.WORK, #results.ties, warned[1], warned[3])
 ]]
 
-describe("a device's timer", function()
+describe("a device's timer #timer", function()
   it("raises no warning while it is sound", function()
     assert.equal("nil\n", output_of(BENCH, {}))
   end)
 
-  for _, stamps in ipairs { "zero", "reversed", 42, 1 / 42 } do
+  for _, stamps in ipairs { "zero", "reversed", "counted", 42, 1 / 42 } do
     local fault = type(stamps) == "string" and stamps or ("scaled by %.3g"):format(stamps)
 
     it("raises the timer warning when " .. fault, function()
@@ -59,10 +59,11 @@ describe("a device's timer", function()
     assert.equal("nil\t0\ttrue\ttrue\n", output_of(SWEEP, { stamps = "zero" }))
   end)
 
-  it("gives an event no duration when zero or reversed", function()
+  it("gives an event no duration when zero, reversed or counted", function()
     local script = [[print(select(2, pcall(function() return q:fill(q:buffer("int", 1 << 16), 1):duration() end)))]]
     assert.matches("fill has no duration: the driver's timer read zero", output_of(script, { stamps = "zero" }))
     assert.matches("ended before it started", output_of(script, { stamps = "reversed" }))
+    assert.matches("the driver has no timer", output_of(script, { stamps = "counted" }))
   end)
 
   it("shows no 0 for a command that ends within a tick", function()
