@@ -1,15 +1,15 @@
 # The specs. `make spec` takes SPEC, DRIVER, TAGS, SANITIZE and BUSTED_FLAGS.
 
 DRIVER ?= default
-# Specs that need Chromium, Slurm, Python, an install or minutes run only when TAGS names them.
-SELECT = $(if $(TAGS),--tags=$(TAGS),--exclude-tags=browser,slurm,python,install,docs$(if $(REPEAT),$(COMMA)driverless))
+# Specs that need Chromium, Slurm, Python, other programs, an install or minutes run only when TAGS names them.
+SELECT = $(if $(TAGS),--tags=$(TAGS),--exclude-tags=browser,slurm,python,programs,install,docs$(if $(REPEAT),$(COMMA)driverless))
 REPEAT = $(SANITIZE)$(filter-out default,$(DRIVER))
 COMMA = ,
 FAULTY = $(BUILD)/lib/faulty.so
 CALLS ?= 1000000
 SEED ?= 1
 
-.PHONY: test spec spec-docs spec-intel spec-python spec-browser spec-slurm spec-install spec-random
+.PHONY: test spec spec-docs spec-intel spec-pocl7 spec-rusticl spec-python spec-programs spec-browser spec-slurm spec-install spec-random
 
 test:
 	@tools/setup test
@@ -25,6 +25,14 @@ spec-docs:
 spec-intel:
 	@tools/setup intel
 	@$(MAKE) --no-print-directory -s spec DRIVER=intel SPEC="spec/core spec/program spec/memory spec/faults/gates_spec.lua"
+
+spec-pocl7 spec-rusticl: spec-%:
+	@tools/setup $*
+	@$(MAKE) --no-print-directory -s spec DRIVER=$*
+
+spec-programs: $(PEERS)
+	@tools/setup programs
+	@$(MAKE) --no-print-directory -s spec TAGS=programs SPEC=spec/capture DRIVER=pocl
 
 spec-python: $(PEERS)
 	@$(MAKE) --no-print-directory -s spec TAGS=python

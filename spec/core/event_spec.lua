@@ -62,7 +62,7 @@ describe("events", function()
     local first = loose:run(add, { 1, after = gate }, buffer, 1)
     loose:run(add, { 1, after = first }, buffer, 2)
     local ok, result = pcall(loose.read, loose, unrelated)
-    if q.device.type == "cpu" and support.driver ~= "oclgrind" and support.driver ~= "intel" then
+    if support.driver == "pocl" then
       assert.equal(7, result[1])
     else
       assert.matches("would never end", not ok and result)
@@ -77,7 +77,7 @@ describe("events", function()
     local gate, seen = cl.user_event(q.context), {}
     for digit = 1, 3 do
       q:run(add, { 1, after = gate }, buffer, digit):on_complete(function(event, status)
-        seen[#seen + 1] = { digit, status, event:duration() > 0 }
+        seen[#seen + 1] = { digit, status, event:profile().ended > 0 }
       end)
     end
     assert.equal(0, cl.poll())
@@ -101,7 +101,7 @@ describe("events", function()
     assert.same({ 1, true }, { cl.poll(), ran })
   end)
 
-  it("keep their times after the driver's event was let go", function()
+  it("keep their times after the driver's event was let go #timer", function()
     local events = {}
     for i = 1, 6000 do
       events[i] = q:run(add, 1, buffer, 0)

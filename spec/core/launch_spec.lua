@@ -97,7 +97,7 @@ describe("a launch", function()
     refuses(sizes, { 4, localsize = 2 }, { out }, "did you mean 'local_size'")
   end)
 
-  it("gives an event that knows its times, and prints them", function()
+  it("gives an event that knows its times, and prints them #timer", function()
     local event = q:run(sizes, 64, out)
     local profile = event:profile()
     assert.equal("complete", event.status)

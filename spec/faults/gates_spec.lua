@@ -1,7 +1,7 @@
 local support = require "spec.support"
 
 describe("a user event that fails", function()
-  it("is safe while an earlier command still runs, and with other user events open", function()
+  it("is safe while an earlier command still runs, and with other user events open #long_loops", function()
     local out, err, code = support.poisoned [==[
       local cl = require "lucl"
       local q, other = cl.queue(), cl.queue { out_of_order = true }

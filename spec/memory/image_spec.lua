@@ -218,7 +218,8 @@ describe("an image", function()
   end)
 
   it("shares the memory of the buffer under it, and outlives it", function()
-    local buffer = q:buffer(cl.array("float4", 256), { zero_copy = true })
+    -- rusticl 22 makes no image over a zero-copy buffer.
+    local buffer = q:buffer(cl.array("float4", 256), { zero_copy = support.driver ~= "rusticl" })
     local image = q:image(buffer)
     q:write(buffer, { { 1, 2, 3, 4 } }, { first = 256 })
     buffer:release()
