@@ -20,8 +20,10 @@ void lucl_block_drop(void *payload) {
 }
 
 void lucl_block_unuse(void *payload) {
-  ((lucl_block *)payload)->users--;
-  lucl_block_drop(payload);
+  lucl_block *block = payload;
+  block->users--;
+  block->touches++;
+  lucl_block_drop(block);
 }
 
 static void destroy_host_block(lucl_block *block) {

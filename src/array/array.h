@@ -115,6 +115,8 @@ static inline size_t lucl_stride(const lucl_type *type) { return type->count == 
 /* Host memory, shared by the arrays that show it and the transfers in flight. Other kinds embed it first. */
 typedef struct lucl_block {
   size_t references, users; /* users: those of the references that are commands or zero-copy buffers */
+  uint64_t touches;         /* grows whenever the host or a command may have written to it */
+  bool is_mapped;           /* it shows the memory of a buffer, an image or SVM */
   char *data;
   const char *gone;                          /* why the memory can no longer be used ("unmapped"), else NULL */
   void (*destroy)(struct lucl_block *block); /* frees the memory and the block; must not raise */
@@ -156,10 +158,16 @@ static inline size_t lucl_array_size(const lucl_array *array) { return array->co
 void lucl_prefault(char *data, size_t size);
 void lucl_repeat(char *data, size_t size, const void *pattern, size_t pattern_size);
 /* Raises where the array was released or its memory is gone. */
-static inline char *lucl_array_data(lua_State *L, const lucl_array *array) {
+static inline const char *lucl_array_contents(lua_State *L, const lucl_array *array) {
   if (!array->block) lucl_error(L, "this array has been released");
   if (array->block->gone) lucl_error(L, "this array has been %s", array->block->gone);
   return array->block->data + array->offset;
+}
+/* The same, for a caller that may write. */
+static inline char *lucl_array_data(lua_State *L, const lucl_array *array) {
+  const char *data = lucl_array_contents(L, array);
+  array->block->touches++;
+  return (char *)data;
 }
 /* Pushes the element type, a name or a type object, of an array or a buffer. */
 void lucl_push_type_of(lua_State *L, int index);

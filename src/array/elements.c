@@ -12,7 +12,7 @@ void lucl_push_element(lua_State *L, const lucl_array *array, size_t i) {
   char small[SMALL_ELEMENT];
   size_t size = array->type->size;
   void *copy = element_room(L, array->type, small);
-  lucl_push_value(L, array->type, memcpy(copy, lucl_array_data(L, array) + i * size, size));
+  lucl_push_value(L, array->type, memcpy(copy, lucl_array_contents(L, array) + i * size, size));
   if (copy != small) lua_remove(L, -2);
 }
 
@@ -36,6 +36,7 @@ static bool called_by_ipairs(lua_State *L) {
 static inline bool store_number(lua_State *L, int index, const lucl_array *array, size_t i) {
   if (array->type->count != 1 || !array->block || array->block->gone || lua_type(L, index) != LUA_TNUMBER) return false;
   void *data = array->block->data + array->offset;
+  array->block->touches++;
   int whole = 0;
   switch (array->type->scalar) {
 #define CASE(name, c_type, least, greatest)                                                                            \
@@ -96,7 +97,7 @@ int lucl_get_element(lua_State *L) {
     lucl_push_element(L, array, i);
     return 1;
   }
-  const void *data = lucl_array_data(L, array);
+  const void *data = lucl_array_contents(L, array);
   if (type->scalar == LUCL_FLOAT)
     lua_pushnumber(L, ((const float *)data)[i]);
   else if (lucl_is_real(type))

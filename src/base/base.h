@@ -53,6 +53,7 @@ typedef struct lucl_state {
   bool closed;
   bool observed;     /* core.observe has set a function */
   bool prints;       /* some kernel's source mentions printf */
+  uint64_t commands; /* counts those enqueued, on any queue */
   uint64_t releases; /* counts the releases of objects that can be kernel arguments */
   struct {
     size_t held, kept, freed; /* kept: held after the last full collection */

@@ -34,6 +34,7 @@ static void unmap_quietly(mapping *map) {
   if (lucl_user_events_open(map->stream->user_events))
     lucl_defer(map->stream->state, event, lucl_stream_drop, lucl_stream_keep(map->stream));
   clReleaseEvent(event);
+  map->stream->state->commands++;
   map->stream->busy = true;
   map->stream->last = NULL;
   lucl_flush(map->stream);
@@ -89,7 +90,7 @@ static void begin(lua_State *L, request *request, int options, size_t count) {
   lucl_check_can_wait(L, request->command.event->user_events, "clEnqueueMapBuffer");
   mapping *map = request->map = malloc(sizeof *map);
   if (!map) lucl_error(L, "not enough memory");
-  *map = (mapping){.block = {.references = 1, .gone = "unmapped", .destroy = destroy},
+  *map = (mapping){.block = {.references = 1, .is_mapped = true, .gone = "unmapped", .destroy = destroy},
                    .stream = lucl_stream_keep(request->command.stream),
                    .bytes = request->command.event->bytes = lucl_array_size(array)};
   array->block = &map->block;

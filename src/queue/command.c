@@ -109,6 +109,7 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
     if (event) event->handle = NULL;
     lucl_raise(L, code, call, NULL);
   }
+  stream->state->commands++;
   stream->busy = true;
   stream->last = event;
   if (!event) return;
@@ -164,4 +165,13 @@ static int observe(lua_State *L) {
   return 2;
 }
 
-void lucl_open_command(lua_State *L) { lucl_set_function_field(L, "observe", observe); }
+/* core.command_count() -> the commands enqueued so far */
+static int command_count(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)lucl_state_of(L)->commands);
+  return 1;
+}
+
+void lucl_open_command(lua_State *L) {
+  lucl_set_function_field(L, "observe", observe);
+  lucl_set_function_field(L, "command_count", command_count);
+}

@@ -48,7 +48,7 @@ static int digest(lua_State *L) {
   } else {
     const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
     size = array->count * array->type->size;
-    data = lucl_array_data(L, array);
+    data = lucl_array_contents(L, array);
   }
   /* An odd step does not fall on the same column of every row of a matrix. */
   push_digest(L, data, size, lua_toboolean(L, 2) ? size / BLOCK / SAMPLED_BLOCKS | 1 : 1);
@@ -58,11 +58,22 @@ static int digest(lua_State *L) {
 
 /* core.location(array) -> the address of its first byte */
 static int location(lua_State *L) {
-  lua_pushinteger(L, (lua_Integer)(uintptr_t)lucl_array_data(L, lucl_check(L, 1, &lucl_array_class)));
+  lua_pushinteger(L, (lua_Integer)(uintptr_t)lucl_array_contents(L, lucl_check(L, 1, &lucl_array_class)));
+  return 1;
+}
+
+/* core.touches(array) -> a number that stays the same only while the array's memory does */
+static int touches(lua_State *L) {
+  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+  lucl_array_contents(L, array);
+  lucl_block *block = array->block;
+  /* A device can write at any time to memory that it has been lent, or that it shares. */
+  if (block->users || block->bind || block->is_mapped) block->touches++;
+  lua_pushinteger(L, (lua_Integer)block->touches);
   return 1;
 }
 
 void lucl_open_digest(lua_State *L) {
-  static const luaL_Reg functions[] = {{"digest", digest}, {"location", location}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"digest", digest}, {"location", location}, {"touches", touches}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

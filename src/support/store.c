@@ -20,7 +20,7 @@ static int transfer(lua_State *L, bool writing) {
   size_t offset = lucl_check_size(L, 2, 0, "the offset");
   const lucl_array *array = lucl_check(L, 3, &lucl_array_class);
   size_t size = array->count * array->type->size;
-  char *data = lucl_array_data(L, array);
+  char *data = writing ? (char *)lucl_array_contents(L, array) : lucl_array_data(L, array);
   for (size_t done = 0; done < size;) {
     off_t at = (off_t)(offset + done);
     ssize_t moved =

@@ -99,3 +99,7 @@ function core.observe(on_command, on_wait) end
 ---Waits for the commands of every queue of the context.
 ---@param context lucl.Context
 function core.finish_context(context) end
+
+---The commands enqueued so far, on any queue. Without one, only a zero-copy or mapped buffer can change.
+---@return integer
+function core.command_count() end

@@ -16,6 +16,11 @@ function core.exec(program, ...) end
 ---@return integer bytes
 function core.digest(data, sampled) end
 
+---A number that stays the same only while the array's memory does. It may also grow when the array is only read.
+---@param array lucl.Array
+---@return integer
+function core.touches(array) end
+
 ---@param path string
 ---@return "file"|"folder"|"other"|nil kind nil where there is no such file
 ---@return string resolved the path with its links resolved

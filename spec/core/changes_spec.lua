@@ -1,0 +1,57 @@
+local cl = require "lucl"
+local core = require "lucl.core"
+local support = require "spec.support"
+
+describe("core.touches", function()
+  local q = support.queue()
+
+  it("stays the same while an array is only indexed or digested", function()
+    local array = cl.array("int", 8)
+    local before = core.touches(array)
+    assert.equal(0, array[1])
+    core.digest(array)
+    core.location(array)
+    assert.equal(before, core.touches(array))
+  end)
+
+  it("grows with each way to write, also through a slice", function()
+    local array = cl.array("int", 8)
+    local part = array:slice(5)
+    local function assert_grows(write, ...)
+      local before = core.touches(array)
+      write(...)
+      assert.is_true(core.touches(array) > before)
+    end
+    assert_grows(function()
+      part[1] = 1
+    end)
+    assert_grows(part.fill, part, 2)
+    assert_grows(part.fill, part, math.abs)
+    assert_grows(part.set, part, { 3 })
+    assert_grows(part.iota, part)
+    assert_grows(part.random, part)
+    assert_grows(q.read, q, q:buffer("int", 4), { into = part })
+  end)
+
+  it("never repeats while a device may write to the array", function()
+    local array = cl.array("int", 8)
+    local buffer <close> = q:buffer(array, { zero_copy = true })
+    assert.not_equal(core.touches(array), core.touches(array))
+    local mapped <close> = q:map(buffer)
+    assert.not_equal(core.touches(mapped), core.touches(mapped))
+  end)
+end)
+
+describe("core.command_count", function()
+  it("counts launches without events, and the unmapping of a released array", function()
+    local q = support.queue()
+    local buffer = q:buffer("int", 1)
+    local kernel = q:build("kernel void set(global int *x) { *x = 1; }"):kernel()
+    local mapped = q:map(buffer)
+    local before = core.command_count()
+    mapped:release()
+    q:submit(kernel, 1, buffer)
+    q:finish()
+    assert.equal(before + 2, core.command_count())
+  end)
+end)
