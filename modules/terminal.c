@@ -23,15 +23,29 @@ enum { HISTORY_LINES = 2000, POLL_MS = 100 };
 static lua_State *main_thread;
 static lua_State *volatile coroutine; /* the one that is running, if any */
 static volatile sig_atomic_t reading_line;
+static volatile sig_atomic_t presses; /* of Ctrl-C, since the prompt */
 
 static void stop(lua_State *L, lua_Debug *unused);
 
 static bool is_interrupted(void) { return lua_gethook(main_thread) == stop; }
 
+static void raise_interrupt(lua_State *L) {
+  lua_pushliteral(L, "interrupted!");
+  lua_error(L);
+}
+
+/* Raises at each instruction of the user's code, so that no pcall can go on. lucl's own code is left to clean up. */
+static void insist(lua_State *L, lua_Debug *frame) {
+  if (presses < 2)
+    lua_sethook(L, NULL, 0, 0);
+  else if (lua_getinfo(L, "S", frame) && !(frame->source[0] == '@' && strstr(frame->source, "/lucl/")))
+    raise_interrupt(L);
+}
+
 static void stop(lua_State *L, lua_Debug *unused) {
   (void)unused;
-  lua_sethook(L, NULL, 0, 0);
-  luaL_error(L, "interrupted!");
+  lua_sethook(L, presses > 1 ? insist : NULL, LUA_MASKCOUNT, 1);
+  raise_interrupt(L);
 }
 
 /* Sets the same hook as Lua's interpreter does, which is what lucl's waits look for. Unlike the interpreter's handler,
@@ -42,6 +56,7 @@ static void on_interrupt(int number) {
   (void)number;
   int saved = errno;
   if (is_interrupted() && !reading_line) (void)!write(STDERR_FILENO, stuck, sizeof stuck - 1);
+  presses++;
   lua_sethook(main_thread, stop, EVERY_EVENT, 1);
   if (coroutine) lua_sethook(coroutine, stop, EVERY_EVENT, 1);
   errno = saved;
@@ -86,6 +101,7 @@ static int loop(lua_State *L) {
   for (bool more = true; more;) {
     sigaction(SIGINT, &action, NULL);
     if (is_interrupted()) lua_sethook(main_thread, NULL, 0, 0);
+    presses = 0;
     clearerr(stdin);
     lua_settop(L, 1);
     lua_pushvalue(L, 1);

@@ -15,6 +15,14 @@ describe("the REPL, through a pipe", function()
     assert.equal("42\t{ 7 }\tnil\n1\n2\n6\n1\n\n", output)
   end)
 
+  it("keeps constants too", function()
+    assert.equal("5\tnil\n\n", (session "local n <const> = 5 do local inner <const> = 6 end\nn, inner\n"))
+  end)
+
+  it("names the typed line in the error of a bare call", function()
+    assert.matches("^stdin:1: cannot load", (select(2, session "cl.load 'missing.npy'\n")))
+  end)
+
   it("goes on after any error", function()
     local input = "x = = 1\nerror { code = 3 }\nerror()\nerror(setmetatable({}, { __tostring = error }))\n"
     local output, errors = session(input .. "q:buffer('flaot', 1)\n'alive'\nif x then")
@@ -154,6 +162,18 @@ describe("the REPL, in a terminal", function()
     see "\nrunning$"
     press("C-c", "C-c", "C-c", "C-c")
     uv.sleep(500)
+    assert_alive()
+  end)
+
+  it("comes back at the second Ctrl-C from a loop that catches the first", function()
+    start()
+    enter "kept = 1000"
+    assert_alive()
+    enter "repeat print(pcall(load 'print [[running]] while true do end')) until false"
+    see "\nrunning$"
+    press "C-c"
+    see "interrupted!\nrunning$"
+    press "C-c"
     assert_alive()
   end)
 

@@ -15,12 +15,13 @@ local WIDEST = 110 -- columns
 local TERM_WIDTH = 20 -- of a table's first column
 
 local INTRODUCTION = [[
-help "bench"    a call's arguments, options and an example; also an option, a field, or a heading of the manual
+help "bench"    a call's arguments, options and an example
+help "round_up" an option, a field, or a heading of the manual
 help(q)         the methods and fields of any object or result
 help(cl)        the module's functions
 
-Tab completes names. Ctrl-C stops what is running, and Ctrl-D leaves. Start with help "tour".
-The manual is in %s]]
+Tab completes names. Ctrl-C stops what is running, and Ctrl-D leaves.
+Start with help "tour". The manual is in %s]]
 
 ---Plain text in lines that fit the screen.
 ---@param markdown string
@@ -229,7 +230,7 @@ local function object_text(value)
   local kind = core.class_of(value) or errors.result_type(value) or rawequal(value, cl) and "cl" or type(value)
   local owner = topics.OWNERS[kind] or kind
   local kinds = members(value)
-  local methods = { kind == "cl" and "Functions:" or ("Methods of this %s:"):format(kind) }
+  local methods = { kind == "cl" and "Functions:" or ("Methods (%s):"):format(kind) }
   local fields = {}
   for _, name in ipairs(tables.sorted_keys(kinds)) do
     if kinds[name] == "method" then
