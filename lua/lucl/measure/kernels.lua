@@ -1,5 +1,5 @@
--- The kernels that a bench runs beside the user's: one that does nothing, one that evicts the cache, and one that
--- keeps the device busy. The last two are launches, as `table.pack(kernel, range, arguments...)`.
+-- The kernels that run beside the user's: one that does nothing, one that evicts the cache, one that keeps the device
+-- busy, and one that compares. A launch is `table.pack(kernel, range, arguments...)`.
 local cache = require "lucl.program.cache"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
@@ -8,17 +8,31 @@ local kernels = {}
 
 local MiB = 1 << 20
 
-local SOURCES = {
-  lucl_empty = "kernel void lucl_empty(int unused) {}",
-  -- Reading and writing each line defeats both streaming stores and the compression of constant memory.
-  lucl_evict = "kernel void lucl_evict(global uint4 *x) { size_t i = get_global_id(0); x[i] += (uint4)((uint)i); }",
-  lucl_busy = [[
-    kernel void lucl_busy(global uint *x, uint steps) {
-      uint value = *x;
-      for (uint i = 0; i < steps; i++) value = (value ^ value >> 7) * 2654435761u + i;
-      *x = value;
-    }]],
-}
+-- One program, so that a sweep builds only one beyond its configurations.
+local SOURCE = [[
+  kernel void lucl_empty(int unused) {}
+
+  /* Reading and writing each line defeats both streaming stores and the compression of constant memory. */
+  kernel void lucl_evict(global uint4 *x) {
+    size_t i = get_global_id(0);
+    x[i] += (uint4)((uint)i);
+  }
+
+  kernel void lucl_busy(global uint *x, uint steps) {
+    uint value = *x;
+    for (uint i = 0; i < steps; i++) value = (value ^ value >> 7) * 2654435761u + i;
+    *x = value;
+  }
+
+  /* Flags words that differ, unless as floats they are surely close. The margins cover rounding and flushed
+     subnormals. */
+  kernel void lucl_doubt(global int *doubted, global const uint *got, global const uint *wanted,
+                         float rtol, float atol) {
+    const uint a = got[get_global_id(0)];
+    const uint b = wanted[get_global_id(0)];
+    const float gap = fabs(as_float(a) - as_float(b));
+    if (a != b && !(gap + 4 * FLT_MIN < 0.999f * (atol + rtol * fabs(as_float(b))) && gap <= FLT_MAX)) *doubted = 1;
+  }]]
 
 ---@type table<lucl.Queue, {evictor: table?}> whose values are weak too
 local evictors = setmetatable({}, { __mode = "k" })
@@ -30,7 +44,15 @@ local blockers = setmetatable({}, { __mode = "k" })
 ---@param name string
 ---@return lucl.Kernel
 local function kernel(q, name)
-  return cache.kernel(q, SOURCES[name], name)
+  return cache.kernel(q, SOURCE, name)
+end
+
+---A kernel keeps its last arguments alive, so one that is given large buffers is not shared.
+---@param q lucl.Queue
+---@param name string
+---@return lucl.Kernel
+local function new_kernel(q, name)
+  return kernel(q, name).program:kernel(name)
 end
 
 ---A size that no cache of the device holds. NVIDIA reports 4 MB for a cache of 50 MB, so the reported size can only
@@ -58,8 +80,7 @@ function kernels.evictor(q)
   local launch = evictors[q].evictor
   if not launch then
     local count = kernels.beyond_cache(q.device) // 16
-    -- A kernel keeps its last arguments alive, so this one is not kept.
-    launch = table.pack(kernel(q, "lucl_evict").program:kernel "lucl_evict", count, q:buffer("uint4", count))
+    launch = table.pack(new_kernel(q, "lucl_evict"), count, q:buffer("uint4", count))
     evictors[q].evictor = launch
   end
   return launch
@@ -80,6 +101,12 @@ function kernels.blocker(q, seconds)
   end
   local steps = math.min(math.ceil(seconds * blockers[q].steps_a_second), 1 << 30)
   return table.pack(busy, 1, blockers[q].cell, steps)
+end
+
+---@param q lucl.Queue
+---@return lucl.Kernel
+function kernels.doubt(q)
+  return new_kernel(q, "lucl_doubt")
 end
 
 return kernels
