@@ -1,43 +1,87 @@
--- Skips the specs that need what rusticl lacks, and names the lack. A spec, or its `describe`, says what it needs with
--- a tag in its title; whole files are listed here.
+-- Skips the specs that need what Debian 12's rusticl lacks, and names the lack. A spec needs it if its title or that of
+-- a `describe` has the tag, if it lies in one of the files, or if it fails with the text that lucl gives for that lack.
 local busted = require "busted"
 local support = require "spec.support"
 
+local function is_mesa_22(q)
+  return q.device.driver_version:find "^22%."
+end
+
 local LACKS = {
   {
-    tag = "#timer",
     reason = "the driver has no timer: it stamps every command 0, 1, 2, 3",
-    files = {},
+    tag = "#timer",
+    files = { "spec/measure/", "spec/pool/", "spec/sweep/", "spec/released/scripts" },
+    text = "the driver has no timer",
     applies = function(q)
       return q:fill(q:buffer("int", 1), 1):profile().ended == 3
     end,
   },
   {
-    tag = "#long_loops",
     reason = "llvmpipe ends a kernel's loops after 65,535 turns",
-    files = {},
+    tag = "#long_loops",
     applies = function(q)
       return q.device.name:find "^llvmpipe"
     end,
+  },
+  {
+    reason = "the device has no double precision",
+    tag = "#double",
+    text = "has no double precision",
+    applies = function(q)
+      return not q.device:has "cl_khr_fp64"
+    end,
+  },
+  {
+    reason = "the driver ends the process on a struct with a flexible array",
+    tag = "#flexible_array",
+    applies = is_mesa_22,
+  },
+  {
+    reason = "the driver takes no struct by value that ends in padding",
+    tag = "#padded_struct",
+    applies = is_mesa_22,
+  },
+  {
+    reason = "the driver cannot link parts to which it gave different versions of SPIR-V",
+    text = "Conflicting SPIR-V versions",
+    applies = is_mesa_22,
   },
 }
 
 local function needs(element, lack)
   if element.descriptor ~= "file" then
-    return element.name:find(lack.tag, 1, true) or needs(busted.parent(element), lack)
+    return lack.tag and element.name:find(lack.tag, 1, true) or needs(busted.parent(element), lack)
   end
-  for _, path in ipairs(lack.files) do
+  for _, path in ipairs(lack.files or {}) do
     if element.name:find(path, 1, true) then return true end
   end
 end
 
-local function skip_if_lacking(element)
+local present ---@type table[]?
+local function lacks_of_this_driver()
+  if present then return present end
+  present = {}
   for _, lack in ipairs(LACKS) do
-    if needs(element, lack) and lack.applies(support.queue()) then
-      element.run = function()
-        element.env.pending(lack.reason)
-      end
+    if lack.applies(support.queue()) then present[#present + 1] = lack end
+  end
+  return present
+end
+
+local function skip_if_lacking(element)
+  local run = element.run
+  local lacks = lacks_of_this_driver()
+  element.run = function()
+    for _, lack in ipairs(lacks) do
+      if needs(element, lack) then element.env.pending(lack.reason) end
     end
+    local ok, failure = pcall(run)
+    if ok then return end
+    local message = tostring(type(failure) == "table" and failure.message or failure)
+    for _, lack in ipairs(lacks) do
+      if lack.text and message:find(lack.text, 1, true) then element.env.pending(lack.reason) end
+    end
+    error(failure, 0)
   end
   return nil, true
 end

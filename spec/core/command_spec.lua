@@ -34,7 +34,7 @@ describe("the lucl command", function()
     assert.matches("did you mean 'devices'", (select(2, support.lucl { "devcies" })))
   end)
 
-  it("runs the first example", function()
+  it("runs the first example #timer", function()
     local output, errors, code = support.lucl { "examples/saxpy.lua", "1000" }
     assert.equal(0, code, errors)
     assert.matches("\nsaxpy  [%d.]+ [nµm]*s\nfloat%[1000%]", output)

@@ -51,6 +51,17 @@ describe("with an OpenCL 1.2 loader", function()
   end)
 end)
 
+describe("a script that ends with a flushed launch in flight", function()
+  it("waits for it", function()
+    local out, err, code = support.script [[
+      local q = require("lucl").queue()
+      q:run(q:build('kernel void late(int n) { printf("ran %d\\n", n); }'):kernel(), 1, 7)
+      q:flush()
+    ]]
+    assert.same({ "ran 7\n", 0 }, { out, code }, err)
+  end)
+end)
+
 describe("the C source #driverless", function()
   -- RHEL 9 has the headers of October 2020. Since then, names of extensions have been added, and moved between headers.
   it("uses no name of an extension that old headers lack", function()

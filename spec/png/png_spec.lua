@@ -219,7 +219,7 @@ describe("a picture", function()
     assert.equal("2d", support.queue():image(of_colour(6, 8), { channel = "unorm_int8" }).kind)
   end)
 
-  it("is an argument and an expected output of a sweep", function()
+  it("is an argument and an expected output of a sweep #timer", function()
     for _, colour in ipairs { 2, 4 } do
       local picture = of_colour(colour, 8)
       local results = cl.sweep {

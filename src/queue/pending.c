@@ -39,7 +39,7 @@ static bool all_idle(lucl_state *state) {
   for (lucl_stream *stream = state->streams; stream; stream = stream->next) {
     bool in_doubt = stream->unmarked || lucl_user_events_status(stream->user_events) < 0;
     if (stream->busy && in_doubt && !stream->interrupted && !lucl_user_events_open(stream->user_events))
-      stream->busy = stream->unmarked = clFinish(stream->handle) != CL_SUCCESS;
+      stream->busy = stream->unmarked = lucl_block_until_idle(stream) != CL_SUCCESS;
     idle = idle && !stream->busy;
   }
   return idle;

@@ -59,6 +59,8 @@ extern const lucl_class lucl_queue_class;
 lucl_stream *lucl_push_stream(lua_State *L);
 void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device);
 cl_int lucl_flush(const lucl_stream *stream);
+/* Blocks until every command has ended. Ctrl-C does not end it. */
+cl_int lucl_block_until_idle(const lucl_stream *stream);
 static inline lucl_stream *lucl_stream_keep(lucl_stream *stream) {
   stream->references++;
   return stream;

@@ -28,7 +28,7 @@ static bool drain(lucl_state *state) {
     }
   }
   for (lucl_stream *stream = state->streams; stream; stream = stream->next) {
-    if (stream->busy) clFinish(stream->handle);
+    if (stream->busy) lucl_block_until_idle(stream);
     stream->busy = false;
   }
   return true;

@@ -103,6 +103,12 @@ cl_int lucl_flush(const lucl_stream *stream) {
   return stream->runs_in_flush && lucl_user_events_open(stream->user_events) ? CL_SUCCESS : clFlush(stream->handle);
 }
 
+cl_int lucl_block_until_idle(const lucl_stream *stream) {
+  /* The finish of rusticl 22 waits only for commands that were not flushed before. */
+  if (stream->driver == LUCL_RUSTICL) clEnqueueMarkerWithWaitList(stream->handle, 0, NULL, NULL);
+  return clFinish(stream->handle);
+}
+
 /* Calls done(payload) once all that is enqueued has ended. */
 static void after_commands(lucl_stream *stream, void (*done)(void *), void *payload) {
   cl_event marker = NULL;
