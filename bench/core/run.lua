@@ -28,6 +28,7 @@ for _, measure in ipairs {
   { "to_table", "array to table, an element" },
   { "element", "y[i] = 2 * x[i] + 1, on arrays" },
   { "table_element", "the same, on tables" },
+  { "hollow_element", "the same, on empty metamethods" },
   { "upload", "upload, 256 MiB", as_rate },
   { "download", "download", as_rate },
   { "pinned_upload", "upload, pinned", as_rate },

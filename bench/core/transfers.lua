@@ -17,8 +17,14 @@ measure("to_table", function()
   return array:totable()
 end, ELEMENTS)
 
-for name, x in pairs { element = array, table_element = array:totable() } do
-  local y = name == "element" and array:copy() or array:totable()
+-- The least that indexing through C can cost: metamethods that do next to nothing.
+local hollow = setmetatable({}, { __index = rawlen, __newindex = rawlen })
+for name, pair in pairs {
+  element = { array, array:copy() },
+  table_element = { array:totable(), array:totable() },
+  hollow_element = { hollow, hollow },
+} do
+  local x, y = table.unpack(pair)
   measure(name, function()
     for i = 1, ELEMENTS do
       y[i] = 2 * x[i] + 1
