@@ -19,6 +19,8 @@ end
 local jobs = {
   job("no check", ""),
   job("compiled out", "LUCL_CHECK(value >= 0, i, value)", { LUCL_NO_CHECKS = 1 }),
+  job("quick check", "LUCL_CHECK(value >= 0, i, value)", { LUCL_QUICK_CHECKS = 1 }),
+  job("one atomic", "if (!(value >= 0)) atomic_inc(lucl_diagnostics + 1)"),
   job("LUCL_CHECK", "LUCL_CHECK(value >= 0, i, value)"),
   job("printf", [[if (!(value >= 0)) printf("x[%d] is %f\n", i, value)]]),
 }

@@ -5,7 +5,8 @@
  *     if (LUCL_CHECK(i < n, i, n)) x[i] *= 2;
  *   }
  *
- * Define LUCL_NO_CHECKS to compile them out. The parameter stays, so the host's code is the same either way. */
+ * Define LUCL_QUICK_CHECKS to record only the line of one check that failed, or LUCL_NO_CHECKS to compile them out.
+ * The parameter stays, so the host's code is the same either way. */
 #ifndef LUCL_DIAGNOSTICS_H
 #define LUCL_DIAGNOSTICS_H
 
@@ -16,6 +17,17 @@
 
 #define LUCL_CHECK(...) lucl_passed(lucl_diagnostics)
 static inline __attribute__((unused)) bool lucl_passed(LUCL_DIAGNOSTICS) { return true; }
+
+#elif defined(LUCL_QUICK_CHECKS)
+
+/* PoCL vectorises no kernel that has an atomic or a call, and without an atomic work-items can neither count failures
+ * nor take a record each. They can all store a line in one word: that of the carries, marked by its top bit. */
+#define LUCL_CHECK(...) LUCL_FLAG_(__VA_ARGS__, _)
+#define LUCL_FLAG_(test, ...) lucl_flag(lucl_diagnostics, __LINE__, !!(test))
+static inline __attribute__((unused, always_inline)) bool lucl_flag(LUCL_DIAGNOSTICS, uint line, bool passed) {
+  if (!passed && lucl_diagnostics) lucl_diagnostics[2] = 0x80000000u | line;
+  return passed;
+}
 
 #else
 

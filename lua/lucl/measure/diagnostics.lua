@@ -8,12 +8,12 @@ local diagnostics = {}
 
 ---@class lucl.FailedCheck
 ---@field line integer
----@field item [integer, integer, integer] the work-item's global id, from 0 as in the kernel
+---@field item? [integer, integer, integer] the work-item's global id, from 0 as in the kernel; a quick check has none
 ---@field values number[]
 
 ---@class lucl.FailedChecks
 ---@field [integer] lucl.FailedCheck by line, then by work-item
----@field count integer all failures
+---@field count integer all failures; those of quick checks count as one
 ---@field overflow integer those that found no room
 
 ---@class lucl.Diagnostics: lucl.Buffer
@@ -23,12 +23,16 @@ local diagnostics = {}
 
 -- The layout, in words; the header describes it.
 local HEAD, RECORD = 4, 17
+local QUICK = 0x80000000
 local FORMATS = { "<i8", "<f", "<d" }
 local CAPACITY, LARGEST_CAPACITY, SHOWN = 256, 1 << 20, 10
 
 ---@param failure lucl.FailedCheck
 ---@return string
 local function describe_one(failure)
+  if not failure.item then
+    return ("line %d, and perhaps others; build without LUCL_QUICK_CHECKS to see which and why"):format(failure.line)
+  end
   local values = {}
   for i, value in ipairs(failure.values) do
     values[i] = (math.type(value) == "integer" and "%d" or "%.9g"):format(value)
@@ -105,13 +109,19 @@ function diagnostics.diagnostics(q, given)
     q:finish()
     local head = q:read(buffer, { count = HEAD })
     if head[1] ~= capacity then overwritten() end
-    local count, kept = head[2] + (head[3] << 32), math.min(head[4], own.capacity)
+    local quick = head[3] >= QUICK
+    local count = head[2] + (quick and 0 or head[3] << 32)
+    local kept = math.min(head[4], own.capacity)
     local failures = { count = count, overflow = count - kept }
     local bytes = q:read(buffer, { count = HEAD + RECORD * kept }):bytes()
     for i = 1, kept do
       failures[i] = decode(bytes, 1 + 4 * (HEAD + RECORD * (i - 1)))
     end
     table.sort(failures, comes_first)
+    if quick then
+      table.insert(failures, setmetatable({ line = head[3] - QUICK, values = {} }, Failure))
+      failures.count = count + 1
+    end
     return setmetatable(failures, Failures)
   end
 
