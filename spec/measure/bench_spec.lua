@@ -193,6 +193,19 @@ describe("q:bench", function()
     )
   end)
 
+  it("finds no fault in the timer of a `run` job that uses only another device #timer", function()
+    if (q.device.partition_max_sub_devices or 0) < 2 then return pending "the device cannot be partitioned" end
+    local other = cl.queue(q.device:partition({ equally = 1 })[1])
+    local x = other:buffer("int", 1 << 16)
+    local r = q:bench {
+      samples = 9,
+      run = function()
+        other:fill(x, 1)
+      end,
+    }
+    assert.is_nil(measure.warnings(r).timer)
+  end)
+
   it("warns of a kernel that is all overhead, and of an impossible rate", function()
     local found = measure.warnings(q:bench((measure.counter { samples = 200, bytes = 1e18 })))
     assert.matches("`bytes`", found.peak)

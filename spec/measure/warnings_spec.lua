@@ -63,6 +63,13 @@ describe("warnings #driverless", function()
     )
   end)
 
+  it("name a timer that only counts, from a single sample", function()
+    local readings = { samples = { 1e-9 }, walls = { 1e-4 }, last_stamp = 3e-9, resolution = 0 }
+    assert.matches("has no timer", warnings.of_readings(readings)[1].message)
+    readings.last_stamp = 3
+    assert.is_nil(warnings.timer_fault(readings))
+  end)
+
   it("tell noise from drift", function()
     local noisy = found(function(i)
       return 1 + i * 7 % 10 / 20

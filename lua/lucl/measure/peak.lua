@@ -29,6 +29,7 @@ local peak = {}
 ---@field pinned_download number
 ---@field launch number on the host, from enqueueing an empty kernel to the end of the wait
 ---@field overhead number what that kernel's event reads as
+---@field warnings? lucl.Warning[] where other work or throttling may have lowered the rates
 
 local MiB = 1 << 20
 -- Each rate is tried in several passes, so that one slow spell of the machine does not spoil it.
@@ -206,7 +207,11 @@ local function describe(self)
       ("(there and back; its event reads %s)"):format(text.seconds(self.overhead)),
     },
   }
-  return ("peak of %s\n%s"):format(self.device, text.table(rows, "lr"))
+  local lines = { "peak of " .. self.device, text.table(rows, "lr") }
+  for _, warning in ipairs(self.warnings or {}) do
+    table.insert(lines, ("  warning: %s: %s"):format(warning.kind, warning.message))
+  end
+  return table.concat(lines, "\n")
 end
 
 local Peak = { __name = "lucl.peak", __tostring = describe }
@@ -230,12 +235,15 @@ local function measure(user_queue)
 
   local found = { device = device.name } ---@type table<string, any>
   local empty = sampler.new(q, kernels.empty(q))
+  local monitor <close> = conditions.monitor { benchmarks.flops.sampler }
   for _ = 1, drivers.is_simulated(device) and 1 or PASSES do
     for _, benchmark in pairs(benchmarks) do
       benchmark.sampler:take(1000, SECONDS)
     end
     empty:take(200, SECONDS)
   end
+  local _, disturbances = monitor:finish(benchmarks.flops.sampler)
+  found.warnings = disturbances[1] and disturbances
   for name, benchmark in pairs(benchmarks) do
     found[name] = benchmark.amount / best_time(benchmark.sampler)
   end

@@ -34,6 +34,7 @@ local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters
 ---@field usual_wall? number
 ---@field sensor_log? lucl.SensorLog
 ---@field launches integer kernels launched in a run
+---@field stamped lucl.Device whose clock `stamps` are on
 local Sampler = {}
 Sampler.__index = Sampler
 
@@ -42,7 +43,7 @@ Sampler.__index = Sampler
 ---@return lucl.Sampler
 function sampler.new(q, job)
   if not q.profiling then errors.raise "timing needs a queue with profiling, and this one has profiling = false" end
-  local self = setmetatable({ queue = q, job = job, kernels = {}, launches = 1 }, Sampler)
+  local self = setmetatable({ queue = q, job = job, kernels = {}, launches = 1, stamped = q.device }, Sampler)
   if job.kernel then
     local args = job.args or {}
     self.launch = table.pack(job.kernel, job.range, table.unpack(args, 1, args.n or #args))
@@ -158,11 +159,13 @@ function Sampler:take_run()
 
   local longest = -math.huge
   local stamp = 0
-  local first = (blocker or (events[q.device] or select(2, next(events)))[1]):profile()
+  -- Each device has its own clock, so the stamps are of one.
+  if not events[self.stamped] then self.stamped = next(events) end
+  local first = (blocker or events[self.stamped][1]):profile()
   for device, list in pairs(events) do
     local seconds, ended = device_time(list, self.batch ~= nil)
     longest = math.max(longest, seconds)
-    if device == q.device then stamp = ended end
+    if device == self.stamped then stamp = ended end
   end
   local i = #self.samples + 1
   self.samples[i] = longest / runs
@@ -371,6 +374,7 @@ function Sampler:readings()
     samples = self.samples,
     walls = self.walls,
     clocks = clocks,
+    last_stamp = self.stamps[n],
     resolution = (self.queue.device.profiling_timer_resolution or 0) * 1e-9,
     one_kernel = self.launch ~= nil,
     printf = self:can_print(),

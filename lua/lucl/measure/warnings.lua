@@ -20,6 +20,7 @@ local warnings = {}
 ---@field samples number[]
 ---@field walls number[]
 ---@field clocks? lucl.Clocks
+---@field last_stamp? number when the last sample ended, on the device's clock
 ---@field resolution number of the device's timer
 ---@field one_kernel boolean so that the host did nothing but launch and wait
 ---@field printf? boolean whether a kernel of the job can print
@@ -32,6 +33,7 @@ local warnings = {}
 
 local CLOCK_TOLERANCE = 0.05 -- two sound clocks agree far better than this
 local SLOW_HOST = 0.02 -- seconds; a busy host may be this late now and then, but not in every sample
+local LEAST_STAMP = 1e-8 -- seconds; rusticl 22 stamps every command 0, 1, 2, 3
 local LEAST_DRIFT = 0.03
 local NEAR_FLOOR = 5 -- times the empty kernel's reading
 local NEAR_RESOLUTION = 10 -- ticks
@@ -63,6 +65,9 @@ function warnings.timer_fault(readings)
   -- A sound timer reads zero for a run shorter than its tick, but then not often enough to reach the median.
   if zero > 0 and (median == 0 or median > 2 * tick) then
     return ("the device's timer read zero in %d of %d runs"):format(zero, count)
+  end
+  if (readings.last_stamp or math.huge) < LEAST_STAMP then
+    return "the driver has no timer: it stamps every command 0, 1, 2, 3"
   end
   if
     clocks
