@@ -108,6 +108,43 @@ describe("a sweep's data", function()
     assert.same({ ok = 4 }, r.counts)
   end)
 
+  it("is taken anew after a change to one element of a large array or buffer", function()
+    local queue, n = support.queue(), 1 << 21
+    local shared, lent = cl.array("int", n), cl.array("int", n)
+    local buffer, zero_copy = queue:buffer("int", n), queue:buffer(lent, { zero_copy = true })
+    local changes = {
+      function(value)
+        shared[1001] = value
+        return shared
+      end,
+      function(value)
+        queue:write(buffer, { value }, { first = 1001 + 2048 })
+        return buffer, 2048
+      end,
+    }
+    if queue.device.type == "cpu" then
+      changes[3] = function(value)
+        lent[1001] = value
+        return zero_copy
+      end
+    end
+    for _, change in ipairs(changes) do
+      local r = sweep {
+        source = "kernel void k(global int *y, global const int *x, int at) { *y = x[1000 + at]; }",
+        params = { V = { 1, 2 } },
+        range = 1,
+        args = function(p)
+          local x, at = change(p.V)
+          return { cl.array("int", 1), x, at or 0 }
+        end,
+        expect = function(p)
+          return { y = { p.V } }
+        end,
+      }
+      assert.same({ ok = 2 }, r.counts)
+    end
+  end)
+
   it("may be buffers, which are copied as they are at each point and never changed", function()
     local queue = support.queue()
     for _, n in ipairs { 4, support.driver == "oclgrind" and 8 or 1 << 21 } do

@@ -4,19 +4,16 @@ local serialize = require "lucl.serialize"
 
 local fingerprint = {}
 
-fingerprint.WHOLE_LIMIT = 4 << 20 -- bytes
-
----A function that gives an array's digest and size. A large array is read whole when first seen, and again whenever
----a sample of it has changed.
+---A function that gives an array's digest and size. It reads an array again only if something may have written to it.
 ---@return fun(array: lucl.Array): string, integer
 function fingerprint.arrays()
   local known = setmetatable({}, { __mode = "k" })
   return function(array)
-    local sample, size = core.digest(array, true)
-    if size <= fingerprint.WHOLE_LIMIT or not known[array] or known[array].sample ~= sample then
-      known[array] = { sample = sample, digest = core.digest(array) }
+    local touches = core.touches(array)
+    if not known[array] or known[array].touches ~= touches then
+      known[array] = { touches = touches, digest = core.digest(array) }
     end
-    return known[array].digest, size
+    return known[array].digest, array.size
   end
 end
 
