@@ -28,6 +28,7 @@ describe("a header", function()
       ["near/deep/up.h"] = '#include "../v1.h"\n',
       ["add.h"] = "#pragma once\n+ 1\n",
       ["add_again.h"] = "#ifdef _MSC_VER\n#pragma once\n#endif\n+ 1\n",
+      ["operator.h"] = '_Pragma("once")\nenum { VALUE = 7 };\n',
       ["binary.h"] = "\0\0",
       ["twice.h"] = '#ifndef AGAIN\n#define AGAIN\n#include "twice.h"\n#else\n#define VALUE 4\n#endif',
     }
@@ -51,6 +52,17 @@ describe("a header", function()
       1,
       value_of('#define H "v1.h"\n#if 0\n#undef H\n#define H "v2.h"\n#endif\n#include H', { include = folder })
     )
+  end)
+
+  it("is the compiler's choice after pop_macro, and under _Pragma", function()
+    local text = '#define H "v1.h"\n#pragma push_macro("H")\n#undef H\n#define H "v2.h"\n#pragma pop_macro("H")\n'
+    assert.equal(1, value_of(text .. "#include H", { include = folder }))
+    assert.is_nil(source.resolve(text .. '#include "v1.h"', { include = folder }).unknown)
+    assert.equal(7, value_of(('#include "operator.h"\n'):rep(2), { include = folder }))
+  end)
+
+  it("may have two slashes in its name", function()
+    assert.equal(10, value_of("#include <near//v1.h> // why", { include = folder }))
   end)
 
   it("keeps the numbers of the lines around it", function()
@@ -105,7 +117,9 @@ describe("a header", function()
     assert.equal(1, value_of(text, { include = own }))
     support.write(own .. "/v1.h", "#define VALUE 5\n")
     assert.equal(5, value_of(text, { include = own }))
-    assert.equal(6, value_of(QUOTE .. "#include QUOTE(JOIN(v, FLT_DIG).h)", { include = folder }))
+    text = QUOTE .. "#include QUOTE(JOIN(v, FLT_DIG).h)"
+    assert.matches("a macro that the driver may define", source.resolve(text, { include = folder }).unknown)
+    assert.equal(6, value_of(text, { include = folder }))
   end)
 
   it("is found among guarded headers that include each other 2^20 times over", function()

@@ -48,6 +48,15 @@ describe("a snapshot's key #driverless", function()
 end)
 
 describe("a build from a snapshot", function()
+  local function findings_of(text, defines)
+    local findings
+    local builds = helpers.count_builds(function()
+      findings = build.findings(build.from_snapshot(support.queue(), snapshot.new():build(text, { defines = defines })))
+    end)
+    assert.equal(1, builds)
+    return findings
+  end
+
   it("tells which defines the source replaces, with no second build", function()
     local text = [[
       #define ALWAYS 1
@@ -61,14 +70,42 @@ describe("a build from a snapshot", function()
       #undef CLAMPED
       #define CLAMPED 4
       #endif
-      kernel void k(global int *x) { *x = ALWAYS + DEFAULT + DEAD + CLAMPED; }]]
-    for clamped, expected in pairs { [4] = { "ALWAYS" }, [8] = { "ALWAYS", "CLAMPED" } } do
-      local defines = { ALWAYS = 1, DEFAULT = 2, DEAD = 2, CLAMPED = clamped }
-      local builds = helpers.count_builds(function()
-        local program = build.from_snapshot(support.queue(), snapshot.new():build(text, { defines = defines }))
-        assert.same(expected, build.redefined(program))
-      end)
-      assert.equal(1, builds)
+      #undef SHADOWED
+      enum { SHADOWED = 3 };
+      kernel void k(global int *x) { *x = ALWAYS + DEFAULT + DEAD + CLAMPED + SHADOWED + TIDIED; }
+      #undef TIDIED]]
+    for clamped, expected in pairs { [4] = { "ALWAYS", "SHADOWED" }, [8] = { "ALWAYS", "CLAMPED", "SHADOWED" } } do
+      local defines = { ALWAYS = 1, DEFAULT = 2, DEAD = 2, CLAMPED = clamped, SHADOWED = 1, TIDIED = 1 }
+      assert.same(expected, findings_of(text, defines).redefined)
+    end
+  end)
+
+  it("tells which defines only skipped branches name", function()
+    local text = [[
+      #if MODE == 1
+      constant int one = A;
+      #elif B
+      #endif
+      #ifdef __CUDACC__
+      #include <cuda.h>
+      #define UNROLL C
+      #endif
+      kernel void k(global int *x) {}]]
+    for mode = 1, 2 do
+      local findings = findings_of(text, { MODE = mode, A = 1, B = 1, C = 1 })
+      assert.same({ MODE = true, A = mode == 1, B = true, C = false }, findings.read)
+      assert.is_false(findings.unseen_header)
+    end
+  end)
+
+  it("has each configuration's own types and lines, though they share their questions", function()
+    local text = "#if BITS == 8\ntypedef char T;\n#else\ntypedef short T;\n#endif\n"
+      .. "typedef struct { T v[N]; char line[__LINE__]; } S; kernel void k(S s) {}"
+    local taken = snapshot.new()
+    for _, case in ipairs { { 8, 100, 106 }, { 16, 2, 10 }, { 8, "3 + 4", 13 }, { 8, 1, 7 } } do
+      local program =
+        build.from_snapshot(support.queue(), taken:build(text, { defines = { BITS = case[1], N = case[2] } }))
+      assert.equal(case[3], program:kernel().args[1].element.size)
     end
   end)
 end)

@@ -52,7 +52,7 @@ describe("structs", function()
     Body = program:type "Body"
   end)
 
-  it("go to a kernel as tables, by value and in buffers", function()
+  it("go to a kernel as tables, by value and in buffers #padded_struct", function()
     local bodies = q:buffer(Body, { body(1), body(2) })
     q:run(program:kernel "move", 2, bodies, body(10))
     local moved = body(2)

@@ -85,7 +85,7 @@ describe("a parameter's type", function()
     assert.same({ "uchar[6] | short[12][3]", 1 }, { parameters(text) })
   end)
 
-  it("is a struct whatever stands around it, in one build", function()
+  it("is a struct whatever stands around it, in one build #flexible_array", function()
     local text = [[
       #ifdef __cplusplus
       extern "C" {

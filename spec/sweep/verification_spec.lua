@@ -172,14 +172,25 @@ describe("verification", function()
     assert.matches("why nothing passed", kit.notes(cl.sweep(kit.in_place({ "good" }, { args = new_input }))))
   end)
 
+  it("says when a wrong configuration had other inputs than the baseline", function()
+    local function seeded(p)
+      return { cl.array("int", kit.N), cl.array("int", kit.N):random(#p.HOW + #p.HOW:match "g?", 0, 1000) }
+    end
+    local more = { expect = false, baseline = { HOW = "good" } }
+    assert.equal("", kit.notes(cl.sweep(kit.in_place({ "good", "wrong" }, more))))
+    more.args = seeded
+    assert.matches("HOW=fine is given other arrays", kit.notes(cl.sweep(kit.in_place({ "good", "fine" }, more))))
+  end)
+
   it("says when the baseline does not reproduce itself", function()
     local runs = 0
     local r = kit.quickly {
+      source = "kernel void k(global int *y, int value) { *y = value; }",
       params = { A = { 1 } },
       args = { cl.array("int", 1) },
-      run = function(queue, _, _, y)
+      run = function(queue, _, program, y)
         runs = runs + 1
-        queue:fill(y, runs)
+        queue:run(program:kernel(), 1, y, runs)
       end,
       baseline = { A = 1 },
     }

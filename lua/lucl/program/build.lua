@@ -7,7 +7,6 @@ local errors = require "lucl.errors"
 local flags = require "lucl.program.flags"
 local log = require "lucl.program.log"
 local options = require "lucl.options"
-local paste = require "lucl.program.paste"
 local probe = require "lucl.program.probe"
 local questions = require "lucl.program.questions"
 local source = require "lucl.program.source"
@@ -17,7 +16,6 @@ local build = {}
 
 local ARGUMENT_INFO = " -cl-kernel-arg-info"
 local KEYS = { "defines", "options", "include", "headers", "file" }
-local INVALID_OPTIONS = { [-43] = true, [-66] = true, [-67] = true }
 -- A key in the data of a program that had to be built without argument info: true, then its second build.
 local LACKS_ARGUMENT_INFO = {}
 
@@ -27,8 +25,6 @@ local LACKS_ARGUMENT_INFO = {}
 ---@field outline string? where the driver reads the headers: the text with those that lucl found
 ---@field folders string[]? where the driver looks for them
 ---@field given table<string, string>? headers as text, for the driver
----@field watched table<string, true>? defines whose replacement by the source is to be noticed
----@field preamble_size integer? where the defines end, with `watched`
 ---@field questions lucl.Questions?
 ---@field asked string? the text with the questions, if that is what was built
 ---@field answers lucl.Answers|false|nil
@@ -88,7 +84,7 @@ function build.finish(fields, program, code, call)
   local whole, diagnostics = log.read(raw, unit and (unit.asked or unit.text))
   if code ~= 0 then
     program:release()
-    local headline = INVALID_OPTIONS[code] and ("the driver refused the options '%s'"):format(fields.flags)
+    local headline = drivers.refused_options(code, raw) and ("the driver refused the options '%s'"):format(fields.flags)
       or ("cannot build %s"):format(fields.file or "the program")
     local detail = log.explain(whole, diagnostics, script_note(not fields.file and fields.source or nil))
     local failure = core.driver_error(code, call, detail == "" and headline or headline .. "\n" .. detail)
@@ -222,10 +218,8 @@ end
 ---@param fields table
 ---@return lucl.Program
 local function build_with_questions(queue, unit, fields)
-  unit.questions = questions.plan(unit)
-  local asked = unit.questions.probe
-  if asked:is_empty() then return build.raw(queue, unit, fields) end
-  unit.asked = asked:append_to(unit.text, unit.questions.found.directives)
+  unit.asked = unit.questions.text
+  if not unit.asked then return build.raw(queue, unit, fields) end
   local ok, result = pcall(build.raw, queue, unit, fields)
   if ok then return result end
   local is_ours = is_compiler_error(result) and (result.log:find(probe.FILE, 1, true) or result.log:find "lucl_answers")
@@ -260,19 +254,13 @@ local function source_method(name, from_file, unlinked)
       copy[key] = value
     end
     local text = from_file and source.read(input) or input
-    local function make()
-      local resolved = source.resolve(text, copy)
-      if not from_file and text:find "^[^\n;{}#]*%.cl$" then
-        errors.raise("%s takes source text; for the file '%s', use %s_file", name, text, name)
-      end
-      local unit = new_unit(resolved, resolved.preamble, copy.headers)
-      return build_with_questions(queue, unit, { source = text, file = copy.file, unlinked = unlinked })
+    local resolved = source.resolve(text, copy)
+    if not from_file and text:find "^[^\n;{}#]*%.cl$" then
+      errors.raise("%s takes source text; for the file '%s', use %s_file", name, text, name)
     end
-    local ok, result = pcall(make)
-    if ok then return result end
-    if not (is_compiler_error(result) and result.log:find(paste.UNFORESEEN, 1, true)) then error(result, 0) end
-    copy.unknown = paste.UNFORESEEN
-    return make()
+    local unit = new_unit(resolved, resolved.preamble, copy.headers)
+    unit.questions = questions.plan(unit)
+    return build_with_questions(queue, unit, { source = text, file = copy.file, unlinked = unlinked })
   end
 end
 
@@ -283,26 +271,36 @@ function build.from_snapshot(queue, planned)
   local read = flags.read(planned.defines, planned.options)
   local text = source.join(read.preamble, planned.text)
   local unit = new_unit(tables.copy(planned, { text = text, flags = read.rest }), read.preamble)
-  unit.preamble_size = #text - #planned.text
-  unit.watched = {}
+  local names = {}
   for name in flags.read(planned.defines).preamble:gmatch "#define ([%w_]+)" do
-    unit.watched[name] = true
+    names[#names + 1] = name
   end
+  unit.questions = questions.plan_for_sweep(unit, planned.text, names)
   return build_with_questions(queue, unit, { source = planned.text, file = planned.file })
 end
 
----The defines of a build from a snapshot that a #define in the source replaces.
----@param program lucl.Program
+---@class lucl.BuildFindings What the compiler made of a sweep's source
+---@field redefined string[] the defines that the source replaces
+---@field read table<string, boolean> for each define, whether the compiler may have met it outside a skipped branch
+---@field unseen_header boolean? it read one that lucl could not find
+
+---@param program lucl.Program from a snapshot
+---@return lucl.BuildFindings
+function build.findings(program)
+  local unit = core.data(program).units[1]
+  local asked, told = unit.questions, build.answers(program, unit)
+  local findings = { redefined = {}, read = {}, unseen_header = questions.any_taken(asked.includes, told) }
+  for _, name in ipairs(tables.sorted_keys(asked.redefines)) do
+    if questions.any_taken(asked.redefines[name], told) then table.insert(findings.redefined, name) end
+    findings.read[name] = unit.outline ~= nil or questions.any_taken(asked.reads[name], told) ~= false
+  end
+  return findings
+end
+
+---@param program lucl.Program from a snapshot
 ---@return string[]
 function build.redefined(program)
-  local names = {}
-  for _, unit in ipairs(core.data(program).units) do
-    for name, records in pairs(unit.questions.redefines) do
-      if questions.any_taken(records, build.answers(program, unit)) then names[#names + 1] = name end
-    end
-  end
-  table.sort(names)
-  return names
+  return build.findings(program).redefined
 end
 
 build.build = source_method("build", false)

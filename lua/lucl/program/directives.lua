@@ -28,6 +28,7 @@ function directives.read(text)
     local written = text:sub(first + 1, last)
     local joined = written:find("\\\n", 1, true) and comments.blank((written:gsub("\\\n", ""))) or line
     local name, rest = joined:match "^%s*([%w_]*)%s*(.*)"
+    if name == "include" and rest:find "^<" then rest = written:match "<[^>\n]*//[^>\n]*>" or rest end
     if before == 0 or blanked:sub(before, before) == "\n" then
       found[#found + 1] = { name = name, rest = rest:match "^.*%S" or "", first = first, last = last }
     end

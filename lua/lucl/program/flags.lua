@@ -142,7 +142,7 @@ function flags.read(defines, options)
       lines[#lines + 1] = ("#define %s %s\n"):format(name, text)
     end
   end
-  table.sort(lines)
+  core.in_c_locale(table.sort, lines)
   local words = type(options) == "string" and split(options) or flags.list(options, "options")
   local read, rest = { folders = {}, forced = "", words = {} }, {}
   local at = 1

@@ -5,10 +5,13 @@ local directives = require "lucl.program.directives"
 local errors = require "lucl.errors"
 local headers = require "lucl.program.headers"
 local macros = require "lucl.program.macros"
+local tables = require "lucl.tables"
 
-local paste = { UNFORESEEN = "lucl cannot tell which header this names" }
+local paste = {}
 
 local DEEPEST, MOST_INCLUDES = 100, 10000
+local RESERVED_NAMES = { "^_[_%u]", "^CL_", "^cl_" }
+local DRIVERS_NAMES = { "^[_%u]", "^cl_" } -- such as FLT_DIG
 
 ---@class lucl.Pasted
 ---@field text string
@@ -27,6 +30,7 @@ local DEEPEST, MOST_INCLUDES = 100, 10000
 ---@field branches lucl.Branches
 ---@field macros lucl.Macros
 ---@field marks lucl.Marks
+---@field restored table<string, lucl.SourceFile> where each macro is named by a pop_macro
 ---@field unknown string?
 local Paster = {}
 Paster.__index = Paster
@@ -56,29 +60,45 @@ end
 ---@field header lucl.SourceFile?
 ---@field expansions lucl.Expansion[] those that give this name
 
+---Whether an expansion took a word for no macro that matches one of these patterns.
+---@param choice lucl.Choice
+---@param patterns string[]
+---@return boolean
+local function assumes_undefined(choice, patterns)
+  for _, expansion in ipairs(choice.expansions) do
+    for name, definition in pairs(expansion.assumed) do
+      for _, pattern in ipairs(definition == "" and patterns or {}) do
+        if name:find(pattern) then return true end
+      end
+    end
+  end
+  return false
+end
+
 ---@param file lucl.SourceFile
 ---@param operand string of #include or __has_include
----@return lucl.Choice[]
+---@return lucl.Choice[] choices none unless some header is found
 function Paster:choices(file, operand)
   local expansions = operand:find '^["<]' and { { text = operand, assumed = {} } } or self.macros:expansions(operand)
   if not expansions then self:give_up(file, "computes a header's name in too many ways") end
-  local choices, by_target = {}, {}
+  local choices, by_target, is_found = {}, {}, false
   for _, expansion in ipairs(expansions or {}) do
     local target = expansion.text:match '^"[^"]*"' or expansion.text:match "^<[^>]*>"
     if target and not by_target[target] then
       local header = headers.find(self.search, target, file.path:match "^.*/" or "")
       by_target[target] = { target = target, header = header, expansions = {} }
       choices[#choices + 1] = by_target[target]
+      is_found = is_found or header ~= nil
     end
     if target then table.insert(by_target[target].expansions, expansion) end
-    for name, definition in pairs(expansion.assumed) do
-      local is_reserved = name:find "^_[_%u]" or name:find "^CL_" or name:find "^cl_"
-      if definition == "" and (name == "__FILE__" or is_reserved and target and not by_target[target].header) then
-        self:give_up(file, "computes a header's name from a macro that the driver may define")
-      end
+    if expansion.assumed.__FILE__ then self:give_up(file, "computes a header's name from __FILE__") end
+  end
+  for _, choice in ipairs(choices) do
+    if not choice.header and assumes_undefined(choice, is_found and RESERVED_NAMES or DRIVERS_NAMES) then
+      self:give_up(file, "computes a header's name from a macro that the driver may define")
     end
   end
-  return choices
+  return is_found and choices or {}
 end
 
 ---@param choice lucl.Choice
@@ -120,10 +140,10 @@ function Paster:needs(header)
   return true
 end
 
----@param file lucl.SourceFile
+---@param operand string
 ---@param choices lucl.Choice[]
 ---@param depth integer
-function Paster:paste_any(file, choices, depth)
+function Paster:paste_any(operand, choices, depth)
   for i, choice in ipairs(choices) do
     self:add_conditional((i == 1 and "if " or "elif ") .. self:condition(choice))
     if not choice.header then
@@ -133,7 +153,7 @@ function Paster:paste_any(file, choices, depth)
     end
   end
   self:add_conditional "else"
-  self:add(('#error "%s, in %s"\n'):format(paste.UNFORESEEN, headers.label(file.path)))
+  self:add(("#include %s\n"):format(operand))
   self:add_conditional "endif"
 end
 
@@ -158,13 +178,26 @@ end
 
 ---Notes the ways of reading a header that pasting cannot follow.
 ---@param file lucl.SourceFile
----@param directive lucl.Directive
-function Paster:check(file, directive)
-  local name, rest = directive.name, directive.rest
-  if name == "include_next" or name == "import" or name == "embed" then self:give_up(file, "uses #" .. name) end
-  if not rest:find("__has_include", 1, true) then return end
-  if rest:find "__has_include_next%s*%(" or name == "define" and rest:find "^[%w_]+[^%w_].*__has_include" then
-    self:give_up(file, "looks for a header through a macro or __has_include_next")
+function Paster:check(file)
+  local text = file.text
+  for _, hash in ipairs { "%:", "??=" } do
+    if text:find(hash, 1, true) and ("\n" .. text):find("\n[ \t]*" .. hash:gsub("%p", "%%%0") .. "%s*%l") then
+      self:give_up(file, "spells # as " .. hash)
+    end
+  end
+  if text:find("_Pragma", 1, true) and text:find '[("]%s*once%s*[)"]' then
+    self:give_up(file, "uses _Pragma for once")
+  end
+  for name in (text:find("pop_macro", 1, true) and text or ""):gmatch 'pop_macro[%s(\\]*"([%w_]+)' do
+    self.restored[name] = file
+  end
+  for _, directive in ipairs(file.directives) do
+    local name, rest = directive.name, directive.rest
+    if name == "include_next" or name == "import" or name == "embed" then self:give_up(file, "uses #" .. name) end
+    local is_in_macro = name == "define" and rest:find("__has_include", 2, true)
+    if is_in_macro or rest:find("__has_include_next", 1, true) and rest:find "__has_include_next%s*%(" then
+      self:give_up(file, "looks for a header through a macro or __has_include_next")
+    end
   end
 end
 
@@ -176,11 +209,7 @@ function Paster:paste(file, depth)
     errors.raise("%s: includes may nest %d deep, and number %d in all", file.path, DEEPEST, MOST_INCLUDES)
   end
   local text = file.text
-  for _, hash in ipairs { "%:", "??=" } do
-    if text:find(hash, 1, true) and ("\n" .. text):find("\n[ \t]*" .. hash:gsub("%p", "%%%0") .. "%s*%l") then
-      self:give_up(file, "spells # as " .. hash)
-    end
-  end
+  self:check(file)
   local once = depth > 0 and file.once and "lucl_once_" .. self.numbers[file.identity]
   local is_once_at_top = once and (file.once == "always" or file.guard)
   if once then self:add_conditional("ifndef " .. once) end
@@ -207,11 +236,9 @@ function Paster:paste(file, depth)
   self.open[file.identity] = true
   for _, directive in ipairs(file.directives) do
     local name, rest = directive.name, directive.rest
-    self:check(file, directive)
     local choices = name == "include" and self:choices(file, rest) or {}
-    local is_computed = not rest:find '^["<]'
     local answered = (name == "if" or name == "elif") and self:answer_has_include(file, rest) or rest
-    if #choices == 1 and choices[1].header then
+    if #choices == 1 then
       local is_bare = rest == choices[1].target or rest:find "^[%w_]+$"
       drop(directive, is_bare and "^#%s*include%s*" .. rest:gsub("%p", "%%%0") or nil)
       if self:needs(choices[1].header) then
@@ -220,10 +247,10 @@ function Paster:paste(file, depth)
         has_included = true
       end
       if not self.open[choices[1].header.identity] or text:sub(directive.first, copied):find "\n" then mark_line() end
-    elseif #choices > 0 and is_computed then
+    elseif #choices > 1 then
       drop(directive)
       self:add "\n"
-      self:paste_any(file, choices, depth)
+      self:paste_any(rest, choices, depth)
       has_included = true
       mark_line()
     elseif name == "pragma" and rest == "once" then
@@ -265,12 +292,18 @@ function paste.headers(preamble, sources, search)
     branches = directives.branches(),
     macros = macros.new(),
     marks = directives.marks(),
+    restored = {},
   }, Paster)
   for _, directive in ipairs((directives.read(preamble))) do
     paster.macros:follow(directive, paster.branches.current)
   end
   for _, source in ipairs(sources) do
     paster:paste(source, 0)
+  end
+  for _, name in ipairs(tables.sorted_keys(paster.restored)) do
+    if paster.macros.consulted[name] then
+      paster:give_up(paster.restored[name], "names a header through a macro that pop_macro restores")
+    end
   end
   local text = paster.marks:apply(table.concat(paster.pieces))
   return { text = text, headers = paster.headers, consulted = paster.macros.consulted, unknown = paster.unknown }

@@ -117,11 +117,15 @@ function Probe:add_record(guard)
   return #self.records
 end
 
----Asks whether the compiler takes a branch. If so, the record has an answer.
----@param branch lucl.Branch
+---Asks whether the compiler takes any of these branches. If so, the record has an answer.
+---@param branches lucl.Branch[]
 ---@return integer record
-function Probe:ask_taken(branch)
-  return self:add_record(self.marks:taken(branch))
+function Probe:ask_taken(branches)
+  local terms = {}
+  for i, branch in ipairs(branches) do
+    terms[i] = self.marks:taken(branch)
+  end
+  return self:add_record(table.concat(terms, " || "))
 end
 
 ---@private

@@ -1,5 +1,5 @@
 -- What lucl asks the compiler within a program's own build, so that no second one is needed: the types of the kernels'
--- parameters, whether any printf is left, and which defines the source replaces.
+-- parameters, whether any printf is left, and for a sweep what becomes of its defines and includes.
 local declarations = require "lucl.program.declarations"
 local directives = require "lucl.program.directives"
 local probe = require "lucl.program.probe"
@@ -7,25 +7,59 @@ local tables = require "lucl.tables"
 
 local questions = {}
 
+local MOST_PLANS = 8 -- that a sweep's worker remembers
+local MOST_READERS = 16 -- branches; a define that more of them name is taken to be read
+
+---@alias lucl.Taken integer|boolean whether the compiler takes any of some branches, or the record that will tell
+
 ---@class lucl.Questions
 ---@field found lucl.Declarations
 ---@field probe lucl.Probe
----@field printf integer[]|true the records of the branches that mention it; true where that is certain or not known
----@field redefines table<string, integer[]|true> the same, for the branches that define each watched name
+---@field text string? the source with the questions, if there are any
+---@field printf lucl.Taken
+---@field includes lucl.Taken? an #include that lucl left in the text
+---@field redefines table<string, lucl.Taken>? by the name of a sweep's define
+---@field reads table<string, lucl.Taken>? likewise
 
 ---@param asked lucl.Probe
 ---@param branches lucl.Branch[]
----@return integer[]|true
+---@return lucl.Taken
 local function ask_any_taken(asked, branches)
   for _, branch in ipairs(branches) do
     if branch.number == 0 then return true end
   end
-  local records, seen = {}, {}
-  for _, branch in ipairs(branches) do
-    if not seen[branch] then records[#records + 1] = asked:ask_taken(branch) end
-    seen[branch] = true
+  return #branches > 0 and asked:ask_taken(branches)
+end
+
+---Calls `visit` with each directive and each stretch of code, in order, and the branch in which the compiler reads it.
+---@param found lucl.Declarations
+---@param visit fun(branch: lucl.Branch, text: string, directive: lucl.Directive?)
+local function each_piece(found, visit)
+  for i, stretch in ipairs(found.stretches) do
+    visit(stretch.branch, stretch.text)
+    local directive = found.directives[i]
+    if directive then
+      visit(directives.CONTINUES[directive.name] and stretch.branch.parent or stretch.branch, directive.rest, directive)
+    end
   end
-  return records
+end
+
+---@param text string
+---@param has_unseen_headers boolean their macros may change any declaration
+---@return lucl.Questions
+local function ask_about_kernels(text, has_unseen_headers)
+  local found = declarations.read(text)
+  local asked = probe.new(found)
+  if has_unseen_headers then return { found = found, probe = asked, printf = true } end
+  for _, name in ipairs(found:parameter_types()) do
+    asked:ask_declared(name)
+  end
+  local printing = {}
+  each_piece(found, function(branch, code, directive)
+    local is_code = not directive or directive.name == "define"
+    if is_code and code:find("printf", 1, true) then table.insert(printing, branch) end
+  end)
+  return { found = found, probe = asked, printf = ask_any_taken(asked, printing) }
 end
 
 ---Whether a branch lies under `#ifndef name`.
@@ -36,52 +70,93 @@ local function gives_default(branch, name)
   return branch ~= nil and (directives.tests_undefined(branch.opened_by) == name or gives_default(branch.parent, name))
 end
 
----@param unit lucl.Unit
----@return lucl.Questions
-function questions.plan(unit)
-  local found = declarations.read(unit.text)
-  local asked = probe.new(found)
-  -- Where the driver reads the headers, their macros may change any declaration.
-  for _, name in ipairs(unit.outline and {} or found:parameter_types()) do
-    asked:ask_declared(name)
-  end
+---@class (private) lucl.DefineUses
+---@field setters lucl.Branch[] where the source gives it another meaning
+---@field readers lucl.Branch[] where its value may be expanded
+---@field undefiners lucl.Branch[] where it has been undefined, with no use since
 
-  local printing, defining, undefined = {}, {}, {}
-  for _, stretch in ipairs(found.stretches) do
-    if stretch.text:find("printf", 1, true) then printing[#printing + 1] = stretch.branch end
+---@param plan lucl.Questions
+---@param names string[] of the sweep's defines
+---@param preamble_size integer
+local function ask_about_defines(plan, names, preamble_size)
+  local uses, including = {}, {} ---@type table<string, lucl.DefineUses>, lucl.Branch[]
+  for _, name in ipairs(names) do
+    uses[name] = { setters = {}, readers = {}, undefiners = {} }
   end
-  local branches = directives.branches()
-  for _, directive in ipairs(found.directives) do
-    branches:follow(directive)
-    local name = directive.rest:match "^[%w_]*"
-    local is_watched = unit.watched and unit.watched[name] and directive.first > unit.preamble_size
-    if directive.name == "undef" and is_watched then undefined[name] = true end
-    if directive.name == "define" then
-      if directive.rest:find("printf", 1, true) then printing[#printing + 1] = branches.current end
-      if is_watched and (undefined[name] or not gives_default(branches.current, name)) then
-        defining[name] = defining[name] or {}
-        table.insert(defining[name], branches.current)
+  each_piece(plan.found, function(branch, code, directive)
+    local kind = directive and directive.name
+    if kind == "include" then table.insert(including, branch) end
+    if kind == "ifdef" or kind == "ifndef" then return end
+    if kind == "define" or kind == "undef" then
+      local name, body = code:match "^([%w_]*)(.*)"
+      local own = directive and directive.first > preamble_size and uses[name]
+      if own and kind == "undef" then table.insert(own.undefiners, branch) end
+      if own and kind == "define" and not gives_default(branch, name) then table.insert(own.setters, branch) end
+      code = body
+    end
+    for word in code:gmatch "[%w_]+" do
+      local own = uses[word]
+      if own and own.readers[#own.readers] ~= branch then table.insert(own.readers, branch) end
+      while own and own.undefiners[1] do
+        table.insert(own.setters, table.remove(own.undefiners))
       end
     end
+  end)
+  plan.includes = ask_any_taken(plan.probe, including)
+  plan.redefines = {}
+  plan.reads = {}
+  for _, name in ipairs(names) do
+    local readers = uses[name].readers
+    plan.redefines[name] = ask_any_taken(plan.probe, uses[name].setters)
+    plan.reads[name] = #readers > MOST_READERS or ask_any_taken(plan.probe, readers)
   end
-  local plan = { found = found, probe = asked, redefines = {} }
-  plan.printf = unit.outline and true or ask_any_taken(asked, printing)
-  for _, name in ipairs(tables.sorted_keys(defining)) do
-    plan.redefines[name] = ask_any_taken(asked, defining[name])
-  end
+end
+
+---@param plan lucl.Questions
+---@param text string
+---@return lucl.Questions
+local function with_text(plan, text)
+  if not plan.probe:is_empty() then plan.text = plan.probe:append_to(text, plan.found.directives) end
   return plan
 end
 
----@param records integer[]|true
+---@param unit lucl.Unit
+---@return lucl.Questions
+function questions.plan(unit)
+  return with_text(ask_about_kernels(unit.text, unit.outline ~= nil), unit.text)
+end
+
+---@type { key: string, body: string, plan: lucl.Questions }[] oldest first
+local recent = {}
+
+---The questions for a configuration of a sweep. Those that differ only in numbers get the same ones, planned once.
+---@param unit lucl.Unit
+---@param body string the end of its text, after the defines
+---@param names string[] of the defines that the sweep gives
+---@return lucl.Questions
+function questions.plan_for_sweep(unit, body, names)
+  local preamble = unit.text:sub(1, #unit.text - #body)
+  local common = preamble:gsub("(#define [%w_]+ )%-?[%d.]+%f[\n]", "%10")
+  local key = ("%s%s %s"):format(common, unit.outline ~= nil, table.concat(names, " "))
+  local plan
+  for _, entry in ipairs(recent) do
+    if entry.key == key and entry.body == body then plan = entry.plan end
+  end
+  if not plan then
+    plan = ask_about_kernels(common .. body, unit.outline ~= nil)
+    ask_about_defines(plan, names, #common)
+    table.insert(recent, { key = key, body = body, plan = with_text(plan, common .. body) })
+    if #recent > MOST_PLANS then table.remove(recent, 1) end
+  end
+  return tables.copy(plan, { text = plan.text and preamble .. plan.text:sub(#common + 1) })
+end
+
+---@param taken lucl.Taken?
 ---@param answers lucl.Answers?
 ---@return boolean? taken nil where the compiler gave no answers
-function questions.any_taken(records, answers)
-  if records == true then return true end
-  if #records > 0 and not answers then return nil end
-  for _, record in ipairs(records) do
-    if answers and answers:taken(record) then return true end
-  end
-  return false
+function questions.any_taken(taken, answers)
+  if type(taken) ~= "number" then return taken end
+  return answers and answers:taken(taken)
 end
 
 return questions

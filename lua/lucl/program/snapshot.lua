@@ -1,5 +1,6 @@
 -- The builds of a sweep. Each header is read once, so an edit during the sweep cannot mix two versions, and each build
 -- has a key that changes with everything that the compiler may read. Needs no device.
+local core = require "lucl.core"
 local flags = require "lucl.program.flags"
 local serialize = require "lucl.serialize"
 local source = require "lucl.program.source"
@@ -130,7 +131,7 @@ function Snapshot:build(text, settings)
     if defines[name] == nil and resolved.consulted[name:match "^[%w_]*"] then defines[name] = value end
     if defines[name] == nil then table.insert(build.unused, name) end
   end
-  table.sort(build.unused)
+  core.in_c_locale(table.sort, build.unused)
   for i, header in ipairs(resolved.headers) do
     build.headers[i] = header.path
   end

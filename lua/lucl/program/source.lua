@@ -27,7 +27,6 @@ end
 ---@class lucl.ResolveOptions: lucl.BuildOptions
 ---@field folder string? what relative paths in the options start from, in place of the working folder
 ---@field seen table? what each path held, from an earlier call
----@field unknown string? a reason to leave the headers to the driver
 
 ---@class lucl.Resolved
 ---@field text string all that the compiler is given
@@ -89,7 +88,7 @@ local function resolve(text, settings)
     words = read_flags.words,
     headers = pasted.headers,
     consulted = pasted.consulted,
-    unknown = settings.unknown or read_flags.unknown or pasted.unknown,
+    unknown = read_flags.unknown or pasted.unknown,
     folders = folders,
   }
   if resolved.unknown then

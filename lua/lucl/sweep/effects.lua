@@ -36,8 +36,9 @@ local function can_form(name, has)
 end
 
 ---A function that gives equal strings for builds that can only compile to the same code.
+---@param skipped table<string, true> Words that the sources have only in branches which the compiler skips
 ---@return fun(build: lucl.sweep.Build?): string
-return function()
+return function(skipped)
   local words_of = {}
   ---@param part lucl.Build
   local function effect_of(part)
@@ -46,6 +47,7 @@ return function()
     words_of[part.text] = words_of[part.text] or expandable_words(part.text)
     local in_values = expandable_words(read.preamble)
     local function has(word)
+      if skipped[word] then return false end
       return words_of[part.text][word] or in_values[word] or word:find "^%d+$" ~= nil -- as a macro's value may be
     end
     local macros = {}

@@ -39,9 +39,10 @@ local function sample_points(sweep)
 end
 
 ---@param planner lucl.sweep.Planner
+---@param skipped table<string, true>
 ---@return fun(a: lucl.Point, b: lucl.Point): boolean same Whether two points build and launch the same
-local function comparer(planner)
-  local effect_of = effects()
+local function comparer(planner, skipped)
+  local effect_of = effects(skipped)
   return function(a, b)
     if effect_of(planner:build(a)) ~= effect_of(planner:build(b)) then return false end
     local first, second = planner:task(a).job, planner:task(b).job
@@ -105,7 +106,7 @@ local function inspect(sweep, planner)
     end
   end
   local macros = build and optional_macros(build) or {}
-  local same_work = comparer(planner)
+  local same_work = comparer(planner, {})
   local notes = {}
   for _, name in ipairs(sweep.given.run and {} or sweep.params) do -- what `run` does with a point cannot be seen
     if changes_nothing(same_work, samples, name, sweep.values[name]) then
@@ -122,12 +123,34 @@ local function inspect(sweep, planner)
   return notes
 end
 
+---@param sweep lucl.sweep.Definition
+---@param planner lucl.sweep.Planner
+---@param skipped table<string, true>
+---@return string[] notes
+local function inspect_skipped(sweep, planner, skipped)
+  local samples = sample_points(sweep)
+  local as_compiled, as_written = comparer(planner, skipped), comparer(planner, {})
+  local notes = {}
+  for _, name in ipairs(sweep.given.run and {} or sweep.params) do
+    local values = sweep.values[name]
+    if
+      changes_nothing(as_compiled, samples, name, values) and not changes_nothing(as_written, samples, name, values)
+    then
+      local note = "The parameter %s reaches the source only in branches that the compiler skipped in every "
+        .. "configuration tried, so its values differ only by noise."
+      table.insert(notes, note:format(name))
+    end
+  end
+  return notes
+end
+
 ---A mistake in the user's functions is left for the sweep to report, if it ever tries that point.
 ---@param sweep lucl.sweep.Definition
 ---@param planner lucl.sweep.Planner
+---@param skipped table<string, true>? Defines that no build has met. With them, only the notes that this adds
 ---@return string[] notes
-function parameters.notes(sweep, planner)
-  local ok, notes = pcall(inspect, sweep, planner)
+function parameters.notes(sweep, planner, skipped)
+  local ok, notes = pcall(skipped and inspect_skipped or inspect, sweep, planner, skipped)
   if not ok and errors.is_interrupt(notes) then error(notes, 0) end
   return ok and notes or {}
 end

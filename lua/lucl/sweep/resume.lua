@@ -1,6 +1,7 @@
 -- Taking rows over from a journal. Their keys cannot show all that a Lua function depends on, such as a module, so
 -- some of them are verified again.
 local device_kind = require "lucl.results.device"
+local failures = require "lucl.worker.failure"
 local finals = require "lucl.sweep.finals"
 local random = require "lucl.random"
 local results = require "lucl.results"
@@ -57,7 +58,10 @@ function resume.index(contents, sweep)
   for _, key in ipairs(contents.order) do
     local device = contents.devices[key]
     kinds[device] = kinds[device] or device_kind.key(device)
-    for _, row in ipairs(readings_of(contents.rows[key], spellings)) do
+    local stored = contents.rows[key]
+    -- The first release stored what failed for lack of disk or memory.
+    local is_transient = stored.status ~= "wrong" and failures.names_shortage(stored.message or "")
+    for _, row in ipairs(is_transient and {} or readings_of(stored, spellings)) do
       local group = kinds[device] .. results.identity(row.params, sweep.axes)
       lists[group] = lists[group] or {}
       table.insert(lists[group], row)
@@ -142,6 +146,7 @@ function resume.check(scheduler, group)
   if group.best then context.verification:assume_passed(group.problem.axes) end
   local sample = sample_of(group)
   local change = sample[1] and find_change(scheduler, sample)
+  if context.verification.unseen_header then return "the driver reads a header that lucl cannot find" end
   local tighter = context.verification.tightened and not context.definition.given.atol
   if change or not (tighter and has_fixed_tolerance(context.contents)) then return change end
   local tried = tables.set(sample)

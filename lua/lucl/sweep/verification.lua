@@ -2,25 +2,32 @@
 local Memory = require "lucl.worker.memory"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
+local parameters = require "lucl.sweep.parameters"
 local results = require "lucl.results"
 local serialize = require "lucl.serialize"
 local text = require "lucl.text"
 
 ---@class lucl.sweep.Verification
 ---@field tightened boolean? Some expected data is small, so that its default tolerance is below `cl.allclose`'s
+---@field unseen_header boolean? The driver has read a header that lucl could not find
 ---@field private definition lucl.sweep.Definition
 ---@field private rows lucl.sweep.Rows
 ---@field private surveys table<string, lucl.worker.Survey> By the digest of the inputs and expected outputs
 ---@field private passed table<string, true> The points of the axes at which `verify` has passed something
 ---@field private probed table<string, true> Those at which it was shown untouched arrays
+---@field private met table<string, boolean> For each define, whether some build may have expanded it
+---@field private built table<string, true> The points that this run has built
 local Verification = {}
 Verification.__index = Verification
+
+local UNSEEN_HEADER = "The driver found a header that lucl cannot, so rows that include it are never taken from a "
+  .. "journal. Name its folder in include."
 
 ---@param sweep lucl.sweep.Definition
 ---@param rows lucl.sweep.Rows
 ---@return lucl.sweep.Verification
 function Verification.new(sweep, rows)
-  local self = { definition = sweep, rows = rows, surveys = {}, passed = {}, probed = {} }
+  local self = { definition = sweep, rows = rows, surveys = {}, passed = {}, probed = {}, met = {}, built = {} }
   return setmetatable(self, Verification)
 end
 
@@ -38,6 +45,26 @@ end
 ---@param task lucl.sweep.Task
 function Verification:prepare(task)
   task.job.survey = task.job.expect ~= nil and not self.surveys[data_key(task.job)]
+end
+
+---Takes in what the compiler made of a task's source. Call it before the task's key is asked for.
+---@param task lucl.sweep.Task
+---@param findings lucl.BuildFindings[]? For each part of the build, unless it failed
+function Verification:note_build(task, findings)
+  self.built[results.identity(task.point)] = true
+  for _, part in ipairs(findings or {}) do
+    for _, name in ipairs(part.redefined) do
+      self.rows:note(parameters.redefinition(name))
+    end
+    for name, is_read in pairs(part.read) do
+      self.met[name] = self.met[name] or is_read
+    end
+    if part.unseen_header and not task.job.build.unknown then
+      task.digest = serialize.digest { task.digest, "unseen header" } -- which no planned task matches
+      self.unseen_header = true
+      self.rows:note(UNSEEN_HEADER)
+    end
+  end
 end
 
 ---@private
@@ -161,20 +188,60 @@ function Verification:check_inputs(scheduler, group)
   end
 end
 
+---Notes the parameters that the compiler skipped in every build, once every row of the sweep has been built.
+---@private
+---@param group lucl.sweep.Group
+function Verification:note_skipped(group)
+  local problems = self.definition.problems
+  if group.problem ~= problems[#problems] then return end
+  for _, row in ipairs(self.rows.rows) do
+    if not self.built[results.identity(row.params)] then return end
+  end
+  local skipped = {}
+  for name, is_met in pairs(self.met) do
+    if not is_met then skipped[name] = true end
+  end
+  for _, note in ipairs(next(skipped) and parameters.notes(self.definition, group.context.planner, skipped) or {}) do
+    self.rows:note(note)
+  end
+end
+
+---Notes where a configuration that differs from the baseline in its outputs was also given other inputs.
+---@private
+---@param group lucl.sweep.Group
+function Verification:note_other_inputs(group)
+  local function inputs_at(point)
+    local job = group.context.planner:task(point).job
+    return serialize.encode { job.slots }
+  end
+  for _, row in ipairs(group.rows) do
+    if row.status == "wrong" then
+      if inputs_at(row.params) == inputs_at(group.baseline_point) then return end
+      local note = "%s is given other arrays than the baseline, which may be why its outputs differ. "
+        .. "Give every configuration the same data, or use expect."
+      return self.rows:note(note:format(results.label(row.params)), "other inputs")
+    end
+  end
+end
+
 ---Names causes that a finished group's rows do not show.
 ---@param group lucl.sweep.Group
 function Verification:explain_failures(group)
   local sweep, first = self.definition, group.rows[1]
+  self:note_skipped(group)
   if not first or first.resumed then return end
   local place = self:place(first.params)
   local all_wrong = first.status == "wrong" and not group.best
-  if (all_wrong or sweep.given.journal) and group:key(group.context.planner:task(first.params)) ~= first.key then
+  local minds_keys = (all_wrong or sweep.given.journal) and not self.unseen_header
+  if minds_keys and group:key(group.context.planner:task(first.params)) ~= first.key then
     local effect = all_wrong and "That may be why nothing passed" or "Until then no row can be resumed"
     self.rows:note(("T" .. UNSTABLE:sub(2) .. ". %s."):format(place, effect), "unstable")
   elseif sweep.verified == "baseline" and group.baseline and group.baseline.status == "wrong" then
     local note = "The baseline%s does not reproduce its own outputs, so the verdicts mean little. It may have a data "
       .. "race, read memory that nothing wrote, or add in a changing order, which needs a wider rtol."
     self.rows:note(note:format(place), "erratic")
+  elseif sweep.verified == "baseline" then
+    self:note_other_inputs(group)
   end
 end
 
