@@ -104,6 +104,7 @@ static void convert_channels(png_structp png, png_infop info, int channels) {
 static int read_picture(lua_State *L, png_structp png, png_infop info, size_t file_size, int channels) {
   /* Only the pixels, palette and transparency are read: colour profiles are often faulty, and text can be huge. */
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+  png_set_chunk_malloc_max(png, 0); /* What is skipped may have any size. */
   png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
   png_read_info(png, info);
   size_t width = png_get_image_width(png, info);

@@ -140,11 +140,11 @@ local function image_options()
 end
 
 local function file()
-  return pick { "array.npy", "array.bin" }
+  return pick { "array.npy", "array.bin", "picture.png" }
 end
 
 local function report()
-  return "report" .. pick { ".csv", ".json", ".md", ".t4.json", ".html" }
+  return "report" .. pick { ".csv", ".json", ".md", ".t4.json", ".html", ".svg", ".h" }
 end
 
 local function recording()
@@ -161,6 +161,21 @@ local function brief_comparison()
   return { job(), job(), samples = 3, seconds = 0.01 }
 end
 
+-- Of one type and length, so that they fit each other and their programs are built once.
+local function floats()
+  local found = live(pick { "array", "buffer" }, function(object)
+    return object.type == "float" and #object == 16
+  end)
+  if found.type == "float" and #found == 16 then return found end
+  local made = pick { cl.array("float", 16), queue():buffer("float", 16) }
+  values.keep(made)
+  return made
+end
+
+local function picture()
+  return cl.array(pick { "uchar", "ushort" }, 24):reshape(pick { { 4, 6 }, { 2, 4, 3 }, { 3, 2, 4 } })
+end
+
 function makers.model()
   local features = { { 0, 0.5, 1, stride = 1 }, { 0, 1, stride = 3 } }
   return core.new_model { features = features, max_rows = 4, max_candidates = 40, weight = 1, noise = 0.01 }
@@ -174,7 +189,7 @@ function makers.device() return queue().device end
 function makers.context() return queue().context end
 function makers.kernel() return built():kernel(pick { "add", "add", "move", "share", "look" }) end
 function makers.type() return built():type "Body" end
-function makers.array() return cl.array(typed()) end
+function makers.array() return random(4) == 1 and picture() or cl.array(typed()) end
 function makers.buffer() return queue():buffer(typed()) end
 function makers.event() return random(3) == 1 and cl.user_event(queue()) or queue():marker() end
 function makers.image() return queue():image { width = 4, height = 4 } end
@@ -194,14 +209,17 @@ function makers.failed_checks() return makers.diagnostics():read() end
 
 -- A method's recipe gets its object, and returns the arguments after it.
 local recipes = {
-  ["cl.array"] = typed,
   ["cl.frombytes"] = function() return element_type(), ("x"):rep(384) end,
   ["cl.allclose"] = function() local a = live "array" return a, pick { a:copy(), contents(a.type), live "array" } end,
   ["cl.as"] = function() local of = element_type() return of, element(of) end,
   ["cl.scratch"] = function() return random(9), maybe(element_type()) end,
   ["cl.user_event"] = function() return live(pick { "queue", "context" }) end,
   ["cl.wait"] = function() return { live "event", live "event" } end,
-  ["cl.load"] = function() return file(), maybe { type = element_type() } end,
+  ["cl.load"] = function() return file(), maybe(pick { { type = element_type() }, { channels = random(4) } }) end,
+  ["cl.show"] = function() return pick { { values.object(), job() }, values.object() }, maybe { lines = 5 } end,
+  ["cl.help"] = function() return pick { "now", "round_up", cl.now, values.object() } end,
+  ["cl.results"] = recording,
+  ["cl.profile"] = function() return { "true", env = maybe { MODE = "fast" } } end,
   ["cl.address"] = function() return live "svm", maybe(2) end,
   ["cl.record"] = function() return function() values.meddle() values.meddle() end end,
   ["cl.tuned"] = function() return pick { recording(), live "results" }, maybe(live "device"), maybe {} end,
@@ -233,6 +251,9 @@ local recipes = {
   ["queue.link"] = function(q) return { q:compile(SOURCE) } end,
   ["queue.load_binary"] = function() return built():binary() end,
   ["queue.load_il"] = spirv,
+  ["queue.compute"] = function() return "a * x", { a = 2, x = floats() }, maybe { into = floats() } end,
+  ["queue.reduce"] = function() return pick { "sum", "max" }, floats() end,
+  ["queue.allclose"] = function() return floats(), floats(), maybe { rtol = 0.5 } end,
   ["queue.run"] = launch,
   ["queue.submit"] = launch,
   ["queue.bench"] = brief_job,
@@ -259,6 +280,15 @@ local recipes = {
   ["results.save"] = report,
 }
 -- stylua: ignore end
+
+recipes["cl.array"] = function()
+  local of, count = typed()
+  local function each()
+    values.meddle()
+    return element(of)
+  end
+  return of, count, count == 4 and each or nil
+end
 
 recipes["cl.queue"] = function()
   return { context = maybe(live "context"), out_of_order = maybe(true), profiling = maybe(false) }
@@ -291,6 +321,7 @@ end
 
 recipes["queue.image"] = function()
   if random(2) == 1 then return image_options() end
+  if random(3) == 1 then return pick { picture(), cl.load "picture.png" } end
   return like(pick { "array", "buffer" }, "float"), { width = 4, height = maybe(4) }
 end
 
@@ -319,5 +350,6 @@ for name, text in pairs {
   local written <close> = assert(io.open(name, "w"))
   written:write(text)
 end
+picture():save "picture.png"
 
 return recipes

@@ -23,19 +23,26 @@ local WEIGHTS = set_of("queue.run queue.submit queue.read queue.write queue.buff
 set_of("queue.fill queue.image event.complete event.fail", 300, WEIGHTS)
 set_of("queue.release kernel.release event.release cl.queue cl.user_event device.info", 30, WEIGHTS)
 set_of("cl.context cl.replay cl.tuned device.partition program.kernels queue.diagnostics", 5, WEIGHTS)
+set_of("cl.help cl.results device.sensors queue.compute queue.reduce queue.allclose", 10, WEIGHTS)
 set_of(
   [[queue.build queue.build_file queue.compile queue.compile_file queue.link queue.load_binary program.binary
   program.driver_binary program.release context.release queue.bench queue.compare queue.peak kernel.inspect
-  cl.sweep]],
+  cl.sweep cl.profile]],
   1,
   WEIGHTS
 )
 -- These would take a number near 2^31 for an order to use that much memory or time.
 local MAKERS = "cl.array queue.buffer queue.pinned queue.svm queue.image queue.pipe queue.read_rect queue.diagnostics"
-local TAKES_SIZES = set_of(MAKERS .. " queue.run queue.submit queue.bench queue.compare cl.sweep", true, {})
+local TAKES_SIZES =
+  set_of(MAKERS .. " queue.run queue.submit queue.bench queue.compare queue.compute cl.sweep", true, {})
 
-local METHODS_OF_RESULTS =
-  { timeline = "list summary save", bench = "save", compare = "save", results = "save", diagnostics = "read clear" }
+local METHODS_OF_RESULTS = {
+  timeline = "list summary save",
+  bench = "save",
+  compare = "save",
+  results = "save variants",
+  diagnostics = "read clear",
+}
 
 local targets, wheel = {}, {}
 
@@ -179,6 +186,7 @@ end
 
 function session.begin(seed)
   math.randomseed(seed)
+  rawset(_G, "print", function() end) -- for cl.help
   if seed % 2 == 0 then
     collectgarbage("generational", 1)
   else
