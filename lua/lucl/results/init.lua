@@ -173,25 +173,30 @@ local function rank(group, objective)
   find_gain(group, objective)
 end
 
+---@param rows lucl.Row[]
+---@param field "params"|"metrics"
+---@param others string[] To leave out
+---@return string[]
+local function names_in(rows, field, others)
+  local names = {}
+  for _, row in ipairs(rows) do
+    if row[field] then
+      for name in pairs(row[field]) do
+        names[name] = true
+      end
+    end
+  end
+  for _, name in ipairs(others) do
+    names[name] = nil
+  end
+  return tables.sorted_keys(names)
+end
+
 ---Fills in the names and values that the caller left to be read from the rows.
 ---@param self lucl.Results
 local function infer(self)
-  if not (self.params and self.metrics) then
-    local params, metrics = {}, {}
-    for _, row in ipairs(self.rows) do
-      for name in pairs(row.params) do
-        params[name] = true
-      end
-      for name in pairs(row.metrics or {}) do
-        metrics[name] = true
-      end
-    end
-    for _, name in ipairs(self.axes) do
-      params[name] = nil
-    end
-    self.params = self.params or tables.sorted_keys(params)
-    self.metrics = self.metrics or tables.sorted_keys(metrics)
-  end
+  self.params = self.params or names_in(self.rows, "params", self.axes)
+  self.metrics = self.metrics or names_in(self.rows, "metrics", {})
   self.values = self.values or {}
   for _, names in ipairs { self.params, self.axes } do
     for _, name in ipairs(names) do

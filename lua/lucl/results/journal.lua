@@ -28,18 +28,22 @@ local journal = {
 
 -- The fields that are objects even when they are empty.
 local OBJECTS = { sweep = { "values", "baseline" }, row = { "params", "metrics" }, revision = { "metrics" } }
+local NONE = {}
+-- Half of all lines begin so, and only their key is needed.
+local START = '^{"type":"start","key":"(%x+)","params":{'
 
 ---A record as one line.
 ---@param record table
 ---@param kind string? Its `type`, unless it has one
 ---@return string
 function journal.encode(record, kind)
-  local copy = tables.copy(record)
-  copy.type = kind or copy.type
-  for _, name in ipairs(OBJECTS[copy.type] or {}) do
-    copy[name] = json.members(copy[name])
+  kind = kind or record.type
+  local spelled = record
+  for _, name in ipairs(OBJECTS[kind] or NONE) do
+    if record[name] and next(record[name]) == nil then spelled = tables.copy(spelled, { [name] = json.object() }) end
   end
-  return json.encode(copy) .. "\n"
+  if record.type or not (kind and record.key) then return json.encode(tables.copy(spelled, { type = kind })) .. "\n" end
+  return '{"type":"' .. kind .. '",' .. json.encode(spelled):sub(2) .. "\n" -- which spares a copy of every row
 end
 
 ---@param line string
@@ -73,10 +77,21 @@ local function forget(contents, keys)
   end
 end
 
+---Counts the keys that were in flight when a run stopped.
+---@param contents lucl.journal.Contents
+---@param in_flight table<string, integer> Is emptied
+---@param excused integer 1 where the run ended in order, and did not die
+local function end_run(contents, in_flight, excused)
+  for key, starts in pairs(in_flight) do
+    contents.unfinished[key] = (contents.unfinished[key] or 0) + starts - excused
+    in_flight[key] = nil
+  end
+end
+
 ---Takes in one record.
 ---@param contents lucl.journal.Contents
 ---@param record table
----@param in_flight table<string, true> The keys that were started and have no row yet
+---@param in_flight table<string, integer> How often each key that has no row yet was started
 ---@return boolean sound
 local function apply(contents, record, in_flight)
   local kind, key = record.type, record.key
@@ -88,19 +103,16 @@ local function apply(contents, record, in_flight)
   if kind == "sweep" then
     contents.runs[#contents.runs + 1] = { header = record, keys = record.reused or {}, finals = {} }
     record.reused = nil
-    for earlier in pairs(in_flight) do
-      in_flight[earlier] = nil
-    end
+    end_run(contents, in_flight, 0)
   elseif kind == "start" then
-    in_flight[key] = true
-    contents.unfinished[key] = (contents.unfinished[key] or 0) + 1
+    in_flight[key] = (in_flight[key] or 0) + 1
   elseif kind == "row" then
     local device = run.header.devices[record.device]
     if not device then return false end
     if not contents.rows[key] then contents.order[#contents.order + 1] = key end
     contents.rows[key] = record
     contents.devices[key] = device
-    table.insert(run.keys, key)
+    run.keys[#run.keys + 1] = key
     in_flight[key], contents.unfinished[key] = nil, nil
   elseif kind == "revision" and contents.rows[key] then
     for _, field in ipairs(schema.REVISABLE) do
@@ -114,10 +126,7 @@ local function apply(contents, record, in_flight)
     end
   elseif kind == "end" then
     run.ending = record
-    for abandoned in pairs(in_flight) do
-      contents.unfinished[abandoned] = contents.unfinished[abandoned] - 1
-      in_flight[abandoned] = nil
-    end
+    end_run(contents, in_flight, 1)
   end
   return true
 end
@@ -162,10 +171,11 @@ function journal.read(path)
   local in_flight, suspects = {}, {}
   for line in file:lines "L" do
     number, last = number + 1, line
-    if line:find "%S" then
-      -- Half of the lines are these, of which only the key is needed.
-      local started = line:match '^{"type":"start","key":"(%x+)","params":%b{}}\n$'
-      local record = started and { type = "start", key = started } or decode(line)
+    local started = line:match(START)
+    if started and line:sub(-3) == "}}\n" and contents.runs[1] and not suspects[1] then
+      in_flight[started] = (in_flight[started] or 0) + 1
+    elseif line:find "%S" then
+      local record = decode(line)
       local begins_run = record and record.type == "sweep"
       if record and apply(contents, record, in_flight) then
         if #suspects > 0 then
@@ -177,6 +187,7 @@ function journal.read(path)
       end
     end
   end
+  end_run(contents, in_flight, 0)
   if last:sub(-1) ~= "\n" then contents.preamble = "\n" end
   return contents
 end
@@ -245,9 +256,9 @@ local function add_run(fields, contents, run)
     if indices[device] and not taken[key] then
       taken[key] = true
       row.device = indices[device]
-      table.insert(fields.rows, row)
+      fields.rows[#fields.rows + 1] = row
       if run.finals[key] and row.status == "ok" then journal.apply_final(row, run.finals[key]) end
-      fields.elapsed = math.max(fields.elapsed or 0, row.elapsed or 0)
+      if (row.elapsed or 0) >= (fields.elapsed or 0) then fields.elapsed = row.elapsed or 0 end
     end
   end
 end

@@ -60,9 +60,10 @@ function JournalWriter:write(kind, fields)
   if not self.descriptor then return end
   local text = self.contents.preamble .. journal.encode(fields, kind)
   self.contents.preamble = ""
-  while #text > 0 do
+  while true do
     local written, why = uv.fs_write(self.descriptor, text)
     if not written then self:fail(why) end
+    if written == #text then break end
     text = text:sub(written + 1)
   end
   -- A written record outlives the process. Syncing is for a machine that goes down, and bounds that loss in time.

@@ -3,6 +3,8 @@ local tables = require "lucl.tables"
 
 local schema = {}
 
+local next, type = next, type -- every row of a large file passes through here
+
 ---@alias lucl.Value integer|number|string|boolean
 ---@alias lucl.Point table<string, any> A value for each parameter and axis
 ---@alias lucl.RowStatus "ok"|"build"|"launch"|"wrong"|"overrun"|"crash"|"timeout"
@@ -68,11 +70,12 @@ end
 ---@param optional table<string, lucl.schema.Shape>?
 ---@return any name
 local function find_flaw(value, required, optional)
-  for name, shape in pairs(required) do
-    if not fits(value[name], shape) then return name end
+  for name, shape in next, required do
+    local item = value[name]
+    if type(item) ~= shape and not fits(item, shape) then return name end
   end
   if not optional then return nil end
-  for name, item in pairs(value) do
+  for name, item in next, value do
     local shape = optional[name]
     if shape and type(item) ~= shape and not fits(item, shape) then return name end
   end
@@ -114,12 +117,21 @@ end
 
 ---@param value any
 ---@return boolean
+local function point(value)
+  if type(value) ~= "table" then return false end
+  for name, item in next, value do
+    if type(name) ~= "string" or not scalar(item) then return false end
+  end
+  return true
+end
+
+---@param value any
+---@return boolean
 local function interval(value)
   return type(value) == "table" and type(value[1]) == "number" and type(value[2]) == "number"
 end
 
 local names = each("number", "string")
-local point = each("string", scalar)
 local warnings = each("number", object { kind = "string", message = "string" })
 -- stylua: ignore
 local sensors = object({}, {
