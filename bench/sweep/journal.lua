@@ -1,7 +1,7 @@
--- CPU time to write and open a journal, and to save and open its results as JSON.
--- Usage: journal.lua [ROWS [OTHER]], where OTHER is the `with-lucl` of a checkout to compare with, in turns.
-local ROUNDS = 3
-local STEPS = { "write the journal", "open it", "save as JSON", "open that" }
+-- CPU time to write and open a journal, and to save and open a JSON report.
+-- Usage: journal.lua [RELEASED [ROWS [ROUNDS]]], where RELEASED is a built checkout to compare with, in turns.
+-- The JSON report has twice the journal's rows. Each figure is the least of the rounds.
+local STEPS = { "write the journal", "open it", "save the JSON report", "open it" }
 
 -- Prints the seconds of each step, then the peak memory once the journal is open. It runs in 31d8043 too.
 local function measure(count)
@@ -13,6 +13,7 @@ local function measure(count)
     collectgarbage()
     local began = os.clock()
     local result = action(...)
+    collectgarbage "step" -- what the action has put off
     print(os.clock() - began)
     return result
   end
@@ -31,10 +32,12 @@ local function measure(count)
       })
     end
   end)
-  local results = time(open, path)
+  assert(#time(open, path).rows == count)
   local peak = uv.getrusage().maxrss * 1024
+  local results = require("spec.report.samples").large(2 * count)
   time(results.save, results, path .. ".json")
-  assert(#results.rows == count and #time(open, path .. ".json").rows == count)
+  results = nil -- luacheck: ignore 311
+  assert(#time(open, path .. ".json").rows == 2 * count)
   os.remove(path)
   os.remove(path .. ".json")
   print(peak)
@@ -45,24 +48,27 @@ if arg[1] == "--measure" then return measure(math.tointeger(tonumber(arg[2]))) e
 local files = require "lucl.files"
 local text = require "lucl.text"
 
-local count = math.tointeger(tonumber(arg[1])) or 100000
-local interpreters, least = { "build/with-lucl", arg[2] }, { {}, {} }
-for _ = 1, tonumber(os.getenv "ROUNDS") or ROUNDS do
-  for side, interpreter in ipairs(interpreters) do
-    local pipe <close> = assert(io.popen(files.quote { interpreter, arg[0], "--measure", count }))
+local released, count = arg[1], math.tointeger(tonumber(arg[2])) or 100000
+local script = require("luv").fs_realpath(arg[0])
+local least = { {}, {} }
+for _ = 1, tonumber(arg[3]) or 3 do
+  for side, checkout in ipairs { ".", released } do
+    local command = files.quote { "build/with-lucl", script, "--measure", count }
+    local pipe <close> = assert(io.popen(("cd %s && %s"):format(files.quote { checkout }, command)))
     for i = 1, #STEPS + 1 do
       least[side][i] = math.min(least[side][i] or math.huge, (assert(pipe:read "n", "the measurement failed")))
     end
   end
 end
 
-local rows = { { text.plural(count, "row"), "lucl", arg[2] and "the other", arg[2] and "ratio" } }
+local rows = { { "", "lucl", released and "released", released and "ratio" } }
 local function add(title, show, ours, theirs)
   table.insert(rows, { title, show(ours), theirs and show(theirs), theirs and ("%.1f×"):format(theirs / ours) })
 end
 for i, step in ipairs(STEPS) do
   add(step, text.seconds, least[1][i], least[2][i])
 end
-add("write and open the journal", text.seconds, least[1][1] + least[1][2], arg[2] and least[2][1] + least[2][2])
+add("write and open the journal", text.seconds, least[1][1] + least[1][2], released and least[2][1] + least[2][2])
 add("memory, with the journal open", text.bytes, least[1][#STEPS + 1], least[2][#STEPS + 1])
+print(("A journal of %s rows, and a report of %s"):format(text.count(count), text.count(2 * count)))
 print(text.table(rows, "lrrr"))

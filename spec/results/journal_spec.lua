@@ -112,6 +112,19 @@ describe("a journal #driverless", function()
     end
   end)
 
+  it("leaves the collector as it was, even where it raises", function()
+    open(support.read(FIXTURE))
+    assert.is_true(collectgarbage "isrunning")
+    assert.is_false(pcall(open, journal.HEADER .. "{}\n"))
+    assert.is_true(collectgarbage "isrunning")
+    collectgarbage "stop"
+    finally(function()
+      collectgarbage "restart"
+    end)
+    open(support.read(FIXTURE))
+    assert.is_false(collectgarbage "isrunning")
+  end)
+
   it("is read with work and memory in proportion to its rows", function()
     local header = journal.encode { type = "sweep", params = { "A" }, axes = {}, devices = { { name = "d" } } }
     local function cost(count)

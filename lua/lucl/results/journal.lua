@@ -148,6 +148,20 @@ function journal.empty()
   return { runs = {}, rows = {}, order = {}, devices = {}, unfinished = {}, damaged = {}, preamble = "" }
 end
 
+-- Nearly all that is read stays alive, so collecting meanwhile would only mark it again and again.
+local RESTARTER = setmetatable({}, {
+  __close = function()
+    collectgarbage "restart"
+  end,
+})
+
+---@return table? restarter To be closed
+local function pause_collector()
+  if not collectgarbage "isrunning" then return nil end
+  collectgarbage "stop"
+  return RESTARTER
+end
+
 ---@param path string
 ---@return lucl.journal.Contents
 function journal.read(path)
@@ -169,12 +183,13 @@ function journal.read(path)
   end
   local number, last = 1, start
   local in_flight, suspects = {}, {}
+  local _ <close> = pause_collector()
   for line in file:lines "L" do
     number, last = number + 1, line
     local started = line:match(START)
     if started and line:sub(-3) == "}}\n" and contents.runs[1] and not suspects[1] then
       in_flight[started] = (in_flight[started] or 0) + 1
-    elseif line:find "%S" then
+    else
       local record = decode(line)
       local begins_run = record and record.type == "sweep"
       if record and apply(contents, record, in_flight) then
@@ -182,7 +197,7 @@ function journal.read(path)
           if not begins_run then table.move(suspects, 1, #suspects, #contents.damaged + 1, contents.damaged) end
           suspects = {}
         end
-      else
+      elseif line:find "%S" then
         table.insert(record and contents.damaged or suspects, number)
       end
     end
@@ -280,6 +295,7 @@ function journal.latest(contents, path)
   fields.devices = {}
   fields.notes = fields.notes or {}
   fields.notes[#fields.notes + 1] = journal.damage(contents, path)
+  fields.damaged = contents.damaged[1] and #contents.damaged
   for position = #contents.runs, 1, -1 do
     local run = contents.runs[position]
     if journal.same_source(run.header, latest.header) then add_run(fields, contents, run) end

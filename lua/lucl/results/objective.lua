@@ -58,8 +58,10 @@ end
 function objectives.score(row, objective)
   local median, ci, name = row.median, row.ci, objective.name
   if row.status ~= "ok" or not median then return end
-  for rate, amount in pairs(AMOUNT_OF) do
-    if row[amount] and median > 0 then row[rate] = row[amount] / median end
+  if median > 0 and (row.bytes or row.flops or row.items) then
+    for rate, amount in pairs(AMOUNT_OF) do
+      if row[amount] then row[rate] = row[amount] / median end
+    end
   end
   if name == "median" then
     row.score, row.score_ci = median, ci

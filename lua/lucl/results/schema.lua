@@ -1,4 +1,5 @@
--- The fields of a row and of a sweep: the shape of each in a stored file, and how each is treated.
+-- The fields of a row and of a sweep: the shape of each in a stored file, and how each is treated. No number that
+-- `json.decode` gives is infinite.
 local tables = require "lucl.tables"
 
 local schema = {}
@@ -59,25 +60,33 @@ schema.IS_STATUS = tables.set(schema.STATUSES)
 ---@param shape lucl.schema.Shape
 ---@return boolean
 local function fits(value, shape)
-  if type(value) == shape then return true end
   if type(shape) == "function" then return shape(value) end
-  return math.type(value) == shape
+  return type(value) == shape
 end
 
----A field that is missing or has another shape, if there is one.
----@param value table
+---@param value any
+---@return boolean
+local function integer(value)
+  return math.type(value) == "integer"
+end
+
+---Makes a function that names a field which is missing or has another shape, if there is one.
 ---@param required table<string, lucl.schema.Shape>
 ---@param optional table<string, lucl.schema.Shape>?
----@return any name
-local function find_flaw(value, required, optional)
-  for name, shape in next, required do
-    local item = value[name]
-    if type(item) ~= shape and not fits(item, shape) then return name end
+---@return fun(value: table): string?
+local function flaw_finder(required, optional)
+  local needed, types, tests = tables.sorted_keys(required), {}, {}
+  for name, shape in pairs(tables.copy(optional or {}, required)) do
+    local by_name = type(shape) == "string" and types or tests
+    by_name[name] = shape
   end
-  if not optional then return nil end
-  for name, item in next, value do
-    local shape = optional[name]
-    if shape and type(item) ~= shape and not fits(item, shape) then return name end
+  return function(value)
+    for i = 1, #needed do
+      if value[needed[i]] == nil then return needed[i] end
+    end
+    for name, item in next, value do
+      if types[name] and type(item) ~= types[name] or tests[name] and not tests[name](item) then return name end
+    end
   end
 end
 
@@ -85,8 +94,9 @@ end
 ---@param optional table<string, lucl.schema.Shape>?
 ---@return lucl.schema.Shape
 local function object(required, optional)
+  local find_flaw = flaw_finder(required, optional)
   return function(value)
-    return type(value) == "table" and not find_flaw(value, required, optional)
+    return type(value) == "table" and not find_flaw(value)
   end
 end
 
@@ -106,13 +116,7 @@ end
 ---@param value any
 ---@return boolean
 local function scalar(value)
-  return type(value) ~= "table" and value ~= math.huge and value ~= -math.huge
-end
-
----@param value any
----@return boolean
-local function finite(value)
-  return type(value) == "number" and scalar(value)
+  return type(value) ~= "table"
 end
 
 ---@param value any
@@ -120,7 +124,7 @@ end
 local function point(value)
   if type(value) ~= "table" then return false end
   for name, item in next, value do
-    if type(name) ~= "string" or not scalar(item) then return false end
+    if type(name) ~= "string" or type(item) == "table" then return false end
   end
   return true
 end
@@ -135,7 +139,8 @@ local names = each("number", "string")
 local warnings = each("number", object { kind = "string", message = "string" })
 -- stylua: ignore
 local sensors = object({}, {
-  clock = finite, memory_clock = finite, temperature = finite, power = finite, power_limit = finite, busy = finite,
+  clock = "number", memory_clock = "number", temperature = "number", power = "number",
+  power_limit = "number", busy = "number",
 })
 local peak = object({}, { bandwidth = "number", flops = "number" })
 local device = object({ name = "string" }, { platform = "string", driver = "string", variant = "string" })
@@ -158,7 +163,7 @@ local source = object({ digest = "string" }, { file = "string", headers = names,
 local ROW = {
   { "params", point, t4 = true },
   { "status", "string" },
-  { "device", "integer", t4 = true },
+  { "device", integer, t4 = true },
   { "message", "string", t4 = true },
   { "median", "number", final = true, bench = true, t4 = true },
   { "ci", interval, final = true, bench = true, t4 = true },
@@ -170,7 +175,7 @@ local ROW = {
   { "energy_ci", interval, final = true, bench = true },
   { "power", "number", final = true, bench = true },
   { "sensors", sensors, final = true, bench = true },
-  { "samples", "integer", final = true },
+  { "samples", integer, final = true },
   { "warnings", warnings, final = true, bench = true },
   { "bytes", "number", revisable = true, bench = true },
   { "flops", "number", revisable = true, bench = true },
@@ -198,7 +203,7 @@ local ROW = {
 local SWEEP = {
   { "elapsed", "number", ending = true },
   { "stopped", "string", ending = true },
-  { "unfinished", each("number", "integer"), ending = true },
+  { "unfinished", each("number", integer), ending = true },
   { "name", "string", replayed = true },
   { "params", names, replayed = true },
   { "axes", names, replayed = true },
@@ -206,6 +211,7 @@ local SWEEP = {
   { "devices", devices, replayed = true },
   { "source", source, replayed = true },
   { "objective", object { name = "string", goal = "string" }, replayed = true },
+  { "set_aside", "string", replayed = true },
   { "metrics", names, replayed = true },
   { "baseline", point, replayed = true },
   { "ruled_out", each("number", point), replayed = true },
@@ -213,9 +219,9 @@ local SWEEP = {
   { "tolerance", "string" },
   { "strategy" },
   { "seed" },
-  { "size", "integer" },
+  { "size", integer },
   { "started" },
-  { "shard", object { index = "integer", count = "integer" } },
+  { "shard", object { index = integer, count = integer } },
   { "notes", names, replayed = true },
 }
 
@@ -251,18 +257,19 @@ for fields, shapes in pairs { [ROW] = ROW_SHAPES, [SWEEP] = SWEEP_SHAPES } do
   end
 end
 local BENCH_SHAPES =
-  tables.copy(ROW_SHAPES, { samples = each("number", finite), device = device, peak = peak, wall = "number" })
+  tables.copy(ROW_SHAPES, { samples = each("number", "number"), device = device, peak = peak, wall = "number" })
 
--- The required and the optional fields of each kind of record.
+-- By the required and the optional fields of each kind of record.
 local RECORDS = {
-  sweep = { { params = names, axes = names, devices = devices }, SWEEP_SHAPES },
-  start = { { key = "string" } },
-  row = { { key = "string", params = "table", status = "string", device = "integer" }, ROW_SHAPES },
-  revision = { { key = "string" }, ROW_SHAPES },
-  stale = { { keys = names } },
-  finals = { { rows = each("number", object({ key = "string", median = "number" }, ROW_SHAPES)) } },
-  ["end"] = { { stopped = "string" }, SWEEP_SHAPES },
+  sweep = flaw_finder({ params = names, axes = names, devices = devices }, SWEEP_SHAPES),
+  start = flaw_finder { key = "string" },
+  row = flaw_finder({ key = "string", params = point, status = "string", device = integer }, ROW_SHAPES),
+  revision = flaw_finder({ key = "string" }, ROW_SHAPES),
+  stale = flaw_finder { keys = names },
+  finals = flaw_finder { rows = each("number", object({ key = "string", median = "number" }, ROW_SHAPES)) },
+  ["end"] = flaw_finder({ stopped = "string" }, SWEEP_SHAPES),
 }
+local find_bench_flaw = flaw_finder({ median = "number" }, BENCH_SHAPES)
 
 ---@param kind any
 ---@return boolean
@@ -275,8 +282,8 @@ end
 ---@param record table
 ---@return any name
 function schema.find_flaw(kind, record)
-  if kind == "bench" then return find_flaw(record, { median = "number" }, BENCH_SHAPES) end
-  local flaw = find_flaw(record, RECORDS[kind][1], RECORDS[kind][2])
+  if kind == "bench" then return find_bench_flaw(record) end
+  local flaw = RECORDS[kind](record)
   if flaw or kind ~= "row" then return flaw end
   if not schema.IS_STATUS[record.status] then return "status" end
   if record.status == "ok" and not record.median then return "median" end
