@@ -41,8 +41,16 @@ describe("#driverless replacing a file", function()
     refuses(folder, nil, "it is a folder")
     refuses(folder .. "/a.HTML", { ".json" }, ".html is the ending of another format; use .json")
     refuses(folder .. "/a.t4.json", { ".json" }, "another format")
+    refuses(folder .. "/a.htm", { ".json" }, "another format")
+    refuses(folder .. "/a.json.gz", { ".json" }, "another format")
     assert.equal("a.npy\n", listing(folder))
     assert.equal("new", support.read(files.replace(folder .. "/a.trace", "new", { ".json" })))
+  end)
+
+  it("knows beforehand of a folder in which no file can be made", function()
+    support.fails(function()
+      files.check "/proc/self/a.json"
+    end, "cannot save /proc/self/a.json")
   end)
 
   it("writes to a device in place", function()

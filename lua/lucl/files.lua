@@ -4,10 +4,13 @@ local errors = require "lucl.errors"
 
 local files = {}
 
--- The endings that name a format. The longer of two that both match comes first.
+-- The endings that name a format: lucl's, then others that people may expect of it. The longer of two that both match
+-- comes first.
 -- stylua: ignore
 local ENDINGS = {
   ".t4.json", ".json", ".jsonl", ".html", ".csv", ".md", ".txt", ".h", ".svg", ".png", ".npy", ".npz",
+  ".htm", ".markdown", ".tsv", ".xlsx", ".xml", ".pdf", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp",
+  ".gz", ".zip",
 }
 
 ---Words as a POSIX shell must be given them.
@@ -21,7 +24,7 @@ function files.quote(words)
   return table.concat(quoted, " ")
 end
 
----The ending of a path in lower case, such as ".t4.json", if it names one of lucl's formats.
+---The ending of a path in lower case, such as ".t4.json", if it names a format.
 ---@param path string
 ---@return string?
 function files.ending(path)
@@ -69,6 +72,12 @@ function files.check(path, endings)
   if not files.kind(folder) then refuse("there is no folder %s", folder) end
   if files.kind(path) == "folder" then refuse "it is a folder, not a regular file" end
   if files.is_journal(path) then refuse "that would overwrite a journal" end
+  local kind, target = files.kind(path)
+  if kind == "other" then return end
+  target = target or path
+  local draft, why = core.create_draft(target:match "^.*/" or "", target)
+  if not draft then refuse("%s", why) end
+  os.remove(draft)
 end
 
 ---@alias lucl.files.Contents string|fun(write: fun(...: string|number), file: file*)
