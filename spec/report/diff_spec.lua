@@ -88,6 +88,13 @@ describe("#driverless lucl diff", function()
     holds(diff(samples.gemm(), new, "--all"), "\n3 regressions. Configurations among them: 2 slower, 1 broken.\n")
   end)
 
+  it("counts in its last line the configurations that are unsure", function()
+    local new = slowed(1.04, { TILE = 8, WORK = 1, n = 512 })
+    holds(diff(samples.gemm(), new), "\nNo winner is slower. Configurations, which only --all judges: 2 unsure.\n")
+    assert.equal(0, code_of(samples.gemm(), new, "--fail-unsure"))
+    assert.equal(1, code_of(samples.gemm(), new, "--fail-unsure", "--all"))
+  end)
+
   it("fails for a configuration that is no winner only with --all", function()
     local new = slowed(3, { TILE = 8, WORK = 1, FAST = true, n = 512 })
     assert.equal(0, code_of(samples.gemm(), new))

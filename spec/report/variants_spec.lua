@@ -27,7 +27,7 @@ describe("#driverless the table of variant by size", function()
     assert.equal(expected, squeezed(samples.gemm():variants()))
     local path = samples.gemm():save(support.tempdir() .. "/gemm.json")
     holds(squeezed((support.lucl { "report", path, "--by", "TILE" })), expected)
-    holds(support.lucl { "report", path, "--by", "TILE", "--format", "markdown" }, "| n=512 | 200 µs | 100 µs |")
+    holds(support.lucl { "report", path, "--format", "markdown" }, "| n=512 | 200 µs | 100 µs |")
   end)
 
   it("joins variants that tie, and shows any measure", function()
@@ -83,6 +83,21 @@ describe("#driverless a chart as SVG", function()
     assert.equal(3, #lines_of(svg)[1])
     holds(svg, "Fastest: A=1: 1.00 ms, 500 mJ", "Least energy: A=4: 4.00 ms, 200 mJ", "shared with other work")
   end)
+
+  it("leaves out of a large sweep what lies far from that front, and says so", function()
+    local rows = {}
+    for i = 1, 30 do
+      rows[i] = samples.row({ A = i }, i, { energy = i == 2 and 0.5 or 1 + i / 100 })
+    end
+    local svg = report.render(results.new { rows = rows }, "svg", { chart = "energy" })
+    holds(svg, "A=4: ", "Of 30 configurations, 26 lie beyond the chart.")
+    expect.lacks(svg, "A=5: ")
+  end)
+
+  it("puts no end on an interval that leaves the plot", function()
+    local rows = { samples.row({ A = 1 }, 1), samples.row({ A = 2 }, 2, { ci = { 1.9, 50 } }) }
+    assert.equal(3, select(2, report.render(results.new { rows = rows }, "svg"):gsub("h6", "")))
+  end)
 end)
 
 describe("#driverless a header for every size", function()
@@ -95,6 +110,15 @@ describe("#driverless a header for every size", function()
     local listed =
       preprocess(samples.gemm(), "#define ROW(n, fast, tile, work, flags) {n,tile,flags}\nTUNED_WINNERS(ROW)")
     assert.equal('{512,16,"-DFAST=1 -DTILE=16 -DWORK=2"} {2048,32,"-DFAST=1 -DTILE=32 -DWORK=2"}\n', listed)
+  end)
+
+  it("lists what was compiled, in options that a shell could not take", function()
+    local rows = {}
+    for n = 1, 2 do
+      rows[n] = samples.row({ K = n, n = n }, 1, { defines = { K = 16 * n, TEST = "a != b" }, options = "-w" })
+    end
+    local listed = preprocess(results.new { rows = rows, axes = { "n" } }, "#define R(n, k, f) k f\nTUNED_WINNERS(R)")
+    assert.equal('16 "-DK=16 -DTEST=\\"a != b\\" -w" 32 "-DK=32 -DTEST=\\"a != b\\" -w"\n', listed)
   end)
 
   it("gives a kernel what cl.tuned gives, and an error where that raises", function()
@@ -117,6 +141,14 @@ describe("#driverless a header for every size", function()
           holds(stderr, "no winner near this size")
         end
       end
+    end
+  end)
+
+  it("settles a size midway between two as cl.tuned does", function()
+    for _, sizes in ipairs { { 64, 1024 }, { 1024, 64 } } do
+      local rows = { samples.row({ K = 1, n = sizes[1] }, 1), samples.row({ K = 2, n = sizes[2] }, 1) }
+      local sweep = results.new { rows = rows, axes = { "n" } }
+      assert.same({ 2, "2\n" }, { cl.tuned(sweep, nil, { n = 256 }).K, (preprocess(sweep, "K", "-DTUNED_n=256")) })
     end
   end)
 

@@ -20,6 +20,12 @@ describe("#driverless a Kernel Tuner cache", function()
     expect.holds(expect.squeezed(tostring(results)), "WORK median mean rate", "2 2 1.00 ms 3.00 ms", "2.00 ms mean")
   end)
 
+  it("is unfinished until Kernel Tuner has closed it", function()
+    local path = support.write(support.tempdir() .. "/a.json", CACHE:format("null"):sub(1, -3) .. ",\n")
+    expect.holds(select(2, support.lucl { "report", path, "--defines" }), "holds an unfinished sweep")
+    assert.equal("", (select(2, support.lucl { "report", cache "null", "--defines" })))
+  end)
+
   it("shows no median without samples", function()
     local path = support.write(support.tempdir() .. "/a.json", (CACHE:format("null"):gsub('"times": %b[],', "")))
     expect.holds(expect.squeezed(tostring(cl.results(path))), "rank WORK mean RATE")
@@ -37,6 +43,11 @@ describe("#driverless a Kernel Tuner cache", function()
   it("asks which way is better for any other objective", function()
     local path = cache '"rate"'
     expect.holds(tostring(cl.results(path)), "Best: WORK=1,", "objective is rate", "--maximize")
+    for _, file in ipairs { path, cl.results(path):save(support.tempdir() .. "/again.csv") } do
+      local stdout, stderr = support.lucl { "report", file, "--defines" }
+      assert.equal("-DWORK=1\n", stdout)
+      expect.holds(stderr, "ranked by time, and not by its objective, rate")
+    end
     assert.equal(200, cl.results(path, { maximize = "rate" }).best.params.WORK)
     assert.equal("-DWORK=200\n", (support.lucl { "report", path, "--maximize", "rate", "--defines" }))
     support.fails(function()

@@ -48,6 +48,15 @@ describe("#driverless results that are less than a whole sweep", function()
     assert.same({ "-DA=1\n", "", 0 }, { support.lucl { "report", path, "--defines" } })
   end)
 
+  it("include a journal with a damaged line", function()
+    local text = journal.HEADER
+      .. run("A"):gsub("\n", "\n{oops\n", 1)
+      .. journal.encode({ stopped = "complete" }, "end")
+    local stdout, stderr = support.lucl { "report", support.write(support.tempdir() .. "/a.jsonl", text), "--defines" }
+    assert.equal("-DA=1\n", stdout)
+    expect.holds(stderr, "has 1 damaged line")
+  end)
+
   it("include a journal whose earlier run, on another device, was killed", function()
     local text = journal.HEADER .. run "Old" .. run("New", { stopped = "complete" })
     expect.holds(tostring(cl.results(support.write(support.tempdir() .. "/a.jsonl", text))), "unfinished on Old")

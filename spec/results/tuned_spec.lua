@@ -50,7 +50,19 @@ describe("#driverless cl.tuned", function()
     local marked = sweep { ruled_out = { { n = 4 } } }
     refuses({ marked, nil, { n = 5 } }, "`where` ruled out every configuration at n=4")
     assert.same({ 8, 8 }, { cl.tuned(marked).A, cl.tuned(marked, nil, { n = 32 }).A })
-    refuses({ sweep { stopped = "complete" }, nil, { n = 4 } }, "ruled out every configuration at n=4")
+    assert.matches("\n +4 +ruled out\n", tostring(marked))
+    assert.matches("\n +n=4 +%- +ruled out$", marked:variants())
+  end)
+
+  it("finds such a size in a file that does not record it, unless the sweep may not have reached it", function()
+    local function sweep(stopped)
+      local fields = { rows = { samples.row({ A = 8, n = 64 }, 1) }, axes = { "n" }, values = { n = { 64, 4 } } }
+      fields.started, fields.stopped = "2020-01-01T00:00:00Z", stopped
+      return results.new(fields)
+    end
+    refuses({ sweep "complete", nil, { n = 5 } }, "ruled out every configuration at n=4")
+    refuses({ sweep("count"):save(support.tempdir() .. "/a.csv"), nil, { n = 4 } }, "ruled out")
+    assert.is_nil(sweep("seconds").ruled_out)
   end)
 
   it("matches an axis that is no number exactly", function()
@@ -73,6 +85,7 @@ describe("#driverless cl.tuned", function()
   it("names a mistake", function()
     refuses({ samples.gemm(), nil, { m = 1 } }, "no axis 'm'", "its axes are n")
     refuses({ samples.gemm(), nil, { TILE = 8 } }, "no axis 'TILE'")
+    refuses({ samples.gemm(), nil, { n = 0 / 0 } }, "the size n must be finite")
     refuses({ samples.gemm(), { n = 512 } }, "must be a device")
     refuses({ samples.gemm(), nil, 512 }, "axes must be a table")
     refuses({ "absent.jsonl" }, "absent.jsonl")

@@ -33,8 +33,8 @@ end
 
 function command.run(options)
   local old, new = readers.open(options.old), readers.open(options.new)
-  results.warn_if_partial(old, options.old)
-  results.warn_if_partial(new, options.new)
+  results.warn_of_doubts(old, options.old)
+  results.warn_of_doubts(new, options.new)
   local found = diff.compare(old, new, options)
   print((require("lucl.report." .. options.format).blocks(diff.blocks(found)):gsub("\n$", "")))
   return (found.regressions > 0 or options.fail_unsure and found.unsure > 0) and 1 or 0

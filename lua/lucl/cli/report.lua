@@ -80,7 +80,7 @@ function command.run(options)
     errors.raise "--along and --chart need an output that ends in .svg"
   end
   local sweep = readers.open(options.file, { maximize = options.maximize, minimize = options.minimize })
-  if not picks_winner then results.warn_if_partial(sweep, options.file) end
+  if not picks_winner then results.warn_of_doubts(sweep, options.file) end
   if options.peak then
     if sweep.devices[2] then errors.raise("--peak is for one device, and %s holds several", options.file) end
     sweep.devices[1] = sweep.devices[1] or { name = "an unrecorded device" }

@@ -151,6 +151,13 @@ function Canvas:axes(figure)
   return x_of, y_of
 end
 
+---The end of an interval's bar. One that leaves the plot has none.
+---@param y number
+---@return string
+local function cap(y)
+  return y > PLOT.top and y < PLOT.bottom and "m-3 0h6m-3 0" or ""
+end
+
 ---@param line lucl.chart.Series
 ---@param style integer From 0
 ---@param legend number Where its key stands, from the top
@@ -168,7 +175,7 @@ function Canvas:series(line, style, legend, x_of, y_of)
     corners[position] = ("%.1f,%.1f"):format(x, y)
     if point.interval then
       local low, high = y_of(point.interval[1]), y_of(point.interval[2])
-      self:add('<path d="M%.1f %.1fh6m-3 0V%.1fm-3 0h6" fill="none" stroke="%s"/>', x - 3, low, high, colour)
+      self:add('<path d="M%.1f %.1f%sV%.1f%s" fill="none" stroke="%s"/>', x, low, cap(low), high, cap(high), colour)
     end
     self:add('<path d="M%.1f %.1f%s"><title>%s</title></path>', x, y, marker, markup.escape(point.note))
   end

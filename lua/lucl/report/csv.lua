@@ -74,6 +74,7 @@ end
 ---@return table
 local function about(sweep)
   local facts = { shard = sweep.shard, ruled_out = sweep.ruled_out, unfinished = sweep.unfinished }
+  facts.set_aside = sweep.set_aside
   if results.is_unfinished(sweep) then
     facts.started, facts.stopped = sweep.started, sweep.stopped
   end

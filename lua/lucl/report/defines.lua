@@ -10,6 +10,15 @@ local tuned = require "lucl.results.tuned"
 
 local defines = {}
 
+---A parameter's value, unless the sweep's `defines` replaced it.
+---@param row lucl.Row
+---@param name string
+---@return lucl.Value?
+function defines.compiled(row, name)
+  if row.defines and row.defines[name] ~= nil then return row.defines[name] end
+  return row.params[name]
+end
+
 ---What a row was compiled with: its parameters, as the sweep's `defines` replaced them, then the other defines.
 ---@param sweep lucl.Results
 ---@param row lucl.Row
@@ -21,9 +30,7 @@ local function each_define(sweep, row, spell)
     if value ~= nil then table.insert(spelled, spell(name, build_flags.define_text(name, value))) end
   end
   for _, name in ipairs(sweep.params) do
-    local value = others[name]
-    if value == nil then value = row.params[name] end
-    add(name, value)
+    add(name, defines.compiled(row, name))
     others[name] = nil
   end
   for _, name in ipairs(tables.sorted_keys(others)) do
@@ -32,23 +39,29 @@ local function each_define(sweep, row, spell)
   return spelled
 end
 
----Double quotes are the only ones that both shells and OpenCL compilers take, and some characters stay active in them.
----@param name string
----@param value string
+---Double quotes are the only ones that both shells and OpenCL compilers take.
+---@param sweep lucl.Results
+---@param row lucl.Row
+---@param active string A pattern for what double quotes do not protect
+---@param advice string
 ---@return string
-local function flag(name, value)
-  if value:find '[%c"$`\\!]' then
-    errors.raise("the value of %s, %s, cannot be written safely as a flag: use a header", name, text.printable(value))
+local function flags(sweep, row, active, advice)
+  local function flag(name, value)
+    if value:find(active) then
+      errors.raise("the value of %s, %s, cannot be written safely as a flag: %s", name, text.printable(value), advice)
+    end
+    if name:find "[^%w_]" then return ('-D"%s=%s"'):format(name, value) end
+    return (value:find "[^%w_.,+=/:-]" and '-D%s="%s"' or "-D%s=%s"):format(name, value)
   end
-  if name:find "[^%w_]" then return ('-D"%s=%s"'):format(name, value) end
-  return (value:find "[^%w_.,+=/:-]" and '-D%s="%s"' or "-D%s=%s"):format(name, value)
+  return table.concat(each_define(sweep, row, flag), " ")
 end
 
+---All that a host gives the compiler to build this row.
 ---@param sweep lucl.Results
 ---@param row lucl.Row
 ---@return string
-function defines.flags(sweep, row)
-  return table.concat(each_define(sweep, row, flag), " ")
+function defines.build_options(sweep, row)
+  return flags(sweep, row, '[%c"\\]', "use a header for each size") .. (row.options and " " .. row.options or "")
 end
 
 ---@param words string
@@ -73,7 +86,7 @@ end
 ---@return lucl.Row
 local function winner_of(sweep, options)
   local what = options.file or "the sweep"
-  results.warn_if_partial(sweep, what)
+  results.warn_of_doubts(sweep, what)
   return tuned.winner(sweep, options.device, options.axes, what)
 end
 
@@ -85,7 +98,7 @@ function defines.defines(sweep, options)
   if winner.options then
     io.stderr:write("lucl: the winner was also built with ", text.printable(winner.options), "\n")
   end
-  return defines.flags(sweep, winner) .. "\n"
+  return flags(sweep, winner, '[%c"$`\\!]', "use a header") .. "\n"
 end
 
 ---@param sweep lucl.Results

@@ -309,12 +309,13 @@ local function conclusion(found)
   if of_winners.removed > 0 then
     table.insert(parts, ("%s removed, and so not compared."):format(text.count(of_winners.removed)))
   end
-  if of_rows.regressions > 0 then
-    local form = found.all and "Configurations among them: %s." or "Configurations, which only --all judges: %s."
-    table.insert(parts, found.all and 2 or #parts + 1, form:format(tally(of_rows, { "slower", "broken" })))
+  if found.all and of_rows.regressions > 0 then
+    table.insert(parts, 2, ("Configurations among them: %s."):format(tally(of_rows, { "slower", "broken" })))
   end
+  local unjudged = found.all and "" or tally(of_rows, { "slower", "broken", "unsure" })
+  if unjudged ~= "" then table.insert(parts, ("Configurations, which only --all judges: %s."):format(unjudged)) end
   if found.regressions + found.unsure == 0 then
-    table.insert(parts, 1, of_rows.regressions > 0 and "No winner is slower." or "No regression.")
+    table.insert(parts, 1, unjudged ~= "" and "No winner is slower." or "No regression.")
   end
   return table.concat(parts, " ")
 end

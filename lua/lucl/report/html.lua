@@ -39,7 +39,7 @@ local PAGE = [[
 $style</style>
 </head>
 <body>
-<header><div><h1>$title</h1><p>$tally</p></div><div id="chooser"></div></header>
+<header><div><h1>$title</h1><p>$tally</p><p>$conditions</p></div><div id="chooser"></div></header>
 <main>
 $cautions
 <noscript><p class="caution">The charts and the full table need JavaScript.</p></noscript>
@@ -99,7 +99,7 @@ local function winners(sweep)
   end
   if not sweep.best then return "" end
   local section = '<section id="winners"><h2>Every winner</h2>' .. tabulate(outline.winners(sweep)) .. "</section>"
-  return sweep.groups[2] and section or "<noscript>" .. section .. "</noscript>"
+  return (sweep.groups[2] or sweep.ruled_out) and section or "<noscript>" .. section .. "</noscript>"
 end
 
 ---@param failure {status: string, rows: lucl.Row[]}
@@ -151,6 +151,7 @@ function html.render(sweep, options)
   local page = PAGE:gsub("%$(%l+)", {
     title = escape(outline.title(sweep)),
     tally = sweep.benches and "" or escape(outline.tally(sweep)),
+    conditions = escape(table.concat(outline.conditions(sweep), " ")),
     cautions = table.concat(cautions, "\n"),
     winners = winners(sweep),
     failures = failures(sweep),

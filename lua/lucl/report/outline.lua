@@ -191,8 +191,13 @@ function outline.winners(sweep)
     rows[i] = group.best or { params = group.axes, status = "nothing worked" }
     group_of[rows[i]] = group
   end
+  for _, axes in ipairs(sweep.ruled_out or {}) do
+    local row = { params = axes, status = "ruled out" }
+    table.insert(rows, row)
+    group_of[row] = { ties = {} }
+  end
   add(columns, "device", "l", function(row)
-    return #sweep.devices > 1 and phrases.device(sweep, group_of[row].device) or ""
+    return #sweep.devices > 1 and group_of[row].device and phrases.device(sweep, group_of[row].device) or ""
   end)
   local names = table.move(sweep.params, 1, #sweep.params, #sweep.axes + 1, { table.unpack(sweep.axes) })
   add_measurements(columns, sweep, names)
@@ -289,6 +294,19 @@ local function conditions_on(sweep, device)
   return conditions.summary(rows)
 end
 
+---A sentence for each device that has sensors.
+---@param sweep lucl.Results
+---@return string[]
+function outline.conditions(sweep)
+  local sentences = {}
+  for index in ipairs(sweep.devices) do
+    local summary = conditions_on(sweep, index)
+    local whose = sweep.devices[2] and " on " .. phrases.device(sweep, index) or ""
+    if summary then table.insert(sentences, ("Conditions%s: %s."):format(whose, summary)) end
+  end
+  return sentences
+end
+
 ---The configurations that no other beats on both time and energy, where there is a choice.
 ---@param blocks lucl.report.Block[]
 ---@param sweep lucl.Results
@@ -372,10 +390,8 @@ end
 function outline.blocks(sweep, limit, every_group, options)
   local blocks = { { title = outline.title(sweep) } }
   blocks[2] = sweep.benches and outline.benches(sweep) or { sentence = outline.tally(sweep) }
-  for index in ipairs(sweep.devices) do
-    local summary = conditions_on(sweep, index)
-    local whose = sweep.devices[2] and " on " .. phrases.device(sweep, index) or ""
-    if summary then table.insert(blocks, { sentence = ("Conditions%s: %s."):format(whose, summary) }) end
+  for _, sentence in ipairs(outline.conditions(sweep)) do
+    table.insert(blocks, { sentence = sentence })
   end
   local groups = sweep.benches and {} or sweep.groups
   for i, group in ipairs(groups) do
@@ -389,13 +405,14 @@ function outline.blocks(sweep, limit, every_group, options)
     blocks[#blocks + 1] = { heading = "Failures" }
     blocks[#blocks + 1] = failures(sweep)
   end
-  if #groups > 1 and sweep.best then
+  if (#groups > 1 or sweep.ruled_out) and sweep.best then
     blocks[#blocks + 1] = { heading = "Winners" }
     blocks[#blocks + 1] = outline.winners(sweep)
-  elseif groups[1] and groups[1].best then
-    blocks[#blocks + 1] = { sentence = conclusion(sweep, groups[1]) }
   end
-  if options.by or options.measure then table.move(variants.blocks(sweep, options), 1, 2, #blocks + 1, blocks) end
+  if #groups == 1 and groups[1].best then table.insert(blocks, { sentence = conclusion(sweep, groups[1]) }) end
+  if options.by or options.measure or every_group and variants.are_telling(sweep) then
+    table.move(variants.blocks(sweep, options), 1, 2, #blocks + 1, blocks)
+  end
   add_warnings(blocks, sweep, groups)
   for _, caution in ipairs(outline.cautions(sweep)) do
     blocks[#blocks + 1] = { sentence = caution }

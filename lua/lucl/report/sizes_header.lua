@@ -7,19 +7,21 @@ local results = require "lucl.results"
 local tables = require "lucl.tables"
 local tuned = require "lucl.results.tuned"
 
----The least whole number that `cl.tuned` finds nearer to `high` than to `low`, or as near.
----@param scale fun(value: number): number
+---The least whole number for which `cl.tuned` takes `high` rather than `low`.
+---@param sweep lucl.Results
+---@param name string An axis
+---@param sizes lucl.Group[] One for each of its values
 ---@param low integer
 ---@param high integer
 ---@return integer
-local function boundary(scale, low, high)
-  local middle = (scale(low) + scale(high)) / 2
+local function boundary(sweep, name, sizes, low, high)
+  local lower = low
   while low + 1 < high do
     local probe = low + (high - low >> 1)
-    if scale(probe) >= middle - 1e-13 * math.abs(middle) then
-      high = probe
-    else
+    if tuned.nearest(sweep, sizes, { [name] = probe }).axes[name] == lower then
       low = probe
+    else
+      high = probe
     end
   end
   return high
@@ -31,19 +33,23 @@ end
 ---@param name string
 ---@return table<number, string>
 local function conditions_on(sweep, groups, name)
-  local measured = {}
+  local by_size, in_order = {}, {}
   for _, group in ipairs(groups) do
     local size = math.type(group.axes[name]) and math.tointeger(group.axes[name])
     if not (size and name:find "^[%w_]+$") then
       errors.raise("a header can choose only by whole numbers, so fix the axis %s (--at %s=VALUE)", name, name)
     end
-    measured[size] = true
+    if not (by_size[size] or {}).best then by_size[size] = group end
   end
-  local sizes, scale, conditions = tables.sorted_keys(measured), tuned.scale(sweep.values[name]), {}
+  for _, group in ipairs(groups) do
+    if by_size[group.axes[name]] == group then table.insert(in_order, group) end
+  end
+  local sizes, conditions = tables.sorted_keys(by_size), {}
+  local from
   for i, size in ipairs(sizes) do
-    local bounds = {}
-    if i > 1 then bounds[1] = ("TUNED_%s >= %d"):format(name, boundary(scale, sizes[i - 1], size)) end
-    if sizes[i + 1] then table.insert(bounds, ("TUNED_%s < %d"):format(name, boundary(scale, size, sizes[i + 1]))) end
+    local bounds = { from and ("TUNED_%s >= %d"):format(name, from) }
+    from = sizes[i + 1] and boundary(sweep, name, in_order, size, sizes[i + 1])
+    if from then table.insert(bounds, ("TUNED_%s < %d"):format(name, from)) end
     conditions[size] = bounds[1] and table.concat(bounds, " && ") or "1"
   end
   return conditions
@@ -60,19 +66,25 @@ local function list(sweep, groups, axes)
     for _, value in ipairs(sweep.values[name]) do
       numeric = numeric and type(value) ~= "string"
     end
+    for _, group in ipairs(groups) do
+      local value = group.best and defines.compiled(group.best, name)
+      numeric = numeric and (type(value) ~= "string" or tonumber(value) ~= nil)
+    end
     if numeric then table.insert(names, name) end
   end
   for _, group in ipairs(groups) do
     if group.best then
       local items = {}
       for i, name in ipairs(names) do
-        local value = group.best.params[name]
-        items[i] = build_flags.define_text("X", i <= #axes and math.tointeger(value) or value)
+        local value = i <= #axes and math.tointeger(group.axes[name]) or defines.compiled(group.best, name)
+        items[i] = build_flags.define_text(name, value)
       end
-      local flags = defines.flags(sweep, group.best) .. (group.best.options and " " .. group.best.options or "")
-      local literal = flags:gsub('[\\"?]', "\\%0"):gsub("[%c\128-\255]", function(byte)
-        return ("\\%03o"):format(byte:byte())
-      end)
+      local literal = defines
+        .build_options(sweep, group.best)
+        :gsub('[\\"?]', "\\%0")
+        :gsub("[%c\128-\255]", function(byte)
+          return ("\\%03o"):format(byte:byte())
+        end)
       table.insert(lines, ('  X(%s, "%s")'):format(table.concat(items, ", "), literal))
     end
   end
@@ -85,7 +97,7 @@ end
 ---@return string
 return function(sweep, options)
   local what = options.file or "the sweep"
-  results.warn_if_partial(sweep, what)
+  results.warn_of_doubts(sweep, what)
   local default = tuned.winner(sweep, options.device, options.axes, what)
   local fixed, axes, groups = {}, {}, {}
   for _, name in ipairs(sweep.axes) do

@@ -7,12 +7,14 @@ local pareto = require "lucl.report.pareto"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
+local text = require "lucl.text"
 local tuned = require "lucl.results.tuned"
 local variants = require "lucl.report.variants"
 
 local svg = {}
 
-local MOST_LINES = 12
+-- Of more than a few configurations, an energy chart shows those within this factor of the front's two ends.
+local FEW, NEAR = 20, 2
 -- stylua: ignore
 local UNITS = {
   { "G", 1000000000 }, { "Gi", 1 << 30 }, { "M", 1000000 }, { "Mi", 1 << 20 }, { "k", 1000 }, { "Ki", 1 << 10 },
@@ -110,7 +112,7 @@ local function leading(values, ranks)
     if best[a] ~= best[b] then return best[a] < best[b] end
     return a < b
   end)
-  local kept = table.move(order, 1, MOST_LINES, 1, {})
+  local kept = table.move(order, 1, variants.MOST, 1, {})
   table.sort(kept)
   for i, position in ipairs(kept) do
     kept[i] = values[position]
@@ -170,7 +172,7 @@ local function scaling(sweep, settings)
     for _, value in ipairs(leading(values, ranks)) do
       add_line(("%s=%s"):format(by, value), best_rows { value })
     end
-    if #values > MOST_LINES then remark = (" (the leading %d of %d)"):format(MOST_LINES, #values) end
+    if #values > variants.MOST then remark = (" (the leading %d of %d)"):format(variants.MOST, #values) end
   else
     add_line("best", best_rows(values))
   end
@@ -196,15 +198,23 @@ local function energy(sweep, settings)
     { label = "beaten on both", points = {}, backdrop = true },
     { label = "unbeaten (Pareto front)", points = {}, joined = true },
   }
+  local slowest, dearest, outside = front[#front].median, front[1].energy, 0
   for _, row in ipairs(measured) do
     local figures = phrases.quantity("median", row.median) .. ", " .. phrases.quantity("energy", row.energy)
     local point = { x = row.median, y = row.energy, note = results.label(row.params, sweep.params) .. ": " .. figures }
     point.interval = on_front[row] and row.energy_ci
-    table.insert(series[on_front[row] and 2 or 1].points, point)
+    if on_front[row] or #measured <= FEW or row.median <= NEAR * slowest and row.energy <= NEAR * dearest then
+      table.insert(series[on_front[row] and 2 or 1].points, point)
+    else
+      outside = outside + 1
+    end
   end
   local notes, unbeaten = footnotes(sweep), series[2].points
   table.insert(notes, 1, "Fastest: " .. unbeaten[1].note)
   table.insert(notes, 2, "Least energy: " .. unbeaten[#unbeaten].note)
+  if outside > 0 then
+    table.insert(notes, 3, ("Of %s, %d lie beyond the chart."):format(text.plural(#measured, "configuration"), outside))
+  end
   return chart.draw {
     title = (sweep.name or "sweep") .. ": time against energy",
     subtitle = subtitle(sweep, group, group.axes),

@@ -3,9 +3,10 @@ local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
 local options = require "lucl.options"
 local phrases = require "lucl.report.phrases"
+local results = require "lucl.results"
 local tables = require "lucl.tables"
 
-local variants = {}
+local variants = { MOST = 12 }
 
 ---Raises unless `name` is nil or one of `known`.
 ---@param name string?
@@ -41,6 +42,14 @@ function variants.parameter(sweep, chosen)
     end
   end
   return best
+end
+
+---Whether there are several sizes, and few enough variants to read side by side.
+---@param sweep lucl.Results
+---@return boolean
+function variants.are_telling(sweep)
+  local count = #(sweep.values[variants.parameter(sweep)] or {})
+  return sweep.winners[2] ~= nil and count > 1 and count <= variants.MOST
 end
 
 ---@class lucl.report.Measure
@@ -153,6 +162,13 @@ function variants.blocks(sweep, settings)
       end
     end
     table.insert(lines, table.move({ verdict(group, by, ranks) }, 1, 2, #line + 1, line))
+  end
+  for _, axes in ipairs(sweep.ruled_out or {}) do
+    local line = { results.label(axes, sweep.axes) }
+    for i in ipairs(sweep.values[by]) do
+      line[i + 1] = "-"
+    end
+    table.insert(lines, table.move({ "ruled out", "" }, 1, 2, #line + 1, line))
   end
   local heading = ("The best of each %s: %s"):format(by, measure.name)
   return { { heading = heading }, { table = lines, align = align .. "lr" } }

@@ -1,4 +1,5 @@
 -- Turns the rows of a sweep into its results: scores, rankings, winners, ties and gains. Plain data in and out.
+local core = require "lucl.core"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
 local tables = require "lucl.tables"
@@ -24,6 +25,7 @@ local text = require "lucl.text"
 ---@field devices lucl.DeviceKind[]
 ---@field source {file: string?, digest: string, headers: string[]?, options: string?}?
 ---@field objective lucl.Objective
+---@field set_aside string? Another tuner's objective, where lucl ranks by time instead
 ---@field metrics string[]
 ---@field baseline lucl.Point?
 ---@field ruled_out lucl.Point[]? The axis points at which `where` left nothing
@@ -35,6 +37,7 @@ local text = require "lucl.text"
 ---@field elapsed number?
 ---@field stopped "complete"|"count"|"seconds"|"interrupt"|"error"|nil
 ---@field unfinished integer[]? The devices whose rows come from an earlier run that did not finish
+---@field damaged integer? How many lines of the journal could not be read
 ---@field shard {index: integer, count: integer}?
 ---@field notes string[]
 ---@field rows lucl.Row[] In the order tried
@@ -49,6 +52,8 @@ local text = require "lucl.text"
 local Results = {}
 
 local results = {}
+
+local MOST_POINTS = 100000
 
 ---Writes the results in the format that the path's ending names.
 ---@param path string
@@ -83,7 +88,8 @@ local metatable = {
 function results.label(point, names)
   local parts = {}
   for i, name in ipairs(names or tables.sorted_keys(point)) do
-    parts[i] = name .. "=" .. tostring(point[name])
+    local value = point[name]
+    parts[i] = name .. "=" .. (math.type(value) == "float" and core.in_c_locale(tostring, value) or tostring(value))
   end
   return table.concat(parts, " ")
 end
@@ -100,15 +106,16 @@ function results.identity(point, names)
   return table.concat(parts, " ")
 end
 
----@param row lucl.Row
 ---@param best lucl.Row
 ---@param objective lucl.Objective
----@return boolean
-local function is_tied(row, best, objective)
-  if row.tied ~= nil then return row.tied end
-  local least, most = objectives.cost_bounds(row, objective)
+---@return fun(row: lucl.Row): boolean
+local function tie_test(best, objective)
   local best_least, best_most = objectives.cost_bounds(best, objective)
-  return least <= best_most and best_least <= most
+  return function(row)
+    if row.tied ~= nil then return row.tied end
+    local least, most = objectives.cost_bounds(row, objective)
+    return least <= best_most and best_least <= most
+  end
 end
 
 ---@param group lucl.Group
@@ -135,35 +142,51 @@ local function find_gain(group, objective)
   end
 end
 
+---Sorts the costs alone, which calls no function of Lua's. Rows of one cost keep their order.
+---@param rows lucl.Row[]
+---@param objective lucl.Objective
+---@return lucl.Row[] order Those that can win, best first
+---@return lucl.Row[] doubted
+---@return lucl.Row[] failed
+local function by_cost(rows, objective)
+  local costs, first, later, doubted, failed = {}, {}, {}, {}, {}
+  for _, row in ipairs(rows) do
+    local cost = objectives.cost(row, objective)
+    if cost == math.huge and not objectives.eligible(row) then
+      table.insert(row.status == "ok" and doubted or failed, row)
+    elseif first[cost] then
+      later[cost] = later[cost] or {}
+      table.insert(later[cost], row)
+    else
+      first[cost] = row
+      costs[#costs + 1] = cost
+    end
+  end
+  table.sort(costs)
+  local order = {}
+  for _, cost in ipairs(costs) do
+    order[#order + 1] = first[cost]
+    if later[cost] then table.move(later[cost], 1, #later[cost], #order + 1, order) end
+  end
+  return order, doubted, failed
+end
+
 ---Ranks a group's rows. A finalist's second measurement is free of the luck that selected it, so only finalists
 ---can win where there are any.
 ---@param group lucl.Group
 ---@param objective lucl.Objective
 local function rank(group, objective)
-  local tried = group.rows
-  local order, costs, doubted, failed = {}, {}, {}, {}
-  for i, row in ipairs(tried) do
-    if objectives.eligible(row) then
-      table.insert(order, i)
-      costs[i] = objectives.cost(row, objective)
-    else
-      table.insert(row.status == "ok" and doubted or failed, row)
-    end
-  end
-  table.sort(order, function(a, b)
-    if costs[a] ~= costs[b] then return costs[a] < costs[b] end
-    return a < b
-  end)
-  local best = tried[order[1]]
-  for _, i in ipairs(order) do
-    if tried[i].finalist then
-      best = tried[i]
+  local order, doubted, failed = by_cost(group.rows, objective)
+  local best = order[1]
+  for _, row in ipairs(order) do
+    if row.finalist then
+      best = row
       break
     end
   end
-  local ties, others = {}, {}
-  for _, i in ipairs(order) do
-    if tried[i] ~= best then table.insert(is_tied(tried[i], best, objective) and ties or others, tried[i]) end
+  local ties, others, is_tied = {}, {}, best and tie_test(best, objective)
+  for _, row in ipairs(order) do
+    if row ~= best then table.insert(is_tied(row) and ties or others, row) end
   end
   local ranked = { best }
   for _, part in ipairs { ties, others, doubted, failed } do
@@ -195,15 +218,16 @@ end
 ---Fills in the names and values that the caller left to be read from the rows.
 ---@param self lucl.Results
 local function infer(self)
-  self.params = self.params or names_in(self.rows, "params", self.axes)
-  self.metrics = self.metrics or names_in(self.rows, "metrics", {})
+  local rows = self.rows
+  self.params = self.params or names_in(rows, "params", self.axes)
+  self.metrics = self.metrics or names_in(rows, "metrics", {})
   self.values = self.values or {}
   for _, names in ipairs { self.params, self.axes } do
     for _, name in ipairs(names) do
       local values = self.values[name] or {}
       local seen = tables.set(values)
-      for _, row in ipairs(self.rows) do
-        local value = row.params[name]
+      for i = 1, #rows do
+        local value = rows[i].params[name]
         if value ~= nil and not seen[value] then
           table.insert(values, value)
           seen[value] = true
@@ -227,7 +251,8 @@ local function split(self)
   local by_order, orders = {}, {}
   for _, row in ipairs(self.rows) do
     local order = row.device * 1.0
-    for _, name in ipairs(self.axes) do
+    for i = 1, #self.axes do
+      local name = self.axes[i]
       order = order * (#self.values[name] + 1) + (positions[name][row.params[name]] or 0)
     end
     local group = by_order[order]
@@ -248,6 +273,33 @@ local function split(self)
     groups[i] = by_order[order]
   end
   return groups
+end
+
+---The first release did not record the axis points at which `where` left nothing. They are those at which a whole
+---sweep has no rows.
+---@param self lucl.Results
+local function find_ruled_out(self)
+  local whole = (self.stopped == "complete" or self.stopped == "count") and not (self.shard or self.unfinished)
+  if self.ruled_out or not (whole and self.started and self.groups[1]) then return end
+  local points = { {} }
+  for _, name in ipairs(self.axes) do
+    if #points * #self.values[name] > MOST_POINTS then return end
+    local longer = {}
+    for _, point in ipairs(points) do
+      for _, value in ipairs(self.values[name]) do
+        table.insert(longer, tables.copy(point, { [name] = value }))
+      end
+    end
+    points = longer
+  end
+  local measured, missing = {}, {}
+  for _, group in ipairs(self.groups) do
+    measured[results.identity(group.axes, self.axes)] = true
+  end
+  for _, point in ipairs(points) do
+    if not measured[results.identity(point, self.axes)] then table.insert(missing, point) end
+  end
+  self.ruled_out = missing[1] and missing
 end
 
 ---Whether `point` has every value that `part` has.
@@ -281,6 +333,7 @@ function results.new(self)
     objectives.score(row, self.objective)
   end
   self.groups = split(self)
+  find_ruled_out(self)
   self.winners = {}
   local last = { ties = {} }
   for _, group in ipairs(self.groups) do
@@ -316,14 +369,17 @@ function results.shortfall(self)
   return parts[1] and table.concat(parts, " of ")
 end
 
----Says on standard error where results are less than a whole sweep, since their winner may not be the sweep's.
+---Says on standard error where the winner of these results may not be the sweep's.
 ---@param self lucl.Results
 ---@param what string The file's name
-function results.warn_if_partial(self, what)
+function results.warn_of_doubts(self, what)
+  local function warn(format, ...)
+    io.stderr:write(text.printable(("lucl: %s " .. format):format(what, ...)), "\n")
+  end
   local shortfall = results.shortfall(self)
-  if not shortfall then return end
-  local message = ("lucl: %s holds %s; the whole sweep may have a better winner"):format(what, shortfall)
-  io.stderr:write(text.printable(message), "\n")
+  if shortfall then warn("holds %s; the whole sweep may have a better winner", shortfall) end
+  if self.damaged then warn("has %s, which may have held the winner", text.plural(self.damaged, "damaged line")) end
+  if self.set_aside then warn("is ranked by time, and not by its objective, %s", self.set_aside) end
 end
 
 ---The failed rows by cause, largest group first. Messages that differ only in their numbers are one cause.

@@ -70,7 +70,7 @@ end
 ---No ratio reaches 0, so between 0 and the smallest size it is the difference that counts.
 ---@param values lucl.Value[]
 ---@return fun(value: number): number
-function tuned.scale(values)
+local function scale_of(values)
   local smallest = math.huge
   for _, value in ipairs(values) do
     if type(value) == "number" and value ~= 0 then smallest = math.min(smallest, math.abs(value + 0.0)) end
@@ -102,12 +102,11 @@ end
 ---@param sweep lucl.Results
 ---@param groups lucl.Group[]
 ---@param axes lucl.Point
----@return lucl.Group? nearest
----@return number distance
+---@return lucl.Group?
 function tuned.nearest(sweep, groups, axes)
   local scales = {}
   for name in pairs(axes) do
-    scales[name] = tuned.scale(sweep.values[name])
+    scales[name] = scale_of(sweep.values[name])
   end
   local nearest, least = nil, math.huge
   for _, group in ipairs(groups) do
@@ -125,7 +124,7 @@ function tuned.nearest(sweep, groups, axes)
       nearest, least = group, sum
     end
   end
-  return nearest, least
+  return nearest
 end
 
 ---@param sweep lucl.Results
@@ -134,7 +133,7 @@ end
 function tuned.check_axes(sweep, axes, what)
   errors.expect(axes, "table", "cl.tuned's axes")
   local is_axis = tables.set(sweep.axes)
-  for name in pairs(axes) do
+  for name, value in pairs(axes) do
     if not is_axis[name] then
       local known = sweep.axes[1] and "its axes are " .. table.concat(sweep.axes, ", ") or "it has none"
       errors.raise(
@@ -145,18 +144,8 @@ function tuned.check_axes(sweep, axes, what)
         known
       )
     end
+    if type(value) == "number" and value - value ~= 0 then errors.raise("the size %s must be finite", name) end
   end
-end
-
----Files without `ruled_out` show such a point only by this: the whole sweep had its values, and yet it has no rows.
----@param sweep lucl.Results
----@param axes lucl.Point
----@return boolean
-local function was_to_be_measured(sweep, axes)
-  for name, value in pairs(axes) do
-    if not tables.set(sweep.values[name])[value] then return false end
-  end
-  return sweep.stopped == "complete" and not sweep.shard
 end
 
 ---@param sweep lucl.Results
@@ -169,8 +158,7 @@ function tuned.winner(sweep, device, axes, what)
   if axes == nil then axes = {} end
   tuned.check_axes(sweep, axes, what)
   local groups = tuned.groups(sweep, tuned.find_device(sweep.devices, device, what))
-  local group, distance = tuned.nearest(sweep, groups, axes)
-  if group and distance > 0 and was_to_be_measured(sweep, axes) then group = { axes = axes, rows = {} } end
+  local group = tuned.nearest(sweep, groups, axes)
   if group and group.best then return group.best end
   local why = "nothing was measured"
   if group then why = group.rows[1] and "no configuration worked" or "`where` ruled out every configuration" end
@@ -192,7 +180,7 @@ function tuned.params(source, device, axes)
     sweep = readers.open(what)
   end
   ---@cast sweep lucl.Results
-  results.warn_if_partial(sweep, what)
+  results.warn_of_doubts(sweep, what)
   local winner = tuned.winner(sweep, device, axes, what)
   local params = {}
   for _, name in ipairs(sweep.params) do

@@ -1,4 +1,6 @@
 // Time against energy, with the configurations that no other beats on both.
+const NEAR_FRONT = 2;
+
 function energy(group) {
   const [joules, seconds] = [measureCalled("energy"), measureCalled("median")];
   if (!group.front.length || group.eligible < 2) return null;
@@ -9,20 +11,15 @@ function energy(group) {
   const points = eligibleRows(group)
     .filter((row) => joules.values[row] !== false)
     .map(pointOf);
-  const [x, y] = [
-    ["x", "s", "median time"],
-    ["y", "J", "energy a run"],
-  ].map(([name, unit, title]) =>
-    axis(
-      points.map((point) => point[name]),
-      unit,
-      title,
-    ),
-  );
-  const datasets = [
-    series("unbeaten", group.front.map(pointOf), colour("best"), { showLine: true, pointRadius: 4.5 }),
-    cloud("tried", points, x, y),
-  ];
+  const front = group.front.map(pointOf);
+  const draw = (name, shown) => {
+    const values = (side) => shown.map((point) => point[side]);
+    const [x, y] = [axis(values("x"), "s", "median time"), axis(values("y"), "J", "energy a run")];
+    const unbeaten = series("unbeaten", front, colour("best"), { showLine: true, pointRadius: 4.5 });
+    return make("div", {}, plot(name, [unbeaten, cloud(name, shown, x, y)], x, y, true));
+  };
+  const near = points.filter((point) => point.x <= NEAR_FRONT * front.at(-1).x && point.y <= NEAR_FRONT * front[0].y);
+  const plots = [draw("all that were measured", points), near.length < points.length && draw("near the front", near)];
   const hint = "No configuration beats a marked one on both: they are the Pareto front.";
-  return panel("energy", "Time against energy", hint, plot("Time against energy", datasets, x, y, true));
+  return panel("energy", "Time against energy", hint, make("div", { class: "halves" }, plots));
 }

@@ -74,7 +74,11 @@ end
 function CsvTable.new(text, path)
   text = text:gsub("\r\n?", "\n")
   local found = find_header(text)
-  if not found then errors.raise("%s has no header row with a time_ms column and a column for each parameter", path) end
+  if not found then
+    local message = "%s does not begin as JSON does, and has no header row with a time_ms column and a column for "
+      .. "each parameter"
+    errors.raise(message, path)
+  end
   ---@cast found -?
   local separator, start, skipped = found.separator, found.start, found.skipped
   if holds_more(text, "\n", MAX_LINES) or holds_more(text, separator, MAX_CELLS) then

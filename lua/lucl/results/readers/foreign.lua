@@ -104,6 +104,7 @@ function foreign.set_objective(fields, name, hints, path)
       .. "Say it with maximize or minimize (--maximize, --minimize)."
     local unrecorded = "The file's objective is %s, but it has no values of that, so times are ranked."
     table.insert(fields.notes, (metrics[name] and note or unrecorded):format(name))
+    fields.set_aside = name
   end
 end
 

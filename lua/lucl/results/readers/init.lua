@@ -69,16 +69,17 @@ end
 ---@param content string
 ---@param path string
 ---@return table
+---@return boolean? unclosed
 local function decode(content, path)
   local document, problem = json.decode(content)
   if document then return document end
   local mended = content:gsub("([:,%[]%s*)NaN%f[%W]", "%1null"):gsub("([:,%[]%s*)%-?Infinity%f[%W]", "%1null")
-  if content:find('"tune_params', 1, true) and mended:sub(-64):find "[,{]%s*$" then
-    mended = mended:sub(1, -65) .. mended:sub(-64):gsub(",%s*$", "") .. "}}"
-  end
+  local unclosed = content:find('"tune_params', 1, true) and mended:sub(-64):find "[,{]%s*$" ~= nil
+  if unclosed then mended = mended:sub(1, -65) .. mended:sub(-64):gsub(",%s*$", "") .. "}}" end
   if mended ~= content then document = json.decode(mended) end
   if not document then errors.raise("%s is not valid JSON: %s", path, problem) end
-  return document --[[@as table]]
+  ---@cast document table
+  return document, unclosed
 end
 
 ---@param content string
@@ -89,12 +90,16 @@ local function read_json(content, path, hints)
   if content:sub(1, 256):find '^[^\n]*"lucl%-journal"' then
     errors.raise("%s is a journal, which must be a plain file: unpack it first", path)
   end
-  local document = decode(content, path)
+  local document, unclosed = decode(content, path)
   if document.format == "lucl-results" then return require("lucl.results.saved").from_table(document, path) end
   if type(document.otherData) == "table" and document.otherData.format == "lucl-trace" then
     return require "lucl.results.readers.profile"(document.otherData, path)
   end
-  if type(document.cache) == "table" then return require "lucl.results.readers.kernel_tuner"(document, path, hints) end
+  if type(document.cache) == "table" then
+    local fields = require "lucl.results.readers.kernel_tuner"(document, path, hints)
+    fields.stopped = unclosed and "interrupt" or nil
+    return fields
+  end
   if type(document.results) ~= "table" then
     errors.raise("%s is JSON, but not lucl's results, T4 results or a Kernel Tuner cache", path)
   end

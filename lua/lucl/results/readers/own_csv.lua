@@ -20,6 +20,9 @@ local AFTER_METRICS = tables.set {
   "options", "about", "format", "clockhz", "memoryclockhz", "temperaturec", "powerdraww", "powerlimitw", "busy",
 }
 
+-- The fields of a sweep that the column `about` may hold.
+local ABOUT = { "axes", "values", "devices", "ruled_out", "shard", "started", "stopped", "unfinished", "set_aside" }
+
 -- Each field of a row that is one number: its column, and that column's unit.
 -- stylua: ignore
 local NUMBERS = {
@@ -90,7 +93,7 @@ function own_csv.read_sweep(reader, fields)
     if goal ~= "minimize" and goal ~= "maximize" then reader.csv:fail(1, "'%s' is not an objective", objective) end
     fields.objective = { name = name, goal = goal }
   end
-  for _, name in ipairs { "axes", "values", "devices", "ruled_out", "shard", "started", "stopped", "unfinished" } do
+  for _, name in ipairs(ABOUT) do
     fields[name] = about[name] or fields[name]
   end
   local flaw = schema.find_flaw("sweep", fields)
