@@ -1,5 +1,5 @@
 -- How often benches and comparisons warn of other work, beside the harm that it did.
--- Usage: conditions.lua [TRIALS [COMPETITOR,... [MICROSECONDS,...]]]
+-- Usage: conditions.lua [TRIALS [COMPETITOR,... [MICROSECONDS,... [SECONDS]]]]
 local cl = require "lucl"
 local core = require "lucl.core"
 local files = require "lucl.files"
@@ -35,6 +35,7 @@ if arg[1] == "compete" then
 end
 
 local trials = tonumber(arg[1]) or 20
+local seconds = tonumber(arg[4]) or 0.1
 
 -- Starts another process on the device, which lasts until the result is closed.
 local function beside(name)
@@ -52,11 +53,11 @@ local function beside(name)
 end
 
 local function bench(job)
-  return q:bench(job, { seconds = 0.1 })
+  return q:bench(job, { seconds = seconds })
 end
 
 local function compare(job)
-  return q:compare({ job, job }, { seconds = 0.1 })[2]
+  return q:compare({ job, job }, { seconds = seconds })[2]
 end
 
 local function count_warnings(label, measure, case)

@@ -28,16 +28,17 @@ function support.spin(microseconds)
   return { kernel = spin, range = 1, args = { spun, math.floor(1000 * microseconds + 0.5) } }, spun
 end
 
+support.CHURN = [[
+  kernel void churn(global float *x, int steps) {
+    float value = x[get_global_id(0)];
+    for (int i = 0; i < steps; i++) value = 3.7f * value * (1 - value);
+    x[get_global_id(0)] = value;
+  }]]
+
 local churn
 -- A job of arithmetic on every compute unit, or on `count` work-items, that takes about this long.
 function support.work(seconds, count)
-  churn = churn
-    or q:build([[
-      kernel void churn(global float *x, int steps) {
-        float value = x[get_global_id(0)];
-        for (int i = 0; i < steps; i++) value = 3.7f * value * (1 - value);
-        x[get_global_id(0)] = value;
-      }]]):kernel()
+  churn = churn or q:build(support.CHURN):kernel()
   count = count or q.device.max_compute_units * (q.device.type == "gpu" and 2048 or 128)
   local job = { kernel = churn, range = count, args = { q:buffer(cl.array("float", count):random()), 2000 } }
   job.args[2] = math.ceil(2000 * seconds / q:bench(job, { samples = 9 }).net)

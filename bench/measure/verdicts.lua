@@ -5,12 +5,7 @@ local q = support.q
 
 local trials, seconds = tonumber(arg[1]) or 100, tonumber(arg[2])
 
-local churn = q:build([[
-  kernel void churn(global float *x, int steps) {
-    float value = x[get_global_id(0)];
-    for (int i = 0; i < steps; i++) value = 3.7f * value * (1 - value);
-    x[get_global_id(0)] = value;
-  }]]):kernel()
+local churn = q:build(support.CHURN):kernel()
 local n = support.nvidia and 132 * 2048 or 1024
 local x = q:buffer(cl.array("float", n):random())
 local function work(steps)
