@@ -33,9 +33,28 @@ describe("the verdict on a GPU #driverless", function()
 
   it("is clean beside an idle process, after a few late launches, and with stamps that the host refutes", function()
     assert.is_nil(verdict(5e-3, 0, 0, 9))
-    assert.is_nil(verdict(5e-3, 2, 2.3e-3, 2))
+    assert.is_nil(verdict(3e-3, 2, 2.3e-3, 2))
     assert.is_nil(verdict(5e-3, 20, 3e-4, 1))
     assert.is_nil(verdict(5e-3, 0, 0, 2, { delays = { 1e3, 1e3, 1e3, 1e3 } }))
+  end)
+
+  it("is shared after fewer late launches the longer a run is", function()
+    assert.is_nil(verdict(2e-3, 3, 2.3e-3, 2))
+    assert.matches("3 of 20 launches", verdict(3e-2, 3, 2.3e-3, 2))
+    assert.is_nil(verdict(3e-2, 1, 2.3e-3, 2))
+  end)
+
+  it("is shared when long runs started at once but empty launches then wait", function()
+    local function after_probing(delays, processes)
+      local long = { job = {}, samples = { 1, 1 }, walls = { 1, 1 }, delays = { 1e-5, 1e-5 } }
+      function long.probe()
+        return { samples = { 0, 0, 0 }, walls = delays, delays = delays }
+      end
+      return conditions.shared_device(long, { processes = processes, elapsed = 2 })
+    end
+    assert.matches("2 empty launches in the next 30.0 ms waited", after_probing({ 2e-3, 1e-5, 2e-3 }, 2))
+    assert.is_nil(after_probing({ 1e-5, 1e-5, 2e-3 }, 2))
+    assert.is_nil(after_probing({ 2e-3, 1e-5, 2e-3 }, 1))
   end)
 
   it("is clean for a short kernel, unless it lost its cache or its energy is asked", function()
@@ -86,6 +105,11 @@ describe("a bench", function()
     for _, readings in ipairs { r.sensors, c.sensors, c[2].sensors } do
       assert.is_number(readings.clock or readings.busy)
     end
+  end)
+
+  it("can probe its queue with empty launches", function()
+    local probes = require("lucl.measure.sampler").new(q, measure.job(1)):probe(0.01)
+    assert.is_true(#probes.delays > 0 and #probes.delays == #probes.walls)
   end)
 
   it("warns beside a process that competes for the device", function()

@@ -10,9 +10,14 @@ local threads = require "lucl.sensors.threads"
 local conditions = {}
 
 -- A GPU runs one process at a time, in slices of about 2 ms, and starts a launch within 20 µs when it is free.
+local SLICE = 2e-3 -- seconds
 local LATE = 1.5e-4 -- seconds, where another process is known to hold the device
 local LATE_UNEXPLAINED = 1e-3
 local LEAST_LATE = 0.25 -- of the launches
+-- Long runs are few, and their starts can all miss work that comes and goes. Empty launches then look for it.
+local PROBING_SHARE = 0.015 -- of the time of sampling
+local LEAST_PROBING = 0.01 -- seconds
+local LONGEST_PROBING = 0.1
 local WITHIN_A_SLICE = 5e-4 -- seconds
 local CONTROL_SAMPLES = 7
 local CONTROL_TOLERANCE = 1.05
@@ -96,11 +101,9 @@ local function is_harmed(sampled)
 end
 
 ---@param sampled lucl.Sampler
----@param seen lucl.Conditions
----@return string? message
-function conditions.shared_device(sampled, seen)
-  local others = (seen.processes or 1) - 1
-  local threshold = others > 0 and LATE or LATE_UNEXPLAINED
+---@param threshold number seconds
+---@return number[] delays of the launches that started late
+local function late_launches(sampled, threshold)
   local late = {}
   for i, delay in ipairs(sampled.delays) do
     -- The host's clock bounds a delay, whatever a driver stamps.
@@ -108,17 +111,32 @@ function conditions.shared_device(sampled, seen)
       late[#late + 1] = delay
     end
   end
+  return late
+end
+
+---@param sampled lucl.Sampler
+---@param seen lucl.Conditions
+---@return string? message
+function conditions.shared_device(sampled, seen)
+  local others = (seen.processes or 1) - 1
+  local threshold = others > 0 and LATE or LATE_UNEXPLAINED
+  local late = late_launches(sampled, threshold)
   local count = #sampled.delays
-  if #late < math.max(2, LEAST_LATE * count) or not is_harmed(sampled) then return nil end
+  -- A run can be interrupted after each of its slices, so work that delays few launches lengthens most long runs.
+  local slices = math.max(statistics.median(sampled.samples) / SLICE, 1)
+  local least = math.max(others > 0 and math.min(count, 2) or 2, LEAST_LATE * count / slices)
+  local which = ("%s of %s"):format(text.count(#late), text.plural(count, "launch", "launches"))
+  local probing = math.min(PROBING_SHARE * (seen.elapsed or 0), LONGEST_PROBING)
+  if #late < least and others > 0 and slices > 2 and probing >= LEAST_PROBING then
+    late = late_launches(sampled:probe(probing), threshold)
+    least = 2
+    which = ("%s empty launches in the next %s"):format(text.count(#late), text.seconds(probing))
+  end
+  if #late < least or not is_harmed(sampled) then return nil end
   local holders = others > 0 and (", beside %s"):format(text.plural(others, "other process", "other processes")) or ""
-  local message = "%s of %s launches waited about %s for the device%s; the times may be too long (the least is %s)"
-  return message:format(
-    text.count(#late),
-    text.count(count),
-    text.seconds(statistics.median(late)),
-    holders,
-    text.seconds(statistics.quantile(sampled.samples, 0))
-  )
+  local message = "%s waited about %s for the device%s; the times may be too long (the least is %s)"
+  local shortest = statistics.quantile(sampled.samples, 0)
+  return message:format(which, text.seconds(statistics.median(late)), holders, text.seconds(shortest))
 end
 
 ---@class lucl.Monitor

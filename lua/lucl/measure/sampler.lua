@@ -19,6 +19,7 @@ local SETTLED = 0.02
 local REPORT_SECONDS = 0.02
 local MOST_AT_ONCE = 4096 -- samples
 local COLUMNS = { "samples", "walls", "feeds", "starts", "stamps", "delays" }
+local MOST_PROBES = 100000
 local OVERHEAD_SAMPLES = 500
 local OVERHEAD_SECONDS = 0.015
 local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters to a longer run
@@ -245,6 +246,15 @@ function Sampler:time_back_to_back(count)
   local log = {}
   core.sample(self.queue, self.launch, self.launch, log, count, math.huge, 1)
   return statistics.median(log.samples)
+end
+
+---Samples an empty kernel on the same queue, to see when the device is free.
+---@param seconds number
+---@return lucl.Sampler
+function Sampler:probe(seconds)
+  local empty = sampler.new(self.queue, kernels.empty(self.queue))
+  empty:take(MOST_PROBES, seconds)
+  return empty
 end
 
 ---Chooses a batch that is long beside its two ends, and a blocker that outlasts its enqueueing. A reset cannot come
