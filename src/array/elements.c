@@ -33,12 +33,13 @@ static bool called_by_ipairs(lua_State *L) {
 }
 
 /* Stores the value at `index` if it is a number that fits a scalar as it is. Allocates nothing. */
-static inline bool store_number(lua_State *L, int index, const lucl_array *array, size_t i) {
+__attribute__((always_inline)) static inline bool store_number(lua_State *L, int index, const lucl_array *array,
+                                                               size_t i) {
   if (array->type->count != 1 || !array->block || array->block->gone || lua_type(L, index) != LUA_TNUMBER) return false;
   void *data = array->block->data + array->offset;
   array->block->touches++;
   int whole = 0;
-  switch (array->type->scalar) {
+  switch (__builtin_expect(array->type->scalar, LUCL_FLOAT)) {
 #define CASE(name, c_type, least, greatest)                                                                            \
   case LUCL_##name: {                                                                                                  \
     lua_Integer value = lua_tointegerx(L, index, &whole);                                                              \
@@ -71,34 +72,40 @@ static void store_any(lua_State *L, int index, const lucl_array *array, size_t i
   memcpy(lucl_array_data(L, array) + i * array->type->size, value, array->type->size);
 }
 
-/* The array of a metamethod. The metatable is hidden, so its own userdata is all that can come here without the debug
-   library, and its first word is check enough. */
-static inline const lucl_array *check_self(lua_State *L) {
-  const lucl_array *array = lua_touserdata(L, 1);
-  if (array && array->object.class == &lucl_array_class && !array->object.released) return array;
-  return lucl_check(L, 1, &lucl_array_class);
+/* The general forms. They are kept out of line, so that the short paths need no stack frame to speak of. */
+__attribute__((noinline)) static int get_any(lua_State *L) {
+  if (lua_type(L, 2) == LUA_TSTRING) return lucl_index(L);
+  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+  bool is_past_end = lua_isinteger(L, 2) && (size_t)lua_tointeger(L, 2) - 1 == array->count;
+  if (is_past_end && called_by_ipairs(L)) return 0;
+  lucl_push_element(L, array, check_position(L, array));
+  return 1;
 }
 
-/* The index at 2, counted from 0. Past the end of every array if it is not an integer. */
-static inline size_t integer_position(lua_State *L) {
-  return lua_isinteger(L, 2) ? (size_t)lua_tointeger(L, 2) - 1 : SIZE_MAX;
+__attribute__((noinline)) static int set_any(lua_State *L) {
+  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+  store_any(L, 3, array, check_position(L, array));
+  return 0;
+}
+
+/* The array of a metamethod, if the index is an integer within it; then `i` is that index, from 0. The metatable is
+   hidden, so its own userdata is all that can come here without the debug library, and its first word is check enough.
+ */
+static inline const lucl_array *indexed_array(lua_State *L, size_t *i) {
+  if (!lua_isinteger(L, 2)) return NULL;
+  *i = (size_t)lua_tointeger(L, 2) - 1;
+  const lucl_array *array = lua_touserdata(L, 1);
+  bool is_array = array && array->object.class == &lucl_array_class && !array->object.released;
+  return is_array && *i < array->count ? array : NULL;
 }
 
 int lucl_get_element(lua_State *L) {
-  size_t i = integer_position(L);
-  if (i == SIZE_MAX && lua_type(L, 2) == LUA_TSTRING) return lucl_index(L);
-  const lucl_array *array = check_self(L);
-  if (i >= array->count) {
-    if (i == array->count && called_by_ipairs(L)) return 0;
-    i = check_position(L, array);
-  }
+  size_t i = 0;
+  const lucl_array *array = indexed_array(L, &i);
+  if (__builtin_expect(!array || !lucl_is_scalar(array->type), 0)) return get_any(L);
   const lucl_type *type = array->type;
-  if (!lucl_is_scalar(type)) {
-    lucl_push_element(L, array, i);
-    return 1;
-  }
   const void *data = lucl_array_contents(L, array);
-  if (type->scalar == LUCL_FLOAT)
+  if (__builtin_expect(type->scalar == LUCL_FLOAT, 1))
     lua_pushnumber(L, ((const float *)data)[i]);
   else if (lucl_is_real(type))
     lua_pushnumber(L, lucl_get_real(type->scalar, data, i));
@@ -108,11 +115,9 @@ int lucl_get_element(lua_State *L) {
 }
 
 int lucl_set_element(lua_State *L) {
-  const lucl_array *array = check_self(L);
-  size_t i = integer_position(L);
-  if (i >= array->count) i = check_position(L, array);
-  if (!store_number(L, 3, array, i)) store_any(L, 3, array, i);
-  return 0;
+  size_t i = 0;
+  const lucl_array *array = indexed_array(L, &i);
+  return __builtin_expect(array && store_number(L, 3, array, i), 1) ? 0 : set_any(L);
 }
 
 void lucl_fill_by_function(lua_State *L, const lucl_array *array, int function) {

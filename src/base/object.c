@@ -212,7 +212,9 @@ static void publish(lua_State *L, int module, const char *group, const lucl_clas
 
 void lucl_register(lua_State *L, const lucl_class *class) {
   int module = lua_gettop(L), meta = module + 1, methods = module + 2, fields = module + 3;
-  for (int i = 0; i < 3; i++) lua_newtable(L);
+  lua_createtable(L, 2, 64); /* Roomy, so that Lua finds __index at its first probe. */
+  lua_newtable(L);
+  lua_newtable(L);
   for (const lucl_info_row *row = class->rows; row && row->name; row++) {
     lucl_push_lower(L, row->name);
     lua_pushlightuserdata(L, (void *)row);
