@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { LANES = 8, BLOCK = LANES * sizeof(uint64_t), SAMPLED_BLOCKS = 4096 };
+enum { LANES = 8, BLOCK = LANES * sizeof(uint64_t) };
 
 static inline uint64_t stir(uint64_t x) {
   x *= 0x9e3779b97f4a7c15U;
@@ -21,12 +21,11 @@ static inline void absorb(uint64_t *lanes, const char *block) {
   }
 }
 
-/* Takes in every `step`th block, and the last bytes. */
-static void push_digest(lua_State *L, const char *data, size_t size, size_t step) {
+static void push_digest(lua_State *L, const char *data, size_t size) {
   uint64_t lanes[LANES], low = size, high = ~low;
   for (size_t i = 0; i < LANES; i++) lanes[i] = stir(i + 1);
   size_t whole = size ? (size - 1) / BLOCK : 0;
-  for (size_t block = 0; block < whole; block += step) absorb(lanes, data + block * BLOCK);
+  for (size_t block = 0; block < whole; block++) absorb(lanes, data + block * BLOCK);
   char last[BLOCK] = {0};
   if (size) memcpy(last, data + whole * BLOCK, size - whole * BLOCK);
   absorb(lanes, last);
@@ -39,7 +38,7 @@ static void push_digest(lua_State *L, const char *data, size_t size, size_t step
   lua_pushstring(L, text);
 }
 
-/* core.digest(string or array [, sampled]) -> hex, bytes */
+/* core.digest(string or array) -> hex */
 static int digest(lua_State *L) {
   size_t size = 0;
   const char *data = NULL;
@@ -50,10 +49,8 @@ static int digest(lua_State *L) {
     size = array->count * array->type->size;
     data = lucl_array_contents(L, array);
   }
-  /* An odd step does not fall on the same column of every row of a matrix. */
-  push_digest(L, data, size, lua_toboolean(L, 2) ? size / BLOCK / SAMPLED_BLOCKS | 1 : 1);
-  lua_pushinteger(L, (lua_Integer)size);
-  return 2;
+  push_digest(L, data, size);
+  return 1;
 }
 
 /* core.location(array) -> the address of its first byte */

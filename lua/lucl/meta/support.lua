@@ -9,12 +9,10 @@ local core = {}
 ---@param ... string
 function core.exec(program, ...) end
 
----A 128-bit digest. With `sampled`, of some 4,096 blocks spread over the data.
+---A 128-bit digest.
 ---@param data string|lucl.Array
----@param sampled boolean?
 ---@return string hex
----@return integer bytes
-function core.digest(data, sampled) end
+function core.digest(data) end
 
 ---A number that stays the same only while the array's memory does. It may also grow when the array is only read.
 ---@param array lucl.Array
