@@ -39,7 +39,7 @@ spec-python: $(PEERS)
 
 spec-browser:
 	@tools/setup browser
-	@$(MAKE) --no-print-directory -s spec TAGS=browser SPEC=spec/report
+	@$(MAKE) --no-print-directory -s spec TAGS=browser SPEC="spec/report spec/capture"
 
 # Starts a private one-node Slurm, and stops it however the specs end.
 spec-slurm: all

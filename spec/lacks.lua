@@ -11,7 +11,7 @@ local LACKS = {
   {
     reason = "the driver has no timer: it stamps every command 0, 1, 2, 3",
     tag = "#timer",
-    files = { "spec/capture/", "spec/measure/", "spec/pool/", "spec/sweep/", "spec/released/scripts" },
+    files = { "spec/capture/", "spec/measure/", "spec/pool/", "spec/sweep/", "spec/released/" },
     text = "the driver has no timer",
     applies = function(q)
       return q:fill(q:buffer("int", 1), 1):profile().ended == 3

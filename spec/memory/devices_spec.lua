@@ -143,7 +143,8 @@ describe("sub-group queries", function()
       { options = "-cl-std=CL3.0" }
     ):kernel()
     local seen = q:buffer("uint2", 1)
-    for _, given in ipairs { { local_size = 64 }, { count = 3 } } do
+    -- On PoCL 7 a work-group is one sub-group.
+    for _, given in ipairs { { local_size = 64 }, { count = support.driver == "pocl" and 1 or 3 } } do
       local groups = kernel:sub_groups(given)
       q:run(kernel, { groups.local_size[1], local_size = groups.local_size }, seen)
       assert.same({ groups.size, given.count or groups.count }, q:read(seen)[1])
