@@ -96,6 +96,13 @@ describe("a PNG file #driverless", function()
     assert.equal(bytes, support.read(folder .. "/copy.png"))
   end)
 
+  it("is not saved as raw pixels under another format's ending", function()
+    local picture = cl.array("uchar", 12):reshape { 2, 2, 3 }
+    support.fails(function()
+      picture:save(support.tempdir() .. "/picture.jpg")
+    end, ".png")
+  end)
+
   it("is saved from vectors", function()
     cl.array("ushort3", { { 1, 2, 3 }, { 4, 5, 600 } }):reshape({ 2, 1 }):save(path)
     assert.same({ { 2, 1, 3 }, { 1, 2, 3, 4, 5, 600 } }, { cl.load(path).shape, cl.load(path):totable() })

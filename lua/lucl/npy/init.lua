@@ -253,8 +253,9 @@ function npy.save(array, path, given)
     end)
     return
   end
-  -- Bytes may be any file's contents, but the memory of other types is no JSON or CSV.
-  if not format and array.type ~= "uchar" and array.type ~= "char" then files.check(path, { ".npy", ".png" }) end
+  -- Bytes may be any file's contents, but a picture's pixels are no JPEG, and the memory of other types is no CSV.
+  local is_bytes = (array.type == "uchar" or array.type == "char") and #(array.shape or {}) < 2
+  if not format and not is_bytes then files.check(path, { ".npy", ".png" }) end
   local text = ""
   local data = array
   if format == "npy" then
