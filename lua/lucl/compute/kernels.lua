@@ -22,7 +22,7 @@ kernels.GEOMETRY = {
   },
   gpu = {
     compute = { group = 256, lanes = 4, groups_per_unit = math.huge },
-    reduce = { group = 256, lanes = 8, groups_per_unit = 8 },
+    reduce = { group = 256, lanes = 16, groups_per_unit = 4 },
   },
 }
 
