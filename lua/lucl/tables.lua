@@ -1,4 +1,6 @@
 -- Copying tables, and listing their keys.
+local core = require "lucl.core"
+
 local tables = {}
 
 ---A new table with the entries of each of these in turn.
@@ -31,14 +33,14 @@ end
 
 ---@generic K
 ---@param map table<K, any>
----@param before (fun(a: K, b: K): boolean)? the order; `<` by default
+---@param before (fun(a: K, b: K): boolean)? the order; `<` by default, which compares strings by their bytes
 ---@return K[]
 function tables.sorted_keys(map, before)
   local keys = {}
   for key in pairs(map) do
     keys[#keys + 1] = key
   end
-  table.sort(keys, before)
+  core.in_c_locale(table.sort, keys, before)
   return keys
 end
 
