@@ -37,12 +37,11 @@ bench-dropped: all
 	build/with-lucl bench/core/memory.lua
 
 bench-scale: all $(RELEASED)
-	build/with-lucl bench/scale/timeline.lua
-	$(RELEASED)/build/with-lucl bench/scale/timeline.lua
+	build/with-lucl bench/scale/timeline.lua $(RELEASED)
 	build/with-lucl bench/scale/growth.lua
 
 bench-measure: all
-	@for name in truth peak costs verdicts conditions energy affinity; do build/with-lucl bench/measure/$$name.lua || exit; done
+	@for name in truth peak costs verdicts conditions watching energy affinity; do build/with-lucl bench/measure/$$name.lua || exit; done
 
 bench-overlap: all
 	build/lucl examples/memory/overlap.lua build/overlap.json
@@ -81,8 +80,8 @@ bench-live-search: all $(PEERS)
 bench-winners: all
 	build/with-lucl bench/sweep/winners.lua
 
-bench-journal: all
-	build/with-lucl bench/sweep/journal.lua
+bench-journal: all $(RELEASED)
+	build/with-lucl bench/sweep/journal.lua $(RELEASED)
 
 bench-layer: all build/bench/launches
 	build/with-lucl bench/capture/cost.lua build/bench/launches
