@@ -132,7 +132,7 @@ describe("an isolated sweep", function()
       require("lucl.pool.loop").wait(function()
         return builder or method ~= "trial"
       end)
-      if method == "time" then
+      if method == "time" and stopped == 0 then -- a busy machine has a row timed again
         kit.eventually(function()
           return support.read("/proc/" .. builder.pid .. "/stat"):find "%) T "
         end)
@@ -176,8 +176,14 @@ describe("an isolated sweep", function()
     -- The first turn lasts until the other workers have done all that they can ahead of it.
     local Process = require "lucl.pool.process"
     local call, built, calls = Process.call, 0, 0
+    local Scheduler = require "lucl.sweep.scheduler"
+    local disturbed_rows = Scheduler.disturbed_rows
+    function Scheduler.disturbed_rows() -- a busy machine would give some a second turn
+      return {}
+    end
     finally(function()
       Process.call = call
+      Scheduler.disturbed_rows = disturbed_rows
       uv.os_unsetenv "LUCL_LUA"
     end)
     function Process:call(method, request)

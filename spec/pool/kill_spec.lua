@@ -53,7 +53,7 @@ describe("a sweep that is killed", function()
 
     local r, keys = journal.results(path), {}
     assert.same({ ok = size // 2 + 2, wrong = size // 2 + 2 }, r.counts)
-    assert.equal("", kit.notes(r))
+    assert.matches("^The parameter V reaches neither[^\n]*$", kit.notes(r))
     for _, row in ipairs(kit.records(path, "row")) do
       assert.is_nil(keys[row.key])
       keys[row.key] = true

@@ -25,6 +25,43 @@ describe("a failure #driverless", function()
   end)
 end)
 
+describe("a sweep in this process that runs out of memory", function()
+  local Memory = require "lucl.worker.memory"
+  local arrange = Memory.arrange
+
+  -- The trial is the first call, and the finals' trial the next.
+  local function sweep(failing)
+    local calls, path = 0, support.tempdir() .. "/j.jsonl"
+    function Memory.arrange(...)
+      calls = calls + 1
+      if failing(calls) then error("not enough memory", 0) end
+      return arrange(...)
+    end
+    return cl.sweep(kit.in_place({ "good" }, { journal = path })), kit.column(kit.records(path, "row"), "status")
+  end
+
+  after_each(function()
+    Memory.arrange = arrange
+  end)
+
+  it("tries again", function()
+    local r, stored = sweep(function(call)
+      return call == 1
+    end)
+    assert.same({ ok = 1 }, r.counts)
+    assert.equal("ok", stored[1])
+  end)
+
+  it("does not blame a finalist", function()
+    local r, stored = sweep(function(call)
+      return call > 1
+    end)
+    assert.same({ ok = 1 }, r.counts)
+    assert.equal("ok", stored[#stored])
+    assert.matches("The finals failed.*not enough memory", table.concat(r.notes))
+  end)
+end)
+
 describe("a sweep whose workers cannot write", function()
   local folder, sweep
 

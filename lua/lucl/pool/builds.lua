@@ -1,6 +1,7 @@
 -- One device's builds by key, under way or done. The oldest are forgotten when they take too much memory.
 
 local SIZE_LIMIT = 256 << 20 -- bytes
+local NEWEST_WEIGHT = 0.2 -- in the average of their times
 local RECORD_SIZE = 1024 -- what remembering any build is taken to cost
 
 ---@class lucl.pool.Built A build, under way or done
@@ -8,7 +9,7 @@ local RECORD_SIZE = 1024 -- what remembering any build is taken to cost
 ---@field done boolean?
 ---@field worker lucl.pool.Worker? The one that builds it, or holds the program
 ---@field binary string?
----@field redefined string[]? The defines that the source replaces
+---@field findings lucl.BuildFindings[]? For each part
 ---@field failure lucl.worker.Failure?
 ---@field seconds number? How long it took, until a row has claimed that
 ---@field size integer?
@@ -19,6 +20,7 @@ local RECORD_SIZE = 1024 -- what remembering any build is taken to cost
 ---@field private history lucl.pool.Built[] In the order finished
 ---@field private oldest integer The first of `history` that is still remembered
 ---@field private size integer Bytes
+---@field private seconds number? That the latest builds took, on average
 local Builds = {}
 Builds.__index = Builds
 
@@ -50,15 +52,18 @@ function Builds:forget(built)
 end
 
 ---@param built lucl.pool.Built
----@param answer {seconds: number, binary: string?, redefined: string[]?}?
+---@param answer {seconds: number, binary: string?, findings: lucl.BuildFindings[]}?
 ---@param failure lucl.worker.Failure?
 ---@param keep integer How many of the latest builds are remembered whatever their size
 function Builds:finish(built, answer, failure, keep)
   built.done = true
   built.failure = failure
   built.binary = answer and answer.binary
-  built.redefined = answer and answer.redefined
+  built.findings = answer and answer.findings
   built.seconds = answer and answer.seconds
+  if answer then
+    self.seconds = NEWEST_WEIGHT * answer.seconds + (1 - NEWEST_WEIGHT) * (self.seconds or answer.seconds)
+  end
   if failure or built.binary then built.worker = nil end
   built.size = RECORD_SIZE + #(built.binary or failure and failure.message or "")
   self.count = self.count + 1
@@ -71,6 +76,11 @@ function Builds:finish(built, answer, failure, keep)
     self.size = self.size - old.size
     self:forget(old)
   end
+end
+
+---@return number? seconds That a build has taken of late
+function Builds:usual_seconds()
+  return self.seconds
 end
 
 return Builds

@@ -45,7 +45,7 @@ function InProcess:call(method, request)
   end
   if failure then
     failure.final = failure.status == "crash"
-    failure.doubtful = nil
+    failure.doubtful = failure.transient -- no other worker could do better with the rest
     if failure.fatal then self.handlers:close() end
   end
   return answer, failure

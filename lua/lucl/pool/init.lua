@@ -6,6 +6,8 @@ local SharedArrays = require "lucl.pool.shared_arrays"
 local core = require "lucl.core"
 local uv = require "luv"
 
+local SPARES = 2 -- one to build, and one to measure
+local SELECTORS = { ["nil"] = true, string = true, number = true }
 local PAUSING_SECONDS = 1
 local EXITING_SECONDS = 5 -- a process inside a driver's call may take this long to exit
 
@@ -15,23 +17,48 @@ local EXITING_SECONDS = 5 -- a process inside a driver's call may take this long
 ---@field isolated boolean
 ---@field private limits lucl.pool.Limits
 ---@field private workers lucl.pool.Worker[]
+---@field private spares lucl.pool.Worker[] Started, and not yet given out
+---@field private closed boolean?
 ---@field private timing integer How many workers are taking times
 ---@field private exclusive lucl.pool.Worker? The one that is timing the host's cores
 local Pool = {}
 Pool.__index = Pool
 
----@param loop lucl.pool.Loop
----@param options {isolate: boolean?, timeout: number?, build_timeout: number?}
+---@private
+---@return lucl.pool.Worker
+function Pool:start_worker()
+  local new = self.isolated and Process.new or require("lucl.pool.in_process").new
+  table.insert(self.workers, new(self.arrays.descriptor, self.limits))
+  return self.workers[#self.workers]
+end
+
+---Starts the first workers at once, so that they open the device while the sweep is checked and planned.
+---@param sweep any Its table, which need not have been checked
 ---@return lucl.pool.Pool
-function Pool.new(loop, options)
-  return setmetatable({
-    loop = loop,
-    arrays = SharedArrays.new(),
-    isolated = options.isolate,
-    limits = { timeout = options.timeout, build_timeout = options.build_timeout },
-    workers = {},
-    timing = 0,
-  }, Pool)
+function Pool.new(sweep)
+  sweep = type(sweep) == "table" and sweep or {}
+  local self = { isolated = sweep.isolate ~= false, limits = {}, workers = {}, spares = {}, timing = 0 }
+  self.arrays = SharedArrays.new()
+  setmetatable(self, Pool)
+  local selector = sweep.device
+  if core.class_of(selector) == "device" then selector = selector.index end
+  if not self.isolated or sweep.devices or not SELECTORS[type(selector)] then return self end
+  for _ = 1, SPARES do
+    local started, worker = pcall(self.start_worker, self) -- `spawn` will say why not
+    if not started then break end
+    worker --[[@as lucl.pool.Process]]:send("expect_device", { selector = selector })
+    table.insert(self.spares, worker)
+  end
+  return self
+end
+
+---Call before any other method.
+---@param loop lucl.pool.Loop
+---@param limits lucl.pool.Limits
+function Pool:begin(loop, limits)
+  self.loop = loop
+  self.limits.timeout = limits.timeout
+  self.limits.build_timeout = limits.build_timeout
 end
 
 ---@return lucl.pool.Worker
@@ -39,12 +66,16 @@ function Pool:spawn()
   for i = #self.workers, 1, -1 do
     if not self.workers[i].alive and self.workers[i]:has_exited() then table.remove(self.workers, i) end
   end
-  local new = self.isolated and Process.new or require("lucl.pool.in_process").new
-  ---@type lucl.pool.Worker
-  local worker = new(self.arrays.descriptor, self.limits)
-  table.insert(self.workers, worker)
+  local worker = table.remove(self.spares, 1) or self:start_worker()
   if self.exclusive then worker:pause() end
   return worker
+end
+
+---Ends the first workers that found no use.
+function Pool:dismiss_spares()
+  while self.spares[1] do
+    table.remove(self.spares):kill()
+  end
 end
 
 ---Blocks until `condition` holds for every worker, or the time is up.
@@ -128,6 +159,8 @@ function Pool:call(worker, method, request)
 end
 
 function Pool:__close()
+  if self.closed then return end
+  self.closed = true
   for _, worker in ipairs(self.workers) do
     worker:kill()
   end

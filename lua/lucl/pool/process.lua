@@ -45,6 +45,8 @@ local function environment()
   local variables, list = uv.os_environ(), {}
   variables.LUA_PATH_5_4, variables.LUA_CPATH_5_4 = package.path, package.cpath
   variables.LUA_INIT, variables.LUA_INIT_5_4 = nil, nil
+  -- A worker has one queue. NVIDIA makes a context three times as fast without its other seven channels.
+  variables.CUDA_DEVICE_MAX_CONNECTIONS = variables.CUDA_DEVICE_MAX_CONNECTIONS or "1"
   for name, value in pairs(variables) do
     list[#list + 1] = name .. "=" .. value
   end
@@ -106,6 +108,13 @@ function Process:exit_failure()
   if output then message = message .. "\n" .. output end
   local transient = signal == uv.constants.SIGKILL or failures.names_shortage(message)
   return { status = "crash", message = message, fatal = true, doubtful = transient, transient = transient }
+end
+
+---Has the worker call one of its handlers, and give no answer.
+---@param method string
+---@param request any
+function Process:send(method, request)
+  uv.write(self.channel, serialize.frame { method, request, unanswered = true })
 end
 
 ---Calls one of the worker's handlers and waits for the answer. The build's limit runs from now, and the worker

@@ -111,8 +111,8 @@ end
 ---@param worker lucl.pool.Worker
 ---@return boolean
 function Evaluator.deserves_retry(failure, queue, worker)
-  if worker.in_process then return false end
-  return failure.doubtful or failure.status == "crash" and queue.on_host and worker.used or false
+  if failure.doubtful then return true end
+  return failure.status == "crash" and queue.on_host and worker.used and not worker.in_process or false
 end
 
 ---@param queue lucl.pool.DeviceQueue

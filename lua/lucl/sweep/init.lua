@@ -1,4 +1,5 @@
 -- cl.sweep
+local Pool = require "lucl.pool"
 local definition = require "lucl.sweep.definition"
 local run = require "lucl.sweep.run"
 
@@ -6,7 +7,8 @@ local run = require "lucl.sweep.run"
 ---@param sweep lucl.Sweep
 ---@return lucl.Results
 return function(sweep)
-  local results = assert(run(definition.new(sweep), {}))
+  local pool <close> = Pool.new(sweep)
+  local results = assert(run(definition.new(sweep), { pool = pool }))
   if not sweep.quiet then print(results) end
   return results
 end

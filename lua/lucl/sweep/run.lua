@@ -22,6 +22,7 @@ local text = require "lucl.text"
 
 ---@class lucl.sweep.RunOptions
 ---@field terminate boolean? SIGTERM stops the sweep as Ctrl-C does
+---@field pool lucl.pool.Pool? One that was started earlier
 ---@field finals_only {kinds: lucl.sweep.Kind[], fields: table}? Search no further in a journal that holds these results
 
 local LISTED_POINTS = 8
@@ -206,7 +207,7 @@ local function search_groups(schedulers, groups, progress)
   each_group(schedulers, groups, function(scheduler, group, left)
     progress:watch(group)
     context.verification:check_inputs(scheduler, group)
-    if not context.merging and not scheduler:search(core.now() + (deadline - core.now()) / left) then
+    if not context.merging and not scheduler:search(core.now() + (deadline - core.now()) / left, left == 1) then
       stopped = "seconds"
     elseif stopped == "complete" and #group.rows < #group.search.space then
       stopped = "count"
@@ -223,11 +224,13 @@ end
 ---@param kinds lucl.sweep.Kind[]
 ---@param groups lucl.sweep.Group[][]
 ---@param progress lucl.sweep.Progress
+---@param pool lucl.pool.Pool Is closed at the end
 ---@param terminate boolean?
 ---@return string stopped
-local function run_groups(context, kinds, groups, progress, terminate)
+local function run_groups(context, kinds, groups, progress, pool, terminate)
   local loop <close> = Loop.new(terminate)
-  local pool <close> = Pool.new(loop, context.definition.given)
+  local _ <close> = pool
+  pool:begin(loop, context.definition.given --[[@as lucl.pool.Limits]])
   local schedulers = make_schedulers(context, pool, kinds)
   local stopped = "interrupt"
   function loop.on_tick()
@@ -248,6 +251,7 @@ end
 ---@param run_options lucl.sweep.RunOptions
 ---@return lucl.Results? results None only where `finals_only` found no row to be current
 return function(sweep, run_options)
+  local pool <close> = run_options.pool or Pool.new(sweep.given)
   local rows
   local planner = Planner.new(sweep, function(note, topic)
     rows:note(note, topic)
@@ -288,7 +292,7 @@ return function(sweep, run_options)
   function rows.on_row(row)
     progress:count(row)
   end
-  local ok, stopped = pcall(run_groups, context, kinds, groups, progress, run_options.terminate)
+  local ok, stopped = pcall(run_groups, context, kinds, groups, progress, pool, run_options.terminate)
   if not ok and not errors.is_interrupt(stopped) then
     -- Without this, the configuration in flight would be blamed for a death.
     pcall(rows.finish, rows, "error")

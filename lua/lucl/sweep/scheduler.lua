@@ -5,7 +5,6 @@ local Reference = require "lucl.sweep.reference"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
-local parameters = require "lucl.sweep.parameters"
 local tables = require "lucl.tables"
 local warnings = require "lucl.measure.warnings"
 
@@ -13,6 +12,7 @@ local DEPTH = 6 -- tasks in a device's queue, for each worker that builds
 local HELD_LIMIT = 1 << 30 -- bytes of arrays, past which no task is planned ahead
 -- How often a run may die with one configuration in flight before that is blamed. In isolation it is seldom at fault.
 local DEATHS = { isolated = 5, in_process = 2 }
+local IN_ORDER = { grid = true, ["function"] = true } -- strategies whose points no other may overtake
 local MOST_DISTURBED = 8 -- contenders that are measured again
 local NOISE = 1.1 -- between two undisturbed measurements
 local WORST_SLOWDOWN = 4 -- that other work is taken to cause
@@ -24,6 +24,7 @@ local WORST_SLOWDOWN = 4 -- that other work is taken to cause
 ---@field evaluator lucl.sweep.Evaluator
 ---@field private group lucl.sweep.Group
 ---@field private deadline number
+---@field private is_last boolean
 ---@field private exhausted boolean The search has no more to propose
 ---@field private baseline lucl.sweep.Task? The baseline, while it is queued
 ---@field private reference lucl.sweep.Reference? The baseline's outputs
@@ -103,6 +104,14 @@ function Scheduler:has_room(queue)
     and self.pool.arrays.in_use <= HELD_LIMIT
 end
 
+---@private
+---@param upcoming integer How many points the search has yet to propose
+function Scheduler:announce(upcoming)
+  for _, queue in ipairs(self.queues) do
+    queue:expect(upcoming / #self.queues, self.is_last)
+  end
+end
+
 ---Asks the search for one more point, if there is room for it.
 ---@private
 ---@return boolean added
@@ -118,6 +127,7 @@ function Scheduler:extend()
   if self.exhausted then return false end
   local index, reason = group.search:ask()
   self.exhausted = reason == "done"
+  self:announce(self.exhausted and 0 or group.total - planned - (index and 1 or 0))
   if not index then return false end
   local point = tables.copy(group.problem.axes, group.search.space:point(index))
   if group:is_baseline(point) then
@@ -139,6 +149,7 @@ function Scheduler:run_first(queue, built)
   local group, context = self.group, self.context
   local given = context.definition.given
   local task = queue.tasks[1] --[[@as lucl.sweep.Task]]
+  context.verification:note_build(task, built.findings)
   local key = group:key(task)
   local deaths = context.contents.unfinished[key] or 0
   local is_reference = task == self.baseline and context.definition.verified == "baseline"
@@ -151,9 +162,6 @@ function Scheduler:run_first(queue, built)
     self:add_reference(task)
     local request = { time_to_beat = group:time_to_beat(task.point), outputs = is_reference }
     row, outputs, final = self.evaluator:evaluate(queue, task, built, request)
-  end
-  for _, name in ipairs(built.redefined or {}) do
-    context.rows:note(parameters.redefinition(name))
   end
   if not task.untimed then group:add(row, task) end
   if final then errors.raise("%s; without isolation the sweep cannot go on", row.message) end
@@ -180,7 +188,7 @@ function Scheduler:serve(queue)
     until not self:extend()
   end
   local function advance()
-    local built = queue:await(late)
+    local built = queue:await(late, not (self.baseline or IN_ORDER[self.group.search.name]))
     if built then self:run_first(queue, built) end
   end
   while not late() do
@@ -206,8 +214,10 @@ end
 
 ---Searches until the budget is spent.
 ---@param deadline number
+---@param is_last boolean No other group follows
 ---@return boolean in_time
-function Scheduler:search(deadline)
+function Scheduler:search(deadline, is_last)
+  self.is_last = is_last
   self.deadline = deadline
   self.exhausted = false
   self:queue_baseline(false)
@@ -226,7 +236,8 @@ function Scheduler:search(deadline)
   end
   self.baseline = nil
   for _, queue in ipairs(self.queues) do
-    queue:stop_builders()
+    queue:expect(0)
+    queue:stop_builders(is_last and not queue.on_host)
   end
   self:measure_disturbed_again()
   return left == 0 and (self.exhausted or #self.group.rows >= self.group.total)
@@ -255,9 +266,11 @@ function Scheduler:run_again(rows, timed)
       queue:push(task)
     end
     local built = assert(queue:await())
+    local task = queue.tasks[1] --[[@as lucl.sweep.Task]]
+    self.context.verification:note_build(task, built.findings)
     if timed then self.pool:settle() end
     local request = { time_to_beat = self.group:time_to_beat(row.params) }
-    outcomes[i] = self.evaluator:evaluate(queue, queue.tasks[1] --[[@as lucl.sweep.Task]], built, request)
+    outcomes[i] = self.evaluator:evaluate(queue, task, built, request)
     self:release(queue:pop())
   end
   return outcomes

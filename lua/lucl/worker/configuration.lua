@@ -9,7 +9,12 @@ local uv = require "luv"
 
 ---@class lucl.worker.Survey What a job's expected outputs can show
 ---@field vacuous boolean The arguments pass before any kernel has run
----@field outputs {name: string, small: boolean, nans: integer, nonzero: integer, negligible: integer}[]
+---@field outputs lucl.worker.SurveyedOutput[]
+
+---@class lucl.worker.SurveyedOutput: lucl.ValueCounts
+---@field name string
+---@field small boolean
+---@field unproven boolean It passes before any kernel has run
 
 ---@class lucl.worker.Configuration
 ---@field job lucl.sweep.Job
@@ -264,13 +269,25 @@ function Configuration:matches(array, expected)
   return core.matches(array, expected.array, { rtol = self.job.rtol, atol = self.job.atol }, expected.scales)
 end
 
+---@param on_device lucl.worker.DeviceCheck
 ---@return lucl.worker.Failure?
-function Configuration:check_outputs()
+function Configuration:check_outputs(on_device)
   for _, expectation in ipairs(self.job.expect or {}) do
     local buffer, name, expected = self:output(expectation)
-    local close, why = self:matches(self.memory:read(buffer), expected)
-    if not close then return { status = "wrong", message = name .. ": " .. why } end
+    if not (on_device:pays(buffer.data) and on_device:surely_matches(buffer.argument, expected, self.job)) then
+      local close, why = self:matches(self.memory:read(buffer), expected)
+      if not close then return { status = "wrong", message = name .. ": " .. why } end
+    end
   end
+end
+
+---An input that is expected to stay as it is proves what it should, though it passes untouched.
+---@param original lucl.Array
+---@param expected lucl.worker.Expected
+---@return boolean
+local function is_kept_input(original, expected)
+  local equal = core.matches(original, expected.array, { rtol = 0, atol = 0 }, expected.scales)
+  return equal and original:bytes():find "[^\0]" ~= nil
 end
 
 ---@return lucl.worker.Survey? survey Where the job asks for one
@@ -280,10 +297,10 @@ function Configuration:survey()
   for i, expectation in ipairs(self.job.expect) do
     local buffer, name, expected = self:output(expectation)
     survey.outputs[i] = tables.copy(expected.counts, { name = name, small = expected.scales:min() < 1 })
-    if survey.vacuous then
-      local original <close> = self.memory:original(buffer)
-      survey.vacuous = self:matches(original, expected)
-    end
+    local original <close> = self.memory:original(buffer)
+    local passes = self:matches(original, expected)
+    survey.vacuous = survey.vacuous and passes
+    survey.outputs[i].unproven = passes and not is_kept_input(original, expected)
   end
   return survey
 end

@@ -1,19 +1,24 @@
 -- What a worker does for its parent: opening a device, building, trying a configuration, and timing it. Requests and
 -- answers are plain data, and every error becomes a failure with a status.
 local Configuration = require "lucl.worker.configuration"
+local DeviceCheck = require "lucl.worker.device_check"
 local Memory = require "lucl.worker.memory"
 local Programs = require "lucl.worker.programs"
 local cl = require "lucl"
 local core = require "lucl.core"
 local failures = require "lucl.worker.failure"
+local kernels = require "lucl.measure.kernels"
+local sensors = require "lucl.sensors"
 local tables = require "lucl.tables"
 local timing = require "lucl.worker.timing"
 
 ---@class lucl.worker.Handlers
 ---@field private store integer
 ---@field private allow fun(limit: "timeout"|"build_timeout", extra: number?) Starts the clock on what comes next
+---@field private expected any
 ---@field private queue lucl.Queue
 ---@field private memory lucl.worker.Memory
+---@field private device_check lucl.worker.DeviceCheck
 ---@field private canary lucl.Buffer
 ---@field private programs lucl.worker.Programs
 ---@field private staged lucl.worker.Configuration?
@@ -28,19 +33,35 @@ function Handlers.new(store, allow)
   return setmetatable({ store = store, allow = allow }, Handlers)
 end
 
+---Loads the driver and makes a context, while the parent still prepares. `open` reports whatever goes wrong.
+---@param request {selector: string|integer|nil}
+function Handlers:expect_device(request)
+  self.expected = select(2, pcall(cl.queue, request.selector)) -- keeps the device's default context alive
+end
+
 ---@param request {device: lucl.Device?, index: integer, name: string}
 function Handlers:open(request)
   local device = request.device or cl.devices()[request.index]
   if not device or device.name ~= request.name then error("a fresh process does not find this device", 0) end
   self.queue = cl.queue(device)
   self.memory = Memory.new(self.queue, self.store)
+  self.device_check = DeviceCheck.new(self.queue)
   self.programs = Programs.new(self.queue)
   self.canary = self.queue:buffer("int", 1)
   self.queue:finish()
 end
 
+---Does what a first trial of this job would do that needs no program.
+---@param job lucl.sweep.Job
+function Handlers:warm_up(job)
+  self.allow("build_timeout", timing.BUILT_IN_SECONDS)
+  kernels.empty(self.queue)
+  sensors.source(self.queue.device)
+  self.memory:arrange { job }
+end
+
 ---@param request {build: lucl.sweep.Build, export: boolean?}
----@return {seconds: number, binary: string?, redefined: string[]?}
+---@return {seconds: number, binary: string?, findings: lucl.BuildFindings[]}
 function Handlers:build(request)
   local began = core.now()
   local answer = self.programs:build(request.build, request.export)
@@ -81,7 +102,7 @@ function Handlers:trial(job)
   self.staged = nil
   configuration:set_job(job)
   configuration:run(self.allow)
-  local failure = configuration:check_guards() or configuration:check_outputs()
+  local failure = configuration:check_guards() or configuration:check_outputs(self.device_check)
   if failure then
     if not (failure.fatal or self.memory:intact(configuration.buffers)) then
       failure.fatal = true
@@ -117,7 +138,7 @@ function Handlers:finals(request)
   return timing.finals(self.queue, self:prepare(request.jobs), request, self.allow)
 end
 
----@param method "open"|"build"|"stage"|"trial"|"time"|"finals"
+---@param method "expect_device"|"open"|"warm_up"|"build"|"stage"|"trial"|"time"|"finals"
 ---@param request any
 ---@return any answer
 ---@return lucl.worker.Failure? failure

@@ -26,7 +26,7 @@ end)
 
 local feed = serialize.reader(function(request)
   local answer, failure = handlers:call(request[1], request[2])
-  send { answer = answer, failure = failure }
+  if not request.unanswered then send { answer = answer, failure = failure } end
 end)
 
 repeat

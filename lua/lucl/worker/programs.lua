@@ -1,7 +1,6 @@
 -- A worker's programs: built here or loaded from another worker's binary, and kept for later points.
 -- A job's build is one program, or several where the steps of a pipeline have their own.
 local compiler = require "lucl.program.build"
-local tables = require "lucl.tables"
 
 local LIMIT = 256
 
@@ -50,9 +49,9 @@ end
 ---Builds programs to keep, or to hand to another worker. The parent passes `binary` on as it is.
 ---@param build lucl.sweep.Build
 ---@param export boolean?
----@return {binary: string?, redefined: string[]}
+---@return {binary: string?, findings: lucl.BuildFindings[]}
 function Programs:build(build, export)
-  local binaries, redefined = {}, {}
+  local binaries, findings = {}, {}
   for i, part in ipairs(build.parts or { build }) do
     local kept = build.parts or not export -- other points may share a part
     local program = kept and self:keep(part) or compiler.from_snapshot(self.queue, part)
@@ -62,9 +61,9 @@ function Programs:build(build, export)
     else
       program:kernels() -- reading the signatures is part of building
     end
-    redefined = tables.copy(redefined, tables.set(compiler.redefined(program)))
+    findings[i] = compiler.findings(program)
   end
-  return { binary = binaries[1] and table.concat(binaries), redefined = tables.sorted_keys(redefined) }
+  return { binary = binaries[1] and table.concat(binaries), findings = findings }
 end
 
 return Programs

@@ -1,0 +1,62 @@
+-- A first look at a large output where it lies, since reading it back takes longer than most kernels do. It passes
+-- only what the host's comparison would pass, and leaves every other verdict to that.
+local core = require "lucl.core"
+local kernels = require "lucl.measure.kernels"
+
+---@class lucl.worker.DeviceCheck
+---@field private queue lucl.Queue
+---@field private doubted lucl.Buffer?
+---@field private copies table<lucl.worker.Expected, lucl.Buffer>
+local DeviceCheck = {}
+DeviceCheck.__index = DeviceCheck
+
+local LEAST_BYTES = 1 << 20
+local MOST_OF_MEMORY = 1 / 16
+local MOST_TOLERANCE = { rtol = 1, atol = 1e30 } -- so that floats hold them
+
+---@param queue lucl.Queue
+---@return lucl.worker.DeviceCheck
+function DeviceCheck.new(queue)
+  return setmetatable({ queue = queue, copies = setmetatable({}, { __mode = "k" }) }, DeviceCheck)
+end
+
+---Whether the look saves time, and there is room for a copy of what is expected.
+---@param data lucl.sweep.Data
+---@return boolean
+function DeviceCheck:pays(data)
+  local device = self.queue.device
+  if device.type == "cpu" or data.image then return false end
+  return data.size >= LEAST_BYTES and data.size <= MOST_OF_MEMORY * device.global_mem_size
+end
+
+---All other types must be equal to the bit.
+---@param expected lucl.worker.Expected
+---@param given {rtol: number?, atol: number?}
+---@return number rtol
+---@return number atol
+local function float_tolerances(expected, given)
+  local element = expected.array.type
+  if type(element) ~= "string" or not element:find "^float%d*$" then return 0, 0 end
+  local rtol, atol = core.default_tolerances("float", "float")
+  return math.min(given.rtol or rtol, MOST_TOLERANCE.rtol),
+    math.min(given.atol or atol * expected.scales[1], MOST_TOLERANCE.atol)
+end
+
+---@param output lucl.Buffer
+---@param expected lucl.worker.Expected With as many elements
+---@param tolerances {rtol: number?, atol: number?}
+---@return boolean
+function DeviceCheck:surely_matches(output, expected, tolerances)
+  local queue = self.queue
+  if output.type ~= expected.array.type or output.size % 4 ~= 0 then return false end
+  self.copies[expected] = self.copies[expected] or queue:buffer(expected.array)
+  self.doubted = self.doubted or queue:buffer("int", 1)
+  local kernel <close> = kernels.doubt(queue) -- a kernel keeps its arguments alive
+  local got <close> = output:view "uint"
+  local wanted <close> = self.copies[expected]:view "uint"
+  queue:fill(self.doubted, 0)
+  queue:run(kernel, #got, self.doubted, got, wanted, float_tolerances(expected, tolerances))
+  return queue:read(self.doubted)[1] == 0
+end
+
+return DeviceCheck
