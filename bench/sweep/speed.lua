@@ -20,20 +20,41 @@ size = given.size or size
 count = given.count or count
 local cores = uv.available_parallelism()
 local runner <close> = Runner.new(size)
-local lines = { { "", "start to exit", "over lucl's", "first row", "last row", "verified", "builds took", "best" } }
+local lines = {
+  {
+    "",
+    "start to exit",
+    "over lucl's",
+    "first row",
+    "last row",
+    "longest gap",
+    "verified",
+    "shared",
+    "builds",
+    "best",
+  },
+}
 
 local function show(name, outcome, ours)
   local line = { name, text.seconds(outcome.seconds), ours and ("%.2f"):format(outcome.seconds / ours.seconds) or "" }
   lines[#lines + 1] = line
   if not outcome.rows then return outcome end
-  local verified, building, best = 0, 0, math.huge
-  for _, row in ipairs(outcome.rows) do
+  local rows = outcome.rows
+  local verified, disturbed, building, gap, best = 0, 0, 0, 0, math.huge
+  for i, row in ipairs(rows) do
     if row.median then verified = verified + 1 end
+    if row.disturbed then disturbed = disturbed + 1 end
     building = building + (row.build or 0)
+    gap = math.max(gap, row.at - (rows[i - 1] or row).at)
     best = math.min(best, row.median or best)
   end
-  local first, last = text.seconds(outcome.rows[1].at), text.seconds(outcome.rows[#outcome.rows].at)
-  table.move({ first, last, verified, text.seconds(building), text.seconds(best) }, 1, 5, #line + 1, line)
+  for _, seconds in ipairs { rows[1].at, rows[#rows].at, gap } do
+    table.insert(line, text.seconds(seconds))
+  end
+  table.move({ verified, disturbed, text.seconds(building), text.seconds(best) }, 1, 4, #line + 1, line)
+  for _, note in ipairs(outcome.notes or {}) do
+    print(("%s: %s"):format(name, note))
+  end
   return outcome
 end
 
@@ -48,7 +69,9 @@ for i, row in ipairs(ours.rows) do
 end
 
 local workers = given.workers or cores
+uv.os_setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1") -- as in lucl's workers, whose contexts open sooner for it
 local alone = runner:lucl({ kind = "builds", cache = "builds", points = points, workers = workers }, nil, workers)
+uv.os_unsetenv "CUDA_DEVICE_MAX_CONNECTIONS"
 show(("the builds alone, in %d processes"):format(workers), alone, ours)
 
 if given.released then
@@ -66,4 +89,4 @@ if theirs then
 end
 
 print(("GEMM of %d³, %d configurations, on %s with %d host cores"):format(size, count, device.name, cores))
-print(text.table(lines, "lrrrrrrr"))
+print(text.table(lines, "lrrrrrrrrr"))

@@ -16,8 +16,11 @@ local function run(sweep)
   local rows = {}
   for i, row in ipairs(results.rows) do
     rows[i] = { params = row.params, median = row.median, at = origin + row.elapsed, build = row.build_time }
+    for _, warning in ipairs(row.warnings or {}) do
+      rows[i].disturbed = rows[i].disturbed or warning.kind == "shared"
+    end
   end
-  return { rows = rows }
+  return { rows = rows, notes = results.notes }
 end
 
 function kinds.gemm()
