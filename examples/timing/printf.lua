@@ -20,10 +20,12 @@ local x, y, checks = q:buffer(cl.array("float", n):random()), q:buffer("float", 
 local function job(name, defines)
   return { name = name, kernel = q:build(source, { defines = defines }):kernel(), range = n, args = { y, x, checks } }
 end
-local bare, printing, checking =
-  job("compiled out", { LUCL_NO_CHECKS = 1 }), job("printf", { PRINT = 1 }), job "LUCL_CHECK"
+local bare = job("compiled out", { LUCL_NO_CHECKS = 1 })
+local printing = job("printf", { PRINT = 1 })
+local checking = job "LUCL_CHECK"
+local quick = job("quick check", { LUCL_QUICK_CHECKS = 1 })
 
-print(q:compare { bare, printing, checking })
+print(q:compare { bare, printing, checking, quick })
 print(("\nWithout printf: %s\nWith printf: %s"):format(bare.kernel:inspect(), printing.kernel:inspect()))
 
 q:write(x, { -2.5 }, { first = 43 })
