@@ -70,6 +70,13 @@ describe("warnings #driverless", function()
     assert.is_nil(warnings.timer_fault(readings))
   end)
 
+  it("name resets that a batch left out, in a sweep's few samples too", function()
+    local readings = { samples = { 1, 1 }, walls = { 1, 1 }, resolution = 0, runs_a_reset = 4 }
+    assert.matches("3 of its 4 runs", warnings.of_readings(readings)[1].message)
+    readings.runs_a_reset = 1
+    assert.same({}, warnings.of_readings(readings))
+  end)
+
   it("tell noise from drift", function()
     local noisy = found(function(i)
       return 1 + i * 7 % 10 / 20

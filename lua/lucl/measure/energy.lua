@@ -35,7 +35,7 @@ local function open_meter(device, what)
   local meter = source and source:meter()
   if meter then return meter end
   local needs = "NVIDIA's library libnvidia-ml.so.1, or a power or energy file under the GPU's hwmon in /sys"
-  if sensors.is_host(device) then needs = "leave to read /sys/class/powercap/intel-rapl:0/energy_uj" end
+  if sensors.is_host(device) then needs = "permission to read /sys/class/powercap/intel-rapl:0/energy_uj" end
   return errors.raise("%s: %s has no energy or power sensor that lucl can read; it needs %s", what, device.name, needs)
 end
 

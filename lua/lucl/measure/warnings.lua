@@ -85,6 +85,15 @@ function warnings.timer_fault(readings)
   end
 end
 
+---@param readings lucl.Readings
+---@return string? message
+local function missed_resets(readings)
+  local runs = readings.runs_a_reset or 1
+  if runs == 1 then return nil end
+  local message = "`reset` comes only before each batch, so %d of its %d runs see data that was not reset; drop `batch`"
+  return message:format(runs - 1, runs)
+end
+
 ---@type table<string, fun(result: lucl.Bench, evidence: lucl.Evidence): string?>
 local checks = {}
 
@@ -97,11 +106,7 @@ function checks.printf(_, evidence)
 end
 
 function checks.reset(_, evidence)
-  if (evidence.runs_a_reset or 1) > 1 then
-    local message =
-      "`reset` comes only before each batch, so %d of its %d runs see data that was not reset; drop `batch`"
-    return message:format(evidence.runs_a_reset - 1, evidence.runs_a_reset)
-  end
+  return missed_resets(evidence)
 end
 
 function checks.noisy(result)
@@ -178,6 +183,8 @@ function warnings.of_readings(readings)
   local found = {}
   local fault = warnings.timer_fault(readings)
   if fault then table.insert(found, { kind = "timer", message = fault }) end
+  local stale = missed_resets(readings)
+  if stale then table.insert(found, { kind = "reset", message = stale }) end
   if readings.printf then table.insert(found, { kind = "printf", message = CAN_PRINT }) end
   if #readings.samples == 1 then table.insert(found, { kind = "noisy", message = SINGLE_SAMPLE }) end
   return found
