@@ -80,6 +80,15 @@ describe("the verdict on a CPU #driverless", function()
     assert.is_nil(shared { elapsed = 1, waited = 0.4, held = 0.4, other_cores = 1 })
     assert.is_nil(shared { elapsed = 1 })
   end)
+
+  it("names PoCL's own threads where they were not pinned and took one another's core", function()
+    local shared = conditions.shared_cores
+    assert.matches(
+      "40%% of the time; POCL_AFFINITY=1",
+      shared { elapsed = 1, waited = 0.4, other_cores = 0, loose = true }
+    )
+    assert.is_nil(shared { elapsed = 1, waited = 0.01, other_cores = 0, loose = true })
+  end)
 end)
 
 describe("the warning of throttling #driverless", function()

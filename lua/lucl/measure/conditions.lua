@@ -35,19 +35,22 @@ local function percent(fraction)
 end
 
 ---Keeps each of PoCL's threads on a core of its own, until closed. Linux often wakes two of them on one core, and then
----a short kernel takes twice as long. POCL_AFFINITY, whatever its value, leaves the choice to the user.
+---a short kernel takes twice as long. POCL_AFFINITY, whatever its value, leaves the choice to the user. So does a
+---device with fewer threads than cores, since any core chosen for them might be busy.
 ---@param device lucl.Device
----@return table closable
+---@return {loose: boolean} closable `loose` if the threads could each have a core, and are left to Linux
 function conditions.pin(device)
-  local wanted = device.type == "cpu" and drivers.nickname(device) == "pocl" and not os.getenv "POCL_AFFINITY"
-  local unpin = wanted and threads.pin(device.max_compute_units)
-  return setmetatable({}, { __close = unpin or function() end })
+  local is_pocl = device.type == "cpu" and drivers.nickname(device) == "pocl"
+  local spare = is_pocl and #threads.cores() - device.max_compute_units
+  local unpin = spare == 0 and not os.getenv "POCL_AFFINITY" and threads.pin()
+  return setmetatable({ loose = spare and spare >= 0 and not unpin }, { __close = unpin or function() end })
 end
 
 ---What was seen of the machine.
 ---@class lucl.Conditions: lucl.SensorTotals
 ---@field elapsed number
 ---@field waited? number seconds that a CPU driver's worst-off thread waited for a core
+---@field loose? boolean whether PoCL's threads were left for Linux to place
 ---@field processes? integer that hold a GPU
 
 ---@param seen lucl.Conditions
@@ -77,7 +80,12 @@ function conditions.shared_cores(seen)
   local waited = (seen.waited or 0) - (seen.held or 0)
   -- With no other load, the driver's threads were waiting for one another.
   local others = (seen.other_cores or math.huge) >= LEAST_OTHER_CORES
-  if others and waited >= math.max(LEAST_WAITING * seen.elapsed, LEAST_WAIT) then
+  local long_wait = waited >= math.max(LEAST_WAITING * seen.elapsed, LEAST_WAIT)
+  if long_wait and not others and seen.loose then
+    local message = "PoCL's threads waited for one another's core for %s of the time; POCL_AFFINITY=1 keeps them apart"
+    return message:format(percent(math.min(waited / seen.elapsed, 1)))
+  end
+  if long_wait and others then
     local load = seen.other_cores and (", while other processes kept %.1f cores busy"):format(seen.other_cores) or ""
     local message = "a thread of the driver waited for a core for %s of the time%s; the times may be too long"
     return message:format(percent(math.min(waited / seen.elapsed, 1)), load)
@@ -184,7 +192,7 @@ function Monitor:finish(sampled)
     local readings, totals = self.log:finish()
     local source = sensors.source(self.device)
     self.readings = readings
-    self.seen = tables.copy(totals, { elapsed = elapsed, waited = waited })
+    self.seen = tables.copy(totals, { elapsed = elapsed, waited = waited, loose = self.pinned.loose })
     self.seen.processes = source and source.processes and source:processes()
   end
   local shared

@@ -43,13 +43,16 @@ function threads.count_waiting()
   end
 end
 
+---@return integer[] cores on which this process may run
+function threads.cores()
+  return core.get_affinity(core.thread_id()) or {}
+end
+
 ---Gives each thread one of the process's cores, in turn. A driver makes its threads one after another, so they get
 ---different ones. A thread that somebody has already pinned is left alone.
----@param count integer of the driver's threads; with fewer than cores nothing is done, since any choice might be busy
----@return fun()? unpin
-function threads.pin(count)
-  local cpus = core.get_affinity(core.thread_id())
-  if not cpus or count ~= #cpus then return nil end
+---@return fun() unpin
+function threads.pin()
+  local cpus = threads.cores()
   local pinned = {}
   for i, id in ipairs(others()) do
     local own = core.get_affinity(id) or {}
