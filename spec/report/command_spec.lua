@@ -135,3 +135,20 @@ describe("#driverless a results file with one value replaced", function()
     end
   end)
 end)
+
+describe("#driverless lucl replay", function()
+  it("never saves over the file that it reads", function()
+    local path = samples.gemm():save(support.tempdir() .. "/gemm.json")
+    local before = support.read(path)
+    holds(select(2, support.lucl { "replay", path, "--count", "1", "--save", path }), "the file being read")
+    assert.equal(before, support.read(path))
+  end)
+
+  it("saves though nobody reads what it prints", function()
+    local folder = support.tempdir()
+    samples.gemm():save(folder .. "/gemm.json")
+    local command = '"$0" replay gemm.json --save again.json | true'
+    support.spawn("sh", { "-c", command, support.build .. "/lucl" }, { cwd = folder })
+    assert.equal(32, #json.decode(support.read(folder .. "/again.json")).rows)
+  end)
+end)

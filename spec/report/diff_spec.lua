@@ -76,6 +76,9 @@ describe("#driverless lucl diff", function()
   it("is sure of a measurement that both files share", function()
     local wide = single(1e-3, { min = 0.5e-3, ci = { 0.5e-3, 2e-3 } })
     assert.equal(0, code_of(wide, wide, "--fail-unsure"))
+    local third, folder = single(1e-3 / 3, { min = 1e-3 / 7, ci = { 1e-4, 1e-3 } }), support.tempdir()
+    local paths = { third:save(folder .. "/a.json"), third:save(folder .. "/a.csv") }
+    assert.equal(0, select(3, support.lucl { "diff", paths[1], paths[2], "--fail-unsure" }))
   end)
 
   it("counts in its last line the configurations that are slower or broke", function()

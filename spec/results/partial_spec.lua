@@ -34,7 +34,12 @@ describe("#driverless results that are less than a whole sweep", function()
         expect.holds(stderr, path .. " holds " .. said)
       end
       local path = sweep:save(support.tempdir() .. "/part.json")
-      for _, command in ipairs { { "report", path }, { "report", path, "--header" }, { "diff", path, whole } } do
+      for _, command in ipairs {
+        { "report", path },
+        { "report", path, "--header" },
+        { "diff", path, whole },
+        { "replay", path },
+      } do
         assert.equal(1, select(2, select(2, support.lucl(command)):gsub(path:gsub("%p", "%%%0"), "")))
       end
       local stdout, stderr = support.script(("print(require('lucl').tuned(%q).TILE)"):format(path))

@@ -22,9 +22,28 @@ local VALUES = {
   "a\r\nb", "\t", "\0", "caf\233", "é", "float4", "[1,2]", "lucl-csv-2",
 }
 
+-- stylua: ignore
+local PIECES = {
+  "0", "1", "000", ".", ",", ";", "|", "-", "+", "e", "'", '"', " ", "\t", "\n", "\r", "#", "=", "_", "ms", "time", "a",
+  "A", "%", "\\", "\u{A0}", "\u{FEFF}", "\u{10FF41}", "\255", "{", "[",
+}
+
+local function random_text(draw)
+  local pieces = {}
+  for i = 1, draw(4) do
+    pieces[i] = PIECES[draw(#PIECES)]
+  end
+  return table.concat(pieces)
+end
+
 local function random_sweep(draw)
   local function take(pool, count)
-    local left, taken = tables.copy(pool), {}
+    local left, taken, known = tables.copy(pool), {}, tables.set(pool)
+    for _ = 1, draw(3) == 1 and #pool or 0 do
+      local new = pool == VALUES and draw(4) == 1 and (draw() - 0.5) * 10.0 ^ (draw(40) - 20) or random_text(draw)
+      if not known[new] then table.insert(left, new) end
+      known[new] = true
+    end
     for i = 1, count do
       taken[i] = table.remove(left, draw(#left))
     end
@@ -119,4 +138,40 @@ describe("#driverless results that are saved and opened", function()
       end
     end)
   end
+end)
+
+describe("a sweep that is saved and opened", function()
+  it("has the same winners, objective, values and flags in every format", function()
+    local folder = support.tempdir()
+    local sweep = cl.sweep {
+      source = "kernel void k(global float *y) { *y = status * SCALE; }",
+      params = { status = { 0.1 + 0.2, 2.0 }, time_ms = { "caf\233", "007" } },
+      axes = { rank = { 64, 16, 8 } },
+      where = function(p)
+        return p.rank ~= 16
+      end,
+      defines = function(p)
+        return { SCALE = p.rank / 3 }
+      end,
+      metrics = {
+        time = function(p)
+          return p.status + #p.time_ms / 7
+        end,
+      },
+      objective = { maximize = "time" },
+      range = 1,
+      args = { cl.array("float", 1) },
+      journal = folder .. "/k.jsonl",
+      precision = 0.5,
+      quiet = true,
+    }
+    local flags = support.lucl { "report", sweep:save(folder .. "/k.json"), "--defines" }
+    assert.equal('-Dstatus=2.0 -Dtime_ms="caf\233" -DSCALE=2.6666666666666665\n', flags)
+    local paths = { folder .. "/k.jsonl", sweep:save(folder .. "/k.csv"), sweep:save(folder .. "/k.t4.json") }
+    for _, path in ipairs(paths) do
+      local again = cl.results(path)
+      assert.same({ essence(sweep), { { rank = 16 } } }, { essence(again), again.ruled_out })
+      assert.equal(flags, (support.lucl { "report", path, "--defines" }))
+    end
+  end)
 end)

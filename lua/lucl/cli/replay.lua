@@ -1,5 +1,8 @@
 -- `lucl replay FILE`: runs search strategies on recorded times.
+local errors = require "lucl.errors"
+local files = require "lucl.files"
 local replay = require "lucl.search.replay"
+local results = require "lucl.results"
 local search = require "lucl.search"
 local text = require "lucl.text"
 
@@ -73,6 +76,9 @@ function command.run(given)
   if comparing and given.save[1] then error("--save takes the results of one strategy and one seed", 0) end
   for _, path in ipairs(given.save) do
     require("lucl.report").check_path(path)
+    if files.same(path, given.file) then
+      errors.raise("cannot save %s: that would overwrite the file being read", path)
+    end
   end
   local params = given.params and {}
   for name in (given.params or ""):gmatch "[^,]+" do
@@ -86,13 +92,14 @@ function command.run(given)
     maximize = given.maximize,
     minimize = given.minimize,
   }
+  results.warn_of_doubts(recording.recorded, given.file)
   if comparing then return compare(recording, runs, seeds) end
-  local results = recording:replay(runs[1])
-  print(results)
-  for _, path in ipairs(given.save) do
-    results:save(path)
+  local replayed = recording:replay(runs[1])
+  for _, path in ipairs(given.save) do -- first, since printing to a closed pipe ends the process
+    replayed:save(path)
   end
-  return results.best and 0 or 1
+  print(replayed)
+  return replayed.best and 0 or 1
 end
 
 return command

@@ -43,6 +43,14 @@ local function exact_cell(value)
   return quote(core.escape_bytes(value), is_number or word == "" or word == "true" or word == "false" or word:find "^#")
 end
 
+---The header stays on one line, and does not begin as a byte order mark or JSON does.
+---@param title string
+---@return string
+local function title_cell(title)
+  local shown = core.escape_bytes(title):gsub("\n", "\u{10FF0A}")
+  return quote(shown, title == "" or title:find "^%s*[{%[]" or title:find "^\u{FEFF}")
+end
+
 ---Twelve digits hold every measurement, without the noise of a change of unit.
 ---@param value number?
 ---@param scale number
@@ -184,7 +192,7 @@ end
 function csv.render(sweep)
   local columns, cells = columns_of(sweep), {}
   for i, column in ipairs(columns) do
-    cells[i] = quote(core.escape_bytes(column[1]), column[1] == "")
+    cells[i] = title_cell(column[1])
   end
   local lines, above = { table.concat(cells, ",") }, {}
   for position, row in ipairs(sweep.rows) do

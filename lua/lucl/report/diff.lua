@@ -12,6 +12,7 @@ local diff = {}
 -- Separate runs on one machine differ by more than their intervals say, so a small change proves nothing.
 diff.THRESHOLD = 0.05
 local LISTED = 10
+local CSV_PRECISION = 1e-10
 local TIMES = { median = true, mean = true }
 
 ---@class lucl.report.Change
@@ -47,7 +48,8 @@ end
 ---@return boolean
 local function is_one_measurement(old, new)
   for _, field in ipairs { "score", "median", "min", "samples", "elapsed" } do
-    if old[field] ~= new[field] then return false end
+    local before, after = old[field] or 0, new[field] or 0
+    if math.abs(after - before) > CSV_PRECISION * math.abs(before) then return false end
   end
   return old.min ~= nil
 end

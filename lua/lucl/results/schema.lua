@@ -221,7 +221,7 @@ local SWEEP = {
   { "seed" },
   { "size", integer },
   { "started" },
-  { "shard", object { index = integer, count = integer } },
+  { "shard", object { index = integer, count = integer }, replayed = true },
   { "notes", names, replayed = true },
 }
 

@@ -65,6 +65,7 @@ end
 ---@param cell string
 ---@return lucl.Value
 function CsvReader:value(cell)
+  if self.own and cell:find "^0%d" then return self:text(cell) end -- lucl spells no number so
   local number = csv_cells.number(cell, self.decimal) or cell:find "^%-?%d*%.%d+$" and csv_cells.number(cell, ".")
   if number then return not self.own and math.tointeger(number) or number end
   local boolean = BOOLEANS[cell:lower()]

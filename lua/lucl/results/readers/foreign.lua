@@ -108,12 +108,12 @@ function foreign.set_objective(fields, name, hints, path)
   end
 end
 
----Keeps a finite number as one of a row's metrics.
+---Keeps a number or a text as one of a row's metrics.
 ---@param row lucl.Row
 ---@param name any
 ---@param value any
 function foreign.add_metric(row, name, value)
-  if type(name) ~= "string" or type(value) ~= "number" or value - value ~= 0 then return end
+  if type(name) ~= "string" or type(value) ~= "number" and type(value) ~= "string" then return end
   row.metrics = row.metrics or {}
   row.metrics[name] = value
 end

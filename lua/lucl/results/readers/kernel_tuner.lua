@@ -25,7 +25,8 @@ local function row_of(entry, params)
     row.mean = row.median
     foreign.set_samples(row, entry.times, 1e-3)
     for name, value in pairs(entry) do
-      if params[name] == nil and not BOOKKEEPING[name] then foreign.add_metric(row, name, value) end
+      local is_metric = type(value) == "number" and params[name] == nil and not BOOKKEEPING[name]
+      if is_metric then foreign.add_metric(row, name, value) end
     end
   end
   return row
