@@ -135,7 +135,9 @@ function Planner:make_task(point)
   for i, part in ipairs(part_of) do
     job.steps[i].part = part
   end
-  local digest = serialize.digest { point, job, build and build.key, self.functions, self.definition.energy }
+  -- The first release reset only before a batch, so its rows for that must not match.
+  local resets = job.reset and job.mode == "batch" and "reset before each run" or nil
+  local digest = serialize.digest { point, job, build and build.key, self.functions, self.definition.energy, resets }
   job.build = build
   return { point = point, job = job, arrays = arguments.arrays, digest = digest, compiled = compiled }
 end
