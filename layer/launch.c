@@ -1,4 +1,4 @@
-/* Launches: logged, and captured or resized where the plan says so. */
+/* Launches: logged, and captured, verified or resized where the plan says so. */
 #include "layer.h"
 
 static launch_range make_range(cl_uint dimensions, const size_t *offset, const size_t *global, const size_t *local) {
@@ -28,19 +28,23 @@ static cl_int enqueue_range(cl_command_queue handle, cl_kernel kernel, cl_uint d
                   .range = &range};
   queue_record *queue = self.kernel ? find_queue(handle) : NULL;
   plan_entry *entry = queue ? match_plan(self.kernel, queue, &range) : NULL;
-  capture *captured = entry && entry->launch ? begin_capture(handle, kernel, count, after) : NULL;
+  launch_memory *captured = entry && entry->launch ? begin_capture(handle, kernel, count, after) : NULL;
+  bool has_size = entry && !entry->launch;
+  launch_memory *verified =
+      has_size && settings.verifies ? begin_verifying(handle, kernel, count, after, &range, entry) : NULL;
 
   event = begin_command(&self, queue, event);
   cl_int status = CL_INVALID_WORK_GROUP_SIZE;
-  if (entry && !entry->launch) {
-    const size_t *tuned = entry->local[0] ? entry->local : NULL;
-    status = driver.clEnqueueNDRangeKernel(handle, kernel, dimensions, offset, global, tuned, count, after, event);
+  if (has_size && !settings.verifies) {
+    status =
+        driver.clEnqueueNDRangeKernel(handle, kernel, dimensions, offset, global, entry->local, count, after, event);
     if (status == CL_SUCCESS) note_resized(entry);
   }
   if (status != CL_SUCCESS)
     status = driver.clEnqueueNDRangeKernel(handle, kernel, dimensions, offset, global, local, count, after, event);
   end_command(&self, status);
   if (captured) end_capture(captured, &self, entry, status);
+  if (verified) end_verifying(verified, entry, status);
   return status;
 }
 
@@ -51,7 +55,7 @@ static cl_int enqueue_task(cl_command_queue handle, cl_kernel kernel, cl_uint co
   command self = {.call = "clEnqueueTask", .type = CL_COMMAND_TASK, .kernel = find_kernel(kernel), .range = &range};
   queue_record *queue = self.kernel ? find_queue(handle) : NULL;
   plan_entry *entry = queue ? match_plan(self.kernel, queue, &range) : NULL;
-  capture *captured = entry && entry->launch ? begin_capture(handle, kernel, count, after) : NULL;
+  launch_memory *captured = entry && entry->launch ? begin_capture(handle, kernel, count, after) : NULL;
   cl_int status = driver.clEnqueueTask(handle, kernel, count, after, begin_command(&self, queue, event));
   end_command(&self, status);
   if (captured) end_capture(captured, &self, entry, status);

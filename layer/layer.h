@@ -12,6 +12,7 @@
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl_icd.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -26,6 +27,7 @@ typedef struct {
   int64_t sample;       /* one launch in this many is timed; 0 logs no commands */
   int64_t limit;        /* bytes that one captured launch may have; 0 captures nothing */
   bool refuse_binaries; /* so that a program with a cache builds from source */
+  bool verifies;        /* an entry's size is compared with the program's own, and not applied */
 } layer_settings;
 
 extern layer_settings settings;
@@ -67,6 +69,8 @@ typedef enum {
   RECORD_RESIZED,
   RECORD_EXIT,
   RECORD_LOST,
+  RECORD_VERIFIED,
+  RECORD_SKIPPED,
 } record_type;
 
 /* Followed by `count` numbers of 64 bits, and then strings, each with a length of 32 bits. */
@@ -168,26 +172,90 @@ typedef struct {
   size_t local[3];
   map launches; /* counts, by the digest of a kernel's name */
   bool applied;
+  _Atomic int64_t first_verified, spent; /* nanoseconds */
 } plan_entry;
 
 bool read_plan(void);
-/* Whether the headers that the plan lists for this program are as they were. */
+/* Whether the headers that the plan lists for this program are as they were. A digest of 0 stands for no file. */
 bool headers_unchanged(uint64_t program);
 /* The entry for this launch, which is counted. */
 plan_entry *match_plan(const kernel_record *kernel, const queue_record *queue, const launch_range *range);
 
-/* capture.c */
+/* arguments.c */
 
-typedef struct capture capture;
+typedef enum { UNSET, BYTES, LOCAL, SHARED, MEMORY_OBJECT, SAMPLER } argument_kind;
 
-/* Waits for all that the launch depends on, and saves its arguments. */
-capture *begin_capture(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event *after);
-/* Waits for the launch, saves its memory again, and frees `self`. */
-void end_capture(capture *self, const command *launch, const plan_entry *entry, cl_int status);
-void note_memory(cl_mem memory);
+typedef struct {
+  argument_kind kind;
+  size_t size;
+  char *bytes;
+} argument;
+
+typedef struct {
+  size_t count;
+  bool reaches_shared; /* through clSetKernelExecInfo */
+  argument items[];
+} argument_list;
+
+const argument_list *find_arguments(cl_kernel kernel);
 /* Gives a new kernel the arguments of `from`, or none. */
 void reset_arguments(cl_kernel kernel, cl_kernel from);
+void note_memory(cl_mem handle);
+bool is_memory(const void *handle);
+/* Whether its coordinates are normalized, its addressing mode and its filter mode. NULL for any other handle. */
+const cl_uint *find_sampler(const void *handle);
+bool has_open_user_event(void);
 void hook_arguments(cl_icd_dispatch *table);
+
+/* memory.c */
+
+typedef enum { NO_PROBLEM, BLOCKED, TOO_LARGE, DRIVER_ERROR, SYSTEM_ERROR, SHARED_MEMORY, OTHER_RESULTS } problem_kind;
+
+typedef struct {
+  cl_mem handle, parent;
+  cl_mem_object_type type;
+  cl_image_format format;
+  size_t offset, size, region[3];
+  char *own, *other; /* while verifying: its bytes with the program's own size, and with the other */
+} memory;
+
+typedef struct {
+  cl_command_queue queue;
+  const argument_list *arguments;
+  problem_kind problem; /* the first; after it, nothing more is done */
+  int64_t detail;
+  int64_t number; /* of a capture */
+  int64_t began;  /* of verifying */
+  size_t count;
+  memory items[]; /* by argument; a handle only at its first use */
+} launch_memory;
+
+/* Waits for all that a launch depends on. The caller frees the result, which is NULL without memory. */
+launch_memory *await_arguments(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event *after);
+void await_launch(launch_memory *self, cl_int status);
+void fail(launch_memory *self, problem_kind problem, int64_t detail);
+void check(launch_memory *self, cl_int status);
+/* An argument's bytes as a handle, which they need not be. */
+void *handle_in(const argument *given);
+/* `self->count` where there is none. */
+size_t first_use(const launch_memory *self, const void *handle);
+cl_int read_memory(cl_command_queue queue, const memory *from, void *to);
+cl_int write_memory(cl_command_queue queue, const memory *to, void *from);
+
+/* capture.c */
+
+/* Saves a launch's arguments. */
+launch_memory *begin_capture(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event *after);
+/* Waits for the launch, saves its memory again, and frees `self`. */
+void end_capture(launch_memory *self, const command *launch, const plan_entry *entry, cl_int status);
+
+/* verify.c */
+
+/* Launches with the entry's size, and undoes that. NULL where this launch is skipped. */
+launch_memory *begin_verifying(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event *after,
+                               const launch_range *range, plan_entry *entry);
+/* Waits for the program's own launch, logs whether the two agree, and frees `self`. */
+void end_verifying(launch_memory *self, plan_entry *entry, cl_int status);
 
 /* launch.c */
 

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -14,6 +13,7 @@
 
 #define MAGIC "lucl-log\1\0\0\0\0\0\0"
 #define WINDOW ((size_t)64 << 10)
+#define LARGEST ((size_t)512 << 20)                       /* the reader takes no more, and says so */
 #define SPARE (sizeof(record_head) + 2 * sizeof(int64_t)) /* always left for RECORD_LOST */
 
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -71,7 +71,7 @@ static void give_up(int error) {
 }
 
 static bool make_room(size_t size) {
-  if (ended) return false;
+  if (ended || position > LARGEST) return false;
   if (position + size + SPARE <= window_start + window_size) return true;
   int saved = errno;
   size_t start = position / WINDOW * WINDOW;

@@ -41,12 +41,13 @@ static bool read_header(FILE *file) {
 
 static bool read_all(FILE *file) {
   char magic[sizeof MAGIC];
-  int64_t refuse, header_count;
+  int64_t refuse, verifies, header_count;
   if (fread(magic, sizeof magic, 1, file) != 1 || memcmp(magic, MAGIC, sizeof magic) != 0) return false;
   if (!(read_number(file, &settings.sample) && read_number(file, &settings.limit) && read_number(file, &refuse) &&
-        read_number(file, &entry_count) && read_number(file, &header_count)))
+        read_number(file, &verifies) && read_number(file, &entry_count) && read_number(file, &header_count)))
     return false;
   settings.refuse_binaries = refuse;
+  settings.verifies = verifies;
   entries = calloc(entry_count + 1, sizeof *entries);
   bool ok = entries;
   for (size_t i = 0; ok && i < entry_count; i++) ok = read_entry(file, &entries[i]);
@@ -66,7 +67,7 @@ bool read_plan(void) {
 
 static bool is_unchanged(const header *listed) {
   FILE *file = fopen(listed->path, "rbe");
-  if (!file) return false;
+  if (!file) return !listed->digest;
   uint64_t found = DIGEST_START;
   char bytes[4096];
   for (size_t size; (size = fread(bytes, 1, sizeof bytes, file)) > 0;) found = digest(found, bytes, size);

@@ -102,10 +102,22 @@ static cl_int get_program_info(cl_program handle, cl_program_info name, size_t r
   return status;
 }
 
+/* Drivers add these to a build's options. */
+static uint64_t with_options_from_environment(uint64_t key) {
+  static const char *const names[] = {"POCL_EXTRA_BUILD_FLAGS", "AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND",
+                                      "OCLGRIND_BUILD_OPTIONS"};
+  for (size_t i = 0; i < COUNT(names); i++) {
+    text words = text_of(getenv(names[i]));
+    key = digest(key, words.bytes, words.size);
+  }
+  return key;
+}
+
 /* Comes before the build, whose callback may already launch a kernel. */
 static program_record set_key(cl_program handle, program_record program, uint64_t content, const char *options) {
   text words = text_of(options);
-  if (program.origin != FROM_BINARY) program.key = digest(content, words.bytes, words.size + 1);
+  if (program.origin != FROM_BINARY)
+    program.key = with_options_from_environment(digest(content, words.bytes, words.size + 1));
   if (!headers_unchanged(program.key)) program.key = ~program.key;
   set_program(handle, program);
   return program;
@@ -119,10 +131,20 @@ static void log_build(const char *call, program_record program, int64_t began, c
             TEXTS(text_of(call), text_of(options), text_of(getcwd(folder, sizeof folder))));
 }
 
+static bool leaves_devices_out(cl_program handle, cl_uint count) {
+  cl_uint all = 0;
+  driver.clGetProgramInfo(handle, CL_PROGRAM_NUM_DEVICES, sizeof all, &all, NULL);
+  return count > 0 && count < all;
+}
+
 static cl_int build_program(cl_program handle, cl_uint count, const cl_device_id *devices, const char *options,
                             build_callback callback, void *data) {
   program_record before = get_program(handle);
   program_record program = set_key(handle, before, before.content, options);
+  if (before.key != before.content && before.key != program.key && leaves_devices_out(handle, count)) {
+    program.key = 0; /* no one set of options describes it */
+    set_program(handle, program);
+  }
   int64_t began = now();
   cl_int status = logged.clBuildProgram(handle, count, devices, options, callback, data);
   if (status != CL_SUCCESS) set_program(handle, before); /* its kernels may live on */

@@ -1,23 +1,8 @@
 local cl = require "lucl"
 local programs = require "spec.capture.programs"
 local support = require "spec.support"
-local uv = require "luv"
 
 local holds, lucl, path = programs.holds, programs.lucl, programs.path
-
-local TYPES = [[
-#pragma once
-typedef float real;
-typedef struct { float3 position; int end[2]; char flag; } Body;
-typedef union { int whole; float real; } Either;
-]]
-
-local function new_folder()
-  local folder = support.tempdir()
-  uv.fs_mkdir(folder .. "/headers", tonumber("755", 8))
-  support.write(folder .. "/headers/types.h", TYPES)
-  return folder
-end
 
 -- Sweeps the captured size and one more, in this process.
 local function assert_reproduces(folder)
@@ -31,7 +16,7 @@ end
 describe("a captured launch stands alone, and reproduces the program's outputs", function()
   local moved
   lazy_setup(function()
-    local folder = new_folder()
+    local folder = programs.folder_for_arguments()
     local alone = support.spawn(path "arguments", {}, { cwd = folder })
     assert.equal(alone, (lucl("capture -o a/b", { path "arguments" }, { cwd = folder })))
     moved = support.tempdir() .. '/it\'s "moved"'
@@ -73,7 +58,7 @@ end)
 
 describe("lucl capture", function()
   it("takes the launch that is asked for, and never overwrites an edit", function()
-    local options = { cwd = new_folder() }
+    local options = { cwd = programs.folder_for_arguments() }
     local first = options.cwd .. "/captured/values/sweep.lua"
     lucl("capture --kernel values", { path "arguments" }, options)
     lucl("capture --kernel values --launch 2", { path "arguments" }, options)
@@ -87,16 +72,16 @@ describe("lucl capture", function()
   end)
 
   it("says which launches there were", function()
-    local options = { cwd = new_folder(), code = 2 }
+    local options = { cwd = programs.folder_for_arguments(), code = 2 }
     local _, said = lucl("capture --kernel valeus --kernel twice --launch 2", { path "arguments" }, options)
     holds(said, "did you mean 'values'", "twice: it was launched 1 time")
   end)
 
   it("says what it cannot capture, and lets the program finish", function()
     if not (support.queue().device.svm_capabilities or {})[1] then return pending "the device has no shared memory" end
-    local options = { cwd = new_folder(), code = 2 }
+    local options = { cwd = programs.folder_for_arguments(), code = 2 }
     local stdout, said = lucl("capture -k gated -k shared", { path "arguments", "more" }, options)
-    holds(said, "gated: it waits for a user event", "shared: x is shared virtual memory")
+    holds(said, "gated: it waits for a user event", "shared: it uses shared virtual memory")
     assert.equal("0.500000\n", stdout)
   end)
 

@@ -63,6 +63,23 @@ describe("whether a kernel can observe its work-group", function()
     assert.equal("has a #undef of get_local_id", observes("k", text))
   end)
 
+  it("is not missed where checking the source changes what it means", function()
+    local kernel = "kernel void k(global int *x) { x[get_global_id(0)] = LANE; }"
+    for _, text in ipairs {
+      "%:undef get_local_id\n#define LANE get_local_id(0)\n",
+      "??=undef get_local_id\n#define LANE get_local_id(0)\n",
+      "#un\\\ndef get_local_id\n#define LANE get_local_id(0)\n",
+      "#define AT __LINE__\n#if AT < 9\n#define LANE get_local_id(0)\n#else\n#define LANE 0\n#endif\n",
+      "#define DEFINE(name) int name(void)\nDEFINE(lane);\n#define LANE lane()\nDEFINE(lane) { return get_group_id(0); }",
+      [[#define OVERLOAD(name, type) __attribute__((overloadable)) int name(type a)
+        #define LANE lane(1)
+        __attribute__((overloadable)) int lane(float a) { return 1; }
+        OVERLOAD(lane, int) { return get_local_id(0); }]],
+    } do
+      assert.is_string(observes("k", text .. "\n" .. kernel), text)
+    end
+  end)
+
   it("is judged by the whole source where a macro makes the kernel", function()
     local text = "#define MAKE(name, value) kernel void name(global int *x) { *x = value; }\nMAKE(k, 1)\n"
     assert.is_nil(observes("k", text))

@@ -1,6 +1,11 @@
 -- Builds the C programs in programs/, which know nothing of lucl, and runs commands in a folder.
+local Run = require "lucl.capture.run"
 local assert = require "luassert"
+local sources = require "lucl.capture.sources"
 local support = require "spec.support"
+local targets = require "lucl.capture.targets"
+local tuned = require "lucl.capture.tuned"
+local uv = require "luv"
 
 local programs = {}
 
@@ -58,6 +63,60 @@ function programs.counts(profile)
     counts[command.name] = (counts[command.name] or 0) + 1
   end
   return counts
+end
+
+-- Runs a command with a plan for the layer, and with what it prints thrown away.
+function programs.run(command, plan)
+  local nowhere = uv.fs_open("/dev/null", "r+", 0)
+  local run = Run.start(command, plan, { nowhere, nowhere, nowhere })
+  uv.fs_close(nowhere)
+  assert.equal(0, run.exit_code)
+  return run
+end
+
+-- Tuned entries that give each launch of the named kernels a size, with no regard to speed or safety.
+function programs.entries(command, sizes)
+  local run <close> = programs.run(command, { sample = 1 })
+  local entries = {}
+  for _, target in ipairs(targets.of(run.log)) do
+    local size = sizes[target.kernel]
+    if size then table.insert(entries, targets.entry(target, sources.of(run.log, target.program), size)) end
+  end
+  assert.is_table(entries[1])
+  return entries
+end
+
+-- What the layer finds for each entry when it compares the sizes in the program.
+function programs.verify(command, entries)
+  local plan = { sample = 1, limit = 1 << 30, verifies = true, entries = tuned.plan(entries) }
+  local run <close> = programs.run(command, plan)
+  return run.log.verifications
+end
+
+-- What a command prints with no lucl.
+function programs.alone(command, options)
+  local args = {}
+  for i = 2, #command do
+    args[i - 1] = tostring(command[i])
+  end
+  local stdout, stderr, code = support.spawn(command[1], args, options or { cwd = command.cwd, env = command.env })
+  assert.equal(0, code, stderr)
+  return stdout
+end
+
+local TYPES = [[
+#pragma once
+typedef float real;
+typedef struct { float3 position; int end[2]; char flag; } Body;
+typedef union { int whole; float real; } Either;
+]]
+
+-- A new folder with the header that programs/arguments.c includes.
+function programs.folder_for_arguments()
+  local folder = support.tempdir()
+  uv.fs_mkdir(folder .. "/headers", tonumber("755", 8))
+  support.write(folder .. "/headers/types.h", TYPES)
+  return folder
 end
 
 -- Steps of `churn` that take at least 10 ms.

@@ -1,6 +1,7 @@
 local json = require "dkjson"
 local programs = require "spec.capture.programs"
 local support = require "spec.support"
+local tuned = require "lucl.capture.tuned"
 local uv = require "luv"
 
 local holds, lucl, path = programs.holds, programs.lucl, programs.path
@@ -14,19 +15,20 @@ kernel void work(global float *x) {
   HUNDRED(value = 3.7f * value * (1 - value);)
   x[get_global_id(0)] = value + EXTRA;
 }]]
+-- From its second launch on, each work-item reads what its neighbour writes.
+local LATE_RACE = [[
+#include "step.h"
+kernel void work(global float *x) {
+  size_t i = get_global_id(0);
+  float value = 0.1f + x[i] / 2, own = x[i], left = x[max(i, 1UL) - 1];
+  HUNDRED(value = 3.7f * value * (1 - value);)
+  x[i] = own < 1 ? value + 1 : left + 1;
+}]]
 local HEADER = [[
 #define TEN(x) x x x x x x x x x x
 #define HUNDRED(x) TEN(TEN(x))
 #define EXTRA 0
 ]]
-
-local function alone(command, folder)
-  local args = {}
-  for i = 2, #command do
-    args[i - 1] = tostring(command[i])
-  end
-  return (support.spawn(command[1], args, { cwd = folder }))
-end
 
 local function new_folder(source)
   local folder = support.tempdir()
@@ -41,35 +43,26 @@ local function entries_in(folder)
 end
 
 describe("lucl tune", function()
-  it("finds a faster size, which applies only to the same source, headers, options, device and range", function()
+  it("finds a faster size, also behind a cache of binaries", function()
     if support.driver == "oclgrind" or support.sanitized then return pending "a whole tuning takes too long here" end
     local folder = new_folder(WORK)
     local options, command = { cwd = folder }, { path "from_file", "work.cl", "-I headers", ITEMS, 1, "cached" }
-    local expected = alone(command, folder)
-    holds(lucl("tune --runs 3", command, options), "with the same results", "In the whole program", "Saved 1 size")
+    local expected = programs.alone(command, options)
+    holds(lucl("tune", command, options), "byte for byte, in 5 of 5 launches", "In the whole program", "Saved 1 size")
     local entry = entries_in(folder)[1]
     assert.same({ "work", { ITEMS }, { 1 } }, { entry.kernel, entry.global_size, entry.local_size })
     assert.is_true(entry.tuned_size[1] > 1 and entry.gain > 1)
-    local function run(changed, where)
-      local stdout, stderr = lucl("run --tuned " .. folder .. "/from_file.tuned", changed, { cwd = where or folder })
-      assert.equal(alone(changed, where or folder), stdout)
-      return not stderr:find "not applied"
-    end
-    assert.is_true(run(command))
-    assert.equal(expected, alone(command, folder))
+    assert.same({ expected, "" }, { lucl("run --tuned from_file.tuned", command, options) })
     command[6] = nil
-    assert.is_true(run(command))
-    assert.is_false(run { command[1], "work.cl", "-I headers -DOTHER", ITEMS, 1 })
-    assert.is_false(run { command[1], "work.cl", "-I headers", 2 * ITEMS, 1 })
-    assert.is_false(run { command[1], "work.cl", "-I headers", ITEMS, 2 })
-    assert.is_false(run(command, new_folder(WORK .. " ")))
-    local elsewhere = new_folder(WORK)
-    assert.is_true(run(command, elsewhere))
-    support.write(elsewhere .. "/headers/step.h", (HEADER:gsub("EXTRA 0", "EXTRA get_local_id(0)")))
-    assert.is_false(run(command, elsewhere))
-    local file = folder .. "/from_file.tuned"
-    support.write(file, (support.read(file):gsub('"driver":"', "%0older ")))
-    assert.is_false(run(command))
+    assert.same({ expected, "" }, { lucl("run --tuned from_file.tuned", command, options) })
+  end)
+
+  it("leaves alone a kernel whose results change only at a later launch", function()
+    if support.driver ~= "pocl" or support.sanitized then return pending "it needs PoCL's order of work-items" end
+    local folder = new_folder(LATE_RACE)
+    local said = lucl("tune", { path "from_file", "work.cl", "-I headers", ITEMS, 1 }, { cwd = folder })
+    holds(said, "left alone: at launch 2, it gave other results in argument 1")
+    assert.same({}, entries_in(folder))
   end)
 
   it("leaves alone a kernel that can observe its group, and says so", function()
@@ -93,6 +86,71 @@ describe("lucl tune", function()
   it("refuses a program that fails", function()
     local _, said = lucl("tune", { path "healthy", 1, 1, "seven" }, { cwd = support.tempdir(), code = 2 })
     holds(said, "exited with 7")
+  end)
+end)
+
+describe("a tuned entry", function()
+  local PLAIN = '#include "step.h"\nkernel void work(global float *x) { x[get_global_id(0)] += EXTRA; }'
+  local OBSERVING = HEADER:gsub("EXTRA 0", "EXTRA get_local_id(0)")
+
+  local function tuned_for(command)
+    local file = support.tempdir() .. "/a.tuned"
+    tuned.save(file, "app", programs.entries(command, { work = { 8 } }))
+    return file
+  end
+
+  local function applies(file, command, folder, env)
+    local options = { cwd = folder, env = env }
+    local stdout, stderr = lucl("run --tuned " .. file, command, options)
+    assert.equal(programs.alone(command, options), stdout)
+    return not stderr:find "not applied"
+  end
+
+  it("applies only to the same source, options, device and range", function()
+    local app, folder = path "from_file", new_folder(PLAIN)
+    local command = { app, "work.cl", "-I headers", 64, 1, cwd = folder }
+    local file = tuned_for(command)
+    assert.is_true(applies(file, command, folder))
+    assert.is_false(applies(file, { app, "work.cl", "-I headers -DOTHER", 64, 1 }, folder))
+    assert.is_false(applies(file, command, folder, { POCL_EXTRA_BUILD_FLAGS = "-DOTHER" }))
+    assert.is_false(applies(file, { app, "work.cl", "-I headers", 128, 1 }, folder))
+    assert.is_false(applies(file, { app, "work.cl", "-I headers", 64, 2 }, folder))
+    assert.is_false(applies(file, command, new_folder(PLAIN .. " ")))
+    support.write(file, (support.read(file):gsub('"driver":"', "%0older ")))
+    assert.is_false(applies(file, command, folder))
+  end)
+
+  it("applies only where the compiler finds the same headers", function()
+    local folder = new_folder(PLAIN)
+    local command = { path "from_file", "work.cl", "-I first -I headers -I " .. folder, 64, 1, cwd = folder }
+    local file, edited, shadowed = tuned_for(command), new_folder(PLAIN), new_folder(PLAIN)
+    assert.is_true(applies(file, command, edited))
+    support.write(edited .. "/headers/step.h", OBSERVING)
+    assert.is_false(applies(file, command, edited))
+    uv.fs_mkdir(shadowed .. "/first", tonumber("755", 8))
+    support.write(shadowed .. "/first/step.h", OBSERVING)
+    assert.is_false(applies(file, command, shadowed))
+  end)
+
+  it("is for the build that was launched, where a program is built again with other options", function()
+    local folder = new_folder "kernel void work(global float *x) { x[get_global_id(0)] += STEP; }"
+    local command = { path "from_file", "work.cl", "-DSTEP=1", 64, 1, "again", cwd = folder }
+    lucl("capture", command, { cwd = folder })
+    assert.same({ "-DSTEP=1" }, dofile(folder .. "/captured/work/sweep.lua").options)
+    assert.is_true(applies(tuned_for(command), command, folder))
+  end)
+end)
+
+describe("verifying a size in the program", function()
+  it("compares every launch, and leaves the program its own results", function()
+    local folder = new_folder [[
+      kernel void work(global float *x) { x[get_global_id(0)] += x[get_global_id(0)] < 2 ? 1 : get_local_id(0); }]]
+    local command = { "sh", "-c", '"$0" work.cl "" 64 1 > printed', path "from_file", cwd = folder }
+    local entries = programs.entries(command, { work = { 8 } })
+    local expected = support.read(folder .. "/printed")
+    local found = { launches = 5, verified = 2, problem = "differs", at = 3, detail = 1 }
+    assert.same({ found }, programs.verify(command, entries))
+    assert.equal(expected, support.read(folder .. "/printed"))
   end)
 end)
 

@@ -15,6 +15,8 @@ local ORDER = ", so its results may depend on the order in which work-items run"
 -- Patterns for whole words, and what a kernel that has one does.
 local OBSERVERS = {
   { "^_?_?local$", "uses local memory" },
+  { "^_*opencl_local_*$", "uses local memory" },
+  { "^_*address_space_*$", "names an address space by its number" },
   { "^get_local_[%l_]+$", "calls %s" },
   { "^get_enqueued_[%l_]+$", "calls %s" },
   { "^get_group_id$", "calls %s" },
@@ -28,15 +30,19 @@ local OBSERVERS = {
   { "^atomic_", "calls %s" .. ORDER },
   { "^__sync_", "calls %s" .. ORDER },
   { "^__.*atomic_", "calls %s" .. ORDER },
+  { "mem_fence$", "calls %s" .. ORDER },
   { "^volatile$", "uses volatile memory" .. ORDER },
   { "^printf$", "calls printf" .. ORDER },
   { "^enqueue_kernel$", "enqueues kernels" },
   { "^_?_?asm_?_?$", "has inline assembly" },
   { "^__builtin_amdgcn", "calls %s" },
   { "^__builtin_IB", "calls %s" },
+  { "^__ockl_", "calls %s" },
   { "^__nvvm_", "calls %s" },
   { "^__spirv_", "calls %s" },
   { "^_Z%d", "calls %s" },
+  { "^__LINE__$", "depends on %s, which this check would change" },
+  { "^__COUNTER__$", "depends on %s, which this check would change" },
 }
 local HARMLESS = { work_group_size_hint = true }
 
@@ -60,6 +66,10 @@ local function standard_names()
   add("sub_group_ intel_sub_group_", "shuffle shuffle_xor shuffle_up shuffle_down block_read block_write ballot elect")
   add("work_group_reduce_ work_group_scan_inclusive_ work_group_scan_exclusive_", "add min max")
   add("sub_group_reduce_ sub_group_scan_inclusive_ sub_group_scan_exclusive_", "add min max")
+  add("sub_group_non_uniform_ sub_group_clustered_", "all any broadcast reduce_add reduce_min reduce_max")
+  add("async_work_group_", "copy strided_copy")
+  add("reqd_", "work_group_size")
+  add("atomic_", "int uint flag load store exchange compare_exchange_strong compare_exchange_weak")
   add("atom_ atomic_ atomic_fetch_", operations)
   add("atomic_fetch_", (operations:gsub("%S+", "%0_explicit")))
   return names
@@ -68,7 +78,7 @@ end
 ---@param word string
 ---@return string? what A kernel that has this word does
 local function observer(word)
-  if HARMLESS[word] then return nil end
+  if HARMLESS[word] or word:find "^cl_" then return nil end
   for _, rule in ipairs(OBSERVERS) do
     if word:find(rule[1]) then return rule[2]:format(word) end
   end
@@ -92,6 +102,7 @@ end
 ---@field first integer
 ---@field last integer
 ---@field names table<string, true> The words of its head that a list follows
+---@field is_kernel boolean
 
 ---@param code string With no comments, literals or directives
 ---@return lucl.capture.Function[] functions None where the braces do not balance, as they may not across branches
@@ -106,7 +117,8 @@ local function find_functions(code)
       for name in bare:gmatch "([%w_]+)%s*%(" do
         names[name] = true
       end
-      table.insert(functions, { first = first - #head, last = after - 1, names = names })
+      local is_kernel = bare:find "%f[%w_]_?_?kernel%s+void%s" ~= nil
+      table.insert(functions, { first = first - #head, last = after - 1, names = names, is_kernel = is_kernel })
     end
     from = after
   end
@@ -126,7 +138,7 @@ end
 ---@return string text
 ---@return string? own The kernel's definition, where there is just one and it has no directive
 local function prune(source, kernel)
-  local blanked = "\n" .. comments.blank((source.text:gsub("\r\n?", "\n")))
+  local blanked = "\n" .. comments.blank((source.text:gsub("\r\n?", "\n"):gsub("\\[ \t]*\n", "")))
   local leads_to, kept = {}, {}
   local function lead(name, body)
     leads_to[name] = (leads_to[name] or "") .. " " .. body
@@ -153,9 +165,12 @@ local function prune(source, kernel)
       reached[word] = true
     end
   end
+  -- Without an overload the build may take another, and not fail. A kernel has none.
+  local has_overloads = (blanked .. table.concat(source.options)):find "overloadable"
+    or table.concat(source.options):find "[cC]%+%+"
   local copied = 0
   for _, found in ipairs(functions) do
-    local is_reached = false
+    local is_reached = has_overloads ~= nil and not found.is_kernel
     for name in pairs(found.names) do
       is_reached = is_reached or reached[name] or false
     end
@@ -177,6 +192,7 @@ end
 function groups.observes(source, kernel, device)
   if source.unknown then return "has headers that lucl cannot follow: " .. source.unknown end
   local text, own = prune(source, kernel)
+  if text:find "\n%s*%%:" or source.text:find "%?%?[=/<>]" then return "has digraphs or trigraphs" end
   local evident = first_observer(own or "")
   if evident then return evident end
   local lines, words, options = {}, tables.set(standard_names()), option_defines(source)
@@ -184,14 +200,14 @@ function groups.observes(source, kernel, device)
     words[word] = true
   end
   for _, word in ipairs(tables.sorted_keys(words)) do
-    if observer(word) then table.insert(lines, ("#undef %s\n#define %s (%s%s)\n"):format(word, word, MARK, word)) end
+    if observer(word) then table.insert(lines, ("#undef %s\n#define %s (%s%s.x)\n"):format(word, word, MARK, word)) end
   end
   -- A directive that names one of them would not see, or would undo, what is defined here.
   for directive, rest in (text .. options):gmatch "\n%s*#%s*(%a+)([^\n]*)" do
     if directive == "define" or directive == "undef" then rest = rest:match "[%w_]*%f[^%w_]" or "" end
     if directive == "pragma" or directive == "line" or directive == "error" then rest = "" end
     for word in rest:gmatch "[%a_][%w_]*" do
-      if observer(word) and not word:find "^cl_" then return ("has a #%s of %s"):format(directive, word) end
+      if observer(word) then return ("has a #%s of %s"):format(directive, word) end
     end
   end
   local ok, problem = pcall(function()

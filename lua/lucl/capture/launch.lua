@@ -75,22 +75,6 @@ local function refuse(message, ...)
   error(message:format(...), 0)
 end
 
----@param capture lucl.capture.Capture
----@param limit integer
-local function check_problem(capture, limit)
-  if capture.problem == "blocked" then
-    refuse "it waits for a user event that the program sets only later"
-  elseif capture.problem == "large" then
-    refuse("its memory is %s, and the limit is %s; --limit raises that", text.bytes(capture.detail), text.bytes(limit))
-  elseif capture.problem == "driver" then
-    refuse("the launch, or the reading of its memory, failed with %s", findings.error_name(capture.detail))
-  elseif capture.problem == "system" then
-    refuse("its memory could not be saved (%s); TMPDIR chooses where it goes", logs.system_error(capture.detail))
-  elseif capture.reaches_shared then
-    refuse "it reaches shared virtual memory (SVM) through pointers, which mean nothing in another process"
-  end
-end
-
 ---@param element lucl.ElementType
 ---@return integer
 local function size_of(element)
@@ -109,12 +93,7 @@ end
 ---@return lucl.capture.Value? value None for memory
 local function plain_value(parameter, argument)
   local kind, element = parameter.kind, parameter.element
-  if argument.kind == "shared" then
-    refuse(
-      "%s is shared virtual memory (SVM), which may hold pointers that mean nothing in another process",
-      parameter.name
-    )
-  elseif kind == "local" then
+  if kind == "local" then
     local size = size_of(element or "uchar")
     return { scratch = (argument.size + size - 1) // size, as = not element and "uchar" or nil }
   elseif kind == "value" and argument.bytes ~= "" then
@@ -252,13 +231,34 @@ local function assign_data(set)
   end
 end
 
+---Why the layer could not capture or verify a launch.
+---@param trouble lucl.capture.Trouble
+---@param limit integer What the layer was told
+---@return string?
+function launch.explain(trouble, limit)
+  local problem, detail = trouble.problem, trouble.detail
+  if problem == "blocked" then
+    return "it waits for a user event that the program sets only later"
+  elseif problem == "large" then
+    return ("its memory is %s, and the limit is %s; --limit raises that"):format(text.bytes(detail), text.bytes(limit))
+  elseif problem == "driver" then
+    return ("the launch, or the reading of its memory, failed with %s"):format(findings.error_name(detail))
+  elseif problem == "system" then
+    return ("its memory could not be saved (%s); TMPDIR chooses where it goes"):format(logs.system_error(detail))
+  elseif problem == "shared" then
+    return "it uses shared virtual memory (SVM), which may hold pointers that mean nothing in another process"
+  elseif problem == "differs" then
+    return ("it gave other results in argument %d"):format(detail)
+  end
+end
+
 ---Raises with the reason where it cannot be reproduced.
 ---@param capture lucl.capture.Capture
 ---@param source lucl.capture.Source
 ---@param limit integer What the layer was told
 ---@return lucl.capture.Launch
 function launch.load(capture, source, limit)
-  check_problem(capture, limit)
+  if capture.problem then refuse("%s", launch.explain(capture, limit)) end
   local site = capture.site
   local self = { kernel = site.name, source = source, range = site.range, data = {}, args = {} }
   self.device = sources.device(site.queue.device)

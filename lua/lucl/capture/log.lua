@@ -1,18 +1,19 @@
 -- Reads the logs that the layer wrote, one for each process. docs/formats.md lists their records.
 local errors = require "lucl.errors"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 local uv = require "luv"
 
 local log = {}
 
 ---@class lucl.capture.Program
----@field origin "source"|"binary"|"il"|"parts"|"unknown"
+---@field origin "source"|"binary"|"il"|"parts"|"mixed"|"unknown"
 ---@field content integer A digest of the source or the binary
 ---@field context integer
 ---@field source string
 ---@field headers table<string, lucl.capture.Program> Those given to clCompileProgram
 ---@field parts lucl.capture.Program[]
----@field key integer? From its last build, with `options` and `folder`
+---@field key integer? From its build, with `options` and `folder`
 ---@field options string?
 ---@field folder string?
 
@@ -60,14 +61,21 @@ local log = {}
 ---@field bytes string
 ---@field details integer[] See the record
 
----@class lucl.capture.Capture
+---@class lucl.capture.Trouble
+---@field problem "blocked"|"large"|"driver"|"system"|"shared"|"differs"|nil
+---@field detail integer A size, an error code or an argument's position
+
+---Of the launches of one entry.
+---@class lucl.capture.Verification: lucl.capture.Trouble
+---@field launches integer
+---@field verified integer
+---@field at integer? The first with a problem
+
+---@class lucl.capture.Capture: lucl.capture.Trouble
 ---@field entry integer
 ---@field site lucl.capture.Site
 ---@field arguments lucl.capture.Argument[]
 ---@field path string What the names of its files begin with
----@field problem "blocked"|"large"|"driver"|"system"|nil
----@field detail integer
----@field reaches_shared boolean
 
 ---@class lucl.capture.Log
 ---@field processes {pid: integer, name: string, exited: integer?}[]
@@ -80,6 +88,7 @@ local log = {}
 ---@field binaries table<integer, lucl.capture.Program> What each binary that was handed out came from, by its digest
 ---@field captures lucl.capture.Capture[]
 ---@field resized table<integer, true> The plan's entries that applied
+---@field verifications table<integer, lucl.capture.Verification> By entry
 ---@field threads integer
 ---@field notes string[] What is missing
 
@@ -90,7 +99,7 @@ local MOST_THREADS = 65535
 
 local ORIGINS = { [0] = "unknown", "source", "binary", "il", "parts" }
 local ARGUMENTS = { [0] = "unset", "bytes", "local", "shared", "memory", "sampler" }
-local CAPTURE_PROBLEMS = { "blocked", "large", "driver", "system" }
+local CAPTURE_PROBLEMS = { "blocked", "large", "driver", "system", "shared", "differs" }
 local UNTIMED = { [0] = "not sampled", "unfinished", "not profiled" }
 local DEVICE_TYPES = { [2] = "cpu", [4] = "gpu", [8] = "accelerator" }
 -- By cl_command_type.
@@ -191,9 +200,13 @@ local function record_readers(found, path, origin)
     build.device = assert(folder and device)
     table.insert(found.builds, build)
     if code ~= 0 then return end
-    build.program.key = key
-    build.program.options = options
-    build.program.folder = folder
+    -- What was launched or linked before belongs to the earlier build.
+    local program = build.program.key and tables.copy(build.program) or build.program
+    program.key = key
+    program.options = options
+    program.folder = folder
+    if program.source ~= "" then program.origin = key == 0 and "mixed" or "source" end
+    programs[id] = program
   end
   function readers.kernel(numbers, name)
     kernels[numbers[1]] = { name = assert(name), program = program_at(numbers[2]) }
@@ -286,7 +299,7 @@ local function record_readers(found, path, origin)
     table.insert(arguments[capture], { kind = assert(ARGUMENTS[kind]), size = size, bytes = bytes, details = details })
   end
   function readers.capture(numbers)
-    local number, entry, command, trouble, detail, reaches_shared = table.unpack(numbers)
+    local number, entry, command, trouble, detail = table.unpack(numbers)
     table.insert(found.captures, {
       entry = entry,
       site = assert(site_of[command_at(command)]),
@@ -294,8 +307,27 @@ local function record_readers(found, path, origin)
       path = ("%s.%d."):format(path, number),
       problem = CAPTURE_PROBLEMS[trouble],
       detail = detail,
-      reaches_shared = reaches_shared == 1,
     })
+  end
+  local function count_launch(entry)
+    local verification = found.verifications[entry] or { launches = 0, verified = 0, detail = 0 }
+    found.verifications[entry] = verification
+    verification.launches = verification.launches + 1
+    return verification
+  end
+  function readers.skipped(numbers)
+    count_launch(numbers[1])
+  end
+  function readers.verified(numbers)
+    local entry, trouble, detail = table.unpack(numbers)
+    local verification = count_launch(entry)
+    if trouble == 0 then
+      verification.verified = verification.verified + 1
+    elseif not verification.problem then
+      verification.problem = assert(CAPTURE_PROBLEMS[trouble])
+      verification.detail = detail
+      verification.at = verification.launches
+    end
   end
   function readers.resized(numbers)
     found.resized[numbers[1]] = true
@@ -314,7 +346,7 @@ end
 -- stylua: ignore
 local RECORDS = {
   "process", "queue", "program", "build", "kernel", "range", "command", "outcome", "wait", "failure", "binary",
-  "header", "part", "argument", "capture", "resized", "exit", "lost",
+  "header", "part", "argument", "capture", "resized", "exit", "lost", "verified", "skipped",
 }
 local COMMAND, OUTCOME = 64 | 7 << 32 | 7 << 48, 56 | 8 << 32 | 6 << 48 -- the heads of the records that are many
 
@@ -410,7 +442,7 @@ end
 ---@return lucl.capture.Log
 function log.read(folder, origin)
   local found = { threads = 0, commands = {} }
-  for list in ("processes queues sites builds waits failures binaries captures resized notes"):gmatch "%S+" do
+  for list in ("processes queues sites builds waits failures binaries captures resized verifications notes"):gmatch "%S+" do
     found[list] = {}
   end
   for column in ("site bytes thread queued enqueued started ended problem"):gmatch "%S+" do

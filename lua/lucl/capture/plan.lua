@@ -1,5 +1,6 @@
 -- The file that tells the layer what to do. layer/plan.c reads it.
-local plan = {}
+-- RARELY is a `sample` with which only first launches are timed.
+local plan = { RARELY = math.maxinteger >> 24 }
 
 ---Sizes as OpenCL takes them.
 ---@class lucl.capture.Range
@@ -15,13 +16,14 @@ local plan = {}
 ---@field device {name: string, driver: string}?
 ---@field range lucl.capture.Range?
 ---@field launch integer? The one to capture, from 1
----@field local_size integer[]? None leaves it to the driver
----@field headers {path: string, digest: integer}[]? The program counts as another if one of them has changed
+---@field local_size integer[]? Where there is no `launch`
+---@field headers {path: string, digest: integer}[]? The program counts as another if one has changed; 0 is no file
 
 ---@class lucl.capture.Plan
 ---@field sample integer? One launch in this many is timed. Without it, nothing but resizing is logged
 ---@field limit integer? Bytes that a captured launch may have
 ---@field refuse_binaries boolean?
+---@field verifies boolean? An entry's size is compared with the program's own, and not applied. Needs `limit`
 ---@field entries lucl.capture.Entry[]?
 
 ---FNV-1a, as in the layer.
@@ -74,7 +76,8 @@ function plan.encode(given)
     end
   end
   return ("c16"):pack "lucl-plan\1"
-    .. numbers(given.sample or 0, given.limit or 0, given.refuse_binaries and 1 or 0, #entries, #headers)
+    .. numbers(given.sample or 0, given.limit or 0, given.refuse_binaries and 1 or 0, given.verifies and 1 or 0)
+    .. numbers(#entries, #headers)
     .. table.concat(entries)
     .. table.concat(headers)
 end

@@ -68,7 +68,7 @@ end
 ---@return string[]
 local function environment(command, folder)
   local variables = tables.copy(uv.os_environ(), command.env)
-  local layer = os.getenv "LUCL_LAYER_LIBRARY" or package.searchpath("lucl.layer", package.cpath)
+  local layer = variables.LUCL_LAYER_LIBRARY or package.searchpath("lucl.layer", package.cpath)
   layer = layer and uv.fs_realpath(layer) or errors.raise "lucl's layer.so is not installed beside its core.so"
   if not (variables.OPENCL_LAYERS or ""):find(layer, 1, true) then
     variables.OPENCL_LAYERS = prepend(layer, variables.OPENCL_LAYERS)

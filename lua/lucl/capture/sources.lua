@@ -1,21 +1,24 @@
 -- From a program in the log to a source that lucl can build, on the device that ran it.
 local cl = require "lucl"
 local errors = require "lucl.errors"
+local plan = require "lucl.capture.plan"
 local source = require "lucl.program.source"
 local tables = require "lucl.tables"
+local uv = require "luv"
 
 local sources = {}
 
 ---@class lucl.capture.Source
 ---@field text string With its headers in it
 ---@field options string[]
----@field headers lucl.SourceFile[] Those that came from files
+---@field headers table<string, integer> A digest for each path where one was looked for; 0 where none was
 ---@field include string[]? Only where the driver must do the including
 ---@field unknown string? Why it must
 
 local LACKS = {
   binary = "the program loads it from a binary, and has no source for it",
   il = "the program loads it from SPIR-V, and has no source for it",
+  mixed = "its program is built with different options for different devices",
   unknown = "it is built into the device, or was made by an extension, and has no source",
 }
 
@@ -41,25 +44,50 @@ local function text_of(program)
   return (program.source:gsub("%z+$", "")) -- many programs count the final zero in a source's length
 end
 
+---@param path string
+---@return integer digest 0 where there is no file
+local function digest_of(path)
+  local file <close> = io.open(path, "rb")
+  return file and plan.digest(file:read "a" or "") or 0
+end
+
+---Until it is closed, paths are what the program's compiler took them for: relative ones stay relative.
+---@param folder string?
+---@return table closable
+local function enter(folder)
+  local before = assert(uv.cwd())
+  if not uv.chdir(folder or "") then assert(uv.chdir "/") end -- it is gone, and its headers with it
+  return setmetatable({}, {
+    __close = function()
+      assert(uv.chdir(before))
+    end,
+  })
+end
+
 ---@param program lucl.capture.Program
 ---@return lucl.capture.Source
 local function resolve(program)
-  local given, read = {}, {}
+  local given, seen = {}, {}
   for name, header in pairs(program.headers) do
     given[name] = text_of(header)
   end
   local text = text_of(program)
-  local resolved = source.resolve(text, { options = program.options, folder = program.folder, headers = given })
-  for _, header in ipairs(resolved.headers) do
-    if not given[header.path] then table.insert(read, header) end
-  end
+  local _ <close> = enter(program.folder)
+  local resolved = source.resolve(text, { options = program.options, headers = given, seen = seen })
   if resolved.headers[1] then
     text = resolved.body
     -- Errors should name lines of the captured file, and not of the program's folders.
     if not text:find "__LINE__" then text = text:gsub('#line (%d+) "[^\n]-([^/\n]*)"\n', "// %2, from line %1\n") end
   end
-  local include = resolved.unknown and resolved.folders
-  return { text = text, options = resolved.words, headers = read, include = include, unknown = resolved.unknown }
+  local found = { text = text, options = resolved.words, headers = {}, unknown = resolved.unknown }
+  for path in pairs(seen) do
+    found.headers[path] = digest_of(path)
+  end
+  for i, folder in ipairs(resolved.unknown and resolved.folders or {}) do
+    found.include = found.include or {}
+    found.include[i] = uv.fs_realpath(folder) or folder
+  end
+  return found
 end
 
 ---Linked parts are joined into one source, which is the same program only if they had the same options.
@@ -74,7 +102,7 @@ local function join(program)
       error("it is linked from parts that were compiled with different options", 0)
     end
     joined = tables.copy(part, joined, { text = joined.text .. "\n" .. part.text })
-    table.move(part.headers, 1, #part.headers, #joined.headers + 1, joined.headers)
+    joined.headers = tables.copy(joined.headers, part.headers)
   end
   return joined
 end

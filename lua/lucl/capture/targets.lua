@@ -1,6 +1,5 @@
 -- The launches of a profiled run, grouped as a tuned entry sees them: by kernel, source, options, device and range.
 local json = require "lucl.json"
-local plan = require "lucl.capture.plan"
 local profile = require "lucl.capture.profile"
 local sources = require "lucl.capture.sources"
 local statistics = require "lucl.statistics"
@@ -88,23 +87,6 @@ function targets.times(log, list)
   return seconds, total
 end
 
----A path as the program's compiler would be led to it from any folder: whole only where an option or a source says so.
----@param path string
----@param target lucl.capture.Target
----@return string
-local function header_path(path, target)
-  local program = target.program.parts[1] or target.program
-  for whole in (program.options .. " " .. program.source):gmatch "[%s\"'<I](/[^%s\"'>]+)" do
-    if path:sub(1, #whole) == whole and not whole:find "^/[/*]" then return path end
-  end
-  local folder, up = program.folder .. "/", ""
-  while path:sub(1, #folder) ~= folder and folder ~= "/" and folder:find "^/" do
-    folder = folder:match "^(.*/)[^/]*/$"
-    up = up .. "../"
-  end
-  return up .. path:sub(#folder + 1)
-end
-
 ---@param target lucl.capture.Target
 ---@param source lucl.capture.Source
 ---@param size integer[]
@@ -117,10 +99,10 @@ function targets.entry(target, source, size)
     entry.binaries = entry.binaries or {}
     entry.binaries[i - 1] = tuned.spell(target.keys[i])
   end
-  for i, header in ipairs(source.headers) do
-    local file <close> = assert(io.open(header.path, "rb"))
+  for i, path in ipairs(tables.sorted_keys(source.headers)) do
+    local digest = source.headers[path]
     entry.headers = entry.headers or {}
-    entry.headers[i] = { path = header_path(header.path, target), digest = tuned.spell(plan.digest(file:read "a")) }
+    entry.headers[i] = { path = path, digest = digest ~= 0 and tuned.spell(digest) or nil }
   end
   return entry
 end

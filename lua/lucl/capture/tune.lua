@@ -1,9 +1,10 @@
--- Finds the best work-group sizes for another program: profile, capture, sweep, and then measure in the program.
+-- Finds the best work-group sizes for another program: profile, capture, sweep, then verify and measure in the program.
 local Run = require "lucl.capture.run"
 local cl = require "lucl"
 local errors = require "lucl.errors"
 local groups = require "lucl.capture.groups"
 local launches = require "lucl.capture.launch"
+local plans = require "lucl.capture.plan"
 local sources = require "lucl.capture.sources"
 local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
@@ -15,7 +16,7 @@ local uv = require "luv"
 ---@class lucl.capture.Tuner
 ---@field command lucl.CommandLine
 ---@field limit integer Bytes of one captured launch
----@field runs integer Pairs of runs that measure the gain
+---@field runs integer Pairs of runs that measure the gain; at least two
 ---@field say fun(message: string, ...: any)
 ---@field title string? The command, once it has run
 local Tuner = {}
@@ -28,6 +29,7 @@ Tuner.__index = Tuner
 
 local LEAST_SHARE, MOST_TARGETS = 0.01, 20
 local LEAST_GAIN = 1.02
+local LEAST_WINS = 0.75 -- of the pairs of runs; the sweep has shown significance already
 local AXES = { "lucl_x", "lucl_y", "lucl_z" }
 
 ---@param sizes integer[]?
@@ -255,7 +257,7 @@ function Tuner:sweep_all(candidates)
     end
   end
   self.say("Capturing %s...", text.plural(#candidates, "launch", "launches"))
-  local run <close> = self:run_well { sample = math.maxinteger >> 24, limit = self.limit, entries = entries }
+  local run <close> = self:run_well { sample = plans.RARELY, limit = self.limit, entries = entries }
   for _, capture in ipairs(run.log.captures) do
     captures[capture.entry] = captures[capture.entry] or capture
   end
@@ -264,7 +266,7 @@ function Tuner:sweep_all(candidates)
     local found, why = sources.try(find_size, candidate, captures[number], self.limit)
     if found then
       local was = size_text(candidate.range.local_size)
-      self.say("%s: %s is %.2f× as fast as %s, with the same results.", label, size_text(found.size), found.gain, was)
+      self.say("%s: %s is %.2f× as fast as %s.", label, size_text(found.size), found.gain, was)
       candidate.entry = targets.entry(candidate, candidate.source, found.size)
       table.insert(improved, candidate)
     else
@@ -284,12 +286,39 @@ local function entries_of(candidates)
   return entries
 end
 
+---The sweep saw one launch, of lucl's own build. This has the layer compare the sizes on the program's launches.
+---@private
+---@param candidates lucl.capture.Candidate[]
+---@return lucl.capture.Candidate[] verified
+function Tuner:verify(candidates)
+  if not candidates[1] then return candidates end
+  self.say "Verifying in the program..."
+  local entries, verified = tuned.plan(entries_of(candidates)), {}
+  local run <close> = self:run { sample = plans.RARELY, limit = self.limit, verifies = true, entries = entries }
+  if run.exit_code ~= 0 or run.log.notes[1] then
+    self.say("That failed, so no size is kept: %s.", run.log.notes[1] or "the program exited with " .. run.exit_code)
+    return {}
+  end
+  for i, candidate in ipairs(candidates) do
+    local label, found = tuned.label(candidate.kernel, candidate.range), run.log.verifications[i]
+    if not found then
+      self.say("%s is left alone: the program's source, headers or binary differ from run to run.", label)
+    elseif found.problem then
+      self.say("%s is left alone: at launch %d, %s.", label, found.at, launches.explain(found, self.limit))
+    else
+      local all = text.plural(found.launches, "launch", "launches")
+      self.say("%s: the same results, byte for byte, in %s of %s.", label, text.count(found.verified), all)
+      table.insert(verified, candidate)
+    end
+  end
+  return verified
+end
+
 ---@class lucl.capture.Runs Each list has a value for each run
 ---@field plan lucl.capture.Plan
 ---@field wall number[]
 ---@field kernels number[]
 ---@field outputs table<string, true>
----@field resized table<integer, true>
 ---@field failed boolean
 ---@field [integer] number[] For each candidate
 
@@ -314,7 +343,6 @@ function Tuner:compare(candidates)
       local run <close>, output = self:run(side.plan)
       local seconds, total = targets.times(run.log, candidates)
       side.outputs[run.exit_code .. " " .. output] = true
-      side.resized = run.log.resized
       side.failed = side.failed or run.exit_code ~= 0
       if round > 0 then
         side.wall[round] = run.wall
@@ -333,6 +361,7 @@ end
 ---@return string
 local function gain_text(before, after)
   local gain, ci = statistics.ratio(before, after)
+  assert(ci)
   local from, to = text.seconds(statistics.median(before)), text.seconds(statistics.median(after))
   local doubt = statistics.verdict(gain, ci) == "same" and ", which may be chance" or ""
   return ("%s to %s: %.2f× as fast (%.2f to %.2f%s)"):format(from, to, gain, ci[1], ci[2], doubt)
@@ -357,13 +386,16 @@ function Tuner:confirm(candidates)
   local kept = {}
   for i, candidate in ipairs(candidates) do
     local label = tuned.label(candidate.kernel, candidate.range)
-    candidate.entry.gain = math.floor(statistics.ratio(before[i], after[i]) * 1000 + 0.5) / 1000
-    if not after.resized[i] then
-      self.say("%s is left alone: the program's source or binary differs from run to run.", label)
-    elseif candidate.entry.gain < LEAST_GAIN then
-      self.say("%s is left alone: in the program, the new size was no faster (%.2f×).", label, candidate.entry.gain)
-    else
+    local gain, wins = statistics.ratio(before[i], after[i]), 0
+    for round, time in ipairs(after[i]) do
+      if time < before[i][round] then wins = wins + 1 end
+    end
+    candidate.entry.gain = math.floor(gain * 1000 + 0.5) / 1000
+    if gain >= LEAST_GAIN and wins >= LEAST_WINS * self.runs then
       table.insert(kept, candidate)
+    else
+      local times = gain_text(before[i], after[i])
+      self.say("%s is left alone: in the program it was not reliably faster, going from %s.", label, times)
     end
   end
   if #kept < #candidates then return self:confirm(kept) end
@@ -375,7 +407,7 @@ end
 ---@return lucl.TunedEntry[]
 function Tuner:tune()
   local candidates = self:choose(self:find_targets())
-  return entries_of(candidates[1] and self:confirm(self:sweep_all(candidates)) or {})
+  return entries_of(candidates[1] and self:confirm(self:verify(self:sweep_all(candidates))) or {})
 end
 
 return Tuner

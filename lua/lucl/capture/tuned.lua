@@ -14,7 +14,7 @@ local FORMAT, VERSION, LARGEST = "lucl-tuned", 1, 16 << 20
 ---@field device {name: string, driver: string}
 ---@field program string Of the source and the options
 ---@field binaries string[]? Of the binaries that the program made from those, for its cache
----@field headers {path: string, digest: string}[]?
+---@field headers {path: string, digest: string?}[]? Without a digest, no file may be there
 ---@field tuned_size integer[]
 ---@field gain number? Of the kernel, in the program
 
@@ -88,7 +88,7 @@ local function wrong_field(entry)
     return type(header) == "table"
       and type(header.path) == "string"
       and #header.path < 4096
-      and is_digest(header.digest)
+      and (header.digest == nil or is_digest(header.digest))
   end
   if not is_list(entry.headers or {}, is_header) then return "headers" end
   for _, field in ipairs { "global_size", "tuned_size", "local_size", "offset" } do
@@ -136,7 +136,7 @@ function tuned.plan(entries)
     common.local_size = entry.tuned_size
     local headers = {}
     for i, header in ipairs(entry.headers or {}) do
-      headers[i] = { path = header.path, digest = tonumber(header.digest, 16) }
+      headers[i] = { path = header.path, digest = tonumber(header.digest or "0", 16) }
     end
     table.insert(planned, tables.copy(common, { program = tonumber(entry.program, 16), headers = headers }))
     for _, binary in ipairs(entry.binaries or {}) do

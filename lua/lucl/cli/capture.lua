@@ -3,6 +3,7 @@ local Run = require "lucl.capture.run"
 local folder = require "lucl.capture.folder"
 local launch = require "lucl.capture.launch"
 local options = require "lucl.options"
+local plans = require "lucl.capture.plan"
 local program_flags = require "lucl.cli.program_flags"
 local sources = require "lucl.capture.sources"
 local tables = require "lucl.tables"
@@ -19,7 +20,7 @@ local function plan_for(given, kernels)
   for i, kernel in ipairs(kernels) do
     entries[i] = { number = i, kernel = kernel, launch = given.launch }
   end
-  return { sample = math.maxinteger >> 24, limit = given.limit, entries = entries }
+  return { sample = plans.RARELY, limit = given.limit, entries = entries }
 end
 
 ---@param run lucl.capture.Run

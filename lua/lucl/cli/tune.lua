@@ -24,6 +24,7 @@ return {
   run = function(options)
     local path = options.output or options.command[1]:match "[^/]*$" .. ".tuned"
     tuned.check_path(path)
+    if options.runs < 2 then error("--runs must be at least 2, to tell a gain from chance", 0) end
     local tuner = Tuner.new { command = options.command, limit = options.limit, runs = options.runs, say = say }
     local entries = tuner:tune()
     tuned.save(path, tuner.title, entries)

@@ -1,6 +1,6 @@
-/* Usage: FILE OPTIONS ITEMS GROUP [cached|binary|linked]
+/* Usage: FILE OPTIONS ITEMS GROUP [cached|binary|linked|again]
    Launches the kernel `work` of a file five times on one buffer, and prints a sum of the result. With `cached`, it
-   keeps the binary in work.bin; with `binary`, it has nothing else. */
+   keeps the binary in work.bin; with `binary`, it has nothing else. With `again`, it ends with another build. */
 #include "host.h"
 
 static unsigned char bytes[8 << 20];
@@ -61,4 +61,7 @@ int main(int count, char **words) {
   double sum = 0;
   for (size_t i = 0; i < items; i++) sum += result[i];
   printf("%.17g\n", sum);
+  if (*how != 'a') return 0;
+  CHECK(clReleaseKernel(kernel));
+  CHECK(clBuildProgram(program, 0, NULL, "-DSTEP=2", NULL, NULL));
 }

@@ -1,0 +1,66 @@
+-- The layer and its host, both built with a sanitizer, whose every report fails the host.
+local programs = require "spec.capture.programs"
+local support = require "spec.support"
+local tuned = require "lucl.capture.tuned"
+local uv = require "luv"
+
+local lucl = programs.lucl
+
+-- Returns a function that makes a command of a program's name and arguments, and the variables that choose the layer.
+local function sanitized(sanitizers)
+  local flag, layer = "-fsanitize=" .. sanitizers, support.tempdir() .. "/layer.so"
+  local flags = "LAYER_FLAGS=-O1 -fno-sanitize-recover=all " .. flag
+  local _, stderr, code = support.spawn("make", { "-s", layer, flags }, { env = { MAKEFLAGS = false } })
+  assert.equal(0, code, stderr)
+  local env = {
+    LUCL_LAYER_LIBRARY = layer,
+    ASAN_OPTIONS = "detect_leaks=0", -- the hosts release little
+    TSAN_OPTIONS = "halt_on_error=1 ignore_noninstrumented_modules=1 detect_deadlocks=0",
+  }
+  local function command(name, ...)
+    -- GCC's sanitizers before 14 cannot start under the widest randomisation of addresses.
+    return { "setarch", uv.os_uname().machine, "-R", programs.path(name, flag), ... }
+  end
+  return command, env
+end
+
+local function is_elsewhere()
+  return support.driver ~= "pocl" or support.sanitized
+end
+
+-- Verifies and then applies a size for the named kernels. Returns how many launches were verified.
+local function resize(command, options, sizes)
+  command.cwd = options.cwd
+  command.env = options.env
+  local entries, file, verified = programs.entries(command, sizes), support.tempdir() .. "/a.tuned", 0
+  for _, found in ipairs(programs.verify(command, entries)) do
+    verified = verified + found.verified
+  end
+  tuned.save(file, "app", entries)
+  assert.equal("", select(2, lucl("run --tuned " .. file, command, options)))
+  return verified
+end
+
+describe("the layer", function()
+  it("is clean under ASan and UBSan", function()
+    if is_elsewhere() then return pending "it runs once, on PoCL" end
+    local command, env = sanitized "address,undefined"
+    local options = { cwd = programs.folder_for_arguments(), env = env }
+    lucl("profile", command "witness", { env = env, code = 3 })
+    lucl("profile --sample 3", command "threads", options)
+    lucl("profile", command("healthy", 3000, 1, "fork"), options)
+    lucl("profile", command("healthy", 3000, 1, "full"), options)
+    programs.holds(select(2, lucl("capture -k values -k sample", command("arguments", "more"), options)), "Captured")
+    assert.equal(3, resize(command "arguments", options, { sample = { 1, 1 }, within = { 1 }, hidden = { 1 } }))
+  end)
+
+  it("is clean under TSan, with threads that share a queue", function()
+    if is_elsewhere() then return pending "it runs once, on PoCL" end
+    local command, env = sanitized "thread"
+    local options = { cwd = support.tempdir(), env = env }
+    assert.matches("\nchurn +1,004 ", select(2, lucl("profile", command "threads", options)))
+    lucl("profile --sample 3", command "threads", options)
+    lucl("capture --launch 500", command "threads", options)
+    assert.equal(1004, resize(command "threads", options, { churn = { 4 } }))
+  end)
+end)
