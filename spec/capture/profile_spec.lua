@@ -1,7 +1,9 @@
 local cl = require "lucl"
+local faults = require "spec.faults.driver"
 local json = require "dkjson"
 local programs = require "spec.capture.programs"
 local support = require "spec.support"
+local uv = require "luv"
 
 local holds, lucl, path = programs.holds, programs.lucl, programs.path
 
@@ -61,6 +63,16 @@ describe("a profile", function()
     assert.same({ 100, 10 }, { programs.counts(profile).churn, timed })
     assert.near(profile.by_kernel[1].total, profile.kernels, 1e-6)
     holds(profile.notes[1], "estimates")
+  end)
+
+  it("has no times from a driver that counts instead of timing, and says so", function()
+    local env = faults.env { stamps = "counted" }
+    env.OPENCL_LAYERS = env.OPENCL_LAYERS .. ":" .. uv.fs_realpath(support.build .. "/lib/lucl/layer.so")
+    local profile = programs.profile { path "healthy", 3, 1, env = env }
+    assert.same({ 0, "timer fault" }, { profile.kernels, profile.commands[2].problem })
+    holds(profile.notes[1], "no times for 5 commands")
+    local options = { env = env, cwd = support.tempdir(), code = 2 }
+    holds(select(2, lucl("tune", { path "healthy", 3, 1 }, options)), "no kernel that the driver timed")
   end)
 
   it("has what came before a kill", function()
@@ -181,6 +193,11 @@ describe("#driverless lucl profile", function()
         cl.profile(command)
       end, why)
     end
+  end)
+
+  it("leaves a program under nohup deaf to a hangup", function()
+    local args = { support.build .. "/lucl", "profile", "--", "sh", "-c", "kill -HUP $$; echo alive" }
+    assert.equal("alive\n", (support.spawn("nohup", args)))
   end)
 
   it("gives the program its folder and environment", function()

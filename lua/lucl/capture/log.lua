@@ -95,6 +95,7 @@ local log = {}
 local MAGIC, VERSION, FIRST_RECORD = "lucl-log", 1, 17
 local LARGEST = 512 << 20
 local LONGEST = 1 << 56 -- nanoseconds; two years
+local LAST_COUNTED = 3 -- rusticl 22 has no timer, and stamps every command 0, 1, 2, 3
 local MOST_THREADS = 65535
 
 local ORIGINS = { [0] = "unknown", "source", "binary", "il", "parts" }
@@ -258,7 +259,7 @@ local function record_readers(found, path, origin)
       failure.code = status
       failure.command = at
       table.insert(found.failures, failure)
-    elseif device_started <= 0 or device_ended < device_started or device_ended - device_started > LONGEST then
+    elseif device_started <= LAST_COUNTED or device_ended < device_started or device_ended - device_started > LONGEST then
       problem[at] = "timer fault"
     else
       if device_queued <= 0 or device_queued > device_started then device_queued = device_started end

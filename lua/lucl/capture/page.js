@@ -30,7 +30,9 @@ function drawAxis(pen, colour) {
     pen.fillStyle = colour("--rule");
     pen.fillRect(xOf(tick * step), 0, 1, canvas.clientHeight);
     pen.fillStyle = colour("--faint");
-    pen.fillText(showTime(tick * step, 12), xOf(tick * step) + 4, AXIS / 2);
+    const label = tick ? showTime(tick * step, 12) : "0";
+    const left = xOf(tick * step) + 4;
+    if (left + pen.measureText(label).width < canvas.clientWidth) pen.fillText(label, left, AXIS / 2);
   }
 }
 

@@ -33,7 +33,7 @@ canvas { display: block; width: 100%; cursor: grab; touch-action: pan-y; }
 <section id="timeline">
 <div class="title"><h2>Timeline</h2><div class="controls">
 <button id="in">Zoom in</button><button id="out">Zoom out</button><button id="all">Whole run</button></div></div>
-<p class="hint">Scroll to zoom, and drag to move. $joined</p>
+<p class="hint">On a queue, kernels are blue and transfers orange. Scroll to zoom, and drag to move. $joined</p>
 <noscript><p>The timeline needs JavaScript.</p></noscript>
 <canvas role="img" aria-label="The host's calls and each queue's commands over time"></canvas>
 <p class="hint" id="pointed">Point at a bar to see what it is.</p>

@@ -40,7 +40,7 @@ local LONGEST_SUMMARY = 25
 local MISSING = {
   unfinished = "had not been seen to end when the program did",
   ["not profiled"] = "went to a queue that could not be given profiling",
-  ["timer fault"] = "had timestamps that were zero or reversed",
+  ["timer fault"] = "the driver's timer did not time, or timed backwards",
 }
 
 ---Durations in seconds, by site.

@@ -140,6 +140,10 @@ function Run:execute(command, stdio)
     shown[i] = word:find "^[%w_./=:,+-]+$" and word or files.quote { word }
   end
   self.command = table.concat(shown, " ")
+  -- libuv gives a child every signal's default action, which would undo nohup.
+  if read("/proc/self/status"):find "\nSigIgn:%s*%x*[13579bdf]\n" then
+    words = { "/bin/sh", "-c", 'trap "" HUP; exec "$@"', "lucl", table.unpack(words) }
+  end
   local program = table.remove(words, 1)
   local settings = { args = words, cwd = command.cwd, env = environment(command, self.folder), stdio = stdio }
   io.stdout:flush()

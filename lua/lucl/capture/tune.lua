@@ -94,7 +94,7 @@ function Tuner:find_targets()
   self.say "Profiling..."
   local run <close> = self:run_well { sample = 1 }
   local list = targets.of(run.log)
-  if not list[1] then errors.raise("%s ran no kernel, so there is nothing to tune", run.command) end
+  if not list[1] then errors.raise("%s ran no kernel that the driver timed, so it cannot be tuned", run.command) end
   for _, target in ipairs(list) do
     if target.program.origin == "binary" then
       self.say(
