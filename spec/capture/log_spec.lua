@@ -51,7 +51,8 @@ local function damage(records, random)
   elseif how == 4 then -- another type, or another count of numbers
     records[at] = replace(record, 2 + 2 * random(2), string.char(random(0, 21)))
   else
-    records[at] = replace(record, 8 * random(0, math.min(#record // 8 - 1, 11)), ("<i8"):pack(NUMBERS[random(#NUMBERS)]))
+    records[at] =
+      replace(record, 8 * random(0, math.min(#record // 8 - 1, 11)), ("<i8"):pack(NUMBERS[random(#NUMBERS)]))
   end
 end
 
@@ -93,7 +94,8 @@ describe("the reader of the layer's log", function()
         damage(records, random)
       end
       local ok, problem = xpcall(function()
-        local run = { log = read(table.concat(records), sound.origin), command = "app", exit_code = 0, wall = 9, cpu = 1 }
+        local run =
+          { log = read(table.concat(records), sound.origin), command = "app", exit_code = 0, wall = 9, cpu = 1 }
         local made = profile.of_run(run, 2)
         assert(utf8.len(tostring(made)) and utf8.len(page.render(made)))
         assert(made.kernels >= 0 and made.transfers >= 0 and made.waited >= 0)

@@ -43,8 +43,10 @@ end
 describe("#programs ffmpeg", function()
   local FILTERS = "format=yuv420p,hwupload,avgblur_opencl=3,unsharp_opencl,hwdownload,format=yuv420p"
   local command = {}
-  for word in ([[ffmpeg -nostdin -loglevel error -init_hw_device opencl=d:0.0 -filter_hw_device d
-    -f lavfi -i testsrc2=s=256x128:d=0.2 -vf %s -f md5 -]]):format(FILTERS):gmatch "%S+" do
+  for word in
+    ([[ffmpeg -nostdin -loglevel error -init_hw_device opencl=d:0.0 -filter_hw_device d
+    -f lavfi -i testsrc2=s=256x128:d=0.2 -vf %s -f md5 -]]):format(FILTERS):gmatch "%S+"
+  do
     table.insert(command, word)
   end
 

@@ -259,7 +259,11 @@ local function record_readers(found, path, origin)
       failure.code = status
       failure.command = at
       table.insert(found.failures, failure)
-    elseif device_started <= LAST_COUNTED or device_ended < device_started or device_ended - device_started > LONGEST then
+    elseif
+      device_started <= LAST_COUNTED
+      or device_ended < device_started
+      or device_ended - device_started > LONGEST
+    then
       problem[at] = "timer fault"
     else
       if device_queued <= 0 or device_queued > device_started then device_queued = device_started end
@@ -443,7 +447,9 @@ end
 ---@return lucl.capture.Log
 function log.read(folder, origin)
   local found = { threads = 0, commands = {} }
-  for list in ("processes queues sites builds waits failures binaries captures resized verifications notes"):gmatch "%S+" do
+  for list in
+    ("processes queues sites builds waits failures binaries captures resized verifications notes"):gmatch "%S+"
+  do
     found[list] = {}
   end
   for column in ("site bytes thread queued enqueued started ended problem"):gmatch "%S+" do
