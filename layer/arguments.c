@@ -4,11 +4,12 @@
 static map argument_lists, live_memory, samplers;
 static _Atomic int64_t open_user_events;
 
-static void set_value(map *table, const void *handle, void *value) {
+static bool set_value(map *table, const void *handle, void *value) {
   pthread_mutex_lock(&state_lock);
   void **place = map_place(table, (uintptr_t)handle);
   if (place) *place = value;
   pthread_mutex_unlock(&state_lock);
+  return place;
 }
 
 static void *get_value(const map *table, const void *handle) {
@@ -37,7 +38,7 @@ static cl_sampler note_sampler(cl_sampler handle) {
   if (!values) return handle;
   for (size_t i = 0; i < COUNT(names); i++) driver.clGetSamplerInfo(handle, names[i], sizeof *values, &values[i], NULL);
   free(get_value(&samplers, handle));
-  set_value(&samplers, handle, values);
+  if (!set_value(&samplers, handle, values)) free(values);
   return handle;
 }
 
@@ -69,8 +70,10 @@ void reset_arguments(cl_kernel kernel, cl_kernel from) {
   cl_uint count = 0;
   driver.clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
   argument_list *list = calloc(1, sizeof *list + count * sizeof *list->items);
-  set_value(&argument_lists, kernel, list);
-  if (!list) return;
+  if (!set_value(&argument_lists, kernel, list) || !list) {
+    free(list);
+    return;
+  }
   list->count = count;
   const argument_list *model = get_value(&argument_lists, from);
   list->reaches_shared = model && model->reaches_shared;

@@ -4,10 +4,7 @@
 
 #include <stddef.h>
 
-typedef union {
-  uintptr_t number;
-  void *pointer;
-} word;
+typedef void *word;
 
 #define MOST_ARGUMENTS 14
 
@@ -82,31 +79,34 @@ typedef struct {
 // clang-format on
 
 static size_t bytes_of(const call *self, const word *a) {
-  if (self->size) return a[self->size].number;
-  const size_t *region = self->region ? a[self->region].pointer : NULL;
+  if (self->size) return (size_t)a[self->size];
+  const size_t *region = self->region ? a[self->region] : NULL;
   if (!region) return 0;
   size_t element = 1;
-  if (self->image) driver.clGetImageInfo(a[self->image].pointer, CL_IMAGE_ELEMENT_SIZE, sizeof element, &element, NULL);
+  if (self->image) driver.clGetImageInfo(a[self->image], CL_IMAGE_ELEMENT_SIZE, sizeof element, &element, NULL);
   return region[0] * region[1] * region[2] * element;
 }
 
-static uintptr_t forward(const call *self, word a[MOST_ARGUMENTS]) {
+static word forward(const call *self, const word given[MOST_ARGUMENTS]) {
+  word a[MOST_ARGUMENTS];
+  memcpy(a, given, sizeof a);
+  size_t last = self->count - 1;
   cl_int own = CL_SUCCESS;
-  word *last = &a[self->count - 1];
-  if (self->creates && !last->pointer) last->pointer = &own;
+  cl_int *status = self->creates && a[last] ? a[last] : &own;
+  if (self->creates) a[last] = status;
   command enqueued = {.call = self->name, .type = self->type};
   if (self->type) {
-    word *event = self->creates ? last - 1 : last;
+    size_t event = self->creates ? last - 1 : last;
     enqueued.bytes = bytes_of(self, a);
-    enqueued.blocks = self->blocks && (cl_bool)a[self->blocks].number;
-    event->pointer = begin_command(&enqueued, find_queue(a[0].pointer), event->pointer);
+    enqueued.blocks = self->blocks && (cl_bool)(uintptr_t)a[self->blocks];
+    a[event] = begin_command(&enqueued, find_queue(a[0]), a[event]);
   }
   word (*next)(word, word, word, word, word, word, word, word, word, word, word, word, word, word);
   memcpy(&next, (const char *)&driver + self->slot, sizeof next);
   word result = next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13]);
-  end_command(&enqueued, self->creates ? *(cl_int *)last->pointer : (cl_int)result.number);
-  if (self->is_memory) note_memory(result.pointer);
-  return result.number;
+  end_command(&enqueued, self->creates ? *status : (cl_int)(intptr_t)result);
+  if (self->is_memory) note_memory(result);
+  return result;
 }
 
 #define PARAMETERS_1 word a0
@@ -139,7 +139,7 @@ static uintptr_t forward(const call *self, word a[MOST_ARGUMENTS]) {
 #define ARGUMENTS_14 ARGUMENTS_13, a13
 
 #define DEFINE(function, count, ...)                                                                                   \
-  static uintptr_t log_##function(PARAMETERS_##count) {                                                                \
+  static word log_##function(PARAMETERS_##count) {                                                                     \
     static const call self = {#function, offsetof(cl_icd_dispatch, function), count, __VA_ARGS__};                     \
     return forward(&self, (word[MOST_ARGUMENTS]){ARGUMENTS_##count});                                                  \
   }

@@ -70,7 +70,7 @@ describe("whether a kernel can observe its work-group", function()
       "??=undef get_local_id\n#define LANE get_local_id(0)\n",
       "#un\\\ndef get_local_id\n#define LANE get_local_id(0)\n",
       "#define AT __LINE__\n#if AT < 9\n#define LANE get_local_id(0)\n#else\n#define LANE 0\n#endif\n",
-      "#define DEFINE(name) int name(void)\nDEFINE(lane);\n#define LANE lane()\nDEFINE(lane) { return get_group_id(0); }",
+      "#define HEAD(name) int name(void)\nHEAD(lane);\n#define LANE lane()\nHEAD(lane) { return get_group_id(0); }",
       [[#define OVERLOAD(name, type) __attribute__((overloadable)) int name(type a)
         #define LANE lane(1)
         __attribute__((overloadable)) int lane(float a) { return 1; }

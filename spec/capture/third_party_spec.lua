@@ -1,4 +1,5 @@
--- Programs that know nothing of lucl, on PoCL, whose own trace gives a count of launches that owes nothing to the layer.
+-- Programs that know nothing of lucl, on PoCL, whose own trace gives an independent count of launches.
+local json = require "dkjson"
 local programs = require "spec.capture.programs"
 local support = require "spec.support"
 local tuned = require "lucl.capture.tuned"
@@ -26,7 +27,8 @@ local function profile(command, options)
   local alone = programs.alone(command, { env = env })
   local watched, summary = lucl("profile -o " .. folder .. "/profile.json", command, options)
   local counts = {}
-  for _, kernel in ipairs(require("dkjson").decode(support.read(folder .. "/profile.json")).otherData.profile.by_kernel) do
+  local trace = json.decode(support.read(folder .. "/profile.json"))
+  for _, kernel in ipairs(trace.otherData.profile.by_kernel) do
     counts[kernel.name] = kernel.count
     assert.is_true(kernel.total > 0)
   end
