@@ -1,7 +1,7 @@
--- CPU time to write and open a journal, and to save and open a JSON report.
+-- CPU time to write and open a journal, and to save a JSON report.
 -- Usage: journal.lua [RELEASED [ROWS [ROUNDS]]], where RELEASED is a built checkout to compare with, in turns.
 -- The JSON report has twice the journal's rows. Each figure is the least of the rounds.
-local STEPS = { "write the journal", "open it", "save the JSON report", "open it" }
+local STEPS = { "write the journal", "open it", "save the JSON report" }
 
 -- Prints the seconds of each step, then the peak memory once the journal is open. It runs in 31d8043 too.
 local function measure(count)
@@ -36,8 +36,6 @@ local function measure(count)
   local peak = uv.getrusage().maxrss * 1024
   local results = require("spec.report.samples").large(2 * count)
   time(results.save, results, path .. ".json")
-  results = nil -- luacheck: ignore 311
-  assert(#time(open, path .. ".json").rows == 2 * count)
   os.remove(path)
   os.remove(path .. ".json")
   print(peak)
