@@ -1,4 +1,5 @@
 -- The winner of a sweep for a device and a problem size.
+local core = require "lucl.core"
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
@@ -157,7 +158,7 @@ function tuned.winner(sweep, device, axes, what)
   if sweep.benches then errors.raise("%s holds a bench, which has no parameters", what) end
   if axes == nil then axes = {} end
   tuned.check_axes(sweep, axes, what)
-  local groups = tuned.groups(sweep, tuned.find_device(sweep.devices, device, what))
+  local groups = tuned.groups(sweep, core.in_c_locale(tuned.find_device, sweep.devices, device, what))
   local group = tuned.nearest(sweep, groups, axes)
   if group and group.best then return group.best end
   local why = "nothing was measured"
