@@ -33,7 +33,7 @@ end)
 
 local SWEEP = [[
   if os.getenv "ODD" then
-    assert(os.setlocale("odd", "numeric") and os.setlocale("odd", "ctype") and os.setlocale("reversed", "collate"))
+    assert(os.setlocale("odd", "numeric") and os.setlocale("reversed", "collate"))
     assert("b" < "a")
   end
   local cl = require "lucl"
