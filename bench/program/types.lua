@@ -1,25 +1,11 @@
 -- What knowing a kernel's types costs, as a ratio to the driver's own build of the same text.
 local cl = require "lucl"
 local core = require "lucl.core"
+local source = require "lucl.program.source"
 
-local ROUNDS = 7
+local ROUNDS = math.tointeger(arg[1]) or 7
+local GEMM = "bench/sweep/gemm/gemm.cl"
 local q = cl.queue()
-
-local function precision_typedefs()
-  local lines = { "#if BITS == 64\ntypedef double real;\n#else\ntypedef float real;\n#endif" }
-  for i = 1, 200 do
-    lines[#lines + 1] = ([[
-// One step of an update, in the working precision. Published kernels come with many such helpers.
-inline real step_%d(const real a, const real b) {
-  #if UNROLL > %d
-    return a * b + (real)%d;
-  #else
-    return mad(a, b, (real)%d);
-  #endif
-}]]):format(i, i % 4, i, i)
-  end
-  return table.concat(lines, "\n") .. "\nkernel void k(global real *x, real a) { *x = step_7(*x, a); }"
-end
 
 local function structs(count, used)
   local lines, parameters = {}, {}
@@ -40,37 +26,53 @@ typedef struct { real%d mass, charge; float4 position; int ids[%d]; uchar flags;
 end
 
 -- Each text is unlike any before it, so that no driver's cache has it.
-local function timed(text, build)
-  text = ("%s\nconstant long stamp = %d;"):format(text, math.floor(cl.now() * 1e9))
+local function stamped(text)
+  return ("%s\nconstant long stamp = %d;"):format(text, math.floor(cl.now() * 1e9))
+end
+
+local function timed(action, ...)
   local began = cl.now()
-  build(text)
+  action(...)
   return cl.now() - began
 end
 
-local function by_driver(text)
-  core.new_kernel(core.build_source(q.context, q.device, "", text), "k", false)
+local function by_driver(case)
+  local program = core.build_source(q.context, q.device, "-I " .. GEMM:match "^.*/", stamped(case.text))
+  core.new_kernel(program, case.kernel or "k", false)
 end
 
-local function by_lucl(text)
-  assert(q:build(text):kernel().args[1].element)
+local function by_lucl(case)
+  return timed(function()
+    local kernel = q:build(stamped(case.text), { include = GEMM:match "^.*/" }):kernel(case.kernel)
+    assert(kernel.args[#kernel.args].element)
+  end)
 end
 
-print(
-  ("%s, driver %s: q:build and program:kernel over the driver's build"):format(q.device.name, q.device.driver_version)
-)
+local function later_types(case)
+  local program = q:build(stamped(case.text))
+  return timed(function()
+    for i = 1, case.types do
+      assert(program:type("Body" .. i).size)
+    end
+  end)
+end
+
+print(("%s, driver %s: time over the driver's own build"):format(q.device.name, q.device.driver_version))
 for _, case in ipairs {
-  { "a typedef under #if", precision_typedefs() },
-  { "500 structs and 500 typedefs, 2 of them parameters", structs(500, 2) },
-  { "the same, 25 of them parameters", structs(500, 25) },
+  { "q:build and program:kernel, the tunable GEMM", text = source.read(GEMM), kernel = "gemm" },
+  { "the same, 500 structs, 2 of them parameters", text = structs(500, 2) },
+  { "the same, 25 of them parameters", text = structs(500, 25) },
+  { "program:type, 1 other of the 500", text = structs(500, 1), types = 1 },
+  { "program:type, all 500", text = structs(500, 1), types = 500, rounds = 1 },
 } do
   local plain, ours = {}, {}
-  for round = 1, ROUNDS do
-    plain[round] = timed(case[2], by_driver)
-    ours[round] = timed(case[2], by_lucl)
+  for round = 1, case.rounds or ROUNDS do
+    plain[round] = timed(by_driver, case)
+    ours[round] = (case.types and later_types or by_lucl)(case)
   end
   table.sort(plain)
   table.sort(ours)
-  local middle = ROUNDS // 2 + 1
+  local middle = #plain // 2 + 1
   local ratio = ours[middle] / plain[middle]
-  print(("  %-52s %3d KB  %4.0f ms  %.2f×"):format(case[1], #case[2] // 1000, plain[middle] * 1e3, ratio))
+  print(("  %-52s %4.0f ms  %.2f×"):format(case[1], plain[middle] * 1e3, ratio))
 end

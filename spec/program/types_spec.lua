@@ -184,6 +184,41 @@ describe("a parameter's type", function()
       assert.same({ 32, 1204 }, { program:type("S7").size, program:type("S300").size })
     end)
     assert.equal(1, builds)
+    builds = helpers.count_builds(function()
+      for i = 1, 300 do
+        assert.equal(4 + 4 * i, program:type("S" .. i).size)
+      end
+    end)
+    assert.equal(3, builds)
+  end)
+
+  it("is packed, aligned or an enumeration as the compiler has it, in a header shared with the host", function()
+    local text = [[
+      #ifdef __OPENCL_VERSION__
+      typedef float4 cl_float4;
+      #define ALIGN(n) __attribute__((aligned(n)))
+      #else
+      #define ALIGN(n) __declspec(align(n))
+      #endif
+      typedef enum __attribute__((packed)) { LEAF, BRANCH } Kind;
+      typedef struct ALIGN(16) { Kind kind; cl_float4 ALIGN(32) at; } Node;
+      #pragma pack(push, 1)
+      typedef struct { char tag; short unsigned count; } Packed;
+      #pragma pack(pop)
+      kernel void k(global Node *nodes, global Packed *packed) {}]]
+    local expected = "Node { uchar kind at 0; float4 at at 32; } | Packed { char tag at 0; ushort count at 1; }"
+    assert.same({ expected, 1 }, { parameters(text) })
+  end)
+
+  it("costs no second build in a published kernel", function()
+    local path, q = "bench/sweep/gemm/gemm.cl", support.queue()
+    local builds = helpers.count_builds(function()
+      local args =
+        q:build_file(path, { defines = { PRECISION = 32, VECTOR_M = 4, VECTOR_N = 2, TILE_M = 64, TILE_N = 64 } })
+          :kernel("gemm").args
+      assert.same({ "float", "float4", "float2" }, { args[4].element, args[6].element, args[7].element })
+    end)
+    assert.equal(1, builds)
   end)
 end)
 

@@ -297,12 +297,6 @@ function build.findings(program)
   return findings
 end
 
----@param program lucl.Program from a snapshot
----@return string[]
-function build.redefined(program)
-  return build.findings(program).redefined
-end
-
 build.build = source_method("build", false)
 build.build_file = source_method("build_file", true)
 build.compile = source_method("compile", false, true)

@@ -9,7 +9,7 @@ local declarations = {}
 
 local DEEPEST = 32
 local TAG_KEYWORDS = tables.set { "struct", "union", "enum" }
-local ATTRIBUTES = tables.set { "__attribute__", "__attribute", "_Alignas" }
+local ATTRIBUTES = tables.set { "__attribute__", "__attribute", "_Alignas", "alignas", "__align__", "__declspec" }
 local TYPE_OPERATORS = tables.set { "__typeof__", "__typeof", "typeof", "_Atomic" }
 local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 
@@ -331,6 +331,15 @@ function Declarations:names()
     names[name:match "%S*$"] = true
   end
   return tables.sorted_keys(names)
+end
+
+---Every typedef, and every tag with its keyword.
+---@return string[]
+function Declarations:spellings()
+  for _, word in ipairs(self:names()) do
+    self:of(word)
+  end
+  return tables.sorted_keys(self.declared)
 end
 
 ---The words of every statement that may begin a kernel.

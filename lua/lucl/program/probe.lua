@@ -16,6 +16,7 @@ local TYPE_TEST = [[
 #else
 #define %s(lucl_t) 0
 #endif]]
+local BUILTIN_TERM = "__builtin_types_compatible_p(%s, %s) ? %d : "
 local PARAMETERS = 120 -- to a kernel: every device takes 128 pointers
 
 ---@type { spelling: string, type: string }[] numbered from 1 in answers
@@ -194,13 +195,11 @@ function Probe:named_builtins(type_name, words)
     local name = word == "unsigned" and "int" or word
     if name:find "^double%d*$" then
       rest = ("lucl_double(%s)"):format(type_name)
+    elseif NUMBERS[name:match "^atomic_(.*)"] then
+      terms[#terms + 1] = BUILTIN_TERM:format(type_name, name, NUMBERS[name:match "^atomic_(.*)"])
     elseif NUMBERS[name] and not name:find "^half" then
       for _, builtin in ipairs { name, is_unsigned and NUMBERS["u" .. name] and "u" .. name or nil } do
-        terms[#terms + 1] = ("__builtin_types_compatible_p(%s, %s) ? %d : "):format(
-          type_name,
-          builtin,
-          NUMBERS[builtin]
-        )
+        terms[#terms + 1] = BUILTIN_TERM:format(type_name, builtin, NUMBERS[builtin])
       end
     elseif not (self.found:of(word) or self.found.macros[word] or word == "const" or word == "volatile") then
       return nil

@@ -8,6 +8,8 @@ local tables = require "lucl.tables"
 
 local types = {}
 
+local SINGLE_BUILDS = 3 -- for types that are no parameter's, before one build asks about all
+
 ---@alias lucl.ElementType string|lucl.Type
 
 ---A type as strings, numbers and tables, for a file or another process.
@@ -88,21 +90,39 @@ local function ask_compiler(program, unit, asked)
   return built and build.read_answers(built, asked)
 end
 
----Asks about names with what the text shows of their declarations.
+---@type table<lucl.Unit, { builds: integer, all: lucl.Answers? }>
+local asked_later = setmetatable({}, { __mode = "k" })
+
+---Asks about names with what the text shows of their declarations. A script that keeps asking gets all at once.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
 ---@param names string[]
----@param as_macros boolean
 ---@return lucl.Answers?
-local function ask_as_written(program, unit, names, as_macros)
-  local found = unit.outline and declarations.read "" or unit.questions.found
-  local asked = probe.new(found)
-  for _, name in ipairs(names) do
-    if as_macros then
-      asked:ask_blindly(name, { name }, true)
-    elseif found:of(name) and not unit.questions.probe.questions[name] then
-      asked:ask_declared(name)
+local function ask_as_written(program, unit, names)
+  local found = unit.questions.found
+  local function ask(list)
+    local asked = probe.new(found)
+    for _, name in ipairs(list) do
+      if found:of(name) and not unit.questions.probe.questions[name] then asked:ask_declared(name) end
     end
+    return ask_compiler(program, unit, asked)
+  end
+  local later = asked_later[unit] or { builds = 0 }
+  asked_later[unit] = later
+  if later.builds == SINGLE_BUILDS then later.all = ask(found:spellings()) end
+  local answers = later.all or ask(names)
+  if answers or later.builds == SINGLE_BUILDS then later.builds = later.builds + 1 end
+  return answers
+end
+
+---@param program lucl.Program
+---@param unit lucl.Unit
+---@param names string[]
+---@return lucl.Answers?
+local function ask_about_macros(program, unit, names)
+  local asked = probe.new(unit.outline and declarations.read "" or unit.questions.found)
+  for _, name in ipairs(names) do
+    asked:ask_blindly(name, { name }, true)
   end
   return ask_compiler(program, unit, asked)
 end
@@ -157,7 +177,8 @@ function types.resolve(program, unit, names, as_macros)
     if known[name] == nil then open[#open + 1] = name end
   end
   if #open > 0 and not as_macros then open = still_open(open, build.answers(program, unit)) end
-  if #open > 0 then open = still_open(open, ask_as_written(program, unit, open, as_macros)) end
+  if #open > 0 and as_macros then open = still_open(open, ask_about_macros(program, unit, open)) end
+  if #open > 0 and not (as_macros or unit.outline) then open = still_open(open, ask_as_written(program, unit, open)) end
   if #open > 0 then ask_exactly(program, unit, open, as_macros, new) end
   for name, answer in pairs(new) do
     known[name] = answer
