@@ -61,6 +61,19 @@ describe("lucl sweep", function()
     end
   end)
 
+  it("shows the ranking and makes its other saves where one fails at the end", function()
+    local folder = support.tempdir()
+    local sweep = kit.file "return kit.in_place({ 'good' }, { verify = function() os.remove 'gone' return true end })"
+    support.spawn("mkdir", { folder .. "/gone" })
+    local stdout, stderr, code = support.lucl(
+      { "sweep", sweep, "--save", "gone/r.csv", "--save", "r.json" },
+      { cwd = folder }
+    )
+    assert.matches("cannot save gone/r.csv", stderr)
+    assert.same({ 2, "good" }, { code, stdout:match "good" })
+    assert.same({ ok = 1 }, require("lucl").results(folder .. "/r.json").counts)
+  end)
+
   it("explains bad input #driverless", function()
     local sweep = kit.file "return kit.sweep { 'good' }"
     for why, words in pairs {
@@ -72,6 +85,7 @@ describe("lucl sweep", function()
       ["goes with --slurm"] = { sweep, "other.lua" },
       ["number of shards"] = { sweep, "--slurm", "0" },
       ["is the sweep's journal"] = { sweep, "--journal", "same.json", "--save", "./same.json" },
+      ["1-of-2.json is the"] = { sweep, "--shard", "1/2", "--journal", "j.json", "--save", "j.shard-1-of-2.json" },
       [".docx"] = { sweep, "--save", "results.docx" },
     } do
       local _, stderr, code = support.lucl { "sweep", table.unpack(words) }

@@ -66,7 +66,9 @@ function command.run(given)
     sweep.shard = given.shard
     sweep.journal = sweep_file.journal(given.file, sweep)
   end
-  local results = require "lucl.sweep.run"(definition.new(sweep), { terminate = true })
+  local checked = definition.new(sweep)
+  sweep_flags.check_saves(given, checked.given.journal) -- a shard's has another name
+  local results = require "lucl.sweep.run"(checked, { terminate = true })
   return sweep_flags.conclude(assert(results), given)
 end
 

@@ -131,10 +131,13 @@ end
 ---@param given table
 ---@return integer exit_code
 function sweep_flags.conclude(results, given)
-  print(results)
+  local failures = {}
   for _, path in ipairs(given.save) do
-    results:save(path)
+    local ok, why = pcall(results.save, results, path)
+    if not ok then table.insert(failures, tostring(why)) end
   end
+  print(results)
+  if failures[1] then error(table.concat(failures, "\n"), 0) end
   if results.stopped == "interrupt" then return INTERRUPTED end
   if results.best or results.shard then return 0 end
   return NOTHING_WORKED
