@@ -169,6 +169,42 @@ describe("a sweep's data", function()
     end
   end)
 
+  it("may be what compute, reduce and read return", function()
+    local queue = support.queue()
+    local x = queue:compute("(int2)(i, 1)", {}, { into = queue:buffer("int2", 4) })
+    local r = sweep {
+      source = [[kernel void k(global int2 *y, global int2 *sum, global int *last, global const int2 *x) {
+        for (int i = 0; i < N; i++) { y[i] = 2 * x[i]; *sum += x[i]; *last = x[i].x; } }]],
+      params = { N = { 4, 3 } },
+      range = 1,
+      args = { queue:compute("0 * x", { x = x }), cl.array("int2", 1), cl.array("int", 1), queue:read(x) },
+      expect = {
+        y = queue:compute("2 * x", { x = x }),
+        sum = queue:reduce("sum", x),
+        last = queue:reduce("max", cl.array("int", { 3, 1 })),
+      },
+    }
+    assert.same({ "ok", "wrong" }, kit.column(r.rows, "status"))
+  end)
+
+  it("may be a loaded picture, as a buffer or an image", function()
+    local path = support.tempdir() .. "/rgb.png"
+    cl.array("uchar", 72):random(1, 1, 255):reshape({ 4, 6, 3 }):save(path)
+    local picture = cl.load(path)
+    local r = sweep {
+      source = [[kernel void k(write_only image2d_t copy, global uchar *bytes, read_only image2d_t from) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        float4 pixel = read_imagef(from, at);
+        write_imagef(copy, at, SWAP ? pixel.zyxw : pixel);
+        vstore3(convert_uchar3_rte(255 * pixel.xyz), 6 * at.y + at.x, bytes); }]],
+      params = { SWAP = { 0, 1 } },
+      range = { 6, 4 },
+      args = { picture:copy():fill(0), cl.array("uchar", 72), picture },
+      expect = { copy = picture, bytes = picture },
+    }
+    assert.same({ "ok", "wrong" }, kit.column(r.rows, "status"))
+  end)
+
   it("gets a note where two buffers share memory", function()
     local y = support.queue():buffer("int", kit.N)
     local r = cl.sweep(kit.in_place({ "good" }, { args = { y, y:view "int" }, expect = false }))

@@ -1,5 +1,6 @@
 local cl = require "lucl"
 local kit = require "spec.sweep.kit"
+local support = require "spec.support"
 
 local SOURCE = [[
 #ifndef TILE_SIZE
@@ -43,6 +44,7 @@ describe("a parameter", function()
       { source = "#ifndef UNROLL\n#define UNROLL 1\n#endif\n" .. SOURCE },
       { source = '#if defined(UNROLL)\nconstant char name[] = "\\"UNROLL";\n#endif\n' .. SOURCE },
       { source = "#define JOIN(U, b) U##b\n" .. SOURCE },
+      { source = "#define TWICE (2 * UNROLL)\n#define UNUSED TWICE\n" .. SOURCE },
       { source = "constant int u = UNROLL;\n" .. SOURCE, options = "-DUNROLL=1" },
     } do
       assert.matches("UNROLL reaches neither", notes({ UNROLL = { 1, 2 } }, more))
@@ -54,14 +56,31 @@ describe("a parameter", function()
       { source = "#define JOIN(a, b) a##b\nconstant int u = JOIN(UN, ROLL);\n" .. SOURCE },
       { source = "constant int quote = '\"', u = UNROLL, again = '\"';\n" .. SOURCE },
       { defines = { TILE_SIZE = "(2 * UNROLL)" } },
+      { source = "#define TWICE (2 * UNROLL)\n#define TILE_SIZE TWICE\n" .. SOURCE },
+      { source = "#define PICK(n) STEP_##n\n#define STEP_1 UNROLL\nconstant int u = PICK(1);\n" .. SOURCE },
     } do
       assert.equal("", notes({ UNROLL = { 1, 2 } }, more))
     end
   end)
 
-  it("gets a note if the source redefines it", function()
-    local source = "#define TILE_SIZE 4\n" .. SOURCE
-    assert.matches("source redefines TILE_SIZE", notes({ TILE_SIZE = { 1, 2 } }, { source = source }))
+  it("gets a note if only skipped branches name it", function()
+    local source = "#if TILE_SIZE == 2\nconstant int pad = PAD;\n#endif\n" .. SOURCE
+    assert.matches("PAD reaches the source only in", notes({ PAD = { 0, 1 }, TILE_SIZE = { 1 } }, { source = source }))
+    assert.equal("", notes({ PAD = { 0, 1 }, TILE_SIZE = { 1, 2 } }, { source = source }))
+  end)
+
+  it("gets a note if the source redefines it, also when every row is resumed", function()
+    local more = { source = "#define TILE_SIZE 4\n" .. SOURCE, journal = support.tempdir() .. "/j.jsonl" }
+    for _ = 1, 2 do
+      assert.matches("source redefines TILE_SIZE", notes({ TILE_SIZE = { 1, 2 } }, more))
+    end
+  end)
+
+  it("gets a note if an option replaces it, though the range uses it", function()
+    local function range(p)
+      return p.TILE_SIZE
+    end
+    assert.matches("also set TILE_SIZE", notes({ TILE_SIZE = { 1, 2 } }, { options = "-DTILE_SIZE=4", range = range }))
   end)
 
   it("gets a note if it is misspelt, though the range uses it", function()

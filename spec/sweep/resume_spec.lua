@@ -149,6 +149,31 @@ describe("a sweep with a journal", function()
     assert.matches("K=30 was ok and is now wrong", kit.notes(sweep()))
   end)
 
+  it("takes no row whose header only the driver can find", function()
+    local variable = ({ pocl = "POCL_EXTRA_BUILD_FLAGS", oclgrind = "OCLGRIND_BUILD_OPTIONS" })[support.driver]
+    if not variable then return pending "this driver takes no options from the environment" end
+    local script = support.write(
+      folder .. "/s.lua",
+      [[
+      local r = cl.sweep { source = '#include "elsewhere.h"\nkernel void k(global int *y) { *y = ONE; }', range = 1,
+        args = { cl.array("int", 1) }, journal = arg[1], isolate = false, precision = 0.5, quiet = true }
+      print(r.rows[1].status, r.rows[1].resumed, table.concat(r.notes))]]
+    )
+    support.write(folder .. "/elsewhere.h", "#define ONE 1\n")
+    for _ = 1, 2 do
+      local printed = support.lucl({ script, path }, { env = { [variable] = "-I" .. folder } })
+      assert.matches("^ok\tnil\tThe driver found a header that lucl cannot", printed)
+    end
+  end)
+
+  it("tries again what the first release stored of a full disk, but not an #error in such words", function()
+    local source = "#error not enough memory for this tile\n" .. kit.SOURCE
+    assert.equal("", kit.notes(run({ "good" }, { source = source })))
+    assert.is_true(run({ "good" }, { source = source }).rows[1].resumed)
+    support.write(path, (support.read(path):gsub('"message":"[^"]*"', '"message":"No space left on device"')))
+    assert.is_nil(run({ "good" }, { source = source }).rows[1].resumed)
+  end)
+
   it("resumes values that are not UTF-8, also as the first release spelled them", function()
     local function resumed()
       local params = { HOW = { "good" }, NAME = { "caf\xe9", "caf\xe8" } }

@@ -6,6 +6,10 @@ local function statuses(sweep)
   return kit.column(cl.sweep(sweep).rows, "status")
 end
 
+local function sixth_is_right(_, outputs)
+  return outputs.y[6] == 12
+end
+
 describe("verification", function()
   it("takes expect by name, by position, by array, and as a list", function()
     local y, x, doubled = cl.array("int", kit.N), cl.array("int", kit.N):iota(1), cl.array("int", kit.N):iota(2, 2)
@@ -116,6 +120,42 @@ describe("verification", function()
     } do
       assert.equal(vacuous, tostring(cl.sweep(kit.in_place({ "good" }, more))):find "proves nothing" ~= nil)
     end
+  end)
+
+  it("names the one output of several that proves nothing, but not an input that is to stay", function()
+    local x = cl.array("int", { 5 })
+    local r = kit.quickly {
+      source = "kernel void k(global int *y, global float *z, global int *x) { *y = *x; }",
+      range = 1,
+      args = { cl.array("int", 1), cl.array("float", 1), x },
+      expect = { y = x, z = 1e-9, x = x },
+      atol = 1e-6,
+    }
+    assert.equal("The expected z proves nothing: the array would pass if no kernel wrote to it.", kit.notes(r))
+  end)
+
+  it("says when verify reads what args leaves for it", function()
+    local latest
+    local r = cl.sweep {
+      source = "kernel void k(global int *y, int value) { *y = value; }",
+      params = { V = { 1, 2, 3 } },
+      range = 1,
+      args = function(p)
+        latest = p.V
+        return { cl.array("int", 1), p.V }
+      end,
+      verify = function(_, outputs)
+        return outputs.y[1] == latest
+      end,
+      workers = 1,
+      precision = 0.5,
+      quiet = true,
+    }
+    assert.equal(r.counts.wrong ~= nil, kit.notes(r):find "only because verify reads" ~= nil)
+    assert.equal(
+      "",
+      kit.notes(cl.sweep(kit.in_place({ "good", "wrong" }, { expect = false, verify = sixth_is_right })))
+    )
   end)
 
   it("says when most expected values hide below the tolerance of a large one", function()

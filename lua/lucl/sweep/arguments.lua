@@ -2,6 +2,7 @@
 local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local tables = require "lucl.tables"
 
 ---@class lucl.sweep.Data An array, less its contents
 ---@field digest string
@@ -75,6 +76,13 @@ end
 local function holds_elements(value)
   local class = core.class_of(value)
   return class == "array" or class == "buffer"
+end
+
+---At the end of a table, `q:read(buffer)` leaves its event after its array.
+---@param list table
+---@return boolean
+local function ends_in_read_event(list)
+  return core.class_of(list[#list]) == "event" and core.class_of(list[#list - 1]) == "array"
 end
 
 ---@param elements lucl.sweep.Elements
@@ -171,6 +179,7 @@ function Arguments:list(list, step)
       errors.raise("args must be a list, but one of its keys is %s", errors.show(key))
     end
   end
+  if ends_in_read_event(list) then count = count - 1 end
   local arguments = {}
   for position = 1, count do
     arguments[position] = self:convert(list[position], "argument " .. position .. (step and " of step " .. step or ""))
@@ -184,8 +193,9 @@ end
 ---@return lucl.sweep.Expectation
 function Arguments:expectation(value, what)
   if holds_elements(value) then return { data = self:data(value) } end
+  if type(value) == "number" then value = { value } end
   if type(value) ~= "table" then
-    errors.raise("%s must be an array, a buffer or a list, got %s", what, errors.show(value))
+    errors.raise("%s must be an array, a buffer, a list or a number, got %s", what, errors.show(value))
   elseif type(value[1]) ~= "number" then
     return { values = Arguments.plain(value, what) }
   end
@@ -200,6 +210,10 @@ end
 ---@return lucl.sweep.Expectation[]
 function Arguments:expectations(expect)
   local list, ranks = {}, {}
+  if ends_in_read_event(expect) then
+    expect = tables.copy(expect)
+    table.remove(expect)
+  end
   for key, value in pairs(expect) do
     local slot = self.slot_of[key]
     if not (slot or type(key) == "string" or math.type(key) == "integer") then

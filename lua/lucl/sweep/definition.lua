@@ -137,6 +137,12 @@ function definition.check_pipeline(pipeline)
   end
 end
 
+---@param expect any
+local function check_expect(expect)
+  if type(expect) ~= "userdata" then return end
+  errors.raise("expect must be a table that names the argument, as in { y = wanted }, got %s", errors.show(expect))
+end
+
 ---@param given lucl.Sweep
 local function check_together(given)
   for _, pair in ipairs(RIVALS) do
@@ -245,6 +251,7 @@ function definition.new(sweep)
   for key in pairs(RULES) do
     if sweep[key] ~= nil then given[key] = sweep[key] end -- which may be inherited
   end
+  check_expect(given.expect)
   options.check(sweep, tables.sorted_keys(RULES), "cl.sweep")
   options.check(given, RULES, "cl.sweep", "%s")
   check_together(given)
@@ -314,6 +321,7 @@ function definition.value(holder, key, point)
   if type(value) ~= "function" then return value end
   value = definition.call(key, value, point)
   if value == nil and (key == "options" or key == "defines") then return nil end
+  if key == "expect" then check_expect(value) end
   local rule = RULES[key] --[[@as string]]
   local wanted = options.mismatch(value, (rule:gsub(" function", "")))
   if wanted then errors.raise("%s must return %s, got %s", key, wanted, errors.show(value)) end

@@ -2,6 +2,7 @@
 local core = require "lucl.core"
 local effects = require "lucl.sweep.effects"
 local errors = require "lucl.errors"
+local flags = require "lucl.program.flags"
 local options = require "lucl.options"
 local random = require "lucl.random"
 local results = require "lucl.results"
@@ -92,6 +93,20 @@ local function optional_macros(build)
   return tables.sorted_keys(names)
 end
 
+---The macros that the sweep's defines and options set alike at every point.
+---@param given lucl.Sweep
+---@return table<string, true>
+local function fixed_macros(given)
+  local function fixed(value)
+    return type(value) ~= "function" and value or nil
+  end
+  local names = {}
+  for name in flags.read(fixed(given.defines), fixed(given.options)).preamble:gmatch "#%a+ ([%w_]+)" do
+    names[name] = true
+  end
+  return names
+end
+
 ---@param sweep lucl.sweep.Definition
 ---@param planner lucl.sweep.Planner
 ---@return string[] notes
@@ -107,7 +122,14 @@ local function inspect(sweep, planner)
   end
   local macros = build and optional_macros(build) or {}
   local same_work = comparer(planner, {})
+  local fixed = fixed_macros(sweep.given)
   local notes = {}
+  for _, name in ipairs(sweep.params) do
+    if fixed[name] then
+      local note = "The sweep's defines or options also set %s, so the source never gets the parameter's value."
+      table.insert(notes, note:format(name))
+    end
+  end
   for _, name in ipairs(sweep.given.run and {} or sweep.params) do -- what `run` does with a point cannot be seen
     if changes_nothing(same_work, samples, name, sweep.values[name]) then
       local note = "The parameter %s%s reaches neither the source, the range nor the arguments, "

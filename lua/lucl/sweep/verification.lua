@@ -2,6 +2,7 @@
 local Memory = require "lucl.worker.memory"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
+local fingerprint = require "lucl.sweep.fingerprint"
 local parameters = require "lucl.sweep.parameters"
 local results = require "lucl.results"
 local serialize = require "lucl.serialize"
@@ -92,11 +93,15 @@ function Verification:note_survey(point, survey)
   for _, output in ipairs(survey.outputs) do
     self.tightened = self.tightened or output.small
     local name = ("The %s %s%s"):format(whose, output.name, self:place(point))
+    if output.unproven and not (survey.vacuous or given.verify) then
+      local note = "%s proves nothing: the array would pass if no kernel wrote to it."
+      self.rows:note(note:format(name), "vacuous")
+    end
     if output.nans > 0 then
       local note = "%s holds %s. A configuration passes only with NaN in the same places."
       self.rows:note(note:format(name, text.plural(output.nans, "NaN")), "nan")
     end
-    if not given.atol and 2 * output.negligible > output.nonzero then
+    if not given.atol and output.negligible > 0 and 4 * output.negligible >= output.nonzero then
       local note = "%s has %s of its %s nonzero values within the default tolerance of zero, which follows the "
         .. "largest, so they are hardly checked. Give atol to check them."
       self.rows:note(note:format(name, text.count(output.negligible), text.count(output.nonzero)), "negligible")
@@ -206,22 +211,27 @@ function Verification:note_skipped(group)
   end
 end
 
----Notes where a configuration that differs from the baseline in its outputs was also given other inputs.
+---Names a cause in the sweep's own functions for which this row may be wrong.
 ---@private
 ---@param group lucl.sweep.Group
-function Verification:note_other_inputs(group)
-  local function inputs_at(point)
-    local job = group.context.planner:task(point).job
-    return serialize.encode { job.slots }
+---@param row lucl.Row
+---@return string? note
+function Verification:blame_functions(group, row)
+  local sweep, planner = self.definition, group.context.planner
+  local other = group.baseline_point or (group.best or group.rows[#group.rows]).params
+  local verify = sweep.given.verify
+  local function state_after(point)
+    local task = planner:task(point)
+    return verify and fingerprint.closure(verify) or serialize.encode(task.job.slots)
   end
-  for _, row in ipairs(group.rows) do
-    if row.status == "wrong" then
-      if inputs_at(row.params) == inputs_at(group.baseline_point) then return end
-      local note = "%s is given other arrays than the baseline, which may be why its outputs differ. "
-        .. "Give every configuration the same data, or use expect."
-      return self.rows:note(note:format(results.label(row.params)), "other inputs")
-    end
+  if sweep.verified == "expect" and not verify or state_after(row.params) == state_after(other) then return nil end
+  local note = "%s is given other arrays than the baseline, which may be why its outputs differ. "
+    .. "Give every configuration the same data, or use expect."
+  if verify then
+    note = "%s may be wrong only because verify reads what the sweep's other functions change, and those run ahead "
+      .. "for later points. Have verify go by the point and the outputs, or use expect."
   end
+  return note:format(results.label(row.params))
 end
 
 ---Names causes that a finished group's rows do not show.
@@ -239,9 +249,13 @@ function Verification:explain_failures(group)
   elseif sweep.verified == "baseline" and group.baseline and group.baseline.status == "wrong" then
     local note = "The baseline%s does not reproduce its own outputs, so the verdicts mean little. It may have a data "
       .. "race, read memory that nothing wrote, or add in a changing order, which needs a wider rtol."
-    self.rows:note(note:format(place), "erratic")
-  elseif sweep.verified == "baseline" then
-    self:note_other_inputs(group)
+    return self.rows:note(note:format(place), "erratic")
+  end
+  for _, row in ipairs(group.rows) do
+    if row.status == "wrong" then
+      local note = self:blame_functions(group, row)
+      return note and self.rows:note(note, "functions")
+    end
   end
 end
 

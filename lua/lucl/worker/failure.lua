@@ -20,6 +20,7 @@ local SHORTAGES = {
   "no space left on device", "disk quota exceeded", "file too large", "file size limit", "read-only file system",
   "input/output error", "stale file handle", "too many open files", "resource temporarily unavailable",
   "cannot allocate memory", "out of memory", "not enough memory", "memory exhausted", "bad_alloc",
+  "memory allocation failure",
   "failed to map segment", "cl_out_of_host_memory", "cl_mem_object_allocation_failure",
   "final linking of kernel", -- all that PoCL says when it cannot write a first launch's code
 }
@@ -28,6 +29,7 @@ local SHORTAGES = {
 ---@param message string
 ---@return boolean
 function failures.names_shortage(message)
+  if message:find ":%d+:%d+: error: " then return false end -- the compiler quotes the source, which may say anything
   message = message:lower()
   for _, words in ipairs(SHORTAGES) do
     if message:find(words, 1, true) then return true end

@@ -205,11 +205,18 @@ end
 function Memory:expected(expectation, buffer, offsets)
   local data = expectation.data
   local element = core.type_from(buffer.data.type)
-  local key = serialize.digest { data or expectation.values, (expectation.convert or not data) and buffer.data.type }
+  local key = serialize.digest {
+    data or expectation.values,
+    (expectation.convert or not data) and { buffer.data.type, buffer.data.count },
+  }
   if not self.expectations[key] then
     local array = data and Memory.fetch(self.store, data, expectation.offset or offsets[data.digest])
       or cl.array(element, expectation.values)
-    if expectation.convert then array = cl.array(element, array:totable()) end
+    if expectation.convert then
+      local numbers = array:totable()
+      local is_one_vector = buffer.data.count == 1 and #numbers > 1 and tostring(element):find "^%a+%d+$"
+      array = cl.array(element, is_one_vector and { numbers } or numbers)
+    end
     local scales, counts = core.scales(array)
     self.expectations[key] = { array = array, scales = scales, counts = counts }
   end
