@@ -1,16 +1,13 @@
 -- One device's workers and waiting tasks. The first task is measured while idle workers build for those further back.
---
--- On a GPU one worker measures, and the others hand it binaries. On a CPU each worker measures what it built, in
--- turn: PoCL's binaries cost more than the build that they would save, and most of its work comes at the first launch.
 local Builds = require "lucl.pool.builds"
 local Loop = require "lucl.pool.loop"
 local builder_count = require "lucl.pool.builder_count"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
+local many_measurers = require "lucl.pool.many_measurers"
+local one_measurer = require "lucl.pool.one_measurer"
 
 local BUILDER_NICENESS = 10
-local MOST_OPENING = 4 -- builders: more at once only delay each other, and the measurer
-local ENOUGH_BUILT = 4 -- tasks that wait only for the measurer, which shows that the builders keep up
 
 ---@alias lucl.pool.Task {job: lucl.sweep.Job}
 
@@ -19,14 +16,15 @@ local ENOUGH_BUILT = 4 -- tasks that wait only for the measurer, which shows tha
 ---@field on_host boolean The device is the host's own cores
 ---@field tasks lucl.pool.Task[]
 ---@field capacity integer How many builders may work at once
----@field private upcoming number How many more tasks the search is expected to bring
----@field private is_last boolean? No other search follows
----@field private pool lucl.pool.Pool
+---@field upcoming number How many more tasks the search is expected to bring
+---@field is_last boolean? No other search follows
+---@field pool lucl.pool.Pool
+---@field stages boolean
+---@field builders lucl.pool.Worker[]
+---@field measurer lucl.pool.Worker? Unless every builder measures
+---@field builds lucl.pool.Builds
 ---@field private hands_over boolean
----@field private stages boolean
----@field private builders lucl.pool.Worker[]
----@field private measurer lucl.pool.Worker? Unless every builder measures
----@field private builds lucl.pool.Builds
+---@field private roles {dispatch: function, measurer: function}
 ---@field private tried table<any, true> What is done only once: a build's or an opening's retry, a task's staging
 local DeviceQueue = {}
 DeviceQueue.__index = DeviceQueue
@@ -49,6 +47,7 @@ function DeviceQueue.new(pool, device, workers, sharers)
     device = device,
     on_host = device.type == "cpu",
     hands_over = hands_over,
+    roles = hands_over and one_measurer or many_measurers,
     stages = pool.isolated and not hands_over and drivers.can_stage(device),
     capacity = pool.isolated and builder_count.most(device, workers, sharers) or 1,
     tasks = {},
@@ -94,7 +93,6 @@ function DeviceQueue:first_time(what)
 end
 
 ---Gives a worker its device, once.
----@private
 ---@param worker lucl.pool.Worker
 ---@return boolean opened False for a builder that the sweep can do without
 function DeviceQueue:open(worker)
@@ -135,15 +133,7 @@ function DeviceQueue:stop_builders(all)
   end)
 end
 
----@private
----@return lucl.pool.Worker
-function DeviceQueue:live_measurer()
-  if not (self.measurer and self.measurer.alive) then self.measurer = self.pool:spawn() end
-  return self.measurer
-end
-
 ---Has a worker do something beside whatever else goes on.
----@private
 ---@param worker lucl.pool.Worker
 ---@param action fun()
 function DeviceQueue:occupy(worker, action)
@@ -155,41 +145,10 @@ function DeviceQueue:occupy(worker, action)
   end)
 end
 
----@private
 function DeviceQueue:forget_dead_builders()
   for i = #self.builders, 1, -1 do
     if not (self.builders[i].alive or self.builders[i].busy) then table.remove(self.builders, i) end
   end
-end
-
----A worker to build and then measure, where each does both.
----@private
----@param urgent boolean Whether the device is waiting for this
----@param needed table<lucl.pool.Worker, true> Those that hold a program for an earlier task
----@return lucl.pool.Worker?
-function DeviceQueue:free_worker(urgent, needed)
-  self:forget_dead_builders()
-  local free, staged
-  local working = 0
-  for i, worker in ipairs(self.builders) do
-    if worker.busy then
-      working = working + 1
-    elseif worker.staged and not needed[worker] then
-      staged = i
-    elseif not needed[worker] then
-      free = free or worker
-    end
-  end
-  if working >= self.capacity then return nil end
-  if free then return free end
-  -- A worker that waits for its turn to measure leaves a core idle, which in a longer sweep pays for another worker.
-  local doubled = self.stages and self.builds.count >= 2 * self.capacity
-  if #self.builders >= (doubled and 2 or 1) * self.capacity then
-    if not (staged and urgent) then return nil end
-    table.remove(self.builders, staged):kill() -- it would wait for ever, behind the task that needs a worker now
-  end
-  table.insert(self.builders, self.pool:spawn())
-  return self.builders[#self.builders]
 end
 
 ---@private
@@ -216,7 +175,6 @@ function DeviceQueue:build(worker, task, built)
   self.builds:finish(built, answer, failure, #self.tasks)
 end
 
----@private
 ---@param worker lucl.pool.Worker
 ---@param task lucl.pool.Task
 ---@return lucl.pool.Built
@@ -229,88 +187,10 @@ function DeviceQueue:start_build(worker, task)
   return built
 end
 
----@private
-function DeviceQueue:dispatch_to_measurers()
-  local needed = {}
-  for position, task in ipairs(self.tasks) do
-    local built = task.job.build and self.builds:find(task.job.build.key)
-    if task.job.build and not built then
-      local worker = self:free_worker(position == 1, needed)
-      if not worker then return end
-      built = self:start_build(worker, task)
-    end
-    if built and built.worker then needed[built.worker] = true end
-  end
-end
-
----@private
----@return lucl.pool.Task[] unbuilt One for each build that has not begun
----@return integer ready How many tasks need no more building
-function DeviceQueue:backlog()
-  local unbuilt, seen = {}, {}
-  local ready = 0
-  for _, task in ipairs(self.tasks) do
-    local key = task.job.build and task.job.build.key
-    local built = key and self.builds:find(key)
-    if not key or built and built.done then
-      ready = ready + 1
-    elseif not built and not seen[key] then
-      seen[key] = true
-      table.insert(unbuilt, task)
-    end
-  end
-  return unbuilt, ready
-end
-
----The measurer takes in the first task's arrays while that is being built.
----@private
-function DeviceQueue:warm_up()
-  local measurer, job = self:live_measurer(), self.tasks[1].job
-  self:occupy(measurer, function()
-    if self:open(measurer) then self.pool:call(measurer, "warm_up", job) end -- the trial reports any failure
-  end)
-end
-
----Builders are added a few at a time, while the measurer lacks work and another one pays. Work that is too little for a
----second builder is shared by the measurer.
----@private
-function DeviceQueue:dispatch_to_builders()
-  self:forget_dead_builders()
-  local unbuilt, ready = self:backlog()
-  if unbuilt[1] and not self.measurer then self:warm_up() end
-  local opening = 0
-  for _, builder in ipairs(self.builders) do
-    if not builder.opened then
-      opening = opening + 1
-    elseif unbuilt[1] and not builder.busy then
-      self:start_build(builder, table.remove(unbuilt, 1))
-    elseif not builder.busy and self.is_last and self.upcoming == 0 then
-      builder:kill() -- a context takes a while to end, which the last rows and the finals hide
-    end
-  end
-  local function another_pays()
-    return builder_count.another_pays(#self.builders, #unbuilt + self.upcoming, self.builds:usual_seconds())
-  end
-  if not unbuilt[1] then return end
-  if unbuilt[1] == self.tasks[1] then ready = 0 end -- they may all have to wait for it
-  if ready >= ENOUGH_BUILT then return end
-  while #self.builders < self.capacity and opening < MOST_OPENING and opening < #unbuilt and another_pays() do
-    local builder = self.pool:spawn()
-    table.insert(self.builders, builder)
-    opening = opening + 1
-    self:occupy(builder, function()
-      self:open(builder)
-    end)
-  end
-  local shares = self.capacity == 0 or self.capacity > 1 and #self.builders == 1 and not another_pays()
-  if shares and ready == 0 and not self:live_measurer().busy then self:start_build(self.measurer, unbuilt[1]) end
-end
-
 ---Starts as many of the builds that the tasks need as there are free workers.
 ---@private
 function DeviceQueue:dispatch()
-  if self.hands_over then return self:dispatch_to_builders() end
-  self:dispatch_to_measurers()
+  self.roles.dispatch(self)
 end
 
 ---Reserves a worker that can launch, until its `release`.
@@ -320,15 +200,10 @@ end
 ---@return lucl.pool.Worker
 function DeviceQueue:acquire(task, preferred, fresh)
   self.pool:dismiss_spares()
-  local function candidate()
-    if self.hands_over then return self:live_measurer() end
-    if preferred and preferred.alive then return preferred end
-    return self:free_worker(true, {})
-  end
   while true do
     local worker
     Loop.wait(function()
-      worker = candidate()
+      worker = self.roles.measurer(self, preferred)
       return worker and not worker.busy
     end)
     if fresh and worker.opened or worker.staged and worker.staged ~= task then worker:kill() end

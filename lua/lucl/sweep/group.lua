@@ -128,8 +128,8 @@ function Group:resume(candidates)
     local index = space:find(row.params)
     local place = index or self.owns_baseline and self:is_baseline(row.params) and "baseline"
     if place and not planned[place] then
-      local task =
-        context.planner:task(index and tables.copy(self.problem.axes, space:point(index)) or self.baseline_point)
+      local point = index and tables.copy(self.problem.axes, space:point(index)) or self.baseline_point
+      local task = context.planner:task(point --[[@as lucl.Point]])
       planned[place] = { point = task.point, compiled = task.compiled }
       -- Where the headers cannot be known, an equal key does not show that the program is the same.
       if context.merging or not (task.job.build or {}).unknown then planned[place].key = self:key(task) end

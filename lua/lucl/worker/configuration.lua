@@ -54,7 +54,7 @@ function Configuration.new(queue, job, programs)
   )
   for i, step in ipairs(job.steps) do
     if programs and not job.run then
-      local part = step.part and job.build.parts[step.part] or job.build
+      local part = step.part and job.build.parts[step.part] or job.build --[[@as lucl.Build]]
       self.kernels[i] = find_kernel(programs[step.part or 1], step.kernel, part.text)
     end
     for position, argument in ipairs(step.args) do
