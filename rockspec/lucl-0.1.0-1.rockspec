@@ -11,6 +11,9 @@ description = {
     Builds and launches OpenCL kernels with arguments checked against their signatures, times them with
     confidence intervals, and sweeps their parameters in isolated workers. The `lucl` command also profiles
     and tunes any other OpenCL program, unchanged.
+
+    Three system libraries are optional, and loaded when first used: Jansson to read JSON and journals,
+    libpng for pictures (its header must be there at the build), and GNU Readline for the REPL.
   ]],
   license = "MIT",
   labels = { "opencl", "gpu", "benchmark" },

@@ -30,7 +30,7 @@ assert(results.counts.ok == 2)
 print("module " .. package.searchpath("lucl", package.path))
 ]==]
 
-local CLEAN = { LUA_PATH = false, LUA_CPATH = false, LUA_PATH_5_4 = false, LUA_CPATH_5_4 = false, MAKEFLAGS = false }
+local CLEAN = { LUA_PATH = false, LUA_CPATH = false, LUA_PATH_5_4 = false, LUA_CPATH_5_4 = false, MAKEFLAGS = "-j2" }
 local ROCKS = "LUAROCKS_CONFIG=$HOME/offline.lua luarocks --lua-version 5.4"
 local NOBODY = 65534
 
