@@ -125,6 +125,7 @@ typedef struct queue_record {
   int64_t id;
   uint64_t device; /* a digest of its name and its driver's version */
   bool out_of_order, profiled;
+  bool always_tells_times;         /* Oclgrind does, with or without profiling */
   bool profiling_added;            /* which the program must not see */
   cl_queue_properties *properties; /* as the program gave them */
   size_t properties_size;

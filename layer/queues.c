@@ -42,6 +42,7 @@ static queue_record *add_queue(cl_command_queue handle, bool is_new) {
     queue->device = digest(digest(DIGEST_START, name, strlen(name)), version, strlen(version));
     queue->out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     queue->profiled = properties & CL_QUEUE_PROFILING_ENABLE;
+    queue->always_tells_times = strstr(name, "Oclgrind");
     queue->profiling_added = false;
     free(queue->properties);
     queue->properties = NULL;
@@ -138,7 +139,8 @@ static queue_record *queue_of(cl_event event) {
 
 static cl_int get_event_profiling_info(cl_event event, cl_profiling_info name, size_t room, void *value, size_t *size) {
   queue_record *queue = queue_of(event);
-  if (!queue || !queue->profiling_added) return logged.clGetEventProfilingInfo(event, name, room, value, size);
+  if (!queue || !queue->profiling_added || queue->always_tells_times)
+    return logged.clGetEventProfilingInfo(event, name, room, value, size);
   log_failure("clGetEventProfilingInfo", CL_PROFILING_INFO_NOT_AVAILABLE, 0);
   return CL_PROFILING_INFO_NOT_AVAILABLE;
 }

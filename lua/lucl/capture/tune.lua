@@ -222,7 +222,9 @@ end
 ---@param limit integer
 ---@return {size: integer[], gain: number}
 local function find_size(candidate, capture, limit)
-  if not capture then error("the program did not launch it again in the same way", 0) end
+  if not capture then
+    error("the program did not launch it again in the same way; if it has a cache of binaries, empty that", 0)
+  end
   local launch = launches.load(capture, candidate.source, limit)
   if launch.has_parts then error("it writes to memory that two of its arguments share", 0) end
   local is_verifiable = false
