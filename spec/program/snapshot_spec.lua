@@ -80,6 +80,15 @@ describe("a build from a snapshot", function()
     end
   end)
 
+  it("tells of a define that is replaced in a header which the driver reads", function()
+    local header = support.tempdir() .. "/self.h"
+    support.write(header, "#if __INCLUDE_LEVEL__ < 2\n#include __FILE__\n#else\n#define TILE 4\n#endif\n")
+    assert.same(
+      { "TILE" },
+      findings_of(('#include "%s"\nkernel void k(int n) {}'):format(header), { TILE = 8 }).redefined
+    )
+  end)
+
   it("tells which defines only skipped branches name", function()
     local text = [[
       #if MODE == 1

@@ -291,7 +291,9 @@ function build.findings(program)
   local asked, told = unit.questions, build.answers(program, unit)
   local findings = { redefined = {}, read = {}, unseen_header = questions.any_taken(asked.includes, told) }
   for _, name in ipairs(tables.sorted_keys(asked.redefines)) do
-    if questions.any_taken(asked.redefines[name], told) then table.insert(findings.redefined, name) end
+    -- Only the log can tell of a header that the driver read itself.
+    local is_warned = program.log:find(("'%s' macro redefined"):format(name), 1, true)
+    if is_warned or questions.any_taken(asked.redefines[name], told) then table.insert(findings.redefined, name) end
     findings.read[name] = unit.outline ~= nil or questions.any_taken(asked.reads[name], told) ~= false
   end
   return findings
