@@ -1,32 +1,42 @@
 -- A bench against the GPU's own clock, and a cold cache against a hot one.
+-- Usage: truth.lua [REPEATS [MICROSECONDS,...]]
 local cl = require "lucl"
 local median = require("lucl.statistics").median
 local support = require "bench.measure.support"
 local q = support.q
 
-local REPEATS = 20
+local repeats = tonumber(arg[1]) or 20
 
-local function against_truth(truth, mode)
-  local job, spun = support.spin(truth)
-  local medians, overheads, nets, took, close, quick = {}, {}, {}, {}, 0, 0
-  for i = 1, REPEATS do
+local function against_truth(asked, mode)
+  local job, spun = support.spin(asked)
+  local medians = {}
+  local overheads = {}
+  local nets = {}
+  local truths = {}
+  local close = 0
+  for i = 1, repeats do
     local r = q:bench(job, { mode = mode })
-    medians[i], overheads[i], nets[i], took[i] = 1e6 * r.median, 1e6 * r.overhead, 1e6 * r.net, r.elapsed
-    if math.abs(nets[i] - truth) <= math.max(0.02 * truth, 0.15) then close = close + 1 end
-    if r.elapsed < 0.2 then quick = quick + 1 end
+    medians[i] = 1e6 * r.median
+    overheads[i] = 1e6 * r.overhead
+    nets[i] = 1e6 * r.net
+    truths[i] = q:read(spun)[1] / 1000
+    if math.abs(nets[i] - truths[i]) <= math.max(0.01 * truths[i], 0.05) then close = close + 1 end
   end
   table.sort(nets)
-  local readings = ("median %8.2f  overhead %.2f"):format(median(medians), median(overheads))
-  local net = ("net %8.2f (%.2f to %.2f; %d close enough)"):format(median(nets), nets[1], nets[REPEATS], close)
-  local line, met = "asked %4d  spun %8.2f  %s  %s  in %.3f s (%d under 0.2)", close + quick == 2 * REPEATS
-  support.target(met, line, truth, q:read(spun)[1] / 1000, readings, net, median(took), quick)
+  local readings = ("spun %8.3f  median %8.3f  overhead %.3f"):format(
+    median(truths),
+    median(medians),
+    median(overheads)
+  )
+  local net = ("net %8.3f (%.3f to %.3f)"):format(median(nets), nets[1], nets[repeats])
+  print(("  %s  %s, %d within 1%% or 0.05"):format(readings, net, close))
 end
 
 if support.nvidia then
   for _, mode in ipairs { "single", "batch" } do
-    print(("A spinning kernel, mode %s (µs), the medians of %d benches"):format(mode, REPEATS))
-    for _, truth in ipairs { 5, 10, 100, 1000 } do
-      against_truth(truth, mode)
+    print(("A spinning kernel, mode %s (µs), the medians of %d benches"):format(mode, repeats))
+    for asked in (arg[2] or "2.5,10,100,1000"):gmatch "[^,]+" do
+      against_truth(tonumber(asked), mode)
     end
   end
 else
