@@ -50,10 +50,11 @@ describe("the verdict on a GPU #driverless", function()
       function long.probe()
         return { samples = { 0, 0, 0 }, walls = delays, delays = delays }
       end
-      return conditions.shared_device(long, { processes = processes, elapsed = 2 })
+      return conditions.shared_device(long, { processes = processes, elapsed = 0.6 })
     end
     assert.matches("2 empty launches in the next 30.0 ms waited", after_probing({ 2e-3, 1e-5, 2e-3 }, 2))
-    assert.is_nil(after_probing({ 1e-5, 1e-5, 2e-3 }, 2))
+    assert.is_nil(after_probing({ 1e-5, 1e-5, 4e-3 }, 2))
+    assert.is_nil(after_probing({ 3e-4, 3e-4, 3e-4 }, 2))
     assert.is_nil(after_probing({ 2e-3, 1e-5, 2e-3 }, 1))
   end)
 

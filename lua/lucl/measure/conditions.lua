@@ -15,7 +15,7 @@ local LATE = 1.5e-4 -- seconds, where another process is known to hold the devic
 local LATE_UNEXPLAINED = 1e-3
 local LEAST_LATE = 0.25 -- of the launches
 -- Long runs are few, and their starts can all miss work that comes and goes. Empty launches then look for it.
-local PROBING_SHARE = 0.015 -- of the time of sampling
+local PROBING_SHARE = 0.05 -- of the time of sampling
 local LEAST_PROBING = 0.01 -- seconds
 local LONGEST_PROBING = 0.1
 local WITHIN_A_SLICE = 5e-4 -- seconds
@@ -52,6 +52,7 @@ end
 ---@field waited? number seconds that a CPU driver's worst-off thread waited for a core
 ---@field loose? boolean whether PoCL's threads were left for Linux to place
 ---@field processes? integer that hold a GPU
+---@field probes? lucl.Sampler the empty launches that looked for other work
 
 ---@param seen lucl.Conditions
 ---@return string? message
@@ -136,7 +137,9 @@ function conditions.shared_device(sampled, seen)
   local which = ("%s of %s"):format(text.count(#late), text.plural(count, "launch", "launches"))
   local probing = math.min(PROBING_SHARE * (seen.elapsed or 0), LONGEST_PROBING)
   if #late < least and others > 0 and slices > 2 and probing >= LEAST_PROBING then
-    late = late_launches(sampled:probe(probing), threshold)
+    seen.probes = seen.probes or sampled:probe(probing)
+    late = late_launches(seen.probes, threshold)
+    if #late == 0 or #late * statistics.summary(late).mean < LEAST_WAITING * probing then return nil end
     least = 2
     which = ("%s empty launches in the next %s"):format(text.count(#late), text.seconds(probing))
   end
