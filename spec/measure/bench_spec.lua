@@ -206,6 +206,22 @@ describe("q:bench", function()
     assert.is_nil(measure.warnings(r).timer)
   end)
 
+  it("takes the work of the kernel that measures the overhead out of it, for each launch #timer", function()
+    local kernels = require "lucl.measure.kernels"
+    local job = measure.job(1)
+    local sampled = require("lucl.measure.sampler").new(q, job)
+    sampled.launches = 3
+    local brief_work = kernels.brief_work
+    assert.is_true(brief_work(q) >= 0)
+    finally(function()
+      kernels.brief_work = brief_work
+    end)
+    function kernels.brief_work()
+      return 0.25
+    end
+    assert.same({ 4.25, 9 }, { sampled:measure_overhead { samples = { 5 }, walls = { 9 } } })
+  end)
+
   it("warns of a kernel that is all overhead, and of an impossible rate", function()
     local found = measure.warnings(q:bench((measure.counter { samples = 200, bytes = 1e18 })))
     assert.matches("`bytes`", found.peak)

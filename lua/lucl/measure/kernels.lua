@@ -1,5 +1,5 @@
 -- The kernels that run beside the user's: one that does nothing, one that evicts the cache, one that keeps the device
--- busy, and one that compares. A launch is `table.pack(kernel, range, arguments...)`.
+-- busy for a moment or for long, and one that compares. A launch is `table.pack(kernel, range, arguments...)`.
 local cache = require "lucl.program.cache"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
@@ -7,6 +7,7 @@ local drivers = require "lucl.drivers"
 local kernels = {}
 
 local MiB = 1 << 20
+local BRIEF_STEPS = 32 -- 0.6 µs on an H100
 
 -- One program, so that a sweep builds only one beyond its configurations.
 local SOURCE = [[
@@ -19,7 +20,8 @@ local SOURCE = [[
   }
 
   kernel void lucl_busy(global uint *x, uint steps) {
-    uint value = *x;
+    uint value = steps;
+    #pragma unroll 1
     for (uint i = 0; i < steps; i++) value = (value ^ value >> 7) * 2654435761u + i;
     *x = value;
   }
@@ -39,6 +41,9 @@ local evictors = setmetatable({}, { __mode = "k" })
 
 ---@type table<lucl.Queue, {cell: lucl.Buffer, steps_a_second: number}>
 local blockers = setmetatable({}, { __mode = "k" })
+
+---@type table<lucl.Queue, lucl.Job>
+local briefs = setmetatable({}, { __mode = "k" })
 
 ---@param q lucl.Queue
 ---@param name string
@@ -70,6 +75,31 @@ end
 ---@return lucl.Job
 function kernels.empty(q)
   return { kernel = kernel(q, "lucl_empty"), range = 1, args = { 0 } }
+end
+
+---What the launch overhead is measured with. A real kernel ends by waiting for its last store. An empty one does not,
+---and one that only stores does it while the launch is still being set up, so both read up to 0.2 µs too little on an
+---H100. This one works for a moment and then stores. `kernels.brief_work` is the time to take off.
+---@param q lucl.Queue
+---@return lucl.Job
+function kernels.brief(q)
+  briefs[q] = briefs[q]
+    or { kernel = new_kernel(q, "lucl_busy"), range = 1, args = { q:buffer("uint", 1), BRIEF_STEPS } }
+  return briefs[q]
+end
+
+---Measured at each call, since it changes with the device's clock.
+---@param q lucl.Queue
+---@return number seconds of the brief kernel's loop
+function kernels.brief_work(q)
+  local brief = kernels.brief(q)
+  local function time(loops)
+    local log = {}
+    core.sample(q, table.pack(brief.kernel, 1, brief.args[1], loops * BRIEF_STEPS), nil, log, 3, math.huge)
+    return math.min(table.unpack(log.samples))
+  end
+  local loops = drivers.is_simulated(q.device) and 4 or 128
+  return math.max(time(1 + loops) - time(1), 0) / loops
 end
 
 ---Its buffer is shared by the jobs that are cold at one time, and is collected after them.

@@ -307,11 +307,11 @@ function Sampler:warm(seconds)
   return began
 end
 
----A sampler of this job's shape, whose kernels do nothing.
+---A sampler of this job's shape, whose kernels do next to nothing.
 ---@return lucl.Sampler?
 function Sampler:emptied()
   if self.launches == 0 then return nil end
-  local empty = kernels.empty(self.queue)
+  local empty = kernels.brief(self.queue)
   local launches = self.launches
   local job = empty
   if not self.launch then
@@ -329,7 +329,7 @@ function Sampler:emptied()
   return emptied
 end
 
----What the job reads as when its kernels are empty.
+---What the job reads as beyond its kernels' own work.
 ---@param empty? lucl.Sampler from `emptied`, where it was sampled in turn with the job
 ---@return number device, number host
 function Sampler:measure_overhead(empty)
@@ -341,7 +341,8 @@ function Sampler:measure_overhead(empty)
     empty:take(3)
     empty:take(OVERHEAD_SAMPLES, OVERHEAD_SECONDS)
   end
-  return math.max(statistics.median(empty.samples), 0), statistics.median(empty.walls)
+  local work = self.launches * kernels.brief_work(self.queue)
+  return math.max(statistics.median(empty.samples) - work, 0), statistics.median(empty.walls)
 end
 
 ---@type table<lucl.Queue, table<string, number>>
