@@ -1,11 +1,16 @@
 /* Commands and waits. A timed command's event is held until it has ended. The program's own threads then read its
-   times, now and then at an enqueue and at every wait, so the layer holds little more than the driver's backlog. */
+   times, now and then at an enqueue and at every wait, so the layer holds little more than the driver's backlog.
+
+   On NVIDIA, reading an event's times costs about 5 µs while its queue is busy, and a tenth of that after a finish.
+   Long commands hide the cost, so they are read early, in case the program is killed. Brief ones wait for a finish. */
 #include "layer.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#define STRIDE ((size_t)64) /* commands between two looks at a queue */
+#define STRIDE ((size_t)64)         /* commands between two looks at a queue */
+#define BRIEF_STRIDE ((size_t)4096) /* the same, where they are brief */
+#define BRIEF 20000                 /* nanoseconds */
 
 typedef struct pending {
   cl_event event;
@@ -17,13 +22,20 @@ static queue_record *watched;
 static int64_t command_count;
 static pid_t owner; /* a forked child must not touch its parent's events */
 
-static void log_outcome(const pending *ended, cl_int status) {
-  cl_ulong stamps[3] = {0};
-  static const cl_profiling_info names[] = {CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_START,
-                                            CL_PROFILING_COMMAND_END};
-  for (size_t i = 0; status == CL_COMPLETE && i < COUNT(names); i++)
-    driver.clGetEventProfilingInfo(ended->event, names[i], sizeof *stamps, &stamps[i], NULL);
-  log_write(RECORD_OUTCOME, NUMBERS(ended->number, ended->returned, status, stamps[0], stamps[1], stamps[2]), NO_TEXTS);
+static cl_ulong stamp_of(cl_event event, cl_profiling_info name) {
+  cl_ulong stamp = 0;
+  driver.clGetEventProfilingInfo(event, name, sizeof stamp, &stamp, NULL);
+  return stamp;
+}
+
+/* Returns its duration. When it was queued only relates the device's clock to the host's, so a few of those will do. */
+static cl_ulong log_outcome(const pending *at, cl_int status, bool with_queued) {
+  bool is_complete = status == CL_COMPLETE;
+  cl_ulong queued = is_complete && with_queued ? stamp_of(at->event, CL_PROFILING_COMMAND_QUEUED) : 0;
+  cl_ulong started = is_complete ? stamp_of(at->event, CL_PROFILING_COMMAND_START) : 0;
+  cl_ulong ended = is_complete ? stamp_of(at->event, CL_PROFILING_COMMAND_END) : 0;
+  log_write(RECORD_OUTCOME, NUMBERS(at->number, at->returned, status, queued, started, ended), NO_TEXTS);
+  return ended - started;
 }
 
 static cl_int status_of(cl_event event) {
@@ -38,9 +50,13 @@ static pending *stride_end(pending *from) {
   return from;
 }
 
-/* With `wait`, it follows the device to the last stride, so that reading times overlaps with the device's work. */
+/* With `wait`, it follows long commands to the last stride, and leaves brief ones for later. */
 static void collect_queue(queue_record *queue, bool wait) {
   pthread_mutex_lock(&state_lock);
+  if (wait && queue->is_brief) {
+    pthread_mutex_unlock(&state_lock);
+    return;
+  }
   pending *first = queue->first;
   pending *last = queue->last;
   bool out_of_order = queue->out_of_order;
@@ -49,6 +65,7 @@ static void collect_queue(queue_record *queue, bool wait) {
   if (!first) return;
 
   size_t done = 0;
+  cl_ulong busy = 0;
   pending **link = &first;
   pending *kept = NULL;
   while (*link) {
@@ -59,7 +76,7 @@ static void collect_queue(queue_record *queue, bool wait) {
       status = status_of(at->event);
     }
     if (status <= CL_COMPLETE) {
-      log_outcome(at, status);
+      busy += log_outcome(at, status, done < STRIDE);
       driver.clReleaseEvent(at->event);
       *link = at->next;
       free(at);
@@ -80,8 +97,9 @@ static void collect_queue(queue_record *queue, bool wait) {
     if (!queue->last) queue->last = kept;
   }
   queue->pending_count -= done;
+  if (done) queue->is_brief = busy / done < BRIEF;
   /* Looking at an out-of-order queue costs a call for each command, so it waits until they have doubled. */
-  queue->collect_at = (out_of_order ? 2 : 1) * queue->pending_count + STRIDE;
+  queue->collect_at = (out_of_order ? 2 : 1) * queue->pending_count + (queue->is_brief ? BRIEF_STRIDE : STRIDE);
   pthread_mutex_unlock(&state_lock);
 }
 

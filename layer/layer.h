@@ -131,6 +131,7 @@ typedef struct queue_record {
   size_t properties_size;
   struct pending *first, *last; /* commands whose times have yet to be read */
   size_t pending_count, collect_at;
+  bool is_brief; /* the commands last read were, on average */
   struct queue_record *next;
 } queue_record;
 

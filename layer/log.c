@@ -13,6 +13,7 @@
 
 #define MAGIC "lucl-log\1\0\0\0\0\0\0"
 #define WINDOW ((size_t)64 << 10)
+#define WIDEST ((size_t)1 << 20)                          /* the window grows with the log, up to this */
 #define LARGEST ((size_t)512 << 20)                       /* the reader takes no more, and says so */
 #define SPARE (sizeof(record_head) + 2 * sizeof(int64_t)) /* always left for RECORD_LOST */
 
@@ -76,6 +77,7 @@ static bool make_room(size_t size) {
   int saved = errno;
   size_t start = position / WINDOW * WINDOW;
   size_t length = ((position - start + size + SPARE) / WINDOW + 1) * WINDOW;
+  length += start < WIDEST ? start : WIDEST - WINDOW;
   char *mapped = map_file(path, start, length);
   if (mapped) {
     if (window) munmap(window, window_size);

@@ -43,6 +43,7 @@ static queue_record *add_queue(cl_command_queue handle, bool is_new) {
     queue->out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     queue->profiled = properties & CL_QUEUE_PROFILING_ENABLE;
     queue->always_tells_times = strstr(name, "Oclgrind");
+    queue->is_brief = false;
     queue->profiling_added = false;
     free(queue->properties);
     queue->properties = NULL;

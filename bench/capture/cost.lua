@@ -10,14 +10,14 @@ local host = arg[1]
 local rounds = tonumber(arg[2]) or 5
 local launches = tonumber(arg[3]) or 1000000
 
-local function alone(count, steps, mode)
-  local output <close> = assert(io.popen(("%s %d %d %s"):format(host, count, steps, mode)))
+local function alone(count, steps, mode, loop)
+  local output <close> = assert(io.popen(("%s %d %d %s %s"):format(host, count, steps, mode, loop or "")))
   return assert(output:read "n")
 end
 
-local function watched(count, steps, sample)
+local function watched(count, steps, sample, loop)
   local pipe = uv.pipe()
-  local run <close> = Run.start({ host, count, steps, "none" }, { sample = sample }, { 0, pipe.write, 2 })
+  local run <close> = Run.start({ host, count, steps, "none", loop }, { sample = sample }, { 0, pipe.write, 2 })
   assert(run.exit_code == 0 and not run:why_unseen())
   local output = uv.fs_read(pipe.read, 100)
   uv.fs_close(pipe.read)
@@ -26,12 +26,12 @@ local function watched(count, steps, sample)
 end
 
 -- Each way takes its turn in every round, so that drift affects all equally.
-local function compare(title, count, steps, ways)
+local function compare(title, count, steps, ways, loop)
   local times = {}
   for _ = 1, rounds do
     for i, way in ipairs(ways) do
       times[i] = times[i] or {}
-      table.insert(times[i], way[2](count, steps, way[3]))
+      table.insert(times[i], way[2](count, steps, way[3], loop))
     end
   end
   local rows = { { title, "µs a launch", "over unwatched", "over an event" } }
@@ -47,6 +47,7 @@ end
 local UNWATCHED = { "unwatched", alone, "none" }
 local EVENT = { "plain C with an event", alone, "event" }
 local PROFILED = { "lucl profile", watched, 1 }
+local SAMPLED = { "lucl profile --sample 20", watched, 20 }
 
 print(("%s; medians of %d rounds\n"):format(cl.device().name, rounds))
 compare("a tiny kernel", 20000, 0, {
@@ -54,12 +55,13 @@ compare("a tiny kernel", 20000, 0, {
   EVENT,
   { "plain C, reading the event's times", alone, "timed" },
   PROFILED,
-  { "lucl profile --sample 20", watched, 20 },
+  SAMPLED,
   { "lucl run", watched },
 })
+compare("the same, with no finish on the way", 20000, 0, { UNWATCHED, EVENT, PROFILED }, "unfinished")
 local steps = math.floor(2000 * 57 / alone(1000, 2000, "none"))
 steps = math.floor(steps * 57 / alone(1000, steps, "none"))
-compare("a kernel of about 57 µs", 4000, steps, { UNWATCHED, EVENT, PROFILED })
+compare("a kernel of about 57 µs", 3000, steps, { UNWATCHED, EVENT, PROFILED, SAMPLED })
 
 if launches > 0 then
   local began = cl.now()

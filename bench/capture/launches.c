@@ -1,6 +1,7 @@
-/* Usage: launches COUNT STEPS none|event|timed
+/* Usage: launches COUNT STEPS none|event|timed [unfinished]
    Prints the microseconds that a launch takes in a loop which finishes every 1,000, on the first GPU or else the first
-   device. With `event` it asks for an event and releases it; with `timed` it also reads its times after the finish. */
+   device. With `event` it asks for an event and releases it; with `timed` it also reads its times after the finish.
+   With `unfinished`, the loop finishes only at its end. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>
@@ -33,13 +34,13 @@ static cl_device_id find_device(void) {
   return device;
 }
 
-static void run_batch(cl_command_queue queue, cl_kernel kernel, int with_event, int timed) {
+static void run_batch(cl_command_queue queue, cl_kernel kernel, int with_event, int timed, int finishes) {
   static cl_event events[BATCH];
   for (int i = 0; i < BATCH; i++) {
     check(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){64}, NULL, 0, NULL, with_event ? &events[i] : NULL));
     if (with_event && !timed) clReleaseEvent(events[i]);
   }
-  check(clFinish(queue));
+  if (finishes) check(clFinish(queue));
   for (int i = 0; timed && i < BATCH; i++) {
     cl_ulong stamp;
     check(clGetEventProfilingInfo(events[i], CL_PROFILING_COMMAND_START, sizeof stamp, &stamp, NULL));
@@ -49,7 +50,7 @@ static void run_batch(cl_command_queue queue, cl_kernel kernel, int with_event, 
 }
 
 int main(int count, char **words) {
-  if (count != 4) return 2;
+  if (count < 4) return 2;
   long batches = atol(words[1]) / BATCH;
   cl_int steps = atoi(words[2]), status;
   int with_event = strcmp(words[3], "none") != 0, timed = strcmp(words[3], "timed") == 0;
@@ -69,9 +70,9 @@ int main(int count, char **words) {
   check(clSetKernelArg(kernel, 0, sizeof x, &x));
   check(clSetKernelArg(kernel, 1, sizeof steps, &steps));
 
-  run_batch(queue, kernel, with_event, timed);
+  run_batch(queue, kernel, with_event, timed, 1);
   double began = now();
-  for (long i = 0; i < batches; i++) run_batch(queue, kernel, with_event, timed);
+  for (long i = 0; i < batches; i++) run_batch(queue, kernel, with_event, timed, count == 4 || i == batches - 1);
   printf("%.4f\n", (now() - began) * 1e6 / (double)(batches * BATCH));
   return 0;
 }
