@@ -210,6 +210,26 @@ describe("a parameter's type", function()
     assert.same({ expected, 1 }, { parameters(text) })
   end)
 
+  it("comes from a header's second reading where its guard was lifted, or skipped the first", function()
+    local headers = { ["t.h"] = "#ifndef T_H\n#define T_H\ntypedef BASE NAME;\n#endif" }
+    local second = '#undef BASE\n#undef NAME\n#define BASE short\n#define NAME T\n#include "t.h"\nkernel void k(T t) {}'
+    for _, first in ipairs { '#include "t.h"\n#undef T_H\n', '#if 0\n#include "t.h"\n#endif\n' } do
+      assert.equal(
+        "short",
+        (parameters(first .. second, { headers = headers, defines = { BASE = "int", NAME = "U" } }))
+      )
+    end
+  end)
+
+  it("has atomic fields", function()
+    if support.driver ~= "intel" and support.driver ~= "oclgrind" then return pending "needs OpenCL C 2.0" end
+    local text = "typedef struct { atomic_uint count; float sum; } Total; kernel void k(global Total *t) {}"
+    assert.same(
+      { "Total { uint count at 0; float sum at 4; }", 1 },
+      { parameters(text, { options = "-cl-std=CL2.0" }) }
+    )
+  end)
+
   it("costs no second build in a published kernel", function()
     local path, q = "bench/sweep/gemm/gemm.cl", support.queue()
     local builds = helpers.count_builds(function()

@@ -1,4 +1,6 @@
+local Planner = require "lucl.sweep.planner"
 local cl = require "lucl"
+local definition = require "lucl.sweep.definition"
 local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
 local support = require "spec.support"
@@ -172,6 +174,16 @@ describe("a sweep with a journal", function()
     assert.is_true(run({ "good" }, { source = source }).rows[1].resumed)
     support.write(path, (support.read(path):gsub('"message":"[^"]*"', '"message":"No space left on device"')))
     assert.is_nil(run({ "good" }, { source = source }).rows[1].resumed)
+  end)
+
+  it("keeps the first release's keys with reset, but not for batches, which it timed wrongly #driverless", function()
+    local function digest(mode)
+      local source = "kernel void k(global int *y) { *y += 1; }"
+      local sweep = { source = source, range = 1, args = { cl.array("int", 1) }, reset = true, mode = mode }
+      return Planner.new(definition.new(sweep)):task({}).digest
+    end
+    assert.equal("82ac894a6fd8dab941fb2749510030dd", digest "single")
+    assert.are_not.equal("706096af4a0554878b149001c458aa2b", digest "batch")
   end)
 
   it("resumes values that are not UTF-8, also as the first release spelled them", function()

@@ -394,7 +394,7 @@ function declarations.read(text)
   setmetatable(self, Declarations)
   local branches, copied, after = directives.branches(), 0, nil
   local function add_stretch(last)
-    local code = comments.without_literals(blanked:sub(copied + 1, last))
+    local code = branches.current.is_repeat and "" or comments.without_literals(blanked:sub(copied + 1, last))
     table.insert(self.stretches, { text = code, branch = branches.current, at = copied + 1, after = after })
   end
   for _, name in ipairs(DRIVERS_TYPEDEFS) do
@@ -405,7 +405,7 @@ function declarations.read(text)
     branches:follow(directive)
     copied, after = directive.last, directive.name
     local name, body = directive.rest:match "^([%w_]+)(.*)"
-    if name and directive.name == "define" then
+    if name and directive.name == "define" and not branches.current.is_repeat then
       local macro = self.macros[name] or { bodies = {}, at = directive.first }
       self.macros[name] = macro
       macro.takes_arguments = macro.takes_arguments or body:find "^%(" ~= nil

@@ -61,29 +61,43 @@ end
 ---@field parent lucl.Branch?
 ---@field opened_by lucl.Directive?
 ---@field closed boolean?
+---@field is_repeat boolean? it lies behind an include guard that has been passed before, so the compiler skips it
 
 ---Follows the conditionals of a text as its directives are met.
 ---@class lucl.Branches
 ---@field current lucl.Branch
 ---@field private count integer
+---@field private guarded table<string, lucl.Branch> for the rest of which a guard's macro is defined
 local Branches = {}
 Branches.__index = Branches
 
 ---@return lucl.Branches
 function directives.branches()
-  return setmetatable({ current = { number = 0 }, count = 0 }, Branches)
+  return setmetatable({ current = { number = 0 }, count = 0, guarded = {} }, Branches)
 end
 
----@param directive { name: string }
+---@private
+---@param directive lucl.Directive
+function Branches:follow_macro(directive)
+  local name = directive.rest:match "^[%w_]*"
+  if directive.name == "undef" then self.guarded[name] = nil end
+  if directive.name == "pragma" and name == "pop_macro" then self.guarded = {} end
+  local is_guard = directive.name == "define" and directives.tests_undefined(self.current.opened_by) == name
+  if is_guard and not self.current.is_repeat then self.guarded[name] = self.current.parent end
+end
+
+---@param directive lucl.Directive
 function Branches:follow(directive)
-  if not directives.is_conditional(directive.name) then return end
+  if not directives.is_conditional(directive.name) then return self:follow_macro(directive) end
   if not directives.OPENS[directive.name] and self.current.parent then
     self.current.closed = true
     self.current = self.current.parent
   end
   if directive.name == "endif" then return end
   self.count = self.count + 1
-  self.current = { number = self.count, parent = self.current, opened_by = directive }
+  local guarded = self.guarded[directives.tests_undefined(directive)]
+  local is_repeat = self.current.is_repeat or guarded and not guarded.closed
+  self.current = { number = self.count, parent = self.current, opened_by = directive, is_repeat = is_repeat }
 end
 
 ---Collects the branches that conditions ask about, and marks them in the text.

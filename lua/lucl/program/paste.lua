@@ -45,7 +45,7 @@ end
 ---@param line string with no #
 function Paster:add_conditional(line)
   self:add("#" .. line .. "\n")
-  self.branches:follow { name = line:match "^%a+" }
+  self.branches:follow { name = line:match "^%a+", rest = "", first = 0, last = 0 }
 end
 
 ---@param file lucl.SourceFile

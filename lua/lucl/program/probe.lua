@@ -237,7 +237,7 @@ function Probe:ask_kind(question, type_name, words)
   for i, test in ipairs(tests) do
     tests[i] = ("%s ? %d : "):format(test, #probe.BUILTINS + i)
   end
-  local is_plain = question.declaration and not question.declaration.has_attributes and not bodies:find "##"
+  local is_plain = not (question.declaration or {}).has_attributes and not bodies:find "##"
   local builtins = is_plain and self:named_builtins(type_name, reached) or ("lucl_builtin(%s)"):format(type_name)
   self:ask(question, "kind", "%s%s", table.concat(tests), builtins)
 end
