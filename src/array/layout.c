@@ -74,14 +74,16 @@ static int reshape(lua_State *L) {
   return 1;
 }
 
+static inline void swap_neighbours(uint64_t *words, int bits, uint64_t mask) {
+  for (size_t i = 0; i < SWAPPED_BLOCK / sizeof *words; i++)
+    words[i] = (words[i] & mask) << bits | (words[i] >> bits & mask);
+}
+
 /* Reverses the bytes of each scalar. Written with shifts, so that the compiler vectorizes it for any processor. */
 static void swap_block(uint64_t *words, size_t width) {
-  enum { WORDS = SWAPPED_BLOCK / sizeof *words };
-#define SWAP(bits, mask)                                                                                               \
-  for (int i = 0; i < WORDS; i++) words[i] = (words[i] & (mask)) << (bits) | (words[i] >> (bits) & (mask))
-  if (width >= 2) SWAP(8, 0x00ff00ff00ff00ff);
-  if (width >= 4) SWAP(16, 0x0000ffff0000ffff);
-  if (width >= 8) SWAP(32, 0x00000000ffffffff);
+  if (width >= 2) swap_neighbours(words, 8, 0x00ff00ff00ff00ff);
+  if (width >= 4) swap_neighbours(words, 16, 0x0000ffff0000ffff);
+  if (width >= 8) swap_neighbours(words, 32, 0x00000000ffffffff);
 }
 
 /* Swaps each part as it arrives, while it is still in the cache. */

@@ -31,6 +31,7 @@ const char *lucl_push_place(lua_State *L, const lucl_shape *shape, size_t i) {
   size_t cell = channels ? i / channels : i;
   size_t rows = shape->lengths[axes - 2];
   size_t columns = shape->lengths[axes - 1];
+  if (!rows || !columns) return lua_pushliteral(L, "");
   luaL_Buffer text;
   luaL_buffinit(L, &text);
   luaL_addstring(&text, " (");
@@ -116,7 +117,8 @@ static void add_slices(printer *p, const lucl_shape *shape) {
     add_rows(p, 0, 4);
     return;
   }
-  size_t slices = p->array->count / (p->rows * p->columns);
+  size_t slices = 1;
+  for (size_t axis = 0; axis + 2 < shape->axes; axis++) slices *= shape->lengths[axis];
   for (size_t i = 0; i < slices; i++) {
     if (skips(i, slices, 1)) {
       luaL_addstring(&p->text, "\n...");
