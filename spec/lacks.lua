@@ -49,13 +49,9 @@ local LACKS = {
   },
 }
 
-local function needs(element, lack)
-  if element.descriptor ~= "file" then
-    return lack.tag and element.name:find(lack.tag, 1, true) or needs(busted.parent(element), lack)
-  end
-  for _, path in ipairs(lack.files or {}) do
-    if element.name:find(path, 1, true) then return true end
-  end
+local function has_tag(element, tag)
+  if element.descriptor == "file" then return false end
+  return element.name:find(tag, 1, true) or has_tag(busted.parent(element), tag)
 end
 
 local present ---@type table[]?
@@ -73,7 +69,7 @@ local function skip_if_lacking(element)
   local lacks = lacks_of_this_driver()
   element.run = function()
     for _, lack in ipairs(lacks) do
-      if needs(element, lack) then element.env.pending(lack.reason) end
+      if lack.tag and has_tag(element, lack.tag) then element.env.pending(lack.reason) end
     end
     local ok, failure = pcall(run)
     if ok then return end
@@ -86,5 +82,22 @@ local function skip_if_lacking(element)
   return nil, true
 end
 
+-- The file is not run, so neither are its setups.
+local function skip_file_if_lacking(file)
+  for _, lack in ipairs(lacks_of_this_driver()) do
+    for _, path in ipairs(lack.files or {}) do
+      if file.name:find(path, 1, true) then
+        getmetatable(file.run).__call = function()
+          busted.pending(("%s: %s"):format(file.name, lack.reason))
+        end
+      end
+    end
+  end
+  return nil, true
+end
+
 -- Other drivers lack none of this, and are not opened to ask.
-if os.getenv "RUSTICL_ENABLE" then busted.subscribe({ "test", "start" }, skip_if_lacking) end
+if os.getenv "RUSTICL_ENABLE" then
+  busted.subscribe({ "file", "start" }, skip_file_if_lacking)
+  busted.subscribe({ "test", "start" }, skip_if_lacking)
+end
