@@ -76,8 +76,11 @@ function files.check(path, endings)
   if kind == "other" then return end
   target = target or path
   local draft, why = core.create_draft(target:match "^.*/" or "", target)
-  if not draft then refuse("%s", why) end
-  os.remove(draft)
+  if draft then
+    os.remove(draft)
+  else
+    refuse("%s", why)
+  end
 end
 
 ---@alias lucl.files.Contents string|fun(write: fun(...: string|number), file: file*)

@@ -91,6 +91,32 @@ describe("#browser #driverless the HTML report", function()
     assert.same({ "101 µs", "6.46 ms" }, page "texts('#variants td.tie')")
   end)
 
+  it("draws each point at its own size, though its variant failed at another", function()
+    for _, sizes in ipairs { { "small", "middling", "large" }, { 0, 16, 4096 } } do
+      local rows = {}
+      for i, n in ipairs(sizes) do
+        table.insert(rows, samples.row({ V = "a", n = n }, i))
+        table.insert(rows, samples.row({ V = "b", n = n }, 2 * i, { status = i == 2 and "wrong" or "ok" }))
+      end
+      open(results.new { rows = rows, axes = { "n" } })
+      page "window.chart = Chart.getChart(find('#variants canvas')), 0"
+      local places = page "[0, 1].map((i) => chart.getDatasetMeta(i).data.map((point) => point.x))"
+      assert.same({ places[1][1], places[1][3] }, places[2])
+    end
+  end)
+
+  it("draws each value's effect at that value, though another never worked", function()
+    local rows = {}
+    for a = 1, 3 do
+      rows[a] = samples.row({ A = a }, a, { status = a == 1 and "wrong" or "ok" })
+    end
+    open(results.new { rows = rows })
+    page "window.chart = Chart.getChart(find('#effects canvas')), 0"
+    local place = "(point) => Math.round(chart.scales.x.getValueForPixel(point.x))"
+    local places = page(("[0, 2].map((i) => chart.getDatasetMeta(i).data.map(%s))"):format(place))
+    assert.same({ { 1, 2 }, { 1, 2 } }, places)
+  end)
+
   it("marks the configurations that no other beats on both time and energy", function()
     open(samples.energies())
     assert.same({ { 1e-3, 2e-3, 4e-3 }, { 0.5, 0.3, 0.2 } }, page "['x', 'y'].map((axis) => drawn('energy', 0, axis))")

@@ -59,6 +59,16 @@ describe("#driverless a chart as SVG", function()
     assert.near(sixteen[1].y - thirty_two[1].y, thirty_two[2].y - sixteen[2].y, 0.2)
   end)
 
+  it("spaces the sizes evenly where one is 0", function()
+    local rows = {}
+    for i, n in ipairs { 1 << 20, 0, 16 } do
+      rows[i] = samples.row({ A = 1, n = n }, 1 + n)
+    end
+    local line = lines_of(report.render(results.new { rows = rows, axes = { "n" } }, "svg"))[1]
+    assert.near(line[2].x - line[1].x, line[3].x - line[2].x, 0.2)
+    assert.is_true(line[1].y > line[2].y and line[2].y > line[3].y)
+  end)
+
   it("shows a rate only where that ranks the rows as their times do", function()
     local sweep = samples.gemm()
     holds(report.render(sweep, "svg"), ">throughput<")

@@ -16,7 +16,7 @@ local CELL_LENGTH = 32000 -- Excel's cells hold 32,767 characters
 
 ---A spreadsheet runs text that begins like a formula, unless an apostrophe comes first.
 ---@param shown string
----@param marked boolean? It gets the apostrophe in any case
+---@param marked any Where true, it gets the apostrophe in any case
 ---@return string
 local function quote(shown, marked)
   if marked or shown:find "^%s*[=+%-@']" or shown:find "^\t" then shown = "'" .. shown end

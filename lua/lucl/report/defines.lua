@@ -111,7 +111,7 @@ function defines.header(sweep, options)
     sweep.name or "a kernel",
     sweep.axes[1] and " at " .. results.label(winner.params, sweep.axes) or "",
     phrases.device(sweep, winner.device),
-    text.seconds(time)
+    phrases.quantity("median", time)
   )
   return defines.comment(about) .. defines.lines(sweep, winner)
 end

@@ -39,6 +39,7 @@ local function conditions_on(sweep, groups, name)
     if not (size and name:find "^[%w_]+$") then
       errors.raise("a header can choose only by whole numbers, so fix the axis %s (--at %s=VALUE)", name, name)
     end
+    ---@cast size integer
     if not (by_size[size] or {}).best then by_size[size] = group end
   end
   for _, group in ipairs(groups) do

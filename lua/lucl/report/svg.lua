@@ -42,19 +42,21 @@ local function tick_label(value)
   return tostring(whole or value)
 end
 
----An axis along the values of a parameter or an axis, and where each of them lies on it.
+---An axis along the values of a parameter or an axis, and where each of them lies on it. They are evenly spaced unless
+---all are above 0, since no logarithmic scale has room for the rest.
 ---@param sweep lucl.Results
 ---@param name string?
 ---@return lucl.chart.Axis
 ---@return table<lucl.Value, number>
 local function axis_along(sweep, name)
-  local values, numeric = sweep.values[name] or {}, true
+  local values, numeric = tables.copy(sweep.values[name] or {}), true
   for _, value in ipairs(values) do
     numeric = numeric and type(value) == "number"
   end
+  if numeric then table.sort(values) end
   local places, labels = {}, {}
   for position, value in ipairs(values) do
-    places[value] = numeric and value or position - 1
+    places[value] = numeric and values[1] > 0 and value or position - 1
     labels[places[value]] = tick_label(value)
   end
   local function show(place)
@@ -69,7 +71,7 @@ end
 ---@return lucl.Group chosen The one at the chosen axis point
 local function choose(sweep, settings)
   local what = settings.file or "the sweep"
-  local device = (sweep.best or sweep.groups[1] or { device = 1 }).device
+  local device = (sweep.best or sweep.groups[1] or {}).device or 1
   if settings.device then device = tuned.find_device(sweep.devices, settings.device, what) end
   local groups = tuned.groups(sweep, device)
   tuned.check_axes(sweep, settings.axes or {}, what)

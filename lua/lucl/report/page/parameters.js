@@ -86,7 +86,9 @@ function effectsPanel(effects) {
       effect.share !== null && make("span", { class: "hint" }, ` explains ${Math.round(100 * effect.share)}%`);
     const y = { ...axis(shown, objective.unit, "", high > 4 * low), suggestedMin: low, suggestedMax: high };
     y.ticks.maxTicksLimit = 5;
-    const chart = plot(`The effect of ${effect.param.name}`, datasets, categories(effect.labels), y);
+    const x = evenly(effect.labels);
+    x.grid.display = false;
+    const chart = plot(`The effect of ${effect.param.name}`, datasets, x, y);
     return make("div", {}, make("h3", {}, effect.param.name, share), chart);
   });
   const hint =

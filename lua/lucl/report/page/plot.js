@@ -31,13 +31,16 @@ function axis(values, unit, title, logarithmic) {
   return scale;
 }
 
-const categories = (labels) => ({
-  type: "category",
-  labels: labels.map((label) => (label.length > 16 ? `${label.slice(0, 15)}…` : label)),
-  offset: true,
-  grid: { display: false },
-  ticks: { maxRotation: 0, autoSkipPadding: 8 },
-});
+const shortened = (label) => (label.length > 16 ? `${label.slice(0, 15)}…` : label);
+
+// Labels at 0, 1, 2 and so on. Chart.js's own categories would move a series' points up where it lacks one.
+function evenly(labels, title) {
+  const scale = { ...axis([], "", title), min: -0.5, max: labels.length - 0.5, offset: false };
+  scale.grid.offset = false;
+  scale.afterBuildTicks = (built) => (built.ticks = labels.map((_, value) => ({ value })));
+  scale.ticks = { maxRotation: 0, autoSkipPadding: 8, callback: (value) => shortened(labels[value]) };
+  return scale;
+}
 
 function series(label, points, shade, more) {
   const look = { borderColor: shade, backgroundColor: shade, borderWidth: 2, pointRadius: 3, pointBorderWidth: 0 };

@@ -29,6 +29,9 @@ function progress(group) {
 
 const agree = (variables, a, b) => variables.every((variable) => variable.picks[a] === variable.picks[b]);
 
+// No logarithmic scale has room for 0, so the values of such an axis are evenly spaced.
+const isToScale = (along) => along.numbers && along.numbers[0] > 0;
+
 // The points of one row from each group along an axis, with the other axes as in `group`.
 function pointsAlong(group, along, measure, device, choose) {
   const others = data.axes.filter((variable) => variable !== along);
@@ -38,19 +41,23 @@ function pointsAlong(group, along, measure, device, choose) {
     .filter((row) => row !== undefined && typeof measure.values[row] === "number")
     .map((row) => {
       const [pick, y] = [along.picks[row], measure.values[row]];
-      return { x: along.numbers ? along.numbers[pick] : pick, y, row, note: quantity(y, measure.unit) };
+      return { x: isToScale(along) ? along.numbers[pick] : pick, y, row, note: quantity(y, measure.unit) };
     })
     .sort((a, b) => a.x - b.x);
 }
 
 function plotAlong(name, datasets, along, measure) {
-  const x = along.numbers ? axis(along.numbers, "", along.name) : categories(along.labels);
-  if (along.numbers) {
+  const x = isToScale(along) ? axis(along.numbers, "", along.name) : evenly(along.labels, along.name);
+  if (isToScale(along)) {
     x.afterBuildTicks = (built) => (built.ticks = along.numbers.map((value) => ({ value })));
     Object.assign(x.ticks, { autoSkip: true, autoSkipPadding: 12, maxTicksLimit: 12 });
   }
   const values = datasets.flatMap((dataset) => dataset.data.map((point) => point.y));
-  return plot(name, datasets, x, axis(values, measure.unit), datasets.length > 1);
+  const box = plot(name, datasets, x, axis(values, measure.unit), datasets.length > 1);
+  // The legend gets its own room, at about 50 characters a line.
+  const characters = datasets.reduce((sum, dataset) => sum + dataset.label.length + 6, 0);
+  box.style.height = `${250 + 24 * Math.ceil(characters / 50)}px`;
+  return box;
 }
 
 function scalingPlot(group, along, measure) {

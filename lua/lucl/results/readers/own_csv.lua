@@ -60,7 +60,7 @@ local function find_metrics(reader, names)
   for column = reader.csv.time + 1, #header do
     local title = reader:text(header[column])
     local key = CsvTable.key(title)
-    local name = title
+    local name = title ---@type string?
     if names then
       name = names[title]
     elseif BEFORE_METRICS[key] and not named[key] and not next(metrics) then
