@@ -66,7 +66,7 @@ local function add_reversed(folder)
   support.spawn("localedef", { "-c", "-f", "./map", "-i", "./order", "./reversed" }, { cwd = folder })
 end
 
-describe("under a decimal comma and another order of letters", function()
+describe("under a decimal comma and another order of letters #timer", function()
   it("a sweep has the same columns, defines and notes, and resumes its journal", function()
     local env = { FOLDER = support.tempdir(), LOCPATH = support.odd_locale().LOCPATH }
     add_reversed(env.LOCPATH)

@@ -140,7 +140,7 @@ describe("#driverless results that are saved and opened", function()
   end
 end)
 
-describe("a sweep that is saved and opened", function()
+describe("a sweep that is saved and opened #timer", function()
   it("has the same winners, objective, values and flags in every format", function()
     local folder = support.tempdir()
     local sweep = cl.sweep {

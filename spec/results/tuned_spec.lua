@@ -103,7 +103,7 @@ describe("cl.tuned on a device", function()
     refuses({ on_devices(samples.device "Other"), device }, "no results for " .. device.name)
   end)
 
-  it("gives a journal's winner to a build, as defines, as flags and as a header", function()
+  it("gives a journal's winner to a build, as defines, as flags and as a header #timer", function()
     local q, folder = support.queue(), support.tempdir()
     local source = "kernel void k(global int *out) { out[0] = (TYPE)(SCALE * 4) + ON; }"
     cl.sweep {
