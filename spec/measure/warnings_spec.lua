@@ -70,6 +70,14 @@ describe("warnings #driverless", function()
     assert.is_nil(warnings.timer_fault(readings))
   end)
 
+  it("do not advise going by net when the timer is at fault", function()
+    local warned = found(steady, function(result, evidence)
+      result.overhead = result.median
+      evidence.last_stamp = 3e-9
+    end)
+    assert.same({ true, false }, { warned.timer ~= nil, warned.overhead ~= nil })
+  end)
+
   it("name resets that a batch left out, in a sweep's few samples too", function()
     local readings = { samples = { 1, 1 }, walls = { 1, 1 }, resolution = 0, runs_a_reset = 4 }
     assert.matches("3 of its 4 runs", warnings.of_readings(readings)[1].message)

@@ -161,6 +161,7 @@ function checks.peak(result, evidence)
 end
 
 local KINDS = { "timer", "reset", "printf", "noisy", "drift", "overhead", "peak" }
+local TRUST_THE_TIMER = { overhead = true, peak = true }
 
 ---@param result lucl.Bench
 ---@param evidence lucl.Evidence
@@ -170,7 +171,8 @@ function warnings.of(result, evidence, disturbances)
   local found = {}
   for _, kind in ipairs(KINDS) do
     local message = core.in_c_locale(checks[kind], result, evidence)
-    if message then found[#found + 1] = { kind = kind, message = message } end
+    local is_moot = TRUST_THE_TIMER[kind] and found[1] and found[1].kind == "timer"
+    if message and not is_moot then found[#found + 1] = { kind = kind, message = message } end
     if kind == "timer" and disturbances then table.move(disturbances, 1, #disturbances, #found + 1, found) end
   end
   return found
