@@ -3,11 +3,18 @@ local score = require "bench.search.score"
 local text = require "lucl.text"
 
 local spaces = score.spaces()
-local columns = { { "model" }, { "model", ahead = true }, { "genetic" }, { "anneal" }, { "random" } }
+local columns = {
+  { "model", ahead = true, title = "model, as in a sweep" },
+  { "model", ahead = 16, title = "always 16 pending" },
+  { "model", title = "one at a time" },
+  { "genetic" },
+  { "anneal" },
+  { "random" },
+}
 local rows = { { "space" }, [#spaces + 2] = { "mean" } }
 for _, column in ipairs(columns) do
   local all = {}
-  table.insert(rows[1], column[1] .. (column.ahead and ", proposing ahead" or ""))
+  table.insert(rows[1], column.title or column[1])
   for position, part in ipairs(spaces) do
     all[position], rows[position + 1] = score.of(part, column[1], column), rows[position + 1] or { part.name }
     table.insert(rows[position + 1], score.show(all[position]))

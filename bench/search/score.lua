@@ -18,12 +18,13 @@ function score.spaces()
   return spaces
 end
 
--- With `ahead`, as many points are pending as a sweep's build pool may hold. Returns the best time after each point.
+-- Keeps `ahead` points pending, or with true as many as a sweep does. Returns the best time after each point.
 local function run(part, description, ahead)
   local searching = search.new(description)
   local pending, bests, best = {}, {}, math.huge
+  if ahead == true then ahead = searching.lookahead end
   while true do
-    local index = #pending < (ahead and searching.lookahead or 1) and searching:ask()
+    local index = #pending < (ahead or 1) and searching:ask()
     if index then
       pending[#pending + 1] = index
     elseif #pending == 0 then
@@ -37,10 +38,10 @@ local function run(part, description, ahead)
   end
 end
 
--- A score for each budget. One at a time, the model's first points do not depend on its budget, so one run serves all.
+-- A score for each budget. Only a sweep's lookahead makes the model's first points depend on its budget.
 function score.of(part, strategy, how)
   how = how or {}
-  local scores, shared = {}, strategy == "model" and not how.ahead
+  local scores, shared = {}, strategy == "model" and how.ahead ~= true
   for seed = 1, score.SEEDS do
     local bests
     for position = #score.BUDGETS, 1, -1 do

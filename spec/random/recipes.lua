@@ -178,7 +178,7 @@ end
 
 function makers.model()
   local features = { { 0, 0.5, 1, stride = 1 }, { 0, 1, stride = 3 } }
-  return core.new_model { features = features, max_rows = 4, max_candidates = 40, weight = 1, noise = 0.01 }
+  return core.new_model { features = features, max_rows = 4, max_candidates = 40, weight = 1, noise = 1, optimism = 1 }
 end
 
 -- stylua: ignore start

@@ -3,8 +3,8 @@ local generator = require "lucl.random"
 local support = require "spec.support"
 
 local function shape()
-  local features = { { 0, 0.25, 0.5, 1, stride = 1 }, { 1, 2, 3, stride = 4 } }
-  return { features = features, max_rows = 6, max_candidates = 40, weight = 1, noise = 0.01 }
+  local features = { { 0, 0.25, 0.5, 1, stride = 1, prior = 0.2 }, { 1, 2, 3, stride = 4 } }
+  return { features = features, max_rows = 6, max_candidates = 40, weight = 1, noise = 0.01, optimism = 2 }
 end
 
 local function plan()
@@ -34,8 +34,9 @@ describe("the C side of searching #driverless", function()
     model:include { 0, 2 }
     model:add_row(1)
     model:fit { 1 }
-    local k = math.exp(-0.5)
-    local gain, deviation, expected = k / 1.01 - 1, math.sqrt((1 - k * k / 1.01) / 1.01), 0
+    local k = math.exp(-(0.1 + 0.3 * 0.5 + 0.6 * 0.5 ^ 2))
+    local spread = 2 * math.sqrt((0.1 + 1 / 1.01) / 2)
+    local gain, deviation, expected = 0.2 * 0.5 + k / 1.01 - 1, spread * math.sqrt(1 - k * k / 1.01), 0
     for z = -8, 8, 1e-3 do
       expected = expected + math.max(gain + deviation * z, 0) * math.exp(-z * z / 2) / math.sqrt(2 * math.pi) * 1e-3
     end
@@ -76,7 +77,7 @@ describe("the C side of searching #driverless", function()
     local function spoil(target, keys)
       local key = keys[random(#keys)]
       if type(target[key]) == "table" and random(2) == 1 then
-        spoil(target[key], { 1, 2, 3, "stride", "A" })
+        spoil(target[key], { 1, 2, 3, "stride", "prior", "A" })
       else
         target[key] = hostile()
       end
@@ -89,7 +90,7 @@ describe("the C side of searching #driverless", function()
       return ok and result
     end
     for _ = 1, tonumber(os.getenv "LUCL_FUZZ") or 1000 do
-      local keys = { "features", "features", "max_rows", "max_candidates", "weight", "noise" }
+      local keys = { "features", "features", "max_rows", "max_candidates", "weight", "noise", "optimism" }
       model = note("new ", pcall(core.new_model, spoil(shape(), keys))) or model
       for _ = 1, 10 do
         note(

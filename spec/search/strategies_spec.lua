@@ -141,6 +141,35 @@ describe("the strategy #driverless", function()
     assert.equal(1, lowest)
   end)
 
+  it("model spreads the points that it proposes before any result, and favours powers of two", function()
+    local sizes = {}
+    for size = 16, 256, 16 do
+      table.insert(sizes, size)
+    end
+    local space = Space.new { params = { GROUP = sizes, A = { 0, 1, 2, 3, 4, 5 }, B = { 0, 1, 2, 3, 4, 5 } } }
+    local searching, powers, quarters = search.new { space = space, budget = { count = 16 } }, 0, {}
+    for index in searching.ask, searching do
+      local p = space:point(index)
+      if p.GROUP & (p.GROUP - 1) == 0 then powers = powers + 1 end
+      quarters[1 + p.A // 3 + p.B // 3 * 2] = true
+    end
+    assert.same({ true, true, true, true }, quarters)
+    assert.is_true(powers > 8) -- 5 by chance
+  end)
+
+  it("model finds an optimum that is no power of two", function()
+    local sizes = {}
+    for size = 16, 512, 16 do
+      table.insert(sizes, size)
+    end
+    local space = Space.new { params = { X = sizes, Y = sizes } }
+    local _, lowest = drive(search.new { space = space, budget = { count = 80 } }, function(index)
+      local p = space:point(index)
+      return (p.X - 176) ^ 2 + (p.Y - 336) ^ 2
+    end)
+    assert.equal(0, lowest)
+  end)
+
   it("model learns from known points", function()
     local space = grid_of(3, 10)
     local searching, evaluate = search.new { space = space, budget = { count = 345 } }, bowl(space)

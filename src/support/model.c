@@ -1,8 +1,9 @@
 /* A Gaussian process over a pool of candidate points, which picks the one with the highest expected improvement.
  *
  * Some candidates are also the process's rows. With L the Cholesky factor of the rows' covariance, each candidate
- * keeps v = L^-1 k, where k is its covariance with the rows. Its mean is then v . (L^-1 y), its variance 1 - v . v,
- * and its v is the next row of L. So a new row adds one entry to each v, and the targets y are free to change.
+ * keeps v = L^-1 k, where k is its covariance with the rows. Its mean is then its prior plus v . (L^-1 y), with y
+ * the targets less their priors. Its variance is 1 - v . v, and its v is the next row of L. So a new row adds one entry
+ * to each v, and the targets are free to change.
  *
  * The pool is larger than the processor's caches. New entries are therefore worked out only when a pick passes by,
  * and a proposal reads the pool once.
@@ -24,17 +25,21 @@
 enum { LANES = 32, CACHE_LINE = 64 };
 enum { MAX_ROWS = 1024, MAX_CANDIDATES = 1 << 16, MAX_FEATURES = 4 * LUCL_MAX_PARAMETERS, MAX_FLOATS = 1 << 26 };
 
+/* Of the targets, before any is known. It counts as much as one of them. */
+static const double FIRST_VARIANCE = 0.1;
+
 typedef float Lanes[LANES];
 
 typedef struct {
   int rows;      /* how many entries of v are worked out */
   uint32_t open; /* a bit for each lane that holds a candidate that is not a row */
-  Lanes variance;
+  Lanes prior, variance;
   _Alignas(CACHE_LINE) Lanes lines[]; /* one for each feature, then one for each entry of v */
 } Block;
 
 typedef struct {
   lua_Integer stride, size;
+  float prior; /* what a coordinate of 1 adds to the mean */
   const float *coordinates;
 } Feature;
 
@@ -42,8 +47,8 @@ typedef struct {
   lucl_object object;
   int feature_count, max_rows, max_candidates;
   int rows, candidates;
-  float weight, noise;
-  double best, spread; /* the highest target, and the process's standard deviation */
+  float weight, noise, optimism;
+  double best, spread; /* the highest target, and the process's standard deviation times the optimism */
   Feature *features;
   int *members;  /* each row's candidate */
   float *factor; /* L, max_rows wide */
@@ -90,7 +95,8 @@ WIDE static void extend(const Model *model, Block *block) {
 #pragma GCC unroll 8
     for (int lane = 0; lane < LANES; lane++) {
       float gap = fabsf(block->lines[line][lane] - from);
-      distance[lane] += 0.5F * (gap + 1 - fabsf(gap - 1)); /* min(gap, 1), without a branch */
+      gap = 0.5F * (gap + 1 - fabsf(gap - 1)); /* min(gap, 1), without a branch */
+      distance[lane] += 0.1F * (float)(gap != 0) + gap * (0.3F + 0.6F * gap);
     }
   }
   const float *factor = factor_row(model, row);
@@ -128,6 +134,7 @@ static int model_include(lua_State *L) {
     for (int line = 0; line < model->feature_count; line++) {
       const Feature *feature = &model->features[line];
       block->lines[line][lane] = feature->coordinates[code / feature->stride % feature->size];
+      block->prior[lane] += feature->prior * block->lines[line][lane];
     }
   }
   return 0;
@@ -158,15 +165,16 @@ static int model_add_row(lua_State *L) {
 static int model_fit(lua_State *L) {
   Model *model = lucl_check(L, 1, &model_class);
   luaL_checktype(L, 2, LUA_TTABLE);
-  double squares = 0;
-  int known = 0;
-  model->best = -HUGE_VAL;
+  double squares = FIRST_VARIANCE;
+  int known = 1;
+  model->best = 0;
   for (int row = 0; row < model->rows; row++) {
     model->solved[row] = 0;
     if (lua_rawgeti(L, 2, row + 1) == LUA_TNUMBER) {
       const float *factor = factor_row(model, row);
       double rest = lua_tonumber(L, -1);
       model->best = fmax(model->best, rest);
+      rest -= block_of(model, model->members[row])->prior[model->members[row] % LANES];
       for (int i = 0; i < row; i++) rest -= (double)factor[i] * model->solved[i];
       rest /= factor[row];
       model->solved[row] = (float)rest;
@@ -175,7 +183,7 @@ static int model_fit(lua_State *L) {
     }
     lua_pop(L, 1);
   }
-  model->spread = sqrt(squares / (known ? known : 1)) + 1e-9;
+  model->spread = model->optimism * sqrt(squares / known);
   return 0;
 }
 
@@ -202,7 +210,8 @@ static int model_pick(lua_State *L) {
     for (int lane = 0; lane < LANES; lane++) {
       if (!(block->open >> lane & 1) || start + lane < first) continue;
       float variance = block->variance[lane] > 1e-6F ? block->variance[lane] : 1e-6F;
-      double promise = improvement(mean[lane] - model->best, model->spread * sqrtf(variance), highest);
+      double gain = block->prior[lane] + mean[lane] - model->best;
+      double promise = improvement(gain, model->spread * sqrtf(variance), highest);
       if (promise > highest) {
         highest = promise;
         winner = start + lane;
@@ -237,7 +246,9 @@ static void copy_features(lua_State *L, Model *model, float *coordinates, size_t
     size_t stride = lucl_option_size(L, 4, "stride", 1, 1);
     size_t size = lua_rawlen(L, 4);
     if (size < 1 || size > room) lucl_error(L, "feature %d needs coordinates", i + 1);
-    model->features[i] = (Feature){(lua_Integer)stride, (lua_Integer)size, coordinates};
+    float prior = lucl_option(L, 4, "prior") ? (float)lua_tonumber(L, -1) : 0;
+    lua_settop(L, 4);
+    model->features[i] = (Feature){(lua_Integer)stride, (lua_Integer)size, prior, coordinates};
     for (size_t position = 1; position <= size; position++) {
       lua_rawgeti(L, 4, (lua_Integer)position);
       *coordinates++ = (float)lua_tonumber(L, -1);
@@ -248,7 +259,7 @@ static void copy_features(lua_State *L, Model *model, float *coordinates, size_t
   }
 }
 
-/* new_model{features, max_rows, max_candidates, weight, noise} -> model */
+/* new_model{features, max_rows, max_candidates, weight, noise, optimism} -> model */
 static int new_model(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   lua_settop(L, 1);
@@ -256,6 +267,7 @@ static int new_model(lua_State *L) {
   size_t candidates = (size_t)number_option(L, "max_candidates", 1, MAX_CANDIDATES);
   double weight = number_option(L, "weight", 0, 16);
   double noise = number_option(L, "noise", FLT_MIN, 1);
+  double optimism = number_option(L, "optimism", FLT_MIN, 16);
   bool listed = lucl_option(L, 1, "features") && lua_istable(L, 2);
   size_t features = listed ? lua_rawlen(L, 2) : SIZE_MAX, coordinates = 0;
   luaL_argcheck(L, features <= MAX_FEATURES, 1, "features must be a short list");
@@ -276,6 +288,7 @@ static int new_model(lua_State *L) {
   model->max_candidates = (int)candidates;
   model->weight = (float)weight;
   model->noise = (float)noise;
+  model->optimism = (float)optimism;
   model->features = (Feature *)(model + 1);
   model->members = (int *)(model->features + features);
   model->factor = (float *)(model->members + rows);

@@ -24,17 +24,27 @@ local core = {}
 ---@return "points"|"calls"|nil limit the one that was passed
 function core.walk_space(plan) end
 
---- A coordinate for each value of one parameter. Two points are as far apart in it as their coordinates, up to 1.
+--- A coordinate for each value of one parameter. With g the gap between two points' coordinates, up to 1, their
+--- distance in it is `0.1 + 0.3 * g + 0.6 * g * g`, or 0 with no gap: near values are much alike, but never the same.
 ---@class lucl.Feature
 ---@field stride integer the parameter's, in codes
+---@field prior number? what a coordinate of 1 adds to the mean that is expected before any result
 ---@field [integer] number
+
+---@class lucl.ModelShape
+---@field features lucl.Feature[]
+---@field max_rows integer
+---@field max_candidates integer
+---@field weight number
+---@field noise number
+---@field optimism number a factor on every standard deviation
 
 --- A Gaussian process. Its candidates are numbered in the order included.
 ---@class lucl.Model
 local Model = {}
 
 --- The covariance of two points is `exp(-weight * the sum of their distances in all features)`.
----@param shape { features: lucl.Feature[], max_rows: integer, max_candidates: integer, weight: number, noise: number }
+---@param shape lucl.ModelShape
 ---@return lucl.Model
 function core.new_model(shape) end
 
@@ -45,7 +55,7 @@ function Model:include(codes) end
 ---@param candidate integer
 function Model:add_row(candidate) end
 
----@param targets (number|false)[] for each row, higher for better; false while it is pending
+---@param targets (number|false)[] for each row, around 0 and higher for better; false while it is pending
 function Model:fit(targets) end
 
 --- Of the candidates from `first` on that are not rows, the one with the highest expected improvement.

@@ -1,5 +1,7 @@
---- What makes two values of a parameter alike, for the model: being equal, being near in size, and both being or not
---- being powers of two, which hardware tends to treat differently from the numbers around them.
+-- What makes two values of a parameter alike, for the model: being near in size, and having as many factors of two.
+-- Hardware works in powers of two, and tends to treat 64 more like 128 than like 48 or 80.
+
+local WARP = 5 -- factors of two in a warp's size. In a list that never has as many, their number says little.
 
 ---@param values lucl.Value[]
 ---@return number[]? places of the values in order of size, from 0 to 1; nil unless all are numbers
@@ -19,36 +21,56 @@ local function places_of(values)
   return places
 end
 
+--- Values without an order are all as far apart as the two ends of a list of numbers.
 ---@param values lucl.Value[]
----@return number[]? flags 1 for a power of two; nil unless all are positive integers, and of both kinds
-local function powers_of(values)
-  local flags, count = {}, 0
+---@return number[]
+local function identities_of(values)
+  local identities = {}
+  for position in ipairs(values) do
+    identities[position] = position
+  end
+  return identities
+end
+
+--- Gives nothing unless all values are positive integers, and some but not all are powers of two.
+---@param values lucl.Value[]
+---@return number[]? uneven 0 for a power of two, and 1 for any other
+---@return number[]? twos how often 2 divides the value, from 0 for the fewest to 1 for the most
+local function factors_of(values)
+  local uneven, twos, others = {}, {}, 0
+  local fewest, most = math.huge, 0.0
   for position, value in ipairs(values) do
     local whole = math.type(value) and math.tointeger(value)
-    if not whole or whole < 1 then return nil end
-    flags[position] = whole & (whole - 1) == 0 and 1 or 0
-    count = count + flags[position]
+    if not whole or whole < 1 then return end
+    local power = whole & -whole
+    uneven[position] = power == whole and 0 or 1
+    others = others + uneven[position]
+    twos[position] = math.log(power, 2)
+    fewest, most = math.min(fewest, twos[position]), math.max(most, twos[position])
   end
-  if count == 0 or count == #values then return nil end
-  return flags
+  if others == 0 or others == #values then return end
+  if most < WARP then return uneven end
+  for position, count in ipairs(twos) do
+    twos[position] = (count - fewest) / math.max(most - fewest, 1)
+  end
+  return uneven, twos
 end
 
 ---@param space lucl.Space
----@param powers boolean
+---@param tuning lucl.ModelTuning
 ---@return lucl.Feature[] features
 ---@return integer varying how many parameters have more than one value
-return function(space, powers)
+return function(space, tuning)
   local features, varying = {}, 0
   for _, name in ipairs(space.names) do
-    local values, identities = space.values[name], {}
+    local values = space.values[name]
     if #values > 1 then
       varying = varying + 1
-      for position in ipairs(values) do
-        identities[position] = position
+      local own = { places_of(values) or identities_of(values) }
+      if tuning.powers then
+        own[2], own[3] = factors_of(values)
       end
-      -- Values without an order are all as far apart as the two ends of a list of numbers.
-      local own = { identities, places_of(values) or identities }
-      if powers then own[3] = powers_of(values) end
+      if own[2] then own[2].prior = -tuning.prior end
       for _, feature in ipairs(own) do
         feature.stride = space.strides[name]
         features[#features + 1] = feature

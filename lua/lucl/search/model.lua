@@ -1,5 +1,6 @@
---- Bayesian optimisation: after a few random points, always the one with the highest expected improvement under
---- a Gaussian process.
+--- Bayesian optimisation: after two random points, always the one with the highest expected improvement under
+--- a Gaussian process. Pending points count as turning out as predicted, so proposals that come before any result
+--- spread over the space.
 ---
 --- The process models each result's rank, not its value. So one very slow point cannot flatten the rest, the small
 --- steps among the best points stay visible, and any objective will do, whatever its scale and sign.
@@ -14,15 +15,16 @@ local features_of = require "lucl.search.features"
 --- The choices that bench/search/left_out.lua varies.
 ---@class lucl.ModelTuning
 local TUNING = {
-  random_start = 8, -- points
-  weight = 1, -- of the distance in all parameters together
-  noise = 0.01,
+  random_start = 2, -- points
+  weight = 1.7, -- of the distance in all parameters together
+  noise = 0.05,
+  optimism = 2, -- the higher, the more it explores
   exponent = 2, -- of a rank: the higher, the more the best results stand out
-  powers = true, -- whether powers of two are taken to be alike
+  powers = true, -- whether values are alike by their factors of two
+  prior = 0.1, -- how much better a power of two is expected to be, where the best result has 1
   whole = 20000, -- a space up to this size is its own pool
 }
 
-local FIRST_RESULTS = 3 -- that the process needs, however many points are pending
 local MAX_ROWS, KEPT_BEST, KEPT_OTHERS, KEPT_PENDING = 256, 64, 64, 32
 local SAMPLE, POOL = 4096, 16384
 local CLIMBS = 3 -- steps from a promising candidate to a more promising neighbour, for each proposal
@@ -35,7 +37,6 @@ local SEEDS = 8 -- best points whose neighbours start a pool
 ---@field model lucl.Model?
 ---@field history integer[] every point known or proposed, in order
 ---@field costs table<integer, number>
----@field results integer how many costs are in
 ---@field rows integer[] the point of each row
 ---@field pool integer[] the point of each candidate
 ---@field pooled table<integer, boolean>
@@ -83,11 +84,12 @@ end
 function Search:restart()
   local space, random = self.context.space, self.context.random
   if not self.model then
-    local features, varying = features_of(space, self.tuning.powers)
+    local features, varying = features_of(space, self.tuning)
     self.model = core.new_model {
       features = features,
       weight = self.tuning.weight / varying,
       noise = self.tuning.noise,
+      optimism = self.tuning.optimism,
       max_rows = math.min(MAX_ROWS, self.context.total),
       max_candidates = self.whole and #space or POOL,
     }
@@ -153,7 +155,7 @@ end
 ---@return integer
 function Search:propose()
   local candidate
-  if #self.history >= self.tuning.random_start and self.results >= FIRST_RESULTS then
+  if #self.history >= self.tuning.random_start then
     if self.stale or #self.rows == MAX_ROWS or not self.whole and #self.pool == POOL then self:restart() end
     candidate = self:pick()
   end
@@ -172,7 +174,7 @@ end
 ---@param tuning? table what differs from TUNING
 ---@return lucl.Strategy
 return function(context, tuning)
-  local self = setmetatable({ context = context, history = {}, costs = {}, results = 0, stale = true }, Search)
+  local self = setmetatable({ context = context, history = {}, costs = {}, stale = true }, Search)
   self.tuning = setmetatable(tuning or {}, { __index = TUNING })
   self.whole = #context.space <= self.tuning.whole
   local proposed = {}
@@ -185,7 +187,6 @@ return function(context, tuning)
     end,
     observe = function(index, cost)
       self.costs[index] = cost
-      self.results = self.results + 1
       if not proposed[index] then
         self.history[#self.history + 1] = index
         self.stale = true
