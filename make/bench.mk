@@ -2,7 +2,7 @@
 
 BENCHES = bench-core bench-released bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-compute \
   bench-types bench-report bench-space bench-search bench-sweep bench-live-search bench-winners bench-journal bench-layer
-STUDIES = bench-search-left-out bench-compute-tuning
+STUDIES = bench-search-left-out bench-compute-tuning bench-sweep-energy
 # Exhaustively measured spaces, in any format that `lucl replay` reads.
 SPACES ?= $(wildcard ../shared/data/spaces/*.csv)
 
@@ -76,6 +76,9 @@ bench-sweep: all $(PEERS) $(RELEASED)
 
 bench-live-search: all $(PEERS)
 	build/with-lucl bench/sweep/search.lua --python $(PYTHON)
+
+bench-sweep-energy: all
+	build/with-lucl bench/sweep/energy.lua
 
 bench-winners: all
 	build/with-lucl bench/sweep/winners.lua
