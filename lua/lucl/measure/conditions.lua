@@ -151,14 +151,14 @@ function conditions.shared_device(sampled, seen)
 end
 
 ---@class lucl.Monitor
----@field private device lucl.Device
----@field private samplers lucl.Sampler[]
----@field private pinned table
----@field private log lucl.SensorLog
----@field private waiting? fun(): number?
----@field private began number
----@field private readings? lucl.Sensors
----@field private seen? lucl.Conditions
+---@field package device lucl.Device
+---@field package samplers lucl.Sampler[]
+---@field package pinned table
+---@field package log lucl.SensorLog
+---@field package waiting? fun(): number?
+---@field package began number
+---@field package readings? lucl.Sensors
+---@field package seen? lucl.Conditions
 local Monitor = {}
 Monitor.__index = Monitor
 

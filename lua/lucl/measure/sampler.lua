@@ -161,7 +161,7 @@ function Sampler:take_run()
   local longest = -math.huge
   local stamp = 0
   -- Each device has its own clock, so the stamps are of one.
-  if not events[self.stamped] then self.stamped = next(events) end
+  if not events[self.stamped] then self.stamped = assert(next(events)) end
   local first = (blocker or events[self.stamped][1]):profile()
   for device, list in pairs(events) do
     local seconds, ended = device_time(list, self.batch ~= nil)

@@ -11,7 +11,7 @@ system.root = os.getenv "LUCL_SYSTEM_ROOT" or ""
 ---@return string?
 function system.read(path, bytes)
   local file <close> = path and io.open(system.root .. path, "rb")
-  return file and file:read(bytes or 1 << 16)
+  return file and file:read(bytes or (1 << 16))
 end
 
 ---@param path string?
