@@ -47,9 +47,8 @@ local function new_home()
     assert(code == 0, ("%s\nexit code %d\n%s\n%s"):format(command, code, out:sub(-2000), err:sub(-2000)))
     return out
   end
-  local copy =
-    "mkdir lucl; cd '%s'; cp -R Makefile LICENSE bin docs examples layer lua make modules rockspec src tools \"$HOME/lucl\""
-  shell(copy:format(support.root))
+  local sources = "Makefile LICENSE bin docs examples layer lua make modules rockspec src tools"
+  shell(("mkdir lucl; cd '%s'; cp -R %s \"$HOME/lucl\""):format(support.root, sources))
   support.write(home .. "/first.lua", SCRIPT)
   local is_root = uv.getuid() == 0
   if is_root then shell(("chown -R %d:%d ."):format(NOBODY, NOBODY)) end

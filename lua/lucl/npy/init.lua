@@ -128,10 +128,11 @@ local function load_npy(file, file_size, given, refuse)
   return array
 end
 
+---@return integer?
 local function whole_number(given, key, refuse)
   local value = given[key]
   if value == nil then return nil end
-  local whole = type(value) == "number" and math.tointeger(value)
+  local whole = type(value) == "number" and math.tointeger(value) or nil
   if not whole or whole < 0 then refuse("%s must be a whole number, 0 or more, got %s", key, errors.show(value)) end
   return whole
 end

@@ -13,7 +13,7 @@ local BITS = { uchar = 8, ushort = 16 }
 local function library(refuse)
   local ok, module = pcall(require, "lucl.libpng")
   if not ok then
-    local cause = module:match "^error loading.-\n%s*(.*)" or "lucl was built without it"
+    local cause = tostring(module):match "^error loading.-\n%s*(.*)" or "lucl was built without it"
     refuse("PNG files need libpng (%s): install libpng-dev, then build or install lucl again", cause)
   end
   return module

@@ -52,7 +52,7 @@ end
 ---@return boolean
 local function is_unfinished(code, failure)
   local _, as_expression = load("return " .. code, CHUNK_NAME, "t")
-  return failure:find "<eof>$" ~= nil or as_expression:find "<eof>$" ~= nil
+  return failure:find "<eof>$" ~= nil or tostring(as_expression):find "<eof>$" ~= nil
 end
 
 ---A function that gives the next line: nil at the end of input, and false after Ctrl-C.
