@@ -10,6 +10,7 @@ parser:option("--python", "An interpreter that has kernel_tuner.")
 parser:option("--strategy", "Kernel Tuner's."):count "*"
 parser:option("--limit", "Seconds for each of Kernel Tuner's searches.", "120"):convert(tonumber)
 parser:option("--seeds", "How many searches lucl makes.", "3"):convert(tonumber)
+parser:option("--peer-seeds", "How many Kernel Tuner makes with each strategy.", "1"):convert(tonumber)
 parser:option("--size"):convert(tonumber)
 parser:option("--count"):convert(tonumber)
 local given = parser:parse()
@@ -25,9 +26,11 @@ for seed = 1, given.seeds do
   runs[seed].name = "lucl, seed " .. seed
 end
 for _, strategy in ipairs(given.strategy) do
-  local task = { cache = strategy, count = count, strategy = strategy, seed = 1, limit = given.limit }
-  table.insert(runs, runner:kernel_tuner(assert(given.python, "--strategy needs --python"), task))
-  runs[#runs].name = "Kernel Tuner, " .. strategy
+  for seed = 1, given.peer_seeds do
+    local task = { cache = strategy .. seed, count = count, strategy = strategy, seed = seed, limit = given.limit }
+    table.insert(runs, runner:kernel_tuner(assert(given.python, "--strategy needs --python"), task))
+    runs[#runs].name = ("Kernel Tuner, %s, seed %d"):format(strategy, seed)
+  end
 end
 
 local best = math.huge
