@@ -101,6 +101,16 @@ describe("lucl capture", function()
     holds(select(2, lucl("capture", command, { cwd = folder, code = 2 })), "loads it from a binary, and has no source")
   end)
 
+  it("takes a pointer to arrays as its items", function()
+    local folder = support.tempdir()
+    local source = "typedef struct { int a; } Box; kernel void work(global ITEM (*x)[2][2]) { *(global int *)x = 1; }"
+    support.write(folder .. "/work.cl", source)
+    for _, item in ipairs { "-DITEM=float", "-DITEM=Box" } do
+      lucl("capture", { path "from_file", "work.cl", item, 4, 4 }, { cwd = folder })
+      assert_reproduces(folder .. "/captured/work")
+    end
+  end)
+
   it("joins linked parts, and keeps the program's words as text", function()
     local folder = support.tempdir()
     local name = "]] --\nerror'run' \"\\.cl"

@@ -141,7 +141,12 @@ end
 local function use_of(capture, parameter, argument)
   local first, root, offset, kind, order, channel = table.unpack(argument.details)
   local use = { value = {}, type = parameter.element or "uchar", root = root, offset = offset }
-  if type(use.type) ~= "string" then use.type_name = parameter.base end
+  -- The array type of `float (*x)[8]` has no name, so its items stand for it.
+  local name, axes = parameter.base:gsub("%s*%b[]", "")
+  for _ = 1, parameter.element and axes or 0 do
+    use.type = use.type.item
+  end
+  if type(use.type) ~= "string" then use.type_name = name:gsub("^__%l+ ", "") end
   if kind ~= BUFFER then
     if not (IMAGE_SIZES[kind] and ORDERS[order] and CHANNELS[channel]) then
       refuse("%s is an image over a buffer, or of a format that a sweep cannot make", parameter.name)

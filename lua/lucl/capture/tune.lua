@@ -409,7 +409,11 @@ end
 ---@return lucl.TunedEntry[]
 function Tuner:tune()
   local candidates = self:choose(self:find_targets())
-  return entries_of(candidates[1] and self:confirm(self:verify(self:sweep_all(candidates))) or {})
+  local improved = candidates[1] and self:sweep_all(candidates) or {}
+  local kept = self:confirm(self:verify(improved))
+  -- The files that the program leaves must not come from a run with a size that was rejected.
+  if #kept < #improved then self:run({}):__close() end
+  return entries_of(kept)
 end
 
 return Tuner
