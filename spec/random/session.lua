@@ -23,10 +23,11 @@ local WEIGHTS = set_of("queue.run queue.submit queue.read queue.write queue.buff
 set_of("queue.fill queue.image event.complete event.fail", 300, WEIGHTS)
 set_of("queue.release kernel.release event.release cl.queue cl.user_event device.info", 30, WEIGHTS)
 set_of("cl.context cl.replay cl.tuned device.partition program.kernels queue.diagnostics", 5, WEIGHTS)
+set_of("queue.bench queue.compare", 5, WEIGHTS)
 set_of("cl.help cl.results device.sensors queue.compute queue.reduce queue.allclose", 10, WEIGHTS)
 set_of(
   [[queue.build queue.build_file queue.compile queue.compile_file queue.link queue.load_binary program.binary
-  program.driver_binary program.release context.release queue.bench queue.compare queue.peak kernel.inspect
+  program.driver_binary program.release context.release queue.peak kernel.inspect
   cl.sweep cl.profile]],
   1,
   WEIGHTS
