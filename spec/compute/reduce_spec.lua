@@ -135,6 +135,20 @@ describe("q:allclose", function()
     assert.same({ [true] = true, [false] = true }, verdicts)
   end)
 
+  it("agrees with cl.allclose at the edge of the tolerance, from the least float to the greatest", function()
+    local verdicts = {}
+    for _, size in ipairs { 1e-44, 1e-38, 1e-20, 1, -3e7, 3e38 } do
+      for _, options in ipairs { { rtol = 1e-3, atol = 0 }, { rtol = 0, atol = math.abs(size) / 8 }, { rtol = 2 } } do
+        local allowed = (options.atol or 0) + options.rtol * math.abs(size)
+        for _, share in ipairs { 0.999, 1 - 1e-7, 1, 1 + 1e-7, 1.001 } do
+          local a, b = size - share * allowed * size / math.abs(size), size
+          verdicts[agrees(cl.array("float", { a }), cl.array("float", { b }), options)] = true
+        end
+      end
+    end
+    assert.same({ [true] = true, [false] = true }, verdicts)
+  end)
+
   it("matches an infinity only with itself, and NaN with nothing", function()
     local function floats(value)
       return cl.array("float", { 1, value })
