@@ -81,6 +81,7 @@ describe("a build from a snapshot", function()
   end)
 
   it("tells of a define that is replaced in a header which the driver reads", function()
+    if support.driver == "rusticl" then return pending "the driver keeps no log of a good build" end
     local header = support.tempdir() .. "/self.h"
     support.write(header, "#if __INCLUDE_LEVEL__ < 2\n#include __FILE__\n#else\n#define TILE 4\n#endif\n")
     assert.same(

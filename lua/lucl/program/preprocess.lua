@@ -13,12 +13,13 @@ local COPY = [[
 #undef char
 #undef int
 #undef sizeof
+typedef char lucl_fits[sizeof(lucl_source) <= %d ? 1 : -1];
 __kernel void lucl_copy(__global int *lucl_size, __global char *lucl_out) {
-  int lucl_room = *lucl_size;
-  *lucl_size = sizeof(lucl_source);
-  for (int lucl_i = 0; lucl_i < lucl_room; lucl_i++) lucl_out[lucl_i] = lucl_source[lucl_i];
+  if (*lucl_size) lucl_out[get_global_id(0)] = lucl_source[get_global_id(0)];
+  else *lucl_size = sizeof(lucl_source);
 }
 ]]
+local LARGEST_CONSTANT = { rusticl = 65000 } -- bytes: it exits on one that a SPIR-V instruction cannot hold
 local STAND_INS = { ["("] = " lucl_open ", [")"] = " lucl_close " }
 
 ---A macro's argument must be balanced, and a conditional may stand between two parentheses.
@@ -80,7 +81,7 @@ local function copy_out(program)
   local size <close> = queue:buffer("int", { 0 })
   queue:run(kernel, 1, size, size)
   local out <close> = queue:buffer("char", queue:read(size)[1])
-  queue:run(kernel, 1, size, out)
+  queue:run(kernel, #out, size, out)
   return queue:read(out):bytes():sub(1, -2)
 end
 
@@ -90,7 +91,8 @@ end
 local function ask_compiler(program, unit)
   -- NVIDIA has room for 64 KiB of constants, but keeps a comment of any length in its PTX.
   local in_ptx = drivers.compiles_to_ptx(program.device)
-  local form = '%s__constant char lucl_source[] = " "\n%s\n;\n' .. COPY
+  local form = '%s__constant char lucl_source[] = " "\n%s\n;\n'
+    .. COPY:format(LARGEST_CONSTANT[program.device.platform.name] or 1 << 30)
   if in_ptx then
     form = '%s__kernel void lucl_copy(int lucl_unused) { __asm__ volatile("// lucl_source "\n%s\n"\\n");}'
   end
