@@ -138,10 +138,11 @@ end
 ---@param built table<any, lucl.Program|false> By a program's key
 ---@return boolean?
 local function can_print(log, site, built)
-  local key = site.program.key or site.program
+  local program = assert(site.program)
+  local key = program.key or program
   if built[key] == nil then
     built[key] = false
-    local found = sources.of(log, site.program)
+    local found = sources.of(log, program)
     local is_mentioned = (found.text .. table.concat(found.options)):find("printf", 1, true)
     if is_mentioned then built[key] = sources.build(found, sources.device(site.queue.device)) end
   end
@@ -243,7 +244,7 @@ local function overhead(say, _, profile)
     "%s, most of them of %s, ran for about %s each, which is near what an empty launch costs. "
       .. "Give each launch more work, or join kernels.",
     text.plural(count, "launch", "launches"),
-    most.name,
+    assert(most).name,
     text.seconds(statistics.median(medians))
   )
 end

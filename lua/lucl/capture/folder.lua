@@ -35,7 +35,7 @@ local function float_literal(value, is_double)
   local format, literal = is_double and "d" or "f", ""
   for digits = 6, 17 do
     literal = ("%." .. digits .. "g"):format(value):gsub(",", ".")
-    if format:pack(tonumber(literal)) == format:pack(value) then break end
+    if format:pack(assert(tonumber(literal))) == format:pack(value) then break end
   end
   return literal:find "[.e]" and literal or literal .. ".0"
 end
@@ -290,6 +290,7 @@ end
 ---@return string? kept The folder that was passed over
 function folder.write(launch, parent, origin)
   local names = variable_names(launch)
+  ---@type table<string, string|lucl.Array>
   local contents = { ["kernel.cl"] = launch.source.text, ["sweep.lua"] = sweep_file(launch, names, origin) }
   for _, data in ipairs(launch.data) do
     contents[names[data] .. ".npy"] = data.before
@@ -306,11 +307,11 @@ function folder.write(launch, parent, origin)
   folder.make(path)
   local digests = replaceable(path, written) or {}
   for _, name in ipairs(written) do
-    local target = path .. "/" .. name
-    if type(contents[name]) == "string" then
-      files.replace(target, contents[name])
+    local target, content = path .. "/" .. name, contents[name]
+    if type(content) == "string" then
+      files.replace(target, content)
     else
-      contents[name]:save(target)
+      content:save(target)
     end
     digests[name] = digest_of(target)
   end

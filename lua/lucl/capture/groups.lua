@@ -156,7 +156,7 @@ local function prune(source, kernel)
     end
   end
   if not definitions[1] then return blanked end
-  local first, last = code:find("%S", definitions[1].first), definitions[1].last
+  local first, last = assert(code:find("%S", definitions[1].first)), definitions[1].last
   local own = not definitions[2] and not blanked:sub(first, last):find "#" and code:sub(first, last) or nil
   local reached, pending = {}, { kernel }
   while pending[1] do

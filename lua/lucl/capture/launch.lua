@@ -98,9 +98,10 @@ local function plain_value(parameter, argument)
     return { scratch = (argument.size + size - 1) // size, as = not element and "uchar" or nil }
   elseif kind == "value" and argument.bytes ~= "" then
     local stand_in = not element and STAND_INS[argument.size] or nil
-    element = element
-      or stand_in
-      or refuse("lucl cannot work out the layout of %s, of type %s", parameter.name, parameter.type)
+    element = element or stand_in
+    if not element then
+      return refuse("lucl cannot work out the layout of %s, of type %s", parameter.name, parameter.type)
+    end
     return { value = array_of(element, argument.bytes)[1], type = element, as = stand_in }
   elseif kind == "sampler" and argument.kind == "sampler" then
     local normalized, addressing, filter = table.unpack(argument.details)
@@ -152,6 +153,7 @@ local function use_of(capture, parameter, argument)
       refuse("%s is an image over a buffer, or of a format that a sweep cannot make", parameter.name)
     end
     use.type = CHANNELS[channel][2]
+    ---@type table<string, string|integer>
     use.image = { order = ORDERS[order], channel = CHANNELS[channel][1] }
     for i, size in ipairs(IMAGE_SIZES[kind]) do
       use.image[size] = argument.details[6 + i]
@@ -269,7 +271,7 @@ function launch.load(capture, source, limit)
   self.device = sources.device(site.queue.device)
   local program = sources.build(source, self.device)
   local parameters = signature.metadata(program).signatures[program:kernel(site.name).name]
-  if not parameters or #parameters ~= #capture.arguments then refuse "the driver does not tell its parameters" end
+  if not parameters or #parameters ~= #capture.arguments then error("the driver does not tell its parameters", 0) end
   local uses = {}
   for i, parameter in ipairs(parameters) do
     local value = plain_value(parameter, capture.arguments[i])

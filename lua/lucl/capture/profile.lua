@@ -201,7 +201,7 @@ function profile.of_run(run, sample)
     table.insert(fields.notes, ("one launch in %d was timed, so the kernels' totals are estimates"):format(sample))
   end
   if not log.commands.site[1] then table.insert(fields.notes, "the program called OpenCL, but enqueued nothing") end
-  local self = setmetatable(builder:finish(fields), Profile)
+  local self = setmetatable(builder:finish(fields), Profile) --[[@as lucl.Profile]]
   self.findings = findings.of(log, self)
   return self
 end

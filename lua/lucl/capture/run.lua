@@ -130,7 +130,7 @@ function Run:await(process)
   core.release_signals()
 end
 
----@private
+---@package
 ---@param command lucl.CommandLine
 ---@param stdio integer[]
 function Run:execute(command, stdio)

@@ -16,13 +16,14 @@ local targets = {}
 ---@field range lucl.capture.Range
 ---@field total number Seconds on the device
 
----@param site lucl.capture.Site
+---@param kernel string
 ---@param key integer
+---@param device lucl.DeviceKind
+---@param range lucl.capture.Range
 ---@return string
-local function identity(site, key)
-  local range, device = site.range, site.queue.device
+local function identity(kernel, key, device, range)
   return json.encode {
-    site.name,
+    kernel,
     key,
     device.name,
     device.driver,
@@ -47,11 +48,12 @@ function targets.of(log)
     local program = site.program and sources.trace(log, site.program)
     if program and durations[site][1] then
       local key = program.key or 0
-      local target = by_identity[identity(site, key)]
+      local name = identity(site.name, key, site.queue.device, site.range)
+      local target = by_identity[name]
       if not target then
         local keys = { key, table.unpack(tables.sorted_keys(binaries[key] or {})) }
         target = { kernel = site.name, program = program, keys = keys, device = site.queue.device, range = site.range }
-        by_identity[identity(site, key)] = target
+        by_identity[name] = target
         table.insert(list, target)
       end
       target.total = (target.total or 0) + statistics.summary(durations[site]).mean * #durations[site]
@@ -73,13 +75,14 @@ function targets.times(log, list)
   for i, target in ipairs(list) do
     seconds[i] = 0
     for _, key in ipairs(target.keys) do
-      position_of[identity({ name = target.kernel, range = target.range, queue = target }, key)] = i
+      position_of[identity(target.kernel, key, target.device, target.range)] = i
     end
   end
   for site, durations in pairs(profile.durations(log)) do
     if site.program and durations[1] then
       local sum = statistics.summary(durations).mean * #durations
-      local position = position_of[identity(site, sources.trace(log, site.program).key or 0)]
+      local key = sources.trace(log, site.program).key or 0
+      local position = position_of[identity(site.name, key, site.queue.device, site.range)]
       if position then seconds[position] = seconds[position] + sum end
       total = total + sum
     end

@@ -71,9 +71,9 @@ end
 ---Runs the program as it is, and raises unless that went well.
 ---@private
 ---@param plan lucl.capture.Plan
----@return lucl.capture.Run run, string output
+---@return lucl.capture.Run
 function Tuner:run_well(plan)
-  local run, output, messages = self:run(plan)
+  local run, _, messages = self:run(plan)
   local why = run:why_unseen() or run.log.notes[1]
   if run.exit_code ~= 0 and run.log.processes[1] then
     why = ("%s exited with %d, so it cannot be tuned. It said:\n%s"):format(
@@ -82,9 +82,11 @@ function Tuner:run_well(plan)
       messages:sub(-2000)
     )
   end
-  if not why then return run, output end
-  run:__close()
-  return errors.raise("%s", text.printable(why))
+  if why then
+    run:__close()
+    errors.raise("%s", text.printable(why))
+  end
+  return run
 end
 
 ---The launches that matter, with their sources where refusing binaries shows them.
@@ -241,7 +243,7 @@ local function find_size(candidate, capture, limit)
     end
   end
   local baseline = results.groups[1].baseline
-  if not (results.gain_ci and results.gain_ci[1] > 1 and results.gain >= LEAST_GAIN) or baseline.tied then
+  if not (results.gain_ci and results.gain_ci[1] > 1 and results.gain >= LEAST_GAIN) or assert(baseline).tied then
     error(("none of %s was significantly faster"):format(text.plural(#results.rows - 1, "other size")), 0)
   end
   return { size = size_at(results.best.params, dimensions), gain = results.gain }
@@ -298,7 +300,8 @@ function Tuner:verify(candidates)
   local entries, verified = tuned.plan(entries_of(candidates)), {}
   local run <close> = self:run { sample = plans.RARELY, limit = self.limit, verifies = true, entries = entries }
   if run.exit_code ~= 0 or run.log.notes[1] then
-    self.say("That failed, so no size is kept: %s.", run.log.notes[1] or "the program exited with " .. run.exit_code)
+    local why = run.log.notes[1] or ("the program exited with %d"):format(run.exit_code)
+    self.say("That failed, so no size is kept: %s.", why)
     return {}
   end
   for i, candidate in ipairs(candidates) do
