@@ -47,7 +47,7 @@ end
 function Answers:read(question)
   local values = self.records[question.record]
   if not values then return nil end
-  local reading = { lengths = {} }
+  local reading = { lengths = {} } ---@type table<string, any>
   for i, what in ipairs(question.asked) do
     if what == "length" then table.insert(reading.lengths, values[i]) end
     reading[what] = values[i]
@@ -88,7 +88,8 @@ function Answers:of_struct(question, reading, name)
   local fields, filled, depth = {}, 0, 1
   local incomplete = { why = "it has padding or fields that lucl cannot account for", doubtful = true }
   for _, member in ipairs(question.members) do
-    local declaration, field = member.declaration, self:read(member) --[[@as lucl.Declaration]]
+    local declaration = member.declaration --[[@as lucl.Declaration]]
+    local field = self:read(member)
     if field and declaration.unreadable then
       return { why = "one of its members is not a plain field with a name", doubtful = true }
     end
@@ -124,7 +125,7 @@ function Answers:of_declaration(question, name)
   if declaration.pointer then
     item = { type = reading.size == 8 and "ulong" or "uint", depth = 0 }
   elseif declaration.body then
-    item = self:of_struct(question, reading, name or declaration.label or declaration.name)
+    item = self:of_struct(question, reading, name or declaration.label or assert(declaration.name))
   else
     item = self:of_kind(question, reading.kind)
   end

@@ -166,13 +166,14 @@ function Declarations:read_types(statement, depth)
         if not is_tagged then
           token.body = body
         elseif tokens[i - 1].branch == block.branch then
-          token.tag = { name = token.text, label = tokens[i - 1].text, branch = block.branch, words = {} }
-          token.tag.dimensions, token.tag.body = 0, body
+          local label = tokens[i - 1].text
+          token.tag =
+            { name = token.text, label = label, branch = block.branch, words = {}, dimensions = 0, body = body }
           self:declare(token.tag)
         end
         -- A tag inside a struct belongs to the whole source.
-        for _, stretch in ipairs(body and block.block or {}) do
-          if stretch.text:find("{", 1, true) then self:members(body) end
+        for _, stretch in ipairs(block.block) do
+          if body and stretch.text:find("{", 1, true) then self:members(body) end
         end
       end
     end

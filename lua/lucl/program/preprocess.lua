@@ -92,7 +92,7 @@ local function ask_compiler(program, unit)
   -- NVIDIA has room for 64 KiB of constants, but keeps a comment of any length in its PTX.
   local in_ptx = drivers.compiles_to_ptx(program.device)
   local form = '%s__constant char lucl_source[] = " "\n%s\n;\n'
-    .. COPY:format(LARGEST_CONSTANT[program.device.platform.name] or 1 << 30)
+    .. COPY:format(LARGEST_CONSTANT[program.device.platform.name] or (1 << 30))
   if in_ptx then
     form = '%s__kernel void lucl_copy(int lucl_unused) { __asm__ volatile("// lucl_source "\n%s\n"\\n");}'
   end

@@ -190,7 +190,7 @@ end
 ---@return string? expression nil where the words may make some other type
 function Probe:named_builtins(type_name, words)
   local terms, rest = {}, "0"
-  local is_unsigned = tables.set(words).unsigned
+  local has = tables.set(words) ---@type table<string, true>
   for _, word in ipairs(words) do
     local name = word == "unsigned" and "int" or word
     if name:find "^double%d*$" then
@@ -198,7 +198,7 @@ function Probe:named_builtins(type_name, words)
     elseif NUMBERS[name:match "^atomic_(.*)"] then
       terms[#terms + 1] = BUILTIN_TERM:format(type_name, name, NUMBERS[name:match "^atomic_(.*)"])
     elseif NUMBERS[name] and not name:find "^half" then
-      for _, builtin in ipairs { name, is_unsigned and NUMBERS["u" .. name] and "u" .. name or nil } do
+      for _, builtin in ipairs { name, has.unsigned and NUMBERS["u" .. name] and "u" .. name or nil } do
         terms[#terms + 1] = BUILTIN_TERM:format(type_name, builtin, NUMBERS[builtin])
       end
     elseif not (self.found:of(word) or self.found.macros[word] or word == "const" or word == "volatile") then

@@ -155,7 +155,7 @@ end
 ---@param answers lucl.Answers?
 ---@return boolean? taken nil where the compiler gave no answers
 function questions.any_taken(taken, answers)
-  if type(taken) ~= "number" then return taken end
+  if type(taken) ~= "number" then return taken == true end
   return answers and answers:taken(taken)
 end
 

@@ -78,8 +78,9 @@ local function new_parameter(info, answer)
   end
   local element, size = answer.type, answer.size
   for length in base:reverse():gmatch "%](%d+)%[" do -- from the innermost
-    size = size and size * tonumber(length:reverse())
-    element = element and size <= LARGEST_TYPE and core.list_type(element, tonumber(length:reverse())) or nil
+    local count = math.tointeger(length:reverse()) or 0
+    size = size and size * count
+    element = element and size <= LARGEST_TYPE and core.list_type(element, count) or nil
   end
   local why = not answer.handle and answer.why or nil
   return {

@@ -10,7 +10,8 @@ return function()
   local copies, commands
   return function(buffer)
     if commands ~= core.command_count() then copies = setmetatable({}, { __mode = "k" }) end
-    local is_exposed = tables.set(buffer.flags).use_host_ptr or buffer.map_count > 0
+    local flags = tables.set(buffer.flags) ---@type table<string, true>
+    local is_exposed = flags.use_host_ptr or buffer.map_count > 0
     if copies[buffer] and not is_exposed then return copies[buffer] end
     local context <close> = core.context_of(buffer)
     local queue <close> = cl.queue(context)

@@ -185,9 +185,9 @@ local UNSTABLE = "the sweep's functions return other data each time that they ar
 ---@param scheduler lucl.sweep.Scheduler
 ---@param group lucl.sweep.Group
 function Verification:check_inputs(scheduler, group)
-  local point = group.baseline_point
+  local point = group.baseline_point --[[@as lucl.Point]]
   if self.definition.verified ~= "baseline" or group:baseline_is_repeatable() then return end
-  local failure = scheduler:recheck({ { params = point } })[1]
+  local failure = scheduler:recheck({ { params = point, status = "ok" } })[1]
   if failure and failure.status == "wrong" then
     errors.raise("nothing can be compared with the baseline: " .. UNSTABLE, self:place(point))
   end
