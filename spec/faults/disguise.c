@@ -35,16 +35,16 @@ static cl_int amd_device(cl_device_id device, cl_device_info id, size_t size, vo
 }
 
 /* AMD compiles a kernel for the size that it requires, or else for the preferred one. */
-static size_t group_limit(cl_kernel kernel) {
+static size_t group_limit(cl_kernel kernel, cl_device_id device) {
   size_t required[3] = {0};
-  real.clGetKernelWorkGroupInfo(kernel, NULL, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required, required, NULL);
+  real.clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required, required, NULL);
   size_t limit = required[0] ? required[0] * required[1] * required[2] : preferred_group;
   return limit < largest_group ? limit : largest_group;
 }
 
 static cl_int amd_kernel(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info id, size_t size, void *value,
                          size_t *needed) {
-  size_t limit = group_limit(kernel);
+  size_t limit = group_limit(kernel, device);
   if (id == CL_KERNEL_WORK_GROUP_SIZE) return VALUE(limit);
   return real.clGetKernelWorkGroupInfo(kernel, device, id, size, value, needed);
 }
@@ -52,9 +52,11 @@ static cl_int amd_kernel(cl_kernel kernel, cl_device_id device, cl_kernel_work_g
 static cl_int amd_launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
                          const size_t *global, const size_t *local, cl_uint count, const cl_event *after,
                          cl_event *event) {
+  cl_device_id device = NULL;
+  real.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL);
   size_t items = 1;
   for (cl_uint i = 0; local && i < dimensions; i++) items *= local[i];
-  if (items > group_limit(kernel)) return CL_INVALID_WORK_GROUP_SIZE;
+  if (items > group_limit(kernel, device)) return CL_INVALID_WORK_GROUP_SIZE;
   return real.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, count, after, event);
 }
 
