@@ -7,6 +7,7 @@ local support = require "spec.support"
 local SWEEP = [[
   return kit.sweep(nil, {
     params = { HOW = { "good", "wrong" }, V = { 1, 2, 3, 4 } },
+    range = function(p) return { kit.N, local_size = 1 << p.V } end,
     expect = false,
     baseline = { HOW = "good", V = 2 },
   })]]
