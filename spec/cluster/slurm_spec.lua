@@ -1,6 +1,7 @@
 -- These run under `make spec-slurm`, which starts a private one-node Slurm with two processors.
 local expect = require "spec.report.expect"
 local journal = require "lucl.results.journal"
+local kit = require "spec.sweep.kit"
 local support = require "spec.support"
 local uv = require "luv"
 
@@ -59,7 +60,7 @@ local function shard(index)
 end
 
 local function count_records(path, kind)
-  return (select(2, support.read(path):gsub(('"type":"%s"'):format(kind), "")))
+  return #kit.records(path, kind)
 end
 
 local function assert_merged()

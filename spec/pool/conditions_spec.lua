@@ -97,7 +97,7 @@ describe("a sweep's rows", function()
     local r = cl.sweep(spinning {})
     for _, row in ipairs(r.rows) do
       assert.is_number(row.sensors.clock or row.sensors.busy)
-      assert.equal("throttled", row.warnings[#row.warnings].kind)
+      assert.is_true(require("lucl.tables").set(kit.column(row.warnings, "kind")).throttled)
     end
     assert.matches("finals were disturbed", table.concat(r.notes))
   end)
@@ -106,7 +106,7 @@ describe("a sweep's rows", function()
     local source = [[
       kernel void drain(global volatile int *left) { while (left[0] > 0) left[0]--; }]]
     local function median(more)
-      local sweep = spinning { source = source, params = { A = { 1 } }, args = { cl.array("int", { 10 * UNIT }) } }
+      local sweep = spinning { source = source, params = { A = { 1 } }, args = { cl.array("int", { 100 * UNIT }) } }
       return cl.sweep(require("lucl.tables").copy(sweep, more)).best
     end
     local batched, drained = median { mode = "batch", reset = true }, median { mode = "batch" }

@@ -3,6 +3,7 @@ local cl = require "lucl"
 local json = require "dkjson"
 local support = require "spec.support"
 local uv = require "luv"
+local warnings = require "lucl.measure.warnings"
 
 local kit = { N = 64 }
 
@@ -77,12 +78,18 @@ function kit.column(rows, field)
   return values
 end
 
--- The journal's whole records of one type.
+-- The journal's whole records of one type. A busy machine has disturbed rows measured again, and those count once.
 function kit.records(path, kind)
-  local records = {}
+  local records, disturbed_at = {}, {}
   for line in (uv.fs_stat(path) and support.read(path) or ""):gmatch "([^\n]*)\n" do
-    local record = json.decode(line)
-    records[#records + 1] = record and record.type == kind and record or nil
+    local record = json.decode(line) or {}
+    if record.type == kind then
+      local position = disturbed_at[record.key] or #records + 1
+      records[position] = record
+      if kind == "row" then disturbed_at[record.key] = warnings.disturbed(record.warnings) and position or nil end
+    elseif record.type == "sweep" then
+      disturbed_at = {}
+    end
   end
   return records
 end
