@@ -5,8 +5,7 @@ local cl = require "lucl"
 local WIDTH, HEIGHT = 384, 256
 
 local q = cl.queue()
-local paint = q
-  :build([[
+local paint = q:build([[
   constant float4 SPHERES[] = {
     (float4)(-1.3f, 0.7f, 4.2f, 0.7f), (float4)(0.3f, 1, 5, 1), (float4)(1.4f, 0.45f, 3.4f, 0.45f)};
   constant float3 COLOURS[] = {(float3)(0.9f, 0.2f, 0.15f), (float3)(0.95f, 0.7f, 0.1f), (float3)(0.1f, 0.4f, 0.9f)};
@@ -38,8 +37,7 @@ local paint = q
     colour *= 0.3f + (trace(place + 0.01f * normal, sun, &to_sun) < 0 ? 0.7f * fmax(dot(normal, sun), 0) : 0);
     colour = mix((float3)(0.75f - ray.y, 0.85f - ray.y, 0.95f), colour, exp(-reach * reach / 500));
     pixels[i] = convert_uchar3_sat(255 * colour + 8 * round(3 * grain[i] - 1.5f));
-  }]])
-  :kernel()
+  }]]):kernel()
 
 local pixels = q:buffer("uchar3", WIDTH * HEIGHT)
 q:run(paint, { WIDTH, HEIGHT }, pixels, q:buffer(cl.array("float", WIDTH * HEIGHT):random(1)))

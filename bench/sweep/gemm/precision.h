@@ -109,7 +109,7 @@ typedef double2 real_argument;
 #define DROP_IMAGINARY(value) ((value).y = REAL_ZERO)
 #define MULTIPLY(to, a, b) ((to) = (real)(PRODUCT_RE(a, b), PRODUCT_IM(a, b)))
 #define MULTIPLY_ADD(to, a, b) ((to) += (real)(PRODUCT_RE(a, b), PRODUCT_IM(a, b)))
-#define COMBINE(to, alpha, u, beta, v) \
+#define COMBINE(to, alpha, u, beta, v)                                                                                 \
   ((to) = (real)(PRODUCT_RE(alpha, u) + PRODUCT_RE(beta, v), PRODUCT_IM(alpha, u) + PRODUCT_IM(beta, v)))
 
 #else
