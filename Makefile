@@ -102,7 +102,7 @@ clean:
 $(PEERS):
 	tools/setup peers
 	python3 -m venv build/peers
-	$(PYTHON) -m pip install --quiet numpy pyopencl kernel-tuner jsonschema
+	$(PYTHON) -m pip install --quiet numpy pyopencl mako kernel-tuner jsonschema
 	touch $@
 
 -include $(OBJECTS:.o=.d)
