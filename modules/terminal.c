@@ -42,9 +42,15 @@ static void insist(lua_State *L, lua_Debug *frame) {
     raise_interrupt(L);
 }
 
+/* Also called by a wait of lucl's that has answered Ctrl-C itself. */
+static int after_interrupt(lua_State *L) {
+  lua_sethook(L, presses > 1 ? insist : NULL, LUA_MASKCOUNT, 1);
+  return 0;
+}
+
 static void stop(lua_State *L, lua_Debug *unused) {
   (void)unused;
-  lua_sethook(L, presses > 1 ? insist : NULL, LUA_MASKCOUNT, 1);
+  after_interrupt(L);
   raise_interrupt(L);
 }
 
@@ -95,6 +101,8 @@ static int loop(lua_State *L) {
   luaL_checktype(L, 1, LUA_TFUNCTION);
   lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
   main_thread = lua_tothread(L, -1);
+  lua_pushcfunction(L, after_interrupt);
+  lua_setfield(L, LUA_REGISTRYINDEX, "lucl.interrupted");
   const struct sigaction action = {.sa_handler = on_interrupt};
   struct sigaction earlier;
   sigaction(SIGINT, NULL, &earlier);

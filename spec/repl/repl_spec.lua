@@ -190,6 +190,15 @@ describe("the REPL, in a terminal", function()
     press "C-c"
     see "interrupted!\n>$"
     assert_alive()
+    enter "print 'again' while true do print(pcall(q.finish, q)) end"
+    see "\nagain$"
+    uv.sleep(200)
+    press "C-c"
+    see "\n[%^C]*false%s[^\n]*interrupted!$"
+    uv.sleep(200)
+    press "C-c"
+    see "interrupted!\n>$"
+    assert_alive()
     press "C-d"
     see "exit 0"
   end)

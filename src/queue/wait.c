@@ -23,6 +23,8 @@ bool lucl_interrupt_pending(lua_State *L) {
 
 void lucl_interrupt(lua_State *L) {
   lua_sethook(lucl_state_of(L)->main, NULL, 0, 0);
+  /* lucl's REPL may want a hook of its own in place of that one. */
+  if (lua_getfield(L, LUA_REGISTRYINDEX, "lucl.interrupted") == LUA_TFUNCTION) lua_call(L, 0, 0);
   lucl_error(L, "interrupted!");
 }
 
