@@ -25,13 +25,14 @@ describe("a device with one worker that measures", function()
   local takes_binaries, call = DeviceQueue.takes_binaries, Process.call
   local calls, workers
 
-  -- The first build begins only once `may_begin` says so. Gives the results, and that build's point.
+  -- The first build by a builder begins only once `may_begin` says so. Gives the results, and that build's point.
+  -- The measurer may build too, and is never held: nothing could be timed.
   local function sweep(strategy, may_begin, on_first)
     local first
     calls, workers = { build = 0, time = 0 }, {}
     function Process:call(method, request)
       workers[self] = true
-      if method == "build" and not first then
+      if method == "build" and request.export and not first then
         first = request.build.defines.A
         Loop.wait(may_begin)
         if on_first then on_first(self) end
