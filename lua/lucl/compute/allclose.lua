@@ -104,11 +104,13 @@ return function(q, a, b, settings)
   cl.allclose(cl.array(a.type, 0), cl.array(b.type, 0), settings) -- raises on bad options or types
   if #a ~= #b then return false, ("the lengths differ: %d vs %d elements"):format(#a, #b) end
 
-  local rtol, atol = core.default_tolerances(a.type, b.type)
+  local a_type = a.type --[[@as string]]
+  local b_type = b.type --[[@as string]]
+  local rtol, atol = core.default_tolerances(a_type, b_type)
   local given = settings or {}
   rtol, atol = given.rtol or rtol, given.atol or atol
-  local types = a.type .. " " .. b.type
-  comparisons[types] = comparisons[types] or new_comparison(a.type, b.type)
+  local types = a_type .. " " .. b_type
+  comparisons[types] = comparisons[types] or new_comparison(a_type, b_type)
   local comparison = comparisons[types]
   if comparison.in_floats then
     local call = { what = "allclose", text = comparison.excess, prelude = DOUBT, operation = "max" }

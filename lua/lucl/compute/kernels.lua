@@ -45,7 +45,7 @@ local MOST_KERNELS = 256 -- for each queue
 ---@field group integer
 ---@field lanes integer
 ---@field groups number how many to aim at
----@field private loaded {kernel: lucl.Kernel?} weak, since a kernel keeps its last buffers alive
+---@field package loaded {kernel: lucl.Kernel?} weak, since a kernel keeps its last buffers alive
 local Kernel = {}
 Kernel.__index = Kernel
 

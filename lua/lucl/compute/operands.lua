@@ -148,6 +148,7 @@ function operands.check(q, inputs, stored, what)
   for name in pairs(inputs) do
     check_name(name, what)
   end
+  ---@type lucl.Operands
   local checked = { on_device = false }
   for position, name in ipairs(tables.sorted_keys(inputs)) do
     local operand = operand_of(q, name, inputs[name], what)

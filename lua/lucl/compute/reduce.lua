@@ -83,8 +83,11 @@ function reduce.reduce(q, operation, text, inputs, settings)
     if inputs ~= nil and core.class_of(inputs) ~= "event" then
       errors.raise "reduce: give either one array or buffer, or an expression and its inputs"
     end
-    text, inputs = "x", { x = text }
+    ---@cast text lucl.Elements
+    inputs = { x = text }
+    text = "x"
   end
+  ---@cast text string
   errors.expect(q, "queue", "what reduce is called on (with ':')")
   if not OPERATIONS.accepts(operation) then
     errors.raise("reduce: the operation must be %s, got %s", OPERATIONS.words, errors.show(operation))

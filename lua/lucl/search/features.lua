@@ -66,6 +66,7 @@ return function(space, tuning)
     local values = space.values[name]
     if #values > 1 then
       varying = varying + 1
+      ---@type table[]
       local own = { places_of(values) or identities_of(values) }
       if tuning.powers then
         own[2], own[3] = factors_of(values)
