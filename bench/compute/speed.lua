@@ -1,12 +1,12 @@
--- Arithmetic on 2^26 floats in buffers: each kernel's share of the device's peak, and each call by the host's clock
+-- Arithmetic on floats in buffers: each kernel's share of the device's peak, and each call by the host's clock
 -- beside PyOpenCL's arrays and, where it has the GPU, PyTorch.
 local cl = require "lucl"
 local json = require "lucl.json"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
 
-local python, count = arg[1], 1 << 26
-local q = cl.queue()
+local python, q = arg[1], cl.queue()
+local count = q.device.type == "cpu" and 1 << 22 or 1 << 26 -- PyOpenCL takes minutes for the larger on a CPU
 local repeats = q.device.type == "cpu" and 9 or 200
 local x, y = q:buffer(cl.array("float", count):random(1)), q:buffer(cl.array("float", count):random(2))
 local same, out = q:compute("x", { x = x }), q:buffer("float", count)
