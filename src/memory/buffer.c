@@ -1,35 +1,8 @@
 /* Typed device memory. */
 #include "memory.h"
 
-/* What a buffer shares with its views and sub-buffers. Each of those owns one reference to its own cl_mem. */
-typedef struct lucl_storage {
-  size_t references, size;
-  lucl_state *state;
-  cl_mem handle;
-  cl_context context;
-  lucl_block *block; /* of a zero-copy buffer */
-} storage;
-
 const lucl_enum lucl_accesses[] = {
     LUCL_NAME(CL_MEM_, READ_WRITE), LUCL_NAME(CL_MEM_, READ_ONLY), LUCL_NAME(CL_MEM_, WRITE_ONLY), {0}};
-
-storage *lucl_storage_keep(storage *shared) {
-  shared->references++;
-  return shared;
-}
-
-cl_mem lucl_whole_buffer(const lucl_buffer *buffer) { return buffer->storage->handle; }
-
-void lucl_storage_drop(void *payload) {
-  storage *shared = payload;
-  if (!shared || --shared->references) return;
-  if (shared->block) lucl_keep_for_commands(shared->state, shared->context, shared->block);
-  if (shared->handle) clReleaseMemObject(shared->handle);
-  if (shared->block) lucl_block_unuse(shared->block);
-  clReleaseContext(shared->context);
-  lucl_count_freed(shared->state, shared->size);
-  free(shared);
-}
 
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream) {
   lucl_buffer *buffer = lucl_check(L, index, &lucl_buffer_class);
@@ -63,19 +36,12 @@ static void allocate(lua_State *L, lucl_buffer *buffer, const lucl_array *over) 
   const lucl_stream *stream = lucl_check_stream(L, QUEUE);
   size_t size = buffer->count * buffer->type->size;
   char *host = over ? lucl_array_data(L, over) : NULL;
-  LUCL_CALL(L, clRetainContext, stream->context);
-  storage *shared = buffer->storage = malloc(sizeof *shared);
-  if (!shared) {
-    clReleaseContext(stream->context);
-    lucl_error(L, "not enough memory");
-  }
-  *shared = (storage){1, over ? 0 : size, stream->state, NULL, stream->context, NULL};
-  lucl_count_allocated(stream->state, shared->size);
+  lucl_storage *shared = buffer->storage = lucl_new_storage(L, stream, over ? 0 : size);
   cl_int code = CL_SUCCESS;
   cl_mem handle = clCreateBuffer(stream->context, buffer->access | (over ? CL_MEM_USE_HOST_PTR : 0), size, host, &code);
   lucl_check_code(L, code, "clCreateBuffer");
   shared->handle = handle;
-  if (over) shared->block = lucl_block_use(over->block);
+  if (over) shared->host = lucl_block_use(over->block);
   LUCL_CALL(L, clRetainMemObject, handle);
   buffer->handle = handle;
   buffer->context = stream->context;
@@ -225,6 +191,7 @@ static int sub(lua_State *L) {
   cl_mem handle = clCreateSubBuffer(buffer->storage->handle, access, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
   lucl_check_code(L, code, "clCreateSubBuffer");
   share(part, buffer, handle, region.origin);
+  lucl_storage_add_part(L, part->storage, handle);
   return 1;
 }
 
@@ -261,7 +228,7 @@ static int buffer_text(lua_State *L) {
   const char *access = buffer->access == CL_MEM_READ_ONLY    ? ", read_only"
                        : buffer->access == CL_MEM_WRITE_ONLY ? ", write_only"
                                                              : "";
-  const char *sharing = buffer->storage->block ? ", zero copy" : "";
+  const char *sharing = buffer->storage->host ? ", zero copy" : "";
   const char *size = lucl_push_bytes(L, (double)(buffer->count * buffer->type->size));
   lua_pushfstring(L, "buffer %s[%I] (%s%s%s)", buffer->type->name, (lua_Integer)buffer->count, size, access, sharing);
   return 1;

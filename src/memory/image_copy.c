@@ -9,7 +9,7 @@ typedef struct {
   size_t offset; /* bytes into a buffer */
   cl_mem handle;
   bool linear; /* the driver is given a buffer */
-  const struct lucl_storage *storage;
+  const lucl_storage *storage;
 } side;
 
 static void place_in_buffer(lua_State *L, side *side, const lucl_buffer *buffer, size_t first, const lucl_image *image,

@@ -9,7 +9,7 @@ typedef struct {
   size_t bytes;
   cl_event unfinished; /* the map command, where the wait for it did not succeed */
   cl_mem handle;       /* NULL for shared memory */
-  struct lucl_storage *storage;
+  lucl_storage *storage;
   lucl_block *shared;
 } mapping;
 
@@ -96,7 +96,7 @@ static void begin(lua_State *L, request *request, int options, size_t count) {
   array->block = &map->block;
 }
 
-static void hold(lua_State *L, mapping *map, cl_mem handle, struct lucl_storage *storage) {
+static void hold(lua_State *L, mapping *map, cl_mem handle, lucl_storage *storage) {
   LUCL_CALL(L, clRetainMemObject, handle);
   map->handle = handle;
   map->storage = storage ? lucl_storage_keep(storage) : NULL;
@@ -119,7 +119,7 @@ static int end(lua_State *L, request *request, void *data, cl_int code, const ch
   return results;
 }
 
-static int map_bytes(lua_State *L, request *request, cl_mem handle, struct lucl_storage *storage, size_t offset) {
+static int map_bytes(lua_State *L, request *request, cl_mem handle, lucl_storage *storage, size_t offset) {
   hold(L, request->map, handle, storage);
   cl_int code = CL_SUCCESS;
   void *data = clEnqueueMapBuffer(request->command.stream->handle, handle, CL_FALSE, request->mode, offset,

@@ -4,6 +4,31 @@
 
 #include "../kernel/kernel.h"
 
+/* ---- storage.c ---- */
+
+/* What a buffer shares with its views and sub-buffers. Each of those owns one reference to its own cl_mem. */
+typedef struct {
+  lucl_block block; /* counts the references */
+  size_t size;
+  lucl_state *state;
+  cl_mem handle;
+  cl_context context;
+  lucl_driver driver;
+  lucl_block *host; /* of a zero-copy buffer */
+  cl_mem *parts;    /* the sub-buffers, on PoCL */
+  size_t part_count, part_room;
+  bool retired;
+} lucl_storage;
+
+/* One reference, and no handle yet. `size` is what it adds to the memory held. */
+lucl_storage *lucl_new_storage(lua_State *L, const lucl_stream *stream, size_t size);
+void lucl_storage_add_part(lua_State *L, lucl_storage *storage, cl_mem part);
+static inline lucl_storage *lucl_storage_keep(lucl_storage *storage) {
+  storage->block.references++;
+  return storage;
+}
+static inline void lucl_storage_drop(lucl_storage *storage) { lucl_block_drop(storage); }
+
 /* ---- buffer.c ---- */
 
 typedef struct {
@@ -12,17 +37,15 @@ typedef struct {
   cl_context context;
   const lucl_type *type;
   size_t count;
-  struct lucl_storage *storage; /* shared with its views and sub-buffers */
-  size_t origin;                /* bytes into the storage */
+  lucl_storage *storage; /* shared with its views and sub-buffers */
+  size_t origin;         /* bytes into the storage */
   cl_mem_flags access;
 } lucl_buffer;
 
 extern const lucl_class lucl_buffer_class;
 extern const lucl_enum lucl_accesses[];
-struct lucl_storage *lucl_storage_keep(struct lucl_storage *storage);
-void lucl_storage_drop(void *storage);
 /* The buffer that `buffer->origin` counts from. PoCL crashes on a sub-buffer in a rectangular copy or an image's. */
-cl_mem lucl_whole_buffer(const lucl_buffer *buffer);
+static inline cl_mem lucl_whole_buffer(const lucl_buffer *buffer) { return buffer->storage->handle; }
 /* Raises unless the buffer is live and of the stream's context. */
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream);
 /* Reads the option `access`: "read_write", "read_only" or "write_only", as kernels see it. */
@@ -77,10 +100,10 @@ typedef struct {
   cl_image_format format;
   cl_mem_flags access;
   const lucl_type *type;
-  size_t axes, extent[3];       /* the layers of an array of images are its last axis */
-  size_t held;                  /* bytes of its own */
-  cl_mem buffer;                /* under it, or NULL */
-  struct lucl_storage *storage; /* of that buffer */
+  size_t axes, extent[3]; /* the layers of an array of images are its last axis */
+  size_t held;            /* bytes of its own */
+  cl_mem buffer;          /* under it, or NULL */
+  lucl_storage *storage;  /* of that buffer */
 } lucl_image;
 
 extern const lucl_class lucl_image_class;
