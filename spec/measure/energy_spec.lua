@@ -46,7 +46,39 @@ describe("energy", function()
     assert.matches("energy +[%d.]+ .-J ±[%d.]+%% a run, at %d+ W", out)
   end)
 
-  it("grows with the work in a comparison, and leaves out a reset", function()
+  it("is what each job of a comparison spends, without its reset", function()
+    if not on_host then return pending "NVML cannot be hidden from a process" end
+    local zone = "/sys/class/powercap/intel-rapl:0"
+    local root = machine.lay_out { [zone .. "/name"] = "package-0", [zone .. "/energy_uj"] = 0 }
+    -- The jobs move the counter themselves, so the machine's load does not come into it.
+    local script = PRELUDE
+      .. [[
+      local counter, spent = assert(io.open(os.getenv "COUNTER", "r+")), 0
+      local function spending(joules)
+        return function()
+          spent = spent + joules
+          counter:seek "set"
+          counter:write(spent * 1000000):flush()
+          q:run(kernel, 1, x, 1):wait()
+        end
+      end
+      local c = q:compare {
+        { run = spending(1), energy = true },
+        { run = spending(20), energy = true },
+        { run = spending(5), reset = spending(5), energy = true },
+        samples = 5,
+      }
+      print(c[1].energy, c[2].energy, c[3].energy, c)]]
+    local env = { LUCL_SYSTEM_ROOT = root, COUNTER = root .. zone .. "/energy_uj" }
+    local out, err = support.script(script, { env = env })
+    local found = { out:match "^(%S+)\t(%S+)\t(%S+)\tjob.*energy\n.*a run" }
+    for i, joules in ipairs { 1, 20, 5 } do
+      assert.near(joules, tonumber(found[i]), 0.1 * joules, out .. err)
+    end
+  end)
+
+  it("grows with the work on a GPU, and leaves out a reset", function()
+    if on_host then return pending "the CPU's counter is made up, and does not follow its work" end
     local out = run [[
       local long = job(100, {})
       local function reset() q:submit(kernel, 1, table.unpack(long.args)) end
