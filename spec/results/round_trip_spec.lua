@@ -140,6 +140,32 @@ describe("#driverless results that are saved and opened", function()
   end
 end)
 
+describe("#driverless whole numbers that another program has respelled in a CSV", function()
+  local function flags_after(from, to)
+    local rows = {
+      { params = { TILE = 16, ALPHA = 2.0, SHARE = 1 }, status = "ok", median = 1e-3 },
+      { params = { TILE = 32, ALPHA = 0.5, SHARE = 0.5 }, status = "ok", median = 2e-3 },
+    }
+    local sweep = results.new { name = "k", params = { "TILE", "ALPHA", "SHARE" }, rows = rows, stopped = "complete" }
+    local path = sweep:save(support.tempdir() .. "/k.csv")
+    local text, count = support.read(path):gsub(from, to)
+    assert.equal(1, count)
+    return support.lucl { "report", support.write(path, text), "--defines" }
+  end
+
+  it("are read as they were saved", function()
+    local flags = "-DTILE=16 -DALPHA=2.0 -DSHARE=1\n"
+    assert.same({ flags, "", 0 }, { flags_after("\n16,2.0,1,", "\n16,2,1,") })
+    assert.same({ flags, "", 0 }, { flags_after("\n16,2.0,1,", "\n16,2.00,1.0,") })
+  end)
+
+  it("get a warning where the file cannot tell", function()
+    local flags, warning = flags_after("\n16,(.*)\n32,", "\n16.0,%1\n32.0,")
+    assert.equal("-DTILE=16.0 -DALPHA=2.0 -DSHARE=1\n", flags)
+    assert.matches("spells whole values of TILE as floats", warning)
+  end)
+end)
+
 describe("a sweep that is saved and opened #timer", function()
   it("has the same winners, objective, values and flags in every format", function()
     local folder = support.tempdir()

@@ -7,6 +7,7 @@ local objectives = require "lucl.results.objective"
 local own_csv = require "lucl.results.readers.own_csv"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local csv = {}
@@ -77,12 +78,30 @@ local function axes_in_order(sweep)
   return true
 end
 
+---A spreadsheet saves 2.0 as 2, and pandas saves 1 beside 0.5 as 1.0, which a compiler takes for other values.
+---@param sweep lucl.Results
+---@return table<string, "integer"|"float">? kinds Of the whole numbers of each column that has floats, where they agree
+local function whole_kinds(sweep)
+  local kinds = {}
+  for name in pairs(tables.copy(tables.set(sweep.params), tables.set(sweep.axes))) do
+    local seen = {}
+    for _, row in ipairs(sweep.rows) do
+      local value = row.params[name]
+      if math.type(value) then seen[math.tointeger(value) and math.type(value) or "fraction"] = true end
+    end
+    if seen.float and not seen.integer then kinds[name] = "float" end
+    if seen.integer and seen.fraction and not seen.float then kinds[name] = "integer" end
+  end
+  return next(kinds) and kinds
+end
+
 ---What a reader needs that the rows do not tell it. Most sweeps have nothing of the kind.
 ---@param sweep lucl.Results
 ---@return table
 local function about(sweep)
   local facts = { shard = sweep.shard, ruled_out = sweep.ruled_out, unfinished = sweep.unfinished }
   facts.set_aside = sweep.set_aside
+  facts.whole = whole_kinds(sweep)
   if results.is_unfinished(sweep) then
     facts.started, facts.stopped = sweep.started, sweep.stopped
   end

@@ -244,7 +244,10 @@ return function(text, path, hints)
   local csv = self.csv
   local columns = hints.params and self:chosen_columns(hints.params) or self:parameter_columns()
   local fields = { rows = {}, params = {}, axes = {}, devices = {}, notes = self.notes }
-  local metrics = self.own and own_csv.read_sweep(self, fields)
+  local metrics, kinds
+  if self.own then
+    metrics, kinds = own_csv.read_sweep(self, fields)
+  end
   local axes, names, values, seen = tables.set(fields.axes), {}, {}, {}
   fields.axes = {}
   for position, column in ipairs(columns) do
@@ -252,6 +255,9 @@ return function(text, path, hints)
     if seen[name] then errors.raise("%s has two columns called %s", path, name) end
     names[position] = name
     values[position] = self:values(column)
+    if kinds and own_csv.restore_whole(values[position], kinds[name]) then
+      fields.doubtful_floats = fields.doubtful_floats and fields.doubtful_floats .. ", " .. name or name
+    end
     seen[name] = true
     table.insert(axes[name] and fields.axes or fields.params, name)
   end

@@ -20,6 +20,8 @@ local AFTER_METRICS = tables.set {
   "options", "about", "format", "clockhz", "memoryclockhz", "temperaturec", "powerdraww", "powerlimitw", "busy",
 }
 
+local ROUNDED_FROM = 1e11 -- a spreadsheet saves only six digits of a larger number
+
 -- The fields of a sweep that the column `about` may hold.
 local ABOUT = { "axes", "values", "devices", "ruled_out", "shard", "started", "stopped", "unfinished", "set_aside" }
 
@@ -80,6 +82,7 @@ end
 ---@param reader lucl.CsvReader
 ---@param fields table
 ---@return table<integer, string> metrics By column
+---@return table<string, any> kinds Of the whole numbers of a parameter or axis, where the file says
 function own_csv.read_sweep(reader, fields)
   local about = (reader.named.about or 0) > (reader.named.elapseds or 0) and read_json(reader, 1, "about") or {}
   local metrics = find_metrics(reader, type(about.metrics) == "table" and about.metrics or nil)
@@ -102,7 +105,24 @@ function own_csv.read_sweep(reader, fields)
   for i, column in ipairs(tables.sorted_keys(metrics)) do
     fields.metrics[i] = metrics[column]
   end
-  return metrics
+  return metrics, type(about.whole) == "table" and about.whole or {}
+end
+
+---Undoes what another program did to the spelling of a column's whole numbers.
+---@param values table<string, lucl.Value> By cell
+---@param kind any What they were when lucl wrote them, if the file says
+---@return boolean doubtful They are floats, and may have been integers
+function own_csv.restore_whole(values, kind)
+  local seen = {}
+  for cell, value in pairs(values) do
+    local whole = math.type(value) and math.tointeger(value)
+    if whole then
+      if kind == "float" and math.type(value) == "integer" then values[cell] = whole + 0.0 end
+      if kind == "integer" and math.abs(value) < ROUNDED_FROM then values[cell] = whole end
+      seen[math.type(values[cell])] = true
+    end
+  end
+  return seen.float == true and kind ~= "float" and (kind == "integer" or not seen.integer)
 end
 
 ---@param reader lucl.CsvReader
