@@ -1,6 +1,5 @@
 -- A profile as one HTML file that needs nothing else. The facts are markup, and page.js draws the timeline.
 local html = require "lucl.report.html"
-local json = require "lucl.json"
 local text = require "lucl.text"
 
 local page = {}
@@ -8,24 +7,13 @@ local page = {}
 local SCRIPT = debug.getinfo(1, "S").source:match "^@(.*/)" .. "page.js"
 local MOST_SLICES, MOST_TRACKS, MOST_ROWS = 100000, 32, 200
 
-local PAGE = [[
-<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="generator" content="lucl-profile-html-1">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
-<title>$title</title>
-<style>
-$style
+local STYLE = [[
 canvas { display: block; width: 100%; cursor: grab; touch-action: pan-y; }
 .card:first-child b { color: inherit; }
 .card { flex-basis: 140px; }
-</style>
-</head>
-<body>
+]]
+
+local BODY = [[
 <header><div><h1>$title</h1><p>$outcome</p></div></header>
 <main>
 <div id="findings">$findings</div>
@@ -45,8 +33,6 @@ $calls
 <script>
 "use strict";
 $script</script>
-</body>
-</html>
 ]]
 
 ---A track's slices are a flat list of start, duration, label and count. Given a `grain`, short neighbours are joined.
@@ -136,7 +122,7 @@ function page.render(profile)
   local grain = is_large and 4e9 * profile.wall / MOST_SLICES or 0
   local script <close> = assert(io.open(SCRIPT, "rb"))
   local outcome = ("It %s%s."):format(profile:outcome(), profile.queues[1] and ", on " .. profile:devices() or "")
-  local filled = PAGE:gsub("%$(%l+)", {
+  local parts = {
     title = html.escape(profile.command, 200),
     outcome = html.escape(outcome) .. (profile.findings[1] and "" or " No findings."),
     findings = table.concat(findings, "\n"),
@@ -144,11 +130,10 @@ function page.render(profile)
     joined = is_large and ("Commands within %s are joined."):format(text.seconds(grain * 1e-9)) or "",
     commands = html.tabulate { table = profile:rows(MOST_ROWS), align = "lrrrrrrr" },
     calls = calls(profile),
-    data = json.encode(timeline_data(profile, grain)):gsub("<", "\\u003c"),
-    style = html.asset "page.css",
     script = script:read "a",
-  })
-  return filled
+  }
+  local data = timeline_data(profile, grain)
+  return html.page { format = "lucl-profile-html-1", body = BODY, style = STYLE, data = data, parts = parts }
 end
 
 return page

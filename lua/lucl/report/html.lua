@@ -5,6 +5,7 @@ local outline = require "lucl.report.outline"
 local page_data = require "lucl.report.page_data"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local html = {}
@@ -25,13 +26,13 @@ local SCRIPTS = {
 local CAUSES = 50
 local EXAMPLES = 5
 
-local PAGE = [[
+local FRAME = [[
 <!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="generator" content="lucl-html-1">
+<meta name="generator" content="$format">
 <meta http-equiv="Content-Security-Policy"
   content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
 <title>$title</title>
@@ -39,6 +40,11 @@ local PAGE = [[
 $style</style>
 </head>
 <body>
+$body</body>
+</html>
+]]
+
+local BODY = [[
 <header><div><h1>$title</h1><p>$tally</p><p>$conditions</p></div><div id="chooser"></div></header>
 <main>
 $cautions
@@ -58,8 +64,6 @@ $library
 <script>
 "use strict";
 $scripts</script>
-</body>
-</html>
 ]]
 
 local CAUSE = [[
@@ -137,6 +141,21 @@ local function failures(sweep)
   return '<section id="failures"><h2>Failures by cause</h2>\n' .. table.concat(parts) .. "</section>"
 end
 
+---A whole page. Each `$name` in `body` stands for the markup `parts[name]`, and `$data` for `data` as JSON.
+---@param page {format: string, body: string, style: string?, data: table, parts: table<string, string>}
+---@return string
+function html.page(page)
+  -- Only a "<" can end a script element early, and in JSON it stands only inside strings.
+  local data = json.encode(page.data):gsub("<", "\\u003c")
+  local filled = FRAME:gsub("%$(%l+)", {
+    format = page.format,
+    title = page.parts.title,
+    style = asset "page.css" .. (page.style or ""),
+    body = page.body:gsub("%$(%l+)", tables.copy(page.parts, { data = data })),
+  })
+  return filled
+end
+
 ---@param sweep lucl.Results
 ---@param options lucl.report.Options
 ---@return string
@@ -148,7 +167,7 @@ function html.render(sweep, options)
   for i, name in ipairs(SCRIPTS) do
     scripts[i] = asset(name)
   end
-  local page = PAGE:gsub("%$(%l+)", {
+  local parts = {
     title = escape(outline.title(sweep)),
     tally = sweep.benches and "" or escape(outline.tally(sweep)),
     conditions = escape(table.concat(outline.conditions(sweep), " ")),
@@ -156,19 +175,15 @@ function html.render(sweep, options)
     winners = winners(sweep),
     failures = failures(sweep),
     origin = tabulate(outline.origin(sweep)),
-    -- Only a "<" can end a script element early, and in JSON it stands only inside strings.
-    data = json.encode(page_data.of(sweep, options.by)):gsub("<", "\\u003c"),
-    style = asset "page.css",
     licence = asset "vendor/LICENSE",
     library = asset "vendor/chart.min.js",
     scripts = table.concat(scripts, "\n"),
-  })
-  return page
+  }
+  return html.page { format = "lucl-html-1", body = BODY, data = page_data.of(sweep, options.by), parts = parts }
 end
 
 -- For the page of a profile.
 html.escape = escape
-html.asset = asset
 html.tabulate = tabulate
 
 return html
