@@ -2,30 +2,12 @@ local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
 local support = require "spec.support"
 
-local SWEEP = [[
-  return kit.sweep(nil, {
-    params = { HOW = { "good", "wrong" }, V = { 1, 2, 3, 4 } },
-    expect = false,
-    baseline = { HOW = "good", V = 2 },
-  })]]
-
-local function identities(rows)
-  local list = {}
-  for i, row in ipairs(rows) do
-    list[i] = row.params.HOW .. row.params.V
-  end
-  table.sort(list)
-  return table.concat(list, " ")
-end
-
-local ALL = "good1 good2 good3 good4 wrong1 wrong2 wrong3 wrong4"
-
 describe("several devices", function()
   local function sweep_on(drivers)
     local path = support.tempdir() .. "/j.jsonl"
     local words = {
       "sweep",
-      kit.file((SWEEP:gsub("expect = false", "%0, devices = { 'Portable' }, quiet = false"))),
+      kit.file((kit.EIGHT:gsub("expect = false", "%0, devices = { 'Portable' }, quiet = false"))),
       "--journal",
       path,
     }
@@ -38,7 +20,7 @@ describe("several devices", function()
     if support.driver ~= "pocl" then return pending "only PoCL can show one device twice" end
     local r, stderr, path = sweep_on "basic basic"
     assert.matches("on 2 × ", stderr)
-    assert.equal(ALL, identities(r.rows))
+    assert.equal(kit.ALL_EIGHT, kit.identities(r.rows))
     assert.equal(1, #r.winners)
     -- Each device makes its own two builds.
     assert.equal(4, select(2, support.read(path):gsub('"build_time"', "")))
@@ -49,7 +31,7 @@ describe("several devices", function()
     local r = sweep_on "basic pthread"
     assert.equal(2, #r.devices)
     assert.same({ 1, 2 }, kit.column(r.winners, "device"))
-    assert.equal(ALL, identities(r.groups[1].rows))
-    assert.equal(ALL, identities(r.groups[2].rows))
+    assert.equal(kit.ALL_EIGHT, kit.identities(r.groups[1].rows))
+    assert.equal(kit.ALL_EIGHT, kit.identities(r.groups[2].rows))
   end)
 end)

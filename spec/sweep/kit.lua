@@ -148,4 +148,22 @@ function kit.can_hang()
   return support.queue().device.type == "cpu"
 end
 
+-- A sweep of eight points with a baseline, for sharing out, and what `kit.identities` gives for all its rows.
+kit.EIGHT = [[
+  return kit.sweep(nil, {
+    params = { HOW = { "good", "wrong" }, V = { 1, 2, 3, 4 } },
+    expect = false,
+    baseline = { HOW = "good", V = 2 },
+  })]]
+kit.ALL_EIGHT = "good1 good2 good3 good4 wrong1 wrong2 wrong3 wrong4"
+
+function kit.identities(rows)
+  local list = {}
+  for i, row in ipairs(rows) do
+    list[i] = row.params.HOW .. row.params.V
+  end
+  table.sort(list)
+  return table.concat(list, " ")
+end
+
 return kit

@@ -4,24 +4,7 @@ local merge = require "lucl.results.merge"
 local shard = require "lucl.results.shard"
 local support = require "spec.support"
 
-local SWEEP = [[
-  return kit.sweep(nil, {
-    params = { HOW = { "good", "wrong" }, V = { 1, 2, 3, 4 } },
-    range = function(p) return { kit.N, local_size = 1 << p.V } end,
-    expect = false,
-    baseline = { HOW = "good", V = 2 },
-  })]]
-
-local function identities(rows)
-  local list = {}
-  for i, row in ipairs(rows) do
-    list[i] = row.params.HOW .. row.params.V
-  end
-  table.sort(list)
-  return table.concat(list, " ")
-end
-
-local ALL = "good1 good2 good3 good4 wrong1 wrong2 wrong3 wrong4"
+local SWEEP = kit.EIGHT:gsub("expect = false", "%0, range = function(p) return { kit.N, local_size = 1 << p.V } end")
 
 describe("shards", function()
   local made, folder, path
@@ -55,7 +38,7 @@ describe("shards", function()
       local found = kit.records(part, "row")
       table.move(found, 1, #found, #rows + 1, rows)
     end
-    assert.equal(ALL, identities(rows))
+    assert.equal(kit.ALL_EIGHT, kit.identities(rows))
   end)
 
   it("are merged, and their finalists measured again, once", function()
@@ -63,8 +46,8 @@ describe("shards", function()
       local _, stderr, code = lucl("merge", "sweep.lua")
       assert(code == 0, stderr)
       local r = journal.results(path)
-      assert.equal(ALL, identities(r.rows))
-      assert.equal(ALL, identities(kit.records(path, "row")))
+      assert.equal(kit.ALL_EIGHT, kit.identities(r.rows))
+      assert.equal(kit.ALL_EIGHT, kit.identities(kit.records(path, "row")))
       assert.same({ ok = 4, wrong = 4 }, r.counts)
       assert.is_true(r.best.finalist and r.groups[1].baseline.finalist)
       assert.is_number(r.gain)
@@ -81,7 +64,7 @@ describe("shards", function()
     local stdout, _, code = lucl("merge", parts[1], parts[2], parts[3], parts[1], "-o", "all.jsonl")
     assert.equal(0, code)
     assert.matches("finalists were not measured again", stdout)
-    assert.equal(ALL, identities(journal.results(folder .. "/all.jsonl").rows))
+    assert.equal(kit.ALL_EIGHT, kit.identities(journal.results(folder .. "/all.jsonl").rows))
   end)
 
   it("are missed when they are absent or unfinished", function()
@@ -102,7 +85,7 @@ describe("shards", function()
     assert.matches("this machine has no such device", stdout)
     local r = journal.results(path)
     assert.equal(2, #r.groups)
-    assert.equal(ALL, identities(r.rows))
+    assert.equal(kit.ALL_EIGHT, kit.identities(r.rows))
   end)
 
   it("of different sources are refused", function()
