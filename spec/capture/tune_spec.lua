@@ -152,6 +152,14 @@ describe("verifying a size in the program", function()
     assert.same({ found }, programs.verify(command, entries))
     assert.equal(expected, support.read(folder .. "/printed"))
   end)
+
+  it("skips launches of a long program, and still finds a change near its end", function()
+    if support.driver == "oclgrind" or support.sanitized then return pending "its launches take too long here" end
+    local entries = programs.entries({ path "lasting", 0.01 }, { work = { 128 } })
+    local found = programs.verify({ path "lasting", 12 }, entries)[1]
+    assert.equal("differs", found.problem)
+    assert.is_true(found.verified > 0 and found.at > found.verified + 1)
+  end)
 end)
 
 describe("#driverless a tuned file", function()
