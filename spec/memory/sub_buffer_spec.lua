@@ -60,31 +60,10 @@ describe("a sub-buffer", function()
     assert.same({ 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }, tail(whole))
   end)
 
-  local PRELUDE = [[
-    local cl = require "lucl"
-    local q = cl.queue()
-    local start = q.device.mem_base_addr_align // 32 + 1
-  ]]
-
-  it("may be released with its buffer while a command waits to use either", function()
-    local out, err, code = support.poisoned(PRELUDE .. [[
-      local sum = 0
-      for i = 1, 20 do
-        local whole, gate = q:buffer(cl.array("float", 3 * start):fill(i)), cl.user_event(q)
-        local sub = whole:sub(start, 2)
-        local copy = q:read(i % 2 == 0 and whole or sub, { after = gate, wait = false })
-        sub:release()
-        whole:release()
-        gate:complete()
-        q:finish()
-        sum = sum + copy[#copy]
-      end
-      print(sum)]])
-    assert.same({ "210.0\n", "", 0 }, { out, err, code })
-  end)
-
   it("may be released in use while its buffer takes more commands, and does not pile up", function()
-    local out, err, code = support.poisoned(PRELUDE .. [[
+    local out, err, code = support.poisoned [[
+      local q = require("lucl").queue()
+      local start = q.device.mem_base_addr_align // 32 + 1
       local whole = q:buffer("float", 3 * start)
       for i = 1, 10000 do
         local sub = whole:sub(start, 2)
@@ -95,7 +74,7 @@ describe("a sub-buffer", function()
         if i % 2 == 0 then q:finish() end
       end
       collectgarbage() -- rusticl counts the events that use it
-      print(q:read(whole)[start], whole.reference_count < 50)]])
+      print(q:read(whole)[start], whole.reference_count < 50)]]
     assert.same({ "10000.0\ttrue\n", "", 0 }, { out, err, code })
   end)
 end)

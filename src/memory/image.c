@@ -65,11 +65,36 @@ static void bind(lua_State *L, lucl_object *object, lucl_binding *binding) {
   lucl_set_argument(L, binding, sizeof image->handle, &image->handle);
 }
 
+typedef struct {
+  lucl_block block;
+  cl_mem image, buffer;
+  lucl_storage *storage;
+} retired_image;
+
+static void release_retired(lucl_block *block) {
+  retired_image *retired = (retired_image *)block;
+  clReleaseMemObject(retired->image);
+  if (retired->buffer) clReleaseMemObject(retired->buffer);
+  lucl_storage_drop(retired->storage);
+  free(retired);
+}
+
+/* PoCL's commands hold the buffer under an image and not the image, so that outlives the commands in flight. */
+static void retire(const lucl_image *image) {
+  retired_image *retired = malloc(sizeof *retired);
+  if (!retired) return;
+  *retired =
+      (retired_image){{.references = 1, .destroy = release_retired}, image->handle, image->buffer, image->storage};
+  lucl_keep_for_commands(image->object.state, image->context, &retired->block);
+  lucl_block_drop(retired);
+}
+
 static void release(lucl_object *object) {
   lucl_image *image = (lucl_image *)object;
-  if (image->handle) clReleaseMemObject(image->handle);
-  if (image->buffer) clReleaseMemObject(image->buffer);
-  lucl_storage_drop(image->storage);
+  if (image->storage)
+    retire(image);
+  else if (image->handle)
+    clReleaseMemObject(image->handle);
   lucl_count_freed(object->state, image->held);
 }
 
