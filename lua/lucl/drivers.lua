@@ -76,14 +76,26 @@ function drivers.compiles_at_launch(device)
   return is_pocl(device)
 end
 
+---@param device lucl.Device
+---@return boolean
+local function is_pocl_up_to_6(device)
+  local major, minor = device.driver_version:match "^(%d+)%.(%d+)"
+  return is_pocl(device) and major ~= nil and 100 * tonumber(major) + tonumber(minor) <= 600
+end
+
+---Whether the driver's call of a kernel ignores `aligned` and `packed` on a struct that is passed by value.
+---@param device lucl.Device
+---@return boolean
+function drivers.misplaces_aligned_structs(device)
+  return device.type == "cpu" and is_pocl_up_to_6(device)
+end
+
 ---Whether a launch can be compiled ahead and then held in a callback. After 6.0, PoCL calls callbacks on a thread of
 ---their own, which holds nothing. Its other devices run kernels on the calling thread.
 ---@param device lucl.Device
 ---@return boolean
 function drivers.can_stage(device)
-  if not is_pocl(device) or device.name:find "^cpu%-minimal" then return false end
-  local major, minor = device.driver_version:match "^(%d+)%.(%d+)"
-  if not major or 100 * tonumber(major) + tonumber(minor) > 600 then return false end
+  if not is_pocl_up_to_6(device) or device.name:find "^cpu%-minimal" then return false end
   return device.name:find "^pthread%-" ~= nil or device.name:find "^cpu%-" ~= nil
 end
 

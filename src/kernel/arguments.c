@@ -153,6 +153,7 @@ static void bind_one(lua_State *L, lucl_binding *binding) {
     lucl_set_argument(L, binding, parameter->type->size, &bits);
     return;
   }
+  if (parameter->refusal) lucl_refuse(L, binding, parameter->refusal);
   lucl_object *object = lucl_recognize(L, binding->stream->state, binding->index);
   if (!object) {
     bind_value(L, binding);

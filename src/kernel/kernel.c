@@ -94,7 +94,7 @@ static const char *read_text(lua_State *L, int table, const char *key) {
   return text;
 }
 
-/* core.set_signature(kernel, {{kind, name, declared, base, element, size, reads, writes, why}, ...})
+/* core.set_signature(kernel, {{kind, name, declared, base, element, size, reads, writes, why, refusal}, ...})
    The kernel keeps the list, which must not change afterwards. */
 static int set_signature(lua_State *L) {
 #define KIND(name) LUCL_NAME(LUCL_, name)
@@ -113,7 +113,8 @@ static int set_signature(lua_State *L) {
     lucl_parameter parameter = {.name = read_text(L, 3, "name"),
                                 .declared = read_text(L, 3, "declared"),
                                 .base = read_text(L, 3, "base"),
-                                .why = read_text(L, 3, "why")};
+                                .why = read_text(L, 3, "why"),
+                                .refusal = read_text(L, 3, "refusal")};
     parameter.size = lucl_option_size(L, 3, "size", 0, 0);
     parameter.reads = lucl_option_boolean(L, 3, "reads", false);
     parameter.writes = lucl_option_boolean(L, 3, "writes", false);

@@ -30,6 +30,7 @@ typedef struct {
   const lucl_type *type;       /* the value's or the pointee's; NULL for void */
   size_t size;                 /* of that type, even where `type` is NULL for a layout that is not known; else 0 */
   const char *why;             /* it is not known */
+  const char *refusal;         /* why no argument would reach the kernel; else NULL */
   bool reads, writes;          /* what its qualifiers allow */
   struct {
     size_t size;

@@ -10,6 +10,7 @@ local LARGEST, DEEPEST = 16 << 20, 32
 ---@field type lucl.ElementType?
 ---@field handle string? the image or sampler type that it is, or "void"
 ---@field size integer?
+---@field alignment integer? of a struct
 ---@field depth integer? of the structs and arrays in it
 ---@field why string? there is no `type`
 ---@field doubtful boolean? the preprocessed text may tell more
@@ -86,6 +87,8 @@ end
 function Answers:of_struct(question, reading, name)
   if question.declaration.body.keyword == "union" then return { why = "it is a union" } end
   local fields, filled, depth = {}, 0, 1
+  -- What was read is the alignment of the name, which may have an attribute that its struct has not.
+  local alignment = question.declaration.body.has_attributes and reading.alignment or 1
   local incomplete = { why = "it has padding or fields that lucl cannot account for", doubtful = true }
   for _, member in ipairs(question.members) do
     local declaration = member.declaration --[[@as lucl.Declaration]]
@@ -105,11 +108,13 @@ function Answers:of_struct(question, reading, name)
       fields[#fields + 1] = { name = field_name, type = answer.type, offset = field.offset }
       filled = field.offset + answer.size
       depth = math.max(depth, answer.depth + 1)
+      alignment = math.max(alignment, field.alignment)
     end
   end
   if #fields == 0 then return { why = "it has no fields", doubtful = true } end
   if reading.size - filled >= reading.alignment then return incomplete end
-  return past_limits(reading.size, depth) or { type = core.struct_type(name, reading.size, fields), depth = depth }
+  return past_limits(reading.size, depth)
+    or { type = core.struct_type(name, reading.size, fields), depth = depth, alignment = alignment }
 end
 
 ---@private
@@ -130,6 +135,7 @@ function Answers:of_declaration(question, name)
     item = self:of_kind(question, reading.kind)
   end
   local answer = { type = item.type, why = item.why, doubtful = item.doubtful, size = reading.size, depth = item.depth }
+  answer.alignment = item.alignment or declaration.body and reading.alignment
   for level = #reading.lengths, 1, -1 do
     answer.size = answer.size * reading.lengths[level]
     local refusal = answer.type and past_limits(answer.size, answer.depth + 1)

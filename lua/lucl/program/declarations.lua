@@ -30,6 +30,7 @@ local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 ---@field keyword string
 ---@field token lucl.Token
 ---@field depth integer
+---@field has_attributes boolean? of its own, and not only of a name that is declared with it
 ---@field members lucl.Declaration[]?
 
 ---@class (private) lucl.TypeToken: lucl.Token
@@ -118,20 +119,22 @@ end
 
 ---@private
 ---@param tokens lucl.Token[]
----@return lucl.Token[]
+---@return lucl.Token[] kept
+---@return table<integer, true> attributed the positions among them that an attribute followed
 function Declarations:without_attributes(tokens)
-  local kept, i = {}, 1
+  local kept, attributed, i = {}, {}, 1
   while tokens[i] do
     local word = tokens[i].text
     local is_called = tokens[i + 1] and tokens[i + 1].text == "("
     if not self:is_attribute(word, 0) then
       kept[#kept + 1] = tokens[i]
-    elseif is_called and (ATTRIBUTES[word] or self.macros[word].takes_arguments) then
-      i = partner(tokens, i + 1, ")")
+    else
+      attributed[#kept] = true
+      if is_called and (ATTRIBUTES[word] or self.macros[word].takes_arguments) then i = partner(tokens, i + 1, ")") end
     end
     i = i + 1
   end
-  return kept
+  return kept, attributed
 end
 
 ---@private
@@ -149,11 +152,13 @@ end
 ---@return lucl.TypeToken[]
 ---@return boolean had_attributes
 function Declarations:read_types(statement, depth)
-  local tokens, kept, i = self:without_attributes(statement), {}, 1
+  local tokens, attributed = self:without_attributes(statement)
+  local kept, i = {}, 1
   while tokens[i] do
     local token = tokens[i] --[[@as lucl.TypeToken]]
     if TAG_KEYWORDS[token.text] then
       local keyword, is_tagged = token.text, is_word(tokens[i + 1])
+      local has_attributes = attributed[i]
       token = { text = keyword, branch = token.branch, at = token.at }
       if is_tagged then
         i = i + 1
@@ -163,6 +168,7 @@ function Declarations:read_types(statement, depth)
       if block and block.block and block.closed_in == block.branch and depth < DEEPEST then
         i = i + 1
         local body = keyword ~= "enum" and { keyword = keyword, token = block, depth = depth } or nil
+        if body then body.has_attributes = has_attributes or attributed[i] end
         if not is_tagged then
           token.body = body
         elseif tokens[i - 1].branch == block.branch then

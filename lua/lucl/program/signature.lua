@@ -1,14 +1,18 @@
 -- A program's kernels and types: what each parameter is, worked out once for each kernel.
 local build = require "lucl.program.build"
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
 local questions = require "lucl.program.questions"
+local stack = require "lucl.program.stack"
 local types = require "lucl.program.types"
 
 local signature = {}
 
 local LARGEST_TYPE = 16 << 20
+local MISPLACED = "PoCL before 7.0 would ignore its `aligned` or `packed`, and the kernel would read other bytes; "
+  .. "make it the first parameter, or pass it in a buffer"
 
 ---@class lucl.Parameter what the C side checks an argument against
 ---@field kind "value"|"global"|"constant"|"local"|"image"|"sampler"|"pipe"
@@ -20,6 +24,7 @@ local LARGEST_TYPE = 16 << 20
 ---@field element lucl.ElementType?
 ---@field size integer?
 ---@field why string? there is no `element`
+---@field refusal string? why no argument would reach the kernel
 ---@field reads boolean
 ---@field writes boolean
 
@@ -117,9 +122,11 @@ local function read_parameters(program, kernel, driver_name)
   local resolved = unit and types.resolve(program, unit, open) or {}
   local parameters = {}
   for i, info in ipairs(infos) do
-    local answer = answers[i] or resolved[select(3, type_of(info))]
-    parameters[i] = new_parameter(info, answer or { why = "the compiler could not be asked about it" })
+    answers[i] = answers[i] or resolved[select(3, type_of(info))] or { why = "the compiler could not be asked about it" }
+    parameters[i] = new_parameter(info, answers[i])
   end
+  local misplaced = drivers.misplaces_aligned_structs(program.device) and stack.first_misplaced(parameters, answers)
+  if misplaced then parameters[misplaced].refusal = MISPLACED end
   return parameters
 end
 
