@@ -137,6 +137,9 @@ describe("#driverless lucl diff", function()
     )
     local old, new = { devices = { samples.device "Card A" } }, { devices = { samples.device "Card B" } }
     holds(diff(single(1, nil, old), single(1, nil, new)), "The devices differ: Card A, then Card B.")
+    old.devices[1] = { name = "Processor", compute_units = 16 }
+    new.devices[1] = { name = "Processor", compute_units = 2 }
+    holds(diff(single(1, nil, old), single(1, nil, new)), "The compute units differ: 16, then 2.")
   end)
 
   it("notes where the two sides' conditions differ", function()

@@ -164,8 +164,50 @@ describe("a sweep with a journal", function()
     support.write(folder .. "/elsewhere.h", "#define ONE 1\n")
     for _ = 1, 2 do
       local printed = support.lucl({ script, path }, { env = { [variable] = "-I" .. folder } })
-      assert.matches("^ok\tnil\tThe driver found a header that lucl cannot", printed)
+      assert.matches("^ok\tnil\t.*The driver found a header that lucl cannot", printed)
     end
+  end)
+
+  -- Whether the one row was resumed, and what is said of it, for each environment in turn.
+  local function runs_under(environments)
+    local script = support.write(
+      folder .. "/s.lua",
+      [[
+      local r = cl.sweep { source = "kernel void k(global int *y) { *y = 1; }", range = 1,
+        args = { cl.array("int", 1) }, journal = arg[1], isolate = false, precision = 0.5, quiet = true }
+      assert(select(2, cl.tuned(arg[1], q.device)).key == r.best.key)
+      print(r.rows[1].resumed, r.devices[1].variant, table.concat(r.notes))]]
+    )
+    local resumed, said = {}, {}
+    for i, env in ipairs(environments) do
+      said[i] = support.lucl({ script, path }, { env = env })
+      resumed[i] = said[i]:find "^true" ~= nil
+    end
+    return resumed, said
+  end
+
+  it("keeps rows apart by the options that the driver takes from the environment", function()
+    local variable = ({ pocl = "POCL_EXTRA_BUILD_FLAGS", oclgrind = "OCLGRIND_BUILD_OPTIONS" })[support.driver]
+    if not variable then return pending "this driver takes no options from the environment" end
+    local fast = { [variable] = "-DFAST" }
+    local resumed, said = runs_under { {}, fast, {}, fast }
+    assert.same({ false, false, true, true }, resumed)
+    assert.matches(variable .. "=-DFAST", said[2], 1, true)
+  end)
+
+  it("keeps rows apart by the device's compute units", function()
+    if support.driver ~= "pocl" then return pending "only PoCL can be given a number of compute units" end
+    local two, three = { POCL_MAX_PTHREAD_COUNT = "2" }, { POCL_MAX_PTHREAD_COUNT = "3" }
+    local resumed, said = runs_under { two, three, two, three }
+    assert.same({ false, false, true, true }, resumed)
+    assert.matches("\t3 compute units\t", said[2])
+    assert.equal(2, #journal.results(path).winners)
+
+    local first, second = path, folder .. "/other.jsonl"
+    path = second
+    runs_under { three }
+    local notes = require("lucl.results.merge").join({ first, second }, folder .. "/all.jsonl").notes
+    assert.matches("j.jsonl had another number of compute units (2, not 3)", table.concat(notes), 1, true)
   end)
 
   it("tries again what the first release stored of a full disk, but not an #error in such words", function()

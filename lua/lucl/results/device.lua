@@ -1,5 +1,7 @@
 -- What results record of a device, and which devices count as the same.
 local drivers = require "lucl.drivers"
+local tables = require "lucl.tables"
+local text = require "lucl.text"
 
 local device = {}
 
@@ -9,6 +11,7 @@ local device = {}
 ---@field driver string?
 ---@field variant string? What sets it apart from others of its name, such as being a sub-device
 ---@field type string?
+---@field compute_units integer? Of a sweep's device. Machines of one CPU model differ in it
 ---@field peak {bandwidth: number, flops: number}? For the roofline
 
 ---@param given lucl.Device|lucl.DeviceKind|string A device, what was recorded of one, or its name
@@ -40,6 +43,15 @@ end
 function device.key(kind)
   local key = ("%q %q %q"):format(kind.name, kind.platform, kind.driver)
   return kind.variant and ("%s %q"):format(key, kind.variant) or key
+end
+
+---The same device, as a journal records it beside one of its name that has other compute units.
+---@param kind lucl.DeviceKind
+---@param compute_units integer
+---@return lucl.DeviceKind
+function device.set_apart(kind, compute_units)
+  local units = text.plural(compute_units, "compute unit")
+  return tables.copy(kind, { variant = kind.variant and kind.variant .. ", " .. units or units })
 end
 
 ---A device's name as people read it.

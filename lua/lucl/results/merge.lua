@@ -11,6 +11,7 @@ local shard = require "lucl.results.shard"
 local merge = {}
 
 local ENDINGS = { complete = 1, count = 2, seconds = 3 } -- of a finished sweep, from the most finished to the least
+local OTHER_UNITS = "The device of %s had another number of compute units (%s, not %s), so its times do not compare."
 
 ---@param ending table?
 ---@return boolean
@@ -109,14 +110,19 @@ end
 ---One row for each point and kind of device, the newest where there are several, in the order they were finished.
 ---@param parts lucl.merge.Part[]
 ---@param header table Gets the devices
+---@param notes string[]
 ---@return lucl.Row[]
-local function unite(parts, header)
+local function unite(parts, header, notes)
   local rows, seen, arrival = {}, {}, {}
   header.devices = {}
   for _, part in ipairs(parts) do
     local indices = {}
     for i, device in ipairs(part.fields.devices) do
       indices[i] = device_kinds.enlist(header.devices, device)
+      local first = header.devices[indices[i]].compute_units
+      if first and device.compute_units and first ~= device.compute_units then
+        table.insert(notes, OTHER_UNITS:format(part.path, device.compute_units, first))
+      end
     end
     for _, row in ipairs(part.fields.rows) do
       row.device = indices[row.device]
@@ -156,7 +162,7 @@ function merge.join(paths, target)
     elapsed = math.max(elapsed, part.fields.elapsed or 0)
   end
   local stopped = completeness(parts, notes)
-  local rows = unite(parts, header)
+  local rows = unite(parts, header, notes)
   header.shard = nil
   header.notes = notes
   header.reused = {}

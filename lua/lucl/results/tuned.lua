@@ -29,8 +29,10 @@ local function tests_for(device)
   errors.expect(device, "device", "cl.tuned's second argument")
   local present = device_kinds.describe(device)
   local title = device_kinds.title(present)
+  local apart = device_kinds.set_apart(present, device.max_compute_units)
   -- stylua: ignore
   return {
+    function(recorded) return device_kinds.key(recorded) == device_kinds.key(apart) end,
     function(recorded) return device_kinds.key(recorded) == device_kinds.key(present) end,
     function(recorded) return device_kinds.title(recorded) == title and recorded.platform == present.platform end,
     function(recorded) return device_kinds.title(recorded) == title end,

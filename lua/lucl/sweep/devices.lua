@@ -2,6 +2,7 @@
 local cl = require "lucl"
 local core = require "lucl.core"
 local device_kind = require "lucl.results.device"
+local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 
 local devices = {}
@@ -10,6 +11,7 @@ local devices = {}
 ---@field facts lucl.DeviceKind
 ---@field name string The same for all devices of the kind
 ---@field devices lucl.Device[]
+---@field added_options string? What the environment has the driver add to every build
 
 ---@param members lucl.Device[]
 ---@return lucl.sweep.Kind[]
@@ -19,13 +21,35 @@ function devices.group(members)
     local facts = device_kind.describe(device)
     local name = device_kind.key(facts)
     if not by_name[name] then
-      by_name[name] = { facts = facts, name = name, devices = {} }
+      facts.compute_units = device.max_compute_units
+      by_name[name] = { facts = facts, name = name, devices = {}, added_options = drivers.added_options(device) }
       kinds[#kinds + 1] = by_name[name]
     end
     if not seen[device] then table.insert(by_name[name].devices, device) end
     seen[device] = true
   end
   return kinds
+end
+
+---Makes a kind of its own of each device that has other compute units than the journal's of its name, so that
+---neither's rows are taken for the other's, or lost.
+---@param kinds lucl.sweep.Kind[]
+---@param contents lucl.journal.Contents
+function devices.tell_apart(kinds, contents)
+  local recorded = {}
+  for _, run in ipairs(contents.runs) do
+    for _, facts in ipairs(run.header.devices) do
+      local name = device_kind.key(facts)
+      recorded[name] = recorded[name] or facts.compute_units
+    end
+  end
+  for _, kind in ipairs(kinds) do
+    local units = kind.devices[1].max_compute_units
+    if recorded[kind.name] and recorded[kind.name] ~= units then
+      kind.facts = device_kind.set_apart(kind.facts, units)
+      kind.name = device_kind.key(kind.facts)
+    end
+  end
 end
 
 ---@param given lucl.Sweep

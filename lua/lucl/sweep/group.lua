@@ -26,14 +26,14 @@ local tables = require "lucl.tables"
 ---@field owns_baseline boolean? Its row belongs in this shard
 ---@field total integer How many rows it would have in the end
 ---@field private first_digest string? Of the baseline's task
----@field private salt string[] What else its rows' keys depend on
+---@field private salt table What else its rows' keys depend on
 local Group = {}
 Group.__index = Group
 
 ---@param context lucl.sweep.Context
 ---@param problem {axes: lucl.Point, space: lucl.Space}
 ---@param device integer
----@param kind string
+---@param kind lucl.sweep.Kind
 ---@return lucl.sweep.Group
 function Group.new(context, problem, device, kind)
   local sweep = context.definition
@@ -48,7 +48,7 @@ function Group.new(context, problem, device, kind)
     shard = shard and { shard.index, shard.count },
   }
   self.total = self.search.total
-  self.salt = { kind }
+  self.salt = { kind.name, options = kind.added_options }
   if given.baseline then
     self.baseline_point = tables.copy(problem.axes, given.baseline)
     if problem.space:find(given.baseline) then

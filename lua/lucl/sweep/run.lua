@@ -39,7 +39,7 @@ local function open_groups(context, kinds)
   for device, kind in ipairs(kinds) do
     groups[device] = {}
     for i, problem in ipairs(sweep.problems) do
-      local group = Group.new(context, problem, device, kind.name)
+      local group = Group.new(context, problem, device, kind)
       group:resume(earlier(kind.name, problem.axes))
       groups[device][i] = group
       total = total + math.max(group.total, #group.rows)
@@ -97,7 +97,8 @@ end
 
 ---Says what can be known to be amiss before any work.
 ---@param context lucl.sweep.Context
-local function note_definition(context)
+---@param kinds lucl.sweep.Kind[]
+local function note_definition(context, kinds)
   local sweep = context.definition
   local labels = {}
   for i = 1, math.min(#sweep.ruled_out, LISTED_POINTS) do
@@ -111,6 +112,10 @@ local function note_definition(context)
   end
   for _, note in ipairs(parameters.notes(sweep, context.planner)) do
     context.rows:note(note)
+  end
+  for _, kind in ipairs(kinds) do
+    local note = "The driver adds options to every build, which headers and flags written from these results lack: %s"
+    if kind.added_options then context.rows:note(note:format(text.printable(kind.added_options))) end
   end
 end
 
@@ -264,12 +269,13 @@ return function(sweep, run_options)
     end
   end
   local writer <close> = JournalWriter.open(sweep.given.journal)
+  if not merged then devices.tell_apart(kinds, writer.contents) end
   rows = Rows.new(sweep, writer)
   local context = { definition = sweep, planner = planner, rows = rows, contents = writer.contents }
   context.verification = Verification.new(sweep, rows)
   context.merging = merged ~= nil
   local header = header_of(context, kinds)
-  note_definition(context)
+  note_definition(context, kinds)
   local groups, total = open_groups(context, kinds)
   header.strategy = groups[1][1].search.name
   if merged then
