@@ -145,7 +145,24 @@ static word forward(const call *self, const word given[MOST_ARGUMENTS]) {
   }
 CALLS(DEFINE)
 
+/* The program calls an extension's function at the driver itself, so the profile can only say what it may lack. */
+static void *note_extension(const char *name, void *function) {
+  if (function && strncmp(name, "clEnqueue", strlen("clEnqueue")) == 0)
+    log_write(RECORD_EXTENSION, NUMBERS(now()), TEXTS(text_of(name)));
+  return function;
+}
+
+static void *find_extension(const char *name) {
+  return note_extension(name, driver.clGetExtensionFunctionAddress(name));
+}
+
+static void *find_platform_extension(cl_platform_id platform, const char *name) {
+  return note_extension(name, driver.clGetExtensionFunctionAddressForPlatform(platform, name));
+}
+
 void hook_calls(cl_icd_dispatch *table) {
+  table->clGetExtensionFunctionAddress = find_extension;
+  table->clGetExtensionFunctionAddressForPlatform = find_platform_extension;
 #define HOOK(function, ...) table->function = (__typeof__(table->function))(void (*)(void))log_##function;
   CALLS(HOOK)
 }

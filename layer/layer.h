@@ -71,6 +71,7 @@ typedef enum {
   RECORD_LOST,
   RECORD_VERIFIED,
   RECORD_SKIPPED,
+  RECORD_EXTENSION,
 } record_type;
 
 /* Followed by `count` numbers of 64 bits, and then strings, each with a length of 32 bits. */

@@ -75,6 +75,13 @@ describe("a profile", function()
     holds(select(2, lucl("tune", { path "healthy", 3, 1 }, options)), "no kernel that the driver timed")
   end)
 
+  it("says that it lacks what an extension's function enqueues", function()
+    if not support.queue().device:has "cl_khr_command_buffer" then return pending "there are no command buffers" end
+    local notes = programs.profile({ path "healthy", 1, 1, "extension" }).notes
+    assert.equal(1, #notes)
+    holds(notes[1], "enqueued through clEnqueueCommandBufferKHR are missing")
+  end)
+
   it("has what came before a kill", function()
     local profile = programs.profile { path "healthy", 300, 1, "kill" }
     assert.same(

@@ -89,6 +89,7 @@ local log = {}
 ---@field captures lucl.capture.Capture[]
 ---@field resized table<integer, true> The plan's entries that applied
 ---@field verifications table<integer, lucl.capture.Verification> By entry
+---@field extensions table<string, true> The functions that the program looked up, and that enqueue past the layer
 ---@field threads integer
 ---@field notes string[] What is missing
 
@@ -337,6 +338,9 @@ local function record_readers(found, path, origin)
   function readers.resized(numbers)
     found.resized[numbers[1]] = true
   end
+  function readers.extension(_, name)
+    found.extensions[name] = true
+  end
   function readers.exit(numbers)
     found.processes[process].exited = stamp(numbers[1])
   end
@@ -351,7 +355,7 @@ end
 -- stylua: ignore
 local RECORDS = {
   "process", "queue", "program", "build", "kernel", "range", "command", "outcome", "wait", "failure", "binary",
-  "header", "part", "argument", "capture", "resized", "exit", "lost", "verified", "skipped",
+  "header", "part", "argument", "capture", "resized", "exit", "lost", "verified", "skipped", "extension",
 }
 local COMMAND, OUTCOME = 64 | 7 << 32 | 7 << 48, 56 | 8 << 32 | 6 << 48 -- the heads of the records that are many
 
@@ -448,7 +452,7 @@ end
 function log.read(folder, origin)
   local found = { threads = 0, commands = {} }
   for list in
-    ("processes queues sites builds waits failures binaries captures resized verifications notes"):gmatch "%S+"
+    ("processes queues sites builds waits failures binaries captures resized verifications extensions notes"):gmatch "%S+"
   do
     found[list] = {}
   end

@@ -200,7 +200,12 @@ function profile.of_run(run, sample)
   if problems["not sampled"] then
     table.insert(fields.notes, ("one launch in %d was timed, so the kernels' totals are estimates"):format(sample))
   end
-  if not log.commands.site[1] then table.insert(fields.notes, "the program called OpenCL, but enqueued nothing") end
+  if next(log.extensions) then
+    local note = "commands that the program enqueued through %s are missing, since an extension bypasses the layer"
+    table.insert(fields.notes, "any " .. note:format(table.concat(tables.sorted_keys(log.extensions), " or ")))
+  elseif not log.commands.site[1] then
+    table.insert(fields.notes, "the program called OpenCL, but enqueued nothing")
+  end
   local self = setmetatable(builder:finish(fields), Profile) --[[@as lucl.Profile]]
   self.findings = findings.of(log, self)
   return self

@@ -5,6 +5,14 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+static void look_up_extensions(void) {
+  cl_platform_id platform;
+  CHECK(clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL));
+  clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR");
+  clGetExtensionFunctionAddressForPlatform(platform, "clCreateCommandBufferKHR");
+  clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueNothingThatExists");
+}
+
 int main(int count, char **words) {
   if (count < 3) return 2;
   const char *how = count > 3 ? words[3] : "";
@@ -19,6 +27,7 @@ int main(int count, char **words) {
     if (i == 1000 && !strcmp(how, "full")) setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0});
   }
   CHECK(clFinish(queue));
+  if (!strcmp(how, "extension")) look_up_extensions();
   if (!strcmp(how, "kill")) raise(SIGKILL);
   if (!strcmp(how, "fork") && fork() == 0) _exit(clRetainContext(NULL) == CL_SUCCESS);
   if (!strcmp(how, "fork")) wait(NULL);
