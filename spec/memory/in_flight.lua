@@ -8,7 +8,9 @@ local COUNT = 3 * START
 local program = q:build [[
   kernel void of_buffer(global float *y, global float *x) { *y = *x; }
   kernel void of_row(global float *y, read_only image1d_buffer_t x) { *y = read_imagef(x, 0).x; }
-  kernel void of_picture(global float *y, read_only image2d_t x, sampler_t how) { *y = read_imagef(x, how, (int2)0).x; }]]
+  kernel void of_picture(global float *y, read_only image2d_t x, sampler_t how) {
+    *y = read_imagef(x, how, (int2)0).x;
+  }]]
 
 local function sevens(count)
   return cl.array("float", count or COUNT):fill(7)
