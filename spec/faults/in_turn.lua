@@ -8,16 +8,7 @@ local steps = require "spec.faults.steps"
 local mode, q = arg[1], cl.queue()
 local CODES = { -5, -6, -4 }
 
--- What is held once the garbage is gone and every command has ended.
-local function holdings()
-  local deadline = cl.now() + 2
-  repeat
-    collectgarbage()
-    q:finish()
-    cl.poll()
-    collectgarbage()
-    q:finish()
-  until select(3, core.memory()) == 0 or cl.now() > deadline
+local function describe_holdings()
   local lines = { ("%d bytes, %d events, %d deferred"):format(core.memory()) }
   -- The events of commands that a user event has failed are kept on purpose.
   local events = -select(4, core.memory())
@@ -31,6 +22,22 @@ local function holdings()
   lines[#lines + 1] = "events of commands " .. events
   table.sort(lines)
   return table.concat(lines, ", ")
+end
+
+-- What is held once the garbage is gone and every command has ended. A step that failed may have left commands
+-- running on a queue of its own, so this gives them time to come back to what is expected.
+local function holdings(expected)
+  local deadline = cl.now() + 5
+  local held
+  repeat
+    collectgarbage()
+    q:finish()
+    cl.poll()
+    collectgarbage()
+    q:finish()
+    held = describe_holdings()
+  until select(3, core.memory()) == 0 and held == (expected or held) or cl.now() > deadline
+  return held
 end
 
 -- Each returns what failed, or nil where the step ended first; and the error, where it is not a clear one.
@@ -80,7 +87,7 @@ for _, step in ipairs(steps) do
       faults = faults + 1
       local went_on, err = pcall(action)
       if not went_on then report(("it cannot go on: %s"):format(err)) end
-      local after = holdings()
+      local after = holdings(before)
       if after ~= before then report(("held %s, and then %s"):format(before, after)) end
       before = after
     end
