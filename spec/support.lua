@@ -23,6 +23,11 @@ setmetatable(support, {
   end,
 })
 
+-- They tell no `max_count` of sub-groups, and do not vectorise some kernels that PoCL 3 and 7 do.
+function support.is_pocl_5_or_6()
+  return support.driver == "pocl" and support.queue().device.driver_version:find "^[56]%." ~= nil
+end
+
 -- Asserts that `action` raises an error holding each plain text, and returns the error.
 function support.fails(action, ...)
   local ok, err = pcall(action)

@@ -104,6 +104,13 @@ local function is_pocl_up_to_6(device)
   return is_pocl(device) and major ~= nil and 100 * tonumber(major) + tonumber(minor) <= 600
 end
 
+---PoCL 5 and 6 report 0 for the local memory that a kernel declares.
+---@param device lucl.Device
+---@return boolean
+function drivers.hides_local_memory(device)
+  return is_pocl(device) and device.driver_version:find "^[56]%." ~= nil
+end
+
 ---Whether the driver's call of a kernel ignores `aligned` and `packed` on a struct that is passed by value.
 ---@param device lucl.Device
 ---@return boolean

@@ -45,6 +45,7 @@ end
 describe("lucl tune", function()
   it("finds a faster size, also behind a cache of binaries", function()
     if support.driver == "oclgrind" or support.sanitized then return pending "a whole tuning takes too long here" end
+    if support.is_pocl_5_or_6() then return pending "no size is faster, since the kernel is not vectorised" end
     local folder = new_folder(WORK)
     local options, command = { cwd = folder }, { path "from_file", "work.cl", "-I headers", ITEMS, 1, "cached" }
     local expected = programs.alone(command, options)
@@ -59,6 +60,7 @@ describe("lucl tune", function()
 
   it("leaves alone a kernel whose results change only at a later launch", function()
     if support.driver ~= "pocl" or support.sanitized then return pending "it needs PoCL's order of work-items" end
+    if support.is_pocl_5_or_6() then return pending "no size is faster, since the kernel is not vectorised" end
     local folder = new_folder(LATE_RACE)
     local said = lucl("tune", { path "from_file", "work.cl", "-I headers", ITEMS, 1 }, { cwd = folder })
     holds(said, "left alone: at launch 2, it gave other results in argument 1")

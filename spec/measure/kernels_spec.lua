@@ -19,7 +19,8 @@ describe("kernel:inspect", function()
       { about.work_group_size, about.max_work_group_size }
     )
     assert.same({ { 8, 1, 1 }, false }, { about.required_work_group_size, about.printf })
-    assert.is_true(about.local_memory >= 256 and about.preferred_multiple >= 1 and #about.binary > 0)
+    assert.is_true(about.preferred_multiple >= 1 and #about.binary > 0)
+    assert.equal(about.local_memory < 256, tostring(about):find "local memory +not told" ~= nil)
     assert.matches("work%-group limit.*8 x 1 x 1.*local memory.*printf +no", tostring(about))
     if support.driver == "nvidia" then
       assert.is_true(about.registers > 0 and about.spills == 0)

@@ -148,7 +148,7 @@ describe("sub-group queries", function()
       local groups = kernel:sub_groups(given)
       q:run(kernel, { groups.local_size[1], local_size = groups.local_size }, seen)
       assert.same({ groups.size, given.count or groups.count }, q:read(seen)[1])
-      assert.is_true(groups.max_count >= groups.count)
+      if not support.is_pocl_5_or_6() then assert.is_true(groups.max_count >= groups.count) end
     end
     fails(function()
       kernel:sub_groups { count = 1 << 30 }

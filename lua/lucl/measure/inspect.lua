@@ -18,6 +18,7 @@ local PRINTF = { [true] = "yes, which may slow it", [false] = "no" }
 ---@field required_work_group_size? integer[]
 ---@field preferred_multiple integer
 ---@field local_memory integer
+---@field local_memory_unknown? true the driver says 0 of any kernel
 ---@field max_local_memory integer the device's
 ---@field private_memory integer
 ---@field registers? integer
@@ -74,7 +75,8 @@ local function describe(self)
     row("required size", "%s", table.concat(self.required_work_group_size, " x "))
   end
   row("preferred multiple", "%d", self.preferred_multiple)
-  row("local memory", "%s  (the device has %s)", text.bytes(self.local_memory), text.bytes(self.max_local_memory))
+  local declared = self.local_memory_unknown and "not told by this driver" or text.bytes(self.local_memory)
+  row("local memory", "%s  (the device has %s)", declared, text.bytes(self.max_local_memory))
   row("private memory", "%s", text.bytes(self.private_memory))
   row("registers", "%s", self.registers or "not told by this driver")
   if self.spills then row("spills", "%s stored, %s loaded", text.bytes(self.spills), text.bytes(self.spill_loads)) end
@@ -97,6 +99,7 @@ function inspect.inspect(kernel)
   if required and required[1] > 0 then found.required_work_group_size = required end
   found.preferred_multiple = kernel.preferred_work_group_size_multiple
   found.local_memory = kernel.local_mem_size
+  if found.local_memory == 0 and drivers.hides_local_memory(device) then found.local_memory_unknown = true end
   found.max_local_memory = device.local_mem_size
   found.private_memory = kernel.private_mem_size
 
