@@ -445,15 +445,15 @@ function log.system_error(number)
   return uv.translate_sys_error(number & 0xFFFF) or "an unknown error"
 end
 
+local LISTS = "processes queues sites builds waits failures binaries captures resized verifications extensions notes"
+
 ---Reads as much as is whole. The notes say what is not.
 ---@param folder string
 ---@param origin integer When the program was started, on the monotonic clock
 ---@return lucl.capture.Log
 function log.read(folder, origin)
   local found = { threads = 0, commands = {} }
-  for list in
-    ("processes queues sites builds waits failures binaries captures resized verifications extensions notes"):gmatch "%S+"
-  do
+  for list in LISTS:gmatch "%S+" do
     found[list] = {}
   end
   for column in ("site bytes thread queued enqueued started ended problem"):gmatch "%S+" do

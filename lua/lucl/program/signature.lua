@@ -122,7 +122,9 @@ local function read_parameters(program, kernel, driver_name)
   local resolved = unit and types.resolve(program, unit, open) or {}
   local parameters = {}
   for i, info in ipairs(infos) do
-    answers[i] = answers[i] or resolved[select(3, type_of(info))] or { why = "the compiler could not be asked about it" }
+    answers[i] = answers[i]
+      or resolved[select(3, type_of(info))]
+      or { why = "the compiler could not be asked about it" }
     parameters[i] = new_parameter(info, answers[i])
   end
   local misplaced = drivers.misplaces_aligned_structs(program.device) and stack.first_misplaced(parameters, answers)

@@ -143,8 +143,10 @@ local sensors = object({}, {
   power_limit = "number", busy = "number",
 })
 local peak = object({}, { bandwidth = "number", flops = "number" })
-local device =
-  object({ name = "string" }, { platform = "string", driver = "string", variant = "string", compute_units = "number" })
+local device = object(
+  { name = "string" },
+  { platform = "string", driver = "string", variant = "string", compute_units = "number" }
+)
 local devices = each("number", device)
 local source = object({ digest = "string" }, { file = "string", headers = names, options = "string" })
 

@@ -118,7 +118,7 @@ function own_csv.restore_whole(values, kind)
     local whole = math.type(value) and math.tointeger(value)
     if whole then
       if kind == "float" and math.type(value) == "integer" then values[cell] = whole + 0.0 end
-      if kind == "integer" and math.abs(value) < ROUNDED_FROM then values[cell] = whole end
+      if kind == "integer" and math.abs(whole + 0.0) < ROUNDED_FROM then values[cell] = whole end
       seen[math.type(values[cell])] = true
     end
   end
