@@ -33,23 +33,24 @@ function drivers.variant(device)
   if #parts > 0 then return table.concat(parts, ", ") end
 end
 
--- By a pattern for the platform's name. layer/programs.c has the same variables.
-local OPTION_VARIABLES = {
-  ["^Portable Computing"] = { "POCL_EXTRA_BUILD_FLAGS" },
-  ["^AMD"] = { "AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND" },
-  ["^Oclgrind"] = { "OCLGRIND_BUILD_OPTIONS" },
-}
+---layer/programs.c has the same variables.
+---@param device lucl.Device
+---@return string[]
+local function option_variables(device)
+  if is_pocl(device) then return { "POCL_EXTRA_BUILD_FLAGS" } end
+  if drivers.is_simulated(device) then return { "OCLGRIND_BUILD_OPTIONS" } end
+  if device.platform.name:find "^AMD" then return { "AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND" } end
+  return {}
+end
 
 ---The environment's settings from which the driver adds options to every build, as `NAME=value`.
 ---@param device lucl.Device
 ---@return string?
 function drivers.added_options(device)
   local settings = {}
-  for pattern, names in pairs(OPTION_VARIABLES) do
-    for _, name in ipairs(device.platform.name:find(pattern) and names or {}) do
-      local value = os.getenv(name) or ""
-      if value:find "%S" then table.insert(settings, name .. "=" .. value) end
-    end
+  for _, name in ipairs(option_variables(device)) do
+    local value = os.getenv(name) or ""
+    if value:find "%S" then table.insert(settings, name .. "=" .. value) end
   end
   return settings[1] and table.concat(settings, " ")
 end

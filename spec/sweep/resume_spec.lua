@@ -5,6 +5,8 @@ local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
 local support = require "spec.support"
 
+local OPTION_VARIABLES = { pocl = "POCL_EXTRA_BUILD_FLAGS", oclgrind = "OCLGRIND_BUILD_OPTIONS" }
+
 describe("a sweep with a journal", function()
   local folder, path
   before_each(function()
@@ -152,7 +154,7 @@ describe("a sweep with a journal", function()
   end)
 
   it("takes no row whose header only the driver can find", function()
-    local variable = ({ pocl = "POCL_EXTRA_BUILD_FLAGS", oclgrind = "OCLGRIND_BUILD_OPTIONS" })[support.driver]
+    local variable = OPTION_VARIABLES[support.driver]
     if not variable then return pending "this driver takes no options from the environment" end
     local script = support.write(
       folder .. "/s.lua",
@@ -187,7 +189,7 @@ describe("a sweep with a journal", function()
   end
 
   it("keeps rows apart by the options that the driver takes from the environment", function()
-    local variable = ({ pocl = "POCL_EXTRA_BUILD_FLAGS", oclgrind = "OCLGRIND_BUILD_OPTIONS" })[support.driver]
+    local variable = OPTION_VARIABLES[support.driver]
     if not variable then return pending "this driver takes no options from the environment" end
     local fast = { [variable] = "-DFAST" }
     local resumed, said = runs_under { {}, fast, {}, fast }
