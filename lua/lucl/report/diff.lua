@@ -184,7 +184,7 @@ local function notes_on(old, new, changes)
       notes[1] = ("The devices differ: %s, then %s."):format(device_kinds.title(before), device_kinds.title(after))
     elseif before.driver ~= after.driver then
       notes[1] = ("The drivers differ: %s, then %s."):format(before.driver, after.driver)
-    elseif before.compute_units and after.compute_units and before.compute_units ~= after.compute_units then
+    elseif device_kinds.units_differ(before, after) then
       notes[1] = ("The compute units differ: %s, then %s."):format(before.compute_units, after.compute_units)
     end
   end

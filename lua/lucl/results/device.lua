@@ -45,6 +45,14 @@ function device.key(kind)
   return kind.variant and ("%s %q"):format(key, kind.variant) or key
 end
 
+---False where either was recorded without its compute units.
+---@param a lucl.DeviceKind
+---@param b lucl.DeviceKind
+---@return boolean
+function device.units_differ(a, b)
+  return a.compute_units ~= nil and b.compute_units ~= nil and a.compute_units ~= b.compute_units
+end
+
 ---The same device, as a journal records it beside one of its name that has other compute units.
 ---@param kind lucl.DeviceKind
 ---@param compute_units integer

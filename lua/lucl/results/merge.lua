@@ -119,9 +119,9 @@ local function unite(parts, header, notes)
     local indices = {}
     for i, device in ipairs(part.fields.devices) do
       indices[i] = device_kinds.enlist(header.devices, device)
-      local first = header.devices[indices[i]].compute_units
-      if first and device.compute_units and first ~= device.compute_units then
-        table.insert(notes, OTHER_UNITS:format(part.path, device.compute_units, first))
+      local first = header.devices[indices[i]]
+      if device_kinds.units_differ(first, device) then
+        table.insert(notes, OTHER_UNITS:format(part.path, device.compute_units, first.compute_units))
       end
     end
     for _, row in ipairs(part.fields.rows) do
