@@ -11,6 +11,8 @@ local timeline = require "lucl.measure.timeline"
 
 local profile = { ENDINGS = { ".html", ".json", ".txt" } }
 
+local BYPASSED = "any commands that the program enqueued through %s are missing, since an extension bypasses the layer"
+
 ---The launches of one kernel on one kind of device. Times are those of the launches that were timed.
 ---@class lucl.KernelTimes
 ---@field name string
@@ -201,8 +203,7 @@ function profile.of_run(run, sample)
     table.insert(fields.notes, ("one launch in %d was timed, so the kernels' totals are estimates"):format(sample))
   end
   if next(log.extensions) then
-    local note = "commands that the program enqueued through %s are missing, since an extension bypasses the layer"
-    table.insert(fields.notes, "any " .. note:format(table.concat(tables.sorted_keys(log.extensions), " or ")))
+    table.insert(fields.notes, BYPASSED:format(table.concat(tables.sorted_keys(log.extensions), " or ")))
   elseif not log.commands.site[1] then
     table.insert(fields.notes, "the program called OpenCL, but enqueued nothing")
   end
