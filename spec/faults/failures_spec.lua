@@ -52,6 +52,20 @@ describe("a driver", function()
     assert.equal("1\t1\tnil\n", support.script(script, { env = faults.env() }))
   end)
 
+  it("gets back the marker that paced a long run of commands, once the queue is finished", function()
+    local script = [[
+      local q = require("lucl").queue()
+      local buffer = q:buffer("int", 1)
+      for _ = 1, 4200 do q:fill(buffer, 1) end
+      local function markers() return require("faulty").held().clEnqueueMarkerWithWaitList end
+      collectgarbage "stop"
+      local before = markers()
+      q:finish()
+      print(before, markers())
+    ]]
+    assert.equal("1\tnil\n", support.script(script, { env = faults.env() }))
+  end)
+
   it("older than OpenCL 1.2 is refused", function()
     local _, err, code = support.script([[require("lucl").queue()]], { env = faults.env { version = "1.1" } })
     assert.equal(1, code)

@@ -142,6 +142,8 @@ void lucl_finish(lua_State *L, lucl_stream *stream) {
   if (stream->state->prints) fflush(stdout);
   stream->busy = stream->interrupted = false;
   stream->last = NULL;
+  if (stream->checkpoint) clReleaseEvent(stream->checkpoint);
+  stream->checkpoint = NULL;
   lucl_user_events_drop(stream->user_events);
   stream->user_events = NULL;
   lucl_user_events_drop(stream->barrier);
