@@ -1,9 +1,17 @@
 -- A journal's keys and a saved binary depend on the driver. Oclgrind is the same on every machine, so what the first
 -- release stored there is kept in stored/oclgrind. For the driver under test, the release is built from git's history.
 local support = require "spec.support"
-local uv = require "luv"
 
 local RELEASE = "31d8043"
+-- Under a lock, since the specs of several drivers may run at once.
+local BUILD = [[
+  mkdir -p "$1"
+  exec 9> "$1/lock"
+  flock 9
+  if [ -e "$1/built" ]; then exit; fi
+  git archive "$0" | tar -xC "$1"
+  make -Bsj2 -C "$1" CFLAGS=-O0 WARNINGS=
+  touch "$1/built"]]
 local HERE = support.root .. "/spec/released/"
 local SWEEP = { "sweep", "scale.lua", "--journal", "scale.jsonl", "--quiet" }
 local RESUMED =
@@ -48,14 +56,11 @@ describe("journals resume with no row measured again, and binaries load,", funct
 
   it("as the first release stores them on this driver", function()
     local release = support.root .. "/build/" .. RELEASE
-    if not uv.fs_stat(release .. "/build/lucl") then
-      local _, _, absent = support.spawn("sh", { "-c", "git cat-file -e " .. RELEASE })
-      if absent ~= 0 then return pending "this copy has no git history" end
-      local build = 'mkdir -p "$1" && git archive "$0" | tar -xC "$1" && make -sj2 -C "$1" CFLAGS=-O0 WARNINGS='
-      local env = { MAKEFLAGS = false, SANITIZE = false }
-      local _, stderr, code = support.spawn("sh", { "-c", build, RELEASE, release }, { env = env })
-      assert(code == 0, stderr)
-    end
+    local _, _, absent = support.spawn("sh", { "-c", "git cat-file -e " .. RELEASE })
+    if absent ~= 0 then return pending "this copy has no git history" end
+    local env = { MAKEFLAGS = false, SANITIZE = false }
+    local _, stderr, code = support.spawn("sh", { "-ec", BUILD, RELEASE, release }, { env = env })
+    assert(code == 0, stderr)
     local folder = folder_with "scripts"
     local released = runner(folder, { release .. "/build/lucl" })
     for _, args in ipairs { SWEEP, { "resume.lua" }, { "binary.lua" } } do
