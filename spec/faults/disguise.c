@@ -78,6 +78,51 @@ static cl_int blocking_query(cl_event event, cl_event_info id, size_t size, void
   return real.clGetEventInfo(event, id, size, value, needed);
 }
 
+static struct part {
+  cl_mem handle, whole;
+  cl_buffer_region region;
+  int references;
+} parts[4096];
+static size_t part_count;
+
+static cl_mem nvidia_sub_buffer(cl_mem whole, cl_mem_flags flags, cl_buffer_create_type type, const void *region,
+                                cl_int *code) {
+  cl_mem handle = real.clCreateSubBuffer(whole, flags, type, region, code);
+  if (part_count == sizeof parts / sizeof *parts) abort();
+  if (handle) parts[part_count++] = (struct part){handle, whole, *(const cl_buffer_region *)region, 1};
+  return handle;
+}
+
+static struct part *find_part(cl_mem handle) {
+  for (struct part *part = parts; part < parts + part_count; part++)
+    if (part->references && part->handle == handle) return part;
+  return NULL;
+}
+
+static cl_int nvidia_retain(cl_mem handle) {
+  if (find_part(handle)) find_part(handle)->references++;
+  return real.clRetainMemObject(handle);
+}
+
+static cl_int nvidia_release(cl_mem handle) {
+  struct part *part = find_part(handle);
+  if (part && --part->references == 0)
+    for (const struct part *newer = part + 1; newer < parts + part_count; newer++)
+      if (newer->references && newer->whole == part->whole &&
+          newer->region.origin < part->region.origin + part->region.size &&
+          part->region.origin < newer->region.origin + newer->region.size)
+        abort();
+  return real.clReleaseMemObject(handle);
+}
+
+static cl_int nvidia_program(cl_program program, cl_program_info id, size_t size, void *value, size_t *needed) {
+  size_t kernels = 1;
+  if (id == CL_PROGRAM_KERNEL_NAMES)
+    real.clGetProgramInfo(program, CL_PROGRAM_NUM_KERNELS, sizeof kernels, &kernels, NULL);
+  if (kernels == 0) abort();
+  return real.clGetProgramInfo(program, id, size, value, needed);
+}
+
 void disguise(cl_icd_dispatch *driver) {
   const char *name = getenv("FAULTY_DISGUISE");
   if (!name) return;
@@ -87,6 +132,12 @@ void disguise(cl_icd_dispatch *driver) {
     driver->clGetDeviceInfo = amd_device;
     driver->clGetKernelWorkGroupInfo = amd_kernel;
     driver->clEnqueueNDRangeKernel = amd_launch;
+  }
+  if (strcmp(name, "NVIDIA CUDA") == 0) {
+    driver->clCreateSubBuffer = nvidia_sub_buffer;
+    driver->clRetainMemObject = nvidia_retain;
+    driver->clReleaseMemObject = nvidia_release;
+    driver->clGetProgramInfo = nvidia_program;
   }
   if (strcmp(name, "Clover") == 0) driver->clGetDeviceInfo = clover_device;
   if (strcmp(name, "rusticl") == 0) driver->clGetEventInfo = blocking_query;

@@ -79,6 +79,47 @@ describe("a GPU with OpenCL 1.1", function()
   end)
 end)
 
+describe("on NVIDIA", function()
+  it("a source of types alone builds", function()
+    local out = disguised(
+      "NVIDIA CUDA",
+      [[
+      local program = cl.queue():build "typedef struct { int a, b; } Pair;"
+      print(program, #program.kernel_names, program:type("Pair").size)
+    ]]
+    )
+    assert.equal("program: no kernels\t0\t8\n", out)
+  end)
+
+  it("sub-buffers go in any order, and only the regions that overlap are kept, once each", function()
+    local out = disguised(
+      "NVIDIA CUDA",
+      [[
+      local q = cl.queue()
+      local step = q.device.mem_base_addr_align // 32
+      local function slide(width, places)
+        local whole, previous = q:buffer("int", 301 * step), nil
+        for i = 0, 299 do
+          local window = whole:sub(1 + i % places * step, width * step)
+          q:fill(window, i)
+          if previous then previous:release() end
+          previous = window
+          q:finish()
+          collectgarbage() -- rusticl counts the events that use it
+        end
+        local held, last = require("faulty").held().clCreateSubBuffer, q:read(whole)[1 + 299 % places * step]
+        whole:release()
+        previous:release()
+        print(held < 10 and "few" or held, last, require("faulty").held().clCreateSubBuffer)
+      end
+      slide(1, 300)
+      slide(2, 20)
+    ]]
+    )
+    assert.equal("few\t299\tnil\n21\t299\tnil\n", out)
+  end)
+end)
+
 describe("a wait on a driver whose queries block", function()
   it("is ended by Ctrl-C", function()
     if support.driver ~= "pocl" then return pending "an endless kernel is run only on PoCL's threads" end

@@ -10,6 +10,7 @@ lucl_driver lucl_driver_of(lua_State *L, cl_device_id device) {
   LUCL_CALL(L, clGetPlatformInfo, platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
   if (strcmp(name, "Portable Computing Language") == 0) return LUCL_POCL;
   if (strcmp(name, "rusticl") == 0) return LUCL_RUSTICL;
+  if (strcmp(name, "NVIDIA CUDA") == 0) return LUCL_NVIDIA;
   char vendor[256] = "";
   LUCL_CALL(L, clGetDeviceInfo, device, CL_DEVICE_VENDOR, sizeof vendor - 1, vendor, NULL);
   if (strcmp(vendor, "Oclgrind") == 0) return LUCL_OCLGRIND;

@@ -171,6 +171,13 @@ static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, s
   const lucl_program *program = (const lucl_program *)object;
   if (id >= CL_PROGRAM_BUILD_STATUS)
     return clGetProgramBuildInfo(program->handle, program->device, id, size, value, needed);
+  if (id == CL_PROGRAM_KERNEL_NAMES) {
+    /* Where there are none, NVIDIA reads their names from past the end of its own memory. */
+    size_t kernels = 0;
+    cl_int code = clGetProgramInfo(program->handle, CL_PROGRAM_NUM_KERNELS, sizeof kernels, &kernels, NULL);
+    if (needed) *needed = 0;
+    if (code != CL_SUCCESS || kernels == 0) return code;
+  }
   return clGetProgramInfo(program->handle, id, size, value, needed);
 }
 

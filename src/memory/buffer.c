@@ -187,11 +187,8 @@ static int sub(lua_State *L) {
                lua_pushfstring(
                    L, "a sub-buffer must start at a multiple of %I bytes on this device, and element %I is at byte %I",
                    (lua_Integer)alignment, (lua_Integer)first, (lua_Integer)region.origin));
-  cl_int code = CL_SUCCESS;
-  cl_mem handle = clCreateSubBuffer(buffer->storage->handle, access, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
-  lucl_check_code(L, code, "clCreateSubBuffer");
-  share(part, buffer, handle, region.origin);
-  lucl_storage_add_part(L, part->storage, handle);
+  share(part, buffer, NULL, region.origin);
+  lucl_storage_part(L, part->storage, access, region, &part->handle);
   return 1;
 }
 

@@ -6,6 +6,12 @@
 
 /* ---- storage.c ---- */
 
+typedef struct {
+  cl_mem handle;
+  cl_mem_flags access;
+  cl_buffer_region region;
+} lucl_part;
+
 /* What a buffer shares with its views and sub-buffers. Each of those owns one reference to its own cl_mem. */
 typedef struct {
   lucl_block block; /* counts the references */
@@ -15,14 +21,16 @@ typedef struct {
   cl_context context;
   lucl_driver driver;
   lucl_block *host; /* of a zero-copy buffer */
-  cl_mem *parts;    /* the sub-buffers, on PoCL */
+  lucl_part *parts; /* the sub-buffers from the oldest, on PoCL and NVIDIA */
   size_t part_count, part_room;
   bool retired;
 } lucl_storage;
 
 /* One reference, and no handle yet. `size` is what it adds to the memory held. */
 lucl_storage *lucl_new_storage(lua_State *L, const lucl_stream *stream, size_t size);
-void lucl_storage_add_part(lua_State *L, lucl_storage *storage, cl_mem part);
+/* Gives `*handle` a reference to a sub-buffer. It is the caller's to release, even if this then raises. */
+void lucl_storage_part(lua_State *L, lucl_storage *storage, cl_mem_flags access, cl_buffer_region region,
+                       cl_mem *handle);
 static inline lucl_storage *lucl_storage_keep(lucl_storage *storage) {
   storage->block.references++;
   return storage;

@@ -2,7 +2,10 @@
 
    PoCL 7 runs a command on a buffer with sub-buffers as one on its pieces, which do not keep the buffer alive. It also
    walks the sub-buffers without a lock, so the last release of one must not fall to the driver's threads. So there a
-   storage holds a reference to each sub-buffer, and one that has had any outlives the commands in flight. */
+   storage holds a reference to each sub-buffer, and one that has had any outlives the commands in flight.
+
+   NVIDIA crashes when a sub-buffer goes before a newer one that overlaps it. There a storage holds them too. It keeps
+   those that overlap until its end, hands them out again for the same region, and releases them from the newest. */
 #include "memory.h"
 
 static void destroy(lucl_block *block) {
@@ -13,7 +16,7 @@ static void destroy(lucl_block *block) {
     if (block->references) return;
   }
   if (storage->host) lucl_keep_for_commands(storage->state, storage->context, storage->host);
-  for (size_t i = 0; storage->parts && i < storage->part_count; i++) clReleaseMemObject(storage->parts[i]);
+  while (storage->parts && storage->part_count) clReleaseMemObject(storage->parts[--storage->part_count].handle);
   if (storage->handle) clReleaseMemObject(storage->handle);
   if (storage->host) lucl_block_unuse(storage->host);
   clReleaseContext(storage->context);
@@ -36,31 +39,63 @@ lucl_storage *lucl_new_storage(lua_State *L, const lucl_stream *stream, size_t s
   return storage;
 }
 
+static bool overlaps_another(const lucl_storage *storage, const lucl_part *part) {
+  const cl_buffer_region *own = &part->region;
+  for (const lucl_part *other = storage->parts; other < storage->parts + storage->part_count; other++) {
+    const cl_buffer_region *region = &other->region;
+    bool apart = region->origin >= own->origin + own->size || own->origin >= region->origin + region->size;
+    if (!apart && other->handle != part->handle) return true;
+  }
+  return false;
+}
+
+static bool can_release(const lucl_storage *storage, const lucl_part *part) {
+  cl_uint references = 0;
+  cl_int code = clGetMemObjectInfo(part->handle, CL_MEM_REFERENCE_COUNT, sizeof references, &references, NULL);
+  if (code != CL_SUCCESS || references != 1) return false;
+  /* One that a command still held would go later, when a newer one might overlap it. */
+  return storage->driver != LUCL_NVIDIA ||
+         !(lucl_busy_stream(storage->state, storage->context) || overlaps_another(storage, part));
+}
+
 static void release_unused_parts(lucl_storage *storage) {
   size_t kept = 0;
   for (size_t i = 0; i < storage->part_count; i++) {
-    cl_uint references = 0;
-    cl_int code = clGetMemObjectInfo(storage->parts[i], CL_MEM_REFERENCE_COUNT, sizeof references, &references, NULL);
-    if (code == CL_SUCCESS && references == 1)
-      clReleaseMemObject(storage->parts[i]);
+    if (can_release(storage, &storage->parts[i]))
+      clReleaseMemObject(storage->parts[i].handle);
     else
       storage->parts[kept++] = storage->parts[i];
   }
   storage->part_count = kept;
 }
 
-void lucl_storage_add_part(lua_State *L, lucl_storage *storage, cl_mem part) {
+/* Each part slows every command on the buffer, so unused ones go at once, unless there are many to look through. */
+static void make_room_for_part(lua_State *L, lucl_storage *storage) {
   enum { FEW = 256 };
-  if (storage->driver != LUCL_POCL) return;
-  /* Each part slows every command on the buffer, so unused ones go at once, unless there are many to look through. */
-  if (storage->part_count < FEW || storage->part_count == storage->part_room) {
-    release_unused_parts(storage);
-    size_t room = 2 * storage->part_count + 1;
-    cl_mem *parts = realloc(storage->parts, room * sizeof(cl_mem));
-    if (!parts) lucl_error(L, "not enough memory");
-    storage->parts = parts;
-    storage->part_room = room;
+  if (storage->part_count >= FEW && storage->part_count < storage->part_room) return;
+  release_unused_parts(storage);
+  size_t room = 2 * storage->part_count + 1;
+  lucl_part *parts = realloc(storage->parts, room * sizeof *parts);
+  if (!parts) lucl_error(L, "not enough memory");
+  storage->parts = parts;
+  storage->part_room = room;
+}
+
+void lucl_storage_part(lua_State *L, lucl_storage *storage, cl_mem_flags access, cl_buffer_region region,
+                       cl_mem *handle) {
+  for (size_t i = 0; storage->driver == LUCL_NVIDIA && i < storage->part_count; i++) {
+    const lucl_part *part = &storage->parts[i];
+    if (part->access != access || part->region.origin != region.origin || part->region.size != region.size) continue;
+    LUCL_CALL(L, clRetainMemObject, part->handle);
+    *handle = part->handle;
+    return;
   }
-  LUCL_CALL(L, clRetainMemObject, part);
-  storage->parts[storage->part_count++] = part;
+  bool is_held = storage->driver == LUCL_POCL || storage->driver == LUCL_NVIDIA;
+  if (is_held) make_room_for_part(L, storage);
+  cl_int code = CL_SUCCESS;
+  *handle = clCreateSubBuffer(storage->handle, access, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
+  lucl_check_code(L, code, "clCreateSubBuffer");
+  if (!is_held) return;
+  LUCL_CALL(L, clRetainMemObject, *handle);
+  storage->parts[storage->part_count++] = (lucl_part){*handle, access, region};
 }

@@ -45,8 +45,7 @@ static int finish_context(lua_State *L) {
   const lucl_context *context = lucl_check(L, 1, &lucl_context_class);
   /* Finishing one stream may end others, so the search starts again each time. */
   for (;;) {
-    lucl_stream *stream = context->object.state->streams;
-    while (stream && !(stream->busy && stream->context == context->handle)) stream = stream->next;
+    lucl_stream *stream = lucl_busy_stream(context->object.state, context->handle);
     if (!stream) return 0;
     lucl_finish(L, stream);
   }

@@ -68,6 +68,8 @@ static inline lucl_stream *lucl_stream_keep(lucl_stream *stream) {
 void lucl_stream_drop(void *stream);
 /* Drops the stream once its commands have ended. */
 void lucl_stream_retire(lucl_stream *stream);
+/* A stream of the context on which something was enqueued since its last finish, or NULL. */
+lucl_stream *lucl_busy_stream(const lucl_state *state, cl_context context);
 /* Keeps the block until every command now enqueued in the context has ended. */
 void lucl_keep_for_commands(lucl_state *state, cl_context context, lucl_block *block);
 void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *stream, const char *what);

@@ -125,6 +125,12 @@ void lucl_stream_retire(lucl_stream *stream) {
     lucl_stream_drop(stream);
 }
 
+lucl_stream *lucl_busy_stream(const lucl_state *state, cl_context context) {
+  lucl_stream *stream = state->streams;
+  while (stream && !(stream->busy && stream->context == context)) stream = stream->next;
+  return stream;
+}
+
 void lucl_keep_for_commands(lucl_state *state, cl_context context, lucl_block *block) {
   for (lucl_stream *stream = state->streams; stream; stream = stream->next)
     if (stream->context == context && stream->busy) after_commands(stream, lucl_block_unuse, lucl_block_use(block));
