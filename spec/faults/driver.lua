@@ -7,10 +7,11 @@ local faults = {}
 --   fail     "clFinish:3" for that call's third time, "clFinish" for every time
 --   code     what it fails with; CL_OUT_OF_RESOURCES unless given
 --   stamps   "zero", "reversed", "counted" for 0, 1, 2, 3, or a number by which the timer runs fast
---   only     distorts only the kernels whose source holds this text
+--   only     distorts only the launches of this many work-items
 --   version  the device's OpenCL version, such as "1.1"
 --   disguise the platform to pass for: "AMD" has one name for two boards, and runs groups above its stated 256;
---            "Clover" makes the first device a GPU with OpenCL 1.1; "rusticl" blocks in a query of an event
+--            "Clover" makes the first device a GPU with OpenCL 1.1; "rusticl" blocks in a query of an event;
+--            "NVIDIA CUDA" crashes on the names of no kernels, and when a sub-buffer goes before a newer one over it
 function faults.env(settings)
   local env = { OPENCL_LAYERS = support.build .. "/lib/faulty.so" }
   for name, value in pairs(settings or {}) do

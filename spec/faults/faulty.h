@@ -17,7 +17,7 @@ typedef struct {
   const void *handle;
   const char *maker; /* the call that made it */
   long references;
-  bool distorted; /* a program, kernel or event whose timestamps are to be wrong */
+  bool distorted; /* an event whose timestamps are to be wrong */
 } entry;
 entry *references_find(const void *handle);
 entry *references_add(const void *handle, const char *maker);

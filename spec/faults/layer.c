@@ -76,13 +76,11 @@ static void count_references(const call *c, const word *words, word result) {
   if (c->shape != FREES && (returns_code ? AS_CODE(result) != CL_SUCCESS : !result)) return;
   if (c->shape == RETAINS) references_add(words[0], c->name);
   if (c->shape == RELEASES || c->shape == FREES) references_drop(references_find(words[c->shape == FREES]));
-  if (c->shape == MAKES || c->shape == ALLOCATES)
-    references_add(result, c->name)->distorted = is(c, "clCreateProgramWithSource")
-                                                     ? only && strstr(*(const char **)words[2], only)
-                                                     : is(c, "clCreateKernel") && is_distorted(words[0]);
+  if (c->shape == MAKES || c->shape == ALLOCATES) references_add(result, c->name);
   if (c->shape == ENQUEUES || c->shape == MAPS) {
     const cl_event *event = words[c->count - (c->shape == MAPS ? 2 : 1)];
-    if (event) references_add(*event, c->name)->distorted = is(c, "clEnqueueNDRangeKernel") && is_distorted(words[1]);
+    bool chosen = only && is(c, "clEnqueueNDRangeKernel") && *(const size_t *)words[4] == strtoul(only, NULL, 10);
+    if (event) references_add(*event, c->name)->distorted = chosen;
   }
   if (is(c, "clCreateSubDevices") && words[3])
     for (cl_uint i = 0; i < (words[4] ? *(cl_uint *)words[4] : (cl_uint)AS_CODE(words[2])); i++)

@@ -5,7 +5,9 @@ local support = require "spec.support"
 local PRELUDE = [==[
   local cl = require "lucl"
   local q = cl.queue()
-  local source = [[kernel void spin(volatile global int *x, int n) { for (int i = 0; i < n * WORK; i++) x[0] = i; }]]
+  local source = [[kernel void spin(volatile global int *x, int n) {
+    if (get_global_id(0) == 0) for (int i = 0; i < n * WORK; i++) x[0] = i;
+  }]]
   local turns = q.device.name:find "Oclgrind" and 300 or 4000000
   local function kinds(warnings)
     local found = {}
@@ -29,7 +31,8 @@ local BENCH = [[
 
 local SWEEP = [[
   local results = cl.sweep {
-    source = source, params = { WORK = { 1, 3 } }, range = 1, args = { cl.array("int", 1), turns },
+    source = source, params = { WORK = { 1, 3 } }, args = { cl.array("int", 1), turns },
+    range = function(p) return 10 + p.WORK end,
     precision = 0.2, workers = 1, quiet = true,
   }
   assert(tostring(results))
@@ -51,7 +54,7 @@ describe("a device's timer #timer", function()
     end)
 
     it("cannot make a sweep's winner when " .. fault, function()
-      assert.equal("3\t0\ttrue\tnil\n", output_of(SWEEP, { stamps = stamps, only = "#define WORK 1" }))
+      assert.equal("3\t0\ttrue\tnil\n", output_of(SWEEP, { stamps = stamps, only = 11 }))
     end)
   end
 
