@@ -129,8 +129,7 @@ typedef struct queue_record {
   bool always_tells_times;         /* Oclgrind does, with or without profiling */
   bool profiling_added;            /* which the program must not see */
   cl_queue_properties *properties; /* as the program gave them */
-  size_t properties_size;
-  struct pending *first, *last; /* commands whose times have yet to be read */
+  struct pending *first, *last;    /* commands whose times have yet to be read */
   size_t pending_count, collect_at;
   bool is_brief; /* the commands last read were, on average */
   struct queue_record *next;

@@ -47,7 +47,6 @@ static queue_record *add_queue(cl_command_queue handle, bool is_new) {
     queue->profiling_added = false;
     free(queue->properties);
     queue->properties = NULL;
-    queue->properties_size = 0;
   }
   pthread_mutex_unlock(&state_lock);
   if (!queue) log_give_up(ENOMEM);
@@ -69,10 +68,7 @@ static cl_command_queue note_queue(cl_command_queue handle, bool profiling_added
   if (!queue || !profiling_added) return handle;
   queue->profiling_added = true;
   queue->properties = count ? malloc(count * sizeof *given) : NULL;
-  if (queue->properties) {
-    queue->properties_size = count * sizeof *given;
-    memcpy(queue->properties, given, queue->properties_size);
-  }
+  if (queue->properties) memcpy(queue->properties, given, count * sizeof *given);
   return handle;
 }
 
@@ -104,18 +100,29 @@ static cl_command_queue create_queue_with_properties(cl_context context, cl_devi
   return note_queue(logged.clCreateCommandQueueWithProperties(context, device, given, status), false, NULL, 0);
 }
 
+/* Drivers differ in what they repeat of a list of properties, so a queue made as the program asked gives the answer. */
+static cl_int get_given_properties(cl_command_queue handle, const queue_record *queue, size_t room, void *value,
+                                   size_t *size) {
+  cl_context context = NULL;
+  cl_device_id device = NULL;
+  cl_int status = CL_SUCCESS;
+  driver.clGetCommandQueueInfo(handle, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
+  driver.clGetCommandQueueInfo(handle, CL_QUEUE_DEVICE, sizeof device, &device, NULL);
+  cl_command_queue twin = queue->properties
+                              ? driver.clCreateCommandQueueWithProperties(context, device, queue->properties, &status)
+                              : driver.clCreateCommandQueue(context, device, 0, &status);
+  if (!twin) return status;
+  status = logged.clGetCommandQueueInfo(twin, CL_QUEUE_PROPERTIES_ARRAY, room, value, size);
+  driver.clReleaseCommandQueue(twin);
+  return status;
+}
+
 static cl_int get_queue_info(cl_command_queue handle, cl_command_queue_info name, size_t room, void *value,
                              size_t *size) {
   queue_record *queue = find_queue(handle);
   bool hides = queue && queue->profiling_added;
   if (queue && name == CL_QUEUE_REFERENCE_COUNT) collect(queue); /* an event holds its queue */
-  if (hides && name == CL_QUEUE_PROPERTIES_ARRAY &&
-      driver.clGetCommandQueueInfo(handle, name, 0, NULL, &(size_t){0}) == CL_SUCCESS) {
-    if (value && room < queue->properties_size) return CL_INVALID_VALUE;
-    if (value && queue->properties) memcpy(value, queue->properties, queue->properties_size);
-    if (size) *size = queue->properties_size;
-    return CL_SUCCESS;
-  }
+  if (hides && name == CL_QUEUE_PROPERTIES_ARRAY) return get_given_properties(handle, queue, room, value, size);
   cl_int status = logged.clGetCommandQueueInfo(handle, name, room, value, size);
   if (hides && name == CL_QUEUE_PROPERTIES && status == CL_SUCCESS && value)
     *(cl_command_queue_properties *)value &= ~(cl_command_queue_properties)CL_QUEUE_PROFILING_ENABLE;
