@@ -106,7 +106,7 @@ describe("shards", function()
         print(require("dkjson").encode(job))
         return 7
       end }
-      os.exit(require "lucl.cli" { "sweep", "sweep.lua", "--slurm", "3", "--save", "r.csv", "--", "--gres=gpu:1" })]]
+      return require "lucl.cli" { "sweep", "sweep.lua", "--slurm", "3", "--save", "r.csv", "--", "--gres=gpu:1" }]]
     )
     local stdout, stderr, code = support.spawn(support.build .. "/with-lucl", { script }, { cwd = folder })
     assert(code == 7, stderr)

@@ -71,15 +71,12 @@ local function dispatch(arguments)
   return require("lucl.cli.interpreter").script(arguments)
 end
 
+---Ends the process.
 ---@param arguments string[]
----@return integer exit_code
 return function(arguments)
   local ok, result = pcall(dispatch, arguments)
-  if ok then return result or 0 end
-  -- lucl's errors blame their caller, which here is only the launcher.
-  local message, launcher = tostring(result), debug.getinfo(2, "S").short_src
-  if message:sub(1, #launcher) == launcher then message = message:sub(#launcher + 1):gsub("^:%d+: ", "") end
+  if ok then os.exit(result or 0, true) end
   io.stdout:flush()
-  io.stderr:write("lucl: ", message, "\n")
-  return errors.is_interrupt(result) and INTERRUPTED or FAILED
+  io.stderr:write("lucl: ", tostring(result), "\n")
+  os.exit(errors.is_interrupt(result) and INTERRUPTED or FAILED, true)
 end
