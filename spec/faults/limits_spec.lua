@@ -22,7 +22,10 @@ local CASES = {
   { [[q:build("", { options = "-DX=" .. ("x"):rep(1 << 24) })]], "64 KiB" },
   { [[q:build("typedef struct { char a[1 << 25]; } Huge;"):type "Huge"]], "at most 16 MiB" },
   { [[q:build("typedef char Deep" .. ("[1]"):rep(40) .. ";"):type "Deep"]], "32 deep" },
-  { [[q:run(q:build("typedef struct { char a[40000]; } S; kernel void k(S s) {}"):kernel(), 1, {})]], "32 KiB" },
+  {
+    [[q:run(q:build("typedef struct { char a[40000]; } S; kernel void k(S s) {}"):kernel(), 1, {})]],
+    support.driver == "nvidia" and "max 32764 bytes" or "32 KiB", -- its compiler refuses first
+  },
 }
 
 local PRELUDE = [[

@@ -188,7 +188,7 @@ describe("the REPL, in a terminal", function()
     see "\nrunning$"
     uv.sleep(500)
     press "C-c"
-    see "interrupted!\n>$"
+    see "\n[%^C]*interrupted!\n>$"
     assert_alive()
     enter "print 'again' while true do print(pcall(q.finish, q)) end"
     see "\nagain$"

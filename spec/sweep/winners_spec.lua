@@ -56,9 +56,8 @@ describe("a sweep's winner", function()
   local function spinning(more)
     local sweep = {
       source = [[kernel void spin(global volatile uint *y, int turns) { for (int i = 0; i < turns; i++) y[0] += i; }]],
-      params = {
-        TURNS = { 1, support.driver == "oclgrind" and 3000 or support.driver == "nvidia" and 3e4 // 1 or 1e7 // 1 },
-      },
+      -- On a busy machine, Oclgrind's shortest launch can wait tens of milliseconds for its threads.
+      params = { TURNS = { 1, ({ oclgrind = 2e5, nvidia = 3e4 })[support.driver] or 1e7 } },
       range = 1,
       args = function(p)
         return { cl.array("uint", 1), p.TURNS }
