@@ -19,7 +19,7 @@ local function tune(name, source, out, inputs, verify)
     source = source,
     params = {
       LUCL_GROUP = gpu and { 256, 512 } or { 1 },
-      LUCL_LANES = gpu and { 4, 8, 16 } or { 16, 32, 64 },
+      LUCL_LANES = gpu and { 4, 8, 16, 32 } or { 16, 32, 64 },
       groups_per_unit = gpu and { 4, 8, #out == count and count or 16 } or { 8, 4096 },
     },
     range = function(p)

@@ -22,7 +22,7 @@ kernels.GEOMETRY = {
   },
   gpu = {
     compute = { group = 256, lanes = 4, groups_per_unit = math.huge },
-    reduce = { group = 256, lanes = 16, groups_per_unit = 4 },
+    reduce = { group = 512, lanes = 32, groups_per_unit = 16 },
   },
 }
 
