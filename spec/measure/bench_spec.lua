@@ -222,6 +222,17 @@ describe("q:bench", function()
     assert.same({ 4.25, 9 }, { sampled:measure_overhead { samples = { 5 }, walls = { 9 } } })
   end)
 
+  it("measures a batch's overhead with stores to many places, and loops whose lengths average out", function()
+    local brief = require("lucl.measure.kernels").brief
+    local steps, places = 0, {}
+    for variant = 0, 20 do
+      local words, length, place = table.unpack(brief(q, variant).args)
+      assert.is_true(place < #words and not places[place])
+      steps, places[place] = steps + length, true
+    end
+    assert.equal(21 * brief(q).args[2], steps)
+  end)
+
   it("warns of a kernel that is all overhead, and of an impossible rate", function()
     local found = measure.warnings(q:bench((measure.counter { samples = 200, bytes = 1e18 })))
     assert.matches("`bytes`", found.peak)

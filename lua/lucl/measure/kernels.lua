@@ -8,6 +8,8 @@ local kernels = {}
 
 local MiB = 1 << 20
 local BRIEF_STEPS = 32 -- 0.6 µs on an H100
+local BRIEF_PLACES = 32
+local BRIEF_STRIDE = 1024 -- words between two places
 
 -- One program, so that a sweep builds only one beyond its configurations.
 local SOURCE = [[
@@ -19,11 +21,11 @@ local SOURCE = [[
     x[i] += (uint4)((uint)i);
   }
 
-  kernel void lucl_busy(global uint *x, uint steps) {
+  kernel void lucl_busy(global uint *x, uint steps, uint place) {
     uint value = steps;
     #pragma unroll 1
     for (uint i = 0; i < steps; i++) value = (value ^ value >> 7) * 2654435761u + i;
-    *x = value;
+    x[place] = value;
   }
 
   /* Flags words that differ, unless as floats they are surely close. The margins cover rounding and flushed
@@ -42,7 +44,7 @@ local evictors = setmetatable({}, { __mode = "k" })
 ---@type table<lucl.Queue, {cell: lucl.Buffer, steps_a_second: number}>
 local blockers = setmetatable({}, { __mode = "k" })
 
----@type table<lucl.Queue, lucl.Job>
+---@type table<lucl.Queue, {kernel: lucl.Kernel, words: lucl.Buffer}>
 local briefs = setmetatable({}, { __mode = "k" })
 
 ---@param q lucl.Queue
@@ -80,12 +82,22 @@ end
 ---What the launch overhead is measured with. A real kernel ends by waiting for its last store. An empty one does not,
 ---and one that only stores does it while the launch is still being set up, so both read up to 0.2 µs too little on an
 ---H100. This one works for a moment and then stores. `kernels.brief_work` is the time to take off.
+---
+---On an H200 a batch of it reads 0.09 µs longer where the word lies in the farther half of the cache, and a launch
+---ends on a tick of 0.11 µs. So each variant stores elsewhere, and runs up to three steps more or fewer.
 ---@param q lucl.Queue
+---@param variant? integer
 ---@return lucl.Job
-function kernels.brief(q)
+function kernels.brief(q, variant)
   briefs[q] = briefs[q]
-    or { kernel = new_kernel(q, "lucl_busy"), range = 1, args = { q:buffer("uint", 1), BRIEF_STEPS } }
-  return briefs[q]
+    or { kernel = new_kernel(q, "lucl_busy"), words = q:buffer("uint", BRIEF_PLACES * BRIEF_STRIDE) }
+  variant = variant or 0
+  local steps = BRIEF_STEPS + (variant + 3) % 7 - 3
+  return {
+    kernel = briefs[q].kernel,
+    range = 1,
+    args = { briefs[q].words, steps, variant % BRIEF_PLACES * BRIEF_STRIDE },
+  }
 end
 
 ---Measured at each call, since it changes with the device's clock.
@@ -95,7 +107,7 @@ function kernels.brief_work(q)
   local brief = kernels.brief(q)
   local function time(loops)
     local log = {}
-    core.sample(q, table.pack(brief.kernel, 1, brief.args[1], loops * BRIEF_STEPS), nil, log, 3, math.huge)
+    core.sample(q, table.pack(brief.kernel, 1, brief.args[1], loops * BRIEF_STEPS, 0), nil, log, 3, math.huge)
     return math.min(table.unpack(log.samples))
   end
   local loops = drivers.is_simulated(q.device) and 4 or 128
@@ -126,11 +138,11 @@ function kernels.blocker(q, seconds)
     local cell = q:buffer("uint", 1)
     local log = {}
     q:finish()
-    core.sample(q, table.pack(busy, 1, cell, trial_steps), nil, log, 3, math.huge)
+    core.sample(q, table.pack(busy, 1, cell, trial_steps, 0), nil, log, 3, math.huge)
     blockers[q] = { cell = cell, steps_a_second = trial_steps / math.min(table.unpack(log.walls)) }
   end
   local steps = math.min(math.ceil(seconds * blockers[q].steps_a_second), 1 << 30)
-  return table.pack(busy, 1, blockers[q].cell, steps)
+  return table.pack(busy, 1, blockers[q].cell, steps, 0)
 end
 
 ---@param q lucl.Queue

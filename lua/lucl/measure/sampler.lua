@@ -22,6 +22,7 @@ local COLUMNS = { "samples", "walls", "feeds", "starts", "stamps", "delays" }
 local MOST_PROBES = 100000
 local OVERHEAD_SAMPLES = 500
 local OVERHEAD_SECONDS = 0.015
+local LEAST_VARIANTS = 7
 local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters to a longer run
 
 ---@class lucl.Sampler: lucl.SampleLog
@@ -308,10 +309,11 @@ function Sampler:warm(seconds)
 end
 
 ---A sampler of this job's shape, whose kernels do next to nothing.
+---@param variant? integer of the brief kernel
 ---@return lucl.Sampler?
-function Sampler:emptied()
+function Sampler:emptied(variant)
   if self.launches == 0 then return nil end
-  local empty = kernels.brief(self.queue)
+  local empty = kernels.brief(self.queue, variant)
   local launches = self.launches
   local job = empty
   if not self.launch then
@@ -329,20 +331,42 @@ function Sampler:emptied()
   return emptied
 end
 
+---Batches read so steadily that it shows where the brief kernel stores and when it ends, so each is of another variant.
+---@return number device the mean of the middle half
+---@return number host
+function Sampler:time_emptied_batches()
+  local samples, walls = {}, {}
+  local deadline = core.now() + OVERHEAD_SECONDS
+  repeat
+    local empty = assert(self:emptied(#samples))
+    empty:take(1)
+    table.insert(samples, empty.samples[1])
+    table.insert(walls, empty.walls[1])
+  until #samples >= LEAST_VARIANTS and core.now() >= deadline
+  table.sort(samples)
+  local quarter = #samples // 4
+  return statistics.summary(table.move(samples, 1 + quarter, #samples - quarter, 1, {})).mean, statistics.median(walls)
+end
+
 ---What the job reads as beyond its kernels' own work.
 ---@param empty? lucl.Sampler from `emptied`, where it was sampled in turn with the job
 ---@return number device, number host
 function Sampler:measure_overhead(empty)
   empty = empty or self:emptied()
   if not empty then return 0, 0 end
-  if #empty.samples == 0 then
-    empty:take(1)
-    empty:clear()
-    empty:take(3)
-    empty:take(OVERHEAD_SAMPLES, OVERHEAD_SECONDS)
+  local device, host
+  if self.batch then
+    device, host = self:time_emptied_batches()
+  else
+    if #empty.samples == 0 then
+      empty:take(1)
+      empty:clear()
+      empty:take(3)
+      empty:take(OVERHEAD_SAMPLES, OVERHEAD_SECONDS)
+    end
+    device, host = statistics.median(empty.samples), statistics.median(empty.walls)
   end
-  local work = self.launches * kernels.brief_work(self.queue)
-  return math.max(statistics.median(empty.samples) - work, 0), statistics.median(empty.walls)
+  return math.max(device - self.launches * kernels.brief_work(self.queue), 0), host
 end
 
 ---@type table<lucl.Queue, table<string, number>>
