@@ -18,38 +18,35 @@ function score.spaces()
   return spaces
 end
 
--- Keeps `ahead` points pending, or with true as many as a sweep does. Returns the best time after each point.
+-- Keeps `ahead` points pending, or with true as many as a sweep does. Returns the best time.
 local function run(part, description, ahead)
   local searching = search.new(description)
-  local pending, bests, best = {}, {}, math.huge
+  local pending, best = {}, math.huge
   if ahead == true then ahead = searching.lookahead end
   while true do
     local index = #pending < (ahead or 1) and searching:ask()
     if index then
       pending[#pending + 1] = index
     elseif #pending == 0 then
-      return bests
+      return best
     else
       index = table.remove(pending, 1)
       best = math.min(best, part.rows[index].score or math.huge)
-      bests[#bests + 1] = best
       searching:tell(index, part.rows[index].score)
     end
   end
 end
 
--- A score for each budget. Only a sweep's lookahead makes the model's first points depend on its budget.
+-- A score for each budget.
 function score.of(part, strategy, how)
   how = how or {}
-  local scores, shared = {}, strategy == "model" and how.ahead ~= true
-  for seed = 1, score.SEEDS do
-    local bests
-    for position = #score.BUDGETS, 1, -1 do
-      local count = score.BUDGETS[position]
+  local scores = {}
+  for position, count in ipairs(score.BUDGETS) do
+    scores[position] = 0
+    for seed = 1, score.SEEDS do
       local description =
         { space = part.space, strategy = strategy, seed = seed, budget = { count = count }, tuning = how.tuning }
-      bests = shared and bests or run(part, description, how.ahead)
-      scores[position] = (scores[position] or 0) + part.optimum.score / bests[math.min(count, #bests)] / score.SEEDS
+      scores[position] = scores[position] + part.optimum.score / run(part, description, how.ahead) / score.SEEDS
     end
   end
   return scores

@@ -178,7 +178,7 @@ end
 
 function makers.model()
   local features = { { 0, 0.5, 1, stride = 1 }, { 0, 1, stride = 3 } }
-  return core.new_model { features = features, max_rows = 4, max_candidates = 40, weight = 1, noise = 1, optimism = 1 }
+  return core.new_model { features = features, max_rows = 4, max_candidates = 40, weight = 1, detail = 0.5, noise = 1 }
 end
 
 -- stylua: ignore start
@@ -272,7 +272,7 @@ local recipes = {
   ["queue.read_rect"] = function() return live "buffer", box { pitch = 4, wait = maybe(false) } end,
   ["model.include"] = function() return { random(0, 5), random(0, 5) } end,
   ["model.add_row"] = function() return random(3) end,
-  ["model.fit"] = function() return { random(), maybe(random()) or false, random(), random() } end,
+  ["model.fit"] = function() return { random(), maybe(random()) or false, random(), random() }, 2 end,
   ["model.pick"] = function() return random(2) end,
   ["timeline.save"] = function() return "trace.json" end,
   ["bench.save"] = report,

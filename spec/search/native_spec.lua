@@ -4,7 +4,7 @@ local support = require "spec.support"
 
 local function shape()
   local features = { { 0, 0.25, 0.5, 1, stride = 1, prior = 0.2 }, { 1, 2, 3, stride = 4 } }
-  return { features = features, max_rows = 6, max_candidates = 40, weight = 1, noise = 0.01, optimism = 2 }
+  return { features = features, max_rows = 6, max_candidates = 40, weight = 0.25, detail = 0.3, noise = 0.01 }
 end
 
 local function plan()
@@ -33,8 +33,9 @@ describe("the C side of searching #driverless", function()
     local model = core.new_model(shape())
     model:include { 0, 2 }
     model:add_row(1)
-    model:fit { 1 }
-    local k = math.exp(-(0.1 + 0.3 * 0.5 + 0.6 * 0.5 ^ 2))
+    model:fit({ 1 }, 2)
+    local distance = 0.25 * (0.1 + 0.3 * 0.5 + 0.6 * 0.5 ^ 2)
+    local k = 0.7 * math.exp(-distance) + 0.3 * math.exp(-16 * distance)
     local spread = 2 * math.sqrt((0.1 + 1 / 1.01) / 2)
     local gain, deviation, expected = 0.2 * 0.5 + k / 1.01 - 1, spread * math.sqrt(1 - k * k / 1.01), 0
     for z = -8, 8, 1e-3 do
@@ -90,13 +91,11 @@ describe("the C side of searching #driverless", function()
       return ok and result
     end
     for _ = 1, tonumber(os.getenv "LUCL_FUZZ") or 1000 do
-      local keys = { "features", "features", "max_rows", "max_candidates", "weight", "noise", "optimism" }
+      local keys = { "features", "features", "max_rows", "max_candidates", "weight", "detail", "noise" }
       model = note("new ", pcall(core.new_model, spoil(shape(), keys))) or model
       for _ = 1, 10 do
-        note(
-          "call ",
-          pcall(core.methods.model[methods[random(#methods)]], random(9) > 1 and model or hostile(), hostile())
-        )
+        local method = core.methods.model[methods[random(#methods)]]
+        note("call ", pcall(method, random(9) > 1 and model or hostile(), hostile(), random(2) > 1 and 2 or hostile()))
       end
       keys = { "names", "levels", "values", "sizes", "strides", "tests", "depths", "point", "watched", "on_error" }
       local spoiled = spoil(plan(), keys)

@@ -47,7 +47,7 @@ typedef struct {
   lucl_object object;
   int feature_count, max_rows, max_candidates;
   int rows, candidates;
-  float weight, noise, optimism;
+  float weight, detail, noise;
   double best, spread; /* the highest target, and the process's standard deviation times the optimism */
   Feature *features;
   int *members;  /* each row's candidate */
@@ -85,6 +85,14 @@ static inline float decay(float x) {
   return y * y;
 }
 
+/* Two scales added up: a trend across the space, and detail that fades 16 times as fast. */
+static inline float covariance(float distance, float detail) {
+  float far = decay(distance), near = far * far;
+  near *= near;
+  near *= near;
+  return far + detail * (near * near - far);
+}
+
 /* Works out the next entry of v for each candidate of a block. */
 WIDE static void extend(const Model *model, Block *block) {
   int row = block->rows++, member = model->members[row];
@@ -103,8 +111,10 @@ WIDE static void extend(const Model *model, Block *block) {
   Lanes *v = block->lines + model->feature_count;
   Lanes explained;
   combine(v, factor, row, explained);
-  float scale = 1 / factor[row], weight = model->weight;
-  for (int lane = 0; lane < LANES; lane++) entries[lane] = (decay(weight * distance[lane]) - explained[lane]) * scale;
+  float scale = 1 / factor[row], weight = model->weight, detail = model->detail;
+  for (int lane = 0; lane < LANES; lane++) {
+    entries[lane] = (covariance(weight * distance[lane], detail) - explained[lane]) * scale;
+  }
   for (int lane = 0; lane < LANES; lane++) block->variance[lane] -= entries[lane] * entries[lane];
   memcpy(v[row], entries, sizeof entries);
 }
@@ -161,11 +171,13 @@ static int model_add_row(lua_State *L) {
   return 0;
 }
 
-/* model:fit(targets). A row without one is taken to turn out as predicted: it lowers variances and moves no mean. */
+/* model:fit(targets, optimism). A row without a target is taken to turn out as predicted: it lowers variances and
+   moves no mean. */
 static int model_fit(lua_State *L) {
   Model *model = lucl_check(L, 1, &model_class);
   luaL_checktype(L, 2, LUA_TTABLE);
-  double squares = FIRST_VARIANCE;
+  double optimism = luaL_checknumber(L, 3), squares = FIRST_VARIANCE;
+  luaL_argcheck(L, optimism > 0 && optimism <= 16, 3, "out of range");
   int known = 1;
   model->best = 0;
   for (int row = 0; row < model->rows; row++) {
@@ -183,7 +195,7 @@ static int model_fit(lua_State *L) {
     }
     lua_pop(L, 1);
   }
-  model->spread = model->optimism * sqrt(squares / known);
+  model->spread = optimism * sqrt(squares / known);
   return 0;
 }
 
@@ -259,15 +271,15 @@ static void copy_features(lua_State *L, Model *model, float *coordinates, size_t
   }
 }
 
-/* new_model{features, max_rows, max_candidates, weight, noise, optimism} -> model */
+/* new_model{features, max_rows, max_candidates, weight, detail, noise} -> model */
 static int new_model(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   lua_settop(L, 1);
   size_t rows = (size_t)number_option(L, "max_rows", 1, MAX_ROWS);
   size_t candidates = (size_t)number_option(L, "max_candidates", 1, MAX_CANDIDATES);
   double weight = number_option(L, "weight", 0, 16);
+  double detail = number_option(L, "detail", 0, 1);
   double noise = number_option(L, "noise", FLT_MIN, 1);
-  double optimism = number_option(L, "optimism", FLT_MIN, 16);
   bool listed = lucl_option(L, 1, "features") && lua_istable(L, 2);
   size_t features = listed ? lua_rawlen(L, 2) : SIZE_MAX, coordinates = 0;
   luaL_argcheck(L, features <= MAX_FEATURES, 1, "features must be a short list");
@@ -287,8 +299,8 @@ static int new_model(lua_State *L) {
   model->max_rows = (int)rows;
   model->max_candidates = (int)candidates;
   model->weight = (float)weight;
+  model->detail = (float)detail;
   model->noise = (float)noise;
-  model->optimism = (float)optimism;
   model->features = (Feature *)(model + 1);
   model->members = (int *)(model->features + features);
   model->factor = (float *)(model->members + rows);

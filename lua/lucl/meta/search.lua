@@ -36,14 +36,15 @@ function core.walk_space(plan) end
 ---@field max_rows integer
 ---@field max_candidates integer
 ---@field weight number
+---@field detail number from 0 to 1
 ---@field noise number
----@field optimism number a factor on every standard deviation
 
 --- A Gaussian process. Its candidates are numbered in the order included.
 ---@class lucl.Model
 local Model = {}
 
---- The covariance of two points is `exp(-weight * the sum of their distances in all features)`.
+--- The covariance of two points is `(1 - detail) * exp(-d) + detail * exp(-16 * d)`, where `d` is `weight` times the
+--- sum of their distances in all features.
 ---@param shape lucl.ModelShape
 ---@return lucl.Model
 function core.new_model(shape) end
@@ -56,7 +57,8 @@ function Model:include(codes) end
 function Model:add_row(candidate) end
 
 ---@param targets (number|false)[] for each row, around 0 and higher for better; false while it is pending
-function Model:fit(targets) end
+---@param optimism number a factor on every standard deviation
+function Model:fit(targets, optimism) end
 
 --- Of the candidates from `first` on that are not rows, the one with the highest expected improvement.
 ---@param first integer

@@ -16,9 +16,11 @@ local features_of = require "lucl.search.features"
 ---@class lucl.ModelTuning
 local TUNING = {
   random_start = 2, -- points
-  weight = 1.7, -- of the distance in all parameters together
-  noise = 0.05,
-  optimism = 2, -- the higher, the more it explores
+  weight = 0.4, -- of the distance in all parameters together
+  detail = 0.1, -- the share of the variance that only close points have in common
+  noise = 0.02,
+  optimism = 4, -- the higher, the more it explores
+  cooling = 0.7, -- the share of the optimism that is gone at the budget's end, when exploring can no longer pay
   exponent = 2, -- of a rank: the higher, the more the best results stand out
   powers = true, -- whether values are alike by their factors of two
   prior = 0.1, -- how much better a power of two is expected to be, where the best result has 1
@@ -88,8 +90,8 @@ function Search:restart()
     self.model = core.new_model {
       features = features,
       weight = self.tuning.weight / varying,
+      detail = self.tuning.detail,
       noise = self.tuning.noise,
-      optimism = self.tuning.optimism,
       max_rows = math.min(MAX_ROWS, self.context.total),
       max_candidates = self.whole and #space or POOL,
     }
@@ -138,8 +140,8 @@ end
 
 ---@return integer? candidate
 function Search:pick()
-  local space = self.context.space
-  self.model:fit(self:targets())
+  local space, spent = self.context.space, math.min(#self.history / self.context.total, 1)
+  self.model:fit(self:targets(), self.tuning.optimism * (1 - self.tuning.cooling * spent ^ 2))
   local candidate, promise = self.model:pick(1)
   if not candidate or self.whole then return candidate end
   for _ = 1, CLIMBS do
