@@ -121,6 +121,26 @@ describe("a sweep with a journal", function()
     end)
   end)
 
+  it("tries an overrun again, also one that shows only in repeated runs", function()
+    local function sweep(step)
+      package.loaded["spec.step"] = { step }
+      return kit.quickly {
+        source = "kernel void k(global int *y, int step) { y[0] += step; if (step && y[0] > 1) y[1] = 0; }",
+        params = { K = { 1 } },
+        args = { cl.array("int", 1) },
+        run = function(q, p, program, y)
+          q:run(program:kernel(), 1, y, p.K * require("spec.step")[1])
+        end,
+        journal = path,
+      }
+    end
+    assert.same({ overrun = 1 }, sweep(1).counts)
+    assert.is_true(sweep(1).rows[1].resumed)
+    local r = sweep(0)
+    assert.same({ ok = 1 }, r.counts)
+    assert.matches("stale: K=1 was overrun and is now ok", kit.notes(r))
+  end)
+
   it("verifies every row that a fixed tolerance passed, where the data is small", function()
     local function sweep(atol)
       local values = {}

@@ -9,9 +9,9 @@ local tables = require "lucl.tables"
 
 local resume = {}
 
--- How many rows of each status are tried again, beside the finalists. A crash or a timeout costs too much, and an
--- overrun may have shown only in repeated runs.
-local SAMPLE = { ok = 3, wrong = 5, build = 1, launch = 1 }
+-- How many rows of each status are tried again, beside the finalists. Not a crash or a timeout: only a `run`
+-- function can change those unseen, and that runs in the sweep's own process, which they would end.
+local SAMPLE = { ok = 3, wrong = 5, build = 1, launch = 1, overrun = 1 }
 
 ---The values that are not UTF-8, by name and by how the first release spelled them in a journal.
 ---@param sweep lucl.sweep.Definition

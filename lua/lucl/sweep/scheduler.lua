@@ -260,8 +260,9 @@ function Scheduler:run_again(rows, timed)
   self:ensure_reference()
   for i, row in ipairs(rows) do
     while rows[i + #queue.tasks] and self:has_room(queue) do
-      local task = self:plan(rows[i + #queue.tasks].params)
-      task.untimed = not timed
+      local later = rows[i + #queue.tasks]
+      local task = self:plan(later.params)
+      task.untimed = not timed and later.status ~= "overrun" -- which may show only in repeated runs
       self:add_reference(task)
       queue:push(task)
     end
