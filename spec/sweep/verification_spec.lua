@@ -82,6 +82,32 @@ describe("verification", function()
     assert.same({ ok = 2 }, r.counts)
   end)
 
+  it("says when a configuration changes an array that the baseline leaves alone", function()
+    local function sweep(outputs, n)
+      return kit.quickly {
+        source = [[kernel void k(global float *y, global float *x, global float *kept) {
+          int i = get_global_id(0);
+          y[i] = x[i] + 1;
+          if (SPOIL && i == 1) x[i] = nextafter(x[i], 0.0f);
+        }]],
+        params = { SPOIL = { 0, 1 } },
+        baseline = { SPOIL = 0 },
+        outputs = outputs,
+        rtol = outputs and 0,
+        atol = outputs and 0,
+        range = 2,
+        args = { cl.array("float", n), cl.array("float", n):iota(1), cl.array("float", { 0 / 0, 1 / 0 }) },
+      }
+    end
+    for _, n in ipairs { 2, 1 << 18 } do -- a GPU compares the larger where it lies
+      local r = sweep(nil, n)
+      assert.same({ ok = 2 }, r.counts)
+      assert.matches("^SPOIL=1 changes x, which the baseline leaves alone[^\n]*$", kit.notes(r))
+    end
+    assert.same({ ok = 1, wrong = 1 }, sweep({ "x", "y" }, 2).counts)
+    assert.equal("", kit.notes(sweep({ "y" }, 2)))
+  end)
+
   it("refuses to go on from a baseline that fails or does nothing", function()
     for how, why in pairs { past = "HOW=past failed", idle = "changed none of its arrays" } do
       support.fails(function()

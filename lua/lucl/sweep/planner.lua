@@ -21,6 +21,7 @@ local tables = require "lucl.tables"
 ---@field reset boolean?
 ---@field offsets table<string, integer>? Where each digest's array lies in the store
 ---@field survey boolean? Whether the trial is to describe the expected outputs
+---@field watch_inputs boolean? Whether it is to tell of a change to any other array
 ---@field binary string?
 ---@field capture integer[]? Where in the store to leave each slot's output
 ---@field run function? In place only

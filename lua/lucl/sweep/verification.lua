@@ -42,10 +42,13 @@ local function data_key(job)
   return serialize.digest { inputs, job.expect }
 end
 
----Asks the worker for a survey, unless this data has had one.
+---Asks the worker for a survey, unless this data has had one. Where the baseline alone says which arrays are outputs,
+---it is also to watch the others.
 ---@param task lucl.sweep.Task
 function Verification:prepare(task)
   task.job.survey = task.job.expect ~= nil and not self.surveys[data_key(task.job)]
+  local is_inferred = self.definition.verified == "baseline" and not self.definition.given.outputs
+  task.job.watch_inputs = task.job.expect ~= nil and is_inferred
 end
 
 ---Takes in what the compiler made of a task's source. Call it before the task's key is asked for.
@@ -147,7 +150,7 @@ end
 
 ---The verdict on a trial that the worker has passed.
 ---@param task lucl.sweep.Task
----@param answer {slot_at: table<string|integer, integer>, survey: lucl.worker.Survey?}
+---@param answer lucl.worker.Trial
 ---@param outputs lucl.sweep.Outputs? Present where the sweep has a `verify`
 ---@param store integer The descriptor of the shared arrays
 ---@return lucl.worker.Failure?
@@ -156,6 +159,11 @@ function Verification:judge(task, answer, outputs, store)
   if answer.survey then
     self.surveys[data_key(job)] = answer.survey
     self:note_survey(point, answer.survey)
+  end
+  if answer.changed_input then
+    local note = "%s changes %s, which the baseline leaves alone, so that change is not verified. "
+      .. "List the array in outputs to fail such a configuration, or list only the others if it is scratch space."
+    self.rows:note(note:format(results.label(point), answer.changed_input), "changed input")
   end
   if not (outputs and self.definition.given.verify) then return nil end
   -- The probe comes between two real calls, so a `verify` that keeps the first or the last that it saw never keeps it.

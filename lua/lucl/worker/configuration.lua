@@ -7,6 +7,8 @@ local tables = require "lucl.tables"
 local used_defines = require "lucl.program.used_defines"
 local uv = require "luv"
 
+local EXACTLY = { rtol = 0, atol = 0 }
+
 ---@class lucl.worker.Survey What a job's expected outputs can show
 ---@field vacuous boolean The arguments pass before any kernel has run
 ---@field outputs lucl.worker.SurveyedOutput[]
@@ -260,23 +262,47 @@ function Configuration:output(expectation)
   return buffer, name, expected
 end
 
----@private
 ---@param array lucl.Array
 ---@param expected lucl.worker.Expected
+---@param tolerances {rtol: number?, atol: number?}
 ---@return boolean
 ---@return string? difference
-function Configuration:matches(array, expected)
-  return core.matches(array, expected.array, { rtol = self.job.rtol, atol = self.job.atol }, expected.scales)
+local function matches(array, expected, tolerances)
+  return core.matches(array, expected.array, { rtol = tolerances.rtol, atol = tolerances.atol }, expected.scales)
+end
+
+---@private
+---@param on_device lucl.worker.DeviceCheck
+---@param expectation lucl.sweep.Expectation
+---@param tolerances {rtol: number?, atol: number?}
+---@return string? difference
+function Configuration:difference(on_device, expectation, tolerances)
+  local buffer, name, expected = self:output(expectation)
+  if on_device:pays(buffer.data) and on_device:surely_matches(buffer.argument, expected, tolerances) then return nil end
+  local close, why = matches(self.memory:read(buffer), expected, tolerances)
+  return not close and name .. ": " .. why or nil
 end
 
 ---@param on_device lucl.worker.DeviceCheck
 ---@return lucl.worker.Failure?
 function Configuration:check_outputs(on_device)
   for _, expectation in ipairs(self.job.expect or {}) do
-    local buffer, name, expected = self:output(expectation)
-    if not (on_device:pays(buffer.data) and on_device:surely_matches(buffer.argument, expected, self.job)) then
-      local close, why = self:matches(self.memory:read(buffer), expected)
-      if not close then return { status = "wrong", message = name .. ": " .. why } end
+    local difference = self:difference(on_device, expectation, self.job)
+    if difference then return { status = "wrong", message = difference } end
+  end
+end
+
+---@param on_device lucl.worker.DeviceCheck
+---@return string? name Of an array that nothing is expected of and that has changed, where the job asks for one
+function Configuration:changed_input(on_device)
+  if not self.job.watch_inputs then return nil end
+  local outputs = {}
+  for _, expectation in ipairs(self.job.expect) do
+    outputs[self:output(expectation)] = true
+  end
+  for slot, buffer in ipairs(self.buffers) do
+    if not outputs[buffer] and self:difference(on_device, { slot = slot, data = buffer.data }, EXACTLY) then
+      return self:name_of(slot)
     end
   end
 end
@@ -286,8 +312,7 @@ end
 ---@param expected lucl.worker.Expected
 ---@return boolean
 local function is_kept_input(original, expected)
-  local equal = core.matches(original, expected.array, { rtol = 0, atol = 0 }, expected.scales)
-  return equal and original:bytes():find "[^\0]" ~= nil
+  return matches(original, expected, EXACTLY) and original:bytes():find "[^\0]" ~= nil
 end
 
 ---@return lucl.worker.Survey? survey Where the job asks for one
@@ -298,7 +323,7 @@ function Configuration:survey()
     local buffer, name, expected = self:output(expectation)
     survey.outputs[i] = tables.copy(expected.counts, { name = name, small = expected.scales:min() < 1 })
     local original <close> = self.memory:original(buffer)
-    local passes = self:matches(original, expected)
+    local passes = matches(original, expected, self.job)
     survey.vacuous = survey.vacuous and passes
     survey.outputs[i].unproven = passes and not is_kept_input(original, expected)
   end

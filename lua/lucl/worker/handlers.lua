@@ -12,6 +12,11 @@ local sensors = require "lucl.sensors"
 local tables = require "lucl.tables"
 local timing = require "lucl.worker.timing"
 
+---@class lucl.worker.Trial One that has passed the worker's checks
+---@field slot_at table<string|integer, integer>
+---@field survey lucl.worker.Survey?
+---@field changed_input string?
+
 ---@class lucl.worker.Handlers
 ---@field private store integer
 ---@field private allow fun(limit: "timeout"|"build_timeout", extra: number?) Starts the clock on what comes next
@@ -94,7 +99,7 @@ end
 
 ---Runs a job once on fresh inputs, and checks it. Its outputs are left in the store, if it asks for that.
 ---@param job lucl.sweep.Job
----@return {slot_at: table<string|integer, integer>, survey: lucl.worker.Survey?}?
+---@return lucl.worker.Trial?
 ---@return lucl.worker.Failure?
 function Handlers:trial(job)
   local configuration = self.staged or self:prepare({ job })[1]
@@ -113,7 +118,11 @@ function Handlers:trial(job)
   for slot, offset in ipairs(job.capture or {}) do
     core.store_write(self.store, offset, self.memory:read(configuration.buffers[slot]))
   end
-  return { slot_at = configuration.slot_at, survey = configuration:survey() }
+  return {
+    slot_at = configuration.slot_at,
+    survey = configuration:survey(),
+    changed_input = configuration:changed_input(self.device_check),
+  }
 end
 
 ---Times what passed the last trial.
