@@ -141,6 +141,13 @@ describe("a profile's findings name", function()
     holds(message, "The blocking read", "waited for 2 kernels (churn)", "clFinish")
   end)
 
+  it("the part of that wait in which the driver compiled", function()
+    if support.driver ~= "pocl" then return pending "only PoCL compiles at a first launch" end
+    local env = { POCL_CACHE_DIR = support.tempdir() }
+    local message = finding(programs.profile { path "slow_first_read", programs.long() // 2, env = env }, "wait")
+    holds(message, "no kernel ran: some drivers compile at a first launch")
+  end)
+
   it("wall, CPU and device time where the device idles", function()
     local message = finding(programs.profile { path "three_clocks" }, "host")
     assert.matches("s of wall time and .*s of CPU time, and only .*s was on the device", message)

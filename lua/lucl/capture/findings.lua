@@ -119,8 +119,10 @@ local function wait(say, log)
     end
   end
   if not worst then return end
+  local rest = commands.started[worst.span.command] - worst.span.started - worst.behind
+  local is_unexplained = rest >= math.max(NOTICEABLE, worst.behind / 10)
   say(
-    "The blocking %s at %s took %s, but its own work was %s: it waited for %s (%s) that ran for %s.%s "
+    "The blocking %s at %s took %s, but its own work was %s: it waited for %s (%s) that ran for %s.%s%s "
       .. "A stopwatch charges that to the transfer. To time them apart, call clFinish on the kernels' queue first.",
     commands.site[worst.span.command].kind,
     time(worst.span.started),
@@ -129,6 +131,8 @@ local function wait(say, log)
     text.plural(worst.count, "kernel"),
     table.concat(worst.names, ", "),
     time(worst.behind),
+    is_unexplained and (" For another %s no kernel ran: some drivers compile at a first launch."):format(time(rest))
+      or "",
     others > 0 and (" So did %s."):format(text.plural(others, "more transfer")) or ""
   )
 end
