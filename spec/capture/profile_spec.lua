@@ -82,6 +82,12 @@ describe("a profile", function()
     holds(notes[1], "enqueued through clEnqueueCommandBufferKHR are missing")
   end)
 
+  it("says when one name stands for several kernels", function()
+    local profile = programs.profile { path "healthy", 2, 1, "variant" }
+    assert.same({ 3, 1 }, { profile.by_kernel[1].count, #profile.notes })
+    holds(profile.notes[1], "counted together under one name: churn")
+  end)
+
   it("has what came before a kill", function()
     local profile = programs.profile { path "healthy", 300, 1, "kill" }
     assert.same(

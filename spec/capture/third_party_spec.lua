@@ -33,7 +33,7 @@ local function profile(command, options)
     assert.is_true(kernel.total > 0)
   end
   assert.same(launches_in(folder .. "/trace"), counts)
-  assert.is_nil(summary:find "\nNote: ", summary)
+  assert.equal(options.note, summary:match "\nNote: ([^\n]*)")
   return alone, watched, counts
 end
 
@@ -107,7 +107,9 @@ describe("#programs", function()
 
   it("CLBlast's test of AXPY", function()
     local command, options = { "clblast_test_xaxpy", "-q" }, { cwd = support.tempdir() }
-    local alone, watched, counts = profile(command, options)
+    local note = "kernels from different sources or options are counted together under one name: "
+      .. "Xaxpy, XaxpyFaster, XaxpyFastest."
+    local alone, watched, counts = profile(command, { cwd = options.cwd, note = note })
     assert.equal(alone, watched)
     assert.is_true(counts.Xaxpy > 100)
     assert.equal(alone, (lucl("capture --kernel Xaxpy", command, options)))

@@ -12,6 +12,7 @@ local timeline = require "lucl.measure.timeline"
 local profile = { ENDINGS = { ".html", ".json", ".txt" } }
 
 local BYPASSED = "any commands that the program enqueued through %s are missing, since an extension bypasses the layer"
+local SHARED_NAMES = "kernels from different sources or options are counted together under one name: %s"
 
 ---The launches of one kernel on one kind of device. Times are those of the launches that were timed.
 ---@class lucl.KernelTimes
@@ -178,6 +179,21 @@ local function add_host_calls(builder, log)
   return builds, failures
 end
 
+---The names that stand for more than one kernel, as where a library builds one source for each precision.
+---@param log lucl.capture.Log
+---@return string[]
+local function shared_names(log)
+  local keys, shared = {}, {}
+  for _, site in ipairs(log.sites) do
+    local key = site.program and site.program.key
+    if key then
+      keys[site.name] = keys[site.name] or key
+      if keys[site.name] ~= key then shared[site.name] = true end
+    end
+  end
+  return tables.sorted_keys(shared)
+end
+
 ---@param run lucl.capture.Run
 ---@param sample integer
 ---@return lucl.Profile
@@ -202,6 +218,8 @@ function profile.of_run(run, sample)
   if problems["not sampled"] then
     table.insert(fields.notes, ("one launch in %d was timed, so the kernels' totals are estimates"):format(sample))
   end
+  local shared = shared_names(log)
+  if shared[1] then table.insert(fields.notes, SHARED_NAMES:format(text.printable(table.concat(shared, ", "), 200))) end
   if next(log.extensions) then
     table.insert(fields.notes, BYPASSED:format(table.concat(tables.sorted_keys(log.extensions), " or ")))
   elseif not log.commands.site[1] then

@@ -26,6 +26,12 @@ int main(int count, char **words) {
     if (i % 1000 == 0) CHECK(clFinish(queue));
     if (i == 1000 && !strcmp(how, "full")) setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0});
   }
+  if (!strcmp(how, "variant")) {
+    cl_kernel variant = kernel_of(build(CHURN, "-cl-mad-enable"), "churn");
+    SET(variant, 0, x);
+    SET(variant, 1, (cl_int){1});
+    CHECK(launch(variant, 4, 0));
+  }
   CHECK(clFinish(queue));
   if (!strcmp(how, "extension")) look_up_extensions();
   if (!strcmp(how, "kill")) raise(SIGKILL);
