@@ -75,7 +75,7 @@ bench-sweep: all $(PEERS) $(RELEASED)
 	build/with-lucl bench/sweep/speed.lua --python $(PYTHON) --released $(RELEASED)
 
 bench-live-search: all $(PEERS)
-	build/with-lucl bench/sweep/search.lua --python $(PYTHON) --strategy simulated_annealing --peer-seeds 2 --limit 37
+	build/with-lucl bench/sweep/search.lua --python $(PYTHON) --strategy adaptive_tabu_greywolf --peer-seeds 2 --limit 25
 
 bench-sweep-energy: all
 	build/with-lucl bench/sweep/energy.lua
