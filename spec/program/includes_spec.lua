@@ -29,6 +29,7 @@ describe("a header", function()
       ["add.h"] = "#pragma once\n+ 1\n",
       ["add_again.h"] = "#ifdef _MSC_VER\n#pragma once\n#endif\n+ 1\n",
       ["operator.h"] = '_Pragma("once")\nenum { VALUE = 7 };\n',
+      ["level.h"] = "enum { VALUE = LEVEL - OUTER };\n",
       ["binary.h"] = "\0\0",
       ["twice.h"] = '#ifndef AGAIN\n#define AGAIN\n#include "twice.h"\n#else\n#define VALUE 4\n#endif',
     }
@@ -59,6 +60,14 @@ describe("a header", function()
     assert.equal(1, value_of(text .. "#include H", { include = folder }))
     assert.is_nil(source.resolve(text .. '#include "v1.h"', { include = folder }).unknown)
     assert.equal(7, value_of(('#include "operator.h"\n'):rep(2), { include = folder }))
+  end)
+
+  it("lies one level below its includer", function()
+    local text, level = 'enum { OUTER = LEVEL };\n#include "level.h"', "#define LEVEL __INCLUDE_LEVEL__\n"
+    assert.equal(1, value_of(level .. text, { include = folder }))
+    assert.equal(1, value_of(text, { include = folder, defines = { LEVEL = "__INCLUDE_LEVEL__" } }))
+    assert.is_nil(source.resolve(level).unknown)
+    assert.is_nil(source.resolve('#include "v1.h" // no __INCLUDE_LEVEL__', { include = folder }).unknown)
   end)
 
   it("may have two slashes in its name", function()

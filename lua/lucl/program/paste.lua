@@ -1,6 +1,7 @@
 -- Pastes headers into a source, with #line to keep their places. So folders may have any name, and a driver's cache
 -- or a sweep's journal notices an edited header. A header is pasted wherever it may be included, and the compiler's
 -- conditionals choose among them.
+local comments = require "lucl.program.comments"
 local directives = require "lucl.program.directives"
 local errors = require "lucl.errors"
 local headers = require "lucl.program.headers"
@@ -12,6 +13,7 @@ local paste = {}
 local DEEPEST, MOST_INCLUDES = 100, 10000
 local RESERVED_NAMES = { "^_[_%u]", "^CL_", "^cl_" }
 local DRIVERS_NAMES = { "^[_%u]", "^cl_" } -- such as FLT_DIG
+local LEVEL = "__INCLUDE_LEVEL__"
 
 ---@class lucl.Pasted
 ---@field text string
@@ -276,6 +278,13 @@ function Paster:paste(file, depth)
   if once then self:add_conditional "endif" end
 end
 
+---A pasted header would find itself at its includer's level.
+---@param text string
+---@return boolean
+local function asks_for_level(text)
+  return text:find(LEVEL, 1, true) ~= nil and comments.blank(text):find(LEVEL, 1, true) ~= nil
+end
+
 ---@param preamble string #define and #undef lines that will come before the text
 ---@param sources lucl.SourceFile[] to be joined
 ---@param search lucl.HeaderSearch
@@ -306,6 +315,9 @@ function paste.headers(preamble, sources, search)
     end
   end
   local text = paster.marks:apply(table.concat(paster.pieces))
+  if paster.headers[1] and asks_for_level(preamble .. text) then
+    paster:give_up(sources[#sources], "or one of its headers uses " .. LEVEL)
+  end
   return { text = text, headers = paster.headers, consulted = paster.macros.consulted, unknown = paster.unknown }
 end
 
