@@ -35,6 +35,12 @@ static bool boxes_meet(const lucl_box *a, const lucl_box *b) {
   return true;
 }
 
+/* rusticl takes both images to be of the source's kind, and so mixes up a 1d_array's layers with rows. */
+static bool is_miscopied(const lucl_stream *stream, const side *to, const side *from) {
+  return stream->driver == LUCL_RUSTICL && !to->linear && !from->linear &&
+         (to->image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY) != (from->image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY);
+}
+
 static cl_int enqueue(lucl_command *command, const side *to, const side *from, const size_t *region,
                       const char **call) {
 #define COPY(function, ...)                                                                                            \
@@ -102,13 +108,13 @@ int lucl_copy_image(lua_State *L) {
   if (to.image != from.image && to.storage && to.storage == from.storage)
     lucl_error(L, "copy: the two sides lie in one buffer, so they share memory");
   const char *call = NULL;
-  cl_int code = enqueue(&command, &to, &from, region, &call);
+  cl_int code = is_miscopied(stream, &to, &from) ? CL_INVALID_VALUE : enqueue(&command, &to, &from, region, &call);
   if (code != CL_INVALID_VALUE) {
     lucl_end(L, &command, code, call);
     return 1;
   }
 
-  /* NVIDIA refuses a valid copy from a 1d_array image to a buffer. Such a copy goes through the host. */
+  /* What the driver cannot copy goes through the host. NVIDIA refuses a valid copy from a 1d_array to a buffer. */
   command.event->handle = NULL;
   lua_pushstring(L, image->type->name);
   const lucl_array *array = lucl_new_array(L, -1, lucl_volume(region));
