@@ -154,7 +154,10 @@ function Run:execute(command, stdio)
     if signal ~= 0 then self.signal = signal end
     self.exit_code = self.signal and 128 + signal or status
   end)
-  if not process then errors.raise("cannot run %s: %s", program, why:match "[^:%s][^:]*$") end
+  if not process then
+    uv.run "nowait" -- luv has closed the handle, and crashes at exit unless the loop has seen that
+    errors.raise("cannot run %s: %s", program, why:match "[^:%s][^:]*$")
+  end
   self:await(process)
   self.cpu = children_cpu() - cpu
   self.log = log.read(self.folder, origin)

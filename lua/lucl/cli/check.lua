@@ -81,7 +81,10 @@ local function run_under_oclgrind(options)
     status, signal = ...
     uv.fs_close(ends.write)
   end)
-  if not process then errors.raise("cannot run oclgrind (%s); on Debian and Ubuntu: apt install oclgrind", problem) end
+  if not process then
+    uv.run "nowait" -- luv has closed the handle, and crashes at exit unless the loop has seen that
+    errors.raise("cannot run oclgrind (%s); on Debian and Ubuntu: apt install oclgrind", problem)
+  end
   log:open(ends.read)
   log:read_start(function(_, chunk)
     chunks[#chunks + 1] = chunk

@@ -165,6 +165,7 @@ function Pool:__close()
     worker:kill()
   end
   self:poll("has_exited", EXITING_SECONDS)
+  uv.run "nowait" -- luv crashes at exit on a handle that was closed after the loop's last turn
   self.arrays:close()
 end
 
