@@ -68,18 +68,37 @@ describe("an image", function()
     { "3d", { width = 6, height = 4, depth = 3 }, { 6, 4, 3 }, { 2, 3, 2 }, { 3, 2, 2 } },
   }
 
+  local function volume(lengths)
+    return lengths[1] * (lengths[2] or 1) * (lengths[3] or 1)
+  end
+
+  local function image_of(row, data)
+    local kind, sizes, extent = table.unpack(row)
+    local given = { order = "rgba" }
+    for key, size in pairs(sizes) do
+      given[key] = size
+    end
+    if kind == "1d_buffer" then return q:image(q:buffer(data or cl.array("float", 4 * volume(extent))), given) end
+    return data and q:image(data, given) or q:image(given)
+  end
+
+  local function random_boxes(to, from)
+    local boxes = { origin = {}, from_origin = {}, region = {} }
+    for axis = 1, 3 do
+      local length = math.random(math.min(to[axis] or 1, from[axis] or 1))
+      boxes.region[axis] = from[axis] and length
+      boxes.origin[axis] = to[axis] and math.random(to[axis] - length + 1)
+      boxes.from_origin[axis] = from[axis] and math.random(from[axis] - length + 1)
+    end
+    return boxes
+  end
+
   for _, row in ipairs(KINDS) do
-    local kind, sizes, extent, origin, region = table.unpack(row)
-    local pixels, part =
-      extent[1] * (extent[2] or 1) * (extent[3] or 1), region[1] * (region[2] or 1) * (region[3] or 1)
+    local kind, _, extent, origin, region = table.unpack(row)
+    local pixels, part = volume(extent), volume(region)
 
     local function make(data)
-      local given = { order = "rgba" }
-      for key, size in pairs(sizes) do
-        given[key] = size
-      end
-      if kind == "1d_buffer" then return q:image(q:buffer(data or cl.array("float", 4 * pixels)), given) end
-      return data and q:image(data, given) or q:image(given)
+      return image_of(row, data)
     end
 
     -- The ramp's channels inside the box.
@@ -140,6 +159,26 @@ describe("an image", function()
         q:copy(image, make(ramp(pixels)), { origin = origin, from_origin = origin, region = region })
         assert.same(pasted(cut()), flat(q:read(image)))
       end)
+
+      for _, to in ipairs(KINDS) do
+        it(("copies random regions to a %s image, and changes just those pixels"):format(to[1]), function()
+          math.randomseed(1)
+          local values = cl.array("float", 4 * pixels):iota(1000)
+          local source = make(values)
+          for _ = 1, 12 do
+            local expected, boxes, copied = ramp(volume(to[3])), random_boxes(to[3], extent), {}
+            local target = image_of(to, expected)
+            q:copy(target, source, boxes)
+            each(extent, boxes.from_origin, boxes.region, function(i)
+              table.insert(copied, values:slice(4 * i + 1, 4))
+            end)
+            each(to[3], boxes.origin, boxes.region, function(i)
+              expected:set(table.remove(copied, 1), 4 * i + 1)
+            end)
+            assert.same(expected:totable(), flat(q:read(target)))
+          end
+        end)
+      end
 
       it("copies a region to a buffer, and back", function()
         local buffer, image = q:buffer("float4", part + 2), make()
