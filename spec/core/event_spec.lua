@@ -87,6 +87,19 @@ describe("events", function()
     assert.equal(0, cl.poll())
   end)
 
+  it("all read complete once their queue is finished", function()
+    for _ = 1, 300 do
+      local gate, events = cl.user_event(q.context), {}
+      for i = 1, 3 do
+        events[i] = q:fill(buffer, i, { after = gate })
+      end
+      q:flush()
+      gate:complete()
+      q:finish()
+      assert.same({ "complete", "complete", "complete" }, { events[1].status, events[2].status, events[3].status })
+    end
+  end)
+
   it("raise a handler's error at the wait, and keep the other handlers", function()
     local ran = false
     local event = q:marker():on_complete(function()

@@ -138,7 +138,7 @@ void lucl_finish(lua_State *L, lucl_stream *stream) {
     clReleaseEvent(marker);
   }
   if (status == LUCL_INTERRUPTED) lucl_interrupt(L);
-  cl_int code = clFinish(stream->handle);
+  cl_int code = lucl_block_until_idle(stream);
   if (stream->state->prints) fflush(stdout);
   stream->busy = stream->interrupted = false;
   stream->last = NULL;
