@@ -86,7 +86,7 @@ function bench.bench(q, given, defaults)
     local pairable = checked.kernel and checked.mode == "single" and checked.cache == "hot" and not checked.reset
     local empty ---@type lucl.Sampler?
     if pairable then
-      empty = assert(sampled:emptied())
+      empty = sampled:emptied()
       empty:take(SLICE, 0.001)
     end
     local warm_began = sampled:warm(stopping.warm_up_time(checked))

@@ -8,8 +8,12 @@ local kernels = {}
 
 local MiB = 1 << 20
 local BRIEF_STEPS = 32 -- 0.6 µs on an H100
+local BRIEF_SPREAD = 3 -- steps more or fewer
 local BRIEF_PLACES = 32
 local BRIEF_STRIDE = 1024 -- words between two places
+
+-- So many variants in a row run each length of the brief kernel once.
+kernels.BRIEF_LENGTHS = 2 * BRIEF_SPREAD + 1
 
 -- One program, so that a sweep builds only one beyond its configurations.
 local SOURCE = [[
@@ -84,7 +88,7 @@ end
 ---H100. This one works for a moment and then stores. `kernels.brief_work` is the time to take off.
 ---
 ---On an H200 a batch of it reads 0.09 µs longer where the word lies in the farther half of the cache, and a launch
----ends on a tick of 0.11 µs. So each variant stores elsewhere, and runs up to three steps more or fewer.
+---ends on a tick of 0.11 µs. So each variant stores elsewhere, and runs a few steps more or fewer.
 ---@param q lucl.Queue
 ---@param variant? integer
 ---@return lucl.Job
@@ -92,7 +96,7 @@ function kernels.brief(q, variant)
   briefs[q] = briefs[q]
     or { kernel = new_kernel(q, "lucl_busy"), words = q:buffer("uint", BRIEF_PLACES * BRIEF_STRIDE) }
   variant = variant or 0
-  local steps = BRIEF_STEPS + (variant + 3) % 7 - 3
+  local steps = BRIEF_STEPS + (variant + BRIEF_SPREAD) % kernels.BRIEF_LENGTHS - BRIEF_SPREAD
   return {
     kernel = briefs[q].kernel,
     range = 1,

@@ -22,7 +22,6 @@ local COLUMNS = { "samples", "walls", "feeds", "starts", "stamps", "delays" }
 local MOST_PROBES = 100000
 local OVERHEAD_SAMPLES = 500
 local OVERHEAD_SECONDS = 0.015
-local LEAST_VARIANTS = 7
 local LONGEST_PRIMED = 0.02 -- what another job left in the cache hardly matters to a longer run
 
 ---@class lucl.Sampler: lucl.SampleLog
@@ -310,9 +309,8 @@ end
 
 ---A sampler of this job's shape, whose kernels do next to nothing.
 ---@param variant? integer of the brief kernel
----@return lucl.Sampler?
+---@return lucl.Sampler
 function Sampler:emptied(variant)
-  if self.launches == 0 then return nil end
   local empty = kernels.brief(self.queue, variant)
   local launches = self.launches
   local job = empty
@@ -338,11 +336,11 @@ function Sampler:time_emptied_batches()
   local samples, walls = {}, {}
   local deadline = core.now() + OVERHEAD_SECONDS
   repeat
-    local empty = assert(self:emptied(#samples))
+    local empty = self:emptied(#samples)
     empty:take(1)
     table.insert(samples, empty.samples[1])
     table.insert(walls, empty.walls[1])
-  until #samples >= LEAST_VARIANTS and core.now() >= deadline
+  until #samples >= kernels.BRIEF_LENGTHS and core.now() >= deadline
   table.sort(samples)
   local quarter = #samples // 4
   return statistics.summary(table.move(samples, 1 + quarter, #samples - quarter, 1, {})).mean, statistics.median(walls)
@@ -352,12 +350,12 @@ end
 ---@param empty? lucl.Sampler from `emptied`, where it was sampled in turn with the job
 ---@return number device, number host
 function Sampler:measure_overhead(empty)
-  empty = empty or self:emptied()
-  if not empty then return 0, 0 end
+  if self.launches == 0 then return 0, 0 end
   local device, host
   if self.batch then
     device, host = self:time_emptied_batches()
   else
+    empty = empty or self:emptied()
     if #empty.samples == 0 then
       empty:take(1)
       empty:clear()
