@@ -1,6 +1,7 @@
 local cl = require "lucl"
 local refuses = require "spec.memory.refuses"
 local support = require "spec.support"
+local tables = require "lucl.tables"
 
 local fails = support.fails
 
@@ -74,10 +75,7 @@ describe("an image", function()
 
   local function image_of(row, data)
     local kind, sizes, extent = table.unpack(row)
-    local given = { order = "rgba" }
-    for key, size in pairs(sizes) do
-      given[key] = size
-    end
+    local given = tables.copy({ order = "rgba" }, sizes)
     if kind == "1d_buffer" then return q:image(q:buffer(data or cl.array("float", 4 * volume(extent))), given) end
     return data and q:image(data, given) or q:image(given)
   end
