@@ -22,7 +22,7 @@ else
   BUILD = build
 endif
 
-SOURCES = $(wildcard src/*.c src/*/*.c)
+SOURCES = $(filter-out src/layer/% src/optional/%,$(wildcard src/*.c src/*/*.c))
 OBJECTS = $(SOURCES:src/%.c=$(BUILD)/objects/%.o)
 MODULE = $(BUILD)/lib/lucl/core.so
 LAYER = $(BUILD)/lib/lucl/layer.so
@@ -47,12 +47,12 @@ $(MODULE): $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) $(OBJECTS) $(LDFLAGS) $(LINK) -o $@
 
-$(EXTRAS): $(BUILD)/lib/lucl/%.so: modules/%.c
+$(EXTRAS): $(BUILD)/lib/lucl/%.so: src/optional/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -fPIC -shared -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(CFLAGS) $(SANITIZERS) $< $(LDFLAGS) $(LINK_$*) -o $@
 
 # The layer goes into other programs, so it links nothing but libc. The specs sanitize it through LAYER_FLAGS.
-%/layer.so: $(wildcard layer/*.[ch])
+%/layer.so: $(wildcard src/layer/*.[ch])
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -fPIC -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(CFLAGS) $(LAYER_FLAGS) $(filter %.c,$^) \
 	  $(LDFLAGS) -shared -pthread -Wl,-z,nodelete -o $@

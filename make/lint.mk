@@ -1,7 +1,7 @@
 # Linters, the type checker and formatters.
 
 TOOLS = build/tools/bin
-C_FILES = $(shell find layer modules src spec examples bench tools -name "*.[ch]" ! -path "spec/faults/*.h")
+C_FILES = $(shell find src spec examples bench tools -name "*.[ch]" ! -path "spec/faults/*.h")
 LUA_FILES = bin/lucl $(shell find lua spec examples bench tools -name "*.lua" 2>/dev/null)
 export PATH := $(PATH):$(CURDIR)/$(TOOLS)
 

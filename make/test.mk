@@ -6,6 +6,7 @@ SELECT = $(if $(TAGS),--tags=$(TAGS),--exclude-tags=browser,slurm,python,program
 REPEAT = $(SANITIZE)$(filter-out default,$(DRIVER))
 COMMA = ,
 FAULTY = $(BUILD)/lib/faulty.so
+CORE_SPECS = $(addprefix spec/,base device queue kernel memory source types program faults/gates_spec.lua)
 CALLS ?= 1000000
 SEED ?= 1
 
@@ -24,7 +25,7 @@ spec-docs:
 # Intel's CPU runtime has what PoCL lacks: pipes, sub-groups, SPIR-V.
 spec-intel:
 	@tools/setup intel
-	@$(MAKE) --no-print-directory -s spec DRIVER=intel SPEC="spec/core spec/program spec/memory spec/faults/gates_spec.lua"
+	@$(MAKE) --no-print-directory -s spec DRIVER=intel SPEC="$(CORE_SPECS)"
 
 spec-pocl7 spec-rusticl: spec-%:
 	@tools/setup $*
@@ -32,19 +33,19 @@ spec-pocl7 spec-rusticl: spec-%:
 
 spec-programs: $(PEERS)
 	@tools/setup programs
-	@$(MAKE) --no-print-directory -s spec TAGS=programs SPEC=spec/capture DRIVER=pocl
+	@$(MAKE) --no-print-directory -s spec TAGS=programs SPEC="spec/layer spec/profile spec/capture spec/tune" DRIVER=pocl
 
 spec-python: $(PEERS)
 	@$(MAKE) --no-print-directory -s spec TAGS=python
 
 spec-browser:
 	@tools/setup browser
-	@$(MAKE) --no-print-directory -s spec TAGS=browser SPEC="spec/report spec/capture"
+	@$(MAKE) --no-print-directory -s spec TAGS=browser SPEC="spec/report spec/profile spec/timeline"
 
 # Starts a private one-node Slurm, and stops it however the specs end.
 spec-slurm: all
 	@tools/setup slurm
-	@tools/slurm.sh $(MAKE) --no-print-directory -s spec TAGS=slurm SPEC=spec/cluster
+	@tools/slurm.sh $(MAKE) --no-print-directory -s spec TAGS=slurm SPEC=spec/cli
 
 spec-install:
 	@tools/setup test install

@@ -11,7 +11,21 @@ local LACKS = {
   {
     reason = "the driver has no timer: it stamps every command 0, 1, 2, 3",
     tag = "#timer",
-    files = { "spec/capture/", "spec/measure/", "spec/pool/", "spec/sweep/", "spec/released/" },
+    files = {
+      "spec/capture/",
+      "spec/layer/",
+      "spec/profile/",
+      "spec/tune/",
+      "spec/measure/",
+      "spec/timeline/",
+      "spec/sensors/",
+      "spec/pool/",
+      "spec/worker/",
+      "spec/sweep/",
+      "spec/released/",
+      "spec/cli/sweep_spec",
+      "spec/cli/peak_and_check_spec",
+    },
     text = "the driver has no timer",
     applies = function(q)
       return q:fill(q:buffer("int", 1), 1):profile().ended == 3

@@ -3,16 +3,18 @@
 
 // clang-format off
 #define PARTS(X) \
-  /* base/ */    X(state) X(errors) X(locale) X(text) X(options) X(objects) \
-  /* device/ */  X(platform) X(device) X(partitions) X(context) \
-  /* array/ */   X(types) X(array) X(array_table) X(array_fill) X(array_reduce) X(allclose) X(scale) X(layout) \
-                 X(convert) X(printing) \
-  /* queue/ */   X(pending) X(queue) X(event) X(user_event) X(handlers) X(command) \
-  /* kernel/ */  X(program) X(kernel) X(special_arguments) X(launch) X(sub_groups) X(sample) \
-  /* memory/ */  X(buffer) X(pinned) X(transfer) X(images) X(samplers) X(rectangles) X(mappings) X(migration) X(svm) \
-                 X(pointers) X(pipes) \
-  /* support/ */ X(exec) X(files) X(digest) X(hold) X(store) X(process) X(walk) X(model) X(escape) X(json_read) \
-                 X(json_write) X(command_log) X(nvml) X(system)
+  /* base/ */     X(state) X(errors) X(locale) X(text) X(options) X(objects) \
+  /* device/ */   X(platform) X(device) X(partitions) X(context) \
+  /* array/ */    X(types) X(array) X(array_table) X(array_fill) X(array_reduce) X(allclose) X(scale) X(layout) \
+                  X(convert) X(printing) \
+  /* queue/ */    X(pending) X(queue) X(event) X(user_event) X(handlers) X(command) \
+  /* kernel/ */   X(program) X(kernel) X(special_arguments) X(launch) X(sub_groups) X(sample) X(staging) \
+  /* memory/ */   X(buffer) X(pinned) X(transfer) X(images) X(samplers) X(rectangles) X(mappings) X(migration) X(svm) \
+                  X(pointers) X(pipes) \
+  /* system/ */   X(exec) X(files) X(digest) X(shared_memory) X(process) X(nvml) X(sensors) \
+  /* json/ */     X(escape) X(json_read) X(json_write) \
+  /* search/ */   X(space_walk) X(gaussian_process) \
+  /* timeline/ */ X(command_log)
 // clang-format on
 
 #define DECLARE(name) void lucl_open_##name(lua_State *L);

@@ -1,6 +1,6 @@
 -- What the layer adds to a launch, and how long a large profile takes.
 -- Usage: cost.lua HOST [ROUNDS [LAUNCHES]], where HOST is launches.c built.
-local Run = require "lucl.capture.run"
+local Run = require "lucl.layer.run"
 local cl = require "lucl"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"

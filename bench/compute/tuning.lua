@@ -2,7 +2,7 @@
 -- winners belong in GEOMETRY, in lua/lucl/compute/kernels.lua.
 local cl = require "lucl"
 local kernels = require "lucl.compute.kernels"
-local sources = require "lucl.compute.sources"
+local sources = require "lucl.compute.templates"
 
 local count, device = 1 << 26, cl.device()
 local x = cl.array("float", count):random(1)

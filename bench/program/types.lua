@@ -1,7 +1,7 @@
 -- What knowing a kernel's types costs, as a ratio to the driver's own build of the same text.
 local cl = require "lucl"
 local core = require "lucl.core"
-local source = require "lucl.program.source"
+local source = require "lucl.source"
 
 local ROUNDS = math.tointeger(arg[1]) or 7
 local GEMM = "bench/sweep/gemm/gemm.cl"

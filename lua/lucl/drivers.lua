@@ -33,7 +33,7 @@ function drivers.variant(device)
   if #parts > 0 then return table.concat(parts, ", ") end
 end
 
----layer/programs.c has the same variables.
+---src/layer/programs.c has the same variables.
 ---@param device lucl.Device
 ---@return string[]
 local function option_variables(device)

@@ -29,15 +29,15 @@ end
 defer(cl, "sweep", "lucl.sweep")
 defer(cl, "replay", "lucl.search.replay")
 defer(cl, "results", "lucl.results.readers", "open")
-defer(cl, "tuned", "lucl.results.tuned", "params")
+defer(cl, "tuned", "lucl.results.winner", "params")
 defer(cl, "record", "lucl.measure.record", "record")
-defer(cl, "profile", "lucl.capture.profile", "profile")
-defer(cl, "load", "lucl.npy", "load")
+defer(cl, "profile", "lucl.profile", "profile")
+defer(cl, "load", "lucl.array_files", "load")
 defer(cl, "show", "lucl.repl.show")
 defer(cl, "help", "lucl.repl.help", "print")
 
 local methods = core.methods
-defer(methods.array, "save", "lucl.npy", "save")
+defer(methods.array, "save", "lucl.array_files", "save")
 defer(methods.device, "sensors", "lucl.sensors", "sensors")
 defer(methods.kernel, "inspect", "lucl.measure.inspect", "inspect")
 for _, name in ipairs { "bench", "compare", "peak", "diagnostics" } do
@@ -54,8 +54,8 @@ for _, name in ipairs { "kernel", "kernels", "type" } do
 end
 defer(methods.program, "binary", "lucl.program.binary", "save")
 defer(methods.queue, "load_binary", "lucl.program.binary", "load")
-defer(core, "describe_type", "lucl.program.types", "describe")
-defer(core, "type_from", "lucl.program.types", "from")
+defer(core, "describe_type", "lucl.program.type_names", "describe")
+defer(core, "type_from", "lucl.program.type_names", "from")
 
 local function describe()
   local names = {}

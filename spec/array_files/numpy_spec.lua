@@ -11,20 +11,20 @@ describe("NumPy #python", function()
 
   it("and lucl read each other's files, in every version, byte order and layout", function()
     local folder = support.tempdir()
-    local cases = json.decode(python("spec/memory/numpy_peer.py", "write", folder))
+    local cases = json.decode(python("spec/array_files/numpy_peer.py", "write", folder))
     assert.equal(186, #cases)
     for _, case in ipairs(cases) do
       local array = cl.load(case.path)
       assert.same({ case.shape, case.values }, { array.shape, array:totable() }, case.path)
       array:save(case.path .. ".copy.npy")
     end
-    python("spec/memory/numpy_peer.py", "check", folder)
+    python("spec/array_files/numpy_peer.py", "check", folder)
   end)
 
   it("converts, averages and draws normal numbers as lucl does", function()
     local folder = support.tempdir()
     cl.array("double", 200000):normal(13):save(folder .. "/normal.npy")
-    local answers = json.decode(python("spec/memory/numpy_values.py", folder))
+    local answers = json.decode(python("spec/array_files/numpy_values.py", folder))
     assert.equal(121, #answers.cases)
     for _, case in ipairs(answers.cases) do
       local values = cl.load(case.path .. ".in.npy")

@@ -1,5 +1,5 @@
 local cl = require "lucl"
-local encoder = require "spec.png.encoder"
+local encoder = require "spec.array_files.png_encoder"
 local support = require "spec.support"
 
 local DEPTHS = { [0] = { 1, 2, 4, 8, 16 }, [2] = { 8, 16 }, [3] = { 1, 2, 4, 8 }, [4] = { 8, 16 }, [6] = { 8, 16 } }

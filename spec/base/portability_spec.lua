@@ -65,7 +65,7 @@ end)
 describe("the C source #driverless", function()
   -- RHEL 9 has the headers of October 2020. Since then, names of extensions have been added, and moved between headers.
   it("uses no name of an extension that old headers lack", function()
-    local found = shell [[grep -ohE '\b(CL_|cl[A-Z_])\w*[a-z_](KHR|EXT|AMD|NV|INTEL|ARM)\b' src/*/* layer/* | sort -u]]
+    local found = shell [[grep -ohE '\b(CL_|cl[A-Z_])\w*[a-z_](KHR|EXT|AMD|NV|INTEL|ARM)\b' src/*/* | sort -u]]
     assert.equal("CL_PLATFORM_NOT_FOUND_KHR\n", found)
   end)
 end)

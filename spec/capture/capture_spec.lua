@@ -1,5 +1,5 @@
 local cl = require "lucl"
-local programs = require "spec.capture.programs"
+local programs = require "spec.layer.programs"
 local support = require "spec.support"
 
 local holds, lucl, path = programs.holds, programs.lucl, programs.path

@@ -1,12 +1,12 @@
 -- Programs that know nothing of lucl, on PoCL, whose own trace gives an independent count of launches.
 local json = require "dkjson"
-local programs = require "spec.capture.programs"
+local programs = require "spec.layer.programs"
 local support = require "spec.support"
-local tuned = require "lucl.capture.tuned"
+local tuned = require "lucl.tune.file"
 
 local holds, lucl = programs.holds, programs.lucl
 
-local FOLDER = support.root .. "/spec/capture/programs/"
+local FOLDER = support.root .. "/spec/layer/programs/"
 
 local function launches_in(trace)
   local counts = {}

@@ -85,7 +85,7 @@ describe("under caps on memory and CPU time", function()
 
   it("long runs of one character take no quadratic time", function()
     local next_line = refusals {
-      [[local resolve = require("lucl.program.source").resolve]],
+      [[local resolve = require("lucl.source").resolve]],
       [[print(#resolve(("\r"):rep(1 << 19)).text > 1 << 19)]],
       [[print(#resolve('#include "' .. ("a/../"):rep(1 << 16) .. '"').headers)]],
     }

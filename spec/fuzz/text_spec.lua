@@ -1,10 +1,10 @@
-local comments = require "lucl.program.comments"
-local declarations = require "lucl.program.declarations"
-local flags = require "lucl.program.flags"
-local log = require "lucl.program.log"
+local comments = require "lucl.source.comments"
+local declarations = require "lucl.types.declarations"
+local flags = require "lucl.source.flags"
+local log = require "lucl.program.build_log"
 local mutate = require "spec.fuzz.mutate"
-local probe = require "lucl.program.probe"
-local source = require "lucl.program.source"
+local probe = require "lucl.types.probe"
+local source = require "lucl.source"
 
 local function damaged(samples, words)
   return function()

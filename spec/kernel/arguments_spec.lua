@@ -57,7 +57,7 @@ describe("arguments", function()
     refuses(program:kernel "wide", { q:buffer("ulong", 2), 1, out }, "wide", "long l", "a float buffer")
     refuses(scale, { out, 1 }, "scale takes 3 arguments, got 2", "int n")
     refuses(scale, { out, 1, 2, 3 }, "scale takes 3 arguments, got 4")
-    assert.matches("^spec/core/arguments_spec.lua:%d+: ", refuses(scale, {}))
+    assert.matches("^spec/kernel/arguments_spec.lua:%d+: ", refuses(scale, {}))
   end)
 
   it("refuse a released buffer, and one from another context", function()

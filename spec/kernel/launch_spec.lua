@@ -61,7 +61,7 @@ describe("a launch", function()
       ("local size %d exceeds this device's %d"):format(most + 1, most)
     )
     assert.same({ -54, "CL_INVALID_WORK_GROUP_SIZE", "clEnqueueNDRangeKernel" }, { err.code, err.name, err.call })
-    assert.matches("^!spec/core/launch_spec.lua:%d+: sizes: ", "!" .. err)
+    assert.matches("^!spec/kernel/launch_spec.lua:%d+: sizes: ", "!" .. err)
     refuses(sizes, { 120, local_size = 50 }, { out }, "120 is not a multiple of 50; round_up = true launches 150")
   end)
 

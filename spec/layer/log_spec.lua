@@ -1,8 +1,8 @@
 local Random = require "lucl.random"
-local log = require "lucl.capture.log"
-local page = require "lucl.capture.page"
-local profile = require "lucl.capture.profile"
-local programs = require "spec.capture.programs"
+local log = require "lucl.layer.log"
+local page = require "lucl.profile.page"
+local profile = require "lucl.profile"
+local programs = require "spec.layer.programs"
 local support = require "spec.support"
 local uv = require "luv"
 

@@ -1,10 +1,10 @@
 -- Builds the C programs in programs/, which know nothing of lucl, and runs commands in a folder.
-local Run = require "lucl.capture.run"
+local Run = require "lucl.layer.run"
 local assert = require "luassert"
-local sources = require "lucl.capture.sources"
+local sources = require "lucl.layer.sources"
 local support = require "spec.support"
-local targets = require "lucl.capture.targets"
-local tuned = require "lucl.capture.tuned"
+local targets = require "lucl.tune.targets"
+local tuned = require "lucl.tune.file"
 local uv = require "luv"
 
 local programs = {}
@@ -24,7 +24,7 @@ function programs.compile(source, ...)
 end
 
 function programs.path(name, ...)
-  return programs.compile(("%s/spec/capture/programs/%s.c"):format(support.root, name), ...)
+  return programs.compile(("%s/spec/layer/programs/%s.c"):format(support.root, name), ...)
 end
 
 -- Runs `lucl WORDS -- COMMAND`, and asserts its exit code. Returns stdout and stderr.

@@ -1,7 +1,7 @@
 -- The layer and its host, both built with a sanitizer, whose every report fails the host.
-local programs = require "spec.capture.programs"
+local programs = require "spec.layer.programs"
 local support = require "spec.support"
-local tuned = require "lucl.capture.tuned"
+local tuned = require "lucl.tune.file"
 local uv = require "luv"
 
 local lucl = programs.lucl

@@ -154,7 +154,7 @@ describe("q:bench", function()
   end)
 
   it("evicts more than the cache that a driver reports or leaves out", function()
-    local beyond_cache = require("lucl.measure.kernels").beyond_cache
+    local beyond_cache = require("lucl.measure.helper_kernels").beyond_cache
     local function device(memory, cache)
       return {
         platform = {},
@@ -207,7 +207,7 @@ describe("q:bench", function()
   end)
 
   it("takes the work of the kernel that measures the overhead out of it, for each launch #timer", function()
-    local kernels = require "lucl.measure.kernels"
+    local kernels = require "lucl.measure.helper_kernels"
     local job = measure.job(1)
     local sampled = require("lucl.measure.sampler").new(q, job)
     sampled.launches = 3
@@ -223,7 +223,7 @@ describe("q:bench", function()
   end)
 
   it("measures a batch's overhead with stores to many places, and loops whose lengths average out", function()
-    local brief = require("lucl.measure.kernels").brief
+    local brief = require("lucl.measure.helper_kernels").brief
     local steps, places = 0, {}
     for variant = 0, 20 do
       local words, length, place = table.unpack(brief(q, variant).args)

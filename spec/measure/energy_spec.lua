@@ -1,4 +1,4 @@
-local machine = require "spec.measure.machine"
+local machine = require "spec.sensors.machine"
 local measure = require "spec.measure.support"
 local sensors = require "lucl.sensors"
 local support = require "spec.support"

@@ -2,7 +2,7 @@ local cl = require "lucl"
 local conditions = require "lucl.measure.conditions"
 local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
-local machine = require "spec.measure.machine"
+local machine = require "spec.sensors.machine"
 local support = require "spec.support"
 local timing = require "lucl.worker.timing"
 

@@ -1,5 +1,5 @@
 local Browser = require "spec.report.browser"
-local programs = require "spec.capture.programs"
+local programs = require "spec.layer.programs"
 local support = require "spec.support"
 
 local PAINTED = [[(() => {

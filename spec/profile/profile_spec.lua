@@ -1,7 +1,7 @@
 local cl = require "lucl"
 local faults = require "spec.faults.driver"
 local json = require "dkjson"
-local programs = require "spec.capture.programs"
+local programs = require "spec.layer.programs"
 local support = require "spec.support"
 local uv = require "luv"
 

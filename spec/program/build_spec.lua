@@ -1,5 +1,5 @@
 local cl = require "lucl"
-local source = require "lucl.program.source"
+local source = require "lucl.source"
 local support = require "spec.support"
 local uv = require "luv"
 local fails, write = support.fails, support.write
@@ -184,7 +184,7 @@ describe("a source's text #driverless", function()
       ("<kernel>:%d:5: error: no"):format(position),
       "error: k.cl:2:5 <Spelling=defines:1:9>: no",
     } do
-      local _, found = require("lucl.program.log").read(raw, text)
+      local _, found = require("lucl.program.build_log").read(raw, text)
       assert.same({
         { place = { file = "k.cl", number = 2, text = "bad line" }, column = 5, severity = "error", message = "no" },
       }, found)

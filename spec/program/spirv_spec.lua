@@ -1,4 +1,4 @@
-local assemble = require "spec.memory.spirv"
+local assemble = require "spec.program.spirv"
 local cl = require "lucl"
 local support = require "spec.support"
 

@@ -1,7 +1,7 @@
 -- Right arguments for each function, by its name. A function without a recipe is still called, with wild ones.
 local cl = require "lucl"
 local core = require "lucl.core"
-local spirv = require "spec.memory.spirv"
+local spirv = require "spec.program.spirv"
 local values = require "spec.random.values"
 
 local random, pick, live, makers = math.random, values.pick, values.live, values.makers

@@ -1,7 +1,7 @@
 local Cpu = require "lucl.sensors.cpu"
 local Sysfs = require "lucl.sensors.sysfs"
 local core = require "lucl.core"
-local machine = require "spec.measure.machine"
+local machine = require "spec.sensors.machine"
 local sensors = require "lucl.sensors"
 local support = require "spec.support"
 local system = require "lucl.sensors.system"
@@ -173,7 +173,7 @@ describe("NVML #driverless", function()
   local folder
   setup(function()
     folder = support.tempdir()
-    local words = { "-shared", "-fPIC", "-o", folder .. "/libnvidia-ml.so.1", "spec/measure/fake_nvml.c" }
+    local words = { "-shared", "-fPIC", "-o", folder .. "/libnvidia-ml.so.1", "spec/sensors/fake_nvml.c" }
     assert.equal(0, select(3, support.spawn("cc", words)))
   end)
 

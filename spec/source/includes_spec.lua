@@ -1,5 +1,5 @@
 local helpers = require "spec.program.support"
-local source = require "lucl.program.source"
+local source = require "lucl.source"
 local support = require "spec.support"
 local uv = require "luv"
 

@@ -1,6 +1,6 @@
 local build = require "lucl.program.build"
 local helpers = require "spec.program.support"
-local snapshot = require "lucl.program.snapshot"
+local snapshot = require "lucl.source.snapshot"
 local support = require "spec.support"
 
 describe("a snapshot's key #driverless", function()

@@ -1,4 +1,4 @@
-local used_defines = require "lucl.program.used_defines"
+local used_defines = require "lucl.source.used_defines"
 
 describe("the defines that a source sees #driverless", function()
   local function seen(source, defines)

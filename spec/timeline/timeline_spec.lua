@@ -181,7 +181,7 @@ describe("cl.record", function()
     builder:add("churn", "kernel", 1, first.queued, first.queued, first.started + 5, first.ended + 5)
     local timeline = builder:finish { queues = recorded.queues, wall = recorded.wall, cpu = 0 }
     timeline:save(path)
-    local model = require("spec.measure.chromium").import(support.read(path))
+    local model = require("spec.timeline.chromium").import(support.read(path))
     local queue = ("queue %%d: %s"):format(q.device.name)
     assert.same({ "churn", "read", "churn" }, column(model.tracks[queue:format(1)], "name"))
     assert.same({ "churn" }, column(model.tracks[queue:format(1) .. " (overlapping)"], "name"))

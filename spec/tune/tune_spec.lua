@@ -1,7 +1,7 @@
 local json = require "dkjson"
-local programs = require "spec.capture.programs"
+local programs = require "spec.layer.programs"
 local support = require "spec.support"
-local tuned = require "lucl.capture.tuned"
+local tuned = require "lucl.tune.file"
 local uv = require "luv"
 
 local holds, lucl, path = programs.holds, programs.lucl, programs.path

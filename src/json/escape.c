@@ -1,5 +1,5 @@
 /* Any bytes as valid UTF-8, and back. A byte that text cannot hold becomes the private character U+10FF00 + byte. */
-#include "support.h"
+#include "json.h"
 
 static bool is_escape(const unsigned char *text, size_t length) {
   return length >= 4 && text[0] == 0xf4 && text[1] == 0x8f && (text[2] & 0xfc) == 0xbc && (text[3] & 0xc0) == 0x80;

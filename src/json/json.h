@@ -1,13 +1,8 @@
-/* Hot loops and system calls for the upper Lua layers. */
-#ifndef LUCL_SUPPORT_H
-#define LUCL_SUPPORT_H
+/* What the reader and the writer of JSON share. */
+#ifndef LUCL_JSON_H
+#define LUCL_JSON_H
 
-#include "../queue/queue.h"
-
-/* The most parameters that a search space may have. */
-enum { LUCL_MAX_PARAMETERS = 256 };
-
-/* ---- escape.c ---- */
+#include "../base/base.h"
 
 /* The size of the UTF-8 character at the start of the text; 0 where its first byte must be escaped. */
 size_t lucl_character_size(const char *text, size_t length);

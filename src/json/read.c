@@ -1,5 +1,5 @@
 /* Reading JSON with Jansson, which is opened on first use, so that building lucl needs none of its files. */
-#include "support.h"
+#include "json.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

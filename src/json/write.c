@@ -1,6 +1,6 @@
 /* Spelling Lua values as JSON. No library does it as stored results need: a float stays a float with all its digits and
    no more, members come in a fixed order, and a string may hold any bytes. */
-#include "support.h"
+#include "json.h"
 
 #include <math.h>
 #include <stdio.h>

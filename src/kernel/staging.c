@@ -1,7 +1,7 @@
 /* Holding a launch at the moment it would start. PoCL compiles a kernel again at its first launch, and then calls the
    event's CL_RUNNING callbacks on the thread that is about to run it. Blocking there lets a worker do that compilation
    ahead of time, without the kernel running before its turn. */
-#include "support.h"
+#include "kernel.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -25,7 +25,7 @@ static int hold_launch(lua_State *L) {
   return 0;
 }
 
-void lucl_open_hold(lua_State *L) {
+void lucl_open_staging(lua_State *L) {
   static const luaL_Reg functions[] = {{"hold_launch", hold_launch}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

@@ -9,7 +9,7 @@
  * and a proposal reads the pool once.
  *
  * Tables are read raw and the methods allocate nothing, so no Lua code runs while a model changes. */
-#include "support.h"
+#include "search.h"
 
 #include <float.h>
 #include <math.h>
@@ -317,7 +317,7 @@ static const luaL_Reg methods[] = {{"include", model_include}, {"add_row", model
 
 static const lucl_class model_class = {.name = "model", .size = sizeof(Model), .user_values = 1, .methods = methods};
 
-void lucl_open_model(lua_State *L) {
+void lucl_open_gaussian_process(lua_State *L) {
   lucl_register(L, &model_class);
   lucl_set_function_field(L, "new_model", new_model);
 }

@@ -6,7 +6,7 @@
  *
  * Reads are seen through the __index of the watched point, which is slow. But a test that is called again after a
  * level has turned will read that level anyway, so the levels down to it are plain fields of the watched point. */
-#include "support.h"
+#include "search.h"
 
 /* Stack slots: the arguments, then what the walk adds. */
 enum { PLAN = 1, NAMES, VALUES, TESTS, POINT, WATCHED, ON_ERROR, FAULT };
@@ -222,4 +222,4 @@ static int walk_space(lua_State *L) {
   return 1;
 }
 
-void lucl_open_walk(lua_State *L) { lucl_set_function_field(L, "walk_space", walk_space); }
+void lucl_open_space_walk(lua_State *L) { lucl_set_function_field(L, "walk_space", walk_space); }

@@ -1,6 +1,6 @@
 /* A 128-bit digest at the speed of memory. It tells edits apart, and is no defence against forgery.
    Journals store these digests, so changing the function makes every stored row stale. */
-#include "support.h"
+#include "../array/array.h"
 
 #include <inttypes.h>
 #include <stdio.h>

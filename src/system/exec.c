@@ -1,5 +1,5 @@
 /* Becoming another program, which is how `lucl` opens Lua's own REPL. */
-#include "support.h"
+#include "../base/base.h"
 
 #include <errno.h>
 #include <unistd.h>

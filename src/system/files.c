@@ -1,5 +1,5 @@
 /* What replacing a file safely needs beyond Lua's io and os. */
-#include "support.h"
+#include "../base/base.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* NVIDIA's management library, opened on first use. Only calls that read are made. See meta/sensors.lua. */
-#include "support.h"
+#include "../base/base.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* The few things about processes that libuv does not offer: file locks, dying with the parent, and catching a signal
    in a way that gives the previous handler back. */
-#include "support.h"
+#include "../base/base.h"
 
 #include <errno.h>
 #include <fcntl.h>

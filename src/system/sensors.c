@@ -1,5 +1,5 @@
 /* What the sensors need of the system beyond reading files. See meta/sensors.lua. */
-#include "support.h"
+#include "../device/device.h"
 
 #include <glob.h>
 #include <sched.h>
@@ -103,7 +103,7 @@ static int nap(lua_State *L) {
   return 0;
 }
 
-void lucl_open_system(lua_State *L) {
+void lucl_open_sensors(lua_State *L) {
   static const luaL_Reg functions[] = {{"glob", match_paths},
                                        {"pci_address", pci_address},
                                        {"thread_id", thread_id},

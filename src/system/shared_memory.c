@@ -1,6 +1,6 @@
 /* A nameless file in memory, through which a sweep and its workers exchange arrays. Having no name, it vanishes with
    the last process that holds it. Nobody maps it, so no stray write of a kernel's can reach it. */
-#include "support.h"
+#include "../array/array.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,7 +47,7 @@ static int store_discard(lua_State *L) {
   return 1;
 }
 
-void lucl_open_store(lua_State *L) {
+void lucl_open_shared_memory(lua_State *L) {
   static const luaL_Reg functions[] = {{"store_open", store_open},
                                        {"store_write", store_write},
                                        {"store_read", store_read},

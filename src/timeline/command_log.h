@@ -2,7 +2,7 @@
 #ifndef LUCL_COMMAND_LOG_H
 #define LUCL_COMMAND_LOG_H
 
-#include "support.h"
+#include "../queue/queue.h"
 
 typedef enum { LUCL_UNTIMED, LUCL_TIMED, LUCL_ESTIMATED } lucl_timing;
 

@@ -3,11 +3,11 @@ local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
-local header = require "lucl.npy.header"
-local layout = require "lucl.npy.layout"
-local literal = require "lucl.npy.literal"
+local header = require "lucl.array_files.npy_header"
+local layout = require "lucl.array_files.npy_layout"
+local literal = require "lucl.array_files.python_literal"
 local options = require "lucl.options"
-local png = require "lucl.npy.png"
+local png = require "lucl.array_files.png"
 
 local npy = {}
 

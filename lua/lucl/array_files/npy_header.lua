@@ -1,6 +1,6 @@
 -- The header of a .npy file, versions 1 to 3.
-local layout = require "lucl.npy.layout"
-local literal = require "lucl.npy.literal"
+local layout = require "lucl.array_files.npy_layout"
+local literal = require "lucl.array_files.python_literal"
 
 local header = {}
 

@@ -1,6 +1,6 @@
 -- Where the scalars of one element lie, for NumPy's dtypes and for lucl's types, and how to get from one to the other.
 local core = require "lucl.core"
-local literal = require "lucl.npy.literal"
+local literal = require "lucl.array_files.python_literal"
 
 local layout = {}
 

@@ -3,9 +3,9 @@
 -- The compiler answers the first. Every name through which a work-item could notice its group, or the order in which
 -- work-items run, is defined as an error, and the source is built without the functions that the kernel does not seem
 -- to reach. If that guess removes too much, the build fails, and the kernel is left alone.
-local comments = require "lucl.program.comments"
+local comments = require "lucl.source.comments"
 local errors = require "lucl.errors"
-local sources = require "lucl.capture.sources"
+local sources = require "lucl.layer.sources"
 local tables = require "lucl.tables"
 
 local groups = {}

@@ -1,10 +1,10 @@
 -- A captured launch as typed values. The kernel's signature says what each argument's bytes are.
 local cl = require "lucl"
 local core = require "lucl.core"
-local findings = require "lucl.capture.findings"
-local logs = require "lucl.capture.log"
+local findings = require "lucl.profile.findings"
+local logs = require "lucl.layer.log"
 local signature = require "lucl.program.signature"
-local sources = require "lucl.capture.sources"
+local sources = require "lucl.layer.sources"
 local text = require "lucl.text"
 
 local launch = {}

@@ -1,6 +1,6 @@
 -- lucl profile: where another program's time goes.
-local Run = require "lucl.capture.run"
-local profile = require "lucl.capture.profile"
+local Run = require "lucl.layer.run"
+local profile = require "lucl.profile"
 local program_flags = require "lucl.cli.program_flags"
 
 ---@type lucl.Subcommand

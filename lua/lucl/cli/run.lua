@@ -1,8 +1,8 @@
 -- lucl run: another program, with the work-group sizes that lucl tune found.
-local Run = require "lucl.capture.run"
+local Run = require "lucl.layer.run"
 local program_flags = require "lucl.cli.program_flags"
-local sources = require "lucl.capture.sources"
-local tuned = require "lucl.capture.tuned"
+local sources = require "lucl.layer.sources"
+local tuned = require "lucl.tune.file"
 
 ---@type lucl.Subcommand
 return {

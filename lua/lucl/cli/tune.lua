@@ -1,8 +1,8 @@
 -- lucl tune: the best work-group sizes for another program, verified.
-local Tuner = require "lucl.capture.tune"
+local Tuner = require "lucl.tune"
 local program_flags = require "lucl.cli.program_flags"
 local text = require "lucl.text"
-local tuned = require "lucl.capture.tuned"
+local tuned = require "lucl.tune.file"
 
 ---@param message string
 ---@param ... any

@@ -3,7 +3,7 @@ local core = require "lucl.core"
 local errors = require "lucl.errors"
 local operands = require "lucl.compute.operands"
 local reduce = require "lucl.compute.reduce"
-local sources = require "lucl.compute.sources"
+local sources = require "lucl.compute.templates"
 
 local cl = core.public
 

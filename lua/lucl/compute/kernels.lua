@@ -4,7 +4,7 @@ local core = require "lucl.core"
 local errors = require "lucl.errors"
 local observer = require "lucl.measure.observer"
 local operands = require "lucl.compute.operands"
-local sources = require "lucl.compute.sources"
+local sources = require "lucl.compute.templates"
 
 local kernels = {}
 

@@ -1,4 +1,4 @@
--- The file that tells the layer what to do. layer/plan.c reads it.
+-- The file that tells the layer what to do. src/layer/plan.c reads it.
 -- RARELY is a `sample` with which only first launches are timed.
 local plan = { RARELY = math.maxinteger >> 24 }
 

@@ -2,8 +2,8 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
-local log = require "lucl.capture.log"
-local plan = require "lucl.capture.plan"
+local log = require "lucl.layer.log"
+local plan = require "lucl.layer.plan"
 local tables = require "lucl.tables"
 local uv = require "luv"
 

@@ -1,8 +1,8 @@
 -- From a program in the log to a source that lucl can build, on the device that ran it.
 local cl = require "lucl"
 local errors = require "lucl.errors"
-local plan = require "lucl.capture.plan"
-local source = require "lucl.program.source"
+local plan = require "lucl.layer.plan"
+local source = require "lucl.source"
 local tables = require "lucl.tables"
 local uv = require "luv"
 

@@ -1,6 +1,6 @@
 -- Whether a built kernel can call printf. NVIDIA's binary says so plainly. Elsewhere calls are followed from the kernel
 -- through the source as the compiler preprocessed it.
-local comments = require "lucl.program.comments"
+local comments = require "lucl.source.comments"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local preprocess = require "lucl.program.preprocess"

@@ -1,7 +1,7 @@
 -- Taking samples of one job, and of several in turn. When to stop is for the caller to say.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local kernels = require "lucl.measure.kernels"
+local kernels = require "lucl.measure.helper_kernels"
 local observer = require "lucl.measure.observer"
 local printf = require "lucl.measure.printf"
 local random = require "lucl.random"

@@ -1,5 +1,5 @@
 -- A timeline in the Trace Event Format, which Perfetto and Chromium open. It goes to the file piece by piece, since a
--- recording may hold millions of commands. src/support/trace.c formats those.
+-- recording may hold millions of commands. src/timeline/trace.c formats those.
 local files = require "lucl.files"
 local json = require "lucl.json"
 local tables = require "lucl.tables"

@@ -14,7 +14,7 @@ local Card = {}
 function core.nvml_card(uuid, address) end
 
 ---In NVML's units: MHz, °C, mW, mJ and percent. Nil for what the card does not tell.
----@param query string one of the names in src/support/nvml.c
+---@param query string one of the names in src/system/nvml.c
 ---@return integer?
 function Card:get(query) end
 

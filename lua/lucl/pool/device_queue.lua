@@ -1,5 +1,5 @@
 -- One device's workers and waiting tasks. The first task is measured while idle workers build for those further back.
-local Builds = require "lucl.pool.builds"
+local Builds = require "lucl.pool.build_cache"
 local Loop = require "lucl.pool.loop"
 local builder_count = require "lucl.pool.builder_count"
 local drivers = require "lucl.drivers"

@@ -1,6 +1,6 @@
 -- What a profile says is wrong with a program, and what to do about it.
 local core = require "lucl.core"
-local sources = require "lucl.capture.sources"
+local sources = require "lucl.layer.sources"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
 

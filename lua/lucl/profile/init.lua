@@ -1,8 +1,8 @@
 -- cl.profile: the timeline of another program.
-local Run = require "lucl.capture.run"
+local Run = require "lucl.layer.run"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
-local findings = require "lucl.capture.findings"
+local findings = require "lucl.profile.findings"
 local options = require "lucl.options"
 local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
@@ -333,7 +333,7 @@ function Profile:save(path)
   errors.expect_self(self, "timeline", "save")
   profile.check_path(path)
   local ending = files.ending(path)
-  if ending == ".html" then return files.replace(path, require("lucl.capture.page").render(self)) end
+  if ending == ".html" then return files.replace(path, require("lucl.profile.page").render(self)) end
   if ending == ".txt" then return files.replace(path, tostring(self) .. "\n") end
   local summary = { version = 1 }
   for field in ("command exit_code sample wall cpu kernels transfers by_kernel findings notes"):gmatch "%S+" do

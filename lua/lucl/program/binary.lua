@@ -5,7 +5,7 @@ local core = require "lucl.core"
 local errors = require "lucl.errors"
 local signature = require "lucl.program.signature"
 local tables = require "lucl.tables"
-local types = require "lucl.program.types"
+local types = require "lucl.program.type_names"
 
 local binary = {}
 

@@ -1,15 +1,15 @@
 -- Making programs: from source, from compiled parts, and from SPIR-V.
-local answers = require "lucl.program.answers"
+local answers = require "lucl.types.answers"
 local core = require "lucl.core"
-local driver_headers = require "lucl.program.driver_headers"
+local driver_headers = require "lucl.source.driver_headers"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
-local flags = require "lucl.program.flags"
-local log = require "lucl.program.log"
+local flags = require "lucl.source.flags"
+local log = require "lucl.program.build_log"
 local options = require "lucl.options"
-local probe = require "lucl.program.probe"
-local questions = require "lucl.program.questions"
-local source = require "lucl.program.source"
+local probe = require "lucl.types.probe"
+local questions = require "lucl.types.questions"
+local source = require "lucl.source"
 local tables = require "lucl.tables"
 
 local build = {}

@@ -1,9 +1,9 @@
 -- A source as the compiler sees it after its preprocessor. OpenCL has no call for that, so the code between the
 -- directives is turned into one string, by a macro, in a program of its own.
 local build = require "lucl.program.build"
-local comments = require "lucl.program.comments"
+local comments = require "lucl.source.comments"
 local core = require "lucl.core"
-local directives = require "lucl.program.directives"
+local directives = require "lucl.source.directives"
 local drivers = require "lucl.drivers"
 
 local preprocess = {}

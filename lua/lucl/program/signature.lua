@@ -4,9 +4,9 @@ local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
-local questions = require "lucl.program.questions"
+local questions = require "lucl.types.questions"
 local stack = require "lucl.program.stack"
-local types = require "lucl.program.types"
+local types = require "lucl.program.type_names"
 
 local signature = {}
 

@@ -1,9 +1,9 @@
 -- What the type names of a program stand for, and types as plain data.
 local build = require "lucl.program.build"
 local core = require "lucl.core"
-local declarations = require "lucl.program.declarations"
+local declarations = require "lucl.types.declarations"
 local preprocess = require "lucl.program.preprocess"
-local probe = require "lucl.program.probe"
+local probe = require "lucl.types.probe"
 local tables = require "lucl.tables"
 
 local types = {}

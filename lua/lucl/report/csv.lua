@@ -1,5 +1,5 @@
 -- Results as CSV (RFC 4180). The columns before time_ms are the parameters and axes, and no others are.
-local conditions = require "lucl.report.conditions"
+local conditions = require "lucl.report.sensor_notes"
 local core = require "lucl.core"
 local csv_cells = require "lucl.results.readers.csv_cells"
 local json = require "lucl.json"

@@ -1,12 +1,12 @@
 -- The winner for hosts that are not Lua: as compiler flags, or as a C header.
-local build_flags = require "lucl.program.flags"
+local build_flags = require "lucl.source.flags"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
-local tuned = require "lucl.results.tuned"
+local tuned = require "lucl.results.winner"
 
 local defines = {}
 

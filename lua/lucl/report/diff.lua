@@ -1,5 +1,5 @@
 -- Compares the results of two runs.
-local conditions = require "lucl.report.conditions"
+local conditions = require "lucl.report.sensor_notes"
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"

@@ -1,5 +1,5 @@
 -- What a report says, as headings, sentences and tables. Text, Markdown and HTML each spell these blocks their own way.
-local conditions = require "lucl.report.conditions"
+local conditions = require "lucl.report.sensor_notes"
 local device_kinds = require "lucl.results.device"
 local objectives = require "lucl.results.objective"
 local pareto = require "lucl.report.pareto"

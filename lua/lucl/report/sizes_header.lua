@@ -1,11 +1,11 @@
 -- A C header with the winner of each size: a list for the host, and defines chosen by the preprocessor.
-local build_flags = require "lucl.program.flags"
+local build_flags = require "lucl.source.flags"
 local defines = require "lucl.report.defines"
 local errors = require "lucl.errors"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
-local tuned = require "lucl.results.tuned"
+local tuned = require "lucl.results.winner"
 
 ---The least whole number for which `cl.tuned` takes `high` rather than `low`.
 ---@param sweep lucl.Results

@@ -1,6 +1,6 @@
 -- Results as one chart in SVG: how each variant scales, or time against energy.
 local chart = require "lucl.report.chart"
-local conditions = require "lucl.report.conditions"
+local conditions = require "lucl.report.sensor_notes"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
 local pareto = require "lucl.report.pareto"
@@ -8,7 +8,7 @@ local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
-local tuned = require "lucl.results.tuned"
+local tuned = require "lucl.results.winner"
 local variants = require "lucl.report.variants"
 
 local svg = {}

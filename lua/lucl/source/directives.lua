@@ -1,6 +1,6 @@
 -- A text's preprocessor directives, and the branches that its conditionals open. lucl never evaluates a condition: it
 -- marks a branch with a macro, and has the compiler test for the mark.
-local comments = require "lucl.program.comments"
+local comments = require "lucl.source.comments"
 local tables = require "lucl.tables"
 
 local directives = {}

@@ -2,7 +2,7 @@
 -- a folder with a space in it and take no header as text, so those are reached through a temporary folder.
 local errors = require "lucl.errors"
 local files = require "lucl.files"
-local flags = require "lucl.program.flags"
+local flags = require "lucl.source.flags"
 
 local driver_headers = {}
 

@@ -1,6 +1,6 @@
 -- Defines and build options. Drivers split options badly, and crash on some quoting, so a define goes into the text
 -- as a #define line and a folder is searched by lucl: neither reaches the driver's command line.
-local comments = require "lucl.program.comments"
+local comments = require "lucl.source.comments"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 

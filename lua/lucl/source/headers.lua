@@ -1,5 +1,5 @@
 -- Reading sources, and finding headers where a compiler would look for them.
-local directives = require "lucl.program.directives"
+local directives = require "lucl.source.directives"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 

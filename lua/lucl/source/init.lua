@@ -1,13 +1,13 @@
 -- From a user's source and settings to the one text that a compiler sees. Needs no device.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local flags = require "lucl.program.flags"
-local headers = require "lucl.program.headers"
-local paste = require "lucl.program.paste"
+local flags = require "lucl.source.flags"
+local headers = require "lucl.source.headers"
+local paste = require "lucl.source.paste"
 
 local source = { define_text = flags.define_text }
 
-local OWN_HEADERS = (debug.getinfo(1, "S").source:match "^@(.*/)program/" or "") .. "include"
+local OWN_HEADERS = (debug.getinfo(1, "S").source:match "^@(.*/)source/" or "") .. "include"
 
 ---@param path string
 ---@return string

@@ -1,11 +1,11 @@
 -- Pastes headers into a source, with #line to keep their places. So folders may have any name, and a driver's cache
 -- or a sweep's journal notices an edited header. A header is pasted wherever it may be included, and the compiler's
 -- conditionals choose among them.
-local comments = require "lucl.program.comments"
-local directives = require "lucl.program.directives"
+local comments = require "lucl.source.comments"
+local directives = require "lucl.source.directives"
 local errors = require "lucl.errors"
-local headers = require "lucl.program.headers"
-local macros = require "lucl.program.macros"
+local headers = require "lucl.source.headers"
+local macros = require "lucl.source.macros"
 local tables = require "lucl.tables"
 
 local paste = {}

@@ -1,11 +1,11 @@
 -- The builds of a sweep. Each header is read once, so an edit during the sweep cannot mix two versions, and each build
 -- has a key that changes with everything that the compiler may read. Needs no device.
 local core = require "lucl.core"
-local flags = require "lucl.program.flags"
+local flags = require "lucl.source.flags"
 local serialize = require "lucl.serialize"
-local source = require "lucl.program.source"
+local source = require "lucl.source"
 local tables = require "lucl.tables"
-local used_defines = require "lucl.program.used_defines"
+local used_defines = require "lucl.source.used_defines"
 
 local snapshot = {}
 

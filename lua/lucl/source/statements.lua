@@ -1,6 +1,6 @@
 -- Splits C text into statements. Most are never looked at again, so tokens are made on request, and what stands in
 -- braces stays one token.
-local directives = require "lucl.program.directives"
+local directives = require "lucl.source.directives"
 
 local statements = {}
 

@@ -1,5 +1,5 @@
 -- Which defines a source can see. Points that differ only in the others share one build.
-local comments = require "lucl.program.comments"
+local comments = require "lucl.source.comments"
 
 local used_defines = {}
 

@@ -1,7 +1,7 @@
 -- What a build amounts to, for telling whether a parameter changes it. A build's key has every define that the source
 -- might see. This leaves out the values that nothing can expand, and so errs only towards "differs".
-local comments = require "lucl.program.comments"
-local flags = require "lucl.program.flags"
+local comments = require "lucl.source.comments"
+local flags = require "lucl.source.flags"
 local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"
 

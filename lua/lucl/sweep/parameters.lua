@@ -2,13 +2,13 @@
 local core = require "lucl.core"
 local effects = require "lucl.sweep.effects"
 local errors = require "lucl.errors"
-local flags = require "lucl.program.flags"
+local flags = require "lucl.source.flags"
 local options = require "lucl.options"
 local random = require "lucl.random"
 local results = require "lucl.results"
 local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"
-local used_defines = require "lucl.program.used_defines"
+local used_defines = require "lucl.source.used_defines"
 
 local parameters = {}
 

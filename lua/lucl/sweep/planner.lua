@@ -1,10 +1,10 @@
 -- Calls the user's functions for a point, and makes of their answers a task: plain data that a worker can carry out,
 -- and a digest of all that its result depends on.
 local Arguments = require "lucl.sweep.arguments"
-local Builds = require "lucl.sweep.builds"
+local Builds = require "lucl.sweep.point_programs"
 local definition = require "lucl.sweep.definition"
 local fingerprint = require "lucl.sweep.fingerprint"
-local flags = require "lucl.program.flags"
+local flags = require "lucl.source.flags"
 local host_copies = require "lucl.sweep.host_copies"
 local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"

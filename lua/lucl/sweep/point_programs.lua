@@ -3,10 +3,10 @@ local Arguments = require "lucl.sweep.arguments"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
-local flags = require "lucl.program.flags"
+local flags = require "lucl.source.flags"
 local serialize = require "lucl.serialize"
-local snapshot = require "lucl.program.snapshot"
-local source = require "lucl.program.source"
+local snapshot = require "lucl.source.snapshot"
+local source = require "lucl.source"
 local tables = require "lucl.tables"
 
 ---@class lucl.sweep.Build: lucl.Build Or, with `parts`, only its key, digest, unused, headers and unknown

@@ -1,16 +1,16 @@
 -- Finds the best work-group sizes for another program: profile, capture, sweep, then verify and measure in the program.
-local Run = require "lucl.capture.run"
+local Run = require "lucl.layer.run"
 local cl = require "lucl"
 local errors = require "lucl.errors"
 local groups = require "lucl.capture.groups"
 local launches = require "lucl.capture.launch"
-local plans = require "lucl.capture.plan"
-local sources = require "lucl.capture.sources"
+local plans = require "lucl.layer.plan"
+local sources = require "lucl.layer.sources"
 local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
-local targets = require "lucl.capture.targets"
+local targets = require "lucl.tune.targets"
 local text = require "lucl.text"
-local tuned = require "lucl.capture.tuned"
+local tuned = require "lucl.tune.file"
 local uv = require "luv"
 
 ---@class lucl.capture.Tuner

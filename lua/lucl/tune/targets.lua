@@ -1,10 +1,10 @@
 -- The launches of a profiled run, grouped as a tuned entry sees them: by kernel, source, options, device and range.
 local json = require "lucl.json"
-local profile = require "lucl.capture.profile"
-local sources = require "lucl.capture.sources"
+local profile = require "lucl.profile"
+local sources = require "lucl.layer.sources"
 local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
-local tuned = require "lucl.capture.tuned"
+local tuned = require "lucl.tune.file"
 
 local targets = {}
 

@@ -1,6 +1,6 @@
 -- Makes types of what the compiler answered to a probe.
 local core = require "lucl.core"
-local probe = require "lucl.program.probe"
+local probe = require "lucl.types.probe"
 
 local answers = {}
 

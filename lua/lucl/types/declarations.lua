@@ -1,8 +1,8 @@
 -- Finds the names that a source may declare: typedefs, tags and fields. They are only what to ask the compiler about.
 -- Which of them survive the preprocessor, and every type, size and offset, is the compiler's to say (see probe.lua).
-local comments = require "lucl.program.comments"
-local directives = require "lucl.program.directives"
-local statements = require "lucl.program.statements"
+local comments = require "lucl.source.comments"
+local directives = require "lucl.source.directives"
+local statements = require "lucl.source.statements"
 local tables = require "lucl.tables"
 
 local declarations = {}

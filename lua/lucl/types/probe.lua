@@ -5,7 +5,7 @@
 --
 -- and the answers are read from its argument info. That needs no launch, and can be part of the program's own build.
 local core = require "lucl.core"
-local directives = require "lucl.program.directives"
+local directives = require "lucl.source.directives"
 local tables = require "lucl.tables"
 
 local probe = { FILE = "lucl's questions", KERNEL_PREFIX = "lucl_answers_" }

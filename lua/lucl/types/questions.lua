@@ -1,8 +1,8 @@
 -- What lucl asks the compiler within a program's own build, so that no second one is needed: the types of the kernels'
 -- parameters, whether any printf is left, and for a sweep what becomes of its defines and includes.
-local declarations = require "lucl.program.declarations"
-local directives = require "lucl.program.directives"
-local probe = require "lucl.program.probe"
+local declarations = require "lucl.types.declarations"
+local directives = require "lucl.source.directives"
+local probe = require "lucl.types.probe"
 local tables = require "lucl.tables"
 
 local questions = {}

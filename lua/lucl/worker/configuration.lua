@@ -4,7 +4,7 @@ local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local options = require "lucl.options"
 local tables = require "lucl.tables"
-local used_defines = require "lucl.program.used_defines"
+local used_defines = require "lucl.source.used_defines"
 local uv = require "luv"
 
 local EXACTLY = { rtol = 0, atol = 0 }

@@ -1,7 +1,7 @@
 -- A first look at a large output where it lies, since reading it back takes longer than most kernels do. It passes
 -- only what the host's comparison would pass, and leaves every other verdict to that.
 local core = require "lucl.core"
-local kernels = require "lucl.measure.kernels"
+local kernels = require "lucl.measure.helper_kernels"
 
 ---@class lucl.worker.DeviceCheck
 ---@field private queue lucl.Queue

@@ -93,7 +93,7 @@ local function read_json(content, path, hints)
   local document, unclosed = decode(content, path)
   if document.format == "lucl-results" then return require("lucl.results.saved").from_table(document, path) end
   if type(document.otherData) == "table" and document.otherData.format == "lucl-trace" then
-    return require "lucl.results.readers.profile"(document.otherData, path)
+    return require "lucl.results.readers.trace"(document.otherData, path)
   end
   if type(document.cache) == "table" then
     local fields = require "lucl.results.readers.kernel_tuner"(document, path, hints)
