@@ -3,7 +3,7 @@
 local statistics = {}
 
 ---@alias lucl.Interval [number, number] low and high
----@alias lucl.Verdict "faster"|"slower"|"same"
+---@alias lucl.Verdict "faster"|"slower"|"same"|"unsure"
 
 ---@class lucl.Summary
 ---@field median number
@@ -14,6 +14,8 @@ local statistics = {}
 
 -- Of nine independent block medians, the second and the eighth enclose the true median 96% of the time.
 local BLOCKS = 9
+local NEGLIGIBLE = 0.005 -- a smaller difference is not reported, however certain it is
+local SAME_WITHIN = 0.05
 
 ---@class lucl.Confidence
 ---@field z number the normal quantile
@@ -203,16 +205,26 @@ function statistics.ratio(samples, baseline)
   return estimate(ratios, LEVEL_99)
 end
 
+---"slower" or "faster" needs an interval that excludes 1, and a ratio beyond the threshold. "same" needs the whole
+---interval within the threshold. Anything else is "unsure".
+---@param ratio number of a time to the time that it is compared with
+---@param ci lucl.Interval?
+---@param threshold? number a fraction; by default 0.5% for a difference, and 5% for "same"
+---@return lucl.Verdict
+function statistics.verdict(ratio, ci, threshold)
+  if not ci then return "unsure" end
+  local least, most = 1 + (threshold or NEGLIGIBLE), 1 + (threshold or SAME_WITHIN)
+  if ci[1] > 1 and ratio > least then return "slower" end
+  if ci[2] < 1 and ratio < 1 / least then return "faster" end
+  return ci[1] >= 1 / most and ci[2] <= most and "same" or "unsure"
+end
+
 ---@param ratio number
 ---@param ci lucl.Interval?
----@param tolerance? number a difference too small to matter, as a fraction; 0.005 by default
----@return lucl.Verdict
-function statistics.verdict(ratio, ci, tolerance)
-  if not ci then return "same" end
-  local margin = 1 + (tolerance or 0.005)
-  if ci[1] > 1 and ratio > margin then return "slower" end
-  if ci[2] < 1 and ratio < 1 / margin then return "faster" end
-  return "same"
+---@return boolean differs whether the verdict is "slower" or "faster"
+function statistics.differs(ratio, ci)
+  local verdict = statistics.verdict(ratio, ci)
+  return verdict == "slower" or verdict == "faster"
 end
 
 ---@param samples number[] in the order taken

@@ -119,7 +119,7 @@ describe("q:bench", function()
     local r, c = q:bench(job), q:compare { job, job }
     assert.same({}, { r.ci, c[2].ci, c[2].ratio_ci })
     assert.matches("one sample has no interval", tostring(r))
-    assert.matches("unknown, from one round", tostring(c))
+    assert.matches("unsure, from one round", tostring(c))
     for _, ending in ipairs { ".json", ".csv", ".html", ".md", ".txt" } do
       assert.matches("churn", support.read(r:save(support.tempdir() .. "/bench" .. ending)))
       assert.matches("churn", support.read(c:save(support.tempdir() .. "/compare" .. ending)))

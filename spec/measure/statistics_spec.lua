@@ -113,7 +113,8 @@ describe("statistics #driverless", function()
     end
     for _, rounds in ipairs { 1, 2, 4, 8, 20, 200 } do
       assert.is_true(share(400, function()
-        return verdict(1, rounds) ~= "same"
+        local found = verdict(1, rounds)
+        return found == "slower" or found == "faster"
       end) <= 0.02, rounds .. " rounds")
     end
     assert.is_true(share(100, function()
@@ -127,6 +128,18 @@ describe("statistics #driverless", function()
   it("calls a certain but negligible difference the same", function()
     assert.equal("same", statistics.verdict(1.002, { 1.001, 1.003 }))
     assert.equal("slower", statistics.verdict(1.002, { 1.001, 1.003 }, 0))
+  end)
+
+  it("says same only where the whole interval is within the threshold", function()
+    assert.equal("unsure", statistics.verdict(5, { 0.1, 250 }))
+    assert.equal("unsure", statistics.verdict(1, nil))
+    assert.equal("unsure", statistics.verdict(1, { 0.99, 1.06 }))
+    assert.equal("unsure", statistics.verdict(1, { 0.94, 1.01 }))
+    assert.equal("same", statistics.verdict(1, { 0.96, 1.04 }))
+    assert.equal("unsure", statistics.verdict(1, { 0.96, 1.04 }, 0.02))
+    assert.equal("unsure", statistics.verdict(1.08, { 1.03, 1.13 }, 0.1))
+    assert.equal("same", statistics.verdict(1.08, { 1.07, 1.09 }, 0.1))
+    assert.same({ true, false }, { statistics.differs(0.5, { 0.4, 0.6 }), statistics.differs(5, { 0.1, 250 }) })
   end)
 
   it("stays finite on the readings of a broken timer", function()

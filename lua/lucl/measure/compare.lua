@@ -32,7 +32,8 @@ local compare = {}
 ---@param entry lucl.Compared
 ---@return string
 local function verdict_text(entry)
-  if not entry.ratio_ci then return "unknown, from one round" end
+  if not entry.ratio_ci then return "unsure, from one round" end
+  if entry.verdict == "unsure" then return "unsure" end
   if entry.verdict == "slower" then return ("slower, %.3g times"):format(entry.ratio) end
   if entry.verdict == "faster" then return ("faster, %.3g times"):format(1 / entry.ratio) end
   return ("same, within %.1f%%"):format(100 * math.max(entry.ratio_ci[2] - 1, 1 / entry.ratio_ci[1] - 1))
@@ -154,7 +155,7 @@ local function run(q, jobs, settings)
       for i = 2, #samplers do
         local ratio, ci = statistics.ratio(samplers[i].samples, baseline)
         -- An interval as wide as the precision can still hide a difference of twice that.
-        local strictness = statistics.verdict(ratio, ci) == "same" and 2 or 1
+        local strictness = statistics.differs(ratio, ci) and 1 or 2
         worst = math.max(worst, strictness * statistics.uncertainty(ratio, ci))
       end
       return worst
@@ -170,6 +171,8 @@ local function run(q, jobs, settings)
     local entry = result.of(sampled, monitor, outcome) --[[@as lucl.Compared]]
     entry.ratio, entry.ratio_ci = statistics.ratio(sampled.samples, baseline)
     entry.verdict = statistics.verdict(entry.ratio, entry.ratio_ci)
+    if sampled:timer_fault() or samplers[1]:timer_fault() then entry.verdict = "unsure" end
+    if i == 1 then entry.verdict = "same" end
     comparison[i] = entry
     if entry.ratio < comparison[comparison.fastest].ratio then comparison.fastest = i end
   end
