@@ -1,5 +1,5 @@
 /* What each kernel's arguments are set to, and which handles are memory or samplers. */
-#include "layer.h"
+#include "plan.h"
 
 static map argument_lists, live_memory, samplers;
 static _Atomic int64_t open_user_events;

@@ -1,6 +1,6 @@
 /* Every call that needs no more than logging, from one table. All of OpenCL's arguments are integers or pointers, and
    on 64-bit Linux each of those travels as one word, which the caller removes. So one function can pass any call on. */
-#include "layer.h"
+#include "plan.h"
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 /* Capturing a launch. An argument is logged as its bytes and, where those are a handle that the program was given, as
    that object too: the kernel's signature decides later which it was. Memory goes to files beside the log. */
-#include "layer.h"
+#include "plan.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 
    On NVIDIA, reading an event's times costs about 5 µs while its queue is busy, and a tenth of that after a finish.
    Long commands hide the cost, so they are read early, in case the program is killed. Brief ones wait for a finish. */
-#include "layer.h"
+#include "plan.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,12 +1,11 @@
 /* What the loader calls. */
-#include "layer.h"
+#include "plan.h"
 
 /* From CL/cl_layer.h, which older headers lack, and newer ones declare with other visibility. */
 #define LAYER_API_VERSION 0x4240
 #define LAYER_NAME 0x4241
 #define EXPORT __attribute__((visibility("default")))
 
-layer_settings settings;
 cl_icd_dispatch driver, logged;
 pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -39,10 +38,8 @@ static void start(cl_uint count, const cl_icd_dispatch *target) {
   if (settings.sample) hook_calls(&hooks);
   logged = hooks;
   hook_queues(&hooks);
-  hook_programs(&hooks);
   hook_launches(&hooks);
   if (settings.sample) hook_waits(&hooks);
-  if (settings.limit) hook_arguments(&hooks);
 }
 
 /* A process can hold two loaders, as with PyOpenCL's own. Both pass a call on by its handle, so either will do. */

@@ -1,5 +1,5 @@
 /* Launches: logged, and captured, verified or resized where the plan says so. */
-#include "layer.h"
+#include "plan.h"
 
 static launch_range make_range(cl_uint dimensions, const size_t *offset, const size_t *global, const size_t *local) {
   launch_range range = {.dimensions = dimensions <= 3 ? dimensions : 0};
@@ -63,6 +63,8 @@ static cl_int enqueue_task(cl_command_queue handle, cl_kernel kernel, cl_uint co
 }
 
 void hook_launches(cl_icd_dispatch *table) {
+  hook_programs(table);
+  if (settings.limit) hook_arguments(table);
   table->clEnqueueNDRangeKernel = enqueue_range;
   table->clEnqueueTask = enqueue_task;
 }

@@ -1,6 +1,6 @@
 /* Each process's log. It is written through a shared mapping, so a record costs no system call and outlasts a kill.
    No descriptor stays open, for the program to close or to find. */
-#include "layer.h"
+#include "plan.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* The memory that a launch takes: which it is, waiting until it is at rest, and moving it to and from the host. */
-#include "layer.h"
+#include "plan.h"
 
 #include <errno.h>
 #include <unistd.h>

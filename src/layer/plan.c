@@ -1,5 +1,5 @@
 /* The plan: the settings, and which launches to capture or to give another work-group size. */
-#include "layer.h"
+#include "plan.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -11,6 +11,8 @@ typedef struct header {
   struct header *next;
   char path[PATH_MAX];
 } header;
+
+layer_settings settings;
 
 static plan_entry *entries;
 static size_t entry_count;

@@ -1,5 +1,5 @@
 /* Programs and kernels. A program's key is a digest of its source and options, or of the binary that it came from. */
-#include "layer.h"
+#include "plan.h"
 
 #include <errno.h>
 #include <limits.h>

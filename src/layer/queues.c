@@ -1,5 +1,5 @@
 /* Queues. Every one gets profiling, and a program that did not ask for it sees none. */
-#include "layer.h"
+#include "plan.h"
 
 #include <errno.h>
 

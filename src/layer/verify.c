@@ -1,6 +1,6 @@
 /* Verifying another work-group size inside the program. The kernel is launched with that size, its memory is put back,
    and the program's own launch must then leave the same bytes. So the program goes on with its own results. */
-#include "layer.h"
+#include "plan.h"
 
 #include <errno.h>
 

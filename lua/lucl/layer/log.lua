@@ -1,39 +1,28 @@
 -- Reads the logs that the layer wrote, one for each process. docs/formats.md lists their records.
 local errors = require "lucl.errors"
-local tables = require "lucl.tables"
+local plan_records = require "lucl.layer.plan_records"
 local text = require "lucl.text"
 local uv = require "luv"
 
 local log = {}
 
----@class lucl.capture.Program
----@field origin "source"|"binary"|"il"|"parts"|"mixed"|"unknown"
----@field content integer A digest of the source or the binary
----@field context integer
----@field source string
----@field headers table<string, lucl.capture.Program> Those given to clCompileProgram
----@field parts lucl.capture.Program[]
----@field key integer? From its build, with `options` and `folder`
----@field options string?
----@field folder string?
-
----@class lucl.capture.Queue
+---@class lucl.layer.Queue
 ---@field number integer
 ---@field process integer
 ---@field device lucl.DeviceKind
 ---@field clock {offset: integer} From the device's clock to the host's
 
 ---What many commands have in common. A kernel's program and range are part of it.
----@class lucl.capture.Site
+---@class lucl.layer.Site
 ---@field name string
 ---@field kind string
----@field queue lucl.capture.Queue
----@field program lucl.capture.Program?
----@field range lucl.capture.Range?
+---@field queue lucl.layer.Queue
+---@field program lucl.layer.Program?
+---@field range lucl.layer.Range?
 
 ---One list for each field, since there may be millions. Times are nanoseconds from the origin, or false.
----@class lucl.capture.Commands
----@field site lucl.capture.Site[]
+---@class lucl.layer.Commands
+---@field site lucl.layer.Site[]
 ---@field bytes integer[]
 ---@field thread integer[]
 ---@field queued integer[]
@@ -42,7 +31,7 @@ local log = {}
 ---@field ended (integer|false)[]
 ---@field problem (string|false)[] "refused" for one that the driver did not take
 
----@class lucl.capture.Span
+---@class lucl.layer.Span
 ---@field call string
 ---@field started integer
 ---@field ended integer
@@ -50,48 +39,27 @@ local log = {}
 ---@field process integer
 ---@field command integer?
 ---@field code integer? Of a failure or a build
----@field program lucl.capture.Program? Of a build, with `key`, `options` and `device`
+---@field program lucl.layer.Program? Of a build, with `key`, `options` and `device`
 ---@field options string?
 ---@field key integer?
 ---@field device integer?
 
----@class lucl.capture.Argument
----@field kind "unset"|"bytes"|"local"|"shared"|"memory"|"sampler"
----@field size integer
----@field bytes string
----@field details integer[] See the record
-
----@class lucl.capture.Trouble
----@field problem "blocked"|"large"|"driver"|"system"|"shared"|"differs"|nil
----@field detail integer A size, an error code or an argument's position
-
----Of the launches of one entry.
----@class lucl.capture.Verification: lucl.capture.Trouble
----@field launches integer
----@field verified integer
----@field at integer? The first with a problem
-
----@class lucl.capture.Capture: lucl.capture.Trouble
----@field entry integer
----@field site lucl.capture.Site
----@field arguments lucl.capture.Argument[]
----@field path string What the names of its files begin with
-
----@class lucl.capture.Log
+---@class lucl.layer.Log: lucl.layer.PlanRecords
 ---@field processes {pid: integer, name: string, exited: integer?}[]
----@field queues lucl.capture.Queue[]
----@field sites lucl.capture.Site[]
----@field commands lucl.capture.Commands In the order enqueued within each process
----@field builds lucl.capture.Span[]
----@field waits lucl.capture.Span[]
----@field failures lucl.capture.Span[]
----@field binaries table<integer, lucl.capture.Program> What each binary that was handed out came from, by its digest
----@field captures lucl.capture.Capture[]
----@field resized table<integer, true> The plan's entries that applied
----@field verifications table<integer, lucl.capture.Verification> By entry
+---@field queues lucl.layer.Queue[]
+---@field sites lucl.layer.Site[]
+---@field commands lucl.layer.Commands In the order enqueued within each process
+---@field waits lucl.layer.Span[]
+---@field failures lucl.layer.Span[]
 ---@field extensions table<string, true> The functions that the program looked up, and that enqueue past the layer
 ---@field threads integer
 ---@field notes string[] What is missing
+
+---What the readers of one process's records share.
+---@class lucl.layer.ProcessLog
+---@field path string
+---@field span fun(call: string, began: integer, ended: integer, thread: integer): lucl.layer.Span
+---@field site_of fun(command: integer): lucl.layer.Site
 
 local MAGIC, VERSION, FIRST_RECORD = "lucl-log", 1, 17
 local LARGEST = 512 << 20
@@ -99,9 +67,6 @@ local LONGEST = 1 << 56 -- nanoseconds; two years
 local LAST_COUNTED = 3 -- rusticl 22 has no timer, and stamps every command 0, 1, 2, 3
 local MOST_THREADS = 65535
 
-local ORIGINS = { [0] = "unknown", "source", "binary", "il", "parts" }
-local ARGUMENTS = { [0] = "unset", "bytes", "local", "shared", "memory", "sampler" }
-local CAPTURE_PROBLEMS = { "blocked", "large", "driver", "system", "shared", "differs" }
 local UNTIMED = { [0] = "not sampled", "unfinished", "not profiled" }
 local DEVICE_TYPES = { [2] = "cpu", [4] = "gpu", [8] = "accelerator" }
 -- By cl_command_type.
@@ -126,13 +91,13 @@ local function sizes_at(list, first, count)
 end
 
 ---A function for each type of record, which adds it to `found`, and raises if it does not fit what came before.
----@param found lucl.capture.Log
+---@param found lucl.layer.Log
 ---@param path string
 ---@param origin integer
 ---@return table<string, function>
 local function record_readers(found, path, origin)
   local process = #found.processes + 1
-  local queues, clocks, programs, kernels, sites, threads, arguments = {}, {}, {}, {}, {}, {}, {}
+  local queues, clocks, kernels, sites, threads = {}, {}, {}, {}, {}
   local commands = found.commands
   local site_of, queued, enqueued = commands.site, commands.queued, commands.enqueued
   local started, ended, problem = commands.started, commands.ended, commands.problem
@@ -169,7 +134,13 @@ local function record_readers(found, path, origin)
     return sites[key]
   end
 
-  local readers = {}
+  local readers, program_at = plan_records.readers(found, {
+    path = path,
+    span = span,
+    site_of = function(number)
+      return assert(site_of[command_at(number)])
+    end,
+  })
   function readers.process(numbers, name)
     found.processes[process] = { pid = assert(numbers[1]), name = assert(name) }
   end
@@ -179,36 +150,6 @@ local function record_readers(found, path, origin)
     local kind = { name = name, driver = driver, platform = assert(platform), type = DEVICE_TYPES[bits & 14] }
     queues[id] = { number = #found.queues + 1, process = process, device = kind, clock = clocks[device], sites = {} }
     table.insert(found.queues, queues[id])
-  end
-  function readers.program(numbers, source)
-    local id, from, content, context = table.unpack(numbers)
-    local program = { origin = assert(ORIGINS[from]), content = content, context = assert(context) }
-    program.source = assert(source)
-    program.headers = {}
-    program.parts = {}
-    programs[id] = program
-  end
-  local function program_at(id)
-    if not programs[id] then readers.program({ id, 0, 0, 0 }, "") end -- made by an extension, or before a fork
-    return programs[id]
-  end
-  function readers.build(numbers, call, options, folder)
-    local id, key, began, finished, thread, code, device = table.unpack(numbers)
-    local build = span(call, began, finished, thread)
-    build.program = program_at(id)
-    build.key = key
-    build.options = options
-    build.code = code
-    build.device = assert(folder and device)
-    table.insert(found.builds, build)
-    if code ~= 0 then return end
-    -- What was launched or linked before belongs to the earlier build.
-    local program = build.program.key and tables.copy(build.program) or build.program
-    program.key = key
-    program.options = options
-    program.folder = folder
-    if program.source ~= "" then program.origin = key == 0 and "mixed" or "source" end
-    programs[id] = program
   end
   function readers.kernel(numbers, name)
     kernels[numbers[1]] = { name = assert(name), program = program_at(numbers[2]) }
@@ -288,56 +229,6 @@ local function record_readers(found, path, origin)
     if failure.command and problem[failure.command] then problem[failure.command] = "refused" end
     table.insert(found.failures, failure)
   end
-  function readers.binary(numbers)
-    found.binaries[numbers[2]] = found.binaries[numbers[2]] or program_at(numbers[1])
-  end
-  function readers.header(numbers, name)
-    program_at(numbers[1]).headers[name] = program_at(numbers[2])
-  end
-  function readers.part(numbers)
-    assert(numbers[2] < numbers[1])
-    table.insert(program_at(numbers[1]).parts, program_at(numbers[2]))
-  end
-  function readers.argument(numbers, bytes)
-    local capture, kind, size = table.unpack(numbers)
-    arguments[capture] = arguments[capture] or {}
-    local details = table.move(numbers, 4, #numbers, 1, {})
-    table.insert(arguments[capture], { kind = assert(ARGUMENTS[kind]), size = size, bytes = bytes, details = details })
-  end
-  function readers.capture(numbers)
-    local number, entry, command, trouble, detail = table.unpack(numbers)
-    table.insert(found.captures, {
-      entry = entry,
-      site = assert(site_of[command_at(command)]),
-      arguments = arguments[number] or {},
-      path = ("%s.%d."):format(path, number),
-      problem = CAPTURE_PROBLEMS[trouble],
-      detail = detail,
-    })
-  end
-  local function count_launch(entry)
-    local verification = found.verifications[entry] or { launches = 0, verified = 0, detail = 0 }
-    found.verifications[entry] = verification
-    verification.launches = verification.launches + 1
-    return verification
-  end
-  function readers.skipped(numbers)
-    count_launch(numbers[1])
-  end
-  function readers.verified(numbers)
-    local entry, trouble, detail = table.unpack(numbers)
-    local verification = count_launch(entry)
-    if trouble == 0 then
-      verification.verified = verification.verified + 1
-    elseif not verification.problem then
-      verification.problem = assert(CAPTURE_PROBLEMS[trouble])
-      verification.detail = detail
-      verification.at = verification.launches
-    end
-  end
-  function readers.resized(numbers)
-    found.resized[numbers[1]] = true
-  end
   function readers.extension(_, name)
     found.extensions[name] = true
   end
@@ -354,10 +245,10 @@ end
 
 -- stylua: ignore
 local RECORDS = {
-  "process", "queue", "program", "build", "kernel", "range", "command", "outcome", "wait", "failure", "binary",
-  "header", "part", "argument", "capture", "resized", "exit", "lost", "verified", "skipped", "extension",
+  "process", "queue", "kernel", "range", "command", "outcome", "wait", "failure", "exit", "lost", "extension",
 }
-local COMMAND, OUTCOME = 64 | 7 << 32 | 7 << 48, 56 | 8 << 32 | 6 << 48 -- the heads of the records that are many
+table.move(plan_records.NAMES, 1, #plan_records.NAMES, 32, RECORDS)
+local COMMAND, OUTCOME = 64 | 5 << 32 | 7 << 48, 56 | 6 << 32 | 6 << 48 -- the heads of the records that are many
 
 ---@param bytes string
 ---@param at integer
@@ -397,7 +288,7 @@ local function read_records(bytes, readers)
   end
 end
 
----@param found lucl.capture.Log
+---@param found lucl.layer.Log
 ---@param path string
 ---@param origin integer
 local function read_file(found, path, origin)
@@ -422,7 +313,7 @@ local function read_file(found, path, origin)
   end
 end
 
----@param commands lucl.capture.Commands
+---@param commands lucl.layer.Commands
 local function move_to_host_clock(commands)
   local started, ended, site = commands.started, commands.ended, commands.site
   for i = 1, #site do
@@ -445,14 +336,16 @@ function log.system_error(number)
   return uv.translate_sys_error(number & 0xFFFF) or "an unknown error"
 end
 
-local LISTS = "processes queues sites builds waits failures binaries captures resized verifications extensions notes"
+local LISTS = "processes queues sites waits failures extensions notes"
 
 ---Reads as much as is whole. The notes say what is not.
 ---@param folder string
 ---@param origin integer When the program was started, on the monotonic clock
----@return lucl.capture.Log
+---@return lucl.layer.Log
 function log.read(folder, origin)
-  local found = { threads = 0, commands = {} }
+  local found = plan_records.new() --[[@as lucl.layer.Log]]
+  found.threads = 0
+  found.commands = {}
   for list in LISTS:gmatch "%S+" do
     found[list] = {}
   end

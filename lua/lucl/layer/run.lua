@@ -14,14 +14,14 @@ local uv = require "luv"
 ---@field env table<string, string|number|false>? Added to this process's environment; false removes a variable
 
 ---A finished run. Closing it removes what the layer wrote.
----@class lucl.capture.Run
+---@class lucl.layer.Run
 ---@field command string For people to read
 ---@field exit_code integer 128 more than the signal, for a program that one ended
 ---@field signal integer?
 ---@field interrupted boolean?
 ---@field wall number
 ---@field cpu number
----@field log lucl.capture.Log
+---@field log lucl.layer.Log
 ---@field folder string
 local Run = {}
 Run.__index = Run
@@ -164,9 +164,9 @@ function Run:execute(command, stdio)
 end
 
 ---@param command lucl.CommandLine
----@param given lucl.capture.Plan
+---@param given lucl.layer.Plan
 ---@param stdio integer[]? The program's three descriptors; by default this process's
----@return lucl.capture.Run
+---@return lucl.layer.Run
 function Run.start(command, given, stdio)
   local folder, why = uv.fs_mkdtemp(uv.os_tmpdir() .. "/lucl-XXXXXX")
   if not folder then errors.raise("cannot make a folder for the log (%s); TMPDIR chooses where", why) end

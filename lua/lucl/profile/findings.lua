@@ -10,8 +10,8 @@ local findings = {}
 ---@field kind "failed"|"wait"|"printf"|"host"|"overhead"|"transfer"|"rebuild"
 ---@field message string
 
----@alias lucl.capture.Say fun(message: string, ...: any)
----@alias lucl.capture.Check fun(say: lucl.capture.Say, log: lucl.capture.Log, profile: lucl.Profile)
+---@alias lucl.profile.Say fun(message: string, ...: any)
+---@alias lucl.profile.Check fun(say: lucl.profile.Say, log: lucl.layer.Log, profile: lucl.Profile)
 
 local NOTICEABLE = 5e6 -- nanoseconds
 local LAUNCH_FLOOR, MANY_LAUNCHES = 10e-6, 500
@@ -26,15 +26,15 @@ local function time(nanoseconds)
 end
 
 ---Programs ask what a driver has by trying it, and a cache tries a binary that may be stale.
----@param failure lucl.capture.Span
+---@param failure lucl.layer.Span
 ---@return boolean
 local function is_probe(failure)
   if failure.call:find "^clGet" then return failure.call ~= "clGetEventProfilingInfo" end
   return failure.code == DEVICE_NOT_FOUND or failure.code == INVALID_BINARY
 end
 
----@param failure lucl.capture.Span
----@param site lucl.capture.Site?
+---@param failure lucl.layer.Span
+---@param site lucl.layer.Site?
 ---@return string
 local function advice_for(failure, site)
   local range = site and site.range
@@ -55,7 +55,7 @@ local function advice_for(failure, site)
   return ""
 end
 
----@type lucl.capture.Check
+---@type lucl.profile.Check
 local function failed(say, log)
   local kinds, counts = {}, {}
   for _, failure in ipairs(log.failures) do
@@ -83,8 +83,8 @@ local function failed(say, log)
 end
 
 ---The kernels that ran between the start of a blocking call and the start of its own command.
----@param commands lucl.capture.Commands
----@param wait lucl.capture.Span
+---@param commands lucl.layer.Commands
+---@param wait lucl.layer.Span
 ---@return integer nanoseconds, integer count, string[] names
 local function kernels_ahead(commands, wait)
   local queue, own_start = commands.site[wait.command].queue, commands.started[wait.command]
@@ -102,7 +102,7 @@ local function kernels_ahead(commands, wait)
   return total, count, names
 end
 
----@type lucl.capture.Check
+---@type lucl.profile.Check
 local function wait(say, log)
   local commands, worst, others = log.commands, nil, -1
   for _, span in ipairs(log.waits) do
@@ -137,8 +137,8 @@ local function wait(say, log)
   )
 end
 
----@param log lucl.capture.Log
----@param site lucl.capture.Site
+---@param log lucl.layer.Log
+---@param site lucl.layer.Site
 ---@param built table<any, lucl.Program|false> By a program's key
 ---@return boolean?
 local function can_print(log, site, built)
@@ -153,7 +153,7 @@ local function can_print(log, site, built)
   return built[key] and require("lucl.measure.printf").can_print(built[key]:kernel(site.name))
 end
 
----@type lucl.capture.Check
+---@type lucl.profile.Check
 local function printf(say, log, profile)
   local built, prints = {}, {}
   for _, site in ipairs(log.sites) do
@@ -173,7 +173,7 @@ local function printf(say, log, profile)
 end
 
 ---Nanoseconds between two moments in which no command was waiting or running, and nothing was being built.
----@param log lucl.capture.Log
+---@param log lucl.layer.Log
 ---@param profile lucl.Profile
 ---@param from integer
 ---@param to integer
@@ -196,7 +196,7 @@ end
 
 ---Starting a driver is not the program's doing, and every program prepares its data and looks at its results. So the
 ---time between commands counts sooner than that before and after them.
----@type lucl.capture.Check
+---@type lucl.profile.Check
 local function host(say, log, profile)
   local commands, first, last = log.commands, math.maxinteger, 0
   for i = 1, #commands.site do
@@ -231,7 +231,7 @@ local function host(say, log, profile)
   end
 end
 
----@type lucl.capture.Check
+---@type lucl.profile.Check
 local function overhead(say, _, profile)
   local count, total, most, medians = 0, 0, nil, {}
   for _, kernel in ipairs(profile.by_kernel) do
@@ -253,7 +253,7 @@ local function overhead(say, _, profile)
   )
 end
 
----@type lucl.capture.Check
+---@type lucl.profile.Check
 local function transfer(say, _, profile)
   local total, count, parts = 0, 0, {}
   for _, group in ipairs(profile:groups()) do
@@ -279,7 +279,7 @@ local function transfer(say, _, profile)
   )
 end
 
----@type lucl.capture.Check
+---@type lucl.profile.Check
 local function rebuild(say, log)
   local repeats, by_key, names = {}, {}, {}
   for _, build in ipairs(log.builds) do
@@ -324,7 +324,7 @@ function findings.error_name(code)
   return core.driver_error(code, "").name
 end
 
----@param log lucl.capture.Log
+---@param log lucl.layer.Log
 ---@param profile lucl.Profile
 ---@return lucl.ProfileFinding[]
 function findings.of(log, profile)

@@ -47,8 +47,8 @@ local MISSING = {
 }
 
 ---Durations in seconds, by site.
----@param log lucl.capture.Log
----@return table<lucl.capture.Site, number[]>
+---@param log lucl.layer.Log
+---@return table<lucl.layer.Site, number[]>
 function profile.durations(log)
   local lists, commands = {}, log.commands
   for _, site in ipairs(log.sites) do
@@ -64,9 +64,9 @@ function profile.durations(log)
   return lists
 end
 
----@param log lucl.capture.Log
----@param durations table<lucl.capture.Site, number[]>
----@return table<lucl.capture.Site, lucl.KernelTimes> of_site, lucl.KernelTimes[] list
+---@param log lucl.layer.Log
+---@param durations table<lucl.layer.Site, number[]>
+---@return table<lucl.layer.Site, lucl.KernelTimes> of_site, lucl.KernelTimes[] list
 local function kernel_times(log, durations)
   local of_site, by_key, list, samples = {}, {}, {}, {}
   for _, site in ipairs(log.sites) do
@@ -96,7 +96,7 @@ local function kernel_times(log, durations)
 end
 
 ---The commands' positions in the order enqueued, over all processes.
----@param log lucl.capture.Log
+---@param log lucl.layer.Log
 ---@return integer[]? order None where that is their order already
 local function merged_order(log)
   local queued, order = log.commands.queued, {}
@@ -113,7 +113,7 @@ end
 
 ---A launch that was not sampled is taken to last as long as the median of those with its range that were.
 ---@param builder lucl.TimelineBuilder
----@param log lucl.capture.Log
+---@param log lucl.layer.Log
 ---@return lucl.KernelTimes[] by_kernel, table<string, integer> problems How many commands have each
 local function add_commands(builder, log)
   local commands, order, durations = log.commands, merged_order(log), profile.durations(log)
@@ -157,7 +157,7 @@ local function add_commands(builder, log)
 end
 
 ---@param builder lucl.TimelineBuilder
----@param log lucl.capture.Log
+---@param log lucl.layer.Log
 ---@return table[] builds, table[] failures
 local function add_host_calls(builder, log)
   local builds, failures = {}, {}
@@ -180,7 +180,7 @@ local function add_host_calls(builder, log)
 end
 
 ---The names that stand for more than one kernel, as where a library builds one source for each precision.
----@param log lucl.capture.Log
+---@param log lucl.layer.Log
 ---@return string[]
 local function shared_names(log)
   local keys, shared = {}, {}
@@ -194,7 +194,7 @@ local function shared_names(log)
   return tables.sorted_keys(shared)
 end
 
----@param run lucl.capture.Run
+---@param run lucl.layer.Run
 ---@param sample integer
 ---@return lucl.Profile
 function profile.of_run(run, sample)
