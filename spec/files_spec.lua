@@ -66,6 +66,56 @@ describe("#driverless replacing a file", function()
   end)
 end)
 
+describe("#driverless a file that was read", function()
+  local folder, input
+  before_each(function()
+    folder = support.tempdir()
+    input = support.write(folder .. "/a.t4.json", "old")
+  end)
+
+  local function is_kept(path, role)
+    support.fails(function()
+      files.refuse_input(path)
+    end, "cannot save " .. path, role)
+  end
+
+  it("is refused beforehand under each of its names", function()
+    files.note_input(input, "a header")
+    assert(uv.fs_link(input, folder .. "/hard") and uv.fs_symlink(input, folder .. "/soft"))
+    for _, name in ipairs { "/./a.t4.json", "/hard", "/soft" } do
+      is_kept(folder .. name, "a header")
+    end
+    files.refuse_input(support.write(folder .. "/other", "old"))
+  end)
+
+  it("stays when it is found late, and the work is saved beside it", function()
+    files.note_input(input, "a header")
+    support.write(folder .. "/a-2.t4.json", "taken")
+    refuses(input, nil, "saved as " .. folder .. "/a-3.t4.json instead")
+    local found =
+      { support.read(input), support.read(folder .. "/a-2.t4.json"), support.read(folder .. "/a-3.t4.json") }
+    assert.same({ "old", "taken", "new" }, found)
+  end)
+
+  it("may be replaced if it is only data being edited, or if this process saved it", function()
+    files.note_input(input, files.DATA)
+    is_kept(input, files.DATA)
+    files.replace(input, "edited", nil, files.DATA)
+    local own = files.replace(folder .. "/own", "first")
+    files.note_input(own, "a header")
+    files.replace(own, "second")
+    assert.same({ "edited", "second" }, { support.read(input), support.read(own) })
+  end)
+
+  it("is found wherever a command line names it", function()
+    files.note_program({ "./app", "a b", "--in=c d", "-ie", "cat <f|tee x", "@g", "later", 3 }, folder)
+    for _, name in ipairs { "app", "a b", "c d", "e", "f", "g", "later" } do
+      is_kept(support.write(folder .. "/" .. name, "old"), "program")
+    end
+    files.refuse_input(input)
+  end)
+end)
+
 describe("#driverless quoting", function()
   it("hands any word to the shell unchanged", function()
     local words = { "a b", "it's", "$HOME `id`", "", "\\\n" }

@@ -1,6 +1,7 @@
--- Writing files so that nothing is lost, and quoting for the shell.
+-- Writing files so that nothing is lost, least of all a file that this process read. Also quoting for the shell.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local tables = require "lucl.tables"
 
 local files = {}
 
@@ -35,17 +36,103 @@ end
 
 files.kind = core.file_kind
 
+---The path with its links resolved. The file need not exist yet.
+---@param path string
+---@return string
+local function resolve(path)
+  local _, resolved = files.kind(path)
+  if resolved then return resolved end
+  local _, folder = files.kind(path:match "^.*/" or ".")
+  return folder and folder .. "/" .. path:match "[^/]*$" or path
+end
+
 ---Whether two paths lead to one file, which need not exist yet.
 ---@param a string
 ---@param b string
 ---@return boolean
 function files.same(a, b)
-  local function resolve(path)
-    local _, resolved = files.kind(path)
-    local _, folder = files.kind(path:match "^.*/" or ".")
-    return resolved or folder and folder .. "/" .. path:match "[^/]*$" or path
+  local inode = select(3, files.kind(a))
+  return resolve(a) == resolve(b) or inode ~= nil and inode == select(3, files.kind(b))
+end
+
+---The role of the files that `cl.load` reads. Saving an array may replace one: that is how data is edited.
+files.DATA = "loaded data"
+
+---For each role, the resolved path of each file that was read, under that path and under its inode.
+---@type table<string, table<string, string>>
+local inputs = {}
+
+---The inode of each file that this process saved, by resolved path. Reading one back does not make it an input.
+---@type table<string, string>
+local saved = {}
+
+---Records that this process reads a file, so that no save replaces it.
+---@param path string
+---@param role string What messages call it, as "a kernel's source"
+function files.note_input(path, role)
+  local resolved, inode = resolve(path), select(3, files.kind(path))
+  if inode and saved[resolved] == inode then return end
+  inputs[role] = inputs[role] or {}
+  inputs[role][resolved], inputs[role][inode or resolved] = resolved, resolved
+end
+
+---Records the files of a program that is about to run: itself, its standard input and output, and whatever its
+---arguments name, also as in `--in=FILE`, `-iFILE` and `sh -c "app < FILE"`.
+---@param words any[]
+---@param cwd string?
+function files.note_program(words, cwd)
+  local function note(path, role)
+    files.note_input((path:find "^/" or not cwd) and path or cwd .. "/" .. path, role)
   end
-  return resolve(a) == resolve(b)
+  local program = tostring(words[1])
+  if program:find "/" then note(program, "the program") end
+  for folder in (not program:find "/" and os.getenv "PATH" or ""):gmatch "[^:]+" do
+    note(folder .. "/" .. program, "the program")
+  end
+  for i = 2, #words do
+    local word, role = tostring(words[i]), "named in the program's arguments"
+    note(word, role)
+    note(word:match "^[^=]*=(.+)" or word:match "^%-%a(.+)" or word, role)
+    for part in word:gmatch "[^%s=,:;<>|&@'\"]+" do
+      note(part, role)
+    end
+  end
+  note("/dev/stdin", "the program's standard input")
+  note("/dev/stdout", "the program's standard output")
+end
+
+---@param path string
+---@param replaceable string? A role that does not count
+---@return string? why_not Where saving to the path would replace an input
+local function input_conflict(path, replaceable)
+  local kind, resolved, inode = files.kind(path)
+  for _, role in ipairs(kind == "file" and tables.sorted_keys(inputs) or {}) do
+    local input = role ~= replaceable and (inputs[role][resolved] or inputs[role][inode])
+    -- The inode of a deleted file is given to new ones.
+    if input and files.same(input, path) then
+      return ("that would overwrite a file that this run uses (%s)"):format(role)
+    end
+  end
+end
+
+---Raises if the path leads to an input, so that a command can refuse before it works.
+---@param path string
+function files.refuse_input(path)
+  local why = input_conflict(path)
+  if why then errors.raise("cannot save %s: %s", path, why) end
+end
+
+---A name beside the path that nothing has yet: "a-2.json" for "a.json".
+---@param path string
+---@return string
+local function free_name(path)
+  local ending = files.ending(path) or path:match "%.[^./]*$" or ""
+  local number, name = 1, path
+  while files.kind(name) do
+    number = number + 1
+    name = ("%s-%d%s"):format(path:sub(1, #path - #ending), number, ending)
+  end
+  return name
 end
 
 ---@param path string
@@ -56,7 +143,7 @@ function files.is_journal(path)
   return start:find '^[^\n]*"format"%s*:%s*"lucl%-journal"' ~= nil
 end
 
----Raises where `files.replace` would refuse the path, so that callers can ask before they work.
+---Raises where nothing can or may be saved at the path. Before long work, call `files.refuse_input` as well.
 ---@param path string
 ---@param endings string[]? Those that suit the contents. The ending of any other format is refused
 function files.check(path, endings)
@@ -86,12 +173,19 @@ end
 ---@alias lucl.files.Contents string|fun(write: fun(...: string|number), file: file*)
 
 ---Writes beside the file and renames, so that an error, a full disk or a kill leaves what was there. A pipe or a
----device is written in place.
+---device is written in place. Where the path leads to an input, this saves under a free name and then raises, so
+---that neither the input nor the work is lost.
 ---@param path string
 ---@param contents lucl.files.Contents The text, or a function that writes it in pieces
 ---@param endings string[]? As for `files.check`
+---@param replaceable string? The role of the inputs that this save may replace
 ---@return string path
-function files.replace(path, contents, endings)
+function files.replace(path, contents, endings, replaceable)
+  local conflict = input_conflict(path, replaceable)
+  if conflict then
+    local other = files.replace(free_name(path), contents, endings)
+    errors.raise("cannot save %s: %s; saved as %s instead", path, conflict, other)
+  end
   files.check(path, endings)
   local function check(result, why)
     if not result then errors.raise("cannot save %s: %s", path, why:match "[^:%s][^:]*$") end
@@ -116,6 +210,7 @@ function files.replace(path, contents, endings)
   end
   check(file:close())
   if draft then check(os.rename(draft, target)) end
+  saved[resolve(target)] = select(3, files.kind(target))
   return path
 end
 

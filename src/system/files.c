@@ -7,7 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* core.file_kind(path) -> "file", "folder" or "other", and the path with its links resolved; or nothing */
+/* core.file_kind(path) -> "file", "folder" or "other", the path with its links resolved, and a string that only
+ * hard links to that file share; or nothing */
 static int file_kind(lua_State *L) {
   const char *path = luaL_checkstring(L, 1);
   struct stat status;
@@ -15,7 +16,8 @@ static int file_kind(lua_State *L) {
   if (stat(path, &status)) return 0;
   lua_pushstring(L, S_ISREG(status.st_mode) ? "file" : S_ISDIR(status.st_mode) ? "folder" : "other");
   lua_pushstring(L, realpath(path, resolved) ? resolved : path);
-  return 2;
+  lua_pushfstring(L, "%I:%I", (lua_Integer)status.st_dev, (lua_Integer)status.st_ino);
+  return 3;
 }
 
 /* core.create_draft(folder, target) -> the path of a new empty file with the target's permissions; or nil and why */

@@ -65,11 +65,9 @@ end
 function command.run(options)
   local format = options.header and "header" or options.defines and "defines" or options.format
   local formats = { [format or "text"] = format ~= nil or not options.output[1] }
+  files.note_input(options.file, "the file being read")
   for _, path in ipairs(options.output) do
     formats[report.check_path(path)] = true
-    if files.same(path, options.file) then
-      errors.raise("cannot save %s: that would overwrite the file being read", path)
-    end
   end
   local picks_winner = formats.header or formats.defines
   if (options.device or options.at[1]) and not (picks_winner or formats.svg) then

@@ -68,7 +68,7 @@ function command.run(given)
   end
   local checked = definition.new(sweep)
   sweep_flags.check_saves(given, checked.given.journal) -- a shard's has another name
-  local results = require "lucl.sweep.run"(checked, { terminate = true })
+  local results = require "lucl.sweep.run"(checked, { terminate = true, saves = given.save })
   return sweep_flags.conclude(assert(results), given)
 end
 

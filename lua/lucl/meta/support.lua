@@ -22,6 +22,7 @@ function core.touches(array) end
 ---@param path string
 ---@return "file"|"folder"|"other"|nil kind nil where there is no such file
 ---@return string resolved the path with its links resolved
+---@return string inode the same for hard links to one file
 function core.file_kind(path) end
 
 ---Makes a new empty file, with the permissions of `target` if that exists.

@@ -82,7 +82,7 @@ end
 ---The format that a path's ending names. Raises if there is none, or if the file could not or should not be written.
 ---@param path string
 ---@return lucl.report.Format
-function report.check_path(path)
+local function format_of(path)
   errors.expect(path, "string", "the path to save to")
   local format = FORMAT_OF[files.ending(path)]
   if not format then
@@ -96,12 +96,21 @@ function report.check_path(path)
   return format
 end
 
+---Raises now, not after the work, where `report.save` would.
+---@param path string
+---@return lucl.report.Format
+function report.check_path(path)
+  local format = format_of(path)
+  files.refuse_input(path)
+  return format
+end
+
 ---@param value table The results of a sweep, a bench or a comparison
 ---@param path string Its ending names the format
 ---@param settings lucl.report.Options?
 ---@return string path
 function report.save(value, path, settings)
-  return files.replace(path, report.render(value, report.check_path(path), settings))
+  return files.replace(path, report.render(value, format_of(path), settings))
 end
 
 return report
