@@ -78,4 +78,10 @@ typedef struct {
 void lucl_enter_driver(lucl_process_settings *saved);
 void lucl_leave_driver(const lucl_process_settings *saved);
 
+/* ---- compiler_output.c ---- */
+
+/* Call these around a build, and do not raise in between. Pass the first one's result to the second. */
+bool lucl_hold_stderr(void);
+void lucl_release_stderr(bool is_held);
+
 #endif

@@ -29,8 +29,10 @@ static int build(lua_State *L, lucl_program *program, bool links) {
   const cl_device_id *devices = count ? &program->device : NULL;
   lucl_process_settings saved;
   lucl_enter_driver(&saved);
+  bool is_held = lucl_hold_stderr();
   cl_int code = links ? clBuildProgram(program->handle, count, devices, flags, NULL, NULL)
                       : clCompileProgram(program->handle, count, devices, flags, 0, NULL, NULL, NULL, NULL);
+  lucl_release_stderr(is_held);
   lucl_leave_driver(&saved);
   lua_pushinteger(L, code);
   lua_pushstring(L, links ? "clBuildProgram" : "clCompileProgram");
@@ -93,8 +95,10 @@ static int link_programs(lua_State *L) {
   cl_int code = CL_SUCCESS;
   lucl_process_settings saved;
   lucl_enter_driver(&saved);
+  bool is_held = lucl_hold_stderr();
   const char *flags = lua_rawlen(L, FLAGS) ? lua_tostring(L, FLAGS) : NULL;
   program->handle = clLinkProgram(program->context, 0, NULL, flags, (cl_uint)count, parts, NULL, NULL, &code);
+  lucl_release_stderr(is_held);
   lucl_leave_driver(&saved);
   if (!program->handle)
     lucl_raise(L, code, "clLinkProgram",
