@@ -19,6 +19,20 @@ describe("the REPL, through a pipe", function()
     assert.equal("5\tnil\n\n", (session "local n <const> = 5 do local inner <const> = 6 end\nn, inner\n"))
   end)
 
+  it("shares a line's locals with its functions, and keeps them past an error", function()
+    local input = "local count, none = 0 local function bump() count = count + 1 end\nbump() bump()\n"
+    assert.equal("2\tnil\t4\n\n", (session(input .. "local w = 4; error 'later'\ncount, none, w\n")))
+  end)
+
+  it("leaves inner locals, strings and comments as they are, and resets a bare local", function()
+    local input = "x = 1 local x s = 'local y = 1' if s then local z = 2 end -- local v = 3\nx, s, y, z, v\n"
+    assert.equal("nil\tlocal y = 1\tnil\tnil\tnil\n\n", (session(input)))
+  end)
+
+  it("closes a variable at the end of its line", function()
+    assert.equal("buffer (released)\n\n", (session "local b <close> = q:buffer('int', 1)\nb\n"))
+  end)
+
   it("names the typed line in the error of a bare call", function()
     assert.matches("^stdin:1: cannot load", (select(2, session "cl.load 'missing.npy'\n")))
   end)

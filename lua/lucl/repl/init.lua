@@ -3,24 +3,12 @@ local cl = require "lucl"
 local complete = require "lucl.repl.complete"
 local show = require "lucl.repl.show"
 local terminal = require "lucl.terminal"
+local without_locals = require "lucl.repl.without_locals"
 
 local repl = {}
 
 local CHUNK_NAME = "=stdin"
 local SELF = 'package.loaded["lucl.repl"]'
-
----Ends a chunk. Each chunk has a scope of its own, so its locals become globals, and code can be pasted as it is.
----@param constants table<string, any> those that Lua folds into the code, and so cannot list
-function repl.keep_locals(constants)
-  for name, value in pairs(constants) do
-    rawset(_G, name, value)
-  end
-  for index = 1, math.maxinteger do
-    local name, value = debug.getlocal(2, index)
-    if not name then return end
-    if name:find "^[%a_]" and name ~= "_ENV" then rawset(_G, name, value) end
-  end
-end
 
 ---Wraps an expression. As a tail call it would have no line for its errors to name.
 ---@param ... any
@@ -38,13 +26,7 @@ local function compile(code)
   if expression then return load(("return %s.pass(%s\n)"):format(SELF, values), CHUNK_NAME, "t") or expression end
   local statements, failure = load(code, CHUNK_NAME, "t")
   if not statements then return nil, failure end
-  -- A name that is no constant of this scope is a global, and is set to itself.
-  local constants = {}
-  for name in code:gmatch "([%a_][%w_]*)%s*<%s*const%s*>" do
-    constants[#constants + 1] = ("%s = %s,"):format(name, name)
-  end
-  -- Nothing can follow a `return`.
-  return load(("%s\n;%s.keep_locals { %s }"):format(code, SELF, table.concat(constants)), CHUNK_NAME, "t") or statements
+  return load(without_locals(code), CHUNK_NAME, "t") or statements
 end
 
 ---@param code string
