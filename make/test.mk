@@ -1,8 +1,10 @@
-# The specs. `make spec` takes SPEC, DRIVER, TAGS, SANITIZE and BUSTED_FLAGS.
+# The specs. `make spec` takes SPEC, DRIVER, TAGS, SLOW, SANITIZE and BUSTED_FLAGS.
 
 DRIVER ?= default
-# Specs that need Chromium, Slurm, Python, other programs, an install or minutes run only when TAGS names them.
-SELECT = $(if $(TAGS),--tags=$(TAGS),--exclude-tags=browser,slurm,python,programs,install,docs$(if $(REPEAT),$(COMMA)driverless))
+# Specs that need Chromium, Slurm, Python, other programs or an install run only when TAGS names them. Slow ones also
+# run with SLOW=1. Those that need no driver are not repeated on other drivers, or under the sanitizers.
+LEFT_OUT = browser,slurm,python,programs,install,docs$(if $(SLOW),,$(COMMA)slow)$(if $(REPEAT),$(COMMA)driverless)
+SELECT = $(if $(TAGS),--tags=$(TAGS),--exclude-tags=$(LEFT_OUT))
 REPEAT = $(SANITIZE)$(filter-out default,$(DRIVER))
 COMMA = ,
 FAULTY = $(BUILD)/lib/faulty.so
@@ -52,7 +54,7 @@ spec-install:
 	@$(MAKE) --no-print-directory -s spec TAGS=install SPEC=spec/install
 
 spec-random:
-	@LUCL_RANDOM_CALLS=$(CALLS) LUCL_RANDOM_SEED=$(SEED) $(MAKE) --no-print-directory -s spec SANITIZE=1 SPEC=spec/random
+	@LUCL_RANDOM_CALLS=$(CALLS) LUCL_RANDOM_SEED=$(SEED) $(MAKE) --no-print-directory -s spec SLOW=1 SANITIZE=1 SPEC=spec/random
 
 # Never sanitized: it reads more arguments than most calls have.
 $(FAULTY): $(wildcard spec/faults/*.[ch])
