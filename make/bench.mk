@@ -1,10 +1,9 @@
 # Benchmarks. `make bench` runs all but the studies, which take minutes and serve a change to what they tune.
 
-BENCHES = bench-core bench-released bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-compute \
+BENCHES = bench-core bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-compute \
   bench-types bench-report bench-space bench-search bench-sweep bench-live-search bench-winners bench-journal bench-layer
 STUDIES = bench-search-left-out bench-compute-tuning bench-sweep-energy
-# Exhaustively measured spaces, in any format that `lucl replay` reads.
-SPACES ?= $(wildcard ../shared/data/spaces/*.csv)
+# The benchmarks of searches replay SPACES: exhaustively measured spaces, in any format that `lucl replay` reads.
 
 .PHONY: bench $(BENCHES) $(STUDIES)
 
@@ -22,22 +21,11 @@ build/bench/plain build/bench/launches:
 bench-core: all build/bench/plain $(PEERS)
 	build/with-lucl bench/core/run.lua $(PYTHON) $(ROUNDS)
 
-# A built checkout of the first release, made from the history unless RELEASED names one.
-RELEASED ?= build/released
-build/released:
-	rm -rf $@.part && mkdir -p $@.part
-	git archive 31d8043 | tar -x -C $@.part
-	$(MAKE) -s -C $@.part
-	mv $@.part $@
-
-bench-released: all $(RELEASED)
-	build/with-lucl bench/core/released.lua $(RELEASED) $(ROUNDS)
-
 bench-dropped: all
 	build/with-lucl bench/core/memory.lua
 
-bench-scale: all $(RELEASED)
-	build/with-lucl bench/scale/timeline.lua $(RELEASED)
+bench-scale: all
+	build/with-lucl bench/scale/timeline.lua
 	build/with-lucl bench/scale/growth.lua
 
 bench-measure: all
@@ -65,14 +53,14 @@ bench-space: all $(PEERS)
 	build/with-lucl bench/search/space.lua $(PYTHON)
 
 bench-search: all
-	build/with-lucl bench/search/quality.lua $(SPACES)
+	$(if $(SPACES),build/with-lucl bench/search/quality.lua $(SPACES),@echo "No SPACES, so the strategies are not scored.")
 	build/with-lucl bench/search/cost.lua
 
 bench-search-left-out: all
 	build/with-lucl bench/search/left_out.lua $(SPACES)
 
-bench-sweep: all $(PEERS) $(RELEASED)
-	build/with-lucl bench/sweep/speed.lua --python $(PYTHON) --released $(RELEASED)
+bench-sweep: all $(PEERS)
+	build/with-lucl bench/sweep/speed.lua --python $(PYTHON)
 
 bench-live-search: all $(PEERS)
 	build/with-lucl bench/sweep/search.lua --python $(PYTHON) --strategy adaptive_tabu_greywolf --peer-seeds 2 --limit 25
@@ -83,8 +71,8 @@ bench-sweep-energy: all
 bench-winners: all
 	build/with-lucl bench/sweep/winners.lua
 
-bench-journal: all $(RELEASED)
-	build/with-lucl bench/sweep/journal.lua $(RELEASED)
+bench-journal: all
+	build/with-lucl bench/sweep/journal.lua
 
 bench-layer: all build/bench/launches
 	build/with-lucl bench/capture/cost.lua build/bench/launches
