@@ -10,7 +10,7 @@ LUA_INCDIR ?= $(patsubst %/lua.h,%,$(firstword $(wildcard \
   $(foreach dir,/usr/include /usr/local/include,$(dir)/lua5.4/lua.h $(dir)/lua/5.4/lua.h $(dir)/lua.h))))
 CFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra $(if $(CI),-Werror)
-INCLUDES = -D_GNU_SOURCE $(addprefix -isystem ,$(filter-out /usr/include,$(LUA_INCDIR) $(OPENCL_INCDIR)))
+INCLUDES = -D_GNU_SOURCE $(addprefix -isystem ,$(filter-out /usr/include,$(LUA_INCDIR) $(OPENCL_INCDIR) $(JANSSON_INCDIR)))
 # Drivers call back from their own threads, so the module is never unloaded.
 LINK = -shared -pthread -Wl,-z,nodelete $(addprefix -L,$(OPENCL_LIBDIR)) -lOpenCL -lm -ldl
 
@@ -28,10 +28,14 @@ MODULE = $(BUILD)/lib/lucl/core.so
 LAYER = $(BUILD)/lib/lucl/layer.so
 # Modules that are loaded on first use. Without libpng's header, lucl is built without PNG.
 PNG := $(shell $(CC) $(CFLAGS) -E -include png.h -x c /dev/null >/dev/null 2>&1 && echo libpng)
-EXTRAS = $(patsubst %,$(BUILD)/lib/lucl/%.so,terminal $(PNG))
+EXTRAS = $(patsubst %,$(BUILD)/lib/lucl/%.so,terminal jansson $(PNG))
 LINK_terminal = -ldl
+LINK_jansson = $(addprefix -L,$(JANSSON_LIBDIR)) -ljansson
 LINK_libpng = -lpng
 ROCKSPEC = $(notdir $(wildcard rockspec/*.rockspec))
+# The rockspec is the one place that states the version.
+VERSION := $(shell sed -n 's/^version = "\(.*\)-.*/\1/p' rockspec/$(ROCKSPEC))
+DEFINE_VERSION = -DLUCL_VERSION='"$(VERSION)"'
 PEERS = build/peers/ready
 PYTHON = build/peers/bin/python
 
@@ -42,6 +46,9 @@ libraries: $(MODULE) $(EXTRAS) $(LAYER)
 $(BUILD)/objects/%.o: src/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -fPIC -fno-plt -fvisibility=hidden -MMD -MP $(INCLUDES) $(WARNINGS) $(CFLAGS) $(SANITIZERS) -c $< -o $@
+
+$(BUILD)/objects/core.o: INCLUDES += $(DEFINE_VERSION)
+$(BUILD)/objects/core.o: rockspec/$(ROCKSPEC)
 
 $(MODULE): $(OBJECTS)
 	@mkdir -p $(@D)

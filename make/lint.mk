@@ -16,7 +16,7 @@ lint-lua:
 
 lint-c:
 	@clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 2 -I FILE clang-tidy --quiet FILE -- -std=c11 $(INCLUDES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 2 -I FILE clang-tidy --quiet FILE -- -std=c11 $(INCLUDES) $(DEFINE_VERSION)
 
 format:
 	@$(LUA) tools/stylua.lua $(LUA_FILES)

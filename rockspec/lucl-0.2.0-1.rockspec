@@ -1,6 +1,6 @@
 rockspec_format = "3.0"
 package = "lucl"
-version = "0.1.0-1"
+version = "0.2.0-1"
 
 -- `luarocks make` builds the folder it is run in. `make rock` writes a copy of this file with a full URL.
 source = { url = "git+file://." }
@@ -12,8 +12,8 @@ description = {
     confidence intervals, and sweeps their parameters in isolated workers. The `lucl` command also profiles
     and tunes any other OpenCL program, unchanged.
 
-    Three system libraries are optional, and loaded when first used: Jansson to read JSON and journals,
-    libpng for pictures (its header must be there at the build), and GNU Readline for the REPL.
+    Two more system libraries are optional: libpng for pictures (its header must be there at the build), and
+    GNU Readline for completion and history in the REPL.
   ]],
   license = "MIT",
   labels = { "opencl", "gpu", "benchmark" },
@@ -29,6 +29,7 @@ dependencies = {
 
 external_dependencies = {
   OPENCL = { header = "CL/cl.h", library = "OpenCL" },
+  JANSSON = { header = "jansson.h", library = "jansson" },
 }
 
 build = {
@@ -41,6 +42,8 @@ build = {
     LUA_INCDIR = "$(LUA_INCDIR)",
     OPENCL_INCDIR = "$(OPENCL_INCDIR)",
     OPENCL_LIBDIR = "$(OPENCL_LIBDIR)",
+    JANSSON_INCDIR = "$(JANSSON_INCDIR)",
+    JANSSON_LIBDIR = "$(JANSSON_LIBDIR)",
   },
   install_variables = {
     BINDIR = "$(BINDIR)",

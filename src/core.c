@@ -12,7 +12,7 @@
   /* memory/ */   X(buffer) X(pinned) X(transfer) X(images) X(samplers) X(rectangles) X(mappings) X(migration) X(svm) \
                   X(pointers) X(pipes) \
   /* system/ */   X(exec) X(files) X(digest) X(shared_memory) X(process) X(nvml) X(sensors) \
-  /* json/ */     X(escape) X(json_read) X(json_write) \
+  /* json/ */     X(escape) X(json_write) \
   /* search/ */   X(space_walk) X(gaussian_process) \
   /* timeline/ */ X(command_log)
 // clang-format on
@@ -30,6 +30,8 @@ __attribute__((visibility("default"))) int luaopen_lucl_core(lua_State *L) {
   }
   lua_getfield(L, LUA_REGISTRYINDEX, "lucl.core");
   PARTS(OPEN)
+  lua_pushliteral(L, LUCL_VERSION); /* The Makefile reads it from the rockspec. */
+  lua_setfield(L, -2, "version");
   lua_pushboolean(L, true);
   lua_setfield(L, -2, "opened");
   return 1;

@@ -4,7 +4,7 @@ local devices = require "lucl.devices"
 
 ---@class lucl
 local cl = {
-  version = "0.1.0",
+  version = core.version,
   devices = devices.list,
   device = devices.choose,
   context = devices.context,

@@ -47,7 +47,7 @@ local function new_home()
     assert(code == 0, ("%s\nexit code %d\n%s\n%s"):format(command, code, out:sub(-2000), err:sub(-2000)))
     return out
   end
-  local sources = "Makefile LICENSE bin docs examples layer lua make modules rockspec src tools"
+  local sources = "Makefile LICENSE bin docs examples lua make rockspec src tools"
   shell(("mkdir lucl; cd '%s'; cp -R %s \"$HOME/lucl\""):format(support.root, sources))
   support.write(home .. "/first.lua", SCRIPT)
   local is_root = uv.getuid() == 0

@@ -27,11 +27,12 @@ void lucl_escape_byte(unsigned char byte, char escape[4]) {
   escape[3] = (char)(0x80 | (byte & 0x3f));
 }
 
-void lucl_push_unescaped(lua_State *L, const char *text, size_t length) {
-  if (!memchr(text, 0xf4, length)) {
-    lua_pushlstring(L, text, length);
-    return;
-  }
+/* core.unescape_bytes(text) -> text */
+static int unescape_bytes(lua_State *L) {
+  size_t length;
+  const char *text = luaL_checklstring(L, 1, &length);
+  lua_settop(L, 1);
+  if (!memchr(text, 0xf4, length)) return 1;
   const unsigned char *bytes = (const unsigned char *)text;
   luaL_Buffer buffer;
   luaL_buffinit(L, &buffer);
@@ -41,6 +42,7 @@ void lucl_push_unescaped(lua_State *L, const char *text, size_t length) {
     if (escaped) at += 3;
   }
   luaL_pushresult(&buffer);
+  return 1;
 }
 
 /* core.escape_bytes(text) -> text, with control characters escaped too, but for tabs and newlines */
@@ -64,14 +66,6 @@ static int escape_bytes(lua_State *L) {
     }
   }
   luaL_pushresult(&buffer);
-  return 1;
-}
-
-/* core.unescape_bytes(text) -> text */
-static int unescape_bytes(lua_State *L) {
-  size_t length;
-  const char *text = luaL_checklstring(L, 1, &length);
-  lucl_push_unescaped(L, text, length);
   return 1;
 }
 

@@ -1,4 +1,4 @@
-/* What the reader and the writer of JSON share. */
+/* What the writer of JSON needs to spell any bytes as UTF-8. */
 #ifndef LUCL_JSON_H
 #define LUCL_JSON_H
 
@@ -7,6 +7,5 @@
 /* The size of the UTF-8 character at the start of the text; 0 where its first byte must be escaped. */
 size_t lucl_character_size(const char *text, size_t length);
 void lucl_escape_byte(unsigned char byte, char escape[4]);
-void lucl_push_unescaped(lua_State *L, const char *text, size_t length);
 
 #endif

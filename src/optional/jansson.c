@@ -1,98 +1,61 @@
-/* Reading JSON with Jansson, which is opened on first use, so that building lucl needs none of its files. */
-#include "json.h"
+/* lucl.jansson: reading JSON. It is a module of its own so that the core needs no Jansson. */
+#include <jansson.h>
+#include <lauxlib.h>
+#include <string.h>
 
-#include <dlfcn.h>
-#include <pthread.h>
+enum { TEXT = 1, UNESCAPE = 2, ROOT = 1 };
 
-/* What lucl uses of Jansson's ABI, version 4. */
-typedef struct {
-  enum { OBJECT, ARRAY, STRING, INTEGER, REAL, TRUE, FALSE, NONE } type;
-} json;
-typedef struct {
-  int line, column, position;
-  char source[80], text[160];
-} json_error;
-enum { DECODE_ANY = 0x4, ALLOW_NUL = 0x10 };
-
-// clang-format off
-#define FUNCTIONS(X) \
-  X(json *, loadb, (const char *, size_t, size_t, json_error *)) \
-  X(void, delete, (json *)) \
-  X(size_t, array_size, (const json *)) \
-  X(json *, array_get, (const json *, size_t)) \
-  X(int, array_clear, (json *)) \
-  X(size_t, object_size, (const json *)) \
-  X(void *, object_iter, (json *)) \
-  X(void *, object_iter_next, (json *, void *)) \
-  X(const char *, object_iter_key, (void *)) \
-  X(json *, object_iter_value, (void *)) \
-  X(const char *, string_value, (const json *)) \
-  X(size_t, string_length, (const json *)) \
-  X(long long, integer_value, (const json *)) \
-  X(double, real_value, (const json *))
-// clang-format on
-
-#define DECLARE(result, name, parameters) result(*name) parameters; // NOLINT(bugprone-macro-parentheses)
-static struct {
-  FUNCTIONS(DECLARE)
-  bool found;
-} jansson;
-
-static void open_jansson(void) {
-  void *library = dlopen("libjansson.so.4", RTLD_NOW | RTLD_LOCAL);
-  jansson.found = library != NULL;
-#define FIND(result, name, parameters)                                                                                 \
-  if (jansson.found) *(void **)&jansson.name = dlsym(library, "json_" #name);                                          \
-  if (!jansson.name) jansson.found = false;
-  FUNCTIONS(FIND)
+/* Only text with the byte 0xf4 can hold one of the escapes of json/escape.c. */
+static void push_string(lua_State *L, const char *text, size_t length) {
+  lua_pushlstring(L, text, length);
+  if (!memchr(text, 0xf4, length)) return;
+  lua_pushvalue(L, UNESCAPE);
+  lua_insert(L, -2);
+  lua_call(L, 1, 1);
 }
 
-static void push_value(lua_State *L, json *value) { // NOLINT(misc-no-recursion): Jansson limits the depth
-  if (value->type == OBJECT) {
-    lucl_need_stack(L, 8);
-    lua_createtable(L, 0, (int)jansson.object_size(value));
-    for (void *at = jansson.object_iter(value); at; at = jansson.object_iter_next(value, at)) {
-      const char *name = jansson.object_iter_key(at);
-      lucl_push_unescaped(L, name, strlen(name));
-      push_value(L, jansson.object_iter_value(at));
+static void push_value(lua_State *L, json_t *value) { // NOLINT(misc-no-recursion): Jansson limits the depth
+  if (!lua_checkstack(L, 4)) luaL_error(L, "not enough memory");
+  if (json_is_object(value)) {
+    lua_createtable(L, 0, (int)json_object_size(value));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
+      const char *name = json_object_iter_key(at);
+      push_string(L, name, strlen(name));
+      push_value(L, json_object_iter_value(at));
       lua_rawset(L, -3);
     }
-  } else if (value->type == ARRAY) {
-    lucl_need_stack(L, 8);
-    size_t size = jansson.array_size(value);
+  } else if (json_is_array(value)) {
+    size_t size = json_array_size(value);
     lua_createtable(L, (int)size, 0);
     for (size_t i = 0; i < size; i++) {
-      push_value(L, jansson.array_get(value, i));
+      push_value(L, json_array_get(value, i));
       lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
-    jansson.array_clear(value); /* Lua's tables can then take its memory. */
-  } else if (value->type == STRING) {
-    lucl_push_unescaped(L, jansson.string_value(value), jansson.string_length(value));
-  } else if (value->type == INTEGER) {
-    lua_pushinteger(L, jansson.integer_value(value));
-  } else if (value->type == REAL) {
-    lua_pushnumber(L, jansson.real_value(value));
-  } else if (value->type == NONE) {
+    json_array_clear(value); /* Lua's tables can then take its memory. */
+  } else if (json_is_string(value)) {
+    push_string(L, json_string_value(value), json_string_length(value));
+  } else if (json_is_integer(value)) {
+    lua_pushinteger(L, json_integer_value(value));
+  } else if (json_is_real(value)) {
+    lua_pushnumber(L, json_real_value(value));
+  } else if (json_is_null(value)) {
     lua_pushnil(L);
   } else {
-    lua_pushboolean(L, value->type == TRUE);
+    lua_pushboolean(L, json_is_true(value));
   }
 }
 
 static int convert(lua_State *L) {
-  push_value(L, lua_touserdata(L, 1));
+  push_value(L, lua_touserdata(L, ROOT));
   return 1;
 }
 
-/* core.json_decode(text) -> value; or nil and why */
-static int json_decode(lua_State *L) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, open_jansson);
-  if (!jansson.found) lucl_error(L, "reading JSON needs the library Jansson (Debian: libjansson4; Fedora: jansson)");
+/* jansson.decode(text, unescape) -> value; or nil and why */
+static int decode(lua_State *L) {
   size_t length;
-  const char *text = luaL_checklstring(L, 1, &length);
-  json_error error;
-  json *root = jansson.loadb(text, length, DECODE_ANY | ALLOW_NUL, &error);
+  const char *text = luaL_checklstring(L, TEXT, &length);
+  json_error_t error;
+  json_t *root = json_loadb(text, length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
   if (!root) {
     lua_pushnil(L);
     lua_pushfstring(L, "%s, at line %d, column %d", error.text, error.line, error.column);
@@ -100,12 +63,14 @@ static int json_decode(lua_State *L) {
   }
   lua_pushcfunction(L, convert);
   lua_pushlightuserdata(L, root);
-  int status = lua_pcall(L, 1, 1, 0);
-  jansson.delete(root);
+  lua_pushvalue(L, UNESCAPE);
+  int status = lua_pcall(L, 2, 1, 0);
+  json_decref(root);
   return status == LUA_OK ? 1 : lua_error(L);
 }
 
-void lucl_open_json_read(lua_State *L) {
-  lua_pushcfunction(L, json_decode);
-  lua_setfield(L, -2, "json_decode");
+__attribute__((visibility("default"))) int luaopen_lucl_jansson(lua_State *L) {
+  static const luaL_Reg functions[] = {{"decode", decode}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
 }

@@ -2,6 +2,7 @@
 -- System calls and digests.
 
 ---@class lucl.core
+---@field version string
 local core = {}
 
 ---Replaces this process.
@@ -46,8 +47,3 @@ function core.unescape_bytes(text) end
 ---@param object_metatable table marks an empty table as an object
 ---@return string
 function core.json_encode(value, ranks, object_metatable) end
-
----@param text string
----@return any value
----@return string? problem
-function core.json_decode(text) end
