@@ -1,22 +1,33 @@
--- What lucl knows of each driver and cannot ask it. The C module's share is in src/device/driver.c.
+-- What lucl knows of each driver. `drivers.NAME(device)` tells whether a device has the quirk NAME, of those that
+-- src/device/quirks.h lists. The functions here read a driver's names and messages.
+local core = require "lucl.core"
 local text = require "lucl.text"
 
+---@class lucl.Drivers
+---@field [string] fun(device: lucl.Device): boolean
 local drivers = {}
 
 -- CL_INVALID_BUILD_OPTIONS, CL_INVALID_COMPILER_OPTIONS and CL_INVALID_LINKER_OPTIONS
 local INVALID_OPTIONS = { [-43] = true, [-66] = true, [-67] = true }
 
----@param device lucl.Device
----@return boolean
-local function is_pocl(device)
-  return device.platform.name:find "^Portable Computing" ~= nil
-end
+local known = setmetatable({}, { __mode = "k" }) -- each device's quirks
+
+setmetatable(drivers, {
+  __index = function(_, name)
+    drivers[name] = function(device)
+      known[device] = known[device] or core.quirks(device)
+      assert(known[device][name] ~= nil, name)
+      return known[device][name]
+    end
+    return drivers[name]
+  end,
+})
 
 ---The name that the driver goes by, where its platform's name does not hold it.
 ---@param device lucl.Device
 ---@return string?
 function drivers.nickname(device)
-  if is_pocl(device) then return "pocl" end
+  if device.platform.name:find "^Portable Computing" then return "pocl" end
 end
 
 ---What tells a device from others with the same name, platform and driver, or nil where nothing need. AMD names a
@@ -33,22 +44,12 @@ function drivers.variant(device)
   if #parts > 0 then return table.concat(parts, ", ") end
 end
 
----src/layer/programs.c has the same variables.
----@param device lucl.Device
----@return string[]
-local function option_variables(device)
-  if is_pocl(device) then return { "POCL_EXTRA_BUILD_FLAGS" } end
-  if drivers.is_simulated(device) then return { "OCLGRIND_BUILD_OPTIONS" } end
-  if device.platform.name:find "^AMD" then return { "AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND" } end
-  return {}
-end
-
 ---The environment's settings from which the driver adds options to every build, as `NAME=value`.
 ---@param device lucl.Device
 ---@return string?
 function drivers.added_options(device)
   local settings = {}
-  for _, name in ipairs(option_variables(device)) do
+  for _, name in ipairs(core.quirks(device).option_variables) do
     local value = os.getenv(name) or ""
     if value:find "%S" then table.insert(settings, name .. "=" .. value) end
   end
@@ -70,11 +71,19 @@ function drivers.refused_options(code, log)
   return INVALID_OPTIONS[code] or log:find "Couldn't create Clang invocation" ~= nil
 end
 
----Oclgrind has no cache to evict, and takes minutes over what a real device does in a millisecond.
----@param device lucl.Device
+---Whether a build failed because NVIDIA cannot assemble the argument info of a kernel that has no parameters.
+---@param log string
 ---@return boolean
-function drivers.is_simulated(device)
-  return device.platform.name == "Oclgrind"
+function drivers.refused_argument_info(log)
+  return log:find "ptxas[^\n]*Parsing error near '}'" ~= nil
+end
+
+---A name as the source has it. PoCL's headers put a prefix on every word that is also a built-in function's name, such
+---as `step` or `length`.
+---@param name string
+---@return string
+function drivers.name_in_source(name)
+  return (name:gsub("^_cl_", ""))
 end
 
 ---NVIDIA's binaries are PTX, and `-cl-nv-verbose` puts registers and spills in its build log.
@@ -82,50 +91,6 @@ end
 ---@return boolean
 function drivers.compiles_to_ptx(device)
   return device:has "cl_nv_compiler_options"
-end
-
----PoCL needs `-cl-kernel-arg-info` again to link or to load a binary. Intel rejects it there.
----@param device lucl.Device
----@return boolean
-function drivers.needs_argument_info_at_link(device)
-  return is_pocl(device)
-end
-
----PoCL compiles a kernel again at its first launch with each local size.
----@param device lucl.Device
----@return boolean
-function drivers.compiles_at_launch(device)
-  return is_pocl(device)
-end
-
----@param device lucl.Device
----@return boolean
-local function is_pocl_up_to_6(device)
-  local major, minor = device.driver_version:match "^(%d+)%.(%d+)"
-  return is_pocl(device) and major ~= nil and 100 * tonumber(major) + tonumber(minor) <= 600
-end
-
----PoCL 5 and 6 report 0 for the local memory that a kernel declares.
----@param device lucl.Device
----@return boolean
-function drivers.hides_local_memory(device)
-  return is_pocl(device) and device.driver_version:find "^[56]%." ~= nil
-end
-
----Whether the driver's call of a kernel ignores `aligned` and `packed` on a struct that is passed by value.
----@param device lucl.Device
----@return boolean
-function drivers.misplaces_aligned_structs(device)
-  return device.type == "cpu" and is_pocl_up_to_6(device)
-end
-
----Whether a launch can be compiled ahead and then held in a callback. After 6.0, PoCL calls callbacks on a thread of
----their own, which holds nothing. Its other devices run kernels on the calling thread.
----@param device lucl.Device
----@return boolean
-function drivers.can_stage(device)
-  if not is_pocl_up_to_6(device) or device.name:find "^cpu%-minimal" then return false end
-  return device.name:find "^pthread%-" ~= nil or device.name:find "^cpu%-" ~= nil
 end
 
 return drivers

@@ -116,4 +116,8 @@ const lucl_class lucl_device_class = {
     .has_extension = has_extension,
 };
 
-void lucl_open_device(lua_State *L) { lucl_register(L, &lucl_device_class); }
+void lucl_open_device(lua_State *L) {
+  lucl_register(L, &lucl_device_class);
+  lua_pushcfunction(L, lucl_push_quirks);
+  lua_setfield(L, -2, "quirks");
+}

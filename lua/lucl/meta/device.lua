@@ -174,6 +174,11 @@ function Device:has(extension) end
 ---@return lucl.Platform[]
 function cl.platforms() end
 
+---Each quirk of src/device/quirks.h, by its name.
+---@param device lucl.Device
+---@return { [string]: boolean, option_variables: string[] }
+function core.quirks(device) end
+
 ---@param devices lucl.Device[]
 ---@return lucl.Context
 function core.new_context(devices) end

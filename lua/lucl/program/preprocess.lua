@@ -19,7 +19,6 @@ __kernel void lucl_copy(__global int *lucl_size, __global char *lucl_out) {
   else *lucl_size = sizeof(lucl_source);
 }
 ]]
-local LARGEST_CONSTANT = { rusticl = 65000 } -- bytes: it exits on one that a SPIR-V instruction cannot hold
 local STAND_INS = { ["("] = " lucl_open ", [")"] = " lucl_close " }
 
 ---A macro's argument must be balanced, and a conditional may stand between two parentheses.
@@ -92,7 +91,7 @@ local function ask_compiler(program, unit)
   -- NVIDIA has room for 64 KiB of constants, but keeps a comment of any length in its PTX.
   local in_ptx = drivers.compiles_to_ptx(program.device)
   local form = '%s__constant char lucl_source[] = " "\n%s\n;\n'
-    .. COPY:format(LARGEST_CONSTANT[program.device.platform.name] or (1 << 30))
+    .. COPY:format(drivers.exits_on_large_constant(program.device) and 65000 or 1 << 30)
   if in_ptx then
     form = '%s__kernel void lucl_copy(int lucl_unused) { __asm__ volatile("// lucl_source "\n%s\n"\\n");}'
   end

@@ -13,6 +13,7 @@ local LONGEST_PATH = 4096
 function headers.read(path)
   local file <close>, why = io.open(path, "rb")
   if not file or path:find "\0" then return nil, why or "a path cannot hold a zero byte" end
+  files.note_input(path, "a kernel's source")
   local bytes, failure = file:read(headers.LARGEST + 1)
   if failure then return nil, ("%s: %s"):format(path, failure) end
   return bytes or ""
