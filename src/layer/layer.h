@@ -79,6 +79,9 @@ void log_failure(const char *call, cl_int code, int64_t command);
 void log_wait(const char *call, int64_t began, int64_t command);
 /* Ends the log, which then says why the rest is missing. */
 void log_give_up(int error);
+/* Maps part of a file, which it creates or extends. NULL with errno set. */
+void *map_file(const char *name, size_t start, size_t size);
+const char *log_path(void);
 /* Maps a new file that is named after the log. NULL with errno set. */
 void *log_attachment(const char *suffix, size_t size);
 void log_start(void);

@@ -38,7 +38,7 @@ int64_t thread_number(void) {
 
 /* The space is taken first, since a store into a mapping on a full disk raises SIGBUS. Passing the limit on a file's
    size raises SIGXFSZ. */
-static void *map_file(const char *name, size_t start, size_t size) {
+void *map_file(const char *name, size_t start, size_t size) {
   int file = open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (file < 0) return NULL;
   struct rlimit limit;
@@ -129,6 +129,8 @@ void log_give_up(int error) {
   give_up(error);
   pthread_mutex_unlock(&log_lock);
 }
+
+const char *log_path(void) { return path; }
 
 void *log_attachment(const char *suffix, size_t size) {
   char name[PATH_MAX + 64];

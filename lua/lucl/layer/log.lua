@@ -53,6 +53,7 @@ local log = {}
 ---@field failures lucl.layer.Span[]
 ---@field extensions table<string, true> The functions that the program looked up, and that enqueue past the layer
 ---@field threads integer
+---@field epoch number The Unix time of the origin, in seconds
 ---@field notes string[] What is missing
 
 ---What the readers of one process's records share.
@@ -345,6 +346,8 @@ local LISTS = "processes queues sites waits failures extensions notes"
 function log.read(folder, origin)
   local found = plan_records.new() --[[@as lucl.layer.Log]]
   found.threads = 0
+  local seconds, microseconds = uv.gettimeofday()
+  found.epoch = seconds + microseconds * 1e-6 - (uv.hrtime() - origin) * 1e-9
   found.commands = {}
   for list in LISTS:gmatch "%S+" do
     found[list] = {}
