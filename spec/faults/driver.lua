@@ -20,7 +20,8 @@ function faults.env(settings)
   return env
 end
 
--- Runs a script that steers the driver through `require "faulty"`. Returns its output, which must end in "done".
+-- Runs a script that steers the driver through `require "faulty"`. Returns its output, which must end in "done", and
+-- its standard error.
 function faults.run(path, ...)
   local env = faults.env()
   env.LUA_PATH_5_4 = ("%s/?.lua;%s"):format(support.root, package.path)
@@ -37,7 +38,7 @@ function faults.run(path, ...)
   local report = err:gsub("AddressSanitizer: memcpy%-param%-overlap", ""):match "ERROR: AddressSanitizer.*"
   local shown = report and report:sub(1, 6000) or err:sub(-3000)
   assert(code == 0 and out:find "done\n$" and not report, ("exit code %d\n%s\n%s"):format(code, out:sub(-3000), shown))
-  return out
+  return out, err
 end
 
 return faults

@@ -56,17 +56,14 @@ local function fail_allocation(n, action)
   return reached and "an allocation", not ok and not tostring(err):find "not enough memory" and err
 end
 
--- A step that builds takes long and allocates much, so there a sample must do: LUCL_EVERY_FAULT=1 takes all.
-local SECONDS_A_STEP = os.getenv "LUCL_EVERY_FAULT" and math.huge or 1.5
-local function stride_for(action)
-  if mode == "calls" then return 1 end
-  local count, began = 64, cl.now()
-  action()
-  local seconds = cl.now() - began
+-- Fails an even sample of a step's allocations, which is small where the step builds: LUCL_EVERY_FAULT=1 takes all.
+local function stride_for(step, action)
+  if mode == "calls" or os.getenv "LUCL_EVERY_FAULT" then return 1 end
+  local count = 64
   while faulty.starve(count, 0, action) do
     count = count * 4
   end
-  return math.max(1, math.ceil(count * seconds / SECONDS_A_STEP))
+  return math.max(1, count // (step.builds and 16 or 256))
 end
 
 local faults, problems = 0, {}
@@ -76,7 +73,7 @@ for _, step in ipairs(steps) do
   end
   if not step.is_possible or step.is_possible(q) then
     action()
-    local stride, before = stride_for(action), holdings()
+    local stride, before = stride_for(step, action), holdings()
     for n = 1, math.maxinteger, stride do
       local failed, unclear = (mode == "calls" and fail_call or fail_allocation)(n, action)
       local function report(problem)

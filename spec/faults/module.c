@@ -1,4 +1,5 @@
-/* The Lua side of the faulty driver, with what else a spec cannot do from Lua: starve a state, and open another. */
+/* The Lua side of the faulty driver, with what else a spec cannot do from Lua: starve a state, time its collector,
+   and open another. */
 #include "faulty.h"
 
 #include <lualib.h>
@@ -34,6 +35,35 @@ static int starve(lua_State *L) {
   return 3;
 }
 
+typedef struct {
+  lua_State *L;
+  lua_Alloc real;
+  void *data;
+  lua_Integer countdown;
+} trigger;
+
+/* For a new object, Lua passes its type as the size before. Strings are not counted, since whether one is new depends
+   on when the last collection was. */
+static void *allocate_and_count(void *data, void *block, size_t before, size_t after) {
+  trigger *self = data;
+  bool is_object = !block && (before == LUA_TTABLE || before == LUA_TUSERDATA || before == LUA_TFUNCTION);
+  if (is_object && --self->countdown == 0) lua_gc(self->L, LUA_GCRESTART);
+  return self->real(self->data, block, before, after);
+}
+
+/* faulty.collect_at(n, action) restarts a stopped collector, so that it takes a step, at the
+   nth object that `action` makes, or else after it. */
+static int collect_at(lua_State *L) {
+  trigger self = {.L = L, .countdown = luaL_checkinteger(L, 1)};
+  self.real = lua_getallocf(L, &self.data);
+  lua_settop(L, 2);
+  lua_setallocf(L, allocate_and_count, &self);
+  int status = lua_pcall(L, 0, 0, 0);
+  lua_setallocf(L, self.real, self.data);
+  lua_gc(L, LUA_GCRESTART);
+  return status == LUA_OK ? 0 : lua_error(L);
+}
+
 #define STATE "faulty.state"
 
 /* state:run(source) -> its result as a string; raises its error */
@@ -64,13 +94,9 @@ static int new_state(lua_State *L) {
 
 int luaopen_faulty(lua_State *L) {
   static const luaL_Reg methods[] = {{"run", run}, {"close", close_state}, {"__gc", close_state}, {NULL, NULL}};
-  static const luaL_Reg functions[] = {{"fail", layer_fail},
-                                       {"failed", layer_failed},
-                                       {"held", references_held},
-                                       {"misuse", references_misuse},
-                                       {"starve", starve},
-                                       {"state", new_state},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"fail", layer_fail}, {"failed", layer_failed},   {"held", references_held}, {"misuse", references_misuse},
+      {"starve", starve},   {"collect_at", collect_at}, {"state", new_state},      {NULL, NULL}};
   luaL_newmetatable(L, STATE);
   luaL_setfuncs(L, methods, 0);
   lua_pushvalue(L, -1);

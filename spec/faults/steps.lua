@@ -32,6 +32,10 @@ local function step(name, action, is_possible)
   steps[#steps + 1] = { name = name, action = action, is_possible = is_possible }
 end
 
+local function step_that_builds(name, action)
+  steps[#steps + 1] = { name = name, action = action, builds = true }
+end
+
 step("choose a device and make a queue", function(q)
   local own = cl.queue { context = cl.context(), profiling = false }
   expect(q.device, own.device)
@@ -52,7 +56,7 @@ step("convert arrays", function()
   expect(false, (cl.allclose(array, cl.frombytes("float2", array:bytes()):fill(0))))
 end)
 
-step("build and launch", function(q)
+step_that_builds("build and launch", function(q)
   launch(q, q:build(SAXPY, { defines = { UNUSED = 1 } }):kernel())
 end)
 
@@ -61,7 +65,7 @@ step("time a launch", function(q)
   expect(true, event:profile().ended >= event:profile().started)
 end)
 
-step("learn a struct's layout", function(q)
+step_that_builds("learn a struct's layout", function(q)
   local program = q:build(STRUCT)
   local body = { count = 2, at = { 1, 2 } }
   local bodies = q:buffer(program:type "Body", { body })
@@ -69,7 +73,7 @@ step("learn a struct's layout", function(q)
   expect(4, q:read(bodies)[1].count)
 end)
 
-step("save and load a binary", function(q)
+step_that_builds("save and load a binary", function(q)
   launch(q, q:load_binary(kernel(q, SAXPY).program:binary()):kernel())
 end)
 

@@ -1,9 +1,10 @@
--- Usage: main.lua SEED CALLS
--- Two Lua states take turns at random calls, and are closed with their commands in flight. With LUCL_RANDOM_TRACE
--- set, each call is written to stderr first.
+-- Usage: main.lua SEED CALLS [trace]
+-- Two Lua states take turns at random calls, and are closed with their commands in flight. With `trace`, or with
+-- LUCL_RANDOM_TRACE set, each call is written to stderr first.
 local faulty = require "faulty"
 
 local seed, wanted = math.tointeger(arg[1]), math.tointeger(arg[2])
+local trace = (arg[3] or os.getenv "LUCL_RANDOM_TRACE") ~= nil
 local TURN, LIFETIME = 100, 10000
 
 local made, successes, problems = 0, {}, {}
@@ -11,7 +12,8 @@ while made < wanted do
   local states, stop = { faulty.state(), faulty.state() }, math.min(wanted, made + LIFETIME)
   io.stderr:write("seed ", seed, "\n")
   for i, state in ipairs(states) do
-    state:run(("session = require 'spec.random.session' session.begin(%d)"):format(2 * seed + i))
+    state:run(("math.randomseed(%d)"):format(2 * seed + i))
+    state:run(("session = require 'spec.random.session' session.begin(%s)"):format(trace))
   end
   while made < stop do
     for _, state in ipairs(states) do

@@ -77,7 +77,7 @@ end
 -- A user event, which soon ends one way or the other: while it is open, most waits are refused.
 local open_gates = {}
 local function gate()
-  if #open_gates < 3 and random(8) == 1 then open_gates[#open_gates + 1] = cl.user_event(queue()) end
+  if #open_gates < 3 and random(8) == 1 then open_gates[#open_gates + 1] = values.hold(cl.user_event(queue())) end
   return open_gates[1] and pick(open_gates) or live "event"
 end
 
@@ -221,9 +221,8 @@ local recipes = {
   ["cl.results"] = recording,
   ["cl.profile"] = function() return { "true", env = maybe { MODE = "fast" } } end,
   ["cl.address"] = function() return live "svm", maybe(2) end,
-  ["cl.record"] = function() return function() values.meddle() values.meddle() end end,
+  ["cl.record"] = function() return values.intruder() end,
   ["cl.tuned"] = function() return pick { recording(), live "results" }, maybe(live "device"), maybe {} end,
-  ["array.fill"] = function(a) return pick { element(a.type), function() return element(a.type) end } end,
   ["array.normal"] = function() return random(9), maybe(1), maybe(2) end,
   ["array.convert"] = function() return pick(values.TYPES) end,
   ["array.iota"] = function() return maybe(1), maybe(-1) end,
@@ -239,7 +238,7 @@ local recipes = {
   ["svm.slice"] = function(s) return random(#s) end,
   ["device.has"] = function() return "cl_khr_fp64" end,
   ["device.partition"] = function() return pick { { equally = 1 }, { by_counts = { 1 } } } end,
-  ["event.on_complete"] = function() return function() values.meddle() end end,
+  ["event.on_complete"] = function() return values.intruder "late" end,
   ["kernel.use_svm"] = function() return { live "svm", maybe(live "svm") } end,
   ["kernel.sub_groups"] = function() return maybe { local_size = 2 } end,
   ["program.kernel"] = function() return pick { "add", "move", "share", "look" } end,
@@ -263,7 +262,6 @@ local recipes = {
   ["queue.pinned"] = typed,
   ["queue.pipe"] = function() return element_type(), 4 end,
   ["queue.sampler"] = function() return maybe { filter_mode = "linear", normalized_coords = true } end,
-  ["queue.unmap"] = function(q) return random(2) == 1 and live "array" or q:map(live "buffer"), { after = after() } end,
   ["queue.map"] = function() local m = memory() return m, part_of(m, { mode = pick { "read", "overwrite" } }) end,
   ["queue.migrate"] = function() return { memory() }, { to = maybe "host", after = after() } end,
   ["queue.fill"] = function() local m = memory() return m, element(m.type), maybe(part_of(m, {})) end,
@@ -283,11 +281,24 @@ local recipes = {
 
 recipes["cl.array"] = function()
   local of, count = typed()
+  local intrude, value = values.intruder(), element(of)
   local function each()
-    values.meddle()
-    return element(of)
+    intrude()
+    return value
   end
   return of, count, count == 4 and each or nil
+end
+
+recipes["array.fill"] = function(array)
+  local value = element(array.type)
+  local function each()
+    return value
+  end
+  return pick { value, each }
+end
+
+recipes["queue.unmap"] = function(q)
+  return random(2) == 1 and live "array" or values.hold(q:map(live "buffer")), { after = after() }
 end
 
 recipes["cl.queue"] = function()

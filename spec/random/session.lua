@@ -1,7 +1,12 @@
 -- Calls the whole public API in a random order, within one Lua state.
+--
+-- A seed gives the same calls in every run. Nothing is drawn in a finalizer, a handler or a loop over `pairs`: the
+-- calls that they make are chosen beforehand. The collector is started at a chosen allocation of the chosen call.
 local cl = require "lucl"
 local core = require "lucl.core"
+local faulty = require "faulty"
 local recipes = require "spec.random.recipes"
+local tables = require "lucl.tables"
 local values = require "spec.random.values"
 
 -- luv crashes at close if a finalizer loads it while it is being loaded, so it is not left to load on demand.
@@ -9,7 +14,7 @@ require "luv"
 
 local session = {}
 local random = math.random
-local TRACE = os.getenv "LUCL_RANDOM_TRACE"
+local is_traced
 
 local function set_of(words, value, set)
   for word in words:gmatch "%S+" do
@@ -57,8 +62,8 @@ local function find_targets()
   for name, value in pairs(cl) do
     if type(value) == "function" then add("cl", name, value, 100) end
   end
-  for class, methods in pairs(core.methods) do
-    for name, method in pairs(methods) do
+  for _, class in ipairs(tables.sorted_keys(core.methods)) do
+    for name, method in pairs(core.methods[class]) do
       add(class, name, method, 100)
     end
     local fields = {}
@@ -122,12 +127,15 @@ local calls, depth, successes, problems = 0, 0, {}, {}
 
 local function show(value, level)
   local class = core.class_of(value)
-  if class and class ~= "event" then return ("<%.60s>"):format(select(2, pcall(tostring, value))) end
-  if type(value) ~= "table" or level > 2 then return core.show_value(value) end
+  if class then return ("<%s %s>"):format(class, values.number(value) or "") end
+  if type(value) == "string" then return #value > 60 and "a long string" or ("%q"):format(value) end
+  if type(value) == "number" or type(value) == "boolean" or value == nil then return tostring(value) end
+  if type(value) ~= "table" or level > 2 or values.number(value) then return type(value) end
   local items = {}
   for key, item in next, value do
-    items[#items + 1] = (type(key) == "string" and key .. " = " or "") .. show(item, level + 1)
+    items[#items + 1] = ("%s = %s"):format(key, show(item, level + 1))
   end
+  table.sort(items)
   return "{" .. table.concat(items, ", ") .. "}"
 end
 
@@ -147,52 +155,86 @@ local function judge(target, arguments, err)
   end
 end
 
-local function invoke(action, arguments)
-  if random(10) > 1 then return pcall(action, table.unpack(arguments, 1, arguments.n)) end
-  -- A coroutine that the user's code makes yield is dropped where it stands.
-  return coroutine.resume(coroutine.create(action), table.unpack(arguments, 1, arguments.n))
+-- Chooses a call's arguments. Returns the function that makes the call.
+local function prepare(target)
+  local arguments, in_coroutine = choose_arguments(target), random(10) == 1
+  calls = calls + 1
+  if is_traced then io.stderr:write("call ", calls, (" "):rep(depth + 1), describe(target, arguments), "\n") end
+  return function()
+    -- A coroutine that the user's code makes yield is dropped where it stands.
+    local invoke, action = pcall, target.action
+    if in_coroutine then
+      invoke, action = coroutine.resume, coroutine.create(action)
+    end
+    local ok, first, second = invoke(action, table.unpack(arguments, 1, arguments.n))
+    successes[target.label] = (successes[target.label] or 0) + (ok and 1 or 0)
+    if not ok then return judge(target, arguments, first) end
+    return values.hold(type(first) == "table" and not getmetatable(first) and rawget(first, 1) or first), second
+  end,
+    arguments
 end
 
-local function litter(arguments)
-  local victim = arguments[random(arguments.n + 1)]
+-- A handler runs when its command happens to end, so its call must be none that changes what later calls do.
+local CHANGES_LATER_CALLS = set_of("release __gc __close complete fail map unmap reshape use_svm save sweep", true, {})
+local intruders = {}
+
+function values.intruder(is_late)
+  local target, yields, make = values.pick(wheel), random(4) == 1, nil
+  if depth < 2 and not (is_late and CHANGES_LATER_CALLS[target.label:match "[^.]*$"]) then
+    depth = depth + 1
+    make = prepare(target)
+    depth = depth - 1
+  end
+  local function intrude()
+    local once = make
+    make = nil
+    if once and wheel[1] then once() end
+    if once and yields and not is_late and coroutine.isyieldable() then coroutine.yield() end
+  end
+  if not is_late then intruders[#intruders + 1] = intrude end
+  return intrude
+end
+
+-- Makes the call, and within it runs a finalizer that may free one of its arguments, or make a call of its own.
+local function with_finalizer(make, arguments)
+  local victim = random(4) == 1 and arguments[random(arguments.n + 1)]
+  local intrude, allocation = random(3) == 1 and values.intruder(), random(1 << random(0, 5))
+  collectgarbage "stop"
   setmetatable({}, {
     __gc = function()
-      if core.class_of(victim) and random(8) == 1 then pcall(rawget(debug.getmetatable(victim), "__gc"), victim) end
-      if random(4) == 1 then values.meddle() end
+      if core.class_of(victim) then pcall(rawget(debug.getmetatable(victim), "__gc"), victim) end
+      if intrude then intrude() end
     end,
   })
+  faulty.collect_at(allocation, make)
+  collectgarbage "step"
 end
 
+local turns = 0
 local function call()
+  turns = turns + 1
   -- Even the rarest function has one turn, among the first calls.
-  local target = calls % 4 == 0 and targets[calls // 4] or values.pick(wheel)
-  local arguments = choose_arguments(target)
-  if random(8) == 1 then litter(arguments) end
-  if TRACE then io.stderr:write(calls, (" "):rep(depth + 1), describe(target, arguments), "\n") end
-  local ok, first, second = invoke(target.action, arguments)
-  calls = calls + 1
-  successes[target.label] = (successes[target.label] or 0) + (ok and 1 or 0)
-  if not ok then return judge(target, arguments, first) end
-  values.keep(type(first) == "table" and not getmetatable(first) and rawget(first, 1) or first)
+  local make, arguments = prepare(turns % 4 == 0 and targets[turns // 4] or values.pick(wheel))
+  local first, second
+  if random(4) == 1 then
+    with_finalizer(make, arguments) -- Its results are not kept, since they can depend on when the finalizer ran.
+  else
+    first, second = make()
+  end
+  -- Those that lucl gave no chance to run are made now.
+  for _, intrude in ipairs(intruders) do
+    intrude()
+  end
+  intruders = {}
+  values.keep(first)
   values.keep(second)
 end
 
-function values.meddle()
-  if depth > 2 or not wheel[1] then return end
-  if coroutine.isyieldable() and random(4) == 1 then coroutine.yield() end
-  depth = depth + 1
-  pcall(call)
-  depth = depth - 1
-end
-
-function session.begin(seed)
-  math.randomseed(seed)
+function session.begin(trace)
+  is_traced = trace
   rawset(_G, "print", function() end) -- for cl.help
-  if seed % 2 == 0 then
-    collectgarbage("generational", 1)
-  else
-    collectgarbage("incremental", 100, 1000, 6)
-  end
+  -- In this mode each step of the collector finalizes all young garbage.
+  collectgarbage("generational", 1)
   find_targets()
 end
 
@@ -200,10 +242,10 @@ end
 function session.go(count)
   local before = calls
   while calls < before + count do
-    depth = 0
     call()
     if random(500) == 1 then values.forget() end
   end
+  values.drop()
   return calls - before
 end
 

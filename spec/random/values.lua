@@ -8,6 +8,26 @@ local random = math.random
 local POOL = 10
 local pools, classes = {}, {}
 
+-- Dropping a mapping or a user event changes what later calls do, so objects are held until `values.drop`.
+local held = {}
+
+function values.hold(value)
+  held[#held + 1] = value
+  return value
+end
+
+function values.drop()
+  held = {}
+  collectgarbage()
+end
+
+-- A trace calls an object by its number.
+local numbers, count = setmetatable({}, { __mode = "k" }), 0
+
+function values.number(value)
+  return numbers[value]
+end
+
 function values.pick(list)
   return list[random(#list)]
 end
@@ -15,6 +35,7 @@ local pick = values.pick
 
 -- The plain tables that have methods or a printed form.
 values.RESULTS = { "timeline", "bench", "compare", "results", "inspection", "failed_checks" }
+local RESULT_KEYS = { "rows", "best", "commands", "median", "ci", "samples", "device", "warnings", "kind", 1 }
 local RESULT_CLASSES = {}
 for _, class in ipairs(values.RESULTS) do
   RESULT_CLASSES["lucl." .. class] = class
@@ -23,13 +44,18 @@ end
 function values.keep(value)
   local class = core.class_of(value) or type(value) == "table" and RESULT_CLASSES[(getmetatable(value) or {}).__name]
   if not class then return end
+  count = count + 1
+  numbers[value] = count
   if not pools[class] then
     pools[class], classes[#classes + 1] = {}, class
   end
-  pools[class][math.min(#pools[class] + 1, random(POOL))] = value
+  local at = math.min(#pools[class] + 1, random(POOL))
+  values.hold(pools[class][at])
+  pools[class][at] = value
 end
 
 function values.forget()
+  values.hold(pools)
   pools, classes = {}, {}
 end
 
@@ -72,17 +98,20 @@ do
   KEYS[#KEYS + 1] = key
 end
 
--- Called wherever lucl runs the user's code: in handlers, metamethods and finalizers. session.lua replaces it.
-function values.meddle() end
-
-local function meddling(result)
-  return function()
-    values.meddle()
-    return result
-  end
+-- Chooses a call, and returns a function that makes it, at most once. That goes wherever lucl runs the user's code: in
+-- handlers, metamethods and finalizers. session.lua replaces it.
+function values.intruder(_)
+  return function() end
 end
 
 local function with_metamethods(contents)
+  local intrude = values.intruder()
+  local function meddling(result)
+    return function()
+      intrude()
+      return result
+    end
+  end
   return setmetatable(contents, {
     __index = meddling(),
     __newindex = meddling(),
@@ -104,7 +133,7 @@ function values.wild(edges, depth)
   if kind == 14 then return nil end
   if kind == 15 then return random(2) == 1 end
   if kind == 16 then
-    return pick { io.stdout, coroutine.create(print), meddling(), cl.null, debug.upvalueid(pick, 1) }
+    return pick { io.stdout, coroutine.create(print), values.intruder(), cl.null, debug.upvalueid(pick, 1) }
   end
   local made = {}
   for i = 1, random(0, 4) do
@@ -122,7 +151,12 @@ function values.spoil(value, edges)
   for key, item in next, value do
     copy[key], keys[#keys + 1] = item, key
   end
-  -- The order of a table's keys differs from run to run.
+  -- The order of a table's keys differs from run to run, and so do the contents of a result.
+  if numbers[value] then
+    copy[pick(RESULT_KEYS)] = values.wild(edges)
+    numbers[copy] = 0
+    return copy
+  end
   table.sort(keys, function(a, b)
     return tostring(a) < tostring(b)
   end)
