@@ -2,7 +2,7 @@
 
 TOOLS = build/tools/bin
 C_FILES = $(shell find src spec examples bench tools -name "*.[ch]" ! -path "spec/faults/*.h")
-LUA_FILES = bin/lucl $(shell find lua spec examples bench tools -name "*.lua" 2>/dev/null)
+LUA_FILES = bin/lucl $(shell find lua spec examples bench tools -name "*.lua" ! -path "spec/released/stored/*")
 export PATH := $(PATH):$(CURDIR)/$(TOOLS)
 
 .PHONY: lint lint-c lint-lua format

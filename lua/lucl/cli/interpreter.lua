@@ -1,6 +1,7 @@
 -- `lucl` and `lucl SCRIPT`: Lua, with cl and q ready.
 local cl = require "lucl"
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 
 local interpreter = {}
 
@@ -56,6 +57,7 @@ function interpreter.script(arguments)
     shifted[index - 1] = word
   end
   rawset(_G, "arg", shifted)
+  files.note_input(shifted[0], "the script")
   local chunk, failure = loadfile(shifted[0])
   if not chunk then error(failure, 0) end
   local ok, result = xpcall(chunk, with_traceback, table.unpack(shifted))
