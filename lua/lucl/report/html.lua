@@ -1,7 +1,7 @@
 -- Results as one HTML file that needs nothing else. The facts are markup, and the scripts in page/ draw the rest.
 local json = require "lucl.json"
 local markup = require "lucl.report.markup"
-local outline = require "lucl.report.outline"
+local content = require "lucl.report.content"
 local page_data = require "lucl.report.page_data"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
@@ -99,10 +99,10 @@ end
 ---@return string
 local function winners(sweep)
   if sweep.benches then
-    return '<section id="benches"><h2>Times</h2>' .. tabulate(outline.benches(sweep)) .. "</section>"
+    return '<section id="benches"><h2>Times</h2>' .. tabulate(content.benches(sweep)) .. "</section>"
   end
   if not sweep.best then return "" end
-  local section = '<section id="winners"><h2>Every winner</h2>' .. tabulate(outline.winners(sweep)) .. "</section>"
+  local section = '<section id="winners"><h2>Every winner</h2>' .. tabulate(content.winners(sweep)) .. "</section>"
   return (sweep.groups[2] or sweep.ruled_out) and section or "<noscript>" .. section .. "</noscript>"
 end
 
@@ -161,20 +161,20 @@ end
 ---@return string
 function html.render(sweep, options)
   local cautions, scripts = {}, {}
-  for i, caution in ipairs(outline.cautions(sweep)) do
+  for i, caution in ipairs(content.cautions(sweep)) do
     cautions[i] = '<p class="caution">' .. escape(caution) .. "</p>"
   end
   for i, name in ipairs(SCRIPTS) do
     scripts[i] = asset(name)
   end
   local parts = {
-    title = escape(outline.title(sweep)),
-    tally = sweep.benches and "" or escape(outline.tally(sweep)),
-    conditions = escape(table.concat(outline.conditions(sweep), " ")),
+    title = escape(content.title(sweep)),
+    tally = sweep.benches and "" or escape(content.tally(sweep)),
+    conditions = escape(table.concat(content.conditions(sweep), " ")),
     cautions = table.concat(cautions, "\n"),
     winners = winners(sweep),
     failures = failures(sweep),
-    origin = tabulate(outline.origin(sweep)),
+    origin = tabulate(content.origin(sweep)),
     licence = asset "vendor/LICENSE",
     library = asset "vendor/chart.min.js",
     scripts = table.concat(scripts, "\n"),

@@ -1,5 +1,5 @@
 -- Results as GitHub-flavoured Markdown.
-local outline = require "lucl.report.outline"
+local content = require "lucl.report.content"
 local text = require "lucl.text"
 
 local markdown = {}
@@ -54,7 +54,7 @@ end
 ---@param options lucl.report.Options
 ---@return string
 function markdown.render(sweep, options)
-  local blocks, origin = outline.blocks(sweep, options.rows or ROWS, true, options), outline.origin(sweep)
+  local blocks, origin = content.blocks(sweep, options.rows or ROWS, true, options), content.origin(sweep)
   if origin.table[2] then table.move({ { heading = "Origin" }, origin }, 1, 2, #blocks + 1, blocks) end
   return markdown.blocks(blocks)
 end

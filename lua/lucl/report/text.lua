@@ -1,5 +1,5 @@
 -- Results for a terminal.
-local outline = require "lucl.report.outline"
+local content = require "lucl.report.content"
 local text = require "lucl.text"
 
 local report = {}
@@ -41,7 +41,7 @@ end
 ---@param options lucl.report.Options With `rows`, every axis point is ranked
 ---@return string text With no final newline
 function report.sweep(sweep, options)
-  return report.blocks(outline.blocks(sweep, options.rows or ROWS, options.rows ~= nil, options))
+  return report.blocks(content.blocks(sweep, options.rows or ROWS, options.rows ~= nil, options))
 end
 
 return report

@@ -7,10 +7,10 @@ function histograms() {
   return sampled.map(({ counts, low, high, name }, i) => {
     const edge = (bin) => low + ((high - low) * bin) / counts.length;
     const steps = counts.map((y, bin) => ({ x: edge(bin), y, note: `${count(y)} from ${quantity(edge(bin), "s")}` }));
-    const outline = [{ ...steps[0], y: 0 }, ...steps, { ...steps.at(-1), x: high, y: 0 }];
+    const corners = [{ ...steps[0], y: 0 }, ...steps, { ...steps.at(-1), x: high, y: 0 }];
     const look = { type: "line", stepped: "before", fill: true, pointRadius: 0, backgroundColor: `${palette(i)}38` };
     const title = sampled.length > 1 ? `Distribution of ${name}` : "Distribution";
-    const chart = plot(title, [series(name, outline, palette(i), look)], axis([], "s"), axis([], "", "samples"));
+    const chart = plot(title, [series(name, corners, palette(i), look)], axis([], "s"), axis([], "", "samples"));
     return panel(`histogram-${i + 1}`, title, "The last bin also holds the slowest 2%.", chart);
   });
 }

@@ -9,7 +9,7 @@ local schema = require "lucl.results.schema"
 local text = require "lucl.text"
 local variants = require "lucl.report.variants"
 
-local outline = {}
+local content = {}
 
 local INTERVAL_OF = { median = "ci", energy = "energy_ci" }
 
@@ -106,7 +106,7 @@ end
 
 ---@param sweep lucl.Results
 ---@return string
-function outline.title(sweep)
+function content.title(sweep)
   local devices = {}
   for i in ipairs(sweep.devices) do
     devices[i] = phrases.device(sweep, i)
@@ -118,7 +118,7 @@ end
 ---How much was tried, and how it went.
 ---@param sweep lucl.Results
 ---@return string
-function outline.tally(sweep)
+function content.tally(sweep)
   local tally, counts, resumed = text.plural(#sweep.rows, "configuration"), {}, 0
   if sweep.size and sweep.size > #sweep.rows then
     tally = text.count(#sweep.rows) .. " of " .. text.plural(sweep.size, "configuration")
@@ -138,7 +138,7 @@ end
 ---What a reader must know before trusting the numbers.
 ---@param sweep lucl.Results
 ---@return string[]
-function outline.cautions(sweep)
+function content.cautions(sweep)
   local cautions, doubted = {}, 0
   if #sweep.rows > 0 and not sweep.counts.ok then cautions[1] = "No configuration worked." end
   if sweep.stopped == "interrupt" then
@@ -185,7 +185,7 @@ end
 ---The winner of each group.
 ---@param sweep lucl.Results
 ---@return lucl.report.Block
-function outline.winners(sweep)
+function content.winners(sweep)
   local rows, group_of, columns = {}, {}, {}
   for i, group in ipairs(sweep.groups) do
     rows[i] = group.best or { params = group.axes, status = "nothing worked" }
@@ -297,7 +297,7 @@ end
 ---A sentence for each device that has sensors.
 ---@param sweep lucl.Results
 ---@return string[]
-function outline.conditions(sweep)
+function content.conditions(sweep)
   local sentences = {}
   for index in ipairs(sweep.devices) do
     local summary = conditions_on(sweep, index)
@@ -330,7 +330,7 @@ local VERIFIED = {
 ---Where the results came from.
 ---@param sweep lucl.Results
 ---@return lucl.report.Block
-function outline.origin(sweep)
+function content.origin(sweep)
   local rows, source = { { "", "" } }, sweep.source or {}
   local function fact(name, value)
     if value ~= nil and value ~= "" then rows[#rows + 1] = { name, tostring(value) } end
@@ -359,7 +359,7 @@ end
 ---A row for each bench of a bench or a comparison.
 ---@param sweep lucl.Results
 ---@return lucl.report.Block
-function outline.benches(sweep)
+function content.benches(sweep)
   local columns = {}
   add_measurements(columns, sweep, sweep.params)
   for _, field in ipairs { "net", "overhead", "min", "wall" } do
@@ -387,10 +387,10 @@ end
 ---@param every_group boolean Else only the last axis point of each device is ranked
 ---@param options lucl.report.Options
 ---@return lucl.report.Block[]
-function outline.blocks(sweep, limit, every_group, options)
-  local blocks = { { title = outline.title(sweep) } }
-  blocks[2] = sweep.benches and outline.benches(sweep) or { sentence = outline.tally(sweep) }
-  for _, sentence in ipairs(outline.conditions(sweep)) do
+function content.blocks(sweep, limit, every_group, options)
+  local blocks = { { title = content.title(sweep) } }
+  blocks[2] = sweep.benches and content.benches(sweep) or { sentence = content.tally(sweep) }
+  for _, sentence in ipairs(content.conditions(sweep)) do
     table.insert(blocks, { sentence = sentence })
   end
   local groups = sweep.benches and {} or sweep.groups
@@ -407,17 +407,17 @@ function outline.blocks(sweep, limit, every_group, options)
   end
   if (#groups > 1 or sweep.ruled_out) and sweep.best then
     blocks[#blocks + 1] = { heading = "Winners" }
-    blocks[#blocks + 1] = outline.winners(sweep)
+    blocks[#blocks + 1] = content.winners(sweep)
   end
   if #groups == 1 and groups[1].best then table.insert(blocks, { sentence = conclusion(sweep, groups[1]) }) end
   if options.by or options.measure or every_group and variants.are_telling(sweep) then
     table.move(variants.blocks(sweep, options), 1, 2, #blocks + 1, blocks)
   end
   add_warnings(blocks, sweep, groups)
-  for _, caution in ipairs(outline.cautions(sweep)) do
+  for _, caution in ipairs(content.cautions(sweep)) do
     blocks[#blocks + 1] = { sentence = caution }
   end
   return blocks
 end
 
-return outline
+return content
