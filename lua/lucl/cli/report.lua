@@ -34,6 +34,8 @@ function command.configure(parser)
   parser:option("--chart", "What an SVG file shows"):choices { "scaling", "energy" }
   parser:option("--device", "The winner of the device with this in its name"):argname "NAME"
   parser:option("--at", "The winner of the axis point nearest to this"):argname("AXIS=VALUE"):count "*"
+  parser:flag("--nearest", "Take the nearest size's winner even where a constraint depends on the size")
+  parser:option("--step", "The step of a pipeline whose defines to print"):argname("N"):convert(positive)
   parser:option("--rows", "Show this many rows of each axis point"):argname("N"):convert(positive)
   parser:mutex(
     parser:option("--maximize", "Rank another tuner's file by this metric, highest first"):argname "METRIC",
@@ -72,6 +74,8 @@ function command.run(options)
   local picks_winner = formats.header or formats.defines
   if (options.device or options.at[1]) and not (picks_winner or formats.svg) then
     errors.raise "--device and --at choose a winner, so they need --defines, --header, or a .h or .svg output"
+  elseif (options.nearest or options.step) and not picks_winner then
+    errors.raise "--nearest and --step need --defines, --header, or an output that ends in .h"
   elseif options.every_size and not formats.header then
     errors.raise "--every-size needs --header or an output that ends in .h"
   elseif (options.along or options.chart) and not formats.svg then
@@ -85,7 +89,7 @@ function command.run(options)
     sweep.devices[1].peak = { bandwidth = options.peak[1] * 1e9, flops = options.peak[2] * 1e9 }
   end
   local settings = { axes = parse_axes(sweep, options.at) }
-  for _, name in ipairs { "rows", "device", "every_size", "by", "measure", "along", "chart", "file" } do
+  for _, name in ipairs { "rows", "device", "every_size", "by", "measure", "along", "chart", "file", "nearest", "step" } do
     settings[name] = options[name]
   end
   for _, path in ipairs(options.output) do

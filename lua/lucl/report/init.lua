@@ -11,6 +11,8 @@ local options = require "lucl.options"
 ---@field rows integer? Rows in each ranking of text and Markdown
 ---@field device string? With `axes`, picks the winner for defines and a header, and what a chart shows
 ---@field axes lucl.Point?
+---@field nearest boolean? Takes the nearest size's winner even where a constraint depends on the size
+---@field step integer? The step of a pipeline whose defines are wanted
 ---@field every_size boolean? A header holds the winner of each size
 ---@field by string? The parameter whose values are compared at each size
 ---@field measure string? What that comparison shows
@@ -26,6 +28,7 @@ report.formats = { "text", "markdown", "csv", "json", "t4", "html", "svg", "defi
 local RULES = {
   rows = "positive", device = "string device", axes = "table", every_size = "boolean", by = "string",
   measure = "string", along = "string", chart = options.one_of { "scaling", "energy" }, file = "string",
+  nearest = "boolean", step = "count",
 }
 
 local FORMAT_OF = {
