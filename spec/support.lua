@@ -106,6 +106,13 @@ function support.spawn(program, args, options)
   return texts[2], texts[3], code
 end
 
+-- Returns once the process's main thread sleeps, as it does in a wait or a read.
+function support.await_sleep(pid)
+  while not support.read(("/proc/%d/stat"):format(pid)):find "%) [SZ] " do
+    uv.sleep(5)
+  end
+end
+
 function support.lucl(args, options)
   return support.spawn(support.build .. "/lucl", args, options)
 end

@@ -54,19 +54,20 @@ describe("the lucl command", function()
 end)
 
 describe("Ctrl-C", function()
-  local SPIN =
-    'spin, flag = q:build("kernel void spin(volatile global int *x) { while (!*x); }"):kernel(), q:buffer("int", 1)\n'
+  -- The first launch ends, so that the driver has compiled the kernel by the endless one.
+  local SPIN = 'spin = q:build("kernel void spin(volatile global int *x) { while (!*x); }"):kernel() '
+    .. 'q:run(spin, 1, q:buffer("int", { 1 })):wait() flag = q:buffer("int", 1)\n'
 
-  -- Sends SIGINT a moment after each line "waiting".
+  -- Sends SIGINT in the wait after each line "waiting".
   local function interrupting(args, input)
-    local uv, sent = require "luv", 0
+    local sent = 0
     return support.lucl(args, {
       input = input,
       timeout = 60,
       watch = function(output, process)
         if select(2, output:gsub("waiting\n", "")) == sent then return end
         sent = sent + 1
-        uv.sleep(1500)
+        support.await_sleep(process:get_pid())
         process:kill "sigint"
       end,
     })

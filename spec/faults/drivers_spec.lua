@@ -126,6 +126,7 @@ describe("a wait on a driver whose queries block", function()
     local script = [[
       local q = require("lucl").queue()
       local spin = q:build("kernel void spin(volatile global int *x) { while (!*x); }"):kernel()
+      q:run(spin, 1, q:buffer("int", { 1 })):wait()
       local event = q:run(spin, 1, q:buffer("int", 1))
       print "waiting"
       io.stdout:flush()
@@ -135,7 +136,7 @@ describe("a wait on a driver whose queries block", function()
       env = faults.env { disguise = "rusticl" },
       timeout = 60,
       watch = function(_, process)
-        require("luv").sleep(1500)
+        support.await_sleep(process:get_pid())
         process:kill "sigint"
       end,
     })

@@ -6,7 +6,7 @@ local function count_faults(mode)
 end
 
 describe("a script gets a clear error, leaks nothing and goes on", function()
-  it("whichever call of the driver fails", function()
+  it("whichever call of the driver fails #slow", function()
     assert.is_true(count_faults "calls" > 200)
   end)
 

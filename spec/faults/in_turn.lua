@@ -27,7 +27,7 @@ end
 -- What is held once the garbage is gone and every command has ended. A step that failed may have left commands
 -- running on a queue of its own, so this gives them time to come back to what is expected.
 local function holdings(expected)
-  local deadline = cl.now() + 5
+  local deadline = cl.now() + 60
   local held
   repeat
     collectgarbage()

@@ -82,6 +82,11 @@ describe("the REPL, in a terminal", function()
     press "Enter"
   end
 
+  local function await_sleep()
+    local shell = tmux("display-message", "-p", "#{pane_pid}"):match "%d+"
+    support.await_sleep(tonumber(support.read(("/proc/%s/task/%s/children"):format(shell, shell)):match "%d+"))
+  end
+
   local function start(variables)
     local command = { "env", "HOME=" .. folder, "INPUTRC=/dev/null", support.build .. "/lucl" }
     table.insert(command, 2, variables or "LUCL_HISTORY=" .. folder .. "/history")
@@ -157,7 +162,7 @@ describe("the REPL, in a terminal", function()
       } do
         enter("print 'running' " .. endless)
         see "\nrunning$"
-        uv.sleep(200)
+        if endless == "io.read()" then await_sleep() end
         press "C-c"
         see "interrupted!\n>$"
         assert_alive()
@@ -175,7 +180,7 @@ describe("the REPL, in a terminal", function()
     enter "print 'running' while true do end"
     see "\nrunning$"
     press("C-c", "C-c", "C-c", "C-c")
-    uv.sleep(500)
+    await_sleep()
     assert_alive()
   end)
 
@@ -197,19 +202,21 @@ describe("the REPL, in a terminal", function()
       return pending "an endless kernel is run only on a CPU's threads"
     end
     enter 'kept, spin = 1000, q:build("kernel void spin(volatile global int *x) { while (!*x); }"):kernel()'
+    enter 'q:run(spin, 1, q:buffer("int", { 1 })):wait().status'
+    see "\ncomplete\n>$"
     assert_alive()
     enter 'q:run(spin, 1, q:buffer("int", 1)), print "running"'
     see "\nrunning$"
-    uv.sleep(500)
+    await_sleep()
     press "C-c"
     see "\n[%^C]*interrupted!\n>$"
     assert_alive()
     enter "print 'again' while true do print(pcall(q.finish, q)) end"
     see "\nagain$"
-    uv.sleep(200)
+    await_sleep()
     press "C-c"
     see "\n[%^C]*false%s[^\n]*interrupted!$"
-    uv.sleep(200)
+    await_sleep()
     press "C-c"
     see "interrupted!\n>$"
     assert_alive()
