@@ -33,7 +33,14 @@ spec-pocl7 spec-rusticl: spec-%:
 	@tools/setup $*
 	@$(MAKE) --no-print-directory -s spec DRIVER=$*
 
-spec-programs: $(PEERS)
+# Debian and conda-forge have only ocl-icd for Linux. Intel's wheel has Khronos' loader.
+build/khronos/libOpenCL.so.1: | $(PEERS)
+	@mkdir -p $(@D)
+	$(PYTHON) -m pip download --quiet --no-deps --dest $(@D) intel-opencl-rt
+	unzip -qjo $(@D)/*.whl '*/$(@F)' -d $(@D)
+	rm $(@D)/*.whl
+
+spec-programs: $(PEERS) build/khronos/libOpenCL.so.1
 	@tools/setup programs
 	@$(MAKE) --no-print-directory -s spec TAGS=programs SPEC="spec/layer spec/profile spec/capture spec/tune" DRIVER=pocl
 

@@ -4,4 +4,6 @@ root=$(cd "$(dirname "$(readlink -f "$0")")" && pwd)
 root=${root%/@BUILD@}
 export LUA_PATH_5_4="$root/lua/?.lua;$root/lua/?/init.lua;${LUA_PATH_5_4:-${LUA_PATH:-;}}"
 export LUA_CPATH_5_4="$root/@BUILD@/lib/?.so;${LUA_CPATH_5_4:-${LUA_CPATH:-;}}"
+# lua5.4 replaces SIGINT's action as it starts, so lucl is told whether the programs that it runs should ignore that signal.
+if /bin/sh -c 'kill -INT $$'; then export LUCL_SIGINT=ignored; else export LUCL_SIGINT=default; fi
 exec @LUA@ @SCRIPT@ "$@"

@@ -10,7 +10,7 @@ local text = require "lucl.text"
 local COMMANDS = {
   { "devices", "List the OpenCL devices" },
   { "peak", "Measure a device's bandwidth, arithmetic rates and launch latency" },
-  { "check", "Run a script under Oclgrind, to find invalid accesses and races" },
+  { "check", "Run a script, a sweep file or busted under Oclgrind, to find invalid accesses and races" },
   { "profile", "Show where another program's time goes" },
   { "capture", "Turn another program's launch into a sweep file" },
   { "tune", "Find the best work-group sizes for another program" },

@@ -50,6 +50,7 @@ end
 
 ---@param arguments string[] the script, then its own arguments
 ---@return integer exit_code
+---@return any returned what the script returned
 function interpreter.script(arguments)
   interpreter.prepare()
   local shifted = {}
@@ -62,7 +63,7 @@ function interpreter.script(arguments)
   if not chunk then error(failure, 0) end
   local ok, result = xpcall(chunk, with_traceback, table.unpack(shifted))
   if not ok then error(result, 0) end
-  return 0
+  return 0, result
 end
 
 return interpreter
