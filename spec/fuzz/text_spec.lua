@@ -91,7 +91,7 @@ describe("damaged text #driverless", function()
     mutate.each(2000, damaged(SOURCES, C_WORDS), function(text)
       local resolved, refusal = mutate.attempt(source.resolve, text, { headers = HEADERS, defines = { N = 1 } })
       if not resolved then return assert(refusal:find "zero bytes" or refusal:find "includes may nest", refusal) end
-      if resolved.unknown then return end
+      if resolved.unknown or text:find "#%s*%d" then return end -- a source may number its own lines
       local original = lines_of((text:gsub("\r+\n", "\n"):gsub("\r", "\n")))
       local file, number = nil, 0
       for _, line in ipairs(lines_of(resolved.text)) do

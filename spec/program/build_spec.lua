@@ -75,6 +75,19 @@ describe("a build", function()
     assert.truthy(err.log:find(path .. ":4:", 1, true))
   end)
 
+  it("says where a define replaced a name that the source declares", function()
+    fails(function()
+      q:build("kernel void k(global int *x, int chunk) { *x = chunk; }", { defines = { chunk = 4 } })
+    end, "the define chunk replaced this name with 4")
+  end)
+
+  it("adds the options that a table of defines carries", function()
+    local defines = setmetatable({ A = 1 }, { build_options = "-DB=20 -cl-mad-enable" })
+    local program =
+      q:build("kernel void k(global int *x) { *x = A + B + C; }", { defines = defines, options = { "-DC=300" } })
+    assert.same({ 321, "-cl-mad-enable" }, { result_of(program)[1], program.flags })
+  end)
+
   it("points into the script for a source that is a string there", function()
     local line = debug.getinfo(1, "l").currentline
     fails(function()

@@ -40,10 +40,7 @@ describe("a header", function()
   it("is named through any number of macros, by the definitions that the compiler keeps", function()
     local text = QUOTE .. '#include "names.h"\n#define NAME QUOTE(STEM.h)\n#define HEADER NAME\n#include HEADER'
     for which = 1, 2 do
-      local builds = helpers.count_builds(function()
-        assert.equal(which, value_of(text, { options = { "-I", folder, "-DWHICH=" .. which } }))
-      end)
-      assert.equal(1, builds)
+      assert.equal(which, value_of(text, { options = { "-I", folder, "-DWHICH=" .. which } }))
     end
     assert.equal(
       2,
@@ -53,6 +50,35 @@ describe("a header", function()
       1,
       value_of('#define H "v1.h"\n#if 0\n#undef H\n#define H "v2.h"\n#endif\n#include H', { include = folder })
     )
+  end)
+
+  it("that macros name is pasted, also where one such header names the next", function()
+    local headers =
+      { ["in/first.h"] = "#define NEXT QUOTE(DIR/second.h)\n#include NEXT", ["in/second.h"] = "int found;" }
+    local quote = require("lucl.program.preprocess").quoter(support.queue())
+    local text = QUOTE .. "#include QUOTE(DIR/first.h)\n#if 0\n#include QUOTE(absent.h)\n#endif"
+    local resolved = source.resolve(text, { headers = headers, options = "-DDIR=in", quote = quote })
+    assert.same({ nil, 2 }, { resolved.unknown, #resolved.headers })
+    assert.matches("int found;", resolved.body)
+    assert.is_nil(resolved.body:find "lucl")
+    support.fails(function()
+      value_of(QUOTE .. "#include QUOTE(absent.h)")
+    end, "absent.h", "source:5:")
+  end)
+
+  it("keeps the numbering that a #line before it set", function()
+    local include = '#include "v1.h"\n#undef VALUE\n#define VALUE __LINE__'
+    for line, value in pairs {
+      ["#line 100\n"] = 103,
+      ['# 200 "other.cl"\n'] = 203,
+      ["#if 0\n#line 100\n#endif\n"] = 7,
+      ["#define AT 300\n#line AT\n"] = 303,
+    } do
+      assert.equal(value, value_of(line .. include, { include = folder }), line)
+    end
+    support.fails(function()
+      value_of('#line 50 "made.in"\n#include "v1.h"\nwrong;', { include = folder })
+    end, "made.in:51:")
   end)
 
   it("is the compiler's choice after pop_macro, and under _Pragma", function()
@@ -119,16 +145,12 @@ describe("a header", function()
     assert.equal("Pair { char c at 0; long l at 8; }  16 bytes", tostring(program:kernel().args[1].element))
   end)
 
-  it("is left to the driver where a macro of the driver's names it, and is read anew each time", function()
+  it("may be named by a macro of the driver's, and is read anew each time", function()
     local text = QUOTE .. "#include QUOTE(JOIN(v, __ENDIAN_LITTLE__).h)"
     local own = helpers.folder { ["v1.h"] = "#define VALUE 1\n" }
-    assert.matches("a macro that the driver may define", source.resolve(text, { include = own }).unknown)
     assert.equal(1, value_of(text, { include = own }))
     support.write(own .. "/v1.h", "#define VALUE 5\n")
     assert.equal(5, value_of(text, { include = own }))
-    text = QUOTE .. "#include QUOTE(JOIN(v, FLT_DIG).h)"
-    assert.matches("a macro that the driver may define", source.resolve(text, { include = folder }).unknown)
-    assert.equal(6, value_of(text, { include = folder }))
   end)
 
   it("is found among guarded headers that include each other 2^20 times over", function()

@@ -1,13 +1,11 @@
-local build = require "lucl.program.build"
 local helpers = require "spec.program.support"
 local snapshot = require "lucl.source.snapshot"
 local support = require "spec.support"
+local sweep_builds = require "lucl.program.sweep_builds"
 
 describe("a snapshot's key #driverless", function()
   local TEXT = [[
-    #define QUOTE_(x) #x
-    #define QUOTE(x) QUOTE_(x)
-    #include QUOTE(STEM.h)
+    #include HEADER
     #if __has_include("extra.h")
     #endif
     kernel void k(global int *x) { *x = USED; }]]
@@ -15,7 +13,7 @@ describe("a snapshot's key #driverless", function()
   it("changes with every header that may be read, but not while the sweep runs", function()
     local folder = helpers.folder { ["a.h"] = "int a;", ["b.h"] = "int b;" }
     local function key(taken, stem)
-      return taken:build(TEXT, { include = folder, defines = { STEM = stem } }).key
+      return taken:build(TEXT, { include = folder, defines = { HEADER = ('"%s.h"'):format(stem) } }).key
     end
     local first = snapshot.new()
     local keys = { key(first, "a"), key(first, "b") }
@@ -32,10 +30,10 @@ describe("a snapshot's key #driverless", function()
   end)
 
   it("leaves out the defines that the source cannot see, and names them", function()
-    local settings = { include = helpers.folder { ["a.h"] = "" }, defines = { STEM = "a", USED = 1, TYPO = 2 } }
+    local settings = { include = helpers.folder { ["a.h"] = "" }, defines = { HEADER = '"a.h"', USED = 1, TYPO = 2 } }
     local taken = snapshot.new()
     local planned = taken:build(TEXT, settings)
-    assert.same({ { STEM = "a", USED = 1 }, { "TYPO" } }, { planned.defines, planned.unused })
+    assert.same({ { HEADER = '"a.h"', USED = 1 }, { "TYPO" } }, { planned.defines, planned.unused })
     assert.is_nil(planned.unknown)
     settings.defines.TYPO = 3
     assert.equal(planned.key, taken:build(TEXT, settings).key)
@@ -43,6 +41,8 @@ describe("a snapshot's key #driverless", function()
 
   it("is not to be trusted where the driver may read other headers", function()
     assert.matches("#include_next", snapshot.new():build("#include_next <a.h>", {}).unknown)
+    assert.is_nil(snapshot.new():build("#ifdef OPTIONAL\n#include OPTIONAL\n#endif", {}).unknown)
+    assert.matches("computes", snapshot.new():build("#define Q(x) #x\n#include Q(a.h)", {}).unknown)
     assert.matches("%-isystem", snapshot.new():build("", { options = "-isystem /opt" }).unknown)
   end)
 end)
@@ -51,7 +51,8 @@ describe("a build from a snapshot", function()
   local function findings_of(text, defines)
     local findings
     local builds = helpers.count_builds(function()
-      findings = build.findings(build.from_snapshot(support.queue(), snapshot.new():build(text, { defines = defines })))
+      findings =
+        sweep_builds.findings(sweep_builds.build(support.queue(), snapshot.new():build(text, { defines = defines })))
     end)
     assert.equal(1, builds)
     return findings
@@ -81,30 +82,26 @@ describe("a build from a snapshot", function()
   end)
 
   it("tells of a define that is replaced in a header which the driver reads", function()
-    if support.driver == "rusticl" then return pending "the driver keeps no log of a good build" end
-    local header = support.tempdir() .. "/self.h"
-    support.write(header, "#if __INCLUDE_LEVEL__ < 2\n#include __FILE__\n#else\n#define TILE 4\n#endif\n")
-    assert.same(
-      { "TILE" },
-      findings_of(('#include "%s"\nkernel void k(int n) {}'):format(header), { TILE = 8 }).redefined
+    local text =
+      "#if __INCLUDE_LEVEL__ < 2\n#include __FILE__\n#else\n#undef TILE\n#define TILE 4\n#define STEP 2\n#endif\n"
+    local header = support.write(support.tempdir() .. "/self.h", text)
+    local defines = { TILE = 8, SPAN = "(STEP * 3)", ["HALF(x)"] = "x / 2" }
+    local planned = snapshot.new():build(
+      ('#include "%s"\nkernel void k(int n) {}'):format(header),
+      { defines = defines, options = "-w" }
     )
+    assert.same({ "TILE" }, sweep_builds.findings(sweep_builds.build(support.queue(), planned)).redefined)
   end)
 
-  it("tells which defines only skipped branches name", function()
-    local text = [[
-      #if MODE == 1
-      constant int one = A;
-      #elif B
-      #endif
-      #ifdef __CUDACC__
-      #include <cuda.h>
-      #define UNROLL C
-      #endif
-      kernel void k(global int *x) {}]]
-    for mode = 1, 2 do
-      local findings = findings_of(text, { MODE = mode, A = 1, B = 1, C = 1 })
-      assert.same({ MODE = true, A = mode == 1, B = true, C = false }, findings.read)
-      assert.is_false(findings.unseen_header)
+  it("reads the header that macros name as it is now, with its types and its defines", function()
+    local text = "#define Q_(x) #x\n#define Q(x) Q_(x)\n#include Q(STEM.h)\nkernel void k(S s) {}"
+    local folder = support.tempdir()
+    local planned = snapshot.new():build(text, { include = folder, defines = { STEM = "a", N = 3 } })
+    for size, line in pairs { [3] = "", [5] = "#undef N\n#define N 5\n" } do
+      support.write(folder .. "/a.h", line .. "typedef struct { char c[N]; } S;")
+      local program = sweep_builds.build(support.queue(), planned)
+      assert.equal(size, program:kernel().args[1].element.size)
+      assert.same({ size == 5 and "N" or nil }, sweep_builds.findings(program).redefined)
     end
   end)
 
@@ -114,7 +111,7 @@ describe("a build from a snapshot", function()
     local taken = snapshot.new()
     for _, case in ipairs { { 8, 100, 106 }, { 16, 2, 10 }, { 8, "3 + 4", 13 }, { 8, 1, 7 } } do
       local program =
-        build.from_snapshot(support.queue(), taken:build(text, { defines = { BITS = case[1], N = case[2] } }))
+        sweep_builds.build(support.queue(), taken:build(text, { defines = { BITS = case[1], N = case[2] } }))
       assert.equal(case[3], program:kernel().args[1].element.size)
     end
   end)

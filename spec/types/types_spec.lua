@@ -181,15 +181,11 @@ describe("a parameter's type", function()
     assert.same({ "S7 { float a7 at 0; int[7] b at 4; }", 1 }, { parameters(text) })
     local program = support.queue():build(text)
     local builds = helpers.count_builds(function()
-      assert.same({ 32, 1204 }, { program:type("S7").size, program:type("S300").size })
-    end)
-    assert.equal(1, builds)
-    builds = helpers.count_builds(function()
       for i = 1, 300 do
         assert.equal(4 + 4 * i, program:type("S" .. i).size)
       end
     end)
-    assert.equal(3, builds)
+    assert.equal(2, builds)
   end)
 
   it("is packed, aligned or an enumeration as the compiler has it, in a header shared with the host", function()

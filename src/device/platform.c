@@ -73,10 +73,14 @@ static const lucl_class platform_class = {
 static int platforms(lua_State *L) {
   cl_platform_id handles[MOST];
   cl_uint count = 0;
+  /* ocl-icd overwrites the colons of this variable, and child processes would get only its first layer. */
+  const char *layers = lua_pushstring(L, getenv("OPENCL_LAYERS"));
   lucl_process_settings saved;
   lucl_enter_driver(&saved);
   cl_int code = clGetPlatformIDs(MOST, handles, &count);
   lucl_leave_driver(&saved);
+  const char *left = getenv("OPENCL_LAYERS");
+  if (layers && left && strcmp(layers, left) != 0) setenv("OPENCL_LAYERS", layers, 1);
   if (code == CL_PLATFORM_NOT_FOUND_KHR)
     count = 0;
   else

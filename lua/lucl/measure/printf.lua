@@ -3,13 +3,14 @@
 local comments = require "lucl.source.comments"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
+local index = require "lucl.source.index"
 local preprocess = require "lucl.program.preprocess"
 local signature = require "lucl.program.signature"
 
 local printf = {}
 
----For each function, the names that it uses.
----@alias lucl.Uses table<string, table<string, true>>
+---For each function, the words that it uses.
+---@alias lucl.Uses table<string, string[]>
 
 ---Removes what a debugging switch turns off: the statement after `if (0)`.
 ---@param code string
@@ -23,38 +24,15 @@ local function without_dead_code(code)
   return (code:gsub(head .. "%b{}", if_false):gsub(head .. "[%w_]+%s*%b()%s*;", if_false))
 end
 
----Adds each braced block at the top level, under every name that is followed by a list in the text before it.
----@param uses lucl.Uses
+---@param uses lucl.Uses gets the code's functions
 ---@param code string
 local function note_functions(uses, code)
-  local from = 1
-  while true do
-    local first, last = code:find("%b{}", from)
-    if not first then return end
-    local head = code:sub(from, first - 1):reverse():match("^[^;]*"):reverse()
-    for called in head:gmatch "([%w_]+)%s*%b()" do
-      local name = called:gsub("^_cl_", "")
-      uses[name] = uses[name] or {}
-      for word in code:sub(first, last):gmatch "[%a_][%w_]*" do
-        if name ~= "__attribute__" then uses[name][word:gsub("^_cl_", "")] = true end
-      end
+  code = code:gsub("[%w_]+", drivers.name_in_source)
+  for _, found in ipairs(index.functions(code)) do
+    for name in pairs(found.names) do
+      uses[name] = index.words(code:sub(found.first, found.last):match "{.*", uses[name])
     end
-    from = last + 1
   end
-end
-
----@param uses lucl.Uses
----@param name string
----@param seen table<string, true>
----@return boolean
-local function reaches_printf(uses, name, seen)
-  if name == "vprintf" or name == "printf" and not uses.printf then return true end
-  if seen[name] or not uses[name] then return false end
-  seen[name] = true
-  for used in pairs(uses[name]) do
-    if reaches_printf(uses, used, seen) then return true end
-  end
-  return false
 end
 
 ---@param program lucl.Program
@@ -84,7 +62,10 @@ function printf.can_print(kernel)
   if known[program] == nil and not select(2, core.class_of(program)) then known[program] = read_program(program) end
   local uses = known[program]
   if not uses then return nil end
-  return reaches_printf(uses, kernel.name, {})
+  local _, has = index.reach({ kernel.name }, function(name)
+    return uses[name]
+  end)
+  return has.vprintf or has.printf and not uses.printf or false
 end
 
 return printf

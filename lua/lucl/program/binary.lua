@@ -1,6 +1,6 @@
 -- Saved binaries. A driver may crash on a damaged one, and Intel keeps no signatures in its own, so the driver's
 -- bytes are wrapped: MAGIC, a version (4 bytes), a checksum of the rest (8 bytes), then one encoded table.
-local build = require "lucl.program.build"
+local compiler = require "lucl.program.compiler"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local signature = require "lucl.program.signature"
@@ -107,9 +107,9 @@ function binary.load(queue, bytes)
       identify(device)
     )
   end
-  local program = build.finish(
+  local program = compiler.finish(
     { flags = "", units = {} },
-    core.build_binary(queue.context, device, build.late_flags(device), saved.bytes)
+    core.build_binary(queue.context, device, compiler.late_flags(device), saved.bytes)
   )
   signature.metadata(program, saved.knowledge)
   return program

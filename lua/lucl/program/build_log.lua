@@ -59,6 +59,20 @@ end
 ---@field severity string
 ---@field message string
 
+---Says which define, if any, replaced the name at which an error lies.
+---@param defines table<integer, lucl.SourceLine>? the lines of the build's defines
+---@param place lucl.SourceLine
+---@param column integer
+---@return string
+local function define_note(defines, place, column)
+  local word = place.text:match("^[%w_]+", column)
+  for _, line in pairs(word and defines or {}) do
+    local value = line.text:match("^#define " .. word .. " (.*)")
+    if value then return (" (the define %s replaced this name with %s)"):format(word, value) end
+  end
+  return ""
+end
+
 ---Rewrites a log's places as the user's, and lists its diagnostics.
 ---@param raw string
 ---@param text string? as the compiler saw it
@@ -75,11 +89,12 @@ function log.read(raw, text)
       -- PoCL puts the severity first, and a macro's spelling after the column.
       local column, message = after:gsub(" <Spelling=[^>]*>", "", 1):match "^:(%d+):?%s*(.*)$"
       local severity, rest = (before .. message):match "^(%l[%l ]*): (.*)$"
+      column = math.tointeger(tonumber(column)) or 1
       diagnostics[#diagnostics + 1] = {
         place = place,
-        column = math.tointeger(tonumber(column)) or 1,
+        column = column,
         severity = severity or "error",
-        message = rest or message,
+        message = (rest or message) .. define_note(by_file.defines, place, column),
       }
     end
   end

@@ -1,7 +1,7 @@
 -- A source as the compiler sees it after its preprocessor. OpenCL has no call for that, so the code between the
 -- directives is turned into one string, by a macro, in a program of its own.
-local build = require "lucl.program.build"
 local comments = require "lucl.source.comments"
+local compiler = require "lucl.program.compiler"
 local core = require "lucl.core"
 local directives = require "lucl.source.directives"
 local drivers = require "lucl.drivers"
@@ -42,12 +42,13 @@ local function hide_lone_parentheses(code)
 end
 
 ---@param text string
+---@param only_includes boolean? quote the operands of computed includes, and no code
 ---@return string literals adjacent ones, among the source's conditionals and defines
-local function as_strings(text)
+local function as_strings(text, only_includes)
   local found, blanked = directives.read(text)
   local lines, copied = {}, 0
   local function quote_to(last)
-    local code = comments.without_literals(blanked:sub(copied + 1, last))
+    local code = only_includes and "" or comments.without_literals(blanked:sub(copied + 1, last))
     if code:find "%S" then lines[#lines + 1] = ("lucl_text(%s)"):format(hide_lone_parentheses(code)) end
   end
   for _, directive in ipairs(found) do
@@ -57,6 +58,8 @@ local function as_strings(text)
     local is_macro_pragma = name == "pragma" and directive.rest:find "^%a+_macro"
     if directives.is_conditional(name) or name == "define" or name == "undef" or is_macro_pragma then
       lines[#lines + 1] = ("#%s %s"):format(name, directive.rest)
+    elseif name == "lucl_computed" then
+      lines[#lines + 1] = ("lucl_text(lucl_site %s)"):format(directive.rest)
     end
   end
   quote_to(#blanked)
@@ -78,28 +81,46 @@ local function copy_out(program)
   local pointer = { kind = "global", name = "out", declared = "global void*", base = "void" }
   core.set_signature(kernel, { pointer, pointer })
   local size <close> = queue:buffer("int", { 0 })
-  queue:run(kernel, 1, size, size)
+  queue:run(kernel, { 1, local_size = 1 }, size, size)
   local out <close> = queue:buffer("char", queue:read(size)[1])
-  queue:run(kernel, #out, size, out)
+  queue:run(kernel, { #out, local_size = 1 }, size, out)
   return queue:read(out):bytes():sub(1, -2)
 end
 
----@param program lucl.Program
----@param unit lucl.Unit
----@return string?
-local function ask_compiler(program, unit)
+---Has the compiler join string literals. In them, `lucl_text(code)` is the code with its macros expanded.
+---@param owner lucl.Program|lucl.Queue whose context and device to build for
+---@param unit lucl.Unit whose options to build with
+---@param literals string directives may stand between them
+---@param prefix string? source to compile before them
+---@return string? joined nil if that does not build
+function preprocess.strings(owner, unit, literals, prefix)
   -- NVIDIA has room for 64 KiB of constants, but keeps a comment of any length in its PTX.
-  local in_ptx = drivers.compiles_to_ptx(program.device)
-  local form = '%s__constant char lucl_source[] = " "\n%s\n;\n'
-    .. COPY:format(drivers.exits_on_large_constant(program.device) and 65000 or 1 << 30)
+  local in_ptx = drivers.compiles_to_ptx(owner.device)
+  local form = '%s\n%s__constant char lucl_source[] = " "\n%s\n;\n'
+    .. COPY:format(drivers.exits_on_large_constant(owner.device) and 65000 or 1 << 30)
   if in_ptx then
-    form = '%s__kernel void lucl_copy(int lucl_unused) { __asm__ volatile("// lucl_source "\n%s\n"\\n");}'
+    form = '%s\n%s__kernel void lucl_copy(int lucl_unused) { __asm__ volatile("// lucl_source "\n%s\n"\\n");}'
   end
-  local text = form:format(QUOTE, as_strings(unit.outline or unit.text))
-  local built <close> = build.attempt(program, build.variant(unit, text))
+  local built <close> = compiler.attempt(owner, compiler.variant(unit, form:format(prefix or "", QUOTE, literals)))
   if not built then return nil end
   local code = in_ptx and built:driver_binary():match "// lucl_source ([^\n]*)" or copy_out(built)
   return (code:gsub("lucl_open", "("):gsub("lucl_close", ")"))
+end
+
+---What source.resolve needs to follow computed includes.
+---@param queue lucl.Queue
+---@return lucl.Quoter
+function preprocess.quoter(queue)
+  return function(text, flags)
+    if queue.context.num_devices > 1 then return nil end -- each may compute another name
+    local quoted = preprocess.strings(queue, { text = "", flags = flags }, as_strings(text, true))
+    if not quoted then return nil end
+    local targets = {}
+    for site, operand in (quoted:gsub("lucl_site", "\n")):gmatch "\n (%S+) *([^\n]*)" do
+      targets[site] = operand:match '^"[^"]*"' or operand:match "^<[^>]*>" or '""'
+    end
+    return targets
+  end
 end
 
 ---@type table<lucl.Unit, string|false>
@@ -110,7 +131,9 @@ local known = setmetatable({}, { __mode = "k" })
 ---@param unit lucl.Unit
 ---@return string? code nil where the compiler cannot quote it
 function preprocess.code(program, unit)
-  if known[unit] == nil then known[unit] = ask_compiler(program, unit) or false end
+  if known[unit] == nil then
+    known[unit] = preprocess.strings(program, unit, as_strings(unit.partly_pasted or unit.text)) or false
+  end
   return known[unit] or nil
 end
 

@@ -1,5 +1,5 @@
 -- A program's kernels and types: what each parameter is, worked out once for each kernel.
-local build = require "lucl.program.build"
+local compiler = require "lucl.program.compiler"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
@@ -22,18 +22,12 @@ local MISPLACED = "PoCL before 7.0 would ignore its `aligned` or `packed`, and t
 ---@field declared string with its qualifiers
 ---@field base string without its star
 ---@field element lucl.ElementType?
+---@field unsigned_element string? also accepted, since SPIR-V has no signs
 ---@field size integer?
 ---@field why string? there is no `element`
 ---@field refusal string? why no argument would reach the kernel
 ---@field reads boolean
 ---@field writes boolean
-
----PoCL's headers put a prefix on every word that is also a built-in function's name, such as `step` or `length`.
----@param name string
----@return string
-local function as_written(name)
-  return (name:gsub("^_cl_", ""))
-end
 
 ---@param info table from core.argument_info
 ---@return string spelled
@@ -90,7 +84,7 @@ local function new_parameter(info, answer)
   local why = not answer.handle and answer.why or nil
   return {
     kind = kind,
-    name = as_written(info.name),
+    name = drivers.name_in_source(info.name),
     type = spelled,
     space = info.space,
     declared = qualifiers .. spelled,
@@ -108,24 +102,22 @@ end
 ---@param driver_name string
 ---@return lucl.Parameter[]?
 local function read_parameters(program, kernel, driver_name)
-  local informed = kernel.num_args > 0 and build.with_argument_info(program) or program
+  local informed = kernel.num_args > 0 and compiler.with_argument_info(program) or program
   local other <close> = informed ~= program and core.new_kernel(informed, driver_name, false) or nil
   local infos = core.argument_info(other or kernel)
   if not infos then return nil end
   local unit = types.unit_of(program, driver_name)
-  local answers, open = {}, {}
+  local parameters, answers = {}, {}
   for i, info in ipairs(infos) do
     local _, _, item = type_of(info)
-    answers[i] = evident(item, unit and build.answers(program, unit))
-    if not answers[i] then open[#open + 1] = item end
-  end
-  local resolved = unit and types.resolve(program, unit, open) or {}
-  local parameters = {}
-  for i, info in ipairs(infos) do
-    answers[i] = answers[i]
-      or resolved[select(3, type_of(info))]
+    answers[i] = evident(item, unit and compiler.answers(program, unit))
+      or unit and types.resolve(program, unit, item)
       or { why = "the compiler could not be asked about it" }
     parameters[i] = new_parameter(info, answers[i])
+    local unsigned = "u" .. tostring(parameters[i].element)
+    if core.data(program).is_signless and core.builtin_sizes[unsigned] then
+      parameters[i].unsigned_element = unsigned
+    end
   end
   local misplaced = drivers.misplaces_aligned_structs(program.device) and stack.first_misplaced(parameters, answers)
   if misplaced then parameters[misplaced].refusal = MISPLACED end
@@ -146,7 +138,7 @@ function signature.metadata(program, given)
   if not data[METADATA] and not given then
     given = { signatures = {}, prints = #data.units == 0 }
     for _, unit in ipairs(data.units) do
-      local prints = questions.any_taken(unit.questions.printf, build.answers(program, unit))
+      local prints = questions.any_taken(unit.questions.printf, compiler.answers(program, unit))
       given.prints = given.prints or prints ~= false
     end
   end
@@ -163,7 +155,7 @@ local function kernel_names(program, method)
   if core.data(program).unlinked then errors.raise "this program is only compiled; link it with q:link first" end
   local names, driver_names = {}, program.kernel_names or {}
   for i, name in ipairs(driver_names) do
-    names[i] = as_written(name)
+    names[i] = drivers.name_in_source(name)
   end
   return names, driver_names
 end
@@ -172,7 +164,7 @@ end
 ---@param driver_name string
 ---@return lucl.Kernel
 local function new_kernel(program, driver_name)
-  local metadata, name = signature.metadata(program), as_written(driver_name)
+  local metadata, name = signature.metadata(program), drivers.name_in_source(driver_name)
   local kernel = core.new_kernel(program, name, metadata.prints, driver_name)
   if metadata.signatures[name] == nil then
     metadata.signatures[name] = read_parameters(program, kernel, driver_name) or false
@@ -232,16 +224,16 @@ end
 ---@param program lucl.Program
 ---@param unit lucl.Unit
 ---@param name string
----@return lucl.TypeAnswer|false|nil
+---@return lucl.TypeAnswer?
 local function find_type(program, unit, name)
   local found = unit.questions.found
-  if found.macros[name] then return types.resolve(program, unit, { name }, true)[name] end
+  if found.macros[name] then return types.resolve(program, unit, name, true) end
   local spelling = spell(found, name)
-  local answer = spelling and types.resolve(program, unit, { spelling })[spelling]
+  local answer = spelling and types.resolve(program, unit, spelling)
   if answer then return answer end
   spelling = spell(types.exact_declarations(program, unit), name)
-  if spelling then return types.resolve(program, unit, { spelling })[spelling] end
-  return unit.outline and types.resolve(program, unit, { name }, true)[name]
+  if spelling then return types.resolve(program, unit, spelling) end
+  return unit.folders and types.resolve(program, unit, name, true)
 end
 
 ---@param program lucl.Program

@@ -1,14 +1,13 @@
 -- What the type names of a program stand for, and types as plain data.
-local build = require "lucl.program.build"
+local compiler = require "lucl.program.compiler"
 local core = require "lucl.core"
 local declarations = require "lucl.types.declarations"
+local drivers = require "lucl.drivers"
+local index = require "lucl.source.index"
 local preprocess = require "lucl.program.preprocess"
 local probe = require "lucl.types.probe"
-local tables = require "lucl.tables"
 
 local types = {}
-
-local SINGLE_BUILDS = 3 -- for types that are no parameter's, before one build asks about all
 
 ---@alias lucl.ElementType string|lucl.Type
 
@@ -65,125 +64,66 @@ function types.unit_of(program, name)
   local units, possible = core.data(program).units, {}
   if #units < 2 then return units[1] end
   for _, unit in ipairs(units) do
-    local may_define = unit.outline or unit.text:find("##", 1, true) or unit.text:find(name:gsub("^_cl_", ""), 1, true)
-    if may_define then possible[#possible + 1] = unit end
+    local is_opaque = unit.folders or unit.text:find("##", 1, true)
+    if is_opaque or unit.text:find(drivers.name_in_source(name), 1, true) then possible[#possible + 1] = unit end
   end
   if #possible == 1 then return possible[1] end
   for _, unit in ipairs(possible) do
-    local code = (preprocess.code(program, unit) or ""):gsub("__attribute__%s*%b()", "")
-    if code:find("%f[%w_]" .. name:gsub("%W", "%%%0") .. "%s*%b()%s*{") then return unit end
+    for _, found in ipairs(index.functions(preprocess.code(program, unit) or "")) do
+      if found.names[name] then return unit end
+    end
   end
 end
 
----Builds the program again with other questions.
+---Builds the program again, with questions made from its preprocessed text.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
----@param asked lucl.Probe
+---@param name string
+---@param as_macro boolean
+---@param also_declared boolean? also ask about every type that the source declares
 ---@return lucl.Answers?
-local function ask_compiler(program, unit, asked)
-  if asked:is_empty() then return nil end
+local function ask_compiler(program, unit, name, as_macro, also_declared)
+  local written = unit.partly_pasted and declarations.read(unit.partly_pasted) or unit.questions.found
+  local expanded = types.exact_declarations(program, unit)
+  local asked = probe.new(expanded, written.macros)
+  for _, declared in ipairs(also_declared and expanded:spellings() or {}) do
+    asked:ask_declared(declared)
+  end
+  asked:ask_complete_type(name, as_macro and written:reach { name } or { name }, as_macro)
   local units = {}
   for i, other in ipairs(core.data(program).units) do
-    units[i] = build.variant(other, other == unit and asked:append_to(unit.text) or other.text)
+    units[i] = compiler.variant(other, other == unit and asked:append_to(unit.text) or other.text)
   end
-  local built <close> = build.attempt(program, table.unpack(units))
-  return built and build.read_answers(built, asked)
+  local built <close> = compiler.attempt(program, table.unpack(units))
+  return built and compiler.read_answers(built, asked)
 end
 
----@type table<lucl.Unit, { builds: integer, all: lucl.Answers? }>
-local asked_later = setmetatable({}, { __mode = "k" })
+---@type table<lucl.Unit, lucl.Answers[]> of the builds that were made to ask about types
+local later = setmetatable({}, { __mode = "k" })
 
----Asks about names with what the text shows of their declarations. A script that keeps asking gets all at once.
+---What a name means in one source of a program. A parameter's type has usually been answered in the program's own
+---build. The first other name costs two builds, which answer for every type that the source declares.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
----@param names string[]
----@return lucl.Answers?
-local function ask_as_written(program, unit, names)
-  local found = unit.questions.found
-  local function ask(list)
-    local asked = probe.new(found)
-    for _, name in ipairs(list) do
-      if found:of(name) and not unit.questions.probe.questions[name] then asked:ask_declared(name) end
-    end
-    return ask_compiler(program, unit, asked)
+---@param name string
+---@param as_macro boolean? it is a macro, and not a name that is left after preprocessing
+---@return lucl.TypeAnswer? answer nil if it is no type there
+function types.resolve(program, unit, name, as_macro)
+  if as_macro then
+    local answers = ask_compiler(program, unit, name, true)
+    return answers and answers:of_name(name)
   end
-  local later = asked_later[unit] or { builds = 0 }
-  asked_later[unit] = later
-  if later.builds == SINGLE_BUILDS then later.all = ask(found:spellings()) end
-  local answers = later.all or ask(names)
-  if answers or later.builds == SINGLE_BUILDS then later.builds = later.builds + 1 end
-  return answers
-end
-
----@param program lucl.Program
----@param unit lucl.Unit
----@param names string[]
----@return lucl.Answers?
-local function ask_about_macros(program, unit, names)
-  local asked = probe.new(unit.outline and declarations.read "" or unit.questions.found)
-  for _, name in ipairs(names) do
-    asked:ask_blindly(name, { name }, true)
+  local own = compiler.answers(program, unit)
+  local answer = own and own:of_name(name)
+  if answer and not answer.doubtful then return answer end
+  later[unit] = later[unit] or {}
+  for _, answers in ipairs(later[unit]) do
+    if answers:of_name(name) then return answers:of_name(name) end
   end
-  return ask_compiler(program, unit, asked)
-end
-
----Asks about names with their declarations as the compiler saw them.
----@param program lucl.Program
----@param unit lucl.Unit
----@param names string[]
----@param as_macros boolean
----@param known table<string, lucl.TypeAnswer|false> gets the answers
-local function ask_exactly(program, unit, names, as_macros, known)
-  local written = unit.outline and declarations.read(unit.outline) or unit.questions.found
-  local asked = probe.new(types.exact_declarations(program, unit), written.macros)
-  for _, name in ipairs(names) do
-    asked:ask_blindly(name, as_macros and written:reach { name } or { name }, as_macros)
-  end
-  local answers = ask_compiler(program, unit, asked)
-  for _, name in ipairs(names) do
-    if answers or #names == 1 then
-      known[name] = answers and answers:of_name(name) or known[name] or false
-    else -- One name that is no complete type must not cost the rest their answers.
-      ask_exactly(program, unit, { name }, as_macros, known)
-    end
-  end
-end
-
----@type table<lucl.Unit, table<boolean, table<string, lucl.TypeAnswer|false>>>
-local resolved = setmetatable({}, { __mode = "k" })
-
----What these names mean in one source of a program: false for one that is no type there. A parameter's type has
----usually been answered in the program's own build. Another costs a build, or three if macros hide its declaration.
----@param program lucl.Program
----@param unit lucl.Unit
----@param names string[]
----@param as_macros boolean? they are macros, and not what is left of them
----@return table<string, lucl.TypeAnswer|false>
-function types.resolve(program, unit, names, as_macros)
-  as_macros = as_macros or false
-  resolved[unit] = resolved[unit] or { [true] = {}, [false] = {} }
-  local known = resolved[unit][as_macros]
-  local new = {}
-  local function still_open(list, answers)
-    local open = {}
-    for _, name in ipairs(list) do
-      new[name] = answers and answers:of_name(name) or new[name]
-      if not new[name] or new[name].doubtful then open[#open + 1] = name end
-    end
-    return open
-  end
-  local open = {}
-  for _, name in ipairs(tables.sorted_keys(tables.set(names))) do
-    if known[name] == nil then open[#open + 1] = name end
-  end
-  if #open > 0 and not as_macros then open = still_open(open, build.answers(program, unit)) end
-  if #open > 0 and as_macros then open = still_open(open, ask_about_macros(program, unit, open)) end
-  if #open > 0 and not (as_macros or unit.outline) then open = still_open(open, ask_as_written(program, unit, open)) end
-  if #open > 0 then ask_exactly(program, unit, open, as_macros, new) end
-  for name, answer in pairs(new) do
-    known[name] = answer
-  end
-  return known
+  local answers = not later[unit][1] and ask_compiler(program, unit, name, false, true)
+    or ask_compiler(program, unit, name, false)
+  table.insert(later[unit], answers)
+  return answers and answers:of_name(name) or answer
 end
 
 return types

@@ -28,6 +28,9 @@ function directives.read(text)
     local written = text:sub(first + 1, last)
     local joined = written:find("\\\n", 1, true) and comments.blank((written:gsub("\\\n", ""))) or line
     local name, rest = joined:match "^%s*([%w_]*)%s*(.*)"
+    if name:find "^%d" then -- GNU's short form
+      name, rest = "line", name .. " " .. rest
+    end
     if name == "include" and rest:find "^<" then rest = written:match "<[^>\n]*//[^>\n]*>" or rest end
     if before == 0 or blanked:sub(before, before) == "\n" then
       found[#found + 1] = { name = name, rest = rest:match "^.*%S" or "", first = first, last = last }
@@ -44,6 +47,15 @@ function directives.tests_undefined(directive)
   if not directive then return nil end
   if directive.name == "ifndef" then return directive.rest:match "^[%w_]+" end
   return directive.name == "if" and directive.rest:match "^!%s*defined[%s(]+([%w_]+)[%s)]*$" or nil
+end
+
+---@param directive lucl.Directive a #line
+---@return integer? number of the next line; nil where a macro gives it or the file's name
+---@return string? file
+function directives.line(directive)
+  local digits, rest = directive.rest:match "^(%d+)%s*(.*)"
+  local file = digits and rest:match '^"(.*)"'
+  return (file or rest == "") and math.tointeger(tonumber(digits)) or nil, file
 end
 
 directives.OPENS = { ["if"] = true, ifdef = true, ifndef = true }
@@ -141,7 +153,7 @@ function Marks:apply(text, found)
       copied = directive.last + 1
       next_line = next_line + select(2, piece:gsub("\n", ""))
       if is_line then
-        next_line = math.tointeger(tonumber(directive.rest:match "^%d+" or "")) or next_line
+        next_line = directives.line(directive) or next_line
       elseif copied <= #text then
         local mark = marked and ("#define lucl_branch_%d\n"):format(branches.current.number) or ""
         pieces[#pieces + 1] = ("%s#line %d\n"):format(mark, next_line)

@@ -92,15 +92,39 @@ function flags.list(value, what)
   return list
 end
 
+---Build options as a list of words.
+---@param options string|string[]|nil
+---@param before string[]? words to put first
+---@return string[]
+function flags.split(options, before)
+  local words = type(options) == "string" and split(options) or flags.list(options, "options")
+  return before and table.move(words, 1, #words, #before + 1, before) or words
+end
+
+---@class lucl.Define
+---@field name string
+---@field head string the name, with its parameters if it has any
+---@field value string? as the compiler gets it; nil for -U
+---@field line string the #define or #undef
+
+---@param head any
+---@param value any
+---@return lucl.Define
+local function new_define(head, value)
+  local text = flags.define_text(head, value)
+  return { name = head:match "^[%w_]+", head = head, value = text, line = ("#define %s %s\n"):format(head, text) }
+end
+
 ---@param word string NAME or NAME=VALUE
----@return string
-local function define_line(word)
+---@return lucl.Define
+local function define_from_word(word)
   local name, value = word:match "^([^=]*)=(.*)$"
-  return ("#define %s %s\n"):format(name or word, flags.define_text(name or word, value or 1))
+  return new_define(name or word, value or 1)
 end
 
 ---@class lucl.Flags
----@field preamble string #define lines
+---@field defines lucl.Define[] those of the table, sorted, then those of the options in their order
+---@field preamble string their lines
 ---@field folders string[] from -I
 ---@field forced string #include lines, from -include
 ---@field rest string for the driver
@@ -132,19 +156,16 @@ end
 ---@param options string|string[]|nil
 ---@return lucl.Flags
 function flags.read(defines, options)
-  local lines = {}
+  local read, rest = { defines = {}, folders = {}, forced = "", words = {} }, {}
   if defines ~= nil then errors.expect(defines, "table", "defines") end
   for name, value in pairs(defines or {}) do
-    if math.type(name) == "integer" and type(value) == "string" then
-      lines[#lines + 1] = define_line(value)
-    else
-      local text = flags.define_text(name, value)
-      lines[#lines + 1] = ("#define %s %s\n"):format(name, text)
-    end
+    local is_listed = math.type(name) == "integer" and type(value) == "string"
+    table.insert(read.defines, is_listed and define_from_word(value) or new_define(name, value))
   end
-  core.in_c_locale(table.sort, lines)
-  local words = type(options) == "string" and split(options) or flags.list(options, "options")
-  local read, rest = { folders = {}, forced = "", words = {} }, {}
+  core.in_c_locale(table.sort, read.defines, function(a, b)
+    return a.line < b.line
+  end)
+  local words = flags.split(options)
   local at = 1
   while words[at] do
     local option, value = words[at]:match "^(%-[DIU])%s*(.*)$"
@@ -161,8 +182,11 @@ function flags.read(defines, options)
       if value:find '[%c"]' then errors.raise "the path after -include cannot hold a quote or a control character" end
       read.forced = ('%s#include "%s"\n'):format(read.forced, value)
     elseif option then
-      if option == "-U" then flags.define_text(value, 1) end
-      lines[#lines + 1] = option == "-U" and ("#undef %s\n"):format(value) or define_line(value)
+      local define = option == "-D" and define_from_word(value) or new_define(value, 1)
+      if option == "-U" then
+        define.value, define.line = nil, ("#undef %s\n"):format(value)
+      end
+      table.insert(read.defines, define)
       table.insert(read.words, option .. value)
     else
       check_word(words[at], rest[#rest] or "")
@@ -173,6 +197,10 @@ function flags.read(defines, options)
       table.insert(read.words, words[at])
     end
     at = at + 1
+  end
+  local lines = {}
+  for i, define in ipairs(read.defines) do
+    lines[i] = define.line
   end
   read.preamble = table.concat(lines)
   read.rest = table.concat(rest, " ")

@@ -4,9 +4,11 @@ local errors = require "lucl.errors"
 local flags = require "lucl.source.flags"
 local headers = require "lucl.source.headers"
 local paste = require "lucl.source.paste"
+local serialize = require "lucl.serialize"
 
 local source = { define_text = flags.define_text }
 
+local MOST_ROUNDS = 12 -- of asking the compiler for the names of headers
 local OWN_HEADERS = (debug.getinfo(1, "S").source:match "^@(.*/)source/" or "") .. "include"
 
 ---@param path string
@@ -25,19 +27,22 @@ end
 ---@field file string? names the source in messages; headers are searched for beside it
 
 ---@class lucl.ResolveOptions: lucl.BuildOptions
----@field folder string? what relative paths in the options start from, in place of the working folder
 ---@field seen table? what each path held, from an earlier call
+---@field quote lucl.Quoter? without it, a source that computes a header's name is left to the driver
+
+---Takes a text with `#lucl_computed SITE OPERAND` lines, and options for the driver. Returns each operand that the
+---compiler meets, expanded, by its site; or nil if the compiler cannot tell.
+---@alias lucl.Quoter fun(text: string, flags: string): table<string, string>?
 
 ---@class lucl.Resolved
 ---@field text string all that the compiler is given
 ---@field body string the same without the defines
----@field preamble string the defines
 ---@field flags string the options left for the driver
 ---@field words string[] the options without those that concern headers
 ---@field headers lucl.SourceFile[] every one that the compiler may read
 ---@field consulted table<string, true> the macros that decided which those are
 ---@field unknown string? why lucl cannot know them all. Then the driver reads them, and `body` has none pasted in
----@field outline string? in that case, the body with those that lucl found
+---@field partly_pasted string? in that case, the text with those that lucl found
 ---@field folders string[] where headers are looked for
 
 ---@param preamble string
@@ -53,14 +58,31 @@ end
 ---@return string[]
 local function search_folders(settings, read_flags, path)
   local folders = flags.list(settings.include, "include")
-  for _, folder in ipairs(read_flags.folders) do
-    local is_moved = settings.folder and not folder:find "^/"
-    folders[#folders + 1] = is_moved and settings.folder .. "/" .. folder or folder
-  end
+  table.move(read_flags.folders, 1, #read_flags.folders, #folders + 1, folders)
   folders[#folders + 1] = path:match "^(.*)/" or "."
   folders[#folders + 1] = OWN_HEADERS
-  folders[#folders + 1] = settings.folder or "."
+  folders[#folders + 1] = "."
   return folders
+end
+
+---Pastes the headers, and has the compiler name those that macros compute. A header can change the names after it, so
+---this repeats until the compiler gives the names that were pasted.
+---@param read_flags lucl.Flags
+---@param sources lucl.SourceFile[]
+---@param search lucl.HeaderSearch
+---@param quote lucl.Quoter?
+---@return lucl.Pasted
+local function paste_all(read_flags, sources, search, quote)
+  local targets = {}
+  for _ = 1, quote and MOST_ROUNDS or 0 do
+    local pasted = paste.headers(read_flags.preamble, sources, search, targets)
+    if pasted.computed == 0 or pasted.computed == 1 and next(targets) then return pasted end
+    local answered = assert(quote)(read_flags.preamble .. pasted.question, read_flags.rest)
+    if not answered then break end
+    if serialize.encode(answered) == serialize.encode(targets) then return pasted end
+    targets = answered
+  end
+  return paste.headers(read_flags.preamble, sources, search)
 end
 
 ---@param text string
@@ -74,16 +96,14 @@ local function resolve(text, settings)
     errors.expect(name, "string", "a header's name")
     errors.expect(header, "string", "the text of header " .. name)
   end
-  local here = settings.folder and settings.folder .. "/" or ""
-  local path, read_flags = settings.file or here .. "source", flags.read(settings.defines, settings.options)
+  local path, read_flags = settings.file or "source", flags.read(settings.defines, settings.options)
   local sources = { headers.source(path, text) }
-  if read_flags.forced ~= "" then table.insert(sources, 1, headers.source(here .. "options", read_flags.forced)) end
+  if read_flags.forced ~= "" then table.insert(sources, 1, headers.source("options", read_flags.forced)) end
   local folders = search_folders(settings, read_flags, path)
   local search = { folders = folders, given = settings.headers or {}, seen = settings.seen or {} }
-  local pasted = paste.headers(read_flags.preamble, sources, search)
+  local pasted = paste_all(read_flags, sources, search, settings.quote)
   local resolved = {
     body = pasted.text,
-    preamble = read_flags.preamble,
     flags = read_flags.rest,
     words = read_flags.words,
     headers = pasted.headers,
@@ -92,7 +112,7 @@ local function resolve(text, settings)
     folders = folders,
   }
   if resolved.unknown then
-    resolved.outline = pasted.text
+    resolved.partly_pasted = source.join(read_flags.preamble, pasted.text)
     resolved.body = ('%s#line 1 "%s"\n%s\n\n'):format(read_flags.forced, headers.label(path), sources[#sources].text)
     table.insert(folders, 1, path:match "^(.*)/" or ".")
   end

@@ -1,24 +1,21 @@
 -- Pastes headers into a source, with #line to keep their places. So folders may have any name, and a driver's cache
 -- or a sweep's journal notices an edited header. A header is pasted wherever it may be included, and the compiler's
--- conditionals choose among them.
+-- conditionals choose among them. A name that macros compute is asked of the compiler: see source/init.lua.
 local comments = require "lucl.source.comments"
 local directives = require "lucl.source.directives"
 local errors = require "lucl.errors"
 local headers = require "lucl.source.headers"
-local macros = require "lucl.source.macros"
-local tables = require "lucl.tables"
 
 local paste = {}
 
 local DEEPEST, MOST_INCLUDES = 100, 10000
-local RESERVED_NAMES = { "^_[_%u]", "^CL_", "^cl_" }
-local DRIVERS_NAMES = { "^[_%u]", "^cl_" } -- such as FLT_DIG
-local LEVEL = "__INCLUDE_LEVEL__"
 
 ---@class lucl.Pasted
 ---@field text string
 ---@field headers lucl.SourceFile[]
 ---@field consulted table<string, true> the macros that decided what was pasted
+---@field computed integer how many includes compute their header's name
+---@field question string the text with a line `#lucl_computed SITE OPERAND` before each of those
 ---@field unknown string? why the text may lack something that the compiler would read
 
 ---@class (private) lucl.Paster
@@ -30,9 +27,12 @@ local LEVEL = "__INCLUDE_LEVEL__"
 ---@field numbers table<string, integer> of each header, by its identity
 ---@field open table<string, boolean> by identity
 ---@field branches lucl.Branches
----@field macros lucl.Macros
----@field marks lucl.Marks
----@field restored table<string, lucl.SourceFile> where each macro is named by a pop_macro
+---@field definitions table<string, { value: string?, branch: lucl.Branch }> each macro's last #define or #undef
+---@field consulted table<string, true>
+---@field targets table<string, string>? what the compiler said that each computed include names, by its site
+---@field computed integer
+---@field restores_macros boolean? a pop_macro can undo a #define
+---@field has_unsure_line boolean? the effect of a #line in the source depends on a macro or a branch
 ---@field unknown string?
 local Paster = {}
 Paster.__index = Paster
@@ -56,61 +56,46 @@ function Paster:give_up(file, why)
   self.unknown = self.unknown or ("%s %s"):format(file.path, why)
 end
 
----A header that a directive may name.
----@class (private) lucl.Choice
----@field target string `"name"` or `<name>`
----@field header lucl.SourceFile?
----@field expansions lucl.Expansion[] those that give this name
+---A macro's value, if that is the same whichever branches the compiler took.
+---@param name string
+---@return string?
+function Paster:sure_value(name)
+  local definition = self.definitions[name]
+  return definition and not definition.branch.closed and not self.restores_macros and definition.value or nil
+end
 
----Whether an expansion took a word for no macro that matches one of these patterns.
----@param choice lucl.Choice
----@param patterns string[]
----@return boolean
-local function assumes_undefined(choice, patterns)
-  for _, expansion in ipairs(choice.expansions) do
-    for name, definition in pairs(expansion.assumed) do
-      for _, pattern in ipairs(definition == "" and patterns or {}) do
-        if name:find(pattern) then return true end
-      end
-    end
-  end
-  return false
+---@param operand string of #include or __has_include
+---@return string? target `"name"` or `<name>`, if it is written out there or is the value of one macro
+---@return boolean is_computed only the compiler can tell it
+function Paster:target(operand)
+  local word = operand:match "^[%w_]+"
+  if not word then return operand:match '^"[^"]*"' or operand:match "^<[^>]*>", false end
+  self.consulted[word] = true
+  local target = (self:sure_value(word) or ""):match '^%s*("[^"]*")$'
+  return target, not target and self.definitions[word] ~= nil
 end
 
 ---@param file lucl.SourceFile
----@param operand string of #include or __has_include
----@return lucl.Choice[] choices none unless some header is found
-function Paster:choices(file, operand)
-  local expansions = operand:find '^["<]' and { { text = operand, assumed = {} } } or self.macros:expansions(operand)
-  if not expansions then self:give_up(file, "computes a header's name in too many ways") end
-  local choices, by_target, is_found = {}, {}, false
-  for _, expansion in ipairs(expansions or {}) do
-    local target = expansion.text:match '^"[^"]*"' or expansion.text:match "^<[^>]*>"
-    if target and not by_target[target] then
-      local header = headers.find(self.search, target, file.path:match "^.*/" or "")
-      by_target[target] = { target = target, header = header, expansions = {} }
-      choices[#choices + 1] = by_target[target]
-      is_found = is_found or header ~= nil
-    end
-    if target then table.insert(by_target[target].expansions, expansion) end
-    if expansion.assumed.__FILE__ then self:give_up(file, "computes a header's name from __FILE__") end
-  end
-  for _, choice in ipairs(choices) do
-    if not choice.header and assumes_undefined(choice, is_found and RESERVED_NAMES or DRIVERS_NAMES) then
-      self:give_up(file, "computes a header's name from a macro that the driver may define")
-    end
-  end
-  return is_found and choices or {}
+---@param target string?
+---@return lucl.SourceFile?
+function Paster:find(file, target)
+  return target and headers.find(self.search, target, file.path:match "^.*/" or "")
 end
 
----@param choice lucl.Choice
----@return string
-function Paster:condition(choice)
-  local terms = {}
-  for i, expansion in ipairs(choice.expansions) do
-    terms[i] = "(" .. self.macros:condition(expansion, self.marks) .. ")"
-  end
-  return table.concat(terms, " || ")
+---The header that an #include reads, if lucl finds it.
+---@param file lucl.SourceFile
+---@param operand string
+---@param site string tells this reading of the directive from all others
+---@return lucl.SourceFile?
+function Paster:included(file, operand, site)
+  local target, is_computed = self:target(operand)
+  if not is_computed then return self:find(file, target) end
+  self.computed = self.computed + 1
+  self:add(("#lucl_computed %s %s\n"):format(site, operand))
+  target = self.targets and self.targets[site]
+  local header = self:find(file, target)
+  if not self.targets or target and not header then self:give_up(file, "computes a header's name with macros") end
+  return header
 end
 
 ---@param header lucl.SourceFile
@@ -130,7 +115,7 @@ function Paster:needs(header)
   local is_repeat = self.numbers[header.identity] ~= nil
   self:register(header)
   if self.open[header.identity] then
-    local stops = header.once == "always" or header.guard and self.macros:surely_defined(header.guard)
+    local stops = header.once == "always" or header.guard and self:sure_value(header.guard)
     if not stops then self:give_up(header, "includes itself") end
     return false
   end
@@ -142,23 +127,6 @@ function Paster:needs(header)
   return true
 end
 
----@param operand string
----@param choices lucl.Choice[]
----@param depth integer
-function Paster:paste_any(operand, choices, depth)
-  for i, choice in ipairs(choices) do
-    self:add_conditional((i == 1 and "if " or "elif ") .. self:condition(choice))
-    if not choice.header then
-      self:add(("#include %s\n"):format(choice.target))
-    elseif self:needs(choice.header) then
-      self:paste(choice.header, depth + 1)
-    end
-  end
-  self:add_conditional "else"
-  self:add(("#include %s\n"):format(operand))
-  self:add_conditional "endif"
-end
-
 ---Answers each __has_include that finds a header. The others are left to the driver, which has headers of its own.
 ---@param file lucl.SourceFile
 ---@param condition string
@@ -166,14 +134,12 @@ end
 function Paster:answer_has_include(file, condition)
   return (
     condition:gsub("%f[%w_]__has_include%s*%b()", function(test)
-      local terms = {}
-      for _, choice in ipairs(self:choices(file, test:match "%(%s*(.*)%)$")) do
-        if choice.header then
-          self:register(choice.header)
-          terms[#terms + 1] = self:condition(choice)
-        end
-      end
-      if #terms > 0 then return ("(%s || %s)"):format(table.concat(terms, " || "), test) end
+      local target, is_computed = self:target(test:match "%(%s*(.*)%)$")
+      if is_computed then self:give_up(file, "computes the name in a __has_include") end
+      local header = self:find(file, target)
+      if not header then return nil end
+      self:register(header)
+      return ("((1) || %s)"):format(test)
     end)
   )
 end
@@ -190,9 +156,7 @@ function Paster:check(file)
   if text:find("_Pragma", 1, true) and text:find '[("]%s*once%s*[)"]' then
     self:give_up(file, "uses _Pragma for once")
   end
-  for name in (text:find("pop_macro", 1, true) and text or ""):gmatch 'pop_macro[%s(\\]*"([%w_]+)' do
-    self.restored[name] = file
-  end
+  if text:find("pop_macro", 1, true) then self.restores_macros = true end
   for _, directive in ipairs(file.directives) do
     local name, rest = directive.name, directive.rest
     if name == "include_next" or name == "import" or name == "embed" then self:give_up(file, "uses #" .. name) end
@@ -203,9 +167,19 @@ function Paster:check(file)
   end
 end
 
+---@param directive lucl.Directive
+function Paster:follow(directive)
+  self.branches:follow(directive)
+  local name, value = directive.rest:match "^([%w_]+)(.*)"
+  if name and (directive.name == "define" or directive.name == "undef") then
+    self.definitions[name] = { value = directive.name == "define" and value or nil, branch = self.branches.current }
+  end
+end
+
 ---@param file lucl.SourceFile
 ---@param depth integer
-function Paster:paste(file, depth)
+---@param site string the includes that led here
+function Paster:paste(file, depth, site)
   self.count = self.count + 1
   if depth > DEEPEST or self.count > MOST_INCLUDES then
     errors.raise("%s: includes may nest %d deep, and number %d in all", file.path, DEEPEST, MOST_INCLUDES)
@@ -217,7 +191,9 @@ function Paster:paste(file, depth)
   if once then self:add_conditional("ifndef " .. once) end
   if is_once_at_top then self:add(("#define %s\n"):format(once)) end
 
-  local copied, line_number, has_included = 0, 1, false
+  local copied, has_included = 0, false
+  local line_number, label = 1, headers.label(file.path)
+  local renumbered ---@type lucl.Branch? where the file's last #line stands
   local function skip_to(last)
     local piece = text:sub(copied + 1, last)
     copied = last
@@ -225,7 +201,7 @@ function Paster:paste(file, depth)
     return piece
   end
   local function mark_line()
-    self:add(('#line %d "%s"\n'):format(line_number, headers.label(file.path)))
+    self:add(('#line %d "%s"\n'):format(line_number, label))
   end
   ---Copies the text up to a directive and drops it: as far as the pattern matches, or all of it.
   local function drop(directive, pattern)
@@ -236,25 +212,25 @@ function Paster:paste(file, depth)
 
   mark_line()
   self.open[file.identity] = true
-  for _, directive in ipairs(file.directives) do
+  for i, directive in ipairs(file.directives) do
     local name, rest = directive.name, directive.rest
-    local choices = name == "include" and self:choices(file, rest) or {}
+    if name == "include" then self:add(skip_to(directive.first - 1)) end
+    local header = name == "include" and self:included(file, rest, site .. "_" .. i)
     local answered = (name == "if" or name == "elif") and self:answer_has_include(file, rest) or rest
-    if #choices == 1 then
-      local is_bare = rest == choices[1].target or rest:find "^[%w_]+$"
+    if header then
+      local is_bare = rest:find '^"[^"]*"$' or rest:find "^<[^>]*>$" or rest:find "^[%w_]+$"
       drop(directive, is_bare and "^#%s*include%s*" .. rest:gsub("%p", "%%%0") or nil)
-      if self:needs(choices[1].header) then
+      if self:needs(header) then
         self:add "\n"
-        self:paste(choices[1].header, depth + 1)
+        self:paste(header, depth + 1, site .. "_" .. i)
         has_included = true
       end
-      if not self.open[choices[1].header.identity] or text:sub(directive.first, copied):find "\n" then mark_line() end
-    elseif #choices > 1 then
-      drop(directive)
-      self:add "\n"
-      self:paste_any(rest, choices, depth)
-      has_included = true
-      mark_line()
+      if not self.open[header.identity] or text:sub(directive.first, copied):find "\n" then mark_line() end
+    elseif name == "line" then
+      self:add(skip_to(directive.last + 1))
+      local number, named = directives.line(directive)
+      line_number, label, renumbered = number or line_number, named or label, self.branches.current
+      if not number then self.has_unsure_line = true end
     elseif name == "pragma" and rest == "once" then
       drop(directive, "^#%s*pragma%s+once")
       if once and not is_once_at_top then self:add("#define " .. once) end
@@ -263,8 +239,10 @@ function Paster:paste(file, depth)
       self:add(("#%s %s"):format(name, answered))
       has_included = true
     end
-    self.branches:follow(directive)
-    self.macros:follow(directive, self.branches.current)
+    self:follow(directive)
+    if renumbered and renumbered.closed and not text:find("^\n#line %d", directive.last + 1) then
+      self.has_unsure_line = true
+    end
     -- The #line after a header is skipped with it, in a branch that is not taken.
     local leaves_branch = directives.CONTINUES[name] or name == "endif"
     if (has_included and leaves_branch or answered ~= rest) and directive.last < #text then
@@ -278,47 +256,53 @@ function Paster:paste(file, depth)
   if once then self:add_conditional "endif" end
 end
 
----A pasted header would find itself at its includer's level.
 ---@param text string
+---@param word string
 ---@return boolean
-local function asks_for_level(text)
-  return text:find(LEVEL, 1, true) ~= nil and comments.blank(text):find(LEVEL, 1, true) ~= nil
+local function mentions(text, word)
+  return text:find(word, 1, true) ~= nil and comments.blank(text):find(word, 1, true) ~= nil
 end
 
 ---@param preamble string #define and #undef lines that will come before the text
 ---@param sources lucl.SourceFile[] to be joined
 ---@param search lucl.HeaderSearch
+---@param targets table<string, string>? the names of computed includes, by site; nil if no compiler can be asked
 ---@return lucl.Pasted
-function paste.headers(preamble, sources, search)
+function paste.headers(preamble, sources, search, targets)
   local paster = setmetatable({
     search = search,
+    targets = targets,
     pieces = {},
     size = 0,
     count = 0,
+    computed = 0,
     headers = {},
     numbers = {},
     open = {},
     branches = directives.branches(),
-    macros = macros.new(),
-    marks = directives.marks(),
-    restored = {},
+    definitions = {},
+    consulted = {},
   }, Paster)
   for _, directive in ipairs((directives.read(preamble))) do
-    paster.macros:follow(directive, paster.branches.current)
+    paster:follow(directive)
   end
-  for _, source in ipairs(sources) do
-    paster:paste(source, 0)
+  for i, source in ipairs(sources) do
+    paster:paste(source, 0, tostring(i))
   end
-  for _, name in ipairs(tables.sorted_keys(paster.restored)) do
-    if paster.macros.consulted[name] then
-      paster:give_up(paster.restored[name], "names a header through a macro that pop_macro restores")
-    end
+  local text, main = table.concat(paster.pieces), sources[#sources]
+  if paster.headers[1] and mentions(preamble .. text, "__INCLUDE_LEVEL__") then
+    paster:give_up(main, "or one of its headers uses __INCLUDE_LEVEL__") -- a pasted header has its includer's level
+  elseif paster.has_unsure_line and mentions(preamble .. text, "__LINE__") then
+    paster:give_up(main, "or one of its headers uses __LINE__ after a #line that depends on macros")
   end
-  local text = paster.marks:apply(table.concat(paster.pieces))
-  if paster.headers[1] and asks_for_level(preamble .. text) then
-    paster:give_up(sources[#sources], "or one of its headers uses " .. LEVEL)
-  end
-  return { text = text, headers = paster.headers, consulted = paster.macros.consulted, unknown = paster.unknown }
+  return {
+    text = paster.computed > 0 and text:gsub("#lucl_computed [^\n]*\n", "") or text,
+    question = text,
+    computed = paster.computed,
+    headers = paster.headers,
+    consulted = paster.consulted,
+    unknown = paster.unknown,
+  }
 end
 
 return paste

@@ -11,19 +11,18 @@ local snapshot = {}
 
 local MOST_KEPT = 1000 -- resolved sources
 
----Plain data, from which any process can make the program with build.from_snapshot.
+---Plain data, from which any process can make the program with program/sweep_builds.lua.
 ---@class lucl.Build
 ---@field key string Equal keys give one program. Journals store digests of it
 ---@field digest string of the source and its headers, wherever they lie
----@field text string with its headers in it, and without the defines
+---@field text string without the defines. It has its headers in it, unless they are unknown
 ---@field file string?
 ---@field options string|string[]|nil as given
 ---@field defines table<string, number|string|boolean> those that the source can see
 ---@field unused string[] the names of the others
 ---@field headers string[] paths
 ---@field unknown string? why the key may miss a header, so that no stored result may be trusted
----@field outline string? as in lucl.Resolved
----@field folders string[]? where the driver is to look for headers, if they are unknown
+---@field include string|string[]|nil where to look for them then
 
 ---@class (private) lucl.KeptSource
 ---@field resolved lucl.Resolved
@@ -48,8 +47,8 @@ end
 ---@return table<string, string> by the macro's name
 local function define_lines(defines)
   local lines = {}
-  for line, name in flags.read(defines).preamble:gmatch "(#define ([%w_]+)[^\n]*)" do
-    lines[name] = (lines[name] or "") .. line
+  for _, define in ipairs(flags.read(defines).defines) do
+    lines[define.name] = (lines[define.name] or "") .. define.line
   end
   return lines
 end
@@ -69,7 +68,7 @@ end
 ---@param lines table<string, string>
 ---@return lucl.KeptSource
 local function keep(resolved, options, lines)
-  local preamble, body = flags.read(nil, options).preamble, resolved.outline or resolved.body
+  local preamble, body = flags.read(nil, options).preamble, resolved.body
   local kept = { resolved = resolved, lines = {}, words = used_defines.words(preamble .. body) }
   kept.words.opaque = kept.words.opaque or resolved.unknown ~= nil
   for name in pairs(resolved.consulted) do
@@ -77,8 +76,9 @@ local function keep(resolved, options, lines)
   end
   -- Where a file lies does not change what it compiles to.
   kept.digest = serialize.digest((body:gsub('#line %d+ "[^\n]*', "")))
-  -- The first release pasted some of these sources wrongly, so its keys for them must not match.
-  if resolved.unknown then kept.digest = serialize.digest { kept.digest, resolved.body } end
+  for _, header in ipairs(resolved.unknown and resolved.headers or {}) do
+    kept.digest = serialize.digest { kept.digest, header.text }
+  end
   kept.options_digest = serialize.digest { preamble, resolved.flags }
   return kept
 end
@@ -116,15 +116,14 @@ function Snapshot:build(text, settings)
   local build = {
     key = serialize.digest { kept.digest, kept.options_digest, defines },
     digest = kept.digest,
-    text = resolved.body,
+    text = resolved.unknown and text or resolved.body,
     file = settings.file,
     options = settings.options,
     defines = defines,
     unused = {},
     headers = {},
     unknown = resolved.unknown,
-    outline = resolved.outline,
-    folders = resolved.unknown and resolved.folders,
+    include = resolved.unknown and settings.include,
   }
   -- A define that only names a header has had its effect on the text.
   for name, value in pairs(settings.defines or {}) do

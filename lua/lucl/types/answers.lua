@@ -1,5 +1,6 @@
 -- Makes types of what the compiler answered to a probe.
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local probe = require "lucl.types.probe"
 
 local answers = {}
@@ -98,8 +99,7 @@ function Answers:of_struct(question, reading, name)
     end
     if field and not declaration.name then return { why = "it holds a union" } end
     if field and field.lengths[1] ~= 0 then
-      -- PoCL's headers put a prefix on every word that is also a built-in function's name.
-      local field_name = declaration.name:gsub("^_cl_", "")
+      local field_name = drivers.name_in_source(declaration.name)
       local answer = self:of_declaration(member, name .. "." .. field_name)
       if not answer.type then
         return { why = ("of its field %s, %s"):format(field_name, answer.why), doubtful = answer.doubtful }

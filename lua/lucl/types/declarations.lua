@@ -1,7 +1,6 @@
 -- Finds the names that a source may declare: typedefs, tags and fields. They are only what to ask the compiler about.
 -- Which of them survive the preprocessor, and every type, size and offset, is the compiler's to say (see probe.lua).
-local comments = require "lucl.source.comments"
-local directives = require "lucl.source.directives"
+local index = require "lucl.source.index"
 local statements = require "lucl.source.statements"
 local tables = require "lucl.tables"
 
@@ -37,14 +36,11 @@ local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 ---@field body lucl.Body?
 ---@field tag lucl.Declaration?
 
----@class lucl.Declarations
+---@class lucl.Declarations: lucl.Index
 ---@field private declared table<string, lucl.Declaration[]>
 ---@field private unread table<string, lucl.Statement[]> by a word that they may declare
 ---@field private is_read table<lucl.Statement, true>
----@field macros table<string, { bodies: string[], at: integer, takes_arguments: boolean? }>
 ---@field private statements lucl.Statement[]
----@field directives lucl.Directive[]
----@field stretches lucl.Stretch[]
 local Declarations = {}
 Declarations.__index = Declarations
 
@@ -68,37 +64,35 @@ local function partner(tokens, open, close)
   return #tokens + 1
 end
 
----These words, and those that the macros among them may expand to.
+---These words, and those that they lead to through macros and typedefs.
 ---@param words string[]
----@param through_typedefs boolean? also follow typedefs
+---@param pastable string[]? as for index.reach
 ---@return string[] words
----@return string bodies of those macros, joined
-function Declarations:reach(words, through_typedefs)
-  local reached, seen, bodies = {}, {}, {}
-  local function add(word)
-    if not seen[word] then reached[#reached + 1] = word end
-    seen[word] = true
-  end
-  for _, word in ipairs(words) do
-    add(word)
-  end
-  for _, word in ipairs(reached) do
-    for _, body in ipairs(self.macros[word] and self.macros[word].bodies or {}) do
-      bodies[#bodies + 1] = body
-      for used in body:gmatch "[%a_][%w_]*" do
-        add(used)
-      end
+---@return table<string, true> has
+function Declarations:reach(words, pastable)
+  return index.reach(words, function(word)
+    local used = index.words(self.macros[word] and self.macros[word].text or "")
+    for keyword in ("struct union enum"):gmatch "%a+" do
+      if self:of(keyword .. " " .. word) then table.insert(used, keyword .. " " .. word) end
     end
-    for _, keyword in ipairs(through_typedefs and { "struct ", "union ", "enum " } or {}) do
-      if self:of(keyword .. word) then add(keyword .. word) end
+    for _, declaration in ipairs(self:of(word) or {}) do
+      table.move(declaration.words, 1, #declaration.words, #used + 1, used)
     end
-    for _, declaration in ipairs(through_typedefs and self:of(word) or {}) do
-      for _, used in ipairs(declaration.words) do
-        add(used)
-      end
-    end
-  end
-  return reached, table.concat(bodies, " ")
+    return used
+  end, pastable)
+end
+
+---The bodies of all the macros that these words may expand, joined.
+---@private
+---@param words string[]
+---@return string
+function Declarations:expansions(words)
+  local bodies = {}
+  index.reach(words, function(word)
+    table.insert(bodies, self.macros[word] and self.macros[word].text or "")
+    return index.words(bodies[#bodies])
+  end)
+  return table.concat(bodies)
 end
 
 ---Whether a word can only stand for attributes, or for nothing.
@@ -109,7 +103,7 @@ end
 function Declarations:is_attribute(word, depth)
   if ATTRIBUTES[word] then return true end
   if not self.macros[word] or depth > 4 then return false end
-  for _, body in ipairs(self.macros[word].bodies) do
+  for body in self.macros[word].text:gmatch "[^\n]+" do
     local name, rest = body:match "^%s*([%w_]+)%s*(.*)"
     local is_lone_call = name and not rest:gsub("^%b()", ""):find "%S"
     if body:find "%S" and not (is_lone_call and self:is_attribute(name, depth + 1)) then return false end
@@ -242,10 +236,9 @@ end
 ---@param at integer
 ---@return boolean
 function Declarations:may_hide_more(member, at)
-  local _, type_bodies = self:reach(member.words)
-  if type_bodies:find "[;,:*[{]" then return true end
+  if self:expansions(member.words):find "[;,:*[{]" then return true end
   local macro = self.macros[member.name]
-  return macro ~= nil and macro.at < at and select(2, self:reach { member.name }):find "[^%w_%s]" ~= nil
+  return macro ~= nil and macro.at < at and self:expansions({ member.name }):find "[^%w_%s]" ~= nil
 end
 
 ---@param body lucl.Body
@@ -302,7 +295,7 @@ end
 ---Puts off reading a statement until a word that it may declare is looked up. A source may have thousands.
 ---@private
 ---@param statement lucl.Statement
-function Declarations:index(statement)
+function Declarations:defer(statement)
   local text = statement.text
   local may_define_tag = text:sub(-1) == "{" and text:reverse():find "^{%s*[%w_]"
   if not (may_define_tag or text:find("typedef", 1, true)) then return end
@@ -349,45 +342,24 @@ function Declarations:spellings()
   return tables.sorted_keys(self.declared)
 end
 
----The words of every statement that may begin a kernel.
----@private
----@return string[]
-function Declarations:kernel_words()
-  local markers, is_marker, words = { "kernel" }, {}, {}
-  for _, marker in ipairs(markers) do
-    for name, macro in pairs(self.macros) do
-      for _, body in ipairs(macro.bodies) do
-        if not is_marker[name] and body:find(marker, 1, true) then
-          markers[#markers + 1] = name
-          is_marker[name] = true
-        end
-      end
-    end
-  end
-  for _, statement in ipairs(self.statements) do
-    local is_marked = false
-    for i = 1, #markers do
-      is_marked = is_marked or statement.text:find(markers[i], 1, true) ~= nil
-    end
-    for word in (is_marked and statement.text or ""):gmatch "[%a_][%w_]*" do
-      words[#words + 1] = word
-    end
-  end
-  return words
-end
-
 ---The declared names that a kernel's parameter may have as its type.
 ---@return string[]
 function Declarations:parameter_types()
-  local words, bodies = self:reach(self:kernel_words())
-  local pieces = tables.set(words)
-  for _, name in ipairs(bodies:find("##", 1, true) and self:names() or {}) do
-    for length = 1, #name - 1 do
-      if pieces[name:sub(1, length)] then words[#words + 1] = name end
+  local macro_names = tables.sorted_keys(self.macros)
+  local kernel_markers = index.reach({ "kernel" }, function(marker)
+    local users = {}
+    for _, name in ipairs(macro_names) do
+      if self.macros[name].text:find(marker, 1, true) then table.insert(users, name) end
+    end
+    return users
+  end)
+  local words, names = {}, {}
+  for _, statement in ipairs(self.statements) do
+    for _, marker in ipairs(kernel_markers) do
+      if statement.text:find(marker, 1, true) then index.words(statement.text, words) end
     end
   end
-  local names = {}
-  for _, word in ipairs((self:reach(words, true))) do
+  for _, word in ipairs((self:reach(words, self:names()))) do
     if self:of(word) then names[#names + 1] = word end
   end
   return names
@@ -396,33 +368,13 @@ end
 ---@param text string
 ---@return lucl.Declarations
 function declarations.read(text)
-  local found, blanked = directives.read(text)
-  local self = { declared = {}, macros = {}, unread = {}, is_read = {}, directives = found, stretches = {} }
-  setmetatable(self, Declarations)
-  local branches, copied, after = directives.branches(), 0, nil
-  local function add_stretch(last)
-    local code = branches.current.is_repeat and "" or comments.without_literals(blanked:sub(copied + 1, last))
-    table.insert(self.stretches, { text = code, branch = branches.current, at = copied + 1, after = after })
-  end
+  local self = setmetatable(tables.copy(index.read(text), { declared = {}, unread = {}, is_read = {} }), Declarations)
   for _, name in ipairs(DRIVERS_TYPEDEFS) do
-    self:declare { name = name, branch = branches.current, words = {}, dimensions = 0 }
+    self:declare { name = name, branch = self.stretches[1].branch, words = {}, dimensions = 0 }
   end
-  for _, directive in ipairs(found) do
-    add_stretch(directive.first - 1)
-    branches:follow(directive)
-    copied, after = directive.last, directive.name
-    local name, body = directive.rest:match "^([%w_]+)(.*)"
-    if name and directive.name == "define" and not branches.current.is_repeat then
-      local macro = self.macros[name] or { bodies = {}, at = directive.first }
-      self.macros[name] = macro
-      macro.takes_arguments = macro.takes_arguments or body:find "^%(" ~= nil
-      table.insert(macro.bodies, (body:gsub("^%b()", "")))
-    end
-  end
-  add_stretch(#blanked)
   self.statements = statements.split(self.stretches, true)
   for _, statement in ipairs(self.statements) do
-    self:index(statement)
+    self:defer(statement)
   end
   return self
 end

@@ -17,6 +17,7 @@ local TYPE_TEST = [[
 #define %s(lucl_t) 0
 #endif]]
 local BUILTIN_TERM = "__builtin_types_compatible_p(%s, %s) ? %d : "
+local QUALIFIERS = { const = true, volatile = true }
 local PARAMETERS = 120 -- to a kernel: every device takes 128 pointers
 
 ---@type { spelling: string, type: string }[] numbered from 1 in answers
@@ -201,7 +202,7 @@ function Probe:named_builtins(type_name, words)
       for _, builtin in ipairs { name, has.unsigned and NUMBERS["u" .. name] and "u" .. name or nil } do
         terms[#terms + 1] = BUILTIN_TERM:format(type_name, builtin, NUMBERS[builtin])
       end
-    elseif not (self.found:of(word) or self.found.macros[word] or word == "const" or word == "volatile") then
+    elseif not (self.found:of(word) or self.found.macros[word] or QUALIFIERS[word] or word:find "^%d") then
       return nil
     end
     for _, declaration in ipairs(self.found:of(word) or {}) do
@@ -217,7 +218,7 @@ end
 ---@param type_name string
 ---@param words string[]
 function Probe:ask_kind(question, type_name, words)
-  local tests, reached, bodies = {}, self.found:reach(words, true)
+  local tests, reached, has = {}, self.found:reach(words)
   for _, word in ipairs(reached) do
     for _, declaration in ipairs(self.found:of(word) or {}) do
       local is_compound = declaration.body or declaration.dimensions > 0 or declaration.pointer
@@ -237,7 +238,7 @@ function Probe:ask_kind(question, type_name, words)
   for i, test in ipairs(tests) do
     tests[i] = ("%s ? %d : "):format(test, #probe.BUILTINS + i)
   end
-  local is_plain = not (question.declaration or {}).has_attributes and not bodies:find "##"
+  local is_plain = not (question.declaration or {}).has_attributes and not has["##"]
   local builtins = is_plain and self:named_builtins(type_name, reached) or ("lucl_builtin(%s)"):format(type_name)
   self:ask(question, "kind", "%s%s", table.concat(tests), builtins)
 end
@@ -316,7 +317,7 @@ end
 ---@param name string
 ---@param words string[] that it may stand for
 ---@param as_macro boolean? the source's macros apply to it
-function Probe:ask_blindly(name, words, as_macro)
+function Probe:ask_complete_type(name, words, as_macro)
   local question = self:new_question "1"
   self.questions[name] = question
   local type_name = self:name_type(as_macro and self.names or self.lines, "1", name)

@@ -8,7 +8,6 @@ local tables = require "lucl.tables"
 local questions = {}
 
 local MOST_PLANS = 8 -- that a sweep's worker remembers
-local MOST_READERS = 16 -- branches; a define that more of them name is taken to be read
 
 ---@alias lucl.Taken integer|boolean whether the compiler takes any of some branches, or the record that will tell
 
@@ -19,7 +18,6 @@ local MOST_READERS = 16 -- branches; a define that more of them name is taken to
 ---@field printf lucl.Taken
 ---@field includes lucl.Taken? an #include that lucl left in the text
 ---@field redefines table<string, lucl.Taken>? by the name of a sweep's define
----@field reads table<string, lucl.Taken>? likewise
 
 ---@param asked lucl.Probe
 ---@param branches lucl.Branch[]
@@ -72,7 +70,6 @@ end
 
 ---@class (private) lucl.DefineUses
 ---@field setters lucl.Branch[] where the source gives it another meaning
----@field readers lucl.Branch[] where its value may be expanded
 ---@field undefiners lucl.Branch[] where it has been undefined, with no use since
 
 ---@param plan lucl.Questions
@@ -81,7 +78,7 @@ end
 local function ask_about_defines(plan, names, preamble_size)
   local uses, including = {}, {} ---@type table<string, lucl.DefineUses>, lucl.Branch[]
   for _, name in ipairs(names) do
-    uses[name] = { setters = {}, readers = {}, undefiners = {} }
+    uses[name] = { setters = {}, undefiners = {} }
   end
   each_piece(plan.found, function(branch, code, directive)
     local kind = directive and directive.name
@@ -96,7 +93,6 @@ local function ask_about_defines(plan, names, preamble_size)
     end
     for word in code:gmatch "[%w_]+" do
       local own = uses[word]
-      if own and own.readers[#own.readers] ~= branch then table.insert(own.readers, branch) end
       while own and own.undefiners[1] do
         table.insert(own.setters, table.remove(own.undefiners))
       end
@@ -104,11 +100,8 @@ local function ask_about_defines(plan, names, preamble_size)
   end)
   plan.includes = ask_any_taken(plan.probe, including)
   plan.redefines = {}
-  plan.reads = {}
   for _, name in ipairs(names) do
-    local readers = uses[name].readers
     plan.redefines[name] = ask_any_taken(plan.probe, uses[name].setters)
-    plan.reads[name] = #readers > MOST_READERS or ask_any_taken(plan.probe, readers)
   end
 end
 
@@ -123,7 +116,7 @@ end
 ---@param unit lucl.Unit
 ---@return lucl.Questions
 function questions.plan(unit)
-  return with_text(ask_about_kernels(unit.text, unit.outline ~= nil), unit.text)
+  return with_text(ask_about_kernels(unit.text, unit.folders ~= nil), unit.text)
 end
 
 ---@type { key: string, body: string, plan: lucl.Questions }[] oldest first
@@ -132,18 +125,21 @@ local recent = {}
 ---The questions for a configuration of a sweep. Those that differ only in numbers get the same ones, planned once.
 ---@param unit lucl.Unit
 ---@param body string the end of its text, after the defines
----@param names string[] of the defines that the sweep gives
 ---@return lucl.Questions
-function questions.plan_for_sweep(unit, body, names)
+function questions.plan_for_sweep(unit, body)
+  local names = {}
+  for i, define in ipairs(unit.defines) do
+    names[i] = define.name
+  end
   local preamble = unit.text:sub(1, #unit.text - #body)
   local common = preamble:gsub("(#define [%w_]+ )%-?[%d.]+%f[\n]", "%10")
-  local key = ("%s%s %s"):format(common, unit.outline ~= nil, table.concat(names, " "))
+  local key = ("%s%s %s"):format(common, unit.folders ~= nil, table.concat(names, " "))
   local plan
   for _, entry in ipairs(recent) do
     if entry.key == key and entry.body == body then plan = entry.plan end
   end
   if not plan then
-    plan = ask_about_kernels(common .. body, unit.outline ~= nil)
+    plan = ask_about_kernels(common .. body, unit.folders ~= nil)
     ask_about_defines(plan, names, #common)
     table.insert(recent, { key = key, body = body, plan = with_text(plan, common .. body) })
     if #recent > MOST_PLANS then table.remove(recent, 1) end
