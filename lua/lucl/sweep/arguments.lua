@@ -36,8 +36,8 @@ local tables = require "lucl.tables"
 ---@class lucl.sweep.Arguments
 ---@field slots lucl.sweep.Data[] One for each distinct array among the arguments, which gets one buffer
 ---@field arrays table<string, lucl.Array> By digest
----@field overlap string? Names two arguments that share memory
----@field private held {array: lucl.sweep.Elements, what: string}[] By slot
+---@field overlaps integer[][] The pairs of slots that share memory
+---@field private held lucl.sweep.Elements[] By slot
 ---@field private slot_of table<lucl.sweep.Elements, integer>
 ---@field private readers lucl.sweep.Readers
 local Arguments = {}
@@ -48,7 +48,7 @@ local DEPTH_LIMIT = 32
 ---@param readers lucl.sweep.Readers
 ---@return lucl.sweep.Arguments
 function Arguments.new(readers)
-  return setmetatable({ slots = {}, arrays = {}, held = {}, slot_of = {}, readers = readers }, Arguments)
+  return setmetatable({ slots = {}, arrays = {}, overlaps = {}, held = {}, slot_of = {}, readers = readers }, Arguments)
 end
 
 ---A deep copy, which later changes to the user's table do not reach.
@@ -119,15 +119,14 @@ end
 
 ---@private
 ---@param array lucl.sweep.Elements
----@param what string
 ---@return integer
-function Arguments:slot(array, what)
+function Arguments:slot(array)
   if self.slot_of[array] then return self.slot_of[array] end
   table.insert(self.slots, self:data(array))
-  for _, other in ipairs(self.held) do
-    if not self.overlap and overlap(other.array, array) then self.overlap = other.what .. " and " .. what end
+  for slot, other in ipairs(self.held) do
+    if overlap(other, array) then table.insert(self.overlaps, { slot, #self.slots }) end
   end
-  table.insert(self.held, { array = array, what = what })
+  table.insert(self.held, array)
   self.slot_of[array] = #self.slots
   return #self.slots
 end
@@ -138,7 +137,7 @@ end
 ---@return lucl.sweep.Argument
 function Arguments:convert(value, what)
   local class = core.class_of(value)
-  if holds_elements(value) then return { slot = self:slot(value, what) } end
+  if holds_elements(value) then return { slot = self:slot(value) } end
   if value == cl.null then return { null = true } end
   if class == "scratch" then return { scratch = value.count, as = value.type and core.describe_type(value.type) } end
   if class == "as" then return { as = core.describe_type(value.type), value = Arguments.plain(value.value, what) } end
@@ -155,7 +154,7 @@ function Arguments:convert(value, what)
   elseif value == nil then
     errors.raise("%s is nil", what)
   elseif type(value) == "table" and holds_elements(value[1]) then
-    local slot = self:slot(value[1], what)
+    local slot = self:slot(value[1])
     local image = {}
     for key, option in pairs(value) do
       if key ~= 1 then image[key] = option end

@@ -35,9 +35,9 @@ local tables = require "lucl.tables"
 ---@field axes table<string, lucl.Value[]>? Problem sizes, with a winner for each
 ---@field where ((fun(p: lucl.Point): any)|(fun(p: lucl.Point): any)[])?
 ---@field expect (table|fun(p: lucl.Point): table)? Arrays by parameter name or position
----@field verify (fun(p: lucl.Point, outputs: table<string|integer, lucl.Array>): boolean, string?)?
+---@field verify (false|(fun(p: lucl.Point, outputs: table<string|integer, lucl.Array>): boolean, string?))?
 ---@field baseline lucl.Point?
----@field outputs (string|integer)[]? What to compare with the baseline's
+---@field outputs (string|integer)[]? The arrays to compare between configurations
 ---@field rtol number?
 ---@field atol number?
 ---@field bytes (number|fun(p: lucl.Point): number)?
@@ -70,7 +70,8 @@ local tables = require "lucl.tables"
 ---@field metrics string[]
 ---@field values table<string, lucl.Value[]>
 ---@field objective lucl.Objective
----@field verified "expect"|"verify"|"baseline"|false
+---@field check "expect"|"verify"|"baseline"|"agreement"|nil How outputs are checked, if at all
+---@field verified "expect"|"verify"|"baseline"|false What results say of that: to agree is not to be right
 ---@field energy boolean? Rows are to have it
 ---@field shard lucl.Shard?
 ---@field problems {axes: lucl.Point, space: table}[] One for each axis point that has a valid configuration
@@ -90,7 +91,7 @@ local RULES = {
   kernel = "string function", range = "number table function", args = "table function",
   pipeline = "table function", run = "function",
   params = "table", axes = "table", where = "function table",
-  expect = "table function", verify = "function", baseline = "table", outputs = "table",
+  expect = "table function", verify = "function boolean", baseline = "table", outputs = "table",
   rtol = "amount", atol = "amount", bytes = "amount function", flops = "amount function", items = "amount function",
   metrics = "table", objective = "string table", strategy = "string function", budget = "table", seed = "number",
   cache = bench_job.OPTION_RULES.cache, mode = bench_job.OPTION_RULES.mode, precision = PRECISION, reset = "boolean",
@@ -159,9 +160,12 @@ local function check_together(given)
     errors.raise "a sweep needs a range, or a pipeline"
   end
   if given.devices and #given.devices == 0 then errors.raise "devices must list at least one device" end
-  if given.outputs and (given.expect or given.verify or not given.baseline) then
-    errors.raise "outputs names what to compare with the baseline's, so it needs a baseline, and no expect or verify"
+  if given.verify == true then errors.raise "verify must be a function, or false to compare no outputs" end
+  if given.verify == false and given.expect then errors.raise "a sweep takes expect or verify = false, not both" end
+  if given.outputs and (given.expect or given.verify ~= nil) then
+    errors.raise "outputs names the arrays to compare between configurations, so it cannot go with expect or verify"
   end
+  if given.outputs and #given.outputs == 0 then errors.raise "outputs must list at least one array" end
 end
 
 ---@param given lucl.Sweep
@@ -272,9 +276,6 @@ function definition.new(sweep)
     ruled_out = {},
     size = 0,
   }
-  for _, method in ipairs { "baseline", "verify", "expect" } do
-    if given[method] then self.verified = method end
-  end
   if self.objective.name == "energy" and not (given.metrics or {}).energy then
     if given.energy == false then errors.raise 'the objective "energy" cannot go with energy = false' end
     self.energy = true
@@ -282,6 +283,11 @@ function definition.new(sweep)
   self.energy = self.energy or given.energy or nil
   check_names(self)
   enumerate(self)
+  if given.verify ~= false then
+    self.verified = given.expect and "expect" or given.verify and "verify" or given.baseline and "baseline" or false
+    self.check = self.verified or self.size > #self.problems and "agreement" or nil
+  end
+  given.verify = given.verify or nil
   return self
 end
 

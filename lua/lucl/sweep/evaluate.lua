@@ -6,14 +6,14 @@ local results = require "lucl.results"
 local tables = require "lucl.tables"
 local warnings = require "lucl.measure.warnings"
 
----@class lucl.sweep.Outputs
----@field arrays lucl.Array[] By slot
----@field slot_at table<string|integer, integer>
+---@class lucl.sweep.Trial: lucl.worker.Trial
+---@field arrays lucl.Array[] By slot, as the kernel left them
 
 ---@class lucl.sweep.Evaluator
 ---@field private pool lucl.pool.Pool
 ---@field self_disturbed table<lucl.Row, true> Rows that the sweep's own workers may have disturbed
 ---@field private given lucl.Sweep
+---@field private check string?
 ---@field private energy boolean?
 ---@field private verification lucl.sweep.Verification
 ---@field private overheads table<string, number> Of an empty launch, by the shape of a sample
@@ -27,6 +27,7 @@ function Evaluator.new(pool, context)
   return setmetatable({
     pool = pool,
     given = context.definition.given,
+    check = context.definition.check,
     verification = context.verification,
     energy = context.definition.energy,
     overheads = {},
@@ -40,7 +41,7 @@ end
 ---@param task lucl.sweep.Task
 ---@param wants_outputs boolean?
 ---@return lucl.worker.Failure?
----@return lucl.sweep.Outputs?
+---@return lucl.sweep.Trial? trial Where its arrays are wanted, or the sweep has a `verify`
 function Evaluator:trial(queue, worker, task, wants_outputs)
   local job = task.job
   local store = self.pool.arrays
@@ -48,7 +49,8 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
   job.run = self.given.run and function(q, ...)
     self.given.run(q, tables.copy(task.point), ...)
   end
-  self.verification:prepare(task)
+  job.check = self.check
+  job.has_verify = self.given.verify ~= nil
   job.capture = nil
   if wants_outputs or self.given.verify then
     job.capture = {}
@@ -57,13 +59,16 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
     end
   end
   local answer, failure = self.pool:call(worker, "trial", job)
-  local outputs = answer and job.capture and { arrays = {}, slot_at = answer.slot_at }
+  local trial = answer and job.capture and tables.copy(answer, { arrays = {} })
   for slot, offset in ipairs(job.capture or {}) do
-    if outputs then outputs.arrays[slot] = Memory.fetch(store.descriptor, job.slots[slot], offset) end
+    if trial then trial.arrays[slot] = Memory.fetch(store.descriptor, job.slots[slot], offset) end
     store:discard(offset, job.slots[slot].size)
   end
-  if answer then failure = self.verification:judge(task, answer, outputs, store.descriptor) end
-  return failure, outputs
+  if trial and job.has_verify then failure = self.verification:judge(task, trial, store.descriptor) end
+  if failure and failure.status == "wrong" and task.reference then
+    failure.message = task.reference:explain(task, failure.message)
+  end
+  return failure, trial
 end
 
 ---Times what passed the worker's last trial.
@@ -120,15 +125,15 @@ end
 ---@param built lucl.pool.Built
 ---@param request {time_to_beat: number?, outputs: boolean?}
 ---@return lucl.Row row
----@return lucl.sweep.Outputs? outputs
+---@return lucl.sweep.Trial?
 ---@return boolean? final The sweep cannot go on
 function Evaluator:evaluate(queue, task, built, request)
   local failure = built.failure
-  local outputs, measurement
+  local trial, measurement
   for attempt = 1, 2 do
     if built.failure then break end
     local worker = queue:acquire(task, built.worker, attempt > 1)
-    failure, outputs = self:trial(queue, worker, task, request.outputs)
+    failure, trial = self:trial(queue, worker, task, request.outputs)
     if not (failure or task.untimed) then
       measurement, failure = self:time(queue, worker, request.time_to_beat)
     end
@@ -140,7 +145,7 @@ function Evaluator:evaluate(queue, task, built, request)
   row.params = task.point
   row.status = row.status or "ok"
   row.build_time = queue:claim_build(built)
-  return row, outputs, failure and failure.final
+  return row, trial, failure and failure.final
 end
 
 return Evaluator

@@ -24,7 +24,8 @@ local tables = require "lucl.tables"
 ---@field baseline lucl.Row?
 ---@field baseline_point lucl.Point?
 ---@field owns_baseline boolean? Its row belongs in this shard
----@field total integer How many rows it would have in the end
+---@field size integer How many rows it would have without a budget
+---@field total integer How many the budget's count allows
 ---@field private first_digest string? Of the baseline's task
 ---@field private salt table What else its rows' keys depend on
 local Group = {}
@@ -47,6 +48,7 @@ function Group.new(context, problem, device, kind)
     maximize = objectives.maximizes(sweep.objective),
     shard = shard and { shard.index, shard.count },
   }
+  self.size = #self.search.space
   self.total = self.search.total
   self.salt = { kind.name, options = kind.added_options }
   if given.baseline then
@@ -55,7 +57,8 @@ function Group.new(context, problem, device, kind)
       self.owns_baseline = self.search.space:find(given.baseline) ~= nil
     elseif not shard or shard.index == 1 then
       self.owns_baseline = true
-      self.total = self.total + 1
+      self.size = self.size + 1
+      if ((given.budget or {}).count or math.huge) > #problem.space then self.total = self.total + 1 end
     end
   end
   return self

@@ -16,14 +16,6 @@ local parameters = {}
 local SAMPLES = { least = 12, most = 300, seconds = 0.3 }
 local MOST_VALUES = 32 -- tried at the first of them; the others try one
 
----@param name string
----@return string note
-function parameters.redefinition(name)
-  local note = "The source redefines %s, so the sweep's value of it is ignored from there on. "
-    .. "Put #ifndef %s around the source's #define."
-  return note:format(name, name)
-end
-
 ---Valid points from all over the sweep, each with the space that it lies in.
 ---@param sweep lucl.sweep.Definition
 ---@return {point: lucl.Point, space: lucl.Space}[]
@@ -40,10 +32,9 @@ local function sample_points(sweep)
 end
 
 ---@param planner lucl.sweep.Planner
----@param skipped table<string, true>
 ---@return fun(a: lucl.Point, b: lucl.Point): boolean same Whether two points build and launch the same
-local function comparer(planner, skipped)
-  local effect_of = effects(skipped)
+local function comparer(planner)
+  local effect_of = effects {}
   return function(a, b)
     if effect_of(planner:build(a)) ~= effect_of(planner:build(b)) then return false end
     local first, second = planner:task(a).job, planner:task(b).job
@@ -121,15 +112,8 @@ local function inspect(sweep, planner)
     end
   end
   local macros = build and optional_macros(build) or {}
-  local same_work = comparer(planner, {})
-  local fixed = fixed_macros(sweep.given)
+  local same_work = comparer(planner)
   local notes = {}
-  for _, name in ipairs(sweep.params) do
-    if fixed[name] then
-      local note = "The sweep's defines or options also set %s, so the source never gets the parameter's value."
-      table.insert(notes, note:format(name))
-    end
-  end
   for _, name in ipairs(sweep.given.run and {} or sweep.params) do -- what `run` does with a point cannot be seen
     if changes_nothing(same_work, samples, name, sweep.values[name]) then
       local note = "The parameter %s%s reaches neither the source, the range nor the arguments, "
@@ -145,34 +129,19 @@ local function inspect(sweep, planner)
   return notes
 end
 
+---Raises where a parameter's value is replaced at every point. A mistake in the user's functions is left for the sweep
+---to report, if it ever tries that point.
 ---@param sweep lucl.sweep.Definition
 ---@param planner lucl.sweep.Planner
----@param skipped table<string, true>
 ---@return string[] notes
-local function inspect_skipped(sweep, planner, skipped)
-  local samples = sample_points(sweep)
-  local as_compiled, as_written = comparer(planner, skipped), comparer(planner, {})
-  local notes = {}
-  for _, name in ipairs(sweep.given.run and {} or sweep.params) do
-    local values = sweep.values[name]
-    if
-      changes_nothing(as_compiled, samples, name, values) and not changes_nothing(as_written, samples, name, values)
-    then
-      local note = "The parameter %s reaches the source only in branches that the compiler skipped in every "
-        .. "configuration tried, so its values differ only by noise."
-      table.insert(notes, note:format(name))
+function parameters.check(sweep, planner)
+  local fixed = fixed_macros(sweep.given)
+  for _, name in ipairs(sweep.params) do
+    if fixed[name] then
+      errors.raise("defines or options also set the parameter %s, so the source never gets its value; remove one", name)
     end
   end
-  return notes
-end
-
----A mistake in the user's functions is left for the sweep to report, if it ever tries that point.
----@param sweep lucl.sweep.Definition
----@param planner lucl.sweep.Planner
----@param skipped table<string, true>? Defines that no build has met. With them, only the notes that this adds
----@return string[] notes
-function parameters.notes(sweep, planner, skipped)
-  local ok, notes = pcall(skipped and inspect_skipped or inspect, sweep, planner, skipped)
+  local ok, notes = pcall(inspect, sweep, planner)
   if not ok and errors.is_interrupt(notes) then error(notes, 0) end
   return ok and notes or {}
 end

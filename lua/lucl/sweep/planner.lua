@@ -20,8 +20,11 @@ local tables = require "lucl.tables"
 ---@field mode string?
 ---@field reset boolean?
 ---@field offsets table<string, integer>? Where each digest's array lies in the store
----@field survey boolean? Whether the trial is to describe the expected outputs
----@field watch_inputs boolean? Whether it is to tell of a change to any other array
+---@field overlaps integer[][] The pairs of slots whose arrays share memory on the host
+---@field check string? As in lucl.sweep.Definition
+---@field has_verify boolean?
+---@field reference string? Whose outputs `expect` holds, if they are a configuration's
+---@field keep_others boolean? No array may change unless `expect` has it
 ---@field binary string?
 ---@field capture integer[]? Where in the store to leave each slot's output
 ---@field run function? In place only
@@ -32,22 +35,19 @@ local tables = require "lucl.tables"
 ---@field arrays table<string, lucl.Array>? By digest, until they are in the store
 ---@field digest string
 ---@field compiled lucl.sweep.Compiled
+---@field reference lucl.sweep.Reference? What its outputs are compared with
 ---@field index integer? In the space
 ---@field staged boolean? A worker has prepared its launch, or tried to
 ---@field untimed boolean? It runs for its outputs, and makes no row
 
 ---@class lucl.sweep.Planner
 ---@field private definition lucl.sweep.Definition
----@field private note fun(note: string, topic: string?)
 ---@field private builds lucl.sweep.Builds
 ---@field private functions table<string, string> Digests of the user's functions that decide a row's status
 ---@field private readers lucl.sweep.Readers
 local Planner = {}
 Planner.__index = Planner
 
-local OVERLAP = "As given, %s share memory, as an array and its slice or reshape do. In the sweep they are "
-  .. "separate buffers, so what a kernel writes to one does not show in the other. To share a buffer, give the same "
-  .. "array twice, with an offset as another argument."
 -- The keys that do not change which rows a shard has.
 -- stylua: ignore
 local INCIDENTAL = {
@@ -63,7 +63,6 @@ function Planner.new(sweep, note)
   note = note or function() end
   return setmetatable({
     definition = sweep,
-    note = note,
     builds = Builds.new(sweep, note),
     functions = {
       verify = given.verify and fingerprint.closure(given.verify),
@@ -126,7 +125,6 @@ function Planner:make_task(point)
       args = arguments:list(definition.value(step, "args", point) or {}, pipeline and i),
     }
   end
-  if arguments.overlap then self.note(OVERLAP:format(arguments.overlap), "overlap") end
   job.expect = given.expect and arguments:expectations(definition.value(given, "expect", point))
   job.rtol, job.atol = given.rtol, given.atol
   job.reset = given.reset or nil
@@ -140,6 +138,7 @@ function Planner:make_task(point)
   local resets = job.reset and job.mode == "batch" and "reset before each run" or nil
   local digest = serialize.digest { point, job, build and build.key, self.functions, self.definition.energy, resets }
   job.build = build
+  job.overlaps = arguments.overlaps
   return { point = point, job = job, arrays = arguments.arrays, digest = digest, compiled = compiled }
 end
 

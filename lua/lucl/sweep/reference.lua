@@ -1,12 +1,16 @@
--- The baseline's outputs, as what every other point must give: the arrays that it changed, or those in `outputs`.
+-- One configuration's outputs, which every other must reproduce. It is the baseline, or in a sweep with no check at
+-- all, the first configuration that worked.
 local Configuration = require "lucl.worker.configuration"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local results = require "lucl.results"
-local tables = require "lucl.tables"
+local serialize = require "lucl.serialize"
 
 ---@class lucl.sweep.Reference
----@field expect lucl.sweep.Expectation[]
+---@field private expect lucl.sweep.Expectation[] The arrays that it changed, or those that `outputs` lists
+---@field private keep_others boolean No other array may change
+---@field private label string
+---@field private inputs string A digest of its arrays before it ran
 ---@field private arrays lucl.pool.SharedArrays
 ---@field private offsets table<string, integer>
 local Reference = {}
@@ -33,34 +37,60 @@ end
 
 ---@param context lucl.sweep.Context
 ---@param arrays lucl.pool.SharedArrays
----@param task lucl.sweep.Task The baseline's
----@param row lucl.Row
----@param outputs lucl.sweep.Outputs?
+---@param task lucl.sweep.Task
+---@param trial lucl.sweep.Trial With its arrays
 ---@return lucl.sweep.Reference
-function Reference.new(context, arrays, task, row, outputs)
-  local label = results.label(task.point)
-  if row.status ~= "ok" or not outputs then
-    errors.raise("the baseline %s failed, so nothing can be verified (%s): %s", label, row.status, row.message)
-  end
-  ---@cast outputs lucl.sweep.Outputs
+function Reference.new(context, arrays, task, trial)
+  local is_baseline = context.definition.check == "baseline"
   local named = context.definition.given.outputs
-  local places = places_of(task.point, outputs.slot_at, named)
+  local places = places_of(task.point, trial.slot_at, named)
   local expect, by_digest = {}, {}
-  for slot, array in ipairs(outputs.arrays) do
+  for slot, array in ipairs(trial.arrays) do
     local data = context.planner:describe(array)
-    if named and places[slot] or not named and data.digest ~= task.job.slots[slot].digest then
-      table.insert(expect, tables.copy({ data = data }, places[slot] and { place = places[slot] } or { slot = slot }))
+    local is_output = data.digest ~= task.job.slots[slot].digest and (is_baseline or not trial.intermediate[slot])
+    if named and places[slot] or not named and is_output then
+      table.insert(expect, { data = data, place = places[slot], slot = slot })
       by_digest[data.digest] = array
     end
   end
-  if #expect == 0 then
-    errors.raise("the baseline %s changed none of its arrays, so they verify nothing; name some in outputs", label)
+  local label = results.label(task.point)
+  if is_baseline and #expect == 0 then
+    local advice = "Use inputs that it changes, or set verify = false"
+    errors.raise("the baseline %s changed none of its arrays, so they verify nothing. %s", label, advice)
   end
   local offsets = arrays:hold(by_digest)
   for _, expectation in ipairs(expect) do
     expectation.offset = offsets[expectation.data.digest]
   end
-  return setmetatable({ expect = expect, arrays = arrays, offsets = offsets }, Reference)
+  return setmetatable({
+    expect = expect,
+    keep_others = not named,
+    label = is_baseline and "the baseline" or label,
+    inputs = serialize.digest(task.job.slots),
+    arrays = arrays,
+    offsets = offsets,
+  }, Reference)
+end
+
+---Has a task checked against these outputs.
+---@param task lucl.sweep.Task
+function Reference:apply(task)
+  task.reference = self
+  task.job.expect = self.expect
+  task.job.keep_others = self.keep_others
+  task.job.reference = self.label
+end
+
+---The message for a task whose outputs differ from these.
+---@param task lucl.sweep.Task
+---@param difference string
+---@return string
+function Reference:explain(task, difference)
+  if serialize.digest(task.job.slots) ~= self.inputs then
+    difference = ("%s (%s was given other arrays)"):format(difference, self.label)
+  end
+  if task.job.check == "baseline" then return difference end
+  return ("%s gives other outputs than %s: %s"):format(results.label(task.point), self.label, difference)
 end
 
 function Reference:release()

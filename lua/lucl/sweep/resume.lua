@@ -143,7 +143,6 @@ end
 ---@return string? change What shows that the stored rows are stale
 function resume.check(scheduler, group)
   local context = group.context
-  if group.best then context.verification:assume_passed(group.problem.axes) end
   local sample = sample_of(group)
   local change = sample[1] and find_change(scheduler, sample)
   if context.verification.unseen_header then return "the driver reads a header that lucl cannot find" end

@@ -13,6 +13,7 @@ local core = require "lucl.core"
 local devices = require "lucl.sweep.devices"
 local energy = require "lucl.measure.energy"
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 local finals = require "lucl.sweep.finals"
 local journal = require "lucl.results.journal"
 local parameters = require "lucl.sweep.parameters"
@@ -22,6 +23,7 @@ local text = require "lucl.text"
 
 ---@class lucl.sweep.RunOptions
 ---@field terminate boolean? SIGTERM stops the sweep as Ctrl-C does
+---@field saves string[]? Paths that the results will be saved to
 ---@field pool lucl.pool.Pool? One that was started earlier
 ---@field finals_only {kinds: lucl.sweep.Kind[], fields: table}? Search no further in a journal that holds these results
 
@@ -110,7 +112,7 @@ local function note_definition(context, kinds)
       ("where rules out every configuration at %s, so there is no winner there."):format(table.concat(labels, "; "))
     )
   end
-  for _, note in ipairs(parameters.notes(sweep, context.planner)) do
+  for _, note in ipairs(parameters.check(sweep, context.planner)) do
     context.rows:note(note)
   end
   for _, kind in ipairs(kinds) do
@@ -211,16 +213,17 @@ local function search_groups(schedulers, groups, progress)
   local stopped = "complete"
   each_group(schedulers, groups, function(scheduler, group, left)
     progress:watch(group)
-    context.verification:check_inputs(scheduler, group)
+    scheduler:check_baseline_repeats()
     if not context.merging and not scheduler:search(core.now() + (deadline - core.now()) / left, left == 1) then
       stopped = "seconds"
-    elseif stopped == "complete" and #group.rows < #group.search.space then
+    elseif stopped == "complete" and #group.rows < group.size then
       stopped = "count"
     end
     progress:watch(group, "finals")
     -- The finals of shards are held by whoever merges them.
     if not sweep.shard then finals.run(scheduler, group) end
-    context.verification:explain_failures(group)
+    scheduler:check_shards_agree()
+    context.verification:conclude(group)
   end)
   return stopped
 end
@@ -284,6 +287,9 @@ return function(sweep, run_options)
     header.strategy = merged.fields.strategy
     header.seed = merged.fields.seed
     header.notes = merged.fields.notes
+  end
+  for _, path in ipairs(run_options.saves or {}) do
+    files.refuse_input(path)
   end
   rows:begin(header)
 

@@ -5,6 +5,8 @@ local Reference = require "lucl.sweep.reference"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
+local random = require "lucl.random"
+local results = require "lucl.results"
 local tables = require "lucl.tables"
 local warnings = require "lucl.measure.warnings"
 
@@ -27,7 +29,8 @@ local WORST_SLOWDOWN = 4 -- that other work is taken to cause
 ---@field private is_last boolean
 ---@field private exhausted boolean The search has no more to propose
 ---@field private baseline lucl.sweep.Task? The baseline, while it is queued
----@field private reference lucl.sweep.Reference? The baseline's outputs
+---@field private reference lucl.sweep.Reference?
+---@field private seeking boolean? A task is running that may become the reference
 local Scheduler = {}
 Scheduler.__index = Scheduler
 
@@ -55,10 +58,35 @@ function Scheduler:release(task)
   self.pool.arrays:release(task.job.offsets)
 end
 
----Has a task checked against the baseline's outputs, where nothing else says what to expect.
+---Has a task checked against the reference, if there is one.
 ---@param task lucl.sweep.Task
 function Scheduler:add_reference(task)
-  task.job.expect = task.job.expect or self.reference and self.reference.expect
+  if self.reference then self.reference:apply(task) end
+end
+
+---Runs the first task of a queue. Its outputs become the reference, if the group needs them.
+---@private
+---@param queue lucl.pool.DeviceQueue
+---@param built lucl.pool.Built
+---@return lucl.Row
+---@return lucl.sweep.Trial?
+---@return boolean? final The sweep cannot go on
+function Scheduler:evaluate(queue, built)
+  Loop.wait(function()
+    return not self.seeking
+  end)
+  local task = queue.tasks[1] --[[@as lucl.sweep.Task]]
+  local check = self.context.definition.check
+  local seeks = not self.reference and (check == "agreement" or check == "baseline")
+  self.seeking = seeks
+  self:add_reference(task)
+  local request = { time_to_beat = self.group:time_to_beat(task.point), outputs = seeks }
+  local row, trial, final = self.evaluator:evaluate(queue, task, built, request)
+  if seeks and trial and row.status == "ok" then
+    self.reference = Reference.new(self.context, self.pool.arrays, task, trial)
+  end
+  if seeks then self.seeking = false end
+  return row, trial, final
 end
 
 ---Puts the baseline at the front of the first queue, where it lacks a row or its outputs are wanted.
@@ -67,7 +95,7 @@ end
 function Scheduler:queue_baseline(needs_outputs)
   local group = self.group
   local needs_row = group.owns_baseline and not group.baseline
-  needs_outputs = needs_outputs and self.context.definition.verified == "baseline" and not self.reference
+  needs_outputs = needs_outputs and self.context.definition.check == "baseline" and not self.reference
   if self.baseline or not (needs_row or needs_outputs) then return end
   self.baseline = self:plan(group.baseline_point)
   self.baseline.untimed = not needs_row
@@ -149,23 +177,24 @@ function Scheduler:run_first(queue, built)
   local group, context = self.group, self.context
   local given = context.definition.given
   local task = queue.tasks[1] --[[@as lucl.sweep.Task]]
-  context.verification:note_build(task, built.findings)
+  context.verification:check_build(task, built.findings)
   local key = group:key(task)
   local deaths = context.contents.unfinished[key] or 0
-  local is_reference = task == self.baseline and context.definition.verified == "baseline"
-  local row, outputs, final
+  local row, _, final
   if deaths >= DEATHS[given.isolate and "isolated" or "in_process"] and not task.untimed then
     local message = ("%d earlier runs of the sweep died while this configuration was running"):format(deaths)
     row = { params = task.point, status = "crash", message = message }
   else
     if not (built.failure or task.untimed) then context.rows:start(key, task.point) end
-    self:add_reference(task)
-    local request = { time_to_beat = group:time_to_beat(task.point), outputs = is_reference }
-    row, outputs, final = self.evaluator:evaluate(queue, task, built, request)
+    row, _, final = self:evaluate(queue, built)
   end
   if not task.untimed then group:add(row, task) end
   if final then errors.raise("%s; without isolation the sweep cannot go on", row.message) end
-  if is_reference then self.reference = Reference.new(context, self.pool.arrays, task, row, outputs) end
+  if context.definition.check == "baseline" and not self.reference then
+    local label = results.label(task.point)
+    errors.raise("the baseline %s failed, so nothing can be verified (%s): %s", label, row.status, row.message)
+  end
+  context.verification:check_row(group, row)
   if task == self.baseline then self.baseline = nil end
   self:release(queue:pop())
 end
@@ -220,6 +249,7 @@ function Scheduler:search(deadline, is_last)
   self.is_last = is_last
   self.deadline = deadline
   self.exhausted = false
+  if self.context.definition.check == "agreement" then self:ensure_reference() end
   self:queue_baseline(false)
   local bodies = {}
   for i, queue in ipairs(self.queues) do
@@ -243,38 +273,50 @@ function Scheduler:search(deadline, is_last)
   return left == 0 and (self.exhausted or #self.group.rows >= self.group.total)
 end
 
----Runs the baseline, if its outputs are the reference and the search did not need them.
-function Scheduler:ensure_reference()
-  self:queue_baseline(true)
-  if self.baseline then self:run_first(self.queues[1], assert(self.queues[1]:await())) end
-end
-
----Runs some of the group's rows again on the first device, with their builds side by side. Records nothing.
+---Runs rows again on the first device, with their builds side by side. Records nothing.
 ---@private
 ---@param rows lucl.Row[]
 ---@param timed boolean
+---@param each fun(row: lucl.Row, outcome: lucl.Row, trial: lucl.sweep.Trial?)?
 ---@return lucl.Row[] outcomes
-function Scheduler:run_again(rows, timed)
+function Scheduler:run_rows(rows, timed, each)
   local queue = self.queues[1]
   local outcomes = {}
-  self:ensure_reference()
   for i, row in ipairs(rows) do
     while rows[i + #queue.tasks] and self:has_room(queue) do
       local later = rows[i + #queue.tasks]
       local task = self:plan(later.params)
       task.untimed = not timed and later.status ~= "overrun" -- which may show only in repeated runs
-      self:add_reference(task)
       queue:push(task)
     end
     local built = assert(queue:await())
-    local task = queue.tasks[1] --[[@as lucl.sweep.Task]]
-    self.context.verification:note_build(task, built.findings)
+    self.context.verification:check_build(queue.tasks[1] --[[@as lucl.sweep.Task]], built.findings)
     if timed then self.pool:settle() end
-    local request = { time_to_beat = self.group:time_to_beat(row.params) }
-    outcomes[i] = self.evaluator:evaluate(queue, task, built, request)
+    local outcome, trial = self:evaluate(queue, built)
+    outcomes[i] = outcome
     self:release(queue:pop())
+    if each then each(row, outcome, trial) end
   end
   return outcomes
+end
+
+---Runs the baseline again, or else the first row that worked, where its outputs are the reference and are not at hand.
+function Scheduler:ensure_reference()
+  self:queue_baseline(true)
+  if self.baseline then self:run_first(self.queues[1], assert(self.queues[1]:await())) end
+  for _, row in ipairs(self.context.definition.check == "agreement" and self.group.rows or {}) do
+    if not self.reference and row.status == "ok" then self:run_rows({ row }, false) end
+  end
+end
+
+---Runs some of the group's rows again, and checks them as the search did. Records nothing.
+---@param rows lucl.Row[]
+---@param timed boolean
+---@param each fun(row: lucl.Row, outcome: lucl.Row, trial: lucl.sweep.Trial?)? Called as each ends
+---@return lucl.Row[] outcomes
+function Scheduler:run_again(rows, timed, each)
+  self:ensure_reference()
+  return self:run_rows(rows, timed, each)
 end
 
 ---Runs the trials of some of the group's rows again.
@@ -286,6 +328,28 @@ function Scheduler:recheck(rows)
     failures[i] = outcome.status ~= "ok" and outcome
   end
   return failures
+end
+
+---Tries the reference before the search, where a fault in it would otherwise show only after every row had failed.
+function Scheduler:check_baseline_repeats()
+  local group = self.group
+  if self.context.definition.check ~= "baseline" or group:baseline_is_repeatable() then return end
+  self.context.verification:check_row(group, self:run_again({ { params = group.baseline_point } }, false)[1])
+end
+
+---Shards agree with each other if each agrees with one point that all of them try: the first that works, in an order
+---that is the same everywhere.
+function Scheduler:check_shards_agree()
+  local group, sweep = self.group, self.context.definition
+  if not (sweep.shard and sweep.check == "agreement" and group.best) then return end
+  local space = group.problem.space
+  local next_index = random.shuffled(random.new(1), #space)
+  for _ = 1, #space do
+    local point = tables.copy(group.problem.axes, space:point(next_index()))
+    local outcome = self:run_again({ { params = point } }, false)[1]
+    if outcome.status == "wrong" then return self.context.rows:overrule(group.best, outcome) end
+    if outcome.status == "ok" then return end
+  end
 end
 
 ---This run's disturbed rows that might have been among the best, and those that its own workers may have disturbed.

@@ -1,67 +1,51 @@
--- The parent's share of checking outputs: the user's `verify`, and notes where a check proves less than it seems to.
+-- The checks that run in the sweep's own process: the user's `verify`, and whether a group's verdicts can be trusted.
+-- Arrays are compared in the worker, by worker/outputs.lua.
 local Memory = require "lucl.worker.memory"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local fingerprint = require "lucl.sweep.fingerprint"
-local parameters = require "lucl.sweep.parameters"
 local results = require "lucl.results"
 local serialize = require "lucl.serialize"
-local text = require "lucl.text"
-
----@class lucl.sweep.Verification
----@field tightened boolean? Some expected data is small, so that its default tolerance is below `cl.allclose`'s
----@field unseen_header boolean? The driver has read a header that lucl could not find
----@field private definition lucl.sweep.Definition
----@field private rows lucl.sweep.Rows
----@field private surveys table<string, lucl.worker.Survey> By the digest of the inputs and expected outputs
----@field private passed table<string, true> The points of the axes at which `verify` has passed something
----@field private probed table<string, true> Those at which it was shown untouched arrays
----@field private met table<string, boolean> For each define, whether some build may have expanded it
----@field private built table<string, true> The points that this run has built
-local Verification = {}
-Verification.__index = Verification
 
 local UNSEEN_HEADER = "The driver found a header that lucl cannot, so rows that include it are never taken from a "
   .. "journal. Name its folder in include."
+local REDEFINED = "the source redefines the parameter %s, so the kernel does not get the sweep's value. "
+  .. "Put #ifndef %s around the source's #define, or rule such points out with where"
+local NOT_BOOLEAN = "verify must return true, or false and a reason, got %s. Return a comparison, such as error < 1e-5"
+local ALWAYS_PASSES = "verify passes the arrays as they are before the kernel runs, so a kernel that writes nothing "
+  .. "would pass. Tighten it, start the outputs with other values, or set verify = false"
+local DISAGREEMENT = "%s\nNothing says which is right, so there is no winner. Give expect, verify or baseline. "
+  .. "If only some arrays are results, list them in outputs. If they may differ, give rtol or set verify = false"
+local ERRATIC = "the baseline %s does not reproduce its own outputs, so it can verify nothing: %s\nIt may have a data "
+  .. "race, or add in a changing order, which needs a wider rtol. If args draws random numbers, fix their seed"
+local UNSTABLE = "The sweep's functions return other data each time that they are called for one point, as args does "
+  .. "if it draws new random numbers. %s. Make the data once, or from a fixed seed."
+local SHARED_STATE = "%s may be wrong only because verify reads what the sweep's other functions change, and those run "
+  .. "ahead for later points. Have verify go by the point and the outputs, or use expect."
+
+---@class lucl.sweep.Verification
+---@field unseen_header boolean? The driver has read a header that lucl could not find
+---@field private definition lucl.sweep.Definition
+---@field private rows lucl.sweep.Rows
+---@field private probed table<string, true> The initial arrays, by digest, that `verify` is known to fail
+local Verification = {}
+Verification.__index = Verification
 
 ---@param sweep lucl.sweep.Definition
 ---@param rows lucl.sweep.Rows
 ---@return lucl.sweep.Verification
 function Verification.new(sweep, rows)
-  local self = { definition = sweep, rows = rows, surveys = {}, passed = {}, probed = {}, met = {}, built = {} }
-  return setmetatable(self, Verification)
-end
-
----@param job lucl.sweep.Job
----@return string
-local function data_key(job)
-  local inputs = {}
-  for slot, data in ipairs(job.slots) do
-    inputs[slot] = data.digest
-  end
-  return serialize.digest { inputs, job.expect }
-end
-
----Asks the worker for a survey, unless this data has had one. Where the baseline alone says which arrays are outputs,
----it is also to watch the others.
----@param task lucl.sweep.Task
-function Verification:prepare(task)
-  task.job.survey = task.job.expect ~= nil and not self.surveys[data_key(task.job)]
-  local is_inferred = self.definition.verified == "baseline" and not self.definition.given.outputs
-  task.job.watch_inputs = task.job.expect ~= nil and is_inferred
+  return setmetatable({ definition = sweep, rows = rows, probed = {} }, Verification)
 end
 
 ---Takes in what the compiler made of a task's source. Call it before the task's key is asked for.
 ---@param task lucl.sweep.Task
 ---@param findings lucl.BuildFindings[]? For each part of the build, unless it failed
-function Verification:note_build(task, findings)
-  self.built[results.identity(task.point)] = true
+function Verification:check_build(task, findings)
   for _, part in ipairs(findings or {}) do
     for _, name in ipairs(part.redefined) do
-      self.rows:note(parameters.redefinition(name))
-    end
-    for name, is_read in pairs(part.read) do
-      self.met[name] = self.met[name] or is_read
+      local is_parameter = (self.definition.given.params or {})[name]
+      if is_parameter then errors.raise("at %s: " .. REDEFINED, results.label(task.point), name, name) end
     end
     if part.unseen_header and not task.job.build.unknown then
       task.digest = serialize.digest { task.digest, "unseen header" } -- which no planned task matches
@@ -69,48 +53,6 @@ function Verification:note_build(task, findings)
       self.rows:note(UNSEEN_HEADER)
     end
   end
-end
-
----@private
----@param point lucl.Point
----@return string words " at n=4", or nothing in a sweep without axes
-function Verification:place(point)
-  local axes = self.definition.axes
-  return axes[1] and " at " .. results.label(point, axes) or ""
-end
-
----@private
----@param point lucl.Point
-function Verification:note_vacuous(point)
-  local note = "The verification proves nothing%s: a kernel that writes nothing would pass it. "
-    .. "Fill the outputs with values that are not the answer, or tighten the check."
-  self.rows:note(note:format(self:place(point)), "vacuous")
-end
-
----@private
----@param point lucl.Point
----@param survey lucl.worker.Survey
-function Verification:note_survey(point, survey)
-  local given = self.definition.given
-  local whose = given.expect and "expected" or "baseline's"
-  for _, output in ipairs(survey.outputs) do
-    self.tightened = self.tightened or output.small
-    local name = ("The %s %s%s"):format(whose, output.name, self:place(point))
-    if output.unproven and not (survey.vacuous or given.verify) then
-      local note = "%s proves nothing: the array would pass if no kernel wrote to it."
-      self.rows:note(note:format(name), "vacuous")
-    end
-    if output.nans > 0 then
-      local note = "%s holds %s. A configuration passes only with NaN in the same places."
-      self.rows:note(note:format(name, text.plural(output.nans, "NaN")), "nan")
-    end
-    if not given.atol and output.negligible > 0 and 4 * output.negligible >= output.nonzero then
-      local note = "%s has %s of its %s nonzero values within the default tolerance of zero, which follows the "
-        .. "largest, so they are hardly checked. Give atol to check them."
-      self.rows:note(note:format(name, text.count(output.negligible), text.count(output.nonzero)), "negligible")
-    end
-  end
-  if survey.vacuous and not given.verify then self:note_vacuous(point) end
 end
 
 ---@private
@@ -127,143 +69,95 @@ function Verification:call_verify(point, slot_at, arrays)
   return definition.at(point, definition.call, "verify", self.definition.given.verify, point, named)
 end
 
----Shows `verify` the arrays as they were before the kernel ran. To raise an error on them is to fail them.
+---Whether `verify` passes the arrays as they were before the kernel ran. To raise an error on them is to fail them.
 ---@private
 ---@param task lucl.sweep.Task
----@param slot_at table<string|integer, integer>
+---@param trial lucl.sweep.Trial
 ---@param store integer
-function Verification:probe(task, slot_at, store)
+---@return boolean
+function Verification:passes_untouched(task, trial, store)
+  local job = task.job
+  local key = serialize.digest { results.identity(task.point, self.definition.axes), job.slots }
+  if self.probed[key] then return false end
+  self.probed[key] = true
   local arrays = {}
-  for slot, data in ipairs(task.job.slots) do
-    arrays[slot] = Memory.fetch(store, data, task.job.offsets[data.digest])
+  for slot, data in ipairs(job.slots) do
+    arrays[slot] = Memory.fetch(store, data, job.offsets[data.digest])
   end
-  local ok, verdict = pcall(self.call_verify, self, task.point, slot_at, arrays)
+  local ok, verdict = pcall(self.call_verify, self, task.point, trial.slot_at, arrays)
   if not ok and errors.is_interrupt(verdict) then error(verdict, 0) end
-  if ok and verdict then self:note_vacuous(task.point) end
+  -- A `verify` may keep the last arrays that it saw, to compare the next ones with. Those must be real outputs.
+  self:call_verify(task.point, trial.slot_at, trial.arrays)
+  return ok and verdict == true
 end
 
----Takes it as known that `verify` can pass at this point of the axes, as a stored row shows.
+---What `verify` says of a trial's arrays.
 ---@param point lucl.Point
-function Verification:assume_passed(point)
-  self.passed[self:place(point)] = true
+---@param trial lucl.sweep.Trial
+---@return lucl.worker.Failure?
+function Verification:verdict(point, trial)
+  local verdict, reason = self:call_verify(point, trial.slot_at, trial.arrays)
+  if verdict == false or verdict == nil and reason ~= nil then
+    return { status = "wrong", message = tostring(reason or "verify returned false") }
+  end
+  if verdict ~= true then return { status = "mistake", message = NOT_BOOLEAN:format(errors.show(verdict)) } end
 end
 
----The verdict on a trial that the worker has passed.
+---As `verdict`, but a pass counts only if untouched arrays would have failed.
 ---@param task lucl.sweep.Task
----@param answer lucl.worker.Trial
----@param outputs lucl.sweep.Outputs? Present where the sweep has a `verify`
+---@param trial lucl.sweep.Trial
 ---@param store integer The descriptor of the shared arrays
 ---@return lucl.worker.Failure?
-function Verification:judge(task, answer, outputs, store)
-  local job, point = task.job, task.point
-  if answer.survey then
-    self.surveys[data_key(job)] = answer.survey
-    self:note_survey(point, answer.survey)
-  end
-  if answer.changed_input then
-    local note = "%s changes %s, which the baseline leaves alone, so that change is not verified. "
-      .. "List the array in outputs to fail such a configuration, or list only the others if it is scratch space."
-    self.rows:note(note:format(results.label(point), answer.changed_input), "changed input")
-  end
-  if not (outputs and self.definition.given.verify) then return nil end
-  -- The probe comes between two real calls, so a `verify` that keeps the first or the last that it saw never keeps it.
-  local place = self:place(point)
-  if self.passed[place] and not self.probed[place] and job.slots[1] then
-    self.probed[place] = true
-    if not job.expect or self.surveys[data_key(job)].vacuous then self:probe(task, answer.slot_at, store) end
-  end
-  local verdict, reason = self:call_verify(point, answer.slot_at, outputs.arrays)
-  if verdict == nil and reason == nil then
-    return { status = "mistake", message = "verify returned nothing; it must return true, or false and a reason" }
-  end
-  if not verdict then return { status = "wrong", message = tostring(reason or "verify returned false") } end
-  self.passed[place] = true
-  if verdict ~= true then
-    local note = "WARNING: verify returned a %s, not true or false. Lua takes every %s for true, so a wrong kernel "
-      .. "can pass and win. Return a comparison, such as error < 1e-5."
-    self.rows:note(note:format(type(verdict), type(verdict)))
-  end
+function Verification:judge(task, trial, store)
+  local failure = self:verdict(task.point, trial)
+  if failure or trial.proven or not trial.arrays[1] then return failure end
+  if self:passes_untouched(task, trial, store) then return { status = "mistake", message = ALWAYS_PASSES } end
 end
 
-local UNSTABLE = "the sweep's functions return other data each time that they are called for one point%s, as `args` "
-  .. "does if it draws new random numbers. Make the data once, or from a fixed seed"
-
----Raises where the baseline cannot reproduce its own outputs, because each of its runs gets other inputs. Call it
----before the group's search.
----@param scheduler lucl.sweep.Scheduler
----@param group lucl.sweep.Group
-function Verification:check_inputs(scheduler, group)
-  local point = group.baseline_point --[[@as lucl.Point]]
-  if self.definition.verified ~= "baseline" or group:baseline_is_repeatable() then return end
-  local failure = scheduler:recheck({ { params = point, status = "ok" } })[1]
-  if failure and failure.status == "wrong" then
-    errors.raise("nothing can be compared with the baseline: " .. UNSTABLE, self:place(point))
-  end
-end
-
----Notes the parameters that the compiler skipped in every build, once every row of the sweep has been built.
----@private
----@param group lucl.sweep.Group
-function Verification:note_skipped(group)
-  local problems = self.definition.problems
-  if group.problem ~= problems[#problems] then return end
-  for _, row in ipairs(self.rows.rows) do
-    if not self.built[results.identity(row.params)] then return end
-  end
-  local skipped = {}
-  for name, is_met in pairs(self.met) do
-    if not is_met then skipped[name] = true end
-  end
-  for _, note in ipairs(next(skipped) and parameters.notes(self.definition, group.context.planner, skipped) or {}) do
-    self.rows:note(note)
-  end
-end
-
----Names a cause in the sweep's own functions for which this row may be wrong.
----@private
+---Raises where a wrong row puts the verdicts on all others in doubt.
 ---@param group lucl.sweep.Group
 ---@param row lucl.Row
----@return string? note
-function Verification:blame_functions(group, row)
-  local sweep, planner = self.definition, group.context.planner
-  local other = group.baseline_point or (group.best or group.rows[#group.rows]).params
-  local verify = sweep.given.verify
-  local function state_after(point)
-    local task = planner:task(point)
-    return verify and fingerprint.closure(verify) or serialize.encode(task.job.slots)
+function Verification:check_row(group, row)
+  if row.status ~= "wrong" then return end
+  local check = self.definition.check
+  if check == "agreement" then errors.raise(DISAGREEMENT, row.message) end
+  if check == "baseline" and group:is_baseline(row.params) then
+    errors.raise(ERRATIC, results.label(row.params), row.message)
   end
-  if sweep.verified == "expect" and not verify or state_after(row.params) == state_after(other) then return nil end
-  local note = "%s is given other arrays than the baseline, which may be why its outputs differ. "
-    .. "Give every configuration the same data, or use expect."
-  if verify then
-    note = "%s may be wrong only because verify reads what the sweep's other functions change, and those run ahead "
-      .. "for later points. Have verify go by the point and the outputs, or use expect."
-  end
-  return note:format(results.label(row.params))
 end
 
----Names causes that a finished group's rows do not show.
+---Whether what `verify` closes over depends on which point was planned last.
+---@private
+---@param planner lucl.sweep.Planner
+---@param first lucl.Point
+---@param second lucl.Point
+---@return boolean
+function Verification:verify_shares_state(planner, first, second)
+  planner:task(first)
+  local state = fingerprint.closure(self.definition.given.verify)
+  planner:task(second)
+  return state ~= fingerprint.closure(self.definition.given.verify)
+end
+
+---Checks a finished group's rows, and notes where the sweep's own functions may have failed some.
 ---@param group lucl.sweep.Group
-function Verification:explain_failures(group)
-  local sweep, first = self.definition, group.rows[1]
-  self:note_skipped(group)
-  if not first or first.resumed then return end
-  local place = self:place(first.params)
-  local all_wrong = first.status == "wrong" and not group.best
-  local minds_keys = (all_wrong or sweep.given.journal) and not self.unseen_header
-  if minds_keys and group:key(group.context.planner:task(first.params)) ~= first.key then
-    local effect = all_wrong and "That may be why nothing passed" or "Until then no row can be resumed"
-    self.rows:note(("T" .. UNSTABLE:sub(2) .. ". %s."):format(place, effect), "unstable")
-  elseif sweep.verified == "baseline" and group.baseline and group.baseline.status == "wrong" then
-    local note = "The baseline%s does not reproduce its own outputs, so the verdicts mean little. It may have a data "
-      .. "race, read memory that nothing wrote, or add in a changing order, which needs a wider rtol."
-    return self.rows:note(note:format(place), "erratic")
-  end
+function Verification:conclude(group)
+  local given, planner, first = self.definition.given, group.context.planner, group.rows[1]
+  local wrong
   for _, row in ipairs(group.rows) do
-    if row.status == "wrong" then
-      local note = self:blame_functions(group, row)
-      return note and self.rows:note(note, "functions")
-    end
+    self:check_row(group, row)
+    wrong = wrong or row.status == "wrong" and row
+  end
+  if not first or first.resumed then return end
+  local all_wrong = first.status == "wrong" and not group.best
+  local minds_keys = (all_wrong or given.journal) and not self.unseen_header
+  if minds_keys and group:key(planner:task(first.params)) ~= first.key then
+    local effect = all_wrong and "That may be why nothing passed" or "No row can be resumed"
+    self.rows:note(UNSTABLE:format(effect))
+  end
+  local other = group.best or group.rows[#group.rows]
+  if wrong and given.verify and self:verify_shares_state(planner, wrong.params, other.params) then
+    self.rows:note(SHARED_STATE:format(results.label(wrong.params)), "functions")
   end
 end
 

@@ -1,28 +1,21 @@
--- One configuration inside a worker: its kernels bound to their memory, its trial run, and the checks after that.
+-- One configuration inside a worker: its kernels bound to their memory, its trial run, and its guard zones.
 local cl = require "lucl"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local options = require "lucl.options"
+local signature = require "lucl.program.signature"
 local tables = require "lucl.tables"
 local used_defines = require "lucl.source.used_defines"
 local uv = require "luv"
-
-local EXACTLY = { rtol = 0, atol = 0 }
-
----@class lucl.worker.Survey What a job's expected outputs can show
----@field vacuous boolean The arguments pass before any kernel has run
----@field outputs lucl.worker.SurveyedOutput[]
-
----@class lucl.worker.SurveyedOutput: lucl.ValueCounts
----@field name string
----@field small boolean
----@field unproven boolean It passes before any kernel has run
 
 ---@class lucl.worker.Configuration
 ---@field job lucl.sweep.Job
 ---@field buffers lucl.worker.GuardedBuffer[]
 ---@field slot_at table<string|integer, integer> By a parameter's name or position; the last step's come first
+---@field writable table<integer, boolean> By slot: some step may write to the array
+---@field intermediate table<integer, boolean> By slot: one step may write to it, and the last that takes it only reads
 ---@field kernels lucl.Kernel[]
+---@field private parameters lucl.Parameter[][] For each step, where the driver tells them
 ---@field private program lucl.Program?
 ---@field private queue lucl.Queue
 ---@field private memory lucl.worker.Memory
@@ -50,14 +43,14 @@ end
 ---@param programs lucl.Program[]? One for each part of the job's build
 ---@return lucl.worker.Configuration
 function Configuration.new(queue, job, programs)
-  local self = setmetatable(
-    { queue = queue, job = job, program = programs and programs[1], kernels = {}, slot_at = {} },
-    Configuration
-  )
+  local self = setmetatable({ queue = queue, job = job, program = programs and programs[1] }, Configuration)
+  self.kernels, self.parameters, self.slot_at, self.writable, self.intermediate = {}, {}, {}, {}, {}
   for i, step in ipairs(job.steps) do
     if programs and not job.run then
       local part = step.part and job.build.parts[step.part] or job.build --[[@as lucl.Build]]
-      self.kernels[i] = find_kernel(programs[step.part or 1], step.kernel, part.text)
+      local program = programs[step.part or 1]
+      self.kernels[i] = find_kernel(program, step.kernel, part.text)
+      self.parameters[i] = signature.metadata(program).signatures[self.kernels[i].name] or nil
     end
     for position, argument in ipairs(step.args) do
       local parameter = self:parameter(i, position)
@@ -66,6 +59,9 @@ function Configuration.new(queue, job, programs)
         if (parameter.type or ""):find "^image%d" then data.image = data.image or {} end
         if parameter.name then self.slot_at[parameter.name] = argument.slot end
         if i == #job.steps then self.slot_at[position] = argument.slot end
+        local writes = parameter.writes ~= false
+        self.intermediate[argument.slot] = i > 1 and self.writable[argument.slot] and not writes
+        self.writable[argument.slot] = self.writable[argument.slot] or writes
       end
     end
   end
@@ -75,10 +71,9 @@ end
 ---@private
 ---@param step integer
 ---@param position integer
----@return {name: string?, type: string?}
+---@return {name: string?, type: string?, writes: boolean?}
 function Configuration:parameter(step, position)
-  local kernel = self.kernels[step]
-  return kernel and kernel.args and kernel.args[position] or {}
+  return (self.parameters[step] or {})[position] or {}
 end
 
 ---@private
@@ -175,7 +170,7 @@ function Configuration:stage()
 end
 
 ---Runs the configuration once.
----@param allow fun(limit: "timeout"|"build_timeout")
+---@param allow lucl.worker.Allow
 function Configuration:run(allow)
   if self.job.run then
     allow "timeout"
@@ -184,7 +179,8 @@ function Configuration:run(allow)
   end
   for step in ipairs(self.kernels) do
     allow "timeout"
-    local held = step == 1 and self.held
+    local held = self.held
+    self.held = nil
     local event = held and held.event or self:launch(step)
     if held then
       uv.fs_close(held.descriptor)
@@ -243,91 +239,6 @@ function Configuration.find(slot_at, key, what)
   local hint = type(key) == "string" and options.suggest(key, names) or ""
   local known = #names > 0 and "; the arrays are " .. table.concat(names, ", ") or ""
   error(("%s names %s, which is not an array among the arguments%s%s"):format(what, key, hint, known), 0)
-end
-
----@private
----@param expectation lucl.sweep.Expectation
----@return lucl.worker.GuardedBuffer
----@return string name
----@return lucl.worker.Expected
-function Configuration:output(expectation)
-  local slot = expectation.slot or Configuration.find(self.slot_at, expectation.place, "expect")
-  local buffer = self.buffers[slot]
-  if not buffer then error("the baseline has more arrays than this point; name those to compare in outputs", 0) end
-  local name = self:name_of(slot)
-  local expected = self.memory:expected(expectation, buffer, self.job.offsets)
-  if #expected.array ~= buffer.data.count then
-    error(("%s has %d elements, but %d are expected of it"):format(name, buffer.data.count, #expected.array), 0)
-  end
-  return buffer, name, expected
-end
-
----@param array lucl.Array
----@param expected lucl.worker.Expected
----@param tolerances {rtol: number?, atol: number?}
----@return boolean
----@return string? difference
-local function matches(array, expected, tolerances)
-  return core.matches(array, expected.array, { rtol = tolerances.rtol, atol = tolerances.atol }, expected.scales)
-end
-
----@private
----@param on_device lucl.worker.DeviceCheck
----@param expectation lucl.sweep.Expectation
----@param tolerances {rtol: number?, atol: number?}
----@return string? difference
-function Configuration:difference(on_device, expectation, tolerances)
-  local buffer, name, expected = self:output(expectation)
-  if on_device:pays(buffer.data) and on_device:surely_matches(buffer.argument, expected, tolerances) then return nil end
-  local close, why = matches(self.memory:read(buffer), expected, tolerances)
-  return not close and name .. ": " .. why or nil
-end
-
----@param on_device lucl.worker.DeviceCheck
----@return lucl.worker.Failure?
-function Configuration:check_outputs(on_device)
-  for _, expectation in ipairs(self.job.expect or {}) do
-    local difference = self:difference(on_device, expectation, self.job)
-    if difference then return { status = "wrong", message = difference } end
-  end
-end
-
----@param on_device lucl.worker.DeviceCheck
----@return string? name Of an array that nothing is expected of and that has changed, where the job asks for one
-function Configuration:changed_input(on_device)
-  if not self.job.watch_inputs then return nil end
-  local outputs = {}
-  for _, expectation in ipairs(self.job.expect) do
-    outputs[self:output(expectation)] = true
-  end
-  for slot, buffer in ipairs(self.buffers) do
-    if not outputs[buffer] and self:difference(on_device, { slot = slot, data = buffer.data }, EXACTLY) then
-      return self:name_of(slot)
-    end
-  end
-end
-
----An input that is expected to stay as it is proves what it should, though it passes untouched.
----@param original lucl.Array
----@param expected lucl.worker.Expected
----@return boolean
-local function is_kept_input(original, expected)
-  return matches(original, expected, EXACTLY) and original:bytes():find "[^\0]" ~= nil
-end
-
----@return lucl.worker.Survey? survey Where the job asks for one
-function Configuration:survey()
-  if not self.job.survey then return nil end
-  local survey = { vacuous = true, outputs = {} }
-  for i, expectation in ipairs(self.job.expect) do
-    local buffer, name, expected = self:output(expectation)
-    survey.outputs[i] = tables.copy(expected.counts, { name = name, small = expected.scales:min() < 1 })
-    local original <close> = self.memory:original(buffer)
-    local passes = matches(original, expected, self.job)
-    survey.vacuous = survey.vacuous and passes
-    survey.outputs[i].unproven = passes and not is_kept_input(original, expected)
-  end
-  return survey
 end
 
 return Configuration

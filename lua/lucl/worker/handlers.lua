@@ -1,8 +1,8 @@
 -- What a worker does for its parent: opening a device, building, trying a configuration, and timing it. Requests and
 -- answers are plain data, and every error becomes a failure with a status.
 local Configuration = require "lucl.worker.configuration"
-local DeviceCheck = require "lucl.worker.device_check"
 local Memory = require "lucl.worker.memory"
+local Outputs = require "lucl.worker.outputs"
 local Programs = require "lucl.worker.programs"
 local cl = require "lucl"
 local core = require "lucl.core"
@@ -14,16 +14,19 @@ local timing = require "lucl.worker.timing"
 
 ---@class lucl.worker.Trial One that has passed the worker's checks
 ---@field slot_at table<string|integer, integer>
----@field survey lucl.worker.Survey?
----@field changed_input string?
+---@field intermediate table<integer, boolean> As in lucl.worker.Configuration
+---@field proven boolean? An expected array had to change in order to pass
+
+---Starts the clock on what the worker does next: the sweep's limit of this name, and `extra` seconds more.
+---@alias lucl.worker.Allow fun(limit: "timeout"|"build_timeout", extra: number?)
 
 ---@class lucl.worker.Handlers
 ---@field private store integer
----@field private allow fun(limit: "timeout"|"build_timeout", extra: number?) Starts the clock on what comes next
+---@field private allow lucl.worker.Allow
 ---@field private expected any
 ---@field private queue lucl.Queue
 ---@field private memory lucl.worker.Memory
----@field private device_check lucl.worker.DeviceCheck
+---@field private outputs lucl.worker.Outputs
 ---@field private canary lucl.Buffer
 ---@field private programs lucl.worker.Programs
 ---@field private staged lucl.worker.Configuration?
@@ -32,7 +35,7 @@ local Handlers = {}
 Handlers.__index = Handlers
 
 ---@param store integer
----@param allow fun(limit: "timeout"|"build_timeout", extra: number?)
+---@param allow lucl.worker.Allow
 ---@return lucl.worker.Handlers
 function Handlers.new(store, allow)
   return setmetatable({ store = store, allow = allow }, Handlers)
@@ -50,7 +53,7 @@ function Handlers:open(request)
   if not device or device.name ~= request.name then error("a fresh process does not find this device", 0) end
   self.queue = cl.queue(device)
   self.memory = Memory.new(self.queue, self.store)
-  self.device_check = DeviceCheck.new(self.queue)
+  self.outputs = Outputs.new(self.queue, self.memory)
   self.programs = Programs.new(self.queue)
   self.canary = self.queue:buffer("int", 1)
   self.queue:finish()
@@ -107,7 +110,11 @@ function Handlers:trial(job)
   self.staged = nil
   configuration:set_job(job)
   configuration:run(self.allow)
-  local failure = configuration:check_guards() or configuration:check_outputs(self.device_check)
+  local failure = configuration:check_guards()
+  local proven
+  if not failure then
+    failure, proven = self.outputs:check(configuration, self.allow)
+  end
   if failure then
     if not (failure.fatal or self.memory:intact(configuration.buffers)) then
       failure.fatal = true
@@ -118,11 +125,7 @@ function Handlers:trial(job)
   for slot, offset in ipairs(job.capture or {}) do
     core.store_write(self.store, offset, self.memory:read(configuration.buffers[slot]))
   end
-  return {
-    slot_at = configuration.slot_at,
-    survey = configuration:survey(),
-    changed_input = configuration:changed_input(self.device_check),
-  }
+  return { slot_at = configuration.slot_at, intermediate = configuration.intermediate, proven = proven }
 end
 
 ---Times what passed the last trial.

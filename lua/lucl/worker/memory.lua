@@ -16,6 +16,7 @@ local HOST_SPARE = 256 << 20 -- bytes of arguments above which a device that sha
 ---@field host lucl.Array? For reading back
 
 ---@class lucl.worker.Expected
+---@field key string Equal for equal contents
 ---@field array lucl.Array
 ---@field scales lucl.Array
 ---@field counts lucl.ValueCounts
@@ -87,7 +88,8 @@ function Memory:make(data, offset, keep_copy)
   local queue = self.queue
   local buffer = { data = data, offset = offset, zones = {} }
   local guard = math.max(GUARD, queue.device.mem_base_addr_align // 8)
-  if data.image or data.size + 2 * guard > queue.device.max_mem_alloc_size then
+  local is_checked = os.getenv "LUCL_CHECK_LOG" -- under `lucl check`, Oclgrind sees only a whole buffer's bounds
+  if data.image or is_checked or data.size + 2 * guard > queue.device.max_mem_alloc_size then
     local array <close> = Memory.fetch(self.store, data, offset)
     buffer.argument = data.image and queue:image(array, data.image) or queue:buffer(array)
     return buffer
@@ -218,7 +220,7 @@ function Memory:expected(expectation, buffer, offsets)
       array = cl.array(element, is_one_vector and { numbers } or numbers)
     end
     local scales, counts = core.scales(array)
-    self.expectations[key] = { array = array, scales = scales, counts = counts }
+    self.expectations[key] = { key = key, array = array, scales = scales, counts = counts }
   end
   self.wanted[key] = true
   return self.expectations[key]
