@@ -1,6 +1,6 @@
 /* The few things about processes that libuv does not offer: file locks, dying with the parent, and catching a signal
    in a way that gives the previous handler back. */
-#include "../base/base.h"
+#include "child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,13 +83,14 @@ static int terminal_width(lua_State *L) {
 }
 
 /* The next file to be opened would take a closed standard stream's number. libuv aborts on that, and whatever is
-   printed would go into that file. */
+   printed would go into that file. A program that lucl runs still finds the stream closed. */
 static void fill_standard_streams(void) {
   for (int descriptor = 0; descriptor <= 2; descriptor++)
-    if (fcntl(descriptor, F_GETFD) == -1 && open("/dev/null", O_RDWR) == -1) return;
+    if (fcntl(descriptor, F_GETFD) == -1 && open("/dev/null", O_RDWR | O_CLOEXEC) == -1) return;
 }
 
 void lucl_open_process(lua_State *L) {
+  lucl_open_child(L);
   fill_standard_streams();
   static const luaL_Reg functions[] = {{"lock_file", lock_file},
                                        {"tether", tether},

@@ -1,5 +1,7 @@
 -- lucl profile: where another program's time goes.
 local Run = require "lucl.layer.run"
+local core = require "lucl.core"
+local files = require "lucl.files"
 local profile = require "lucl.profile"
 local program_flags = require "lucl.cli.program_flags"
 
@@ -16,9 +18,13 @@ return {
   end,
 
   run = function(options)
+    files.note_program(options.command)
     for _, path in ipairs(options.output) do
       profile.check_path(path)
+      files.refuse_input(path)
     end
+    -- A closing terminal signals twice, and the second must not cost the profile.
+    local _ <close> = core.defer_signals()
     local run <close> = Run.start(options.command, { sample = options.sample })
     local why = run:why_unseen()
     if why then
@@ -27,9 +33,14 @@ return {
     end
     local found = profile.of_run(run, options.sample)
     program_flags.say("\n%s", found)
+    local exit_code = run.exit_code
     for _, path in ipairs(options.output) do
-      found:save(path)
+      local ok, problem = pcall(found.save, found, path)
+      if not ok then
+        program_flags.say("lucl: %s", problem)
+        exit_code = program_flags.failure(exit_code)
+      end
     end
-    return run.exit_code
+    return exit_code
   end,
 }

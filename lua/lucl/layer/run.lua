@@ -15,31 +15,24 @@ local uv = require "luv"
 
 ---A finished run. Closing it removes what the layer wrote.
 ---@class lucl.layer.Run
----@field command string For people to read
+---@field name string The program's, without its folder or its arguments, which may hold passwords
+---@field command string The same
 ---@field exit_code integer 128 more than the signal, for a program that one ended
 ---@field signal integer?
----@field interrupted boolean?
+---@field interrupted boolean lucl was sent a signal that asks a process to end
 ---@field wall number
 ---@field cpu number
 ---@field log lucl.layer.Log
 ---@field folder string
+---@field package witness lucl.Witness
 local Run = {}
 Run.__index = Run
-
-local CLOCK_TICKS = 100 -- a second, in /proc
 
 ---@param path string
 ---@return string
 local function read(path)
   local file <close> = io.open(path, "rb")
   return file and file:read "a" or ""
-end
-
----The CPU time of the children that this process has waited for, and of theirs.
----@return number
-local function children_cpu()
-  local user, system = read("/proc/self/stat"):match(".*%)" .. (" %S+"):rep(13) .. " (%d+) (%d+)")
-  return ((user or 0) + (system or 0)) / CLOCK_TICKS
 end
 
 ---@param path string
@@ -73,7 +66,7 @@ local function environment(command, folder)
   if not (variables.OPENCL_LAYERS or ""):find(layer, 1, true) then
     variables.OPENCL_LAYERS = prepend(layer, variables.OPENCL_LAYERS)
   end
-  variables.LUCL_LAYER = folder
+  variables.LUCL_LAYER, variables.LUCL_LAYER_LIST, variables.LUCL_SIGINT = folder, variables.OPENCL_LAYERS, nil
   -- The program will most likely get the loader that lucl got, and CUDA's has no layers.
   local loader = read("/proc/self/maps"):match "(/[^\n]*/libOpenCL%.so[%d.]*)\n"
   local better = loader and not has_layers(loader) and find_loader_with_layers()
@@ -106,79 +99,45 @@ local function words_of(command)
   return words
 end
 
----Waits for the program, and outlives the signals that end it. A terminal sends Ctrl-C to the program itself.
----@private
----@param process userdata
-function Run:await(process)
-  local watchers = {}
-  core.catch_signals(true) -- which gives the earlier handlers back, as libuv does not
-  for i, signal in ipairs { "sigint", "sigterm" } do
-    watchers[i] = uv.new_signal()
-    uv.signal_start(watchers[i], signal, function()
-      self.interrupted = true
-      local from_terminal = signal == "sigint" and (uv.guess_handle(0) == "tty" or uv.guess_handle(2) == "tty")
-      if not from_terminal and not self.exit_code then uv.process_kill(process, signal) end
-    end)
-  end
-  while not self.exit_code do
-    uv.run "once"
-  end
-  for _, handle in ipairs { process, table.unpack(watchers) } do
-    uv.close(handle)
-  end
-  uv.run "nowait"
-  core.release_signals()
-end
-
 ---@package
 ---@param command lucl.CommandLine
+---@param words string[]
 ---@param stdio integer[]
-function Run:execute(command, stdio)
-  local words = words_of(command)
-  local shown = {}
-  for i, word in ipairs(words) do
-    shown[i] = word:find "^[%w_./=:,+-]+$" and word or files.quote { word }
-  end
-  self.command = table.concat(shown, " ")
-  -- libuv gives a child every signal's default action, which would undo nohup.
-  if read("/proc/self/status"):find "\nSigIgn:%s*%x*[13579bdf]\n" then
-    words = { "/bin/sh", "-c", 'trap "" HUP; exec "$@"', "lucl", table.unpack(words) }
-  end
-  local program = table.remove(words, 1)
-  local settings = { args = words, cwd = command.cwd, env = environment(command, self.folder), stdio = stdio }
+function Run:execute(command, words, stdio)
+  -- lua5.4 replaces an ignored SIGINT as it starts. A checkout's launcher says how it was.
+  local interrupts = os.getenv "LUCL_SIGINT"
+  local variables = environment(command, self.folder)
   io.stdout:flush()
-  local cpu = children_cpu()
   local origin = math.floor(uv.hrtime())
-  local process, why = uv.spawn(program, settings, function(status, signal)
-    self.wall = (uv.hrtime() - origin) * 1e-9
-    if signal ~= 0 then self.signal = signal end
-    self.exit_code = self.signal and 128 + signal or status
-  end)
-  if not process then
-    uv.run "nowait" -- luv has closed the handle, and crashes at exit unless the loop has seen that
-    errors.raise("cannot run %s: %s", program, why:match "[^:%s][^:]*$")
-  end
-  self:await(process)
-  self.cpu = children_cpu() - cpu
+  self.exit_code, self.signal, self.cpu, self.interrupted =
+    self.witness:run(words, variables, command.cwd, stdio, interrupts and interrupts == "ignored")
+  self.wall = (uv.hrtime() - origin) * 1e-9
   self.log = log.read(self.folder, origin)
 end
 
+---Runs the program to its end.
 ---@param command lucl.CommandLine
 ---@param given lucl.layer.Plan
 ---@param stdio integer[]? The program's three descriptors; by default this process's
 ---@return lucl.layer.Run
 function Run.start(command, given, stdio)
+  local words = words_of(command)
+  files.note_program(words, command.cwd)
   local folder, why = uv.fs_mkdtemp(uv.os_tmpdir() .. "/lucl-XXXXXX")
   if not folder then errors.raise("cannot make a folder for the log (%s); TMPDIR chooses where", why) end
-  local self = setmetatable({ folder = uv.fs_realpath(folder) }, Run)
+  local self = setmetatable({ folder = uv.fs_realpath(folder), name = words[1]:match "[^/]*$" }, Run)
+  self.command = self.name
+  self.witness = core.witness(self.folder, "signals to " .. table.concat(words, " "))
   local ok, problem = pcall(function()
     files.replace(self.folder .. "/plan", plan.encode(given))
-    self:execute(command, stdio or { 0, 1, 2 })
+    self:execute(command, words, stdio or { 0, 1, 2 })
   end)
   if ok then return self end
   self:__close()
   error(problem, 0)
 end
+
+Run.repeatable_input = require("lucl.layer.input").new
 
 ---Standard input for a repeated run: the same file from its start, or else nothing.
 ---@return integer descriptor
@@ -196,15 +155,11 @@ function Run:why_unseen()
   return (
     "no OpenCL call was seen in %s, which exited with %d. Either it made none, or it cleared its environment or "
     .. "ran in a container, or its OpenCL loader has no layers, like CUDA's: %s"
-  ):format(self.command, self.exit_code, remedy)
+  ):format(self.name, self.exit_code, remedy)
 end
 
 function Run:__close()
-  local listing = uv.fs_scandir(self.folder)
-  for name in listing and uv.fs_scandir_next or next, listing or {} do
-    os.remove(self.folder .. "/" .. name)
-  end
-  os.remove(self.folder)
+  self.witness:close()
 end
 
 return Run

@@ -1,0 +1,37 @@
+---@meta
+-- Other programs.
+
+---@class lucl
+local cl = {}
+
+---Runs another program, and profiles its OpenCL calls.
+---@param command lucl.CommandLine|{sample: integer?}
+---@return lucl.Profile
+function cl.profile(command) end
+
+---@class lucl.core
+local core = {}
+
+---An idle process that tells which signals went to the whole process group.
+---@class lucl.Witness
+local Witness = {}
+
+---@param folder string Removed with its files when the witness is closed, or when this process dies
+---@param title string What ps shows of it
+---@return lucl.Witness
+function core.witness(folder, title) end
+
+---Runs a program to its end, and passes signals on to it.
+---@param words string[]
+---@param environment string[] Each as NAME=VALUE
+---@param folder string?
+---@param stdio integer[]
+---@param ignores_interrupt boolean? By default, whether SIGQUIT is ignored
+---@return integer exit_code, integer? signal, number cpu, boolean interrupted
+function Witness:run(words, environment, folder, stdio, ignores_interrupt) end
+
+function Witness:close() end
+
+---Signals that would end this process take effect only when the result is closed.
+---@return userdata
+function core.defer_signals() end
