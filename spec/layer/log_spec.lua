@@ -49,7 +49,7 @@ local function damage(records, random)
   elseif how == 3 then
     records[at] = replace(record, random(0, #record - 1), string.char(random(0, 255)))
   elseif how == 4 then -- another type, or another count of numbers
-    records[at] = replace(record, 2 + 2 * random(2), string.char(random(0, 21)))
+    records[at] = replace(record, 2 + 2 * random(2), string.char(random(0, 45)))
   else
     records[at] =
       replace(record, 8 * random(0, math.min(#record // 8 - 1, 11)), ("<i8"):pack(NUMBERS[random(#NUMBERS)]))
@@ -70,19 +70,19 @@ describe("the reader of the layer's log", function()
   it("keeps all that comes before a cut, wherever that is", function()
     local bytes, before = table.concat(logs[1]), 0
     for length = 0, #bytes, 4 do
-      local count = #read(bytes:sub(1, length), logs[1].origin).commands.site
+      local count = #read(bytes:sub(1, length), logs[1].origin).timeline.commands
       assert.is_true(count >= before)
       before = count
     end
     assert.equal(8, before)
   end)
 
-  it("passes over a type of record that it does not know, and names another version", function()
+  it("passes over a type of record that it does not know, and reads no other version", function()
     local records = table.move(logs[1], 1, #logs[1], 1, {})
     table.insert(records, 4, ("<I4I2I2i8"):pack(16, 999, 1, 5))
     local found = read(table.concat(records), logs[1].origin)
-    assert.same({ 8, {} }, { #found.commands.site, found.notes })
-    programs.holds(read(replace(table.concat(records), 8, "\2"), 0).notes[1], "another version")
+    assert.same({ 8, {} }, { #found.timeline.commands, found.notes })
+    programs.holds(read(replace(table.concat(records), 8, "\1"), 0).notes[1], "could not write")
   end)
 
   it("makes a profile that prints and saves from any damaged log", function()
@@ -94,8 +94,7 @@ describe("the reader of the layer's log", function()
         damage(records, random)
       end
       local ok, problem = xpcall(function()
-        local run =
-          { log = read(table.concat(records), sound.origin), command = "app", exit_code = 0, wall = 9, cpu = 1 }
+        local run = { log = read(table.concat(records), sound.origin), name = "app", exit_code = 0, wall = 9, cpu = 1 }
         local made = profile.of_run(run, 2)
         assert(utf8.len(tostring(made)) and utf8.len(page.render(made)))
         assert(made.kernels >= 0 and made.transfers >= 0 and made.waited >= 0)

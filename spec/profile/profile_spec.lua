@@ -202,7 +202,7 @@ describe("#driverless lucl profile", function()
     end
     assert.is_nil(io.open(folder .. "/ran"))
     for why, command in pairs {
-      ["no such file"] = { "./absent" },
+      ["No such file"] = { "./absent" },
       ["name a program"] = {},
       ["did you mean 'cwd'"] = { "true", cdw = "." },
       ["no folder"] = { "true", cwd = "/absent" },

@@ -11,6 +11,31 @@ local function column(list, key)
   return values
 end
 
+-- A builder with commands given as {name, kind, queue, queued, enqueued, started, ended, bytes, thread, estimate}.
+-- They go in as another program's would, through a log.
+local function builder_with(commands)
+  local builder, file, estimates = require("lucl.measure.timeline").builder(), io.tmpfile(), {}
+  local function write(type, ...)
+    local count = select("#", ...)
+    file:write(("I4I2I2" .. ("i8"):rep(count)):pack(8 + 8 * count, type, count, ...))
+  end
+  file:write "lucl-log\2\0\0\0\0\0\0\0"
+  write(1)
+  for i, command in ipairs(commands) do
+    local queued, enqueued, started, ended, bytes, _, estimate = table.unpack(command, 4, 10)
+    write(5, 0, 0, i, bytes or 0, queued, 0, started and 1 or 0)
+    if started then write(6, i, enqueued, 0, 0, started, ended) end
+    estimates[i] = estimate
+  end
+  file:seek "set"
+  builder.commands:read_layer_log(file, 0, function() end, function(_, _, i)
+    return commands[i][1], commands[i][2], commands[i][3], i, commands[i][9]
+  end)
+  file:close()
+  builder.commands:estimate(estimates)
+  return builder
+end
+
 describe("cl.record", function()
   local q, other, slow, buffer, large
   setup(function()
@@ -173,13 +198,13 @@ describe("cl.record", function()
 
   it("saves a trace that Chromium's importer reads #browser", function()
     local recorded, path = two_queues(), support.tempdir() .. "/trace.json"
-    local builder, first = require("lucl.measure.timeline").builder(), recorded.commands[1]
-    for _, name, kind, queue, queued, enqueued, started, ended in recorded:each() do
-      builder:add(name, kind, queue, queued, enqueued, started, ended)
+    local commands, first = {}, recorded.commands[1]
+    for i, name, kind, queue, queued, enqueued, started, ended in recorded:each() do
+      commands[i] = { name, kind, queue, queued, enqueued, started, ended }
     end
     -- As on an out-of-order queue: a command that starts within another and ends after it.
-    builder:add("churn", "kernel", 1, first.queued, first.queued, first.started + 5, first.ended + 5)
-    local timeline = builder:finish { queues = recorded.queues, wall = recorded.wall, cpu = 0 }
+    table.insert(commands, { "churn", "kernel", 1, first.queued, first.queued, first.started + 5, first.ended + 5 })
+    local timeline = builder_with(commands):finish { queues = recorded.queues, wall = recorded.wall, cpu = 0 }
     timeline:save(path)
     local model = require("spec.timeline.chromium").import(support.read(path))
     local queue = ("queue %%d: %s"):format(q.device.name)
@@ -192,21 +217,20 @@ describe("cl.record", function()
 end)
 
 describe("a timeline from plain records #driverless", function()
-  local function build(fill)
-    local builder = require("lucl.measure.timeline").builder()
-    fill(builder)
+  local function finish(builder)
     return builder:finish { queues = { "a", "b" }, wall = 1e-6, cpu = 0, exit_code = 3 }
   end
 
   it("has totals, and each name's share of them", function()
-    local timeline = build(function(builder)
-      builder:add("slow", "kernel", 1, 0, 5, 100, 400)
-      builder:add("read", "read", 2, 5, 9, 50, 150, 1000)
-      builder:add("slow", "kernel", 1, 9, 12, nil, nil, nil, nil, 2, 100)
-      builder:add("marker", "marker", 1, 12, 13, 600, 900)
-      builder:wait("finish", 13, 913)
-      builder:wait("k.cl", 0, 50, 2, "build")
-    end)
+    local builder = builder_with {
+      { "slow", "kernel", 1, 0, 5, 100, 400 },
+      { "read", "read", 2, 5, 9, 50, 150, 1000 },
+      { "slow", "kernel", 1, 9, 12, nil, nil, nil, 2, 100 },
+      { "marker", "marker", 1, 12, 13, 600, 900 },
+    }
+    builder:wait("finish", 13, 913)
+    builder:wait("k.cl", 0, 50, 2, "build")
+    local timeline = finish(builder)
     for field, nanoseconds in pairs { kernels = 400, transfers = 100, idle = 550, waited = 900 } do
       assert.near(nanoseconds * 1e-9, timeline[field], 1e-15, field)
     end
@@ -217,10 +241,12 @@ describe("a timeline from plain records #driverless", function()
 
   it("writes any name into its trace as text, with exact times", function()
     local name, path = 'a"\\\nµ%s', support.tempdir() .. "/trace.json"
-    build(function(builder)
-      builder:add(name, "kernel", 1, -7, 1234567, 20, 1000020, nil, nil, 2)
-      builder:add("\255", "kernel", 2, 0, 0, nil, nil, nil, name)
-    end):save(path)
+    local builder = builder_with {
+      { name, "kernel", 1, 7, 1234581, 20, 1000020, nil, 2 },
+      { "\255", "kernel", 2, 8, 8 },
+    }
+    builder:wait("early", -7, 0)
+    finish(builder):save(path)
     local slices = {}
     for _, event in ipairs(json.decode(support.read(path)).traceEvents) do
       if event.ph == "X" then
@@ -228,20 +254,21 @@ describe("a timeline from plain records #driverless", function()
       end
     end
     assert.same({
-      { "enqueue " .. name, 2, -0.007, 1234.574 },
+      { "enqueue " .. name, 2, 0.007, 1234.574 },
       { name, 1000, 0.02, 1000 },
-      { "enqueue \u{FFFD}", 1, 0, 0, name },
+      { "enqueue \u{FFFD}", 1, 0.008, 0, "not sampled" },
+      { "wait: early", 1, -0.007, 0.007 },
     }, slices)
   end)
 
   it("has a long list of commands that behaves as a plain one", function()
     local count = 10050
-    local commands = build(function(builder)
-      for i = 1, count do
-        builder:add("k", "kernel", 1, i, i, 2 * i, 3 * i)
-      end
-    end).commands
-    assert.same({ count, 3 * count }, { #commands, commands[count].ended, commands[0], commands[count + 1] })
+    local given = {}
+    for i = 1, count do
+      given[i] = { "k", "kernel", 1, i, i, 4 * i, 5 * i }
+    end
+    local commands = finish(builder_with(given)).commands
+    assert.same({ count, 5 * count }, { #commands, commands[count].ended, commands[0], commands[count + 1] })
     commands[7].name = "seventh"
     collectgarbage()
     assert.equal("seventh", commands[7].name)

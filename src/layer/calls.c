@@ -7,6 +7,7 @@
 typedef void *word;
 
 #define MOST_ARGUMENTS 14
+#define CAST(model, function) ((__typeof__(model))(void (*)(void))(function))
 
 typedef struct {
   const char *name;
@@ -42,7 +43,7 @@ typedef struct {
   X(clEnqueueSVMFree, 8, PLAIN) X(clSetKernelArgSVMPointer, 3, PLAIN) X(clSetKernelExecInfo, 4, PLAIN) \
   X(clGetDeviceAndHostTimer, 3, PLAIN) X(clGetHostTimer, 2, PLAIN) X(clGetKernelSubGroupInfo, 8, PLAIN) \
   X(clSetDefaultDeviceCommandQueue, 3, PLAIN) X(clSetProgramReleaseCallback, 3, PLAIN) \
-  X(clSetProgramSpecializationConstant, 4, PLAIN) \
+  X(clSetProgramSpecializationConstant, 4, PLAIN) X(clSetContextDestructorCallback, 3, PLAIN) \
   X(clCreateContext, 6, CREATES) X(clCreateContextFromType, 5, CREATES) X(clCreateCommandQueue, 4, CREATES) \
   X(clCreateSampler, 5, CREATES) X(clCreateProgramWithSource, 5, CREATES) X(clCreateProgramWithBinary, 7, CREATES) \
   X(clCreateKernel, 3, CREATES) X(clCreateUserEvent, 2, CREATES) X(clCreateProgramWithBuiltInKernels, 5, CREATES) \
@@ -76,6 +77,11 @@ typedef struct {
   X(clEnqueueSVMMap, 8, .type = CL_COMMAND_SVM_MAP, .blocks = 1, .size = 4) \
   X(clEnqueueSVMUnmap, 5, .type = CL_COMMAND_SVM_UNMAP) \
   X(clEnqueueSVMMigrateMem, 8, .type = CL_COMMAND_SVM_MIGRATE_MEM)
+
+/* The calls that have hooks of their own only. */
+#define OTHER_CALLS(X) \
+  X(clEnqueueNDRangeKernel, 9, PLAIN) X(clEnqueueTask, 5, PLAIN) X(clGetExtensionFunctionAddress, 1, PLAIN) \
+  X(clGetExtensionFunctionAddressForPlatform, 2, PLAIN)
 // clang-format on
 
 static size_t bytes_of(const call *self, const word *a) {
@@ -163,6 +169,27 @@ static void *find_platform_extension(cl_platform_id platform, const char *name) 
 void hook_calls(cl_icd_dispatch *table) {
   table->clGetExtensionFunctionAddress = find_extension;
   table->clGetExtensionFunctionAddressForPlatform = find_platform_extension;
-#define HOOK(function, ...) table->function = (__typeof__(table->function))(void (*)(void))log_##function;
+#define HOOK(function, ...) table->function = CAST(table->function, log_##function);
   CALLS(HOOK)
+}
+
+/* A call does not say which loader it came through, so each loader gets entry points of its own. */
+#define ENTRY_POINT(loader, function, count)                                                                           \
+  static word enter_##loader##_##function(PARAMETERS_##count) {                                                        \
+    driver_table = &loader_tables[loader];                                                                             \
+    return CAST(&enter_##loader##_##function, hooks.function)(ARGUMENTS_##count);                                      \
+  }
+#define ENTRY_NAME(loader, function, count) CAST(table->function, enter_##loader##_##function),
+#define FOR_LOADERS(X, ...)                                                                                            \
+  X(0, __VA_ARGS__) X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(5, __VA_ARGS__)
+#define ENTRY_POINTS(function, count, ...) FOR_LOADERS(ENTRY_POINT, function, count)
+CALLS(ENTRY_POINTS)
+OTHER_CALLS(ENTRY_POINTS)
+
+void set_entry_points(cl_icd_dispatch *table, size_t loader) {
+#define SET(function, count, ...)                                                                                      \
+  if (hooks.function)                                                                                                  \
+    table->function = (__typeof__(table->function)[MOST_LOADERS]){FOR_LOADERS(ENTRY_NAME, function, count)}[loader];
+  CALLS(SET)
+  OTHER_CALLS(SET)
 }

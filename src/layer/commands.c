@@ -38,6 +38,29 @@ static cl_ulong log_outcome(const pending *at, cl_int status, bool with_queued) 
   return ended - started;
 }
 
+/* Outside a call of the program's, the loader may be gone. Every object begins with its driver's own table. */
+static void bypass_loader(cl_event event) { driver_table = *(const cl_icd_dispatch **)event; }
+
+static void on_end(cl_event event, cl_int status, void *held) {
+  const cl_icd_dispatch *outer = driver_table;
+  bypass_loader(event);
+  log_outcome(held, status, true);
+  driver.clReleaseEvent(event);
+  driver_table = outer;
+  free(held);
+}
+
+/* A held event keeps its queue and context alive, and the program may make no further call in which to release it.
+   Callbacks are too slow for every command. */
+static void leave_to_callbacks(pending *first) {
+  for (pending *next; first; first = next) {
+    next = first->next;
+    if (driver.clSetEventCallback(first->event, CL_COMPLETE, on_end, first) == CL_SUCCESS) continue;
+    driver.clReleaseEvent(first->event);
+    free(first);
+  }
+}
+
 static cl_int status_of(cl_event event) {
   cl_int status = CL_QUEUED;
   cl_int error = driver.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
@@ -50,8 +73,12 @@ static pending *stride_end(pending *from) {
   return from;
 }
 
-/* With `wait`, it follows long commands to the last stride, and leaves brief ones for later. */
-static void collect_queue(queue_record *queue, bool wait) {
+/* WHILE_WAITING is for a queue that the program is about to finish: it waits for long commands up to the last stride,
+   and leaves brief ones for later. */
+typedef enum { IN_A_CALL, WHILE_WAITING, AT_THE_END } occasion;
+
+static void collect_queue(queue_record *queue, occasion when) {
+  bool wait = when == WHILE_WAITING;
   pthread_mutex_lock(&state_lock);
   if (wait && queue->is_brief) {
     pthread_mutex_unlock(&state_lock);
@@ -63,6 +90,7 @@ static void collect_queue(queue_record *queue, bool wait) {
   queue->first = queue->last = NULL;
   pthread_mutex_unlock(&state_lock);
   if (!first) return;
+  if (when == AT_THE_END) bypass_loader(first->event);
 
   size_t done = 0;
   cl_ulong busy = 0;
@@ -91,41 +119,47 @@ static void collect_queue(queue_record *queue, bool wait) {
   }
 
   pthread_mutex_lock(&state_lock);
-  if (kept) {
+  bool is_released = queue->references <= 0;
+  if (kept && !is_released) {
     kept->next = queue->first;
     queue->first = first;
     if (!queue->last) queue->last = kept;
   }
-  queue->pending_count -= done;
+  queue->pending_count = is_released ? 0 : queue->pending_count - done;
   if (done) queue->is_brief = busy / done < BRIEF;
   /* Looking at an out-of-order queue costs a call for each command, so it waits until they have doubled. */
   queue->collect_at = (out_of_order ? 2 : 1) * queue->pending_count + (queue->is_brief ? BRIEF_STRIDE : STRIDE);
   pthread_mutex_unlock(&state_lock);
+  if (is_released) leave_to_callbacks(first);
 }
 
-void collect(queue_record *queue) { collect_queue(queue, false); }
+void collect(queue_record *queue) { collect_queue(queue, IN_A_CALL); }
 
-/* Records are only ever added, at the front. */
-static void collect_all(void) {
+/* The list can be walked without the lock held throughout, since it only grows at its front. */
+static void collect_all(occasion when) {
   pthread_mutex_lock(&state_lock);
   for (queue_record *queue = watched; queue; queue = queue->next) {
     if (!queue->first) continue;
     pthread_mutex_unlock(&state_lock);
-    collect(queue);
+    collect_queue(queue, when);
     pthread_mutex_lock(&state_lock);
   }
   pthread_mutex_unlock(&state_lock);
 }
 
-static void at_exit(void) {
+void collect_at_end(void) {
   if (getpid() != owner) return;
   log_write(RECORD_EXIT, NUMBERS(now()), NO_TEXTS);
-  collect_all();
+  const cl_icd_dispatch *outer = driver_table;
+  collect_all(AT_THE_END);
+  driver_table = outer;
 }
 
 void watch_queue(queue_record *queue) {
+  static bool has_handler;
   /* Registered this late, it runs before the handlers with which a driver shuts down. */
-  if (!watched && atexit(at_exit) == 0) owner = getpid();
+  if (needs_atexit && !has_handler) has_handler = atexit(collect_at_end) == 0;
+  if (!watched) owner = getpid();
   queue->next = watched;
   watched = queue;
 }
@@ -166,7 +200,7 @@ cl_event *begin_command(command *self, queue_record *queue, cl_event *event) {
   self->timed = sampled && queue->profiled;
   self->number = ++command_count;
   self->began = now();
-  int64_t timing = queue->profiled ? sampled : 2;
+  int64_t timing = !queue->profiled ? NOT_PROFILED : sampled ? TIMED : NOT_SAMPLED;
   log_write(RECORD_COMMAND,
             NUMBERS(self->type, queue->id, kernel ? kernel->id : 0, self->bytes, self->began, thread_number(), timing),
             NO_TEXTS);
@@ -199,7 +233,7 @@ void end_command(command *self, cl_int status) {
     log_failure(self->call, status, self->number);
     return;
   }
-  if (self->number && self->blocks) log_wait(self->call, self->began, self->number);
+  if (self->number && self->blocks) log_wait(self->call, self->began);
   bool is_due = self->timed && *self->event && hold(self);
   if (self->number && (is_due || self->blocks)) collect(self->queue);
 }
@@ -207,29 +241,22 @@ void end_command(command *self, cl_int status) {
 static cl_int finish(cl_command_queue handle) {
   int64_t began = now();
   queue_record *queue = find_queue(handle);
-  if (queue) collect_queue(queue, true);
+  if (queue) collect_queue(queue, WHILE_WAITING);
   cl_int status = logged.clFinish(handle);
-  log_wait("clFinish", began, 0);
-  collect_all();
+  log_wait("clFinish", began);
+  collect_all(IN_A_CALL);
   return status;
 }
 
 static cl_int wait_for_events(cl_uint count, const cl_event *events) {
   int64_t began = now();
   cl_int status = logged.clWaitForEvents(count, events);
-  log_wait("clWaitForEvents", began, 0);
-  collect_all();
+  log_wait("clWaitForEvents", began);
+  collect_all(IN_A_CALL);
   return status;
-}
-
-/* Held events would keep the context's memory. */
-static cl_int release_context(cl_context context) {
-  collect_all();
-  return logged.clReleaseContext(context);
 }
 
 void hook_waits(cl_icd_dispatch *table) {
   table->clFinish = finish;
   table->clWaitForEvents = wait_for_events;
-  table->clReleaseContext = release_context;
 }

@@ -1,8 +1,10 @@
-/* An OpenCL layer that logs a program's calls, captures launches and changes their work-group sizes. The loader puts it
-   between any program and its driver. docs/formats.md describes the log, and the plan that says what to do.
+/* An OpenCL layer that logs a program's calls, and does to its launches what a plan asks (plan.h). The loader puts it
+   between any program and its driver.
 
-   `driver` is the next layer or the driver. `logged` is the same with failures and commands logged, and the hooks call
-   that for the program's own call. No driver function is called with `state_lock` held, since drivers call back. */
+   A call goes from its loader to one of `hooks`. A hook passes the program's own call to `logged`, which logs failures
+   and commands, and makes its other calls to `driver`. That is the next layer or the driver, reached through the loader
+   of the call in progress. So `driver` is valid only inside a call of the program's: at any other time the loader may
+   be closed. No driver function is called with `state_lock` held, since drivers call back. */
 #ifndef LUCL_LAYER_H
 #define LUCL_LAYER_H
 
@@ -10,6 +12,8 @@
 #define CL_USE_DEPRECATED_OPENCL_1_0_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include "log_format.h"
+
 #include <CL/cl_icd.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -22,7 +26,12 @@
 
 /* init.c */
 
-extern cl_icd_dispatch driver, logged;
+#define MOST_LOADERS 6 /* open at one time */
+#define driver (*driver_table)
+
+extern _Thread_local const cl_icd_dispatch *driver_table;
+extern cl_icd_dispatch hooks, logged, loader_tables[MOST_LOADERS];
+extern _Atomic bool needs_atexit; /* a loader will not call clDeinitLayer */
 extern pthread_mutex_t state_lock;
 
 /* map.c. A driver reuses the addresses of released objects, so entries are replaced and need not be removed. */
@@ -41,27 +50,7 @@ uint64_t digest(uint64_t so_far, const void *bytes, size_t size);
 
 /* log.c */
 
-enum {
-  RECORD_PROCESS = 1,
-  RECORD_QUEUE,
-  RECORD_KERNEL,
-  RECORD_RANGE,
-  RECORD_COMMAND,
-  RECORD_OUTCOME,
-  RECORD_WAIT,
-  RECORD_FAILURE,
-  RECORD_EXIT,
-  RECORD_LOST,
-  RECORD_EXTENSION,
-  FIRST_PLAN_RECORD = 32,
-};
 typedef uint16_t record_type;
-
-/* Followed by `count` numbers of 64 bits, and then strings, each with a length of 32 bits. */
-typedef struct {
-  uint32_t size;
-  uint16_t type, count;
-} record_head;
 
 typedef struct {
   const char *bytes;
@@ -76,7 +65,7 @@ static inline text text_of(const char *string) { return (text){string ? string :
 
 void log_write(record_type type, const int64_t *numbers, size_t count, const text *texts, size_t text_count);
 void log_failure(const char *call, cl_int code, int64_t command);
-void log_wait(const char *call, int64_t began, int64_t command);
+void log_wait(const char *call, int64_t began);
 /* Ends the log, which then says why the rest is missing. */
 void log_give_up(int error);
 /* Maps part of a file, which it creates or extends. NULL with errno set. */
@@ -99,7 +88,8 @@ typedef struct queue_record {
   cl_queue_properties *properties; /* as the program gave them */
   struct pending *first, *last;    /* commands whose times have yet to be read */
   size_t pending_count, collect_at;
-  bool is_brief; /* the commands last read were, on average */
+  bool is_brief;      /* the commands that were read last were brief, on average */
+  int64_t references; /* those that the program holds */
   struct queue_record *next;
 } queue_record;
 
@@ -132,8 +122,11 @@ typedef struct {
 /* Logs it before the driver sees it, in case it ends the process. Returns the event argument to pass on. */
 cl_event *begin_command(command *self, queue_record *queue, cl_event *event);
 void end_command(command *self, cl_int status);
-/* Logs the times of a queue's commands that have ended, and lets go of their events. */
+/* Logs the times of a queue's commands that have ended, and releases their events. Once the program has released the
+   queue, the others are left to callbacks. */
 void collect(queue_record *queue);
+/* Collects from every queue, at exit or when a loader is closed. */
+void collect_at_end(void);
 /* Makes the queue's commands part of every collection, and of the one at exit. Needs `state_lock`. */
 void watch_queue(queue_record *queue);
 bool holds_event(queue_record *queue, cl_event event);
@@ -142,5 +135,7 @@ void hook_waits(cl_icd_dispatch *table);
 /* calls.c */
 
 void hook_calls(cl_icd_dispatch *table);
+/* Makes a loader's table lead to each of `hooks` that is set. */
+void set_entry_points(cl_icd_dispatch *table, size_t loader);
 
 #endif

@@ -11,10 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MAGIC "lucl-log\1\0\0\0\0\0\0"
 #define WINDOW ((size_t)64 << 10)
 #define WIDEST ((size_t)1 << 20)                          /* the window grows with the log, up to this */
-#define LARGEST ((size_t)512 << 20)                       /* the reader takes no more, and says so */
 #define SPARE (sizeof(record_head) + 2 * sizeof(int64_t)) /* always left for RECORD_LOST */
 
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -72,7 +70,7 @@ static void give_up(int error) {
 }
 
 static bool make_room(size_t size) {
-  if (ended || position > LARGEST) return false;
+  if (ended || position > LARGEST_LOG) return false;
   if (position + size + SPARE <= window_start + window_size) return true;
   int saved = errno;
   size_t start = position / WINDOW * WINDOW;
@@ -102,9 +100,9 @@ static void append(record_type type, const int64_t *numbers, size_t count, const
 static void open_log(void) {
   int64_t began = now();
   snprintf(path, sizeof path, "%s/%lld-%d.log", settings.folder, (long long)began, (int)getpid());
-  if (!make_room(sizeof MAGIC)) return;
-  memcpy(window, MAGIC, sizeof MAGIC);
-  position = sizeof MAGIC;
+  if (!make_room(sizeof LOG_MAGIC)) return;
+  memcpy(window, LOG_MAGIC, sizeof LOG_MAGIC);
+  position = sizeof LOG_MAGIC;
   append(RECORD_PROCESS, NUMBERS(getpid(), began), TEXTS(text_of(program_invocation_short_name)));
 }
 
@@ -120,8 +118,8 @@ void log_failure(const char *call, cl_int code, int64_t command) {
   log_write(RECORD_FAILURE, NUMBERS(code, now(), thread_number(), command), TEXTS(text_of(call)));
 }
 
-void log_wait(const char *call, int64_t began, int64_t command) {
-  log_write(RECORD_WAIT, NUMBERS(began, now(), thread_number(), command), TEXTS(text_of(call)));
+void log_wait(const char *call, int64_t began) {
+  log_write(RECORD_WAIT, NUMBERS(began, now(), thread_number()), TEXTS(text_of(call)));
 }
 
 void log_give_up(int error) {

@@ -1,6 +1,8 @@
 /* Queues. Every one gets profiling, and a program that did not ask for it sees none. */
 #include "plan.h"
 
+#include "../device/quirks.h"
+
 #include <errno.h>
 
 #define MOST_PROPERTIES 64
@@ -28,6 +30,8 @@ static queue_record *add_queue(cl_command_queue handle, bool is_new) {
   driver.clGetCommandQueueInfo(handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
   driver.clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
   driver.clGetDeviceInfo(device, CL_DRIVER_VERSION, sizeof version - 1, version, NULL);
+  lucl_quirks quirks;
+  lucl_read_quirks(&quirks, device, driver.clGetDeviceInfo, driver.clGetPlatformInfo);
 
   pthread_mutex_lock(&state_lock);
   void **place = map_place(&queues, (uintptr_t)handle);
@@ -42,7 +46,8 @@ static queue_record *add_queue(cl_command_queue handle, bool is_new) {
     queue->device = digest(digest(DIGEST_START, name, strlen(name)), version, strlen(version));
     queue->out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     queue->profiled = properties & CL_QUEUE_PROFILING_ENABLE;
-    queue->always_tells_times = strstr(name, "Oclgrind");
+    queue->always_tells_times = quirks.always_tells_times;
+    queue->references = 1;
     queue->is_brief = false;
     queue->profiling_added = false;
     free(queue->properties);
@@ -129,9 +134,23 @@ static cl_int get_queue_info(cl_command_queue handle, cl_command_queue_info name
   return status;
 }
 
-static cl_int release_queue(cl_command_queue handle) {
+/* Returns the queue if the program then holds no reference to it. */
+static queue_record *count_reference(cl_command_queue handle, int change) {
   queue_record *queue = find_queue(handle);
-  if (queue) collect(queue);
+  pthread_mutex_lock(&state_lock);
+  bool is_released = queue && (queue->references += change) <= 0;
+  pthread_mutex_unlock(&state_lock);
+  return is_released ? queue : NULL;
+}
+
+static cl_int retain_queue(cl_command_queue handle) {
+  count_reference(handle, 1);
+  return logged.clRetainCommandQueue(handle);
+}
+
+static cl_int release_queue(cl_command_queue handle) {
+  queue_record *released = count_reference(handle, -1);
+  if (released) collect(released);
   return logged.clReleaseCommandQueue(handle);
 }
 
@@ -166,6 +185,7 @@ void hook_queues(cl_icd_dispatch *table) {
   table->clCreateCommandQueueWithProperties = create_queue_with_properties;
   if (!settings.sample) return;
   table->clGetCommandQueueInfo = get_queue_info;
+  table->clRetainCommandQueue = retain_queue;
   table->clReleaseCommandQueue = release_queue;
   table->clGetEventProfilingInfo = get_event_profiling_info;
   table->clGetEventInfo = get_event_info;

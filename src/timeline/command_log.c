@@ -1,18 +1,15 @@
-/* Filling a log of commands, from plain values or from live events, and reading it. See meta/measure.lua. */
+/* Filling a log of commands, from plain values or from live events, and reading it. See meta/timeline.lua. */
 #include "command_log.h"
 
 #include <math.h>
 
-/* The user values: strings by index and indices by string; the events that have no times yet, by record; and for each
-   queue the offset of the host's clock from its device's. */
-enum { STRINGS = 1, EVENTS, OFFSETS, USER_VALUES = OFFSETS };
+enum { STRINGS = LUCL_LOG_STRINGS, EVENTS, OFFSETS, USER_VALUES = OFFSETS };
 enum { SETTLE_EVERY = 64, LONGEST_BACKLOG = 1 << 15 };
 enum { QUEUED, SUBMITTED, STARTED, ENDED };
 
 static lucl_command_log *check_log(lua_State *L) { return luaL_checkudata(L, 1, LUCL_COMMAND_LOG); }
 
-/* The index of the string at `index`, or 0 for nil. */
-static uint32_t intern(lua_State *L, int strings, int index) {
+uint32_t lucl_intern(lua_State *L, int strings, int index) {
   if (lua_isnoneornil(L, index)) return 0;
   luaL_checktype(L, index, LUA_TSTRING);
   index = lua_absindex(L, index);
@@ -30,7 +27,7 @@ static uint32_t intern(lua_State *L, int strings, int index) {
   return (uint32_t)found;
 }
 
-static void append(lua_State *L, lucl_command_log *log, const lucl_record *record) {
+void lucl_append_record(lua_State *L, lucl_command_log *log, const lucl_record *record) {
   if (log->count == log->capacity) {
     size_t capacity = 2 * log->capacity + 64;
     lucl_record *records = realloc(log->records, capacity * sizeof *records);
@@ -41,30 +38,16 @@ static void append(lua_State *L, lucl_command_log *log, const lucl_record *recor
   log->records[log->count++] = *record;
 }
 
-static int add(lua_State *L) {
-  enum { NAME = 2, KIND, QUEUE, QUEUED_AT, ENQUEUED_AT, STARTED_AT, ENDED_AT, BYTES, PROBLEM, THREAD, ESTIMATE, TOP };
+static int add_span(lua_State *L) {
+  enum { NAME = 2, KIND, STARTED_AT, ENDED_AT, THREAD, TOP };
   lucl_command_log *log = check_log(L);
-  lua_settop(L, ESTIMATE);
+  lua_settop(L, THREAD);
   lua_getiuservalue(L, 1, STRINGS);
-  lucl_record record = {
-      .queue = (uint32_t)luaL_checkinteger(L, QUEUE),
-      .queued = luaL_checkinteger(L, QUEUED_AT),
-      .enqueued = luaL_checkinteger(L, ENQUEUED_AT),
-      .bytes = luaL_optinteger(L, BYTES, 0),
-      .thread = (uint32_t)luaL_optinteger(L, THREAD, 0),
-  };
-  record.name = intern(L, TOP, NAME);
-  record.kind = intern(L, TOP, KIND);
-  record.problem = intern(L, TOP, PROBLEM);
-  if (!lua_isnil(L, STARTED_AT)) {
-    record.timing = LUCL_TIMED;
-    record.started = luaL_checkinteger(L, STARTED_AT);
-    record.ended = luaL_checkinteger(L, ENDED_AT);
-  } else if (!lua_isnil(L, ESTIMATE)) {
-    record.timing = LUCL_ESTIMATED;
-    record.ended = luaL_checkinteger(L, ESTIMATE);
-  }
-  append(L, log, &record);
+  lucl_record record = {.queued = luaL_checkinteger(L, STARTED_AT), .enqueued = luaL_checkinteger(L, ENDED_AT)};
+  record.thread = (uint16_t)luaL_optinteger(L, THREAD, 0);
+  record.name = lucl_intern(L, TOP, NAME);
+  record.kind = lucl_intern(L, TOP, KIND);
+  lucl_append_record(L, log, &record);
   return 0;
 }
 
@@ -94,6 +77,7 @@ static int next(lua_State *L) {
   lua_rawgeti(L, 3, record->problem);
   push_if(L, record->thread != 0, record->thread);
   push_if(L, record->timing == LUCL_ESTIMATED, record->ended);
+  push_if(L, record->site != 0, record->site);
   return lua_gettop(L) - 3;
 }
 
@@ -103,24 +87,26 @@ static const char *settle_event(lucl_event *event) {
   cl_int status = lucl_event_poll(event);
   if (status != CL_COMPLETE) return status < 0 ? "failed" : "blocked";
   if (event->handle) lucl_event_settle(event, CL_COMPLETE);
-  if (event->stamp_error) return "not profiled";
-  /* rusticl 22 stamps every event 0, 1, 2, 3. */
-  if (event->stamps[ENDED] < event->stamps[STARTED] || event->stamps[STARTED] <= STARTED) return "timer fault";
-  return NULL;
+  return event->stamp_error ? "not profiled" : NULL;
 }
 
 /* A command is stamped as queued after the host began to enqueue it, so each one bounds the offset between the clocks
    from below, and the highest bound is the nearest. */
-static void bound_offset(lua_State *L, int offsets, const lucl_record *record, const lucl_event *event) {
-  cl_ulong queued = event->stamps[QUEUED];
-  /* Intel stamps a marker as queued at 0. */
-  if (queued == 0 || queued > event->stamps[STARTED]) queued = event->stamps[STARTED];
+const char *lucl_time_record(lua_State *L, int offsets, lucl_record *record, cl_ulong queued, cl_ulong started,
+                             cl_ulong ended) {
+  if (ended < started || started <= 3) return "timer fault"; /* rusticl 22 stamps every event 0, 1, 2, 3 */
+  if (queued == 0 || queued > started) queued = started;     /* Intel stamps a marker as queued at 0 */
+  record->timing = LUCL_TIMED;
+  record->problem = 0;
+  record->started = (int64_t)started;
+  record->ended = (int64_t)ended;
   int64_t bound = lucl_between((int64_t)queued, record->queued);
   if (lua_rawgeti(L, offsets, record->queue) == LUA_TNIL || lua_tointeger(L, -1) < bound) {
     lua_pushinteger(L, bound);
     lua_rawseti(L, offsets, record->queue);
   }
   lua_pop(L, 1);
+  return NULL;
 }
 
 /* Gives a record its event's times and lets go of the event. Without times, it returns the reason. `values` is the
@@ -132,12 +118,10 @@ static const char *settle_record(lua_State *L, lucl_command_log *log, int values
   lua_pop(L, 1);
   const char *problem = event ? settle_event(event) : NULL;
   if (!event || problem) return problem;
-  lucl_record *record = &log->records[index];
-  record->timing = LUCL_TIMED;
-  record->problem = 0;
-  record->started = (int64_t)event->stamps[STARTED];
-  record->ended = (int64_t)event->stamps[ENDED];
-  bound_offset(L, values + OFFSETS - 1, record, event);
+  const cl_ulong *stamps = event->stamps;
+  problem =
+      lucl_time_record(L, values + OFFSETS - 1, &log->records[index], stamps[QUEUED], stamps[STARTED], stamps[ENDED]);
+  if (problem) return problem;
   lua_pushnil(L);
   lua_rawseti(L, events, (lua_Integer)index + 1);
   return NULL;
@@ -159,14 +143,14 @@ static int on_command(lua_State *L) {
   lua_settop(L, 4);
   int values = push_user_values(L, lua_upvalueindex(LOG));
   lua_pushstring(L, event->kind);
-  record.kind = intern(L, values, -1);
-  record.name = lua_getiuservalue(L, 1, LUCL_NAME_VALUE) == LUA_TSTRING ? intern(L, values, -1) : record.kind;
+  record.kind = lucl_intern(L, values, -1);
+  record.name = lua_getiuservalue(L, 1, LUCL_NAME_VALUE) == LUA_TSTRING ? lucl_intern(L, values, -1) : record.kind;
   lua_pushvalue(L, 2);
   lua_gettable(L, lua_upvalueindex(QUEUE_NUMBERS));
   record.queue = (uint32_t)lua_tointeger(L, -1);
   lua_pushvalue(L, 1);
   lua_rawseti(L, values + EVENTS - 1, (lua_Integer)log->count + 1);
-  append(L, log, &record);
+  lucl_append_record(L, log, &record);
 
   /* A command that stays blocked is passed over, so that it does not keep the events of all after it. */
   for (; log->count % SETTLE_EVERY == 0 && log->unsettled < log->count; log->unsettled++) {
@@ -197,7 +181,7 @@ static int settle(lua_State *L) {
     const char *problem = log->records[i].timing == LUCL_UNTIMED ? settle_record(L, log, values, i) : NULL;
     if (!problem) continue;
     lua_pushstring(L, problem);
-    uint32_t index = intern(L, values, -1);
+    uint32_t index = lucl_intern(L, values, -1);
     log->records[i].problem = index;
     lua_pop(L, 1);
   }
@@ -290,10 +274,18 @@ static int new_log(lua_State *L) {
 }
 
 void lucl_open_command_log(lua_State *L) {
-  static const luaL_Reg methods[] = {
-      {"add", add},     {"next", next},           {"observer", observer}, {"settle", settle},
-      {"shift", shift}, {"busy_time", busy_time}, {"strings", strings},   {"trace", lucl_format_trace},
-      {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"add_span", add_span},
+                                     {"read_layer_log", lucl_read_layer_log},
+                                     {"arrange", lucl_arrange_log},
+                                     {"estimate", lucl_estimate_log},
+                                     {"next", next},
+                                     {"observer", observer},
+                                     {"settle", settle},
+                                     {"shift", shift},
+                                     {"busy_time", busy_time},
+                                     {"strings", strings},
+                                     {"trace", lucl_format_trace},
+                                     {NULL, NULL}};
   luaL_newmetatable(L, LUCL_COMMAND_LOG);
   lucl_set_function_field(L, "__len", length);
   lucl_set_function_field(L, "__gc", collect);

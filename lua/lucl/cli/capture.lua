@@ -62,8 +62,8 @@ end
 ---@param outcomes table<string, true|string>
 local function explain_missing(run, given, outcomes)
   local counts = {}
-  for _, site in ipairs(run.log.commands.site) do
-    if site.kind == "kernel" then counts[site.name] = (counts[site.name] or 0) + 1 end
+  for _, site in ipairs(run.log.sites) do
+    if site.kind == "kernel" then counts[site.name] = (counts[site.name] or 0) + site.count end
   end
   local names = tables.sorted_keys(counts)
   if not names[1] then say "The program launched no kernel." end

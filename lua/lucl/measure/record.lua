@@ -14,25 +14,6 @@ local function wait_if_possible(wait, object)
   if not ok and errors.is_interrupt(err) then error(err, 0) end
 end
 
----Gives the commands their times, on the host's clock. The queues of one device share its clock.
----@param log lucl.CommandLog
----@param devices lucl.Device[] of each queue
-local function settle(log, devices)
-  for _, event in pairs((log:settle())) do
-    wait_if_possible(event.wait, event)
-  end
-  local _, bounds = log:settle()
-  local by_device = {}
-  for queue, bound in pairs(bounds) do
-    by_device[devices[queue]] = math.max(by_device[devices[queue]] or bound, bound)
-  end
-  local offsets = {}
-  for queue, device in ipairs(devices) do
-    offsets[queue] = by_device[device]
-  end
-  log:shift(offsets)
-end
-
 ---Calls `action` and then waits for the commands that it enqueued.
 ---@param action function
 ---@param ... any its arguments
@@ -73,7 +54,10 @@ function record.record(action, ...)
   local ended = core.now()
   local fields = { queues = names, wall = ended - origin * 1e-9, cpu = os.clock() - cpu }
   if #devices > 0 then on_wait("end of recording", returned, ended) end
-  settle(builder.commands, devices)
+  for _, event in pairs((builder.commands:settle())) do
+    wait_if_possible(event.wait, event)
+  end
+  timeline.move_to_host_clock(builder.commands, devices)
   return builder:finish(fields), table.unpack(results, 1, results.n)
 end
 

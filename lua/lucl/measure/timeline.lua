@@ -240,12 +240,6 @@ function timeline.builder()
   return setmetatable(self, Builder)
 end
 
----Takes the arguments of `lucl.CommandLog.add`.
----@param ... any
-function Builder:add(...)
-  self.commands:add(...)
-end
-
 ---@param name string
 ---@param started integer
 ---@param ended integer
@@ -254,9 +248,8 @@ end
 function Builder:wait(name, started, ended, thread, kind)
   kind = kind or "wait"
   local log = kind == "wait" and self.waits or self.spans
-  log:add(name, kind, 0, started, ended, nil, nil, nil, nil, thread)
+  log:add_span(name, kind, started, ended, thread)
   if kind == "wait" then self.waited = self.waited + ended - started end
-  if thread then self.threads[thread] = true end
 end
 
 ---@private
@@ -266,7 +259,7 @@ function Builder:group_commands()
   local by_kind = {}
   local estimated = 0
   local log = self.commands
-  for _, name, kind, _, _, _, started, ended, bytes, problem, thread, estimate in log.next, log, 0 do
+  for _, name, kind, _, _, _, started, ended, bytes, problem, _, estimate in log.next, log, 0 do
     local by_name = by_kind[kind] or {}
     local group = by_name[name]
     if not group then
@@ -284,7 +277,6 @@ function Builder:group_commands()
     end
     if estimate then estimated = estimated + estimate * 1e-9 end
     if problem then group.problem = group.problem or problem end
-    if thread then self.threads[thread] = true end
   end
   table.sort(groups, function(a, b)
     if a.total ~= b.total then return a.total > b.total end
@@ -314,6 +306,21 @@ function Builder:finish(fields)
   made.waits = list_of(self.waits, wait_at)
   builders[made] = self
   return made
+end
+
+---Moves the commands' times from their devices' clocks to the host's.
+---@param log lucl.CommandLog
+---@param clocks any[] For each queue, a value that it shares with the queues on the same clock
+function timeline.move_to_host_clock(log, clocks)
+  local _, bounds = log:settle()
+  local by_clock, offsets = {}, {}
+  for queue, bound in pairs(bounds) do
+    by_clock[clocks[queue]] = math.max(by_clock[clocks[queue]] or bound, bound)
+  end
+  for queue, clock in ipairs(clocks) do
+    offsets[queue] = by_clock[clock]
+  end
+  log:shift(offsets)
 end
 
 timeline.Timeline = Timeline

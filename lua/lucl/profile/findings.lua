@@ -59,7 +59,7 @@ end
 local function failed(say, log)
   local kinds, counts = {}, {}
   for _, failure in ipairs(log.failures) do
-    local site = log.commands.site[failure.command]
+    local site = failure.site
     local key = ("%s %d %s"):format(failure.call, failure.code, site and site.name)
     if not counts[key] and not is_probe(failure) then table.insert(kinds, { key, failure, site }) end
     counts[key] = (counts[key] or 0) + 1
@@ -82,51 +82,74 @@ local function failed(say, log)
   end
 end
 
----The kernels that ran between the start of a blocking call and the start of its own command.
----@param commands lucl.layer.Commands
----@param wait lucl.layer.Span
----@return integer nanoseconds, integer count, string[] names
-local function kernels_ahead(commands, wait)
-  local queue, own_start = commands.site[wait.command].queue, commands.started[wait.command]
+---@param log lucl.layer.Log
+---@param index integer
+---@return lucl.layer.Site site, integer queued, integer? started, integer? ended
+local function command_at(log, index)
+  local _, _, _, _, queued, _, started, ended, _, _, _, _, site = log.timeline.commands:next(index - 1)
+  return log.sites[site], queued, started, ended
+end
+
+---A blocking command is queued at the moment when its wait begins.
+---@param log lucl.layer.Log
+---@param began integer
+---@return integer? index
+local function blocking_command(log, began)
+  local low, high = 1, #log.timeline.commands
+  while low <= high do
+    local middle = (low + high) // 2
+    local _, queued = command_at(log, middle)
+    if queued == began then return middle end
+    low, high = queued < began and middle + 1 or low, queued < began and high or middle - 1
+  end
+end
+
+---How long a blocking command waited for kernels, and for which.
+---@param log lucl.layer.Log
+---@param index integer
+---@return table? found The nanoseconds of its `delay`, of its `own` work and `behind` kernels, and their `names`
+local function kernels_ahead(log, index)
+  local own, began, own_start, own_end = command_at(log, index)
+  if not own_start or own_start - began < NOTICEABLE then return nil end
+  local found = { kind = own.kind, began = began, delay = own_start - began, own = own_end - own_start }
   local total, count, names, seen = 0, 0, {}, {}
-  for i = wait.command - 1, math.max(1, wait.command - 100000), -1 do
-    local site, ended = commands.site[i], commands.ended[i]
-    if site.queue.process ~= queue.process or site.queue == queue and ended and ended <= wait.started then break end
-    if site.kind == "kernel" and ended and ended > wait.started and ended <= own_start then
-      total = total + ended - math.max(commands.started[i], wait.started)
+  for i = index - 1, math.max(1, index - 100000), -1 do
+    local site, _, started, ended = command_at(log, i)
+    if site.queue == own.queue and ended and ended <= began then break end
+    local is_own_kernel = site.kind == "kernel" and site.queue.process == own.queue.process
+    if is_own_kernel and started and ended > began and ended <= own_start then
+      total = total + ended - math.max(started, began)
       count = count + 1
       if not seen[site.name] and #names < 4 then table.insert(names, 1, site.name) end
       seen[site.name] = true
     end
   end
-  return total, count, names
+  found.behind, found.count, found.names = total, count, names
+  return found
 end
 
 ---@type lucl.profile.Check
 local function wait(say, log)
-  local commands, worst, others = log.commands, nil, -1
-  for _, span in ipairs(log.waits) do
-    local started = commands.started[span.command]
-    if started and started - span.started >= NOTICEABLE then
-      local behind, count, names = kernels_ahead(commands, span)
-      local own = commands.ended[span.command] - started
-      if behind >= math.max(NOTICEABLE, 2 * own) then
-        others = others + 1
-        if not worst or behind > worst.behind then
-          worst = { span = span, behind = behind, count = count, names = names, own = own }
-        end
+  local waits, worst, took, others = log.timeline.waits, nil, 0, -1
+  for _, _, _, _, began, ended in waits.next, waits, 0 do
+    local index = ended - began >= NOTICEABLE and blocking_command(log, began)
+    local found = index and kernels_ahead(log, index)
+    if found and found.behind >= math.max(NOTICEABLE, 2 * found.own) then
+      others = others + 1
+      if not worst or found.behind > worst.behind then
+        worst, took = found, ended - began
       end
     end
   end
   if not worst then return end
-  local rest = commands.started[worst.span.command] - worst.span.started - worst.behind
+  local rest = worst.delay - worst.behind
   local is_unexplained = rest >= math.max(NOTICEABLE, worst.behind / 10)
   say(
     "The blocking %s at %s took %s, but its own work was %s: it waited for %s (%s) that ran for %s.%s%s "
       .. "A stopwatch charges that to the transfer. To time them apart, call clFinish on the kernels' queue first.",
-    commands.site[worst.span.command].kind,
-    time(worst.span.started),
-    time(worst.span.ended - worst.span.started),
+    worst.kind,
+    time(worst.began),
+    time(took),
     time(worst.own),
     text.plural(worst.count, "kernel"),
     table.concat(worst.names, ", "),
@@ -198,11 +221,10 @@ end
 ---time between commands counts sooner than that before and after them.
 ---@type lucl.profile.Check
 local function host(say, log, profile)
-  local commands, first, last = log.commands, math.maxinteger, 0
-  for i = 1, #commands.site do
-    local queued, ended = commands.queued[i], commands.ended[i] or commands.enqueued[i]
+  local first, last = math.maxinteger, 0
+  for _, _, _, _, queued, enqueued, _, ended in profile:each() do
     if queued < first then first = queued end
-    if ended > last then last = ended end
+    if (ended or enqueued) > last then last = ended or enqueued end
   end
   if first > last then return end
   local spans = {

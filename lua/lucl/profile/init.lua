@@ -26,7 +26,8 @@ local SHARED_NAMES = "kernels from different sources or options are counted toge
 ---@field max number?
 
 ---@class lucl.Profile: lucl.Timeline
----@field command string
+---@field command string The program's name, without its arguments
+---@field incomplete boolean The run was interrupted or killed, or part of its log is missing
 ---@field exit_code integer
 ---@field signal integer?
 ---@field sample integer
@@ -39,6 +40,7 @@ local Profile = setmetatable({ __name = timeline.Timeline.__name }, timeline.Tim
 Profile.__index = Profile
 
 local RULES = { cwd = "string", env = "table", sample = "count" }
+local SAVED_FIELDS = "command exit_code incomplete sample wall cpu kernels transfers by_kernel findings notes"
 local LONGEST_SUMMARY = 25
 local MISSING = {
   unfinished = "had not been seen to end when the program did",
@@ -46,133 +48,77 @@ local MISSING = {
   ["timer fault"] = "the driver's timer did not time, or timed backwards",
 }
 
----Durations in seconds, by site.
+---The sites of each kernel, which is a name on a kind of device.
 ---@param log lucl.layer.Log
----@return table<lucl.layer.Site, number[]>
-function profile.durations(log)
-  local lists, commands = {}, log.commands
+---@return lucl.layer.Site[][]
+local function sites_by_kernel(log)
+  local list, by_key = {}, {}
   for _, site in ipairs(log.sites) do
-    lists[site] = {}
-  end
-  local site, started, ended = commands.site, commands.started, commands.ended
-  for i = 1, #site do
-    if started[i] then
-      local list = lists[site[i]]
-      list[#list + 1] = (ended[i] - started[i]) * 1e-9
-    end
-  end
-  return lists
-end
-
----@param log lucl.layer.Log
----@param durations table<lucl.layer.Site, number[]>
----@return table<lucl.layer.Site, lucl.KernelTimes> of_site, lucl.KernelTimes[] list
-local function kernel_times(log, durations)
-  local of_site, by_key, list, samples = {}, {}, {}, {}
-  for _, site in ipairs(log.sites) do
-    if site.kind == "kernel" then
+    if site.kind == "kernel" and site.count > 0 then
       local key = site.name .. "\0" .. site.queue.device.name
       if not by_key[key] then
-        by_key[key] = { name = site.name, device = site.queue.device, count = 0, total = 0 }
-        samples[by_key[key]] = {}
+        by_key[key] = {}
         table.insert(list, by_key[key])
       end
-      of_site[site] = by_key[key]
-      local all = samples[by_key[key]]
-      table.move(durations[site], 1, #durations[site], #all + 1, all)
+      table.insert(by_key[key], site)
     end
   end
-  for kernel, all in pairs(samples) do
-    if all[1] then
-      local summary = statistics.summary(all)
-      kernel.total = summary.mean * #all
-      kernel.median = summary.median
-      kernel.min = summary.min
-      kernel.max = summary.max
-      if all[2] then kernel.ci = summary.ci end
-    end
-  end
-  return of_site, list
+  return list
 end
 
----The commands' positions in the order enqueued, over all processes.
----@param log lucl.layer.Log
----@return integer[]? order None where that is their order already
-local function merged_order(log)
-  local queued, order = log.commands.queued, {}
-  local site = log.commands.site
-  if not site[1] or site[1].queue.process == site[#site].queue.process then return nil end
-  for i = 1, #site do
-    order[i] = i
+---A launch that was not sampled is taken to last as long as the median of its site, or else of its kernel.
+---@param sites lucl.layer.Site[] Of one kernel
+---@param estimates table<integer, integer> Takes those nanoseconds, by the site's number
+---@return lucl.KernelTimes
+local function kernel_times(sites, estimates)
+  local kernel, durations = { name = sites[1].name, device = sites[1].queue.device, count = 0, total = 0 }, {}
+  for _, site in ipairs(sites) do
+    kernel.count = kernel.count + site.count
+    kernel.total = kernel.total + site.total
+    table.move(site.durations, 1, site.timed, #durations + 1, durations)
   end
-  table.sort(order, function(a, b)
-    return queued[a] < queued[b] or queued[a] == queued[b] and a < b
-  end)
-  return order
+  if not durations[1] then return kernel end
+  local summary = statistics.summary(durations)
+  kernel.median, kernel.min, kernel.max = summary.median, summary.min, summary.max
+  if durations[2] then kernel.ci = summary.ci end
+  for _, site in ipairs(sites) do
+    if site.unsampled > 0 then
+      local median = site.timed > 0 and statistics.median(site.durations) or summary.median
+      kernel.total = kernel.total + median * site.unsampled
+      estimates[site.number] = math.floor(median * 1e9)
+    end
+  end
+  return kernel
 end
 
----A launch that was not sampled is taken to last as long as the median of those with its range that were.
----@param builder lucl.TimelineBuilder
+---Also gives the log's commands their estimates.
 ---@param log lucl.layer.Log
----@return lucl.KernelTimes[] by_kernel, table<string, integer> problems How many commands have each
-local function add_commands(builder, log)
-  local commands, order, durations = log.commands, merged_order(log), profile.durations(log)
-  local of_site, by_kernel = kernel_times(log, durations)
-  local problems, medians = {}, {}
-  for position = 1, #commands.site do
-    local i = order and order[position] or position
-    local site, problem, bytes = commands.site[i], commands.problem[i] or nil, commands.bytes[i]
-    local kernel, estimate = of_site[site], nil
-    if problem then problems[problem] = (problems[problem] or 0) + 1 end
-    if kernel and kernel.median and problem == "not sampled" then
-      medians[site] = medians[site] or durations[site][1] and statistics.median(durations[site]) or kernel.median
-      kernel.total = kernel.total + medians[site]
-      estimate = math.floor(medians[site] * 1e9)
-    end
-    if problem ~= "refused" then
-      if kernel then kernel.count = kernel.count + 1 end
-      builder:add(
-        site.name,
-        site.kind,
-        site.queue.number,
-        commands.queued[i],
-        commands.enqueued[i],
-        commands.started[i] or nil,
-        commands.ended[i] or nil,
-        bytes > 0 and bytes or nil,
-        problem,
-        commands.thread[i],
-        estimate
-      )
-    end
+---@return lucl.KernelTimes[]
+local function all_kernel_times(log)
+  local list, estimates = {}, {}
+  for i, sites in ipairs(sites_by_kernel(log)) do
+    list[i] = kernel_times(sites, estimates)
   end
-  local launched = {}
-  for _, kernel in ipairs(by_kernel) do
-    if kernel.count > 0 then table.insert(launched, kernel) end
-  end
-  table.sort(launched, function(a, b)
+  log.timeline.commands:estimate(estimates)
+  table.sort(list, function(a, b)
     return a.total > b.total or a.total == b.total and a.name < b.name
   end)
-  return launched, problems
+  return list
 end
 
----@param builder lucl.TimelineBuilder
 ---@param log lucl.layer.Log
 ---@return table[] builds, table[] failures
-local function add_host_calls(builder, log)
+local function add_host_calls(log)
   local builds, failures = {}, {}
-  for _, wait in ipairs(log.waits) do
-    builder:wait(wait.call, wait.started, wait.ended, wait.thread)
-  end
   for i, build in ipairs(log.builds) do
-    builder:wait(build.call, build.started, build.ended, build.thread, "build")
+    log.timeline:wait(build.call, build.started, build.ended, build.thread, "build")
     builds[i] = { call = build.call, started = build.started, ended = build.ended, options = build.options }
     builds[i].duration = (build.ended - build.started) * 1e-9
     if build.code ~= 0 then builds[i].error = findings.error_name(build.code) end
   end
   for i, failure in ipairs(log.failures) do
-    local name, site = findings.error_name(failure.code), log.commands.site[failure.command]
-    builder:wait(failure.call .. ": " .. name, failure.started, failure.ended, failure.thread, "failure")
+    local name, site = findings.error_name(failure.code), failure.site
+    log.timeline:wait(failure.call .. ": " .. name, failure.started, failure.ended, failure.thread, "failure")
     failures[i] = { call = failure.call, code = failure.code, name = name, at = failure.started }
     if site and site.kind == "kernel" then failures[i].kernel = site.name end
   end
@@ -194,38 +140,46 @@ local function shared_names(log)
   return tables.sorted_keys(shared)
 end
 
+---@param log lucl.layer.Log
+---@param sample integer
+---@return string[]
+local function notes_on(log, sample)
+  local notes = tables.copy(log.notes)
+  local function note(message, ...)
+    table.insert(notes, message:format(...))
+  end
+  for _, problem in ipairs(tables.sorted_keys(MISSING)) do
+    local count = log.problems[problem]
+    if count then note("there are no times for %s that %s", text.plural(count, "command"), MISSING[problem]) end
+  end
+  if log.problems["not sampled"] then
+    note("one launch in %d was timed, so the kernels' totals are estimates", sample)
+  end
+  local shared = shared_names(log)
+  if shared[1] then note(SHARED_NAMES, text.printable(table.concat(shared, ", "), 200)) end
+  if next(log.extensions) then
+    note(BYPASSED, table.concat(tables.sorted_keys(log.extensions), " or "))
+  elseif not log.sites[1] then
+    note "the program called OpenCL, but enqueued nothing"
+  end
+  return notes
+end
+
+---Uses up the run's timeline, so call it once.
 ---@param run lucl.layer.Run
 ---@param sample integer
 ---@return lucl.Profile
 function profile.of_run(run, sample)
-  local log, builder = run.log, timeline.builder()
-  local fields = { wall = run.wall, cpu = run.cpu, queues = {}, notes = tables.copy(log.notes), sample = sample }
-  fields.command = run.command
-  fields.exit_code = run.exit_code
-  fields.signal = run.signal
+  local log = run.log
+  local fields = { command = run.name, exit_code = run.exit_code, signal = run.signal, wall = run.wall, cpu = run.cpu }
+  fields.incomplete = run.interrupted or run.signal ~= nil or log.notes[1] ~= nil
+  fields.sample, fields.notes, fields.queues = sample, notes_on(log, sample), {}
   for i, queue in ipairs(log.queues) do
     fields.queues[i] = queue.device.name
   end
-  local problems
-  fields.by_kernel, problems = add_commands(builder, log)
-  fields.builds, fields.failures = add_host_calls(builder, log)
-  for _, problem in ipairs(tables.sorted_keys(MISSING)) do
-    if problems[problem] then
-      local count = text.plural(problems[problem], "command")
-      table.insert(fields.notes, ("there are no times for %s that %s"):format(count, MISSING[problem]))
-    end
-  end
-  if problems["not sampled"] then
-    table.insert(fields.notes, ("one launch in %d was timed, so the kernels' totals are estimates"):format(sample))
-  end
-  local shared = shared_names(log)
-  if shared[1] then table.insert(fields.notes, SHARED_NAMES:format(text.printable(table.concat(shared, ", "), 200))) end
-  if next(log.extensions) then
-    table.insert(fields.notes, BYPASSED:format(table.concat(tables.sorted_keys(log.extensions), " or ")))
-  elseif not log.commands.site[1] then
-    table.insert(fields.notes, "the program called OpenCL, but enqueued nothing")
-  end
-  local self = setmetatable(builder:finish(fields), Profile) --[[@as lucl.Profile]]
+  fields.by_kernel = all_kernel_times(log)
+  fields.builds, fields.failures = add_host_calls(log)
+  local self = setmetatable(log.timeline:finish(fields), Profile) --[[@as lucl.Profile]]
   self.findings = findings.of(log, self)
   return self
 end
@@ -335,8 +289,11 @@ function Profile:save(path)
   local ending = files.ending(path)
   if ending == ".html" then return files.replace(path, require("lucl.profile.page").render(self)) end
   if ending == ".txt" then return files.replace(path, tostring(self) .. "\n") end
-  local summary = { version = 1 }
-  for field in ("command exit_code sample wall cpu kernels transfers by_kernel findings notes"):gmatch "%S+" do
+  local summary = { version = 1, failed_launches = 0 }
+  for _, failure in ipairs(self.failures) do
+    if failure.kernel then summary.failed_launches = summary.failed_launches + 1 end
+  end
+  for field in SAVED_FIELDS:gmatch "%S+" do
     summary[field] = self[field]
   end
   require("lucl.measure.trace").save(self, path, { process = self.command, other = { profile = summary } })

@@ -1,8 +1,6 @@
 -- The launches of a profiled run, grouped as a tuned entry sees them: by kernel, source, options, device and range.
 local json = require "lucl.json"
-local profile = require "lucl.profile"
 local sources = require "lucl.layer.sources"
-local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
 local tuned = require "lucl.tune.file"
 
@@ -43,10 +41,9 @@ function targets.of(log)
       binaries[program.key][digest] = true
     end
   end
-  local durations = profile.durations(log)
   for _, site in ipairs(log.sites) do
     local program = site.program and sources.trace(log, site.program)
-    if program and durations[site][1] then
+    if program and site.timed > 0 then
       local key = program.key or 0
       local name = identity(site.name, key, site.queue.device, site.range)
       local target = by_identity[name]
@@ -56,7 +53,7 @@ function targets.of(log)
         by_identity[name] = target
         table.insert(list, target)
       end
-      target.total = (target.total or 0) + statistics.summary(durations[site]).mean * #durations[site]
+      target.total = (target.total or 0) + site.total
     end
   end
   table.sort(list, function(a, b)
@@ -78,9 +75,9 @@ function targets.times(log, list)
       position_of[identity(target.kernel, key, target.device, target.range)] = i
     end
   end
-  for site, durations in pairs(profile.durations(log)) do
-    if site.program and durations[1] then
-      local sum = statistics.summary(durations).mean * #durations
+  for _, site in ipairs(log.sites) do
+    if site.program and site.timed > 0 then
+      local sum = site.total
       local key = sources.trace(log, site.program).key or 0
       local position = position_of[identity(site.name, key, site.queue.device, site.range)]
       if position then seconds[position] = seconds[position] + sum end

@@ -1,0 +1,72 @@
+---@meta
+-- The records of a timeline.
+
+---@class lucl.core
+local core = {}
+
+---Compact records of commands, or of the host's spans. Times are nanoseconds.
+---@class lucl.CommandLog
+---@operator len: integer
+local CommandLog = {}
+
+---@return lucl.CommandLog
+function core.command_log() end
+
+---Adds a time that the host spent, as a record on queue 0.
+---@param name string
+---@param kind string
+---@param started integer
+---@param ended integer
+---@param thread integer?
+function CommandLog:add_span(name, kind, started, ended, thread) end
+
+---The record after `before`, or nothing at the end.
+---@param before integer
+---@return any ... index, name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, estimate, site
+function CommandLog:next(before) end
+
+---Adds the commands of one process, and raises where its log is damaged.
+---@param file file*
+---@param origin integer On the host's clock
+---@param on_record fun(type: integer, numbers: integer[], ...: string) Takes the other records, and failed outcomes
+---@param place fun(type: integer, queue: integer, kernel: integer, thread: integer): ... name, kind, queue, site, thread
+---@return "unwritten"|"too long"|nil
+function CommandLog:read_layer_log(file, origin, on_record, place) end
+
+---Drops the commands that the driver refused and the times that cannot be right, and sorts the rest as they were queued.
+function CommandLog:arrange() end
+
+---Gives the launches that were not sampled a duration.
+---@param durations table<integer, integer> By site
+function CommandLog:estimate(durations) end
+
+---An observer that adds each command, and takes the times of those that have ended.
+---@param origin integer on the host's clock
+---@param numbers table<lucl.Queue, integer>
+---@param outer lucl.OnCommand? called after it
+---@return lucl.OnCommand
+function CommandLog:observer(origin, numbers, outer) end
+
+---Gives each observed command its times, by its device's clock, or a problem. It does not wait.
+---@return table<integer, lucl.Event> events of those with a problem
+---@return table<integer, integer> bounds for each queue, the least that the host's clock is ahead of its device's
+function CommandLog:settle() end
+
+---Moves the times of each queue's commands, and lets go of all events.
+---@param offsets table<integer, integer>
+function CommandLog:shift(offsets) end
+
+---@param ignored table<string, true> kinds
+---@return number seconds in which at least one command ran
+function CommandLog:busy_time(ignored) end
+
+---@return string[] strings the names, kinds and problems
+function CommandLog:strings() end
+
+---Records as events of a trace, each after a comma.
+---@param first integer
+---@param last integer
+---@param escaped string[] each of `strings`, for JSON
+---@param free_from table<integer, integer> when each of the device's tracks is free; it is kept up to date
+---@return string
+function CommandLog:trace(first, last, escaped, free_from) end

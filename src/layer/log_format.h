@@ -1,0 +1,39 @@
+/* The format of the layer's log. It is private to one release: src/timeline/layer_log.c and layer/log.lua read it.
+
+   Each process writes TIME-PID.log into the folder that LUCL_LAYER names. A log is LOG_MAGIC and then records, in the
+   host's byte order. A record is a head, `count` numbers of 64 bits, and then strings, each after a length of 32 bits.
+   Its size is written last, and a size of 0 ends the log, so a kill leaves whole records. A reader skips a type that it
+   does not know. The host's times are nanoseconds of CLOCK_MONOTONIC. Commands are numbered from 1 in the order logged,
+   and 0 stands for none. */
+#ifndef LUCL_LOG_FORMAT_H
+#define LUCL_LOG_FORMAT_H
+
+#include <stdint.h>
+
+#define LOG_MAGIC "lucl-log\2\0\0\0\0\0\0"
+#define LARGEST_LOG ((size_t)512 << 20) /* the layer stops at the first record past this */
+
+typedef struct {
+  uint32_t size; /* of the whole record, padded to a multiple of 8 */
+  uint16_t type, count;
+} record_head;
+
+/* Each type's numbers, and after a semicolon its strings. */
+enum {
+  RECORD_PROCESS = 1, /* pid, time; name. Always the first */
+  RECORD_QUEUE,       /* id, device, device type; device name, driver version, platform name */
+  RECORD_KERNEL,      /* id, program; name */
+  RECORD_RANGE,       /* kernel, dimensions, 3 each of global size, offset and local size. Holds for later launches */
+  RECORD_COMMAND,     /* cl_command_type, queue, kernel or 0, bytes, time, thread, command_timing */
+  RECORD_OUTCOME,     /* command, when its call returned, status, the device's stamps: queued or 0, started, ended */
+  RECORD_WAIT,        /* began, ended, thread; call. A blocking command's wait begins at the command's own time */
+  RECORD_FAILURE,     /* code, time, thread, command; call */
+  RECORD_EXIT,        /* time */
+  RECORD_LOST,        /* errno, time. Nothing follows it */
+  RECORD_EXTENSION,   /* time; the name of an extension's clEnqueue function that the program looked up */
+  FIRST_PLAN_RECORD = 32,
+};
+
+typedef enum { NOT_SAMPLED, TIMED, NOT_PROFILED } command_timing;
+
+#endif
