@@ -181,6 +181,7 @@ end
 ---@param replaceable string? The role of the inputs that this save may replace
 ---@return string path
 function files.replace(path, contents, endings, replaceable)
+  errors.expect(path, "string", "the path to save to")
   local conflict = input_conflict(path, replaceable)
   if conflict then
     local other = files.replace(free_name(path), contents, endings)

@@ -1,7 +1,7 @@
 -- lucl diff: compares two result files, for a user's CI.
 local diff = require "lucl.report.diff"
 local readers = require "lucl.results.readers"
-local results = require "lucl.results"
+local words = require "lucl.report.diff.words"
 
 local command = {}
 
@@ -15,16 +15,23 @@ local function percentage(given)
 end
 
 function command.configure(parser)
-  parser:argument("old", "The results to compare with: a journal or a JSON report")
+  parser:argument("old", "The results to compare with: a journal, saved results or a profile")
   parser:argument("new", "The results to judge")
   parser
     :option("--threshold", ("Ignore changes of up to this many percent (default: %g)"):format(diff.THRESHOLD * 100))
     :argname("PERCENT")
     :convert(percentage)
   parser:flag("--all", "Fail if any configuration of both sweeps regressed, not only a winner")
-  parser:flag("--fail-unsure", "Also fail where the verdict is unsure: the intervals leave room for a change")
+  parser:mutex(
+    parser:flag("--allow-unsure", "Pass where a slowdown is neither shown nor ruled out, as on a noisy machine"),
+    parser:flag("--fail-unsure", "Fail there, which is the default")
+  )
+  parser:mutex(
+    parser:option("--maximize", "Rank another tuner's files by this metric, highest first"):argname "METRIC",
+    parser:option("--minimize", "The same, lowest first"):argname "METRIC"
+  )
   parser:option("--format", "How to print the comparison", "text"):choices { "text", "markdown" }
-  parser:epilog "Exits with 1 on a significant slowdown, or where what worked no longer does, and with 2 on an error."
+  parser:epilog "Exits with 1 where anything is slower, broken, missing or unsure, and with 2 on an error."
   -- argparse's own exit code for a mistyped option, 1, would read as a slowdown.
   parser.error = function(_, message)
     error(("%s\n\n%s"):format(message, parser:get_usage()), 0)
@@ -32,12 +39,14 @@ function command.configure(parser)
 end
 
 function command.run(options)
-  local old, new = readers.open(options.old), readers.open(options.new)
-  results.warn_of_doubts(old, options.old)
-  results.warn_of_doubts(new, options.new)
-  local found = diff.compare(old, new, options)
-  print((require("lucl.report." .. options.format).blocks(diff.blocks(found)):gsub("\n$", "")))
-  return (found.regressions > 0 or options.fail_unsure and found.unsure > 0) and 1 or 0
+  local hints = { maximize = options.maximize, minimize = options.minimize }
+  local found = diff.compare(readers.open(options.old, hints), readers.open(options.new, hints), options)
+  print((require("lucl.report." .. options.format).blocks(words(found)):gsub("\n$", "")))
+  if found.regressions > 0 then return 1 end
+  if found.unsure == 0 or options.allow_unsure then return 0 end
+  io.stdout:flush()
+  io.stderr:write "lucl diff: measure for longer, raise --threshold, or let unsure pass with --allow-unsure\n"
+  return 1
 end
 
 return command

@@ -89,7 +89,7 @@ function command.run(options)
     sweep.devices[1].peak = { bandwidth = options.peak[1] * 1e9, flops = options.peak[2] * 1e9 }
   end
   local settings = { axes = parse_axes(sweep, options.at) }
-  for _, name in ipairs { "rows", "device", "every_size", "by", "measure", "along", "chart", "file", "nearest", "step" } do
+  for name in ("rows device every_size by measure along chart file nearest step"):gmatch "%S+" do
     settings[name] = options[name]
   end
   for _, path in ipairs(options.output) do

@@ -34,6 +34,7 @@ local function hand_to_slurm(sweep, given)
   end
   local flags = sweep_flags.repeat_flags(given)
   local merge_arguments = { "merge", given.file, "--shards=" .. count, table.unpack(flags) }
+  if given.strict then table.insert(merge_arguments, "--strict") end
   for _, path in ipairs(given.save) do
     merge_arguments[#merge_arguments + 1] = "--save=" .. path
   end

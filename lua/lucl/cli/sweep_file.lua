@@ -37,7 +37,13 @@ function sweep_file.load(path)
   local chunk, why = loadfile(path, "t", environment())
   if not chunk then errors.raise("%s", why) end
   ---@cast chunk function
-  local given = chunk()
+  return sweep_file.adopt(chunk(), path)
+end
+
+---@param given any What the file returned
+---@param path string
+---@return lucl.Sweep sweep A copy, with paths that hold in the current folder
+function sweep_file.adopt(given, path)
   if type(given) ~= "table" or given.kind == "sweep" then
     errors.raise(
       "%s must return a sweep table, as in return { file = ..., params = ... }, got %s",

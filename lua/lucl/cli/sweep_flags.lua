@@ -2,13 +2,15 @@
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local options = require "lucl.options"
+local phrases = require "lucl.report.phrases"
 local sweep_file = require "lucl.cli.sweep_file"
 local tables = require "lucl.tables"
+local text = require "lucl.text"
 local uv = require "luv"
 
 local sweep_flags = {}
 
-local NOTHING_WORKED, INTERRUPTED = 1, 130
+local FAILED, INTERRUPTED = 1, 130
 
 -- stylua: ignore
 local FLAGS = {
@@ -31,6 +33,7 @@ function sweep_flags.configure(parser)
     if flag.number then option:convert(tonumber) end
   end
   parser:flag("--no-isolate", "Run in this process, as under a debugger.")
+  parser:flag("--strict", "Exit with 1 if any configuration is wrong, overruns a buffer or crashes.")
   parser:flag("-q --quiet", "Show no progress.")
   parser:option("--save", "Also write the results: .html, .csv, .json, .md or .t4.json."):argname("PATH"):count "*"
 end
@@ -69,7 +72,7 @@ end
 
 ---@param sweep lucl.Sweep
 ---@param setting string As "TILE=8,16"
-local function narrow(sweep, setting)
+function sweep_flags.narrow(sweep, setting)
   local name, list = setting:match "^([^=]+)=(.*)$"
   if not name then errors.raise("--only takes NAME=VALUES, as in TILE=8,16; got %s", setting) end
   local names = {}
@@ -98,7 +101,7 @@ function sweep_flags.load(path, given)
   if given.no_isolate then sweep.isolate = false end
   if given.count or given.seconds then sweep.budget = { count = given.count, seconds = given.seconds } end
   for _, setting in ipairs(given.only) do
-    narrow(sweep, setting)
+    sweep_flags.narrow(sweep, setting)
   end
   if #given.device == 1 then
     sweep.device, sweep.devices = given.device[1], nil
@@ -139,8 +142,20 @@ function sweep_flags.conclude(results, given)
   print(results)
   if failures[1] then error(table.concat(failures, "\n"), 0) end
   if results.stopped == "interrupt" then return INTERRUPTED end
-  if results.best or results.shard then return 0 end
-  return NOTHING_WORKED
+  local faults = phrases.without_winner(results)
+  if results.shard and results.shard.count > 1 then faults = {} end -- the other shards may hold the winners
+  for _, status in ipairs(given.strict and { "wrong", "overrun", "crash" } or {}) do
+    local count = results.counts[status]
+    if count then
+      table.insert(faults, ("%s the status %s."):format(text.plural(count, "row has", "rows have"), status))
+    end
+  end
+  io.stdout:flush()
+  -- Where there is no winner at all, the results have said so.
+  for _, fault in ipairs(results.best and faults or {}) do
+    io.stderr:write("lucl: ", text.printable(fault), "\n")
+  end
+  return faults[1] and FAILED or 0
 end
 
 return sweep_flags

@@ -140,7 +140,8 @@ end
 ---@return string[]
 function content.cautions(sweep)
   local cautions, doubted = {}, 0
-  if #sweep.rows > 0 and not sweep.counts.ok then cautions[1] = "No configuration worked." end
+  local is_whole = not results.shortfall(sweep) and not sweep.benches
+  if sweep.rows[1] and not sweep.counts.ok or sweep.best and is_whole then cautions = phrases.without_winner(sweep) end
   if sweep.stopped == "interrupt" then
     table.insert(cautions, "The sweep was interrupted before its end.")
   elseif results.is_unfinished(sweep) or sweep.unfinished then
@@ -274,7 +275,7 @@ end
 
 ---@param sweep lucl.Results
 ---@return lucl.report.Block
-local function failures(sweep)
+function content.failures(sweep)
   local rows = { { "count", "status", "for example", "at" } }
   for i, failure in ipairs(results.failures(sweep)) do
     local first = failure.rows[1]
@@ -403,7 +404,7 @@ function content.blocks(sweep, limit, every_group, options)
   end
   if #sweep.rows > (sweep.counts.ok or 0) then
     blocks[#blocks + 1] = { heading = "Failures" }
-    blocks[#blocks + 1] = failures(sweep)
+    blocks[#blocks + 1] = content.failures(sweep)
   end
   if (#groups > 1 or sweep.ruled_out) and sweep.best then
     blocks[#blocks + 1] = { heading = "Winners" }

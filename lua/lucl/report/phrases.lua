@@ -114,6 +114,34 @@ function phrases.group(sweep, group)
   return (point ~= "" and point .. " on " or "") .. phrases.device(sweep, group.device)
 end
 
+---A sentence for the sizes and devices at which nothing worked, and one for each device that lacks a size.
+---@param sweep lucl.Results
+---@return string[]
+function phrases.without_winner(sweep)
+  if not sweep.best then return { "No configuration worked." } end
+  local failed, measured, points = {}, {}, 1
+  for _, group in ipairs(sweep.groups) do
+    measured[group.device] = (measured[group.device] or 0) + 1
+    if not group.best then table.insert(failed, phrases.group(sweep, group)) end
+  end
+  local sentences = {}
+  if failed[1] then
+    sentences[1] = ("No configuration worked for %s."):format(text.printable(table.concat(failed, "; "), 400))
+  end
+  for _, name in ipairs(sweep.axes) do
+    points = points * #sweep.values[name]
+  end
+  -- Only a sweep that lucl ran was meant to have every size on every device.
+  for device in ipairs(sweep.started and sweep.devices or {}) do
+    local missing = points - #(sweep.ruled_out or {}) - (measured[device] or 0)
+    if missing > 0 then
+      local where = sweep.axes[1] and " at " .. text.plural(missing, "size") or ""
+      table.insert(sentences, ("Nothing was measured%s on %s."):format(where, phrases.device(sweep, device)))
+    end
+  end
+  return sentences
+end
+
 ---Each row's place in its group, and whether it is the best or a tie. A row that cannot win has neither.
 ---@param sweep lucl.Results
 ---@return table<lucl.Row, integer> ranks

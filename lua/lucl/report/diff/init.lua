@@ -1,96 +1,31 @@
--- Compares the results of two runs.
+-- Compares the results of two runs. A comparison passes only where it shows that nothing became slower or broke.
 local conditions = require "lucl.report.sensor_notes"
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
 local phrases = require "lucl.report.phrases"
+local profile = require "lucl.report.diff.profile"
 local results = require "lucl.results"
 local text = require "lucl.text"
+local verdict = require "lucl.report.diff.verdict"
 
 local diff = {}
 
+local is_profile = profile.is_profile
+
 -- Separate runs on one machine differ by more than their intervals say, so a small change proves nothing.
 diff.THRESHOLD = 0.05
-local LISTED = 10
-local CSV_PRECISION = 1e-10
 local TIMES = { median = true, mean = true }
-
----@class lucl.report.Change
----@field label string
----@field old lucl.Row?
----@field new lucl.Row?
----@field ratio number? The new value over the old
----@field ratio_ci lucl.Interval?
----@field worse number? The ratio, or its inverse where the objective is maximised
----@field verdict "slower"|"faster"|"same"|"unsure"|"broken"|"mended"|"removed"|"added"
 
 ---@class lucl.report.Diff
 ---@field measure string
 ---@field winners lucl.report.Change[] Of each axis point; or each bench
 ---@field rows lucl.report.Change[] Of the configurations that both sweeps tried
+---@field judged_rows lucl.report.Change[] The configurations that decide the outcome, beside the winners
+---@field other_rows lucl.report.Change[]
 ---@field notes string[]
----@field all boolean? The rows are judged too
----@field regressions integer Among those judged
----@field unsure integer
-
----Whether `high` lies above `low` by more than the threshold.
----@param high number
----@param low number
----@param threshold number
----@return boolean
-local function exceeds(high, low, threshold)
-  return high - low > threshold * math.abs(low)
-end
-
----Whether both rows hold one measurement, as where a sweep was resumed from the other's journal.
----@param old lucl.Row
----@param new lucl.Row
----@return boolean
-local function is_one_measurement(old, new)
-  for _, field in ipairs { "score", "median", "min", "samples", "elapsed" } do
-    local before, after = old[field] or 0, new[field] or 0
-    if math.abs(after - before) > CSV_PRECISION * math.abs(before) then return false end
-  end
-  return old.min ~= nil
-end
-
----@param label string
----@param old lucl.Row? Nil where nothing worked
----@param new lucl.Row?
----@param objective lucl.Objective
----@param threshold number
----@return lucl.report.Change
-local function judge(label, old, new, objective, threshold)
-  if old and not objectives.eligible(old) then old = nil end
-  if new and not objectives.eligible(new) then new = nil end
-  local change = { label = label, old = old, new = new, verdict = "same" }
-  if not (old and new) then
-    change.verdict = old and "broken" or new and "mended" or "same"
-    return change
-  end
-  local old_low, old_high = objectives.score_bounds(old)
-  local new_low, new_high = objectives.score_bounds(new)
-  local rose = new_low > old_high and exceeds(new.score, old.score, threshold)
-  local fell = new_high < old_low and exceeds(old.score, new.score, threshold)
-  if is_one_measurement(old, new) then
-    change.ratio = 1.0
-    return change
-  elseif old.samples == 1 or new.samples == 1 then
-    change.verdict = "unsure"
-  elseif rose or fell then
-    change.verdict = rose ~= objectives.maximizes(objective) and "slower" or "faster"
-  elseif exceeds(new_high, old_low, threshold) or exceeds(old_high, new_low, threshold) then
-    change.verdict = "unsure"
-  end
-  if old.score > 0 and new.score > 0 then
-    change.ratio = new.score / old.score
-    change.worse = objectives.maximizes(objective) and 1 / change.ratio or change.ratio
-    if old.score_ci and new.score_ci and old_low > 0 then
-      change.ratio_ci = { new_low / old_high, new_high / old_low }
-    end
-  end
-  return change
-end
+---@field regressions integer What is shown to be slower, broken or missing
+---@field unsure integer What is not shown to be either way
 
 ---@alias lucl.report.Entry {key: string, label: string, row: lucl.Row?}
 
@@ -136,204 +71,147 @@ end
 
 ---@param old lucl.report.Entry[]
 ---@param new lucl.report.Entry[]
----@param objective lucl.Objective
----@param threshold number
----@return lucl.report.Change[] shared
----@return lucl.report.Change[] unmatched
-local function pair_up(old, new, objective, threshold)
-  local by_key, matched, shared, unmatched = {}, {}, {}, {}
+---@param rule lucl.report.Rule
+---@return lucl.report.Change[] changes In the new order, and then what was removed
+local function pair_up(old, new, rule)
+  local by_key, matched, changes = {}, {}, {}
   for _, entry in ipairs(old) do
     by_key[entry.key] = by_key[entry.key] or entry
   end
-  for _, entry in ipairs(new) do
+  for i, entry in ipairs(new) do
     local before = by_key[entry.key]
-    if before then
-      matched[entry.key] = true
-      table.insert(shared, judge(entry.label, before.row, entry.row, objective, threshold))
-    else
-      unmatched[#unmatched + 1] = { label = entry.label, new = entry.row, verdict = "added" }
-    end
+    matched[entry.key] = true
+    changes[i] = verdict.of_rows(entry.label, before and before.row, entry.row, rule)
+    changes[i].was_tried, changes[i].status = before ~= nil, entry.row and entry.row.status
+    if not before and changes[i].new then changes[i].verdict = "added" end
   end
   for _, entry in ipairs(old) do
     if not matched[entry.key] then
-      unmatched[#unmatched + 1] = { label = entry.label, old = entry.row, verdict = "removed" }
+      local row = entry.row and objectives.eligible(entry.row) and entry.row or nil
+      table.insert(changes, { label = entry.label, old = row, verdict = "removed" })
     end
   end
-  return shared, unmatched
+  return changes
 end
 
----@param changes lucl.report.Change[]
----@return table<string, integer> counts Of each verdict, and of `regressions`
-local function count_verdicts(changes)
-  local counts = { slower = 0, broken = 0, unsure = 0, faster = 0, mended = 0, same = 0, removed = 0, added = 0 }
+---Without `all`, a configuration counts only if it worked and has stopped working.
+---@param found lucl.report.Diff
+---@param changes lucl.report.Change[] Of every configuration
+---@param new lucl.Results
+---@param all boolean?
+local function add_configurations(found, changes, new, all)
+  local tried_all = new.stopped ~= "count" and new.stopped ~= "seconds"
   for _, change in ipairs(changes) do
-    counts[change.verdict] = counts[change.verdict] + 1
+    if change.was_tried and not (change.old or change.new) then change.verdict = "same" end
+    if change.was_tried then table.insert(found.rows, change) end
+    if change.was_tried or change.verdict == "removed" and change.old and tried_all then
+      local has_failed = change.verdict == "broken" and change.status ~= "ok"
+      table.insert((all or has_failed) and found.judged_rows or found.other_rows, change)
+    end
   end
-  counts.regressions = counts.slower + counts.broken
-  return counts
 end
 
+---How a run falls short of a whole, healthy one.
+---@param sweep lucl.Results
+---@param other lucl.Results
+---@return string? phrase
+local function shortfall(sweep, other)
+  if is_profile(sweep) then return profile.failure(sweep) end
+  if sweep.damaged then return "a journal with " .. text.plural(sweep.damaged, "damaged line") end
+  local shard, others = sweep.shard, other.shard or {}
+  local is_same_shard = shard and shard.index == others.index and shard.count == others.count
+  if not is_same_shard or results.is_unfinished(sweep) or sweep.unfinished then return results.shortfall(sweep) end
+end
+
+---Notes what sets the two runs apart, and counts what keeps their times from being evidence.
+---@param found lucl.report.Diff
 ---@param old lucl.Results
 ---@param new lucl.Results
----@param changes lucl.report.Change[] Of the winners
----@return string[]
-local function notes_on(old, new, changes)
-  local notes, before, after = {}, old.devices[1], new.devices[1]
-  if before and after and not (old.devices[2] or new.devices[2]) then
-    if device_kinds.title(before) ~= device_kinds.title(after) then
-      notes[1] = ("The devices differ: %s, then %s."):format(device_kinds.title(before), device_kinds.title(after))
-    elseif before.driver ~= after.driver then
-      notes[1] = ("The drivers differ: %s, then %s."):format(before.driver, after.driver)
-    elseif device_kinds.units_differ(before, after) then
-      notes[1] = ("The compute units differ: %s, then %s."):format(before.compute_units, after.compute_units)
-    end
+local function compare_runs(found, old, new)
+  local function note(counter, format, ...)
+    table.insert(found.notes, format:format(...))
+    if counter then found[counter] = found[counter] + 1 end
   end
-  if old.name and new.name and old.name ~= new.name then
-    notes[#notes + 1] = ("The names differ: %s, then %s."):format(old.name, new.name)
+  local function differ(counter, what, before, after)
+    if before and after and before ~= after then note(counter, "The %s differ: %s, then %s.", what, before, after) end
   end
-  if old.objective.name ~= new.objective.name then
-    table.insert(notes, ("The times are %ss, then %ss."):format(old.objective.name, new.objective.name))
+  if #old.devices == 1 and #new.devices == 1 then
+    local before, after = old.devices[1], new.devices[1]
+    differ("unsure", "devices", device_kinds.title(before), device_kinds.title(after))
+    differ(nil, "drivers", before.driver, after.driver)
+    differ(nil, "compute units", before.compute_units, after.compute_units)
+  end
+  if not is_profile(new) then differ(nil, "names", old.name, new.name) end
+  differ(nil, "times", old.objective.name .. "s", new.objective.name .. "s")
+  if old.benches then
+    differ("unsure", "caches", old.benches[1].cache, new.benches[1].cache)
+    differ(nil, "modes", old.benches[1].mode, new.benches[1].mode)
+  end
+  if old.verified and new.verified == false then note("unsure", "Only the old sweep's outputs were verified.") end
+  if is_profile(new) and (new.benches[1].program.untimed or 0) > 0 then
+    note("unsure", "The new profile has kernels that were not timed.")
   end
   local old_rows, new_rows = {}, {}
-  for _, change in ipairs(changes) do
+  for _, change in ipairs(found.winners) do
     if change.old and change.new then
       table.insert(old_rows, change.old)
       table.insert(new_rows, change.new)
     end
   end
-  for _, note in ipairs(conditions.differences(old_rows, new_rows)) do
-    table.insert(notes, note)
+  for _, difference in ipairs(conditions.differences(old_rows, new_rows)) do
+    note(nil, "%s", difference)
   end
-  for _, setting in ipairs(old.benches and { "cache", "mode" } or {}) do
-    local earlier, later = old.benches[1][setting], new.benches[1][setting]
-    if earlier and later and earlier ~= later then
-      table.insert(notes, ("The %ss differ: %s, then %s."):format(setting, earlier, later))
-    end
-  end
-  if new.stopped == "interrupt" then table.insert(notes, "The new sweep was interrupted before its end.") end
-  return notes
+  local before, after = shortfall(old, new), shortfall(new, old)
+  if before then note("unsure", "The old file holds %s.", before) end
+  if after then note("regressions", "The new file holds %s.", after) end
 end
 
----A change is significant where the two intervals do not meet and it exceeds the threshold. Short of that, it is unsure
----where the intervals leave room for one that exceeds the threshold, as a single sample always does.
+---@param old lucl.Results
+---@param new lucl.Results
+local function check_comparable(old, new)
+  if (old.benches == nil) ~= (new.benches == nil) then errors.raise "cannot compare a sweep with a bench" end
+  if is_profile(old) ~= is_profile(new) then errors.raise "cannot compare a profile with a bench" end
+  local before, after = old.objective, new.objective
+  if not (TIMES[before.name] and TIMES[after.name] and before.goal == after.goal or objectives.same(before, after)) then
+    local message = "cannot compare sweeps with different objectives: %s %s, then %s %s"
+    errors.raise(message, before.goal, before.name, after.goal, after.name)
+  end
+end
+
 ---@param old lucl.Results
 ---@param new lucl.Results
 ---@param options {threshold: number?, all: boolean?} With `all`, every configuration can regress, not only the winners
 ---@return lucl.report.Diff
 function diff.compare(old, new, options)
-  local objective = old.objective
-  local threshold = options.threshold or diff.THRESHOLD
-  if (old.benches == nil) ~= (new.benches == nil) then errors.raise "cannot compare a sweep with a bench" end
-  local both_times = TIMES[objective.name] and TIMES[new.objective.name] and objective.goal == new.objective.goal
-  if not (both_times or objectives.same(objective, new.objective)) then
-    local message = "cannot compare sweeps with different objectives: %s %s, then %s %s"
-    errors.raise(message, objective.goal, objective.name, new.objective.goal, new.objective.name)
-  end
-  local by_device, lone = #old.devices > 1 or #new.devices > 1, old.benches ~= nil and #old.rows == 1 and #new.rows == 1
+  check_comparable(old, new)
+  local found = { measure = objectives.measure(new), rows = {}, judged_rows = {}, other_rows = {}, notes = {} }
+  local rule = {
+    threshold = options.threshold or diff.THRESHOLD,
+    maximize = objectives.maximizes(old.objective),
+    exact = found.measure == "metric",
+  }
+  local by_device = #old.devices > 1 or #new.devices > 1
+  local lone = old.benches ~= nil and not is_profile(old) and #old.rows == 1 and #new.rows == 1
   local old_winners, old_rows = entries(old, by_device, lone)
   local new_winners, new_rows = entries(new, by_device, lone)
-  local winners, unmatched = pair_up(old_winners, new_winners, objective, threshold)
-  if not winners[1] then
-    errors.raise(
-      "nothing to compare: the two files have no %s in common",
-      old.benches and "bench" or "device and axis point"
-    )
+  found.winners = pair_up(old_winners, new_winners, rule)
+  local compared = false
+  for _, change in ipairs(found.winners) do
+    compared = compared or change.was_tried and change.old ~= nil
   end
-  table.move(unmatched, 1, #unmatched, #winners + 1, winners)
-  local rows = pair_up(old_rows, new_rows, objective, threshold)
-  local of_winners, of_rows = count_verdicts(winners), count_verdicts(options.all and rows or {})
-  return {
-    measure = objectives.measure(new),
-    winners = winners,
-    rows = rows,
-    notes = notes_on(old, new, winners),
-    all = options.all,
-    regressions = of_winners.regressions + of_rows.regressions,
-    unsure = of_winners.unsure + of_rows.unsure,
-  }
-end
-
----@param changes lucl.report.Change[]
----@param measure string
----@return lucl.report.Block
-local function tabulate(changes, measure)
-  local rows = { { "", "old", "new", "new over old", "verdict" } }
-  for i, change in ipairs(changes) do
-    rows[i + 1] = {
-      change.label,
-      phrases.quantity(measure, change.old and change.old.score),
-      phrases.quantity(measure, change.new and change.new.score),
-      phrases.ratio(change.ratio, change.ratio_ci),
-      change.verdict,
-    }
+  if not compared then
+    local what = is_profile(old) and "kernel" or old.benches and "bench" or "device and axis point"
+    errors.raise("nothing to compare: the old file has no working result for any %s of the new one", what)
   end
-  return { table = rows, align = "lrrll" }
-end
-
----As "12 slower, 2 broken".
----@param counts table<string, integer>
----@param verdicts string[]
----@return string
-local function tally(counts, verdicts)
-  local parts = {}
-  for _, verdict in ipairs(verdicts) do
-    if counts[verdict] > 0 then table.insert(parts, text.count(counts[verdict]) .. " " .. verdict) end
+  if is_profile(old) then found.winners = profile.with_totals(found.winners, old, new, rule.threshold) end
+  add_configurations(found, pair_up(old_rows, new_rows, rule), new, options.all)
+  found.regressions, found.unsure = 0, 0
+  for _, counts in ipairs { verdict.count(found.winners), verdict.count(found.judged_rows) } do
+    found.regressions = found.regressions + counts.slower + counts.broken + counts.removed
+    found.unsure = found.unsure + counts.unsure
   end
-  return table.concat(parts, ", ")
-end
-
----@param blocks lucl.report.Block[]
----@param found lucl.report.Diff
-local function add_configurations(blocks, found)
-  local worst = {}
-  for _, change in ipairs(found.rows) do
-    if change.verdict == "slower" or change.verdict == "broken" then table.insert(worst, change) end
-  end
-  local verdicts = tally(count_verdicts(found.rows), { "slower", "broken", "unsure", "faster", "mended", "same" })
-  table.sort(worst, function(a, b)
-    if a.worse ~= b.worse then return (a.worse or math.huge) > (b.worse or math.huge) end
-    return a.label < b.label
-  end)
-  local sentence = ("%s in both: %s."):format(text.plural(#found.rows, "configuration"), verdicts)
-  blocks[#blocks + 1] = { sentence = sentence .. (worst[LISTED + 1] and " The worst:" or "") }
-  blocks[#blocks + 1] = worst[1] and tabulate(table.move(worst, 1, LISTED, 1, {}), found.measure)
-end
-
----The last line, which counts all that the tables show to be worse or in doubt.
----@param found lucl.report.Diff
----@return string
-local function conclusion(found)
-  local of_winners, of_rows = count_verdicts(found.winners), count_verdicts(found.rows)
-  local parts = {}
-  if found.regressions > 0 then parts[1] = text.plural(found.regressions, "regression") .. "." end
-  if found.unsure > 0 then
-    local why = "%s unsure: more samples are needed to rule out a change above the threshold."
-    table.insert(parts, why:format(text.count(found.unsure)))
-  end
-  if of_winners.removed > 0 then
-    table.insert(parts, ("%s removed, and so not compared."):format(text.count(of_winners.removed)))
-  end
-  if found.all and of_rows.regressions > 0 then
-    table.insert(parts, 2, ("Configurations among them: %s."):format(tally(of_rows, { "slower", "broken" })))
-  end
-  local unjudged = found.all and "" or tally(of_rows, { "slower", "broken", "unsure" })
-  if unjudged ~= "" then table.insert(parts, ("Configurations, which only --all judges: %s."):format(unjudged)) end
-  if found.regressions + found.unsure == 0 then
-    table.insert(parts, 1, unjudged ~= "" and "No winner is slower." or "No regression.")
-  end
-  return table.concat(parts, " ")
-end
-
----@param found lucl.report.Diff
----@return lucl.report.Block[]
-function diff.blocks(found)
-  local blocks = { tabulate(found.winners, found.measure) }
-  if found.rows[1] then add_configurations(blocks, found) end
-  for _, note in ipairs(found.notes) do
-    blocks[#blocks + 1] = { sentence = note }
-  end
-  table.insert(blocks, { sentence = conclusion(found) })
-  return blocks
+  compare_runs(found, old, new)
+  return found
 end
 
 return diff
