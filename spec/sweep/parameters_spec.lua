@@ -42,7 +42,7 @@ describe("a parameter", function()
   it("gets a note where the source names it, but nothing can expand it", function()
     for _, more in ipairs {
       { source = "#ifndef UNROLL\n#define UNROLL 1\n#endif\n" .. SOURCE },
-      { source = '#if defined(UNROLL)\nconstant char name[] = "\\"UNROLL";\n#endif\n' .. SOURCE },
+      { source = 'constant char name[] = "\\"UNROLL";\n' .. SOURCE },
       { source = "#define JOIN(U, b) U##b\n" .. SOURCE },
       { source = "#define TWICE (2 * UNROLL)\n#define UNUSED TWICE\n" .. SOURCE },
       { source = "constant int u = UNROLL;\n" .. SOURCE, options = "-DUNROLL=1" },
@@ -63,10 +63,11 @@ describe("a parameter", function()
     end
   end)
 
-  it("gets a note if only skipped branches name it", function()
-    local source = "#if TILE_SIZE == 2\nconstant int pad = PAD;\n#endif\n" .. SOURCE
-    assert.matches("PAD reaches the source only in", notes({ PAD = { 0, 1 }, TILE_SIZE = { 1 } }, { source = source }))
-    assert.equal("", notes({ PAD = { 0, 1 }, TILE_SIZE = { 1, 2 } }, { source = source }))
+  it("gets a note if the source only tests whether it is defined", function()
+    for _, test in ipairs { "#ifdef FAST", "#if !defined(FAST)" } do
+      local more = { source = test .. "\n#endif\n" .. SOURCE }
+      assert.matches("FAST only with #ifdef", notes({ FAST = { false, true } }, more))
+    end
   end)
 
   it("gets a note if the source redefines it, also when every row is resumed", function()

@@ -53,7 +53,7 @@ end
 function sweep_builds.findings(program)
   local unit = core.data(program).units[1]
   local asked, answers = unit.questions, compiler.answers(program, unit)
-  local findings = { redefined = {}, read = {}, unseen_header = questions.any_taken(asked.includes, answers) }
+  local findings = { redefined = {}, unseen_header = questions.any_taken(asked.includes, answers) }
   local changed = (findings.unseen_header or unit.folders) and unit.defines[1] and changed_at_end(program, unit) or {}
   for _, name in ipairs(tables.sorted_keys(asked.redefines)) do
     if changed[name] or questions.any_taken(asked.redefines[name], answers) then

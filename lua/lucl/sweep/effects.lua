@@ -5,6 +5,8 @@ local index = require "lucl.source.index"
 local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"
 
+local effects = {}
+
 ---The words that a text's code and conditions can come to expand. Testing whether a macro is defined expands nothing.
 ---@param text string
 ---@return table<string, true>
@@ -24,9 +26,24 @@ local function expanded_words(text)
   return has
 end
 
+---The defines that a build tests with #ifdef or `defined`, and neither expands nor gives a default.
+---@param build lucl.sweep.Build
+---@return table<string, true>
+function effects.only_tested(build)
+  local names = {}
+  for _, part in ipairs(build.parts or { build }) do
+    local found = index.read(part.text)
+    local expanded = expanded_words(flags.read(part.defines, part.options).preamble .. part.text)
+    for name in pairs(part.unknown and {} or found.tested) do
+      if not (expanded[name] or found.macros[name]) then names[name] = true end
+    end
+  end
+  return names
+end
+
 ---A function that gives equal strings for builds that can only compile to the same code.
 ---@return fun(build: lucl.sweep.Build?): string
-return function()
+function effects.new()
   local known = {} -- by text, then by the defines without their numbers
   ---@param part lucl.Build
   local function effect_of(part)
@@ -42,10 +59,12 @@ return function()
     return { part.digest, read.rest, macros }
   end
   return function(build)
-    local effects = {}
+    local parts = {}
     for i, part in ipairs(build and build.parts or { build }) do
-      effects[i] = effect_of(part)
+      parts[i] = effect_of(part)
     end
-    return serialize.encode(effects)
+    return serialize.encode(parts)
   end
 end
+
+return effects

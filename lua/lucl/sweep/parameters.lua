@@ -3,12 +3,12 @@ local core = require "lucl.core"
 local effects = require "lucl.sweep.effects"
 local errors = require "lucl.errors"
 local flags = require "lucl.source.flags"
+local index = require "lucl.source.index"
 local options = require "lucl.options"
 local random = require "lucl.random"
 local results = require "lucl.results"
 local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"
-local used_defines = require "lucl.source.used_defines"
 
 local parameters = {}
 
@@ -34,7 +34,7 @@ end
 ---@param planner lucl.sweep.Planner
 ---@return fun(a: lucl.Point, b: lucl.Point): boolean same Whether two points build and launch the same
 local function comparer(planner)
-  local effect_of = effects {}
+  local effect_of = effects.new()
   return function(a, b)
     if effect_of(planner:build(a)) ~= effect_of(planner:build(b)) then return false end
     local first, second = planner:task(a).job, planner:task(b).job
@@ -69,13 +69,13 @@ end
 ---@param build lucl.sweep.Build
 ---@return string[]
 local function optional_macros(build)
-  local conditions = {}
+  local words = {}
   for _, part in ipairs(build.parts or { build }) do
-    for condition in ("\n" .. part.text):gmatch "\n[ \t]*#[ \t]*e?l?if%a*([^\n]*)" do
-      table.insert(conditions, condition)
+    for _, directive in ipairs(index.read(part.text).directives) do
+      if directive.name:find "^e?l?if" then index.words(directive.rest, words) end
     end
   end
-  local names = used_defines.words(table.concat(conditions, "\n")).names
+  local names = tables.set(words)
   for _, part in ipairs(build.parts or { build }) do
     for name in pairs(part.defines) do
       names[name] = nil
@@ -92,8 +92,8 @@ local function fixed_macros(given)
     return type(value) ~= "function" and value or nil
   end
   local names = {}
-  for name in flags.read(fixed(given.defines), fixed(given.options)).preamble:gmatch "#%a+ ([%w_]+)" do
-    names[name] = true
+  for _, define in ipairs(flags.read(fixed(given.defines), fixed(given.options)).defines) do
+    names[define.name] = true
   end
   return names
 end
@@ -112,10 +112,15 @@ local function inspect(sweep, planner)
     end
   end
   local macros = build and optional_macros(build) or {}
+  local only_tested = build and effects.only_tested(build) or {}
   local same_work = comparer(planner)
   local notes = {}
   for _, name in ipairs(sweep.given.run and {} or sweep.params) do -- what `run` does with a point cannot be seen
-    if changes_nothing(same_work, samples, name, sweep.values[name]) then
+    if only_tested[name] and #sweep.values[name] > 1 then
+      local note = "The source tests the parameter %s only with #ifdef or `defined`, which every value passes: "
+        .. "false is defined as 0. Write #if %s."
+      table.insert(notes, note:format(name, name))
+    elseif changes_nothing(same_work, samples, name, sweep.values[name]) then
       local note = "The parameter %s%s reaches neither the source, the range nor the arguments, "
         .. "so its values differ only by noise."
       table.insert(notes, note:format(name, options.suggest(name, macros)))

@@ -73,10 +73,9 @@ local function macros_of(settings)
   end
   local read = flags.read(listed, settings.options)
   local words = { read.rest }
-  for directive, name, value in read.preamble:gmatch "#(%a+) ([^ \n]+) ?([^\n]*)" do
-    macros[name] = nil
-    if directive == "define" then macros[name] = value end
-    if directive == "undef" then table.insert(words, "-U" .. name) end
+  for _, define in ipairs(read.defines) do
+    macros[define.head] = define.value
+    if not define.value then table.insert(words, "-U" .. define.name) end
   end
   return macros, table.concat(words, " "):match "%S.*"
 end
