@@ -1,7 +1,7 @@
-/* The sampling loop of a bench: launches and their times, with no Lua code between them. */
+/* The sampling loop of a bench, with no Lua code between its launches; and what a bench must know of a launch. */
 #include "kernel.h"
 
-enum { QUEUE = 1, LAUNCH, LEAD, LOG, COUNT, SECONDS, BATCH };
+enum { QUEUE = 1, LAUNCH, UNTIMED, LOG, COUNT, SECONDS, BATCH };
 enum { MOST_SAMPLES = 1 << 20 };
 
 /* Each becomes a list in the log, in seconds. `starts` are on the host's clock and `stamps` on the device's. */
@@ -9,10 +9,10 @@ enum { SAMPLES, WALLS, FEEDS, STARTS, STAMPS, DELAYS, COLUMNS };
 static const char *const columns[COLUMNS] = {"samples", "walls", "feeds", "starts", "stamps", "delays"};
 
 typedef struct {
-  lucl_launch launch, lead;
-  bool has_lead;
+  lucl_launch launch, untimed;
+  bool has_untimed;
   size_t batch; /* 0 in single mode */
-  cl_event lead_event, first, last, previous;
+  cl_event untimed_event, first, last, previous;
   const lucl_launch *refused;
   const char *call;
 } sampling;
@@ -76,17 +76,17 @@ static double read_delay(cl_event event) {
   return (double)(int64_t)(started - submitted) * 1e-9;
 }
 
-/* In single mode the lead evicts the cache, and has ended before the sample starts. In batch mode it keeps the
-   device busy while the batch is enqueued behind it. */
+/* In single mode the untimed launch evicts the cache, and has ended before the sample starts. In batch mode it keeps
+   the device busy while the batch is enqueued behind it. */
 static cl_int measure(lua_State *L, sampling *s, double row[COLUMNS]) {
   cl_int code = CL_SUCCESS;
   size_t runs = s->batch ? s->batch : 1;
-  if (s->has_lead && !s->batch) {
-    if ((code = enqueue(s, &s->lead, &s->lead_event)) || (code = await(L, s, s->lead_event))) return code;
+  if (s->has_untimed && !s->batch) {
+    if ((code = enqueue(s, &s->untimed, &s->untimed_event)) || (code = await(L, s, s->untimed_event))) return code;
   }
   int64_t began = lucl_now();
-  if (s->has_lead && s->batch) {
-    if ((code = enqueue(s, &s->lead, &s->lead_event))) return code;
+  if (s->has_untimed && s->batch) {
+    if ((code = enqueue(s, &s->untimed, &s->untimed_event))) return code;
     clFlush(s->launch.stream->handle);
   }
   for (size_t i = 0; i < runs && !code; i++)
@@ -96,16 +96,16 @@ static cl_int measure(lua_State *L, sampling *s, double row[COLUMNS]) {
   if (code || (code = await(L, s, last))) return code;
   int64_t ended = lucl_now();
 
-  double span = 0, lead_span = 0;
+  double span = 0, untimed_span = 0;
   cl_ulong stamp = 0;
-  if (s->has_lead && s->batch) code = read_span(s, s->lead_event, s->lead_event, &lead_span, &stamp);
+  if (s->has_untimed && s->batch) code = read_span(s, s->untimed_event, s->untimed_event, &untimed_span, &stamp);
   if (!code) code = read_span(s, s->first, last, &span, &stamp);
   row[SAMPLES] = span / (double)runs;
-  row[WALLS] = ((double)(ended - began) * 1e-9 - lead_span) / (double)runs;
+  row[WALLS] = ((double)(ended - began) * 1e-9 - untimed_span) / (double)runs;
   row[FEEDS] = (double)(fed - began) * 1e-9;
   row[STARTS] = (double)began * 1e-9;
   row[STAMPS] = (double)stamp * 1e-9;
-  row[DELAYS] = read_delay(s->has_lead && s->batch ? s->lead_event : s->first);
+  row[DELAYS] = read_delay(s->has_untimed && s->batch ? s->untimed_event : s->first);
   return code;
 }
 
@@ -121,34 +121,34 @@ static void append(lua_State *L, double (*rows)[COLUMNS], size_t count) {
   }
 }
 
-/* core.sample(queue, launch, lead or nil, log, count, seconds, batch or nil) */
+/* core.sample(queue, launch, untimed or nil, log, count, seconds, batch or nil) */
 static int sample(lua_State *L) {
   lua_settop(L, BATCH);
   luaL_checktype(L, LOG, LUA_TTABLE);
   size_t count = lucl_check_size(L, COUNT, 1, "count"), taken = 0;
   if (count > MOST_SAMPLES) lucl_error(L, "at most %d samples can be taken at once", MOST_SAMPLES);
   double seconds = luaL_checknumber(L, SECONDS);
-  sampling s = {.has_lead = !lua_isnil(L, LEAD)};
+  sampling s = {.has_untimed = !lua_isnil(L, UNTIMED)};
   if (!lua_isnil(L, BATCH)) s.batch = lucl_check_size(L, BATCH, 1, "batch");
   double(*rows)[COLUMNS] = lua_newuserdatauv(L, count * sizeof *rows, 0);
 
-  /* Preparing the launch may run a finalizer that releases what the lead was given. */
+  /* Preparing the launch may run a finalizer that releases what the untimed one was given. */
   const lucl_state *state = lucl_state_of(L);
   int top = lua_gettop(L);
   uint64_t releases = 0;
   do {
     lua_settop(L, top);
     releases = state->releases;
-    if (s.has_lead) prepare(L, &s.lead, LEAD);
+    if (s.has_untimed) prepare(L, &s.untimed, UNTIMED);
     prepare(L, &s.launch, LAUNCH);
-  } while (s.has_lead && (releases != state->releases || s.lead.kernel->object.released));
+  } while (s.has_untimed && (releases != state->releases || s.untimed.kernel->object.released));
   lucl_check_can_wait(L, s.launch.stream->user_events, "clEnqueueNDRangeKernel");
 
   int64_t began = lucl_now();
   cl_int code = CL_SUCCESS;
   do {
     code = lucl_interrupt_pending(L) ? LUCL_INTERRUPTED : measure(L, &s, rows[taken++]);
-    drop(&s.lead_event);
+    drop(&s.untimed_event);
     drop(&s.first);
     drop(&s.last);
     drop(&s.previous);
@@ -161,4 +161,38 @@ static int sample(lua_State *L) {
   return 0;
 }
 
-void lucl_open_sample(lua_State *L) { lucl_set_function_field(L, "sample", sample); }
+/* core.may_write(kernel, position) */
+static int may_write(lua_State *L) {
+  const lucl_kernel *kernel = lucl_check(L, 1, &lucl_kernel_class);
+  size_t position = lucl_check_size(L, 2, 1, "position");
+  const lucl_parameter *parameter = position <= kernel->count ? &kernel->parameters[position - 1] : NULL;
+  lua_pushboolean(L, parameter && (parameter->kind == LUCL_UNKNOWN || parameter->writes));
+  return 1;
+}
+
+static const char BEFORE_LAUNCH[] = "lucl.before_launch";
+
+/* core.before_launch(function or nil) -> the one before */
+static int before_launch(lua_State *L) {
+  lua_settop(L, 1);
+  lua_getfield(L, LUA_REGISTRYINDEX, BEFORE_LAUNCH);
+  lua_pushvalue(L, 1);
+  lua_setfield(L, LUA_REGISTRYINDEX, BEFORE_LAUNCH);
+  return 1;
+}
+
+void lucl_announce_launch(lua_State *L) {
+  int count = lua_gettop(L);
+  if (lua_getfield(L, LUA_REGISTRYINDEX, BEFORE_LAUNCH) == LUA_TFUNCTION) {
+    lucl_need_stack(L, count);
+    for (int i = 1; i <= count; i++) lua_pushvalue(L, i);
+    lua_call(L, count, 0);
+  }
+  lua_settop(L, count);
+}
+
+void lucl_open_sample(lua_State *L) {
+  lucl_set_function_field(L, "sample", sample);
+  lucl_set_function_field(L, "may_write", may_write);
+  lucl_set_function_field(L, "before_launch", before_launch);
+}

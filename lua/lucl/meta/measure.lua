@@ -55,7 +55,7 @@ function cl.record(action, ...) end
 ---@class lucl.SampleLog
 ---@field samples number[] the device's time for a run
 ---@field walls number[] the host's time for a run
----@field feeds number[] the host's time to enqueue the sample's commands
+---@field enqueues number[] the host's time to enqueue the sample's commands
 ---@field starts number[] when the sample began, on the host's clock
 ---@field stamps number[] when it ended, on the device's clock
 ---@field delays number[] from the submission of its first command to that command's start
@@ -63,9 +63,21 @@ function cl.record(action, ...) end
 ---Times a launch `count` times, or until `seconds` have passed but at least once, and appends to the log.
 ---@param queue lucl.Queue
 ---@param launch table `table.pack(kernel, range, arguments...)`
----@param lead table? such a launch, untimed: it ends before a single run starts, and a batch is enqueued behind it
+---@param untimed table? another launch: it ends before a single run starts, and a batch is enqueued behind it
 ---@param log lucl.SampleLog
 ---@param count integer
 ---@param seconds number
 ---@param batch integer? the runs in each sample
-function core.sample(queue, launch, lead, log, count, seconds, batch) end
+function core.sample(queue, launch, untimed, log, count, seconds, batch) end
+
+---Whether a parameter's qualifiers let the kernel write to it. True for all where the driver gave no signature.
+---@param kernel lucl.Kernel
+---@param position integer
+---@return boolean
+function core.may_write(kernel, position) end
+
+---Sets the function that gets the unchecked arguments of each q:run and q:submit, before the launch. It is called only
+---while commands are observed.
+---@param hook function?
+---@return function? previous
+function core.before_launch(hook) end
