@@ -82,7 +82,7 @@ bool lucl_takes_pointer(const lucl_binding *binding) {
   lucl_forget_argument(binding);
   cl_kernel handle = binding->kernel->handle;
   /* rusticl reads through NULL for an image. It refuses an image that is itself NULL, and that rules one out. */
-  if (binding->stream->driver == LUCL_RUSTICL &&
+  if (binding->stream->quirks.crashes_on_null_image &&
       clSetKernelArg(handle, binding->position, sizeof(cl_mem), &(cl_mem){NULL}) != CL_SUCCESS)
     return false;
   return clSetKernelArg(handle, binding->position, 2 * sizeof(cl_mem), NULL) != CL_SUCCESS &&
@@ -120,7 +120,7 @@ void lucl_check_parameter(lua_State *L, const lucl_binding *binding, lucl_parame
   /* PoCL takes a typedef of an image or a sampler for a pointer, and then reads zeros or aborts. Only a pointer accepts
      NULL. Other drivers are not misled, and crash when asked. */
   bool renamed = !unknown && !strstr(binding->parameter->declared, binding->parameter->base);
-  if (!renamed || binding->stream->driver != LUCL_POCL) return;
+  if (!renamed || !binding->stream->quirks.misreads_image_typedefs) return;
   lucl_forget_argument(binding);
   if (clSetKernelArg(binding->kernel->handle, binding->position, sizeof(cl_mem), NULL) == CL_SUCCESS)
     lucl_refuse(

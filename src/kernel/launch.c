@@ -95,7 +95,7 @@ static void read_launch(lua_State *L, lucl_launch *launch, lucl_stream *stream, 
   }
   if (items > MOST_ITEMS)
     lucl_error(L, "%s: a range may reach at most 2^48 work-items, got %s", kernel->name, lucl_push_real(L, items));
-  if (items >= LUCL_POCL_GROUP_LIMIT && stream->driver == LUCL_POCL && !launch->has_local) choose_groups(launch);
+  if (items >= LUCL_POCL_GROUP_LIMIT && stream->quirks.limits_group_count && !launch->has_local) choose_groups(launch);
 }
 
 void lucl_prepare(lua_State *L, lucl_launch *launch, int queue, int kernel, int range, int first, int count) {

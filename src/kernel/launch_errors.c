@@ -79,14 +79,14 @@ void lucl_check_limits(lua_State *L, const lucl_launch *launch) {
   }
   /* The driver decides, since AMD runs groups above its stated limits. But rusticl checks no group's whole size, and a
      huge one could wrap in any driver. */
-  if (stream->driver == LUCL_RUSTICL || product(local) > LARGEST_GROUP) check_group_size(L, launch);
+  if (stream->quirks.skips_group_size_check || product(local) > LARGEST_GROUP) check_group_size(L, launch);
   for (cl_uint i = 0; i < 3; i++) {
     if (i >= launch->dimensions && local[i] > 1)
       refuse(L, launch, CL_INVALID_WORK_GROUP_SIZE,
              "the kernel requires groups of %s, so the range needs %d dimensions", push_group(L, local),
              local[2] > 1 ? 3 : 2);
   }
-  if (stream->driver == LUCL_POCL) check_group_count(L, launch);
+  if (stream->quirks.limits_group_count) check_group_count(L, launch);
 }
 
 /* Some drivers run groups that do not divide the range, and NVIDIA and AMD run groups above stated limits. So these

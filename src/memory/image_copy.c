@@ -37,7 +37,7 @@ static bool boxes_meet(const lucl_box *a, const lucl_box *b) {
 
 /* rusticl and NVIDIA put pixels in the wrong place when only one of the two images is a 1d_array. */
 static bool is_miscopied(const lucl_stream *stream, const side *to, const side *from) {
-  return (stream->driver == LUCL_RUSTICL || stream->driver == LUCL_NVIDIA) && !to->linear && !from->linear &&
+  return stream->quirks.miscopies_1d_arrays && !to->linear && !from->linear &&
          (to->image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY) != (from->image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY);
 }
 

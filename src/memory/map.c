@@ -167,7 +167,7 @@ static int map_box(lua_State *L, request *request, const lucl_image *image, lucl
   hold(L, request->map, image->handle, image->storage);
   /* rusticl 22 maps a 1d_array from its first layer, whatever is asked. */
   lucl_box mapped = box;
-  if (stream->driver == LUCL_RUSTICL && image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY) {
+  if (stream->quirks.maps_1d_arrays_from_start && image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY) {
     mapped.origin[1] = 0;
     mapped.region[1] += box.origin[1];
     if (request->mode == CL_MAP_WRITE_INVALIDATE_REGION) request->mode = CL_MAP_WRITE;

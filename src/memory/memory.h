@@ -19,7 +19,7 @@ typedef struct {
   lucl_state *state;
   cl_mem handle;
   cl_context context;
-  lucl_driver driver;
+  lucl_quirks quirks;
   lucl_block *host; /* of a zero-copy buffer */
   lucl_part *parts; /* the sub-buffers from the oldest, on PoCL and NVIDIA */
   size_t part_count, part_room;

@@ -34,7 +34,7 @@ lucl_storage *lucl_new_storage(lua_State *L, const lucl_stream *stream, size_t s
   }
   *storage = (lucl_storage){
       .block = {.references = 1, .destroy = destroy}, .size = size, .state = stream->state, .context = stream->context};
-  storage->driver = stream->driver;
+  storage->quirks = stream->quirks;
   lucl_count_allocated(stream->state, size);
   return storage;
 }
@@ -54,7 +54,7 @@ static bool can_release(const lucl_storage *storage, const lucl_part *part) {
   cl_int code = clGetMemObjectInfo(part->handle, CL_MEM_REFERENCE_COUNT, sizeof references, &references, NULL);
   if (code != CL_SUCCESS || references != 1) return false;
   /* One that a command still held would go later, when a newer one might overlap it. */
-  return storage->driver != LUCL_NVIDIA ||
+  return !storage->quirks.crashes_on_sub_buffer_overlap ||
          !(lucl_busy_stream(storage->state, storage->context) || overlaps_another(storage, part));
 }
 
@@ -83,14 +83,14 @@ static void make_room_for_part(lua_State *L, lucl_storage *storage) {
 
 void lucl_storage_part(lua_State *L, lucl_storage *storage, cl_mem_flags access, cl_buffer_region region,
                        cl_mem *handle) {
-  for (size_t i = 0; storage->driver == LUCL_NVIDIA && i < storage->part_count; i++) {
+  for (size_t i = 0; storage->quirks.crashes_on_sub_buffer_overlap && i < storage->part_count; i++) {
     const lucl_part *part = &storage->parts[i];
     if (part->access != access || part->region.origin != region.origin || part->region.size != region.size) continue;
     LUCL_CALL(L, clRetainMemObject, part->handle);
     *handle = part->handle;
     return;
   }
-  bool is_held = storage->driver == LUCL_POCL || storage->driver == LUCL_NVIDIA;
+  bool is_held = storage->quirks.needs_sub_buffers_held;
   if (is_held) make_room_for_part(L, storage);
   cl_int code = CL_SUCCESS;
   *handle = clCreateSubBuffer(storage->handle, access, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);

@@ -41,18 +41,17 @@ static void add_dependency(lua_State *L, lucl_command *command) {
   lucl_event *event = lucl_check(L, -1, &lucl_event_class);
   if (event->context != command->stream->context) lucl_error(L, "after: the event belongs to another context");
   cl_int status = event->status;
-  /* rusticl would answer only once the command has ended. */
-  if (event->handle && command->stream->driver != LUCL_RUSTICL)
+  if (event->handle && !command->stream->quirks.blocks_status_queries)
     LUCL_CALL(L, clGetEventInfo, event->handle, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
   /* PoCL would never end a command enqueued behind an event that has already failed. */
   if (status < 0 || lucl_user_events_status(event->user_events) < 0)
     lucl_raise(L, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "clGetEventInfo",
                "after: the event has failed, so the command would not run");
   if (!event->handle) return;
-  if (event->stream && event->stream != command->stream && !event->stream->runs_in_flush)
+  if (event->stream && event->stream != command->stream && !event->stream->quirks.runs_in_flush)
     LUCL_CALL(L, clFlush, event->stream->handle);
   lucl_depend_on(L, &command->event->user_events, event->user_events);
-  if (command->stream->driver == LUCL_INTEL_CPU && lucl_user_events_open(event->user_events))
+  if (command->stream->quirks.aborts_on_double_failure && lucl_user_events_open(event->user_events))
     lucl_wait_through_proxy(L, command, event);
   else
     command->wait_list[command->wait_count++] = event->handle;

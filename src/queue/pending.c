@@ -48,7 +48,7 @@ static bool all_idle(lucl_state *state) {
 /* rusticl answers no query on a command while it runs, and one that Ctrl-C has left behind may never end. */
 static bool query_may_hang(const lucl_state *state) {
   for (const lucl_stream *stream = state->streams; stream; stream = stream->next)
-    if (stream->interrupted && stream->driver == LUCL_RUSTICL) return true;
+    if (stream->interrupted && stream->quirks.blocks_status_queries) return true;
   return false;
 }
 

@@ -31,14 +31,13 @@ typedef struct lucl_stream {
   cl_context context;
   cl_device_id device;
   int version;
-  lucl_driver driver;
+  lucl_quirks quirks;
   bool profiling, out_of_order;
-  bool on_host;       /* the device shares the host's cores, so a wait must sleep */
-  bool reorders;      /* the driver's queue is out of order too */
-  bool runs_in_flush; /* Oclgrind runs commands only inside a flush or a wait */
-  bool busy;          /* something was enqueued since the last finish */
-  bool unmarked;      /* something waits for its commands, with no event to tell when they end */
-  bool interrupted;   /* Ctrl-C ended a wait, so what runs here may never end */
+  bool on_host;     /* the device shares the host's cores, so a wait must sleep */
+  bool reorders;    /* the driver's queue is out of order too */
+  bool busy;        /* something was enqueued since the last finish */
+  bool unmarked;    /* something waits for its commands, with no event to tell when they end */
+  bool interrupted; /* Ctrl-C ended a wait, so what runs here may never end */
   size_t max_group, max_items[3];
   cl_ulong local_memory, constant_memory, max_allocation;
   lucl_user_events *user_events; /* of any command here */

@@ -46,14 +46,10 @@ static void read_limits(lua_State *L, lucl_stream *stream) {
   stream->max_group = lucl_largest_group(L, stream->device);
   stream->version = lucl_device_version(stream->device);
   stream->on_host = type & CL_DEVICE_TYPE_CPU;
-  stream->driver = lucl_driver_of(L, stream->device);
-  stream->runs_in_flush = stream->driver == LUCL_OCLGRIND;
-  /* Oclgrind ignores the barriers of an out-of-order queue, and Intel's CPU runtime crashes when a user event fails
-     the commands of one. rusticl runs one in order, and some devices have none. In order is one of the orders that such
-     a queue allows. */
+  stream->quirks = lucl_quirks_of(L, stream->device);
+  /* In order is one of the orders that an out-of-order queue allows. */
   bool can_reorder = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-  stream->reorders = stream->out_of_order && can_reorder && stream->driver != LUCL_RUSTICL &&
-                     stream->driver != LUCL_OCLGRIND && stream->driver != LUCL_INTEL_CPU;
+  stream->reorders = stream->out_of_order && can_reorder && !stream->quirks.cannot_reorder;
 }
 
 void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device) {
@@ -100,12 +96,12 @@ void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *str
 
 cl_int lucl_flush(const lucl_stream *stream) {
   /* Oclgrind would wait in the flush for the user event. */
-  return stream->runs_in_flush && lucl_user_events_open(stream->user_events) ? CL_SUCCESS : clFlush(stream->handle);
+  return stream->quirks.runs_in_flush && lucl_user_events_open(stream->user_events) ? CL_SUCCESS
+                                                                                    : clFlush(stream->handle);
 }
 
 cl_int lucl_block_until_idle(const lucl_stream *stream) {
-  /* The finish of rusticl 22 waits only for commands that were not flushed before. */
-  if (stream->driver == LUCL_RUSTICL) clEnqueueMarkerWithWaitList(stream->handle, 0, NULL, NULL);
+  if (stream->quirks.finish_skips_flushed) clEnqueueMarkerWithWaitList(stream->handle, 0, NULL, NULL);
   return clFinish(stream->handle);
 }
 

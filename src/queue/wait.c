@@ -96,10 +96,10 @@ static bool wait_in_thread(lua_State *L, cl_event event) {
 }
 
 static bool wait_until_ended(lua_State *L, const lucl_stream *stream, cl_event event) {
-  if (stream->runs_in_flush) return true;
-  if (stream->driver != LUCL_RUSTICL && lucl_event_status(event) <= CL_COMPLETE) return true;
+  if (stream->quirks.runs_in_flush) return true;
+  if (!stream->quirks.blocks_status_queries && lucl_event_status(event) <= CL_COMPLETE) return true;
   clFlush(stream->handle); /* If this fails, so does the command, or the next call of the driver. */
-  if (stream->driver == LUCL_RUSTICL) return wait_in_thread(L, event);
+  if (stream->quirks.blocks_status_queries) return wait_in_thread(L, event);
   return stream->on_host ? sleep_until_ended(L, event) : poll_until_ended(L, event);
 }
 
