@@ -91,7 +91,7 @@ bool lucl_takes_pointer(const lucl_binding *binding) {
 
 void lucl_check_pointer(lua_State *L, const lucl_binding *binding, const lucl_type *type, size_t bytes) {
   const lucl_parameter *parameter = binding->parameter;
-  const lucl_type *wanted = parameter->type;
+  const lucl_type *wanted = lucl_wanted_type(parameter, type);
   if (!lucl_takes_pointer(binding)) lucl_refuse_kind(L, binding);
   if (!lucl_type_fits(type, wanted)) {
     bool padded = lucl_is_builtin(type) && type->scalar == wanted->scalar;
@@ -133,7 +133,12 @@ __attribute__((noinline)) static void bind_value(lua_State *L, const lucl_bindin
   if (binding->parameter->kind != LUCL_VALUE || !type) lucl_refuse_kind(L, binding);
   if (type->size > LARGEST_VALUE) lucl_refuse(L, binding, "a struct passed by value may take at most 32 KiB");
   _Alignas(128) char bytes[LARGEST_VALUE];
-  if (!lucl_store(L, binding->index, type, bytes)) lucl_refuse(L, binding, lua_tostring(L, -1));
+  const lucl_type *twin = binding->parameter->unsigned_type;
+  if (twin && !lucl_store(L, binding->index, twin, bytes)) {
+    lua_pop(L, 1);
+    twin = NULL;
+  }
+  if (!twin && !lucl_store(L, binding->index, type, bytes)) lucl_refuse(L, binding, lua_tostring(L, -1));
   if (!binding->kernel->handle) lucl_error(L, "this kernel has been released");
   lucl_set_argument(L, binding, type->size, bytes);
 }

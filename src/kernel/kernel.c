@@ -119,6 +119,7 @@ static int set_signature(lua_State *L) {
     parameter.reads = lucl_option_boolean(L, 3, "reads", false);
     parameter.writes = lucl_option_boolean(L, 3, "writes", false);
     parameter.type = lucl_option(L, 3, "element") ? lucl_check_type(L, -1) : NULL;
+    parameter.unsigned_type = lucl_option(L, 3, "unsigned_element") ? lucl_check_type(L, -1) : NULL;
     lua_getfield(L, 3, "kind");
     parameter.kind = (lucl_parameter_kind)lucl_check_enum(L, -1, kinds, "kind");
     kernel->parameters[i] = parameter;

@@ -25,18 +25,25 @@ typedef enum {
 
 typedef struct {
   lucl_parameter_kind kind;
-  const char *name, *declared; /* "y", "global real*" */
-  const char *base;            /* the declared type alone: "real", "image2d_t" */
-  const lucl_type *type;       /* the value's or the pointee's; NULL for void */
-  size_t size;                 /* of that type, even where `type` is NULL for a layout that is not known; else 0 */
-  const char *why;             /* it is not known */
-  const char *refusal;         /* why no argument would reach the kernel; else NULL */
-  bool reads, writes;          /* what its qualifiers allow */
+  const char *name, *declared;    /* "y", "global real*" */
+  const char *base;               /* the declared type alone: "real", "image2d_t" */
+  const lucl_type *type;          /* the value's or the pointee's; NULL for void */
+  const lucl_type *unsigned_type; /* also accepted: SPIR-V has no signs, so its `int` may be a `uint` */
+  size_t size;                    /* of that type, even where `type` is NULL for a layout that is not known; else 0 */
+  const char *why;                /* it is not known */
+  const char *refusal;            /* why no argument would reach the kernel; else NULL */
+  bool reads, writes;             /* what its qualifiers allow */
   struct {
     size_t size;
     uint64_t bits, releases;
   } held; /* the small value that the driver has already, if `size` is not 0 */
 } lucl_parameter;
+
+/* The type against which a value or memory of type `given` is checked. */
+static inline const lucl_type *lucl_wanted_type(const lucl_parameter *parameter, const lucl_type *given) {
+  const lucl_type *twin = parameter->unsigned_type;
+  return twin && given && given->scalar == twin->scalar ? twin : parameter->type;
+}
 
 typedef struct {
   lucl_object object;

@@ -42,7 +42,8 @@ static void bind_scratch(lua_State *L, lucl_object *object, lucl_binding *bindin
   const lucl_type *type = scratch->type ? scratch->type : parameter->type;
   if (parameter->kind != LUCL_LOCAL && (parameter->kind != LUCL_UNKNOWN || lucl_takes_pointer(binding)))
     lucl_refuse_kind(L, binding);
-  if (type && !lucl_type_fits(type, parameter->type)) lucl_refuse(L, binding, "its type is not the parameter's");
+  if (type && !lucl_type_fits(type, lucl_wanted_type(parameter, type)))
+    lucl_refuse(L, binding, "its type is not the parameter's");
   size_t size = type ? type->size : parameter->size;
   if (!size)
     lucl_refuse(L, binding, "the size of an element is not known; give its type, as in cl.scratch(count, \"float\")");
@@ -63,7 +64,7 @@ static void bind_as(lua_State *L, lucl_object *object, lucl_binding *binding) {
   const lucl_parameter *parameter = binding->parameter;
   if (parameter->kind == LUCL_UNKNOWN && lucl_takes_pointer(binding)) lucl_refuse(L, binding, "it needs a buffer");
   if (parameter->kind != LUCL_UNKNOWN && parameter->kind != LUCL_VALUE) lucl_refuse_kind(L, binding);
-  if (parameter->type ? !lucl_same_type(value->type, parameter->type)
+  if (parameter->type ? !lucl_same_type(value->type, lucl_wanted_type(parameter, value->type))
                       : parameter->size && parameter->size != value->type->size)
     lucl_refuse(L, binding, parameter->type ? "the types differ" : "the sizes differ");
   lucl_set_argument(L, binding, value->type->size, value->bytes);

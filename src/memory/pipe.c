@@ -46,7 +46,7 @@ static void bind(lua_State *L, lucl_object *object, lucl_binding *binding) {
   const lucl_pipe *pipe = (lucl_pipe *)object;
   const lucl_parameter *parameter = binding->parameter;
   lucl_check_parameter(L, binding, LUCL_PIPE, pipe->context);
-  if (parameter->type && !lucl_same_type(parameter->type, pipe->type))
+  if (parameter->type && !lucl_same_type(lucl_wanted_type(parameter, pipe->type), pipe->type))
     lucl_refuse(L, binding, lua_pushfstring(L, "its packets are %s", pipe->type->name));
   lucl_set_argument(L, binding, sizeof pipe->handle, &pipe->handle);
 }
