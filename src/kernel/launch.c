@@ -104,14 +104,25 @@ void lucl_prepare(lua_State *L, lucl_launch *launch, int queue, int kernel, int 
   lucl_check_limits(L, launch);
 }
 
+/* Tells `lucl check`, which watches the file that this variable names, that Oclgrind had a kernel to check. */
+static void tell_check(void) {
+  const char *path = getenv("LUCL_CHECK_LOG");
+  FILE *log = path ? fopen(path, "ae") : NULL;
+  if (!log) return;
+  fputs("lucl: launched\n", log);
+  fclose(log);
+}
+
 cl_int lucl_enqueue(const lucl_launch *launch, cl_uint wait_count, const cl_event *wait_list, cl_event *event) {
   lucl_stream *stream = launch->stream;
   if (launch->kernel->prints) fflush(stdout);
   stream->busy = stream->handle != NULL;
   stream->last = NULL;
-  return clEnqueueNDRangeKernel(stream->handle, launch->kernel->handle, launch->dimensions,
-                                launch->has_offset ? launch->offset : NULL, launch->global,
-                                launch->has_local ? launch->local : NULL, wait_count, wait_list, event);
+  cl_int code = clEnqueueNDRangeKernel(stream->handle, launch->kernel->handle, launch->dimensions,
+                                       launch->has_offset ? launch->offset : NULL, launch->global,
+                                       launch->has_local ? launch->local : NULL, wait_count, wait_list, event);
+  if (stream->quirks.is_simulated && code == CL_SUCCESS) tell_check();
+  return code;
 }
 
 /* (queue, kernel, range, ...), with the state as an upvalue */
