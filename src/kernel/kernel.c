@@ -161,20 +161,12 @@ static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, s
   return clGetKernelInfo(kernel->handle, id, size, value, needed);
 }
 
-static void release_handle(lucl_block *block) {
-  clReleaseKernel((cl_kernel)block->data);
-  free(block);
-}
+static void release_handle(void *handle) { clReleaseKernel(handle); }
 
 static void release_kernel(lucl_object *object) {
   lucl_kernel *kernel = (lucl_kernel *)object;
   /* NVIDIA holds no reference to the kernel of a launch that waits, so the handle outlives the commands in flight. */
-  lucl_block *block = kernel->handle ? malloc(sizeof *block) : NULL;
-  if (block) {
-    *block = (lucl_block){.references = 1, .data = (char *)kernel->handle, .destroy = release_handle};
-    lucl_keep_for_commands(object->state, kernel->context, block);
-    lucl_block_drop(block);
-  }
+  if (kernel->handle) lucl_after_commands(object->state, kernel->context, release_handle, kernel->handle);
   kernel->handle = NULL;
   object->state->releases++;
 }

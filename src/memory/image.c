@@ -65,37 +65,21 @@ static void bind(lua_State *L, lucl_object *object, lucl_binding *binding) {
   lucl_set_argument(L, binding, sizeof image->handle, &image->handle);
 }
 
-typedef struct {
-  lucl_block block;
-  cl_mem image, buffer;
-  lucl_storage *storage;
-} retired_image;
-
-static void release_retired(lucl_block *block) {
-  retired_image *retired = (retired_image *)block;
-  clReleaseMemObject(retired->image);
-  if (retired->buffer) clReleaseMemObject(retired->buffer);
-  lucl_storage_drop(retired->storage);
-  free(retired);
-}
-
-/* PoCL's commands hold the buffer under an image and not the image, so that outlives the commands in flight. */
-static void retire(const lucl_image *image) {
-  retired_image *retired = malloc(sizeof *retired);
-  if (!retired) return;
-  *retired =
-      (retired_image){{.references = 1, .destroy = release_retired}, image->handle, image->buffer, image->storage};
-  lucl_keep_for_commands(image->object.state, image->context, &retired->block);
-  lucl_block_drop(retired);
+static void release_over_buffer(void *payload) {
+  lucl_image *copy = payload;
+  clReleaseMemObject(copy->handle);
+  if (copy->buffer) clReleaseMemObject(copy->buffer);
+  lucl_storage_drop(copy->storage);
+  free(copy);
 }
 
 static void release(lucl_object *object) {
-  lucl_image *image = (lucl_image *)object;
-  if (image->storage)
-    retire(image);
-  else if (image->handle)
-    clReleaseMemObject(image->handle);
+  const lucl_image *image = (lucl_image *)object;
   lucl_count_freed(object->state, image->held);
+  if (image->handle && !image->storage) clReleaseMemObject(image->handle);
+  /* PoCL's commands hold the buffer under an image, but not the image. */
+  lucl_image *copy = image->storage ? malloc(sizeof *copy) : NULL;
+  if (copy) lucl_after_commands(object->state, image->context, release_over_buffer, memcpy(copy, image, sizeof *copy));
 }
 
 static cl_int query(lucl_object *object, cl_uint id, size_t size, void *value, size_t *needed) {

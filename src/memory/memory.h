@@ -23,7 +23,6 @@ typedef struct {
   lucl_block *host; /* of a zero-copy buffer */
   lucl_part *parts; /* the sub-buffers from the oldest, on PoCL and NVIDIA */
   size_t part_count, part_room;
-  bool retired;
 } lucl_storage;
 
 /* One reference, and no handle yet. `size` is what it adds to the memory held. */

@@ -8,14 +8,8 @@
    those that overlap until its end, hands them out again for the same region, and releases them from the newest. */
 #include "memory.h"
 
-static void destroy(lucl_block *block) {
-  lucl_storage *storage = (lucl_storage *)block;
-  if (storage->parts && !storage->retired) {
-    storage->retired = true;
-    lucl_keep_for_commands(storage->state, storage->context, block);
-    if (block->references) return;
-  }
-  if (storage->host) lucl_keep_for_commands(storage->state, storage->context, storage->host);
+static void free_storage(void *payload) {
+  lucl_storage *storage = payload;
   while (storage->parts && storage->part_count) clReleaseMemObject(storage->parts[--storage->part_count].handle);
   if (storage->handle) clReleaseMemObject(storage->handle);
   if (storage->host) lucl_block_unuse(storage->host);
@@ -23,6 +17,14 @@ static void destroy(lucl_block *block) {
   lucl_count_freed(storage->state, storage->size);
   free(storage->parts);
   free(storage);
+}
+
+static void destroy(lucl_block *block) {
+  lucl_storage *storage = (lucl_storage *)block;
+  if (storage->parts || storage->host)
+    lucl_after_commands(storage->state, storage->context, free_storage, storage);
+  else
+    free_storage(storage);
 }
 
 lucl_storage *lucl_new_storage(lua_State *L, const lucl_stream *stream, size_t size) {

@@ -7,7 +7,6 @@ typedef struct {
   lucl_state *state;
   cl_context context;
   size_t bytes;
-  bool retired; /* only commands still refer to it */
 } allocation;
 
 typedef struct {
@@ -17,19 +16,18 @@ typedef struct {
   lucl_block *block;
 } lucl_svm;
 
-/* clSVMFree does not wait for kernels, and a kernel on any queue may have followed a pointer here. So the first call
-   hands the block to the commands in flight, and the second frees it. */
-static void destroy(lucl_block *block) {
-  allocation *memory = (allocation *)block;
-  if (!memory->retired) {
-    memory->retired = true;
-    lucl_keep_for_commands(memory->state, memory->context, block);
-    if (block->references) return;
-  }
-  lucl_loader.clSVMFree(memory->context, block->data);
+static void free_allocation(void *payload) {
+  allocation *memory = payload;
+  lucl_loader.clSVMFree(memory->context, memory->block.data);
   clReleaseContext(memory->context);
   lucl_count_freed(memory->state, memory->bytes);
   free(memory);
+}
+
+/* clSVMFree does not wait for kernels, and a kernel on any queue may have followed a pointer here. */
+static void destroy(lucl_block *block) {
+  allocation *memory = (allocation *)block;
+  lucl_after_commands(memory->state, memory->context, free_allocation, memory);
 }
 
 static void bind_pointer(lua_State *L, lucl_block *block, void *pointer, lucl_binding *binding) {
@@ -89,11 +87,8 @@ static cl_int try_allocate(const lucl_stream *stream, cl_svm_mem_flags flags, si
     free(memory);
     return CL_MEM_OBJECT_ALLOCATION_FAILURE;
   }
-  *memory = (allocation){{.references = 1, .data = data, .destroy = destroy, .bind = bind_pointer},
-                         stream->state,
-                         stream->context,
-                         bytes,
-                         false};
+  *memory = (allocation){
+      {.references = 1, .data = data, .destroy = destroy, .bind = bind_pointer}, stream->state, stream->context, bytes};
   lucl_count_allocated(stream->state, bytes);
   *owner = &memory->block;
   return CL_SUCCESS;

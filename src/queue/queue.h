@@ -69,8 +69,8 @@ void lucl_stream_drop(void *stream);
 void lucl_stream_retire(lucl_stream *stream);
 /* A stream of the context on which something was enqueued since its last finish, or NULL. */
 lucl_stream *lucl_busy_stream(const lucl_state *state, cl_context context);
-/* Keeps the block until every command now enqueued in the context has ended. */
-void lucl_keep_for_commands(lucl_state *state, cl_context context, lucl_block *block);
+/* Calls done(payload) once every command that is now enqueued in the context has ended: at once, if there is none. */
+void lucl_after_commands(lucl_state *state, cl_context context, void (*done)(void *), void *payload);
 void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *stream, const char *what);
 /* A second queue on the same device, for set-up that must not wait behind the user's commands. */
 lucl_stream *lucl_setup_stream(lua_State *L, lucl_stream *stream);

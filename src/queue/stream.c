@@ -127,9 +127,29 @@ lucl_stream *lucl_busy_stream(const lucl_state *state, cl_context context) {
   return stream;
 }
 
-void lucl_keep_for_commands(lucl_state *state, cl_context context, lucl_block *block) {
-  for (lucl_stream *stream = state->streams; stream; stream = stream->next)
-    if (stream->context == context && stream->busy) after_commands(stream, lucl_block_unuse, lucl_block_use(block));
+typedef struct {
+  size_t holders;
+  void (*done)(void *);
+  void *payload;
+} countdown;
+
+static void count_down(void *payload) {
+  countdown *waiting = payload;
+  if (--waiting->holders) return;
+  waiting->done(waiting->payload);
+  free(waiting);
+}
+
+void lucl_after_commands(lucl_state *state, cl_context context, void (*done)(void *), void *payload) {
+  countdown *waiting = malloc(sizeof *waiting);
+  if (!waiting) return; /* A leak is safer than freeing what a command may use. */
+  *waiting = (countdown){1, done, payload};
+  for (lucl_stream *stream = state->streams; stream; stream = stream->next) {
+    if (stream->context != context || !stream->busy) continue;
+    waiting->holders++;
+    after_commands(stream, count_down, waiting);
+  }
+  count_down(waiting);
 }
 
 lucl_stream *lucl_setup_stream(lua_State *L, lucl_stream *stream) {
