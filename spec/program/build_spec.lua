@@ -182,7 +182,7 @@ describe("a source's text #driverless", function()
     math.randomseed(3)
     for _ = 1, 500 do
       local value = math.random(-999, 999) * 10.0 ^ math.random(-20, 20)
-      local back = tonumber(source.define_text("A", value))
+      local back = tonumber(require("lucl.source.flags").define_text("A", value))
       assert.same({ value, "float" }, { back, math.type(back) })
     end
   end)

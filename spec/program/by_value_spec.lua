@@ -86,6 +86,18 @@ describe("a struct passed by value #padded_struct", function()
     end
   end)
 
+  it("is refused behind another where it may be aligned, and a union hides its layout", function()
+    local q = support.queue()
+    if not misplaces(q.device) then return pending "the driver places aligned structs rightly" end
+    local kernel = q:build([[
+      typedef struct { int count; } Small;
+      typedef struct __attribute__((aligned(16))) { union { float f; int i; } u; } Either;
+      kernel void k(Small small, Either either) {}]]):kernel()
+    support.fails(function()
+      q:run(kernel, 1, { count = 1 }, require("lucl").as("float4", { 1, 2, 3, 4 }))
+    end, "make it the first parameter")
+  end)
+
   it("is refused with a remedy that works, also through cl.as and from a binary", function()
     local q = support.queue()
     if not misplaces(q.device) then return pending "the driver places aligned structs rightly" end

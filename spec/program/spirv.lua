@@ -1,5 +1,6 @@
 -- The SPIR-V 1.0 of: kernel void scale(global float *y, float a) { y[get_global_id(0)] *= a; }
-return function()
+-- With `integers`, of the same with int or uint, which SPIR-V does not tell apart.
+return function(integers)
   local ids, count = {}, 0
   local id = setmetatable(ids, {
     __index = function(_, name)
@@ -20,21 +21,21 @@ return function()
     { 71, id.global_id, BUILT_IN, GLOBAL_ID }, -- OpDecorate
     { 19, id.void }, -- OpTypeVoid
     { 21, id.ulong, 64, 0 }, -- OpTypeInt
-    { 22, id.float, 32 }, -- OpTypeFloat
+    integers and { 21, id.number, 32, 0 } or { 22, id.number, 32 }, -- OpTypeInt or OpTypeFloat
     { 23, id.ulong3, id.ulong, 3 }, -- OpTypeVector
     { 32, id.input_pointer, INPUT, id.ulong3 }, -- OpTypePointer
-    { 32, id.float_pointer, GLOBAL, id.float },
-    { 33, id.signature, id.void, id.float_pointer, id.float }, -- OpTypeFunction
+    { 32, id.number_pointer, GLOBAL, id.number },
+    { 33, id.signature, id.void, id.number_pointer, id.number }, -- OpTypeFunction
     { 59, id.input_pointer, id.global_id, INPUT }, -- OpVariable
     { 54, id.void, id.scale, 0, id.signature }, -- OpFunction
-    { 55, id.float_pointer, id.y }, -- OpFunctionParameter
-    { 55, id.float, id.a },
+    { 55, id.number_pointer, id.y }, -- OpFunctionParameter
+    { 55, id.number, id.a },
     { 248, id.entry }, -- OpLabel
     { 61, id.ulong3, id.place, id.global_id }, -- OpLoad
     { 81, id.ulong, id.x, id.place, 0 }, -- OpCompositeExtract
-    { 70, id.float_pointer, id.element, id.y, id.x }, -- OpInBoundsPtrAccessChain
-    { 61, id.float, id.old, id.element }, -- OpLoad
-    { 133, id.float, id.new, id.old, id.a }, -- OpFMul
+    { 70, id.number_pointer, id.element, id.y, id.x }, -- OpInBoundsPtrAccessChain
+    { 61, id.number, id.old, id.element }, -- OpLoad
+    { integers and 132 or 133, id.number, id.new, id.old, id.a }, -- OpIMul or OpFMul
     { 62, id.element, id.new }, -- OpStore
     { 253 }, -- OpReturn
     { 56 }, -- OpFunctionEnd

@@ -22,6 +22,21 @@ describe("q:load_il", function()
     assert.same({ 1.5, 3, 4.5 }, q:read(y):totable())
   end)
 
+  it("takes integers of either sign, and no other type", function()
+    need_spirv()
+    local kernel = q:load_il(assemble(true)):kernel "scale"
+    for element, factor in pairs { int = -5, uint = 3000000000 } do
+      local y = q:buffer(element, { 1 })
+      q:run(kernel, 1, y, kernel.args and factor or cl.as(element, factor))
+      assert.equal(factor, q:read(y)[1])
+    end
+    for _, wrong in ipairs(kernel.args and { { "float", 1 }, { "ushort", 1 }, { "uint", 1 << 32 } } or {}) do
+      support.fails(function()
+        q:run(kernel, 1, q:buffer(wrong[1], 2), wrong[2])
+      end, "argument")
+    end
+  end)
+
   it("refuses other bytes, and a module cut short at any word", function()
     need_spirv()
     local module = assemble()

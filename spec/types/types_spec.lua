@@ -185,7 +185,7 @@ describe("a parameter's type", function()
         assert.equal(4 + 4 * i, program:type("S" .. i).size)
       end
     end)
-    assert.equal(2, builds)
+    assert.equal(3, builds)
   end)
 
   it("is packed, aligned or an enumeration as the compiler has it, in a header shared with the host", function()

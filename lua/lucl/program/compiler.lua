@@ -244,8 +244,7 @@ function compiler.join(context, device, parts, link_flags)
     if not data.unlinked then errors.raise("link: part %d is already linked; make the parts with q:compile", i) end
     table.move(data.units, 1, #data.units, #units + 1, units)
   end
-  local fields =
-    { flags = link_flags, units = units, joined = true, unlinked = link_flags:find "%-create%-library" and true }
+  local fields = { flags = link_flags, units = units, unlinked = link_flags:find "%-create%-library" and true }
   local all_flags = link_flags == "" and "" or link_flags .. compiler.late_flags(device)
   return compiler.finish(fields, core.link_programs(context, device, all_flags, parts))
 end

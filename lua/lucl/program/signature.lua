@@ -119,7 +119,8 @@ local function read_parameters(program, kernel, driver_name)
       parameters[i].unsigned_element = unsigned
     end
   end
-  local misplaced = drivers.misplaces_aligned_structs(program.device) and stack.first_misplaced(parameters, answers)
+  local misplaced = drivers.misplaces_aligned_structs(program.device)
+    and stack.first_misplaced(parameters, answers, unit and unit.text or "")
   if misplaced then parameters[misplaced].refusal = MISPLACED end
   return parameters
 end

@@ -43,8 +43,9 @@ end
 
 ---@param parameters lucl.Parameter[]
 ---@param answers lucl.TypeAnswer[] for each of them
----@return integer? position of the first struct that the two rules place differently
-function stack.first_misplaced(parameters, answers)
+---@param text string the source
+---@return integer? position of the first struct that the two rules place differently, or may if its layout is unknown
+function stack.first_misplaced(parameters, answers, text)
   local taken = { integer = 0, real = 0 }
   local offset = 0
   for position, parameter in ipairs(parameters) do
@@ -54,6 +55,10 @@ function stack.first_misplaced(parameters, answers)
     if not registers then
       local declared = round_up(offset, answer.alignment)
       if answer.type and declared ~= round_up(offset, natural_alignment(answer.type)) then return position end
+      local is_unsure = not answer.type and offset > 0
+      if is_unsure and (text:find "aligned_*%s*%(" or text:find "packed" or text:find "pragma%s+pack") then
+        return position
+      end
       offset = declared + size
     elseif taken[registers] < REGISTERS[registers] then
       taken[registers] = taken[registers] + 1

@@ -21,7 +21,7 @@ function sweep_builds.build(queue, planned)
     body, unit = resolved.body, compiler.unit(resolved)
   end
   unit.defines = flags.read(planned.defines).defines
-  unit.questions = questions.plan_for_sweep(unit, body)
+  unit.questions = questions.plan(unit, body)
   return compiler.with_questions(queue, unit, { source = planned.text, file = planned.file })
 end
 

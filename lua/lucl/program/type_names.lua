@@ -6,8 +6,11 @@ local drivers = require "lucl.drivers"
 local index = require "lucl.source.index"
 local preprocess = require "lucl.program.preprocess"
 local probe = require "lucl.types.probe"
+local tables = require "lucl.tables"
 
 local types = {}
+
+local FEW_TYPES = 64 -- asking about more than these at once costs several ordinary builds
 
 ---@alias lucl.ElementType string|lucl.Type
 
@@ -86,7 +89,7 @@ local function ask_compiler(program, unit, name, as_macro, also_declared)
   local written = unit.partly_pasted and declarations.read(unit.partly_pasted) or unit.questions.found
   local expanded = types.exact_declarations(program, unit)
   local asked = probe.new(expanded, written.macros)
-  for _, declared in ipairs(also_declared and expanded:spellings() or {}) do
+  for _, declared in ipairs(also_declared and tables.sorted_keys(expanded.declared) or {}) do
     asked:ask_declared(declared)
   end
   asked:ask_complete_type(name, as_macro and written:reach { name } or { name }, as_macro)
@@ -102,7 +105,8 @@ end
 local later = setmetatable({}, { __mode = "k" })
 
 ---What a name means in one source of a program. A parameter's type has usually been answered in the program's own
----build. The first other name costs two builds, which answer for every type that the source declares.
+---build. The first other name costs two builds. Those answer for every declared type if there are few, and otherwise
+---the build for the second name does.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
 ---@param name string
@@ -120,7 +124,8 @@ function types.resolve(program, unit, name, as_macro)
   for _, answers in ipairs(later[unit]) do
     if answers:of_name(name) then return answers:of_name(name) end
   end
-  local answers = not later[unit][1] and ask_compiler(program, unit, name, false, true)
+  local is_few = #tables.sorted_keys(types.exact_declarations(program, unit).declared) <= FEW_TYPES
+  local answers = #later[unit] == (is_few and 0 or 1) and ask_compiler(program, unit, name, false, true)
     or ask_compiler(program, unit, name, false)
   table.insert(later[unit], answers)
   return answers and answers:of_name(name) or answer

@@ -6,7 +6,7 @@ local headers = require "lucl.source.headers"
 local paste = require "lucl.source.paste"
 local serialize = require "lucl.serialize"
 
-local source = { define_text = flags.define_text }
+local source = {}
 
 local MOST_ROUNDS = 12 -- of asking the compiler for the names of headers
 local OWN_HEADERS = (debug.getinfo(1, "S").source:match "^@(.*/)source/" or "") .. "include"
@@ -40,7 +40,6 @@ end
 ---@field flags string the options left for the driver
 ---@field words string[] the options without those that concern headers
 ---@field headers lucl.SourceFile[] every one that the compiler may read
----@field consulted table<string, true> the macros that decided which those are
 ---@field unknown string? why lucl cannot know them all. Then the driver reads them, and `body` has none pasted in
 ---@field partly_pasted string? in that case, the text with those that lucl found
 ---@field folders string[] where headers are looked for
@@ -107,7 +106,6 @@ local function resolve(text, settings)
     flags = read_flags.rest,
     words = read_flags.words,
     headers = pasted.headers,
-    consulted = pasted.consulted,
     unknown = read_flags.unknown or pasted.unknown,
     folders = folders,
   }

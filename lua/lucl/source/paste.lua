@@ -9,11 +9,21 @@ local headers = require "lucl.source.headers"
 local paste = {}
 
 local DEEPEST, MOST_INCLUDES = 100, 10000
+-- What only the driver can follow: plain text for a quick search, a pattern, and the reason to give.
+local UNFOLLOWED = {
+  { "%:", "\n[ \t]*%%:%s*%l", "spells # as %:" },
+  { "??=", "\n[ \t]*%?%?=%s*%l", "spells # as ??=" },
+  { "_Pragma", '[("]%s*once%s*[)"]', "uses _Pragma for once" },
+  { "include_next", "#%s*include_next", "uses #include_next" },
+  { "import", "#%s*import", "uses #import" },
+  { "embed", "#%s*embed", "uses #embed" },
+  { "__has_include_next", "#%s*e?l?if[^\n]*__has_include_next%s*%(", "uses __has_include_next" },
+  { "__has_include", "#%s*define%s+[%w_]+[^%w_\n][^\n]*__has_include", "looks for a header through a macro" },
+}
 
 ---@class lucl.Pasted
 ---@field text string
 ---@field headers lucl.SourceFile[]
----@field consulted table<string, true> the macros that decided what was pasted
 ---@field computed integer how many includes compute their header's name
 ---@field question string the text with a line `#lucl_computed SITE OPERAND` before each of those
 ---@field unknown string? why the text may lack something that the compiler would read
@@ -28,7 +38,6 @@ local DEEPEST, MOST_INCLUDES = 100, 10000
 ---@field open table<string, boolean> by identity
 ---@field branches lucl.Branches
 ---@field definitions table<string, { value: string?, branch: lucl.Branch }> each macro's last #define or #undef
----@field consulted table<string, true>
 ---@field targets table<string, string>? what the compiler said that each computed include names, by its site
 ---@field computed integer
 ---@field restores_macros boolean? a pop_macro can undo a #define
@@ -70,7 +79,6 @@ end
 function Paster:target(operand)
   local word = operand:match "^[%w_]+"
   if not word then return operand:match '^"[^"]*"' or operand:match "^<[^>]*>", false end
-  self.consulted[word] = true
   local target = (self:sure_value(word) or ""):match '^%s*("[^"]*")$'
   return target, not target and self.definitions[word] ~= nil
 end
@@ -147,24 +155,11 @@ end
 ---Notes the ways of reading a header that pasting cannot follow.
 ---@param file lucl.SourceFile
 function Paster:check(file)
-  local text = file.text
-  for _, hash in ipairs { "%:", "??=" } do
-    if text:find(hash, 1, true) and ("\n" .. text):find("\n[ \t]*" .. hash:gsub("%p", "%%%0") .. "%s*%l") then
-      self:give_up(file, "spells # as " .. hash)
-    end
+  for _, form in ipairs(UNFOLLOWED) do
+    local is_used = file.text:find(form[1], 1, true) and ("\n" .. comments.blank(file.text)):find(form[2])
+    if is_used then self:give_up(file, form[3]) end
   end
-  if text:find("_Pragma", 1, true) and text:find '[("]%s*once%s*[)"]' then
-    self:give_up(file, "uses _Pragma for once")
-  end
-  if text:find("pop_macro", 1, true) then self.restores_macros = true end
-  for _, directive in ipairs(file.directives) do
-    local name, rest = directive.name, directive.rest
-    if name == "include_next" or name == "import" or name == "embed" then self:give_up(file, "uses #" .. name) end
-    local is_in_macro = name == "define" and rest:find("__has_include", 2, true)
-    if is_in_macro or rest:find("__has_include_next", 1, true) and rest:find "__has_include_next%s*%(" then
-      self:give_up(file, "looks for a header through a macro or __has_include_next")
-    end
-  end
+  if file.text:find("pop_macro", 1, true) then self.restores_macros = true end
 end
 
 ---@param directive lucl.Directive
@@ -281,7 +276,6 @@ function paste.headers(preamble, sources, search, targets)
     open = {},
     branches = directives.branches(),
     definitions = {},
-    consulted = {},
   }, Paster)
   for _, directive in ipairs((directives.read(preamble))) do
     paster:follow(directive)
@@ -300,7 +294,6 @@ function paste.headers(preamble, sources, search, targets)
     question = text,
     computed = paster.computed,
     headers = paster.headers,
-    consulted = paster.consulted,
     unknown = paster.unknown,
   }
 end

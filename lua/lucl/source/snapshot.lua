@@ -26,14 +26,13 @@ local MOST_KEPT = 1000 -- resolved sources
 
 ---@class (private) lucl.KeptSource
 ---@field resolved lucl.Resolved
----@field lines table<string, string|false> the definition of each macro that decided what was pasted
 ---@field words lucl.Words
 ---@field digest string
 ---@field options_digest string
 
 ---@class lucl.Snapshot
 ---@field private seen table
----@field private kept table<string, table<string, lucl.KeptSource[]>> by text, then by the other settings
+---@field private kept table<string, table<string, lucl.KeptSource>> by text, then by the other settings
 ---@field private count integer
 local Snapshot = {}
 Snapshot.__index = Snapshot
@@ -43,44 +42,35 @@ function snapshot.new()
   return setmetatable({ seen = {}, kept = {}, count = 0 }, Snapshot)
 end
 
----@param defines table?
----@return table<string, string> by the macro's name
-local function define_lines(defines)
-  local lines = {}
-  for _, define in ipairs(flags.read(defines).defines) do
-    lines[define.name] = (lines[define.name] or "") .. define.line
-  end
-  return lines
-end
-
----@param kept lucl.KeptSource
----@param lines table<string, string>
----@return boolean
-local function serves(kept, lines)
-  for name, line in pairs(kept.lines) do
-    if line ~= (lines[name] or false) then return false end
-  end
-  return true
-end
-
 ---@param resolved lucl.Resolved
 ---@param options string|string[]|nil
----@param lines table<string, string>
 ---@return lucl.KeptSource
-local function keep(resolved, options, lines)
-  local preamble, body = flags.read(nil, options).preamble, resolved.body
-  local kept = { resolved = resolved, lines = {}, words = used_defines.words(preamble .. body) }
-  kept.words.opaque = kept.words.opaque or resolved.unknown ~= nil
-  for name in pairs(resolved.consulted) do
-    kept.lines[name] = lines[name] or false
-  end
+local function keep(resolved, options)
+  local preamble = flags.read(nil, options).preamble
+  local words = used_defines.words(preamble .. resolved.body)
+  words.opaque = words.opaque or resolved.unknown ~= nil
   -- Where a file lies does not change what it compiles to.
-  kept.digest = serialize.digest((body:gsub('#line %d+ "[^\n]*', "")))
+  local digest = serialize.digest((resolved.body:gsub('#line %d+ "[^\n]*', "")))
   for _, header in ipairs(resolved.unknown and resolved.headers or {}) do
-    kept.digest = serialize.digest { kept.digest, header.text }
+    digest = serialize.digest { digest, header.text }
   end
-  kept.options_digest = serialize.digest { preamble, resolved.flags }
-  return kept
+  return {
+    resolved = resolved,
+    words = words,
+    digest = digest,
+    options_digest = serialize.digest { preamble, resolved.flags },
+  }
+end
+
+---The defines that can stand for a header's name, and so change what is pasted.
+---@param defines table?
+---@return table<string, string>
+local function header_names(defines)
+  local names = {}
+  for _, define in ipairs(flags.read(defines).defines) do
+    if define.value:find '^%s*["<]' or define.value:find "[%w_]%s*%(" then names[define.name] = define.value end
+  end
+  return names
 end
 
 ---@private
@@ -92,18 +82,19 @@ function Snapshot:resolve(text, settings)
     self.kept = {}
     self.count = 0
   end
-  local lines = define_lines(settings.defines)
-  local where = serialize.encode { file = settings.file, include = settings.include, options = settings.options }
-  self.kept[text] = self.kept[text] or {}
-  local variants = self.kept[text][where] or {}
-  self.kept[text][where] = variants
-  for _, kept in ipairs(variants) do
-    if serves(kept, lines) then return kept end
+  local where = serialize.encode {
+    file = settings.file,
+    include = settings.include,
+    options = settings.options,
+    names = header_names(settings.defines),
+  }
+  local kept = self.kept[text] or {}
+  self.kept[text] = kept
+  if not kept[where] then
+    kept[where] = keep(source.resolve(text, tables.copy(settings, { seen = self.seen })), settings.options)
+    self.count = self.count + 1
   end
-  local resolved = source.resolve(text, tables.copy(settings, { seen = self.seen }))
-  variants[#variants + 1] = keep(resolved, settings.options, lines)
-  self.count = self.count + 1
-  return variants[#variants]
+  return kept[where]
 end
 
 ---@param text string
@@ -127,7 +118,7 @@ function Snapshot:build(text, settings)
   }
   -- A define that only names a header has had its effect on the text.
   for name, value in pairs(settings.defines or {}) do
-    if defines[name] == nil and resolved.consulted[name:match "^[%w_]*"] then defines[name] = value end
+    if resolved.headers[1] and tostring(value):find '^%s*"' then defines[name] = value end
     if defines[name] == nil then table.insert(build.unused, name) end
   end
   core.in_c_locale(table.sort, build.unused)

@@ -37,9 +37,7 @@ local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 ---@field tag lucl.Declaration?
 
 ---@class lucl.Declarations: lucl.Index
----@field private declared table<string, lucl.Declaration[]>
----@field private unread table<string, lucl.Statement[]> by a word that they may declare
----@field private is_read table<lucl.Statement, true>
+---@field declared table<string, lucl.Declaration[]> by a typedef's name, or a tag with its keyword
 ---@field private statements lucl.Statement[]
 local Declarations = {}
 Declarations.__index = Declarations
@@ -272,8 +270,9 @@ end
 ---@private
 ---@param statement lucl.Statement
 function Declarations:read_statement(statement)
-  if self.is_read[statement] then return end
-  self.is_read[statement] = true
+  local text = statement.text
+  local may_define_tag = text:sub(-1) == "{" and text:reverse():find "^{%s*[%w_]"
+  if not (may_define_tag or text:find("typedef", 1, true)) then return end
   local tokens, has_attributes = self:read_types(statements.tokens(statement), 0)
   local typedef_at
   for i, token in ipairs(tokens) do
@@ -292,54 +291,21 @@ function Declarations:read_statement(statement)
   end
 end
 
----Puts off reading a statement until a word that it may declare is looked up. A source may have thousands.
----@private
----@param statement lucl.Statement
-function Declarations:defer(statement)
-  local text = statement.text
-  local may_define_tag = text:sub(-1) == "{" and text:reverse():find "^{%s*[%w_]"
-  if not (may_define_tag or text:find("typedef", 1, true)) then return end
-  -- An attribute may follow the name, and a tag may be declared inside another.
-  if statement.nested or text:find("(", 1, true) then return self:read_statement(statement) end
-  for word, follower in text:gmatch "([%w_]+)%s*([;,[{]?)" do
-    if self.macros[word] then return self:read_statement(statement) end
-    if follower ~= "" and not TAG_KEYWORDS[word] then
-      self.unread[word] = self.unread[word] or {}
-      table.insert(self.unread[word], statement)
-    end
-  end
-end
-
 ---The declarations of a name, in any branch.
 ---@param name string
 ---@return lucl.Declaration[]?
 function Declarations:of(name)
-  local word = name:match "%S*$"
-  local unread = self.unread[word]
-  self.unread[word] = nil
-  for _, statement in ipairs(unread or {}) do
-    self:read_statement(statement)
-  end
   return self.declared[name]
 end
 
 ---Every word that may be a typedef or a tag.
 ---@return string[]
 function Declarations:names()
-  local names = tables.copy(self.unread)
+  local names = {}
   for name in pairs(self.declared) do
     names[name:match "%S*$"] = true
   end
   return tables.sorted_keys(names)
-end
-
----Every typedef, and every tag with its keyword.
----@return string[]
-function Declarations:spellings()
-  for _, word in ipairs(self:names()) do
-    self:of(word)
-  end
-  return tables.sorted_keys(self.declared)
 end
 
 ---The declared names that a kernel's parameter may have as its type.
@@ -368,13 +334,13 @@ end
 ---@param text string
 ---@return lucl.Declarations
 function declarations.read(text)
-  local self = setmetatable(tables.copy(index.read(text), { declared = {}, unread = {}, is_read = {} }), Declarations)
+  local self = setmetatable(tables.copy(index.read(text), { declared = {} }), Declarations)
   for _, name in ipairs(DRIVERS_TYPEDEFS) do
     self:declare { name = name, branch = self.stretches[1].branch, words = {}, dimensions = 0 }
   end
   self.statements = statements.split(self.stretches, true)
   for _, statement in ipairs(self.statements) do
-    self:defer(statement)
+    self:read_statement(statement)
   end
   return self
 end

@@ -3,11 +3,8 @@
 local declarations = require "lucl.types.declarations"
 local directives = require "lucl.source.directives"
 local probe = require "lucl.types.probe"
-local tables = require "lucl.tables"
 
 local questions = {}
-
-local MOST_PLANS = 8 -- that a sweep's worker remembers
 
 ---@alias lucl.Taken integer|boolean whether the compiler takes any of some branches, or the record that will tell
 
@@ -73,12 +70,12 @@ end
 ---@field undefiners lucl.Branch[] where it has been undefined, with no use since
 
 ---@param plan lucl.Questions
----@param names string[] of the sweep's defines
+---@param defines lucl.Define[] the sweep's
 ---@param preamble_size integer
-local function ask_about_defines(plan, names, preamble_size)
+local function ask_about_defines(plan, defines, preamble_size)
   local uses, including = {}, {} ---@type table<string, lucl.DefineUses>, lucl.Branch[]
-  for _, name in ipairs(names) do
-    uses[name] = { setters = {}, undefiners = {} }
+  for _, define in ipairs(defines) do
+    uses[define.name] = { setters = {}, undefiners = {} }
   end
   each_piece(plan.found, function(branch, code, directive)
     local kind = directive and directive.name
@@ -100,51 +97,19 @@ local function ask_about_defines(plan, names, preamble_size)
   end)
   plan.includes = ask_any_taken(plan.probe, including)
   plan.redefines = {}
-  for _, name in ipairs(names) do
-    plan.redefines[name] = ask_any_taken(plan.probe, uses[name].setters)
+  for _, define in ipairs(defines) do
+    plan.redefines[define.name] = ask_any_taken(plan.probe, uses[define.name].setters)
   end
 end
 
----@param plan lucl.Questions
----@param text string
+---@param unit lucl.Unit
+---@param body string? for a sweep: the end of its text, after the defines
 ---@return lucl.Questions
-local function with_text(plan, text)
-  if not plan.probe:is_empty() then plan.text = plan.probe:append_to(text, plan.found.directives) end
+function questions.plan(unit, body)
+  local plan = ask_about_kernels(unit.text, unit.folders ~= nil)
+  if body then ask_about_defines(plan, unit.defines, #unit.text - #body) end
+  if not plan.probe:is_empty() then plan.text = plan.probe:append_to(unit.text, plan.found.directives) end
   return plan
-end
-
----@param unit lucl.Unit
----@return lucl.Questions
-function questions.plan(unit)
-  return with_text(ask_about_kernels(unit.text, unit.folders ~= nil), unit.text)
-end
-
----@type { key: string, body: string, plan: lucl.Questions }[] oldest first
-local recent = {}
-
----The questions for a configuration of a sweep. Those that differ only in numbers get the same ones, planned once.
----@param unit lucl.Unit
----@param body string the end of its text, after the defines
----@return lucl.Questions
-function questions.plan_for_sweep(unit, body)
-  local names = {}
-  for i, define in ipairs(unit.defines) do
-    names[i] = define.name
-  end
-  local preamble = unit.text:sub(1, #unit.text - #body)
-  local common = preamble:gsub("(#define [%w_]+ )%-?[%d.]+%f[\n]", "%10")
-  local key = ("%s%s %s"):format(common, unit.folders ~= nil, table.concat(names, " "))
-  local plan
-  for _, entry in ipairs(recent) do
-    if entry.key == key and entry.body == body then plan = entry.plan end
-  end
-  if not plan then
-    plan = ask_about_kernels(common .. body, unit.folders ~= nil)
-    ask_about_defines(plan, names, #common)
-    table.insert(recent, { key = key, body = body, plan = with_text(plan, common .. body) })
-    if #recent > MOST_PLANS then table.remove(recent, 1) end
-  end
-  return tables.copy(plan, { text = plan.text and preamble .. plan.text:sub(#common + 1) })
 end
 
 ---@param taken lucl.Taken?
