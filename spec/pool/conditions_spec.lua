@@ -46,6 +46,7 @@ describe("a disturbed sweep", function()
       params = params,
       range = 1,
       args = args,
+      verify = false,
       isolate = false,
       journal = path,
       quiet = true,
@@ -78,8 +79,15 @@ end)
 
 describe("a sweep's rows", function()
   local function spinning(more)
-    local sweep =
-      { source = SPIN, params = { A = { 1, 50 } }, range = 1, precision = 0.5, isolate = false, quiet = true }
+    local sweep = {
+      source = SPIN,
+      params = { A = { 1, 50 } },
+      range = 1,
+      verify = false,
+      precision = 0.5,
+      isolate = false,
+      quiet = true,
+    }
     function sweep.args(p)
       return { cl.array("uint", 1), p.A * UNIT }
     end
@@ -119,7 +127,7 @@ describe("a sweep's rows", function()
     local folder = support.tempdir()
     local path = kit.file(
       ([[
-      return { source = %q, params = { A = { 50, 1 } }, range = 1, objective = "energy", precision = 0.5,
+      return { source = %q, params = { A = { 50, 1 } }, range = 1, objective = "energy", verify = false, precision = 0.5,
         args = function(p) return { require("lucl").array("uint", 1), p.A * %d } end }]]):format(SPIN, UNIT),
       folder
     )

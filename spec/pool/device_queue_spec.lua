@@ -54,6 +54,7 @@ describe("a device with one worker that measures", function()
       range = 1,
       args = args,
       strategy = strategy,
+      verify = false,
       workers = 2,
       precision = 0.5,
       quiet = true,

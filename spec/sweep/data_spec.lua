@@ -205,12 +205,6 @@ describe("a sweep's data", function()
     assert.same({ "ok", "wrong" }, kit.column(r.rows, "status"))
   end)
 
-  it("gets a note where two buffers share memory", function()
-    local y = support.queue():buffer("int", kit.N)
-    local r = cl.sweep(kit.in_place({ "good" }, { args = { y, y:view "int" }, expect = false }))
-    assert.matches("argument 1 and argument 2 share memory", kit.notes(r))
-  end)
-
   it("may count items, and be ranked by their rate", function()
     local function items(p)
       return p.HOW == "fine" and 1e15 or 1

@@ -7,6 +7,8 @@ local warnings = require "lucl.measure.warnings"
 
 local kit = { N = 64 }
 
+local TAKES_FALSE = { isolate = true, quiet = true, reset = true, verify = true }
+
 kit.SOURCE = [[
 kernel void twice(global int *y, global const int *x) {
   int i = get_global_id(0), n = get_global_size(0);
@@ -20,7 +22,8 @@ kernel void twice(global int *y, global const int *x) {
   int refuses_to_build[HOW == unbuildable ? -1 : 1];
 }]]
 
--- A sweep over these values of HOW, with more keys; `false` under a key other than isolate removes it.
+-- A sweep over these values of HOW, with more keys; `false` under a key other than isolate, quiet, reset and
+-- verify removes it.
 function kit.sweep(ways, more)
   local sweep = {
     source = kit.SOURCE,
@@ -35,7 +38,7 @@ function kit.sweep(ways, more)
     quiet = true,
   }
   for key, value in pairs(more or {}) do
-    sweep[key] = (value or key == "isolate" or key == "quiet" or nil) and value
+    sweep[key] = (value or TAKES_FALSE[key]) and value
   end
   return sweep
 end

@@ -9,7 +9,7 @@ local SOURCE = [[
 kernel void k(global int *y, int extra) { y[0] = TILE_SIZE + extra; }]]
 
 local function notes(params, more)
-  local sweep = { source = SOURCE, params = params, range = 1, args = { cl.array("int", 1), 0 } }
+  local sweep = { source = SOURCE, params = params, range = 1, args = { cl.array("int", 1), 0 }, verify = false }
   for key, value in pairs(more or {}) do
     sweep[key] = value
   end
@@ -36,7 +36,6 @@ describe("a parameter", function()
   it("gets a note if it changes nothing, with the name that was probably meant", function()
     assert.matches("TILE_SIEZ %(did you mean 'TILE_SIZE'%?%) reaches neither", notes { TILE_SIEZ = { 1, 2 } })
     assert.matches("parameter UNROLL reaches neither", notes { UNROLL = { true, false } })
-    assert.matches("TILE_SIZE reaches neither", notes({ TILE_SIZE = { 1, 2 } }, { defines = { TILE_SIZE = 4 } }))
   end)
 
   it("gets a note where the source names it, but nothing can expand it", function()
@@ -45,7 +44,6 @@ describe("a parameter", function()
       { source = 'constant char name[] = "\\"UNROLL";\n' .. SOURCE },
       { source = "#define JOIN(U, b) U##b\n" .. SOURCE },
       { source = "#define TWICE (2 * UNROLL)\n#define UNUSED TWICE\n" .. SOURCE },
-      { source = "constant int u = UNROLL;\n" .. SOURCE, options = "-DUNROLL=1" },
     } do
       assert.matches("UNROLL reaches neither", notes({ UNROLL = { 1, 2 } }, more))
     end
@@ -70,18 +68,24 @@ describe("a parameter", function()
     end
   end)
 
-  it("gets a note if the source redefines it, also when every row is resumed", function()
-    local more = { source = "#define TILE_SIZE 4\n" .. SOURCE, journal = support.tempdir() .. "/j.jsonl" }
-    for _ = 1, 2 do
-      assert.matches("source redefines TILE_SIZE", notes({ TILE_SIZE = { 1, 2 } }, more))
+  it("is refused if the source redefines it, or defines or options replace it", function()
+    for text, more in pairs {
+      ["at TILE_SIZE=1: the source redefines"] = { source = "#define TILE_SIZE 4\n" .. SOURCE },
+      ["at TILE_SIZE=2: the source redefines"] = {
+        source = "#if TILE_SIZE > 1\n#undef TILE_SIZE\n#define TILE_SIZE 1\n#endif\n" .. SOURCE,
+      },
+      ["also set the parameter TILE_SIZE"] = { options = "-DTILE_SIZE=4" },
+      ["never gets its value"] = { defines = { TILE_SIZE = 4 } },
+    } do
+      support.fails(function()
+        notes({ TILE_SIZE = { 1, 2 } }, more)
+      end, text)
     end
   end)
 
-  it("gets a note if an option replaces it, though the range uses it", function()
-    local function range(p)
-      return p.TILE_SIZE
-    end
-    assert.matches("also set TILE_SIZE", notes({ TILE_SIZE = { 1, 2 } }, { options = "-DTILE_SIZE=4", range = range }))
+  it("is not refused for another define that the source replaces", function()
+    local more = { source = "#undef MODE\n#define MODE 2\nconstant int m = MODE;\n" .. SOURCE, defines = { MODE = 1 } }
+    assert.equal("", notes({ TILE_SIZE = { 1 } }, more))
   end)
 
   it("gets a note if it is misspelt, though the range uses it", function()

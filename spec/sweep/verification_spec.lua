@@ -77,12 +77,17 @@ describe("verification", function()
   end)
 
   it("takes a baseline from outside the space, and compares only the named outputs", function()
-    local r = cl.sweep(kit.in_place({ "wrong" }, { expect = false, baseline = { HOW = "good" }, outputs = { "x" } }))
-    assert.same({ "good", "wrong" }, kit.column(r.rows, "HOW"))
-    assert.same({ ok = 2 }, r.counts)
+    local more = { expect = false, baseline = { HOW = "good" }, outputs = { "y" }, strategy = "grid" }
+    for count, ways in pairs { [2] = { "good", "wrong" }, [3] = { "good", "wrong", "fine" } } do
+      more.budget = { count = count }
+      local r = cl.sweep(kit.in_place({ "wrong", "fine" }, more))
+      assert.same(ways, kit.column(r.rows, "HOW"))
+      assert.same({ ok = count - 1, wrong = 1 }, r.counts)
+      assert.equal(count == 2 and "count" or "complete", r.stopped)
+    end
   end)
 
-  it("says when a configuration changes an array that the baseline leaves alone", function()
+  it("fails a configuration that changes an array which the baseline leaves alone, unless outputs omits it", function()
     local function sweep(outputs, n)
       return kit.quickly {
         source = [[kernel void k(global float *y, global float *x, global float *kept) {
@@ -93,41 +98,25 @@ describe("verification", function()
         params = { SPOIL = { 0, 1 } },
         baseline = { SPOIL = 0 },
         outputs = outputs,
-        rtol = outputs and 0,
-        atol = outputs and 0,
         range = 2,
         args = { cl.array("float", n), cl.array("float", n):iota(1), cl.array("float", { 0 / 0, 1 / 0 }) },
       }
     end
     for _, n in ipairs { 2, 1 << 18 } do -- a GPU compares the larger where it lies
       local r = sweep(nil, n)
-      assert.same({ ok = 2 }, r.counts)
-      assert.matches("^SPOIL=1 changes x, which the baseline leaves alone[^\n]*$", kit.notes(r))
-    end
-    assert.same({ ok = 1, wrong = 1 }, sweep({ "x", "y" }, 2).counts)
-    assert.equal("", kit.notes(sweep({ "y" }, 2)))
-  end)
-
-  it("refuses to go on from a baseline that fails or does nothing", function()
-    for how, why in pairs { past = "HOW=past failed", idle = "changed none of its arrays" } do
-      support.fails(function()
-        cl.sweep(kit.in_place({ "good" }, { expect = false, baseline = { HOW = how } }))
-      end, why)
-    end
-  end)
-
-  it("fails a kernel that writes nothing where the true values are tiny", function()
-    for _, check in ipairs { { baseline = { SKIP = 0 } }, { expect = { y = { 1e-9, 2e-9 } } } } do
-      check.source =
-        "kernel void k(global float *y) { if (!SKIP) y[get_global_id(0)] = 1e-9f * (get_global_id(0) + 1); }"
-      check.params, check.range, check.args = { SKIP = { 0, 1 } }, 2, { cl.array("float", 2) }
-      local r = kit.quickly(check)
       assert.same({ "ok", "wrong" }, kit.column(r.rows, "status"))
-      assert.equal("", kit.notes(r))
+      assert.matches("^x: 1 of .*the baseline leaves this array alone.*outputs", r.rows[2].message)
     end
+    assert.same({ ok = 2 }, sweep({ "y" }, 2).counts)
   end)
 
-  it("says that it proves nothing where untouched outputs would pass", function()
+  it("refuses to go on from a baseline that fails", function()
+    support.fails(function()
+      cl.sweep(kit.in_place({ "good" }, { expect = false, baseline = { HOW = "past" } }))
+    end, "the baseline HOW=past failed")
+  end)
+
+  it("refuses a verify that passes untouched arrays, unless expect does not", function()
     local function positive(_, outputs)
       return outputs.y:min() >= 0
     end
@@ -135,29 +124,28 @@ describe("verification", function()
       return assert(outputs.y[1] == 2)
     end
     local inputs = { x = cl.array("int", kit.N):iota(1) }
-    for more, vacuous in pairs {
-      [{ atol = 1000 }] = true,
-      [{ expect = inputs }] = true,
-      [{ expect = false, baseline = { HOW = "good" }, outputs = { "x" } }] = true,
-      [{ expect = false, verify = positive }] = true,
-      [{ expect = inputs, verify = positive }] = true,
-      [{ verify = positive }] = false,
-      [{ expect = inputs, verify = doubled }] = false,
+    for _, more in ipairs {
+      { expect = false, verify = positive },
+      { expect = false, verify = positive, baseline = { HOW = "good" } },
+      { expect = inputs, verify = positive },
     } do
-      assert.equal(vacuous, tostring(cl.sweep(kit.in_place({ "good" }, more))):find "proves nothing" ~= nil)
+      support.fails(function()
+        cl.sweep(kit.in_place({ "good" }, more))
+      end, "a kernel that writes nothing would pass")
+    end
+    for _, more in ipairs { { verify = positive }, { expect = inputs, verify = doubled } } do
+      assert.same({ ok = 1 }, cl.sweep(kit.in_place({ "good" }, more)).counts)
     end
   end)
 
-  it("names the one output of several that proves nothing, but not an input that is to stay", function()
-    local x = cl.array("int", { 5 })
-    local r = kit.quickly {
-      source = "kernel void k(global int *y, global float *z, global int *x) { *y = *x; }",
-      range = 1,
-      args = { cl.array("int", 1), cl.array("float", 1), x },
-      expect = { y = x, z = 1e-9, x = x },
-      atol = 1e-6,
-    }
-    assert.equal("The expected z proves nothing: the array would pass if no kernel wrote to it.", kit.notes(r))
+  it("takes a verify that compares each configuration with the one before", function()
+    local last
+    local function as_before(_, outputs)
+      local before = last or outputs.y
+      last = outputs.y
+      return before:bytes() == last:bytes()
+    end
+    assert.same({ "ok", "ok" }, statuses(kit.in_place({ "good", "fine" }, { expect = false, verify = as_before })))
   end)
 
   it("says when verify reads what args leaves for it", function()
@@ -184,37 +172,15 @@ describe("verification", function()
     )
   end)
 
-  it("says when most expected values hide below the tolerance of a large one", function()
-    local r = kit.quickly {
-      source = "kernel void k(global float *y) { y[0] = 1; }",
-      range = 1,
-      args = { cl.array("float", 4) },
-      expect = { { 1, 1e-9, 1e-9, 1e-9 } },
-    }
-    assert.matches("has 3 of its 4 nonzero values within", kit.notes(r))
-  end)
-
-  it("accepts a number from verify, and says so", function()
-    local r = cl.sweep(kit.in_place({ "wrong" }, {
-      expect = false,
-      verify = function(_, outputs)
-        return math.abs(outputs.y[6] - 12)
-      end,
-    }))
-    assert.same({ ok = 1 }, r.counts)
-    assert.matches("WARNING: verify returned a number", tostring(r))
-  end)
-
-  it("matches a baseline's NaN with NaN, and says so", function()
-    local r = kit.quickly {
-      source = "kernel void k(global float *y) { y[0] = 1; y[1] = HOW == 2 ? 0 : NAN; }",
-      params = { HOW = { 0, 1, 2 } },
-      range = 1,
-      args = { cl.array("float", 2) },
-      baseline = { HOW = 0 },
-    }
-    assert.same({ "ok", "ok", "wrong" }, kit.column(r.rows, "status"))
-    assert.matches("baseline's y holds 1 NaN", kit.notes(r))
+  it("refuses any verdict of verify that is not true or false", function()
+    for _, verdict in ipairs { 0, 1e-9, "wrong", {} } do
+      local function verify()
+        return verdict
+      end
+      support.fails(function()
+        cl.sweep(kit.in_place({ "good" }, { verify = verify }))
+      end, "at HOW=good: verify must return true, or false")
+    end
   end)
 
   it("names inputs that are new at each call, unless they do no harm", function()
@@ -232,7 +198,7 @@ describe("verification", function()
     local more = { expect = false, baseline = { HOW = "good" }, args = new_input }
     support.fails(function()
       cl.sweep(kit.in_place({ "good", "fine" }, more))
-    end, "new random numbers")
+    end, "does not reproduce its own outputs", "random numbers")
     more.args = new_output
     assert.same({ "ok", "wrong" }, statuses(kit.in_place({ "good", "wrong" }, more)))
     assert.matches("why nothing passed", kit.notes(cl.sweep(kit.in_place({ "good" }, { args = new_input }))))
@@ -242,47 +208,24 @@ describe("verification", function()
     local function seeded(p)
       return { cl.array("int", kit.N), cl.array("int", kit.N):random(#p.HOW + #p.HOW:match "g?", 0, 1000) }
     end
-    local more = { expect = false, baseline = { HOW = "good" } }
-    assert.equal("", kit.notes(cl.sweep(kit.in_place({ "good", "wrong" }, more))))
-    more.args = seeded
-    assert.matches("HOW=fine is given other arrays", kit.notes(cl.sweep(kit.in_place({ "good", "fine" }, more))))
+    local more = { expect = false, baseline = { HOW = "good" }, args = seeded }
+    assert.matches("baseline was given other arrays", cl.sweep(kit.in_place({ "good", "fine" }, more)).rows[2].message)
   end)
 
-  it("says when the baseline does not reproduce itself", function()
+  it("refuses a baseline that does not reproduce itself", function()
     local runs = 0
-    local r = kit.quickly {
-      source = "kernel void k(global int *y, int value) { *y = value; }",
-      params = { A = { 1 } },
-      args = { cl.array("int", 1) },
-      run = function(queue, _, program, y)
-        runs = runs + 1
-        queue:run(program:kernel(), 1, y, runs)
-      end,
-      baseline = { A = 1 },
-    }
-    assert.matches("does not reproduce its own outputs", kit.notes(r))
-  end)
-
-  it("says when arguments share memory on the host", function()
-    local whole = cl.array("int", 2 * kit.N)
-    local front = whole:slice(1, kit.N)
-    for other, shares in pairs {
-      [whole] = true,
-      [front:reshape { 8, 8 }] = true,
-      [whole:slice(kit.N, kit.N)] = true,
-      [whole:slice(kit.N + 1)] = false,
-      [front] = false,
-    } do
-      local r = cl.sweep(kit.in_place({ "good" }, { args = { front, other }, expect = false }))
-      assert.equal(shares, kit.notes(r):find "argument 1 and argument 2 share memory" ~= nil)
-    end
-  end)
-
-  it("says when nothing was verified", function()
-    local r = cl.sweep(kit.in_place({ "wrong" }, { expect = false }))
-    assert.is_false(r.verified)
-    assert.equal("ok", r.best.status)
-    assert.matches("verified", tostring(r))
+    support.fails(function()
+      kit.quickly {
+        source = "kernel void k(global int *y, int value) { *y = value; }",
+        params = { A = { 1 } },
+        args = { cl.array("int", 1) },
+        run = function(queue, _, program, y)
+          runs = runs + 1
+          queue:run(program:kernel(), 1, y, runs)
+        end,
+        baseline = { A = 1 },
+      }
+    end, "the baseline A=1 does not reproduce its own outputs")
   end)
 
   it("takes the crown from a finalist that fails when it is tried again", function()

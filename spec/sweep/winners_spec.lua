@@ -62,6 +62,7 @@ describe("a sweep's winner", function()
       args = function(p)
         return { cl.array("uint", 1), p.TURNS }
       end,
+      verify = false,
       isolate = false,
       precision = 0.5,
       quiet = true,
@@ -90,8 +91,7 @@ describe("a sweep's winner", function()
 
   it("has its gain over the baseline, with an interval", function()
     local sweep = spinning()
-    sweep.baseline, sweep.expect = { TURNS = sweep.params.TURNS[2] }, nil
-    sweep.verify = kit.always
+    sweep.baseline = { TURNS = sweep.params.TURNS[2] }
     local r = cl.sweep(sweep)
     assert.is_true(r.gain > 2 and r.gain_ci[1] <= r.gain and r.gain <= r.gain_ci[2])
     assert.is_true(r.groups[1].baseline.finalist)

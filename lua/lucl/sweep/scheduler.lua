@@ -341,7 +341,7 @@ end
 ---that is the same everywhere.
 function Scheduler:check_shards_agree()
   local group, sweep = self.group, self.context.definition
-  if not (sweep.shard and sweep.check == "agreement" and group.best) then return end
+  if not (sweep.shard and sweep.shard.count > 1 and sweep.check == "agreement" and group.best) then return end
   local space = group.problem.space
   local next_index = random.shuffled(random.new(1), #space)
   for _ = 1, #space do

@@ -19,7 +19,7 @@ local TINY_VALUES = "most expected values of %s are smaller than the default ato
   .. "zeros would pass. Give atol: 0 if the small values matter, or the size of the rounding noise"
 local SHARED = "%s and %s share memory, and the kernel writes to one of them. A sweep gives each its own buffer. "
   .. "To share one, give the same array twice, and the offset as another argument"
-local CHANGED = "%s: %s (%s leaves this array alone; if it is scratch space, list the other arrays in outputs)"
+local LEFT_ALONE = " (the baseline leaves this array alone; if it is scratch space, list the other arrays in outputs)"
 
 ---@alias lucl.worker.Tolerances {rtol: number?, atol: number?}
 
@@ -183,7 +183,8 @@ function Outputs:check(configuration, allow)
     local is_exempt = untouched[slot] ~= nil or job.check == "agreement" and configuration.intermediate[slot]
     local change = not is_exempt and self:change(configuration, slot)
     if change then
-      return { status = "wrong", message = CHANGED:format(configuration:name_of(slot), change, job.reference) }
+      local advice = job.check == "baseline" and LEFT_ALONE or ""
+      return { status = "wrong", message = configuration:name_of(slot) .. ": " .. change .. advice }
     end
   end
   local proven = false

@@ -1,6 +1,6 @@
 -- A worker's programs: built here or loaded from another worker's binary, and kept for later points.
 -- A job's build is one program, or several where the steps of a pipeline have their own.
-local compiler = require "lucl.program.build"
+local sweep_builds = require "lucl.program.sweep_builds"
 
 local LIMIT = 256
 
@@ -23,7 +23,7 @@ end
 ---@return lucl.Program
 function Programs:keep(part, binary)
   if not self.by_key[part.key] then
-    self.by_key[part.key] = binary and self.queue:load_binary(binary) or compiler.from_snapshot(self.queue, part)
+    self.by_key[part.key] = binary and self.queue:load_binary(binary) or sweep_builds.build(self.queue, part)
     table.insert(self.keys, part.key)
     if #self.keys > LIMIT then self.by_key[table.remove(self.keys, 1)] = nil end
   end
@@ -54,14 +54,14 @@ function Programs:build(build, export)
   local binaries, findings = {}, {}
   for i, part in ipairs(build.parts or { build }) do
     local kept = build.parts or not export -- other points may share a part
-    local program = kept and self:keep(part) or compiler.from_snapshot(self.queue, part)
+    local program = kept and self:keep(part) or sweep_builds.build(self.queue, part)
     local _ <close> = not kept and program
     if export then
       binaries[i] = string.pack("<s4", program:binary())
     else
       program:kernels() -- reading the signatures is part of building
     end
-    findings[i] = compiler.findings(program)
+    findings[i] = sweep_builds.findings(program)
   end
   return { binary = binaries[1] and table.concat(binaries), findings = findings }
 end
