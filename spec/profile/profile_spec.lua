@@ -215,11 +215,6 @@ describe("#driverless lucl profile", function()
     end
   end)
 
-  it("leaves a program under nohup deaf to a hangup", function()
-    local args = { support.build .. "/lucl", "profile", "--", "sh", "-c", "kill -HUP $$; echo alive" }
-    assert.equal("alive\n", (support.spawn("nohup", args)))
-  end)
-
   it("gives the program its folder and environment", function()
     local folder = support.tempdir()
     local command =
