@@ -1,4 +1,4 @@
-local groups = require "lucl.capture.groups"
+local group_use = require "lucl.capture.group_use"
 local support = require "spec.support"
 
 local SOURCE = [[
@@ -34,7 +34,7 @@ kernel void counts(global int *x) { x[1 + atomic_inc(x)] = get_global_id(0); }
 
 local function observes(kernel, text)
   local source = { text = text or SOURCE, options = { "-DPRECISION=32", "-DFROM_OPTION=lane()" } }
-  return groups.observes(source, kernel, support.queue().device)
+  return group_use.find(source, kernel, support.queue().device)
 end
 
 describe("whether a kernel can observe its work-group", function()
@@ -80,40 +80,23 @@ describe("whether a kernel can observe its work-group", function()
     end
   end)
 
+  it("is assumed where the program has variables of its own, but not constants", function()
+    local device, kernel = support.queue().device, "kernel void k(global int *x) { x[get_global_id(0)] = n; }"
+    local source = {
+      options = { support.driver == "pocl" and device.driver_version:find "^3" and "-cl-std=CL2.0" or "-cl-std=CL3.0" },
+    }
+    source.text = "global int n;\n" .. kernel
+    if not pcall(support.queue().build, support.queue(), source.text, { options = source.options }) then
+      return pending "the device has no program-scope variables"
+    end
+    assert.matches("program%-scope variables", group_use.find(source, "k", device))
+    source.text = "constant int n = 1;\n" .. kernel
+    assert.is_nil(group_use.find(source, "k", device))
+  end)
+
   it("is judged by the whole source where a macro makes the kernel", function()
     local text = "#define MAKE(name, value) kernel void name(global int *x) { *x = value; }\nMAKE(k, 1)\n"
     assert.is_nil(observes("k", text))
     assert.equal("calls get_local_size", observes("k", text .. "MAKE(other, get_local_size(0))"))
-  end)
-end)
-
-describe("#driverless the sizes worth trying", function()
-  it("divide the range, and some fit the device", function()
-    local random = require("lucl.random").new(1)
-    for _ = 1, 300 do
-      local most = 1 << random(0, 12)
-      local device = { max_work_group_size = most, max_work_item_sizes = { most, most, math.min(most, 64) } }
-      local global_size = {}
-      for axis = 1, random(3) do
-        global_size[axis] = random(40) << random(0, 8)
-      end
-      local sizes, least, largest = groups.candidates(global_size, device)
-      local products = { 1 }
-      for axis, list in ipairs(sizes) do
-        local longer = {}
-        for _, size in ipairs(list) do
-          assert.is_true(global_size[axis] % size == 0 and size <= device.max_work_item_sizes[axis])
-          for _, product in ipairs(products) do
-            table.insert(longer, product * size)
-          end
-        end
-        products = longer
-      end
-      local fitting = 0
-      for _, product in ipairs(products) do
-        if product >= least and product <= math.min(largest, most) then fitting = fitting + 1 end
-      end
-      assert.is_true(fitting > 0, table.concat(global_size, " ") .. " in " .. most)
-    end
   end)
 end)

@@ -1,7 +1,9 @@
 -- Programs that know nothing of lucl, on PoCL, whose own trace gives an independent count of launches.
 local json = require "dkjson"
 local programs = require "spec.layer.programs"
+local sources = require "lucl.layer.sources"
 local support = require "spec.support"
+local tables = require "lucl.tables"
 local tuned = require "lucl.tune.file"
 
 local holds, lucl = programs.holds, programs.lucl
@@ -42,6 +44,18 @@ local function assert_sweeps(kernel, options)
   assert.matches(": %d ok%.\n", said)
 end
 
+-- An entry for the kernel's source applies, though the program's cache holds a binary.
+local function assert_applies(kernel, command, options, alone)
+  local uncached = sources.without_caches(command)
+  uncached.env = tables.copy(uncached.env, options.env)
+  local entries = programs.entries(uncached, { [kernel] = {} })
+  for _, entry in ipairs(entries) do
+    entry.tuned_size = table.move({ 1, 1, 1 }, 1, #entry.global_size, 1, {})
+  end
+  tuned.update(options.cwd .. "/a.tuned", "app", entries)
+  assert.same({ alone, "" }, { lucl("run --tuned a.tuned", command, options) })
+end
+
 describe("#programs ffmpeg", function()
   local FILTERS = "format=yuv420p,hwupload,avgblur_opencl=3,unsharp_opencl,hwdownload,format=yuv420p"
   local command = {}
@@ -57,24 +71,26 @@ describe("#programs ffmpeg", function()
     local alone, watched, counts = profile(command, options)
     assert.matches("^MD5=%x+\n$", alone)
     assert.same({ alone, { avgblur_horiz = 15, avgblur_vert = 15, unsharp_local = 15 } }, { watched, counts })
-    holds(lucl("tune --runs 2", command, options), "unsharp_local is left alone: it calls get_", "avgblur_vert over")
+    local printed, said = lucl("tune", command, options)
+    assert.equal(alone, printed)
+    holds(said, "unsharp_local is left alone: it calls get_", "avgblur_vert over")
     assert.same({ alone, "" }, { lucl("run --tuned ffmpeg.tuned", command, options) })
   end)
 
-  it("keeps its md5 with the sizes that pass verification, and loses it with one that does not", function()
-    local alone, file = programs.alone(command), support.tempdir() .. "/forced.tuned"
-    for kernel, is_safe in pairs { avgblur_vert = true, unsharp_local = false } do
-      local entries = programs.entries(command, { [kernel] = { 8, 4 } })
-      local verifications = programs.verify(command, entries)
-      assert.same({ 2, 2 }, { #entries, #verifications })
-      for _, found in ipairs(verifications) do
-        assert.equal(is_safe and found.launches or 0, found.verified)
+  it(
+    "keeps its md5 with another size for a kernel that ignores its group, and loses it for one that does not",
+    function()
+      local alone, file = programs.alone(command), support.tempdir() .. "/forced.tuned"
+      for kernel, is_safe in pairs { avgblur_vert = true, unsharp_local = false } do
+        local entries = programs.entries(command, { [kernel] = { 8, 4 } })
+        assert.equal(2, #entries)
+        os.remove(file)
+        tuned.update(file, "ffmpeg", entries)
+        local printed, said = lucl("run --tuned " .. file, command)
+        assert.same({ is_safe, "" }, { printed == alone, said })
       end
-      tuned.save(file, "ffmpeg", entries)
-      local printed, said = lucl("run --tuned " .. file, command)
-      assert.same({ is_safe, "" }, { printed == alone, said })
     end
-  end)
+  )
 
   it("gives a launch on images that sweeps as it is", function()
     local options = { cwd = support.tempdir() }
@@ -92,8 +108,9 @@ describe("#programs", function()
     assert.same({ alone, 1 }, { watched, counts.RGB2Gray })
     local printed, said = lucl("capture --kernel RGB2Gray", command, options)
     assert.equal(alone, printed)
-    holds(said, "came from a binary", "Captured RGB2Gray")
+    holds(said, "Captured RGB2Gray")
     assert_sweeps("RGB2Gray", options)
+    assert_applies("RGB2Gray", command, options, alone)
   end)
 
   it("PyOpenCL, which has a loader of its own", function()
@@ -103,6 +120,7 @@ describe("#programs", function()
     assert.same({ alone, 1 }, { watched, counts.multiply })
     assert.equal(alone, (lucl("capture --kernel axpbyz", command, options)))
     assert_sweeps("axpbyz", options)
+    assert_applies("axpbyz", command, options, alone)
   end)
 
   it("CLBlast's test of AXPY", function()

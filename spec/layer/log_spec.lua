@@ -59,7 +59,7 @@ end
 describe("the reader of the layer's log", function()
   local logs
   lazy_setup(function()
-    local capture = { sample = 1, limit = 1 << 20, entries = { { number = 1, launch = 1 } } }
+    local capture = { sample = 1, limit = 1 << 20, rules = { { action = "capture_one", launch = 1 } } }
     logs = {
       recorded({ programs.path "healthy", 6, 1, "rebuild" }, { sample = 2 }),
       recorded({ programs.path "zero_time" }, capture),

@@ -4,7 +4,6 @@ local assert = require "luassert"
 local sources = require "lucl.layer.sources"
 local support = require "spec.support"
 local targets = require "lucl.tune.targets"
-local tuned = require "lucl.tune.file"
 local uv = require "luv"
 
 local programs = {}
@@ -78,19 +77,12 @@ end
 function programs.entries(command, sizes)
   local run <close> = programs.run(command, { sample = 1 })
   local entries = {}
-  for _, target in ipairs(targets.of(run.log)) do
-    local size = sizes[target.kernel]
-    if size then table.insert(entries, targets.entry(target, sources.of(run.log, target.program), size)) end
+  for _, target in ipairs((targets.of(run.log))) do
+    local size = sizes[target.entry.kernel]
+    if size then table.insert(entries, targets.entry(target, sources.of(run.log, target.site), size)) end
   end
   assert.is_table(entries[1])
   return entries
-end
-
--- What the layer finds for each entry when it compares the sizes in the program.
-function programs.verify(command, entries)
-  local plan = { sample = 1, limit = 1 << 30, verifies = true, entries = tuned.plan(entries) }
-  local run <close> = programs.run(command, plan)
-  return run.log.verifications
 end
 
 -- What a command prints with no lucl.

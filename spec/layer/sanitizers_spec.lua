@@ -28,17 +28,17 @@ local function is_elsewhere()
   return support.driver ~= "pocl" or support.sanitized
 end
 
--- Verifies and then applies a size for the named kernels. Returns how many launches were verified.
+-- Captures as lucl tune does, with little room, and then applies a size for the named kernels. Returns how many
+-- launches were captured.
 local function resize(command, options, sizes)
   command.cwd = options.cwd
   command.env = options.env
-  local entries, file, verified = programs.entries(command, sizes), support.tempdir() .. "/a.tuned", 0
-  for _, found in ipairs(programs.verify(command, entries)) do
-    verified = verified + found.verified
-  end
-  tuned.save(file, "app", entries)
+  local file = support.tempdir() .. "/a.tuned"
+  tuned.update(file, "app", programs.entries(command, sizes))
   assert.equal("", select(2, lucl("run --tuned " .. file, command, options)))
-  return verified
+  local rule = { action = "capture_spread", room = 50000, allowance = 1 << 50 }
+  local run <close> = programs.run(command, { sample = 1, limit = 1 << 20, rules = { rule } })
+  return #run.log.captures
 end
 
 describe("the layer", function()
@@ -51,7 +51,7 @@ describe("the layer", function()
     lucl("profile", command("healthy", 3000, 1, "fork"), options)
     lucl("profile", command("healthy", 3000, 1, "full"), options)
     programs.holds(select(2, lucl("capture -k values -k sample", command("arguments", "more"), options)), "Captured")
-    assert.equal(3, resize(command "arguments", options, { sample = { 1, 1 }, within = { 1 }, hidden = { 1 } }))
+    assert.equal(9, resize(command "arguments", options, { sample = { 1, 1 }, within = { 1 }, hidden = { 1 } }))
   end)
 
   it("is clean under TSan, with threads that share a queue", function()
@@ -61,6 +61,6 @@ describe("the layer", function()
     assert.matches("\nchurn +1,004 ", select(2, lucl("profile", command "threads", options)))
     lucl("profile --sample 3", command "threads", options)
     lucl("capture --launch 500", command "threads", options)
-    assert.equal(1004, resize(command "threads", options, { churn = { 4 } }))
+    assert.is_true(resize(command "threads", options, { churn = { 4 } }) >= 3)
   end)
 end)

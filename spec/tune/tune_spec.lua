@@ -1,198 +1,147 @@
-local json = require "dkjson"
+local Run = require "lucl.layer.run"
+local confirm = require "lucl.tune.confirm"
+local files = require "lucl.files"
+local launches = require "lucl.capture.launch"
 local programs = require "spec.layer.programs"
+local search = require "lucl.tune.search"
+local sources = require "lucl.layer.sources"
 local support = require "spec.support"
 local tuned = require "lucl.tune.file"
-local uv = require "luv"
 
 local holds, lucl, path = programs.holds, programs.lucl, programs.path
 
--- Groups of one are slow on every device that runs work-items side by side. 1,009 is prime, so few sizes are tried.
-local ITEMS = 16 * 1009
-local WORK = [[
-#include "step.h"
-kernel void work(global float *x) {
-  float value = 0.1f + x[get_global_id(0)] / 2;
-  HUNDRED(value = 3.7f * value * (1 - value);)
-  x[get_global_id(0)] = value + EXTRA;
-}]]
--- From its second launch on, each work-item reads what its neighbour writes.
-local LATE_RACE = [[
-#include "step.h"
-kernel void work(global float *x) {
-  size_t i = get_global_id(0);
-  float value = 0.1f + x[i] / 2, own = x[i], left = x[max(i, 1UL) - 1];
-  HUNDRED(value = 3.7f * value * (1 - value);)
-  x[i] = own < 1 ? value + 1 : left + 1;
-}]]
-local HEADER = [[
-#define TEN(x) x x x x x x x x x x
-#define HUNDRED(x) TEN(TEN(x))
-#define EXTRA 0
-]]
-
-local function new_folder(source)
+local function folder_with(source)
   local folder = support.tempdir()
-  uv.fs_mkdir(folder .. "/headers", tonumber("755", 8))
-  support.write(folder .. "/headers/step.h", HEADER)
   support.write(folder .. "/work.cl", source)
   return folder
 end
 
-local function entries_in(folder)
-  return json.decode(support.read(folder .. "/from_file.tuned")).entries
-end
+local OBSERVING = "kernel void work(global float *x) { x[get_global_id(0)] += get_local_size(0); }"
+-- Notes each run's input in a file, and says something on both streams.
+local SCRIPT = 'cat >> inputs; echo message >&2; exec "$0" work.cl "" "$1" 1'
 
 describe("lucl tune", function()
-  it("finds a faster size, also behind a cache of binaries", function()
-    if support.driver == "oclgrind" or support.sanitized then return pending "a whole tuning takes too long here" end
-    if support.is_pocl_5_or_6() then return pending "no size is faster, since the kernel is not vectorised" end
-    local folder = new_folder(WORK)
-    local options, command = { cwd = folder }, { path "from_file", "work.cl", "-I headers", ITEMS, 1, "cached" }
-    local expected = programs.alone(command, options)
-    holds(lucl("tune", command, options), "byte for byte, in 5 of 5 launches", "In the whole program", "Saved 1 size")
-    local entry = entries_in(folder)[1]
-    assert.same({ "work", { ITEMS }, { 1 } }, { entry.kernel, entry.global_size, entry.local_size })
-    assert.is_true(entry.tuned_size[1] > 1 and entry.gain > 1)
-    assert.same({ expected, "" }, { lucl("run --tuned from_file.tuned", command, options) })
-    command[6] = nil
-    assert.same({ expected, "" }, { lucl("run --tuned from_file.tuned", command, options) })
-  end)
-
-  it("leaves alone a kernel whose results change only at a later launch", function()
-    if support.driver ~= "pocl" or support.sanitized then return pending "it needs PoCL's order of work-items" end
-    if support.is_pocl_5_or_6() then return pending "no size is faster, since the kernel is not vectorised" end
-    local folder = new_folder(LATE_RACE)
-    local said = lucl("tune", { path "from_file", "work.cl", "-I headers", ITEMS, 1 }, { cwd = folder })
-    holds(said, "left alone: at launch 2, it gave other results in argument 1")
-    assert.same({}, entries_in(folder))
-  end)
-
-  it("leaves alone a kernel that can observe its group, and says so", function()
-    local folder = new_folder "kernel void work(global float *x) { x[get_global_id(0)] += get_local_size(0); }"
-    local said = lucl("tune", { path "from_file", "work.cl", "", 64, 1 }, { cwd = folder })
-    holds(said, "work is left alone: it calls get_local_size.")
-    assert.same({}, entries_in(folder))
+  it("runs the program once, with its streams, and keeps the file's other entries", function()
+    local options = { cwd = folder_with(OBSERVING), input = "typed\n" }
+    local command = { "sh", "-c", SCRIPT, path "from_file", 64, "--password=hidden-word" }
+    local file = support.write(options.cwd .. "/sh.tuned", support.read "spec/released/stored/tuned/work.tuned")
+    local before = tuned.load(file)
+    local printed, said = lucl("tune", command, options)
+    assert.same({ "351.5\n", "typed\n" }, { printed, support.read(options.cwd .. "/inputs") })
+    holds(said, "message\n", "work is left alone: it calls get_local_size.", "Kept 1 earlier entry")
+    assert.same(before, tuned.load(file))
+    assert.matches('"command": "sh",', support.read(file), 1, true)
   end)
 
   it("leaves alone a kernel whose results change all the same", function()
     if support.driver == "oclgrind" then return pending "Oclgrind runs work-items one by one, whatever the size" end
-    local folder = new_folder [[
+    local folder = folder_with [[
       kernel void work(global float *x) {
         int i = get_global_id(0);
         if (i + 1 < 16 * 1009) x[i + 1] = x[i] + 1;
       }]]
-    holds(lucl("tune", { path "from_file", "work.cl", "", ITEMS, 1 }, { cwd = folder }), "gave other results in x")
-    assert.same({}, entries_in(folder))
+    local _, said = lucl("tune", { path "from_file", "work.cl", "", 16 * 1009, 1 }, { cwd = folder })
+    holds(said, "gave other results in x")
+    assert.not_matches("generated", said)
+    assert.same({}, tuned.load(folder .. "/from_file.tuned"))
+  end)
+
+  it("leaves alone a kernel that changes nothing", function()
+    local folder = folder_with "kernel void work(global float *x) {}"
+    holds(select(2, lucl("tune", { path "from_file", "work.cl", "", 8, 1 }, { cwd = folder })), "changed nothing")
   end)
 
   it("refuses a program that fails", function()
     local _, said = lucl("tune", { path "healthy", 1, 1, "seven" }, { cwd = support.tempdir(), code = 2 })
     holds(said, "exited with 7")
   end)
-end)
 
-describe("a tuned entry", function()
-  local PLAIN = '#include "step.h"\nkernel void work(global float *x) { x[get_global_id(0)] += EXTRA; }'
-  local OBSERVING = HEADER:gsub("EXTRA 0", "EXTRA get_local_id(0)")
-
-  local function tuned_for(command)
-    local file = support.tempdir() .. "/a.tuned"
-    tuned.save(file, "app", programs.entries(command, { work = { 8 } }))
-    return file
-  end
-
-  local function applies(file, command, folder, env)
-    local options = { cwd = folder, env = env }
-    local stdout, stderr = lucl("run --tuned " .. file, command, options)
-    assert.equal(programs.alone(command, options), stdout)
-    return not stderr:find "not applied"
-  end
-
-  it("applies only to the same source, options, device and range", function()
-    local app, folder = path "from_file", new_folder(PLAIN)
-    local command = { app, "work.cl", "-I headers", 64, 1, cwd = folder }
-    local file = tuned_for(command)
-    assert.is_true(applies(file, command, folder))
-    assert.is_false(applies(file, { app, "work.cl", "-I headers -DOTHER", 64, 1 }, folder))
-    assert.is_false(applies(file, command, folder, { POCL_EXTRA_BUILD_FLAGS = "-DOTHER" }))
-    assert.is_false(applies(file, { app, "work.cl", "-I headers", 128, 1 }, folder))
-    assert.is_false(applies(file, { app, "work.cl", "-I headers", 64, 2 }, folder))
-    assert.is_false(applies(file, command, new_folder(PLAIN .. " ")))
-    support.write(file, (support.read(file):gsub('"driver":"', "%0older ")))
-    assert.is_false(applies(file, command, folder))
-  end)
-
-  it("applies only where the compiler finds the same headers", function()
-    local folder = new_folder(PLAIN)
-    local command = { path "from_file", "work.cl", "-I first -I headers -I " .. folder, 64, 1, cwd = folder }
-    local file, edited, shadowed = tuned_for(command), new_folder(PLAIN), new_folder(PLAIN)
-    assert.is_true(applies(file, command, edited))
-    support.write(edited .. "/headers/step.h", OBSERVING)
-    assert.is_false(applies(file, command, edited))
-    uv.fs_mkdir(shadowed .. "/first", tonumber("755", 8))
-    support.write(shadowed .. "/first/step.h", OBSERVING)
-    assert.is_false(applies(file, command, shadowed))
-  end)
-
-  it("is for the build that was launched, where a program is built again with other options", function()
-    local folder = new_folder "kernel void work(global float *x) { x[get_global_id(0)] += STEP; }"
-    local command = { path "from_file", "work.cl", "-DSTEP=1", 64, 1, "again", cwd = folder }
-    lucl("capture", command, { cwd = folder })
-    assert.same({ "-DSTEP=1" }, dofile(folder .. "/captured/work/sweep.lua").options)
-    assert.is_true(applies(tuned_for(command), command, folder))
+  -- Groups of one are several times slower wherever work-items run side by side. 1,009 is prime, so few sizes fit.
+  it("#slow finds a size, and with --runs confirms it on the same input", function()
+    if support.driver == "oclgrind" or support.sanitized then return pending "a whole tuning takes too long here" end
+    if support.is_pocl_5_or_6() then return pending "no size is faster, since the kernel is not vectorised" end
+    local folder = folder_with [[
+      #define TEN(x) x x x x x x x x x x
+      kernel void work(global float *x) {
+        float value = 0.1f + x[get_global_id(0)] / 2;
+        TEN(TEN(TEN(value = 3.7f * value * (1 - value);)))
+        x[get_global_id(0)] = value;
+      }]]
+    local options, command = { cwd = folder, input = "typed\n" }, { "sh", "-c", SCRIPT, path "from_file", 16 * 1009 }
+    local printed, said = lucl("tune --runs 4", command, options)
+    assert.matches("^The program will run up to 9 times", said)
+    holds(said, "byte for byte, in 5 of 5 launches", "In the whole program", "Saved 1 size")
+    assert.equal(("typed\n"):rep(9), support.read(folder .. "/inputs"))
+    assert.equal(programs.alone(command, options), printed)
+    assert.same({ printed, "message\n" }, { lucl("run --tuned sh.tuned", command, options) })
   end)
 end)
 
-describe("verifying a size in the program", function()
-  it("compares every launch, and leaves the program its own results", function()
-    local folder = new_folder [[
-      kernel void work(global float *x) { x[get_global_id(0)] += x[get_global_id(0)] < 2 ? 1 : get_local_id(0); }]]
-    local command = { "sh", "-c", '"$0" work.cl "" 64 1 > printed', path "from_file", cwd = folder }
-    local entries = programs.entries(command, { work = { 8 } })
-    local expected = support.read(folder .. "/printed")
-    local found = { launches = 5, verified = 2, problem = "differs", at = 3, detail = 1 }
-    assert.same({ found }, programs.verify(command, entries))
-    assert.equal(expected, support.read(folder .. "/printed"))
-  end)
-
-  it("skips launches of a long program, and still finds a change near its end", function()
-    if support.driver == "oclgrind" or support.sanitized then return pending "its launches take too long here" end
-    local entries = programs.entries({ path "lasting", 0.01 }, { work = { 128 } })
-    local found = programs.verify({ path "lasting", 12 }, entries)[1]
-    assert.equal("differs", found.problem)
-    assert.is_true(found.verified > 0 and found.at > found.verified + 1)
-  end)
-end)
-
-describe("#driverless a tuned file", function()
-  local GOOD = [[{"format":"lucl-tuned","version":1,"entries":[{"kernel":"k","program":"00000000000000ff",
-    "device":{"name":"a","driver":"b"},"global_size":[64,6],"tuned_size":[8,3]}]}]]
-
-  local function run(text, code)
-    local file = support.write(support.tempdir() .. "/a.tuned", text)
-    return lucl("run --tuned " .. file, { "sh", "-c", "echo ran; exit 7" }, { code = code })
+describe("the launches captured for tuning", function()
+  local function run_spread(command, rule)
+    rule = { action = "capture_spread", room = rule.room or 1 << 30, allowance = rule.allowance or 1 << 50 }
+    return programs.run(command, { sample = 1, limit = 1 << 20, rules = { rule } })
   end
 
-  it("opens as an editor saves it, and leaves the program its output and exit code", function()
-    assert.equal("ran\n", (run("\u{FEFF}" .. GOOD:gsub("\n", "\r\n") .. "\r\n", 7)))
-  end)
+  -- The captures of `work` that are still on disk, the number of each one's launch, and the bytes of all on disk.
+  local function kept_in(run)
+    local kept, numbers, bytes = {}, {}, 0
+    for _, capture in ipairs(run.log.captures) do
+      if files.kind(capture.path) then bytes = bytes + 2 * capture.size end
+      if files.kind(capture.path) and capture.site.name == "work" then
+        table.insert(kept, capture)
+        table.insert(numbers, (("i4"):unpack(capture.arguments[2].bytes)))
+      end
+    end
+    return kept, numbers, bytes
+  end
 
-  it("is refused, with the cause, before the program runs", function()
-    for why, text in pairs {
-      ["must divide"] = GOOD:gsub("8,3", "8,4"),
-      ["tuned_size of entry 1"] = GOOD:gsub("8,3", "8"),
-      ["program of entry 1"] = GOOD:gsub("ff", "00"),
-      ["version 2"] = GOOD:gsub(":1,", ":2,"),
-      ["not a file that lucl tune wrote"] = GOOD:sub(1, 60),
+  it("are few, and spread evenly over a run of any length", function()
+    for count, expected in pairs {
+      [3] = { 1, 2, 3 },
+      [9] = { 1, 3, 5, 7, 9 },
+      [1000] = { 1, 129, 257, 385, 513, 641, 769, 897 },
     } do
-      local stdout, stderr = run(text, 2)
-      assert.equal("", stdout)
-      holds(stderr, why)
+      local run <close> = run_spread({ path "lasting", count }, {})
+      assert.same(expected, (select(2, kept_in(run))))
+      assert.is_true(#run.log.captures <= 36)
     end
   end)
 
-  it("never replaces another file", function()
-    local file = support.write(support.tempdir() .. "/app", "\127ELF")
-    holds(select(2, lucl("tune -o " .. file, { "true" }, { code = 2 })), "would overwrite")
+  it("stay within their room, which a range that shrinks does not take from a steady one", function()
+    local run <close> = run_spread({ path "lasting", 200, "shrinking" }, { room = 100000 })
+    local _, numbers, bytes = kept_in(run)
+    assert.is_true(bytes <= 100000 and #run.log.captures < 70)
+    assert.is_true(#numbers >= 4 and numbers[#numbers] > 150, table.concat(numbers, " "))
+  end)
+
+  it("are skipped when their time is used up", function()
+    local run <close> = run_spread({ path "lasting", 3 }, { allowance = -1 << 50 })
+    assert.same({}, run.log.captures)
+  end)
+
+  it("show a size that changes the results only late in the run", function()
+    local run <close> = run_spread({ path "lasting", 9 }, {})
+    local kept = kept_in(run)
+    local source = sources.of(run.log, kept[1].site)
+    local first, last = launches.load(kept[1], source), launches.load(kept[5], source)
+    assert.is_number((search.verify({ first }, { 32 })))
+    assert.same({ nil, "with 32 it gave other results in x" }, { search.verify({ first, last }, { 32 }) })
+  end)
+end)
+
+describe("confirming sizes in the whole program", function()
+  it("keeps none that changes its output, and ends with an untuned run", function()
+    local command = { path "from_file", "work.cl", "", 64, 1, cwd = folder_with(OBSERVING) }
+    local is_tuned, said = {}, {}
+    local function start(plan, output, messages)
+      table.insert(is_tuned, plan.rules ~= nil)
+      return Run.start(command, plan, { 0, output, messages })
+    end
+    local kept = confirm(start, programs.entries(command, { work = { 8 } }), 2, function(message)
+      table.insert(said, message)
+    end)
+    assert.same({ {}, { false, true, true, false } }, { kept, is_tuned })
+    holds(said[1], "output or exit code changed")
   end)
 end)

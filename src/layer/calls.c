@@ -13,14 +13,12 @@ typedef struct {
   const char *name;
   size_t slot, count;
   bool creates; /* it returns a pointer, and its last argument takes the status */
-  bool is_memory;
   cl_command_type type;
   size_t blocks, size, region, image; /* the positions, from 0, of a command's arguments; 0 where it has none */
 } call;
 
 #define PLAIN .creates = false
 #define CREATES .creates = true
-#define MEMORY CREATES, .is_memory = true
 
 // clang-format off
 #define CALLS(X) \
@@ -49,9 +47,9 @@ typedef struct {
   X(clCreateKernel, 3, CREATES) X(clCreateUserEvent, 2, CREATES) X(clCreateProgramWithBuiltInKernels, 5, CREATES) \
   X(clLinkProgram, 9, CREATES) X(clCreateCommandQueueWithProperties, 4, CREATES) \
   X(clCreateSamplerWithProperties, 3, CREATES) X(clCloneKernel, 2, CREATES) X(clCreateProgramWithIL, 4, CREATES) \
-  X(clCreateBuffer, 5, MEMORY) X(clCreateImage2D, 8, MEMORY) X(clCreateImage3D, 10, MEMORY) \
-  X(clCreateSubBuffer, 5, MEMORY) X(clCreateImage, 6, MEMORY) X(clCreatePipe, 6, MEMORY) \
-  X(clCreateBufferWithProperties, 6, MEMORY) X(clCreateImageWithProperties, 7, MEMORY) \
+  X(clCreateBuffer, 5, CREATES) X(clCreateImage2D, 8, CREATES) X(clCreateImage3D, 10, CREATES) \
+  X(clCreateSubBuffer, 5, CREATES) X(clCreateImage, 6, CREATES) X(clCreatePipe, 6, CREATES) \
+  X(clCreateBufferWithProperties, 6, CREATES) X(clCreateImageWithProperties, 7, CREATES) \
   X(clEnqueueReadBuffer, 9, .type = CL_COMMAND_READ_BUFFER, .blocks = 2, .size = 4) \
   X(clEnqueueWriteBuffer, 9, .type = CL_COMMAND_WRITE_BUFFER, .blocks = 2, .size = 4) \
   X(clEnqueueCopyBuffer, 9, .type = CL_COMMAND_COPY_BUFFER, .size = 5) \
@@ -111,7 +109,6 @@ static word forward(const call *self, const word given[MOST_ARGUMENTS]) {
   memcpy(&next, (const char *)&driver + self->slot, sizeof next);
   word result = next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13]);
   end_command(&enqueued, self->creates ? *status : (cl_int)(intptr_t)result);
-  if (self->is_memory) note_memory(result);
   return result;
 }
 

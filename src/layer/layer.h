@@ -71,8 +71,6 @@ void log_give_up(int error);
 /* Maps part of a file, which it creates or extends. NULL with errno set. */
 void *map_file(const char *name, size_t start, size_t size);
 const char *log_path(void);
-/* Maps a new file that is named after the log. NULL with errno set. */
-void *log_attachment(const char *suffix, size_t size);
 void log_start(void);
 int64_t now(void);
 int64_t thread_number(void);

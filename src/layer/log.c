@@ -130,12 +130,6 @@ void log_give_up(int error) {
 
 const char *log_path(void) { return path; }
 
-void *log_attachment(const char *suffix, size_t size) {
-  char name[PATH_MAX + 64];
-  snprintf(name, sizeof name, "%s.%s", path, suffix);
-  return map_file(name, 0, size);
-}
-
 static void lock_log(void) { pthread_mutex_lock(&log_lock); }
 static void unlock_log(void) { pthread_mutex_unlock(&log_lock); }
 

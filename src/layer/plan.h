@@ -1,18 +1,8 @@
-/* What the plan asks of the layer: following programs and arguments, and capturing, verifying or resizing launches. */
+/* What the plan asks of the layer: following programs and arguments, and capturing or resizing launches. */
 #ifndef LUCL_LAYER_PLAN_H
 #define LUCL_LAYER_PLAN_H
 
 #include "layer.h"
-
-typedef struct {
-  char *folder;         /* holds the plan, and takes the logs */
-  int64_t sample;       /* one launch in this many is timed; 0 logs no commands */
-  int64_t limit;        /* bytes that one captured launch may have; 0 captures nothing */
-  bool refuse_binaries; /* so that a program with a cache builds from source */
-  bool verifies;        /* an entry's size is compared with the program's own, and not applied */
-} layer_settings;
-
-extern layer_settings settings;
 
 /* layer/plan_records.lua reads these, and lists them in the same order. */
 enum {
@@ -24,8 +14,6 @@ enum {
   RECORD_ARGUMENT,
   RECORD_CAPTURE,
   RECORD_RESIZED,
-  RECORD_VERIFIED,
-  RECORD_SKIPPED,
 };
 
 /* programs.c */
@@ -44,21 +32,40 @@ void hook_programs(cl_icd_dispatch *table);
 /* plan.c */
 
 typedef struct {
-  int64_t number;
+  char *folder;       /* holds the plan, and takes the logs */
+  int64_t sample;     /* one launch in this many is timed; 0 logs no commands */
+  int64_t limit;      /* bytes that one captured launch may have; 0 captures nothing */
+  int64_t room;       /* bytes of disk for all the captures of CAPTURE_SPREAD */
+  int64_t allowance;  /* nanoseconds for which those may hold up even a short run */
+  bool clears_memory; /* new buffers and images are filled with zeros */
+} layer_settings;
+
+extern layer_settings settings;
+
+/* layer/plan.lua lists these in the same order. */
+typedef enum { CAPTURE_ONE, CAPTURE_SPREAD, RESIZE } rule_action;
+
+/* What to do with the launches that fit. */
+typedef struct {
+  rule_action action;
+  int64_t number;                 /* what the log calls it */
   uint64_t program, name, device; /* digests; 0 matches any */
-  int64_t launch;                 /* the one to capture, from 1; or 0, to give every launch the size `local` */
   launch_range range;             /* with no dimensions, any */
+  struct header *headers;
+  _Atomic bool is_stale; /* the program was built with other headers, so nothing fits */
+  /* CAPTURE_ONE */
+  int64_t launch; /* from 1 */
+  map launches;   /* counts, by the digest of a kernel's name */
+  /* RESIZE */
   size_t local[3];
-  map launches; /* counts, by the digest of a kernel's name */
-  bool applied;
-  _Atomic int64_t first_verified, spent; /* nanoseconds */
-} plan_entry;
+  _Atomic bool was_applied;
+} plan_rule;
 
 bool read_plan(void);
-/* Whether the headers that the plan lists for this program are as they were. A digest of 0 stands for no file. */
-bool headers_unchanged(uint64_t program);
-/* The entry for this launch, which is counted. */
-plan_entry *match_plan(const kernel_record *kernel, const queue_record *queue, const launch_range *range);
+/* Call it before each build. Marks the program's rules as stale where their headers have changed. */
+void check_headers(uint64_t program);
+/* The first rule that fits this launch, which is counted. */
+plan_rule *match_plan(const kernel_record *kernel, const queue_record *queue, const launch_range *range);
 
 /* arguments.c */
 
@@ -72,69 +79,57 @@ typedef struct {
 
 typedef struct {
   size_t count;
-  bool reaches_shared; /* through clSetKernelExecInfo */
+  bool has_shared_pointers, has_system_pointers; /* through clSetKernelExecInfo */
   argument items[];
 } argument_list;
 
+/* These two take `state_lock`. */
+bool locked_set(map *table, const void *handle, void *value);
+void *locked_get(const map *table, const void *handle);
 const argument_list *find_arguments(cl_kernel kernel);
 /* Gives a new kernel the arguments of `from`, or none. */
 void reset_arguments(cl_kernel kernel, cl_kernel from);
-void note_memory(cl_mem handle);
-bool is_memory(const void *handle);
 /* Whether its coordinates are normalized, its addressing mode and its filter mode. NULL for any other handle. */
 const cl_uint *find_sampler(const void *handle);
-bool has_open_user_event(void);
 void hook_arguments(cl_icd_dispatch *table);
 
 /* memory.c */
 
-typedef enum { NO_PROBLEM, BLOCKED, TOO_LARGE, DRIVER_ERROR, SYSTEM_ERROR, SHARED_MEMORY, OTHER_RESULTS } problem_kind;
+/* How a memory object got its first contents. */
+typedef enum { NOT_MEMORY, FROM_PROGRAM, CLEARED, UNCLEARED } memory_origin;
 
-typedef struct {
-  cl_mem handle, parent;
-  cl_mem_object_type type;
-  cl_image_format format;
-  size_t offset, size, region[3];
-  char *own, *other; /* while verifying: its bytes with the program's own size, and with the other */
-} memory;
+memory_origin origin_of(const void *handle);
+void hook_memory(cl_icd_dispatch *table);
 
-typedef struct {
-  cl_command_queue queue;
-  const argument_list *arguments;
-  problem_kind problem; /* the first; after it, nothing more is done */
-  int64_t detail;
-  int64_t number; /* of a capture */
-  int64_t began;  /* of verifying */
-  size_t count;
-  memory items[]; /* by argument; a handle only at its first use */
-} launch_memory;
+/* waiting.c */
 
-/* Waits for all that a launch depends on. The caller frees the result, which is NULL without memory. */
-launch_memory *await_arguments(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event *after);
-void await_launch(launch_memory *self, cl_int status);
-void fail(launch_memory *self, problem_kind problem, int64_t detail);
-void check(launch_memory *self, cl_int status);
-/* An argument's bytes as a handle, which they need not be. */
-void *handle_in(const argument *given);
-/* `self->count` where there is none. */
-size_t first_use(const launch_memory *self, const void *handle);
-cl_int read_memory(cl_command_queue queue, const memory *from, void *to);
-cl_int write_memory(cl_command_queue queue, const memory *to, void *from);
+/* Whether this thread is in one of the program's callbacks, where waiting could hang. */
+bool is_in_callback(void);
+/* Returns CL_COMPLETE or an error; or else CL_QUEUED, where the event may be waiting for the program itself. That can
+   be for one of its callbacks to return, or, if `may_be_gated`, for a user event. */
+cl_int await_event(cl_event event, bool may_be_gated);
+void hook_callbacks(cl_icd_dispatch *table);
 
 /* capture.c */
 
-/* Saves a launch's arguments. */
-launch_memory *begin_capture(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event *after);
+typedef struct capture capture;
+typedef struct series series;
+
+/* Waits for all that the launch depends on, and saves its arguments. `owner` is NULL for CAPTURE_ONE. */
+capture *begin_capture(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event *after, series *owner);
 /* Waits for the launch, saves its memory again, and frees `self`. */
-void end_capture(launch_memory *self, const command *launch, const plan_entry *entry, cl_int status);
+void end_capture(capture *self, const command *launch, cl_int status);
+void remove_capture_file(int64_t number);
 
-/* verify.c */
+/* spread.c */
 
-/* Launches with the entry's size, and undoes that. NULL where this launch is skipped. */
-launch_memory *begin_verifying(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event *after,
-                               const launch_range *range, plan_entry *entry);
-/* Waits for the program's own launch, logs whether the two agree, and frees `self`. */
-void end_verifying(launch_memory *self, plan_entry *entry, cl_int status);
+bool start_spreading(void);
+/* Counts a launch. Returns the series that it belongs to, if it is due to be captured. */
+series *series_if_due(const kernel_record *kernel, const queue_record *queue, const launch_range *range);
+/* Reserves disk for a capture, if need be by removing others. */
+bool reserve_room(series *self, int64_t bytes);
+/* Ends a turn that series_if_due began. `bytes` were reserved, and the program was held up for `delay` nanoseconds. */
+void add_to_series(series *self, int64_t number, int64_t bytes, int64_t delay);
 
 /* launch.c */
 

@@ -1,6 +1,8 @@
 /* Programs and kernels. A program's key is a digest of its source and options, or of the binary that it came from. */
 #include "plan.h"
 
+#include "../device/quirks.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <unistd.h>
@@ -65,11 +67,6 @@ static cl_program create_with_source(cl_context context, cl_uint count, const ch
 static cl_program create_with_binary(cl_context context, cl_uint count, const cl_device_id *devices,
                                      const size_t *sizes, const unsigned char **binaries, cl_int *statuses,
                                      cl_int *status) {
-  if (settings.refuse_binaries) {
-    for (cl_uint i = 0; statuses && i < count; i++) statuses[i] = CL_INVALID_BINARY;
-    if (status) *status = CL_INVALID_BINARY;
-    return NULL;
-  }
   cl_program handle = logged.clCreateProgramWithBinary(context, count, devices, sizes, binaries, statuses, status);
   if (handle) add_program(handle, context, FROM_BINARY, digest(DIGEST_START, binaries[0], sizes[0]), text_of(""));
   return handle;
@@ -104,8 +101,7 @@ static cl_int get_program_info(cl_program handle, cl_program_info name, size_t r
 
 /* Drivers add these to a build's options. */
 static uint64_t with_options_from_environment(uint64_t key) {
-  static const char *const names[] = {"POCL_EXTRA_BUILD_FLAGS", "AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND",
-                                      "OCLGRIND_BUILD_OPTIONS"};
+  static const char *const names[] = {LUCL_OPTION_VARIABLES(LUCL_VARIABLE_NAME)};
   for (size_t i = 0; i < COUNT(names); i++) {
     text words = text_of(getenv(names[i]));
     key = digest(key, words.bytes, words.size);
@@ -113,12 +109,12 @@ static uint64_t with_options_from_environment(uint64_t key) {
   return key;
 }
 
-/* Comes before the build, whose callback may already launch a kernel. */
+/* Call it before the build, whose callback may already launch a kernel. */
 static program_record set_key(cl_program handle, program_record program, uint64_t content, const char *options) {
   text words = text_of(options);
   if (program.origin != FROM_BINARY)
     program.key = with_options_from_environment(digest(content, words.bytes, words.size + 1));
-  if (!headers_unchanged(program.key)) program.key = ~program.key;
+  check_headers(program.key);
   set_program(handle, program);
   return program;
 }

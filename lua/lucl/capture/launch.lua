@@ -9,6 +9,9 @@ local text = require "lucl.text"
 
 local launch = {}
 
+---@type table<lucl.layer.Source, lucl.Program>
+local programs = setmetatable({}, { __mode = "k" })
+
 ---A buffer or an image.
 ---@class lucl.capture.Data
 ---@field name string Of the first parameter that takes it
@@ -16,7 +19,7 @@ local launch = {}
 ---@field type_name string? A struct's, as the source spells it
 ---@field before lucl.Array
 ---@field after lucl.Array
----@field changed boolean
+---@field is_output boolean The launch changed it, and not to NaN almost everywhere, which a sweep refuses to expect
 ---@field image table? Options for `q:image`
 
 ---@class lucl.capture.Value One of
@@ -31,12 +34,14 @@ local launch = {}
 
 ---@class lucl.capture.Launch
 ---@field kernel string
----@field source lucl.capture.Source
+---@field source lucl.layer.Source
 ---@field device lucl.Device
----@field range lucl.capture.Range
+---@field range lucl.layer.Range
 ---@field data lucl.capture.Data[]
 ---@field args lucl.capture.Value[]
 ---@field has_parts boolean? Some arguments are different views of one memory, and the launch writes to it
+---@field has_output boolean?
+---@field had_padding boolean? Clearing the padding changed some bytes
 
 local BUFFER, IMAGE_2D, IMAGE_3D, IMAGE_2D_ARRAY, IMAGE_1D, IMAGE_1D_ARRAY =
   0x10F0, 0x10F1, 0x10F2, 0x10F3, 0x10F4, 0x10F5
@@ -68,6 +73,13 @@ local STAND_INS = {
   "uchar", "ushort", [4] = "uint", [8] = "uint2", [16] = "uint4", [32] = "uint8", [64] = "uint16", [128] = "ulong16",
 }
 -- stylua: ignore end
+local MOST_NANS = 0.9
+local PROBLEMS = {
+  blocked = "it waits for a user event that the program sets only later, or for one of the program's callbacks",
+  callback = "the program launches it from a callback, where lucl cannot wait for its memory",
+  uncleared = "it uses memory that lucl could not clear when it was created, such as part of a buffer over --limit",
+  shared = "it uses shared virtual memory (SVM), which may hold pointers that mean nothing in another process",
+}
 
 ---@param message string
 ---@param ... any
@@ -89,7 +101,7 @@ local function array_of(element, bytes)
 end
 
 ---@param parameter lucl.Parameter
----@param argument lucl.capture.Argument
+---@param argument lucl.layer.Argument
 ---@return lucl.capture.Value? value None for memory
 local function plain_value(parameter, argument)
   local kind, element = parameter.kind, parameter.element
@@ -117,6 +129,20 @@ local function plain_value(parameter, argument)
   end
 end
 
+---Zeroes the bytes of each element that belong to no field or component. They hold whatever was there before.
+---@param element lucl.ElementType
+---@param bytes string
+---@return string
+local function without_padding(element, bytes)
+  local size, mask = size_of(element), cl.array(element, 1)
+  mask[1] = cl.frombytes(element, ("\1"):rep(size))[1]
+  for first, after in mask:bytes():gmatch "()%z+()" do
+    local pattern = ("(%s)%s(%s)"):format(("."):rep(first - 1), ("."):rep(after - first), ("."):rep(size + 1 - after))
+    bytes = bytes:gsub(pattern, "%1" .. ("\0"):rep(after - first) .. "%2")
+  end
+  return bytes
+end
+
 ---A parameter that takes memory.
 ---@class lucl.capture.Use
 ---@field value lucl.capture.Value To be filled in
@@ -128,19 +154,22 @@ end
 ---@field before string
 ---@field after string
 
----@param path string
+---@param capture lucl.layer.Capture
+---@param position integer
+---@param size integer
 ---@return string
-local function read(path)
-  local file <close> = io.open(path, "rb")
-  return file and file:read "a" or refuse "the files with its memory are gone"
+local function read(capture, position, size)
+  local file <close> = io.open(capture.path, "rb")
+  local bytes = file and file:seek("set", position) and file:read(size)
+  return bytes and #bytes == size and bytes or refuse "the file with its memory is gone"
 end
 
----@param capture lucl.capture.Capture
+---@param capture lucl.layer.Capture
 ---@param parameter lucl.Parameter
----@param argument lucl.capture.Argument
+---@param argument lucl.layer.Argument
 ---@return lucl.capture.Use
 local function use_of(capture, parameter, argument)
-  local first, root, offset, kind, order, channel = table.unpack(argument.details)
+  local position, root, offset, kind, order, channel = table.unpack(argument.details)
   local use = { value = {}, type = parameter.element or "uchar", root = root, offset = offset }
   -- The array type of `float (*x)[8]` has no name, so its items stand for it.
   local name, axes = parameter.base:gsub("%s*%b[]", "")
@@ -159,8 +188,8 @@ local function use_of(capture, parameter, argument)
       use.image[size] = argument.details[6 + i]
     end
   end
-  use.before = read(capture.path .. first .. ".before")
-  use.after = read(capture.path .. first .. ".after")
+  use.before = read(capture, position, argument.size)
+  use.after = read(capture, capture.size + position, argument.size)
   return use
 end
 
@@ -193,8 +222,12 @@ end
 local function data_of(use)
   local data = { name = use.value.name, type = use.type, type_name = use.type_name, image = use.image }
   data.before = array_of(use.type, use.before)
-  data.changed = use.before ~= use.after
-  data.after = data.changed and array_of(use.type, use.after) or data.before
+  data.after, data.is_output = data.before, use.before ~= use.after
+  if data.is_output then
+    data.after = array_of(use.type, use.after)
+    local before, after = select(2, core.scales(data.before)), select(2, core.scales(data.after))
+    data.is_output = after.nans - before.nans < MOST_NANS * math.max(#data.after, after.nans + after.nonzero)
+  end
   return data
 end
 
@@ -225,51 +258,62 @@ end
 
 ---Memory that is passed twice stays one array. Where it is only read, copies will do.
 ---@param set lucl.capture.Use[]
-local function assign_data(set)
+---@param clears_padding boolean?
+---@return boolean had_padding
+local function assign_data(set, clears_padding)
   local first, is_same, is_changed = set[1], true, false
   for _, use in ipairs(set) do
     is_same = is_same and use.offset == first.offset and #use.before == #first.before and use.type == first.type
     is_same = is_same and not use.image == not first.image
     is_changed = is_changed or use.before ~= use.after
   end
-  if is_changed and not is_same then return join(set) end
-  for _, use in ipairs(set) do
-    use.value.data = is_same and first.value.data or data_of(use)
+  if is_changed and not is_same then
+    join(set)
+    return false
   end
+  local had_padding = false
+  for _, use in ipairs(is_same and { first } or set) do
+    if clears_padding then
+      local before, after = without_padding(use.type, use.before), without_padding(use.type, use.after)
+      had_padding = had_padding or before ~= use.before or after ~= use.after
+      use.before, use.after = before, after
+    end
+    use.value.data = data_of(use)
+  end
+  for _, use in ipairs(set) do
+    use.value.data = use.value.data or first.value.data
+  end
+  return had_padding
 end
 
----Why the layer could not capture or verify a launch.
----@param trouble lucl.capture.Trouble
----@param limit integer What the layer was told
----@return string?
-function launch.explain(trouble, limit)
-  local problem, detail = trouble.problem, trouble.detail
-  if problem == "blocked" then
-    return "it waits for a user event that the program sets only later"
-  elseif problem == "large" then
-    return ("its memory is %s, and the limit is %s; --limit raises that"):format(text.bytes(detail), text.bytes(limit))
+---@param capture lucl.layer.Capture
+---@return string why The layer could not capture it
+local function explain(capture)
+  local problem, detail = capture.problem, capture.detail
+  if problem == "large" then
+    return ("its memory is %s, which is over the limit; --limit raises that"):format(text.bytes(detail))
+  elseif problem == "room" then
+    return ("its memory did not fit in the %s of TMPDIR that captures may take"):format(text.bytes(detail))
   elseif problem == "driver" then
     return ("the launch, or the reading of its memory, failed with %s"):format(findings.error_name(detail))
   elseif problem == "system" then
     return ("its memory could not be saved (%s); TMPDIR chooses where it goes"):format(logs.system_error(detail))
-  elseif problem == "shared" then
-    return "it uses shared virtual memory (SVM), which may hold pointers that mean nothing in another process"
-  elseif problem == "differs" then
-    return ("it gave other results in argument %d"):format(detail)
   end
+  return PROBLEMS[problem]
 end
 
 ---Raises with the reason where it cannot be reproduced.
----@param capture lucl.capture.Capture
----@param source lucl.capture.Source
----@param limit integer What the layer was told
+---@param capture lucl.layer.Capture
+---@param source lucl.layer.Source
+---@param clears_padding boolean?
 ---@return lucl.capture.Launch
-function launch.load(capture, source, limit)
-  if capture.problem then refuse("%s", launch.explain(capture, limit)) end
+function launch.load(capture, source, clears_padding)
+  if capture.problem then refuse("%s", explain(capture)) end
   local site = capture.site
   local self = { kernel = site.name, source = source, range = site.range, data = {}, args = {} }
   self.device = sources.device(site.queue.device)
-  local program = sources.build(source, self.device)
+  local program = programs[source] or sources.build(source, self.device)
+  programs[source] = program
   local parameters = signature.metadata(program).signatures[program:kernel(site.name).name]
   if not parameters or #parameters ~= #capture.arguments then error("the driver does not tell its parameters", 0) end
   local uses = {}
@@ -283,7 +327,7 @@ function launch.load(capture, source, limit)
     self.args[i] = value
   end
   for _, set in ipairs(overlapping(uses)) do
-    assign_data(set)
+    self.had_padding = assign_data(set, clears_padding) or self.had_padding
   end
   local listed = {}
   for _, value in ipairs(self.args) do
@@ -291,6 +335,7 @@ function launch.load(capture, source, limit)
       listed[value.data] = true
       table.insert(self.data, value.data)
     end
+    if value.data and value.data.is_output then self.has_output = true end
     if value.part then self.has_parts = true end
   end
   return self

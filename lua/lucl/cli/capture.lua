@@ -1,65 +1,53 @@
 -- lucl capture: from another program's launch to a sweep file on its real data.
 local Run = require "lucl.layer.run"
+local capture = require "lucl.capture"
 local folder = require "lucl.capture.folder"
-local launch = require "lucl.capture.launch"
 local options = require "lucl.options"
 local plans = require "lucl.layer.plan"
 local program_flags = require "lucl.cli.program_flags"
 local sources = require "lucl.layer.sources"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
-local uv = require "luv"
 
 local say = program_flags.say
 
 ---@param given table The command's options
----@param kernels string[] Empty for all
----@return lucl.capture.Plan
-local function plan_for(given, kernels)
-  local entries = { { number = 1, launch = given.launch } }
-  for i, kernel in ipairs(kernels) do
-    entries[i] = { number = i, kernel = kernel, launch = given.launch }
+---@return lucl.layer.Plan
+local function plan_for(given)
+  local rules = {}
+  for i = 1, math.max(#given.kernel, 1) do
+    rules[i] = { action = "capture_one", kernel = given.kernel[i], launch = given.launch }
   end
-  return { sample = plans.RARELY, limit = given.limit, entries = entries }
+  return { sample = plans.RARELY, limit = given.limit, rules = rules }
 end
 
----@param run lucl.capture.Run
----@param capture lucl.capture.Capture
+---@param run lucl.layer.Run
+---@param captured lucl.layer.Capture
 ---@param given table
----@return true
-local function write(run, capture, given)
-  local name = capture.site.name
-  local loaded = launch.load(capture, sources.of(run.log, capture.site.program), given.limit)
-  local origin = ("Launch %d of %s, captured from: %s"):format(given.launch, name, run.command)
-  local path, kept = folder.write(loaded, given.output, origin)
-  if kept then say("%s has files that lucl did not write as they are, so it is left alone.", kept) end
-  say("Captured %s. To tune it: lucl sweep %s/sweep.lua", name, path)
-  if loaded.source.unknown then say("It still needs the program's own headers: %s.", loaded.source.unknown) end
+---@return true|string outcome True, or why it failed
+local function save(run, captured, given)
+  local name = captured.site.name
+  local origin = ("Launch %d of %s, captured from %s."):format(given.launch, name, run.name)
+  local saved, why = sources.try(capture.save, run.log, captured, given.output, origin)
+  if not saved then return why end
+  if saved.passed_over then say("%s has files that are edited or in use, so it is left alone.", saved.passed_over) end
+  if saved.failure then
+    local message = "%s was written, but its sweep does not give the program's results (%s). Either they vary from "
+      .. "run to run, or they depend on more than the kernel's arguments"
+    return message:format(saved.path, saved.failure)
+  end
+  say("Captured %s. To tune it: lucl sweep %s/sweep.lua", name, saved.path)
+  if not saved.launch.has_output then
+    say "That launch changed no memory, or only to NaN, so the sweep verifies nothing. --launch chooses another."
+  end
+  local unknown = saved.launch.source.unknown
+  if unknown then say("It still needs the program's own headers: %s.", unknown) end
   return true
 end
 
----Writes the first capture of each kernel.
----@param run lucl.capture.Run
+---@param run lucl.layer.Run
 ---@param given table
----@param outcomes table<string, true|string> By kernel: that it was written, or why not
----@return string[] from_binaries The kernels whose source the run did not show
-local function write_all(run, given, outcomes)
-  local from_binaries, seen = {}, {}
-  for _, capture in ipairs(run.log.captures) do
-    local name = capture.site.name
-    if not seen[name] then
-      seen[name] = true
-      local written, why = sources.try(write, run, capture, given)
-      outcomes[name] = written or why
-      if sources.trace(run.log, capture.site.program).origin == "binary" then table.insert(from_binaries, name) end
-    end
-  end
-  return from_binaries
-end
-
----@param run lucl.capture.Run
----@param given table
----@param outcomes table<string, true|string>
+---@param outcomes table<string, true|string> By kernel
 local function explain_missing(run, given, outcomes)
   local counts = {}
   for _, site in ipairs(run.log.sites) do
@@ -93,22 +81,15 @@ return {
   run = function(given)
     folder.make(given.output)
     local outcomes = {}
-    local run <close> = Run.start(sources.showing(given.command), plan_for(given, given.kernel))
+    local run <close> = Run.start(sources.without_caches(given.command), plan_for(given))
     local why = run:why_unseen()
     if why then
       say("lucl: %s", why)
       return program_flags.failure(run.exit_code)
     end
-    local from_binaries = write_all(run, given, outcomes)
-    if from_binaries[1] and not run.interrupted then
-      say(
-        "%s came from a binary. In case that is a cache, the program runs again with binaries refused.",
-        from_binaries[1]
-      )
-      local plan = tables.copy(plan_for(given, from_binaries), { refuse_binaries = true })
-      local nowhere = assert(uv.fs_open("/dev/null", "w", 0))
-      local again <close> = Run.start(sources.showing(given.command), plan, { Run.input_again(), nowhere, nowhere })
-      write_all(again, given, outcomes)
+    for _, captured in ipairs(run.log.captures) do
+      local name = captured.site.name
+      outcomes[name] = outcomes[name] or save(run, captured, given)
     end
     explain_missing(run, given, outcomes)
     for _, note in ipairs(run.log.notes) do

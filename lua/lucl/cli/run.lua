@@ -14,7 +14,7 @@ return {
 
   run = function(options)
     local entries = tuned.load(options.tuned)
-    local run <close> = Run.start(sources.showing(options.command), { entries = tuned.plan(entries) })
+    local run <close> = Run.start(sources.without_caches(options.command), { rules = tuned.rules(entries) })
     local why = run:why_unseen()
     if why then
       program_flags.say("lucl: no size was changed: %s", why)
@@ -22,7 +22,7 @@ return {
     end
     local unused = {}
     for i, entry in ipairs(entries) do
-      if not run.log.resized[i] then table.insert(unused, tuned.label(entry.kernel, entry)) end
+      if not run.log.resized[i] then table.insert(unused, tuned.label(entry)) end
     end
     if unused[1] then
       local message = "lucl: not applied, since no launch had the tuned source, options, device and range: %s"

@@ -1,37 +1,82 @@
 -- lucl tune: the best work-group sizes for another program, verified.
-local Tuner = require "lucl.tune"
+local Run = require "lucl.layer.run"
+local confirm = require "lucl.tune.confirm"
+local files = require "lucl.files"
 local program_flags = require "lucl.cli.program_flags"
+local sources = require "lucl.layer.sources"
 local text = require "lucl.text"
+local tune = require "lucl.tune"
 local tuned = require "lucl.tune.file"
 
----@param message string
----@param ... any
-local function say(message, ...)
-  print(text.printable(message:format(...)))
-  io.stdout:flush()
+local say = program_flags.say
+
+---The one run that the user sees, and the search on what it showed.
+---@param start lucl.tune.Start
+---@param limit integer
+---@return lucl.tune.Outcome outcome, string program Its name
+local function run_and_search(start, limit)
+  local run <close> = start(tune.plan(limit), 1, 2)
+  local why = run:why_unseen()
+  if why then error(text.printable(why), 0) end
+  if run.exit_code ~= 0 then
+    error(text.printable(("%s exited with %d, so it cannot be tuned"):format(run.name, run.exit_code)), 0)
+  end
+  for _, note in ipairs(run.log.notes) do
+    say("Note: %s.", note)
+  end
+  return tune.search(run.log, say), run.name
 end
 
 ---@type lucl.Subcommand
 return {
   configure = function(parser)
-    parser:option("-o --output", "The file to write; by default the program's name and .tuned"):argname "FILE"
-    parser:option("--runs", "Pairs of runs that measure the gain", "7"):argname("N"):convert(program_flags.count)
+    parser:option("-o --output", "The file to add to; by default the program's name and .tuned"):argname "FILE"
+    parser
+      :option("--runs", "Confirm the gain by running the program N more times with the new sizes, and N without")
+      :argname("N")
+      :convert(program_flags.count)
     program_flags.configure_limit(parser)
     program_flags.configure(parser)
-    parser:epilog "The program runs many times, and what it prints is hidden."
+    parser:epilog "The program runs once, unless you give --runs."
   end,
 
   run = function(options)
-    local path = options.output or options.command[1]:match "[^/]*$" .. ".tuned"
-    tuned.check_path(path)
-    if options.runs < 2 then error("--runs must be at least 2, to tell a gain from chance", 0) end
-    local tuner = Tuner.new { command = options.command, limit = options.limit, runs = options.runs, say = say }
-    local entries = tuner:tune()
-    tuned.save(path, tuner.title, entries)
+    local path, runs = options.output or options.command[1]:match "[^/]*$" .. ".tuned", options.runs
+    if runs == 1 then error("--runs must be at least 2, to tell a gain from chance", 0) end
+    tuned.existing(path)
+    files.note_program(options.command)
+    files.refuse_input(path)
+    if runs then
+      local message =
+        "The program will run up to %d times, each with the same input. Only the first run's output is shown."
+      say(message, 1 + 2 * runs)
+    end
+    local input <close> = runs and Run.repeatable_input() or nil
+    local function start(plan, output, messages)
+      local run =
+        Run.start(sources.without_caches(options.command), plan, { input and input:open() or 0, output, messages })
+      if not run.interrupted then return run end
+      run:__close()
+      error("interrupted!", 0)
+    end
+
+    local outcome, program = run_and_search(start, options.limit)
+    local entries = outcome.entries
+    if runs and entries[1] then entries = confirm(start, entries, runs, say) end
+    local kept, removed = tuned.update(path, program, entries, outcome.searched)
     if entries[1] then
-      say("Saved %s. To use them: lucl run --tuned %s -- %s", text.plural(#entries, "size"), path, tuner.title)
+      say(
+        "Saved %s. To use them: lucl run --tuned %s -- %s ...",
+        text.plural(#entries, "size"),
+        path,
+        options.command[1]
+      )
     else
-      say("Nothing was worth changing, so %s has no entries.", path)
+      say("No size was saved to %s.", path)
+    end
+    if kept > 0 then say("Kept %s for other launches.", text.plural(kept, "earlier entry", "earlier entries")) end
+    if removed > 0 then
+      say("Removed %s that this run did not confirm.", text.plural(removed, "earlier entry", "earlier entries"))
     end
   end,
 }

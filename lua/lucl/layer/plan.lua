@@ -1,41 +1,35 @@
--- The file that tells the layer what to do. src/layer/plan.c reads it.
+-- The file that tells the layer what to do. src/layer/plan.c reads it. Its encoding is private to one release.
+local core = require "lucl.core"
+
 -- RARELY is a `sample` with which only first launches are timed.
 local plan = { RARELY = math.maxinteger >> 24 }
 
 ---Sizes as OpenCL takes them.
----@class lucl.capture.Range
+---@class lucl.layer.Range
 ---@field global_size integer[]
 ---@field offset integer[]?
 ---@field local_size integer[]? None where the driver chooses
 
----Launches that fit all that is given. One of them is captured, or else all get another work-group size.
----@class lucl.capture.Entry
----@field number integer What the log calls it
+---An action, for the launches that fit all of `kernel`, `program`, `device` and `range` that are given.
+---@class lucl.layer.Rule
+---@field action "capture_one"|"capture_spread"|"resize"
+---@field number integer? What the log calls it
 ---@field kernel string?
 ---@field program integer? The key that the layer logged
 ---@field device {name: string, driver: string}?
----@field range lucl.capture.Range?
----@field launch integer? The one to capture, from 1
----@field local_size integer[]? Where there is no `launch`
----@field headers {path: string, digest: integer}[]? The program counts as another if one has changed; 0 is no file
+---@field range lucl.layer.Range?
+---@field headers {path: string, digest: integer}[]? Nothing fits once a build finds one changed; 0 stands for no file
+---@field launch integer? For "capture_one": which launch of each kernel, from 1
+---@field room integer? For "capture_spread": the bytes of disk that all captures may take
+---@field allowance integer? For "capture_spread": the nanoseconds for which captures may hold up even a short run
+---@field local_size integer[]? For "resize"
 
----@class lucl.capture.Plan
+---@class lucl.layer.Plan
 ---@field sample integer? One launch in this many is timed. Without it, nothing but resizing is logged
----@field limit integer? Bytes that a captured launch may have
----@field refuse_binaries boolean?
----@field verifies boolean? An entry's size is compared with the program's own, and not applied. Needs `limit`
----@field entries lucl.capture.Entry[]?
+---@field limit integer? Bytes that a captured launch may have. Capturing needs it, and `sample`
+---@field rules lucl.layer.Rule[]? A launch takes the first that fits
 
----FNV-1a, as in the layer.
----@param bytes string
----@return integer
-function plan.digest(bytes)
-  local digest = 0xcbf29ce484222325
-  for i = 1, #bytes do
-    digest = (digest ~ bytes:byte(i)) * 0x100000001b3
-  end
-  return digest
-end
+local ACTIONS = { capture_one = 0, capture_spread = 1, resize = 2 }
 
 ---@param ... integer
 ---@return string
@@ -50,36 +44,37 @@ local function sizes(list)
   return numbers(list[1] or 0, list[2] or 0, list[3] or 0)
 end
 
----@param entry lucl.capture.Entry
+---@param rule lucl.layer.Rule
 ---@return string
-local function encode_entry(entry)
-  local range = entry.range or { global_size = {} }
-  local name = entry.kernel and plan.digest(entry.kernel) or 0
-  local device = entry.device and plan.digest(entry.device.name .. entry.device.driver) or 0
-  return table.concat {
-    numbers(entry.number, entry.program or 0, name, device, entry.launch or 0, #range.global_size),
+local function encode_rule(rule)
+  local range, headers = rule.range or { global_size = {} }, rule.headers or {}
+  local name = rule.kernel and core.checksum(rule.kernel) or 0
+  local device = rule.device and core.checksum(rule.device.name .. rule.device.driver) or 0
+  local parts = {
+    numbers(ACTIONS[rule.action], rule.number or 0, rule.program or 0, name, device, #range.global_size),
     sizes(range.global_size),
     sizes(range.offset),
     sizes(range.local_size),
-    sizes(entry.local_size),
+    numbers(#headers),
   }
+  for _, header in ipairs(headers) do
+    table.insert(parts, ("=s8i8"):pack(header.path, header.digest))
+  end
+  if rule.action == "capture_one" then table.insert(parts, numbers(rule.launch)) end
+  if rule.action == "capture_spread" then table.insert(parts, numbers(rule.room, rule.allowance)) end
+  if rule.action == "resize" then table.insert(parts, sizes(rule.local_size)) end
+  return table.concat(parts)
 end
 
----@param given lucl.capture.Plan
+---@param given lucl.layer.Plan
 ---@return string
 function plan.encode(given)
-  local entries, headers = {}, {}
-  for i, entry in ipairs(given.entries or {}) do
-    entries[i] = encode_entry(entry)
-    for _, header in ipairs(entry.headers or {}) do
-      table.insert(headers, ("=i8i8s8"):pack(entry.program, header.digest, header.path))
-    end
+  local rules = given.rules or {}
+  local parts = { ("c16"):pack "lucl-plan\2", numbers(given.sample or 0, given.limit or 0, #rules) }
+  for _, rule in ipairs(rules) do
+    table.insert(parts, encode_rule(rule))
   end
-  return ("c16"):pack "lucl-plan\1"
-    .. numbers(given.sample or 0, given.limit or 0, given.refuse_binaries and 1 or 0, given.verifies and 1 or 0)
-    .. numbers(#entries, #headers)
-    .. table.concat(entries)
-    .. table.concat(headers)
+  return table.concat(parts)
 end
 
 return plan

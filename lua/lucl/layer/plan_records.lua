@@ -1,4 +1,4 @@
--- Reads the log's records of programs, captures and verification. src/layer/plan.h lists them.
+-- Reads the log's records of programs and captures. src/layer/plan.h lists them.
 local tables = require "lucl.tables"
 
 local plan_records = {}
@@ -10,51 +10,40 @@ local plan_records = {}
 ---@field source string
 ---@field headers table<string, lucl.layer.Program> Those given to clCompileProgram
 ---@field parts lucl.layer.Program[]
----@field key integer? From its build, with `options` and `folder`
+---@field key integer? A digest of the source and the options. A build sets it, with `options` and `folder`
 ---@field options string?
 ---@field folder string?
+---@field built integer? When that build began, in nanoseconds from the origin
 
 ---@class lucl.layer.Argument
 ---@field kind "unset"|"bytes"|"local"|"shared"|"memory"|"sampler"
 ---@field size integer
 ---@field bytes string
----@field details integer[] See the record
+---@field details integer[] The further numbers that add_argument in src/layer/capture.c logs
 
----@class lucl.layer.Trouble
----@field problem "blocked"|"large"|"driver"|"system"|"shared"|"differs"|nil
----@field detail integer A size, an error code or an argument's position
-
----Of the launches of one entry.
----@class lucl.layer.Verification: lucl.layer.Trouble
----@field launches integer
----@field verified integer
----@field at integer? The first with a problem
-
----@class lucl.layer.Capture: lucl.layer.Trouble
----@field entry integer
+---@class lucl.layer.Capture
 ---@field site lucl.layer.Site
 ---@field arguments lucl.layer.Argument[]
----@field path string What the names of its files begin with
+---@field size integer Bytes of memory. The file has that many from before the launch, and as many from after it
+---@field path string Of the file, which the layer may have removed to make room
+---@field problem string? One of CAPTURE_PROBLEMS
+---@field detail integer A size or an error code, for some problems
 
 ---@class lucl.layer.PlanRecords
 ---@field builds lucl.layer.Span[]
 ---@field binaries table<integer, lucl.layer.Program> What each binary that was handed out came from, by its digest
 ---@field captures lucl.layer.Capture[]
----@field resized table<integer, true> The plan's entries that applied
----@field verifications table<integer, lucl.layer.Verification> By entry
+---@field resized table<integer, true> The numbers of the plan's rules that resized a launch
 
 local ORIGINS = { [0] = "unknown", "source", "binary", "il", "parts" }
 local ARGUMENTS = { [0] = "unset", "bytes", "local", "shared", "memory", "sampler" }
-local CAPTURE_PROBLEMS = { "blocked", "large", "driver", "system", "shared", "differs" }
+local CAPTURE_PROBLEMS = { "blocked", "callback", "large", "room", "uncleared", "shared", "driver", "system" }
 
--- stylua: ignore
-plan_records.NAMES = {
-  "program", "build", "binary", "header", "part", "argument", "capture", "resized", "verified", "skipped",
-}
+plan_records.NAMES = { "program", "build", "binary", "header", "part", "argument", "capture", "resized" }
 
 ---@return lucl.layer.PlanRecords
 function plan_records.new()
-  return { builds = {}, binaries = {}, captures = {}, resized = {}, verifications = {} }
+  return { builds = {}, binaries = {}, captures = {}, resized = {} }
 end
 
 ---A reader takes a record's numbers as a list, and then its strings. It raises if the record makes no sense.
@@ -91,6 +80,7 @@ function plan_records.readers(found, process)
     program.key = key
     program.options = options
     program.folder = folder
+    program.built = build.started
     if program.source ~= "" then program.origin = key == 0 and "mixed" or "source" end
     programs[id] = program
   end
@@ -111,35 +101,15 @@ function plan_records.readers(found, process)
     table.insert(arguments[capture], { kind = assert(ARGUMENTS[kind]), size = size, bytes = bytes, details = details })
   end
   function readers.capture(numbers)
-    local number, entry, command, trouble, detail = table.unpack(numbers)
+    local number, command, size, problem, detail = table.unpack(numbers)
     table.insert(found.captures, {
-      entry = entry,
       site = process.site_of(command),
       arguments = arguments[number] or {},
-      path = ("%s.%d."):format(process.path, number),
-      problem = CAPTURE_PROBLEMS[trouble],
+      size = size,
+      path = ("%s.%d"):format(process.path, number),
+      problem = CAPTURE_PROBLEMS[problem],
       detail = detail,
     })
-  end
-  local function count_launch(entry)
-    local verification = found.verifications[entry] or { launches = 0, verified = 0, detail = 0 }
-    found.verifications[entry] = verification
-    verification.launches = verification.launches + 1
-    return verification
-  end
-  function readers.skipped(numbers)
-    count_launch(numbers[1])
-  end
-  function readers.verified(numbers)
-    local entry, trouble, detail = table.unpack(numbers)
-    local verification = count_launch(entry)
-    if trouble == 0 then
-      verification.verified = verification.verified + 1
-    elseif not verification.problem then
-      verification.problem = assert(CAPTURE_PROBLEMS[trouble])
-      verification.detail = detail
-      verification.at = verification.launches
-    end
   end
   function readers.resized(numbers)
     found.resized[numbers[1]] = true

@@ -16,7 +16,6 @@ local uv = require "luv"
 ---A finished run. Closing it removes what the layer wrote.
 ---@class lucl.layer.Run
 ---@field name string The program's, without its folder or its arguments, which may hold passwords
----@field command string The same
 ---@field exit_code integer 128 more than the signal, for a program that one ended
 ---@field signal integer?
 ---@field interrupted boolean lucl was sent a signal that asks a process to end
@@ -126,7 +125,6 @@ function Run.start(command, given, stdio)
   local folder, why = uv.fs_mkdtemp(uv.os_tmpdir() .. "/lucl-XXXXXX")
   if not folder then errors.raise("cannot make a folder for the log (%s); TMPDIR chooses where", why) end
   local self = setmetatable({ folder = uv.fs_realpath(folder), name = words[1]:match "[^/]*$" }, Run)
-  self.command = self.name
   self.witness = core.witness(self.folder, "signals to " .. table.concat(words, " "))
   local ok, problem = pcall(function()
     files.replace(self.folder .. "/plan", plan.encode(given))
@@ -138,13 +136,6 @@ function Run.start(command, given, stdio)
 end
 
 Run.repeatable_input = require("lucl.layer.input").new
-
----Standard input for a repeated run: the same file from its start, or else nothing.
----@return integer descriptor
-function Run.input_again()
-  local is_file = (uv.fs_fstat(0) or {}).type == "file"
-  return is_file and uv.fs_open("/proc/self/fd/0", "r", 0) or assert(uv.fs_open("/dev/null", "r", 0))
-end
 
 ---@return string? why Unless the layer saw a call
 function Run:why_unseen()

@@ -1,14 +1,15 @@
 -- From a program in the log to a source that lucl can build, on the device that ran it.
 local cl = require "lucl"
+local core = require "lucl.core"
 local errors = require "lucl.errors"
-local plan = require "lucl.layer.plan"
+local preprocess = require "lucl.program.preprocess"
 local source = require "lucl.source"
 local tables = require "lucl.tables"
 local uv = require "luv"
 
 local sources = {}
 
----@class lucl.capture.Source
+---@class lucl.layer.Source
 ---@field text string With its headers in it
 ---@field options string[]
 ---@field headers table<string, integer> A digest for each path where one was looked for; 0 where none was
@@ -16,39 +17,48 @@ local sources = {}
 ---@field unknown string? Why it must
 
 local LACKS = {
-  binary = "the program loads it from a binary, and has no source for it",
+  binary = "the program loads it from a binary, and has no source for it. If the program keeps a cache of binaries, "
+    .. "empty that cache or turn it off, and try again",
   il = "the program loads it from SPIR-V, and has no source for it",
   mixed = "its program is built with different options for different devices",
   unknown = "it is built into the device, or was made by an extension, and has no source",
 }
 
----PyOpenCL's cache of binaries also changes the source, differently each time, so it is turned off.
+---Turns off the caches of binaries that have a switch, since a program that loads a binary shows no source.
 ---@param command lucl.CommandLine
 ---@return lucl.CommandLine
-function sources.showing(command)
-  return tables.copy(command, { env = { PYOPENCL_NO_CACHE = "1" } })
+function sources.without_caches(command)
+  return tables.copy(command, { env = { PYOPENCL_NO_CACHE = "1", OPENCV_OPENCL_CACHE_ENABLE = "0" } })
 end
 
 ---A program that was loaded from a binary stands for the one that the binary was taken from, if the log has that.
----@param log lucl.capture.Log
----@param program lucl.capture.Program
----@return lucl.capture.Program
+---@param log lucl.layer.Log
+---@param program lucl.layer.Program
+---@return lucl.layer.Program
 function sources.trace(log, program)
   return program.origin == "binary" and log.binaries[program.content] or program
 end
 
----@param program lucl.capture.Program
+---@param program lucl.layer.Program
 ---@return string
 local function text_of(program)
   if program.origin ~= "source" then error(LACKS[program.origin] or LACKS.unknown, 0) end
   return (program.source:gsub("%z+$", "")) -- many programs count the final zero in a source's length
 end
 
+---Headers are read after the program has ended, so this raises for one that has changed since the build.
 ---@param path string
+---@param built number The Unix time
 ---@return integer digest 0 where there is no file
-local function digest_of(path)
+local function check_header(path, built)
+  local status = uv.fs_stat(path)
+  if not status or status.type ~= "file" then return 0 end
+  local changed = status.ctime.sec + status.ctime.nsec * 1e-9
+  if changed > built and changed <= os.time() + 1 then -- a time in the future is from a clock that is wrong
+    error(("its header %s was changed after the program built it"):format(path), 0)
+  end
   local file <close> = io.open(path, "rb")
-  return file and plan.digest(file:read "a" or "") or 0
+  return file and core.checksum(file:read "a" or "") or 0
 end
 
 ---Until it is closed, paths are what the program's compiler took them for: relative ones stay relative.
@@ -64,16 +74,18 @@ local function enter(folder)
   })
 end
 
----@param program lucl.capture.Program
----@return lucl.capture.Source
-local function resolve(program)
+---@param log lucl.layer.Log
+---@param program lucl.layer.Program
+---@param quote lucl.Quoter
+---@return lucl.layer.Source
+local function resolve(log, program, quote)
   local given, seen = {}, {}
   for name, header in pairs(program.headers) do
     given[name] = text_of(header)
   end
   local text = text_of(program)
   local _ <close> = enter(program.folder)
-  local resolved = source.resolve(text, { options = program.options, headers = given, seen = seen })
+  local resolved = source.resolve(text, { options = program.options, headers = given, seen = seen, quote = quote })
   if resolved.headers[1] then
     text = resolved.body
     -- Errors should name lines of the captured file, and not of the program's folders.
@@ -81,7 +93,7 @@ local function resolve(program)
   end
   local found = { text = text, options = resolved.words, headers = {}, unknown = resolved.unknown }
   for path in pairs(seen) do
-    found.headers[path] = digest_of(path)
+    found.headers[path] = check_header(path, log.epoch + program.built * 1e-9)
   end
   for i, folder in ipairs(resolved.unknown and resolved.folders or {}) do
     found.include = found.include or {}
@@ -91,13 +103,15 @@ local function resolve(program)
 end
 
 ---Linked parts are joined into one source, which is the same program only if they had the same options.
----@param program lucl.capture.Program
----@return lucl.capture.Source
-local function join(program)
-  if not program.parts[1] then return resolve(program) end
-  local joined = join(program.parts[1])
+---@param log lucl.layer.Log
+---@param program lucl.layer.Program
+---@param quote lucl.Quoter
+---@return lucl.layer.Source
+local function join(log, program, quote)
+  if not program.parts[1] then return resolve(log, program, quote) end
+  local joined = join(log, program.parts[1], quote)
   for i = 2, #program.parts do
-    local part = join(program.parts[i])
+    local part = join(log, program.parts[i], quote)
     if table.concat(part.options, " ") ~= table.concat(joined.options, " ") then
       error("it is linked from parts that were compiled with different options", 0)
     end
@@ -107,7 +121,7 @@ local function join(program)
   return joined
 end
 
----Calls `action`, and turns its error into the first line of a reason.
+---Calls `action`, and turns its error into a reason of at most two lines.
 ---@generic T
 ---@param action fun(...): T
 ---@param ... any
@@ -120,12 +134,15 @@ function sources.try(action, ...)
   return nil, (tostring(result):gsub("^[^\n]-%.lua:%d+: ", ""):gsub("^[^\n]-lucl:%d+: ", ""):match "^[^\n]*\n?[^\n]*")
 end
 
----Raises where there is none.
----@param log lucl.capture.Log
----@param program lucl.capture.Program
----@return lucl.capture.Source
-function sources.of(log, program)
-  return join(sources.trace(log, program))
+---The source of the kernel that a site launches. Raises where there is none.
+---@param log lucl.layer.Log
+---@param site lucl.layer.Site
+---@return lucl.layer.Source
+function sources.of(log, site)
+  local function quote(text, flags)
+    return preprocess.quoter(cl.queue(sources.device(site.queue.device)))(text, flags)
+  end
+  return join(log, sources.trace(log, site.program), quote)
 end
 
 ---@param kind lucl.DeviceKind
@@ -137,13 +154,11 @@ function sources.device(kind)
   error(("lucl itself does not see the device that ran it, %s"):format(kind.name), 0)
 end
 
----@param found lucl.capture.Source
+---@param found lucl.layer.Source
 ---@param device lucl.Device
----@param text string? In place of the source's own
 ---@return lucl.Program
-function sources.build(found, device, text)
-  local options = { "-w", table.unpack(found.options) } -- some compilers count their warnings on standard error
-  return cl.queue(device):build(text or found.text, { options = options, include = found.include })
+function sources.build(found, device)
+  return cl.queue(device):build(found.text, { options = found.options, include = found.include })
 end
 
 return sources

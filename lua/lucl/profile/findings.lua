@@ -169,7 +169,7 @@ local function can_print(log, site, built)
   local key = program.key or program
   if built[key] == nil then
     built[key] = false
-    local found = sources.of(log, program)
+    local found = sources.of(log, site)
     local is_mentioned = (found.text .. table.concat(found.options)):find("printf", 1, true)
     if is_mentioned then built[key] = sources.build(found, sources.device(site.queue.device)) end
   end

@@ -1,4 +1,4 @@
--- The file that `lucl tune` writes and `lucl run` applies. docs/formats.md describes it.
+-- The file that `lucl tune` writes and `lucl run` applies. docs/capture.md describes it.
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local json = require "lucl.json"
@@ -9,14 +9,14 @@ local tuned = {}
 local FORMAT, VERSION, LARGEST = "lucl-tuned", 1, 16 << 20
 
 ---Digests are 16 hexadecimal digits.
----@class lucl.TunedEntry: lucl.capture.Range
+---@class lucl.TunedEntry: lucl.layer.Range
 ---@field kernel string
 ---@field device {name: string, driver: string}
 ---@field program string Of the source and the options
 ---@field binaries string[]? Of the binaries that the program made from those, for its cache
 ---@field headers {path: string, digest: string?}[]? Without a digest, no file may be there
----@field tuned_size integer[]
----@field gain number? Of the kernel, in the program
+---@field tuned_size integer[]? Absent only while lucl tune has not found one
+---@field gain number? Of the kernel
 
 ---@param digest integer
 ---@return string
@@ -32,29 +32,6 @@ local function read(path)
   local bytes, problem = file:read(LARGEST + 1)
   if problem then errors.raise("cannot read %s: %s", path, problem) end
   return bytes or ""
-end
-
----Raises unless the path is free, or holds a tuned file. The program itself is an easy slip.
----@param path string
-function tuned.check_path(path)
-  files.check(path, { ".json" })
-  local existing = files.kind(path) == "file" and read(path) or ""
-  if existing ~= "" and not existing:find '"format"%s*:%s*"lucl%-tuned"' then
-    errors.raise("cannot save %s: that would overwrite a file that lucl tune did not write", path)
-  end
-end
-
----@param path string
----@param command string
----@param entries lucl.TunedEntry[]
-function tuned.save(path, command, entries)
-  tuned.check_path(path)
-  local function itself(entry)
-    return entry
-  end
-  local members =
-    { { "format", FORMAT }, { "version", VERSION }, { "command", command }, { "entries", entries, each = itself } }
-  files.replace(path, json.document(members))
 end
 
 ---@param list any
@@ -126,32 +103,87 @@ function tuned.load(path)
   return document.entries
 end
 
----What the layer must be told. Each is numbered by its position in `entries`.
+---The entries that a save to this path must keep. Raises unless the path is free, or holds a sound tuned file.
+---@param path string
+---@return lucl.TunedEntry[]
+function tuned.existing(path)
+  files.check(path, { ".json" })
+  local bytes = files.kind(path) == "file" and read(path) or ""
+  if bytes == "" then return {} end
+  if not bytes:find '"format"%s*:%s*"lucl%-tuned"' then
+    errors.raise("cannot save %s: that would overwrite a file that lucl tune did not write", path)
+  end
+  return tuned.load(path)
+end
+
+---The same for the entries that apply to the same launches.
+---@param entry lucl.TunedEntry
+---@return string
+function tuned.identity(entry)
+  local sizes = { entry.global_size, entry.offset or {}, entry.local_size or {} }
+  for i, list in ipairs(sizes) do
+    sizes[i] = ("%d "):rep(#list):format(table.unpack(list))
+  end
+  return json.encode { entry.kernel, entry.program:lower(), entry.device.name, entry.device.driver, sizes }
+end
+
+---Saves these entries, and those of the file that are for other launches.
+---@param path string
+---@param program string Its name
 ---@param entries lucl.TunedEntry[]
----@return lucl.capture.Entry[]
-function tuned.plan(entries)
-  local planned = {}
+---@param rejected lucl.TunedEntry[]? The launches for which the file must have no entry
+---@return integer kept, integer removed The numbers of the file's entries, not counting those replaced
+function tuned.update(path, program, entries, rejected)
+  local fate, all, removed = {}, {}, 0
+  for _, entry in ipairs(rejected or {}) do
+    fate[tuned.identity(entry)] = "removed"
+  end
+  for _, entry in ipairs(entries) do
+    fate[tuned.identity(entry)] = "replaced"
+  end
+  for _, entry in ipairs(tuned.existing(path)) do
+    if not fate[tuned.identity(entry)] then table.insert(all, entry) end
+    if fate[tuned.identity(entry)] == "removed" then removed = removed + 1 end
+  end
+  local kept = #all
+  table.move(entries, 1, #entries, kept + 1, all)
+  local function rounded(entry)
+    return tables.copy(
+      entry,
+      { gain = math.type(entry.gain) == "float" and math.floor(entry.gain * 1000 + 0.5) / 1000 or nil }
+    )
+  end
+  local members =
+    { { "format", FORMAT }, { "version", VERSION }, { "command", program }, { "entries", all, each = rounded } }
+  files.replace(path, json.document(members))
+  return kept, removed
+end
+
+---The rules that make the layer apply these entries. A rule's number is its entry's position.
+---@param entries lucl.TunedEntry[]
+---@return lucl.layer.Rule[]
+function tuned.rules(entries)
+  local rules = {}
   for number, entry in ipairs(entries) do
-    local common = { number = number, kernel = entry.kernel, device = entry.device, range = entry }
+    local common = { action = "resize", number = number, kernel = entry.kernel, device = entry.device, range = entry }
     common.local_size = entry.tuned_size
     local headers = {}
     for i, header in ipairs(entry.headers or {}) do
       headers[i] = { path = header.path, digest = tonumber(header.digest or "0", 16) }
     end
-    table.insert(planned, tables.copy(common, { program = tonumber(entry.program, 16), headers = headers }))
+    table.insert(rules, tables.copy(common, { program = tonumber(entry.program, 16), headers = headers }))
     for _, binary in ipairs(entry.binaries or {}) do
-      table.insert(planned, tables.copy(common, { program = tonumber(binary, 16) }))
+      table.insert(rules, tables.copy(common, { program = tonumber(binary, 16) }))
     end
   end
-  return planned
+  return rules
 end
 
 ---As in "blur over 640×360".
----@param kernel string
----@param range lucl.capture.Range
+---@param entry lucl.TunedEntry
 ---@return string
-function tuned.label(kernel, range)
-  return ("%s over %s"):format(kernel, table.concat(range.global_size, "×"))
+function tuned.label(entry)
+  return ("%s over %s"):format(entry.kernel, table.concat(entry.global_size, "×"))
 end
 
 return tuned

@@ -88,7 +88,6 @@ static void launch_uncapturable(void) {
 }
 
 int main(int count, char **words) {
-  (void)words;
   start();
   program = build(source, "-I headers -DSCALE=2 -cl-mad-enable");
   launch_values();
@@ -101,7 +100,7 @@ int main(int count, char **words) {
   CHECK(launch(with_buffers("within", x, part_of(x, 1024)), 1, 0));
   CHECK(launch(with_buffers("hidden", ramp(CL_MEM_HOST_NO_ACCESS, 16), NULL), 16, 0));
   launch_images();
-  if (count > 1) launch_uncapturable();
+  if (count > 1 && strcmp(words[1], "more") == 0) launch_uncapturable();
   CHECK(clFinish(queue));
   printf("%.6f\n", first_of(x));
 }

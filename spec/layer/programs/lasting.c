@@ -1,30 +1,28 @@
-/* Usage: SECONDS
-   Launches one kernel for that long. In the last quarter, its results depend on the size of its groups. */
+/* Usage: LAUNCHES [shrinking]
+   Launches `work` that often, with the launch's number as an argument. In the last quarter, its results depend on the
+   size of its groups. With `shrinking`, as many launches of `shrink` come first, each over another range. */
 #include "host.h"
 
-#include <time.h>
-
-static double seconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
+static const char *source = "kernel void work(global int *x, int number, int is_late) {\n"
+                            "  x[get_global_id(0)] = number + is_late * get_local_id(0);\n"
+                            "}\n"
+                            "kernel void shrink(global int *x) { x[get_global_id(0)] = 0; }";
 
 int main(int count, char **words) {
-  enum { ITEMS = 1 << 20 };
+  enum { ITEMS = 1024 };
   if (count < 2) return 2;
+  cl_int launches = atoi(words[1]);
   start();
-  const char *source = "kernel void work(global float *x, int late) { x[get_global_id(0)] = late * get_local_id(0); }";
-  cl_kernel kernel = kernel_of(build(source, NULL), "work");
+  cl_program program = build(source, NULL);
+  cl_kernel work = kernel_of(program, "work"), shrink = kernel_of(program, "shrink");
   cl_mem x = ramp(0, ITEMS);
-  SET(kernel, 0, x);
-  double began = seconds();
-  double share = 0;
-  do {
-    cl_int late = share > 0.75;
-    SET(kernel, 1, late);
-    CHECK(launch(kernel, ITEMS, 64));
-    CHECK(clFinish(queue));
-    share = (seconds() - began) / atof(words[1]);
-  } while (share < 1);
+  SET(work, 0, x);
+  SET(shrink, 0, x);
+  for (cl_int i = 0; count > 2 && i < launches; i++) CHECK(launch(shrink, ITEMS - i, 1));
+  for (cl_int number = 1; number <= launches; number++) {
+    SET(work, 1, number);
+    SET(work, 2, (cl_int){4 * number > 3 * launches});
+    CHECK(launch(work, ITEMS, 64));
+  }
+  CHECK(clFinish(queue));
 }

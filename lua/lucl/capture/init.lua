@@ -1,0 +1,63 @@
+-- From a captured launch to a folder that is known to reproduce it.
+local cl = require "lucl"
+local folder = require "lucl.capture.folder"
+local group_use = require "lucl.capture.group_use"
+local launches = require "lucl.capture.launch"
+local sources = require "lucl.layer.sources"
+local sweep_file = require "lucl.capture.sweep_file"
+local tables = require "lucl.tables"
+
+local capture = {}
+
+---Runs the baseline of a folder's sweep, and raises unless it passes. That finds whatever the launch depended on that
+---the folder lacks, such as a program-scope variable or a write from another thread.
+---@param path string
+---@param device lucl.Device
+local function replay(path, device)
+  local sweep = dofile(path .. "/sweep.lua")
+  for name, value in pairs(sweep.baseline) do
+    sweep.params[name] = { value }
+  end
+  sweep.where = nil
+  local results = cl.sweep(tables.copy(sweep, { device = device, quiet = true, precision = 0.5, workers = 1 }))
+  if results.stopped == "interrupt" then error("interrupted!", 0) end
+  local row = results.rows[1]
+  if row.status ~= "ok" then error(("%s: %s"):format(row.status, row.message), 0) end
+end
+
+---@class lucl.capture.Saved
+---@field path string
+---@field passed_over string? The folder that would have been taken, had it been free to replace
+---@field launch lucl.capture.Launch
+---@field failure string? Why the folder's sweep does not reproduce the launch
+
+---Raises with the reason where no folder can be written.
+---@param log lucl.layer.Log
+---@param captured lucl.layer.Capture
+---@param parent string
+---@param origin string A sentence for the top of the sweep file
+---@return lucl.capture.Saved
+function capture.save(log, captured, parent, origin)
+  local source = sources.of(log, captured.site)
+  local launch = launches.load(captured, source, true)
+  local why_fixed = group_use.find(source, launch.kernel, launch.device)
+  local wanted = parent:gsub("/+$", "") .. "/" .. sweep_file.plain_name(launch.kernel)
+  local function write(version)
+    local contents = sweep_file.contents(version, origin, why_fixed)
+    contents["kernel.cl"] = source.text
+    return folder.write(wanted, contents)
+  end
+  local function failure_of(path)
+    return select(2, sources.try(replay, path, launch.device))
+  end
+  local path = write(launch)
+  local failure = failure_of(path)
+  -- A kernel that casts a pointer can read what its parameter's type calls padding. Only then is the padding kept.
+  if failure and launch.had_padding then
+    failure = failure_of(write(launches.load(captured, source)))
+    if failure then write(launch) end
+  end
+  return { path = path, passed_over = path ~= wanted and wanted or nil, launch = launch, failure = failure }
+end
+
+return capture

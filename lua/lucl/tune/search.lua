@@ -1,0 +1,149 @@
+-- Searches the work-group sizes of one kernel and range, on launches that were captured from a program.
+local cl = require "lucl"
+local core = require "lucl.core"
+local group_sizes = require "lucl.capture.group_sizes"
+local tables = require "lucl.tables"
+local text = require "lucl.text"
+
+local search = { LEAST_GAIN = 1.02 }
+
+local AXES = { "lucl_x", "lucl_y", "lucl_z" }
+
+---@param sizes integer[]?
+---@return string
+function search.size_text(sizes)
+  return sizes and table.concat(sizes, "×") or "the driver's choice"
+end
+
+---@param launch lucl.capture.Launch
+---@return any[] args, table<integer, string> expected A digest of each array after the launch, by position
+local function sweep_arguments(launch)
+  local args, expected = {}, {}
+  for i, value in ipairs(launch.args) do
+    if value.data then
+      args[i] = value.data.image and tables.copy(value.data.image, { value.data.before }) or value.data.before
+      expected[i] = core.digest(value.data.after)
+    elseif value.scratch then
+      args[i] = cl.scratch(value.scratch, value.as)
+    elseif value.null then
+      args[i] = cl.null
+    else
+      args[i] = value.as and cl.as(value.as, value.value) or value.value
+    end
+  end
+  return args, expected
+end
+
+---@param point lucl.Point
+---@return integer[]? sizes None for the driver's choice
+local function size_at(point)
+  local sizes = {}
+  for i, axis in ipairs(AXES) do
+    sizes[i] = rawget(point, axis)
+  end
+  return sizes[1] > 0 and sizes or nil
+end
+
+---Sweeps some sizes on each launch, with the program's own size as the baseline. Every size must leave every byte as
+---the program's launch did.
+---@param launches lucl.capture.Launch[] Of one kernel and range
+---@param sizes (integer|integer[])[] For each axis
+---@param more table Further keys of the sweep
+---@return lucl.Results
+local function sweep(launches, sizes, more)
+  local first, params, baseline = launches[1], {}, {}
+  for i, size in ipairs(sizes) do
+    params[AXES[i]] = type(size) == "table" and size or { size }
+    baseline[AXES[i]] = first.range.local_size and first.range.local_size[i] or 0
+  end
+  local numbers, args, expected = {}, {}, {}
+  for i, launch in ipairs(launches) do
+    numbers[i] = i
+    args[i], expected[i] = sweep_arguments(launch)
+  end
+  local results = cl.sweep(tables.copy(more, {
+    source = first.source.text,
+    options = first.source.options,
+    kernel = first.kernel,
+    device = first.device,
+    params = params,
+    axes = { launch = numbers },
+    baseline = baseline,
+    range = function(p)
+      return tables.copy(first.range.global_size, { offset = first.range.offset, local_size = size_at(p) })
+    end,
+    args = function(p)
+      return args[p.launch]
+    end,
+    verify = function(p, outputs)
+      for position, digest in pairs(expected[p.launch]) do
+        if core.digest(outputs[position]) ~= digest then return false, first.args[position].name end
+      end
+      return true
+    end,
+    reset = true,
+    quiet = true,
+  }))
+  if results.stopped == "interrupt" then error("interrupted!", 0) end
+  return results
+end
+
+---@param results lucl.Results
+---@param allowed string? A status beside "ok" that does not count
+---@return string? why Unless every size gave the program's results
+local function failure_in(results, allowed)
+  for _, row in ipairs(results.rows) do
+    if row.status ~= "ok" and row.status ~= allowed then
+      local what = row.status == "wrong" and "gave other results in " or "ended as " .. row.status .. ": "
+      return ("with %s it %s%s"):format(search.size_text(size_at(row.params)), what, row.message)
+    end
+  end
+end
+
+---@param launches lucl.capture.Launch[]
+---@param size integer[]
+---@return number? gain Over all the launches, if the size gives the program's results in each
+---@return string? why_not
+function search.verify(launches, size)
+  local results = sweep(launches, size, { precision = 0.1 })
+  local why = failure_in(results)
+  if why then return nil, why end
+  local own, resized = 0, 0
+  for _, group in ipairs(results.groups) do
+    own = own + group.baseline.median
+    resized = resized + group.rows[group.rows[1] == group.baseline and 2 or 1].median
+  end
+  return own / resized
+end
+
+---Finds the fastest size on the middle launch, and then verifies and times it on all of them.
+---@param launches lucl.capture.Launch[]
+---@return {size: integer[], gain: number}? found
+---@return string? why The size stays as it is
+function search.best_size(launches)
+  local middle = launches[#launches // 2 + 1]
+  local sizes, least, most = group_sizes.candidates(middle.range.global_size, middle.device)
+  local function is_in_bounds(p)
+    local items = 1
+    for i in ipairs(sizes) do
+      items = items * p[AXES[i]]
+    end
+    return items >= least and items <= most
+  end
+  local results = sweep({ middle }, sizes, { where = is_in_bounds })
+  local why = failure_in(results, "launch") -- a driver may refuse a size
+  if why then return nil, why end
+  local is_faster = results.gain_ci and results.gain_ci[1] > 1 and results.gain >= search.LEAST_GAIN
+  if not is_faster or assert(results.groups[1].baseline).tied then
+    return nil, ("none of %s was significantly faster"):format(text.plural(#results.rows - 1, "other size"))
+  end
+  local size = assert(size_at(results.best.params))
+  local gain, failure = search.verify(launches, size)
+  if not gain then return nil, "at another launch, " .. failure end
+  if gain < search.LEAST_GAIN then
+    return nil, ("%s was faster at one launch, but not when measured again on all"):format(search.size_text(size))
+  end
+  return { size = size, gain = gain }
+end
+
+return search

@@ -1,0 +1,122 @@
+/* Chooses launches to capture that are spread evenly over a run whose length is not known.
+
+   The launches of one kernel, program, device and range are a series. At first each of them is captured. Whenever a
+   series has MOST_KEPT captures, every second one is removed and the stride between captures doubles. So it keeps its
+   first launch, one from the last quarter, and several between, and the number taken grows with the run's logarithm. */
+#include "plan.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#define MOST_KEPT 8
+#define MOST_SERIES 65536
+/* A range that changes at every launch, as in LU decomposition, would make every launch the first of a series. So past
+   this many ranges of one kernel, a series is captured only once it has had LATE_START launches. */
+#define MOST_RANGES 32
+#define LATE_START 16
+/* Captures may hold the program up for a quarter of its time so far, plus the plan's allowance. The first few of a
+   series get ten times the allowance. */
+#define FIRST_FEW 3
+
+struct series {
+  int64_t launches, next, stride; /* `next` is the launch that is due, from 1 */
+  double work_items;
+  bool is_busy; /* a thread is capturing one of its launches */
+  size_t count;
+  struct {
+    int64_t number, bytes;
+  } kept[MOST_KEPT];
+  int64_t bytes; /* of all that are kept */
+  series *older;
+};
+
+/* All of a program's processes share this, through a file. */
+static struct { _Atomic int64_t began, delay, bytes; } * used;
+
+static map all_series, range_counts;
+static series *newest;
+
+bool start_spreading(void) {
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/used", settings.folder);
+  used = map_file(path, 0, sizeof *used);
+  if (used) atomic_compare_exchange_strong(&used->began, &(int64_t){0}, now());
+  return used;
+}
+
+static series *add_series(uint64_t kernel_key, uint64_t key, const launch_range *range) {
+  void **ranges = all_series.count < MOST_SERIES ? map_place(&range_counts, kernel_key) : NULL;
+  if (ranges && !*ranges) *ranges = calloc(1, sizeof(int64_t));
+  void **place = ranges && *ranges ? map_place(&all_series, key) : NULL;
+  series *self = place ? malloc(sizeof *self) : NULL;
+  if (!self) return NULL;
+  bool is_late = ++*(int64_t *)*ranges > MOST_RANGES;
+  *self =
+      (series){.next = is_late ? LATE_START : 1, .stride = is_late ? LATE_START : 1, .work_items = 1, .older = newest};
+  for (size_t i = 0; i < range->dimensions; i++) self->work_items *= (double)range->global[i];
+  return *place = newest = self;
+}
+
+static bool has_time(const series *self) {
+  return used->delay < (self->count < FIRST_FEW ? 10 : 1) * settings.allowance + (now() - used->began) / 4;
+}
+
+series *series_if_due(const kernel_record *kernel, const queue_record *queue, const launch_range *range) {
+  uint64_t kernel_key = digest(kernel->name ^ queue->device, &kernel->program, sizeof kernel->program);
+  uint64_t key = digest(kernel_key, range, sizeof *range);
+  pthread_mutex_lock(&state_lock);
+  series *self = map_get(&all_series, key);
+  if (!self) self = add_series(kernel_key, key, range);
+  bool is_due = self && ++self->launches >= self->next && !self->is_busy && has_time(self);
+  if (is_due) self->is_busy = true;
+  pthread_mutex_unlock(&state_lock);
+  return is_due ? self : NULL;
+}
+
+/* Removes every second capture, or the only one. */
+static void thin_out(series *self) {
+  size_t left = 0;
+  for (size_t i = 0; i < self->count; i++) {
+    if (i % 2 == 0 && self->count > 1) {
+      self->kept[left++] = self->kept[i];
+      continue;
+    }
+    remove_capture_file(self->kept[i].number);
+    self->bytes -= self->kept[i].bytes;
+    used->bytes -= self->kept[i].bytes;
+  }
+  self->count = left;
+  if (self->stride < self->launches) self->stride *= 2;
+}
+
+/* The work-items launched for each byte of disk. It stands in for the share of the time, which is not known yet. */
+static double worth(const series *self, int64_t more_bytes) {
+  return (double)self->launches * self->work_items / (double)(self->bytes + more_bytes);
+}
+
+bool reserve_room(series *self, int64_t bytes) {
+  pthread_mutex_lock(&state_lock);
+  while (used->bytes + bytes > settings.room && bytes <= settings.room) {
+    series *least = self;
+    for (series *other = newest; other; other = other->older)
+      if (other != self && other->bytes && worth(other, 0) < worth(least, least == self ? bytes : 0)) least = other;
+    if (least == self && self->count < 2) break;
+    thin_out(least);
+  }
+  bool fits = (used->bytes += bytes) <= settings.room;
+  if (!fits) used->bytes -= bytes;
+  pthread_mutex_unlock(&state_lock);
+  return fits;
+}
+
+void add_to_series(series *self, int64_t number, int64_t bytes, int64_t delay) {
+  used->delay += delay;
+  pthread_mutex_lock(&state_lock);
+  if (self->count == MOST_KEPT) thin_out(self);
+  self->kept[self->count].number = number;
+  self->kept[self->count++].bytes = bytes;
+  self->bytes += bytes;
+  self->next = self->launches + self->stride;
+  self->is_busy = false;
+  pthread_mutex_unlock(&state_lock);
+}
