@@ -57,6 +57,8 @@ defer(methods.queue, "load_binary", "lucl.program.binary", "load")
 defer(core, "describe_type", "lucl.program.type_names", "describe")
 defer(core, "type_from", "lucl.program.type_names", "from")
 
+if package.loaded["luassert.util"] then require "lucl.luassert" end
+
 local function describe()
   local names = {}
   for name in pairs(cl) do

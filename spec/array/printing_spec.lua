@@ -37,7 +37,7 @@ describe("an array with a shape #driverless", function()
       ["slice 2, row 1, column 3"] = { 4, 3, 5 },
     } do
       local shaped = counting(table.unpack(shape))
-      local flat = counting(60):set({ -1 }, 18)
+      local flat = counting(60):slice(1):set({ -1 }, 18)
       assert.matches(("first at [18] (%s): 17 vs -1"):format(place), select(2, cl.allclose(shaped, flat)), 1, true)
       assert.matches(("worst at [18] (%s): -1 vs 17"):format(place), select(2, cl.allclose(flat, shaped)), 1, true)
     end

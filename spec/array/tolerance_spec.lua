@@ -4,7 +4,9 @@ local support = require "spec.support"
 local core = require "lucl.core"
 
 local function passes(got, wanted, options)
-  return (core.matches(got, wanted, options or {}, (core.scales(wanted))))
+  local verdict = core.matches(got, wanted, options or {}, (core.scales(wanted)))
+  assert(verdict == cl.allclose(got, wanted, options), "a sweep and cl.allclose disagree")
+  return verdict
 end
 
 local function changed(array, change)
@@ -15,7 +17,7 @@ local function changed(array, change)
   return cl.array(array.type, values)
 end
 
-describe("a sweep's default tolerance #driverless", function()
+describe("the default tolerance #driverless", function()
   it("fails zeros and passes rounding, at every size of every type", function()
     local draw = random.new(3)
     for _, kind in ipairs { { "half", -4, 3, 2e-4 }, { "float", -30, 30, 1e-7 }, { "double", -200, 200, 1e-13 } } do
@@ -51,13 +53,20 @@ describe("a sweep's default tolerance #driverless", function()
     assert.is_true(passes(zeros, small, { rtol = 1 }))
   end)
 
-  it("lets NaN match only NaN", function()
+  it("follows a table as it does an array", function()
+    assert.is_false(cl.allclose(cl.array("float", 2), { 1e-8, 2e-8 }))
+    assert.is_false(cl.allclose({ 0, 0 }, { 1e-20, 2e-20 }))
+    assert.is_true(cl.allclose({ 1e-20, 1e-35 }, { 1e-20, 0 }))
+  end)
+
+  it("lets NaN match only NaN, in a sweep", function()
     local with, without = cl.array("float", { 1, 0 / 0 }), cl.array("float", { 1, 2 })
-    assert.same({ true, false, false }, { passes(with, with), passes(without, with), passes(with, without) })
+    assert.is_true(core.matches(with, with, {}, (core.scales(with))))
+    assert.same({ false, false }, { passes(without, with), passes(with, without) })
   end)
 end)
 
-describe("a sweep's default tolerance for structs", function()
+describe("the default tolerance for structs", function()
   it("follows each field, and leaves integers exact", function()
     local source = "typedef struct { int id; float at[2]; float mass; } Body; kernel void k(global Body *b) {}"
     local body = support.queue():build(source):type "Body"

@@ -5,8 +5,9 @@
 
 typedef struct {
   double rtol, atol;    /* negative for the default of the values' type */
-  const double *scales; /* in a sweep: for each leaf of the type, what the default atol is multiplied by */
-  size_t leaf;          /* the built-in field at hand; the items of a list share theirs */
+  const double *scales; /* see scale.c. While this is NULL the default atol is 0, and a mismatch ends the search. */
+  size_t leaf;          /* the position in `scales` of the field at hand */
+  bool nan_matches;
   size_t element, last_counted, count, first, worst;
   double worst_excess, worst_gap;
 } comparison;
@@ -27,9 +28,12 @@ double lucl_default_atol(lucl_scalar scalar, double scale) {
 }
 
 static double absolute_tolerance(const comparison *c, lucl_scalar a, lucl_scalar b) {
-  if (c->atol >= 0 || !c->scales) return tolerance(c->atol, a, b, false);
+  if (c->atol >= 0 || !c->scales) return fmax(c->atol, 0);
   return fmax(lucl_default_atol(a, c->scales[c->leaf]), lucl_default_atol(b, c->scales[c->leaf]));
 }
+
+/* Finding the scales takes longer than a comparison, so it waits until a value needs the absolute tolerance. */
+static bool needs_scales(const comparison *c) { return c->count && c->atol < 0 && !c->scales; }
 
 static void note_mismatch(comparison *c, size_t element, double gap, double allowed) {
   double excess = isnan(gap) || isinf(allowed) ? INFINITY : gap - allowed;
@@ -51,7 +55,7 @@ static double integer_gap(lucl_scalar a, const char *x, lucl_scalar b, const cha
 
 enum { BLOCK = 256 };
 
-/* A first look that the compiler can vectorize. The margin covers its rounding, so it passes nothing that differs. */
+/* A quick test of one block, which the compiler can vectorize. Its margin covers rounding, so it passes no mismatch. */
 static bool surely_close(const float *got, const float *wanted, float rtol, float atol) {
   int doubts = 0;
   for (int i = 0; i < BLOCK; i++) {
@@ -82,8 +86,9 @@ static void compare_numbers(comparison *c, const lucl_type *a, const char *x, co
     double gap = integers ? integer_gap(a->scalar, x, b->scalar, y, at) : fabs(got - wanted);
     double allowed = atol + rtol * fabs(wanted);
     if (gap <= allowed && gap < INFINITY) continue;
-    if (c->scales && isnan(got) && isnan(wanted)) continue;
+    if (c->nan_matches && isnan(got) && isnan(wanted)) continue;
     if (integers || got != wanted) note_mismatch(c, inside ? c->element : at / stride, gap, allowed);
+    if (needs_scales(c)) return;
   }
 }
 
@@ -99,6 +104,16 @@ static void compare_members(comparison *c, const lucl_type *type, const char *x,
     lucl_field member = lucl_member(type, i);
     compare_members(c, member.type, x + member.offset, y + member.offset);
   }
+}
+
+static comparison compare_arrays(lua_State *L, comparison c, const lucl_array *a, const lucl_array *b) {
+  const char *x = lucl_array_contents(L, a);
+  const char *y = lucl_array_contents(L, b);
+  bool numbers = lucl_is_builtin(a->type);
+  if (numbers) compare_numbers(&c, a->type, x, b->type, y, a->count, false);
+  for (; !numbers && c.element < a->count && !needs_scales(&c); c.element++, c.leaf = 0)
+    compare_members(&c, a->type, x + c.element * a->type->size, y + c.element * a->type->size);
+  return c;
 }
 
 static double read_tolerance(lua_State *L, int options, const char *key) {
@@ -120,9 +135,10 @@ static bool holds_only_integers(lua_State *L, int table) {
   return only;
 }
 
-/* Turns a table into an array that loses none of its precision, shaped like the other side. */
+/* Turns a table into an array that loses none of its precision, with elements like those of the other side. */
 static const lucl_array *check_side(lua_State *L, int index, int other_index) {
   if (lua_istable(L, index)) {
+    lucl_make_plain(L, index);
     const lucl_array *other = lucl_test(L, other_index, &lucl_array_class);
     if (other && !lucl_is_builtin(other->type))
       lucl_push_type_of(L, other_index);
@@ -148,7 +164,7 @@ static void add_pair(lua_State *L, luaL_Buffer *text, const char *label, const l
   for (int side = 0; side < 2; side++) {
     const lucl_type *type = sides[side]->type;
     if (side) luaL_addstring(text, " vs ");
-    lucl_add_value_text(text, type, memcpy(room, lucl_array_data(L, sides[side]) + i * type->size, type->size));
+    lucl_add_value_text(text, type, memcpy(room, lucl_array_contents(L, sides[side]) + i * type->size, type->size));
   }
 }
 
@@ -156,8 +172,10 @@ static void add_pair(lua_State *L, luaL_Buffer *text, const char *label, const l
 static int compare(lua_State *L, const double *scales) {
   static const char *const keys[] = {"rtol", "atol", NULL};
   int options = lucl_options(L, 3, keys, "allclose");
-  comparison c = {
-      .rtol = read_tolerance(L, options, "rtol"), .atol = read_tolerance(L, options, "atol"), .scales = scales};
+  comparison start = {.rtol = read_tolerance(L, options, "rtol"),
+                      .atol = read_tolerance(L, options, "atol"),
+                      .scales = scales,
+                      .nan_matches = scales != NULL};
   const lucl_array *a = check_side(L, 1, 2);
   const lucl_array *b = check_side(L, 2, 1);
   bool numbers = lucl_is_builtin(a->type) && lucl_is_builtin(b->type);
@@ -168,18 +186,23 @@ static int compare(lua_State *L, const double *scales) {
     lua_pushfstring(L, "the lengths differ: %I vs %I elements", (lua_Integer)a->count, (lua_Integer)b->count);
     return 2;
   }
-  const char *x = lucl_array_data(L, a);
-  const char *y = lucl_array_data(L, b);
-  if (numbers) compare_numbers(&c, a->type, x, b->type, y, a->count, false);
-  for (; !numbers && c.element < a->count; c.element++, c.leaf = 0)
-    compare_members(&c, a->type, x + c.element * a->type->size, y + c.element * a->type->size);
+  if (lucl_push_shape_conflict(L, 1, 2)) {
+    lua_pushboolean(L, false);
+    lua_pushfstring(L, "the shapes differ: %s", lua_tostring(L, -2));
+    return 2;
+  }
+  comparison c = compare_arrays(L, start, a, b);
+  if (needs_scales(&c)) {
+    start.scales = lucl_push_scales(L, b);
+    c = compare_arrays(L, start, a, b);
+  }
   if (c.count == 0) {
     lua_pushboolean(L, true);
     return 1;
   }
 
   char *room = lua_newuserdatauv(L, a->type->size + b->type->size, 0);
-  lua_insert(L, -2);
+  lua_pushboolean(L, false);
   luaL_Buffer text;
   luaL_buffinit(L, &text);
   lua_pushfstring(L, "%I of %I elements differ", (lua_Integer)c.count, (lua_Integer)a->count);
@@ -198,9 +221,9 @@ static int allclose(lua_State *L) {
   return compare(L, NULL);
 }
 
-/* core.matches(got, wanted, options, core.scales(wanted)): as allclose, but NaN matches NaN, and the scales apply. */
+/* core.matches(got, wanted, options, core.scales(wanted)): as allclose, but NaN matches NaN. */
 static int matches(lua_State *L) {
-  return compare(L, (const double *)lucl_array_data(L, lucl_check(L, 4, &lucl_array_class)));
+  return compare(L, (const double *)lucl_array_contents(L, lucl_check(L, 4, &lucl_array_class)));
 }
 
 /* core.default_tolerances(type, type) -> rtol, atol */

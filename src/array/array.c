@@ -161,7 +161,7 @@ static int get_size(lua_State *L) {
 
 static int bytes(lua_State *L) {
   const lucl_array *array = check_array(L);
-  lua_pushlstring(L, lucl_array_data(L, array), lucl_array_size(array));
+  lua_pushlstring(L, lucl_array_contents(L, array), lucl_array_size(array));
   return 1;
 }
 
@@ -170,7 +170,7 @@ static int copy(lua_State *L) {
   lua_settop(L, 1);
   lucl_push_type_of(L, 1);
   char *to = lucl_array_data(L, lucl_new_array(L, 2, array->count));
-  memcpy(to, lucl_array_data(L, array), lucl_array_size(array));
+  memcpy(to, lucl_array_contents(L, array), lucl_array_size(array));
   lucl_copy_shape(L, 3, 1);
   return 1;
 }
@@ -183,7 +183,7 @@ static int slice(lua_State *L) {
   lucl_check_span(L, first, count, array->count, "array");
   lucl_push_type_of(L, 1);
   lucl_array *part = lucl_new_bare_array(L, -1, count);
-  lucl_array_data(L, array);
+  lucl_array_contents(L, array);
   part->offset = array->offset + (first - 1) * array->type->size;
   part->block = array->block;
   part->block->references++;
@@ -198,7 +198,12 @@ static int set(lua_State *L) {
   lua_settop(L, 2);
   const lucl_array *from = lucl_push_source(L, 2, 1, array->type, "set");
   lucl_check_span(L, first, from->count, array->count, "array");
-  memmove(lucl_array_data(L, array) + (first - 1) * array->type->size, lucl_array_data(L, from), lucl_array_size(from));
+  if (from->count == array->count && lucl_push_shape_conflict(L, 1, 3))
+    lucl_error(L, "set: the shapes differ: %s", lua_tostring(L, -1));
+  lucl_shape shape = lucl_shape_of(L, 3);
+  if (shape.axes > 1 && shape.lengths[0] > 1) lucl_check_rows(L, 1, from->count / shape.lengths[0], "set");
+  memmove(lucl_array_data(L, array) + (first - 1) * array->type->size, lucl_array_contents(L, from),
+          lucl_array_size(from));
   lua_settop(L, 1);
   return 1;
 }
@@ -230,9 +235,13 @@ const lucl_class lucl_array_class = {
     .name = "array",
     .size = sizeof(lucl_array),
     .user_values = LUCL_TYPE_VALUE,
-    .methods =
-        (const luaL_Reg[]){
-            {"bytes", bytes}, {"copy", copy}, {"slice", slice}, {"set", set}, {"release", close_array}, {NULL, NULL}},
+    .methods = (const luaL_Reg[]){{"get", lucl_copy_element},
+                                  {"bytes", bytes},
+                                  {"copy", copy},
+                                  {"slice", slice},
+                                  {"set", set},
+                                  {"release", close_array},
+                                  {NULL, NULL}},
     .fields =
         (const luaL_Reg[]){{"type", lucl_get_type}, {"size", get_size}, {"shape", lucl_get_nothing}, {NULL, NULL}},
     .metamethods = (const luaL_Reg[]){{"__index", lucl_get_element},
@@ -247,5 +256,6 @@ const lucl_class lucl_array_class = {
 
 void lucl_open_array(lua_State *L) {
   lucl_register(L, &lucl_array_class);
+  lucl_open_element_tables(L);
   lucl_publish(L, (const luaL_Reg[]){{"array", new_array}, {"frombytes", from_bytes}, {NULL, NULL}});
 }

@@ -117,6 +117,7 @@ typedef struct lucl_block {
   size_t references, users; /* users: those of the references that are commands or zero-copy buffers */
   uint64_t touches;         /* grows whenever the host or a command may have written to it */
   bool is_mapped;           /* it shows the memory of a buffer, an image or SVM */
+  bool read_only;           /* it is mapped for reading */
   char *data;
   const char *gone;                          /* why the memory can no longer be used ("unmapped"), else NULL */
   void (*destroy)(struct lucl_block *block); /* frees the memory and the block; must not raise */
@@ -166,6 +167,7 @@ static inline const char *lucl_array_contents(lua_State *L, const lucl_array *ar
 /* The same, for a caller that may write. */
 static inline char *lucl_array_data(lua_State *L, const lucl_array *array) {
   const char *data = lucl_array_contents(L, array);
+  if (array->block->read_only) lucl_error(L, "this array is mapped with mode = \"read\", so it cannot be written");
   array->block->touches++;
   return (char *)data;
 }
@@ -180,9 +182,19 @@ void lucl_ignore_read_event(lua_State *L);
 lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what);
 void lucl_check_same_type(lua_State *L, const lucl_type *given, const lucl_type *wanted, const char *what);
 
-/* ---- elements.c ---- */
+/* ---- elements.c, element_table.c ---- */
 
+/* Pushes a number or a plain table. */
 void lucl_push_element(lua_State *L, const lucl_array *array, size_t i);
+/* array:get(i) */
+int lucl_copy_element(lua_State *L);
+/* Pushes a table for a vector or struct element of the array at `index`. Assignments to it reach the array. */
+void lucl_push_element_table(lua_State *L, int index, size_t i);
+void lucl_open_element_tables(lua_State *L);
+/* Converts the value at `index`, and stores it as a `type` at byte `offset` of element `i`. May leave values on the
+   stack. Returns the bytes, which are in the array. */
+const char *lucl_assign(lua_State *L, int index, const lucl_array *array, size_t i, const lucl_type *type,
+                        size_t offset);
 /* The array's __index and __newindex. */
 int lucl_get_element(lua_State *L);
 int lucl_set_element(lua_State *L);
@@ -197,6 +209,10 @@ typedef struct {
 } lucl_shape;
 /* The shape of the array at `index`. It has no axes where there is none, or one that a script has edited not to fit. */
 lucl_shape lucl_shape_of(lua_State *L, int index);
+/* If both values are arrays that have shapes, and those differ, pushes "2 x 3 vs 3 x 2". Else returns NULL. */
+const char *lucl_push_shape_conflict(lua_State *L, int first, int second);
+/* Raises if the array has several axes, and its last ones do not make rows of this many elements. */
+void lucl_check_rows(lua_State *L, int index, size_t row, const char *what);
 void lucl_copy_shape(lua_State *L, int to, int from);
 /* Sets the array's shape to the box's lengths, slowest axis first. */
 void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count);
@@ -208,9 +224,11 @@ int lucl_array_text(lua_State *L);
 /* Pushes " (row 2, column 5)" for element `i`, from 0, or "" for a shape of fewer than two axes. */
 const char *lucl_push_place(lua_State *L, const lucl_shape *shape, size_t i);
 
-/* ---- allclose.c ---- */
+/* ---- allclose.c, scale.c ---- */
 
-/* The absolute tolerance for data of this size: 0 for integers, and never less than the type's least step. */
+/* The absolute tolerance for data of this scale: 0 for integers, and never less than the type's least step. */
 double lucl_default_atol(lucl_scalar scalar, double scale);
+/* Pushes an array of doubles, with the scale of each built-in field of the array's type, then a table of counts. */
+const double *lucl_push_scales(lua_State *L, const lucl_array *array);
 
 #endif

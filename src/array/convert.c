@@ -106,7 +106,7 @@ static int convert(lua_State *L, bool exact) {
   lua_pushstring(L, lucl_builtin(wanted->scalar, source->count)->name);
   const lucl_array *result = lucl_new_array(L, 3, array->count);
   lucl_copy_shape(L, 4, 1);
-  const char *from = lucl_array_data(L, array);
+  const char *from = lucl_array_contents(L, array);
   char *to = lucl_array_data(L, result);
   size_t stride = lucl_stride(source);
   size_t total = array->count * stride;

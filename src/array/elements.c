@@ -35,7 +35,9 @@ static bool called_by_ipairs(lua_State *L) {
 /* Stores the value at `index` if it is a number that fits a scalar as it is. Allocates nothing. */
 __attribute__((always_inline)) static inline bool store_number(lua_State *L, int index, const lucl_array *array,
                                                                size_t i) {
-  if (array->type->count != 1 || !array->block || array->block->gone || lua_type(L, index) != LUA_TNUMBER) return false;
+  if (array->type->count != 1 || !array->block || array->block->gone || array->block->read_only ||
+      lua_type(L, index) != LUA_TNUMBER)
+    return false;
   void *data = array->block->data + array->offset;
   array->block->touches++;
   int whole = 0;
@@ -63,34 +65,44 @@ __attribute__((always_inline)) static inline bool store_number(lua_State *L, int
   }
 }
 
-/* May leave values on the stack. */
-static void store_any(lua_State *L, int index, const lucl_array *array, size_t i) {
+const char *lucl_assign(lua_State *L, int index, const lucl_array *array, size_t i, const lucl_type *type,
+                        size_t offset) {
   char small[SMALL_ELEMENT];
-  void *value = element_room(L, array->type, small);
-  if (!lucl_store(L, index, array->type, value))
+  void *value = element_room(L, type, small);
+  lucl_state *state = array->object.state;
+  state->assigned_element = lucl_array_data(L, array) + i * array->type->size;
+  bool stored = lucl_store(L, index, type, value);
+  state->assigned_element = NULL;
+  if (!stored)
     lucl_error(L, "element %I of this %s array: %s", (lua_Integer)i + 1, array->type->name, lua_tostring(L, -1));
-  memcpy(lucl_array_data(L, array) + i * array->type->size, value, array->type->size);
+  return memcpy(lucl_array_data(L, array) + i * array->type->size + offset, value, type->size);
 }
 
-/* The general forms. They are kept out of line, so that the short paths need no stack frame to speak of. */
+int lucl_copy_element(lua_State *L) {
+  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+  lucl_push_element(L, array, check_position(L, array));
+  return 1;
+}
+
+/* The slow paths. They are not inlined, so that the fast ones keep a small stack frame. */
 __attribute__((noinline)) static int get_any(lua_State *L) {
   if (lua_type(L, 2) == LUA_TSTRING) return lucl_index(L);
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
   bool is_past_end = lua_isinteger(L, 2) && (size_t)lua_tointeger(L, 2) - 1 == array->count;
   if (is_past_end && called_by_ipairs(L)) return 0;
-  lucl_push_element(L, array, check_position(L, array));
+  if (lucl_is_scalar(array->type)) return lucl_copy_element(L);
+  lucl_push_element_table(L, 1, check_position(L, array));
   return 1;
 }
 
 __attribute__((noinline)) static int set_any(lua_State *L) {
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
-  store_any(L, 3, array, check_position(L, array));
+  lucl_assign(L, 3, array, check_position(L, array), array->type, 0);
   return 0;
 }
 
-/* The array of a metamethod, if the index is an integer within it; then `i` is that index, from 0. The metatable is
-   hidden, so its own userdata is all that can come here without the debug library, and its first word is check enough.
- */
+/* In __index or __newindex, returns the array if the key is an integer within it, and sets `i` to that key from 0.
+   The metatable is hidden, so only lucl's userdata can arrive here, and reading its class is check enough. */
 static inline const lucl_array *indexed_array(lua_State *L, size_t *i) {
   if (!lua_isinteger(L, 2)) return NULL;
   *i = (size_t)lua_tointeger(L, 2) - 1;
@@ -126,7 +138,7 @@ void lucl_fill_by_function(lua_State *L, const lucl_array *array, int function) 
     lua_pushvalue(L, function);
     lua_pushinteger(L, (lua_Integer)i + 1);
     lua_call(L, 1, 1);
-    if (!store_number(L, top + 1, array, i)) store_any(L, top + 1, array, i);
+    if (!store_number(L, top + 1, array, i)) lucl_assign(L, top + 1, array, i, array->type, 0);
     lua_settop(L, top);
   }
 }

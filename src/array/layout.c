@@ -16,6 +16,7 @@ static size_t read_item(lua_State *L, int list, size_t position, const char *wha
 static size_t read_axes(lua_State *L, int list, size_t *values, const char *what) {
   if (!lua_istable(L, list))
     lucl_error(L, "%s must be a list, such as {480, 640}, got %s", what, lucl_push_shown(L, list));
+  lucl_make_plain(L, list);
   size_t axes = lua_rawlen(L, list);
   if (axes > LUCL_MOST_AXES) lucl_error(L, "%s has at most %d axes", what, LUCL_MOST_AXES);
   for (size_t i = 0; i < axes; i++) values[i] = read_item(L, list, i, "the length of an axis");
@@ -47,6 +48,29 @@ lucl_shape lucl_shape_of(lua_State *L, int index) {
   return shape;
 }
 
+const char *lucl_push_shape_conflict(lua_State *L, int first, int second) {
+  if (!lucl_test(L, first, &lucl_array_class) || !lucl_test(L, second, &lucl_array_class)) return NULL;
+  lucl_shape a = lucl_shape_of(L, first), b = lucl_shape_of(L, second);
+  if (!a.axes || !b.axes || memcmp(&a, &b, sizeof a) == 0) return NULL;
+  lucl_push_extent(L, a.lengths, a.axes);
+  lua_pushliteral(L, " vs ");
+  lucl_push_extent(L, b.lengths, b.axes);
+  lua_concat(L, 3);
+  return lua_tostring(L, -1);
+}
+
+/* core.shape_conflict(a, b) -> text or nil */
+static int shape_conflict(lua_State *L) { return lucl_push_shape_conflict(L, 1, 2) != NULL; }
+
+void lucl_check_rows(lua_State *L, int index, size_t row, const char *what) {
+  lucl_shape shape = lucl_shape_of(L, index);
+  size_t length = 1;
+  for (size_t axis = shape.axes; axis > 0 && length < row; axis--) length *= shape.lengths[axis - 1];
+  if (shape.axes < 2 || length == row) return;
+  lucl_error(L, "%s: an array of shape %s has no rows of %I elements; array:reshape changes a shape on purpose", what,
+             lucl_push_extent(L, shape.lengths, shape.axes), (lua_Integer)row);
+}
+
 void lucl_copy_shape(lua_State *L, int to, int from) {
   int top = lua_gettop(L);
   if (lua_getiuservalue(L, from, 1) == LUA_TTABLE && lucl_option(L, top + 1, "shape")) lucl_set_data(L, to, "shape");
@@ -64,7 +88,7 @@ static int reshape(lua_State *L) {
                (lua_Integer)array->count);
   lucl_push_type_of(L, 1);
   lucl_array *view = lucl_new_bare_array(L, lua_gettop(L), count);
-  lucl_array_data(L, array);
+  lucl_array_contents(L, array);
   view->offset = array->offset;
   view->block = array->block;
   view->block->references++;
@@ -104,7 +128,7 @@ static int move_with_file(lua_State *L, bool reads) {
   const luaL_Stream *file = luaL_checkudata(L, 1, LUA_FILEHANDLE);
   const lucl_array *array = lucl_check(L, 2, &lucl_array_class);
   if (!file->closef) lucl_error(L, "this file is closed");
-  char *data = lucl_array_data(L, array);
+  char *data = reads ? lucl_array_data(L, array) : (char *)lucl_array_contents(L, array);
   size_t bytes = lucl_array_size(array);
   size_t swapped = reads && !lua_isnoneornil(L, 3) ? lucl_check_size(L, 3, 1, "a width") : 1;
   if (!bytes || (reads ? read_swapping(file->f, data, bytes, swapped) : fwrite(data, 1, bytes, file->f) == bytes)) {
@@ -162,7 +186,7 @@ static int rearrange(lua_State *L) {
                         read_item(L, 5, 4 * i + 2, "a width"), read_item(L, 5, 4 * i + 3, "a flag")};
 
   span target = {lucl_array_data(L, to), lucl_array_size(to)};
-  span source = {lucl_array_data(L, from), lucl_array_size(from)};
+  span source = {(char *)lucl_array_contents(L, from), lucl_array_size(from)};
   size_t step = count ? target.size / count : 0;
   for (size_t element = 0, start = 0; element < count; element++) {
     for (size_t i = 0; i < piece_count; i++)
@@ -178,8 +202,11 @@ static int rearrange(lua_State *L) {
 }
 
 void lucl_open_layout(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"read_array", read_array}, {"write_array", write_array}, {"rearrange", rearrange}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"read_array", read_array},
+                                       {"write_array", write_array},
+                                       {"rearrange", rearrange},
+                                       {"shape_conflict", shape_conflict},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
   lucl_add_methods(L, &lucl_array_class, (const luaL_Reg[]){{"reshape", reshape}, {NULL, NULL}});
 }

@@ -56,7 +56,7 @@ static bool skips(size_t i, size_t length, size_t ends) { return i == ends && le
 
 static void add_element(printer *p, size_t i) {
   const lucl_type *type = p->array->type;
-  memcpy(p->element, lucl_array_data(p->text.L, p->array) + i * type->size, type->size);
+  memcpy(p->element, lucl_array_contents(p->text.L, p->array) + i * type->size, type->size);
   lucl_add_value_text(&p->text, type, p->element);
 }
 

@@ -26,7 +26,7 @@ static __int128 sum_integers(const lucl_array *array, const char *data, size_t c
 }
 
 static void push_sum(lua_State *L, const lucl_array *array, size_t component) {
-  const char *data = lucl_array_data(L, array);
+  const char *data = lucl_array_contents(L, array);
   if (lucl_is_real(array->type)) {
     lua_pushnumber(L, sum_reals(array, data, component));
     return;
@@ -39,14 +39,14 @@ static void push_sum(lua_State *L, const lucl_array *array, size_t component) {
 }
 
 static void push_mean(lua_State *L, const lucl_array *array, size_t component) {
-  const char *data = lucl_array_data(L, array);
+  const char *data = lucl_array_contents(L, array);
   double sum =
       lucl_is_real(array->type) ? sum_reals(array, data, component) : (double)sum_integers(array, data, component);
   lua_pushnumber(L, sum / (double)array->count);
 }
 
 static void push_extreme(lua_State *L, const lucl_array *array, size_t component, int sign) {
-  const char *data = lucl_array_data(L, array);
+  const char *data = lucl_array_contents(L, array);
   lucl_scalar scalar = array->type->scalar;
   size_t stride = lucl_stride(array->type), end = array->count * stride;
   if (lucl_is_real(array->type)) {

@@ -1,4 +1,5 @@
-/* The size of expected data, which a sweep's default absolute tolerance follows. */
+/* The scale of expected data, by which allclose and sweeps multiply their default absolute tolerance. Each leaf of a
+   type has its own. A leaf is a field of built-in type, at any depth; the items of a list count as one. */
 #include "array.h"
 
 /* A bin for each exponent of a double. The values in bin i are below 2^(i - ONE), and at least half of that. */
@@ -52,8 +53,9 @@ static size_t count_up_to(const histogram *sizes, int last) {
   return count;
 }
 
-/* Small data goes by its largest value. Large data goes by its median, but only if it is all of one size: values far
-   below the median must be as rare as near a smooth distribution's zero, and not hide behind markers like FLT_MAX. */
+/* Data below 1 takes its largest value, rounded up to a power of two. Larger data takes its median likewise, unless
+   values far below the median are more common than a smooth distribution makes them. Such data mixes sizes, as when
+   FLT_MAX marks most places, and its small values must still be checked. It takes 1. */
 static double scale_of(const histogram *sizes) {
   size_t total = count_up_to(sizes, BINS);
   if (total == 0) return 1;
@@ -76,12 +78,10 @@ static void set_count(lua_State *L, const char *name, size_t count) {
   lua_setfield(L, -2, name);
 }
 
-/* core.scales(array) -> a double array with a scale for each leaf of the type, and { nans, nonzero, negligible } */
-static int scales(lua_State *L) {
-  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+const double *lucl_push_scales(lua_State *L, const lucl_array *array) {
   size_t leaves = count_leaves(array->type);
   histogram *sizes = memset(lua_newuserdatauv(L, leaves * sizeof *sizes, 0), 0, leaves * sizeof *sizes);
-  add_values(sizes, array->type, lucl_array_data(L, array), array->count, array->type->size);
+  add_values(sizes, array->type, lucl_array_contents(L, array), array->count, array->type->size);
   lua_pushliteral(L, "double");
   double *found = (double *)lucl_array_data(L, lucl_new_array(L, -1, leaves));
   size_t nans = 0;
@@ -98,6 +98,12 @@ static int scales(lua_State *L) {
   set_count(L, "nans", nans);
   set_count(L, "nonzero", nonzero);
   set_count(L, "negligible", negligible);
+  return found;
+}
+
+/* core.scales(array) -> scales, { nans, nonzero, negligible } */
+static int scales(lua_State *L) {
+  lucl_push_scales(L, lucl_check(L, 1, &lucl_array_class));
   return 2;
 }
 

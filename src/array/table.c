@@ -38,6 +38,7 @@ static size_t store_plain(lua_State *L, int table, lucl_scalar scalar, void *dat
 
 lucl_array *lucl_array_from_table(lua_State *L, int type_index, int table) {
   table = lua_absindex(L, table);
+  lucl_make_plain(L, table);
   lucl_need_stack(L, BATCH + LUA_MINSTACK);
   size_t count = lua_rawlen(L, table);
   if (lua_rawgeti(L, table, 0) != LUA_TNIL) lucl_error(L, "the table has an element 0, but indices start at 1");
@@ -146,7 +147,7 @@ static int to_table(lua_State *L) {
   table_item *items = push_list(L, count, lucl_is_real(array->type));
   unsigned char number_tag = items ? items[count - 1].tag : 0;
   int table = lua_gettop(L);
-  const void *data = lucl_array_data(L, array);
+  const void *data = lucl_array_contents(L, array);
   /* Backwards, since the end of the new table is still in the cache. */
 #define SET_ALL(push, member, c_type, value_type)                                                                      \
   for (int i = count - 1; i >= 0; i--) {                                                                               \

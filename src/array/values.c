@@ -196,6 +196,7 @@ bool lucl_store(lua_State *L, int index, const lucl_type *type, void *to) {
   lucl_need_stack(L, 12);
   if (!lua_istable(L, index)) return refuse(L, index, "%s is not a table, as %s needs", type->name);
   index = lua_absindex(L, index);
+  lucl_make_plain(L, index);
   memset(to, 0, type->size);
   return type->scalar == LUCL_STRUCT ? store_fields(L, index, type, to) : store_items(L, index, type, to);
 }

@@ -78,7 +78,9 @@ typedef struct lucl_state {
   void (*shut_down)(struct lucl_state *state);
   void *recent[64]; /* see lucl_recognize */
   struct lucl_stream *streams;
-  struct lucl_proxy *proxies; /* see intel_user_events.c */
+  struct lucl_mapping *mappings; /* see memory/map.c */
+  const char *assigned_element;  /* see array/element_table.c */
+  struct lucl_proxy *proxies;    /* see intel_user_events.c */
   size_t live_streams, dead_streams;
   struct lucl_state **exit_handle; /* see shutdown.c */
   uint64_t unseeded;               /* counts the calls of array:random and array:normal without a seed */
@@ -147,6 +149,10 @@ size_t lucl_option_size(lua_State *L, int options, const char *key, size_t least
 /* A whole number of at least `least`. Strings are not numbers. */
 size_t lucl_check_size(lua_State *L, int index, size_t least, const char *what);
 const char *lucl_check_string(lua_State *L, int index, size_t *length, const char *what);
+/* An array's vector or struct element is a table with no raw items (see array/element_table.c). If the value is one,
+   this replaces it with a plain copy and returns true. Like an allocation, it may run Lua code. */
+bool lucl_make_plain(lua_State *L, int index);
+#define LUCL_PLAIN "__lucl_plain" /* the metamethod that makes the copy */
 /* Reads a number, or a list of up to `most`, into the start of `values`. Returns how many it read. */
 size_t lucl_check_sizes(lua_State *L, int index, size_t most, size_t *values, const char *what);
 size_t lucl_option_sizes(lua_State *L, int options, const char *key, size_t most, size_t *values);

@@ -109,12 +109,21 @@ const char *lucl_check_string(lua_State *L, int index, size_t *length, const cha
   return lua_tolstring(L, index, length);
 }
 
+bool lucl_make_plain(lua_State *L, int index) {
+  index = lua_absindex(L, index);
+  if (!lua_istable(L, index) || !luaL_callmeta(L, index, LUCL_PLAIN)) return false;
+  luaL_checktype(L, -1, LUA_TTABLE);
+  lua_replace(L, index);
+  return true;
+}
+
 size_t lucl_check_sizes(lua_State *L, int index, size_t most, size_t *values, const char *what) {
   if (!lua_istable(L, index)) {
     values[0] = lucl_check_size(L, index, 1, what);
     return 1;
   }
   index = lua_absindex(L, index);
+  lucl_make_plain(L, index);
   size_t count = lua_rawlen(L, index), keys = 0;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) keys++;
   if (keys != count) lucl_error(L, "%s must be a plain list of numbers, such as {8, 4}", what);

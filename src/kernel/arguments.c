@@ -145,10 +145,10 @@ __attribute__((noinline)) static void bind_value(lua_State *L, const lucl_bindin
 
 static void bind_array(lua_State *L, lucl_object *object, lucl_binding *binding) {
   const lucl_array *array = (const lucl_array *)object;
-  char *data = lucl_array_data(L, array);
+  lucl_array_contents(L, array);
   if (!array->block->bind) lucl_refuse(L, binding, "an array is host memory; q:buffer(array) copies it to the device");
   lucl_check_pointer(L, binding, array->type, lucl_array_size(array));
-  array->block->bind(L, array->block, data, binding);
+  array->block->bind(L, array->block, lucl_array_data(L, array), binding);
 }
 
 static void bind_one(lua_State *L, lucl_binding *binding) {
@@ -196,6 +196,7 @@ size_t lucl_bind(lua_State *L, lucl_stream *stream, lucl_kernel *kernel, int fir
       binding.index = first + (int)binding.position;
       bind_one(L, &binding);
     }
+    if (stream->state->mappings && kernel->reachable) kernel->reachable->class->bind(L, kernel->reachable, &binding);
     if (releases == stream->state->releases && bindings == kernel->bindings) return binding.scratch;
   }
 }

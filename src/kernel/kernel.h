@@ -58,6 +58,7 @@ typedef struct {
   bool one_device;
   uint64_t bindings; /* counts the times that its arguments were set */
   lucl_parameter *parameters;
+  lucl_object *reachable; /* the shared memory of kernel:use_svm, or NULL */
 } lucl_kernel;
 
 extern const lucl_class lucl_program_class, lucl_kernel_class;
@@ -114,5 +115,10 @@ cl_int lucl_enqueue(const lucl_launch *launch, cl_uint wait_count, const cl_even
 _Noreturn void lucl_explain_launch(lua_State *L, const lucl_launch *launch, cl_int code);
 /* Raises for what a driver would crash on, or accept and fail later. */
 void lucl_check_limits(lua_State *L, const lucl_launch *launch);
+
+/* ---- sample.c ---- */
+
+/* Passes the whole stack to the function that core.before_launch has set, if any. */
+void lucl_announce_launch(lua_State *L);
 
 #endif

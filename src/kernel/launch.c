@@ -7,6 +7,7 @@
 
 static cl_uint read_list(lua_State *L, int table, size_t least, size_t *to, const char *what) {
   size_t count = lua_rawlen(L, table);
+  if (count == 0 && lucl_make_plain(L, table)) count = lua_rawlen(L, table);
   if (count < 1 || count > 3) lucl_error(L, "%s needs 1 to 3 numbers, got %I", what, (lua_Integer)count);
   for (size_t i = 0; i < count; i++) {
     lua_rawgeti(L, table, (lua_Integer)i + 1);
@@ -128,9 +129,11 @@ cl_int lucl_enqueue(const lucl_launch *launch, cl_uint wait_count, const cl_even
 /* (queue, kernel, range, ...), with the state as an upvalue */
 static int launch_kernel(lua_State *L, bool returns_event) {
   enum { QUEUE = 1, KERNEL, RANGE, FIRST };
+  lucl_state *state = lua_touserdata(L, lua_upvalueindex(1));
+  if (state->observed) lucl_announce_launch(L);
   int count = lua_gettop(L) - RANGE;
   lucl_launch launch;
-  lucl_queue *queue = check(L, lua_touserdata(L, lua_upvalueindex(1)), QUEUE, &lucl_queue_class);
+  lucl_queue *queue = check(L, state, QUEUE, &lucl_queue_class);
   read_launch(L, &launch, queue->stream, KERNEL, RANGE);
   bool has_event = returns_event || launch.has_after || launch.stream->barrier || launch.stream->state->observed;
   lucl_command command;

@@ -35,13 +35,14 @@ enum { QUEUE = 1, TYPE, CONTENTS, OPTIONS, BUFFER };
 static void allocate(lua_State *L, lucl_buffer *buffer, const lucl_array *over) {
   const lucl_stream *stream = lucl_check_stream(L, QUEUE);
   size_t size = buffer->count * buffer->type->size;
-  char *host = over ? lucl_array_data(L, over) : NULL;
+  char *host = over ? (char *)lucl_array_contents(L, over) : NULL;
   lucl_storage *shared = buffer->storage = lucl_new_storage(L, stream, over ? 0 : size);
   cl_int code = CL_SUCCESS;
   cl_mem handle = clCreateBuffer(stream->context, buffer->access | (over ? CL_MEM_USE_HOST_PTR : 0), size, host, &code);
   lucl_check_code(L, code, "clCreateBuffer");
   shared->handle = handle;
   if (over) shared->host = lucl_block_use(over->block);
+  shared->address = (size_t)host;
   LUCL_CALL(L, clRetainMemObject, handle);
   buffer->handle = handle;
   buffer->context = stream->context;
@@ -55,7 +56,7 @@ static void initialize(lua_State *L, const lucl_buffer *buffer, const lucl_array
   command.event->bytes = size;
   cl_command_queue queue = command.stream->handle;
   if (contents) {
-    char *data = lucl_array_data(L, contents);
+    const char *data = lucl_array_contents(L, contents);
     command.block = contents->block;
     lucl_end(L, &command, clEnqueueWriteBuffer(queue, buffer->handle, CL_FALSE, 0, size, data, LUCL_EVENTS(&command)),
              "clEnqueueWriteBuffer");
@@ -113,7 +114,7 @@ static int new_buffer(lua_State *L) {
   size_t size = lucl_byte_count(L, type, count);
   lucl_check_allocation(L, stream, size);
   /* Kernels read whole vectors with aligned loads, and a driver may use the array's memory in place. */
-  if (zero_copy && (uintptr_t)lucl_array_data(L, lua_touserdata(L, CONTENTS)) % 128)
+  if (zero_copy && (uintptr_t)lucl_array_contents(L, lua_touserdata(L, CONTENTS)) % 128)
     lucl_error(L, "zero_copy needs memory aligned to 128 bytes, and this slice is not");
   lua_pushboolean(L, zero_copy);
   lua_replace(L, OPTIONS);
@@ -255,6 +256,7 @@ static void bind_buffer(lua_State *L, lucl_object *object, lucl_binding *binding
   if (buffer->access == CL_MEM_WRITE_ONLY && binding->parameter->reads && !binding->parameter->writes)
     lucl_refuse(L, binding, "the buffer is write_only, and the kernel can only read it");
   lucl_set_argument(L, binding, sizeof(cl_mem), &buffer->handle);
+  lucl_check_argument_unmapped(L, binding);
 }
 
 static const lucl_enum memory_flags[] = {LUCL_NAME(CL_MEM_, READ_WRITE),      LUCL_NAME(CL_MEM_, WRITE_ONLY),
@@ -289,6 +291,7 @@ const lucl_class lucl_buffer_class = {
 void lucl_open_buffer(lua_State *L) {
   lucl_register(L, &lucl_buffer_class);
   lucl_set_function_field(L, "storage_of", storage_of);
+  lucl_open_overlap(L);
   lucl_set_function_field(L, "context_of", context_of);
   lucl_add_methods(L, &lucl_queue_class, (const luaL_Reg[]){{"buffer", new_buffer}, {NULL, NULL}});
 }

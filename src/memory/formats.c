@@ -176,6 +176,7 @@ int lucl_image_formats(lua_State *L) {
 
 void lucl_check_colour(lua_State *L, int index, cl_image_format format, cl_uint colour[4]) {
   const channel_row *channel = find_channel(format.image_channel_data_type);
+  lucl_make_plain(L, index);
   bool listed = lua_istable(L, index);
   if (listed && lua_rawlen(L, index) != 4)
     lucl_error(L, "a colour is a number or {red, green, blue, alpha}, got a table of %I",

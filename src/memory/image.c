@@ -17,8 +17,10 @@ void lucl_check_pixels(lua_State *L, const lucl_image *image, const lucl_type *t
              type->name);
 }
 
-lucl_array *lucl_check_pixel_data(lua_State *L, int index, const lucl_image *image, size_t pixels) {
+lucl_array *lucl_check_pixel_data(lua_State *L, int index, const lucl_image *image, const size_t region[3]) {
+  size_t pixels = lucl_volume(region);
   int top = lua_gettop(L);
+  lucl_make_plain(L, index);
   bool flat = lua_istable(L, index) && lua_rawgeti(L, index, 1) == LUA_TNUMBER;
   lua_pushstring(L, flat ? lucl_builtin(image->type->scalar, 1)->name : image->type->name);
   lucl_array *array = lucl_check_host_data(L, index, -1, "an image's pixels");
@@ -28,6 +30,11 @@ lucl_array *lucl_check_pixel_data(lua_State *L, int index, const lucl_image *ima
   if (array->count != needed)
     lucl_error(L, "%I pixels take %I elements of %s, got %I", (lua_Integer)pixels, (lua_Integer)needed,
                array->type->name, (lua_Integer)array->count);
+  size_t per_pixel = needed / pixels;
+  lucl_shape shape = lucl_shape_of(L, index);
+  if (shape.axes == 2 && shape.lengths[0] == pixels && per_pixel > 1) return array; /* a flat list of pixels */
+  if (region[1] > 1) lucl_check_rows(L, index, region[0] * per_pixel, "image");
+  if (region[2] > 1) lucl_check_rows(L, index, region[1] * region[0] * per_pixel, "image");
   return array;
 }
 
@@ -63,6 +70,7 @@ static void bind(lua_State *L, lucl_object *object, lucl_binding *binding) {
     if (parameter->reads && image->access == CL_MEM_WRITE_ONLY) lucl_refuse(L, binding, "it is write_only");
   }
   lucl_set_argument(L, binding, sizeof image->handle, &image->handle);
+  lucl_check_argument_unmapped(L, binding);
 }
 
 static void release_over_buffer(void *payload) {
@@ -261,11 +269,12 @@ static void create_over_buffer(lua_State *L, int options, const lucl_stream *str
   image->storage = lucl_storage_keep(buffer->storage);
   LUCL_CALL(L, clRetainMemObject, buffer->handle);
   image->buffer = buffer->handle;
+  image->under = lucl_extent_of(L, DATA);
 }
 
 /* `array` is NULL for an image of zeros. */
 static cl_int try_create(lua_State *L, lucl_image *image, const cl_image_desc *description, const lucl_array *array) {
-  void *pixels = array ? lucl_array_data(L, array) : calloc(lucl_volume(image->extent), image->type->size);
+  void *pixels = array ? (void *)lucl_array_contents(L, array) : calloc(lucl_volume(image->extent), image->type->size);
   if (!pixels) return CL_OUT_OF_HOST_MEMORY;
   cl_int code = CL_SUCCESS;
   cl_mem_flags flags = image->access | CL_MEM_COPY_HOST_PTR;
@@ -279,7 +288,7 @@ static void create(lua_State *L, const lucl_stream *stream, lucl_image *image, c
   size_t bytes = lucl_product(pixels, image->type->size);
   lucl_check_allocation(L, stream, bytes);
   lucl_widen_picture(L, DATA, image, pixels);
-  const lucl_array *array = lua_isnil(L, DATA) ? NULL : lucl_check_pixel_data(L, DATA, image, pixels);
+  const lucl_array *array = lua_isnil(L, DATA) ? NULL : lucl_check_pixel_data(L, DATA, image, image->extent);
   lucl_before_allocating(L, bytes);
   cl_int code = try_create(L, image, description, array);
   if (lucl_out_of_memory(code)) {

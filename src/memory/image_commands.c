@@ -26,7 +26,7 @@ int lucl_read_image(lua_State *L) {
     lucl_set_shape(L, -1, box.region, image->axes);
   }
   int into = lua_gettop(L);
-  const lucl_array *array = lucl_check_pixel_data(L, into, image, lucl_volume(box.region));
+  const lucl_array *array = lucl_check_pixel_data(L, into, image, box.region);
 
   lucl_command command;
   cl_mem handle = begin(L, &command, "read", options, 2, &box);
@@ -52,7 +52,7 @@ int lucl_write_image(lua_State *L) {
   bool wait = lucl_option_boolean(L, options, "wait", true);
   lucl_box box = lucl_option_box(L, options, "origin", image, NULL);
   lucl_widen_picture(L, 3, image, lucl_volume(box.region));
-  const lucl_array *array = lucl_check_pixel_data(L, 3, image, lucl_volume(box.region));
+  const lucl_array *array = lucl_check_pixel_data(L, 3, image, box.region);
 
   lucl_command command;
   cl_mem handle = begin(L, &command, "write", options, 2, &box);

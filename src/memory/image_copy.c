@@ -9,7 +9,6 @@ typedef struct {
   size_t offset; /* bytes into a buffer */
   cl_mem handle;
   bool linear; /* the driver is given a buffer */
-  const lucl_storage *storage;
 } side;
 
 static void place_in_buffer(lua_State *L, side *side, const lucl_buffer *buffer, size_t first, const lucl_image *image,
@@ -25,17 +24,9 @@ static void take_handle(lua_State *L, side *side, int index, const lucl_stream *
   const lucl_buffer *buffer = image ? NULL : lucl_check_buffer(L, index, stream);
   side->linear = !image || image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER;
   side->handle = !image ? lucl_whole_buffer(buffer) : side->linear ? image->buffer : image->handle;
-  side->storage = image ? image->storage : buffer->storage;
   if (image) side->offset = side->box.origin[0] * image->type->size;
 }
 
-static bool boxes_meet(const lucl_box *a, const lucl_box *b) {
-  for (int i = 0; i < 3; i++)
-    if (a->origin[i] >= b->origin[i] + b->region[i] || b->origin[i] >= a->origin[i] + a->region[i]) return false;
-  return true;
-}
-
-/* rusticl and NVIDIA put pixels in the wrong place when only one of the two images is a 1d_array. */
 static bool is_miscopied(const lucl_stream *stream, const side *to, const side *from) {
   return stream->quirks.miscopies_1d_arrays && !to->linear && !from->linear &&
          (to->image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY) != (from->image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY);
@@ -103,9 +94,9 @@ int lucl_copy_image(lua_State *L) {
   command.event->bytes = bytes;
   take_handle(L, &to, TO, stream);
   take_handle(L, &from, FROM, stream);
-  if (to.image == from.image && boxes_meet(&to.box, &from.box))
+  if (to.image == from.image && lucl_boxes_meet(&to.box, &from.box))
     lucl_raise(L, CL_MEM_COPY_OVERLAP, "clEnqueueCopyImage", NULL);
-  if (to.image != from.image && to.storage && to.storage == from.storage)
+  if (to.image != from.image && lucl_overlap(lucl_extent_of(L, TO), lucl_extent_of(L, FROM)))
     lucl_error(L, "copy: the two sides lie in one buffer, so they share memory");
   const char *call = NULL;
   cl_int code = is_miscopied(stream, &to, &from) ? CL_INVALID_VALUE : enqueue(&command, &to, &from, region, &call);

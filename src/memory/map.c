@@ -1,9 +1,13 @@
-/* Mapping: device memory shown as an array, until it is given back. */
+/* q:map and q:unmap: device memory shown as an array. OpenCL leaves a command undefined if it uses an object that is
+   mapped for writing, or writes to one that is mapped at all. So the state lists its mappings, and commands check. */
 #include "memory.h"
 
-/* It holds what lies under it until the last array and transfer have let go, mapped or not. */
-typedef struct {
+/* The block of a mapped array. It keeps the mapped object alive until the last array and transfer are gone. */
+typedef struct lucl_mapping {
   lucl_block block;
+  struct lucl_mapping *next;
+  lucl_extent extent; /* what commands must leave alone */
+  lucl_box region;    /* what other mappings must leave alone: an image's pixels, or else bytes along x */
   lucl_stream *stream;
   bool mapped;
   size_t bytes;
@@ -13,12 +17,51 @@ typedef struct {
   lucl_block *shared;
 } mapping;
 
+static void unlist(const mapping *map) {
+  mapping **link = &map->stream->state->mappings;
+  while (*link && *link != map) link = &(*link)->next;
+  if (*link) *link = map->next;
+}
+
+/* `region` is that of a new mapping, or NULL for any other command. */
+static const mapping *find_conflict(const lucl_state *state, lucl_extent extent, const lucl_box *region, bool writes) {
+  for (const mapping *map = state->mappings; map; map = map->next) {
+    bool meet = lucl_overlap(map->extent, extent) && (!region || lucl_boxes_meet(&map->region, region));
+    if (meet && (writes || !map->block.read_only)) return map;
+  }
+  return NULL;
+}
+
+static void check_conflict(lua_State *L, lucl_extent extent, const lucl_box *region, bool writes, const char *what) {
+  const lucl_state *state = lucl_state_of(L);
+  if (!find_conflict(state, extent, region, writes)) return;
+  lucl_collect(L); /* The script may have dropped the array, which ends the mapping. */
+  const mapping *map = find_conflict(state, extent, region, writes);
+  if (!map) return;
+  lucl_error(L, "%s: this memory is mapped for %s; call q:unmap on the mapped array first", what,
+             map->block.read_only ? "reading, and the command may write to it" : "writing");
+}
+
+void lucl_check_extent_unmapped(lua_State *L, lucl_extent extent, bool writes, const char *what) {
+  check_conflict(L, extent, NULL, writes, what);
+}
+
+void lucl_check_unmapped(lua_State *L, int index, bool writes, const char *what) {
+  const lucl_object *object = lucl_to_object(L, index);
+  if (!object || !object->state->mappings) return;
+  const lucl_buffer *buffer = object->released ? NULL : lucl_test(L, index, &lucl_buffer_class);
+  if (writes && buffer && buffer->storage->host && buffer->storage->host->read_only)
+    lucl_error(L, "%s: this buffer lies over an array that is mapped for reading", what);
+  check_conflict(L, lucl_extent_of(L, index), NULL, writes, what);
+}
+
 static cl_int enqueue_unmap(mapping *map, const lucl_stream *stream, cl_uint count, const cl_event *after,
                             cl_event *event) {
   cl_int code = map->handle ? clEnqueueUnmapMemObject(stream->handle, map->handle, map->block.data, count, after, event)
                             : lucl_loader.clEnqueueSVMUnmap(stream->handle, map->block.data, count, after, event);
   if (code == CL_SUCCESS) {
     map->mapped = false;
+    unlist(map);
     map->block.gone = "unmapped";
   }
   return code;
@@ -43,6 +86,7 @@ static void unmap_quietly(mapping *map) {
 static void destroy(lucl_block *block) {
   mapping *map = (mapping *)block;
   unmap_quietly(map);
+  unlist(map);
   if (map->unfinished) clReleaseEvent(map->unfinished);
   if (map->handle) clReleaseMemObject(map->handle);
   lucl_storage_drop(map->storage);
@@ -76,8 +120,9 @@ typedef struct {
   cl_map_flags mode;
 } request;
 
-/* Pushes the array, which has no memory yet, and the event. */
-static void begin(lua_State *L, request *request, int options, size_t count) {
+/* Pushes the array, which has no memory yet, and the event. `offset` is the first element to map, from 0. An image
+   gives a `box` for the mapping's `region` instead. */
+static void begin(lua_State *L, request *request, int options, size_t offset, size_t count, const lucl_box *box) {
   static const lucl_enum modes[] = {{"read_write", CL_MAP_READ | CL_MAP_WRITE},
                                     {"read", CL_MAP_READ},
                                     {"write", CL_MAP_WRITE},
@@ -86,13 +131,23 @@ static void begin(lua_State *L, request *request, int options, size_t count) {
   request->mode = lucl_option_enum(L, options, "mode", modes, modes[0].value);
   lucl_array *array = request->array = lucl_new_bare_array(L, TYPE, count);
   array->on_close = close_mapping;
+  lucl_extent extent = lucl_extent_of(L, MEMORY);
+  lucl_extent part = lucl_part_of(L, MEMORY, offset * array->type->size, lucl_array_size(array));
+  lucl_box region = box ? *box : (lucl_box){{part.start}, {part.size, 1, 1}};
+  /* OpenCL's rule covers a whole buffer or image, but only the mapped part of shared memory. */
+  if (lucl_test(L, MEMORY, &lucl_svm_class)) extent = part;
+  bool reads = request->mode == CL_MAP_READ;
+  check_conflict(L, extent, &region, !reads, "map");
   lucl_begin(L, &request->command, QUEUE, "map", options);
   lucl_check_can_wait(L, request->command.event->user_events, "clEnqueueMapBuffer");
   mapping *map = request->map = malloc(sizeof *map);
   if (!map) lucl_error(L, "not enough memory");
-  *map = (mapping){.block = {.references = 1, .is_mapped = true, .gone = "unmapped", .destroy = destroy},
-                   .stream = lucl_stream_keep(request->command.stream),
-                   .bytes = request->command.event->bytes = lucl_array_size(array)};
+  *map = (mapping){
+      .block = {.references = 1, .is_mapped = true, .read_only = reads, .gone = "unmapped", .destroy = destroy},
+      .extent = extent,
+      .region = region,
+      .stream = lucl_stream_keep(request->command.stream),
+      .bytes = request->command.event->bytes = lucl_array_size(array)};
   array->block = &map->block;
 }
 
@@ -107,6 +162,8 @@ static int end(lua_State *L, request *request, void *data, cl_int code, const ch
   if (code == CL_SUCCESS) {
     map->block.data = data;
     map->mapped = true;
+    map->next = map->stream->state->mappings;
+    map->stream->state->mappings = map;
     cl_event event = request->command.event->handle;
     if (clRetainEvent(event) == CL_SUCCESS) map->unfinished = event;
   }
@@ -135,7 +192,7 @@ static int map_buffer(lua_State *L, const lucl_stream *stream) {
   size_t offset = 0, count = lucl_option_span(L, options, buffer->count, &offset, "buffer");
   lucl_push_type_of(L, MEMORY);
   request request;
-  begin(L, &request, options, count);
+  begin(L, &request, options, offset, count, NULL);
   lucl_check_buffer(L, MEMORY, stream);
   return map_bytes(L, &request, buffer->handle, buffer->storage, offset * buffer->type->size);
 }
@@ -145,7 +202,7 @@ static int map_svm(lua_State *L, const lucl_stream *stream) {
   size_t offset = 0, count = lucl_option_span(L, options, lucl_check_shared(L, MEMORY, stream).count, &offset, "svm");
   lucl_push_type_of(L, MEMORY);
   request request;
-  begin(L, &request, options, count);
+  begin(L, &request, options, offset, count, NULL);
   lucl_shared shared = lucl_check_shared(L, MEMORY, stream);
   request.map->shared = shared.block;
   shared.block->references++;
@@ -192,7 +249,8 @@ static int map_image(lua_State *L, const lucl_stream *stream) {
   lucl_box box = lucl_option_box(L, options, "origin", image, NULL);
   lua_pushstring(L, image->type->name);
   request request;
-  begin(L, &request, options, lucl_volume(box.region));
+  lucl_box whole_buffer = {{image->under.start}, {image->under.size, 1, 1}};
+  begin(L, &request, options, 0, lucl_volume(box.region), image->storage ? &whole_buffer : &box);
   lucl_check_image(L, MEMORY, stream);
   size_t row = box.region[0];
   size_t slice = row;
@@ -222,7 +280,7 @@ static int unmap(lua_State *L) {
   const lucl_array *array = lucl_check(L, 2, &lucl_array_class);
   lucl_command command;
   lucl_begin(L, &command, 1, "unmap", lucl_options(L, 3, keys, "unmap"));
-  lucl_array_data(L, array);
+  lucl_array_contents(L, array);
   mapping *map = mapping_of(array);
   if (!map) lucl_error(L, "unmap: this array did not come from q:map");
   lucl_check_context(L, map->stream->context, command.stream, "mapping");

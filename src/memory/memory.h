@@ -4,6 +4,26 @@
 
 #include "../kernel/kernel.h"
 
+/* ---- overlap.c ---- */
+
+/* A run of bytes in a storage or an image. With no owner it is in the host's memory, and `start` is an address. */
+typedef struct {
+  const void *owner;
+  size_t start, size;
+} lucl_extent;
+
+static inline bool lucl_overlap(lucl_extent a, lucl_extent b) {
+  return a.owner == b.owner && a.size && b.size && a.start < b.start + b.size && b.start < a.start + a.size;
+}
+/* The memory of the array, buffer, image or svm at `index`. It is empty for any other value, or a released one. */
+lucl_extent lucl_extent_of(lua_State *L, int index);
+/* The memory that is `size` bytes from `offset` of the value at `index`. */
+static inline lucl_extent lucl_part_of(lua_State *L, int index, size_t offset, size_t size) {
+  lucl_extent whole = lucl_extent_of(L, index);
+  return (lucl_extent){whole.owner, whole.start + offset, size};
+}
+void lucl_open_overlap(lua_State *L);
+
 /* ---- storage.c ---- */
 
 typedef struct {
@@ -21,6 +41,7 @@ typedef struct {
   cl_context context;
   lucl_quirks quirks;
   lucl_block *host; /* of a zero-copy buffer */
+  size_t address;   /* of its first byte there */
   lucl_part *parts; /* the sub-buffers from the oldest, on PoCL and NVIDIA */
   size_t part_count, part_room;
 } lucl_storage;
@@ -99,6 +120,12 @@ typedef struct {
   size_t origin[3], region[3];
 } lucl_box;
 
+static inline bool lucl_boxes_meet(const lucl_box *a, const lucl_box *b) {
+  for (int i = 0; i < 3; i++)
+    if (a->origin[i] >= b->origin[i] + b->region[i] || b->origin[i] >= a->origin[i] + a->region[i]) return false;
+  return true;
+}
+
 typedef struct {
   lucl_object object;
   cl_mem handle;
@@ -110,6 +137,7 @@ typedef struct {
   size_t axes, extent[3]; /* the layers of an array of images are its last axis */
   size_t held;            /* bytes of its own */
   cl_mem buffer;          /* under it, or NULL */
+  lucl_extent under;      /* the memory of that buffer */
   lucl_storage *storage;  /* of that buffer */
 } lucl_image;
 
@@ -118,7 +146,7 @@ lucl_image *lucl_check_image(lua_State *L, int index, const lucl_stream *stream)
 /* Raises unless memory of this type holds the image's pixels, whole or channel by channel. */
 void lucl_check_pixels(lua_State *L, const lucl_image *image, const lucl_type *type);
 /* The array of pixels at `index`, where a table is replaced with one. */
-lucl_array *lucl_check_pixel_data(lua_State *L, int index, const lucl_image *image, size_t pixels);
+lucl_array *lucl_check_pixel_data(lua_State *L, int index, const lucl_image *image, const size_t region[3]);
 /* Reads the origin under `key`, and `region`, which defaults to `fallback` or else to the rest of the image. */
 lucl_box lucl_option_box(lua_State *L, int options, const char *key, const lucl_image *image, const size_t *fallback);
 int lucl_read_image(lua_State *L);
@@ -153,5 +181,21 @@ int lucl_read_svm(lua_State *L);
 int lucl_write_svm(lua_State *L);
 int lucl_copy_svm(lua_State *L);
 int lucl_fill_svm(lua_State *L);
+
+/* ---- map.c ----
+
+   These raise if a mapping forbids a command to use the memory. They may run the collector, so call them before
+   lucl_begin and before reading any handle. */
+
+void lucl_check_extent_unmapped(lua_State *L, lucl_extent extent, bool writes, const char *what);
+void lucl_check_unmapped(lua_State *L, int index, bool writes, const char *what);
+static inline void lucl_check_argument_unmapped(lua_State *L, const lucl_binding *binding) {
+  if (!binding->stream->state->mappings) return;
+  const lucl_parameter *parameter = binding->parameter;
+  const lucl_buffer *buffer = lucl_test(L, binding->index, &lucl_buffer_class);
+  bool writes =
+      (parameter->writes || parameter->kind == LUCL_UNKNOWN) && !(buffer && buffer->access == CL_MEM_READ_ONLY);
+  lucl_check_unmapped(L, binding->index, writes, binding->kernel->name);
+}
 
 #endif

@@ -33,6 +33,10 @@ static int migrate(lua_State *L) {
   }
   cl_uint count = (cl_uint)lua_rawlen(L, 2);
   if (!count) lucl_error(L, "migrate: there is nothing to migrate");
+  for (cl_uint i = 1; i <= count; lua_pop(L, 1), i++) {
+    lua_rawgeti(L, 2, i);
+    lucl_check_unmapped(L, lua_gettop(L), flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, "migrate");
+  }
   lua_rawgeti(L, 2, 1);
   bool shared = lucl_is_shared(L, -1);
   if (shared) lucl_need_version(L, stream->device, 210, "migrating shared memory");

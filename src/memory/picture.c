@@ -28,7 +28,7 @@ void lucl_widen_picture(lua_State *L, int index, const lucl_image *image, size_t
   if (image->type->count != 4 || picture->count != lucl_product(pixels, channels)) return;
   lua_pushstring(L, image->type->name);
   char *to = lucl_array_data(L, lucl_new_array(L, -1, pixels));
-  const char *from = lucl_array_data(L, picture);
+  const char *from = lucl_array_contents(L, picture);
   memset(to, 0xff, pixels * 4 * sample);
   for (size_t i = 0; i < pixels; i++, to += 4 * sample, from += channels * sample) {
     for (size_t colour = 0; colour < 3; colour++)

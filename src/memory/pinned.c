@@ -49,7 +49,7 @@ static int new_pinned(lua_State *L) {
   char *data =
       clEnqueueMapBuffer(setup->handle, handle, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &code);
   lucl_check_code(L, code, "clEnqueueMapBuffer");
-  pinned->block.data = contents ? memcpy(data, lucl_array_data(L, contents), size) : memset(data, 0, size);
+  pinned->block.data = contents ? memcpy(data, lucl_array_contents(L, contents), size) : memset(data, 0, size);
   return 1;
 }
 

@@ -14,15 +14,26 @@ static int address(lua_State *L) {
 typedef struct {
   lucl_object object;
   size_t count;
-  lucl_block *blocks[];
+  struct {
+    lucl_block *block;
+    lucl_extent extent;
+  } items[];
 } reachable;
 
 static void release(lucl_object *object) {
   const reachable *held = (reachable *)object;
-  for (size_t i = 0; i < held->count; i++) lucl_block_drop(held->blocks[i]);
+  for (size_t i = 0; i < held->count; i++) lucl_block_drop(held->items[i].block);
 }
 
-static const lucl_class reachable_class = {.name = "reachable", .size = sizeof(reachable), .release = release};
+/* Called for each launch of the kernel, as if this were one more argument. */
+static void bind(lua_State *L, lucl_object *object, lucl_binding *binding) {
+  const reachable *held = (reachable *)object;
+  for (size_t i = 0; binding->kernel->reachable == object && i < held->count; i++)
+    lucl_check_extent_unmapped(L, held->items[i].extent, true, binding->kernel->name);
+}
+
+static const lucl_class reachable_class = {
+    .name = "reachable", .size = sizeof(reachable), .release = release, .bind = bind};
 
 /* kernel:use_svm(list) */
 static int use_svm(lua_State *L) {
@@ -30,16 +41,23 @@ static int use_svm(lua_State *L) {
   size_t count = lua_istable(L, 2) ? lua_rawlen(L, 2) : 0;
   if (!count) lucl_error(L, "use_svm: expected a list of shared memory, got %s", lucl_push_shown(L, 2));
   lucl_push_data(L, 1);
-  reachable *held = lucl_new(L, &reachable_class, count * sizeof(lucl_block *));
+  lua_createtable(L, (int)count, 0); /* a copy of the list, from which a bench restores the memory */
+  for (lua_Integer i = 1; i <= (lua_Integer)count; i++) {
+    lua_rawgeti(L, 2, i);
+    lua_rawseti(L, -2, i);
+  }
+  lua_setfield(L, -2, "svm");
+  reachable *held = lucl_new(L, &reachable_class, count * sizeof held->items[0]);
   void **pointers = lua_newuserdatauv(L, count * sizeof *pointers, 0);
-  const lucl_kernel *kernel = lucl_check(L, 1, &lucl_kernel_class);
+  lucl_kernel *kernel = lucl_check(L, 1, &lucl_kernel_class);
   for (size_t i = 0; i < count; i++) {
     lua_rawgeti(L, 2, (lua_Integer)i + 1);
     lucl_shared shared = lucl_check_shared(L, -1, NULL);
     if (shared.context != kernel->context)
       lucl_error(L, "this shared memory belongs to another context than the kernel");
     pointers[i] = shared.block->data;
-    held->blocks[held->count++] = shared.block;
+    held->items[i].extent = lucl_extent_of(L, -1);
+    held->items[held->count++].block = shared.block;
     shared.block->references++;
     lua_pop(L, 1);
   }
@@ -47,6 +65,7 @@ static int use_svm(lua_State *L) {
                   pointers);
   lua_pop(L, 1);
   lua_rawsetp(L, -2, &reachable_class);
+  kernel->reachable = &held->object;
   return 0;
 }
 

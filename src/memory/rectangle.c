@@ -147,6 +147,7 @@ static int transfer(lua_State *L, bool reads) {
                                      "host_pitch", "wait",   "after",  NULL};
   const char *what = reads ? "read_rect" : "write_rect";
   lua_settop(L, 4);
+  lucl_check_unmapped(L, 2, !reads, what);
   const lucl_stream *stream = lucl_check_stream(L, 1);
   const lucl_buffer *buffer = lucl_check_buffer(L, 2, stream);
   int options = lucl_options(L, reads ? 3 : 4, reads ? keys : keys + 1, what);
@@ -167,6 +168,8 @@ static int transfer(lua_State *L, bool reads) {
   const lucl_array *array = lucl_check(L, index, &lucl_array_class);
   lucl_check_same_type(L, array->type, buffer->type, what);
   check_end(L, &host, array->count, "array");
+  if (region.elements[1] > 1 && !lucl_option(L, options, "host_pitch"))
+    lucl_check_rows(L, index, region.elements[0], what);
 
   perform(L, (movement){reads ? READ : WRITE, device, host, .array = array, .wait = wait, .options = options}, &region);
   if (reads) {
@@ -181,17 +184,16 @@ static int read_rect(lua_State *L) { return transfer(L, true); }
 /* q:write_rect(buffer, array or table, options) -> event */
 static int write_rect(lua_State *L) { return transfer(L, false); }
 
-/* Where a row of the region starts, in bytes into the buffer's storage. Rows are numbered through the slices. */
-static size_t row_start(const lucl_buffer *buffer, const side *side, const rectangle *region, size_t row) {
+/* Where a row of the region starts, in the memory that holds the buffer. Rows are numbered through the slices. */
+static size_t row_start(lucl_extent buffer, const side *side, const rectangle *region, size_t row) {
   size_t y = side->origin[1] + row % region->bytes[1], z = side->origin[2] + row / region->bytes[1];
-  return buffer->origin + z * side->slice + y * side->row + side->origin[0];
+  return buffer.start + z * side->slice + y * side->row + side->origin[0];
 }
 
 /* Each side's rows come in rising order, so one pass over both finds any two that meet. */
-static bool overlap(const lucl_buffer *a, const side *in_a, const lucl_buffer *b, const side *in_b,
-                    const rectangle *region) {
+static bool overlap(lucl_extent a, const side *in_a, lucl_extent b, const side *in_b, const rectangle *region) {
   size_t rows = region->bytes[1] * region->bytes[2], length = region->bytes[0];
-  for (size_t i = 0, j = 0; a->storage == b->storage && i < rows && j < rows;) {
+  for (size_t i = 0, j = 0; lucl_overlap(a, b) && i < rows && j < rows;) {
     size_t start_a = row_start(a, in_a, region, i);
     size_t start_b = row_start(b, in_b, region, j);
     if (start_a + length <= start_b)
@@ -207,6 +209,8 @@ static bool overlap(const lucl_buffer *a, const side *in_a, const lucl_buffer *b
 /* q:copy_rect(to, from, options) -> event */
 static int copy_rect(lua_State *L) {
   static const char *const keys[] = {"region", "origin", "pitch", "from_origin", "from_pitch", "after", NULL};
+  lucl_check_unmapped(L, 2, true, "copy_rect");
+  lucl_check_unmapped(L, 3, false, "copy_rect");
   const lucl_stream *stream = lucl_check_stream(L, 1);
   const lucl_buffer *to = lucl_check_buffer(L, 2, stream);
   const lucl_buffer *from = lucl_check_buffer(L, 3, stream);
@@ -217,7 +221,8 @@ static int copy_rect(lua_State *L) {
   side source = option_side(L, options, "from_", &region, to->type);
   check_end(L, &target, to->count, "destination");
   check_end(L, &source, from->count, "source");
-  if (overlap(to, &target, from, &source, &region)) lucl_raise(L, CL_MEM_COPY_OVERLAP, "clEnqueueCopyBufferRect", NULL);
+  if (overlap(lucl_extent_of(L, 2), &target, lucl_extent_of(L, 3), &source, &region))
+    lucl_raise(L, CL_MEM_COPY_OVERLAP, "clEnqueueCopyBufferRect", NULL);
   if (to->storage == from->storage) {
     if (target.row != source.row) lucl_error(L, "copy_rect: within one buffer, pitch and from_pitch must be equal");
     /* Drivers want equal slices too. A side that stays in its first slice can take the other's. */

@@ -157,7 +157,7 @@ static int new_svm(lua_State *L) {
     lucl_array *array = lucl_new_bare_array(L, TYPE, count);
     allocate(L, stream, flags, bytes, &array->block);
     if (source)
-      memcpy(array->block->data, lucl_array_data(L, source), bytes);
+      memcpy(array->block->data, lucl_array_contents(L, source), bytes);
     else
       memset(array->block->data, 0, bytes);
   } else {
@@ -189,6 +189,7 @@ static void bind(lua_State *L, lucl_object *object, lucl_binding *binding) {
   const lucl_svm *svm = (lucl_svm *)object;
   lucl_check_pointer(L, binding, svm->type, svm->count * svm->type->size);
   bind_pointer(L, svm->block, svm->block->data + svm->offset, binding);
+  lucl_check_argument_unmapped(L, binding);
 }
 
 static void release(lucl_object *object) {

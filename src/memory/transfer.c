@@ -7,9 +7,9 @@ enum { LARGE_TRANSFER = 4 << 20 };
 
 char *lucl_use_array(lua_State *L, lucl_command *command, const lucl_array *array, bool wait) {
   if (wait) lucl_check_can_wait(L, command->event->user_events, "clWaitForEvents");
-  char *data = lucl_array_data(L, array);
+  bool is_target = strcmp(command->event->kind, "read") == 0;
   command->block = array->block;
-  return data;
+  return is_target ? lucl_array_data(L, array) : (char *)lucl_array_contents(L, array);
 }
 
 void lucl_wait_for_earlier(lua_State *L, lucl_command *command, int earlier) {
@@ -45,9 +45,8 @@ static void transfer(lua_State *L, bool reads, const lucl_array *array, size_t f
   if (waits) lucl_check_can_wait(L, command.event->user_events, reads ? "clEnqueueReadBuffer" : "clEnqueueWriteBuffer");
   cl_command_queue queue = command.stream->handle;
   cl_mem buffer = lucl_check_buffer(L, 2, command.stream)->handle;
-  char *data = lucl_array_data(L, array);
+  char *data = lucl_use_array(L, &command, array, false);
   size_t offset = (first - 1) * array->type->size, size = count * array->type->size;
-  command.block = array->block;
   blocks = blocks && !command.wait_count && !stream->busy;
   command.event->bytes = size;
   if (reads)
@@ -122,8 +121,7 @@ static int copy_buffer(lua_State *L) {
   size_t size = count * to->type->size;
   size_t target = (first - 1) * to->type->size;
   size_t source = (from_first - 1) * to->type->size;
-  bool overlap = to->storage == from->storage && to->origin + target < from->origin + source + size &&
-                 from->origin + source < to->origin + target + size;
+  bool overlap = lucl_overlap(lucl_part_of(L, 2, target, size), lucl_part_of(L, 3, source, size));
   command.event->bytes = size;
   cl_int code = overlap ? CL_MEM_COPY_OVERLAP
                         : clEnqueueCopyBuffer(stream->handle, from->handle, to->handle, source, target, size,
@@ -173,18 +171,20 @@ static int fill_buffer(lua_State *L) {
 }
 
 /* Calls the function for the kind of memory at index 2. */
-static int dispatch(lua_State *L, lua_CFunction buffer, lua_CFunction image, lua_CFunction shared) {
+static int dispatch(lua_State *L, const char *kind, lua_CFunction buffer, lua_CFunction image, lua_CFunction shared) {
+  lucl_check_unmapped(L, 2, buffer != read_buffer, kind);
   if (lucl_test(L, 2, &lucl_image_class)) return image(L);
   return lucl_is_shared(L, 2) ? shared(L) : buffer(L);
 }
 
-static int read_memory(lua_State *L) { return dispatch(L, read_buffer, lucl_read_image, lucl_read_svm); }
-static int write_memory(lua_State *L) { return dispatch(L, write_buffer, lucl_write_image, lucl_write_svm); }
-static int fill_memory(lua_State *L) { return dispatch(L, fill_buffer, lucl_fill_image, lucl_fill_svm); }
+static int read_memory(lua_State *L) { return dispatch(L, "read", read_buffer, lucl_read_image, lucl_read_svm); }
+static int write_memory(lua_State *L) { return dispatch(L, "write", write_buffer, lucl_write_image, lucl_write_svm); }
+static int fill_memory(lua_State *L) { return dispatch(L, "fill", fill_buffer, lucl_fill_image, lucl_fill_svm); }
 
 static int copy_memory(lua_State *L) {
-  if (lucl_test(L, 3, &lucl_image_class)) return lucl_copy_image(L);
-  return dispatch(L, copy_buffer, lucl_copy_image, lucl_copy_svm);
+  lucl_check_unmapped(L, 3, false, "copy");
+  if (lucl_test(L, 3, &lucl_image_class)) return dispatch(L, "copy", lucl_copy_image, lucl_copy_image, lucl_copy_image);
+  return dispatch(L, "copy", copy_buffer, lucl_copy_image, lucl_copy_svm);
 }
 
 void lucl_open_transfer(lua_State *L) {

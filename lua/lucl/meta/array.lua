@@ -88,6 +88,11 @@ function Array:min() end
 ---@return any
 function Array:max() end
 
+---Element `i` as a number or a plain table, which can be changed without changing the array.
+---@param i integer
+---@return any
+function Array:get(i) end
+
 ---Writes a .npy or PNG file, or raw bytes.
 ---@param path string
 ---@param options { format: "npy"|"png"|"raw" }?
@@ -174,3 +179,28 @@ function core.place(array, position) end
 ---@return number rtol
 ---@return number atol
 function core.default_tolerances(a, b) end
+
+---@class lucl.ValueCounts
+---@field nans integer
+---@field nonzero integer Finite floating-point values
+---@field negligible integer Those of them that lie within the default tolerance of zero
+
+---What the default `atol` is multiplied by: one for an array of numbers or vectors, and one for each field of a struct.
+---@param array lucl.Array
+---@return lucl.Array scales
+---@return lucl.ValueCounts counts
+function core.scales(array) end
+
+---As `cl.allclose`, but NaN matches NaN.
+---@param got lucl.Array
+---@param wanted lucl.Array
+---@param options {rtol: number?, atol: number?}
+---@param scales lucl.Array Those of `wanted`
+---@return boolean
+---@return string? difference
+function core.matches(got, wanted, options, scales) end
+
+---@param a any
+---@param b any
+---@return string? conflict such as "2 x 3 vs 3 x 2", if both are arrays that have shapes, and those differ
+function core.shape_conflict(a, b) end

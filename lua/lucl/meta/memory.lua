@@ -237,3 +237,9 @@ function core.storage_of(buffer) end
 ---@param buffer lucl.Buffer
 ---@return lucl.Context context a new wrapper
 function core.context_of(buffer) end
+
+---Whether two arrays, buffers, images or svms share memory. Any other value shares none.
+---@param a any
+---@param b any
+---@return boolean
+function core.overlaps(a, b) end
