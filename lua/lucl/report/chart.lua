@@ -1,4 +1,5 @@
 -- Draws series of points as SVG, for print: on white, with no script, and told apart by shape as well as colour.
+local figures = require "lucl.report.figures"
 local markup = require "lucl.report.markup"
 local tables = require "lucl.tables"
 
@@ -39,8 +40,11 @@ local MARKERS = {
 ---@return number[]
 local function decade_ticks(low, high)
   local decades, ticks = math.log(high / low, 10), {}
-  local steps = decades > 2.4 and { 1 } or { 1, 2, 5 }
-  for power = math.floor(math.log(low, 10)), math.log(high, 10), math.ceil(decades / 8) do
+  local steps
+  for _, choice in ipairs(figures.LOGARITHMIC.steps) do
+    steps = steps or decades > choice[1] and choice[2]
+  end
+  for power = math.floor(math.log(low, 10)), math.log(high, 10), math.ceil(decades / figures.LOGARITHMIC.decades) do
     for _, step in ipairs(steps) do
       local value = step * 10.0 ^ power
       if value >= low and value <= high then table.insert(ticks, value) end
@@ -73,7 +77,7 @@ local function scale(values, from, to)
   for _, value in ipairs(values) do
     low, high = math.min(low, value), math.max(high, value)
   end
-  local logarithmic = low > 0 and high / low >= 8
+  local logarithmic = low > 0 and high / low >= figures.LOGARITHMIC.ratio
   local function place(value)
     return logarithmic and math.log(math.max(value, 1e-300)) or value + 0.0
   end

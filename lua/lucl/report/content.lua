@@ -1,17 +1,15 @@
 -- What a report says, as headings, sentences and tables. Text, Markdown and HTML each spell these blocks their own way.
-local conditions = require "lucl.report.sensor_notes"
+local sensor_notes = require "lucl.report.sensor_notes"
 local device_kinds = require "lucl.results.device"
 local objectives = require "lucl.results.objective"
-local pareto = require "lucl.report.pareto"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
+local row_tables = require "lucl.report.row_tables"
 local schema = require "lucl.results.schema"
 local text = require "lucl.text"
 local variants = require "lucl.report.variants"
 
 local content = {}
-
-local INTERVAL_OF = { median = "ci", energy = "energy_ci" }
 
 -- Each status, as it reads after a count.
 local OUTCOMES = {
@@ -30,79 +28,6 @@ local OUTCOMES = {
 ---@field sentence string?
 ---@field table string[][]? The first row names the columns
 ---@field align string? With a table: "l" or "r" for each column
-
----@alias lucl.report.Column {title: string, align: string, cell: fun(item: any, position: integer): string}
-
----A table of those columns that have something to show.
----@param items any[]
----@param columns lucl.report.Column[]
----@return lucl.report.Block
-local function tabulate(items, columns)
-  local rows, align = { {} }, ""
-  for _, column in ipairs(columns) do
-    local cells = {}
-    for i, item in ipairs(items) do
-      cells[i] = column.cell(item, i)
-    end
-    if table.concat(cells) ~= "" then
-      align = align .. column.align
-      table.insert(rows[1], column.title)
-      for i, cell in ipairs(cells) do
-        rows[i + 1] = rows[i + 1] or {}
-        rows[i + 1][#align] = cell
-      end
-    end
-  end
-  return { table = rows, align = align }
-end
-
----@param columns lucl.report.Column[]
----@param title string
----@param align string
----@param cell fun(item: any, position: integer): string
-local function add(columns, title, align, cell)
-  columns[#columns + 1] = { title = title, align = align, cell = cell }
-end
-
----Whether a winner is told to go by `net`.
----@param sweep lucl.Results
----@return boolean
-local function overhead_matters(sweep)
-  for _, winner in ipairs(sweep.winners) do
-    if phrases.warning_of(winner, "overhead") then return true end
-  end
-  return false
-end
-
----Adds the columns of a row's values and measurements.
----@param columns lucl.report.Column[]
----@param sweep lucl.Results
----@param names string[]
-local function add_measurements(columns, sweep, names)
-  for _, name in ipairs(names) do
-    add(columns, name, type(sweep.values[name][1]) == "number" and "r" or "l", function(row)
-      return row.params[name] == nil and "" or tostring(row.params[name])
-    end)
-  end
-  for _, measure in ipairs(phrases.measures(sweep)) do
-    add(columns, measure, "r", function(row)
-      return phrases.quantity(measure, row[measure])
-    end)
-    add(columns, "95% interval", "r", function(row)
-      return phrases.interval(measure, row[INTERVAL_OF[measure]])
-    end)
-    if measure == "median" and not sweep.benches and overhead_matters(sweep) then
-      add(columns, "net", "r", function(row)
-        return phrases.quantity("net", row.net)
-      end)
-    end
-  end
-  for _, name in ipairs(sweep.metrics) do
-    add(columns, name, "r", function(row)
-      return phrases.number(row.metrics and row.metrics[name])
-    end)
-  end
-end
 
 ---@param sweep lucl.Results
 ---@return string
@@ -139,7 +64,7 @@ end
 ---@param sweep lucl.Results
 ---@return string[]
 function content.cautions(sweep)
-  local cautions, doubted = {}, 0
+  local cautions, excluded = {}, 0
   local is_whole = not results.shortfall(sweep) and not sweep.benches
   if sweep.rows[1] and not sweep.counts.ok or sweep.best and is_whole then cautions = phrases.without_winner(sweep) end
   if sweep.stopped == "interrupt" then
@@ -151,18 +76,18 @@ function content.cautions(sweep)
     cautions[#cautions + 1] = "Nothing was verified: a wrong kernel can win. Give expect, verify or baseline."
   end
   for _, row in ipairs(sweep.benches and {} or sweep.rows) do
-    if row.status == "ok" and not objectives.eligible(row) then doubted = doubted + 1 end
+    if row.status == "ok" and not objectives.eligible(row) then excluded = excluded + 1 end
   end
-  if doubted > 0 then
+  if excluded > 0 then
     local why = "%s cannot win, for a timer warning or no value of %s."
-    cautions[#cautions + 1] = why:format(text.plural(doubted, "configuration"), sweep.objective.name)
+    cautions[#cautions + 1] = why:format(text.plural(excluded, "configuration"), sweep.objective.name)
   end
   for _, row in ipairs(sweep.benches and sweep.rows or {}) do
     for _, warning in ipairs(row.warnings or {}) do
       cautions[#cautions + 1] = phrases.warning(warning, row.params.name)
     end
   end
-  for _, caution in ipairs(conditions.cautions(sweep.benches and {} or sweep.rows)) do
+  for _, caution in ipairs(sensor_notes.cautions(sweep.benches and {} or sweep.rows)) do
     table.insert(cautions, caution)
   end
   return table.move(sweep.notes, 1, #sweep.notes, #cautions + 1, cautions)
@@ -183,80 +108,6 @@ local function add_warnings(blocks, sweep, groups)
   end
 end
 
----The winner of each group.
----@param sweep lucl.Results
----@return lucl.report.Block
-function content.winners(sweep)
-  local rows, group_of, columns = {}, {}, {}
-  for i, group in ipairs(sweep.groups) do
-    rows[i] = group.best or { params = group.axes, status = "nothing worked" }
-    group_of[rows[i]] = group
-  end
-  for _, axes in ipairs(sweep.ruled_out or {}) do
-    local row = { params = axes, status = "ruled out" }
-    table.insert(rows, row)
-    group_of[row] = { ties = {} }
-  end
-  add(columns, "device", "l", function(row)
-    return #sweep.devices > 1 and group_of[row].device and phrases.device(sweep, group_of[row].device) or ""
-  end)
-  local names = table.move(sweep.params, 1, #sweep.params, #sweep.axes + 1, { table.unpack(sweep.axes) })
-  add_measurements(columns, sweep, names)
-  add(columns, "ties", "r", function(row)
-    return group_of[row].ties[1] and text.count(#group_of[row].ties) or ""
-  end)
-  add(columns, "over the baseline", "l", function(row)
-    local group = group_of[row]
-    return row == group.baseline and "is the baseline" or phrases.ratio(group.gain, group.gain_ci)
-  end)
-  add(columns, "", "l", function(row)
-    return row.status ~= "ok" and row.status or phrases.warnings(row)
-  end)
-  return tabulate(rows, columns)
-end
-
----A group's first rows, and its baseline wherever that came.
----@param blocks lucl.report.Block[]
----@param sweep lucl.Results
----@param group lucl.Group
----@param limit integer
-local function add_ranking(blocks, sweep, group, limit)
-  local rows, ranks, columns, left = {}, {}, {}, 0
-  for rank, row in ipairs(group.rows) do
-    if row.status == "ok" and (rank <= limit or row == group.baseline) then
-      table.insert(rows, row)
-      if objectives.eligible(row) then ranks[row] = rank end
-    elseif row.status == "ok" then
-      left = left + 1
-    end
-  end
-  if not rows[1] then return end
-  add(columns, "rank", "r", function(row)
-    return ranks[row] and text.count(ranks[row]) or ""
-  end)
-  local varied = {}
-  for _, name in ipairs(sweep.params) do
-    if sweep.values[name][2] ~= nil then table.insert(varied, name) end
-  end
-  add_measurements(columns, sweep, varied)
-  add(columns, "of the best", "r", function(row)
-    return ranks[row] and group.best.score > 0 and phrases.ratio(row.score / group.best.score) or ""
-  end)
-  add(columns, "", "l", function(row)
-    local rank, marks = ranks[row] or math.huge, {}
-    if rank <= 1 + #group.ties then marks[1] = rank == 1 and "best" or "tie" end
-    if row == group.baseline then table.insert(marks, "baseline") end
-    if row.warnings and row.warnings[1] then table.insert(marks, "(" .. phrases.warnings(row) .. ")") end
-    return table.concat(marks, " ")
-  end)
-  local heading = phrases.group(sweep, group)
-  if heading ~= "" then table.insert(blocks, { heading = heading }) end
-  blocks[#blocks + 1] = tabulate(rows, columns)
-  if left > 0 then table.insert(blocks, { sentence = ("… and %s more."):format(text.count(left)) }) end
-  local upset = phrases.upset(sweep, group)
-  blocks[#blocks + 1] = upset and { sentence = upset }
-end
-
 ---@param sweep lucl.Results
 ---@param group lucl.Group With a best row
 ---@return string
@@ -274,17 +125,6 @@ local function conclusion(sweep, group)
 end
 
 ---@param sweep lucl.Results
----@return lucl.report.Block
-function content.failures(sweep)
-  local rows = { { "count", "status", "for example", "at" } }
-  for i, failure in ipairs(results.failures(sweep)) do
-    local first = failure.rows[1]
-    rows[i + 1] = { text.count(#failure.rows), failure.status, phrases.cause(first), results.label(first.params) }
-  end
-  return { table = rows, align = "rlll" }
-end
-
----@param sweep lucl.Results
 ---@param device integer
 ---@return string?
 local function conditions_on(sweep, device)
@@ -292,7 +132,7 @@ local function conditions_on(sweep, device)
   for _, row in ipairs(sweep.rows) do
     if row.sensors and row.device == device then table.insert(rows, row) end
   end
-  return conditions.summary(rows)
+  return sensor_notes.summary(rows)
 end
 
 ---A sentence for each device that has sensors.
@@ -306,19 +146,6 @@ function content.conditions(sweep)
     if summary then table.insert(sentences, ("Conditions%s: %s."):format(whose, summary)) end
   end
   return sentences
-end
-
----The configurations that no other beats on both time and energy, where there is a choice.
----@param blocks lucl.report.Block[]
----@param sweep lucl.Results
----@param group lucl.Group
-local function add_front(blocks, sweep, group)
-  local front, measured = pareto(group)
-  if not measured[2] then return end
-  local columns = {}
-  add_measurements(columns, sweep, sweep.params)
-  table.insert(blocks, { heading = "Unbeaten on both time and energy" })
-  table.insert(blocks, tabulate(front, columns))
 end
 
 local VERIFIED = {
@@ -357,31 +184,6 @@ function content.origin(sweep)
   return { table = rows, align = "ll" }
 end
 
----A row for each bench of a bench or a comparison.
----@param sweep lucl.Results
----@return lucl.report.Block
-function content.benches(sweep)
-  local columns = {}
-  add_measurements(columns, sweep, sweep.params)
-  for _, field in ipairs { "net", "overhead", "min", "wall" } do
-    add(columns, field, "r", function(_, i)
-      return phrases.quantity("median", sweep.benches[i][field])
-    end)
-  end
-  add(columns, "samples", "r", function(row)
-    return row.samples and text.count(row.samples) or ""
-  end)
-  add(columns, "of the first", "l", function(row, i)
-    return phrases.ratio(row.ratio, i > 1 and row.ratio_ci or nil)
-  end)
-  for _, field in ipairs { "verdict", "mode", "cache" } do
-    add(columns, field, "l", function(_, i)
-      return phrases.number(sweep.benches[i][field])
-    end)
-  end
-  return tabulate(sweep.rows, columns)
-end
-
 ---The whole report, but for its origin.
 ---@param sweep lucl.Results
 ---@param limit integer Rows in each ranking
@@ -390,7 +192,7 @@ end
 ---@return lucl.report.Block[]
 function content.blocks(sweep, limit, every_group, options)
   local blocks = { { title = content.title(sweep) } }
-  blocks[2] = sweep.benches and content.benches(sweep) or { sentence = content.tally(sweep) }
+  blocks[2] = sweep.benches and row_tables.benches(sweep) or { sentence = content.tally(sweep) }
   for _, sentence in ipairs(content.conditions(sweep)) do
     table.insert(blocks, { sentence = sentence })
   end
@@ -398,20 +200,20 @@ function content.blocks(sweep, limit, every_group, options)
   for i, group in ipairs(groups) do
     local last = not groups[i + 1] or groups[i + 1].device ~= group.device
     if #groups == 1 or sweep.params[1] and (every_group or last) then
-      add_ranking(blocks, sweep, group, limit)
-      add_front(blocks, sweep, group)
+      row_tables.add_ranking(blocks, sweep, group, limit)
+      row_tables.add_front(blocks, sweep, group)
     end
   end
   if #sweep.rows > (sweep.counts.ok or 0) then
     blocks[#blocks + 1] = { heading = "Failures" }
-    blocks[#blocks + 1] = content.failures(sweep)
+    blocks[#blocks + 1] = row_tables.failures(sweep)
   end
   if (#groups > 1 or sweep.ruled_out) and sweep.best then
     blocks[#blocks + 1] = { heading = "Winners" }
-    blocks[#blocks + 1] = content.winners(sweep)
+    blocks[#blocks + 1] = row_tables.winners(sweep)
   end
   if #groups == 1 and groups[1].best then table.insert(blocks, { sentence = conclusion(sweep, groups[1]) }) end
-  if options.by or options.measure or every_group and variants.are_telling(sweep) then
+  if options.by or options.measure or every_group and variants.are_worth_showing(sweep) then
     table.move(variants.blocks(sweep, options), 1, 2, #blocks + 1, blocks)
   end
   add_warnings(blocks, sweep, groups)

@@ -5,6 +5,7 @@ local content = require "lucl.report.content"
 local page_data = require "lucl.report.page_data"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
+local row_tables = require "lucl.report.row_tables"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 
@@ -99,10 +100,10 @@ end
 ---@return string
 local function winners(sweep)
   if sweep.benches then
-    return '<section id="benches"><h2>Times</h2>' .. tabulate(content.benches(sweep)) .. "</section>"
+    return '<section id="benches"><h2>Times</h2>' .. tabulate(row_tables.benches(sweep)) .. "</section>"
   end
   if not sweep.best then return "" end
-  local section = '<section id="winners"><h2>Every winner</h2>' .. tabulate(content.winners(sweep)) .. "</section>"
+  local section = '<section id="winners"><h2>Every winner</h2>' .. tabulate(row_tables.winners(sweep)) .. "</section>"
   return (sweep.groups[2] or sweep.ruled_out) and section or "<noscript>" .. section .. "</noscript>"
 end
 

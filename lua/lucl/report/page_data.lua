@@ -1,7 +1,7 @@
 -- What the HTML page's script is given. Rows are stored by column, which is a fraction of the size, and are counted
 -- from 0. A missing value is `false`.
+local figures = require "lucl.report.figures"
 local objectives = require "lucl.results.objective"
-local pareto = require "lucl.report.pareto"
 local phrases = require "lucl.report.phrases"
 local schema = require "lucl.results.schema"
 local statistics = require "lucl.statistics"
@@ -77,16 +77,11 @@ end
 local function variables(sweep, names)
   local list = {}
   for i, name in ipairs(names) do
-    local values, numeric = {}, true
-    for position, value in ipairs(sweep.values[name]) do
-      values[position] = value
-      numeric = numeric and type(value) == "number"
-    end
-    if numeric then table.sort(values) end
+    local values, numeric, to_scale = figures.values(sweep, name)
     list[i] = choice(name, values, sweep.rows, function(row)
       return row.params[name]
     end)
-    list[i].numbers = numeric and values
+    list[i].numbers, list[i].to_scale = numeric and values, to_scale
   end
   return list
 end
@@ -110,37 +105,66 @@ local function measures(sweep)
   return list
 end
 
+---@param items any[]
+---@param index_of table<any, integer>
+---@return integer[]
+local function indices(items, index_of)
+  local list = {}
+  for i, item in ipairs(items) do
+    list[i] = index_of[item]
+  end
+  return list
+end
+
+---For each axis, the groups that lie along it, each with the lines of every parameter.
 ---@param sweep lucl.Results
+---@param index_of table<lucl.Row|lucl.Group, integer>
+---@return table[][]
+local function slices(sweep, index_of)
+  local by_axis = {}
+  for i, along in ipairs(sweep.axes) do
+    local slice_of = figures.slices(sweep, along)
+    by_axis[i] = {}
+    for _, group in ipairs(sweep.values[along][2] ~= nil and sweep.groups or {}) do
+      local slice, lines = slice_of(group), {}
+      for param, by in ipairs(slice[1] == group and sweep.params or {}) do
+        lines[param] = {}
+        for _, line in ipairs(figures.lines(figures.values(sweep, by), slice, by, variants.MOST)) do
+          if line.rows[1] then table.insert(lines[param], indices(line.rows, index_of)) end
+        end
+      end
+      if slice[1] == group then table.insert(by_axis[i], { groups = indices(slice, index_of), lines = lines }) end
+    end
+  end
+  return by_axis
+end
+
+---@param sweep lucl.Results
+---@param index_of table<lucl.Row|lucl.Group, integer>
 ---@return table[] groups
 ---@return integer first The one to open with
-local function groups(sweep)
-  local index_of, list, first = {}, {}, 0
-  for i, row in ipairs(sweep.rows) do
-    index_of[row] = i - 1
-  end
+local function groups(sweep, index_of)
+  local list, first = {}, 0
   for i, group in ipairs(sweep.groups) do
-    local rows, eligible = {}, 0
-    for rank, row in ipairs(group.rows) do
-      rows[rank] = index_of[row]
+    local eligible = 0
+    for _, row in ipairs(group.rows) do
       if objectives.eligible(row) then eligible = eligible + 1 end
     end
     local warnings = {}
     for position, warning in ipairs(not sweep.benches and group.best and group.best.warnings or {}) do
       warnings[position] = text.printable(phrases.warning(warning, "the winner"))
     end
-    warnings[#warnings + 1] = phrases.upset(sweep, group)
-    local front = {}
-    for position, row in ipairs((pareto(group))) do
-      front[position] = index_of[row]
-    end
+    warnings[#warnings + 1] = phrases.why_first(sweep, group)
+    local front, _, near = figures.energy(group)
     list[i] = {
       warnings = warnings,
       label = text.printable(phrases.group(sweep, group)),
       device = group.device - 1,
-      rows = rows,
+      rows = indices(group.rows, index_of),
       eligible = eligible,
       ties = #group.ties,
-      front = front,
+      front = indices(front, index_of),
+      near = indices(near, index_of),
       baseline = index_of[group.baseline] or false,
       gain = group.gain or false,
       gain_ci = group.gain_ci or false,
@@ -185,7 +209,7 @@ function page_data.of(sweep, by)
     params = variables(sweep, sweep.params),
     axes = variables(sweep, sweep.axes),
     by = text.printable(variants.parameter(sweep, by) or ""),
-    rate = variants.fair_rate(sweep) or false,
+    rate = variants.equivalent_rate(sweep) or false,
     measures = measures(sweep),
     samples = field(rows, "samples"),
     elapsed = field(rows, "elapsed"),
@@ -201,7 +225,14 @@ function page_data.of(sweep, by)
     devices = {},
     benches = sweep.benches and {} or false,
   }
-  data.groups, data.first = groups(sweep)
+  local index_of = {}
+  for _, list in ipairs { rows, sweep.groups } do
+    for i, item in ipairs(list) do
+      index_of[item] = i - 1
+    end
+  end
+  data.groups, data.first = groups(sweep, index_of)
+  data.slices, data.logarithmic, data.most_lines = slices(sweep, index_of), figures.LOGARITHMIC, variants.MOST
   for i = 1, math.max(1, #sweep.devices) do
     data.devices[i] = { name = text.printable(phrases.device(sweep, i)), peak = (sweep.devices[i] or {}).peak or false }
   end

@@ -52,7 +52,7 @@ end
 ---@param measure string
 ---@param value number
 ---@return string
-local function finely(measure, value)
+local function four_digits(measure, value)
   local digits, unit = phrases.quantity(measure, value):match "^(%S+)(.*)$"
   local scale = 1000 ^ math.floor(math.log(value / tonumber(digits), 1000) + 0.5)
   return ("%#.4g"):format(value / scale):gsub("%.$", "") .. unit
@@ -64,7 +64,7 @@ end
 function phrases.interval(measure, interval)
   if not interval then return "" end
   local narrow = interval[1] > 0 and interval[1] < interval[2] and interval[2] < 1.01 * interval[1]
-  local show = narrow and finely or phrases.quantity
+  local show = narrow and four_digits or phrases.quantity
   local low, high = show(measure, interval[1]), show(measure, interval[2])
   if low:match " .*" == high:match " .*" then low = low:match "%S*" end
   return low .. " to " .. high
@@ -165,11 +165,11 @@ function phrases.warning(warning, whose)
   return ("Warning (%s) on %s: %s"):format(warning.kind, whose, warning.message)
 end
 
----Why the best is first, where another row reads better.
+---Why the winner is ranked first, where another row has a better score.
 ---@param sweep lucl.Results
 ---@param group lucl.Group
 ---@return string?
-function phrases.upset(sweep, group)
+function phrases.why_first(sweep, group)
   if objectives.best(group.rows, sweep.objective) ~= group.best then
     return "Only the finalists, which were measured again side by side, can win: other rows were measured once."
   end

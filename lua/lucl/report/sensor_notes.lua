@@ -3,7 +3,7 @@ local phrases = require "lucl.report.phrases"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
 
-local conditions = {}
+local sensor_notes = {}
 
 ---@param unit string
 ---@return fun(value: number): string
@@ -15,7 +15,7 @@ end
 
 -- Each sensor: its name, its CSV column, how it reads, and the change between two runs that can explain another time.
 -- stylua: ignore
-conditions.SENSORS = {
+sensor_notes.SENSORS = {
   { "clock", column = "clock_hz", show = with_unit "Hz", ratio = 0.03 },
   { "memory_clock", column = "memory_clock_hz", show = with_unit "Hz", ratio = 0.03 },
   { "temperature", column = "temperature_c", show = function(value) return ("%.0f °C"):format(value) end, gap = 15 },
@@ -52,9 +52,9 @@ end
 ---The range of each sensor, as "clock 1.98 GHz, temperature 41 to 58 °C".
 ---@param rows lucl.Row[]
 ---@return string?
-function conditions.summary(rows)
+function sensor_notes.summary(rows)
   local parts = {}
-  for _, sensor in ipairs(conditions.SENSORS) do
+  for _, sensor in ipairs(sensor_notes.SENSORS) do
     local values = readings(rows, sensor[1])
     if values[1] then
       local range = phrases.range(sensor.show(values[1]), sensor.show(values[#values]))
@@ -67,7 +67,7 @@ end
 ---How many rows were measured under each disturbance.
 ---@param rows lucl.Row[]
 ---@return string[]
-function conditions.cautions(rows)
+function sensor_notes.cautions(rows)
   local cautions = {}
   for _, disturbance in ipairs(DISTURBANCES) do
     local count = count_disturbed(rows, disturbance[1])
@@ -83,9 +83,9 @@ end
 ---@param old lucl.Row[]
 ---@param new lucl.Row[]
 ---@return string[]
-function conditions.differences(old, new)
+function sensor_notes.differences(old, new)
   local parts, notes = {}, {}
-  for _, sensor in ipairs(conditions.SENSORS) do
+  for _, sensor in ipairs(sensor_notes.SENSORS) do
     local earlier, later = readings(old, sensor[1]), readings(new, sensor[1])
     if earlier[1] and later[1] and (sensor.gap or sensor.ratio) then
       local before, after = statistics.median(earlier), statistics.median(later)
@@ -110,4 +110,4 @@ function conditions.differences(old, new)
   return notes
 end
 
-return conditions
+return sensor_notes

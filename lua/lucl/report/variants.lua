@@ -29,16 +29,16 @@ function variants.parameter(sweep, chosen)
   local best, highest = sweep.params[1], 0
   for _, name in ipairs(sweep.params) do
     local values, won = sweep.values[name], {}
-    local merit = type(values[1]) == "string" and #sweep.winners + 1 or 1
+    local score = type(values[1]) == "string" and #sweep.winners + 1 or 1
     for _, winner in ipairs(sweep.winners) do
       local value = winner.params[name]
       if value ~= nil and not won[value] then
         won[value] = true
-        merit = merit + 1
+        score = score + 1
       end
     end
-    if #values > 1 and merit > highest then
-      best, highest = name, merit
+    if #values > 1 and score > highest then
+      best, highest = name, score
     end
   end
   return best
@@ -47,7 +47,7 @@ end
 ---Whether there are several sizes, and few enough variants to read side by side.
 ---@param sweep lucl.Results
 ---@return boolean
-function variants.are_telling(sweep)
+function variants.are_worth_showing(sweep)
   local count = #(sweep.values[variants.parameter(sweep)] or {})
   return sweep.winners[2] ~= nil and count > 1 and count <= variants.MOST
 end
@@ -85,23 +85,24 @@ function variants.measure(sweep, name)
   return { name = name, kind = kind, of = of }
 end
 
----Times that grow with the size hide their differences, which a rate shows. It must rank the rows as their times do.
+---A rate that ranks the rows as their times do, if there is one. It shows differences that times growing with the
+---size would hide.
 ---@param sweep lucl.Results
 ---@return string?
-function variants.fair_rate(sweep)
+function variants.equivalent_rate(sweep)
   if not objectives.is_least_time(sweep.objective) then return nil end
   for _, rate in ipairs { "throughput", "bandwidth", "item_rate" } do
-    local amount, fair = objectives.AMOUNT_OF[rate], phrases.any(sweep.rows, rate)
+    local amount, is_equivalent = objectives.AMOUNT_OF[rate], phrases.any(sweep.rows, rate)
     for _, group in ipairs(sweep.groups) do
       for _, row in ipairs(group.rows) do
-        if objectives.eligible(row) and row[amount] ~= group.best[amount] then fair = false end
+        if objectives.eligible(row) and row[amount] ~= group.best[amount] then is_equivalent = false end
       end
     end
-    if fair then return rate end
+    if is_equivalent then return rate end
   end
 end
 
----The first rank that each value has in a group. That row cannot win only where none with its value can.
+---The rank of each value's best row in a group. Failed rows rank last, so it is one only if all with that value failed.
 ---@param group lucl.Group
 ---@param by string
 ---@return table<lucl.Value, integer>

@@ -1,5 +1,5 @@
 -- Compares the results of two runs. A comparison passes only where it shows that nothing became slower or broke.
-local conditions = require "lucl.report.sensor_notes"
+local sensor_notes = require "lucl.report.sensor_notes"
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
@@ -158,7 +158,7 @@ local function compare_runs(found, old, new)
       table.insert(new_rows, change.new)
     end
   end
-  for _, difference in ipairs(conditions.differences(old_rows, new_rows)) do
+  for _, difference in ipairs(sensor_notes.differences(old_rows, new_rows)) do
     note(nil, "%s", difference)
   end
   local before, after = shortfall(old, new), shortfall(new, old)

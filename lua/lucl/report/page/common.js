@@ -12,6 +12,9 @@ function make(tag, attributes, ...children) {
   return element;
 }
 
+const cellsOf = (tag, contents) => contents.map((content) => make(tag, {}, content));
+const scrolling = (...rows) => make("div", { class: "scroll" }, make("table", {}, ...rows));
+
 function panel(id, title, hint, body, controls = []) {
   const heading = make("div", { class: "title" }, make("h2", {}, title), make("div", { class: "controls" }, controls));
   return make("section", { id }, heading, make("p", { class: "hint" }, hint), body);

@@ -1,6 +1,4 @@
 // Time against energy, with the configurations that no other beats on both.
-const NEAR_FRONT = 2;
-
 function energy(group) {
   const [joules, seconds] = [measureCalled("energy"), measureCalled("median")];
   if (!group.front.length || group.eligible < 2) return null;
@@ -8,18 +6,14 @@ function energy(group) {
     const [x, y] = [seconds.values[row], joules.values[row]];
     return { x, y, row, note: `${quantity(x, "s")}, ${quantity(y, "J")}` };
   };
-  const points = eligibleRows(group)
-    .filter((row) => joules.values[row] !== false)
-    .map(pointOf);
-  const front = group.front.map(pointOf);
-  const draw = (name, shown) => {
-    const values = (side) => shown.map((point) => point[side]);
-    const [x, y] = [axis(values("x"), "s", "median time"), axis(values("y"), "J", "energy a run")];
-    const unbeaten = series("unbeaten", front, colour("best"), { showLine: true, pointRadius: 4.5 });
-    return make("div", {}, plot(name, [unbeaten, cloud(name, shown, x, y)], x, y, true));
+  const draw = (name, rows) => {
+    const front = series("unbeaten", group.front.map(pointOf), colour("best"), { showLine: true, pointRadius: 4.5 });
+    const axes = [{ unit: "s", title: "median time" }, { unit: "J", title: "energy a run" }];
+    return make("div", {}, plot(name, [front, cloud(name, rows.map(pointOf))], ...axes, true));
   };
-  const near = points.filter((point) => point.x <= NEAR_FRONT * front.at(-1).x && point.y <= NEAR_FRONT * front[0].y);
-  const plots = [draw("all that were measured", points), near.length < points.length && draw("near the front", near)];
+  const all = eligibleRows(group).filter((row) => joules.values[row] !== false);
+  const plots = [draw("all that were measured", all)];
+  if (group.near.length < all.length) plots.push(draw("near the front", group.near));
   const hint = "No configuration beats a marked one on both: they are the Pareto front.";
   return panel("energy", "Time against energy", hint, make("div", { class: "halves" }, plots));
 }

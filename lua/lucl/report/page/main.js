@@ -15,17 +15,12 @@ function show() {
 }
 
 if (data.groups.length > 1) {
-  const chooser = menu(
-    "group",
-    "Showing",
-    data.groups.map((group) => group.label),
-    shownGroup,
-    (index) => {
-      shownGroup = index;
-      show();
-    },
-  );
-  document.getElementById("chooser").append(chooser);
+  const choose = (index) => {
+    shownGroup = index;
+    show();
+  };
+  const labels = data.groups.map((group) => group.label);
+  document.getElementById("chooser").append(menu("group", "Showing", labels, shownGroup, choose));
 }
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
 show();

@@ -54,41 +54,26 @@ function effectsPanel(effects) {
   const filled = effects.flatMap((effect) => effect.parts.filter((part) => part.length));
   const shown = filled.flatMap((part) => [at(part, 0), at(part, 0.75)]);
   const [low, high] = extent(shown);
+  const range = { values: shown, suggestedMin: low, suggestedMax: high };
+  const y = { ...range, unit: objective.unit, logarithmic: high > 4 * low, mostTicks: 5 };
   const multiples = effects.map((effect) => {
-    const points = (name, value) =>
-      effect.parts.flatMap((part, x) => {
+    const statistic = (name, shade, look, value) => {
+      const points = effect.parts.flatMap((part, x) => {
         if (!part.length) return [];
-        const said = [value(part)].flat().map((score) => quantity(score, objective.unit));
-        return [
-          { x, y: value(part), note: `${effect.labels[x]}: ${name} of ${count(part.length)}, ${said.join(" to ")}` },
-        ];
+        const said = [value(part)].flat().map((score) => quantity(score, objective.unit)).join(" to ");
+        return { x, y: value(part), note: `${effect.labels[x]}: ${name} of ${count(part.length)}, ${said}` };
       });
+      return series(name, points, colour(shade), look);
+    };
     const quartiles = (part) => [at(part, 0.25), at(part, 0.75)].sort((a, b) => a - b);
     const datasets = [
-      series(
-        "best",
-        points("best", (part) => at(part, 0)),
-        colour("best"),
-        { showLine: true },
-      ),
-      series(
-        "median",
-        points("median", (part) => at(part, 0.5)),
-        colour("accent"),
-      ),
-      series("middle half", points("middle half", quartiles), colour("wash"), {
-        type: "bar",
-        borderWidth: 0,
-        maxBarThickness: 22,
-      }),
+      statistic("best", "best", { showLine: true }, (part) => at(part, 0)),
+      statistic("median", "accent", {}, (part) => at(part, 0.5)),
+      statistic("middle half", "wash", { type: "bar", borderWidth: 0, maxBarThickness: 22 }, quartiles),
     ];
     const share =
       effect.share !== null && make("span", { class: "hint" }, ` explains ${Math.round(100 * effect.share)}%`);
-    const y = { ...axis(shown, objective.unit, "", high > 4 * low), suggestedMin: low, suggestedMax: high };
-    y.ticks.maxTicksLimit = 5;
-    const x = evenly(effect.labels);
-    x.grid.display = false;
-    const chart = plot(`The effect of ${effect.param.name}`, datasets, x, y);
+    const chart = plot(`The effect of ${effect.param.name}`, datasets, { labels: effect.labels, grid: false }, y);
     return make("div", {}, make("h3", {}, effect.param.name, share), chart);
   });
   const hint =
@@ -118,11 +103,8 @@ function heatTable(group, across, down) {
       return make("td", { ...link, class: exact ? "failed link" : "failed", title: "nothing worked" }, "×");
     const fraction = (place(objective.values[row]) - place(low)) / (place(high) - place(low) || 1);
     const style = heatStyle(objective.maximize ? 1 - fraction : fraction);
-    const element = make(
-      "td",
-      { ...link, style, title: `${scoreText(row)}\n${describe(row)}` },
-      !dense && scoreText(row),
-    );
+    const title = `${scoreText(row)}\n${describe(row)}`;
+    const element = make("td", { ...link, style, title }, !dense && scoreText(row));
     element.classList.toggle("best", ranks[row] === 1);
     return element;
   };
@@ -151,11 +133,6 @@ function heatMap(group, effects) {
     }),
   );
   draw();
-  return panel(
-    "heat",
-    "Heat map",
-    "The best at each pair of values. Click a cell to list its configurations.",
-    body,
-    menus,
-  );
+  const hint = "The best at each pair of values. Click a cell to list its configurations.";
+  return panel("heat", "Heat map", hint, body, menus);
 }

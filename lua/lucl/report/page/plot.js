@@ -5,40 +5,44 @@ const palette = (index) =>
 
 function roundTicks(low, high) {
   const decades = Math.log10(high / low);
-  const steps = decades > 2.4 ? [1] : decades > 1.1 ? [1, 2, 5] : [1, 2, 3, 5, 7];
+  const [, steps] = data.logarithmic.steps.find(([least]) => decades > least);
   const ticks = [];
-  for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power += Math.ceil(decades / 8)) {
+  const stride = Math.ceil(decades / data.logarithmic.decades);
+  for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power += stride) {
     ticks.push(...steps.map((step) => step * 10 ** power));
   }
   return ticks.filter((value) => value >= low && value <= high);
 }
 
-// Logarithmic where the values are positive and far apart.
-function axis(values, unit, title, logarithmic) {
-  const [low, high] = extent(values);
+const shortened = (label) => (label.length > 16 ? `${label.slice(0, 15)}…` : label);
+
+// An axis has a `title` and a `unit`. Its own `values`, or else the points', decide whether it is logarithmic, unless
+// `logarithmic` does. It may have ticks at just its `values`, or `labels` at 0, 1, 2 and so on: Chart.js's own
+// categories would move a series' points up where it lacks one.
+function scaleOf({ title, unit, values, logarithmic, labels, ticked, mostTicks = 7, grid = true, ...more }, drawn) {
+  const [low, high] = extent(values ?? drawn);
   const scale = {
     type: "linear",
     beginAtZero: false,
     title: { display: Boolean(title), text: title },
-    grid: { drawBorder: false, tickLength: 4 },
-    ticks: { maxTicksLimit: 7, maxRotation: 0, callback: (value) => quantity(value, unit, TICK) },
+    grid: { drawBorder: false, tickLength: 4, offset: false, display: grid },
+    ticks: { maxTicksLimit: mostTicks, maxRotation: 0, callback: (value) => quantity(value, unit, TICK) },
+    ...more,
   };
-  if (low > 0 && (logarithmic || high / low > 8)) {
+  const tickAt = (places) => (scale.afterBuildTicks = (s) => (s.ticks = places(s).map((value) => ({ value }))));
+  if (labels) {
+    Object.assign(scale, { min: -0.5, max: labels.length - 0.5, offset: false });
+    scale.ticks = { maxRotation: 0, autoSkipPadding: 8, callback: (value) => shortened(labels[value]) };
+    tickAt(() => [...labels.keys()]);
+  } else if (low > 0 && (logarithmic ?? high / low > data.logarithmic.ratio)) {
     Object.assign(scale, { type: "logarithmic", min: low / 1.2, max: high * 1.2 });
     scale.ticks.autoSkip = false;
-    scale.afterBuildTicks = (built) => (built.ticks = roundTicks(built.min, built.max).map((value) => ({ value })));
+    tickAt((built) => roundTicks(built.min, built.max));
   }
-  return scale;
-}
-
-const shortened = (label) => (label.length > 16 ? `${label.slice(0, 15)}…` : label);
-
-// Labels at 0, 1, 2 and so on. Chart.js's own categories would move a series' points up where it lacks one.
-function evenly(labels, title) {
-  const scale = { ...axis([], "", title), min: -0.5, max: labels.length - 0.5, offset: false };
-  scale.grid.offset = false;
-  scale.afterBuildTicks = (built) => (built.ticks = labels.map((_, value) => ({ value })));
-  scale.ticks = { maxRotation: 0, autoSkipPadding: 8, callback: (value) => shortened(labels[value]) };
+  if (ticked) {
+    Object.assign(scale.ticks, { autoSkip: true, autoSkipPadding: 12, maxTicksLimit: 12 });
+    tickAt(() => values);
+  }
   return scale;
 }
 
@@ -47,16 +51,17 @@ function series(label, points, shade, more) {
   return { type: "scatter", label, data: points, ...look, ...more };
 }
 
-// A cloud of points, less those that would be drawn over an earlier one.
-function cloud(label, points, x, y) {
-  const cell = (name, scale, cells) => {
-    const place = scale.type === "logarithmic" ? Math.log : (value) => value;
-    const [low, high] = extent(points.map((point) => place(point[name])));
-    return (point) => Math.round(((place(point[name]) - low) / (high - low || 1)) * cells);
+const cloud = (label, points) => series(label, points, colour("wash"), { pointRadius: 2.5, backdrop: true });
+
+// The points of a cloud, less those that would be drawn over an earlier one.
+function thinned(points, scales) {
+  const cell = (side, cells) => {
+    const place = scales[side].type === "logarithmic" ? Math.log : (value) => value;
+    const [low, high] = extent(points.map((point) => place(point[side])));
+    return (point) => Math.round(((place(point[side]) - low) / (high - low || 1)) * cells);
   };
-  const [column, line, seen] = [cell("x", x, 120), cell("y", y, 60), new Set()];
-  const visible = points.filter((point) => seen.size < seen.add(column(point) * 1000 + line(point)).size);
-  return series(label, visible, colour("wash"), { pointRadius: 2.5 });
+  const [column, line, seen] = [cell("x", 120), cell("y", 60), new Set()];
+  return points.filter((point) => seen.size < seen.add(column(point) * 1000 + line(point)).size);
 }
 
 // Four values to a line keep a tooltip inside its chart.
@@ -73,10 +78,13 @@ function tooltipOf(item) {
 const undrawn = [];
 function plot(name, datasets, x, y, legend) {
   const canvas = make("canvas", { role: "img", "aria-label": name });
+  const drawn = (side) => datasets.flatMap((dataset) => dataset.data.map((point) => point[side]));
+  const scales = { x: scaleOf(x, drawn("x")), y: scaleOf(y, drawn("y")) };
+  for (const dataset of datasets) if (dataset.backdrop) dataset.data = thinned(dataset.data, scales);
   const options = {
     animation: false,
     maintainAspectRatio: false,
-    scales: { x, y },
+    scales,
     interaction: { mode: "nearest", intersect: false },
     plugins: {
       legend: { display: Boolean(legend), position: "bottom", labels: { usePointStyle: true, boxHeight: 6 } },

@@ -40,34 +40,15 @@ function ranking(group) {
     const line = make("i", { style: `left: ${from}%; width: ${to - from}%` });
     return make("div", { class: "interval" }, line, make("b", { style: `left: ${place(objective.values[row])}%` }));
   };
-  const titles = [
-    "rank",
-    ...data.params.map((param) => param.name),
-    objective.name,
-    objective.low ? "95% interval" : "",
-  ];
+  const titles = ["rank", ...data.params.map(({ name }) => name), objective.name, objective.low && "95% interval"];
   const lines = rows.map((row) => {
     const cells = [ranks[row], ...data.params.map((param) => valueOf(param, row)), scoreText(row), intervalText(row)];
     const drawn = [make("td", { style: "width: 25%" }, bar(row)), make("td", { class: "words" }, badges(row))];
-    return make(
-      "tr",
-      { class: marks[row][0] },
-      cells.map((cell) => make("td", {}, cell)),
-      drawn,
-    );
+    return make("tr", { class: marks[row][0] }, cellsOf("td", cells), drawn);
   });
-  const table = make(
-    "table",
-    {},
-    make(
-      "tr",
-      {},
-      [...titles, "", ""].map((title) => make("th", {}, title)),
-    ),
-    lines,
-  );
+  const table = scrolling(make("tr", {}, cellsOf("th", [...titles, "", ""])), lines);
   const unseen = group.ties + 1 - rows.length;
   const more = unseen > 0 ? ` The table below has ${count(unseen)} more.` : "";
   const hint = objective.low ? `A tie cannot be told from the best.${more}` : `These results have no intervals.${more}`;
-  return panel("ranking", "Winner and ties", hint, make("div", { class: "scroll" }, table));
+  return panel("ranking", "Winner and ties", hint, table);
 }

@@ -10,7 +10,8 @@ function histograms() {
     const corners = [{ ...steps[0], y: 0 }, ...steps, { ...steps.at(-1), x: high, y: 0 }];
     const look = { type: "line", stepped: "before", fill: true, pointRadius: 0, backgroundColor: `${palette(i)}38` };
     const title = sampled.length > 1 ? `Distribution of ${name}` : "Distribution";
-    const chart = plot(title, [series(name, corners, palette(i), look)], axis([], "s"), axis([], "", "samples"));
+    const axes = [{ unit: "s" }, { title: "samples" }].map((axis) => ({ ...axis, logarithmic: false }));
+    const chart = plot(title, [series(name, corners, palette(i), look)], ...axes);
     return panel(`histogram-${i + 1}`, title, "The last bin also holds the slowest 2%.", chart);
   });
 }
@@ -18,17 +19,10 @@ function histograms() {
 function trace() {
   if (!sampled.length) return null;
   const datasets = sampled.map((bench, i) => {
-    const points = bench.trace.map(({ x, y }) => ({
-      x,
-      y,
-      note: `${bench.name}, sample ${count(x)}: ${quantity(y, "s")}`,
-    }));
-    return series(bench.name, points, palette(i), { pointRadius: 2 });
+    const noted = ({ x, y }) => ({ x, y, note: `${bench.name}, sample ${count(x)}: ${quantity(y, "s")}` });
+    return series(bench.name, bench.trace.map(noted), palette(i), { pointRadius: 2 });
   });
-  const y = axis(
-    sampled.flatMap((bench) => bench.trace.map((point) => point.y)),
-    "s",
-  );
-  const chart = plot("Samples in order", datasets, axis([], "", "sample"), y, sampled.length > 1);
+  const x = { title: "sample", logarithmic: false };
+  const chart = plot("Samples in order", datasets, x, { unit: "s" }, sampled.length > 1);
   return panel("trace", "Samples in order", "A slope is drift, and a step is a change in the machine's state.", chart);
 }

@@ -89,20 +89,11 @@ function tablePanel(group) {
   const [previous, next] = [turn("previous", -1), turn("next", 1)];
   refreshTable = (change) => {
     Object.assign(view, { page: 0 }, change);
-    const rows = sorted(
-      filtered(view.everything ? data.groups.flatMap((each) => each.rows) : group.rows),
-      columns[view.column],
-    );
+    const chosen = view.everything ? data.groups.flatMap((each) => each.rows) : group.rows;
+    const rows = sorted(filtered(chosen), columns[view.column]);
     const [from, to] = [view.page * PAGE_ROWS, Math.min(rows.length, (view.page + 1) * PAGE_ROWS)];
-    body.replaceChildren(
-      ...rows.slice(from, to).map((row) =>
-        make(
-          "tr",
-          {},
-          columns.map((column) => cell(row, column)),
-        ),
-      ),
-    );
+    const line = (row) => make("tr", {}, columns.map((column) => cell(row, column)));
+    body.replaceChildren(...rows.slice(from, to).map(line));
     position.textContent = rows.length ? `${count(from + 1)} to ${count(to)} of ${count(rows.length)}` : "none";
     [previous.disabled, next.disabled] = [from === 0, to === rows.length];
     const order = view.descending ? "descending" : "ascending";
@@ -110,29 +101,12 @@ function tablePanel(group) {
   };
   refreshTable();
   const input = ({ target }) => refreshTable({ filter: target.value });
-  const filter = make("input", {
-    id: "filter",
-    type: "search",
-    placeholder: "Filter",
-    "aria-label": "Filter",
-    value: view.filter,
-    input,
-  });
+  const prompt = { placeholder: "Filter", "aria-label": "Filter" };
+  const filter = make("input", { id: "filter", type: "search", ...prompt, value: view.filter, input });
   const change = ({ target }) => refreshTable({ everything: target.checked });
   const everything = make("input", { id: "everything", type: "checkbox", checked: view.everything, change });
-  const controls = [
-    data.groups.length > 1 && make("label", {}, everything, " every point and device"),
-    filter,
-    position,
-    previous,
-    next,
-  ];
-  const table = make("div", { class: "scroll" }, make("table", {}, make("thead", {}, make("tr", {}, headings)), body));
-  return panel(
-    "table",
-    "All configurations",
-    "Click a heading to sort. Filter by NAME=value, or by any word.",
-    table,
-    controls,
-  );
+  const scope = data.groups.length > 1 && make("label", {}, everything, " every point and device");
+  const table = scrolling(make("thead", {}, make("tr", {}, headings)), body);
+  const hint = "Click a heading to sort. Filter by NAME=value, or by any word.";
+  return panel("table", "All configurations", hint, table, [scope, filter, position, previous, next]);
 }

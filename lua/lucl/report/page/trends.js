@@ -8,52 +8,35 @@ function progress(group) {
   const records = [];
   for (const point of points) if (!records.length || isBetter(point.y, records.at(-1).y)) records.push(point);
   records.push({ ...records.at(-1), x: all.at(-1).x });
-  const x = axis([], "", timed ? "seconds of sweeping" : "configurations tried");
-  const y = axis(
-    points.map((point) => point.y),
-    objective.unit,
-  );
-  const look = {
-    showLine: true,
-    stepped: "before",
-    pointRadius: ({ dataIndex }) => (dataIndex < records.length - 1 ? 3 : 0),
-  };
-  const datasets = [series("best so far", records, colour("best"), look), cloud("tried", points, x, y)];
-  return panel(
-    "progress",
-    "Best so far",
-    "Every configuration that worked, as it was tried.",
-    plot("Best so far", datasets, x, y),
-  );
+  const x = { title: timed ? "seconds of sweeping" : "configurations tried", logarithmic: false };
+  const pointRadius = ({ dataIndex }) => (dataIndex < records.length - 1 ? 3 : 0);
+  const record = series("best so far", records, colour("best"), { showLine: true, stepped: "before", pointRadius });
+  const chart = plot("Best so far", [record, cloud("tried", points)], x, { unit: objective.unit });
+  return panel("progress", "Best so far", "Every configuration that worked, as it was tried.", chart);
 }
 
 const agree = (variables, a, b) => variables.every((variable) => variable.picks[a] === variable.picks[b]);
 
-// No logarithmic scale has room for 0, so the values of such an axis are evenly spaced.
-const isToScale = (along) => along.numbers && along.numbers[0] > 0;
-
-// The points of one row from each group along an axis, with the other axes as in `group`.
-function pointsAlong(group, along, measure, device, choose) {
+// The groups on a device that lie along an axis, with the other axes as in `group`, and each parameter's lines there.
+function sliceOf(group, along, device = group.device) {
   const others = data.axes.filter((variable) => variable !== along);
-  return data.groups
-    .filter((other) => other.device === device && agree(others, other.rows[0], group.rows[0]))
-    .map((other) => choose(eligibleRows(other)))
-    .filter((row) => row !== undefined && typeof measure.values[row] === "number")
-    .map((row) => {
-      const [pick, y] = [along.picks[row], measure.values[row]];
-      return { x: isToScale(along) ? along.numbers[pick] : pick, y, row, note: quantity(y, measure.unit) };
-    })
-    .sort((a, b) => a.x - b.x);
+  const holds = (first) => first.device === device && agree(others, first.rows[0], group.rows[0]);
+  const slice = data.slices[data.axes.indexOf(along)].find(({ groups }) => holds(data.groups[groups[0]]));
+  return { lines: slice?.lines, groups: (slice?.groups ?? []).map((index) => data.groups[index]) };
+}
+
+function pointsAlong(rows, along, measure) {
+  const pointOf = (row) => {
+    const [pick, y] = [along.picks[row], measure.values[row]];
+    return { x: along.to_scale ? along.numbers[pick] : pick, y, row, note: quantity(y, measure.unit) };
+  };
+  const shown = rows.filter((row) => ranks[row] && typeof measure.values[row] === "number");
+  return shown.map(pointOf).sort((a, b) => a.x - b.x);
 }
 
 function plotAlong(name, datasets, along, measure) {
-  const x = isToScale(along) ? axis(along.numbers, "", along.name) : evenly(along.labels, along.name);
-  if (isToScale(along)) {
-    x.afterBuildTicks = (built) => (built.ticks = along.numbers.map((value) => ({ value })));
-    Object.assign(x.ticks, { autoSkip: true, autoSkipPadding: 12, maxTicksLimit: 12 });
-  }
-  const values = datasets.flatMap((dataset) => dataset.data.map((point) => point.y));
-  const box = plot(name, datasets, x, axis(values, measure.unit), datasets.length > 1);
+  const x = along.to_scale ? { values: along.numbers, ticked: true } : { labels: along.labels };
+  const box = plot(name, datasets, { title: along.name, ...x }, { unit: measure.unit }, datasets.length > 1);
   // The legend gets its own room, at about 50 characters a line.
   const characters = datasets.reduce((sum, dataset) => sum + dataset.label.length + 6, 0);
   box.style.height = `${250 + 24 * Math.ceil(characters / 50)}px`;
@@ -61,18 +44,14 @@ function plotAlong(name, datasets, along, measure) {
 }
 
 function scalingPlot(group, along, measure) {
-  const line = (device, choose) => pointsAlong(group, along, measure, device, choose);
+  const line = (device, choose) => pointsAlong(sliceOf(group, along, device).groups.map(choose), along, measure);
   const datasets = data.devices.map((device, i) => {
     const label = data.devices.length > 1 ? `best on ${device.name}` : "best at each point";
-    return series(
-      label,
-      line(i, (rows) => rows[0]),
-      i === group.device ? colour("best") : palette(i + 3),
-      { showLine: true },
-    );
+    const points = line(i, ({ rows }) => rows[0]);
+    return series(label, points, i === group.device ? colour("best") : palette(i + 3), { showLine: true });
   });
   const follow = (label, model, shade) => {
-    const points = line(group.device, (rows) => rows.find((row) => agree(data.params, row, model)));
+    const points = line(group.device, ({ rows }) => rows.find((row) => agree(data.params, row, model)));
     const look = { showLine: true, borderDash: [5, 4], pointRadius: 2.5 };
     if (points.length > 1) datasets.push(series(label, points, colour(shade), look));
   };
@@ -134,25 +113,13 @@ function roofline(group) {
   const [least, most] = extent([ridge, ...extent(points.map((point) => point.x))]);
   const note = `${quantity(bandwidth, "B/s")} and ${quantity(flops, rate.unit)}`;
   const roof = [least / 4, ridge, most * 4].map((x) => ({ x, y: Math.min(flops, x * bandwidth), note }));
-  const x = axis(
-    roof.map((point) => point.x),
-    "",
-    "FLOP per byte",
-    true,
-  );
-  const y = axis(
-    [...roof, ...points].map((point) => point.y),
-    rate.unit,
-    "",
-    true,
-  );
+  const best = pointsOf(groups.flatMap((other) => eligibleRows(other).slice(0, 1)));
   const datasets = [
-    series("best", pointsOf(groups.flatMap((other) => eligibleRows(other).slice(0, 1))), colour("best"), {
-      pointRadius: 4.5,
-    }),
+    series("best", best, colour("best"), { pointRadius: 4.5 }),
     series("roof", roof, colour("faint"), { showLine: true, pointRadius: 0, borderDash: known ? [] : [5, 4] }),
-    cloud("tried", points, x, y),
+    cloud("tried", points),
   ];
+  const [x, y] = [{ title: "FLOP per byte" }, { unit: rate.unit }].map((axis) => ({ ...axis, logarithmic: true }));
   const hint = known
     ? `The roof is the device's peak: ${note}.`
     : `The device's peak is unknown. Dashed: the most reached, ${note}.`;
