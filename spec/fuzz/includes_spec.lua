@@ -70,7 +70,7 @@ local function random_tree()
   })
 end
 
-describe("a random tree of headers", function()
+describe("a random tree of headers #slow", function()
   it("gives what the driver alone gives", function()
     local q = support.queue()
     local function hash_of(kernel)

@@ -22,17 +22,25 @@ describe("q:load_il", function()
     assert.same({ 1.5, 3, 4.5 }, q:read(y):totable())
   end)
 
-  it("takes integers of either sign, and no other type", function()
-    need_spirv()
-    local kernel = q:load_il(assemble(true)):kernel "scale"
-    for element, factor in pairs { int = -5, uint = 3000000000 } do
-      local y = q:buffer(element, { 1 })
-      q:run(kernel, 1, y, kernel.args and factor or cl.as(element, factor))
-      assert.equal(factor, q:read(y)[1])
+  it("takes integers of either sign where the driver reports them as signed, and no other type", function()
+    q = support.queue()
+    local program
+    if (q.device.il_version or ""):find "SPIR%-V" then program = q:load_il(assemble(true)) end
+    if not (program and program:kernel().args) then -- the signature that Intel's GPU compiler reports for that module
+      program = q:build "kernel void scale(global int *y, int a) { y[get_global_id(0)] *= a; }"
+      require("lucl.core").data(program).is_signless = true
     end
-    for _, wrong in ipairs(kernel.args and { { "float", 1 }, { "ushort", 1 }, { "uint", 1 << 32 } } or {}) do
+    local kernel = program:kernel "scale"
+    for element, factor in pairs { int = -5, uint = 3000000000 } do
+      for _, given in ipairs { factor, cl.as(element, factor) } do
+        local y = q:buffer(element, { 1 })
+        q:run(kernel, 1, y, given)
+        assert.equal(factor, q:read(y)[1])
+      end
+    end
+    for element, factor in pairs { float = 1, ushort = 1, uint = 1 << 32 } do
       support.fails(function()
-        q:run(kernel, 1, q:buffer(wrong[1], 2), wrong[2])
+        q:run(kernel, 1, q:buffer(element, 2), factor)
       end, "argument")
     end
   end)

@@ -153,7 +153,7 @@ describe("a header", function()
     assert.equal(5, value_of(text, { include = own }))
   end)
 
-  it("is found among guarded headers that include each other 2^20 times over", function()
+  it("is found among guarded headers that include each other 2^20 times over #slow", function()
     local files = { ["20.h"] = "#pragma once\n#define VALUE 3\n" }
     for i = 0, 19 do
       files[i .. ".h"] = ("#ifndef G%d\n#define G%d\n%s#endif\n"):format(

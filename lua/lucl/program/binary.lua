@@ -12,8 +12,8 @@ local binary = {}
 local MAGIC, VERSION = "lucl binary\n", 1
 local HEADER = "<c" .. #MAGIC .. "I4i8"
 
----A letter, then: s, a counted string; i, an integer; T and F, nothing; t, a count and that many keys and values;
----y, a type's description.
+---Each value is a letter and its data: `s` a length and a string, `i` an integer, `T` and `F` nothing, `t` a count and
+---that many keys and values, `y` the description of a type.
 ---@param value any
 ---@param pieces string[]
 local function encode(value, pieces)

@@ -1,16 +1,17 @@
 -- Calls the driver's compiler and linker, and turns their results into a program or an error.
 local answers = require "lucl.types.answers"
 local core = require "lucl.core"
-local driver_headers = require "lucl.source.driver_headers"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local log = require "lucl.program.build_log"
 local probe = require "lucl.types.probe"
 local tables = require "lucl.tables"
+local with_driver_headers = require "lucl.source.driver_headers"
 
 local compiler = { ARGUMENT_INFO = " -cl-kernel-arg-info" }
 
--- A key in the data of a program that had to be built without argument info: true, then its second build.
+-- A key in the data of a program that had to be built without argument info. Its value is true until the signatures are
+-- needed, and then the second build that has them.
 local LACKS_ARGUMENT_INFO = {}
 
 ---@class lucl.Unit a source as it is compiled
@@ -70,7 +71,7 @@ end
 function compiler.finish(fields, program, code, call)
   local unit = fields.text and fields.units[1]
   local raw = driver_log(program, code)
-  -- NVIDIA and Intel remark on every kernel.
+  -- NVIDIA and Intel log a line for each kernel, and so for the type probe's too.
   if code == 0 and raw:find(probe.KERNEL_PREFIX, 1, true) then
     raw = raw:gsub("[^\n]+", function(line)
       return line:find(probe.KERNEL_PREFIX, 1, true) and ""
@@ -108,19 +109,17 @@ end
 ---@return lucl.Program, integer code, string call
 local function call_driver(owner, unit, fields)
   local text = unit.asked or unit.text
-  local for_headers <close> = driver_headers.options()
-  if unit.folders then
-    for_headers:add(unit.folders, unit.given or {})
-    -- NVIDIA's cache does not notice an edited header.
-    text = ("%s\n#define lucl_built_at %d\n"):format(text, math.floor(core.now() * 1e9))
-  end
+  -- NVIDIA's cache does not notice an edited header, so the text is made unlike any before it.
+  if unit.folders then text = ("%s\n#define lucl_built_at %d\n"):format(text, math.floor(core.now() * 1e9)) end
   local make = fields.unlinked and core.compile_source or core.build_source
-  local all_flags = unit.flags .. for_headers.flags
-  local program, code, call = make(owner.context, owner.device, all_flags .. compiler.ARGUMENT_INFO, text)
-  if code == 0 or not drivers.refused_argument_info(driver_log(program, code)) then return program, code, call end
-  program:release()
-  fields[LACKS_ARGUMENT_INFO] = true
-  return make(owner.context, owner.device, all_flags, text)
+  return with_driver_headers(unit.folders or {}, unit.given or {}, function(header_flags)
+    local flags = unit.flags .. header_flags
+    local program, code, call = make(owner.context, owner.device, flags .. compiler.ARGUMENT_INFO, text)
+    if code == 0 or not drivers.refused_argument_info(driver_log(program, code)) then return program, code, call end
+    program:release()
+    fields[LACKS_ARGUMENT_INFO] = true
+    return make(owner.context, owner.device, flags, text)
+  end)
 end
 
 ---Builds a unit's text as it is.
@@ -149,18 +148,18 @@ function compiler.variant(unit, text)
 end
 
 ---Builds something that lucl wants to know about a program, with no error if it does not compile.
----@param program lucl.Program|lucl.Queue whose context and device to build for
+---@param owner lucl.Program|lucl.Queue whose context and device to build for
 ---@param ... lucl.Unit several are linked
 ---@return lucl.Program?
-function compiler.attempt(program, ...)
+function compiler.attempt(owner, ...)
   local units = { ... }
   local ok, result = pcall(function()
-    if #units == 1 then return compiler.build(program, units[1]) end
+    if #units == 1 then return compiler.build(owner, units[1]) end
     local parts = {}
     for i, unit in ipairs(units) do
-      parts[i] = compiler.build(program, unit, { unlinked = true })
+      parts[i] = compiler.build(owner, unit, { unlinked = true })
     end
-    return compiler.join(program.context, program.device, parts, "")
+    return compiler.join(owner.context, owner.device, parts, "")
   end)
   if ok then return result end
   if not is_compiler_error(result) then error(result, 0) end
@@ -215,7 +214,7 @@ function compiler.unit(resolved, given)
   return unit
 end
 
----Builds a user's source, with lucl's questions appended.
+---Builds a user's source with lucl's questions appended, or without them if they are what fails.
 ---@param queue lucl.Queue
 ---@param unit lucl.Unit
 ---@param fields table

@@ -43,7 +43,7 @@ end
 ---@param base string
 ---@param answers lucl.Answers?
 ---@return lucl.TypeAnswer?
-local function evident(base, answers)
+local function type_from_name(base, answers)
   local builtin = types.builtin(base)
   if builtin then
     local declared = answers and answers:of_name(base)
@@ -110,7 +110,7 @@ local function read_parameters(program, kernel, driver_name)
   local parameters, answers = {}, {}
   for i, info in ipairs(infos) do
     local _, _, item = type_of(info)
-    answers[i] = evident(item, unit and compiler.answers(program, unit))
+    answers[i] = type_from_name(item, unit and compiler.answers(program, unit))
       or unit and types.resolve(program, unit, item)
       or { why = "the compiler could not be asked about it" }
     parameters[i] = new_parameter(info, answers[i])

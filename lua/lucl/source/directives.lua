@@ -79,7 +79,7 @@ end
 ---@class lucl.Branches
 ---@field current lucl.Branch
 ---@field private count integer
----@field private guarded table<string, lucl.Branch> for the rest of which a guard's macro is defined
+---@field private guarded table<string, lucl.Branch> by an include guard's macro, the branch in which it has been defined
 local Branches = {}
 Branches.__index = Branches
 
@@ -140,7 +140,7 @@ function Marks:apply(text, found)
   if not next(self.wanted) then return text end
   local pieces, branches = {}, directives.branches()
   local copied, next_line = 0, 1
-  local shifted = {} -- the branches that hold added lines, whose #line is skipped with them
+  local shifted = {} -- branches with an added line. Their #line is skipped with them, so another follows their end
   for _, directive in ipairs(found or directives.read(text)) do
     local left = branches.current
     branches:follow(directive)

@@ -4,8 +4,6 @@ local errors = require "lucl.errors"
 local files = require "lucl.files"
 local flags = require "lucl.source.flags"
 
-local driver_headers = {}
-
 ---@param ... string
 local function run(...)
   if not os.execute(files.quote { ... }) then
@@ -13,52 +11,39 @@ local function run(...)
   end
 end
 
----@class lucl.HeaderOptions Close it after the build
----@field flags string
----@field private root string?
-local HeaderOptions = {}
-HeaderOptions.__index = HeaderOptions
-
----@private
----@param name string
----@return string path
-function HeaderOptions:temporary(name)
-  if not self.root then
-    self.root = os.tmpname()
-    run("mkdir", "-m", "700", self.root .. ".d")
-  end
-  return self.root .. ".d/" .. name
-end
-
-function HeaderOptions:__close()
-  if self.root then run("rm", "-rf", self.root .. ".d", self.root) end
-end
-
+---Calls `build` with the options, and then removes the temporary folder.
 ---@param folders string[]
 ---@param given table<string, string> headers as text
-function HeaderOptions:add(folders, given)
+---@param build fun(options: string): ...
+---@return any ... its results
+return function(folders, given, build)
+  local root, options = nil, ""
+  local function temporary(name)
+    if not root then
+      root = os.tmpname()
+      run("mkdir", "-m", "700", root .. ".d")
+    end
+    return root .. ".d/" .. name
+  end
+  local function clean_up()
+    if root then run("rm", "-rf", root .. ".d", root) end
+  end
+  local _ <close> = setmetatable({}, { __close = clean_up })
   for name, text in pairs(given) do
     if name:find "^/" or ("/" .. name .. "/"):find("/../", 1, true) then
       errors.raise("the driver must read this source's headers, so '%s' cannot be given as text", name)
     end
-    local path = self:temporary("given/" .. name)
-    run("mkdir", "-p", path:match "^.*/")
-    files.replace(path, text)
+    options = " -I " .. temporary "given"
+    run("mkdir", "-p", temporary("given/" .. name):match "^.*/")
+    files.replace(temporary("given/" .. name), text)
   end
-  if next(given) then self.flags = " -I " .. self:temporary "given" end
   for i, folder in ipairs(folders) do
     local _, path = files.kind(folder)
     if path and not flags.is_plain(path) then
-      run("ln", "-s", path, self:temporary(tostring(i)))
-      path = self:temporary(tostring(i))
+      run("ln", "-s", path, temporary(i))
+      path = temporary(i)
     end
-    if path then self.flags = self.flags .. " -I " .. path end
+    if path then options = options .. " -I " .. path end
   end
+  return build(options)
 end
-
----@return lucl.HeaderOptions
-function driver_headers.options()
-  return setmetatable({ flags = "" }, HeaderOptions)
-end
-
-return driver_headers

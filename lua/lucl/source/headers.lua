@@ -25,7 +25,7 @@ end
 ---@field text string
 ---@field identity string the same for every path to one file
 ---@field directives lucl.Directive[]
----@field guard string? the macro whose absence all of it depends on
+---@field guard string? the macro of an include guard around all of it
 ---@field once "always"|"conditionally"|nil whether it has `#pragma once`
 
 ---@param file lucl.SourceFile
@@ -46,7 +46,7 @@ local function find_guards(file, blanked)
   end
 end
 
----Undoes what editors add. Other bytes stay, so comments may be in any encoding.
+---Removes a BOM, carriage returns and a final Ctrl-Z. Other bytes stay, so comments may be in any encoding.
 ---@param path string
 ---@param bytes string
 ---@return lucl.SourceFile? file

@@ -93,7 +93,7 @@ end
 ---The header that an #include reads, if lucl finds it.
 ---@param file lucl.SourceFile
 ---@param operand string
----@param site string tells this reading of the directive from all others
+---@param site string identifies the directive, and the chain of includes that led to it
 ---@return lucl.SourceFile?
 function Paster:included(file, operand, site)
   local target, is_computed = self:target(operand)

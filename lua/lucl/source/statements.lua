@@ -6,11 +6,11 @@ local statements = {}
 
 local OPEN_BRACE, SEMICOLON = ("{;"):byte(1, 2)
 
----Code that lies in one branch, without comments or literals.
+---The code between two directives, without comments or literals.
 ---@class lucl.Stretch
 ---@field text string
 ---@field branch lucl.Branch
----@field at integer a position between the same two directives
+---@field at integer where in the source the code after the last directive starts
 ---@field after string? the name of the directive before it
 
 ---@class lucl.Token: lucl.Stretch

@@ -14,7 +14,7 @@ local LARGEST, DEEPEST = 16 << 20, 32
 ---@field alignment integer? of a struct
 ---@field depth integer? of the structs and arrays in it
 ---@field why string? there is no `type`
----@field doubtful boolean? the preprocessed text may tell more
+---@field doubtful boolean? macros may have hidden part of it, so asking about the preprocessed text may give a type
 
 ---@class (private) lucl.Reading
 ---@field offset integer
@@ -88,7 +88,7 @@ end
 function Answers:of_struct(question, reading, name)
   if question.declaration.body.keyword == "union" then return { why = "it is a union" } end
   local fields, filled, depth = {}, 0, 1
-  -- What was read is the alignment of the name, which may have an attribute that its struct has not.
+  -- A typedef's own `aligned` changes the alignment that was read, but not that of its struct.
   local alignment = question.declaration.body.has_attributes and reading.alignment or 1
   local incomplete = { why = "it has padding or fields that lucl cannot account for", doubtful = true }
   for _, member in ipairs(question.members) do

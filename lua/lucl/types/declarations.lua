@@ -20,16 +20,15 @@ local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 ---@field words string[] of its type
 ---@field dimensions integer
 ---@field pointer boolean?
----@field has_attributes boolean?
 ---@field flexible boolean? it is an array with no length
 ---@field body lucl.Body? the struct or union that it defines
----@field unreadable boolean? it is a member in some other form, or one that a macro may add to
+---@field unreadable boolean? it is a member but no plain field, or a macro in it may declare more fields
 
 ---@class lucl.Body
 ---@field keyword string
 ---@field token lucl.Token
 ---@field depth integer
----@field has_attributes boolean? of its own, and not only of a name that is declared with it
+---@field has_attributes boolean? the struct itself has one, and not only a name that is declared with it
 ---@field members lucl.Declaration[]?
 
 ---@class (private) lucl.TypeToken: lucl.Token
@@ -51,8 +50,8 @@ end
 ---@param tokens lucl.Token[]
 ---@param open integer the position of an opening bracket
 ---@param close string
----@return integer position of its partner, or past the end
-local function partner(tokens, open, close)
+---@return integer position of the closing one, or past the end
+local function closing(tokens, open, close)
   local depth = 0
   for i = open, #tokens do
     if tokens[i].text == tokens[open].text then depth = depth + 1 end
@@ -66,18 +65,19 @@ end
 ---@param words string[]
 ---@param pastable string[]? as for index.reach
 ---@return string[] words
----@return table<string, true> has
 function Declarations:reach(words, pastable)
-  return index.reach(words, function(word)
-    local used = index.words(self.macros[word] and self.macros[word].text or "")
-    for keyword in ("struct union enum"):gmatch "%a+" do
-      if self:of(keyword .. " " .. word) then table.insert(used, keyword .. " " .. word) end
-    end
-    for _, declaration in ipairs(self:of(word) or {}) do
-      table.move(declaration.words, 1, #declaration.words, #used + 1, used)
-    end
-    return used
-  end, pastable)
+  return (
+    index.reach(words, function(word)
+      local used = index.words(self.macros[word] and self.macros[word].text or "")
+      for keyword in ("struct union enum"):gmatch "%a+" do
+        if self:of(keyword .. " " .. word) then table.insert(used, keyword .. " " .. word) end
+      end
+      for _, declaration in ipairs(self:of(word) or {}) do
+        table.move(declaration.words, 1, #declaration.words, #used + 1, used)
+      end
+      return used
+    end, pastable)
+  )
 end
 
 ---The bodies of all the macros that these words may expand, joined.
@@ -122,7 +122,7 @@ function Declarations:without_attributes(tokens)
       kept[#kept + 1] = tokens[i]
     else
       attributed[#kept] = true
-      if is_called and (ATTRIBUTES[word] or self.macros[word].takes_arguments) then i = partner(tokens, i + 1, ")") end
+      if is_called and (ATTRIBUTES[word] or self.macros[word].takes_arguments) then i = closing(tokens, i + 1, ")") end
     end
     i = i + 1
   end
@@ -142,7 +142,6 @@ end
 ---@param statement lucl.Token[]
 ---@param depth integer structs around it
 ---@return lucl.TypeToken[]
----@return boolean had_attributes
 function Declarations:read_types(statement, depth)
   local tokens, attributed = self:without_attributes(statement)
   local kept, i = {}, 1
@@ -178,7 +177,7 @@ function Declarations:read_types(statement, depth)
     kept[#kept + 1] = token
     i = i + 1
   end
-  return kept, #tokens < #statement
+  return kept
 end
 
 ---Reads `type *a, b[2][3];`. Only the words of the type may lie in another branch than the semicolon.
@@ -198,7 +197,7 @@ function Declarations:read_declarators(tokens, first)
     if text == "[" and name then
       current.dimensions = current.dimensions + 1
       current.flexible = current.flexible or tokens[i + 1] and tokens[i + 1].text == "]"
-      local close = partner(tokens, i, "]")
+      local close = closing(tokens, i, "]")
       if not tokens[close] or tokens[close].branch ~= branch then return nil end
       i = close
     elseif (is_word(token) or text == "*") and current.dimensions == 0 then
@@ -209,7 +208,7 @@ function Declarations:read_declarators(tokens, first)
     elseif text == "(" and name and (self.macros[name.text] or TYPE_OPERATORS[name.text]) then
       words[#words + 1] = name.text
       name = nil
-      local close = partner(tokens, i, ")")
+      local close = closing(tokens, i, ")")
       for inner = i + 1, close - 1 do
         if is_word(tokens[inner]) then words[#words + 1] = tokens[inner].text end
       end
@@ -248,7 +247,7 @@ function Declarations:members(body)
     local statement = statements.tokens(member)
     local first, last = statement[1], statement[#statement]
     local branch = first.branch == last.branch and last.branch or body.token.branch
-    local tokens, has_attributes = self:read_types(statement, body.depth + 1)
+    local tokens = self:read_types(statement, body.depth + 1)
     local fields = #tokens > 0 and self:read_declarators(tokens, 1) or {}
     local declares_nothing = #statement == 1 and last.text == ";"
       or #tokens == 2 and (tokens[1].tag or tokens[1].text == "enum")
@@ -259,7 +258,6 @@ function Declarations:members(body)
       fields = { { branch = branch, words = {}, dimensions = 0, unreadable = true } }
     end
     for _, field in ipairs(fields) do
-      field.has_attributes = has_attributes
       field.unreadable = field.unreadable or self:may_hide_more(field, last.at)
       table.insert(body.members, field)
     end
@@ -273,7 +271,7 @@ function Declarations:read_statement(statement)
   local text = statement.text
   local may_define_tag = text:sub(-1) == "{" and text:reverse():find "^{%s*[%w_]"
   if not (may_define_tag or text:find("typedef", 1, true)) then return end
-  local tokens, has_attributes = self:read_types(statements.tokens(statement), 0)
+  local tokens = self:read_types(statements.tokens(statement), 0)
   local typedef_at
   for i, token in ipairs(tokens) do
     if token.text == "typedef" then typedef_at = i end
@@ -282,7 +280,6 @@ function Declarations:read_statement(statement)
   local typedefs, definer = self:read_declarators(tokens, typedef_at + 1)
   local tag = definer and definer.tag
   for _, typedef in ipairs(typedefs or {}) do
-    typedef.has_attributes = has_attributes
     self:declare(typedef)
     if tag and typedef.dimensions == 0 and not typedef.pointer then
       tag.label = typedef.name
@@ -325,7 +322,7 @@ function Declarations:parameter_types()
       if statement.text:find(marker, 1, true) then index.words(statement.text, words) end
     end
   end
-  for _, word in ipairs((self:reach(words, self:names()))) do
+  for _, word in ipairs(self:reach(words, self:names())) do
     if self:of(word) then names[#names + 1] = word end
   end
   return names

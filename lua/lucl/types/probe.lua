@@ -16,9 +16,7 @@ local TYPE_TEST = [[
 #else
 #define %s(lucl_t) 0
 #endif]]
-local BUILTIN_TERM = "__builtin_types_compatible_p(%s, %s) ? %d : "
-local QUALIFIERS = { const = true, volatile = true }
-local PARAMETERS = 120 -- to a kernel: every device takes 128 pointers
+local PARAMETERS = 120 -- of one probe kernel; every device takes 128 pointers
 
 ---@type { spelling: string, type: string }[] numbered from 1 in answers
 probe.BUILTINS = {
@@ -67,7 +65,7 @@ local OWN_WORDS = "typedef sizeof signed bool void __kernel __global __typeof__ 
 ---What was asked about a type name, a declaration or a member.
 ---@class lucl.Question
 ---@field declaration lucl.Declaration?
----@field record integer the number of its parameter
+---@field record integer the number of the probe kernel's parameter that answers it
 ---@field asked string[] what each length in that parameter is, such as "size"
 ---@field candidates lucl.Question[] the structs, arrays and pointers that it may be
 ---@field handles string[] the image and sampler types that it may be
@@ -78,13 +76,13 @@ local OWN_WORDS = "typedef sizeof signed bool void __kernel __global __typeof__ 
 ---@field questions table<string, lucl.Question> by type name
 ---@field private found lucl.Declarations
 ---@field private marks lucl.Marks
----@field private hidden table<string, true> the macros to undefine
----@field private names string[] lines that need the source's macros
+---@field private hidden table<string, true> the macros to undefine before the questions
+---@field private macro_lines string[] lines that need the source's macros
 ---@field private lines string[] lines that must not see them
 ---@field private records { guard: string, expressions: string[] }[]
 ---@field private described table<lucl.Declaration, lucl.Question>
 ---@field private types integer typedefs made
----@field private stem string of the kernels' names
+---@field private kernel_prefix string of the probe kernels' names
 local Probe = {}
 Probe.__index = Probe
 
@@ -97,7 +95,7 @@ function probe.new(found, hidden)
     found = found,
     marks = directives.marks(),
     hidden = tables.copy(hidden or {}),
-    names = {},
+    macro_lines = {},
     lines = {},
     records = {},
     described = {},
@@ -110,7 +108,7 @@ function Probe:is_empty()
   return #self.records == 0
 end
 
----Asks only whether a condition for #if holds.
+---Adds a parameter to the questions. It has an answer only if this condition for #if holds.
 ---@private
 ---@param guard string
 ---@return integer record
@@ -184,41 +182,13 @@ local function handle_test(type_name, handle, words)
   return table.concat(terms, " || ")
 end
 
----A test for only those built-in types that are among the words. The whole list is slow to compile for every field.
----@private
----@param type_name string
----@param words string[]
----@return string? expression nil where the words may make some other type
-function Probe:named_builtins(type_name, words)
-  local terms, rest = {}, "0"
-  local has = tables.set(words) ---@type table<string, true>
-  for _, word in ipairs(words) do
-    local name = word == "unsigned" and "int" or word
-    if name:find "^double%d*$" then
-      rest = ("lucl_double(%s)"):format(type_name)
-    elseif NUMBERS[name:match "^atomic_(.*)"] then
-      terms[#terms + 1] = BUILTIN_TERM:format(type_name, name, NUMBERS[name:match "^atomic_(.*)"])
-    elseif NUMBERS[name] and not name:find "^half" then
-      for _, builtin in ipairs { name, has.unsigned and NUMBERS["u" .. name] and "u" .. name or nil } do
-        terms[#terms + 1] = BUILTIN_TERM:format(type_name, builtin, NUMBERS[builtin])
-      end
-    elseif not (self.found:of(word) or self.found.macros[word] or QUALIFIERS[word] or word:find "^%d") then
-      return nil
-    end
-    for _, declaration in ipairs(self.found:of(word) or {}) do
-      if declaration.has_attributes or not (declaration.body or declaration.words[1]) then return nil end
-    end
-  end
-  return table.concat(terms) .. rest
-end
-
 ---Asks which type this is, among those that its words lead to and the built-in ones.
 ---@private
 ---@param question lucl.Question
 ---@param type_name string
 ---@param words string[]
 function Probe:ask_kind(question, type_name, words)
-  local tests, reached, has = {}, self.found:reach(words)
+  local tests, reached = {}, self.found:reach(words)
   for _, word in ipairs(reached) do
     for _, declaration in ipairs(self.found:of(word) or {}) do
       local is_compound = declaration.body or declaration.dimensions > 0 or declaration.pointer
@@ -238,9 +208,13 @@ function Probe:ask_kind(question, type_name, words)
   for i, test in ipairs(tests) do
     tests[i] = ("%s ? %d : "):format(test, #probe.BUILTINS + i)
   end
-  local is_plain = not (question.declaration or {}).has_attributes and not has["##"]
-  local builtins = is_plain and self:named_builtins(type_name, reached) or ("lucl_builtin(%s)"):format(type_name)
-  self:ask(question, "kind", "%s%s", table.concat(tests), builtins)
+  for _, word in ipairs(reached) do -- not every version of OpenCL C declares these
+    local number = NUMBERS[word:match "^atomic_(.*)"]
+    if number then
+      table.insert(tests, ("__builtin_types_compatible_p(%s, %s) ? %d : "):format(type_name, word, number))
+    end
+  end
+  self:ask(question, "kind", "%slucl_builtin(%s)", table.concat(tests), type_name)
 end
 
 ---Asks for the lengths of a declaration's arrays, and about what they hold.
@@ -320,8 +294,10 @@ end
 function Probe:ask_complete_type(name, words, as_macro)
   local question = self:new_question "1"
   self.questions[name] = question
-  local type_name = self:name_type(as_macro and self.names or self.lines, "1", name)
-  if as_macro then table.insert(self.names, ("typedef char lucl_complete_%d[sizeof(%s)];"):format(self.types, name)) end
+  local type_name = self:name_type(as_macro and self.macro_lines or self.lines, "1", name)
+  if as_macro then
+    table.insert(self.macro_lines, ("typedef char lucl_complete_%d[sizeof(%s)];"):format(self.types, name))
+  end
   self:ask(question, "size", "sizeof(%s)", type_name)
   self:ask_kind(question, type_name, words)
 end
@@ -332,7 +308,7 @@ function Probe:kernels()
   local lines = {}
   for number, record in ipairs(self.records) do
     if number % PARAMETERS == 1 then
-      lines[#lines + 1] = ("__kernel void %s%d("):format(self.stem, number // PARAMETERS)
+      lines[#lines + 1] = ("__kernel void %s%d("):format(self.kernel_prefix, number // PARAMETERS)
     end
     local lengths = "[1 + (" .. table.concat(record.expressions, ")][1 + (") .. ")]"
     local is_last = number % PARAMETERS == 0 or number == #self.records
@@ -352,8 +328,8 @@ end
 ---@param found lucl.Directive[]? its directives, if they have been read
 ---@return string
 function Probe:append_to(text, found)
-  -- The parts of a link each have their own.
-  self.stem = ("%s%x_"):format(probe.KERNEL_PREFIX, core.checksum(text))
+  -- The parts of a link must not define the same kernel.
+  self.kernel_prefix = ("%s%x_"):format(probe.KERNEL_PREFIX, core.checksum(text))
   local undefines = {}
   for name in (OWN_WORDS .. " " .. table.concat(tables.sorted_keys(self.hidden), " ")):gmatch "%S+" do
     if self.hidden[name] or self.found.macros[name] or #self.found.directives == 0 then
@@ -363,7 +339,7 @@ function Probe:append_to(text, found)
   return table.concat({
     self.marks:apply(text, found),
     ('#line 1 "%s"\n#pragma clang diagnostic ignored "-Weverything"'):format(probe.FILE),
-    table.concat(self.names, "\n"),
+    table.concat(self.macro_lines, "\n"),
     table.concat(undefines, "\n"),
     BUILTIN_TEST,
     table.concat(self.lines, "\n"),
@@ -377,7 +353,7 @@ end
 function Probe:read(program)
   local records = {}
   for first = 0, #self.records - 1, PARAMETERS do
-    local kernel <close> = core.new_kernel(program, self.stem .. first // PARAMETERS, false)
+    local kernel <close> = core.new_kernel(program, self.kernel_prefix .. first // PARAMETERS, false)
     local infos = core.argument_info(kernel)
     if not infos then return nil end
     for i, info in ipairs(infos) do
