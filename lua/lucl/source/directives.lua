@@ -79,7 +79,7 @@ end
 ---@class lucl.Branches
 ---@field current lucl.Branch
 ---@field private count integer
----@field private guarded table<string, lucl.Branch> by an include guard's macro, the branch in which it has been defined
+---@field private guarded table<string, lucl.Branch> where each include guard's macro has been defined
 local Branches = {}
 Branches.__index = Branches
 
