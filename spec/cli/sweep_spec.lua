@@ -31,6 +31,39 @@ describe("lucl sweep", function()
     assert.matches("wrong", stdout)
   end)
 
+  it("fails where all is wrong at one size, which for shards the merge tells", function()
+    local folder = support.tempdir()
+    local sweep = kit.file [[
+      local function verify(p, out) return p.n == 1 and out.y[6] == 12 end
+      return kit.in_place({ "good", "wrong" }, { axes = { n = { 1, 2 } }, expect = false, verify = verify })]]
+    local function run(...)
+      return select(2, support.lucl({ ... }, { cwd = folder }))
+    end
+    local failure = { "lucl: No configuration worked for n=2.\n", 1 }
+    assert.same({ "", 0 }, { run("sweep", sweep, "--shard", "1/2") })
+    assert.same({ "", 0 }, { run("sweep", sweep, "--shard", "2/2") })
+    assert.same(failure, { run("merge", sweep) })
+    assert.same(failure, { run("sweep", sweep, "--journal", "sweep.jsonl") })
+    assert.same({ "", 0 }, { run("sweep", sweep, "--only", "n=1") })
+    assert.same({ "lucl: 1 row has the status wrong.\n", 1 }, { run("sweep", sweep, "--only", "n=1", "--strict") })
+  end)
+
+  it("refuses to save over a file that it reads, before it measures", function()
+    local folder = support.tempdir()
+    support.write(folder .. "/k.h", "#define ONE 1\n")
+    support.write(folder .. "/sizes.txt", "1")
+    local sweep = kit.file(
+      [[local seed = tonumber(io.lines "sizes.txt"())
+      return kit.in_place({ "good" }, { source = '#include "k.h"\n' .. kit.SOURCE, seed = seed })]],
+      folder
+    )
+    for name, kept in pairs { ["k.h"] = "#define ONE 1\n", ["sizes.txt"] = "1" } do
+      local stdout, stderr, code = support.lucl({ "sweep", sweep, "--save", name }, { cwd = folder })
+      assert.matches("overwrite a file that this run uses", stderr)
+      assert.same({ "", 2, kept }, { stdout, code, support.read(folder .. "/" .. name) })
+    end
+  end)
+
   it("finds the source beside the sweep file, and lets flags change the table", function()
     local folder, elsewhere = support.tempdir(), support.tempdir()
     support.write(folder .. "/k.cl", kit.SOURCE)
@@ -94,7 +127,7 @@ describe("lucl sweep", function()
     end
   end)
 
-  it("runs the examples", function()
+  it("runs the examples #slow", function()
     if support.driver == "oclgrind" then return pending "too much work for a simulator" end
     for name, flags in pairs {
       work_group = { "--only", "GROUP=64,128" },

@@ -1,124 +1,113 @@
--- lucl check: runs a script in a new process under Oclgrind, and sums up what that finds.
+-- lucl check: runs a script, a sweep file or busted under Oclgrind, and sums up what that finds.
+--
+-- Oclgrind must be loaded when a process starts, so the command runs itself again under it, with the flag --inner.
 local errors = require "lucl.errors"
 local text = require "lucl.text"
 local uv = require "luv"
 
-local FOUND, SIGINT = 1, 2
+local command = {}
 
----One fault, which Oclgrind reports again for every work-item that meets it.
----@class lucl.Finding
----@field report string the first
----@field count integer
+local FOUND, NOT_CHECKED, SIGINT = 1, 2, 2
+local SWEEP_TIMEOUT = 600 -- seconds for one launch: Oclgrind is thousands of times slower than a device
 
----Oclgrind obeys #line in the number that it gives, but not in the line that it quotes.
----@param number string
----@param column string
----@param name string
----@return string
-local function place_text(number, column, name)
-  local place = ("At line %s %s of %s"):format(number, column, name == "source" and "the kernel's source" or name)
-  local file <close> = name ~= "source" and io.open(name) or nil
-  local line ---@type string?
-  for _ = 1, tonumber(number) do
-    line = file and file:read()
-  end
-  return line and ("%s:\n\t  %s"):format(place, line:match "^%s*(.-)%s*$") or place
+function command.configure(parser)
+  parser:flag("--uninitialized", "Also find uses of uninitialized values (slower, and not always right)")
+  parser:flag("--uniform-writes", "Also count it as a race when work-items write the same value")
+  parser:option("--only", "Give a sweep's parameter or axis these values, as in n=64"):argname("NAME=VALUES"):count "*"
+  parser:option("--count", "Try at most this many of a sweep's configurations"):argname("N"):convert(tonumber)
+  parser:flag("--inner"):hidden(true)
+  parser:argument("script", "A Lua script, a sweep file, or the word busted")
+  parser:argument("arguments", "Its arguments; put -- before any that starts with a dash"):args "*"
+  parser:epilog "Exits with 1 for a fault, with the script's code if it fails, and with 2 if it launches no kernel."
 end
 
----@param log string
----@return lucl.Finding[]
-local function read_findings(log)
-  local findings, by_key = {}, {}
-  -- A report is an unindented line, then indented ones.
-  for report in (log:gsub("\n(%S)", "\0%1")):gmatch "[^%z]+" do
-    local title = report:match "^[^\n]*"
-    if title:find "%S" and not title:find "^Oclgrind: %d+ errors generated" then
-      local places = {}
-      for place in report:gmatch "At line %d+" do
-        places[#places + 1] = place
-      end
-      table.sort(places)
-      local key = title:gsub("0x%x+", "") .. (report:match "Kernel: %S+" or "") .. table.concat(places)
-      if not by_key[key] then
-        local placed = report:gsub("At line (%d+) (%b()) of ([^\n]*):\n[^\n]*", place_text)
-        by_key[key] = { report = placed:gsub("\n%s*\n", "\n"):match "^.*%S", count = 0 }
-        findings[#findings + 1] = by_key[key]
-      end
-      by_key[key].count = by_key[key].count + 1
-    end
+---Launches each configuration, with as little timing as a sweep allows. Its journal is neither read nor written.
+---@param returned table What the sweep file returned
+---@param options table
+---@return integer exit_code
+local function check_sweep(returned, options)
+  local sweep = require("lucl.cli.sweep_file").adopt(returned, options.script)
+  for key in ("journal shard device devices objective metrics energy cache"):gmatch "%S+" do
+    sweep[key] = nil
   end
-  return findings
+  sweep.quiet, sweep.mode, sweep.precision, sweep.timeout = true, "single", 3, SWEEP_TIMEOUT
+  if options.count then sweep.budget = { count = options.count } end
+  for _, setting in ipairs(options.only) do
+    require("lucl.cli.sweep_flags").narrow(sweep, setting)
+  end
+  local results = require("lucl").sweep(sweep)
+  if results.stopped == "interrupt" then error("interrupted!", 0) end
+  local blocks, counts = { { sentence = require("lucl.report.content").tally(results) } }, results.counts
+  if #results.rows > (counts.ok or 0) then blocks[2] = require("lucl.report.row_tables").failures(results) end
+  local unchecked = require("lucl.report.phrases").without_winner(results)
+  for _, sentence in ipairs(unchecked) do
+    table.insert(blocks, { sentence = sentence })
+  end
+  print(require("lucl.report.text").blocks(blocks))
+  return (unchecked[1] or counts.wrong or counts.overrun or counts.crash or counts.timeout) and FOUND or 0
 end
 
 ---@param options table
----@param log_path string
----@return string[] arguments for Oclgrind, ending with the words that started this process and then the script
-local function command_line(options, log_path)
-  local words = { "--data-races", "--log", log_path }
-  if options.uninitialized then words[#words + 1] = "--uninitialized" end
-  if options.uniform_writes then words[#words + 1] = "--uniform-writes" end
+---@return integer exit_code
+local function run_inner(options)
+  -- Oclgrind runs a launch only when its queue is flushed, as it is when the Lua state closes.
+  local exit = os.exit
+  rawset(os, "exit", function(code)
+    exit(code, true)
+  end)
+  local interpreter = require "lucl.cli.interpreter"
+  if options.script == "busted" then
+    if not package.searchpath("busted.runner", package.path) then
+      errors.raise "busted is not installed for Lua 5.4; on Debian and Ubuntu: apt install lua-busted"
+    end
+    interpreter.prepare()
+    rawset(_G, "arg", { [0] = "busted", table.unpack(options.arguments) })
+    require "busted.runner" { standalone = false }
+    return 0
+  end
+  local _, returned = interpreter.script { [0] = arg[0], options.script, table.unpack(options.arguments) }
+  local is_plain_table = type(returned) == "table" and not errors.result_type(returned)
+  if is_plain_table and (returned.source or returned.file or returned.pipeline or returned.run and returned.args) then
+    return check_sweep(returned, options)
+  end
+  if options.only[1] or options.count then errors.raise "--only and --count are for a file that returns a sweep" end
+  return 0
+end
+
+---The words that started this process, with --inner added.
+---@return string[]
+local function inner_command()
   local first = 0
   while arg[first - 1] do
     first = first - 1
   end
-  words[#words + 1] = uv.exepath()
-  table.move(arg, first + 1, 0, #words + 1, words)
-  -- A bare name could be taken for one of lucl's commands.
-  words[#words + 1] = options.script:find "/" and options.script or "./" .. options.script
-  return table.move(options.arguments, 1, #options.arguments, #words + 1, words)
+  local words = table.move(arg, first + 1, 1, 2, { uv.exepath() })
+  table.insert(words, "--inner")
+  return table.move(arg, 2, #arg, #words + 1, words)
 end
 
----@param options table
----@return string log, integer status, integer signal
-local function run_under_oclgrind(options)
-  -- Every process of the script opens the log anew, which would empty a file. It cannot empty a pipe.
-  local ends = assert(uv.pipe({ nonblock = true }, { nonblock = false }))
-  local log, chunks = uv.new_pipe(), {}
-  local status, signal
-  uv.os_unsetenv "LUCL_DEVICE"
-  local words = command_line(options, ("/proc/%d/fd/%d"):format(uv.os_getpid(), ends.write))
-  local process, problem = uv.spawn("oclgrind", { args = words, stdio = { 0, 1, 2 } }, function(...)
-    status, signal = ...
-    uv.fs_close(ends.write)
-  end)
-  if not process then
-    uv.run "nowait" -- luv has closed the handle, and crashes at exit unless the loop has seen that
-    errors.raise("cannot run oclgrind (%s); on Debian and Ubuntu: apt install oclgrind", problem)
+function command.run(options)
+  if options.inner then return run_inner(options) end
+  local script <close>, problem = io.open(options.script)
+  if not script and options.script ~= "busted" then errors.raise("cannot read %s", problem) end
+  local flags = { "--data-races" }
+  if options.uninitialized then table.insert(flags, "--uninitialized") end
+  if options.uniform_writes then table.insert(flags, "--uniform-writes") end
+  local outcome = require "lucl.cli.oclgrind"(flags, inner_command())
+  if outcome.signal == SIGINT then error("interrupted!", 0) end
+  for _, finding in ipairs(outcome.findings) do
+    local repeats = finding.count > 1 and ("\t(reported %s times)\n"):format(text.count(finding.count)) or ""
+    io.stderr:write(finding.report, "\n", repeats, "\n")
   end
-  log:open(ends.read)
-  log:read_start(function(_, chunk)
-    chunks[#chunks + 1] = chunk
-    if not chunk then log:close() end
-  end)
-  uv.run()
-  process:close()
-  uv.run()
-  return table.concat(chunks), status, signal
+  local status, faults = outcome.signal ~= 0 and 128 + outcome.signal or outcome.status, #outcome.findings
+  local verdicts = { faults > 0 and text.plural(faults, "fault") or nil }
+  if status ~= 0 then table.insert(verdicts, ("the script failed with exit code %d"):format(status)) end
+  if faults == 0 and not outcome.launched then
+    table.insert(verdicts, "nothing was checked: lucl launched no kernel")
+  end
+  io.stderr:write("lucl check: ", verdicts[1] and table.concat(verdicts, "; ") or "no faults found", "\n")
+  if faults > 0 then return FOUND end
+  return (status ~= 0 or outcome.launched) and status or NOT_CHECKED
 end
 
----@type lucl.Subcommand
-return {
-  configure = function(parser)
-    parser:flag("--uninitialized", "Also find uses of uninitialized values (slower, and not always right)")
-    parser:flag("--uniform-writes", "Also count it as a race when work-items write the same value")
-    parser:argument("script", "The Lua script")
-    parser:argument("arguments", "Its arguments; put -- before any that starts with a dash"):args "*"
-  end,
-
-  run = function(options)
-    local script <close>, problem = io.open(options.script)
-    if not script then errors.raise("cannot read %s", problem) end
-    local log, status, signal = run_under_oclgrind(options)
-    if signal == SIGINT then error("interrupted!", 0) end
-    local findings = read_findings(log)
-    for _, finding in ipairs(findings) do
-      local repeats = finding.count > 1 and ("\t(reported %s times)\n"):format(text.count(finding.count)) or ""
-      io.stderr:write(finding.report, "\n", repeats, "\n")
-    end
-    if signal ~= 0 then status = 128 + signal end
-    local verdict = #findings == 0 and "no faults found" or text.plural(#findings, "fault")
-    local failure = status ~= 0 and ("; the script failed with exit code %d"):format(status) or ""
-    io.stderr:write("lucl check: ", verdict, failure, "\n")
-    return #findings > 0 and FOUND or status
-  end,
-}
+return command
