@@ -104,6 +104,36 @@ describe("the sensors in /sys and /proc #driverless", function()
     end)
   end
 
+  it("tell that a Radeon's junction is at its limit while its edge is cool", function()
+    system.root = machine.lay_out(under(CARD .. "/hwmon/hwmon4", {
+      temp1_input = 70000,
+      temp1_crit = 100000,
+      temp2_input = 100000,
+      temp2_crit = 110000,
+    }))
+    assert.is_nil(read(Sysfs.open "0000:03:00.0").throttled)
+    machine.lay_out({ [CARD .. "/hwmon/hwmon4/temp2_input"] = 109000 }, system.root)
+    assert.equal("heat", select(2, read(Sysfs.open "0000:03:00.0")).cause)
+  end)
+
+  it("give a sleeping Intel card no clock, and its sustained power limit", function()
+    system.root = machine.lay_out(under(CARD, {
+      ["tile0/gt0/freq0/act_freq"] = 0,
+      ["hwmon/hwmon2/power1_cap"] = 384000000,
+      ["hwmon/hwmon2/power1_max"] = 192000000,
+    }))
+    assert.same({ power_limit = 192 }, (read(Sysfs.open "0000:03:00.0")))
+  end)
+
+  it("give the least memory limit of the process's cgroups", function()
+    system.root = machine.lay_out {
+      ["/proc/self/cgroup"] = "0::/jobs/one",
+      ["/sys/fs/cgroup/jobs/memory.max"] = 1 << 30,
+      ["/sys/fs/cgroup/jobs/one/memory.max"] = "max",
+    }
+    assert.equal(1 << 30, require("lucl.sensors.cgroup").memory_limit())
+  end)
+
   it("are nil where files are absent, empty, damaged or folders", function()
     system.root = machine.lay_out(under(CARD, {
       gpu_busy_percent = "",
@@ -203,12 +233,16 @@ describe("NVML #driverless", function()
 
   it("notes the steps of the energy counter while the host does other things", function()
     local script = [[local meter <close> = card:meter()
-      local steps = {}
-      while #steps < 3 do
-        require("lucl.core").nap(0.25)
-        for time, joules in meter.next, meter do steps[#steps + 1] = joules - 300 * time end
+      local core = require "lucl.core"
+      local steps, last_time, last_joules = 0, 0, 0
+      while steps < 3 do
+        core.nap(0.25)
+        for time, joules in meter.next, meter do
+          assert(last_time < time and time <= core.now() and last_joules < joules and joules <= 300 * core.now())
+          steps, last_time, last_joules = steps + 1, time, joules
+        end
       end
-      print(math.abs(steps[#steps]) <= 31)
+      print(math.abs(last_joules / 30 - (last_joules + 15) // 30) < 1e-3) -- the counter moves by 30 J
       card:meter()]]
     assert.equal("true\n", run("0", script))
   end)
