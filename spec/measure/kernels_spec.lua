@@ -21,6 +21,9 @@ describe("kernel:inspect", function()
     assert.same({ { 8, 1, 1 }, false }, { about.required_work_group_size, about.printf })
     assert.is_true(about.preferred_multiple >= 1 and #about.binary > 0)
     assert.equal(about.local_memory < 256, tostring(about):find "local memory +not told" ~= nil)
+    local hidden = q.device.platform.name == "Portable Computing Language"
+    assert.equal(hidden, tostring(about):find "private memory +not told" ~= nil)
+    assert.equal(hidden and 0 or kernel.private_mem_size, about.private_memory)
     assert.matches("work%-group limit.*8 x 1 x 1.*local memory.*printf +no", tostring(about))
     if support.driver == "nvidia" then
       assert.is_true(about.registers > 0 and about.spills == 0)

@@ -1,5 +1,5 @@
 -- kernel:inspect
-local build = require "lucl.program.build"
+local compiler = require "lucl.program.compiler"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
@@ -8,6 +8,7 @@ local text = require "lucl.text"
 
 local inspect = {}
 
+local UNKNOWN = "not told by this driver"
 local PRINTF = { [true] = "yes, which may slow it", [false] = "no" }
 
 ---@class lucl.Inspection
@@ -21,6 +22,7 @@ local PRINTF = { [true] = "yes, which may slow it", [false] = "no" }
 ---@field local_memory_unknown? true the driver says 0 of any kernel
 ---@field max_local_memory integer the device's
 ---@field private_memory integer
+---@field private_memory_unknown? true the driver says the same of any kernel, so `private_memory` is 0
 ---@field registers? integer
 ---@field spills? integer bytes stored
 ---@field spill_loads? integer bytes loaded
@@ -56,9 +58,9 @@ local function verbose_log(program)
   if not logs[program] then
     -- A build that NVIDIA finds in its cache has no log, so this one is made unlike any other.
     local source = ("%s\nkernel void lucl_%d(int unused) {}\n"):format(program.text, math.floor(core.now() * 1e9))
-    local unit = build.variant(core.data(program).units[1], source)
+    local unit = compiler.variant(core.data(program).units[1], source)
     unit.flags = program.flags .. " -cl-nv-verbose"
-    logs[program] = build.raw(program, unit).log
+    logs[program] = compiler.build(program, unit).log
   end
   return logs[program]
 end
@@ -75,10 +77,10 @@ local function describe(self)
     row("required size", "%s", table.concat(self.required_work_group_size, " x "))
   end
   row("preferred multiple", "%d", self.preferred_multiple)
-  local declared = self.local_memory_unknown and "not told by this driver" or text.bytes(self.local_memory)
+  local declared = self.local_memory_unknown and UNKNOWN or text.bytes(self.local_memory)
   row("local memory", "%s  (the device has %s)", declared, text.bytes(self.max_local_memory))
-  row("private memory", "%s", text.bytes(self.private_memory))
-  row("registers", "%s", self.registers or "not told by this driver")
+  row("private memory", "%s", self.private_memory_unknown and UNKNOWN or text.bytes(self.private_memory))
+  row("registers", "%s", self.registers or UNKNOWN)
   if self.spills then row("spills", "%s stored, %s loaded", text.bytes(self.spills), text.bytes(self.spill_loads)) end
   row("printf", "%s", PRINTF[self.printf] or "unknown")
   return ("%s  on %s\n%s"):format(self.name, self.device, text.table(rows))
@@ -101,7 +103,8 @@ function inspect.inspect(kernel)
   found.local_memory = kernel.local_mem_size
   if found.local_memory == 0 and drivers.hides_local_memory(device) then found.local_memory_unknown = true end
   found.max_local_memory = device.local_mem_size
-  found.private_memory = kernel.private_mem_size
+  found.private_memory_unknown = drivers.hides_private_memory(device) or nil
+  found.private_memory = found.private_memory_unknown and 0 or kernel.private_mem_size
 
   -- PoCL compiles every kernel of a program to give its binary.
   local function read_binary(_, key)
