@@ -1,5 +1,8 @@
 local cl = require "lucl"
+local drivers = require "lucl.drivers"
+local kernels = require "lucl.measure.helper_kernels"
 local measure = require "spec.measure.support"
+local overhead = require "lucl.measure.overhead"
 local sampler = require "lucl.measure.sampler"
 local statistics = require "lucl.statistics"
 local support = require "spec.support"
@@ -18,7 +21,7 @@ describe("q:bench", function()
     assert.is_true(0 < r.min and r.min <= r.ci[1] and r.ci[1] <= r.median and r.median <= r.ci[2] and r.ci[2] <= r.max)
     assert.equal(math.max(r.median - r.overhead, 0), r.net)
     assert.same({ 1000 / r.median, 500 / r.median, 250 / r.median }, { r.bandwidth, r.throughput, r.item_rate })
-    assert.is_true(r.wall >= r.median and r.overhead > 0)
+    assert.is_true(r.wall >= r.median and r.overhead >= 0)
     assert.is_nil(measure.warnings(r).timer)
     for _, part in ipairs {
       "churn",
@@ -57,29 +60,35 @@ describe("q:bench", function()
   end)
 
   it("says whether precision or time stopped it", function()
-    local precise = q:bench(measure.job(20, { precision = 0.9, seconds = 60 }))
-    assert.equal("precision", precise.stopped)
-    assert.is_true(statistics.uncertainty(precise.median, precise.ci) <= 0.9)
-    local hurried = q:bench(measure.job(20, { seconds = 1e-9 }))
+    local job = measure.job(1)
+    local _ <close> = measure.simulate(job.kernel, function()
+      return 0.01
+    end)
+    local precise = q:bench(job)
+    assert.same({ "precision", { 0.01, 0.01 } }, { precise.stopped, precise.ci })
+    local hurried = q:bench(job, { seconds = 1e-9 })
     assert.same({ "time", 2 }, { hurried.stopped, #hurried.samples })
     assert.matches("time was up", tostring(hurried))
   end)
 
   it("resets before every sample, and does not time that", function()
     local job, count = measure.counter { samples = 10 }
-    local slow, seen = measure.job(3000), {}
+    local seen, event = {}, nil
     function job.reset(queue)
       seen[count()] = true
       queue:fill(job.args[1], 0)
-      measure.launch(queue, slow)
     end
-    local r = q:bench(job)
+    q:bench(job)
     assert.same({ [0] = true, [1] = true }, seen)
-    assert.is_true(r.min < measure.launch(q, slow):duration() / 10)
+    local function run()
+      event = measure.launch(q, job)
+    end
+    local r = q:bench { run = run, reset = job.reset, samples = 3 }
+    assert.near(event:duration(), r.samples[3], 1e-12)
   end)
 
   it("waits for what a reset enqueued on another queue, even a released one", function()
-    local slow, other = measure.job(3000), cl.queue(q.device)
+    local slow, other = measure.job(100), cl.queue(q.device)
     for _, released in ipairs { false, true } do
       local last
       q:bench {
@@ -120,6 +129,7 @@ describe("q:bench", function()
     assert.same({}, { r.ci, c[2].ci, c[2].ratio_ci })
     assert.matches("one sample has no interval", tostring(r))
     assert.matches("unsure, from one round", tostring(c))
+    assert.same({ "same", "unsure" }, { c[1].verdict, c[2].verdict })
     for _, ending in ipairs { ".json", ".csv", ".html", ".md", ".txt" } do
       assert.matches("churn", support.read(r:save(support.tempdir() .. "/bench" .. ending)))
       assert.matches("churn", support.read(c:save(support.tempdir() .. "/compare" .. ending)))
@@ -128,7 +138,7 @@ describe("q:bench", function()
 
   it("runs whole batches in batch mode, on any queue", function()
     for _, queue in ipairs { q, cl.queue { device = q.device, out_of_order = true } } do
-      local job, count = measure.counter { mode = "batch", batch = 7, samples = 5 }
+      local job, count = measure.counter { mode = "batch", batch = 7, samples = 5, reset = false }
       local r = queue:bench(job)
       assert.same({ 7, 5, 0 }, { r.batch, #r.samples, count() % 7 })
       assert.is_nil(measure.warnings(r).timer)
@@ -137,42 +147,44 @@ describe("q:bench", function()
   end)
 
   it("gives the time of one run in every mode", function()
-    local job = measure.job(1000)
-    local function run(queue)
-      measure.launch(queue, job)
-    end
-    local single = q:bench(job, { samples = 9 }).min
-    for _, other in ipairs {
-      q:bench(job, { samples = 9, batch = 20 }),
-      q:bench(job, { samples = 9, cache = "cold" }),
-      q:bench { run = run, samples = 9, batch = 20 },
-      q:bench { run = run, samples = 9, cache = "cold" },
-    } do
-      assert.is_true(other.min > single / 8 and other.min < single * 8, tostring(other))
-      assert.is_nil(measure.warnings(other).timer)
+    local job = measure.job(10)
+    for _, case in ipairs { { runs = 20, batch = 20 }, { runs = 1, cache = "cold" } } do
+      local options = { samples = 2, reset = false, batch = case.batch, cache = case.cache }
+      local spans = {}
+      local function run()
+        table.insert(spans, measure.launch(q, job))
+      end
+      local r = q:bench({ run = run }, options)
+      local span = spans[#spans]:profile().ended - spans[#spans + 1 - case.runs]:profile().started
+      assert.near(1e-9 * span / case.runs, r.samples[2], 1e-12)
+      assert.is_nil(measure.warnings(r).timer)
+      r = q:bench(job, options)
+      assert.is_true(r.median <= r.wall and 2 * case.runs * r.wall <= r.elapsed, tostring(r))
+      assert.is_nil(measure.warnings(r).timer)
     end
   end)
 
   it("evicts more than the cache that a driver reports or leaves out", function()
-    local beyond_cache = require("lucl.measure.helper_kernels").beyond_cache
-    local function device(memory, cache)
-      return {
-        platform = {},
-        global_mem_size = memory,
-        max_mem_alloc_size = memory // 4,
-        global_mem_cache_size = cache,
-      }
+    local function evicted(type, memory, cache)
+      local _ <close> = measure.replace(drivers, "is_simulated", function() end)
+      local _ <close> = measure.replace(drivers, "runs_on_host", function()
+        return type == "cpu"
+      end)
+      local device = { global_mem_size = memory, max_mem_alloc_size = memory // 4, global_mem_cache_size = cache }
+      return kernels.beyond_cache(device) >> 20
     end
-    assert.equal(640 << 20, beyond_cache(device(80 << 30, 4325376)))
-    assert.equal(128 << 20, beyond_cache(device(4 << 30, nil)))
-    assert.equal(1536 << 20, beyond_cache(device(64 << 30, 384 << 20)))
-    assert.equal(32 << 20, beyond_cache(device(256 << 20, 0)))
+    assert.equal(640, evicted("gpu", 80 << 30, 4325376))
+    assert.equal(512, evicted("gpu", 16 << 30, 16384)) -- a Radeon RX 6900 XT, whose last level has 128 MB
+    assert.equal(128, evicted("cpu", 4 << 30, nil))
+    assert.equal(1536, evicted("cpu", 64 << 30, 384 << 20))
+    assert.equal(32, evicted("gpu", 256 << 20, 0))
   end)
 
   it("adds up the commands of a `run` job, and leaves the host's pauses to `wall`", function()
     local job, large, events = measure.job(20), measure.long_read(q), nil
     local r = q:bench {
       samples = 3,
+      reset = false,
       run = function(queue)
         events = { measure.launch(queue, job), select(2, queue:read(large)) }
         require("luv").sleep(20)
@@ -207,36 +219,37 @@ describe("q:bench", function()
   end)
 
   it("takes the work of the kernel that measures the overhead out of it, for each launch #timer", function()
-    local kernels = require "lucl.measure.helper_kernels"
-    local job = measure.job(1)
-    local sampled = require("lucl.measure.sampler").new(q, job)
+    local sampled = sampler.new(q, measure.job(1))
     sampled.launches = 3
-    local brief_work = kernels.brief_work
-    assert.is_true(brief_work(q) >= 0)
-    finally(function()
-      kernels.brief_work = brief_work
-    end)
-    function kernels.brief_work()
+    assert.is_true(kernels.calibration_work(q) >= 0)
+    local _ <close> = measure.replace(kernels, "calibration_work", function()
       return 0.25
-    end
-    assert.same({ 4.25, 9 }, { sampled:measure_overhead { samples = { 5 }, walls = { 9 } } })
+    end)
+    assert.same({ 4.25, 9 }, { overhead.measure(sampled, { samples = { 5 }, walls = { 9 } }) })
   end)
 
   it("measures a batch's overhead with stores to many places, and loops whose lengths average out", function()
-    local brief = require("lucl.measure.helper_kernels").brief
+    local calibration = kernels.calibration
     local steps, places = 0, {}
     for variant = 0, 20 do
-      local words, length, place = table.unpack(brief(q, variant).args)
+      local words, length, place = table.unpack(calibration(q, variant).args)
       assert.is_true(place < #words and not places[place])
       steps, places[place] = steps + length, true
     end
-    assert.equal(21 * brief(q).args[2], steps)
+    assert.equal(21 * calibration(q).args[2], steps)
   end)
 
   it("warns of a kernel that is all overhead, and of an impossible rate", function()
-    local found = measure.warnings(q:bench((measure.counter { samples = 200, bytes = 1e18 })))
+    local job = measure.counter { samples = 9, bytes = 1e18 }
+    local _ <close> = measure.simulate(job.kernel, function()
+      return 0.01
+    end)
+    local _ <close> = measure.replace(overhead, "measure", function()
+      return 0.009, 0.02
+    end)
+    local found = measure.warnings(q:bench(job))
     assert.matches("`bytes`", found.peak)
-    if support.driver ~= "oclgrind" then assert.matches("empty kernel", found.overhead) end
+    assert.matches("empty kernel", found.overhead)
   end)
 
   it("takes just the samples asked for of a kernel near the launch floor", function()
@@ -267,6 +280,7 @@ describe("q:bench", function()
       { { cache = "cold", mode = "batch" }, "warms the cache" },
       { { batch = 4, mode = "single" }, "`batch` needs" },
       { { run = print }, "not both" },
+      { { reset = 1 }, "`reset` must be a function or" },
       { { kernel = "churn" }, "`kernel` must be a kernel" },
       { { args = { 1, 1 } }, "churn" },
       { { range = { 10, local_size = 1 << 20 } }, "CL_INVALID_WORK" },
@@ -347,8 +361,12 @@ describe("q:compare", function()
   end)
 
   it("tells slower and faster jobs from the first", function()
-    local c = q:compare { measure.job(200), measure.job(2000, { name = "long" }), measure.job(20), samples = 30 }
-    assert.same({ "same", "slower", "faster" }, { c[1].verdict, c[2].verdict, c[3].verdict })
+    local job = measure.job(2)
+    local _ <close> = measure.simulate(job.kernel, function(_, steps)
+      return 0.01 * steps / job.args[2]
+    end)
+    local c = q:compare { job, measure.job(4, { name = "long" }), measure.job(1), measure.job(2), samples = 30 }
+    assert.same({ "same", "slower", "faster", "same" }, { c[1].verdict, c[2].verdict, c[3].verdict, c[4].verdict })
     assert.same({ "churn", "long", "churn #3" }, { c[1].name, c[2].name, c[3].name })
     assert.same({ 1, { 1, 1 } }, { c[1].ratio, c[1].ratio_ci })
     assert.same({ c[2].ratio, c[2].ratio_ci }, { statistics.ratio(c[2].samples, c[1].samples) })
@@ -357,31 +375,51 @@ describe("q:compare", function()
     assert.matches("95%% interval", tostring(c[2]))
   end)
 
+  it("is unsure of a job whose few rounds disagree, and of any job under a faulty timer", function()
+    local steady, uneven = measure.job(1), measure.job(2)
+    local function verdict(time_of)
+      local calls = 0
+      local _ <close> = measure.simulate(steady.kernel, function(x)
+        calls = calls + (x == uneven.args[1] and 1 or 0)
+        return time_of(x == uneven.args[1] and calls)
+      end)
+      local c = q:compare { steady, uneven, samples = 2, reset = false }
+      return tostring(c):find(c[2].verdict, 1, true) and c[2].verdict
+    end
+    assert.equal(
+      "unsure",
+      verdict(function(call)
+        return call and 0.03 * (1 + call % 3) or 0.02
+      end)
+    )
+    assert.equal(
+      "unsure",
+      verdict(function()
+        return 0
+      end)
+    )
+  end)
+
   it("lets each job have its own mode, and takes options in a second table", function()
     local c = q:compare({ measure.job(1), measure.job(1, { batch = 3 }) }, { samples = 4 })
     assert.same({ "single", "batch", 4 }, { c[1].mode, c[2].mode, c.rounds })
   end)
 
   it("takes the jobs in every order", function()
-    local job, turns, samplers = measure.job(1), {}, {}
+    local job, turns, jobs = measure.job(1), {}, { samples = 150, reset = false }
     for i = 1, 3 do
-      samplers[i] = sampler.new(q, {
-        run = function()
-          turns[#turns + 1] = i
-          measure.launch(q, job)
-        end,
-      })
-    end
-    local orders, distinct = {}, 0
-    for _ = 1, 150 do
-      turns = {}
-      sampler.interleave(samplers, 1)
-      local order = table.concat(turns):gsub("(.)%1", "%1")
-      if not orders[order] then
-        orders[order], distinct = true, distinct + 1
+      jobs[i] = { mode = "batch", batch = 1 }
+      jobs[i].run = function()
+        table.insert(turns, i)
+        measure.launch(q, job)
       end
     end
-    assert.same({ 6, 150 }, { distinct, #samplers[2].samples })
+    q:compare(jobs)
+    local orders = {}
+    for last = #turns, #turns - 3 * 140, -3 do
+      orders[table.concat(turns, "", last - 2, last)] = true
+    end
+    assert.same({ "123", "132", "213", "231", "312", "321" }, require("lucl.tables").sorted_keys(orders))
   end)
 
   it("names the job at fault", function()

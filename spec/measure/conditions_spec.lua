@@ -1,8 +1,12 @@
 local conditions = require "lucl.measure.conditions"
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
+local machine = require "spec.sensors.machine"
 local measure = require "spec.measure.support"
 local sensors = require "lucl.sensors"
 local support = require "spec.support"
+local system = require "lucl.sensors.system"
+local threads = require "lucl.sensors.threads"
 
 describe("the verdict on a GPU #driverless", function()
   -- Twenty samples of `time`, of which `late` waited for `delay`.
@@ -47,9 +51,9 @@ describe("the verdict on a GPU #driverless", function()
   it("is shared when long runs started at once but empty launches then wait", function()
     local function after_probing(delays, processes)
       local long = { job = {}, samples = { 1, 1 }, walls = { 1, 1 }, delays = { 1e-5, 1e-5 } }
-      function long.probe()
+      local _ <close> = measure.replace(conditions, "probe", function()
         return { samples = { 0, 0, 0 }, walls = delays, delays = delays }
-      end
+      end)
       return conditions.shared_device(long, { processes = processes, elapsed = 0.6 })
     end
     assert.matches("2 empty launches in the next 30.0 ms waited", after_probing({ 2e-3, 1e-5, 2e-3 }, 2))
@@ -109,47 +113,56 @@ describe("a bench", function()
     q = support.queue()
   end)
 
-  it("has sensors, as has a comparison", function()
-    local job = measure.job(100, { seconds = 0.3, precision = 1e-9 })
+  local function sensors_that_read(poll)
+    return measure.replace(sensors, "source", function()
+      local source = {}
+      function source.poll()
+        return poll
+      end
+      function source.start()
+        return function()
+          return {}
+        end
+      end
+      return source
+    end)
+  end
+
+  it("has sensors and their warnings, as has a comparison", function()
+    local _ <close> = sensors_that_read { clock = 1e9, cause = "heat" }
+    local job = measure.job(1, { samples = 2 })
     local r, c = q:bench(job), q:compare { job, job }
     for _, readings in ipairs { r.sensors, c.sensors, c[2].sensors } do
-      assert.is_number(readings.clock or readings.busy)
+      assert.same({ clock = 1e9, throttled = true }, readings)
     end
+    assert.matches("heat", measure.warnings(c[2]).throttled)
   end)
 
   it("can probe its queue with empty launches", function()
-    local probes = require("lucl.measure.sampler").new(q, measure.job(1)):probe(0.01)
+    local probes = conditions.probe(q, 0.001)
     assert.is_true(#probes.delays > 0 and #probes.delays == #probes.walls)
   end)
 
-  it("warns beside a process that competes for the device", function()
-    if support.driver == "oclgrind" then return pending "Oclgrind has no lasting threads to watch" end
-    local stop = support.tempdir() .. "/stop"
-    local script = support.write(
-      stop .. ".lua",
-      [[local job = require("spec.measure.support").job(2000)
-      local q = require("spec.support").queue()
-      job.range = q.device.type == "cpu" and { 4 * q.device.max_compute_units, local_size = 1 } or 1
-      require("spec.measure.support").launch(q, job):wait()
-      print "ready"
-      io.stdout:flush()
-      local limit = os.time() + 120
-      while os.time() < limit and not io.open(arg[1]) do
-        require("spec.measure.support").launch(q, job):wait()
-      end]]
-    )
-    local job = measure.job(2000, { seconds = 0.5, precision = 1e-9 })
-    if q.device.type == "cpu" then job.range = { 4 * q.device.max_compute_units, local_size = 1 } end
-    local competitor = assert(io.popen(("'%s/with-lucl' '%s' '%s'"):format(support.build, script, stop)))
-    assert.equal("ready", competitor:read "l")
-    local _, r = pcall(q.bench, q, job)
-    support.write(stop, "")
-    competitor:close()
-    assert.matches("waited", measure.warnings(r).shared)
+  it("warns when Linux says that a thread of the driver waited for a core", function()
+    if not drivers.runs_on_host(q.device) then return pending "a GPU's kernels do not wait for a core" end
+    local function schedule(waited)
+      local own = ("/proc/self/task/%d/schedstat"):format(core.thread_id())
+      return {
+        [own] = "1 1 1",
+        [("/proc/self/task/%d/schedstat"):format(core.thread_id() + 1)] = "1 " .. waited .. " 1",
+      }
+    end
+    local _ <close> = sensors_that_read {}
+    local _ <close> = measure.replace(threads, "pin", function() end)
+    local _ <close> = measure.replace(system, "root", machine.lay_out(schedule(0)))
+    local monitor <close> = conditions.monitor { conditions.probe(q, 0) }
+    machine.lay_out(schedule(3600 * 1000000000), system.root)
+    local _, found = monitor:finish()
+    assert.matches("waited for a core for 100%%", measure.warnings({ warnings = found }).shared)
   end)
 
   it("gives each of PoCL's threads a core while it samples, and frees them after an error too", function()
-    if support.driver ~= "pocl" or not sensors.is_host(q.device) then
+    if support.driver ~= "pocl" or not drivers.runs_on_host(q.device) then
       return pending "only PoCL's threads are pinned"
     end
     local function pinned()

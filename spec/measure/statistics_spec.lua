@@ -74,16 +74,19 @@ describe("statistics #driverless", function()
     { "strongly correlated", correlated(0.9), { 100, 300, 1000 } },
     { "drifting", drifting, { 30, 300 } },
   } do
-    it("covers the median of " .. case[1] .. " samples 95% of the time", function()
-      for _, n in ipairs(case[3]) do
-        local coverage = share(400, function()
-          local _, ci = statistics.interval(case[2](n))
-          return ci[1] <= 1 and 1 <= ci[2]
-        end)
-        -- Two standard errors of 400 trials below 95%.
-        assert.is_true(coverage >= 0.928, ("%d samples: %g"):format(n, coverage))
-      end
-    end)
+    for _, n in ipairs(case[3]) do
+      it(
+        ("covers the median of %d %s samples 95%% of the time%s"):format(n, case[1], n > 30 and " #slow" or ""),
+        function()
+          local coverage = share(400, function()
+            local _, ci = statistics.interval(case[2](n))
+            return ci[1] <= 1 and 1 <= ci[2]
+          end)
+          -- Two standard errors of 400 trials below 95%.
+          assert.is_true(coverage >= 0.928, ("%d samples: %g"):format(n, coverage))
+        end
+      )
+    end
   end
 
   it("is not much wider than it must be for independent samples", function()
@@ -102,7 +105,7 @@ describe("statistics #driverless", function()
     assert.is_true(statistics.uncertainty(statistics.interval(samples)) < 0.001)
   end)
 
-  it("seldom tells equal jobs apart, and nearly always unequal ones", function()
+  it("seldom tells equal jobs apart, and nearly always unequal ones #slow", function()
     local function verdict(factor, rounds)
       local machine, a, b = correlated(0.9)(2 * rounds), {}, {}
       for i = 1, rounds do

@@ -79,9 +79,9 @@ describe("warnings #driverless", function()
   end)
 
   it("name resets that a batch left out, in a sweep's few samples too", function()
-    local readings = { samples = { 1, 1 }, walls = { 1, 1 }, resolution = 0, runs_a_reset = 4 }
+    local readings = { samples = { 1, 1 }, walls = { 1, 1 }, resolution = 0, runs_per_reset = 4 }
     assert.matches("3 of its 4 runs", warnings.of_readings(readings)[1].message)
-    readings.runs_a_reset = 1
+    readings.runs_per_reset = 1
     assert.same({}, warnings.of_readings(readings))
   end)
 
@@ -181,7 +181,7 @@ describe("the stopping rule #driverless", function()
     assert.same({ "net", 121 }, { stopped, count })
   end)
 
-  it("keeps its coverage although it looks again and again", function()
+  it("keeps its coverage although it looks again and again #slow", function()
     math.randomseed(3)
     local covered, trials = 0, 600
     for _ = 1, trials do

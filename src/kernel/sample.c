@@ -5,8 +5,8 @@ enum { QUEUE = 1, LAUNCH, UNTIMED, LOG, COUNT, SECONDS, BATCH };
 enum { MOST_SAMPLES = 1 << 20 };
 
 /* Each becomes a list in the log, in seconds. `starts` are on the host's clock and `stamps` on the device's. */
-enum { SAMPLES, WALLS, FEEDS, STARTS, STAMPS, DELAYS, COLUMNS };
-static const char *const columns[COLUMNS] = {"samples", "walls", "feeds", "starts", "stamps", "delays"};
+enum { SAMPLES, WALLS, ENQUEUES, STARTS, STAMPS, DELAYS, COLUMNS };
+static const char *const columns[COLUMNS] = {"samples", "walls", "enqueues", "starts", "stamps", "delays"};
 
 typedef struct {
   lucl_launch launch, untimed;
@@ -91,7 +91,7 @@ static cl_int measure(lua_State *L, sampling *s, double row[COLUMNS]) {
   }
   for (size_t i = 0; i < runs && !code; i++)
     code = enqueue(s, &s->launch, i == 0 ? &s->first : i == runs - 1 ? &s->last : NULL);
-  int64_t fed = lucl_now();
+  int64_t enqueued = lucl_now();
   cl_event last = s->last ? s->last : s->first;
   if (code || (code = await(L, s, last))) return code;
   int64_t ended = lucl_now();
@@ -102,7 +102,7 @@ static cl_int measure(lua_State *L, sampling *s, double row[COLUMNS]) {
   if (!code) code = read_span(s, s->first, last, &span, &stamp);
   row[SAMPLES] = span / (double)runs;
   row[WALLS] = ((double)(ended - began) * 1e-9 - untimed_span) / (double)runs;
-  row[FEEDS] = (double)(fed - began) * 1e-9;
+  row[ENQUEUES] = (double)(enqueued - began) * 1e-9;
   row[STARTS] = (double)began * 1e-9;
   row[STAMPS] = (double)stamp * 1e-9;
   row[DELAYS] = read_delay(s->has_untimed && s->batch ? s->untimed_event : s->first);

@@ -3,8 +3,10 @@ local conditions = require "lucl.measure.conditions"
 local core = require "lucl.core"
 local energy = require "lucl.measure.energy"
 local errors = require "lucl.errors"
+local given_data = require "lucl.measure.given_data"
 local job = require "lucl.measure.job"
 local observer = require "lucl.measure.observer"
+local overhead = require "lucl.measure.overhead"
 local result = require "lucl.measure.result"
 local sampler = require "lucl.measure.sampler"
 local statistics = require "lucl.statistics"
@@ -12,9 +14,9 @@ local stopping = require "lucl.measure.stopping"
 
 local bench = {}
 
-local NEAR_FLOOR = 10 -- times an empty kernel's reading
+local NEAR_FLOOR = 10 -- times the calibration kernel's time
 local QUICK = 1e-4 -- seconds on the host
-local SLICE = 20 -- samples in one turn of the job or of the empty kernel
+local SLICE = 20 -- samples in one turn of the job or of the calibration kernel
 local LEAST_SLICES = 64
 
 ---@param sampled lucl.Sampler
@@ -32,22 +34,23 @@ local function alone(sampled)
 end
 
 ---@param sampled lucl.Sampler warmed up
----@param empty lucl.Sampler
+---@param calibration lucl.Sampler
 ---@return boolean
-local function is_near_floor(sampled, empty)
-  if not sampled.usual or sampled.usual_wall > QUICK then return false end
-  empty:clear()
-  empty:take(SLICE)
-  local floor = statistics.median(empty.samples)
-  empty:clear()
-  return sampled.usual < NEAR_FLOOR * floor
+local function is_near_floor(sampled, calibration)
+  if not sampled.warm_time or sampled.warm_wall > QUICK then return false end
+  calibration:clear()
+  calibration:take(SLICE)
+  local floor = statistics.median(calibration.samples)
+  calibration:clear()
+  return sampled.warm_time < NEAR_FLOOR * floor
 end
 
----The launch overhead wanders with the host, by 3% on an H100. Sampled in turn with the job, it cancels in `net`.
+---The launch overhead drifts with the host's speed, by 3% on an H100. If the calibration kernel is sampled in turn
+---with the job, the drift cancels in `net`.
 ---@param sampled lucl.Sampler
----@param empty lucl.Sampler
+---@param calibration lucl.Sampler
 ---@return lucl.Sampling
-local function in_turn_with(sampled, empty)
+local function in_turn_with(sampled, calibration)
   local sampling = alone(sampled)
   local nets = {}
   sampling.least = SLICE * LEAST_SLICES
@@ -57,8 +60,8 @@ local function in_turn_with(sampled, empty)
     repeat
       local first = #sampled.samples + 1
       sampled:take(math.min(SLICE, wanted + 1 - first), deadline - core.now())
-      empty:take(#sampled.samples + 1 - first)
-      nets[#nets + 1] = statistics.median(sampled.samples, first) - statistics.median(empty.samples, first)
+      calibration:take(#sampled.samples + 1 - first)
+      nets[#nets + 1] = statistics.median(sampled.samples, first) - statistics.median(calibration.samples, first)
     until #sampled.samples == wanted or core.now() >= deadline
     return #sampled.samples
   end
@@ -69,6 +72,30 @@ local function in_turn_with(sampled, empty)
     return statistics.uncertainty(median, { median + ci[1] - net, median + ci[2] - net })
   end
   return sampling
+end
+
+---@param sampled lucl.Sampler
+---@param data lucl.GivenData
+---@param began number
+---@return lucl.Bench? bench nil where the data proved to matter, so that sampling must start again
+local function attempt(sampled, data, began)
+  local settings = sampled.job
+  local calibration ---@type lucl.Sampler?
+  if settings.kernel and settings.mode == "single" and settings.cache == "hot" and not settings.reset then
+    calibration = overhead.calibration_for(sampled)
+    calibration:take(SLICE, 0.001)
+  end
+  local warm_began = sampled:warm(stopping.warm_up_time(settings))
+  if calibration and not is_near_floor(sampled, calibration) then calibration = nil end
+  local sampling = calibration and in_turn_with(sampled, calibration) or alone(sampled)
+  local monitor <close> = conditions.monitor { sampled }
+  local stopped = stopping.sample_until_done(sampling, settings, sampled.queue.device, warm_began, data)
+  if not stopped then return nil end
+  local used = settings.energy and energy.measure(sampled) or nil
+  if used and data:check "energy" then return nil end
+  local outcome =
+    { stopped = stopped, precision = settings.precision, began = began, calibration = calibration, energy = used }
+  return result.of(sampled, monitor, outcome)
 end
 
 ---@param q lucl.Queue
@@ -83,20 +110,8 @@ function bench.bench(q, given, defaults)
     local began = core.now()
     local sampled = sampler.new(q, checked)
     local _ <close> = conditions.pin(q.device)
-    local pairable = checked.kernel and checked.mode == "single" and checked.cache == "hot" and not checked.reset
-    local empty ---@type lucl.Sampler?
-    if pairable then
-      empty = sampled:emptied()
-      empty:take(SLICE, 0.001)
-    end
-    local warm_began = sampled:warm(stopping.warm_up_time(checked))
-    if empty and not is_near_floor(sampled, empty) then empty = nil end
-    local sampling = empty and in_turn_with(sampled, empty) or alone(sampled)
-    local monitor <close> = conditions.monitor { sampled }
-    local stopped = stopping.sample_until_done(sampling, checked, q.device, warm_began)
-    local used = checked.energy and energy.measure(sampled) or nil
-    local outcome = { stopped = stopped, precision = checked.precision, began = began, empty = empty, energy = used }
-    return result.of(sampled, monitor, outcome)
+    local data <close> = given_data.keep { sampled }
+    return attempt(sampled, data, began) or assert(attempt(sampled, data, began))
   end)
 end
 

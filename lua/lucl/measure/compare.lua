@@ -3,8 +3,10 @@ local conditions = require "lucl.measure.conditions"
 local core = require "lucl.core"
 local energy = require "lucl.measure.energy"
 local errors = require "lucl.errors"
+local given_data = require "lucl.measure.given_data"
 local job = require "lucl.measure.job"
 local observer = require "lucl.measure.observer"
+local random = require "lucl.random"
 local result = require "lucl.measure.result"
 local sampler = require "lucl.measure.sampler"
 local statistics = require "lucl.statistics"
@@ -13,6 +15,8 @@ local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local compare = {}
+
+local LONGEST_PRIMED = 0.02 -- seconds; what another job left in the cache hardly matters to a longer run
 
 ---@class lucl.Compared: lucl.Bench
 ---@field ratio number its time over the first job's
@@ -45,10 +49,12 @@ local function describe(comparison)
   local rows = { { "job", "median", "", "net", "ratio", "99% interval", "verdict", "", "" } }
   local notes = {}
   local names = {}
+  local restored = {}
   for i, entry in ipairs(comparison) do
     local rates = result.rates_text(entry)
     if rates ~= "" then rows[1][8] = "rate over the median" end
     if entry.energy then rows[1][9] = "energy" end
+    if entry.restored then table.insert(restored, entry.name) end
     local interval = ""
     if i > 1 and entry.ratio_ci then interval = ("%.3f to %.3f"):format(table.unpack(entry.ratio_ci)) end
     rows[i + 1] = {
@@ -71,11 +77,12 @@ local function describe(comparison)
   for i, said in ipairs(notes) do
     notes[i] = ("\nwarning for %s: %s"):format(names[said], said)
   end
-  return ("%s\n%s on %s; %s%s"):format(
+  return ("%s\n%s on %s; %s%s%s"):format(
     text.table(rows, "lrlrr"),
     text.plural(comparison.rounds, "interleaved round"),
     comparison.device.name,
     result.stopped_text(comparison.stopped, comparison[1].precision),
+    restored[1] and "\ndata restored before each run of " .. table.concat(restored, ", ") or "",
     table.concat(notes)
   )
 end
@@ -130,24 +137,48 @@ local function measure_energies(samplers)
   return energies
 end
 
----@param q lucl.Queue
----@param jobs lucl.Job[]
+-- Orders come from a generator of their own, so that a script's math.random is left alone.
+local draw = random.new(math.floor(core.now() * 1e9))
+
+---Gives every sampler one more sample in each round, in random order. A short job with a hot cache first runs once
+---untimed, to bring its own data back into the cache.
+---@param samplers lucl.Sampler[]
+---@param rounds integer
+---@param seconds number after which no further round starts
+local function interleave(samplers, rounds, seconds)
+  local order = table.move(samplers, 1, #samplers, 1, {})
+  local deadline = core.now() + seconds
+  for _ = 1, rounds do
+    for i = #order, 1, -1 do
+      local j = draw(i)
+      order[i], order[j] = order[j], order[i]
+      local sampled = order[i]
+      local is_short = (sampled.walls[#sampled.walls] or 0) < LONGEST_PRIMED
+      if is_short and sampled.job.cache ~= "cold" and sampled.job.mode ~= "batch" then
+        sampled:take_primed()
+      else
+        sampled:take(1)
+      end
+    end
+    if core.now() >= deadline then break end
+  end
+end
+
+---@param samplers lucl.Sampler[]
 ---@param settings lucl.BenchOptions
----@return lucl.Comparison
-local function run(q, jobs, settings)
-  local began = core.now()
-  local samplers = {}
+---@param data lucl.GivenData
+---@param began number
+---@return lucl.Comparison? comparison nil where the data proved to matter, so that sampling must start again
+local function attempt(samplers, settings, data, began)
   local warming = 0
-  local _ <close> = conditions.pin(q.device)
-  for i, each in ipairs(jobs) do
-    samplers[i] = sampler.new(q, each)
-    local warm_began = samplers[i]:warm(stopping.warm_up_time(settings) / #jobs)
+  for _, sampled in ipairs(samplers) do
+    local warm_began = sampled:warm(stopping.warm_up_time(settings) / #samplers)
     warming = warming + core.now() - warm_began
   end
   local baseline = samplers[1].samples
   local sampling = {
     take = function(rounds, seconds)
-      sampler.interleave(samplers, rounds, seconds)
+      interleave(samplers, rounds, seconds)
       return #baseline
     end,
     uncertainty = function()
@@ -162,8 +193,10 @@ local function run(q, jobs, settings)
     end,
   }
   local monitor <close> = conditions.monitor(samplers)
-  local stopped = stopping.sample_until_done(sampling, settings, q.device, core.now() - warming)
+  local stopped = stopping.sample_until_done(sampling, settings, samplers[1].queue.device, core.now() - warming, data)
+  if not stopped then return nil end
   local energies = measure_energies(samplers)
+  if next(energies) and data:check "energy" then return nil end
 
   local comparison = { kind = "compare", rounds = #baseline, stopped = stopped, fastest = 1 }
   for i, sampled in ipairs(samplers) do
@@ -193,7 +226,14 @@ function compare.compare(q, given, more)
     if each.energy then energy.check(q.device, "compare") end
   end
   return observer.as_one("compare", function()
-    return run(q, jobs, settings)
+    local began = core.now()
+    local _ <close> = conditions.pin(q.device)
+    local samplers = {}
+    for i, each in ipairs(jobs) do
+      samplers[i] = sampler.new(q, each)
+    end
+    local data <close> = given_data.keep(samplers)
+    return attempt(samplers, settings, data, began) or assert(attempt(samplers, settings, data, began))
   end)
 end
 

@@ -1,6 +1,8 @@
 -- Watching the machine while jobs are sampled, and judging whether other work or throttling spoiled their times.
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
+local kernels = require "lucl.measure.helper_kernels"
+local sampler = require "lucl.measure.sampler"
 local sensors = require "lucl.sensors"
 local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
@@ -18,6 +20,7 @@ local LEAST_LATE = 0.25 -- of the launches
 local PROBING_SHARE = 0.05 -- of the time of sampling
 local LEAST_PROBING = 0.01 -- seconds
 local LONGEST_PROBING = 0.1
+local MOST_PROBES = 100000
 local WITHIN_A_SLICE = 5e-4 -- seconds
 local CONTROL_SAMPLES = 7
 local CONTROL_TOLERANCE = 1.05
@@ -40,8 +43,7 @@ end
 ---@param device lucl.Device
 ---@return {loose: boolean} closable `loose` if the threads could each have a core, and are left to Linux
 function conditions.pin(device)
-  local is_pocl = device.type == "cpu" and drivers.nickname(device) == "pocl"
-  local spare = is_pocl and #threads.cores() - device.max_compute_units
+  local spare = drivers.leaves_threads_unpinned(device) and #threads.cores() - device.max_compute_units
   local unpin = spare == 0 and not os.getenv "POCL_AFFINITY" and threads.pin()
   return setmetatable({ loose = spare and spare >= 0 and not unpin }, { __close = unpin or function() end })
 end
@@ -123,6 +125,16 @@ local function late_launches(sampled, threshold)
   return late
 end
 
+---Samples an empty kernel, to see when the device is free.
+---@param q lucl.Queue
+---@param seconds number
+---@return lucl.Sampler
+function conditions.probe(q, seconds)
+  local empty = sampler.new(q, kernels.empty(q))
+  empty:take(MOST_PROBES, seconds)
+  return empty
+end
+
 ---@param sampled lucl.Sampler
 ---@param seen lucl.Conditions
 ---@return string? message
@@ -137,7 +149,7 @@ function conditions.shared_device(sampled, seen)
   local which = ("%s of %s"):format(text.count(#late), text.plural(count, "launch", "launches"))
   local probing = math.min(PROBING_SHARE * (seen.elapsed or 0), LONGEST_PROBING)
   if #late < least and others > 0 and slices > 2 and probing >= LEAST_PROBING then
-    seen.probes = seen.probes or sampled:probe(probing)
+    seen.probes = seen.probes or conditions.probe(sampled.queue, probing)
     late = late_launches(seen.probes, threshold)
     if #late == 0 or #late * statistics.summary(late).mean < LEAST_WAITING * probing then return nil end
     least = 2
@@ -170,9 +182,9 @@ function conditions.monitor(samplers)
   local self = setmetatable({ device = device, samplers = samplers }, Monitor)
   self.log = sensors.start(sensors.source(device))
   self.began = core.now()
-  if sensors.is_host(device) then self.waiting = threads.count_waiting() end
+  if drivers.runs_on_host(device) then self.waiting = threads.count_waiting() end
   for _, sampled in ipairs(samplers) do
-    sampled:report_to(self.log)
+    sampled.sensor_log = self.log
   end
   self.pinned = conditions.pin(device)
   return self
@@ -180,7 +192,7 @@ end
 
 function Monitor:__close()
   for _, sampled in ipairs(self.samplers) do
-    sampled:report_to(nil)
+    sampled.sensor_log = nil
   end
   local _ <close> = self.pinned
 end

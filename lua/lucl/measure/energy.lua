@@ -1,6 +1,9 @@
 -- The energy of a run: the device is kept busy with the job, and the runs between two steps of its meter are counted.
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
+local observer = require "lucl.measure.observer"
+local run_job = require "lucl.measure.run_job"
 local sensors = require "lucl.sensors"
 local statistics = require "lucl.statistics"
 
@@ -35,7 +38,7 @@ local function open_meter(device, what)
   local meter = source and source:meter()
   if meter then return meter end
   local needs = "NVIDIA's library libnvidia-ml.so.1, or a power or energy file under the GPU's hwmon in /sys"
-  if sensors.is_host(device) then needs = "permission to read /sys/class/powercap/intel-rapl:0/energy_uj" end
+  if drivers.runs_on_host(device) then needs = "permission to read /sys/class/powercap/intel-rapl:0/energy_uj" end
   return errors.raise("%s: %s has no energy or power sensor that lucl can read; it needs %s", what, device.name, needs)
 end
 
@@ -69,6 +72,48 @@ local function blocks_between(steps, marks)
   return blocks
 end
 
+---@param sampled lucl.Sampler
+---@return boolean
+local function needs_preparing(sampled)
+  return sampled.job.cache == "cold" or sampled.job.reset and true or false
+end
+
+---Does what comes before each run, and waits for it.
+---@param sampled lucl.Sampler
+local function prepare(sampled)
+  sampled:call_reset()
+  if sampled.job.cache == "cold" then sampled.queue:run(table.unpack(sampled.untimed)):wait() end
+end
+
+---Enqueues runs one behind another, untimed.
+---@param sampled lucl.Sampler
+---@param runs integer
+---@return lucl.Event[] events that have ended once the runs have
+local function enqueue_runs(sampled, runs)
+  local q = sampled.queue
+  local queues = { [q] = true }
+  local _ <close> = observer.start(sampled.job.run and function(_, queue)
+    queues[queue] = true
+  end)
+  local function mark()
+    local markers = {}
+    for queue in pairs(queues) do
+      if not run_job.is_released(queue) then
+        table.insert(markers, queue:marker())
+        queue:flush()
+      end
+    end
+    return markers
+  end
+  for _ = 1, runs do
+    prepare(sampled)
+    sampled:enqueue_run()
+    if q.out_of_order then q:barrier() end
+    if needs_preparing(sampled) then core.public.wait(mark()) end
+  end
+  return mark()
+end
+
 ---Keeps two bursts of runs in flight, so that the device does not wait for the host.
 ---@param sampled lucl.Sampler
 ---@param enqueue fun(runs: integer): lucl.Event[]
@@ -80,7 +125,7 @@ local function meter_runs(sampled, enqueue, seconds)
   local steps = {}
   local earliest = marks[1].time + SETTLING
   local function look()
-    sampled:report()
+    sampled:poll_sensors()
     for time, joules in meter.next, meter do
       if time >= earliest then
         steps[#steps + 1] = { time = time, joules = joules }
@@ -170,7 +215,7 @@ function energy.measure_in_turn(samplers, seconds)
     for turn = 1, #samplers do
       local i = round == 1 and turn or #samplers + 1 - turn
       local more = meter_runs(samplers[i], function(runs)
-        return samplers[i]:enqueue(runs)
+        return enqueue_runs(samplers[i], runs)
       end, seconds / rounds)
       blocks[i] = blocks[i] or {}
       table.move(more, 1, #more, #blocks[i] + 1, blocks[i])
@@ -179,10 +224,10 @@ function energy.measure_in_turn(samplers, seconds)
   local found = {}
   for i, sampled in ipairs(samplers) do
     found[i] = summarise(blocks[i])
-    if sampled:needs_preparing() then
+    if needs_preparing(sampled) then
       local preparation = meter_runs(sampled, function(runs)
         for _ = 1, runs do
-          sampled:prepare()
+          prepare(sampled)
         end
         return {}
       end, seconds)

@@ -7,13 +7,13 @@ local drivers = require "lucl.drivers"
 local kernels = {}
 
 local MiB = 1 << 20
-local BRIEF_STEPS = 32 -- 0.6 µs on an H100
-local BRIEF_SPREAD = 3 -- steps more or fewer
-local BRIEF_PLACES = 32
-local BRIEF_STRIDE = 1024 -- words between two places
+local CALIBRATION_STEPS = 32 -- 0.6 µs on an H100
+local CALIBRATION_SPREAD = 3 -- steps more or fewer
+local CALIBRATION_PLACES = 32
+local CALIBRATION_STRIDE = 1024 -- words between two places
 
--- So many variants in a row run each length of the brief kernel once.
-kernels.BRIEF_LENGTHS = 2 * BRIEF_SPREAD + 1
+-- So many variants in a row run each length of the calibration kernel once.
+kernels.CALIBRATION_LENGTHS = 2 * CALIBRATION_SPREAD + 1
 
 -- One program, so that a sweep builds only one beyond its configurations.
 local SOURCE = [[
@@ -49,7 +49,7 @@ local evictors = setmetatable({}, { __mode = "k" })
 local blockers = setmetatable({}, { __mode = "k" })
 
 ---@type table<lucl.Queue, {kernel: lucl.Kernel, words: lucl.Buffer}>
-local briefs = setmetatable({}, { __mode = "k" })
+local calibrations = setmetatable({}, { __mode = "k" })
 
 ---@param q lucl.Queue
 ---@param name string
@@ -66,13 +66,15 @@ local function new_kernel(q, name)
   return kernel(q, name).program:kernel(name)
 end
 
----A size that no cache of the device holds. NVIDIA reports 4 MB for a cache of 50 MB, so the reported size can only
----raise the estimate, which follows the size of the memory: devices with more of it have larger caches.
+---A size that no cache of the device holds. Drivers report too little: NVIDIA 4 MB for a cache of 50 MB, and AMD only
+---the first level, on a card of 16 GB whose last level has 128 MB. So the size follows that of the memory, is at least
+---four times that cache on any GPU, and is only ever raised by the reported one.
 ---@param device lucl.Device
 ---@return integer bytes a multiple of 64 KiB
 function kernels.beyond_cache(device)
   if drivers.is_simulated(device) then return 1 << 16 end
-  local guess = math.min(math.max(device.global_mem_size // 128, 128 * MiB), 1024 * MiB)
+  local least = (drivers.runs_on_host(device) and 128 or 512) * MiB
+  local guess = math.min(math.max(device.global_mem_size // 128, least), 1024 * MiB)
   local bytes = math.max(guess, 4 * (device.global_mem_cache_size or 0))
   return math.min(bytes, device.max_mem_alloc_size, device.global_mem_size // 8) >> 16 << 16
 end
@@ -85,33 +87,33 @@ end
 
 ---What the launch overhead is measured with. A real kernel ends by waiting for its last store. An empty one does not,
 ---and one that only stores does it while the launch is still being set up, so both read up to 0.2 µs too little on an
----H100. This one works for a moment and then stores. `kernels.brief_work` is the time to take off.
+---H100. This one works for a moment and then stores. `kernels.calibration_work` is the time to take off.
 ---
 ---On an H200 a batch of it reads 0.09 µs longer where the word lies in the farther half of the cache, and a launch
 ---ends on a tick of 0.11 µs. So each variant stores elsewhere, and runs a few steps more or fewer.
 ---@param q lucl.Queue
 ---@param variant? integer
 ---@return lucl.Job
-function kernels.brief(q, variant)
-  briefs[q] = briefs[q]
-    or { kernel = new_kernel(q, "lucl_busy"), words = q:buffer("uint", BRIEF_PLACES * BRIEF_STRIDE) }
+function kernels.calibration(q, variant)
+  calibrations[q] = calibrations[q]
+    or { kernel = new_kernel(q, "lucl_busy"), words = q:buffer("uint", CALIBRATION_PLACES * CALIBRATION_STRIDE) }
   variant = variant or 0
-  local steps = BRIEF_STEPS + (variant + BRIEF_SPREAD) % kernels.BRIEF_LENGTHS - BRIEF_SPREAD
+  local steps = CALIBRATION_STEPS + (variant + CALIBRATION_SPREAD) % kernels.CALIBRATION_LENGTHS - CALIBRATION_SPREAD
   return {
-    kernel = briefs[q].kernel,
+    kernel = calibrations[q].kernel,
     range = 1,
-    args = { briefs[q].words, steps, variant % BRIEF_PLACES * BRIEF_STRIDE },
+    args = { calibrations[q].words, steps, variant % CALIBRATION_PLACES * CALIBRATION_STRIDE },
   }
 end
 
 ---Measured at each call, since it changes with the device's clock.
 ---@param q lucl.Queue
----@return number seconds of the brief kernel's loop
-function kernels.brief_work(q)
-  local brief = kernels.brief(q)
+---@return number seconds of the calibration kernel's loop
+function kernels.calibration_work(q)
+  local launch = kernels.calibration(q)
   local function time(loops)
     local log = {}
-    core.sample(q, table.pack(brief.kernel, 1, brief.args[1], loops * BRIEF_STEPS, 0), nil, log, 3, math.huge)
+    core.sample(q, table.pack(launch.kernel, 1, launch.args[1], loops * CALIBRATION_STEPS, 0), nil, log, 3, math.huge)
     return math.min(table.unpack(log.samples))
   end
   local loops = drivers.is_simulated(q.device) and 4 or 128

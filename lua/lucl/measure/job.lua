@@ -15,13 +15,13 @@ local job = {}
 ---@field samples? integer
 ---@field seconds? number
 ---@field energy? boolean
+---@field reset? boolean|fun(q: lucl.Queue)
 
 ---@class lucl.Job: lucl.BenchOptions
 ---@field kernel? lucl.Kernel
 ---@field range? integer|table
 ---@field args? table
 ---@field run? fun(q: lucl.Queue)
----@field reset? fun(q: lucl.Queue)
 ---@field name? string
 ---@field bytes? number
 ---@field flops? number
@@ -49,6 +49,7 @@ job.OPTION_RULES = {
   samples = count_up_to(stopping.MOST_SAMPLES),
   seconds = "limit",
   energy = "boolean",
+  reset = "function boolean",
 }
 
 ---@type table<string, lucl.Rule>
@@ -57,7 +58,6 @@ local JOB_RULES = tables.copy(job.OPTION_RULES, {
   range = "any",
   args = "table",
   run = "function",
-  reset = "function",
   name = "string",
   bytes = "amount",
   flops = "amount",

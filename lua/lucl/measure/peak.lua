@@ -113,7 +113,7 @@ end
 local function add_memory(q, benchmarks, keep)
   local device = q.device
   local width = q.device.type == "cpu" and 16 or 4
-  local bytes = math.min(2 * kernels.beyond_cache(device), device.max_mem_alloc_size)
+  local bytes = math.min(2 * kernels.beyond_cache(device), device.max_mem_alloc_size, device.global_mem_size // 8)
   local vector = "uint" .. width
   local count = bytes // (4 * width) // (256 * PIECES) * (256 * PIECES)
   local narrow = device.type == "cpu" and "uint" or vector -- Intel's compiler does best when left to vectorise.

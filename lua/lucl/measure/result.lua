@@ -2,6 +2,7 @@
 local core = require "lucl.core"
 local device_kind = require "lucl.results.device"
 local errors = require "lucl.errors"
+local overhead = require "lucl.measure.overhead"
 local roofline = require "lucl.measure.roofline"
 local statistics = require "lucl.statistics"
 local stopping = require "lucl.measure.stopping"
@@ -19,6 +20,7 @@ local result = {}
 ---@field cache "hot"|"cold"
 ---@field mode "single"|"batch"
 ---@field batch? integer
+---@field restored? true
 ---@field samples number[]
 ---@field overhead number
 ---@field net number
@@ -153,6 +155,7 @@ local function describe(bench)
   local shape = bench.batch and (" batches of %d"):format(bench.batch) or ""
   local stopped = result.stopped_text(bench.stopped, bench.precision)
   row("samples", "%s%s, cache %s; %s", text.count(#bench.samples), shape, bench.cache, stopped)
+  if bench.restored then row("data", "restored before each run") end
   local machine = sensors_text(bench.sensors)
   if machine ~= "" then row("sensors", "%s", machine) end
   for _, warning in ipairs(bench.warnings) do
@@ -169,7 +172,7 @@ local Bench = result.metatable("bench", describe)
 ---@field stopped lucl.Stopped
 ---@field precision? number
 ---@field began number
----@field empty? lucl.Sampler where the overhead was sampled in turn with the job
+---@field calibration? lucl.Sampler where the overhead was sampled in turn with the job
 ---@field energy? lucl.Energy
 
 ---@param sampled lucl.Sampler
@@ -188,13 +191,15 @@ function result.of(sampled, monitor, outcome)
   bench.cache = given.cache
   bench.mode = given.mode
   bench.batch = sampled.batch
+  bench.restored = sampled.restored
   bench.samples = sampled.samples
   bench.wall = statistics.median(sampled.walls)
   bench.sensors = readings
   bench.stopped = outcome.stopped
   bench.precision = outcome.precision or stopping.PRECISION
   local evidence = sampled:readings() --[[@as lucl.Evidence]]
-  bench.overhead, evidence.latency = sampled:measure_overhead(outcome.empty)
+  bench.overhead, evidence.latency = overhead.measure(sampled, outcome.calibration)
+  evidence.printf = sampled:can_print()
   bench.net = math.max(bench.median - bench.overhead, 0)
   for _, rate in ipairs(RATES) do
     local amount = given[rate.amount]

@@ -39,8 +39,9 @@ end
 ---@param settings lucl.BenchOptions
 ---@param device lucl.Device
 ---@param began number when the time allowed began
----@return lucl.Stopped
-function stopping.sample_until_done(sampling, settings, device, began)
+---@param data? lucl.GivenData checked after each step, in time that does not count
+---@return lucl.Stopped? stopped nil if that check cleared the samples
+function stopping.sample_until_done(sampling, settings, device, began, data)
   local most = settings.samples or stopping.MOST_SAMPLES
   local precision, seconds = limits(settings)
   local deadline = began + seconds
@@ -48,23 +49,24 @@ function stopping.sample_until_done(sampling, settings, device, began)
   local earliest = now + math.min(LEAST_SECONDS[device.type] or LEAST_SECONDS.other, (deadline - now) / 2)
   local count = 0
   local precise_looks = 0
-  while true do
-    local step = precision and math.max(LEAST_SAMPLES, count // 2) or most
-    count = sampling.take(math.min(step, most - count), deadline - core.now())
+  local stopped
+  repeat
+    count = sampling.take(math.min(math.max(LEAST_SAMPLES, count // 2), most - count), deadline - core.now())
     now = core.now()
     -- Stopping at the first narrow interval would pick out those that are narrow by luck.
-    if precision and count >= LEAST_SAMPLES and sampling.uncertainty() <= precision then
-      precise_looks = precise_looks + 1
-    else
-      precise_looks = 0
-    end
-    if precision and now >= earliest and count >= (sampling.least or 0) then
-      if precise_looks >= 2 then return "precision" end
-      if sampling.net_uncertainty and sampling.net_uncertainty() <= precision then return "net" end
-    end
-    if count >= most then return "samples" end
-    if now >= deadline and count >= 2 then return "time" end -- one sample has no interval
-  end
+    local is_precise = precision and count >= LEAST_SAMPLES and sampling.uncertainty() <= precision
+    precise_looks = is_precise and precise_looks + 1 or 0
+    local may_stop = precision and now >= earliest and count >= (sampling.least or 0)
+    stopped = may_stop and precise_looks >= 2 and "precision"
+      or may_stop and sampling.net_uncertainty and sampling.net_uncertainty() <= precision and "net"
+      or count >= most and "samples"
+      or now >= deadline and count >= 2 and "time" -- one sample has no interval
+    local checking = core.now()
+    if data and data:check(stopped and "finish" or "step") then return nil end
+    checking = core.now() - checking
+    deadline, earliest = deadline + checking, earliest + checking
+  until stopped
+  return stopped
 end
 
 return stopping

@@ -24,7 +24,8 @@ local warnings = {}
 ---@field resolution number of the device's timer
 ---@field one_kernel boolean so that the host did nothing but launch and wait
 ---@field printf? boolean whether a kernel of the job can print
----@field runs_a_reset? integer the runs from one reset to the next
+---@field runs_per_reset? integer the runs from one reset to the next
+---@field data_doubt? string why the samples may not hold for the given data
 
 ---What is known of a bench beyond its result.
 ---@class lucl.Evidence: lucl.Readings
@@ -87,9 +88,9 @@ end
 
 ---@param readings lucl.Readings
 ---@return string? message
-local function missed_resets(readings)
-  local runs = readings.runs_a_reset or 1
-  if runs == 1 then return nil end
+local function stale_data(readings)
+  local runs = readings.runs_per_reset or 1
+  if runs == 1 then return readings.data_doubt end
   local message = "`reset` comes only before each batch, so %d of its %d runs see data that was not reset; drop `batch`"
   return message:format(runs - 1, runs)
 end
@@ -106,7 +107,7 @@ function checks.printf(_, evidence)
 end
 
 function checks.reset(_, evidence)
-  return missed_resets(evidence)
+  return stale_data(evidence)
 end
 
 function checks.noisy(result)
@@ -185,7 +186,7 @@ function warnings.of_readings(readings)
   local found = {}
   local fault = warnings.timer_fault(readings)
   if fault then table.insert(found, { kind = "timer", message = fault }) end
-  local stale = missed_resets(readings)
+  local stale = stale_data(readings)
   if stale then table.insert(found, { kind = "reset", message = stale }) end
   if readings.printf then table.insert(found, { kind = "printf", message = CAN_PRINT }) end
   if #readings.samples == 1 then table.insert(found, { kind = "noisy", message = SINGLE_SAMPLE }) end

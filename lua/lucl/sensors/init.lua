@@ -55,14 +55,14 @@ local sources = setmetatable({}, { __mode = "k" })
 ---@param device lucl.Device
 ---@return boolean
 function sensors.is_host(device)
-  return device.type == "cpu" or drivers.is_simulated(device) or device.name:find "^llvmpipe" ~= nil
+  return drivers.runs_on_host(device)
 end
 
 ---@param device lucl.Device
 ---@return lucl.SensorSource?
 function sensors.source(device)
   if sources[device] == nil then
-    if sensors.is_host(device) then
+    if drivers.runs_on_host(device) then
       sources[device] = Cpu.open()
     elseif device:has "cl_nv_device_attribute_query" then
       sources[device] = Nvidia.open(device.uuid_khr, core.pci_address(device)) or false

@@ -1,0 +1,235 @@
+local cl = require "lucl"
+local data_effect = require "lucl.measure.data_effect"
+local measure = require "spec.measure.support"
+local snapshot = require "lucl.measure.snapshot"
+local support = require "spec.support"
+
+describe("a job whose first run leaves the next nothing to do", function()
+  local q
+  setup(function()
+    q = support.queue()
+  end)
+
+  local function bench(job, streak, options, queue)
+    job.samples = 3
+    local r = (queue or q):bench(job, options)
+    assert.is_true(r.restored)
+    assert.is_true(streak() >= 3)
+    return r
+  end
+
+  it("is timed on its given data in every mode, which it then still holds", function()
+    for _, options in ipairs { {}, { mode = "batch" }, { batch = 5 }, { reset = true } } do
+      local job, streak = measure.draining()
+      local r = bench(job, streak, options)
+      assert.equal((options.mode or options.batch) and 1, r.batch)
+      assert.is_nil(measure.warnings(r).reset)
+      assert.matches("data +restored before each run", tostring(r))
+      assert.equal(measure.STEPS, q:read(job.args[1])[1])
+    end
+  end)
+
+  it("is so with a cold cache, and on an out-of-order queue", function()
+    local _ <close> = measure.replace(require "lucl.measure.helper_kernels", "beyond_cache", function()
+      return 1 << 16
+    end)
+    local job, streak = measure.draining()
+    bench(job, streak, { cache = "cold" }, cl.queue { device = q.device, out_of_order = true })
+  end)
+
+  it("is left alone with reset = false, or a function of its own", function()
+    for _, reset in ipairs { false, function() end } do
+      local job, streak = measure.draining()
+      assert.is_nil(q:bench(job, { samples = 3, reset = reset }).restored)
+      assert.equal(0, streak())
+    end
+  end)
+
+  it("is restored in shared virtual memory, passed or only pointed to", function()
+    if not (q.device.svm_capabilities or {})[1] then return pending "the device has no shared virtual memory" end
+    for _, grain in ipairs { "coarse", "fine" } do
+      local job, streak = measure.draining()
+      local ok, shared = pcall(q.svm, q, "uint", { measure.STEPS }, { grain = grain })
+      job.args[1] = shared
+      if ok or grain == "coarse" then bench(job, streak) end
+    end
+    local shared = q:svm("uint", { 7 })
+    local kernel = q:build("kernel void k(ulong address) { *(global uint *)address += 1; }"):kernel()
+    kernel:use_svm { shared }
+    q:bench { kernel = kernel, range = 1, args = { cl.address(shared) }, samples = 2, reset = true }
+    assert.equal(7, q:read(shared)[1])
+  end)
+
+  it("is restored in an image", function()
+    local image = q:image(cl.array("uint4", { { 1, 2, 3, 4 }, { 5, 6, 7, 8 } }), { width = 1, height = 2 })
+    local kernel = q:build("kernel void k(write_only image2d_t to) { write_imageui(to, (int2)(0, 1), 9); }"):kernel()
+    local before = q:read(image):bytes()
+    q:bench { kernel = kernel, range = 1, args = { image }, samples = 2, reset = true }
+    assert.equal(before, q:read(image):bytes())
+  end)
+
+  it("is restored as a `run`: on another queue, beside temporary buffers, and in batches", function()
+    local other = cl.queue(q.device)
+    for _, options in ipairs { {}, { batch = 3 }, { reset = true } } do
+      local job, seen = measure.draining(), {}
+      local function run()
+        table.insert(seen, other:read(job.args[1])[1])
+        local temporary <close> = other:buffer("uint", 2)
+        other:run(job.kernel, 1, temporary, temporary)
+        measure.launch(other, job)
+      end
+      options.samples = 3
+      assert.is_true(q:bench({ run = run }, options).restored)
+      assert.same({ measure.STEPS, measure.STEPS, measure.STEPS }, { table.unpack(seen, #seen - 2) })
+      assert.equal(measure.STEPS, q:read(job.args[1])[1])
+    end
+  end)
+
+  it("is restored where a copy, and no kernel, changes its input", function()
+    local job = measure.draining "pass_on"
+    local from, to, seen = job.args[1], q:buffer("uint", 1), {}
+    local function run()
+      table.insert(seen, q:read(from)[1])
+      q:run(job.kernel, 1, to, from, job.args[2])
+      q:copy(from, to)
+    end
+    assert.is_true(q:bench({ run = run, samples = 3 }).restored)
+    assert.same({ measure.STEPS, measure.STEPS, measure.STEPS }, { table.unpack(seen, #seen - 2) })
+  end)
+
+  it("is timed at the start of its cycle, if it swaps its buffers", function()
+    local job = measure.draining "pass_on"
+    local from, to, worked = job.args[1], q:buffer("uint", 1), {}
+    local function run()
+      local steps = q:read(from)[1]
+      local event = q:run(job.kernel, 1, to, from, job.args[2])
+      if steps > 0 then table.insert(worked, event) end
+      from, to = to, from
+    end
+    local r = q:bench { run = run, samples = 3 }
+    assert.is_true(r.restored)
+    assert.is_true(r.samples[3] >= worked[#worked]:duration())
+    assert.equal(measure.STEPS, q:read(from)[1])
+  end)
+
+  it("does not spoil the data of a job that only reads it, through a view or in a `run`", function()
+    local writer = measure.draining()
+    local viewer, viewer_streak = measure.draining "look"
+    local reader, reader_streak = measure.draining "look"
+    viewer.args[1], reader.args[1] = writer.args[1]:view "uint", writer.args[1]:view "uint"
+    local function run()
+      measure.launch(q, reader)
+    end
+    local c = q:compare { writer, viewer, { run = run }, samples = 3 }
+    assert.same({ true, true, true }, { c[1].restored, c[2].restored, c[3].restored })
+    assert.is_true(viewer_streak() >= 3 and reader_streak() >= 3)
+    assert.matches("data restored before each run of drain, look, run", tostring(c))
+  end)
+
+  it("does not undo what a `run` sets up in its first call", function()
+    local job, streak = measure.draining "look"
+    local setter = measure.draining()
+    local ready
+    local function run()
+      ready = ready or measure.launch(q, setter)
+      q:run(job.kernel, 1, setter.args[1], job.args[2])
+    end
+    assert.is_nil(q:bench({ run = run, samples = 3 }).restored)
+    assert.same({ 0, 0 }, { streak(), q:read(setter.args[1])[1] })
+  end)
+end)
+
+describe("a job whose time follows the number of its runs", function()
+  local q
+  setup(function()
+    q = support.queue()
+  end)
+
+  -- Benches a kernel that takes `time_at(count of earlier runs on its data)` hundredths of a second.
+  local function bench(time_at, options)
+    local job, count = measure.counter(options or { samples = 200 })
+    local _ <close> = measure.simulate(job.kernel, function()
+      return 0.01 * time_at(count())
+    end)
+    local r = q:bench(job)
+    return { r.restored, r.median / 0.01 }, count(), r
+  end
+
+  it("is not restored if its time stays the same, and keeps its output", function()
+    local found, runs = bench(function()
+      return 1
+    end)
+    assert.same({ nil, 1 }, found)
+    assert.is_true(runs > 200)
+  end)
+
+  it("is not restored for a slow first launch, nor for a machine that slows down", function()
+    local launches = 0
+    local found = bench(function()
+      launches = launches + 1
+      return launches == 1 and 9 or launches > 100 and 2 or 1
+    end)
+    assert.is_nil(found[1])
+  end)
+
+  it("is not restored because a copy slows the next launch", function()
+    local Snapshot = getmetatable(snapshot.take(q, q:buffer("int", 1)))
+    local restore, copied = Snapshot.restore, false
+    local _ <close> = measure.replace(Snapshot, "restore", function(self)
+      copied = true
+      restore(self)
+    end)
+    local found = bench(function()
+      local time = copied and 3 or 1
+      copied = false
+      return time
+    end)
+    assert.same({ nil, 1 }, found)
+  end)
+
+  for name, time_at in pairs {
+    ["gets slower late"] = function(runs)
+      return runs > 120 and 4 or 1
+    end,
+    ["gets faster little by little"] = function(runs)
+      return 1 - runs / 2000
+    end,
+    ["is slow for a while, as among denormals"] = function(runs)
+      return runs > 90 and runs < 220 and 4 or 1
+    end,
+    ["is faster at every other run"] = function(runs)
+      return runs % 2 == 0 and 1 or 0.1
+    end,
+  } do
+    it("is timed on its given data if it " .. name, function()
+      local found, runs = bench(time_at)
+      assert.same({ true, 1, 0 }, { found[1], found[2], runs })
+    end)
+  end
+
+  it("needs no experiment if it is long, and its first run was like the rest", function()
+    local _ <close> = measure.replace(data_effect, "measure", error)
+    local found, runs = bench(function()
+      return 1000
+    end, { samples = 2 })
+    assert.same({ { nil, 1000 }, 3 }, { found, runs })
+  end)
+
+  it("is judged by its first run if its data is too large to copy", function()
+    local _ <close> = measure.replace(snapshot, "fits", function() end)
+    local function first_takes(time, reset)
+      local _, _, r = bench(function(runs)
+        return runs == 0 and time or 1
+      end, { samples = 3, reset = reset })
+      return measure.warnings(r).reset
+    end
+    assert.is_nil(first_takes(1.1))
+    assert.matches("first run took 20.0 ms and later ones 10.0 ms", first_takes(2))
+    support.fails(function()
+      first_takes(9)
+    end, "too large to copy", "`reset` function, or reset = false")
+    support.fails(function()
+      first_takes(1, true)
+    end, "count cannot be reset")
+  end)
+end)
