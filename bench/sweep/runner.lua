@@ -46,9 +46,8 @@ function Runner:run(words, task, copies)
   return outcome
 end
 
--- `root` is a built checkout; by default this one.
-function Runner:lucl(task, root, copies)
-  return self:run({ (root or ".") .. "/build/with-lucl", "bench/sweep/timed.lua" }, task, copies)
+function Runner:lucl(task, copies)
+  return self:run({ "build/with-lucl", "bench/sweep/timed.lua" }, task, copies)
 end
 
 function Runner:kernel_tuner(python, task)

@@ -1,5 +1,5 @@
 -- How long a verified sweep of a GEMM takes from start to exit: beside Kernel Tuner on the same configurations and
--- data, beside its builds alone, and beside the first release.
+-- data, and beside its builds alone.
 local Runner = dofile "bench/sweep/runner.lua"
 local cl = require "lucl"
 local gemm = dofile "bench/sweep/gemm.lua"
@@ -8,7 +8,6 @@ local uv = require "luv"
 
 local parser = require "argparse" "bench/sweep/speed.lua"
 parser:option("--python", "An interpreter that has kernel_tuner.")
-parser:option("--released", "A built checkout of the first release. Adds a warm cache, and six small configurations.")
 parser:option("--size"):convert(tonumber)
 parser:option("--count"):convert(tonumber)
 parser:option("--workers"):convert(tonumber)
@@ -58,8 +57,8 @@ local function show(name, outcome, ours)
   return outcome
 end
 
-local function sweep(cache, root, kind)
-  return runner:lucl({ kind = kind or "gemm", cache = cache, count = count, workers = given.workers }, root)
+local function sweep(cache, kind)
+  return runner:lucl { kind = kind or "gemm", cache = cache, count = count, workers = given.workers }
 end
 
 local ours = show("lucl", sweep "lucl")
@@ -70,17 +69,12 @@ end
 
 local workers = given.workers or cores
 uv.os_setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1") -- as in lucl's workers, whose contexts open sooner for it
-local alone = runner:lucl({ kind = "builds", cache = "builds", points = points, workers = workers }, nil, workers)
+local alone = runner:lucl({ kind = "builds", cache = "builds", points = points, workers = workers }, workers)
 uv.os_unsetenv "CUDA_DEVICE_MAX_CONNECTIONS"
 show(("the builds alone, in %d processes"):format(workers), alone, ours)
 
-if given.released then
-  show("first release", sweep("released", given.released), ours)
-  local warm = show("lucl, warm cache", sweep "lucl")
-  show("first release, warm cache", sweep("released", given.released), warm)
-  local small = show("lucl, six small", sweep("small", nil, "small"))
-  show("first release, six small", sweep("released-small", given.released, "small"), small)
-end
+show("lucl, warm cache", sweep "lucl")
+show("lucl, six small", sweep("small", "small"))
 
 local theirs = given.python and runner:kernel_tuner(given.python, { cache = "peer", points = points })
 if theirs then

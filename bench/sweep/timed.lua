@@ -1,5 +1,5 @@
 -- The process that speed.lua and search.lua time: one sweep, or one share of its builds. It reads its task from a
--- JSON file, and writes its outcome to standard output. The first release can run the sweeps too.
+-- JSON file, and writes its outcome to standard output.
 local cl = require "lucl"
 local gemm = dofile "bench/sweep/gemm.lua"
 local json = require "dkjson"

@@ -65,6 +65,8 @@ describe("a mistake in a sweep table", function()
     refuses({ args = { ints, support.queue() } }, "argument 2", "host arrays")
     refuses({ expect = { z = ints } }, "expect names z", "the arrays are x, y")
     refuses({ expect = { y = { 1, 2 } } }, "y has 64 elements, but 2 are expected")
+    local wide, tall = cl.array("int", kit.N):reshape { 4, 16 }, cl.array("int", kit.N):iota(2, 2):reshape { 16, 4 }
+    refuses({ args = { wide, cl.array("int", kit.N):iota(1) }, expect = { y = tall } }, "y has another shape")
     refuses({ expect = {} }, "expect is empty")
     refuses({ range = { 8, localsize = 2 } }, "at HOW=good", "local_size")
   end)

@@ -98,25 +98,6 @@ function Arguments:data(elements)
   return { digest = digest, type = core.describe_type(array.type), count = #array, size = size, shape = shape }
 end
 
----@param elements lucl.sweep.Elements
----@return any storage
----@return integer start
-local function locate(elements)
-  if core.class_of(elements) == "buffer" then
-    return core.storage_of(elements --[[@as lucl.Buffer]])
-  end
-  return "host", core.location(elements --[[@as lucl.Array]])
-end
-
----@param a lucl.sweep.Elements
----@param b lucl.sweep.Elements
----@return boolean
-local function overlap(a, b)
-  local a_storage, a_start = locate(a)
-  local b_storage, b_start = locate(b)
-  return a_storage == b_storage and a_start < b_start + b.size and b_start < a_start + a.size
-end
-
 ---@private
 ---@param array lucl.sweep.Elements
 ---@return integer
@@ -124,7 +105,7 @@ function Arguments:slot(array)
   if self.slot_of[array] then return self.slot_of[array] end
   table.insert(self.slots, self:data(array))
   for slot, other in ipairs(self.held) do
-    if overlap(other, array) then table.insert(self.overlaps, { slot, #self.slots }) end
+    if core.overlaps(other, array) then table.insert(self.overlaps, { slot, #self.slots }) end
   end
   table.insert(self.held, array)
   self.slot_of[array] = #self.slots

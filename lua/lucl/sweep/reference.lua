@@ -47,7 +47,7 @@ function Reference.new(context, arrays, task, trial)
   local expect, by_digest = {}, {}
   for slot, array in ipairs(trial.arrays) do
     local data = context.planner:describe(array)
-    local is_output = data.digest ~= task.job.slots[slot].digest and (is_baseline or not trial.intermediate[slot])
+    local is_output = data.digest ~= task.job.slots[slot].digest and (is_baseline or not trial.read_last[slot])
     if named and places[slot] or not named and is_output then
       table.insert(expect, { data = data, place = places[slot], slot = slot })
       by_digest[data.digest] = array

@@ -13,7 +13,7 @@ local uv = require "luv"
 ---@field buffers lucl.worker.GuardedBuffer[]
 ---@field slot_at table<string|integer, integer> By a parameter's name or position; the last step's come first
 ---@field writable table<integer, boolean> By slot: some step may write to the array
----@field intermediate table<integer, boolean> By slot: one step may write to it, and the last that takes it only reads
+---@field read_last table<integer, boolean> By slot: the last step that takes the array only reads it
 ---@field kernels lucl.Kernel[]
 ---@field private parameters lucl.Parameter[][] For each step, where the driver tells them
 ---@field private program lucl.Program?
@@ -44,7 +44,8 @@ end
 ---@return lucl.worker.Configuration
 function Configuration.new(queue, job, programs)
   local self = setmetatable({ queue = queue, job = job, program = programs and programs[1] }, Configuration)
-  self.kernels, self.parameters, self.slot_at, self.writable, self.intermediate = {}, {}, {}, {}, {}
+  self.kernels, self.parameters, self.slot_at, self.writable, self.read_last = {}, {}, {}, {}, {}
+  local last_writer = {}
   for i, step in ipairs(job.steps) do
     if programs and not job.run then
       local part = step.part and job.build.parts[step.part] or job.build --[[@as lucl.Build]]
@@ -59,9 +60,9 @@ function Configuration.new(queue, job, programs)
         if (parameter.type or ""):find "^image%d" then data.image = data.image or {} end
         if parameter.name then self.slot_at[parameter.name] = argument.slot end
         if i == #job.steps then self.slot_at[position] = argument.slot end
-        local writes = parameter.writes ~= false
-        self.intermediate[argument.slot] = i > 1 and self.writable[argument.slot] and not writes
-        self.writable[argument.slot] = self.writable[argument.slot] or writes
+        if parameter.writes ~= false then last_writer[argument.slot] = i end
+        self.writable[argument.slot] = last_writer[argument.slot] ~= nil
+        self.read_last[argument.slot] = last_writer[argument.slot] ~= i
       end
     end
   end

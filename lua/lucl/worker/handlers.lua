@@ -14,7 +14,7 @@ local timing = require "lucl.worker.timing"
 
 ---@class lucl.worker.Trial One that has passed the worker's checks
 ---@field slot_at table<string|integer, integer>
----@field intermediate table<integer, boolean> As in lucl.worker.Configuration
+---@field read_last table<integer, boolean> As in lucl.worker.Configuration
 ---@field proven boolean? An expected array had to change in order to pass
 
 ---Starts the clock on what the worker does next: the sweep's limit of this name, and `extra` seconds more.
@@ -125,7 +125,7 @@ function Handlers:trial(job)
   for slot, offset in ipairs(job.capture or {}) do
     core.store_write(self.store, offset, self.memory:read(configuration.buffers[slot]))
   end
-  return { slot_at = configuration.slot_at, intermediate = configuration.intermediate, proven = proven }
+  return { slot_at = configuration.slot_at, read_last = configuration.read_last, proven = proven }
 end
 
 ---Times what passed the last trial.

@@ -4,6 +4,7 @@ local Configuration = require "lucl.worker.configuration"
 local DeviceCheck = require "lucl.worker.device_check"
 local cl = require "lucl"
 local core = require "lucl.core"
+local serialize = require "lucl.serialize"
 
 local EXACTLY = { rtol = 0, atol = 0 }
 local MOST_NANS = 0.9 -- of an array's values
@@ -92,14 +93,19 @@ local function find_weakness(initial, expected, job)
 end
 
 ---@private
----@param buffer lucl.worker.GuardedBuffer
+---@param configuration lucl.worker.Configuration
+---@param slot integer
 ---@param expected lucl.worker.Expected
----@param job lucl.sweep.Job
 ---@return lucl.worker.Weakness
-function Outputs:weakness(buffer, expected, job)
-  local key = expected.key .. buffer.data.digest
+function Outputs:weakness(configuration, slot, expected)
+  local buffer, job = configuration.buffers[slot], configuration.job
+  local key = serialize.digest { expected.key, buffer.data }
   if not self.weaknesses[key] then
     local initial <close> = self.memory:original(buffer)
+    local conflict = core.shape_conflict(initial, expected.array)
+    if conflict then
+      error(("%s has another shape than expected: %s"):format(configuration:name_of(slot), conflict), 0)
+    end
     self.weaknesses[key] = find_weakness(initial, expected, job)
   end
   return self.weaknesses[key]
@@ -134,7 +140,7 @@ function Outputs:compare_expected(configuration, untouched)
   for _, expectation in ipairs(job.expect or {}) do
     local slot, expected = self:locate(configuration, expectation)
     local buffer, name = configuration.buffers[slot], configuration:name_of(slot)
-    local weakness = self:weakness(buffer, expected, job)
+    local weakness = self:weakness(configuration, slot, expected)
     untouched[slot] = weakness.untouched or false
     if weakness.refusal == ALL_NAN and job.check ~= "agreement" then error(ALL_NAN:format(name), 0) end
     local difference = self:difference(buffer, expected, weakness.strict or job)
@@ -180,7 +186,7 @@ function Outputs:check(configuration, allow)
   local difference = self:compare_expected(configuration, untouched)
   if difference then return { status = "wrong", message = difference } end
   for slot in ipairs(job.keep_others and configuration.buffers or {}) do
-    local is_exempt = untouched[slot] ~= nil or job.check == "agreement" and configuration.intermediate[slot]
+    local is_exempt = untouched[slot] ~= nil or job.check == "agreement" and configuration.read_last[slot]
     local change = not is_exempt and self:change(configuration, slot)
     if change then
       local advice = job.check == "baseline" and LEFT_ALONE or ""
