@@ -215,6 +215,23 @@ describe("a job whose time follows the number of its runs", function()
     assert.same({ { nil, 1000 }, 3 }, { found, runs })
   end)
 
+  it("is restored by its caller if its data is too large to copy, and the caller can", function()
+    local _ <close> = measure.replace(snapshot, "fits", function() end)
+    local job, count = measure.counter {}
+    local _ <close> = measure.simulate(job.kernel, function()
+      return count() == 0 and 0.02 or 0.01
+    end)
+    local function restore()
+      q:fill(job.args[1], 0)
+    end
+    local sampled = require("lucl.measure.sampler").new(q, job)
+    local data <close> = require("lucl.measure.given_data").keep({ sampled }, { restore = restore })
+    sampled:take(3)
+    assert.is_true(data:check())
+    sampled:take(2)
+    assert.same({ true, { 0.02, 0.02 }, false }, { sampled.restored, sampled.samples, data:check() })
+  end)
+
   it("is judged by its first run if its data is too large to copy", function()
     local _ <close> = measure.replace(snapshot, "fits", function() end)
     local function first_takes(time, reset)

@@ -33,11 +33,16 @@ local CURE = "give it a `reset` function, or reset = false to time it on its own
 ---@field obstacle? string why the data cannot be restored
 ---@field checked_time? number at the last experiment
 
+---@class lucl.GivenDataOptions
+---@field warm? boolean the kernels have run before, so the first run here is not slow for being the first
+---@field restore? fun(q: lucl.Queue) puts the given data back, where no copy of it can be kept
+
 ---@class lucl.GivenData
 ---@field package jobs lucl.WatchedJob[]
 ---@field package saved table<lucl.Memory, lucl.Snapshot|string> or why there is no snapshot
 ---@field package written table<any, true> by `storage_of`
 ---@field package bytes integer
+---@field package options lucl.GivenDataOptions
 local GivenData = {}
 GivenData.__index = GivenData
 
@@ -185,18 +190,20 @@ end
 
 ---@package
 ---@param job lucl.WatchedJob
-function GivenData:restore_before_each_run(job)
+---@param reset? fun(q: lucl.Queue) by default, from the snapshots
+function GivenData:restore_before_each_run(job, reset)
   local sampled = job.sampled
   local snapshots
-  function sampled.job.reset()
-    if sampled.job.run and job.runs == 0 then return end
-    if not snapshots then
-      local obstacle
-      snapshots, obstacle = self:snapshots_of(job)
-      if obstacle then errors.raise("%s cannot be reset, since %s; %s", sampled.job.name, obstacle, CURE) end
+  sampled.job.reset = reset
+    or function()
+      if sampled.job.run and job.runs == 0 then return end
+      if not snapshots then
+        local obstacle
+        snapshots, obstacle = self:snapshots_of(job)
+        if obstacle then errors.raise("%s cannot be reset, since %s; %s", sampled.job.name, obstacle, CURE) end
+      end
+      restore(job, snapshots)
     end
-    restore(job, snapshots)
-  end
   sampled.restored, sampled.job.batch, sampled.batch = true, nil, nil
   sampled:clear()
 end
@@ -260,8 +267,10 @@ function GivenData:matters_to(job, stage)
   local recent = statistics.median(sampled[column], count - count // 3)
   local time = stage == "step" and recent or statistics.median(sampled[column])
   if job.checked_time and data_effect.factor(job.checked_time, time) <= DRIFT[stage] then return false end
-  local first_is_telling = sampled.first_time >= LONG_RUN and not sampled.job.batch and stage ~= "energy"
-  if first_is_telling and data_effect.factor(sampled.first_time, time) <= data_effect.TOLERANCE then return false end
+  local first_is_usual = (self.options.warm or sampled.first_time >= LONG_RUN) and not sampled.job.batch
+  if first_is_usual and stage ~= "energy" and data_effect.factor(sampled.first_time, time) <= data_effect.TOLERANCE then
+    return false
+  end
   job.checked_time = recent
 
   local given, obstacle = self:snapshots_of(job)
@@ -278,6 +287,7 @@ function GivenData:matters_to(job, stage)
     obstacle = type(found) == "string" and found or nil
     if obstacle or data_effect.factor(found, time) <= CLEARLY or core.now() - began > RETRIES.seconds then break end
   end
+  if obstacle and self.options.restore then return data_effect.factor(sampled.first_time, time) > CLEARLY end
   if obstacle then core.in_c_locale(judge_by_first_run, sampled, time, obstacle) end
   return false
 end
@@ -293,7 +303,12 @@ function GivenData:check(stage)
     matters = matters or job.automatic and self:matters_to(job, stage or "finish")
   end
   for _, job in ipairs(matters and self.jobs or {}) do
-    if job.automatic and not select(2, self:snapshots_of(job)) then self:restore_before_each_run(job) end
+    if job.automatic then
+      local _, obstacle = self:snapshots_of(job)
+      if not obstacle or self.options.restore then
+        self:restore_before_each_run(job, obstacle and self.options.restore)
+      end
+    end
     job.automatic = false
     job.sampled:clear()
   end
@@ -313,9 +328,10 @@ end
 
 ---Call it before the jobs' first runs, and close it after their last. With several jobs, it takes a sample of each.
 ---@param samplers lucl.Sampler[] whose jobs may have a `reset` of true, for always, or false, for never
+---@param given? lucl.GivenDataOptions
 ---@return lucl.GivenData
-function given_data.keep(samplers)
-  local self = setmetatable({ jobs = {}, saved = {}, written = {}, bytes = 0 }, GivenData)
+function given_data.keep(samplers, given)
+  local self = setmetatable({ jobs = {}, saved = {}, written = {}, bytes = 0, options = given or {} }, GivenData)
   local needed = false
   for _, sampled in ipairs(samplers) do
     needed = needed or sampled.job.reset == nil or sampled.job.reset == true
