@@ -46,7 +46,7 @@ end
 defer(methods.queue, "compute", "lucl.compute")
 defer(methods.queue, "reduce", "lucl.compute.reduce", "reduce")
 defer(methods.queue, "allclose", "lucl.compute.allclose")
-for _, name in ipairs { "build", "build_file", "compile", "compile_file", "link", "load_il" } do
+for _, name in ipairs { "build", "build_file", "compile", "compile_file", "link" } do
   defer(methods.queue, name, "lucl.program.build", name)
 end
 for _, name in ipairs { "kernel", "kernels", "type" } do
@@ -54,6 +54,7 @@ for _, name in ipairs { "kernel", "kernels", "type" } do
 end
 defer(methods.program, "binary", "lucl.program.binary", "save")
 defer(methods.queue, "load_binary", "lucl.program.binary", "load")
+defer(methods.queue, "load_il", "lucl.program.spirv", "load")
 defer(core, "describe_type", "lucl.program.type_names", "describe")
 defer(core, "type_from", "lucl.program.type_names", "from")
 
