@@ -2,7 +2,7 @@ local json = require "dkjson"
 local support = require "spec.support"
 
 describe("lucl peak", function()
-  it("prints rates as JSON", function()
+  it("prints rates as JSON #slow", function()
     if support.sanitized then return pending "the example of throughput covers q:peak" end
     local out, err, code = support.lucl { "peak", "--json" }
     assert.equal(0, code, err)
@@ -22,7 +22,7 @@ describe("lucl peak", function()
   end)
 end)
 
-describe("the example of timing", function()
+describe("#slow the example of timing", function()
   for _, case in ipairs {
     { "slow_first_read", { "256", "20" }, "read 4.*settle.*combine.*read.*CPU time" },
     { "three_clocks", { "256", "20" }, "os.clock +cl.now +event.*not waited for +[%d.]+ +[%d.]+ +[%d.]+" },

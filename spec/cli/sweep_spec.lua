@@ -81,9 +81,9 @@ describe("lucl sweep", function()
     assert.equal(0, select(3, support.lucl({ "sweep", sweep }, { cwd = support.tempdir() })))
   end)
 
-  it("finishes and saves though nobody reads it, or its standard streams are closed", function()
-    local sweep = kit.file "return kit.sweep({ 'good', 'wrong' }, { quiet = false })"
-    for _, ending in ipairs { "| true", "2>&1 | true", "<&-", "<&- >&- 2>&-" } do
+  for i, ending in ipairs { "2>&1 | true", "<&- >&- 2>&-", "| true", "<&-" } do
+    it(("finishes and saves under %s%s"):format(ending, i > 2 and " #slow" or ""), function()
+      local sweep = kit.file "return kit.sweep({ 'good', 'wrong' }, { quiet = false })"
       local folder = support.tempdir()
       local command = ("%s/lucl sweep %s --journal j.jsonl --save r.json %s"):format(support.build, sweep, ending)
       assert.equal(0, select(3, support.spawn("sh", { "-c", command }, { cwd = folder })))
@@ -91,8 +91,8 @@ describe("lucl sweep", function()
         local r = require("lucl").results(folder .. name)
         assert.same({ { ok = 1, wrong = 1 }, "" }, { r.counts, kit.notes(r) })
       end
-    end
-  end)
+    end)
+  end
 
   it("shows the ranking and makes its other saves where one fails at the end", function()
     local folder = support.tempdir()

@@ -19,9 +19,9 @@ local NEAR = 2
 ---@return boolean numeric
 ---@return boolean to_scale Otherwise they are evenly spaced, since a logarithmic scale has no room for 0
 function figures.values(sweep, name)
-  local values, numeric = tables.copy(sweep.values[name] or {}), true
-  for _, value in ipairs(values) do
-    numeric = numeric and type(value) == "number"
+  local values, numeric = {}, true
+  for i, value in ipairs(sweep.values[name] or {}) do
+    values[i], numeric = value, numeric and type(value) == "number"
   end
   if numeric then table.sort(values) end
   return values, numeric, numeric and (values[1] or 0) > 0
@@ -59,8 +59,11 @@ function figures.lines(values, groups, by, most)
   end
   for _, group in ipairs(groups) do
     for value, rank in pairs(variants.ranks(group, by)) do
-      line_of[value].rank = math.min(line_of[value].rank, rank)
-      table.insert(line_of[value].rows, group.rows[rank])
+      local line = line_of[value]
+      if line then
+        line.rank = math.min(line.rank, rank)
+        table.insert(line.rows, group.rows[rank])
+      end
     end
   end
   table.sort(lines, function(a, b)
