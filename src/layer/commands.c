@@ -18,6 +18,11 @@ typedef struct pending {
   struct pending *next;
 } pending;
 
+/* WHILE_WAITING is for a queue that the program is about to finish: it waits for long commands up to the last stride,
+   and leaves brief ones for later. RELEASING_MEMORY keeps no event. */
+typedef enum { IN_A_CALL, WHILE_WAITING, RELEASING_MEMORY, AT_THE_END } occasion;
+
+static cl_icd_dispatch plain; /* the calls that hook_waits replaced */
 static queue_record *watched;
 static int64_t command_count;
 static pid_t owner; /* a forked child must not touch its parent's events */
@@ -50,8 +55,8 @@ static void on_end(cl_event event, cl_int status, void *held) {
   free(held);
 }
 
-/* A held event keeps its queue and context alive, and the program may make no further call in which to release it.
-   Callbacks are too slow for every command. */
+/* A held event keeps its queue, its context and on rusticl its buffers alive, and the program may make no further call
+   in which to release it. Callbacks are too slow for every command. */
 static void leave_to_callbacks(pending *first) {
   for (pending *next; first; first = next) {
     next = first->next;
@@ -61,10 +66,11 @@ static void leave_to_callbacks(pending *first) {
   }
 }
 
-static cl_int status_of(cl_event event) {
+/* At the end the driver may have shut down, so an error there says nothing about the command. */
+static cl_int status_of(cl_event event, occasion when) {
   cl_int status = CL_QUEUED;
   cl_int error = driver.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
-  return error ? error : status;
+  return error && when != AT_THE_END ? error : status;
 }
 
 /* The last of the next STRIDE commands, and of all if there are no more. */
@@ -72,10 +78,6 @@ static pending *stride_end(pending *from) {
   for (size_t i = 1; i < STRIDE && from->next; i++) from = from->next;
   return from;
 }
-
-/* WHILE_WAITING is for a queue that the program is about to finish: it waits for long commands up to the last stride,
-   and leaves brief ones for later. */
-typedef enum { IN_A_CALL, WHILE_WAITING, AT_THE_END } occasion;
 
 static void collect_queue(queue_record *queue, occasion when) {
   bool wait = when == WHILE_WAITING;
@@ -98,10 +100,10 @@ static void collect_queue(queue_record *queue, occasion when) {
   pending *kept = NULL;
   while (*link) {
     pending *at = *link;
-    cl_int status = status_of(at->event);
+    cl_int status = status_of(at->event, when);
     if (status > CL_COMPLETE && wait && stride_end(at)->next) {
       wait = driver.clWaitForEvents(1, &stride_end(at)->event) == CL_SUCCESS;
-      status = status_of(at->event);
+      status = status_of(at->event, when);
     }
     if (status <= CL_COMPLETE) {
       busy += log_outcome(at, status, done < STRIDE);
@@ -119,18 +121,19 @@ static void collect_queue(queue_record *queue, occasion when) {
   }
 
   pthread_mutex_lock(&state_lock);
-  bool is_released = queue->references <= 0;
-  if (kept && !is_released) {
+  bool keeps = queue->references > 0 && when != RELEASING_MEMORY;
+  if (kept && keeps) {
     kept->next = queue->first;
     queue->first = first;
     if (!queue->last) queue->last = kept;
   }
-  queue->pending_count = is_released ? 0 : queue->pending_count - done;
+  queue->pending_count -= done;
+  for (const pending *at = first; at && !keeps; at = at->next) queue->pending_count--;
   if (done) queue->is_brief = busy / done < BRIEF;
   /* Looking at an out-of-order queue costs a call for each command, so it waits until they have doubled. */
   queue->collect_at = (out_of_order ? 2 : 1) * queue->pending_count + (queue->is_brief ? BRIEF_STRIDE : STRIDE);
   pthread_mutex_unlock(&state_lock);
-  if (is_released) leave_to_callbacks(first);
+  if (!keeps) leave_to_callbacks(first);
 }
 
 void collect(queue_record *queue) { collect_queue(queue, IN_A_CALL); }
@@ -242,7 +245,7 @@ static cl_int finish(cl_command_queue handle) {
   int64_t began = now();
   queue_record *queue = find_queue(handle);
   if (queue) collect_queue(queue, WHILE_WAITING);
-  cl_int status = logged.clFinish(handle);
+  cl_int status = plain.clFinish(handle);
   log_wait("clFinish", began);
   collect_all(IN_A_CALL);
   return status;
@@ -250,13 +253,28 @@ static cl_int finish(cl_command_queue handle) {
 
 static cl_int wait_for_events(cl_uint count, const cl_event *events) {
   int64_t began = now();
-  cl_int status = logged.clWaitForEvents(count, events);
+  cl_int status = plain.clWaitForEvents(count, events);
   log_wait("clWaitForEvents", began);
   collect_all(IN_A_CALL);
   return status;
 }
 
+static _Atomic bool awaits_destruction;
+
+static cl_int set_memory_callback(cl_mem memory, void(CL_CALLBACK *callback)(cl_mem, void *), void *data) {
+  awaits_destruction = true;
+  return plain.clSetMemObjectDestructorCallback(memory, callback, data);
+}
+
+static cl_int release_memory(cl_mem memory) {
+  if (awaits_destruction) collect_all(RELEASING_MEMORY);
+  return plain.clReleaseMemObject(memory);
+}
+
 void hook_waits(cl_icd_dispatch *table) {
+  plain = *table;
+  table->clSetMemObjectDestructorCallback = set_memory_callback;
+  table->clReleaseMemObject = release_memory;
   table->clFinish = finish;
   table->clWaitForEvents = wait_for_events;
 }

@@ -46,10 +46,12 @@ static void start(void) {
   log_start();
   pthread_atfork(lock_state, unlock_state, unlock_state);
   hook_calls(&logged);
-  if (settings.sample) hooks = logged;
+  if (settings.sample) {
+    hook_waits(&logged);
+    hooks = logged;
+  }
   hook_queues(&hooks);
   hook_launches(&hooks);
-  if (settings.sample) hook_waits(&hooks);
 }
 
 /* ocl-icd overwrites the colon after this layer's name, which would hide the user's own layers from a second loader
