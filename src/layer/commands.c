@@ -199,7 +199,7 @@ cl_event *begin_command(command *self, queue_record *queue, cl_event *event) {
   kernel_record *kernel = self->kernel;
   pthread_mutex_lock(&state_lock);
   if (kernel) log_range(kernel, self->range);
-  bool sampled = !kernel || is_sampled(kernel);
+  bool sampled = !kernel || settings.sample == 1 || is_sampled(kernel);
   self->timed = sampled && queue->profiled;
   self->number = ++command_count;
   self->began = now();

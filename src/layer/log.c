@@ -50,7 +50,7 @@ void *map_file(const char *name, size_t start, size_t size) {
 }
 
 /* The size goes in last, so that a record cut short by a kill reads as the log's end. */
-static void put(record_head head, const int64_t *numbers, const text *texts, size_t text_count) {
+static inline void put(record_head head, const int64_t *numbers, const text *texts, size_t text_count) {
   record_head *record = (record_head *)(window + position - window_start);
   record->type = head.type;
   record->count = head.count;
@@ -69,9 +69,7 @@ static void give_up(int error) {
   ended = true;
 }
 
-static bool make_room(size_t size) {
-  if (ended || position > LARGEST_LOG) return false;
-  if (position + size + SPARE <= window_start + window_size) return true;
+static bool move_window(size_t size) {
   int saved = errno;
   size_t start = position / WINDOW * WINDOW;
   size_t length = ((position - start + size + SPARE) / WINDOW + 1) * WINDOW;
@@ -89,7 +87,12 @@ static bool make_room(size_t size) {
   return !ended;
 }
 
-static void append(record_type type, const int64_t *numbers, size_t count, const text *texts, size_t text_count) {
+static inline bool make_room(size_t size) {
+  if (ended || position > LARGEST_LOG) return false;
+  return position + size + SPARE <= window_start + window_size || move_window(size);
+}
+
+static inline void append(record_type type, const int64_t *numbers, size_t count, const text *texts, size_t text_count) {
   size_t size = sizeof(record_head) + count * sizeof *numbers;
   for (size_t i = 0; i < text_count; i++) size += sizeof(uint32_t) + texts[i].size;
   size = (size + 7) / 8 * 8;
