@@ -56,9 +56,7 @@ describe("#driverless lucl report", function()
   it("prints what was compiled, where that is more than the parameters", function()
     local more = { defines = { TILE = 32, ON = false, ["F(x)"] = "x+1" }, options = "-cl-mad-enable" }
     results.new({ rows = { samples.row({ TILE = 2, WORK = 4 }, 1, more) } }):save(folder .. "/one.json")
-    local stdout, stderr = support.lucl({ "report", "one.json", "--defines" }, { cwd = folder })
-    assert.equal('-DTILE=32 -DWORK=4 -D"F(x)=x+1" -DON=0\n', stdout)
-    holds(stderr, "also built with -cl-mad-enable")
+    assert.equal('-DTILE=32 -DWORK=4 -D"F(x)=x+1" -DON=0 -cl-mad-enable\n', report("one.json", "--defines"))
     holds(report("one.json", "--header"), "/* Build with: -cl-mad-enable */\n#define TILE 32\n", "#define F(x) x+1\n")
   end)
 

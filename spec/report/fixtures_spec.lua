@@ -19,7 +19,7 @@ describe("#driverless results files of version 1", function()
       { 2, 0, "expect", "3.1+debian" },
       { #sweep.winners, #sweep.ties, sweep.verified, sweep.devices[1].driver }
     )
-    local params, row = cl.tuned(FOLDER .. "sweep-1.json", "cpu", { n = 5000 })
+    local params, row = cl.tuned(FOLDER .. "sweep-1.json", "cpu", { n = 5000 }, { nearest = true })
     assert.same({ { BROKEN = false, WORK = 1 }, 8.854e-06, 4096 }, { params, row.median, row.metrics.items })
   end)
 

@@ -148,7 +148,7 @@ describe("#driverless a header for every size", function()
         if found then
           assert.equal(params.K .. "\n", stdout)
         else
-          holds(stderr, "no winner near this size")
+          holds(stderr, "no winner for this size")
         end
       end
     end

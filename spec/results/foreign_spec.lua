@@ -42,19 +42,20 @@ describe("#driverless a Kernel Tuner cache", function()
 
   it("asks which way is better for any other objective", function()
     local path = cache '"rate"'
-    expect.holds(tostring(cl.results(path)), "Best: WORK=1,", "objective is rate", "--maximize")
-    for _, file in ipairs { path, cl.results(path):save(support.tempdir() .. "/again.csv") } do
-      local stdout, stderr = support.lucl { "report", file, "--defines" }
-      assert.equal("-DWORK=1\n", stdout)
-      expect.holds(stderr, "ranked by time, and not by its objective, rate")
-    end
+    support.fails(function()
+      cl.tuned(path)
+    end, "does not say which way its objective, rate, is better", "--maximize")
+    support.fails(function()
+      cl.results(cache '"absent"')
+    end, "no values of its objective, absent")
+    assert.equal(1, cl.results(path, { minimize = "time" }).best.params.WORK)
     assert.equal(200, cl.results(path, { maximize = "rate" }).best.params.WORK)
     assert.equal("-DWORK=200\n", (support.lucl { "report", path, "--maximize", "rate", "--defines" }))
     support.fails(function()
       cl.results(path, { minimize = "rat" })
     end, "no metric 'rat' (did you mean 'rate'?)")
     support.fails(function()
-      cl.results(cl.results(path):save(support.tempdir() .. "/own.json"), { maximize = "rate" })
+      cl.results(cl.results(path, { minimize = "time" }):save(support.tempdir() .. "/own.json"), { maximize = "rate" })
     end, "keeps its own objective")
   end)
 end)

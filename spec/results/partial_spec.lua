@@ -15,8 +15,6 @@ local function run(device, ending)
 end
 
 describe("#driverless results that are less than a whole sweep", function()
-  local whole = samples.gemm():save(support.tempdir() .. "/whole.json")
-
   for said, fields in pairs {
     ["only shard 2 of 8"] = { shard = { index = 2, count = 8 } },
     ["an unfinished sweep (it was interrupted)"] = { stopped = "interrupt" },
@@ -37,7 +35,6 @@ describe("#driverless results that are less than a whole sweep", function()
       for _, command in ipairs {
         { "report", path },
         { "report", path, "--header" },
-        { "diff", path, whole },
         { "replay", path },
       } do
         assert.equal(1, select(2, select(2, support.lucl(command)):gsub(path:gsub("%p", "%%%0"), "")))

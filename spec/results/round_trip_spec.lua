@@ -185,6 +185,7 @@ describe("a sweep that is saved and opened #timer", function()
         end,
       },
       objective = { maximize = "time" },
+      verify = false,
       range = 1,
       args = { cl.array("float", 1) },
       journal = folder .. "/k.jsonl",

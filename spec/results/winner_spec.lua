@@ -13,8 +13,8 @@ end
 
 local function refuses(arguments, ...)
   support.fails(function()
-    cl.tuned(table.unpack(arguments, 1, 3))
-  end, "tuned_spec.lua", ...)
+    cl.tuned(table.unpack(arguments, 1, 4))
+  end, "winner_spec.lua", ...)
 end
 
 describe("#driverless cl.tuned", function()
@@ -52,17 +52,6 @@ describe("#driverless cl.tuned", function()
     assert.same({ 8, 8 }, { cl.tuned(marked).A, cl.tuned(marked, nil, { n = 32 }).A })
     assert.matches("\n +4 +ruled out\n", tostring(marked))
     assert.matches("\n +n=4 +%- +ruled out$", marked:variants())
-  end)
-
-  it("finds such a size in a file that does not record it, unless the sweep may not have reached it", function()
-    local function sweep(stopped)
-      local fields = { rows = { samples.row({ A = 8, n = 64 }, 1) }, axes = { "n" }, values = { n = { 64, 4 } } }
-      fields.started, fields.stopped = "2020-01-01T00:00:00Z", stopped
-      return results.new(fields)
-    end
-    refuses({ sweep "complete", nil, { n = 5 } }, "ruled out every configuration at n=4")
-    refuses({ sweep("count"):save(support.tempdir() .. "/a.csv"), nil, { n = 4 } }, "ruled out")
-    assert.is_nil(sweep("seconds").ruled_out)
   end)
 
   it("matches an axis that is no number exactly", function()

@@ -1,9 +1,8 @@
-local Planner = require "lucl.sweep.planner"
 local cl = require "lucl"
-local definition = require "lucl.sweep.definition"
 local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
 local support = require "spec.support"
+local tables = require "lucl.tables"
 
 local OPTION_VARIABLES = { pocl = "POCL_EXTRA_BUILD_FLAGS", oclgrind = "OCLGRIND_BUILD_OPTIONS" }
 
@@ -70,107 +69,166 @@ describe("a sweep with a journal", function()
     assert.is_nil(run({ "good" }, header).rows[1].resumed)
   end)
 
-  describe("whose verify reads a module", function()
-    local function sweep(right)
-      package.loaded["spec.right"] = right
-      return kit.quickly {
-        source = "kernel void k(global int *y, int value) { *y = value; }",
-        params = { K = { 1, 2, 3 } },
-        axes = { n = { 10, 20 } },
-        range = 1,
-        args = function(p)
-          return { cl.array("int", 1), p.n + p.K }
-        end,
-        verify = function(_, outputs)
-          return require "spec.right"(outputs.y[1])
-        end,
-        journal = path,
-      }
-    end
-    local function up_to(limit)
-      return function(value)
-        return value > 0 and value <= limit
+  describe("whose verify reads what lucl cannot see", function()
+    local launches, ways
+    -- Each K gives the outputs of its half, so a launch can stand for three rows. `ways` is kept in a module.
+    local function sweep(more)
+      package.loaded["spec.ways"] = ways
+      local scheduler = require "lucl.sweep.scheduler"
+      local run_again = scheduler.run_again
+      launches = 0
+      function scheduler.run_again(self, rows, timed, ...)
+        if not timed then launches = launches + #rows end
+        return run_again(self, rows, timed, ...)
       end
-    end
-
-    it("measures all again once a verdict has changed either way, and then resumes", function()
-      sweep(up_to(22))
-      for _, limit in ipairs { 21, 23 } do
-        local r = sweep(up_to(limit))
-        assert.matches("stale: K=%d n=20 was %a+ and is now", kit.notes(r))
-        assert.is_nil(table.unpack(kit.column(r.rows, "resumed")) or nil)
-        for _, again in ipairs { r, journal.results(path), sweep(up_to(limit)) } do
-          assert.same({ 6, limit - 17 }, { #again.rows, again.counts.ok })
-        end
-      end
-      local r = sweep(up_to(23))
-      assert.same({ true, true, true, true, true, true }, kit.column(r.rows, "resumed"))
-      assert.equal("", kit.notes(r))
-    end)
-
-    it("fails only the row that passes now and then", function()
-      sweep(up_to(23))
-      local failed
-      local r = sweep(function(value)
-        local fails = value == 21 and not failed
-        failed = failed or fails
-        return value > 0 and not fails
-      end)
-      assert.same({ ok = 5, wrong = 1 }, r.counts)
-      assert.equal(6, #kit.records(path, "start"))
-    end)
-  end)
-
-  it("tries an overrun again, also one that shows only in repeated runs", function()
-    local function sweep(step)
-      package.loaded["spec.step"] = { step }
-      return kit.quickly {
-        source = "kernel void k(global int *y, int step) { y[0] += step; if (step && y[0] > 1) y[1] = 0; }",
-        params = { K = { 1 } },
-        args = { cl.array("int", 1) },
-        run = function(q, p, program, y)
-          q:run(program:kernel(), 1, y, p.K * require("spec.step")[1])
-        end,
-        journal = path,
-      }
-    end
-    assert.same({ overrun = 1 }, sweep(1).counts)
-    assert.is_true(sweep(1).rows[1].resumed)
-    local r = sweep(0)
-    assert.same({ ok = 1 }, r.counts)
-    assert.matches("stale: K=1 was overrun and is now ok", kit.notes(r))
-  end)
-
-  it("verifies every row that a fixed tolerance passed, where the data is small", function()
-    local function sweep(atol)
-      local values = {}
-      for i = 1, 30 do
-        values[i] = i
-      end
-      return kit.quickly {
-        source = "kernel void k(global float *y, int skip) { if (!skip) *y = 1e-9f; }",
-        params = { K = values },
-        range = 1,
-        args = function(p)
-          return { cl.array("float", 1), p.K == 30 and 1 or 0 }
-        end,
-        expect = { { 1e-9 } },
-        metrics = {
-          cost = function(p)
-            return 2.0 ^ p.K
+      local ok, r = pcall(
+        kit.quickly,
+        tables.copy({
+          source = "kernel void k(global int *y, int k) { *y = 1 + (k > 3); }",
+          params = { K = { 1, 2, 3, 4, 5, 6 } },
+          range = 1,
+          args = function(p)
+            return { cl.array("int", 1), p.K }
           end,
-        },
-        objective = { minimize = "cost" },
-        atol = atol,
+          verify = function(p, outputs)
+            return outputs.y[1] > 0 and require("spec.ways").judge(p, outputs)
+          end,
+          journal = path,
+        }, more or {})
+      )
+      scheduler.run_again = run_again
+      return assert(ok and r, r)
+    end
+    local function all_but(k)
+      return function(p)
+        return p.K ~= k
+      end
+    end
+
+    it("judges every row again, with one launch for those that gave the same outputs", function()
+      ways = { judge = all_but(6) }
+      local first = sweep()
+      local again = sweep()
+      assert.equal(2, launches)
+      assert.same({ true, true, true, true, true, true }, kit.column(again.rows, "resumed"))
+      for _, field in ipairs { "K", "status", "median" } do
+        assert.same(kit.column(first.rows, field), kit.column(again.rows, field))
+        assert.same(kit.column(first.rows, field), kit.column(journal.results(path).rows, field))
+      end
+
+      ways.judge = all_but(2)
+      local changed = sweep()
+      assert.same({ true, false, true, true, true, false }, kit.column(changed.rows, "resumed"))
+      for _, r in ipairs { changed, journal.results(path), sweep() } do
+        assert.same({ "ok", "wrong", "ok", "ok", "ok", "ok" }, kit.column(r.rows, "status"))
+      end
+    end)
+
+    it("shows no row the arrays that verify has changed", function()
+      ways = {}
+      function ways.judge(_, outputs)
+        local seen = outputs.y[1]
+        outputs.y[1] = 7
+        return seen ~= 7
+      end
+      sweep()
+      assert.same({ ok = 6 }, sweep().counts)
+    end)
+
+    it("ships nothing where the check has become void", function()
+      ways = { judge = all_but(6) }
+      sweep()
+      ways.judge = function()
+        return 0
+      end
+      support.fails(sweep, "verify must return true")
+      support.fails(function()
+        cl.tuned(path)
+      end, "no winner to ship", "an error stopped")
+    end)
+
+    it("keeps a metric that verify works out, and measures a row again rather than lose one", function()
+      local function metric(p)
+        return require("spec.ways").errors[p.K]
+      end
+      local more = { metrics = { error = metric } }
+      local function errors_of(r)
+        local found = {}
+        for i, row in ipairs(r.rows) do
+          found[i] = row.metrics.error
+        end
+        return found
+      end
+      local skipped
+      for run_number = 1, 3 do
+        ways = { errors = {} }
+        function ways.judge(p)
+          if run_number == 3 and p.K == 5 and not skipped then
+            skipped = true
+          else
+            ways.errors[p.K] = p.K / 8
+          end
+          return true
+        end
+        local r = sweep(more)
+        assert.equal(run_number == 2, r.rows[run_number == 3 and 6 or 5].resumed == true)
+        assert.same(errors_of(r), errors_of(journal.results(path)))
+        local found = errors_of(r)
+        table.sort(found)
+        assert.same({ 0.125, 0.25, 0.375, 0.5, 0.625, 0.75 }, found)
+      end
+    end)
+  end)
+
+  it("measures the rows of a run function again, whose kernel it cannot see", function()
+    local function sweep(value)
+      local program = support.queue():build(("kernel void k(global int *y) { *y = %d; }"):format(value))
+      return kit.quickly {
+        args = { cl.array("int", 1) },
+        run = function(q, _, _, y)
+          q:run(program:kernel(), 1, y)
+        end,
+        expect = { { 1 } },
         journal = path,
       }
     end
-    assert.same({ ok = 29, wrong = 1 }, sweep().counts)
-    local first_release = support.read(path):gsub('"tolerance":"scaled"', '"other":1')
-    support.write(path, first_release)
-    assert.is_true(sweep().rows[1].resumed)
-    support.write(path, (first_release:gsub('"status":"wrong"', '"status":"ok","median":1')))
-    assert.matches("K=30 was ok and is now wrong", kit.notes(sweep()))
+    assert.same({ ok = 1 }, sweep(1).counts)
+    local again = sweep(2)
+    assert.same({ wrong = 1 }, again.counts)
+    assert.matches("cannot see what a run function depends on", kit.notes(again))
+    assert.same({ wrong = 1 }, journal.results(path).counts)
+  end)
+
+  it("checks rows that ran with verify = false once they must agree", function()
+    local function sweep(verify)
+      local given = kit.in_place({ "good", "fine", "wrong" }, { expect = false, journal = path })
+      given.verify = verify
+      return cl.sweep(given)
+    end
+    assert.same({ ok = 3 }, sweep(false).counts)
+    assert.is_string(cl.tuned(path).HOW)
+    support.fails(sweep, "HOW=wrong gives other outputs")
+    support.fails(function()
+      cl.tuned(path)
+    end, "no winner to ship")
+    assert.same({ true, true, false }, kit.column(sweep(false).rows, "resumed"))
+  end)
+
+  it("tries a crash and a timeout once more, and keeps what fails twice", function()
+    if not kit.can_hang() or support.driver == "oclgrind" then return pending "a wild write ends no process here" end
+    local function sweep()
+      return cl.sweep(kit.sweep({ "good", "fine", "wild" }, { journal = path, workers = 1 }))
+    end
+    sweep()
+    local unlucky = '"status":"timeout","message":"late","limits":[60,120],"unconfirmed":true,"other"'
+    local text = support.read(path):gsub('("HOW":"fine"},)"status":"ok","median"', "%1" .. unlucky)
+    support.write(path, text)
+    assert.same({ "ok", "timeout", "crash" }, kit.column(journal.results(path).rows, "status"))
+    local r = sweep()
+    assert.same({ "good", "wild", "fine" }, kit.column(r.rows, "HOW"))
+    assert.same({ "ok", "crash", "ok" }, kit.column(r.rows, "status"))
+    assert.same({ true, true, false }, kit.column(r.rows, "resumed"))
+    assert.same({ false, false, false }, kit.column(journal.results(path).rows, "unconfirmed"))
   end)
 
   it("takes no row whose header only the driver can find", function()
@@ -232,33 +290,14 @@ describe("a sweep with a journal", function()
     assert.matches("j.jsonl had another number of compute units (2, not 3)", table.concat(notes), 1, true)
   end)
 
-  it("tries again what the first release stored of a full disk, but not an #error in such words", function()
-    local source = "#error not enough memory for this tile\n" .. kit.SOURCE
-    assert.equal("", kit.notes(run({ "good" }, { source = source })))
-    assert.is_true(run({ "good" }, { source = source }).rows[1].resumed)
-    support.write(path, (support.read(path):gsub('"message":"[^"]*"', '"message":"No space left on device"')))
-    assert.is_nil(run({ "good" }, { source = source }).rows[1].resumed)
-  end)
-
-  it("keeps the first release's keys with reset, but not for batches, which it timed wrongly #driverless", function()
-    local function digest(mode)
-      local source = "kernel void k(global int *y) { *y += 1; }"
-      local sweep = { source = source, range = 1, args = { cl.array("int", 1) }, reset = true, mode = mode }
-      return Planner.new(definition.new(sweep)):task({}).digest
-    end
-    assert.equal("82ac894a6fd8dab941fb2749510030dd", digest "single")
-    assert.are_not.equal("706096af4a0554878b149001c458aa2b", digest "batch")
-  end)
-
-  it("resumes values that are not UTF-8, also as the first release spelled them", function()
+  it("resumes values that are not UTF-8, and whole floats that another program has made integers", function()
     local function resumed()
-      local params = { HOW = { "good" }, NAME = { "caf\xe9", "caf\xe8" } }
+      local params = { HOW = { "good" }, NAME = { "caf\xe9", "caf\xe8" }, F = { 2.0 } }
       return kit.column(run(nil, { params = params, axes = { label = { "\xff" } } }).rows, "resumed")
     end
     resumed()
-    assert.same({ true, true }, resumed())
-    local lossy = support.read(path):gsub('"caf[^"]*"', '"caf\u{FFFD}"'):gsub('"label":"[^"]*"', '"label":"\u{FFFD}"')
-    support.write(path, lossy)
+    support.write(path, (support.read(path):gsub("2%.0([],}])", "2%1")))
+    assert.equal("float", math.type(cl.tuned(path).F))
     assert.same({ true, true }, resumed())
   end)
 

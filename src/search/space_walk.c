@@ -153,6 +153,13 @@ static void report_error(lua_State *L, int index, int counts) {
   lua_call(L, 2, 0);
 }
 
+/* Has the plan raise an error about the value on top of the stack, which a test returned. */
+static void refuse_verdict(lua_State *L) {
+  lua_getfield(L, PLAN, "on_verdict");
+  lua_pushvalue(L, -2);
+  lua_call(L, 1, 0);
+}
+
 /* Returns the depth of a refusal of the current point, or -1 when it is valid. The tests do not run in the user's
  * order, in which one may guard another, so an error counts only where no test refuses. */
 static int judge(lua_State *L, Walk *walk) {
@@ -170,6 +177,7 @@ static int judge(lua_State *L, Walk *walk) {
       faulty = 1;
       continue;
     }
+    if (!lua_isboolean(L, -1) && !lua_isnil(L, -1)) refuse_verdict(L);
     int approved = lua_toboolean(L, -1);
     lua_pop(L, 1);
     if (!approved) return walk->deepest;

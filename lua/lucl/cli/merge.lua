@@ -1,6 +1,7 @@
 -- lucl merge [FILE.lua] [JOURNAL...]
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 local journal = require "lucl.results.journal"
 local merge = require "lucl.results.merge"
 local shard = require "lucl.results.shard"
@@ -44,9 +45,10 @@ end
 ---Measures the finalists of the joined journal again.
 ---@param sweep lucl.sweep.Definition
 ---@param fields table
+---@param saves string[]
 ---@return string[] notes
 ---@return boolean? interrupted
-local function hold_finals(sweep, fields)
+local function hold_finals(sweep, fields, saves)
   local kinds, notes, expected = local_kinds(sweep.given, fields), {}, 0
   for index, device in ipairs(fields.devices) do
     local present = false
@@ -60,7 +62,8 @@ local function hold_finals(sweep, fields)
     if not present then table.insert(notes, note:format(device.name, device.driver)) end
   end
   if #kinds == 0 then return notes end
-  local held = require "lucl.sweep.run"(sweep, { terminate = true, finals_only = { kinds = kinds, fields = fields } })
+  local run_options = { terminate = true, finals_only = { kinds = kinds, fields = fields }, saves = saves }
+  local held = require "lucl.sweep.run"(sweep, run_options)
   if not held then
     notes[#notes + 1] = "The finalists were not measured again: the sweep or its data has changed since these rows."
   elseif #held.rows < expected then
@@ -88,8 +91,11 @@ function command.run(given)
   local whole = script and sweep_file.journal(script, sweep) or given.journal or shard.whole(paths[1]) or given.output
   if not whole then errors.raise "say which journal to join these into, with -o PATH" end
   local target = given.output or whole
-  sweep_flags.check_saves(given, target)
   if #paths == 0 then paths = shard.find(whole, given.shards) end
+  for _, path in ipairs(paths) do
+    files.note_input(path, "a journal being merged")
+  end
+  sweep_flags.check_saves(given, target)
   if #paths == 0 then errors.raise("there are no shards' journals, such as %s", shard.path(whole, 1, 2)) end
   if sweep then
     sweep.journal, sweep.shard = target, nil
@@ -99,7 +105,7 @@ function command.run(given)
   local fields = merge.join(paths, target)
   local notes, interrupted = { "The finalists were not measured again: for that, name the sweep file too." }, nil
   if definition then
-    notes, interrupted = hold_finals(definition, fields)
+    notes, interrupted = hold_finals(definition, fields, given.save)
   end
   local joined = journal.results(target)
   table.move(notes, 1, #notes, #joined.notes + 1, joined.notes)

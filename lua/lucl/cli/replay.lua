@@ -1,5 +1,4 @@
 -- `lucl replay FILE`: runs search strategies on recorded times.
-local errors = require "lucl.errors"
 local files = require "lucl.files"
 local replay = require "lucl.search.replay"
 local results = require "lucl.results"
@@ -74,11 +73,9 @@ function command.run(given)
   if not seeds or seeds < 1 then error("--seeds must be a whole number from 1", 0) end
   local comparing = given.seeds or #runs > 1
   if comparing and given.save[1] then error("--save takes the results of one strategy and one seed", 0) end
+  files.note_input(given.file, "the file being read")
   for _, path in ipairs(given.save) do
     require("lucl.report").check_path(path)
-    if files.same(path, given.file) then
-      errors.raise("cannot save %s: that would overwrite the file being read", path)
-    end
   end
   local params = given.params and {}
   for name in (given.params or ""):gmatch "[^,]+" do

@@ -100,7 +100,8 @@ end
 ---@return table
 local function about(sweep)
   local facts = { shard = sweep.shard, ruled_out = sweep.ruled_out, unfinished = sweep.unfinished }
-  facts.set_aside = sweep.set_aside
+  facts.set_aside, facts.unchecked = sweep.set_aside, sweep.unchecked
+  facts.exact_axes = sweep.axes[1] and sweep.exact_axes
   facts.whole = whole_kinds(sweep)
   if results.is_unfinished(sweep) then
     facts.started, facts.stopped = sweep.started, sweep.stopped
@@ -197,6 +198,9 @@ local function columns_of(sweep)
     add("defines", function(row) return row.defines and json.encode(json.members(row.defines)) end, true)
   end
   if phrases.any(sweep.rows, "options") then add("options", function(row) return row.options end, true) end
+  if phrases.any(sweep.rows, "steps") then
+    add("steps", function(row) return row.steps and json.encode(row.steps) end, true)
+  end
   if next(facts) then
     local spelled = json.encode(facts)
     add("about", function() return spelled end, true)

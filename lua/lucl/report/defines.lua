@@ -6,62 +6,52 @@ local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
-local tuned = require "lucl.results.winner"
+local winner = require "lucl.results.winner"
 
 local defines = {}
 
----A parameter's value, unless the sweep's `defines` replaced it.
----@param row lucl.Row
----@param name string
----@return lucl.Value?
-function defines.compiled(row, name)
-  if row.defines and row.defines[name] ~= nil then return row.defines[name] end
-  return row.params[name]
-end
-
----What a row was compiled with: its parameters, as the sweep's `defines` replaced them, then the other defines.
+---What a row was compiled with: its parameters in their order, then the other defines.
 ---@param sweep lucl.Results
 ---@param row lucl.Row
+---@param step integer?
 ---@param spell fun(name: string, value: string): string
----@return string[]
-local function each_define(sweep, row, spell)
-  local others, spelled = tables.copy(row.defines or {}), {}
-  local function add(name, value)
-    if value ~= nil then table.insert(spelled, spell(name, build_flags.define_text(name, value))) end
+---@return string[] spelled
+---@return string? options
+local function each_define(sweep, row, step, spell)
+  local compiled, options = winner.compiled(sweep, row, step)
+  local spelled = {}
+  for _, names in ipairs { sweep.params, tables.sorted_keys(compiled) } do
+    for _, name in ipairs(names) do
+      if compiled[name] ~= nil then
+        table.insert(spelled, spell(name, build_flags.define_text(name, compiled[name])))
+      end
+      compiled[name] = nil
+    end
   end
-  for _, name in ipairs(sweep.params) do
-    add(name, defines.compiled(row, name))
-    others[name] = nil
-  end
-  for _, name in ipairs(tables.sorted_keys(others)) do
-    add(name, others[name])
-  end
-  return spelled
+  return spelled, options
 end
 
----Double quotes are the only ones that both shells and OpenCL compilers take.
+---All that a host gives the compiler to build this row. Double quotes are the only ones that both shells and OpenCL
+---compilers take.
 ---@param sweep lucl.Results
 ---@param row lucl.Row
+---@param step integer?
 ---@param active string A pattern for what double quotes do not protect
 ---@param advice string
 ---@return string
-local function flags(sweep, row, active, advice)
-  local function flag(name, value)
+function defines.flags(sweep, row, step, active, advice)
+  local words, options = each_define(sweep, row, step, function(name, value)
     if value:find(active) then
       errors.raise("the value of %s, %s, cannot be written safely as a flag: %s", name, text.printable(value), advice)
     end
     if name:find "[^%w_]" then return ('-D"%s=%s"'):format(name, value) end
     return (value:find "[^%w_.,+=/:-]" and '-D%s="%s"' or "-D%s=%s"):format(name, value)
+  end)
+  for word in (options or ""):gmatch "[^ ]+" do
+    if not build_flags.is_plain(word) then errors.raise("the option %s is not safe to print", text.printable(word)) end
+    table.insert(words, word)
   end
-  return table.concat(each_define(sweep, row, flag), " ")
-end
-
----All that a host gives the compiler to build this row.
----@param sweep lucl.Results
----@param row lucl.Row
----@return string
-function defines.build_options(sweep, row)
-  return flags(sweep, row, '[%c"\\]', "use a header for each size") .. (row.options and " " .. row.options or "")
+  return table.concat(words, " ")
 end
 
 ---@param words string
@@ -72,48 +62,37 @@ end
 
 ---@param sweep lucl.Results
 ---@param row lucl.Row
+---@param step integer?
 ---@return string lines
-function defines.lines(sweep, row)
-  local lines = each_define(sweep, row, function(name, value)
+function defines.lines(sweep, row, step)
+  local lines, options = each_define(sweep, row, step, function(name, value)
     return ("#define %s %s\n"):format(name, value)
   end)
-  if row.options then table.insert(lines, 1, defines.comment("Build with: " .. row.options)) end
+  if options then table.insert(lines, 1, defines.comment("Build with: " .. options)) end
   return table.concat(lines)
-end
-
----@param sweep lucl.Results
----@param options lucl.report.Options
----@return lucl.Row
-local function winner_of(sweep, options)
-  local what = options.file or "the sweep"
-  results.warn_of_doubts(sweep, what)
-  return tuned.winner(sweep, options.device, options.axes, what)
 end
 
 ---@param sweep lucl.Results
 ---@param options lucl.report.Options
 ---@return string
 function defines.defines(sweep, options)
-  local winner = winner_of(sweep, options)
-  if winner.options then
-    io.stderr:write("lucl: the winner was also built with ", text.printable(winner.options), "\n")
-  end
-  return flags(sweep, winner, '[%c"$`\\!]', "use a header") .. "\n"
+  local best = winner.choose(sweep, options.file or "the sweep", options)
+  return defines.flags(sweep, best, options.step, '[%c"$`\\!]', "use a header") .. "\n"
 end
 
 ---@param sweep lucl.Results
 ---@param options lucl.report.Options
 ---@return string
 function defines.header(sweep, options)
-  local winner = winner_of(sweep, options)
-  local time = objectives.measure(sweep) == "mean" and winner.mean or winner.median
+  local best = winner.choose(sweep, options.file or "the sweep", options)
+  local time = objectives.measure(sweep) == "mean" and best.mean or best.median
   local about = ("Tuned by lucl: %s%s on %s, %s."):format(
     sweep.name or "a kernel",
-    sweep.axes[1] and " at " .. results.label(winner.params, sweep.axes) or "",
-    phrases.device(sweep, winner.device),
+    sweep.axes[1] and " at " .. results.label(best.params, sweep.axes) or "",
+    phrases.device(sweep, best.device),
     phrases.quantity("median", time)
   )
-  return defines.comment(about) .. defines.lines(sweep, winner)
+  return defines.comment(about) .. defines.lines(sweep, best, options.step)
 end
 
 return defines

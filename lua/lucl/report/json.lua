@@ -1,4 +1,5 @@
 -- Results as JSON, with nothing lost: lucl.results.saved reads them back.
+local floats = require "lucl.results.floats"
 local json = require "lucl.json"
 local saved = require "lucl.results.saved"
 local schema = require "lucl.results.schema"
@@ -12,6 +13,7 @@ local function plain_row(row)
   local copy = tables.copy(row)
   copy.params = json.members(row.params)
   copy.metrics = json.members(row.metrics)
+  copy.floats = floats.find(row)
   copy.key = nil
   return copy
 end
@@ -24,6 +26,7 @@ local function add_sweep(members, sweep)
     if value and (field == "values" or field == "baseline") then value = json.object(value) end
     members[#members + 1] = { field, value }
   end
+  members[#members + 1] = { "floats", floats.find(sweep) }
   members[#members + 1] = { "counts", json.object(sweep.counts) }
   members[#members + 1] = { "best", sweep.best and plain_row(sweep.best) }
   members[#members + 1] = { "gain", sweep.gain }

@@ -5,7 +5,7 @@ local errors = require "lucl.errors"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
-local tuned = require "lucl.results.winner"
+local winner = require "lucl.results.winner"
 
 ---The least whole number for which `cl.tuned` takes `high` rather than `low`.
 ---@param sweep lucl.Results
@@ -18,7 +18,7 @@ local function boundary(sweep, name, sizes, low, high)
   local lower = low
   while low + 1 < high do
     local probe = low + (high - low >> 1)
-    if tuned.nearest(sweep, sizes, { [name] = probe }).axes[name] == lower then
+    if winner.nearest(sweep, sizes, { [name] = probe }).axes[name] == lower then
       low = probe
     else
       high = probe
@@ -59,8 +59,9 @@ end
 ---@param sweep lucl.Results
 ---@param groups lucl.Group[]
 ---@param axes string[]
+---@param step integer?
 ---@return string
-local function list(sweep, groups, axes)
+local function list(sweep, groups, axes, step)
   local names, lines = tables.copy(axes), {}
   for _, name in ipairs(sweep.params) do
     local numeric = true
@@ -68,20 +69,20 @@ local function list(sweep, groups, axes)
       numeric = numeric and type(value) ~= "string"
     end
     for _, group in ipairs(groups) do
-      local value = group.best and defines.compiled(group.best, name)
+      local value = group.best and winner.compiled(sweep, group.best, step)[name]
       numeric = numeric and (type(value) ~= "string" or tonumber(value) ~= nil)
     end
     if numeric then table.insert(names, name) end
   end
   for _, group in ipairs(groups) do
     if group.best then
-      local items = {}
+      local items, compiled = {}, winner.compiled(sweep, group.best, step)
       for i, name in ipairs(names) do
-        local value = i <= #axes and math.tointeger(group.axes[name]) or defines.compiled(group.best, name)
+        local value = i <= #axes and math.tointeger(group.axes[name]) or compiled[name]
         items[i] = build_flags.define_text(name, value)
       end
       local literal = defines
-        .build_options(sweep, group.best)
+        .flags(sweep, group.best, step, '[%c"\\]', "use a header for each size")
         :gsub('[\\"?]', "\\%0")
         :gsub("[%c\128-\255]", function(byte)
           return ("\\%03o"):format(byte:byte())
@@ -98,8 +99,7 @@ end
 ---@return string
 return function(sweep, options)
   local what = options.file or "the sweep"
-  results.warn_of_doubts(sweep, what)
-  local default = tuned.winner(sweep, options.device, options.axes, what)
+  local default = winner.choose(sweep, what, options)
   local fixed, axes, groups = {}, {}, {}
   for _, name in ipairs(sweep.axes) do
     if (options.axes or {})[name] ~= nil or sweep.values[name][2] == nil then
@@ -109,7 +109,7 @@ return function(sweep, options)
     end
   end
   if not axes[1] then errors.raise("%s has no axis left with several sizes to choose between", what) end
-  for _, group in ipairs(tuned.groups(sweep, default.device)) do
+  for _, group in ipairs(winner.groups(sweep, default.device)) do
     if results.matches(group.axes, fixed) then table.insert(groups, group) end
   end
   local where = next(fixed) and " at " .. results.label(fixed) or ""
@@ -124,19 +124,21 @@ return function(sweep, options)
     if group.best then
       local tests = {}
       for i, name in ipairs(axes) do
-        tests[i] = conditions[i][group.axes[name]]
+        local size = group.axes[name]
+        local is_exact = not options.nearest and winner.is_exact(sweep, group.best, name)
+        tests[i] = is_exact and ("TUNED_%s == %d"):format(name, size) or conditions[i][size]
       end
       local measured = ("%s: %s"):format(results.label(group.axes, axes), phrases.quantity("median", group.best.median))
       table.insert(choices, ("%s %s "):format(keyword, table.concat(tests, " && ")) .. defines.comment(measured))
-      table.insert(choices, defines.lines(sweep, group.best))
+      table.insert(choices, defines.lines(sweep, group.best, options.step))
       keyword = "#elif"
     end
   end
   return defines.comment(("Tuned by lucl: %s%s on %s."):format(sweep.name or "a kernel", where, device))
     .. "\n"
-    .. list(sweep, groups, axes)
+    .. list(sweep, groups, axes, options.step)
     .. "\n"
-    .. defines.comment(("The winner of the size nearest to TUNED_%s."):format(table.concat(axes, " and TUNED_")))
+    .. defines.comment(("The winner for TUNED_%s."):format(table.concat(axes, " and TUNED_")))
     .. table.concat(choices)
-    .. '#else\n#error "lucl has no winner near this size"\n#endif\n'
+    .. '#else\n#error "lucl has no winner for this size"\n#endif\n'
 end

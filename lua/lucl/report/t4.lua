@@ -1,4 +1,5 @@
 -- Results in T4, the Open Autotuning Results Schema 1.0.0.
+local floats = require "lucl.results.floats"
 local json = require "lucl.json"
 local objectives = require "lucl.results.objective"
 local phrases = require "lucl.report.phrases"
@@ -54,11 +55,12 @@ local function measurements(sweep, row)
   return list
 end
 
----@param value table
+---What T4 has no place for.
+---@param value table A row or a sweep
 ---@param names string[]
 ---@return table
 local function pick(value, names)
-  local picked = {}
+  local picked = { floats = floats.find(value) }
   for _, name in ipairs(names) do
     picked[name] = value[name]
   end

@@ -18,7 +18,7 @@ local function find_ties(list, rows)
     if bench.median < fastest.median then fastest = bench end
   end
   for i, bench in ipairs(list) do
-    rows[i].tied = statistics.verdict(statistics.ratio(bench.samples, fastest.samples)) == "same"
+    rows[i].tied = not statistics.differs(statistics.ratio(bench.samples, fastest.samples))
   end
 end
 

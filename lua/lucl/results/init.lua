@@ -2,6 +2,7 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
+local rank = require "lucl.results.rank"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 
@@ -26,7 +27,11 @@ local text = require "lucl.text"
 ---@field source {file: string?, digest: string, headers: string[]?, options: string?}?
 ---@field objective lucl.Objective
 ---@field doubtful_floats string? The columns of a CSV whose floats another program may have made of integers
----@field set_aside string? Another tuner's objective, where lucl ranks by time instead
+---@field set_aside string? Another tuner's objective, in a file that lucl 0.1 ranked by time instead
+---@field lacks_defines boolean? The file is too old to say what the sweep's `defines` were
+---@field unchecked string? Why no winner may be shipped
+---@field exact_axes string[] The axes on which a constraint, or what is compiled, depends
+---@field release string? The version of lucl that ran the sweep, from 0.2.0
 ---@field metrics string[]
 ---@field baseline lucl.Point?
 ---@field ruled_out lucl.Point[]? The axis points at which `where` left nothing
@@ -53,8 +58,6 @@ local text = require "lucl.text"
 local Results = {}
 
 local results = {}
-
-local MOST_POINTS = 100000
 
 ---Writes the results in the format that the path's ending names.
 ---@param path string
@@ -105,96 +108,6 @@ function results.identity(point, names)
     parts[i] = ("%s=%q"):format(name, point[name])
   end
   return table.concat(parts, " ")
-end
-
----@param best lucl.Row
----@param objective lucl.Objective
----@return fun(row: lucl.Row): boolean
-local function tie_test(best, objective)
-  local best_least, best_most = objectives.cost_bounds(best, objective)
-  return function(row)
-    if row.tied ~= nil then return row.tied end
-    local least, most = objectives.cost_bounds(row, objective)
-    return least <= best_most and best_least <= most
-  end
-end
-
----@param group lucl.Group
----@param objective lucl.Objective
-local function find_gain(group, objective)
-  local best, baseline = group.best, group.baseline
-  if not (best and baseline and objectives.eligible(baseline)) then return end
-  if best == baseline then
-    group.gain, group.gain_ci = 1.0, { 1.0, 1.0 }
-  elseif objectives.is_least_time(objective) and baseline.ratio_ci and best.score > 0 then
-    -- The interval is that of paired samples, whose own estimate may differ a little from the medians' ratio.
-    local gain, ci = baseline.score / best.score, baseline.ratio_ci --[[@as lucl.Interval]]
-    group.gain, group.gain_ci = gain, { math.min(ci[1], gain), math.max(ci[2], gain) }
-  else
-    local larger, smaller = baseline, best
-    if objectives.maximizes(objective) then
-      larger, smaller = best, baseline
-    end
-    local low, high = objectives.score_bounds(larger)
-    local under_low, under_high = objectives.score_bounds(smaller)
-    if low <= 0 or under_low <= 0 then return end
-    group.gain = larger.score / smaller.score
-    if larger.score_ci and smaller.score_ci then group.gain_ci = { low / under_high, high / under_low } end
-  end
-end
-
----Sorts the costs alone, which calls no function of Lua's. Rows of one cost keep their order.
----@param rows lucl.Row[]
----@param objective lucl.Objective
----@return lucl.Row[] order Those that can win, best first
----@return lucl.Row[] doubted
----@return lucl.Row[] failed
-local function by_cost(rows, objective)
-  local costs, first, later, doubted, failed = {}, {}, {}, {}, {}
-  for _, row in ipairs(rows) do
-    local cost = objectives.cost(row, objective)
-    if cost == math.huge and not objectives.eligible(row) then
-      table.insert(row.status == "ok" and doubted or failed, row)
-    elseif first[cost] then
-      later[cost] = later[cost] or {}
-      table.insert(later[cost], row)
-    else
-      first[cost] = row
-      costs[#costs + 1] = cost
-    end
-  end
-  table.sort(costs)
-  local order = {}
-  for _, cost in ipairs(costs) do
-    order[#order + 1] = first[cost]
-    if later[cost] then table.move(later[cost], 1, #later[cost], #order + 1, order) end
-  end
-  return order, doubted, failed
-end
-
----Ranks a group's rows. A finalist's second measurement is free of the luck that selected it, so only finalists
----can win where there are any.
----@param group lucl.Group
----@param objective lucl.Objective
-local function rank(group, objective)
-  local order, doubted, failed = by_cost(group.rows, objective)
-  local best = order[1]
-  for _, row in ipairs(order) do
-    if row.finalist then
-      best = row
-      break
-    end
-  end
-  local ties, others, is_tied = {}, {}, best and tie_test(best, objective)
-  for _, row in ipairs(order) do
-    if row ~= best then table.insert(is_tied(row) and ties or others, row) end
-  end
-  local ranked = { best }
-  for _, part in ipairs { ties, others, doubted, failed } do
-    table.move(part, 1, #part, #ranked + 1, ranked)
-  end
-  group.rows, group.best, group.ties = ranked, best, ties
-  find_gain(group, objective)
 end
 
 ---@param rows lucl.Row[]
@@ -276,33 +189,6 @@ local function split(self)
   return groups
 end
 
----The first release did not record the axis points at which `where` left nothing. They are those at which a whole
----sweep has no rows.
----@param self lucl.Results
-local function find_ruled_out(self)
-  local whole = (self.stopped == "complete" or self.stopped == "count") and not (self.shard or self.unfinished)
-  if self.ruled_out or not (whole and self.started and self.groups[1]) then return end
-  local points = { {} }
-  for _, name in ipairs(self.axes) do
-    if #points * #self.values[name] > MOST_POINTS then return end
-    local longer = {}
-    for _, point in ipairs(points) do
-      for _, value in ipairs(self.values[name]) do
-        table.insert(longer, tables.copy(point, { [name] = value }))
-      end
-    end
-    points = longer
-  end
-  local measured, missing = {}, {}
-  for _, group in ipairs(self.groups) do
-    measured[results.identity(group.axes, self.axes)] = true
-  end
-  for _, point in ipairs(points) do
-    if not measured[results.identity(point, self.axes)] then table.insert(missing, point) end
-  end
-  self.ruled_out = missing[1] and missing
-end
-
 ---Whether `point` has every value that `part` has.
 ---@param point lucl.Point
 ---@param part lucl.Point
@@ -314,12 +200,23 @@ function results.matches(point, part)
   return true
 end
 
+---Where a sweep has no check of its own, a `wrong` row is one that differs from the others.
+---@param group lucl.Group
+---@return boolean
+local function disagrees(group)
+  for _, row in ipairs(group.rows) do
+    if row.status == "wrong" then return true end
+  end
+  return false
+end
+
 ---Completes `self`, which needs only `rows`, with everything that follows from them.
 ---@param self table
 ---@return lucl.Results
 function results.new(self)
   self.kind, self.version = "sweep", 1
   self.axes = self.axes or {}
+  self.exact_axes = self.exact_axes or {}
   self.devices = self.devices or {}
   self.notes = self.notes or {}
   self.objective = self.objective or objectives.default()
@@ -328,17 +225,17 @@ function results.new(self)
   for _, row in ipairs(self.rows) do
     row.device = row.device or 1
     self.counts[row.status] = (self.counts[row.status] or 0) + 1
-    if row.samples == 1 then -- older files give it one of zero width
-      row.ci, row.score_ci = nil, nil
-    end
     objectives.score(row, self.objective)
   end
   self.groups = split(self)
-  find_ruled_out(self)
   self.winners = {}
   local last = { ties = {} }
   for _, group in ipairs(self.groups) do
     rank(group, self.objective)
+    if self.verified == false and group.best and disagrees(group) then
+      group.best, group.ties, group.gain, group.gain_ci = nil, {}, nil, nil
+      self.unchecked = "its configurations gave different outputs, and nothing says which is right"
+    end
     self.winners[#self.winners + 1] = group.best
     if group.best and (last.device or group.device) == group.device then last = group end
   end

@@ -1,7 +1,9 @@
 -- The journal's format (see docs/formats.md): reading a file of records, and the results that they amount to.
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
+local floats = require "lucl.results.floats"
 local json = require "lucl.json"
+local migrate = require "lucl.results.migrate"
 local results = require "lucl.results"
 local schema = require "lucl.results.schema"
 local tables = require "lucl.tables"
@@ -38,7 +40,8 @@ local START = '^{"type":"start","key":"(%x+)","params":{'
 ---@return string
 function journal.encode(record, kind)
   kind = kind or record.type
-  local spelled = record
+  local whole = floats.find(record)
+  local spelled = whole and tables.copy(record, { floats = whole }) or record
   for _, name in ipairs(OBJECTS[kind] or NONE) do
     if record[name] and next(record[name]) == nil then spelled = tables.copy(spelled, { [name] = json.object() }) end
   end
@@ -53,27 +56,12 @@ local function decode(line)
   return type(record) == "table" and record or nil
 end
 
----Forgets rows, so that a later row with one of these keys is a new one.
+---A row that is measured again does not keep the finals of its earlier measurement.
 ---@param contents lucl.journal.Contents
----@param keys string[]
-local function forget(contents, keys)
-  local stale = tables.set(keys)
-  local function current(list)
-    local kept = {}
-    for _, key in ipairs(list) do
-      if not stale[key] then table.insert(kept, key) end
-    end
-    return kept
-  end
-  contents.order = current(contents.order)
+---@param key string
+local function forget_finals(contents, key)
   for _, run in ipairs(contents.runs) do
-    run.keys = current(run.keys)
-    for key in pairs(run.finals) do
-      if stale[key] then run.finals[key] = nil end
-    end
-  end
-  for key in pairs(stale) do
-    contents.rows[key], contents.devices[key] = nil, nil
+    run.finals[key] = nil
   end
 end
 
@@ -100,6 +88,7 @@ local function apply(contents, record, in_flight)
   if not schema.is_record(kind) then return type(kind) == "string" or record.format ~= nil end
   if schema.find_flaw(kind, record) or not (run or kind == "sweep") then return false end
   record.type = nil
+  if record.floats then floats.restore(record) end
   if kind == "sweep" then
     contents.runs[#contents.runs + 1] = { header = record, keys = record.reused or {}, finals = {} }
     record.reused = nil
@@ -110,6 +99,8 @@ local function apply(contents, record, in_flight)
     local device = run.header.devices[record.device]
     if not device then return false end
     if not contents.rows[key] then contents.order[#contents.order + 1] = key end
+    if contents.devices[key] then forget_finals(contents, key) end
+    migrate.journal_row(run, record)
     contents.rows[key] = record
     contents.devices[key] = device
     run.keys[#run.keys + 1] = key
@@ -118,8 +109,11 @@ local function apply(contents, record, in_flight)
     for _, field in ipairs(schema.REVISABLE) do
       contents.rows[key][field] = record[field]
     end
+    migrate.journal_row(run, contents.rows[key])
+  elseif kind == "reused" then
+    run.keys = record.keys
   elseif kind == "stale" then
-    forget(contents, record.keys)
+    migrate.withdraw(contents, record.keys)
   elseif kind == "finals" then
     for _, final in pairs(record.rows) do
       run.finals[final.key] = final
@@ -268,7 +262,7 @@ local function add_run(fields, contents, run)
   for _, key in ipairs(run.keys) do
     local row, device = contents.rows[key], contents.devices[key]
     if row and indices[device] == nil then indices[device] = added[device_kinds.key(device)] or false end
-    if indices[device] and not taken[key] then
+    if row and indices[device] and not taken[key] then
       taken[key] = true
       row.device = indices[device]
       fields.rows[#fields.rows + 1] = row
@@ -278,7 +272,7 @@ local function add_run(fields, contents, run)
   end
 end
 
----The latest run, and for each other kind of device the latest run of the same source, without their stale rows.
+---The latest run, and for each other kind of device the latest run of the same source.
 ---@param contents lucl.journal.Contents
 ---@param path string
 ---@return table fields What `results.new` takes
@@ -305,7 +299,7 @@ function journal.latest(contents, path)
     fields.elapsed = latest.ending.elapsed or fields.elapsed
     table.move(latest.ending.notes or {}, 1, #(latest.ending.notes or {}), #fields.notes + 1, fields.notes)
   end
-  return fields
+  return migrate.sweep(fields)
 end
 
 ---The results that a journal holds.

@@ -7,6 +7,7 @@ local journal = require "lucl.results.journal"
 local results = require "lucl.results"
 local schema = require "lucl.results.schema"
 local shard = require "lucl.results.shard"
+local tables = require "lucl.tables"
 
 local merge = {}
 
@@ -142,6 +143,22 @@ local function unite(parts, header, notes)
   return rows
 end
 
+---Why the joined rows may not be shipped as they are, if there is a reason.
+---@param parts lucl.merge.Part[]
+---@return string?
+local function unchecked(parts)
+  local agreeing = {} -- the journals whose rows were compared only with each other
+  for _, part in ipairs(parts) do
+    if part.fields.unchecked then return part.fields.unchecked end
+    if part.fields.stopped == "error" then return ("an error stopped the sweep of %s"):format(part.path) end
+    for _, row in ipairs(part.fields.verified == false and part.fields.rows or {}) do
+      if row.output_id then agreeing[part.path] = true end
+    end
+  end
+  if not next(agreeing, (next(agreeing))) then return nil end
+  return "the outputs of its shards were never compared with each other. Merge them with the sweep file"
+end
+
 ---Appends to `target` one run that holds the latest rows of all the journals.
 ---@param paths string[]
 ---@param target string
@@ -153,17 +170,21 @@ function merge.join(paths, target)
   for _, field in ipairs(schema.HEADER) do
     header[field] = parts[1].fields[field]
   end
+  local exact = {}
   local noted = {}
   for _, part in ipairs(parts) do
     for _, note in ipairs(part.fields.notes) do
       if not noted[note] then table.insert(notes, note) end
       noted[note] = true
     end
+    exact = tables.copy(exact, tables.set(part.fields.exact_axes or {}))
     elapsed = math.max(elapsed, part.fields.elapsed or 0)
   end
   local stopped = completeness(parts, notes)
   local rows = unite(parts, header, notes)
   header.shard = nil
+  header.unchecked = unchecked(parts)
+  header.exact_axes = tables.sorted_keys(exact)
   header.notes = notes
   header.reused = {}
 

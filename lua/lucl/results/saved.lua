@@ -1,6 +1,8 @@
 -- The results file (JSON) of a sweep, a bench or a comparison: checking one, and making results of it.
 local benches = require "lucl.results.benches"
 local errors = require "lucl.errors"
+local floats = require "lucl.results.floats"
+local migrate = require "lucl.results.migrate"
 local objectives = require "lucl.results.objective"
 local results = require "lucl.results"
 local schema = require "lucl.results.schema"
@@ -17,6 +19,7 @@ local function find_flaw(kind, record)
   for _, name in ipairs(WHOLE) do
     if math.type(record[name]) == "float" then record[name] = math.tointeger(record[name]) or record[name] end
   end
+  floats.restore(record)
   return schema.find_flaw(kind, record)
 end
 
@@ -77,11 +80,12 @@ function saved.from_table(document, path)
     refuse(path, not (type(list) == "table" and list[1]) and "benches", "the file")
     for i, bench in ipairs(list) do
       refuse(path, type(bench) ~= "table" and "median" or find_flaw("bench", bench), "bench %d", i)
+      migrate.bench(bench)
     end
     return benches.results(list)
   end
   refuse(path, document.kind ~= "sweep" and "kind", "the file")
-  return results.new(saved.check_sweep(document, path))
+  return results.new(migrate.sweep(saved.check_sweep(document, path)))
 end
 
 return saved

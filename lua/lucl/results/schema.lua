@@ -25,6 +25,7 @@ local next, type = next, type -- every row of a large file passes through here
 ---@field energy_ci lucl.Interval?
 ---@field power number? Watts
 ---@field sensors table? The device's conditions while it was sampled
+---@field restored boolean? Its arrays were put back before each timed run
 ---@field samples integer? How many were taken
 ---@field warnings {kind: string, message: string}[]?
 ---@field bytes number?
@@ -35,6 +36,7 @@ local next, type = next, type -- every row of a large file passes through here
 ---@field item_rate number?
 ---@field defines table<string, lucl.Value>? What was compiled, where that is not simply a parameter's value
 ---@field options string? The compiler's other options
+---@field steps {defines: table<string, lucl.Value>?, options: string?}[]? Those two for each step, where they differ
 ---@field metrics table<string, any>?
 ---@field score number? The objective's value
 ---@field score_ci lucl.Interval?
@@ -47,6 +49,8 @@ local next, type = next, type -- every row of a large file passes through here
 ---@field build_time number?
 ---@field limits number[]? The `timeout` and `build_timeout` under which it timed out
 ---@field transient boolean? It failed for lack of disk or memory, and is not kept in a journal
+---@field output_id string? Equal for rows that gave the same outputs, or that agreed with each other
+---@field unconfirmed boolean? A resumed sweep must try it again
 ---@field resumed boolean? Taken from the journal
 ---@field key string? Its identity in the journal
 
@@ -178,6 +182,7 @@ local ROW = {
   { "energy_ci", interval, final = true, bench = true },
   { "power", "number", final = true, bench = true },
   { "sensors", sensors, final = true, bench = true },
+  { "restored", "boolean", final = true, bench = true },
   { "samples", integer, final = true },
   { "warnings", warnings, final = true, bench = true },
   { "bytes", "number", revisable = true, bench = true },
@@ -188,6 +193,7 @@ local ROW = {
   { "item_rate", "number", unrecorded = true, t4 = true },
   { "defines", point, revisable = true },
   { "options", "string", revisable = true },
+  { "steps", each("number", object({}, { defines = point, options = "string" })), revisable = true },
   { "metrics", point, final = true, revisable = true },
   { "score", unrecorded = true, t4 = true },
   { "score_ci", interval, final = true, revisable = true },
@@ -199,6 +205,8 @@ local ROW = {
   { "elapsed", "number" },
   { "build_time", "number", t4 = true },
   { "limits", interval },
+  { "output_id", "string", revisable = true },
+  { "unconfirmed", "boolean", revisable = true },
   { "resumed", unrecorded = true, t4 = true },
 }
 
@@ -219,7 +227,10 @@ local SWEEP = {
   { "baseline", point, replayed = true },
   { "ruled_out", each("number", point), replayed = true },
   { "verified", replayed = true },
-  { "tolerance", "string" },
+  { "unchecked", "string", replayed = true },
+  { "exact_axes", names, replayed = true },
+  { "lacks_defines", "boolean", replayed = true },
+  { "release", "string", replayed = true },
   { "strategy" },
   { "seed" },
   { "size", integer },
@@ -268,6 +279,7 @@ local RECORDS = {
   start = flaw_finder { key = "string" },
   row = flaw_finder({ key = "string", params = point, status = "string", device = integer }, ROW_SHAPES),
   revision = flaw_finder({ key = "string" }, ROW_SHAPES),
+  reused = flaw_finder { keys = names },
   stale = flaw_finder { keys = names },
   finals = flaw_finder { rows = each("number", object({ key = "string", median = "number" }, ROW_SHAPES)) },
   ["end"] = flaw_finder({ stopped = "string" }, SWEEP_SHAPES),

@@ -1,4 +1,5 @@
--- The winner of a sweep for a device and a problem size.
+-- The winner of a sweep for a device and a problem size, and what it was compiled with. `cl.tuned`, and every report
+-- that ships a winner, choose it here.
 local core = require "lucl.core"
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
@@ -6,8 +7,15 @@ local options = require "lucl.options"
 local readers = require "lucl.results.readers"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
+local text = require "lucl.text"
 
-local tuned = {}
+local winner = {}
+
+---@class lucl.TunedOptions
+---@field nearest boolean? Take the nearest size's winner even where it may not hold at the size asked for
+---@field step integer? The step of a pipeline whose defines and options are wanted
+
+local RULES = { nearest = "boolean", step = "count" }
 
 ---Ways to recognise a recorded device, the surest first.
 ---@param device any
@@ -44,7 +52,7 @@ end
 ---@param device any
 ---@param what string
 ---@return integer index
-function tuned.find_device(devices, device, what)
+function winner.find_device(devices, device, what)
   local names = {}
   for i, recorded in ipairs(devices) do
     names[i] = device_kinds.title(recorded) .. (recorded.driver and (" (driver %s)"):format(recorded.driver) or "")
@@ -90,7 +98,7 @@ end
 ---@param sweep lucl.Results
 ---@param device integer
 ---@return lucl.Group[]
-function tuned.groups(sweep, device)
+function winner.groups(sweep, device)
   local groups = {}
   for _, group in ipairs(sweep.groups) do
     if group.device == device then table.insert(groups, group) end
@@ -106,7 +114,7 @@ end
 ---@param groups lucl.Group[]
 ---@param axes lucl.Point
 ---@return lucl.Group?
-function tuned.nearest(sweep, groups, axes)
+function winner.nearest(sweep, groups, axes)
   local scales = {}
   for name in pairs(axes) do
     scales[name] = scale_of(sweep.values[name])
@@ -133,7 +141,7 @@ end
 ---@param sweep lucl.Results
 ---@param axes lucl.Point
 ---@param what string
-function tuned.check_axes(sweep, axes, what)
+function winner.check_axes(sweep, axes, what)
   errors.expect(axes, "table", "cl.tuned's axes")
   local is_axis = tables.set(sweep.axes)
   for name, value in pairs(axes) do
@@ -151,31 +159,100 @@ function tuned.check_axes(sweep, axes, what)
   end
 end
 
+---Whether a winner is known to hold only at its own value of an axis: a constraint or what is compiled depends
+---on the axis, or the same configuration failed at another value.
 ---@param sweep lucl.Results
----@param device lucl.Device|string|nil
----@param axes lucl.Point?
+---@param best lucl.Row
+---@param axis string
+---@return boolean
+function winner.is_exact(sweep, best, axis)
+  if tables.set(sweep.exact_axes)[axis] then return true end
+  local others = tables.copy(best.params)
+  others[axis] = nil
+  for _, row in ipairs(sweep.rows) do
+    local failed = row.status ~= "ok" and row.status ~= "timeout"
+    if failed and row.device == best.device and results.matches(row.params, others) then return true end
+  end
+  return false
+end
+
+---@param sweep lucl.Results
+---@param best lucl.Row
+---@param axes lucl.Point
+---@param what string
+local function refuse_other_size(sweep, best, axes, what)
+  for _, name in ipairs(sweep.axes) do
+    if axes[name] ~= nil and axes[name] ~= best.params[name] and winner.is_exact(sweep, best, name) then
+      local message = "%s did not measure %s, and the winner of %s need not be valid there: %s. Sweep that size too, "
+        .. "or ask for the nearest with { nearest = true } (--nearest)"
+      local why = "which configurations are valid, or what is compiled, %s on " .. name:gsub("%%", "%%%%")
+      local asked, measured = results.label(axes, { name }), results.label(best.params, { name })
+      errors.raise(message, what, asked, measured, why:format(sweep.release and "depends" or "may depend"))
+    end
+  end
+end
+
+---The row to ship. Raises unless the results show that it is right at this size.
+---@param sweep lucl.Results
 ---@param what string The file's name
+---@param request {device: lucl.Device|string|nil, axes: lucl.Point?, nearest: boolean?}
 ---@return lucl.Row
-function tuned.winner(sweep, device, axes, what)
+function winner.choose(sweep, what, request)
   if sweep.benches then errors.raise("%s holds a bench, which has no parameters", what) end
-  if axes == nil then axes = {} end
-  tuned.check_axes(sweep, axes, what)
-  local groups = tuned.groups(sweep, core.in_c_locale(tuned.find_device, sweep.devices, device, what))
-  local group = tuned.nearest(sweep, groups, axes)
-  if group and group.best then return group.best end
-  local why = "nothing was measured"
-  if group then why = group.rows[1] and "no configuration worked" or "`where` ruled out every configuration" end
-  local point = results.label(group and group.axes or axes)
-  return errors.raise("%s has no winner: %s%s", what, why, point ~= "" and " at " .. point or "")
+  local axes = request.axes == nil and {} or request.axes --[[@as lucl.Point]]
+  winner.check_axes(sweep, axes, what)
+  local unchecked = sweep.unchecked or sweep.stopped == "error" and "an error stopped its last run. Run the sweep again"
+  if unchecked then errors.raise("%s has no winner to ship: %s", what, unchecked) end
+  results.warn_of_doubts(sweep, what)
+  local groups = winner.groups(sweep, core.in_c_locale(winner.find_device, sweep.devices, request.device, what))
+  local group = winner.nearest(sweep, groups, axes)
+  local best = group and group.best
+  if not best then
+    local why = "nothing was measured"
+    if group then why = group.rows[1] and "no configuration worked" or "`where` ruled out every configuration" end
+    local point = results.label(group and group.axes or axes)
+    return errors.raise("%s has no winner: %s%s", what, why, point ~= "" and " at " .. point or "")
+  end
+  if best.unconfirmed and sweep.verified == false and sweep.rows[2] then
+    errors.raise("%s has no winner to ship: nothing checked its outputs. Run the sweep again", what)
+  end
+  if not request.nearest then refuse_other_size(sweep, best, axes, what) end
+  if sweep.lacks_defines then
+    local warning = "lucl: %s does not record what a sweep's defines added; if it had any, resume it to record them\n"
+    io.stderr:write(warning:format(text.printable(what)))
+  end
+  return best
+end
+
+---All that a row was compiled with.
+---@param sweep lucl.Results
+---@param row lucl.Row
+---@param step integer? Of a pipeline. It is needed only where the steps were compiled differently
+---@return table<string, lucl.Value> defines The parameters, with what the sweep's `defines` added or replaced
+---@return string? options The compiler's other options
+function winner.compiled(sweep, row, step)
+  local compiled = row
+  if row.steps then
+    local message = "the steps of this pipeline have different defines or options, so name one from 1 to %d, as in "
+      .. "{ step = 1 } (--step 1)"
+    compiled = row.steps[step] or errors.raise(message, #row.steps)
+  end
+  local defines = {}
+  for _, name in ipairs(sweep.params) do
+    defines[name] = row.params[name]
+  end
+  return tables.copy(defines, compiled.defines or {}), compiled.options
 end
 
 ---`cl.tuned`
 ---@param source string|lucl.Results A journal, a JSON report, or results
 ---@param device lucl.Device|string|nil A device, or part of a recorded one's name. Not needed where there is one
 ---@param axes lucl.Point? The problem's size; the last axis point by default
----@return lucl.Point params The winner's, without the axes
+---@param settings lucl.TunedOptions?
+---@return table<string, lucl.Value> defines `q:build` finds the compiler's options in its metatable
 ---@return lucl.Row row
-function tuned.params(source, device, axes)
+function winner.params(source, device, axes, settings)
+  settings = options.check(settings, RULES, "cl.tuned")
   local sweep, what = source, "the sweep"
   if errors.result_type(source) ~= "results" then
     errors.expect(source, "string", "cl.tuned's journal")
@@ -183,17 +260,9 @@ function tuned.params(source, device, axes)
     sweep = readers.open(what)
   end
   ---@cast sweep lucl.Results
-  results.warn_of_doubts(sweep, what)
-  local winner = tuned.winner(sweep, device, axes, what)
-  local params = {}
-  for _, name in ipairs(sweep.params) do
-    params[name] = winner.params[name]
-  end
-  return params, winner
+  local best = winner.choose(sweep, what, { device = device, axes = axes, nearest = settings.nearest })
+  local defines, build_options = winner.compiled(sweep, best, settings.step)
+  return setmetatable(defines, build_options and { build_options = build_options }), best
 end
 
-return setmetatable(tuned, {
-  __call = function(_, ...)
-    return tuned.params(...)
-  end,
-})
+return winner

@@ -14,6 +14,7 @@ local walk = require "lucl.search.space_walk"
 ---@field combinations integer
 ---@field count integer valid points
 ---@field strides table<string, integer> what one step along a parameter's values adds to a code
+---@field fixed_read table<string, true> the names of the fixed values that `where` read
 ---@field code fun(index: integer): integer
 ---@field package positions table<string, table<lucl.Value, integer>> from 0
 ---@operator len: integer
@@ -98,7 +99,7 @@ local function product(params)
   if #names > Space.MAX_PARAMETERS then
     errors.raise("a space takes at most %d parameters, not %d", Space.MAX_PARAMETERS, #names)
   end
-  local space = { names = names, values = {}, positions = {}, strides = {}, combinations = 1 }
+  local space = { names = names, values = {}, positions = {}, strides = {}, fixed_read = {}, combinations = 1 }
   for position = #names, 1, -1 do
     local name = names[position]
     space.values[name], space.positions[name] = checked_values(name, params[name])
@@ -168,6 +169,7 @@ function Space.new(description)
     strides = space.strides,
     combinations = space.combinations,
     fixed = description.fixed or {},
+    fixed_read = space.fixed_read,
     tests = tests,
     describe = Space.describe,
     max_points = Space.MAX_POINTS,

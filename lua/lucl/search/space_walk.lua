@@ -19,6 +19,7 @@ local CONVINCING = 16 -- probes that must agree before an estimate refuses a spa
 ---@field strides table<string, integer>
 ---@field combinations integer
 ---@field fixed lucl.Point
+---@field fixed_read table<string, true> gets the names of those that a function reads
 ---@field tests (fun(point: lucl.Point): any)[]
 ---@field describe fun(point: lucl.Point): string
 ---@field max_points integer
@@ -34,21 +35,35 @@ local function refuse_write(_, name)
   error(("%s, so '%s' cannot be set"):format(READ_ONLY, tostring(name)), 2)
 end
 
---- The table that holds the current combination.
+--- The table that holds the current combination. A fixed value is put into it when it is first read.
 ---@param request lucl.WalkRequest
 ---@return lucl.Point
 local function new_point(request)
-  local point = tables.copy(request.fixed)
+  local point = {}
   for _, name in ipairs(request.names) do
     point[name] = request.values[name][1]
   end
-  local known, hints = tables.sorted_keys(point), {}
+  local known, hints = tables.sorted_keys(tables.copy(request.fixed, point)), {}
+  local function read_fixed(name)
+    request.fixed_read[name] = true
+    rawset(point, name, request.fixed[name])
+  end
   return setmetatable(point, {
     __newindex = refuse_write,
     __index = function(_, key)
+      if request.fixed[key] ~= nil then
+        read_fixed(key)
+        return request.fixed[key]
+      end
       local name = tostring(key)
       hints[name] = hints[name] or options.suggest(name, known)
       error(("there is no parameter or axis '%s'%s"):format(name, hints[name]), 0)
+    end,
+    __pairs = function()
+      for name in pairs(request.fixed) do
+        read_fixed(name)
+      end
+      return next, point
     end,
   })
 end
@@ -227,6 +242,10 @@ return function(request)
       plan.depths[turn] = math.min(plan.depths[turn], depth_of(trial[position], levels))
       plan.guarded = plan.guarded or trial[position].wrote
     end
+  end
+  function plan.on_verdict(verdict)
+    local message = "where returned %s at %s; it must return true or false, since Lua takes even 0 for true"
+    errors.raise(message, errors.show(verdict), request.describe(point))
   end
   function plan.on_error(problem, counts)
     if errors.is_interrupt(problem) then error(problem, 0) end

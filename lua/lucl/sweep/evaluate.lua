@@ -2,12 +2,14 @@
 local Memory = require "lucl.worker.memory"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local fingerprint = require "lucl.sweep.fingerprint"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
 local warnings = require "lucl.measure.warnings"
 
 ---@class lucl.sweep.Trial: lucl.worker.Trial
 ---@field arrays lucl.Array[] By slot, as the kernel left them
+---@field digest string? Of those, before `verify` could change them
 
 ---@class lucl.sweep.Evaluator
 ---@field private pool lucl.pool.Pool
@@ -64,7 +66,10 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
     if trial then trial.arrays[slot] = Memory.fetch(store.descriptor, job.slots[slot], offset) end
     store:discard(offset, job.slots[slot].size)
   end
-  if trial and job.has_verify then failure = self.verification:judge(task, trial, store.descriptor) end
+  if trial and job.has_verify then
+    trial.digest = self.given.journal and fingerprint.outputs(trial)
+    failure = self.verification:judge(task, trial, store.descriptor)
+  end
   if failure and failure.status == "wrong" and task.reference then
     failure.message = task.reference:explain(task, failure.message)
   end
@@ -144,6 +149,7 @@ function Evaluator:evaluate(queue, task, built, request)
   local row = failure and self:failed(task, failure) or measurement or {}
   row.params = task.point
   row.status = row.status or "ok"
+  if trial and (row.status == "ok" or row.status == "wrong") then row.output_id = trial.digest end
   row.build_time = queue:claim_build(built)
   return row, trial, failure and failure.final
 end

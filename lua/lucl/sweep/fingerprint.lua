@@ -17,6 +17,19 @@ function fingerprint.arrays()
   end
 end
 
+local digest_of = fingerprint.arrays()
+
+---A digest of all that `verify` is shown of a launch.
+---@param trial lucl.sweep.Trial
+---@return string
+function fingerprint.outputs(trial)
+  local parts = {}
+  for slot, array in ipairs(trial.arrays) do
+    parts[slot] = { digest_of(array), core.describe_type(array.type), array.shape }
+  end
+  return serialize.digest { parts, trial.slot_at }
+end
+
 local CHUNK_HEADER = 32 -- bytes before the main function in a dump of Lua 5.4
 local INTEGER, FLOAT, SHORT_STRING, LONG_STRING = 3, 19, 4, 20
 local SET_UPVALUE = 10
@@ -79,10 +92,11 @@ end
 
 local DEPTH = 3 -- of functions and tables, below the function itself
 
+---A value as plain data: an array as its digest, and a function as its code and what that reads.
 ---@param value any
 ---@param depth integer
 ---@return any plain
-local function outline(value, depth)
+local function plain_view(value, depth)
   if core.class_of(value) == "array" then
     local readable, digest = pcall(core.digest, value)
     return readable and digest or nil
@@ -101,16 +115,16 @@ local function outline(value, depth)
       if name == "_ENV" and type(held) == "table" then
         for _, global in ipairs(strings) do
           if not (package.loaded[global] or global == "arg") then
-            parts[global] = outline(rawget(held, global), depth + 1)
+            parts[global] = plain_view(rawget(held, global), depth + 1)
           end
         end
       elseif not assigned[i] then -- what a function sets is its own state, such as a count of its calls
-        parts[i] = outline(held, depth + 1)
+        parts[i] = plain_view(held, depth + 1)
       end
     end
   else
     for key, held in next, value do
-      if type(key) == "string" or type(key) == "number" then parts[key] = outline(held, depth + 1) end
+      if type(key) == "string" or type(key) == "number" then parts[key] = plain_view(held, depth + 1) end
     end
   end
   return parts
@@ -120,7 +134,7 @@ end
 ---@param action function|table Or a table that holds such functions
 ---@return string
 function fingerprint.closure(action)
-  return serialize.digest(outline(action, 0))
+  return serialize.digest(plain_view(action, 0))
 end
 
 return fingerprint

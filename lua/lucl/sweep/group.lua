@@ -1,9 +1,9 @@
 -- The search for one winner: one point of the axes, on one kind of device.
 local definition = require "lucl.sweep.definition"
+local key = require "lucl.sweep.key"
 local objectives = require "lucl.results.objective"
 local results = require "lucl.results"
 local search = require "lucl.search"
-local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"
 
 ---@class lucl.sweep.Context What all of a sweep's groups share
@@ -12,6 +12,7 @@ local tables = require "lucl.tables"
 ---@field rows lucl.sweep.Rows
 ---@field contents lucl.journal.Contents
 ---@field verification lucl.sweep.Verification
+---@field resume lucl.sweep.Resume
 ---@field merging boolean? The rows were just joined from shards, and only finals are held
 
 ---@class lucl.sweep.Group
@@ -19,6 +20,7 @@ local tables = require "lucl.tables"
 ---@field problem {axes: lucl.Point, space: lucl.Space}
 ---@field search lucl.Search
 ---@field device integer An index into the results' devices
+---@field kind lucl.sweep.Kind
 ---@field rows lucl.Row[]
 ---@field best lucl.Row?
 ---@field baseline lucl.Row?
@@ -27,7 +29,6 @@ local tables = require "lucl.tables"
 ---@field size integer How many rows it would have without a budget
 ---@field total integer How many the budget's count allows
 ---@field private first_digest string? Of the baseline's task
----@field private salt table What else its rows' keys depend on
 local Group = {}
 Group.__index = Group
 
@@ -39,7 +40,7 @@ Group.__index = Group
 function Group.new(context, problem, device, kind)
   local sweep = context.definition
   local given, shard = sweep.given, sweep.shard
-  local self = setmetatable({ context = context, problem = problem, device = device, rows = {} }, Group)
+  local self = setmetatable({ context = context, problem = problem, device = device, kind = kind, rows = {} }, Group)
   self.search = search.new {
     space = problem.space,
     strategy = given.strategy,
@@ -50,7 +51,6 @@ function Group.new(context, problem, device, kind)
   }
   self.size = #self.search.space
   self.total = self.search.total
-  self.salt = { kind.name, options = kind.added_options }
   if given.baseline then
     self.baseline_point = tables.copy(problem.axes, given.baseline)
     if problem.space:find(given.baseline) then
@@ -81,10 +81,8 @@ end
 ---@return string
 function Group:key(task)
   local sweep = self.context.definition
-  if sweep.verified == "baseline" and not self.salt[2] then
-    self.salt[2] = serialize.digest { self:baseline_digest(), sweep.given.outputs }
-  end
-  return serialize.digest { task.digest, self.salt }
+  local reference = { sweep.check == "baseline" and self:baseline_digest() or nil, sweep.given.outputs }
+  return key.of_row(task.digest, self.kind, next(reference) and reference)
 end
 
 ---@param point lucl.Point
@@ -110,42 +108,24 @@ end
 ---@param task lucl.sweep.Task
 function Group:add(row, task)
   row.key = self:key(task)
-  row.defines = task.compiled.defines
-  row.options = task.compiled.options
   row.device = self.device
-  self.context.rows:add(row)
+  self.context.rows:add(row, task.compiled)
   local value = self:insert(row)
   if task.index then return self.search:tell(task.index, value) end
   local index = self.search.space:find(row.params)
   if index then self.search:known(index, value) end
 end
 
----Takes over those of the journal's rows that would come out the same today.
----@param candidates lucl.Row[] The rows of this axis point and kind of device
-function Group:resume(candidates)
-  local context = self.context
-  local given = context.definition.given
-  local space = self.search.space
-  local planned = {}
-  for _, row in ipairs(candidates) do
-    local index = space:find(row.params)
-    local place = index or self.owns_baseline and self:is_baseline(row.params) and "baseline"
-    if place and not planned[place] then
-      local point = index and tables.copy(self.problem.axes, space:point(index)) or self.baseline_point
-      local task = context.planner:task(point --[[@as lucl.Point]])
-      planned[place] = { point = task.point, compiled = task.compiled }
-      -- Where the headers cannot be known, an equal key does not show that the program is the same.
-      if context.merging or not (task.job.build or {}).unknown then planned[place].key = self:key(task) end
-    end
-    local given_longer = row.limits and (given.timeout > row.limits[1] or given.build_timeout > row.limits[2])
-    if place and planned[place].key == row.key and not given_longer then
-      row.params = planned[place].point
-      row.device = self.device
-      context.rows:reuse(row, planned[place].compiled)
-      local value = self:insert(row)
-      if index then self.search:known(index, value) end
-    end
-  end
+---Takes over a row from the journal, unless that would lose one of its metrics.
+---@param row lucl.Row
+---@param task lucl.sweep.Task
+---@param outcome lucl.Row? Of the check that it has just passed
+function Group:reuse(row, task, outcome)
+  row.device = self.device
+  if not self.context.rows:reuse(row, task.compiled, outcome) then return end
+  local value = self:insert(row)
+  local index = self.search.space:find(row.params)
+  if index then self.search:known(index, value) end
 end
 
 ---The time in which a point would match the best so far, where the objective goes by time.

@@ -6,10 +6,11 @@ local definition = require "lucl.sweep.definition"
 local fingerprint = require "lucl.sweep.fingerprint"
 local flags = require "lucl.source.flags"
 local host_copies = require "lucl.sweep.host_copies"
+local key = require "lucl.sweep.key"
 local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"
 
----@class lucl.sweep.Job What a worker needs to launch a configuration. Journal keys are digests of its fields
+---@class lucl.sweep.Job What a worker needs to launch a configuration. key.lua lists the fields that a row depends on
 ---@field build lucl.sweep.Build?
 ---@field steps {kernel: string?, range: any, args: lucl.sweep.Argument[], part: integer?}[]
 ---@field slots lucl.sweep.Data[]
@@ -104,8 +105,8 @@ end
 ---@return string
 function Planner:plan()
   local parts = {}
-  for key, value in pairs(self.definition.given) do
-    if not INCIDENTAL[key] then parts[key] = value end
+  for name, value in pairs(self.definition.given) do
+    if not INCIDENTAL[name] then parts[name] = value end
   end
   return serialize.digest { fingerprint.closure(parts), (self:describe_source() or {}).digest }
 end
@@ -134,9 +135,7 @@ function Planner:make_task(point)
   for i, part in ipairs(part_of) do
     job.steps[i].part = part
   end
-  -- The first release reset only before a batch, so its rows for that must not match.
-  local resets = job.reset and job.mode == "batch" and "reset before each run" or nil
-  local digest = serialize.digest { point, job, build and build.key, self.functions, self.definition.energy, resets }
+  local digest = key.of_task(point, job, build and build.key, self.functions, self.definition.energy)
   job.build = build
   job.overlaps = arguments.overlaps
   return { point = point, job = job, arrays = arguments.arrays, digest = digest, compiled = compiled }

@@ -15,6 +15,7 @@ local tables = require "lucl.tables"
 ---@class lucl.sweep.Compiled What a host must build with, beside the point's parameters, to get the same code
 ---@field defines table<string, lucl.Value>? They override the parameters
 ---@field options string? Without the defines
+---@field steps lucl.sweep.Compiled[]? Instead, where no one set of those two serves every step of a pipeline
 
 ---@class lucl.sweep.Builds
 ---@field private definition lucl.sweep.Definition
@@ -105,38 +106,46 @@ local function combine(parts)
   }
 end
 
----Gives the macros the value that the steps which see them agree on.
+---@class (private) lucl.sweep.StepProgram
+---@field text string
+---@field settings lucl.BuildOptions
+---@field macros table<string, lucl.Value>
+---@field options string? Without the defines
+---@field unused table<string, true> The macros that its source cannot see
+
+---One set of macros and options that gives every step its program, if there is one.
 ---@private
----@param macros table<string, lucl.Value> The sweep's own
----@param seen table<string, lucl.Value>[] For each step
-function Builds:add_step_macros(macros, seen)
-  local agreed, disputed = {}, {}
-  for _, own in ipairs(seen) do
-    for name, value in pairs(own) do
-      if agreed[name] ~= nil and agreed[name] ~= value then disputed[name] = true end
-      agreed[name] = value
+---@param programs lucl.sweep.StepProgram[]
+---@param shared table<string, lucl.Value> The sweep's own macros
+---@return table<string, lucl.Value>? macros
+function Builds:common_macros(programs, shared)
+  local common = tables.copy(shared)
+  for _, program in ipairs(programs) do
+    for name, value in pairs(program.macros) do
+      if not program.unused[name] then common[name] = value end
     end
   end
-  for _, name in ipairs(tables.sorted_keys(agreed)) do
-    if not disputed[name] then
-      macros[name] = agreed[name]
-    elseif macros[name] ~= nil then
-      local note = "The steps are built with different values of %s. Headers and flags written from these results "
-        .. "have the sweep's value, not a step's own."
-      self.note(note:format(name))
+  for _, program in ipairs(programs) do
+    if program.options ~= programs[1].options then return nil end
+    local unused =
+      tables.set(self.snapshot:build(program.text, tables.copy(program.settings, { defines = common })).unused)
+    for name, value in pairs(common) do
+      local own = program.macros[name]
+      if not (own == value and math.type(own) == math.type(value) or unused[name]) then return nil end
     end
   end
+  return common
 end
 
 ---@private
 ---@param point lucl.Point
 ---@param steps lucl.Step[]
 ---@param shared lucl.BuildOptions The sweep's settings
----@param macros table<string, lucl.Value> The sweep's, to which the steps' are added
 ---@return lucl.sweep.Build
 ---@return integer[] part_of For each step, where there are several
-function Builds:of_steps(point, steps, shared, macros)
-  local parts, part_of, positions, seen = {}, {}, {}, {}
+---@return lucl.sweep.StepProgram[]
+function Builds:of_steps(point, steps, shared)
+  local parts, part_of, positions, programs = {}, {}, {}, {}
   for i, step in ipairs(steps) do
     local holder = (step.file or step.source) and step or self.definition.given
     local text, path = self:text(holder, point)
@@ -153,17 +162,25 @@ function Builds:of_steps(point, steps, shared, macros)
       positions[part.key] = #parts
     end
     part_of[i] = positions[part.key]
-    seen[i] = macros_of(settings)
-    for _, name in ipairs(part.unused) do
-      seen[i][name] = nil
-    end
+    local macros, options = macros_of(settings)
+    programs[i] =
+      { text = text, settings = settings, macros = macros, options = options, unused = tables.set(part.unused) }
   end
-  self:add_step_macros(macros, seen)
-  if #parts == 1 then
-    return parts[1], --[[@as lucl.sweep.Build]]
-      {}
+  if #parts > 1 then return combine(parts), part_of, programs end
+  local build = parts[1] --[[@as lucl.sweep.Build]]
+  return build, {}, programs
+end
+
+---@param macros table<string, lucl.Value>
+---@param options string?
+---@param params lucl.Point
+---@return lucl.sweep.Compiled
+local function beyond_params(macros, options, params)
+  local defines = tables.copy(macros)
+  for name, value in pairs(params) do
+    if defines[name] == value and math.type(defines[name]) == math.type(value) then defines[name] = nil end
   end
-  return combine(parts), part_of
+  return { defines = next(defines) and defines, options = options }
 end
 
 ---@param point lucl.Point
@@ -191,9 +208,15 @@ function Builds:at(point, pipeline)
   for _, step in ipairs(pipeline or {}) do
     if step.file or step.source or step.defines or step.options then has_own = true end
   end
-  local build, part_of
+  local build, part_of, programs
+  local compiled = beyond_params(macros, options, params)
   if has_own then
-    build, part_of = self:of_steps(point, pipeline or {}, settings, macros)
+    build, part_of, programs = self:of_steps(point, pipeline or {}, settings)
+    local common = self:common_macros(programs, macros)
+    compiled = common and beyond_params(common, programs[1].options, params) or { steps = {} }
+    for i, program in ipairs(common and {} or programs) do
+      compiled.steps[i] = beyond_params(program.macros, program.options, params)
+    end
   else
     build = self.snapshot:build(assert(self:text(given, point)), settings) --[[@as lucl.sweep.Build]]
   end
@@ -203,10 +226,7 @@ function Builds:at(point, pipeline)
       "headers"
     )
   end
-  for name, value in pairs(params) do
-    if macros[name] == value then macros[name] = nil end
-  end
-  return build, part_of or {}, { defines = next(macros) and macros, options = options }
+  return build, part_of or {}, compiled
 end
 
 return Builds

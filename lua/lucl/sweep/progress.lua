@@ -45,12 +45,11 @@ function Progress.new(sweep, total, resumed)
   return setmetatable(self, Progress)
 end
 
----Starts counting again, with no row taken from the journal.
----@param total integer
-function Progress:restart(total)
-  self.total = total
-  self.done = 0
-  self.resumed = 0
+---Starts counting again, once it is known how many of the journal's rows are kept.
+---@param resumed integer
+function Progress:restart(resumed)
+  self.done = resumed
+  self.resumed = resumed
 end
 
 ---A line that stays.

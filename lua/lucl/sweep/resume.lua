@@ -1,159 +1,168 @@
--- Taking rows over from a journal. Their keys cannot show all that a Lua function depends on, such as a module, so
--- some of them are verified again.
-local device_kind = require "lucl.results.device"
-local failures = require "lucl.worker.failure"
-local finals = require "lucl.sweep.finals"
-local random = require "lucl.random"
+-- Takes rows over from a journal. An equal key shows that a row's program and data are the same. It cannot show what
+-- the user's functions read, so a row that rests on more than its key is kept only once it has been checked again.
+local device_kinds = require "lucl.results.device"
+local fingerprint = require "lucl.sweep.fingerprint"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
 
-local resume = {}
+local RUN_NOTE = "The journal's rows are measured again, since lucl cannot see what a run function depends on. "
+  .. "A pipeline's rows can be resumed."
 
--- How many rows of each status are tried again, beside the finalists. Not a crash or a timeout: only a `run`
--- function can change those unseen, and that runs in the sweep's own process, which they would end.
-local SAMPLE = { ok = 3, wrong = 5, build = 1, launch = 1, overrun = 1 }
+---@class lucl.sweep.Resume
+---@field waiting integer How many rows wait for a check
+---@field private context lucl.sweep.Context
+---@field private stored table<string, lucl.Row[]> The journal's rows, by kind of device and point of the axes
+---@field private doubtful table<lucl.sweep.Group, lucl.Row[]> The rows that wait
+---@field private tasks table<lucl.Row, lucl.sweep.Task> Theirs, with no job
+---@field private continues boolean The journal's last run did not finish
+local Resume = {}
+Resume.__index = Resume
 
----The values that are not UTF-8, by name and by how the first release spelled them in a journal.
----@param sweep lucl.sweep.Definition
----@return table<string, table<string, string[]>>
-local function lossy_spellings(sweep)
-  local spellings = {}
-  for name, values in pairs(sweep.values) do
-    local distinct = tables.set { (sweep.given.baseline or {})[name] }
-    for value in pairs(tables.copy(distinct, tables.set(values))) do
-      if type(value) == "string" and not utf8.len(value) then
-        local spelled = value:gsub("[\128-\255]", "\u{FFFD}")
-        spellings[name] = spellings[name] or {}
-        spellings[name][spelled] = spellings[name][spelled] or {}
-        table.insert(spellings[name][spelled], value)
-      end
-    end
-  end
-  return spellings
-end
-
----The row, and a copy for each other point that its parameters may stand for. Its key tells which is right.
----@param row lucl.Row
----@param spellings table<string, table<string, string[]>>
----@return lucl.Row[]
-local function readings_of(row, spellings)
-  local readings = { row }
-  for name, values in pairs(spellings) do
-    for i = 1, #readings do
-      for _, value in ipairs(values[row.params[name]] or {}) do
-        table.insert(readings, tables.copy(row, { params = tables.copy(readings[i].params, { [name] = value }) }))
-      end
-    end
-  end
-  return readings
-end
-
----A function that gives the journal's rows of one kind of device and one point of the axes.
----@param contents lucl.journal.Contents
----@param sweep lucl.sweep.Definition
----@return fun(kind: string, axes: lucl.Point): lucl.Row[]
-function resume.index(contents, sweep)
-  local spellings = lossy_spellings(sweep)
-  local lists, kinds = {}, {}
+---@param context lucl.sweep.Context
+---@return lucl.sweep.Resume
+function Resume.new(context)
+  local contents = context.contents
+  local stored, kinds = {}, {}
   for _, key in ipairs(contents.order) do
-    local device = contents.devices[key]
-    kinds[device] = kinds[device] or device_kind.key(device)
-    local stored = contents.rows[key]
-    -- The first release stored what failed for lack of disk or memory.
-    local is_transient = stored.status ~= "wrong" and failures.names_shortage(stored.message or "")
-    for _, row in ipairs(is_transient and {} or readings_of(stored, spellings)) do
-      local group = kinds[device] .. results.identity(row.params, sweep.axes)
-      lists[group] = lists[group] or {}
-      table.insert(lists[group], row)
-    end
+    local device, row = contents.devices[key], contents.rows[key]
+    kinds[device] = kinds[device] or device_kinds.key(device)
+    local group = kinds[device] .. results.identity(row.params, context.definition.axes)
+    stored[group] = stored[group] or {}
+    table.insert(stored[group], row)
   end
-  return function(kind, axes)
-    return lists[kind .. results.identity(axes, sweep.axes)] or {}
-  end
+  local last = contents.runs[#contents.runs]
+  local self = { context = context, stored = stored, doubtful = {}, tasks = {}, waiting = 0 }
+  self.continues = last ~= nil and results.is_unfinished(last.ending or last.header)
+  return setmetatable(self, Resume)
 end
 
----A group's finalists, and a few of its other rows: different ones in each run.
----@param group lucl.sweep.Group
----@return lucl.Row[]
-local function sample_of(group)
-  local context = group.context
-  local sample = finals.choose(group.rows, context.definition.objective, group.baseline)
-  local chosen = tables.set(sample)
-  local room = tables.copy(SAMPLE)
-  local next_position = random.shuffled(random.new(#context.contents.runs), #group.rows)
-  for _ = 1, #group.rows do
-    local row = group.rows[next_position()]
-    local erratic = (row.message or ""):find("(it had passed once", 1, true)
-    if not (chosen[row] or erratic) and (room[row.status] or 0) > 0 then
-      room[row.status] = room[row.status] - 1
-      table.insert(sample, row)
-    end
-  end
-  return sample
-end
-
+---What to do with a stored row whose key is unchanged.
+---@private
 ---@param row lucl.Row
----@param failure lucl.Row|false
----@return boolean
-local function differs(row, failure)
-  if not failure then return row.status ~= "ok" end
-  if failure.transient then return false end
-  return row.status == "ok" and failure.status ~= "timeout" -- which may be a busy machine's doing
+---@return "keep"|"check"|"measure"
+function Resume:decide(row)
+  local sweep = self.context.definition
+  local given = sweep.given
+  local is_fatal = row.status == "crash" or row.status == "timeout"
+  -- With no check of the user's, a verdict depends on the other rows of its run.
+  local is_relative = sweep.verified == false and (row.status == "wrong" or row.status == "ok" and sweep.check ~= nil)
+  local is_judged = given.verify and (row.status == "ok" or row.output_id)
+  if row.limits and (given.timeout > row.limits[1] or given.build_timeout > row.limits[2]) then return "measure" end
+  if self.context.merging then return is_relative and row.output_id and "check" or "keep" end
+  if given.run then
+    -- To repeat a crash would end this process, so it stands until the sweep has got to its end.
+    return row.status == "crash" and self.continues and "keep" or "measure"
+  end
+  if is_fatal then return row.unconfirmed and given.isolate and "check" or "keep" end
+  return (row.unconfirmed or is_relative or is_judged) and "check" or "keep"
 end
 
----A kernel with a data race passes and fails in turn, and says nothing of the other rows. So a verdict counts as
----changed only if it stays so, and a row that passes only sometimes becomes a failure.
----@param scheduler lucl.sweep.Scheduler
----@param rows lucl.Row[]
----@return string? change How the first verdict that has changed did so
-local function find_change(scheduler, rows)
-  for i, failure in ipairs(scheduler:recheck(rows)) do
-    local row = rows[i]
-    if differs(row, failure) then
-      local again = scheduler:recheck { row, row }
-      if differs(row, again[1]) and differs(row, again[2]) then
-        return ("%s was %s and is now %s"):format(
-          results.label(row.params),
-          row.status,
-          failure and failure.status or "ok"
-        )
-      elseif failure then
-        failure.message = failure.message .. "\n(it had passed once, and failed when the sweep was resumed)"
-        scheduler.context.rows:overrule(row, failure)
-      end
+---Gives a group those of its stored rows that need no check, and sets the others aside for `check`.
+---@param group lucl.sweep.Group
+function Resume:take(group)
+  local context = self.context
+  local sweep, axes, space = context.definition, group.problem.axes, group.search.space
+  local planned, doubtful = {}, {}
+  for _, row in ipairs(self.stored[group.kind.name .. results.identity(axes, sweep.axes)] or {}) do
+    local index = space:find(row.params)
+    local place = index or group.owns_baseline and group:is_baseline(row.params) and "baseline"
+    if place and not planned[place] then
+      local point = index and tables.copy(axes, space:point(index)) or group.baseline_point
+      local task = context.planner:task(point --[[@as lucl.Point]])
+      planned[place] = { point = task.point, compiled = task.compiled, digest = task.digest }
+      -- Where the headers cannot be known, an equal key does not show that the program is the same.
+      if context.merging or not (task.job.build or {}).unknown then planned[place].key = group:key(task) end
+    end
+    local decision = place and planned[place].key == row.key and self:decide(row)
+    if decision then row.params = planned[place].point end
+    if decision == "keep" then
+      group:reuse(row, planned[place])
+    elseif decision == "check" then
+      self.tasks[row] = planned[place]
+      table.insert(doubtful, row)
+    elseif decision and sweep.given.run then
+      context.rows:note(RUN_NOTE)
     end
   end
+  self.doubtful[group] = doubtful
+  self.waiting = self.waiting + #doubtful
 end
 
----Whether rows may have been judged by the first release's fixed `atol`, and not all verified since.
----@param contents lucl.journal.Contents
----@return boolean
-local function has_fixed_tolerance(contents)
-  for position = #contents.runs, 1, -1 do
-    local run = contents.runs[position]
-    if run.header.tolerance ~= "scaled" then return true end
-    if run.ending and run.ending.stopped ~= "interrupt" and run.ending.stopped ~= "error" then return false end
+---Keeps a row whose outcome is unchanged, and records a new failure. Any other row is left to be measured again.
+---@private
+---@param group lucl.sweep.Group
+---@param row lucl.Row
+---@param outcome lucl.Row
+function Resume:settle(group, row, outcome)
+  local context = self.context
+  local is_mistimed = row.unconfirmed and outcome.restored and not context.definition.given.reset
+  if context.verification.unseen_header or is_mistimed or outcome.transient then return end
+  if outcome.status == row.status then
+    group:reuse(row, self.tasks[row], outcome)
+  elseif outcome.status ~= "ok" then
+    outcome.params = row.params
+    group:add(outcome, self.tasks[row])
+    context.verification:check_row(group, outcome)
   end
-  return false
 end
 
----Verifies some of the rows that a group took from the journal again.
+---Judges rows that gave the same outputs as one that has just run, without running them. It stops at any that needs a
+---run of its own.
+---@private
+---@param group lucl.sweep.Group
+---@param twins lucl.Row[] Those that are judged are removed
+---@param passed boolean The one that ran did, which also shows that the check is not void
+---@param trial lucl.sweep.Trial?
+function Resume:settle_twins(group, twins, passed, trial)
+  local context = self.context
+  while twins[1] do
+    local row, failure = twins[1], nil
+    if context.definition.given.verify then
+      if not trial or fingerprint.outputs(trial) ~= row.output_id then return end -- `verify` may change the arrays
+      failure = context.verification:verdict(row.params, trial)
+    end
+    if failure and failure.status ~= "wrong" or not (failure or passed) then return end
+    self:settle(group, row, tables.copy({ status = "ok", output_id = row.output_id }, failure or {}))
+    table.remove(twins, 1)
+  end
+end
+
+---Checks a group's waiting rows. Of those that gave the same outputs, one is run for all.
 ---@param scheduler lucl.sweep.Scheduler
 ---@param group lucl.sweep.Group
----@return string? change What shows that the stored rows are stale
-function resume.check(scheduler, group)
-  local context = group.context
-  local sample = sample_of(group)
-  local change = sample[1] and find_change(scheduler, sample)
-  if context.verification.unseen_header then return "the driver reads a header that lucl cannot find" end
-  local tighter = context.verification.tightened and not context.definition.given.atol
-  if change or not (tighter and has_fixed_tolerance(context.contents)) then return change end
-  local tried = tables.set(sample)
-  local others = {}
-  for _, row in ipairs(group.rows) do
-    if row.status == "ok" and not tried[row] then table.insert(others, row) end
+function Resume:check(scheduler, group)
+  local timed, twins_of, lists = {}, {}, {}
+  for _, row in ipairs(self.doubtful[group]) do
+    local id = row.output_id or row
+    if row.unconfirmed then
+      table.insert(timed, row)
+    elseif twins_of[id] then
+      table.insert(twins_of[id], row)
+    else
+      twins_of[id] = { row }
+      table.insert(lists, twins_of[id])
+    end
   end
-  return others[1] and find_change(scheduler, others)
+  local owns_baseline = group.owns_baseline
+  group.owns_baseline = false -- its row may be among these, so it is to run only for its outputs
+  while true do
+    local leaders = {}
+    for _, list in ipairs(lists) do
+      leaders[#leaders + 1] = table.remove(list, 1)
+    end
+    if not leaders[1] then break end
+    scheduler:run_again(leaders, false, function(row, outcome, trial)
+      local twins = twins_of[row.output_id or row]
+      self:settle(group, row, outcome)
+      self:settle_twins(group, twins, outcome.status == "ok", trial)
+    end)
+  end
+  if timed[1] then
+    scheduler:run_again(timed, true, function(row, outcome)
+      self:settle(group, row, outcome)
+    end)
+  end
+  group.owns_baseline = owns_baseline
 end
 
-return resume
+return Resume

@@ -1,7 +1,9 @@
 -- A sweep's rows as they come in: scored, kept in the journal, and in the end made into results.
+local cl = require "lucl"
 local core = require "lucl.core"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
+local exact_axes = require "lucl.sweep.exact_axes"
 local objectives = require "lucl.results.objective"
 local results = require "lucl.results"
 local schema = require "lucl.results.schema"
@@ -20,8 +22,10 @@ local TRANSIENT = "Some configurations failed twice because the machine lacked d
 ---@field private noted table<string, integer> How often each note, and each topic, has come up
 ---@field private definition lucl.sweep.Definition
 ---@field private writer lucl.JournalWriter
----@field private header table
----@field private revisions table[]
+---@field private header table?
+---@field private revisions table[] Those that wait for the header to be written
+---@field private merging boolean Stored metrics stand, since they may rest on calls of `verify` that are not made
+---@field private agreement string? The `output_id` of this run's rows, where all must give the same outputs
 ---@field private began number
 ---@field private earlier number Seconds that the reused rows took
 local Rows = {}
@@ -29,10 +33,13 @@ Rows.__index = Rows
 
 ---@param sweep lucl.sweep.Definition
 ---@param writer lucl.JournalWriter
+---@param merging boolean
 ---@return lucl.sweep.Rows
-function Rows.new(sweep, writer)
+function Rows.new(sweep, writer, merging)
   local self = { definition = sweep, writer = writer, rows = {}, notes = {}, noted = {}, revisions = {}, earlier = 0 }
   self.began = core.now()
+  self.merging = merging
+  self.agreement = sweep.check == "agreement" and serialize.digest { os.time(), self.began } or nil
   self.on_row = function() end
   self.on_note = function() end
   return setmetatable(self, Rows)
@@ -88,11 +95,14 @@ function Rows:derive(row)
   for _, amount in pairs(objectives.AMOUNT_OF) do
     row[amount] = definition.value(sweep.given, amount, row.params)
   end
+  local stored = self.merging and row.metrics or {}
   row.metrics = sweep.metrics[1] and {}
-  row.score_ci = nil
   for _, name in ipairs(sweep.metrics) do
-    row.metrics[name] = self:metric(name, row, row.median)
+    row.metrics[name] = stored[name]
+    if stored[name] == nil then row.metrics[name] = self:metric(name, row, row.median) end
   end
+  if stored[objective.name] then return objectives.score(row, objective) end
+  row.score_ci = nil
   local value = row.metrics and row.metrics[objective.name]
   if value ~= nil and type(value) ~= "number" then
     errors.raise("the objective %s must be a number, got %s", objective.name, errors.show(value))
@@ -134,25 +144,77 @@ local function pick(row, fields)
   return record
 end
 
+---Scores a stored row afresh, unless a metric that it has gives no value. That happens where the metric reads what
+---one of the sweep's other functions leaves behind during a measurement.
+---@private
+---@param row lucl.Row
+---@return boolean scored
+function Rows:rescore(row)
+  local scored = tables.copy(row)
+  local ok, problem = pcall(self.score, self, scored)
+  if not ok and errors.is_interrupt(problem) then error(problem, 0) end
+  for _, name in ipairs(self.definition.metrics) do
+    if (row.metrics or {})[name] ~= nil and (scored.metrics or {})[name] == nil then ok = false end
+  end
+  for field in pairs(ok and tables.copy(row, scored) or {}) do
+    row[field] = scored[field]
+  end
+  return ok
+end
+
 ---Takes over a row from the journal. Its time stands, and what the sweep table derives from it is made again.
 ---@param row lucl.Row
 ---@param compiled lucl.sweep.Compiled
-function Rows:reuse(row, compiled)
+---@param outcome lucl.Row? Of the check that it has just passed
+---@return boolean reused Otherwise it must be measured again
+function Rows:reuse(row, compiled, outcome)
   local before = serialize.encode(pick(row, schema.REVISABLE))
-  row.defines = compiled.defines
-  row.options = compiled.options
-  self:score(row)
+  if not self:rescore(row) then return false end
+  row.defines, row.options, row.steps = compiled.defines, compiled.options, compiled.steps
+  if outcome then
+    row.unconfirmed = nil
+    row.output_id = outcome.output_id or row.output_id or row.status == "ok" and self.agreement or nil
+  end
   local revision = pick(record_of(row, self.definition), schema.REVISABLE)
   if serialize.encode(revision) ~= before then table.insert(self.revisions, revision) end
+  if self.header then self:write_revisions() end
   row.resumed = true
   self.earlier = math.max(self.earlier, row.elapsed or 0)
   table.insert(self.rows, row)
+  return true
 end
 
----Opens the run in the journal, once the reused rows are known.
+---@private
+function Rows:write_revisions()
+  for _, revision in ipairs(self.revisions) do
+    self.writer:write("revision", revision)
+  end
+  self.revisions = {}
+end
+
+---Puts the rows so far, which all have a place in the journal, in its order.
+---@private
+---@return string[] keys
+function Rows:sort_reused()
+  local by_key, keys = {}, {}
+  for _, row in ipairs(self.rows) do
+    by_key[row.key] = row
+  end
+  for _, key in ipairs(self.writer.contents.order) do
+    if by_key[key] then
+      table.insert(keys, key)
+      self.rows[#keys] = by_key[key]
+    end
+  end
+  return keys
+end
+
+---Opens the run in the journal, with the rows that are reused without a check.
 ---@param header table
 function Rows:begin(header)
   self.header = header
+  header.release = cl.version
+  header.exact_axes = exact_axes(self.definition)
   for _, note in ipairs(self.notes) do
     if not tables.set(header.notes)[note] then table.insert(header.notes, note) end
   end
@@ -160,32 +222,13 @@ function Rows:begin(header)
   for _, note in ipairs(header.notes) do
     self.noted[note] = 1
   end
-  local positions = {}
-  for position, key in ipairs(self.writer.contents.order) do
-    positions[key] = position
-  end
-  table.sort(self.rows, function(a, b)
-    return positions[a.key] < positions[b.key]
-  end)
-  local record = tables.copy(header, { reused = {} })
-  for i, row in ipairs(self.rows) do
-    record.reused[i] = row.key
-  end
-  self.writer:write("sweep", record)
-  for _, revision in ipairs(self.revisions) do
-    self.writer:write("revision", revision)
-  end
+  self.writer:write("sweep", tables.copy(header, { reused = self:sort_reused() }))
+  self:write_revisions()
 end
 
----Forgets the reused rows, here and in the journal.
-function Rows:discard_reused()
-  local keys = {}
-  for i, row in ipairs(self.rows) do
-    keys[i] = row.key
-  end
-  self.writer:write("stale", { keys = keys })
-  self.rows = {}
-  self.earlier = 0
+---Call once the stored rows have been checked, and before any other is added.
+function Rows:record_reused()
+  self.writer:write("reused", { keys = self:sort_reused() })
 end
 
 ---Call before a configuration is launched.
@@ -196,7 +239,13 @@ function Rows:start(key, point)
 end
 
 ---@param row lucl.Row
-function Rows:add(row)
+---@param compiled lucl.sweep.Compiled
+function Rows:add(row, compiled)
+  row.defines, row.options, row.steps = compiled.defines, compiled.options, compiled.steps
+  row.output_id = row.output_id or row.status == "ok" and self.agreement or nil
+  -- A busy machine can cause either. But what has ended whole runs is not risked again.
+  local is_fatal = row.status == "crash" or row.status == "timeout"
+  row.unconfirmed = is_fatal and (self.writer.contents.unfinished[row.key] or 0) < 2 or nil
   row.elapsed = self:elapsed()
   self:score(row)
   if row.transient then
@@ -212,7 +261,10 @@ end
 ---@param row lucl.Row
 ---@param outcome lucl.Row
 function Rows:overrule(row, outcome)
-  local fields = tables.copy(outcome, pick(row, { "params", "device", "elapsed", "build_time", "defines", "options" }))
+  local kept = { "params", "device", "elapsed", "build_time", "defines", "options", "steps" }
+  local fields = tables.copy(outcome, pick(row, kept))
+  if outcome.status == "ok" then fields.output_id = outcome.output_id or row.output_id end
+  fields.unconfirmed = outcome.status == "crash" or outcome.status == "timeout" or nil
   for field in pairs(tables.copy(row, fields)) do
     row[field] = fields[field]
   end

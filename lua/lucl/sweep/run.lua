@@ -6,6 +6,7 @@ local Loop = require "lucl.pool.loop"
 local Planner = require "lucl.sweep.planner"
 local Pool = require "lucl.pool"
 local Progress = require "lucl.sweep.progress"
+local Resume = require "lucl.sweep.resume"
 local Rows = require "lucl.sweep.rows"
 local Scheduler = require "lucl.sweep.scheduler"
 local Verification = require "lucl.sweep.verification"
@@ -18,7 +19,6 @@ local finals = require "lucl.sweep.finals"
 local journal = require "lucl.results.journal"
 local parameters = require "lucl.sweep.parameters"
 local results = require "lucl.results"
-local resume = require "lucl.sweep.resume"
 local text = require "lucl.text"
 
 ---@class lucl.sweep.RunOptions
@@ -37,12 +37,11 @@ local function open_groups(context, kinds)
   local sweep = context.definition
   local groups = {}
   local total = 0
-  local earlier = resume.index(context.contents, sweep)
   for device, kind in ipairs(kinds) do
     groups[device] = {}
     for i, problem in ipairs(sweep.problems) do
       local group = Group.new(context, problem, device, kind)
-      group:resume(earlier(kind.name, problem.axes))
+      context.resume:take(group)
       groups[device][i] = group
       total = total + math.max(group.total, #group.rows)
     end
@@ -88,7 +87,6 @@ local function header_of(context, kinds)
     shard = sweep.shard,
     plan = plan,
     ruled_out = sweep.ruled_out[1] and sweep.ruled_out,
-    tolerance = not context.merging and "scaled" or nil,
     notes = { journal.damage(context.contents, given.journal) },
   }
   for i, kind in ipairs(kinds) do
@@ -179,26 +177,19 @@ local function each_group(schedulers, groups, action)
   schedulers[1].pool.loop:together(bodies)
 end
 
----Checks the rows that were taken from the journal, and discards them all if they are stale.
+---Checks the journal's rows that could not be taken over as they were.
 ---@param schedulers lucl.sweep.Scheduler[]
 ---@param groups lucl.sweep.Group[][]
 ---@param progress lucl.sweep.Progress
----@return boolean stale
-local function discard_if_stale(schedulers, groups, progress)
-  local change
-  each_group(schedulers, groups, function(scheduler, group)
-    if change or not group.rows[1] then return end
-    progress:watch(group, "checking the journal")
-    change = resume.check(scheduler, group) or change
-  end)
-  if not change then return false end
+local function check_journal(schedulers, groups, progress)
   local context = schedulers[1].context
-  local note = "The journal's rows were stale: %s, though nothing that lucl can see has changed. "
-    .. "They were discarded (%s), to be measured again."
-  context.rows:note(note:format(change, text.plural(context.rows:count(), "row")))
-  context.rows:discard_reused()
-  context.contents = journal.empty()
-  return true
+  if context.resume.waiting == 0 then return end
+  each_group(schedulers, groups, function(scheduler, group)
+    progress:watch(group, "checking the journal")
+    context.resume:check(scheduler, group)
+  end)
+  context.rows:record_reused()
+  progress:restart(context.rows:count())
 end
 
 ---Searches every group, and holds its finals. Each gets an equal part of the time that is left.
@@ -245,11 +236,7 @@ local function run_groups(context, kinds, groups, progress, pool, terminate)
     progress:draw()
   end
   loop:run(function()
-    if not context.merging and discard_if_stale(schedulers, groups, progress) then
-      local total
-      groups, total = open_groups(context, kinds)
-      progress:restart(total)
-    end
+    check_journal(schedulers, groups, progress)
     stopped = search_groups(schedulers, groups, progress)
   end)
   return loop.interrupted and "interrupt" or stopped
@@ -273,17 +260,19 @@ return function(sweep, run_options)
   end
   local writer <close> = JournalWriter.open(sweep.given.journal)
   if not merged then devices.tell_apart(kinds, writer.contents) end
-  rows = Rows.new(sweep, writer)
+  rows = Rows.new(sweep, writer, merged ~= nil)
   local context = { definition = sweep, planner = planner, rows = rows, contents = writer.contents }
   context.verification = Verification.new(sweep, rows)
   context.merging = merged ~= nil
   local header = header_of(context, kinds)
   note_definition(context, kinds)
+  context.resume = Resume.new(context)
   local groups, total = open_groups(context, kinds)
+  local stored = rows:count() + context.resume.waiting
   header.strategy = groups[1][1].search.name
   if merged then
-    if rows:count() == 0 then return nil end
-    total = rows:count()
+    if stored == 0 then return nil end
+    total = stored
     header.strategy = merged.fields.strategy
     header.seed = merged.fields.seed
     header.notes = merged.fields.notes
@@ -293,8 +282,8 @@ return function(sweep, run_options)
   end
   rows:begin(header)
 
-  local progress <close> = Progress.new(sweep, total, rows:count())
-  progress:say(merged and "Measuring the finalists again" or announcement(header, kinds, total, rows:count()))
+  local progress <close> = Progress.new(sweep, total, stored)
+  progress:say(merged and "Measuring the finalists again" or announcement(header, kinds, total, stored))
   for _, note in ipairs(header.notes) do
     progress:say(note)
   end

@@ -2,7 +2,7 @@
 local cl = require "lucl"
 
 local journal = arg[1] .. "/sweep.jsonl"
-local params, row = cl.tuned(journal, "skylake", { n = 200 })
+local params, row = cl.tuned(journal, "skylake", { n = 200 }, { nearest = true })
 print(params.EACH, params.GROUP, row.params.n, row.median)
 
 local results = cl.replay { file = journal, strategy = "grid", budget = { count = 6 }, seed = 1 }

@@ -77,8 +77,9 @@ local HIGHER = tables.set {
 ---@param hints lucl.ReadOptions
 ---@param path string
 function foreign.set_objective(fields, name, hints, path)
-  local has_means, metrics = false, {}
+  local has_times, has_means, metrics = false, false, {}
   for _, row in ipairs(fields.rows) do
+    has_times = has_times or row.median ~= nil
     has_means = has_means or row.mean ~= nil
     for metric in pairs(row.metrics or {}) do
       metrics[metric] = true
@@ -92,19 +93,20 @@ function foreign.set_objective(fields, name, hints, path)
     table.insert(fields.notes, "The recorded times are means. A median is shown only where the file has the samples.")
   end
   local chosen = hints.maximize or hints.minimize
-  if chosen then
-    if not metrics[chosen] then
-      errors.raise("%s has no metric '%s'%s", path, chosen, options.suggest(chosen, tables.sorted_keys(metrics)))
-    end
+  if hints.minimize == "time" or not (chosen or name and has_times) then return end
+  if chosen and not metrics[chosen] then
+    errors.raise("%s has no metric '%s'%s", path, chosen, options.suggest(chosen, tables.sorted_keys(metrics)))
+  elseif chosen then
     fields.objective = { name = chosen, goal = hints.maximize and "maximize" or "minimize" }
-  elseif metrics[name] and (LOWER[name] or HIGHER[name]) then
+  elseif not metrics[name] then
+    local message = '%s has no values of its objective, %s: to rank by time, give minimize = "time" (--minimize time)'
+    errors.raise(message, path, name)
+  elseif LOWER[name] or HIGHER[name] then
     fields.objective = { name = name, goal = HIGHER[name] and "maximize" or "minimize" }
-  elseif name then
-    local note = "The file's objective is %s, but it does not say which way is better, so times are ranked. "
-      .. "Say it with maximize or minimize (--maximize, --minimize)."
-    local unrecorded = "The file's objective is %s, but it has no values of that, so times are ranked."
-    table.insert(fields.notes, (metrics[name] and note or unrecorded):format(name))
-    fields.set_aside = name
+  else
+    local message = "%s does not say which way its objective, %s, is better: name it with maximize or minimize "
+      .. '(--maximize, --minimize), or give minimize = "time"'
+    errors.raise(message, path, name)
   end
 end
 

@@ -4,6 +4,7 @@ local errors = require "lucl.errors"
 local files = require "lucl.files"
 local journal = require "lucl.results.journal"
 local json = require "lucl.json"
+local migrate = require "lucl.results.migrate"
 local objectives = require "lucl.results.objective"
 local options = require "lucl.options"
 local results = require "lucl.results"
@@ -113,6 +114,7 @@ local function read(path, hints)
   local file <close>, why = io.open(path, "rb")
   if not file then errors.raise("cannot read %s", why) end
   ---@cast file file*
+  files.note_input(path, "the file being read")
   local size = file:seek "end"
   if files.is_journal(path) then return journal.latest(journal.read(path), path) end
   file:seek "set"
@@ -139,8 +141,15 @@ function readers.read(path, hints)
   hints = hints or {}
   if hints.maximize and hints.minimize then errors.raise "give maximize or minimize, not both" end
   local fields = core.in_c_locale(read, path, hints)
+  if not fields.groups then migrate.sweep(fields) end
   local chosen, objective = hints.maximize or hints.minimize, fields.objective or {}
-  if chosen and (chosen ~= objective.name or (hints.maximize ~= nil) ~= objectives.maximizes(objective)) then
+  local by_time = hints.minimize == "time"
+    and (objective.name == "median" or objective.name == "mean" or not objective.name)
+  if
+    chosen
+    and not by_time
+    and (chosen ~= objective.name or (hints.maximize ~= nil) ~= objectives.maximizes(objective))
+  then
     errors.raise("%s keeps its own objective: maximize and minimize are for other tuners' T4 files and caches", path)
   end
   return fields

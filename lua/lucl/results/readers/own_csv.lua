@@ -17,13 +17,18 @@ local BEFORE_METRICS = tables.set {
 -- stylua: ignore
 local AFTER_METRICS = tables.set {
   "elapseds", "warnings", "message", "kernel", "device", "driver", "devicenumber", "axes", "objective", "defines",
-  "options", "about", "format", "clockhz", "memoryclockhz", "temperaturec", "powerdraww", "powerlimitw", "busy",
+  "options", "steps", "about", "format", "clockhz", "memoryclockhz", "temperaturec", "powerdraww", "powerlimitw",
+  "busy",
 }
 
 local ROUNDED_FROM = 1e11 -- a spreadsheet saves only six digits of a larger number
 
 -- The fields of a sweep that the column `about` may hold.
-local ABOUT = { "axes", "values", "devices", "ruled_out", "shard", "started", "stopped", "unfinished", "set_aside" }
+-- stylua: ignore
+local ABOUT = {
+  "axes", "values", "devices", "ruled_out", "shard", "started", "stopped", "unfinished", "set_aside", "unchecked",
+  "exact_axes",
+}
 
 -- Each field of a row that is one number: its column, and that column's unit.
 -- stylua: ignore
@@ -143,6 +148,9 @@ function own_csv.read_row(reader, row, result, fields, metrics)
   result.samples = math.tointeger(reader:number(row, "samples") or 0.5)
   result.defines = read_json(reader, row, "defines")
   result.options = reader:field(row, "options")
+  result.steps = read_json(reader, row, "steps")
+  local flaw = schema.find_flaw("revision", { key = "", defines = result.defines, steps = result.steps })
+  if flaw then reader.csv:fail(row, "the column %s is not valid", flaw) end
   for column, name in pairs(metrics) do
     local cell = reader.csv.rows[row][column] or ""
     result.metrics = result.metrics or {}

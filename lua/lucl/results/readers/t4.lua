@@ -103,6 +103,7 @@ local function restore(row, result)
   for _, name in ipairs(schema.BEYOND_T4) do
     row[name] = result.lucl[name]
   end
+  row.floats = result.lucl.floats
   row.message = foreign.string(result.message)
   if row.status == "ok" and not row.median and (timing_of(result) or {}).value == 0 then row.median = 0.0 end
 end
