@@ -41,7 +41,7 @@ build/khronos/libOpenCL.so.1: | $(PEERS)
 	rm $(@D)/*.whl
 
 spec-programs: $(PEERS) build/khronos/libOpenCL.so.1
-	@tools/setup programs
+	@tools/setup programs intel
 	@$(MAKE) --no-print-directory -s spec TAGS=programs SPEC="spec/layer spec/profile spec/capture spec/tune" DRIVER=pocl
 
 spec-python: $(PEERS)
