@@ -29,6 +29,7 @@ local function hand_to_slurm(sweep, given)
   end
   given.journal = sweep_file.journal(given.file, sweep)
   local plan = require("lucl.sweep.planner").new(definition.new(sweep)):plan()
+  sweep_flags.check_saves(given, given.journal) -- planning has read the headers
   local function unfinished()
     return require("lucl.results.merge").unfinished(given.journal, count, plan)
   end
