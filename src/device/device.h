@@ -62,9 +62,6 @@ void lucl_need_loader(lua_State *L, int version, const char *feature);
 
 /* ---- driver.c ---- */
 
-/* The drivers whose faults lucl works around. */
-typedef enum { LUCL_OTHER_DRIVER, LUCL_OCLGRIND, LUCL_INTEL_CPU, LUCL_NVIDIA, LUCL_POCL, LUCL_RUSTICL } lucl_driver;
-lucl_driver lucl_driver_of(lua_State *L, cl_device_id device);
 lucl_quirks lucl_quirks_of(lua_State *L, cl_device_id device);
 int lucl_push_quirks(lua_State *L);
 /* The most work-items in a group. AMD gives a preferred size for the standard query, and this under one of its own. */

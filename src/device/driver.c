@@ -1,23 +1,7 @@
-/* Telling drivers apart, and undoing what they do to the process. */
+/* Reading a driver's quirks, and undoing what it does to the process. */
 #include "device.h"
 
 #include <signal.h>
-
-lucl_driver lucl_driver_of(lua_State *L, cl_device_id device) {
-  cl_platform_id platform = NULL;
-  char name[256] = "";
-  LUCL_CALL(L, clGetDeviceInfo, device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
-  LUCL_CALL(L, clGetPlatformInfo, platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
-  if (strcmp(name, "Portable Computing Language") == 0) return LUCL_POCL;
-  if (strcmp(name, "rusticl") == 0) return LUCL_RUSTICL;
-  if (strcmp(name, "NVIDIA CUDA") == 0) return LUCL_NVIDIA;
-  char vendor[256] = "";
-  LUCL_CALL(L, clGetDeviceInfo, device, CL_DEVICE_VENDOR, sizeof vendor - 1, vendor, NULL);
-  if (strcmp(vendor, "Oclgrind") == 0) return LUCL_OCLGRIND;
-  bool is_cpu = lucl_device_number(L, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU;
-  if (is_cpu && strcmp(vendor, "Intel(R) Corporation") == 0) return LUCL_INTEL_CPU;
-  return LUCL_OTHER_DRIVER;
-}
 
 lucl_quirks lucl_quirks_of(lua_State *L, cl_device_id device) {
   lucl_quirks quirks;
