@@ -1,10 +1,13 @@
--- What a timeline costs for each command: recording it, printing it and saving it. Given a built checkout of another
--- release, it runs both in turn, each in a process of its own. Usage: timeline.lua [RELEASED [COMMANDS [ROUNDS]]]
+-- What a timeline costs for each command: recording it, printing it and saving it. Each round is a process of its own,
+-- so that its peak memory can be read. Usage: timeline.lua [COMMANDS [ROUNDS]]
 local cl = require "lucl"
+local files = require "lucl.files"
+local statistics = require "lucl.statistics"
+local text = require "lucl.text"
 local uv = require "luv"
 
-local count = math.tointeger(arg[2]) or 100000
-local rounds = math.tointeger(arg[3]) or 5
+local count = math.tointeger(arg[1]) or 100000
+local rounds = math.tointeger(arg[2]) or 5
 
 local FIGURES = {
   "launches alone, µs",
@@ -18,7 +21,6 @@ local FIGURES = {
   "memory, bytes",
 }
 
--- Uses only the public calls, so that it runs on any release.
 local function measure()
   local q = cl.queue()
   local tick = q:build("kernel void tick(global int *x) { x[0]++; }"):kernel()
@@ -51,30 +53,20 @@ local function measure()
   print(alone, with_events, recording, printing, saving, total, total - alone, total - with_events, bytes)
 end
 
-if arg[1] == "--measure" then return measure() end
+if arg[2] == "--measure" then return measure() end
 
-local files = require "lucl.files"
-local median = require("lucl.statistics").median
-local text = require "lucl.text"
-
-local checkouts = { ".", arg[1] }
-local readings = { {}, {} }
+local readings = {}
 for _ = 1, rounds do
-  for side, checkout in ipairs(checkouts) do
-    local child <close> = assert(io.popen(files.quote { checkout .. "/build/with-lucl", arg[0], "--measure", count }))
-    for _, figure in ipairs(FIGURES) do
-      readings[side][figure] = readings[side][figure] or {}
-      table.insert(readings[side][figure], (assert(child:read "n", "the measurement failed")))
-    end
+  local child <close> = assert(io.popen(files.quote { uv.exepath(), arg[0], count, "--measure" }))
+  for i in ipairs(FIGURES) do
+    readings[i] = readings[i] or {}
+    table.insert(readings[i], (assert(child:read "n", "the measurement failed")))
   end
 end
 
-local rows = { { "for each command", "now", arg[1] and "released", arg[1] and "times less" } }
+local rows = { { "for each command", "median" } }
 for i, figure in ipairs(FIGURES) do
-  local now = median(readings[1][figure])
-  local before = arg[1] and median(readings[2][figure])
-  rows[i + 1] = { figure, ("%.2f"):format(now), before and ("%.2f"):format(before) }
-  rows[i + 1][4] = before and now > 0 and ("%.1f"):format(before / now) or nil
+  rows[i + 1] = { figure, ("%.2f"):format(statistics.median(readings[i])) }
 end
 print(("%s, %s commands, medians of %d rounds"):format(cl.device().name, text.count(count), rounds))
-print(text.table(rows, "lrrr"))
+print(text.table(rows, "lr"))

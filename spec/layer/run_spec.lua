@@ -112,6 +112,20 @@ describe("lucl profile", function()
     assert.equal("a.html\na.json\na.txt\n", (shell(line, programs.path "healthy")))
   end)
 
+  it("replaces an earlier profile, and no file that the program opened or made by itself", function()
+    local line = [[echo source > read.txt; echo old > old.txt; export A=read.txt B=made.txt
+      "$lucl" profile -o read.txt -o made.txt -o old.txt -- sh -c 'cat $A > $B; "$0" 2 1 > /dev/null' "$1"
+      echo $?; cat read.txt made.txt; grep -l churn *.txt]]
+    assert.equal("2\nsource\nsource\nmade-2.txt\nold.txt\nread-2.txt\n", (shell(line, programs.path "healthy")))
+  end)
+
+  it("says that it lacks the later commands of a process that outlives the program", function()
+    local line = [[mkfifo ready
+      "$lucl" profile -o a.json -- sh -c '"$0" 2 1 hang > ready 2>&1 & echo $! > pid; read line < ready' "$1"
+      kill $(cat pid); cat a.json]]
+    programs.holds(shell(line, programs.path "healthy"), "still running when the program ended", '"incomplete":true')
+  end)
+
   it("replaces no file that the program is given #driverless", function()
     for _, command in ipairs { "touch ran a.txt", "touch ran < a.txt", "./a.txt" } do
       local line = 'echo touch ran > a.txt; chmod +x a.txt; "$lucl" profile -o a.txt -- %s 2>&1; cat a.txt; ls'

@@ -1,14 +1,16 @@
-/* Commands and waits. A timed command's event is held until it has ended. The program's own threads then read its
-   times, now and then at an enqueue and at every wait, so the layer holds little more than the driver's backlog.
+/* Logs commands and waits. The layer holds a timed command's event until the command has ended. To "collect" is to log
+   the times of those that have, and release their events. The program's own threads do that at every wait and at some
+   enqueues, so the layer holds little more than the driver's backlog.
 
    On NVIDIA, reading an event's times costs about 5 µs while its queue is busy, and a tenth of that after a finish.
-   Long commands hide the cost, so they are read early, in case the program is killed. Brief ones wait for a finish. */
+   Long commands hide the cost, so they are collected early, in case the program is killed. Brief ones are left until
+   after a finish. */
 #include "plan.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#define STRIDE ((size_t)64)         /* commands between two looks at a queue */
+#define STRIDE ((size_t)64)         /* commands between two collections from a queue */
 #define BRIEF_STRIDE ((size_t)4096) /* the same, where they are brief */
 #define BRIEF 20000                 /* nanoseconds */
 
@@ -33,7 +35,7 @@ static cl_ulong stamp_of(cl_event event, cl_profiling_info name) {
   return stamp;
 }
 
-/* Returns its duration. When it was queued only relates the device's clock to the host's, so a few of those will do. */
+/* Returns the command's duration. The queued stamp serves only to relate the two clocks, so a few of those will do. */
 static cl_ulong log_outcome(const pending *at, cl_int status, bool with_queued) {
   bool is_complete = status == CL_COMPLETE;
   cl_ulong queued = is_complete && with_queued ? stamp_of(at->event, CL_PROFILING_COMMAND_QUEUED) : 0;
@@ -73,7 +75,7 @@ static cl_int status_of(cl_event event, occasion when) {
   return error && when != AT_THE_END ? error : status;
 }
 
-/* The last of the next STRIDE commands, and of all if there are no more. */
+/* The last of the next STRIDE commands, or of as many as there are. */
 static pending *stride_end(pending *from) {
   for (size_t i = 1; i < STRIDE && from->next; i++) from = from->next;
   return from;
@@ -130,7 +132,7 @@ static void collect_queue(queue_record *queue, occasion when) {
   queue->pending_count -= done;
   for (const pending *at = first; at && !keeps; at = at->next) queue->pending_count--;
   if (done) queue->is_brief = busy / done < BRIEF;
-  /* Looking at an out-of-order queue costs a call for each command, so it waits until they have doubled. */
+  /* Collecting from an out-of-order queue asks about every command, so it waits until their number has doubled. */
   queue->collect_at = (out_of_order ? 2 : 1) * queue->pending_count + (queue->is_brief ? BRIEF_STRIDE : STRIDE);
   pthread_mutex_unlock(&state_lock);
   if (!keeps) leave_to_callbacks(first);
@@ -175,7 +177,8 @@ bool holds_event(queue_record *queue, cl_event event) {
   return at;
 }
 
-/* A kernel's first launch is timed, and then one in each `sample`. Its place varies, so as not to beat with a loop. */
+/* A kernel's first launch is timed, and then one in each `sample`. Which one varies, so that the choice cannot
+   fall into step with a loop of the program's. */
 static bool is_sampled(kernel_record *kernel) {
   int64_t launch = kernel->launches++;
   if (launch != kernel->next_timed) return false;
@@ -212,7 +215,7 @@ cl_event *begin_command(command *self, queue_record *queue, cl_event *event) {
   return self->event;
 }
 
-/* Returns whether it is time to collect. */
+/* Keeps the command's event. Returns whether it is time to collect. */
 static bool hold(command *self) {
   pending *held = malloc(sizeof *held);
   if (!held) {

@@ -117,7 +117,7 @@ typedef struct {
   cl_event own, *event;
 } command;
 
-/* Logs it before the driver sees it, in case it ends the process. Returns the event argument to pass on. */
+/* Logs a command before the driver sees it, in case it crashes. Returns the event argument to pass on. */
 cl_event *begin_command(command *self, queue_record *queue, cl_event *event);
 void end_command(command *self, cl_int status);
 /* Logs the times of a queue's commands that have ended, and releases their events. Once the program has released the

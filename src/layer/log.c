@@ -34,8 +34,8 @@ int64_t thread_number(void) {
   return number;
 }
 
-/* The space is taken first, since a store into a mapping on a full disk raises SIGBUS. Passing the limit on a file's
-   size raises SIGXFSZ. */
+/* The space is allocated first, since a store into a mapping on a full disk raises SIGBUS. The limit on a file's size
+   is checked first, since exceeding it raises SIGXFSZ. */
 void *map_file(const char *name, size_t start, size_t size) {
   int file = open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (file < 0) return NULL;
@@ -92,7 +92,8 @@ static inline bool make_room(size_t size) {
   return position + size + SPARE <= window_start + window_size || move_window(size);
 }
 
-static inline void append(record_type type, const int64_t *numbers, size_t count, const text *texts, size_t text_count) {
+static inline void append(record_type type, const int64_t *numbers, size_t count, const text *texts,
+                          size_t text_count) {
   size_t size = sizeof(record_head) + count * sizeof *numbers;
   for (size_t i = 0; i < text_count; i++) size += sizeof(uint32_t) + texts[i].size;
   size = (size + 7) / 8 * 8;
@@ -136,7 +137,7 @@ const char *log_path(void) { return path; }
 static void lock_log(void) { pthread_mutex_lock(&log_lock); }
 static void unlock_log(void) { pthread_mutex_unlock(&log_lock); }
 
-/* A forked child shares the mapping, so it starts a log of its own when it has something to say. */
+/* A forked child shares the mapping, so it starts a log of its own at its first record. */
 static void leave_parent_log(void) {
   if (window) munmap(window, window_size);
   window = NULL;

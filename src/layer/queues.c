@@ -1,4 +1,4 @@
-/* Queues. Every one gets profiling, and a program that did not ask for it sees none. */
+/* Turns profiling on for every queue, and hides that from a program that did not ask for it. */
 #include "plan.h"
 
 #include "../device/quirks.h"
@@ -105,7 +105,8 @@ static cl_command_queue create_queue_with_properties(cl_context context, cl_devi
   return note_queue(logged.clCreateCommandQueueWithProperties(context, device, given, status), false, NULL, 0);
 }
 
-/* Drivers differ in what they repeat of a list of properties, so a queue made as the program asked gives the answer. */
+/* Drivers differ in how they report a queue's list of properties, so this asks a second queue that is made exactly as
+   the program asked. */
 static cl_int get_given_properties(cl_command_queue handle, const queue_record *queue, size_t room, void *value,
                                    size_t *size) {
   cl_context context = NULL;
@@ -154,7 +155,7 @@ static cl_int release_queue(cl_command_queue handle) {
   return logged.clReleaseCommandQueue(handle);
 }
 
-/* An event can outlast its queue, so the handle is only looked up. */
+/* An event can outlast its queue, so the queue's handle must not be passed to the driver. */
 static queue_record *queue_of(cl_event event) {
   cl_command_queue handle = NULL;
   driver.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof handle, &handle, NULL);

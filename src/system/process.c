@@ -1,19 +1,33 @@
-/* The few things about processes that libuv does not offer: file locks, dying with the parent, and catching a signal
-   in a way that gives the previous handler back. */
+/* The few things about processes that libuv does not offer: file locks, seeing a file opened, dying with the parent,
+   and catching a signal in a way that gives the previous handler back. */
 #include "child.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 /* core.lock_file(descriptor) -> whether it was free. The lock ends with the process, however that ends.
    Some clusters' file systems have no locks, and there every file counts as free. */
 static int lock_file(lua_State *L) {
   lua_pushboolean(L, flock((int)luaL_checkinteger(L, 1), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+  return 1;
+}
+
+/* core.watch_opens(path) -> a descriptor that has something to read once any process has opened the file, or nil. */
+static int watch_opens(lua_State *L) {
+  const char *path = luaL_checkstring(L, 1);
+  int descriptor = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+  if (inotify_add_watch(descriptor, path, IN_OPEN) < 0) {
+    close(descriptor);
+    return 0;
+  }
+  lua_pushinteger(L, descriptor);
   return 1;
 }
 
@@ -93,6 +107,7 @@ void lucl_open_process(lua_State *L) {
   lucl_open_child(L);
   fill_standard_streams();
   static const luaL_Reg functions[] = {{"lock_file", lock_file},
+                                       {"watch_opens", watch_opens},
                                        {"tether", tether},
                                        {"catch_signals", catch_signals},
                                        {"release_signals", release_signals},

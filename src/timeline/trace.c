@@ -35,7 +35,7 @@ static void add_string(luaL_Buffer *out, uint32_t index) {
   luaL_addvalue(out);
 }
 
-/* Goes on from an open string, and ends on a number. */
+/* Closes the JSON string that the caller left open, and adds pid, tid and ts. */
 static void add_position(luaL_Buffer *out, int process, int64_t track, int64_t time) {
   ADD(out, "\",\"pid\":");
   add_number(out, process, 0);
@@ -45,7 +45,7 @@ static void add_position(luaL_Buffer *out, int process, int64_t track, int64_t t
   add_number(out, time, 3);
 }
 
-/* Goes on from an open name, and leaves `args` open. A `kind` of 0 is an enqueue. */
+/* Closes the event's name, adds its other members, and leaves `args` open. A `kind` of 0 stands for an enqueue. */
 static void add_slice(luaL_Buffer *out, uint32_t kind, int process, int64_t track, int64_t started, int64_t ended) {
   ADD(out, "\",\"cat\":\"");
   if (kind)

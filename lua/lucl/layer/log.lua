@@ -80,6 +80,7 @@ table.move(plan_records.NAMES, 1, #plan_records.NAMES, 32, RECORDS)
 local NOTES = {
   unwritten = "the layer could not write the log of %s, as when its disk is full; TMPDIR chooses where it goes",
   ["too long"] = "the log of %s reached the limit of 512 MiB, and its later commands are missing",
+  running = "%s was still running when the program ended, and its later commands are missing",
   damaged = "the log of %s is damaged, and its end is missing",
 }
 local DEVICE_TYPES = { [2] = "cpu", [4] = "gpu", [8] = "accelerator" }
@@ -248,8 +249,11 @@ local function read_file(found, path, origin)
   local commands = found.timeline.commands
   local ok, why = pcall(commands.read_layer_log, commands, file, origin, on_record, place)
   if not ok and (errors.is_interrupt(why) or why == "not enough memory") then error(why, 0) end
+  local pid = path:match "(%d+)%.log$" or "?"
+  local mappings <close> = io.open(("/proc/%s/maps"):format(pid))
+  if not why and (mappings and mappings:read "a" or ""):find(path, 1, true) then why = "running" end
   if not why then return end
-  table.insert(found.notes, NOTES[ok and why or "damaged"]:format("process " .. (path:match "(%d+)%.log$" or "?")))
+  table.insert(found.notes, NOTES[ok and why or "damaged"]:format("process " .. pid))
 end
 
 ---Puts the commands of all processes on one clock and in one order, and adds them up by site.

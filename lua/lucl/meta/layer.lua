@@ -32,6 +32,10 @@ function Witness:run(words, environment, folder, stdio, ignores_interrupt) end
 
 function Witness:close() end
 
+---@param path string
+---@return integer? descriptor It has something to read once any process has opened the file
+function core.watch_opens(path) end
+
 ---Signals that would end this process take effect only when the result is closed.
 ---@return userdata
 function core.defer_signals() end

@@ -25,7 +25,7 @@ local function time(nanoseconds)
   return text.seconds(nanoseconds * 1e-9)
 end
 
----Programs ask what a driver has by trying it, and a cache tries a binary that may be stale.
+---Whether the failure is routine: programs find out what a driver supports by trying, and caches try stale binaries.
 ---@param failure lucl.layer.Span
 ---@return boolean
 local function is_probe(failure)
@@ -217,8 +217,8 @@ local function unoccupied(log, profile, from, to)
   return to - from - occupied
 end
 
----Starting a driver is not the program's doing, and every program prepares its data and looks at its results. So the
----time between commands counts sooner than that before and after them.
+---Idle time between the first and last command has the lower threshold. Before and after them every program prepares
+---its data and checks its results. The time before the first build ends is the driver's, and is left out.
 ---@type lucl.profile.Check
 local function host(say, log, profile)
   local first, last = math.maxinteger, 0
@@ -264,7 +264,7 @@ local function overhead(say, _, profile)
       if not most or kernel.count > most.count then most = kernel end
     end
   end
-  -- A launch costs about the floor beside its own time.
+  -- Each launch costs about LAUNCH_FLOOR in addition to its own time.
   if count < MANY_LAUNCHES or total + count * LAUNCH_FLOOR < profile.kernels - total then return end
   say(
     "%s, most of them of %s, ran for about %s each, which is near what an empty launch costs. "
