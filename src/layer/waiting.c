@@ -3,6 +3,8 @@
    it waits for a lock. So the layer counts both, and gives up a wait during which either lasts. */
 #include "plan.h"
 
+#include "../device/quirks.h"
+
 #include <unistd.h>
 
 #define PATIENCE 2000000000 /* nanoseconds */
@@ -21,9 +23,19 @@ static _Thread_local int callback_depth;
 
 bool is_in_callback(void) { return callback_depth > 0; }
 
+/* A flush of such a queue never returns while one of its commands waits for a user event. */
+static bool runs_in_flush(cl_command_queue queue) {
+  cl_device_id device = NULL;
+  lucl_quirks quirks;
+  driver.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL);
+  lucl_read_quirks(&quirks, device, driver.clGetDeviceInfo, driver.clGetPlatformInfo);
+  return quirks.runs_in_flush;
+}
+
 cl_int await_event(cl_event event, bool may_be_gated) {
   cl_command_queue queue = NULL;
   cl_int error = driver.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL);
+  if (queue && may_be_gated && open_user_events > 0 && runs_in_flush(queue)) return CL_QUEUED;
   if (queue) driver.clFlush(queue);
   int64_t began = now();
   int64_t last_free = began; /* when the program last held nothing up */

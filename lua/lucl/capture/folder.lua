@@ -63,6 +63,13 @@ function folder.write(wanted, contents)
   folder.make(path)
   local is_private, why = uv.fs_chmod(path, tonumber("700", 8))
   if not is_private then errors.raise("cannot make the folder private: %s", why) end
+  for name, digest in pairs(digests) do
+    local is_left_over = not contents[name] and tostring(name):find "^[%w_.]+%.npy$"
+    if is_left_over and digest_of(path .. "/" .. name) == digest and pcall(files.refuse_input, path .. "/" .. name) then
+      os.remove(path .. "/" .. name)
+      digests[name] = nil
+    end
+  end
   for _, name in ipairs(names) do
     local target, content = path .. "/" .. name, contents[name]
     if type(content) == "string" then

@@ -13,6 +13,7 @@ local capture = {}
 ---the folder lacks, such as a program-scope variable or a write from another thread.
 ---@param path string
 ---@param device lucl.Device
+---@return string|false overrun How the kernel writes out of bounds, which is the program's own fault
 local function replay(path, device)
   local sweep = dofile(path .. "/sweep.lua")
   for name, value in pairs(sweep.baseline) do
@@ -22,13 +23,15 @@ local function replay(path, device)
   local results = cl.sweep(tables.copy(sweep, { device = device, quiet = true, precision = 0.5, workers = 1 }))
   if results.stopped == "interrupt" then error("interrupted!", 0) end
   local row = results.rows[1]
-  if row.status ~= "ok" then error(("%s: %s"):format(row.status, row.message), 0) end
+  if row.status ~= "ok" and row.status ~= "overrun" then error(("%s: %s"):format(row.status, row.message), 0) end
+  return row.status == "overrun" and row.message
 end
 
 ---@class lucl.capture.Saved
 ---@field path string
----@field passed_over string? The folder that would have been taken, had it been free to replace
+---@field passed_over string|false The folder that would have been taken, had it been free to replace
 ---@field launch lucl.capture.Launch
+---@field overrun string|false|nil
 ---@field failure string? Why the folder's sweep does not reproduce the launch
 
 ---Raises with the reason where no folder can be written.
@@ -47,17 +50,14 @@ function capture.save(log, captured, parent, origin)
     contents["kernel.cl"] = source.text
     return folder.write(wanted, contents)
   end
-  local function failure_of(path)
-    return select(2, sources.try(replay, path, launch.device))
-  end
   local path = write(launch)
-  local failure = failure_of(path)
+  local overrun, failure = sources.try(replay, path, launch.device)
   -- A kernel that casts a pointer can read what its parameter's type calls padding. Only then is the padding kept.
   if failure and launch.had_padding then
-    failure = failure_of(write(launches.load(captured, source)))
+    overrun, failure = sources.try(replay, write(launches.load(captured, source)), launch.device)
     if failure then write(launch) end
   end
-  return { path = path, passed_over = path ~= wanted and wanted or nil, launch = launch, failure = failure }
+  return { path = path, passed_over = path ~= wanted and wanted, launch = launch, overrun = overrun, failure = failure }
 end
 
 return capture

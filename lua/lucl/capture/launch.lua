@@ -41,6 +41,7 @@ local programs = setmetatable({}, { __mode = "k" })
 ---@field args lucl.capture.Value[]
 ---@field has_parts boolean? Some arguments are different views of one memory, and the launch writes to it
 ---@field has_output boolean?
+---@field timeout integer? Seconds for one run in a sweep, where the launch is too long for the default
 ---@field had_padding boolean? Clearing the padding changed some bytes
 
 local BUFFER, IMAGE_2D, IMAGE_3D, IMAGE_2D_ARRAY, IMAGE_1D, IMAGE_1D_ARRAY =
@@ -136,11 +137,17 @@ end
 local function without_padding(element, bytes)
   local size, mask = size_of(element), cl.array(element, 1)
   mask[1] = cl.frombytes(element, ("\1"):rep(size))[1]
-  for first, after in mask:bytes():gmatch "()%z+()" do
-    local pattern = ("(%s)%s(%s)"):format(("."):rep(first - 1), ("."):rep(after - first), ("."):rep(size + 1 - after))
-    bytes = bytes:gsub(pattern, "%1" .. ("\0"):rep(after - first) .. "%2")
-  end
-  return bytes
+  if not mask:bytes():find "\0" then return bytes end
+  -- "x" skips a byte when unpacking, and writes a zero when packing.
+  local format = mask
+    :bytes()
+    :gsub("\1+", function(field)
+      return "c" .. #field
+    end)
+    :gsub("\0", "x")
+  return (bytes:gsub(("."):rep(size), function(item)
+    return format:pack(format:unpack(item))
+  end))
 end
 
 ---A parameter that takes memory.
@@ -311,6 +318,7 @@ function launch.load(capture, source, clears_padding)
   if capture.problem then refuse("%s", explain(capture)) end
   local site = capture.site
   local self = { kernel = site.name, source = source, range = site.range, data = {}, args = {} }
+  if site.total > site.timed then self.timeout = math.ceil(10 * site.total / site.timed) end
   self.device = sources.device(site.queue.device)
   local program = programs[source] or sources.build(source, self.device)
   programs[source] = program

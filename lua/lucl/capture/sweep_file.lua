@@ -231,6 +231,7 @@ function sweep_file.contents(launch, origin, why_fixed)
     end
     add "  },"
   end
+  if launch.timeout then add("  timeout = %d,", launch.timeout) end
   add "  reset = true, -- Every run starts from the captured data.\n}\n"
   contents["sweep.lua"] = table.concat(lines, "\n")
   return contents

@@ -37,6 +37,9 @@ local function save(run, captured, given)
     return message:format(saved.path, saved.failure)
   end
   say("Captured %s. To tune it: lucl sweep %s/sweep.lua", name, saved.path)
+  if saved.overrun then
+    say("The kernel writes out of bounds (%s). To find the line: lucl check %s/sweep.lua", saved.overrun, saved.path)
+  end
   if not saved.launch.has_output then
     say "That launch changed no memory, or only to NaN, so the sweep verifies nothing. --launch chooses another."
   end

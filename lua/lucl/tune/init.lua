@@ -38,7 +38,7 @@ end
 ---The target's captured launches on which a size can be verified. Raises where there is none.
 ---@param target lucl.tune.Target
 ---@param source lucl.layer.Source
----@return lucl.capture.Launch[]
+---@return lucl.tune.Launch[]
 local function load_launches(target, source)
   local whole, failed = {}, nil
   for _, capture in ipairs(target.captures) do
@@ -53,7 +53,8 @@ local function load_launches(target, source)
   for i = 0, count - 1 do
     local launch = launches.load(whole[1 + i * (#whole - 1) // math.max(count - 1, 1)], source)
     if launch.has_parts then error("it writes to memory that two of its arguments share", 0) end
-    if launch.has_output then table.insert(loaded, launch) end
+    if launch.has_output then table.insert(loaded, search.prepare(launch)) end
+    collectgarbage() -- the strings that it was read into
   end
   return loaded[1] and loaded or error("its captured launches changed nothing, so no other size could be verified", 0)
 end

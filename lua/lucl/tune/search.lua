@@ -15,9 +15,14 @@ function search.size_text(sizes)
   return sizes and table.concat(sizes, "×") or "the driver's choice"
 end
 
+---@class lucl.tune.Launch: lucl.capture.Launch
+---@field sweep_args any[]
+---@field expected table<integer, string> A digest of each array after the launch, by position
+
+---Puts digests in place of the arrays from after the launch, which halves its memory.
 ---@param launch lucl.capture.Launch
----@return any[] args, table<integer, string> expected A digest of each array after the launch, by position
-local function sweep_arguments(launch)
+---@return lucl.tune.Launch
+function search.prepare(launch)
   local args, expected = {}, {}
   for i, value in ipairs(launch.args) do
     if value.data then
@@ -31,7 +36,10 @@ local function sweep_arguments(launch)
       args[i] = value.as and cl.as(value.as, value.value) or value.value
     end
   end
-  return args, expected
+  for _, data in ipairs(launch.data) do
+    data.after = nil
+  end
+  return tables.copy(launch, { sweep_args = args, expected = expected })
 end
 
 ---@param point lucl.Point
@@ -46,7 +54,7 @@ end
 
 ---Sweeps some sizes on each launch, with the program's own size as the baseline. Every size must leave every byte as
 ---the program's launch did.
----@param launches lucl.capture.Launch[] Of one kernel and range
+---@param launches lucl.tune.Launch[] Of one kernel and range
 ---@param sizes (integer|integer[])[] For each axis
 ---@param more table Further keys of the sweep
 ---@return lucl.Results
@@ -56,10 +64,9 @@ local function sweep(launches, sizes, more)
     params[AXES[i]] = type(size) == "table" and size or { size }
     baseline[AXES[i]] = first.range.local_size and first.range.local_size[i] or 0
   end
-  local numbers, args, expected = {}, {}, {}
-  for i, launch in ipairs(launches) do
+  local numbers = {}
+  for i in ipairs(launches) do
     numbers[i] = i
-    args[i], expected[i] = sweep_arguments(launch)
   end
   local results = cl.sweep(tables.copy(more, {
     source = first.source.text,
@@ -73,14 +80,15 @@ local function sweep(launches, sizes, more)
       return tables.copy(first.range.global_size, { offset = first.range.offset, local_size = size_at(p) })
     end,
     args = function(p)
-      return args[p.launch]
+      return launches[p.launch].sweep_args
     end,
     verify = function(p, outputs)
-      for position, digest in pairs(expected[p.launch]) do
+      for position, digest in pairs(launches[p.launch].expected) do
         if core.digest(outputs[position]) ~= digest then return false, first.args[position].name end
       end
       return true
     end,
+    timeout = first.timeout,
     reset = true,
     quiet = true,
   }))
@@ -100,7 +108,7 @@ local function failure_in(results, allowed)
   end
 end
 
----@param launches lucl.capture.Launch[]
+---@param launches lucl.tune.Launch[]
 ---@param size integer[]
 ---@return number? gain Over all the launches, if the size gives the program's results in each
 ---@return string? why_not
@@ -117,7 +125,7 @@ function search.verify(launches, size)
 end
 
 ---Finds the fastest size on the middle launch, and then verifies and times it on all of them.
----@param launches lucl.capture.Launch[]
+---@param launches lucl.tune.Launch[]
 ---@return {size: integer[], gain: number}? found
 ---@return string? why The size stays as it is
 function search.best_size(launches)
