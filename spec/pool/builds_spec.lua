@@ -16,7 +16,7 @@ local COUNTER = [[
     end
   end]]
 
-describe("a sweep of a kernel that is written as published ones are", function()
+describe("a sweep of a kernel that is written as published ones are #slow", function()
   local takes_binaries = DeviceQueue.takes_binaries
 
   after_each(function()

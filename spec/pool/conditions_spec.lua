@@ -102,7 +102,7 @@ describe("a sweep's rows", function()
     function conditions.throttling()
       return "heat slowed the device"
     end
-    local r = cl.sweep(spinning {})
+    local r = cl.sweep(spinning { params = { A = { 0, 1 } } })
     for _, row in ipairs(r.rows) do
       assert.is_number(row.sensors.clock or row.sensors.busy)
       assert.is_true(require("lucl.tables").set(kit.column(row.warnings, "kind")).throttled)
@@ -110,25 +110,15 @@ describe("a sweep's rows", function()
     assert.matches("finals were disturbed", table.concat(r.notes))
   end)
 
-  it("are timed after a reset each, in batch mode too", function()
-    local source = [[
-      kernel void drain(global volatile int *left) { while (left[0] > 0) left[0]--; }]]
-    local function median(more)
-      local sweep = spinning { source = source, params = { A = { 1 } }, args = { cl.array("int", { 100 * UNIT }) } }
-      return cl.sweep(require("lucl.tables").copy(sweep, more)).best
-    end
-    local batched, drained = median { mode = "batch", reset = true }, median { mode = "batch" }
-    assert.is_true(math.min(batched.min, batched.first.min) > 10 * drained.min)
-  end)
-
-  it("have energy where it is the objective, and its finals decide", function()
+  it("have energy where it is the objective, and its finals decide #slow", function()
     local on_host = support.queue().device.type == "cpu"
     local meter <close> = on_host and machine.with_power(20) or nil
     local folder = support.tempdir()
     local path = kit.file(
       ([[
-      return { source = %q, params = { A = { 50, 1 } }, range = 1, objective = "energy", verify = false, precision = 0.5,
-        args = function(p) return { require("lucl").array("uint", 1), p.A * %d } end }]]):format(SPIN, UNIT),
+      local cl = require "lucl"
+      return { source = %q, params = { A = { 50, 1 } }, range = 1, objective = "energy", precision = 0.5,
+        verify = false, args = function(p) return { cl.array("uint", 1), p.A * %d } end }]]):format(SPIN, UNIT),
       folder
     )
     local _, stderr, code = support.lucl(

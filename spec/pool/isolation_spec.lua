@@ -32,15 +32,13 @@ describe("an isolated sweep", function()
 
   it("ends a kernel that has no end, and tries it again only with a longer timeout", function()
     if not kit.can_hang() then return pending "an endless kernel would take the GPU down" end
-    local sweep = kit.sweep({ "endless", "good" }, { timeout = 1.5, journal = support.tempdir() .. "/j.jsonl" })
-    local r = cl.sweep(sweep)
-    assert.same({ "timeout", "ok" }, kit.column(r.rows, "status"))
-    assert.equal("did not finish within 1.5 s", r.rows[1].message)
-    assert.same({ true, true }, kit.column(cl.sweep(sweep).rows, "resumed"))
-    sweep.timeout = 1.6
-    r = cl.sweep(sweep)
-    assert.same({ "good", "endless" }, kit.column(r.rows, "HOW"))
-    assert.same({ true, false }, kit.column(r.rows, "resumed"))
+    local sweep = kit.sweep({ "endless" }, { timeout = 0.05, journal = support.tempdir() .. "/j.jsonl" })
+    local row = cl.sweep(sweep).rows[1]
+    assert.same({ "timeout", "did not finish within 0.05 s" }, { row.status, row.message })
+    assert.is_true(cl.sweep(sweep).rows[1].resumed)
+    sweep.timeout = 0.06
+    row = cl.sweep(sweep).rows[1]
+    assert.same({ "timeout" }, { row.status, row.resumed })
   end)
 
   it("does not blame a configuration for a worker that was killed from outside", function()
@@ -115,9 +113,9 @@ describe("an isolated sweep", function()
   SLOW = table.concat(SLOW, "\n") .. "\n#if SLOW\n#if X40\n#endif\n#endif\nkernel void k() {}"
 
   it("gives up on a build without an end", function()
-    local r = cl.sweep { source = SLOW, params = { SLOW = { 1 } }, range = 1, build_timeout = 0.3, quiet = true }
+    local r = cl.sweep { source = SLOW, params = { SLOW = { 1 } }, range = 1, build_timeout = 0.05, quiet = true }
     assert.equal("timeout", r.rows[1].status)
-    assert.equal("the build did not finish within 0.3 s", r.rows[1].message)
+    assert.equal("the build did not finish within 0.05 s", r.rows[1].message)
   end)
 
   it("stops the builders while it times a CPU", function()

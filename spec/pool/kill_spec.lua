@@ -18,7 +18,7 @@ local function leaves_nothing(mark)
 end
 
 describe("a sweep that is killed", function()
-  it("loses no row, doubles none, and leaves no process, whatever the moment", function()
+  it("loses no row, doubles none, and leaves no process, whatever the moment #slow", function()
     local folder, random = support.tempdir(), require("lucl.random").new(7)
     local path, size = folder .. "/j.jsonl", 4 * KILLS
     -- Each kill is preceded by more points, so that one may land anywhere from the start to the finals.

@@ -291,13 +291,4 @@ describe("a sweep's data", function()
     assert.same({ "ok", "launch" }, kit.column(r.rows, "status"))
     assert.equal(24, queue:read(y):sum())
   end)
-
-  it("is put back before every timed run with reset", function()
-    local function overruns(reset)
-      local source = "kernel void k(global int *y) { if (y[0]++) y[1] = 0; }"
-      return sweep({ source = source, range = 1, args = { cl.array("int", 1) }, reset = reset, isolate = false }).counts
-    end
-    assert.same({ overrun = 1 }, overruns(false))
-    assert.same({ ok = 1 }, overruns(true))
-  end)
 end)

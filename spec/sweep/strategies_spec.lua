@@ -11,7 +11,8 @@ describe("a sweep in workers, with a journal and the strategy", function()
 
   for _, strategy in ipairs { "auto", "genetic", "anneal", backwards } do
     local name = strategy == backwards and "of a user" or strategy
-    it(name .. " keeps its rows as the budget grows past the space, and runs each valid point once", function()
+    local tag = strategy == "auto" and "" or " #slow"
+    it(name .. " keeps its rows as the budget grows past the space, and runs each valid point once" .. tag, function()
       local path = support.tempdir() .. "/j.jsonl"
       local function run(count)
         return cl.sweep(kit.sweep(nil, {

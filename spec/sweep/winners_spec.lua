@@ -1,10 +1,9 @@
 local cl = require "lucl"
+local core = require "lucl.core"
 local finals = require "lucl.sweep.finals"
 local kit = require "spec.sweep.kit"
 local objectives = require "lucl.results.objective"
 local results = require "lucl.results"
-local sampler = require "lucl.measure.sampler"
-local support = require "spec.support"
 
 local TIME = { name = "median", goal = "minimize" }
 
@@ -53,11 +52,31 @@ describe("the finals #driverless", function()
 end)
 
 describe("a sweep's winner", function()
+  local sample, now = core.sample, core.now
+
+  -- A launch of `spin` reads as a microsecond for each turn, and the host's clock moves only by being read.
+  before_each(function()
+    local time = now()
+    function core.now()
+      time = time + 1e-4
+      return time
+    end
+    function core.sample(queue, launch, untimed, log, _, seconds, batch)
+      sample(queue, launch, untimed, log, 1, seconds, batch)
+      local i = #log.samples
+      if launch[1].name == "spin" then log.samples[i] = launch[4] * 1e-6 end
+      log.walls[i], log.starts[i], log.stamps[i] = 2 * log.samples[i], time, time
+    end
+  end)
+
+  after_each(function()
+    core.sample, core.now = sample, now
+  end)
+
   local function spinning(more)
     local sweep = {
-      source = [[kernel void spin(global volatile uint *y, int turns) { for (int i = 0; i < turns; i++) y[0] += i; }]],
-      -- On a busy machine, Oclgrind's shortest launch can wait tens of milliseconds for its threads.
-      params = { TURNS = { 1, ({ oclgrind = 2e5, nvidia = 3e4 })[support.driver] or 1e7 } },
+      source = "kernel void spin(global uint *y, int turns) { y[0] = turns; }",
+      params = { TURNS = { 10, 1000 } },
       range = 1,
       args = function(p)
         return { cl.array("uint", 1), p.TURNS }
@@ -77,8 +96,7 @@ describe("a sweep's winner", function()
     local r = cl.sweep(spinning())
     assert.equal(r.rows[1], r.best)
     assert.is_true(r.best.finalist)
-    assert.is_true(r.best.first.samples >= 7)
-    assert.is_true(r.rows[2].samples <= 3)
+    assert.same({ 7, 3 }, { r.best.first.samples, r.rows[2].samples })
     assert.same({}, r.ties)
   end)
 
@@ -93,7 +111,8 @@ describe("a sweep's winner", function()
     local sweep = spinning()
     sweep.baseline = { TURNS = sweep.params.TURNS[2] }
     local r = cl.sweep(sweep)
-    assert.is_true(r.gain > 2 and r.gain_ci[1] <= r.gain and r.gain <= r.gain_ci[2])
+    assert.near(100, r.gain, 1e-9)
+    assert.is_true(r.gain_ci[1] <= r.gain and r.gain <= r.gain_ci[2])
     assert.is_true(r.groups[1].baseline.finalist)
   end)
 
@@ -105,7 +124,7 @@ describe("a sweep's winner", function()
           return 1 / row.throughput
         end,
         label = function(p)
-          return p.TURNS == 1 and "short" or "long"
+          return p.TURNS == 10 and "short" or "long"
         end,
       },
       objective = { maximize = "slowness" },
@@ -117,24 +136,7 @@ describe("a sweep's winner", function()
   end)
 
   it("is never a row whose timer read zero", function()
-    local new = sampler.new
-    finally(function()
-      sampler.new = new
-    end)
-    function sampler.new(queue, job)
-      local made = new(queue, job)
-      local take = made.take
-      if job.args and job.args[2] == 2 then
-        function made.take(...)
-          take(...)
-          for i in ipairs(made.samples) do
-            made.samples[i] = 0
-          end
-        end
-      end
-      return made
-    end
-    local r = cl.sweep(spinning { params = { TURNS = { 2, 3 } } })
+    local r = cl.sweep(spinning { params = { TURNS = { 0, 3 } } })
     assert.equal("timer", r.rows[1].warnings[1].kind)
     assert.equal(0, r.rows[1].median)
     assert.equal(r.rows[2], r.best)

@@ -26,10 +26,3 @@ function cl.tuned(journal, device, axes) end
 ---@param hints lucl.ReadOptions?
 ---@return lucl.Results
 function cl.results(path, hints) end
-
----@class lucl.core
-local core = {}
-
----@param array lucl.Array
----@return integer address Of its first byte
-function core.location(array) end

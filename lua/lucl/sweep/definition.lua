@@ -52,7 +52,7 @@ local tables = require "lucl.tables"
 ---@field mode ("single"|"batch")?
 ---@field precision number?
 ---@field energy boolean? Measure the joules of a run
----@field reset boolean? Restore the arrays before every timed run
+---@field reset boolean? Restore the arrays before every timed run; by default, where the time depends on them
 ---@field timeout number? Seconds for one run
 ---@field build_timeout number?
 ---@field journal string?

@@ -11,7 +11,11 @@ local warnings = require "lucl.measure.warnings"
 ---@field arrays lucl.Array[] By slot, as the kernel left them
 ---@field digest string? Of those, before `verify` could change them
 
+-- How a kernel can fail when it runs on its own output, as one does that appends to a list.
+local STALE_DATA = { overrun = true, crash = true, timeout = true }
+
 ---@class lucl.sweep.Evaluator
+---@field restores boolean? Every timed run is to start from the given data
 ---@field private pool lucl.pool.Pool
 ---@field self_disturbed table<lucl.Row, true> Rows that the sweep's own workers may have disturbed
 ---@field private given lucl.Sweep
@@ -32,6 +36,7 @@ function Evaluator.new(pool, context)
     check = context.definition.check,
     verification = context.verification,
     energy = context.definition.energy,
+    restores = context.definition.given.reset,
     overheads = {},
     self_disturbed = {},
   }, Evaluator)
@@ -81,11 +86,12 @@ end
 ---@param queue lucl.pool.DeviceQueue
 ---@param worker lucl.pool.Worker
 ---@param time_to_beat number?
+---@param restores boolean?
 ---@return table? measurement
 ---@return lucl.worker.Failure?
-function Evaluator:time(queue, worker, time_to_beat)
-  local request =
-    { time_to_beat = time_to_beat, precision = self.given.precision, energy = self.energy, overheads = self.overheads }
+function Evaluator:time(queue, worker, time_to_beat, restores)
+  local request = { time_to_beat = time_to_beat, precision = self.given.precision, restores = restores }
+  request.energy, request.overheads = self.energy, self.overheads
   local began = core.now()
   local answer, failure = self.pool:time(worker, queue.on_host, "time", request)
   if not answer then return nil, failure end
@@ -125,6 +131,13 @@ function Evaluator.deserves_retry(failure, queue, worker)
   return failure.status == "crash" and queue.on_host and worker.used and not worker.in_process or false
 end
 
+---Whether a failure of repeated runs might go away if each started from the given data.
+---@param failure lucl.worker.Failure
+---@return boolean
+function Evaluator:suspects_data(failure)
+  return self.given.reset == nil and STALE_DATA[failure.status] and not (failure.doubtful or failure.final) or false
+end
+
 ---@param queue lucl.pool.DeviceQueue
 ---@param task lucl.sweep.Task
 ---@param built lucl.pool.Built
@@ -135,17 +148,26 @@ end
 function Evaluator:evaluate(queue, task, built, request)
   local failure = built.failure
   local trial, measurement
-  for attempt = 1, 2 do
-    if built.failure then break end
-    local worker = queue:acquire(task, built.worker, attempt > 1)
+  local restores = self.restores
+  local retried = false
+  while not built.failure do
+    local worker = queue:acquire(task, built.worker, retried)
     failure, trial = self:trial(queue, worker, task, request.outputs)
-    if not (failure or task.untimed) then
-      measurement, failure = self:time(queue, worker, request.time_to_beat)
+    local passed = not failure
+    if passed and not task.untimed then
+      measurement, failure = self:time(queue, worker, request.time_to_beat, restores)
     end
-    local again = failure and Evaluator.deserves_retry(failure, queue, worker)
+    local doubtful = failure and not retried and Evaluator.deserves_retry(failure, queue, worker)
     worker:release(true)
-    if not again then break end
+    if failure and passed and not restores and self:suspects_data(failure) then
+      restores = true
+    elseif doubtful then
+      retried = true
+    else
+      break
+    end
   end
+  if measurement and restores then self.restores = true end
   local row = failure and self:failed(task, failure) or measurement or {}
   row.params = task.point
   row.status = row.status or "ok"

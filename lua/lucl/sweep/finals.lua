@@ -158,6 +158,7 @@ local function measure(scheduler, rows)
   local evaluator = scheduler.evaluator
   local sweep = scheduler.context.definition
   local request = { jobs = {}, round = 0, precision = sweep.given.precision, energy = sweep.energy }
+  request.restores = evaluator.restores
   local tasks = {}
   scheduler:ensure_reference()
   for i, row in ipairs(rows) do
@@ -165,6 +166,7 @@ local function measure(scheduler, rows)
     scheduler:add_reference(tasks[i])
     request.jobs[i] = tasks[i].job
     request.round = request.round + row.median
+    request.restores = row.restored or request.restores
   end
   local leader = queue:lookup(tasks[1].job)
   local worker = queue:acquire(tasks[1], leader and leader.worker)
@@ -176,6 +178,7 @@ local function measure(scheduler, rows)
   end
   if not failure then
     measurements, failure = scheduler.pool:time(worker, queue.on_host, "finals", request)
+    if failure and evaluator:suspects_data(failure) then evaluator.restores = true end
   end
   if measurements and disturbance(measurements, "shared") then
     scheduler.pool:settle()

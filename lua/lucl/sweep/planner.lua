@@ -128,7 +128,7 @@ function Planner:make_task(point)
   end
   job.expect = given.expect and arguments:expectations(definition.value(given, "expect", point))
   job.rtol, job.atol = given.rtol, given.atol
-  job.reset = given.reset or nil
+  job.reset = given.reset
   job.cache = given.cache or "hot"
   job.mode = given.mode or "single"
   local build, part_of, compiled = self.builds:at(point, pipeline)

@@ -319,18 +319,7 @@ function Scheduler:run_again(rows, timed, each)
   return self:run_rows(rows, timed, each)
 end
 
----Runs the trials of some of the group's rows again.
----@param rows lucl.Row[]
----@return (lucl.Row|false)[] failures For each row: its status and message today, or false where it passes
-function Scheduler:recheck(rows)
-  local failures = {}
-  for i, outcome in ipairs(self:run_again(rows, false)) do
-    failures[i] = outcome.status ~= "ok" and outcome
-  end
-  return failures
-end
-
----Tries the reference before the search, where a fault in it would otherwise show only after every row had failed.
+---Where the baseline gets other inputs each time, raises at once if it cannot reproduce its own outputs.
 function Scheduler:check_baseline_repeats()
   local group = self.group
   if self.context.definition.check ~= "baseline" or group:baseline_is_repeatable() then return end

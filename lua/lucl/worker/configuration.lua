@@ -119,10 +119,18 @@ function Configuration:launch(step)
   return self.queue:run(self.kernels[step], self.job.steps[step].range, table.unpack(self.arguments[step]))
 end
 
+---Puts the given data back into the arrays that the kernels may write.
+function Configuration:restore()
+  for slot, buffer in ipairs(self.buffers) do
+    if self.writable[slot] then self.memory:restore { buffer } end
+  end
+end
+
 ---The configuration as a job of `q:bench`.
+---@param restores boolean? Whether to restore the data before every run; by default the bench finds out
 ---@return table
-function Configuration:bench_job()
-  local job = { cache = self.job.cache, mode = self.job.mode }
+function Configuration:bench_job(restores)
+  local job = { cache = self.job.cache, mode = self.job.mode, reset = restores }
   if self.job.run then
     function job.run(queue)
       self.job.run(queue, self.program, table.unpack(self.arguments[1]))
@@ -138,9 +146,9 @@ function Configuration:bench_job()
       end
     end
   end
-  if self.job.reset then
+  if restores then
     function job.reset()
-      self.memory:restore(self.buffers)
+      self:restore()
     end
   end
   return job
@@ -175,7 +183,7 @@ end
 function Configuration:run(allow)
   if self.job.run then
     allow "timeout"
-    self:bench_job().run(self.queue)
+    self.job.run(self.queue, self.program, table.unpack(self.arguments[1]))
     self.queue:finish()
   end
   for step in ipairs(self.kernels) do

@@ -129,7 +129,7 @@ function Handlers:trial(job)
 end
 
 ---Times what passed the last trial.
----@param request table
+---@param request lucl.worker.TimingRequest
 ---@return {measurement: table, shape: string}?
 ---@return lucl.worker.Failure?
 function Handlers:time(request)
@@ -144,10 +144,19 @@ function Handlers:time(request)
   return { measurement = measurement, shape = shape }
 end
 
----@param request table
----@return table[]
+---@param request lucl.worker.TimingRequest
+---@return table[]?
+---@return lucl.worker.Failure?
 function Handlers:finals(request)
-  return timing.finals(self.queue, self:prepare(request.jobs), request, self.allow)
+  local configurations = self:prepare(request.jobs)
+  -- The first measurements have shown whether the data matters, and the bench would need copies to find out again.
+  if not self.memory:has_room_for_copies(request.jobs[1].slots) then request.restores = request.restores or false end
+  local measurements = timing.finals(self.queue, configurations, request, self.allow)
+  for _, configuration in ipairs(configurations) do
+    local failure = configuration:check_guards()
+    if failure then return nil, failure end
+  end
+  return measurements
 end
 
 ---@param method "expect_device"|"open"|"warm_up"|"build"|"stage"|"trial"|"time"|"finals"

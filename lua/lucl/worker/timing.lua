@@ -1,9 +1,11 @@
 -- How long a sweep times a configuration: a few samples of a hopeless one, more of a contender, most in the finals.
 local conditions = require "lucl.measure.conditions"
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local energy = require "lucl.measure.energy"
+local given_data = require "lucl.measure.given_data"
+local overhead = require "lucl.measure.overhead"
 local sampler = require "lucl.measure.sampler"
-local sensors = require "lucl.sensors"
 local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
 local warnings = require "lucl.measure.warnings"
@@ -20,9 +22,20 @@ local REFINING_SECONDS = 0.025
 local ENERGY_SECONDS = 0.3 -- three steps of NVIDIA's counter
 local ENERGY_LIMIT = { seconds = 10, runs = 20 } -- the most that metering one configuration adds
 local FINALS = { seconds_each = 0.1, rounds = 15, most_seconds = 30, sharper = 4 }
-local BRIEF_FINALS = { seconds_each = 0.025, rounds = 200 } -- enough for short kernels, but for a CPU's slow spells
+local GPU_FINALS = { seconds_each = 0.025, rounds = 200 } -- a CPU needs longer, to outlast its slow spells
+local COARSE = 0.05 -- a precision beyond which the finals get less time, in proportion
+local EXPERIMENT_RUNS = 100 -- the most that it takes to find out whether the data matters, beyond a few seconds
 
----A row's share of a bench, or of what stands for one.
+---@class lucl.worker.TimingRequest
+---@field precision number
+---@field energy boolean?
+---@field restores boolean? Whether to restore the data before every run; by default, if the time depends on it
+---@field time_to_beat number? When screening
+---@field overheads table<string, number> When screening: those that some worker has measured, by shape
+---@field jobs lucl.sweep.Job[] In the finals
+---@field round number In the finals: the sum of the finalists' times so far
+
+---The fields of a bench that a row keeps.
 ---@param bench table
 ---@param found lucl.Warning[]
 ---@return table
@@ -35,6 +48,7 @@ local function summarise(bench, found)
     net = math.max(summary.median - bench.overhead, 0),
     overhead = bench.overhead,
     samples = #bench.samples,
+    restored = bench.restored or nil,
     energy = bench.energy,
     energy_ci = bench.energy_ci,
     power = bench.power,
@@ -43,18 +57,20 @@ local function summarise(bench, found)
   }
 end
 
----@param queue lucl.Queue
----@param configuration lucl.worker.Configuration It has run once
----@param request {time_to_beat: number?, precision: number, energy: boolean?, overheads: table<string, number>}
----@param allow fun(limit: "timeout"|"build_timeout", extra: number?)
----@return table measurement
----@return string shape Samples of one shape have the same overhead, which only one worker need measure
-function timing.screen(queue, configuration, request, allow)
-  local sampled = sampler.new(queue, tables.copy(configuration:bench_job(), { energy = request.energy }))
+---@param sampled lucl.Sampler
+---@param data lucl.GivenData
+---@param request lucl.worker.TimingRequest
+---@param allow lucl.worker.Allow
+---@return table? bench None where the data proved to matter, so that sampling must start again
+local function attempt(sampled, data, request, allow)
   local monitor <close> = conditions.monitor { sampled }
   local function take(count, seconds)
     allow("timeout", seconds)
     sampled:take(count, seconds)
+  end
+  local function data_matters(stage)
+    allow("timeout", timing.BUILT_IN_SECONDS + EXPERIMENT_RUNS * math.max(sampled.first_time, sampled.walls[1]))
+    return data:check(stage)
   end
   local time_to_beat = request.time_to_beat or math.huge
   local function in_doubt()
@@ -69,57 +85,80 @@ function timing.screen(queue, configuration, request, allow)
       take(#sampled.samples, math.max(deadline - core.now(), 1e-3))
     end
   end
+  if data_matters() then return nil end
   local bench = {}
   if request.energy then
     allow("timeout", ENERGY_LIMIT.seconds + ENERGY_LIMIT.runs * statistics.median(sampled.walls))
     bench = energy.measure(sampled, ENERGY_SECONDS) --[[@as table]]
+    if data_matters "energy" then return nil end
   end
-  local found = sampled:warnings()
   local readings, disturbances = monitor:finish(sampled)
-  table.move(disturbances, 1, #disturbances, #found + 1, found)
+  bench.samples, bench.sensors, bench.warnings = sampled.samples, readings, sampled:warnings()
+  table.move(disturbances, 1, #disturbances, #bench.warnings + 1, bench.warnings)
+  return bench
+end
 
-  local shape = ("%d launches, %d runs"):format(sampled.launches, sampled.batch or 0)
-  local overhead = request.overheads[shape]
-  if not overhead then
-    allow("build_timeout", timing.BUILT_IN_SECONDS)
-    overhead = sampled:overhead()
+---Takes a configuration's first measurement.
+---@param queue lucl.Queue
+---@param configuration lucl.worker.Configuration It has run once
+---@param request lucl.worker.TimingRequest
+---@param allow lucl.worker.Allow
+---@return table measurement
+---@return string shape Samples of one shape have the same overhead, which only one worker need measure
+function timing.screen(queue, configuration, request, allow)
+  local function restore()
+    configuration:restore()
   end
-  return summarise(tables.copy(bench, { samples = sampled.samples, overhead = overhead, sensors = readings }), found),
-    shape
+  restore()
+  local job = tables.copy(configuration:bench_job(request.restores), { energy = request.energy })
+  local sampled = sampler.new(queue, job)
+  local data <close> = given_data.keep({ sampled }, { warm = true, restore = restore })
+  local bench = attempt(sampled, data, request, allow) or assert(attempt(sampled, data, request, allow))
+  local shape = ("%d launches, %d runs"):format(sampled.launches, sampled.batch or 0)
+  bench.overhead = request.overheads[shape]
+  if not bench.overhead then
+    allow("build_timeout", timing.BUILT_IN_SECONDS)
+    bench.overhead = overhead.measure(sampled)
+  end
+  bench.restored = sampled.restored or request.restores
+  return summarise(bench, bench.warnings), shape
 end
 
 ---@param device lucl.Device
 ---@param count integer Of finalists
----@param round number The sum of their times
+---@param request lucl.worker.TimingRequest
 ---@return number seconds The most that the finals take
-local function finals_seconds(device, count, round)
+local function finals_seconds(device, count, request)
+  local round = request.round
   local seconds = FINALS.seconds_each * count
-  if not sensors.is_host(device) then
-    seconds = math.min(seconds, math.max(BRIEF_FINALS.seconds_each * count, BRIEF_FINALS.rounds * round))
+  if not drivers.runs_on_host(device) then
+    seconds = math.min(seconds, math.max(GPU_FINALS.seconds_each * count, GPU_FINALS.rounds * round))
   end
+  seconds = seconds * math.min(COARSE / request.precision, 1)
   return math.max(seconds, math.min(FINALS.rounds * round, FINALS.most_seconds))
 end
 
 ---Measures the finalists interleaved, so that drift affects all equally.
 ---@param queue lucl.Queue
 ---@param configurations lucl.worker.Configuration[]
----@param request {round: number, precision: number, energy: boolean?} `round` is the sum of their times so far
----@param allow fun(limit: "timeout", extra: number)
+---@param request lucl.worker.TimingRequest
+---@param allow lucl.worker.Allow
 ---@return table[] measurements Each with its `series` and `energy_series`, paired with the others'
 function timing.finals(queue, configurations, request, allow)
-  local seconds = finals_seconds(queue.device, #configurations, request.round)
+  local seconds = finals_seconds(queue.device, #configurations, request)
   local jobs = {}
   for i, configuration in ipairs(configurations) do
-    jobs[i] = tables.copy(configuration:bench_job(), { energy = request.energy })
+    jobs[i] = tables.copy(configuration:bench_job(request.restores), { energy = request.energy })
   end
   local settings = #jobs == 1 and jobs[1] or jobs
   settings.seconds = seconds
   settings.precision = request.precision / FINALS.sharper
   local metering = request.energy and ENERGY_LIMIT.seconds * #jobs + 2 * ENERGY_LIMIT.runs * request.round or 0
-  allow("timeout", timing.BUILT_IN_SECONDS + 4 * seconds + 30 * request.round + metering)
+  allow("timeout", timing.BUILT_IN_SECONDS + 4 * seconds + EXPERIMENT_RUNS * request.round + metering)
   local measurements = {}
   for i, bench in ipairs(#jobs == 1 and { queue:bench(jobs[1]) } or queue:compare(jobs)) do
     -- The finals aim higher than the user asked, and falling short of that is nothing to warn of.
+    bench.restored = bench.restored or request.restores
     measurements[i] = summarise(bench, warnings.at_precision(bench, request.precision))
     measurements[i].series = bench.samples
     measurements[i].energy_series = bench.energy_samples
