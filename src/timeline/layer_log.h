@@ -1,12 +1,13 @@
-/* The format of the layer's log. It is private to one release: src/timeline/layer_log.c and layer/log.lua read it.
+/* The format of the layer's log. It is private to one release: src/layer/log.c writes it, and layer_log.c and
+   layer/log.lua read it.
 
    Each process writes TIME-PID.log into the folder that LUCL_LAYER names. A log is LOG_MAGIC and then records, in the
    host's byte order. A record is a head, `count` numbers of 64 bits, and then strings, each after a length of 32 bits.
    Its size is written last, and a size of 0 ends the log, so a kill leaves whole records. A reader skips a type that it
    does not know. The host's times are nanoseconds of CLOCK_MONOTONIC. Commands are numbered from 1 in the order logged,
    and 0 stands for none. */
-#ifndef LUCL_LOG_FORMAT_H
-#define LUCL_LOG_FORMAT_H
+#ifndef LUCL_LAYER_LOG_H
+#define LUCL_LAYER_LOG_H
 
 #include <stdint.h>
 
