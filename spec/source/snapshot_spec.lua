@@ -39,6 +39,19 @@ describe("a snapshot's key #driverless", function()
     assert.equal(planned.key, taken:build(TEXT, settings).key)
   end)
 
+  it("changes with a header that macros name, also through another header or outside the search folders", function()
+    local folder = helpers.folder { ["near/in/a.h"] = '#include "b.h"', ["near/in/b.h"] = "", ["far/c.h"] = "" }
+    local function key()
+      local text = "#define Q_(x) #x\n#define Q(x) Q_(x)\n#include Q(in/a.h)\n#include Q(FAR/c.h)"
+      return snapshot.new():build(text, { include = folder .. "/near", defines = { FAR = folder .. "/far" } }).key
+    end
+    for path, matters in pairs { ["near/in/b.h"] = true, ["far/c.h"] = true, ["near/journal.jsonl"] = false } do
+      local before = key()
+      support.write(folder .. "/" .. path, "int edited;")
+      assert.equal(matters, key() ~= before, path)
+    end
+  end)
+
   it("is not to be trusted where the driver may read other headers", function()
     assert.matches("#include_next", snapshot.new():build("#include_next <a.h>", {}).unknown)
     assert.is_nil(snapshot.new():build("#ifdef OPTIONAL\n#include OPTIONAL\n#endif", {}).unknown)

@@ -53,12 +53,6 @@ static int digest(lua_State *L) {
   return 1;
 }
 
-/* core.location(array) -> the address of its first byte */
-static int location(lua_State *L) {
-  lua_pushinteger(L, (lua_Integer)(uintptr_t)lucl_array_contents(L, lucl_check(L, 1, &lucl_array_class)));
-  return 1;
-}
-
 /* core.touches(array) -> a number that stays the same only while the array's memory does */
 static int touches(lua_State *L) {
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
@@ -71,6 +65,6 @@ static int touches(lua_State *L) {
 }
 
 void lucl_open_digest(lua_State *L) {
-  static const luaL_Reg functions[] = {{"digest", digest}, {"location", location}, {"touches", touches}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"digest", digest}, {"touches", touches}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

@@ -59,9 +59,4 @@ function build.link(queue, parts, settings)
   return compiler.join(queue.context, queue.device, plain, link_flags)
 end
 
-build.load_il = require("lucl.program.spirv").load
-build.from_snapshot = require("lucl.program.sweep_builds").build
-build.findings = require("lucl.program.sweep_builds").findings
-build.variant, build.raw = compiler.variant, compiler.build
-
 return build

@@ -1,15 +1,19 @@
 -- The builds of a sweep. Each header is read once, so an edit during the sweep cannot mix two versions, and each build
 -- has a key that changes with everything that the compiler may read. Needs no device.
 local core = require "lucl.core"
+local files = require "lucl.files"
 local flags = require "lucl.source.flags"
+local index = require "lucl.source.index"
 local serialize = require "lucl.serialize"
 local source = require "lucl.source"
 local tables = require "lucl.tables"
 local used_defines = require "lucl.source.used_defines"
+local uv = require "luv"
 
 local snapshot = {}
 
 local MOST_KEPT = 1000 -- resolved sources
+local HEADER_ENDINGS = tables.set { "h", "hh", "hpp", "cl", "clh", "inc", "inl", "def" }
 
 ---Plain data, from which any process can make the program with program/sweep_builds.lua.
 ---@class lucl.Build
@@ -32,6 +36,7 @@ local MOST_KEPT = 1000 -- resolved sources
 
 ---@class lucl.Snapshot
 ---@field private seen table
+---@field private folders table<string, string> the results of digest_folder
 ---@field private kept table<string, table<string, lucl.KeptSource>> by text, then by the other settings
 ---@field private count integer
 local Snapshot = {}
@@ -39,20 +44,55 @@ Snapshot.__index = Snapshot
 
 ---@return lucl.Snapshot
 function snapshot.new()
-  return setmetatable({ seen = {}, kept = {}, count = 0 }, Snapshot)
+  return setmetatable({ seen = {}, folders = {}, kept = {}, count = 0 }, Snapshot)
 end
 
+---A digest of the files that look like headers, in a folder and two levels below it.
+---@private
+---@param folder string
+---@param depth integer
+---@return string
+function Snapshot:digest_folder(folder, depth)
+  local key, found = depth .. folder, {}
+  local listing = not self.folders[key] and uv.fs_scandir(folder)
+  for name in listing and uv.fs_scandir_next or next, listing or {} do
+    local path = folder .. "/" .. name
+    if HEADER_ENDINGS[name:match "%.(%w+)$"] and files.kind(path) == "file" then
+      local file <close> = io.open(path, "rb")
+      found[name] = serialize.digest(file and file:read "a" or "")
+    elseif depth < 2 and not name:find "^%." then
+      local inner = self:digest_folder(path, depth + 1)
+      if inner ~= serialize.digest {} then found[name] = inner end
+    end
+  end
+  self.folders[key] = self.folders[key] or serialize.digest(found)
+  return self.folders[key]
+end
+
+---@private
 ---@param resolved lucl.Resolved
 ---@param options string|string[]|nil
 ---@return lucl.KeptSource
-local function keep(resolved, options)
+function Snapshot:keep(resolved, options)
   local preamble = flags.read(nil, options).preamble
   local words = used_defines.words(preamble .. resolved.body)
   words.opaque = words.opaque or resolved.unknown ~= nil
   -- Where a file lies does not change what it compiles to.
   local digest = serialize.digest((resolved.body:gsub('#line %d+ "[^\n]*', "")))
-  for _, header in ipairs(resolved.unknown and resolved.headers or {}) do
-    digest = serialize.digest { digest, header.text }
+  -- Joining shards relies on the digest, so where the headers are unknown it covers all the likely ones.
+  if resolved.unknown then
+    local likely = {}
+    for _, header in ipairs(resolved.headers) do
+      table.insert(likely, header.text)
+    end
+    for _, folder in ipairs(resolved.folders) do
+      table.insert(likely, self:digest_folder(folder, 0))
+    end
+    for name, macro in pairs(index.read(resolved.partly_pasted).macros) do
+      local path = macro.text:match "^%s*([./][^%s]*[%w_]/?)%s*$"
+      if path and files.kind(path) == "folder" then likely[name] = self:digest_folder(path, 0) end
+    end
+    digest = serialize.digest { digest, likely }
   end
   return {
     resolved = resolved,
@@ -62,13 +102,13 @@ local function keep(resolved, options)
   }
 end
 
----The defines that can stand for a header's name, and so change what is pasted.
+---The defines that can stand for a header's name or folder, and so change what is read.
 ---@param defines table?
 ---@return table<string, string>
 local function header_names(defines)
   local names = {}
   for _, define in ipairs(flags.read(defines).defines) do
-    if define.value:find '^%s*["<]' or define.value:find "[%w_]%s*%(" then names[define.name] = define.value end
+    if define.value:find '["</]' or define.value:find "[%w_]%s*%(" then names[define.name] = define.value end
   end
   return names
 end
@@ -91,7 +131,7 @@ function Snapshot:resolve(text, settings)
   local kept = self.kept[text] or {}
   self.kept[text] = kept
   if not kept[where] then
-    kept[where] = keep(source.resolve(text, tables.copy(settings, { seen = self.seen })), settings.options)
+    kept[where] = self:keep(source.resolve(text, tables.copy(settings, { seen = self.seen })), settings.options)
     self.count = self.count + 1
   end
   return kept[where]
