@@ -39,7 +39,7 @@ describe("lucl sweep", function()
     local function run(...)
       return select(2, support.lucl({ ... }, { cwd = folder }))
     end
-    local failure = { "lucl: No configuration worked for n=2.\n", 1 }
+    local failure = { "lucl: No winner: nothing worked for n=2.\n", 1 }
     assert.same({ "", 0 }, { run("sweep", sweep, "--shard", "1/2") })
     assert.same({ "", 0 }, { run("sweep", sweep, "--shard", "2/2") })
     assert.same(failure, { run("merge", sweep) })

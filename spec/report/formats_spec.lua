@@ -215,6 +215,20 @@ describe("#driverless reports", function()
     end)
   end)
 
+  it("name no best where unverified outputs disagree", function()
+    local rows = {}
+    for i, status in ipairs { "ok", "wrong", "ok", "ok" } do
+      rows[i] = samples.row({ A = i % 2, n = (i + 1) // 2 }, i, { status = status, flops = 1 })
+    end
+    local sweep = results.new { rows = rows, axes = { "n" }, verified = false }
+    for _, format in ipairs { "csv", "html", "svg" } do
+      assert.is_string(report.render(sweep, format))
+    end
+    local text = report.render(sweep, "text", { rows = 5 })
+    holds(text, "No winner: outputs disagree for n=1.")
+    assert.equal(1, select(2, text:gsub("× +best", "")))
+  end)
+
   it("are written in every format for results with little in them", function()
     local odd = {
       results.new { rows = {} },

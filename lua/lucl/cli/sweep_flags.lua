@@ -151,8 +151,8 @@ function sweep_flags.conclude(results, given)
     end
   end
   io.stdout:flush()
-  -- Where there is no winner at all, the results have said so.
-  for _, fault in ipairs(results.best and faults or {}) do
+  -- Where nothing worked at all, the printed results are clear enough.
+  for _, fault in ipairs(results.counts.ok and faults or {}) do
     io.stderr:write("lucl: ", text.printable(fault), "\n")
   end
   return faults[1] and FAILED or 0

@@ -66,14 +66,16 @@ end
 function content.cautions(sweep)
   local cautions, excluded = {}, 0
   local is_whole = not results.shortfall(sweep) and not sweep.benches
-  if sweep.rows[1] and not sweep.counts.ok or sweep.best and is_whole then cautions = phrases.without_winner(sweep) end
+  if sweep.rows[1] and (is_whole or not sweep.counts.ok) then cautions = phrases.without_winner(sweep) end
   if sweep.stopped == "interrupt" then
     table.insert(cautions, "The sweep was interrupted before its end.")
   elseif results.is_unfinished(sweep) or sweep.unfinished then
     table.insert(cautions, ("These results are %s."):format(results.shortfall(sweep)))
   end
-  if sweep.verified == false then
-    cautions[#cautions + 1] = "Nothing was verified: a wrong kernel can win. Give expect, verify or baseline."
+  if sweep.unchecked then
+    table.insert(cautions, ("These results have no winner to ship: %s."):format(sweep.unchecked))
+  elseif sweep.verified == false then
+    cautions[#cautions + 1] = "Nothing was verified against a known answer. Give expect, verify or baseline."
   end
   for _, row in ipairs(sweep.benches and {} or sweep.rows) do
     if row.status == "ok" and not objectives.eligible(row) then excluded = excluded + 1 end

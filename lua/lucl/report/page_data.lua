@@ -148,7 +148,7 @@ local function groups(sweep, index_of)
   for i, group in ipairs(sweep.groups) do
     local eligible = 0
     for _, row in ipairs(group.rows) do
-      if objectives.eligible(row) then eligible = eligible + 1 end
+      if group.best and objectives.eligible(row) then eligible = eligible + 1 end
     end
     local warnings = {}
     for position, warning in ipairs(not sweep.benches and group.best and group.best.warnings or {}) do

@@ -114,20 +114,27 @@ function phrases.group(sweep, group)
   return (point ~= "" and point .. " on " or "") .. phrases.device(sweep, group.device)
 end
 
----A sentence for the sizes and devices at which nothing worked, and one for each device that lacks a size.
+---Why a group has no winner. Rows that ran well have none where they differ and nothing says which is right.
+---@param group lucl.Group
+---@return string
+function phrases.no_winner(group)
+  return objectives.eligible(group.rows[1]) and "outputs disagree" or "nothing worked"
+end
+
+---A sentence for the sizes and devices that have no winner, and one for each device that lacks a size.
 ---@param sweep lucl.Results
 ---@return string[]
 function phrases.without_winner(sweep)
-  if not sweep.best then return { "No configuration worked." } end
+  if not sweep.counts.ok then return { "No configuration worked." } end
   local failed, measured, points = {}, {}, 1
   for _, group in ipairs(sweep.groups) do
+    local place = phrases.group(sweep, group)
     measured[group.device] = (measured[group.device] or 0) + 1
-    if not group.best then table.insert(failed, phrases.group(sweep, group)) end
+    if not group.best then
+      table.insert(failed, phrases.no_winner(group) .. (place ~= "" and " for " .. place or ""))
+    end
   end
-  local sentences = {}
-  if failed[1] then
-    sentences[1] = ("No configuration worked for %s."):format(text.printable(table.concat(failed, "; "), 400))
-  end
+  local sentences = { failed[1] and ("No winner: %s."):format(text.printable(table.concat(failed, "; "), 400)) }
   for _, name in ipairs(sweep.axes) do
     points = points * #sweep.values[name]
   end
@@ -150,7 +157,7 @@ function phrases.standings(sweep)
   local ranks, verdicts = {}, {}
   for _, group in ipairs(sweep.groups) do
     for rank, row in ipairs(group.rows) do
-      if not objectives.eligible(row) then break end
+      if not (group.best and objectives.eligible(row)) then break end
       ranks[row] = rank
       if rank <= 1 + #group.ties then verdicts[row] = rank == 1 and "best" or "tie" end
     end

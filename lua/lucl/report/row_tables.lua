@@ -88,7 +88,7 @@ end
 function row_tables.winners(sweep)
   local rows, group_of, columns = {}, {}, {}
   for i, group in ipairs(sweep.groups) do
-    rows[i] = group.best or { params = group.axes, status = "nothing worked" }
+    rows[i] = group.best or { params = group.axes, status = phrases.no_winner(group) }
     group_of[rows[i]] = group
   end
   for _, axes in ipairs(sweep.ruled_out or {}) do
@@ -124,7 +124,7 @@ function row_tables.add_ranking(blocks, sweep, group, limit)
   for rank, row in ipairs(group.rows) do
     if row.status == "ok" and (rank <= limit or row == group.baseline) then
       table.insert(rows, row)
-      if objectives.eligible(row) then ranks[row] = rank end
+      if group.best and objectives.eligible(row) then ranks[row] = rank end
     elseif row.status == "ok" then
       left = left + 1
     end

@@ -95,7 +95,7 @@ function variants.equivalent_rate(sweep)
     local amount, is_equivalent = objectives.AMOUNT_OF[rate], phrases.any(sweep.rows, rate)
     for _, group in ipairs(sweep.groups) do
       for _, row in ipairs(group.rows) do
-        if objectives.eligible(row) and row[amount] ~= group.best[amount] then is_equivalent = false end
+        if group.best and objectives.eligible(row) and row[amount] ~= group.best[amount] then is_equivalent = false end
       end
     end
     if is_equivalent then return rate end
@@ -122,7 +122,7 @@ end
 ---@return string winners
 ---@return string lead
 local function verdict(group, by, ranks)
-  if not group.best then return "nothing worked", "" end
+  if not group.best then return phrases.no_winner(group), "" end
   local names, lead = {}, ""
   local order = tables.sorted_keys(ranks, function(a, b)
     return ranks[a] < ranks[b]

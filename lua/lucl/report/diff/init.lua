@@ -197,7 +197,7 @@ function diff.compare(old, new, options)
   found.winners = pair_up(old_winners, new_winners, rule)
   local compared = false
   for _, change in ipairs(found.winners) do
-    compared = compared or change.was_tried and change.old ~= nil
+    if change.was_tried and change.old then compared = true end
   end
   if not compared then
     local what = is_profile(old) and "kernel" or old.benches and "bench" or "device and axis point"

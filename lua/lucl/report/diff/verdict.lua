@@ -82,12 +82,13 @@ function verdict.of_rows(label, old, new, rule)
   if rule.maximize then
     upper, lower = old, new
   end
-  local has_intervals = old.score_ci and new.score_ci
+  local is_single = old.samples == 1 or new.samples == 1
+  local has_intervals = old.score_ci and new.score_ci and not is_single
   change.worse = over(upper.score, lower.score)
   change.verdict =
     verdict.of_ratio(change.worse, (has_intervals or rule.exact) and bounds(upper, lower) or nil, rule.threshold)
   -- Another tuner's time has no interval, but stands for many samples.
-  local is_summary = not has_intervals and old.samples ~= 1 and new.samples ~= 1
+  local is_summary = not (has_intervals or is_single)
   if is_summary and change.worse > 1 + rule.threshold then change.verdict = "slower" end
   if is_summary and change.worse < 1 / (1 + rule.threshold) then change.verdict = "faster" end
   if old.score > 0 and new.score > 0 then
