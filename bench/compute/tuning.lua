@@ -2,7 +2,7 @@
 -- winners belong in GEOMETRY, in lua/lucl/compute/kernels.lua.
 local cl = require "lucl"
 local kernels = require "lucl.compute.kernels"
-local sources = require "lucl.compute.templates"
+local templates = require "lucl.compute.templates"
 
 local count, device = 1 << 26, cl.device()
 local x = cl.array("float", count):random(1)
@@ -36,9 +36,9 @@ local function tune(name, source, out, inputs, verify)
 end
 
 local sum = x:sum()
-local summing = sources.reduce({ text = "x", operands = { operands[1] } }, "float", "sum", "sum")
+local summing = templates.reduce({ text = "x", operands = { operands[1] } }, "float", "sum", "sum")
 tune("sum", summing, cl.array("float", 1 << 17), { x }, function(_, args)
   return math.abs(args[1]:sum() - sum) < 1e-7 * sum
 end)
-local computing = sources.compute({ text = "2*x + y*y", operands = operands }, "float", "float")
+local computing = templates.compute({ text = "2*x + y*y", operands = operands }, "float", "float")
 tune("2*x + y*y", computing, cl.array("float", count), { x, x:copy() })

@@ -1,4 +1,5 @@
 local cl = require "lucl"
+local refuses = require "spec.memory.refuses"
 local support = require "spec.support"
 
 describe("q:compute", function()
@@ -46,29 +47,28 @@ describe("q:compute", function()
     assert.is_true(cl.allclose(q:read(whole):slice(shift + 1), cl.array("int", 4 * shift):iota()))
   end)
 
-  it("takes the widest type, and keeps a shape", function()
-    for types, widest in pairs { ["uchar int"] = "int", ["long float"] = "float", ["half int"] = "float" } do
-      local a, b = types:match "(%a+) (%a+)"
-      assert.equal(widest, q:compute("a + b", { a = cl.array(a, 0), b = cl.array(b, 0) }).type)
-    end
-    local scaled = q:compute("v * s", { v = cl.array("float3", { { 1, 2, 3 } }), s = cl.array("float", { 2 }) })
-    assert.same({ "float3", { 2, 4, 6 } }, { scaled.type, scaled[1] })
-    assert.same({ 2, 3 }, q:compute("2 * x + 1", { x = cl.array("float", 6):reshape { 2, 3 } }).shape)
+  it("reads all of a zero-copy input before it writes over another part of its array", function()
+    local array = cl.array("int", 5120):iota()
+    local from = q:buffer(array:slice(1, 4096), { zero_copy = true })
+    local into = q:compute("x", { x = from }, { into = q:buffer(array:slice(1025), { zero_copy = true }) })
+    assert.is_true(cl.allclose(q:read(into), cl.array("int", 4096):iota()))
   end)
 
-  it("gives numbers the precision of the data", function()
-    assert.equal(0.1 * 3, q:compute("a * x", { a = 0.1, x = cl.array("double", { 3 }) })[1])
-    assert.equal(16777217, q:compute("a * x", { a = 1.0, x = cl.array("int", { 16777217 }) })[1])
-    assert.equal((1 << 40) + 1, q:compute("a + x", { a = 1 << 40, x = cl.array("long", { 1 }) })[1])
-    local weights = cl.as("float4", { 1, 10, 100, 0 })
-    local pixels = cl.array("uchar4", { { 1, 2, 3, 4 } })
-    assert.equal(321, q:compute("dot(convert_float4(p), w)", { p = pixels, w = weights }, { type = "float" })[1])
+  it("keeps a shape, and combines no two that differ", function()
+    local wide, tall = cl.array("float", 6):reshape { 2, 3 }, cl.array("float", 6):reshape { 3, 2 }
+    assert.same({ 2, 3 }, q:compute("a + b", { a = cl.array("float", 6), b = wide }).shape)
+    refuses(q, {
+      { "the shapes of a and b differ: 2 x 3 vs 3 x 2", q.compute, "a + b", { a = wide, b = tall } },
+      { "the shapes of `into` and a differ", q.compute, "a + b", { a = wide, b = wide:slice(1) }, { into = tall } },
+      { "the shapes of a and b differ", q.reduce, "sum", "a + b", { a = wide, b = tall } },
+    })
+    assert.same({ false, "the shapes differ: 2 x 3 vs 3 x 2" }, { q:allclose(wide, tall) })
   end)
 
   it("saturates reals on their way to integers, and wraps integers", function()
     local reals = cl.array("float", { -5, 2.9, 300, 0 / 0 })
     assert.same({ 0, 2, 255, 0 }, q:compute("x", { x = reals }, { type = "uchar" }):totable())
-    assert.same({ 144 }, q:compute("x + x", { x = cl.array("uchar", { 200 }) }):totable())
+    assert.same({ 144 }, q:compute("x + x", { x = cl.array("uchar", { 200 }) }, { type = "uchar" }):totable())
   end)
 
   it("fills each component of a vector with a scalar, and stores halves", function()
@@ -77,7 +77,7 @@ describe("q:compute", function()
 
   it("lets inputs have the names of built-in functions and of its own variables", function()
     local inputs = { step = x, out = 1, count = 2, at = 3, value = 4, GROUP = 5 }
-    assert.same({ 16, 17, 18 }, q:compute("step + out + count + at + value + GROUP // all", inputs):totable())
+    assert.same({ 16, 17, 18 }, q:compute("step + out + count + at + value + GROUP /* all */", inputs):totable())
   end)
 
   it("points into a wrong expression, and leaves `into` alone", function()
@@ -115,9 +115,8 @@ describe("q:compute", function()
       ["x is a write_only buffer"] = { "x", { x = q:buffer("int", 1, { access = "write_only" }) } },
       ["`into` is a read_only buffer"] = { "1", {}, { into = q:buffer("int", 1, { access = "read_only" }) } },
       ["`type` is int, and `into` is"] = { "1", {}, { into = x, type = "int" } },
-      ["gives float2, and the result's type is float"] = { "(float2)(x, x)", { x = x } },
+      ["gives float2, and the result's type is float"] = { "(float2)(x, x)", { x = x }, { into = x } },
       ["give `count`"] = { "1", {}, { type = "int" } },
-      ["give `type`"] = { "1", {}, { count = 1 } },
       ["the expression is empty"] = { " ", { x = x } },
       ["did you mean 'into'"] = { "x", { x = x }, { inot = x } },
     } do
@@ -150,7 +149,7 @@ describe("q:compute", function()
     assert.is_nil(seen[1])
   end)
 
-  it("gives a sweep its arguments and what to expect", function()
+  it("gives a sweep its arguments and what to expect #slow", function()
     local input = q:compute("i", {}, { into = q:buffer("float", 64) })
     local results = cl.sweep {
       source = "kernel void k(global float *y, global float *x) { y[get_global_id(0)] = K * x[get_global_id(0)] + 1; }",

@@ -19,6 +19,16 @@ describe("arithmetic on the device #python", function()
     answers = json.decode(out)
   end)
 
+  it("gives NumPy's type and value where types mix", function()
+    local q = support.queue()
+    for _, case in ipairs(answers.mixed) do
+      local inputs = { x = cl.array(case.x_type, case.x), y = case.y_type and cl.array(case.y_type, case.y) or case.y }
+      local got = q:compute(case.text, inputs)
+      assert(cl.allclose(got, case.result))
+      assert.equal(case.result_type, got.type)
+    end
+  end)
+
   for name in TYPES:gmatch "%S+" do
     it("gives NumPy's values for " .. name, function()
       local q, wanted = support.queue(), answers[name]
@@ -26,7 +36,7 @@ describe("arithmetic on the device #python", function()
         return q:buffer(cl.frombytes(name, support.read(("%s/%s.%s"):format(folder, name, label))))
       end
       local x, y = load "x", load "y"
-      local got = q:compute(wanted.real and "x * y + x" or "x * y ^ y", { x = x, y = y })
+      local got = q:compute(wanted.real and "x * y + x" or "x * y ^ y", { x = x, y = y }, { type = name })
       assert.is_true(cl.allclose(q:read(got), (q:read(load "result"))))
       assert.is_true(q:allclose(got, load "result"))
       assert.is_false(q:allclose(x, y))

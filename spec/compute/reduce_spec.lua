@@ -87,7 +87,7 @@ describe("q:reduce", function()
     end, "there is no max")
   end)
 
-  it("counts past 2^32", function()
+  it("counts past 2^32 #slow", function()
     if support.driver == "oclgrind" or support.driver == "rusticl" then return pending "the device is too slow" end
     local count = (1 << 32) + 5
     assert.equal(3, q:reduce("sum", "i >= from", { from = count - 3 }, { count = count }))
@@ -149,6 +149,24 @@ describe("q:allclose", function()
     assert.same({ [true] = true, [false] = true }, verdicts)
   end)
 
+  it("scales its default tolerance with the data", function()
+    for _, size in ipairs { 1e-30, 1e-7, 0.9, 1e6 } do
+      local wanted = cl.array("float", 100):random(1, size / 2, size):set { 0 }
+      assert.is_false(agrees(cl.array("float", 100), wanted))
+      assert.is_true(agrees(wanted:copy():set { 3e-7 * size }, wanted))
+      assert.is_false(agrees(wanted:copy():set { 3e-6 * size }, wanted))
+    end
+    assert.is_false(agrees(cl.array("double", 1), cl.array("double", { 1e-13 })))
+  end)
+
+  it("reads neither buffer where they are close #double", function()
+    local wanted = cl.array("float", 5000):random(1)
+    local a, b = q:buffer(wanted:set { 0 }), q:buffer(wanted:copy():set { 1e-7 })
+    for _, command in ipairs(cl.record(q.allclose, q, b, a).commands) do
+      assert.is_true((command.bytes or 0) < a.size)
+    end
+  end)
+
   it("matches an infinity only with itself, and NaN with nothing", function()
     local function floats(value)
       return cl.array("float", { 1, value })
@@ -187,7 +205,7 @@ describe("a buffer of over 2^31 elements", function()
     if q.device.type ~= "gpu" or q.device.max_mem_alloc_size < 4 * count then return pending "needs a large GPU" end
     local x <close> = q:compute("i % 251", {}, { into = q:buffer("uchar", count) })
     assert.equal(count // 251 * (250 * 251 // 2) + (count % 251 - 1) * (count % 251) // 2, q:reduce("sum", x))
-    local y <close> = q:compute("x + (i == last)", { x = x, last = count - 1 })
+    local y <close> = q:compute("x + (i == last)", { x = x, last = count - 1 }, { type = "uchar" })
     assert.matches(("^1 of %d elements differ; first at %%[%d%%]"):format(count, count), select(2, q:allclose(x, y)))
   end)
 end)

@@ -13,7 +13,7 @@ local options = require "lucl.options"
 local RULES = { into = "array buffer", type = "string", count = operands.COUNT_RULE }
 
 ---@param settings lucl.ComputeOptions
----@return {count: integer?, counted_by: string, type: string?}
+---@return lucl.ResultSize|{type: string?}
 local function described_result(settings)
   local into = settings.into
   local result = { count = math.tointeger(settings.count), counted_by = "`count`", type = settings.type }
@@ -27,7 +27,7 @@ local function described_result(settings)
     if core.class_of(into) == "buffer" and into.access == "read_only" then
       errors.raise "compute: `into` is a read_only buffer, which kernels cannot write"
     end
-    result = { count = #into, counted_by = "`into`", type = into.type }
+    result = { count = #into, counted_by = "`into`", type = into.type, into = into }
   end
   return result
 end
@@ -37,14 +37,8 @@ end
 ---@param arguments lucl.Uploaded
 ---@return boolean
 local function overlaps(into, arguments)
-  local storage, origin = core.storage_of(into)
   for _, input in ipairs(arguments) do
-    if input ~= into and core.class_of(input) == "buffer" then
-      local its_storage, its_origin = core.storage_of(input)
-      if its_storage == storage and its_origin < origin + into.size and origin < its_origin + input.size then
-        return true
-      end
-    end
+    if input ~= into and core.overlaps(input, into) then return true end
   end
   return false
 end
@@ -61,7 +55,10 @@ return function(q, text, inputs, settings)
   local result, into = described_result(settings), settings.into
   local kernel = kernels.get(q, { what = "compute", text = text, stored = result.type }, inputs)
   local arguments <close> = operands.upload(q, kernel.operands, inputs, result, "compute")
-  if arguments.count == 0 then return into or core.public.array(kernel.stored, 0) end
+  if arguments.count == 0 then
+    local empty = core.public.array(kernel.stored, 0)
+    return into or arguments.shape and empty:reshape(arguments.shape) or empty
+  end
 
   local into_buffer = core.class_of(into) == "buffer"
   if

@@ -4,7 +4,8 @@ local core = require "lucl.core"
 local errors = require "lucl.errors"
 local observer = require "lucl.measure.observer"
 local operands = require "lucl.compute.operands"
-local sources = require "lucl.compute.templates"
+local syntax = require "lucl.compute.syntax"
+local templates = require "lucl.compute.templates"
 
 local kernels = {}
 
@@ -26,13 +27,13 @@ kernels.GEOMETRY = {
   },
 }
 
-local MOST_TERMS = 1024 -- of one running total: its low part is itself rounded, by their square
+local MOST_TERMS = 1024 -- in one running total, whose rounding error grows with the square of their number
 local MOST_KERNELS = 256 -- for each queue
 
 ---@class lucl.ExpressionCall
 ---@field what string the method's name
 ---@field text string
----@field prelude string?
+---@field prelude string? functions that the text calls, where it is lucl's own
 ---@field operation lucl.Reduction?
 ---@field stored string? the result's type, where the caller chose it
 
@@ -49,6 +50,13 @@ local MOST_KERNELS = 256 -- for each queue
 local Kernel = {}
 Kernel.__index = Kernel
 
+-- What it means when the build fails in one of the checks of templates.lua.
+local MISTAKES = {
+  signs = "it mixes signed and unsigned integers, which makes a negative value huge; cast one side, as in (long)x",
+  divisions = "it divides integers, which drops the fraction, but its result is real; write (float)a / b or 2.0f "
+    .. "to keep the fraction, or (int)(a / b) to drop it",
+}
+
 ---Builds, and blames a failure on the user's text.
 ---@param q lucl.Queue
 ---@param source string
@@ -62,12 +70,14 @@ local function build(q, source, expression, what)
   if type(failure) ~= "table" or not failure.log then error(failure, 0) end
   local misnamed = expression.operands[tonumber(failure.message:match "\ninputs:(%d+):")]
   if misnamed then errors.raise("%s: '%s' cannot name an input, since OpenCL C uses it", what, misnamed.name) end
+  local one_line = expression.text:gsub("%s+", " ")
+  local mistake = MISTAKES[failure.message:match "\n(%l+):%d+:%d+: error"]
+  if mistake then errors.raise("%s: cannot use '%s': %s", what, one_line, mistake) end
   local names = {}
   for position, operand in ipairs(expression.operands) do
-    names[position] = ("%s %s"):format(sources.value_type(operand.type), operand.name)
+    names[position] = ("%s %s"):format(templates.value_type(operand.type), operand.name)
   end
   names[#names + 1] = "long i"
-  local one_line = expression.text:gsub("%s+", " ")
   local headline = ("%s: cannot compile '%s', given %s"):format(what, one_line, table.concat(names, ", "))
   -- Errors in the code around the expression only follow from those in it.
   local details = failure.message:match "(\nexpression:.-)\nlucl:" or failure.message:match "\n.*" or ""
@@ -84,7 +94,7 @@ end
 local function value_type_of(q, expression, what)
   for _, operand in ipairs(expression.operands) do
     local is_plain = operand.name == expression.text and operand.name:find "^%l$"
-    if is_plain then return sources.value_type(operand.type) end
+    if is_plain then return templates.value_type(operand.type) end
   end
   local candidates = {}
   for scalar in ("char uchar short ushort int uint long ulong float double"):gmatch "%a+" do
@@ -94,7 +104,7 @@ local function value_type_of(q, expression, what)
       end
     end
   end
-  local program = build(q, sources.probe(expression, candidates), expression, what)
+  local program = build(q, templates.probe(expression, candidates), expression, what)
   local code <close> = q:buffer("int", 1)
   local event = q:run(program:kernel(), 1, code)
   local found = candidates[q:read(code, { after = event })[1]]
@@ -128,27 +138,29 @@ local function new_kernel(q, call, inputs)
   errors.expect(call.text, "string", what .. ": the expression")
   if not call.text:find "%S" then errors.raise("%s: the expression is empty", what) end
   if call.stored then operands.check_type(call.stored, q.device, what .. ": the result's type") end
-  local checked = operands.check(q, inputs, call.stored, what)
-  local stored = call.stored or checked.widest
-  if not (operation or stored) then errors.raise("%s: with no array or buffer among the inputs, give `type`", what) end
+  local checked = operands.check(q, inputs, what)
+  local text = not call.prelude and syntax.check(call.text, checked, what)
+  local rounds = text and operands.choose_precision(checked, text, q.device)
 
   local _ <close> = observer.start()
   local expression = { text = call.text, prelude = call.prelude, operands = checked }
   local value_type = value_type_of(q, expression, what)
+  if rounds and value_type == "double" then value_type = "float" end
+  local stored = call.stored or value_type
+  if text and (operands.is_real(value_type) or operands.is_real(stored)) then expression.divisions = text.divisions end
   local self = setmetatable({ call = call, operands = checked, is_real = operands.is_real(value_type) }, Kernel)
   local source
   if operation then
     local name = what == "reduce" and "reduce_" .. operation or what
-    source, self.stored = sources.reduce(expression, value_type, operation, name)
+    source, self.stored = templates.reduce(expression, value_type, operation, name)
     self.group, self.lanes, self.groups = geometry(q.device, "reduce", self.stored)
   else
-    ---@cast stored string
     local width, stored_width = select(2, operands.split(value_type)), select(2, operands.split(stored))
     if width ~= "" and width ~= stored_width then
       errors.raise("%s: '%s' gives %s, and the result's type is %s", what, call.text, value_type, stored)
     end
     self.stored = stored
-    source = sources.compute(expression, value_type, stored)
+    source = templates.compute(expression, value_type, stored)
     self.group, self.lanes, self.groups = geometry(q.device, "compute", value_type)
   end
   self.source = ("#define LUCL_GROUP %d\n#define LUCL_LANES %d\n%s"):format(self.group, self.lanes, source)

@@ -2,6 +2,7 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
+local syntax = require "lucl.compute.syntax"
 local tables = require "lucl.tables"
 
 local operands = {}
@@ -18,18 +19,11 @@ local operands = {}
 ---All that a kernel depends on, of the inputs.
 ---@class lucl.Operands
 ---@field [integer] lucl.Operand in order of name
----@field widest string? of the arrays' and buffers' types
 ---@field on_device boolean whether one is a buffer
 
 operands.COUNT_RULE = options.number("a whole number from 0", function(n)
   return n >= 0 and math.tointeger(n) ~= nil
 end)
-
--- As in C, every real type outranks the integers.
-local RANKS = {}
-for rank, name in ("char uchar short ushort int uint long ulong half float double"):gmatch "()(%a+)" do
-  RANKS[name] = rank
-end
 
 ---@param name string a built-in type
 ---@return string scalar
@@ -41,22 +35,7 @@ end
 ---@param name string a built-in type
 ---@return boolean
 function operands.is_real(name)
-  return RANKS[operands.split(name)] >= RANKS.half
-end
-
----@param a string?
----@param b string
----@return string
-local function wider(a, b)
-  if a == nil or a == b then return b end
-  local low, low_width = operands.split(a)
-  local high, high_width = operands.split(b)
-  if RANKS[low] > RANKS[high] then
-    low, high = high, low
-  end
-  if high == "half" and low ~= "half" and RANKS[low] > RANKS.uchar then high = "float" end
-  if (tonumber(low_width) or 1) > (tonumber(high_width) or 1) then return high .. low_width end
-  return high .. high_width
+  return (name:find "^half" or name:find "^float" or name:find "^double") ~= nil
 end
 
 ---@param device lucl.Device
@@ -65,27 +44,19 @@ function operands.has_double(device)
   return device:has "cl_khr_fp64"
 end
 
----Values of one kind can be given to the same kernel. A Lua integer's kind is its type as a literal.
+---Values of one kind can be given to the same kernel. A number's kind is the least type that holds it, and for an
+---integer also its sign.
 ---@param value any
 ---@return string? kind nil for what cannot be an input
 local function kind_of(value)
   local number = type(value) == "number" and math.type(value)
-  if number == "float" then return "real" end
-  if number then return (value >= -1 << 31 and value < 1 << 31) and "int" or "long" end
+  if number == "float" then return syntax.fits_float(value) and "float" or "double" end
+  if number and value < 0 then return value >= -1 << 31 and "-int" or "-long" end
+  if number then return value < 1 << 31 and "int" or "long" end
   local class, released = core.class_of(value)
   if released or class ~= "array" and class ~= "buffer" and class ~= "as" then return nil end
   if class == "buffer" and value.access == "write_only" then return nil end
   return class .. tostring(value.type)
-end
-
----A Lua float is as precise as the data needs.
----@param widest string?
----@param device lucl.Device
----@return string
-local function real_type(widest, device)
-  local scalar = operands.split(widest or "double")
-  local needs_double = scalar == "double" or RANKS[scalar] >= RANKS.int and not operands.is_real(scalar)
-  return needs_double and operands.has_double(device) and "double" or "float"
 end
 
 ---Raises unless arithmetic knows the type.
@@ -127,9 +98,12 @@ local function operand_of(q, name, value, what)
     errors.raise("%s: %s must be an array, a buffer or a number, got %s", what, name, errors.show(value))
   end
   ---@cast kind string
-  if not class then return { name = name, class = "number", kind = kind, type = kind } end
-  operands.check_type(value.type, q.device, what .. ": the type of " .. name)
-  return { name = name, class = class, kind = kind, type = value.type }
+  local element = class and value.type or kind:match "%l+"
+  if not class and element == "double" and not operands.has_double(q.device) then
+    errors.raise("%s: %s is %s, which no float holds, and %s has no double precision", what, name, value, q.device.name)
+  end
+  operands.check_type(element, q.device, what .. ": the type of " .. name)
+  return { name = name, class = class or "number", kind = kind, type = element }
 end
 
 ---@param operand lucl.Operand
@@ -140,10 +114,9 @@ end
 
 ---@param q lucl.Queue
 ---@param inputs lucl.Inputs
----@param stored string? the result's type
 ---@param what string
 ---@return lucl.Operands
-function operands.check(q, inputs, stored, what)
+function operands.check(q, inputs, what)
   errors.expect(inputs, "table", what .. ": the inputs")
   for name in pairs(inputs) do
     check_name(name, what)
@@ -153,14 +126,31 @@ function operands.check(q, inputs, stored, what)
   for position, name in ipairs(tables.sorted_keys(inputs)) do
     local operand = operand_of(q, name, inputs[name], what)
     checked[position] = operand
-    if operands.has_elements(operand) then checked.widest = wider(checked.widest, operand.type) end
     if operand.class == "buffer" then checked.on_device = true end
   end
-  local widest = stored and wider(checked.widest, stored) or checked.widest
-  for _, operand in ipairs(checked) do
-    if operand.kind == "real" then operand.type = real_type(widest, q.device) end
-  end
   return checked
+end
+
+---Gives the Lua floats among the inputs their type: float beside float data, and double wherever more could be lost.
+---@param checked lucl.Operands
+---@param text lucl.Syntax
+---@param device lucl.Device
+---@return boolean rounds whether only literals can make the expression a double, which is then rounded to a float
+function operands.choose_precision(checked, text, device)
+  local data = {} -- the scalar types of the arrays and buffers
+  local has_double, has_float = text.names_double, text.names_float
+  for _, operand in ipairs(checked) do
+    local scalar = operands.split(operand.type)
+    if operands.has_elements(operand) then data[scalar] = true end
+    has_double = has_double or scalar == "double"
+    has_float = has_float or scalar == "float" and operand.class == "as"
+  end
+  local float_data, wide_integers = data.float or data.half, data.int or data.uint or data.long or data.ulong
+  local is_double = has_double or not float_data and (wide_integers or not has_float)
+  for _, operand in ipairs(checked) do
+    if operand.kind == "float" and is_double and operands.has_double(device) then operand.type = "double" end
+  end
+  return float_data and not (has_double or wide_integers) or false
 end
 
 ---Whether `check` would give the same for these inputs.
@@ -183,7 +173,7 @@ end
 ---@class lucl.Uploaded
 ---@field [integer] any
 ---@field count integer of elements
----@field shape integer[]? of the first array that has one
+---@field shape integer[]? of the arrays that have one
 ---@field copies lucl.Buffer[]
 local Uploaded = {}
 
@@ -193,39 +183,57 @@ function Uploaded:__close()
   end
 end
 
----Raises unless the lengths agree.
+---What a call's options say of its result.
+---@class lucl.ResultSize
+---@field count integer?
+---@field counted_by string? the option that gives the count
+---@field into lucl.Elements?
+
+---Raises unless the lengths agree, and the shapes.
 ---@param checked lucl.Operands
 ---@param inputs lucl.Inputs
----@param result {count: integer?, counted_by: string?} what the call's options say of it
+---@param result lucl.ResultSize
 ---@param what string
----@return integer
-local function common_length(checked, inputs, result, what)
+---@return integer count
+---@return integer[]? shape
+local function common_size(checked, inputs, result, what)
   local common, counted_by = result.count, result.counted_by
+  local shaped, shaped_name = nil, "`into`"
+  if result.into and core.class_of(result.into) == "array" and result.into.shape then shaped = result.into end
   for _, operand in ipairs(checked) do
-    local count = operands.has_elements(operand) and #inputs[operand.name]
+    local value = inputs[operand.name]
+    local count = operands.has_elements(operand) and #value
     if count and not common then
       common, counted_by = count, operand.name
     elseif count and count ~= common then
       errors.raise("%s: the lengths differ: %d for %s, and %d for %s", what, common, counted_by, count, operand.name)
     end
+    local conflict = shaped and core.shape_conflict(shaped, value)
+    if conflict then
+      errors.raise("%s: the shapes of %s and %s differ: %s", what, shaped_name, operand.name, conflict)
+    end
+    if not shaped and operand.class == "array" and value.shape then
+      shaped, shaped_name = value, operand.name
+    end
   end
-  return common or errors.raise("%s: with no array or buffer among the inputs, give `count`", what)
+  if not common then errors.raise("%s: with no array or buffer among the inputs, give `count`", what) end
+  return common, shaped and shaped.shape
 end
 
 ---@param q lucl.Queue
 ---@param checked lucl.Operands
 ---@param inputs lucl.Inputs
----@param result {count: integer?, counted_by: string?}
+---@param result lucl.ResultSize
 ---@param what string
 ---@return lucl.Uploaded
 function operands.upload(q, checked, inputs, result, what)
-  local uploaded = setmetatable({ copies = {}, count = common_length(checked, inputs, result, what) }, Uploaded)
+  local count, shape = common_size(checked, inputs, result, what)
+  local uploaded = setmetatable({ copies = {}, count = count, shape = shape }, Uploaded)
   for position, operand in ipairs(checked) do
     local value = inputs[operand.name]
     uploaded[position] = value
     if operand.class == "array" and uploaded.count > 0 then
       ---@cast value lucl.Array
-      uploaded.shape = uploaded.shape or value.shape
       uploaded[position] = q:buffer(value)
       table.insert(uploaded.copies, uploaded[position])
     end

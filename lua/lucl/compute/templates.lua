@@ -4,26 +4,31 @@
 -- keeps many coalesced loads in flight, and on a CPU, where GROUP is 1, the lanes become a vector register.
 local operands = require "lucl.compute.operands"
 
-local sources = {}
+local templates = {}
 
 ---@class lucl.Expression
 ---@field text string
 ---@field operands lucl.Operands
 ---@field prelude string? functions that the text calls
+---@field divisions string? see lucl.Syntax; given where a division of integers is to be refused
 
+-- OpenCL's own abs takes no reals, and gives an unsigned type, in which abs(x) - 5 would wrap.
 local PREAMBLE = [[
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 #pragma OPENCL FP_CONTRACT OFF
+#pragma clang diagnostic error "-Winteger-overflow"
+#undef abs
+#define abs(x) ((x) <= (__typeof__(x))0 ? (__typeof__(x))0 - (x) : (x))
 ]]
 
--- Makes its code from the expression's type. Unary plus promotes a bool or a small scalar to int.
+-- Writes a number that stands for the expression's type.
 local PROBE = [[
 static int lucl_type_code($formals const long i) {
 #line 1 "inputs"
 $declarations
-  __typeof__(+(
+  __typeof__((
 #line 1 "expression"
 $text))
 #line 1 "lucl"
@@ -33,18 +38,36 @@ $text))
 kernel void probe(global int *code) { *code = lucl_type_code($zeros 0); }
 ]]
 
+-- Has the compiler refuse the text for what is otherwise a warning. The error's file is then $check.
+local CHECK = [[
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Winteger-overflow"
+$pragmas
+static void lucl_check_$check($formals int lucl_unused) {
+  $declarations
+  (void)(
+#line 1 "$check"
+$text);
+#line 1 "lucl"
+}
+#pragma clang diagnostic pop
+]]
+
 -- As an initialiser, a text such as "2,5 * x" is an error and not a comma operator.
+-- A compiler assumes that x * x cannot overflow, and would widen a wrapped int as if it were positive. So an integer
+-- result is added, as unsigned, to a zero that the compiler cannot see.
 local VALUE = [[
-static inline $Value lucl_value($formals const long i) {
+static inline $Value lucl_value($formals const long i, const long lucl_zero) {
 #line 1 "inputs"
 $declarations
   const $Value lucl_result =
 #line 1 "expression"
 $text;
 #line 1 "lucl"
-  return lucl_result;
+  return $result;
 }
-#define VALUE(at) lucl_value($loads at)
+$checks
+#define VALUE(at) lucl_value($loads at, span >> 62)
 #define GROUP LUCL_GROUP
 #define LANES LUCL_LANES
 #define EACH_LANE _Pragma("unroll") for (int lane = 0; lane < LANES; lane++)
@@ -154,7 +177,7 @@ end
 ---Halves are read as floats, which needs no extension.
 ---@param stored string
 ---@return string
-function sources.value_type(stored)
+function templates.value_type(stored)
   return (stored:gsub("^half", "float"))
 end
 
@@ -170,7 +193,7 @@ end
 local function parts_of(expression)
   local parts = { formals = "", declarations = "", zeros = "", parameters = "", loads = "" }
   for position, operand in ipairs(expression.operands) do
-    local value_type, name = sources.value_type(operand.type), "lucl_input" .. position
+    local value_type, name = templates.value_type(operand.type), "lucl_input" .. position
     local scalar, width = operands.split(operand.type)
     local parameter, load = value_type .. " " .. name, name
     if operands.has_elements(operand) then
@@ -187,19 +210,64 @@ local function parts_of(expression)
     parts.parameters = parts.parameters .. ", " .. parameter
     parts.loads = parts.loads .. load .. ", "
   end
-  -- What closes the expression stays on its line where it can, so that an error at its end shows the text.
   parts.text = expression.text
-  if parts.text:find "//" or parts.text:find "[#\\]" then parts.text = parts.text .. "\n\n" end
   return parts
+end
+
+---@param expression lucl.Expression
+---@param check "signs"|"divisions"
+---@param text string
+---@param ... string warnings
+---@return string
+local function check_source(expression, check, text, ...)
+  local parts = parts_of(expression)
+  parts.check, parts.text, parts.pragmas = check, text, ""
+  for _, warning in ipairs { ... } do
+    parts.pragmas = parts.pragmas .. ('#pragma clang diagnostic error "-W%s"\n'):format(warning)
+  end
+  -- As a constant, a value is known not to be negative.
+  parts.declarations = "const long i = 1000;"
+  for position, operand in ipairs(expression.operands) do
+    local is_natural = check == "signs" and (operand.kind == "int" or operand.kind == "long")
+    local value = is_natural and "1000" or "lucl_input" .. position
+    parts.declarations = parts.declarations
+      .. (" const %s %s = %s;"):format(templates.value_type(operand.type), operand.name, value)
+  end
+  return fill(CHECK, parts)
+end
+
+---The function that gives one element's value, and the checks on it.
+---@param expression lucl.Expression
+---@param value_type string
+---@return string
+local function value_source(expression, value_type)
+  local parts = parts_of(expression)
+  parts.Value = value_type
+  local may_wrap = value_type == "int" or value_type == "long"
+  parts.result = may_wrap and ("(u%s)lucl_result + (u%s)lucl_zero"):format(value_type, value_type) or "lucl_result"
+  parts.checks = expression.divisions
+      and check_source(expression, "divisions", expression.divisions, "division-by-zero")
+    or ""
+  for _, operand in ipairs(expression.operands) do
+    if not expression.prelude and (operand.type:find "^uint" or operand.type:find "^ulong") then
+      local text = expression.text:gsub("~", "+") -- A mask such as ~3 is negative, but harmless.
+      parts.checks = parts.checks .. check_source(expression, "signs", text, "sign-conversion", "sign-compare")
+      break
+    end
+  end
+  return PREAMBLE .. (expression.prelude or "") .. fill(VALUE, parts)
 end
 
 ---@param expression lucl.Expression
 ---@param candidates string[] types
 ---@return string source whose kernel writes the position of the expression's type, or 0
-function sources.probe(expression, candidates)
+function templates.probe(expression, candidates)
   local parts, tests = parts_of(expression), {}
   for position, name in ipairs(candidates) do
     tests[position] = ("__builtin_types_compatible_p(__typeof__(lucl_value), %s) ? %d :"):format(name, position)
+    if name == "int" then
+      tests[position] = "__builtin_types_compatible_p(__typeof__(lucl_value), bool) || " .. tests[position]
+    end
   end
   parts.tests = table.concat(tests, "\n    ")
   return PREAMBLE .. (expression.prelude or "") .. fill(PROBE, parts)
@@ -227,11 +295,11 @@ end
 ---@param value_type string
 ---@param stored string the result's type
 ---@return string
-function sources.compute(expression, value_type, stored)
+function templates.compute(expression, value_type, stored)
   local parts = parts_of(expression)
   parts.Value = value_type
   local storing = ("#define STORE(value, at) %s\n"):format(store(value_type, stored))
-  return PREAMBLE .. fill(VALUE, parts) .. storing .. fill(COMPUTE, parts)
+  return value_source(expression, value_type) .. storing .. fill(COMPUTE, parts)
 end
 
 ---@param expression lucl.Expression
@@ -240,7 +308,7 @@ end
 ---@param name string the kernel's
 ---@return string source
 ---@return string total_type
-function sources.reduce(expression, value_type, operation, name)
+function templates.reduce(expression, value_type, operation, name)
   local parts = parts_of(expression)
   local scalar, width = operands.split(value_type)
   parts.Value, parts.width, parts.name = value_type, width, name
@@ -253,7 +321,7 @@ function sources.reduce(expression, value_type, operation, name)
     parts.Wide = (scalar == "ulong" and "ulong" or "long") .. width
     totals, total_type = INTEGER_SUM, "long" .. width
   end
-  return PREAMBLE .. (expression.prelude or "") .. fill(VALUE .. totals .. REDUCE, parts), total_type
+  return value_source(expression, value_type) .. fill(totals .. REDUCE, parts), total_type
 end
 
-return sources
+return templates
