@@ -176,7 +176,7 @@ function cl.platforms() end
 
 ---Each quirk of src/device/quirks.h, by its name.
 ---@param device lucl.Device
----@return { [string]: boolean, option_variables: string[] }
+---@return table<string, any> quirks booleans, and the list `option_variables`
 function core.quirks(device) end
 
 ---@param devices lucl.Device[]

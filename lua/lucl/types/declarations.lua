@@ -37,7 +37,7 @@ local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 
 ---@class lucl.Declarations: lucl.Index
 ---@field declared table<string, lucl.Declaration[]> by a typedef's name, or a tag with its keyword
----@field private statements lucl.Statement[]
+---@field package statements lucl.Statement[]
 local Declarations = {}
 Declarations.__index = Declarations
 
@@ -129,7 +129,7 @@ function Declarations:without_attributes(tokens)
   return kept, attributed
 end
 
----@private
+---@package
 ---@param declaration lucl.Declaration
 function Declarations:declare(declaration)
   local name = declaration.name --[[@as string]]
@@ -265,7 +265,7 @@ function Declarations:members(body)
   return body.members
 end
 
----@private
+---@package
 ---@param statement lucl.Statement
 function Declarations:read_statement(statement)
   local text = statement.text
