@@ -2,9 +2,9 @@ local support = require "spec.support"
 
 -- From the top down. A layer is a folder or a file, and may import itself and what comes after it.
 local LUA = [[cli repl tune capture profile layer sweep pool worker compute measure sensors search report results
-  array_files init devices program types source drivers statistics random serialize json files text options tables
-  errors core terminal libpng jansson]]
-local C = "core layer optional timeline search json system memory kernel queue array device base"
+  array_files init luassert devices program types source drivers statistics random serialize json files text options
+  tables errors core terminal libpng jansson]]
+local C = "core optional timeline layer search json system memory kernel queue array device base"
 
 -- Results are printed and saved by report/, which they load on use.
 local LATE = { ["results -> report"] = true }
