@@ -92,7 +92,10 @@ describe("a PNG file #driverless", function()
   it("is known by its contents, and its own bytes still load and save", function()
     local bytes = encoder.file(encoder.chunks(RGB))
     assert.same(RGB.samples, cl.load(support.write(folder .. "/no ending", bytes)):totable())
-    load_bytes(bytes, { type = "uchar" }):save(folder .. "/copy.png")
+    support.fails(function()
+      load_bytes(bytes, { type = "uchar" })
+    end, "leave out `type`", 'format = "raw"')
+    load_bytes(bytes, { type = "uchar", format = "raw" }):save(folder .. "/copy.png")
     assert.equal(bytes, support.read(folder .. "/copy.png"))
   end)
 
@@ -150,6 +153,19 @@ describe("a PNG file #driverless", function()
     end
   end)
 
+  it("loads in spite of a wrong checksum, unless the pixels depend on that chunk", function()
+    local bytes = encoder.file(encoder.chunks(RGB))
+    local function with_damaged(kind, at)
+      return bytes:sub(1, at) .. string.pack(">I4", 6) .. kind .. "a\0b\0c\0" .. "\0\0\0\0" .. bytes:sub(at + 1)
+    end
+    for _, at in ipairs { 33, #bytes - 12 } do
+      assert.same(RGB.samples, load_bytes(with_damaged("tEXt", at)):totable())
+    end
+    support.fails(function()
+      load_bytes(with_damaged("tRNS", 33))
+    end, "damaged PNG file", "tRNS")
+  end)
+
   it("is told from a JPEG file", function()
     support.fails(function()
       load_bytes "\255\216\255\224\0\16JFIF"
@@ -158,8 +174,8 @@ describe("a PNG file #driverless", function()
 
   it("names the package where libpng is missing", function()
     support.write(path, encoder.file(encoder.chunks(RGB)))
-    local source =
-      "local cl = require 'lucl' package.cpath = '' print(#cl.load(%q, { type = 'uchar' }) > 0) cl.load(%q)"
+    local source = "local cl = require 'lucl' package.cpath = '' print(#cl.load(%q, { type = 'uchar', format = 'raw' }) > 0)"
+      .. " cl.load(%q)"
     local output, errors = support.script(source:format(path, path))
     assert.equal("true\n", output)
     assert.matches("install libpng-dev", errors, 1, true)

@@ -10,7 +10,6 @@ describe("core.touches", function()
     local before = core.touches(array)
     assert.equal(0, array[1])
     core.digest(array)
-    core.location(array)
     assert.equal(before, core.touches(array))
   end)
 

@@ -35,9 +35,9 @@ static void on_error(png_structp png, png_const_charp message) {
   png_longjmp(png, 1);
 }
 
+/* libpng drops an optional chunk whose checksum is wrong, with a warning. Without tRNS the pixels would differ. */
 static void on_warning(png_structp png, png_const_charp message) {
-  (void)png;
-  (void)message;
+  if (strcmp(message, "tRNS: CRC error") == 0) png_error(png, message);
 }
 
 static codec *push_codec(lua_State *L, bool writes) {
@@ -105,7 +105,7 @@ static int read_picture(lua_State *L, png_structp png, png_infop info, size_t fi
   /* Only the pixels, palette and transparency are read: colour profiles are often faulty, and text can be huge. */
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
   png_set_chunk_malloc_max(png, 0); /* What is skipped may have any size. */
-  png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
+  png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_WARN_DISCARD);
   png_read_info(png, info);
   size_t width = png_get_image_width(png, info);
   size_t height = png_get_image_height(png, info);

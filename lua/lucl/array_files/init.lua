@@ -7,11 +7,16 @@ local header = require "lucl.array_files.npy_header"
 local layout = require "lucl.array_files.npy_layout"
 local literal = require "lucl.array_files.python_literal"
 local options = require "lucl.options"
+local other_formats = require "lucl.array_files.other_formats"
 local png = require "lucl.array_files.png"
 
-local npy = {}
+local array_files = {}
 
 local RAW_ONLY = { "offset", "count", "byte_order" }
+
+local function is_byte(element_type)
+  return element_type == "uchar" or element_type == "char"
+end
 
 local function refuser(verb, path)
   return function(format, ...)
@@ -23,6 +28,7 @@ local function open(path, refuse)
   if path:find "\0" then refuse "the path holds a zero byte" end
   local file, reason = io.open(path, "rb")
   if not file then refuse("%s", tostring(reason):match ".*: (.*)$") end
+  files.note_input(path, files.DATA)
   return file --[[@as file*]]
 end
 
@@ -36,7 +42,7 @@ local function stated_format(path, given, refuse)
   return given.format or extension
 end
 
----A float, so that it cannot wrap.
+---The number of elements of a shape, as a float, so that it cannot wrap.
 local function product(lengths)
   local count = 1.0
   for _, length in ipairs(lengths) do
@@ -95,10 +101,14 @@ local function check_size(file, file_size, found, refuse)
   refuse("its shape %s needs %.0f bytes of data, but it has %d", literal.tuple(found.shape), claimed, held)
 end
 
-local function load_npy(file, file_size, given, refuse)
+local function refuse_raw_options(given, kind, refuse)
   for _, key in ipairs(RAW_ONLY) do
-    if given[key] ~= nil then refuse("%s is for raw files, and this is a .npy file", key) end
+    if given[key] ~= nil then refuse('%s is for raw files, and this is %s; or give format = "raw"', key, kind) end
   end
+end
+
+local function load_npy(file, file_size, given, refuse)
+  refuse_raw_options(given, "a .npy file", refuse)
   local found = header.read(file, refuse)
   local bytes = check_size(file, file_size, found, refuse)
   local stored = found.element
@@ -159,16 +169,8 @@ local function load_raw(file, file_size, given, refuse)
   return read_elements(file, given.type, source, refuse)
 end
 
----Whether the options ask for the file's own bytes, even if it is a PNG file.
-local function wants_bytes(given)
-  for _, key in ipairs(RAW_ONLY) do
-    if given[key] ~= nil then return true end
-  end
-  return given.format == nil and given.channels == nil and (given.type == "uchar" or given.type == "char")
-end
-
 local function load_png(file, file_size, given, refuse)
-  if wants_bytes(given) then refuse "offset, count and byte_order are for raw files" end
+  refuse_raw_options(given, "a PNG file", refuse)
   local wanted = given.type and layout.of_type(given.type)
   if wanted and not wanted.scalar then refuse "the type of a picture is a scalar; its channels are the last axis" end
   local channels = whole_number(given, "channels", refuse)
@@ -190,29 +192,34 @@ end
 ---@param path string
 ---@param given lucl.LoadOptions?
 ---@return lucl.Array
-function npy.load(path, given)
+function array_files.load(path, given)
   errors.expect(path, "string", "the path")
   given = options.check(given, { "type", "format", "channels", table.unpack(RAW_ONLY) }, "load")
   local refuse = refuser("load", path)
   local format = stated_format(path, given, refuse)
   local file <close> = open(path, refuse)
-  local start, reason = file:read(#header.MAGIC)
+  local start, reason = file:read(other_formats.START)
   if reason then refuse("%s", reason) end
+  start = start or ""
   local file_size = file:seek "end" or refuse "it is a pipe or a device, so its size cannot be checked"
   file:seek "set"
-  local is_png = (start or ""):sub(1, #png.MAGIC) == png.MAGIC
-  if format == "png" or not format and is_png and not wants_bytes(given) then
-    return load_png(file, file_size, given, refuse)
-  end
-  if not given.type and (start or ""):find "^\255\216\255" then refuse "it is a JPEG file; convert it to PNG" end
-  if given.channels ~= nil or not (format or given.type) and files.ending(path) == ".png" and start ~= header.MAGIC then
+  local is_npy, is_png = start:sub(1, #header.MAGIC) == header.MAGIC, start:sub(1, #png.MAGIC) == png.MAGIC
+  local as_bytes = is_byte(given.type) and given.channels == nil
+  if format == "png" or not format and is_png and not as_bytes then return load_png(file, file_size, given, refuse) end
+  local is_meant_as_png = not (format or given.type or is_npy) and files.ending(path) == ".png"
+  local other = not is_png and other_formats.to_load("", start, false)
+  if given.channels ~= nil or is_meant_as_png and not (other and other.starts[1]) then
     refuse "it does not start as a PNG file does"
   end
-  if format == "raw" or not format and start ~= header.MAGIC then return load_raw(file, file_size, given, refuse) end
-  if not start then refuse "it is empty" end
-  if start:find "^PK\3\4" then refuse "it is a zip archive, as numpy.savez writes; unzip it and load a .npy file" end
-  if start ~= header.MAGIC then refuse "it does not start as a .npy file does" end
-  return load_npy(file, file_size, given, refuse)
+  if format == "npy" or not format and is_npy then
+    if start == "" then refuse "it is empty" end
+    if not is_npy then refuse("it does not start as a .npy file does%s", other and ": it is " .. other.name or "") end
+    return load_npy(file, file_size, given, refuse)
+  end
+  -- With an offset, the caller is skipping a header that they know of.
+  other = not format and (given.offset or 0) == 0 and other_formats.to_load(path, start, as_bytes)
+  if other then refuse('it is %s; %s, or give format = "raw" for its bytes', other.name, other.advice) end
+  return load_raw(file, file_size, given, refuse)
 end
 
 ---The header, and the array's bytes as that header describes them.
@@ -234,29 +241,26 @@ local function encode(array, refuse)
   return text, bytes
 end
 
----Whether the array is no picture, but the bytes of a PNG file.
-local function is_png_file(array)
-  return not array.shape and array:slice(1, math.min(#array, #png.MAGIC)):bytes():sub(1, #png.MAGIC) == png.MAGIC
-end
-
 ---Writes a .npy or PNG file, or the raw bytes under any other extension.
 ---@param array lucl.Array
 ---@param path string
 ---@param given { format: "npy"|"png"|"raw" }?
-function npy.save(array, path, given)
+function array_files.save(array, path, given)
   errors.expect(array, "array", "what is saved")
   errors.expect(path, "string", "the path")
   local refuse = refuser("save", path)
   local format = stated_format(path, options.check(given, { "format" }, "save"), refuse)
-  if format == "png" or not format and files.ending(path) == ".png" and not is_png_file(array) then
+  -- A plain list of bytes may be a whole file of any format.
+  local is_bytes = is_byte(array.type) and #(array.shape or {}) < 2
+  local start = is_bytes and array:slice(1, math.min(#array, other_formats.START)):bytes() or nil
+  local other = not format and other_formats.to_save(path, start)
+  if format == "png" or other and files.ending(path) == ".png" then
     files.replace(path, function(_, file)
       png.write(array, file, refuse)
-    end)
+    end, nil, files.DATA)
     return
   end
-  -- Bytes may be any file's contents, but a picture's pixels are no JPEG, and the memory of other types is no CSV.
-  local is_bytes = (array.type == "uchar" or array.type == "char") and #(array.shape or {}) < 2
-  if not format and not is_bytes then files.check(path, { ".npy", ".png" }) end
+  if other then refuse("its ending stands for %s, which is another format; use .npy, .png or .bin", other.name) end
   local text = ""
   local data = array
   if format == "npy" then
@@ -266,7 +270,7 @@ function npy.save(array, path, given)
     write(text)
     local ok, reason = core.write_array(file, data)
     if not ok then refuse("%s", reason) end
-  end)
+  end, nil, files.DATA)
 end
 
-return npy
+return array_files
