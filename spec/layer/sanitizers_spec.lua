@@ -41,13 +41,14 @@ local function resize(command, options, sizes)
   return #run.log.captures
 end
 
-describe("the layer", function()
+describe("#slow the layer", function()
   it("is clean under ASan and UBSan", function()
     if is_elsewhere() then return pending "it runs once, on PoCL" end
     local command, env = sanitized "address,undefined"
     local options = { cwd = programs.folder_for_arguments(), env = env }
     lucl("profile", command "witness", { env = env, code = 3 })
     lucl("profile --sample 3", command "threads", options)
+    lucl("profile", command("released", programs.long(), "queue"), options)
     lucl("profile", command("healthy", 3000, 1, "fork"), options)
     lucl("profile", command("healthy", 3000, 1, "full"), options)
     programs.holds(select(2, lucl("capture -k values -k sample", command("arguments", "more"), options)), "Captured")

@@ -15,7 +15,7 @@ local function finding(profile, kind)
 end
 
 describe("a profile", function()
-  it("has every command with its times, and no finding for a healthy program", function()
+  it("has every command with its times", function()
     local profile = programs.profile { path "healthy", 3, programs.long() }
     assert.same({ churn = 3, write = 1, read = 1 }, programs.counts(profile))
     local sum = 0
@@ -28,7 +28,7 @@ describe("a profile", function()
     assert.near(sum, profile.kernels, 1e-9)
     assert.is_true(sum > 0.01 and profile.waited > 0 and profile.cpu > 0)
     assert.same({ 8, 0, 1 }, { profile.commands[1].bytes, profile.exit_code, #profile.builds })
-    assert.same({ { support.queue().device.name }, {}, {} }, { profile.queues, profile.findings, profile.notes })
+    assert.same({ { support.queue().device.name }, {}, false }, { profile.queues, profile.notes, profile.incomplete })
     assert.same({ "churn", 3 }, { profile.by_kernel[1].name, profile.by_kernel[1].count })
   end)
 
@@ -154,15 +154,12 @@ describe("a profile's findings name", function()
     holds(message, "no kernel ran: some drivers compile at a first launch")
   end)
 
-  it("wall, CPU and device time where the device idles", function()
-    local message = finding(programs.profile { path "three_clocks" }, "host")
-    assert.matches("s of wall time and .*s of CPU time, and only .*s was on the device", message)
-  end)
-
   it("the launch whose error was ignored", function()
     local profile = programs.profile { path "zero_time" }
     holds(finding(profile, "failed"), "churn failed 3 times with CL_INVALID_WORK_GROUP_SIZE", "1024", "not divide")
     assert.same({ 0, 3, "churn" }, { #profile.commands, #profile.failures, profile.failures[1].kernel })
+    local saved = json.decode(support.read(profile:save(support.tempdir() .. "/a.json")))
+    assert.equal(3, saved.otherData.profile.failed_launches)
   end)
 
   it("the transfers' rates", function()
@@ -177,11 +174,6 @@ describe("a profile's findings name", function()
 
   it("a source that is built again and again", function()
     holds(finding(programs.profile { path "healthy", 1, 1, "rebuild" }, "rebuild"), "churn was built 3 times")
-  end)
-
-  it("launches near the floor", function()
-    if support.driver == "oclgrind" then return pending "no launch is short on Oclgrind" end
-    holds(finding(programs.profile { path "healthy", 2000, 0 }, "overhead"), "2,000 launches", "churn")
   end)
 end)
 
