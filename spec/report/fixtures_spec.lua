@@ -1,5 +1,4 @@
 -- The fixtures were written by the first release, from real runs. Every release must open them: never write them again.
-local cl = require "lucl"
 local expect = require "spec.report.expect"
 local readers = require "lucl.results.readers"
 local support = require "spec.support"
@@ -19,8 +18,12 @@ describe("#driverless results files of version 1", function()
       { 2, 0, "expect", "3.1+debian" },
       { #sweep.winners, #sweep.ties, sweep.verified, sweep.devices[1].driver }
     )
-    local params, row = cl.tuned(FOLDER .. "sweep-1.json", "cpu", { n = 5000 }, { nearest = true })
-    assert.same({ { BROKEN = false, WORK = 1 }, 8.854e-06, 4096 }, { params, row.median, row.metrics.items })
+    local row = sweep.winners[1]
+    assert.same({ 8.854e-06, 4096 }, { row.median, row.metrics.items })
+    local flags, warning =
+      support.lucl { "report", FOLDER .. "sweep-1.json", "--defines", "--device", "cpu", "--at", "n=5000", "--nearest" }
+    assert.equal("-DBROKEN=0 -DWORK=1\n", flags)
+    expect.holds(warning, "does not record what a sweep's defines added")
   end)
 
   it("give a bench's and a comparison's samples and verdicts", function()
