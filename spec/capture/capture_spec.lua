@@ -149,7 +149,7 @@ describe("lucl capture", function()
     assert.not_matches("Captured", said)
   end)
 
-  it("says that a launch which changed nothing, or made only NaNs, verifies nothing", function()
+  it("#slow says that a launch which changed nothing, or made only NaNs, verifies nothing", function()
     for _, body in ipairs { "", "x[get_global_id(0)] = NAN;" } do
       local folder = folder_with(("kernel void work(global float *x) { %s }"):format(body))
       holds(
@@ -161,21 +161,21 @@ describe("lucl capture", function()
     end
   end)
 
-  it("captures a kernel that writes just out of bounds, and says so", function()
+  it("#slow captures a kernel that writes just out of bounds, and says so", function()
     if support.driver == "oclgrind" then return pending "Oclgrind drops such a write" end
     local folder = folder_with "kernel void work(global float *x) { x[get_global_id(0) + 1] = 1; }"
     local _, said = lucl("capture", { path "from_file", "work.cl", "", 8, 8 }, { cwd = folder })
     holds(said, "Captured", "writes out of bounds", "lucl check captured/work/sweep.lua")
   end)
 
-  it("follows an include whose name a macro computes", function()
+  it("#slow follows an include whose name a macro computes", function()
     local folder = folder_with "#define S(x) #x\n#define M2S(x) S(x)\n#include M2S(FOLDER/add.h)\n"
     support.write(folder .. "/add.h", ADD)
     lucl("capture", { path "from_file", "work.cl", "-I. -DFOLDER=.", 8, 8 }, { cwd = folder })
     holds(support.read(folder .. "/captured/work/kernel.cl"), ADD)
   end)
 
-  it("leaves alone a folder of the user's that has the kernel's name", function()
+  it("#slow leaves alone a folder of the user's that has the kernel's name", function()
     local folder = folder_with(ADD)
     os.execute(("mkdir -m 755 '%s/work'"):format(folder))
     holds(
@@ -185,7 +185,7 @@ describe("lucl capture", function()
     assert.equal("work\n", (support.spawn("find", { "work", "-perm", "755" }, { cwd = folder })))
   end)
 
-  it("takes a pointer to arrays as its items", function()
+  it("#slow takes a pointer to arrays as its items", function()
     local folder = support.tempdir()
     local source = "typedef struct { int a; } Box; kernel void work(global ITEM (*x)[2][2]) { *(global int *)x = 1; }"
     support.write(folder .. "/work.cl", source)

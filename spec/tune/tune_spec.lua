@@ -40,8 +40,10 @@ describe("lucl tune", function()
         int i = get_global_id(0);
         if (i + 1 < 16 * 1009) x[i + 1] = x[i] + 1;
       }]]
-    local _, said = lucl("tune", { path "from_file", "work.cl", "", 16 * 1009, 1 }, { cwd = folder })
-    holds(said, "gave other results in x")
+    local command = { path "from_file", "work.cl", "", 16 * 1009, 1, cwd = folder }
+    tuned.update(folder .. "/from_file.tuned", "app", programs.entries(command, { work = { 8 } }))
+    local _, said = lucl("tune", command, { cwd = folder })
+    holds(said, "gave other results in x", "Removed 1 earlier entry")
     assert.not_matches("generated", said)
     assert.same({}, tuned.load(folder .. "/from_file.tuned"))
   end)
@@ -96,15 +98,17 @@ describe("the launches captured for tuning", function()
     return kept, numbers, bytes
   end
 
-  it("are few, and spread evenly over a run of any length", function()
-    for count, expected in pairs {
-      [3] = { 1, 2, 3 },
-      [9] = { 1, 3, 5, 7, 9 },
-      [1000] = { 1, 129, 257, 385, 513, 641, 769, 897 },
-    } do
+  it("are few, and spread over the odd and even launches of a run of any length", function()
+    for _, count in ipairs { 3, 9, 27, 1000 } do
       local run <close> = run_spread({ path "lasting", count }, {})
-      assert.same(expected, (select(2, kept_in(run))))
-      assert.is_true(#run.log.captures <= 36)
+      local _, numbers = kept_in(run)
+      local shown, even, widest = table.concat(numbers, " "), 0, 0
+      for i = 2, #numbers do
+        even, widest = even + 1 - numbers[i] % 2, math.max(widest, numbers[i] - numbers[i - 1])
+      end
+      assert.is_true(numbers[1] == 1 and numbers[#numbers] > 0.75 * count and widest <= 0.5 * count, shown)
+      assert.is_true(#numbers >= math.min(count, 5) and #numbers <= 8 and #run.log.captures <= 36, shown)
+      assert.is_true(even > 0 and even < #numbers, shown)
     end
   end)
 
@@ -125,8 +129,9 @@ describe("the launches captured for tuning", function()
     local kept = kept_in(run)
     local source = sources.of(run.log, kept[1].site)
     local first, last = search.prepare(launches.load(kept[1], source)), search.prepare(launches.load(kept[5], source))
-    assert.is_number((search.verify({ first }, { 32 })))
-    assert.same({ nil, "with 32 it gave other results in x" }, { search.verify({ first, last }, { 32 }) })
+    assert.same({ 32 }, search.verify({ first }, { 32 }).size)
+    local why = "at another launch, with 32 it gave other results in x"
+    assert.same({ why = why, is_unsafe = true }, search.verify({ first, last }, { 32 }))
   end)
 end)
 
@@ -141,7 +146,7 @@ describe("confirming sizes in the whole program", function()
     local kept = confirm(start, programs.entries(command, { work = { 8 } }), 2, function(message)
       table.insert(said, message)
     end)
-    assert.same({ {}, { false, true, true, false } }, { kept, is_tuned })
+    assert.same({ nil, { false, true, true, false } }, { kept, is_tuned })
     holds(said[1], "output or exit code changed")
   end)
 end)

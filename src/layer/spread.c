@@ -1,8 +1,8 @@
 /* Chooses launches to capture that are spread evenly over a run whose length is not known.
 
    The launches of one kernel, program, device and range are a series. At first each of them is captured. Whenever a
-   series has MOST_KEPT captures, every second one is removed and the stride between captures doubles. So it keeps its
-   first launch, one from the last quarter, and several between, and the number taken grows with the run's logarithm. */
+   series has MOST_KEPT captures, half are removed and the stride between captures about doubles. So it keeps its first
+   launch, one from the last quarter, and several between, and the number taken grows with the run's logarithm. */
 #include "plan.h"
 
 #include <limits.h>
@@ -13,7 +13,7 @@
 /* A range that changes at every launch, as in LU decomposition, would make every launch the first of a series. So past
    this many ranges of one kernel, a series is captured only once it has had LATE_START launches. */
 #define MOST_RANGES 32
-#define LATE_START 16
+#define LATE_START 15
 /* Captures may hold the program up for a quarter of its time so far, plus the plan's allowance. The first few of a
    series get ten times the allowance. */
 #define FIRST_FEW 3
@@ -73,11 +73,12 @@ series *series_if_due(const kernel_record *kernel, const queue_record *queue, co
   return is_due ? self : NULL;
 }
 
-/* Removes every second capture, or the only one. */
+/* Removes one capture of each pair, or the only one. Which of the two it is alternates, and strides are odd, so that
+   a kernel that takes turns between two phases is seen in both. */
 static void thin_out(series *self) {
   size_t left = 0;
   for (size_t i = 0; i < self->count; i++) {
-    if (i % 2 == 0 && self->count > 1) {
+    if ((i % 4 == 0 || i % 4 == 3) && self->count > 1) {
       self->kept[left++] = self->kept[i];
       continue;
     }
@@ -86,7 +87,7 @@ static void thin_out(series *self) {
     used->bytes -= self->kept[i].bytes;
   }
   self->count = left;
-  if (self->stride < self->launches) self->stride *= 2;
+  if (self->stride < self->launches) self->stride = 2 * self->stride + 1;
 }
 
 /* The work-items launched for each byte of disk. It stands in for the share of the time, which is not known yet. */

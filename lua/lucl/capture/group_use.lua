@@ -13,7 +13,7 @@ local group_use = {}
 
 local MARK = "lucl_observes_"
 local ORDER = ", so its results may depend on the order in which work-items run"
--- Patterns for whole words, and what a kernel that has one does.
+-- Patterns for the words through which a kernel can observe its group, each with the reason to give the user.
 local OBSERVERS = {
   { "^_?_?local$", "uses local memory" },
   { "^_*opencl_local_*$", "uses local memory" },
@@ -77,7 +77,7 @@ local function standard_names()
 end
 
 ---@param word string
----@return string? what A kernel that has this word does
+---@return string? reason What a kernel with this word does that could depend on its work-group size
 local function observer(word)
   if HARMLESS[word] or word:find "^cl_" then return nil end
   for _, rule in ipairs(OBSERVERS) do
@@ -105,8 +105,8 @@ local function failure_log(source, device, kernel)
   if not ok then return type(problem) == "table" and problem.log or "" end
 end
 
----Such a variable is memory that no capture holds. Not every driver reports them, but OpenCL C 1.2 forbids them, and
----clang says so in these words. An error at the end spares the rest of the build.
+---A program-scope variable is memory that no capture holds. Not every driver reports them, but OpenCL C 1.2 forbids
+---them, and clang says so in these words. An error at the end spares the rest of the build.
 ---@param source lucl.layer.Source
 ---@param device lucl.Device
 ---@return boolean

@@ -22,15 +22,16 @@ local programs = setmetatable({}, { __mode = "k" })
 ---@field is_output boolean The launch changed it, and not to NaN almost everywhere, which a sweep refuses to expect
 ---@field image table? Options for `q:image`
 
----@class lucl.capture.Value One of
+---An argument. It has one of `data`, `scratch`, `null` and `value`.
+---@class lucl.capture.Value
 ---@field name string
 ---@field data lucl.capture.Data?
----@field part {first: integer, count: integer, type: lucl.ElementType, type_name: string?}? Of `data`, in its elements
----@field scratch integer? With `as`, where the parameter has no element type
+---@field part {first: integer, count: integer, type: lucl.ElementType, type_name: string?}? The range of `data` that it takes
+---@field scratch integer? Elements of local memory
 ---@field null boolean?
----@field value any With its `type`; and `as`, where the parameter's is not known
----@field type lucl.ElementType?
----@field as string?
+---@field value any
+---@field type lucl.ElementType? Of `value`
+---@field as string? A type of the same size, where lucl cannot work out the parameter's
 
 ---@class lucl.capture.Launch
 ---@field kernel string
@@ -69,7 +70,7 @@ local ADDRESSING = {
   [0x1130] = "none", [0x1131] = "clamp_to_edge", [0x1132] = "clamp", [0x1133] = "repeat", [0x1134] = "mirrored_repeat",
 }
 local FILTERS = { [0x1140] = "nearest", [0x1141] = "linear" }
--- For a value whose layout is not known, by its size.
+-- By size: the type in which to pass a value whose layout is not known.
 local STAND_INS = {
   "uchar", "ushort", [4] = "uint", [8] = "uint2", [16] = "uint4", [32] = "uint8", [64] = "uint16", [128] = "ulong16",
 }
@@ -238,7 +239,7 @@ local function data_of(use)
   return data
 end
 
----One array that covers them all, of which each takes a part.
+---Makes one array that covers these overlapping uses, and gives each use its part of it.
 ---@param set lucl.capture.Use[]
 local function join(set)
   local first = set[1]
@@ -263,7 +264,8 @@ local function join(set)
   end
 end
 
----Memory that is passed twice stays one array. Where it is only read, copies will do.
+---Gives arrays to uses that overlap. The same memory passed twice stays one array. Different parts of a buffer become
+---separate arrays, unless the launch writes to one.
 ---@param set lucl.capture.Use[]
 ---@param clears_padding boolean?
 ---@return boolean had_padding

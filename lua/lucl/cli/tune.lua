@@ -27,6 +27,23 @@ local function run_and_search(start, limit)
   return tune.search(run.log, say), run.name
 end
 
+---@param path string
+---@param program string Its name
+---@param outcome lucl.tune.Outcome
+local function save(path, program, outcome)
+  local kept, removed = tuned.update(path, program, outcome.entries, outcome.unsafe)
+  local function earlier(count)
+    return text.plural(count, "earlier entry", "earlier entries")
+  end
+  if outcome.entries[1] then
+    say("Saved %s. To use them: lucl run --tuned %s -- PROGRAM...", text.plural(#outcome.entries, "size"), path)
+  else
+    say("No size was saved to %s.", path)
+  end
+  if kept > 0 then say("Kept %s.", earlier(kept)) end
+  if removed > 0 then say("Removed %s for launches whose results change with their size.", earlier(removed)) end
+end
+
 ---@type lucl.Subcommand
 return {
   configure = function(parser)
@@ -61,22 +78,11 @@ return {
     end
 
     local outcome, program = run_and_search(start, options.limit)
-    local entries = outcome.entries
-    if runs and entries[1] then entries = confirm(start, entries, runs, say) end
-    local kept, removed = tuned.update(path, program, entries, outcome.searched)
-    if entries[1] then
-      say(
-        "Saved %s. To use them: lucl run --tuned %s -- %s ...",
-        text.plural(#entries, "size"),
-        path,
-        options.command[1]
-      )
-    else
-      say("No size was saved to %s.", path)
+    if runs and outcome.entries[1] then
+      local confirmed = confirm(start, outcome.entries, runs, say)
+      if not confirmed then table.move(outcome.entries, 1, #outcome.entries, #outcome.unsafe + 1, outcome.unsafe) end
+      outcome.entries = confirmed or {}
     end
-    if kept > 0 then say("Kept %s for other launches.", text.plural(kept, "earlier entry", "earlier entries")) end
-    if removed > 0 then
-      say("Removed %s that this run did not confirm.", text.plural(removed, "earlier entry", "earlier entries"))
-    end
+    save(path, program, outcome)
   end,
 }

@@ -14,9 +14,9 @@ local sources = {}
 ---@field options string[]
 ---@field headers table<string, integer> A digest for each path where one was looked for; 0 where none was
 ---@field include string[]? Only where the driver must do the including
----@field unknown string? Why it must
+---@field unknown string? Why lucl cannot paste the headers in itself
 
-local LACKS = {
+local WHY_NO_SOURCE = {
   binary = "the program loads it from a binary, and has no source for it. If the program keeps a cache of binaries, "
     .. "empty that cache or turn it off, and try again",
   il = "the program loads it from SPIR-V, and has no source for it",
@@ -42,7 +42,7 @@ end
 ---@param program lucl.layer.Program
 ---@return string
 local function text_of(program)
-  if program.origin ~= "source" then error(LACKS[program.origin] or LACKS.unknown, 0) end
+  if program.origin ~= "source" then error(WHY_NO_SOURCE[program.origin] or WHY_NO_SOURCE.unknown, 0) end
   return (program.source:gsub("%z+$", "")) -- many programs count the final zero in a source's length
 end
 
@@ -61,7 +61,7 @@ local function check_header(path, built)
   return file and core.checksum(file:read "a" or "") or 0
 end
 
----Until it is closed, paths are what the program's compiler took them for: relative ones stay relative.
+---Changes to the program's working folder until the result is closed. Relative paths of headers then stay relative.
 ---@param folder string?
 ---@return table closable
 local function enter(folder)

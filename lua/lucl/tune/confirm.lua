@@ -85,7 +85,7 @@ end
 ---@param entries lucl.TunedEntry[]
 ---@param pairs_of_runs integer At least two
 ---@param say fun(message: string, ...: any)
----@return lucl.TunedEntry[] kept Those that are faster in the program too
+---@return lucl.TunedEntry[]? kept Those that are faster in the program too; nil if they changed its output
 return function(start, entries, pairs_of_runs, say)
   local before, after = new_side(), new_side(tuned.rules(entries))
   -- The order alternates, against drift. The last run is untuned, so the files that the program leaves are its own.
@@ -95,7 +95,7 @@ return function(start, entries, pairs_of_runs, say)
   end
   if changes_output(before, after) then
     say "The program's output or exit code changed with the new sizes, so none is kept."
-    return {}
+    return nil
   end
   local kept = {}
   for i, entry in ipairs(entries) do

@@ -116,7 +116,7 @@ function tuned.existing(path)
   return tuned.load(path)
 end
 
----The same for the entries that apply to the same launches.
+---A key that is equal for entries that apply to the same launches.
 ---@param entry lucl.TunedEntry
 ---@return string
 function tuned.identity(entry)

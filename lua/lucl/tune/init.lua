@@ -61,7 +61,7 @@ end
 
 ---@class lucl.tune.Outcome
 ---@field entries lucl.TunedEntry[] With their sizes
----@field searched lucl.TunedEntry[] All the launches whose sizes were swept
+---@field unsafe lucl.TunedEntry[] The launches whose results changed with their size
 
 ---@param outcome lucl.tune.Outcome
 ---@param target lucl.tune.Target
@@ -69,9 +69,9 @@ end
 ---@return string sentence Raises with the reason where the size stays
 local function tune_target(outcome, target, source)
   local loaded = load_launches(target, source)
-  local found, why = search.best_size(loaded)
-  table.insert(outcome.searched, target.entry)
-  if not found then error(why, 0) end
+  local found = search.best_size(loaded)
+  if found.is_unsafe then table.insert(outcome.unsafe, target.entry) end
+  if not found.size then error(found.why, 0) end
   table.insert(outcome.entries, tables.copy(targets.entry(target, source, found.size), { gain = found.gain }))
   return ("%s is %.2f× as fast as %s, with the same results, byte for byte, in %d of %s"):format(
     search.size_text(found.size),
@@ -91,7 +91,7 @@ function tune.search(log, say)
   for _, target in ipairs(list) do
     total = total + target.total
   end
-  local outcome, source_of, minor, tried = { entries = {}, searched = {} }, {}, {}, 0
+  local outcome, source_of, minor, tried = { entries = {}, unsafe = {} }, {}, {}, 0
   for _, target in ipairs(list) do
     local entry = target.entry
     local key = ("%s %s %s"):format(entry.kernel, entry.program, entry.device.name)

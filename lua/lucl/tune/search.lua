@@ -2,11 +2,13 @@
 local cl = require "lucl"
 local core = require "lucl.core"
 local group_sizes = require "lucl.capture.group_sizes"
+local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local search = { LEAST_GAIN = 1.02 }
 
+local LARGE_GAIN = 1.25 -- worth measuring on all the launches, even where noise leaves it in doubt on one
 local AXES = { "lucl_x", "lucl_y", "lucl_z" }
 
 ---@param sizes integer[]?
@@ -108,26 +110,33 @@ local function failure_in(results, allowed)
   end
 end
 
+---@class lucl.tune.Verdict
+---@field size integer[]? One that is faster, and gives the program's results
+---@field gain number? Over all the launches
+---@field is_significant boolean? The launches alone show that the gain is not chance
+---@field why string? There is no size
+---@field is_unsafe boolean? Some size gave other results
+
+---Verifies and times one size on each launch.
 ---@param launches lucl.tune.Launch[]
 ---@param size integer[]
----@return number? gain Over all the launches, if the size gives the program's results in each
----@return string? why_not
+---@return lucl.tune.Verdict
 function search.verify(launches, size)
   local results = sweep(launches, size, { precision = 0.1 })
   local why = failure_in(results)
-  if why then return nil, why end
-  local own, resized = 0, 0
-  for _, group in ipairs(results.groups) do
-    own = own + group.baseline.median
-    resized = resized + group.rows[group.rows[1] == group.baseline and 2 or 1].median
+  if why then return { why = "at another launch, " .. why, is_unsafe = true } end
+  local own, resized, own_total, resized_total = {}, {}, 0, 0
+  for i, group in ipairs(results.groups) do
+    own[i], resized[i] = group.baseline.median, group.rows[group.rows[1] == group.baseline and 2 or 1].median
+    own_total, resized_total = own_total + own[i], resized_total + resized[i]
   end
-  return own / resized
+  local is_significant = #own > 2 and statistics.verdict(statistics.ratio(resized, own)) == "faster"
+  return { size = size, gain = own_total / resized_total, is_significant = is_significant }
 end
 
 ---Finds the fastest size on the middle launch, and then verifies and times it on all of them.
 ---@param launches lucl.tune.Launch[]
----@return {size: integer[], gain: number}? found
----@return string? why The size stays as it is
+---@return lucl.tune.Verdict
 function search.best_size(launches)
   local middle = launches[#launches // 2 + 1]
   local sizes, least, most = group_sizes.candidates(middle.range.global_size, middle.device)
@@ -140,18 +149,13 @@ function search.best_size(launches)
   end
   local results = sweep({ middle }, sizes, { where = is_in_bounds })
   local why = failure_in(results, "launch") -- a driver may refuse a size
-  if why then return nil, why end
-  local is_faster = results.gain_ci and results.gain_ci[1] > 1 and results.gain >= search.LEAST_GAIN
-  if not is_faster or assert(results.groups[1].baseline).tied then
-    return nil, ("none of %s was significantly faster"):format(text.plural(#results.rows - 1, "other size"))
-  end
-  local size = assert(size_at(results.best.params))
-  local gain, failure = search.verify(launches, size)
-  if not gain then return nil, "at another launch, " .. failure end
-  if gain < search.LEAST_GAIN then
-    return nil, ("%s was faster at one launch, but not when measured again on all"):format(search.size_text(size))
-  end
-  return { size = size, gain = gain }
+  if why then return { why = why, is_unsafe = true } end
+  local no_gain = { why = ("none of %s was significantly faster"):format(text.plural(#results.rows - 1, "other size")) }
+  local is_significant = results.gain_ci and results.gain_ci[1] > 1 and not assert(results.groups[1].baseline).tied
+  if (results.gain or 0) < (is_significant and search.LEAST_GAIN or LARGE_GAIN) then return no_gain end
+  local verdict = search.verify(launches, assert(size_at(results.best.params)))
+  if verdict.why then return verdict end
+  return verdict.gain >= search.LEAST_GAIN and (is_significant or verdict.is_significant) and verdict or no_gain
 end
 
 return search
