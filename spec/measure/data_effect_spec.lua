@@ -3,14 +3,13 @@ local random = require "lucl.random"
 
 -- Plays an experiment in which each run takes `seconds` times what the side's function gives.
 local function play(given, changed, seconds)
-  local a, b, spent = {}, {}, 0
-  while true do
-    table.insert(a, seconds * given())
-    table.insert(b, seconds * changed())
-    spent = spent + a[#a] + b[#b]
-    local matters = data_effect.judge(a, b, spent)
-    if matters ~= nil then return matters, #a end
-  end
+  local rounds = 0
+  local matters = data_effect.decide(function()
+    local a, b = seconds * given(), seconds * changed()
+    rounds = rounds + 1
+    return a, b, a + b
+  end)
+  return matters, rounds
 end
 
 local function always(time)
@@ -28,8 +27,8 @@ describe("the experiment on a job's data #driverless", function()
   it("finds an effect in either direction, the sooner the larger it is", function()
     assert.same({ true, 3 }, { play(always(100), always(1), 1e-3) })
     assert.same({ true, 3 }, { play(always(1), always(100), 1e-3) })
-    assert.same({ true, 5 }, { play(always(2), always(1), 0.1) })
-    assert.same({ true, 9 }, { play(always(1.1), always(1), 0.1) })
+    assert.same({ true, 10 }, { play(always(2), always(1), 0.1) })
+    assert.same({ true, 18 }, { play(always(1.1), always(1), 0.1) })
     assert.same({ true, 16 }, { play(always(100), always(1), 1e-6) })
   end)
 
@@ -64,8 +63,8 @@ describe("the experiment on a job's data #driverless", function()
     it("seldom takes " .. name .. " noise for an effect, and seldom misses a doubling in it", function()
       draw = random.new(7)
       for _, seconds in ipairs { 1e-5, 1e-3, 0.03 } do
-        assert.is_true(share_found(noise, 1, seconds) <= 0.02, seconds)
-        assert.is_true(share_found(noise, 2, seconds) >= 0.95, seconds)
+        local needless, found = share_found(noise, 1, seconds), share_found(noise, 2, seconds)
+        assert.is_true(needless <= 0.005 and found >= 0.95, ("%g s: %g, %g"):format(seconds, needless, found))
       end
     end)
   end

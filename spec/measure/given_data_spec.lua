@@ -85,6 +85,18 @@ describe("a job whose first run leaves the next nothing to do", function()
     end
   end)
 
+  it("is restored through views that each run makes anew, on a queue of its own", function()
+    local job, seen = measure.draining(), {}
+    local function run()
+      table.insert(seen, q:read(job.args[1])[1])
+      local own <close> = cl.queue(q.device)
+      own:run(job.kernel, 1, job.args[1]:view "uint", job.args[2])
+      own:run(job.kernel, 1, job.args[1]:view "uint", job.args[2]):wait()
+    end
+    assert.is_true(q:bench({ run = run, samples = 3 }).restored)
+    assert.equal(measure.STEPS, seen[#seen])
+  end)
+
   it("is restored where a copy, and no kernel, changes its input", function()
     local job = measure.draining "pass_on"
     local from, to, seen = job.args[1], q:buffer("uint", 1), {}

@@ -8,18 +8,15 @@ local statistics = require "lucl.statistics"
 
 local data_effect = {}
 
-data_effect.TOLERANCE = 1.05 -- a smaller ratio of two times is no effect
+local TOLERANCE = 1.05 -- a smaller ratio of two times is no effect
+data_effect.TOLERANCE = TOLERANCE
 
-local MOST_ROUNDS = 48
+local ENORMOUS = 50
+local MOST_ROUNDS = 32
 local CHEAP = { seconds = 0.02, rounds = 16 } -- before any effect is believed, one of these is spent
-local COSTLY_SECONDS = 0.25
--- The more that the slower side's least time exceeds the faster side's median, the fewer rounds prove it.
-local PROOFS = {
-  { rounds = 3, gap = 20 },
-  { rounds = 4, gap = 4 },
-  { rounds = 5, gap = 1.5 },
-  { rounds = 9, gap = data_effect.TOLERANCE },
-}
+local COSTLY_SECONDS = 0.25 -- from then on, fewer rounds must do
+-- The gap is the slower side's least time over the faster side's median. The wider it is, the fewer rounds prove it.
+local PROOFS = { { rounds = 3, gap = 4 }, { rounds = 5, gap = 1.5 }, { rounds = 9, gap = TOLERANCE } }
 
 ---@param a number
 ---@param b number
@@ -32,26 +29,52 @@ end
 ---@param given number[] the time in each round on the given data
 ---@param changed number[] the same on the changed data
 ---@param seconds number spent on these rounds
----@return boolean? matters nil while more rounds are needed
-function data_effect.judge(given, changed, seconds)
+---@return number|false|nil effect the ratio of given to changed, false for none, or nil while more rounds are needed
+local function judge(given, changed, seconds)
   local rounds, costly = #given, seconds >= COSTLY_SECONDS
+  local effect = statistics.quantile(given, 0) / statistics.quantile(changed, 0)
+  local apart = data_effect.factor(effect, 1)
+  if apart <= TOLERANCE and (rounds > 1 or costly) then return false end
   local slower, faster = given, changed
-  if statistics.quantile(slower, 0) < statistics.quantile(faster, 0) then
-    slower, faster = faster, slower
+  if effect < 1 then
+    slower, faster = changed, given
   end
-  local least = statistics.quantile(slower, 0)
-  local apart = data_effect.factor(least, statistics.quantile(faster, 0))
-  if apart <= data_effect.TOLERANCE and (rounds > 1 or costly) then return false end
+  local ratio, ci = statistics.ratio(slower, faster)
+  if ratio <= TOLERANCE and rounds >= (costly and apart < 1.5 and 3 or 9) then return false end
   if rounds < CHEAP.rounds and seconds < CHEAP.seconds then return nil end
 
-  local gap = least / statistics.median(faster)
+  local gap = statistics.quantile(slower, 0) / statistics.median(faster)
   for _, proof in ipairs(PROOFS) do
-    if rounds >= proof.rounds and gap > proof.gap then return true end
+    if rounds >= proof.rounds and gap > proof.gap then return effect end
   end
-  if costly and rounds >= 3 and gap <= data_effect.TOLERANCE and apart < 1.5 then return false end
   if rounds < (costly and CHEAP.rounds or MOST_ROUNDS) then return nil end
-  local ratio, ci = statistics.ratio(slower, faster)
-  return statistics.verdict(ratio, ci, data_effect.TOLERANCE - 1) == "slower"
+  return statistics.verdict(ratio, ci, TOLERANCE - 1) == "slower" and effect
+end
+
+---A busy machine fakes an effect in one or two series of rounds in a hundred. So an effect that is not enormous must
+---show again, in one of two more series.
+---@param round fun(): number, number, number gives a time on the given data, one on the changed, and its own duration
+---@return boolean matters
+---@return number time the median on the given data
+function data_effect.decide(round)
+  local first, time
+  for _ = 1, 3 do
+    local given, changed, seconds = {}, {}, 0
+    local effect
+    repeat
+      local on_given, on_changed, duration = round()
+      table.insert(given, on_given)
+      table.insert(changed, on_changed)
+      seconds = seconds + duration
+      effect = judge(given, changed, seconds)
+    until effect ~= nil
+    time = statistics.median(given)
+    if not (effect or first) then break end
+    if effect and data_effect.factor(effect, 1) > ENORMOUS then return true, time end
+    if effect and first and (effect > 1) == (first > 1) then return true, time end
+    first = first or effect
+  end
+  return false, time
 end
 
 ---@param on_given lucl.Sampler whose `reset` copies the given data in
@@ -61,18 +84,17 @@ end
 ---@return number time the median on the given data
 function data_effect.measure(on_given, on_changed, column)
   local tick = math.max(on_given.queue.device.profiling_timer_resolution or 0, 1) * 1e-9
-  local order, times = { on_given, on_changed }, { [on_given] = {}, [on_changed] = {} }
-  local began = core.now()
-  local matters
-  repeat
-    for _, side in ipairs(order) do
-      side:take(1)
-      table.insert(times[side], math.max(side[column][#side.samples], tick))
-    end
-    order = { order[2], order[1] }
-    matters = data_effect.judge(times[on_given], times[on_changed], core.now() - began)
-  until matters ~= nil
-  return matters, statistics.median(times[on_given])
+  local function last(side)
+    return math.max(side[column][#side.samples], tick)
+  end
+  local first, second = on_given, on_changed
+  return data_effect.decide(function()
+    local began = core.now()
+    first:take(1)
+    second:take(1)
+    first, second = second, first
+    return last(on_given), last(on_changed), core.now() - began
+  end)
 end
 
 return data_effect

@@ -200,11 +200,6 @@ function Sampler:warnings()
   return warnings.of_readings(readings)
 end
 
----@return number seconds
-function Sampler:overhead()
-  return (require("lucl.measure.overhead").measure(self))
-end
-
 ---Takes one sample, after a run that is not counted.
 function Sampler:take_primed()
   local n = #self.samples

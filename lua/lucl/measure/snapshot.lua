@@ -2,6 +2,7 @@
 local cgroup = require "lucl.sensors.cgroup"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
+local errors = require "lucl.errors"
 local system = require "lucl.sensors.system"
 
 local snapshot = {}
@@ -41,12 +42,11 @@ end
 local Snapshot = {}
 Snapshot.__index = Snapshot
 
----Enqueues the copy between the queue's earlier and later commands, and does not wait for it.
 ---@param q lucl.Queue
 ---@param memory lucl.Memory
 ---@param after? lucl.After
----@return lucl.Snapshot
-function snapshot.take(q, memory, after)
+---@return lucl.Memory copy
+local function enqueue_copy(q, memory, after)
   local copy = table.remove(spares[memory] or {})
   if not copy then
     local class = core.class_of(memory)
@@ -55,7 +55,20 @@ function snapshot.take(q, memory, after)
   if q.out_of_order then q:barrier() end
   q:copy(copy, memory, { after = after })
   if q.out_of_order then q:barrier() end
-  return setmetatable({ queue = q, memory = memory, copy = copy }, Snapshot)
+  return copy
+end
+
+---Enqueues the copy between the queue's earlier and later commands, and does not wait for it.
+---@param q lucl.Queue
+---@param memory lucl.Memory
+---@param after? lucl.After
+---@return lucl.Snapshot?
+---@return string? obstacle why there is none
+function snapshot.take(q, memory, after)
+  local ok, copy = pcall(enqueue_copy, q, memory, after)
+  if ok then return setmetatable({ queue = q, memory = memory, copy = copy }, Snapshot) end
+  if errors.is_interrupt(copy) then error(copy, 0) end
+  return nil, ("its data cannot be copied (%s)"):format(copy)
 end
 
 ---Puts the contents back, and waits.

@@ -51,13 +51,6 @@ local POLLED = { "clock", "memory_clock", "power" }
 ---@type table<lucl.Device, lucl.SensorSource|false>
 local sources = setmetatable({}, { __mode = "k" })
 
----Whether its kernels run on the host's cores.
----@param device lucl.Device
----@return boolean
-function sensors.is_host(device)
-  return drivers.runs_on_host(device)
-end
-
 ---@param device lucl.Device
 ---@return lucl.SensorSource?
 function sensors.source(device)
