@@ -62,7 +62,7 @@ describe("a sweep in this process that runs out of memory", function()
   end)
 end)
 
-describe("a sweep whose workers cannot write", function()
+describe("a sweep whose workers cannot write #slow", function()
   local folder, sweep
 
   -- Workers start through a script that limits their files to one block while `full` exists.

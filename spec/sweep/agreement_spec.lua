@@ -51,16 +51,28 @@ describe("a sweep with no check", function()
     disagree({ "good", "fine", "idle" }, more)
   end)
 
-  it("compares across shards, so that their merge has no winner", function()
-    local path, parts, passed = support.tempdir() .. "/j.jsonl", {}, 0
+  it("ships no winner where the kernel changes nothing, so that agreement is empty", function()
+    local more = { journal = support.tempdir() .. "/j.jsonl" }
+    more.args = { cl.array("int", kit.N), cl.array("int", kit.N) }
+    local r = unchecked({ "good", "idle" }, more)
+    assert.same({ ok = 2 }, r.counts)
+    for _, results in ipairs { r, more.journal } do
+      support.fails(function()
+        cl.tuned(results)
+      end, "changed no array")
+    end
+  end)
+
+  it("ships no winner from shards that were not compared with each other", function()
+    local path, parts = support.tempdir() .. "/j.jsonl", {}
     for index = 1, 2 do
-      local ok = pcall(unchecked, { "good", "idle" }, { journal = path, shard = index .. "/2" })
-      passed = passed + (ok and 1 or 0)
+      unchecked({ "good", "wrong" }, { journal = path, shard = index .. "/2" })
       parts[index] = shard.path(path, index, 2)
     end
-    assert.equal(1, passed)
     merge.join(parts, path)
-    assert.is_nil(journal.results(path).best)
+    support.fails(function()
+      cl.tuned(path)
+    end, "never compared")
   end)
 
   it("compares only the arrays in outputs, and never a pipeline's intermediate ones", function()

@@ -57,8 +57,9 @@ describe("a sweep's data", function()
     end
     local r = run()
     assert.same({ ok = 1, wrong = 3 }, r.counts)
-    assert.same({ { STEP = 2, HALF = 5 }, { FACTOR = 10, BY = "3" } }, { r.best.params, r.best.defines })
-    assert.matches("^The steps are built with different values of STEP[^\n]*$", kit.notes(r))
+    assert.same({ STEP = 2, HALF = 5 }, r.best.params)
+    local steps = r.best.steps
+    assert.same({ 10, 100, "3" }, { steps[2].defines.FACTOR, steps[3].defines.STEP, steps[4].defines.BY })
     assert.is_true(run().best.resumed)
     support.write(path, "kernel void k(global int *y) { *y *= FACTOR + 8; }")
     assert.same({ STEP = 1, HALF = 6 }, run().best.params)
@@ -108,7 +109,7 @@ describe("a sweep's data", function()
     assert.same({ ok = 4 }, r.counts)
   end)
 
-  it("is taken anew after a change to one element of a large array or buffer", function()
+  it("is taken anew after a change to one element of a large array or buffer #slow", function()
     local queue, n = support.queue(), 1 << 21
     local shared, lent = cl.array("int", n), cl.array("int", n)
     local buffer, zero_copy = queue:buffer("int", n), queue:buffer(lent, { zero_copy = true })
@@ -147,7 +148,7 @@ describe("a sweep's data", function()
 
   it("may be buffers, which are copied as they are at each point and never changed", function()
     local queue = support.queue()
-    for _, n in ipairs { 4, support.driver == "oclgrind" and 8 or 1 << 21 } do
+    for _, n in ipairs { 4, queue.device.type == "gpu" and 1 << 21 or nil } do -- a GPU compares the larger where it lies
       local x, y = queue:buffer("int", n), queue:buffer("int", n)
       local r = sweep {
         source = "kernel void k(global int *y, global const int *x, int last) { y[last] = x[last]; }",

@@ -1,6 +1,10 @@
+local Planner = require "lucl.sweep.planner"
 local cl = require "lucl"
+local definition = require "lucl.sweep.definition"
 local kit = require "spec.sweep.kit"
+local parameters = require "lucl.sweep.parameters"
 local support = require "spec.support"
+local tables = require "lucl.tables"
 
 local SOURCE = [[
 #ifndef TILE_SIZE
@@ -8,12 +12,14 @@ local SOURCE = [[
 #endif
 kernel void k(global int *y, int extra) { y[0] = TILE_SIZE + extra; }]]
 
+local function sweep(params, more)
+  local args = { cl.array("int", 1), 0 }
+  return tables.copy({ source = SOURCE, params = params, range = 1, args = args, verify = false }, more or {})
+end
+
 local function notes(params, more)
-  local sweep = { source = SOURCE, params = params, range = 1, args = { cl.array("int", 1), 0 }, verify = false }
-  for key, value in pairs(more or {}) do
-    sweep[key] = value
-  end
-  return kit.notes(kit.quickly(sweep))
+  local defined = definition.new(sweep(params, more))
+  return table.concat(parameters.check(defined, Planner.new(defined)), "\n")
 end
 
 describe("a parameter", function()
@@ -22,7 +28,6 @@ describe("a parameter", function()
     assert.equal(
       "",
       notes(params, {
-        budget = { count = 1 },
         range = function(p)
           return p.ITEMS == 3 and 2 or 1
         end,
@@ -34,7 +39,10 @@ describe("a parameter", function()
   end)
 
   it("gets a note if it changes nothing, with the name that was probably meant", function()
-    assert.matches("TILE_SIEZ %(did you mean 'TILE_SIZE'%?%) reaches neither", notes { TILE_SIEZ = { 1, 2 } })
+    assert.matches(
+      "TILE_SIEZ %(did you mean 'TILE_SIZE'%?%) reaches neither",
+      kit.notes(kit.quickly(sweep { TILE_SIEZ = { 1, 2 } }))
+    )
     assert.matches("parameter UNROLL reaches neither", notes { UNROLL = { true, false } })
   end)
 
@@ -78,14 +86,14 @@ describe("a parameter", function()
       ["never gets its value"] = { defines = { TILE_SIZE = 4 } },
     } do
       support.fails(function()
-        notes({ TILE_SIZE = { 1, 2 } }, more)
+        kit.quickly(sweep({ TILE_SIZE = { 1, 2 } }, more))
       end, text)
     end
   end)
 
   it("is not refused for another define that the source replaces", function()
     local more = { source = "#undef MODE\n#define MODE 2\nconstant int m = MODE;\n" .. SOURCE, defines = { MODE = 1 } }
-    assert.equal("", notes({ TILE_SIZE = { 1 } }, more))
+    assert.same({ ok = 1 }, kit.quickly(sweep({ TILE_SIZE = { 1 } }, more)).counts)
   end)
 
   it("gets a note if it is misspelt, though the range uses it", function()

@@ -6,6 +6,11 @@ local errors = require "lucl.errors"
 local results = require "lucl.results"
 local serialize = require "lucl.serialize"
 
+local IDLE_BASELINE = "the baseline %s changed none of the arrays to compare, so they verify nothing. "
+  .. "Use inputs that it changes, or set verify = false"
+local IDLE = "its kernel changed no array, so a configuration that skips work would agree with the rest. "
+  .. "Use inputs that show the work, or set verify = false"
+
 ---@class lucl.sweep.Reference
 ---@field private expect lucl.sweep.Expectation[] The arrays that it changed, or those that `outputs` lists
 ---@field private keep_others boolean No other array may change
@@ -45,19 +50,20 @@ function Reference.new(context, arrays, task, trial)
   local named = context.definition.given.outputs
   local places = places_of(task.point, trial.slot_at, named)
   local expect, by_digest = {}, {}
+  local changes ---@type boolean? nil where there is no array to compare
   for slot, array in ipairs(trial.arrays) do
     local data = context.planner:describe(array)
-    local is_output = data.digest ~= task.job.slots[slot].digest and (is_baseline or not trial.read_last[slot])
-    if named and places[slot] or not named and is_output then
+    local is_compared = named and places[slot] or not named and (is_baseline or not trial.read_last[slot])
+    local is_changed = data.digest ~= task.job.slots[slot].digest
+    if is_compared then changes = changes or is_changed end
+    if is_compared and (named or is_changed) then
       table.insert(expect, { data = data, place = places[slot], slot = slot })
       by_digest[data.digest] = array
     end
   end
   local label = results.label(task.point)
-  if is_baseline and #expect == 0 then
-    local advice = "Use inputs that it changes, or set verify = false"
-    errors.raise("the baseline %s changed none of its arrays, so they verify nothing. %s", label, advice)
-  end
+  if is_baseline and not changes then errors.raise(IDLE_BASELINE, label) end
+  if changes == false then context.rows.unchecked = IDLE end
   local offsets = arrays:hold(by_digest)
   for _, expectation in ipairs(expect) do
     expectation.offset = offsets[expectation.data.digest]

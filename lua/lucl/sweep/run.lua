@@ -213,7 +213,6 @@ local function search_groups(schedulers, groups, progress)
     progress:watch(group, "finals")
     -- The finals of shards are held by whoever merges them.
     if not sweep.shard then finals.run(scheduler, group) end
-    scheduler:check_shards_agree()
     context.verification:conclude(group)
   end)
   return stopped

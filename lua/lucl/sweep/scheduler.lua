@@ -5,7 +5,6 @@ local Reference = require "lucl.sweep.reference"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
-local random = require "lucl.random"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
 local warnings = require "lucl.measure.warnings"
@@ -324,21 +323,6 @@ function Scheduler:check_baseline_repeats()
   local group = self.group
   if self.context.definition.check ~= "baseline" or group:baseline_is_repeatable() then return end
   self.context.verification:check_row(group, self:run_again({ { params = group.baseline_point } }, false)[1])
-end
-
----Shards agree with each other if each agrees with one point that all of them try: the first that works, in an order
----that is the same everywhere.
-function Scheduler:check_shards_agree()
-  local group, sweep = self.group, self.context.definition
-  if not (sweep.shard and sweep.shard.count > 1 and sweep.check == "agreement" and group.best) then return end
-  local space = group.problem.space
-  local next_index = random.shuffled(random.new(1), #space)
-  for _ = 1, #space do
-    local point = tables.copy(group.problem.axes, space:point(next_index()))
-    local outcome = self:run_again({ { params = point } }, false)[1]
-    if outcome.status == "wrong" then return self.context.rows:overrule(group.best, outcome) end
-    if outcome.status == "ok" then return end
-  end
 end
 
 ---This run's disturbed rows that might have been among the best, and those that its own workers may have disturbed.

@@ -110,11 +110,8 @@ function Handlers:trial(job)
   self.staged = nil
   configuration:set_job(job)
   configuration:run(self.allow)
-  local failure = configuration:check_guards()
-  local proven
-  if not failure then
-    failure, proven = self.outputs:check(configuration, self.allow)
-  end
+  local untouched = {}
+  local failure = configuration:check_guards() or self.outputs:check(configuration, untouched)
   if failure then
     if not (failure.fatal or self.memory:intact(configuration.buffers)) then
       failure.fatal = true
@@ -125,6 +122,7 @@ function Handlers:trial(job)
   for slot, offset in ipairs(job.capture or {}) do
     core.store_write(self.store, offset, self.memory:read(configuration.buffers[slot]))
   end
+  local proven = self.outputs:prove(configuration, untouched, self.allow)
   return { slot_at = configuration.slot_at, read_last = configuration.read_last, proven = proven }
 end
 

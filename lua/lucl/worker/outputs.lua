@@ -10,7 +10,7 @@ local EXACTLY = { rtol = 0, atol = 0 }
 local MOST_NANS = 0.9 -- of an array's values
 local FILLER = "\63" -- bytes that read as an ordinary number in every type
 
-local ALL_NAN = "%s is expected to be NaN almost everywhere, so a wrong kernel would pass. "
+local ALL_NAN = "%s is expected to be NaN or infinite almost everywhere, so a wrong kernel would pass. "
   .. "Use inputs that give numbers, or check the output with verify alone"
 local UNTOUCHED = "%s holds the expected values before the kernel runs, so a kernel that does not write it would pass. "
   .. "Start it with other values, or use inputs that change it"
@@ -133,7 +133,7 @@ end
 ---Compares the expected arrays.
 ---@private
 ---@param configuration lucl.worker.Configuration
----@param untouched table<integer, boolean> Gets, for each of their slots, whether it would pass untouched
+---@param untouched table<integer, boolean> As for `check`
 ---@return string? difference
 function Outputs:compare_expected(configuration, untouched)
   local job = configuration.job
@@ -170,19 +170,17 @@ function Outputs:is_written(configuration, slot, allow)
   return self.memory:read(buffer):bytes() ~= bytes
 end
 
----Checks a configuration that has just run. Raises where the check could prove nothing.
+---Checks a configuration that has just run.
 ---@param configuration lucl.worker.Configuration
----@param allow lucl.worker.Allow
+---@param untouched table<integer, boolean> Gets, for each expected array's slot, whether it would pass untouched
 ---@return lucl.worker.Failure?
----@return boolean? proven Some expected array had to change in order to pass
-function Outputs:check(configuration, allow)
+function Outputs:check(configuration, untouched)
   local job = configuration.job
   for _, pair in ipairs(job.overlaps or {}) do
     if self:change(configuration, pair[1]) or self:change(configuration, pair[2]) then
       error(SHARED:format(configuration:name_of(pair[1]), configuration:name_of(pair[2])), 0)
     end
   end
-  local untouched = {}
   local difference = self:compare_expected(configuration, untouched)
   if difference then return { status = "wrong", message = difference } end
   for slot in ipairs(job.keep_others and configuration.buffers or {}) do
@@ -193,17 +191,26 @@ function Outputs:check(configuration, allow)
       return { status = "wrong", message = configuration:name_of(slot) .. ": " .. change .. advice }
     end
   end
+end
+
+---Raises where an output has passed only because it held the answer from the start. It may overwrite the outputs.
+---@param configuration lucl.worker.Configuration
+---@param untouched table<integer, boolean> As `check` left it
+---@param allow lucl.worker.Allow
+---@return boolean proven Some expected array had to change. If none did, only a `verify` can prove anything
+function Outputs:prove(configuration, untouched, allow)
+  local job = configuration.job
   local proven = false
   for _, is_untouched in pairs(untouched) do
     proven = proven or not is_untouched
   end
   -- Beside a real output, an array that is expected to stay may be an input, or a count that is rightly zero.
-  for slot in ipairs(job.check ~= "agreement" and not job.has_verify and configuration.buffers or {}) do
-    if untouched[slot] and (not proven or self:is_written(configuration, slot, allow)) then
+  for slot in ipairs(job.check ~= "agreement" and configuration.buffers or {}) do
+    if untouched[slot] and (not (proven or job.has_verify) or self:is_written(configuration, slot, allow)) then
       error(UNTOUCHED:format(configuration:name_of(slot)), 0)
     end
   end
-  return nil, proven
+  return proven
 end
 
 return Outputs
