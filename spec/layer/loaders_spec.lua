@@ -28,7 +28,7 @@ end
 
 -- Runs the steps of programs/loaders.c, alone and watched. Returns what it printed, and how many fills were timed.
 local function watch(steps, env)
-  local command = { programs.path("loaders", "-Wl,--as-needed", "-ldl") }
+  local command = { programs.path("loaders", "-D_GNU_SOURCE", "-ldl") }
   if steps[1]:find "khronos" then -- Intel builds it, against its compiler's libraries
     command = { "env", "LD_LIBRARY_PATH=" .. support.root .. "/build/intel/lib", command[1] }
   end

@@ -14,7 +14,7 @@ function programs.compile(source, ...)
   local key = table.concat({ source, ... }, " ")
   if not built[key] then
     local path = support.tempdir() .. "/" .. source:match "([^/]*)%.c$"
-    local args = { "-g", source, "-o", path, "-pthread", "-lOpenCL", ... }
+    local args = { "-g", source, "-o", path, "-pthread", "-Wl,--as-needed", "-lOpenCL", ... }
     local _, stderr, code = support.spawn(os.getenv "CC" or "cc", args)
     assert(code == 0, stderr)
     built[key] = path

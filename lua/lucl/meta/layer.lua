@@ -37,5 +37,5 @@ function Witness:close() end
 function core.watch_opens(path) end
 
 ---Signals that would end this process take effect only when the result is closed.
----@return userdata
+---@return table
 function core.defer_signals() end

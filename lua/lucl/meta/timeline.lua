@@ -30,7 +30,7 @@ function CommandLog:next(before) end
 ---@param origin integer On the host's clock
 ---@param on_record fun(type: integer, numbers: integer[], ...: string) Takes the other records, and failed outcomes
 ---@param place fun(type: integer, queue: integer, kernel: integer, thread: integer): ... name, kind, queue, site, thread
----@return "unwritten"|"too long"|nil
+---@return string? problem "unwritten" or "too long"
 function CommandLog:read_layer_log(file, origin, on_record, place) end
 
 ---Drops the commands that the driver refused and the times that cannot be right, and sorts the rest as they were queued.

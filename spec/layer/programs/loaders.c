@@ -3,13 +3,12 @@
      fill N                  fills a buffer, without releasing anything or waiting through OpenCL
      close N                 closes it, and keeps any other library from taking its address
      layers                  prints what a child would get as OPENCL_LAYERS */
-#define _GNU_SOURCE
 #include "host.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
 
-#define CALL(name) ((__typeof__(&name))dlsym(loader, #name))
+#define CALL(name) ((__typeof__(&(name)))dlsym(loader, #name))
 
 static cl_platform_id platform_of(void *loader) {
   cl_platform_id platform;
@@ -43,8 +42,8 @@ static void close_loader(void *loader) {
   Dl_info found;
   dladdr(CALL(clFlush), &found);
   dlclose(loader);
-  mmap(found.dli_fbase, (char *)found.dli_saddr - (char *)found.dli_fbase, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-       0);
+  size_t size = (char *)found.dli_saddr - (char *)found.dli_fbase;
+  if (mmap(found.dli_fbase, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) exit(4);
 }
 
 int main(int count, char **words) {
