@@ -14,6 +14,8 @@ describe("a file of another format #driverless", function()
       ["1 2\n"] = "numbers as text",
       ["\239\187\191x;µs\r\n1,5;2,5\r\n"] = "text",
       ["\255\2541\0,\0002\0"] = "numbers as text",
+      ["x,y\n"] = "text",
+      ["１２,３４\n５,６"] = "text",
       ["[1.5, 2.5, 3.25]"] = "text",
       ["P5\n2 2\n255\n\1\2\3\4\5"] = "Netpbm",
       ["\255\216\255\224\0\16JF"] = "JPEG",

@@ -70,7 +70,7 @@ typedef struct {
   lua_Integer least, greatest;
 } lucl_range;
 extern const lucl_range lucl_integer_ranges[];
-/* The least sizes that round to infinity. */
+/* The least magnitudes that round to infinity. */
 #define LUCL_HALF_OVERFLOW 65520.0
 #define LUCL_FLOAT_OVERFLOW 0x1.ffffffp127
 static inline bool lucl_real_fits(lucl_scalar scalar, double value) {
@@ -80,7 +80,7 @@ static inline bool lucl_real_fits(lucl_scalar scalar, double value) {
 
 /* Converts the value into `type->size` bytes, padding zeroed. On failure, pushes the reason and returns false. */
 bool lucl_store(lua_State *L, int index, const lucl_type *type, void *to);
-/* The same for a number that needs no second look, into a scalar. Pushes nothing. */
+/* A fast path of lucl_store, for a number that fits a float, an int or a uint. It pushes nothing. */
 static inline bool lucl_store_plain(lua_State *L, int index, const lucl_type *type, void *to) {
   if (type->count != 1 || lua_type(L, index) != LUA_TNUMBER) return false;
   if (type->scalar == LUCL_FLOAT) {
@@ -112,7 +112,8 @@ static inline size_t lucl_stride(const lucl_type *type) { return type->count == 
 
 /* ---- array.c, table.c, fill.c ---- */
 
-/* Host memory, shared by the arrays that show it and the transfers in flight. Other kinds embed it first. */
+/* Host memory, shared by the arrays over it and the transfers in flight. Each kind of memory (plain, pinned, mapped,
+   SVM) has a struct that starts with this one. */
 typedef struct lucl_block {
   size_t references, users; /* users: those of the references that are commands or zero-copy buffers */
   uint64_t touches;         /* grows whenever the host or a command may have written to it */
@@ -149,13 +150,14 @@ lucl_array *lucl_new_bare_array(lua_State *L, int type_index, size_t count);
 lucl_array *lucl_new_array(lua_State *L, int type_index, size_t count);
 /* Pushes an array of the table's elements. */
 lucl_array *lucl_array_from_table(lua_State *L, int type_index, int table);
-/* Pushes the array at `index`, or one made from the table there, with the `type` of the array or buffer at `owner`. */
+/* Pushes the array at `index`, which must be of `type`. For a table there, it pushes a new array of that type. `owner`
+   is the index of an array or a buffer of that type. */
 lucl_array *lucl_push_source(lua_State *L, int index, int owner, const lucl_type *type, const char *what);
 lucl_array *lucl_check_numeric(lua_State *L, int index, const char *what);
 /* Raises for more than the machine has. */
 void lucl_check_host_memory(lua_State *L, size_t bytes);
 static inline size_t lucl_array_size(const lucl_array *array) { return array->count * array->type->size; }
-/* Gets the pages of memory that is about to be written, in one call. */
+/* Faults in all the pages of memory that is about to be written, in one system call. */
 void lucl_prefault(char *data, size_t size);
 void lucl_repeat(char *data, size_t size, const void *pattern, size_t pattern_size);
 /* Raises where the array was released or its memory is gone. */

@@ -4,7 +4,7 @@
 
 enum { BLOCK = 512 };
 
-/* Components on their way, in a type that holds every value of the source exactly. */
+/* A block of components, widened to a type that holds every value of the source exactly. */
 typedef struct {
   enum { REALS, SIGNED, UNSIGNED } kind;
   union {

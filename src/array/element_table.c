@@ -48,8 +48,7 @@ static part *check_part(lua_State *L) {
   return lucl_check(L, 1, &part_class);
 }
 
-/* The position, from 0, of the member that the key at index 2 names. It is the type's count or more if there is none.
- */
+/* The position, from 0, of the member that the key at index 2 names. With no such member, it is out of range. */
 static size_t find_member(lua_State *L, const lucl_type *type) {
   if (type->scalar != LUCL_STRUCT) return lua_type(L, 2) == LUA_TNUMBER ? (size_t)lua_tointeger(L, 2) - 1 : SIZE_MAX;
   const char *name = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";

@@ -1,4 +1,4 @@
-/* Arrays as files hold them: shapes, reading and writing in place, and moving scalars between layouts. */
+/* An array's shape, and what files need: reading and writing in place, and moving scalars between layouts. */
 #include "array.h"
 
 #include <errno.h>
@@ -145,7 +145,7 @@ static int move_with_file(lua_State *L, bool reads) {
 static int read_array(lua_State *L) { return move_with_file(L, true); }
 static int write_array(lua_State *L) { return move_with_file(L, false); }
 
-/* One scalar of an element. */
+/* One scalar of an element: its offset in each layout, its size, and whether to reverse its bytes. */
 typedef struct {
   size_t to, from, width, swapped;
 } piece;

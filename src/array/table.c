@@ -6,7 +6,7 @@
 /* Values are popped a batch at a time, which saves a call for each. */
 enum { BATCH = 64, LARGE_TABLE = 1 << 19 };
 
-/* Stores the elements that need no second look, from `i` on, and returns the index of the first that does. */
+/* Stores numbers that fit as they are, from element `i` on. Returns the index of the first that needs lucl_store. */
 static size_t store_plain(lua_State *L, int table, lucl_scalar scalar, void *data, size_t i, size_t count) {
   int top = lua_gettop(L), whole = 0;
   /* lua_geti is the faster, and is raw for a table with no metatable. */
@@ -97,7 +97,8 @@ typedef struct {
   size_t size;
 } allocator;
 
-/* Stands in for Lua's allocator until the large block or a failure, after which Lua may raise. */
+/* Replaces Lua's allocator while a table is made, to find the table's large block and fault in its pages. It puts the
+   old allocator back after that block, and after a failure, since Lua may then raise. */
 static void *allocate_at_once(void *context, void *old, size_t old_size, size_t size) {
   allocator *own = context;
   char *block = own->allocate(own->context, old, old_size, size);
@@ -110,7 +111,7 @@ static void *allocate_at_once(void *context, void *old, size_t old_size, size_t 
   return block;
 }
 
-/* An item of a table as Lua 5.4 keeps it. Nothing relies on this until `push_list` has seen it to be so. */
+/* An item of a table as Lua 5.4 stores it. `push_list` checks this layout before anything relies on it. */
 typedef struct {
   union {
     lua_Number real;
@@ -119,9 +120,9 @@ typedef struct {
   unsigned char tag;
 } table_item;
 
-/* Pushes a list of `count` items. Two calls of Lua's API for each would take most of the time, and page faults the
-   rest. So a large list gets its pages at once, and its items are returned to be written in place, if a number set
-   through the API turns up where it is expected. The last item then has the tag of such a number. Else NULL. */
+/* Pushes a table with room for `count` items. Filling a large one through Lua's API is slow, so this returns its items
+   to be written in place. To check their layout it first sets the last item through the API, which also leaves a
+   number's tag there for the caller to copy. Returns NULL for a small table, or if the check fails. */
 static table_item *push_list(lua_State *L, int count, bool of_reals) {
   allocator own = {.L = L};
   own.allocate = lua_getallocf(L, &own.context);

@@ -71,7 +71,7 @@ bool lucl_same_type(const lucl_type *a, const lucl_type *b) {
 bool lucl_type_fits(const lucl_type *given, const lucl_type *wanted) {
   if (!wanted || given == wanted) return true;
   if (wanted->scalar == LUCL_LIST && lucl_type_fits(given, wanted->fields[0].type)) return true;
-  /* The same components in the same places, which padding after every third would break. */
+  /* Scalars and vectors of one kind fit each other, except vectors of 3, which have padding. */
   if (lucl_is_builtin(given)) return given->scalar == wanted->scalar && given->count != 3 && wanted->count != 3;
   return lucl_same_type(given, wanted);
 }

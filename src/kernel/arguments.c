@@ -54,7 +54,8 @@ void lucl_refuse_kind(lua_State *L, const lucl_binding *binding) {
 void lucl_set_argument(lua_State *L, const lucl_binding *binding, size_t size, const void *value) {
   lucl_kernel *kernel = binding->kernel;
   lucl_parameter *parameter = &kernel->parameters[binding->position];
-  /* A handle can come back for another buffer, but only after a release. */
+  /* Skip the driver's call if it has this value already. A released buffer's handle can be reused for another, so any
+     release since then counts as a change. */
   uint64_t bits = 0, releases = kernel->object.state->releases;
   bool small = value && size <= sizeof bits;
   /* Constant sizes let the compiler copy without a call. */

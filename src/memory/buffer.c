@@ -48,7 +48,7 @@ static void allocate(lua_State *L, lucl_buffer *buffer, const lucl_array *over) 
   buffer->context = stream->context;
 }
 
-/* Many drivers find the memory only now, at its first use. */
+/* Many drivers allocate only at a buffer's first use, so this is also where a lack of memory shows. */
 static void initialize(lua_State *L, const lucl_buffer *buffer, const lucl_array *contents) {
   size_t size = buffer->count * buffer->type->size;
   lucl_command command;

@@ -67,7 +67,7 @@ static cl_int enqueue_unmap(mapping *map, const lucl_stream *stream, cl_uint cou
   return code;
 }
 
-/* For when there is nobody to take an event or an error. */
+/* Unmaps for the collector or for __close, which can return neither an event nor an error. */
 static void unmap_quietly(mapping *map) {
   cl_event *after = map->unfinished ? &map->unfinished : NULL;
   if (!map->mapped || (after && lucl_event_status(*after) < 0)) return;
@@ -105,7 +105,7 @@ static bool in_use(const mapping *map) {
   return map->block.users;
 }
 
-/* Slices that only wait for the collector must not keep the memory mapped. */
+/* Closing the array unmaps at once, even though slices of it may not have been collected yet. */
 static void close_mapping(lucl_block *block) {
   if (!in_use((mapping *)block)) unmap_quietly((mapping *)block);
 }

@@ -6,7 +6,7 @@
 
 /* ---- overlap.c ---- */
 
-/* A run of bytes in a storage or an image. With no owner it is in the host's memory, and `start` is an address. */
+/* A range of bytes in a storage or an image. With no owner it is in the host's memory, and `start` is an address. */
 typedef struct {
   const void *owner;
   size_t start, size;
@@ -72,7 +72,7 @@ typedef struct {
 
 extern const lucl_class lucl_buffer_class;
 extern const lucl_enum lucl_accesses[];
-/* The buffer that `buffer->origin` counts from. PoCL crashes on a sub-buffer in a rectangular copy or an image's. */
+/* The handle that `buffer->origin` counts from. PoCL crashes on a sub-buffer in a rectangular or image copy. */
 static inline cl_mem lucl_whole_buffer(const lucl_buffer *buffer) { return buffer->storage->handle; }
 /* Raises unless the buffer is live and of the stream's context. */
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream);
@@ -88,8 +88,8 @@ static inline bool lucl_out_of_memory(cl_int code) {
 
 /* ---- transfer.c ---- */
 
-/* Call after lucl_begin. Returns the array's memory, which then lives until the command has ended. A transfer that
-   would wait for ever is refused here, so that it cannot touch the array later. */
+/* Call after lucl_begin. Returns the array's memory, which then lives until the command has ended. A command of kind
+   "read" may write to it. With `wait`, this raises if that wait would hang, so that nothing is enqueued. */
 char *lucl_use_array(lua_State *L, lucl_command *command, const lucl_array *array, bool wait);
 /* For work done in several commands with the same `after`. Call after lucl_begin: the command then waits for the event
    at `earlier`, if there is one. */

@@ -1,11 +1,12 @@
-/* The lifetime of what a buffer shares with its views and sub-buffers.
+/* A storage is the memory that a buffer shares with its views and sub-buffers. On two drivers it also holds a reference
+   to each sub-buffer, its parts, to control when they are released.
 
-   PoCL 7 runs a command on a buffer with sub-buffers as one on its pieces, which do not keep the buffer alive. It also
-   walks the sub-buffers without a lock, so the last release of one must not fall to the driver's threads. So there a
-   storage holds a reference to each sub-buffer, and one that has had any outlives the commands in flight.
+   PoCL 7 splits a command on a buffer into commands on its sub-buffers, and those do not keep the buffer alive. It also
+   reads the list of sub-buffers without a lock, so the last release of one must not happen on a driver's thread. So a
+   storage with parts outlives the commands in flight.
 
-   NVIDIA crashes when a sub-buffer goes before a newer one that overlaps it. There a storage holds them too. It keeps
-   those that overlap until its end, hands them out again for the same region, and releases them from the newest. */
+   NVIDIA crashes when a sub-buffer is released before a newer one that overlaps it. So overlapping parts stay until the
+   storage goes, and are then released from the newest. A part is reused when the same region is asked for again. */
 #include "memory.h"
 
 static void free_storage(void *payload) {
@@ -55,7 +56,7 @@ static bool can_release(const lucl_storage *storage, const lucl_part *part) {
   cl_uint references = 0;
   cl_int code = clGetMemObjectInfo(part->handle, CL_MEM_REFERENCE_COUNT, sizeof references, &references, NULL);
   if (code != CL_SUCCESS || references != 1) return false;
-  /* One that a command still held would go later, when a newer one might overlap it. */
+  /* If a command still used it, the driver would free it later, when a newer part might overlap it. */
   return !storage->quirks.crashes_on_sub_buffer_overlap ||
          !(lucl_busy_stream(storage->state, storage->context) || overlaps_another(storage, part));
 }
@@ -71,7 +72,8 @@ static void release_unused_parts(lucl_storage *storage) {
   storage->part_count = kept;
 }
 
-/* Each part slows every command on the buffer, so unused ones go at once, unless there are many to look through. */
+/* Each part slows every command on the buffer, so this releases the unused ones. With many parts, it looks for them
+   only when the list is full. */
 static void make_room_for_part(lua_State *L, lucl_storage *storage) {
   enum { FEW = 256 };
   if (storage->part_count >= FEW && storage->part_count < storage->part_room) return;

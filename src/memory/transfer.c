@@ -35,13 +35,14 @@ int lucl_end_transfer(lua_State *L, lucl_command *command, cl_int code, const ch
 static void transfer(lua_State *L, bool reads, const lucl_array *array, size_t first, size_t count, int options) {
   bool waits = lucl_option_boolean(L, options, "wait", true);
   lucl_stream *stream = lucl_check_stream(L, 1);
-  /* NVIDIA moves ordinary memory a tenth faster in a call that blocks. With nothing before it, such a call is short. */
+  /* NVIDIA moves pageable memory a tenth faster in a blocking call. Ctrl-C cannot end such a call, so it is made only
+     on an idle queue, where it takes no longer than the transfer. */
   bool blocks = waits && !stream->on_host && !stream->out_of_order && !stream->user_events &&
                 !stream->state->observed && count * array->type->size >= LARGE_TRANSFER;
   if (blocks && stream->busy) lucl_finish(L, stream);
   lucl_command command;
   lucl_begin(L, &command, 1, reads ? "read" : "write", options);
-  /* Refused before it is enqueued, it cannot touch the array later. */
+  /* Refuse a wait that would hang before enqueuing, or the transfer could touch the array after the error. */
   if (waits) lucl_check_can_wait(L, command.event->user_events, reads ? "clEnqueueReadBuffer" : "clEnqueueWriteBuffer");
   cl_command_queue queue = command.stream->handle;
   cl_mem buffer = lucl_check_buffer(L, 2, command.stream)->handle;

@@ -117,10 +117,10 @@ void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call
   event->profiled = stream->profiling;
   lucl_event_track(event);
   if (command->block) lucl_defer(stream->state, event->handle, lucl_block_unuse, lucl_block_use(command->block));
-  /* PoCL aborts when a user event fails and nobody holds the event of a command behind it. */
+  /* Hold the event: PoCL aborts if a user event fails a command whose event has been released. */
   if (event->user_events) lucl_defer(stream->state, event->handle, do_nothing, NULL);
   lucl_depend_on(L, &stream->user_events, event->user_events);
-  /* NVIDIA holds back the rest of even an out-of-order queue. */
+  /* Later commands are behind the same user events, unless the queue reorders. NVIDIA holds them back even then. */
   if (!stream->reorders || !stream->on_host) lucl_depend_on(L, &stream->barrier, event->user_events);
   if (!command->began) return;
   lucl_need_stack(L, 5);

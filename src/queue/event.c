@@ -18,7 +18,7 @@ static const char *push_name(lua_State *L, int index) {
   return lua_pushstring(L, ((lucl_event *)lua_touserdata(L, index))->kind);
 }
 
-/* An event that is only waited for keeps its handle, which spares four queries. */
+/* This does not settle the event: that takes four queries, for timestamps that few callers want. */
 void lucl_wait_event(lua_State *L, int index) {
   index = lua_absindex(L, index);
   lucl_event *event = lucl_check(L, index, &lucl_event_class);
@@ -30,7 +30,7 @@ void lucl_wait_event(lua_State *L, int index) {
     cl_int status = lucl_await(L, stream, event->handle);
     if (status == LUCL_INTERRUPTED) lucl_interrupt(L);
     event->status = status;
-    /* After a failure, PoCL lets later commands overtake those before it. */
+    /* The stream is idle if this was its last command, except after a failure: PoCL then ends commands out of order. */
     if (stream->last == event && !stream->out_of_order && lucl_user_events_status(stream->user_events) >= 0) {
       stream->busy = status != CL_COMPLETE;
       stream->interrupted = false;
@@ -129,7 +129,7 @@ const char *lucl_status_name(cl_int status) {
 
 static int get_status(lua_State *L) {
   lucl_event *event = check_event(L);
-  /* So that a loop that polls comes to an end. */
+  /* Without a flush, a loop that polls the status might never see the command start. */
   if (event->stream && event->status > CL_COMPLETE) lucl_flush(event->stream);
   cl_int status = lucl_event_poll(event);
   lucl_reap_some(event->object.state);

@@ -1,5 +1,5 @@
-/* The wrappers that hold a driver's event, and keeping their number down. Behind a large heap, hundreds of thousands
-   of dropped ones would wait for the collector. */
+/* The list of the events that hold a driver's event, and keeping it short. With a large Lua heap the collector runs
+   rarely, and hundreds of thousands of dropped events would pile up in the driver. */
 #include "queue.h"
 
 enum { TRIM_EVERY = 256, MOST_HELD = 4096, MOST_SKIPPED = 4, STEP_SHARE = 10, RELEASE_NS = 1000 };
@@ -54,8 +54,8 @@ cl_int lucl_event_poll(lucl_event *event) {
 
 void lucl_trim_events(lua_State *L, lucl_state *state) {
   if (++state->events.made % TRIM_EVERY || state->events.count <= TRIM_EVERY) return;
-  /* Settling an event costs NVIDIA ten times as much as releasing it. So the collector goes first, while its own work,
-     beyond what the new events need, takes a small share of the time. */
+  /* First let the collector release dropped events, which on NVIDIA costs a tenth of settling them. Its time, less what
+     those releases should take, is kept to about 1 / STEP_SHARE of the wall time. Then settle the oldest. */
   int64_t now = lucl_now();
   if (now >= state->events.next_step && lucl_collect_young(L)) {
     int64_t end = lucl_now();

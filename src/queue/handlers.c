@@ -1,7 +1,7 @@
 /* Completion handlers. They run on Lua's thread, at the end of a wait or in cl.poll, in the order they were set. */
 #include "queue.h"
 
-/* A table of {event, function}, under the numbers state->handlers.first to .last. One that has run leaves a hole. */
+/* A table of {event, function}, numbered from state->handlers.first to before .end. One that has run leaves a hole. */
 #define HANDLERS "lucl.handlers"
 
 /* event:on_complete(handler) */
@@ -54,7 +54,7 @@ static int run_all(lua_State *L) {
 
 int lucl_run_handlers(lua_State *L) {
   lucl_state *state = lucl_state_of(L);
-  /* A handler that waits, as for its event's duration, does not start the next. */
+  /* A wait inside a handler, such as event:duration(), must not run the next handler. */
   if (state->handlers.first == state->handlers.end || state->handlers.running) return 0;
   lucl_need_stack(L, 2);
   state->handlers.running = true;

@@ -1,6 +1,7 @@
-/* Intel's CPU runtime crashes when a failure reaches a command twice. It comes from a user event, or from a command of
-   another queue behind one. So there a command lists one user event of lucl's in place of all those: its proxy, which
-   fails with the first of the user's to fail, or completes with the last. */
+/* Intel's CPU runtime crashes when a failure reaches a command by two paths. A path is a user event in its wait list,
+   or a command of another queue that is behind one. So on that driver, a command lists one user event of lucl's, its
+   proxy, in place of all those. The proxy fails as soon as one of the user's events does, and completes with the last.
+ */
 #include "queue.h"
 
 typedef struct lucl_proxy {
@@ -29,7 +30,8 @@ void lucl_wait_through_proxy(lua_State *L, lucl_command *command, const lucl_eve
   if (!command->proxy) add_proxy(L, command);
   lucl_depend_on(L, &command->proxy->user_events, event->user_events);
   if (!event->stream || event->stream == stream) return;
-  /* The driver's queue is in order, and passes no failure along. The marker stays even if the command is refused. */
+  /* The command must still wait for the other queue's. A marker before it does that, since this queue runs in order and
+     passes no failure on. The marker stays even if the command is refused, so its user events are recorded here. */
   lucl_depend_on(L, &stream->user_events, event->user_events);
   lucl_depend_on(L, &stream->barrier, event->user_events);
   LUCL_CALL(L, clEnqueueMarkerWithWaitList, stream->handle, 1, &event->handle, NULL);

@@ -1,9 +1,9 @@
-/* What must stay alive until a command has ended. Nothing here runs on a driver's thread. */
+/* Calls that are deferred until a command has ended, mostly to free what it used. None runs on a driver's thread. */
 #include "queue.h"
 
 #include <stdatomic.h>
 
-static atomic_size_t kept; /* by all states */
+static atomic_size_t kept; /* failed events that were never released, in all states */
 
 typedef struct lucl_pending {
   struct lucl_pending *next;
@@ -33,7 +33,8 @@ void lucl_defer_to_marker(lucl_stream *stream, cl_event marker, void (*done)(voi
   add(stream->state, marker, lucl_user_events_status(stream->user_events) < 0, done, payload);
 }
 
-/* No event will tell when a stream has ended once a user event has failed its commands, or a marker was refused. */
+/* Whether no stream is busy. This finishes each stream for which no event can tell: one whose commands a user event has
+   failed, or on which the driver refused a marker. */
 static bool all_idle(lucl_state *state) {
   bool idle = true;
   for (lucl_stream *stream = state->streams; stream; stream = stream->next) {
@@ -45,7 +46,7 @@ static bool all_idle(lucl_state *state) {
   return idle;
 }
 
-/* rusticl answers no query on a command while it runs, and one that Ctrl-C has left behind may never end. */
+/* rusticl blocks a query until the command has ended, and a command that Ctrl-C abandoned may never end. */
 static bool query_may_hang(const lucl_state *state) {
   for (const lucl_stream *stream = state->streams; stream; stream = stream->next)
     if (stream->interrupted && stream->quirks.blocks_status_queries) return true;
@@ -58,13 +59,13 @@ static bool has_ended(lucl_state *state, pending *entry) {
   cl_int status = CL_QUEUED;
   if (clGetEventInfo(entry->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) != CL_SUCCESS)
     return false;
-  /* PoCL fails a command while those before it still run. */
+  /* PoCL marks a command as failed while those before it still run, so that says nothing of them. */
   bool failed = status < 0 && state->pending.may_fail;
   return status <= CL_COMPLETE && (!(failed || entry->may_end_early) || all_idle(state));
 }
 
-/* PoCL's threads touch a failed event after a finish has returned, and no call tells when they are done with it. So
-   it is never released. */
+/* An event that a user event has failed is never released. PoCL's threads still use it after clFinish has returned,
+   and no call tells when they are done. */
 static void discard(const lucl_state *state, pending *entry) {
   if (entry->event && state->pending.may_fail && lucl_event_status(entry->event) < 0)
     kept++;
@@ -73,7 +74,8 @@ static void discard(const lucl_state *state, pending *entry) {
   free(entry);
 }
 
-/* Stops after `skips` entries that have not ended. The first `ended` entries are known to have. */
+/* Makes the calls whose events have ended, from the oldest. It gives up after passing over `skips` others. The first
+   `ended` entries are taken to have ended, without asking the driver. */
 static void reap(lucl_state *state, size_t skips, size_t ended) {
   if (state->pending.reaping) return;
   state->pending.reaping = true;

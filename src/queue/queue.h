@@ -1,11 +1,14 @@
-/* Queues, the commands on them and their events. */
+/* Queues, the commands on them and their events.
+
+   A stream is lucl's record of a driver's queue. A command has ended when it has completed or failed. A user event is
+   open until it has ended, and a command is behind it if the command waits for it, directly or through others. */
 #ifndef LUCL_QUEUE_H
 #define LUCL_QUEUE_H
 
 #include "../array/array.h"
 #include "../device/device.h"
 
-/* ---- user_event_sets.c: the user events that a command waits for, directly or not ---- */
+/* ---- user_event_sets.c: the user events that a command is behind ---- */
 
 typedef struct lucl_user_events lucl_user_events;
 lucl_user_events *lucl_user_events_new(void);
@@ -23,7 +26,7 @@ void lucl_user_events_drop(lucl_user_events *user_events);
 
 /* ---- stream.c ---- */
 
-/* A driver's queue. It outlives its Lua wrapper for as long as events and unfinished commands need it. */
+/* It outlives its Lua queue for as long as events and unfinished commands need it. */
 typedef struct lucl_stream {
   size_t references;
   lucl_state *state;
@@ -36,14 +39,14 @@ typedef struct lucl_stream {
   bool on_host;     /* the device shares the host's cores, so a wait must sleep */
   bool reorders;    /* the driver's queue is out of order too */
   bool busy;        /* something was enqueued since the last finish */
-  bool unmarked;    /* something waits for its commands, with no event to tell when they end */
+  bool unmarked;    /* a deferred call waits for its commands, but has no event to tell when they end */
   bool interrupted; /* Ctrl-C ended a wait, so what runs here may never end */
   size_t max_group, max_items[3];
   cl_ulong local_memory, constant_memory, max_allocation;
-  lucl_user_events *user_events; /* of any command here */
-  lucl_user_events *barrier;     /* of those that later commands wait for */
-  struct lucl_event *last;       /* the newest command's wrapper, while it has its handle */
-  cl_event checkpoint;
+  lucl_user_events *user_events; /* those that any command here is behind */
+  lucl_user_events *barrier;     /* those that every later command will be behind */
+  struct lucl_event *last;       /* the newest command's event, or NULL if it has none with a handle */
+  cl_event checkpoint;           /* a marker; see lucl_throttle */
   size_t since_checkpoint, freed_at_checkpoint;
   struct lucl_stream *setup, *next, *previous;
 } lucl_stream;
@@ -54,7 +57,7 @@ typedef struct {
 } lucl_queue;
 
 extern const lucl_class lucl_queue_class;
-/* Pushes a stream's memory, with one reference. Set its two flags, then open it. */
+/* Pushes a new stream, with one reference. Set `profiling` and `out_of_order`, then open it. */
 lucl_stream *lucl_push_stream(lua_State *L);
 void lucl_stream_open(lua_State *L, lucl_stream *stream, cl_context context, cl_device_id device);
 cl_int lucl_flush(const lucl_stream *stream);
@@ -85,15 +88,16 @@ void lucl_watch_exit(lucl_state *state);
 
 /* ---- pending.c ---- */
 
-/* Calls done(payload) on Lua's thread, some time after the event has ended. Retains the event. Where that fails, or
-   there is no event, `done` waits until no stream is busy. */
+/* Calls done(payload) on Lua's thread, some time after the event has ended. If the event is NULL or cannot be retained,
+   the call waits until no stream is busy. */
 void lucl_defer(lucl_state *state, cl_event event, void (*done)(void *), void *payload);
 /* The same for a marker that stands for all of the stream's commands so far. */
 void lucl_defer_to_marker(lucl_stream *stream, cl_event marker, void (*done)(void *), void *payload);
+/* Makes every deferred call whose event has ended. */
 void lucl_reap(lucl_state *state);
-/* The same for the oldest entries, in constant time on average. */
+/* The same for the oldest calls only, which takes constant time on average. */
 void lucl_reap_some(lucl_state *state);
-/* Ends the entries of a drained state. False where there were none. */
+/* Makes all deferred calls, once every stream has been finished. Returns false if there were none. */
 bool lucl_close_pending(lucl_state *state);
 
 /* ---- wait.c ---- */
@@ -108,7 +112,8 @@ _Noreturn void lucl_interrupt(lua_State *L);
 void lucl_finish(lua_State *L, lucl_stream *stream);
 /* Raises where a wait behind these user events would fail or never end. */
 void lucl_check_can_wait(lua_State *L, const lucl_user_events *user_events, const char *call);
-/* Keeps the host from running without bound ahead of the device. */
+/* Keeps the host from running without bound ahead of the device. Now and then it enqueues a marker, and waits for the
+   one before. */
 void lucl_throttle(lua_State *L, lucl_stream *stream);
 cl_int lucl_event_status(cl_event event);
 
@@ -116,7 +121,7 @@ cl_int lucl_event_status(cl_event event);
 
 typedef struct lucl_event {
   lucl_object object;
-  cl_event handle;     /* NULL once settled: then `status` and `stamps` hold all there is to know */
+  cl_event handle;     /* NULL after lucl_event_settle */
   lucl_stream *stream; /* NULL for a user event */
   cl_context context;
   lucl_user_events *user_events;
@@ -134,7 +139,7 @@ extern const lucl_class lucl_event_class;
 lucl_event *lucl_new_event(lua_State *L, lucl_state *state, const char *kind);
 /* Call once the handle is set. */
 void lucl_event_track(lucl_event *event);
-/* Copies what there is to know of an ended command, and lets go of the driver's event. */
+/* Copies an ended command's status and timestamps, and releases the driver's event. */
 void lucl_event_settle(lucl_event *event, cl_int status);
 void lucl_event_release_handle(lucl_event *event);
 cl_int lucl_event_poll(lucl_event *event);
@@ -160,7 +165,7 @@ typedef struct {
   lucl_stream *stream;
   lucl_event *event; /* set its `bytes` */
   int index, queue_index, kernel_index, after, after_count;
-  int64_t began; /* on the host, if observed */
+  int64_t began; /* the host's time, or 0 unless core.observe has set a function */
   cl_uint wait_count;
   cl_event *wait_list, few[8];
   struct lucl_proxy *proxy;
@@ -170,16 +175,17 @@ typedef struct {
 
 /* `kind` is a static string. `options` (or 0) may hold `after`. Leaves the event on top of the stack. */
 void lucl_begin(lua_State *L, lucl_command *command, int queue_index, const char *kind, int options);
-/* The same in two halves: the first allocates, and makes no event for a NULL kind; the second reads handles. */
+/* The same in two steps, between which a caller may allocate. The first makes the event, unless `kind` is NULL. The
+   second makes the wait list. */
 void lucl_command_open(lua_State *L, lucl_command *command, lucl_queue *queue, int queue_index, const char *kind,
                        int options);
 void lucl_command_resolve(lua_State *L, lucl_command *command);
-/* Call before enqueuing a marker or a barrier: with no wait list, it waits for all that came before. */
+/* Call before enqueuing a marker or a barrier. With no wait list, it is behind every user event of the stream. */
 void lucl_command_marks(lua_State *L, lucl_command *command, bool is_barrier);
 /* Begins a command on the queue's setup stream. */
 void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, const char *kind);
 void lucl_observe_wait(lua_State *L, const char *name, int64_t began);
-/* Raises if `code` is an error, and shows the command to the observer. */
+/* Raises if `code` is an error. Otherwise records the command, and passes it to the function of core.observe. */
 void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call);
 
 /* ---- intel_user_events.c ---- */

@@ -16,7 +16,7 @@ static void leave_at_once(int status, void *unused) {
   _exit(status);
 }
 
-/* False if something was left running. */
+/* Fails the open user events, and finishes every stream. Returns false if Ctrl-C has left a command running. */
 static bool drain(lucl_state *state) {
   for (lucl_event *event = state->events.oldest; event; event = event->newer)
     if (!event->stream) lucl_end_user_event(event, LUCL_USER_FAILURE);
@@ -37,7 +37,7 @@ static bool drain(lucl_state *state) {
 void lucl_shut_down(lucl_state *state) {
   state->closed = true;
   if (state->exit_handle) *state->exit_handle = NULL;
-  /* Letting go of pinned memory enqueues more. */
+  /* A deferred call may enqueue another command, such as the unmap of pinned memory. */
   while (drain(state))
     if (!lucl_close_pending(state)) break;
 }

@@ -3,8 +3,8 @@
 
 #define ANCHORS "lucl.streams"
 
-/* A stream's memory is a userdata, so that a pointer to it stays good while its queue is on the stack. This table
-   keeps it for the holders of references, and forgets those that are dead. */
+/* A stream is a userdata, so that a pointer to it stays valid while its queue is on the stack. The collector cannot see
+   references from C, so this table holds every stream. Streams with no references are removed when they are many. */
 static void push_anchors(lua_State *L) {
   luaL_getsubtable(L, LUA_REGISTRYINDEX, ANCHORS);
   lucl_state *state = lucl_state_of(L);
@@ -95,7 +95,7 @@ void lucl_check_context(lua_State *L, cl_context context, const lucl_stream *str
 }
 
 cl_int lucl_flush(const lucl_stream *stream) {
-  /* Oclgrind would wait in the flush for the user event. */
+  /* Oclgrind runs commands inside a flush, which would then wait for the user event for ever. */
   return stream->quirks.runs_in_flush && lucl_user_events_open(stream->user_events) ? CL_SUCCESS
                                                                                     : clFlush(stream->handle);
 }
@@ -105,7 +105,7 @@ cl_int lucl_block_until_idle(const lucl_stream *stream) {
   return clFinish(stream->handle);
 }
 
-/* Calls done(payload) once all that is enqueued has ended. */
+/* Calls done(payload) once every command of this stream has ended. */
 static void after_commands(lucl_stream *stream, void (*done)(void *), void *payload) {
   cl_event marker = NULL;
   if (clEnqueueMarkerWithWaitList(stream->handle, 0, NULL, &marker) != CL_SUCCESS) marker = NULL;
@@ -156,7 +156,7 @@ lucl_stream *lucl_setup_stream(lua_State *L, lucl_stream *stream) {
   if (!stream->setup) {
     lucl_stream *setup = lucl_push_stream(L);
     lua_pop(L, 1);
-    /* A finalizer may have run. */
+    /* The allocation may have run a finalizer, which may have made one too, or released the queue. */
     if (stream->setup || !stream->handle) {
       lucl_stream_drop(setup);
     } else {

@@ -1,5 +1,5 @@
-/* Sets of user events. A wait behind one that is open could never end, since only the waiting thread can complete
-   it, and drivers hang on one that has failed. So each command knows which it depends on. */
+/* Sets of user events. Each command knows the set that it is behind, so that lucl can refuse a wait that would hang.
+   An open user event can be completed only by the thread that would be waiting, and drivers hang on a failed one. */
 #include "queue.h"
 
 /* A set of one user event lists itself. A set never changes once made. */

@@ -1,5 +1,5 @@
-/* Waiting for the device, in a way that Ctrl-C can end. No signal interrupts a driver's own wait, so that is called
-   only once the command is known to have ended. */
+/* Waiting for the device, in a way that Ctrl-C can end. No signal interrupts clWaitForEvents, so lucl calls it only
+   once the command is known to have ended. */
 #include "queue.h"
 
 #include <pthread.h>
@@ -23,7 +23,7 @@ bool lucl_interrupt_pending(lua_State *L) {
 
 void lucl_interrupt(lua_State *L) {
   lua_sethook(lucl_state_of(L)->main, NULL, 0, 0);
-  /* lucl's REPL may want a hook of its own in place of that one. */
+  /* The REPL may want to set its own hook again. */
   if (lua_getfield(L, LUA_REGISTRYINDEX, "lucl.interrupted") == LUA_TFUNCTION) lua_call(L, 0, 0);
   lucl_error(L, "interrupted!");
 }
@@ -43,7 +43,7 @@ static void CL_CALLBACK wake(cl_event event, cl_int status, void *ticket) {
   pthread_cond_broadcast(&woken);
 }
 
-/* Each of these returns false for Ctrl-C. */
+/* This and the two other ways to wait return false for Ctrl-C. Sleeping leaves the cores to a CPU device. */
 static bool sleep_until_ended(lua_State *L, cl_event event) {
   uintptr_t ticket = __atomic_add_fetch(&tickets, 1, __ATOMIC_RELAXED);
   /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
@@ -60,7 +60,7 @@ static bool sleep_until_ended(lua_State *L, cl_event event) {
   }
 }
 
-/* NVIDIA's callbacks come far later than its own wait, which spins too. */
+/* For GPUs. NVIDIA calls a callback long after the command has ended, and its own wait polls too. */
 static bool poll_until_ended(lua_State *L, cl_event event) {
   for (int64_t start = lucl_now(); lucl_event_status(event) > CL_COMPLETE;) {
     if (lucl_now() - start < SPIN_NS) continue;

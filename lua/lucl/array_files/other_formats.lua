@@ -64,9 +64,12 @@ local function by_contents(start)
   end
   local is_utf16 = start:find "^\255\254" or start:find "^\254\255"
   local text = is_utf16 and start:sub(3):gsub("\0", "") or start:gsub("^\239\187\191", "")
-  if text:find "[\0-\8\11\12\14-\31\127]" or 8 * select(2, text:gsub("[\128-\255]", "")) > #text then return nil end
+  local is_utf8 = (select(2, utf8.len(text)) or math.huge) > other_formats.START - 8 -- The last character may be cut.
+  local is_mostly_ascii = 8 * select(2, text:gsub("[\128-\255]", "")) <= #text
+  if text:find "[\0-\8\11\12\14-\31\127]" or not (is_utf8 or is_mostly_ascii) then return nil end
   if not text:find "[^%d%s.,;eE+-]" and text:find "%d[%s,;]" then return TABLE end
-  return #text >= 12 and (text:find "%S\r?\n" or text:find "%a%a %a%a" or text:find "%d,[%s%d]") and TEXT or nil
+  local has_parts = #text >= 12 and (text:find "%S\r?\n" or text:find "%a%a %a%a" or text:find "%d,[%s%d]")
+  return (has_parts or text:find "%S..\n$") and TEXT or nil
 end
 
 ---The format for which a file is not to be read as raw elements, if any. The bytes of a text are its characters, and a
