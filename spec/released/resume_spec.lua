@@ -3,8 +3,7 @@
 local support = require "spec.support"
 
 local HERE = support.root .. "/spec/released/"
-local RESUMED =
-  "expect: 2 ok, 2 resumed\nbaseline: 2 ok, 2 resumed\npipeline: 2 ok, 2 resumed\nverify: 2 ok, 2 resumed\n"
+local JOURNALS = { "scale", "expect", "baseline", "pipeline", "verify" }
 
 describe("what a release stored on Oclgrind", function()
   local folder, installed
@@ -31,15 +30,24 @@ describe("what a release stored on Oclgrind", function()
   end)
 
   for _, stored in ipairs { "oclgrind", "oclgrind-6314df9" } do
-    with(stored, "resumes with no row replaced: " .. stored, function()
-      local before = support.read(folder .. "/scale.jsonl")
+    with(stored, "resumes, and keeps every row but those whose data proves to matter: " .. stored, function()
       assert.matches("8 ok", lucl("sweep", "scale.lua", "--journal", "scale.jsonl", "--quiet"))
-      local after = support.read(folder .. "/scale.jsonl")
-      assert.equal(before, after:sub(1, #before))
-      assert.is_nil(after:find('"type":"row"', #before, true))
-      assert.equal(RESUMED, lucl "resume.lua")
+      assert.equal(4, select(2, lucl("resume.lua"):gsub(": 2 ok", "")))
+      for _, name in ipairs(JOURNALS) do
+        local before = support.read(("%sstored/%s/%s.jsonl"):format(HERE, stored, name))
+        local after = support.read(("%s/%s.jsonl"):format(folder, name))
+        assert.equal(before, after:sub(1, #before))
+        for key, rest in after:sub(#before):gmatch '"type":"row","key":"(%x+)"([^\n]*)' do
+          assert.truthy(before:find(key, 1, true) and rest:find '"restored":true', name)
+        end
+      end
     end)
   end
+
+  with("oclgrind-6314df9", "is not resumed where its check was void, or its kernel changed its own data", function()
+    local said = "unchecked: refused\nuntouched: refused\nin_place: 2 ok, 0 resumed\n"
+    assert.equal(said, lucl("doubtful.lua", "unchecked", "untouched", "in_place"))
+  end)
 
   with("oclgrind", "loads, if it is a binary", function()
     assert.equal("real*\tfloat\t4.0\n", lucl "binary.lua")

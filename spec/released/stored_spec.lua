@@ -93,7 +93,7 @@ describe("what the first release wrote for other programs", function()
     end
   end)
 
-  it("is still written as a peak, with the same members", function()
+  it("is still written as a peak, with the same members #slow", function()
     if support.driver == "oclgrind" or support.sanitized then return pending "a peak takes too long here" end
     local old, new = decode "peak.json", json.decode((support.lucl { "peak", "--json" }))
     assert.same({ old.format, old.version }, { new.format, new.version })

@@ -142,6 +142,19 @@ describe("a space #driverless", function()
     assert.same({ "A=2 B=1", "A=2 B=2" }, labels(space))
   end)
 
+  it("refuses a verdict of where that is not a boolean or nil", function()
+    for _, verdict in ipairs { 0, 0.5, "no", {} } do
+      support.fails(function()
+        Space.new {
+          params = { A = { 1, 2 } },
+          where = function(p)
+            return p.A == 2 and verdict or nil
+          end,
+        }
+      end, "where returned", "at A=2", "true or false")
+    end
+  end)
+
   it("names the point at which where fails", function()
     local function with(where)
       return function()

@@ -225,9 +225,8 @@ describe("a sweep with a journal", function()
     support.write(path, text)
     assert.same({ "ok", "timeout", "crash" }, kit.column(journal.results(path).rows, "status"))
     local r = sweep()
-    assert.same({ "good", "wild", "fine" }, kit.column(r.rows, "HOW"))
-    assert.same({ "ok", "crash", "ok" }, kit.column(r.rows, "status"))
-    assert.same({ true, true, false }, kit.column(r.rows, "resumed"))
+    assert.same({ "ok", "ok", "crash" }, kit.column(r.rows, "status"))
+    assert.same({ true, false, true }, kit.column(r.rows, "resumed"))
     assert.same({ false, false, false }, kit.column(journal.results(path).rows, "unconfirmed"))
   end)
 
@@ -266,7 +265,7 @@ describe("a sweep with a journal", function()
     return resumed, said
   end
 
-  it("keeps rows apart by the options that the driver takes from the environment", function()
+  it("keeps rows apart by the options that the driver takes from the environment #slow", function()
     local variable = OPTION_VARIABLES[support.driver]
     if not variable then return pending "this driver takes no options from the environment" end
     local fast = { [variable] = "-DFAST" }
@@ -275,7 +274,7 @@ describe("a sweep with a journal", function()
     assert.matches(variable .. "=-DFAST", said[2], 1, true)
   end)
 
-  it("keeps rows apart by the device's compute units", function()
+  it("keeps rows apart by the device's compute units #slow", function()
     if support.driver ~= "pocl" then return pending "only PoCL can be given a number of compute units" end
     local two, three = { POCL_MAX_PTHREAD_COUNT = "2" }, { POCL_MAX_PTHREAD_COUNT = "3" }
     local resumed, said = runs_under { two, three, two, three }
@@ -378,7 +377,7 @@ describe("a sweep with a journal", function()
     assert.equal("complete", r.stopped)
   end)
 
-  it("says so when the disk is full, and resumes when there is room", function()
+  it("says so when the disk is full, and resumes when there is room #slow", function()
     local sweep = kit.file(("return kit.sweep({ 'good', 'wrong', 'fine' }, { journal = %q })"):format(path))
     run { "good" }
     -- A limit on a file's size fails writes as a full disk does. The driver's own files must stay below it.

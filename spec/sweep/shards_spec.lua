@@ -1,3 +1,4 @@
+local cl = require "lucl"
 local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
 local merge = require "lucl.results.merge"
@@ -114,5 +115,42 @@ describe("shards", function()
     assert.same({ { 2 }, { 2 }, { "--gres=gpu:1" } }, { job.unfinished, job.still_unfinished, job.sbatch })
     assert.same({ "sweep", "sweep.lua", "--journal=sweep.jsonl" }, job.sweep_arguments)
     assert.same({ "merge", "sweep.lua", "--shards=3", "--journal=sweep.jsonl", "--save=r.csv" }, job.merge_arguments)
+  end)
+end)
+
+describe("shards whose verdicts rest on more than their keys", function()
+  local function run_shards(body)
+    local folder = support.tempdir()
+    kit.file(body, folder)
+    local function lucl(...)
+      return select(2, support.lucl({ ... }, { cwd = folder }))
+    end
+    for index = 1, 2 do
+      assert.equal(0, select(2, lucl("sweep", "sweep.lua", "--no-isolate", "--shard", index .. "/2")))
+    end
+    return lucl, folder .. "/sweep.jsonl"
+  end
+
+  it("ship no winner until their outputs have been compared, where nothing else checks them", function()
+    for second, agrees in pairs { fine = true, wrong = false } do
+      local lucl, path = run_shards(("return kit.sweep({ 'good', %q }, { expect = false })"):format(second))
+      lucl("merge", table.unpack(shard.find(path)))
+      assert.matches("never compared", select(2, pcall(cl.tuned, path)))
+      assert.equal(agrees, select(2, lucl("merge", "sweep.lua", "--no-isolate")) == 0)
+      assert.equal(agrees, (pcall(cl.tuned, path)))
+    end
+  end)
+
+  it("keep the metrics that verify worked out", function()
+    local lucl, path = run_shards [[
+      local seen = {}
+      return kit.sweep({ "good", "fine" }, {
+        verify = function(p, outputs) seen[p.HOW] = outputs.y[1]; return true end,
+        metrics = { first = function(p) return seen[p.HOW] + 1 end },
+      })]]
+    for _ = 1, 2 do
+      assert.equal(0, select(2, lucl("merge", "sweep.lua", "--no-isolate")))
+      assert.same({ { first = 3 }, { first = 3 } }, kit.column(journal.results(path).rows, "metrics"))
+    end
   end)
 end)

@@ -45,7 +45,7 @@ function device.key(kind)
   return kind.variant and ("%s %q"):format(key, kind.variant) or key
 end
 
----False where either was recorded without its compute units.
+---Whether two devices are known to have different numbers of compute units.
 ---@param a lucl.DeviceKind
 ---@param b lucl.DeviceKind
 ---@return boolean

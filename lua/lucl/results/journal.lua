@@ -31,7 +31,7 @@ local journal = {
 -- The fields that are objects even when they are empty.
 local OBJECTS = { sweep = { "values", "baseline" }, row = { "params", "metrics" }, revision = { "metrics" } }
 local NONE = {}
--- Half of all lines begin so, and only their key is needed.
+-- Half of all lines are `start` records. Only their key is needed, so they are matched and not decoded.
 local START = '^{"type":"start","key":"(%x+)","params":{'
 
 ---A record as one line.
@@ -46,7 +46,7 @@ function journal.encode(record, kind)
     if record[name] and next(record[name]) == nil then spelled = tables.copy(spelled, { [name] = json.object() }) end
   end
   if record.type or not (kind and record.key) then return json.encode(tables.copy(spelled, { type = kind })) .. "\n" end
-  return '{"type":"' .. kind .. '",' .. json.encode(spelled):sub(2) .. "\n" -- which spares a copy of every row
+  return '{"type":"' .. kind .. '",' .. json.encode(spelled):sub(2) .. "\n" -- so that no row is copied
 end
 
 ---@param line string
@@ -65,7 +65,7 @@ local function forget_finals(contents, key)
   end
 end
 
----Counts the keys that were in flight when a run stopped.
+---Counts a death against each configuration that was started, and had no row when its run stopped.
 ---@param contents lucl.journal.Contents
 ---@param in_flight table<string, integer> Is emptied
 ---@param excused integer 1 where the run ended in order, and did not die
@@ -176,7 +176,8 @@ function journal.read(path)
     errors.raise(message, path, json.encode(header.version), journal.VERSION)
   end
   local number, last = 1, start
-  local in_flight, suspects = {}, {}
+  local in_flight = {}
+  local suspects = {} -- unreadable lines, which a crash explains if a new run or the end of the file follows
   local _ <close> = pause_collector()
   for line in file:lines "L" do
     number, last = number + 1, line
@@ -296,6 +297,7 @@ function journal.latest(contents, path)
   end
   if latest.ending then
     fields.stopped = latest.ending.stopped
+    fields.unchecked = latest.ending.unchecked or fields.unchecked
     fields.elapsed = latest.ending.elapsed or fields.elapsed
     table.move(latest.ending.notes or {}, 1, #(latest.ending.notes or {}), #fields.notes + 1, fields.notes)
   end

@@ -3,7 +3,7 @@
 
 local RANDOM_START = 8 -- points, of which the best starts the walk
 local CYCLE = 200 -- points, after which the walk is heated again
-local HOT, COLD = 0.1, 0.005 -- the loss, as a share of the latest results, that is accepted one time in e
+local HOT, COLD = 0.1, 0.005 -- temperatures: falling behind this share of the latest results is accepted one time in e
 local MEMORY = 64 -- latest results
 
 ---@param context lucl.SearchContext

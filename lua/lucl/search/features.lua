@@ -1,7 +1,7 @@
 -- What makes two values of a parameter alike, for the model: being near in size, and having as many factors of two.
 -- Hardware works in powers of two, and tends to treat 64 more like 128 than like 48 or 80.
 
-local WARP = 5 -- factors of two in a warp's size. In a list that never has as many, their number says little.
+local WARP = 5 -- a warp is 2^5 work-items. Factors of two are counted only in a list that has a multiple of that
 
 ---@param values lucl.Value[]
 ---@return number[]? places of the values in order of size, from 0 to 1; nil unless all are numbers

@@ -5,9 +5,9 @@
 --- The process models each result's rank, not its value. So one very slow point cannot flatten the rest, the small
 --- steps among the best points stay visible, and any objective will do, whatever its scale and sign.
 ---
---- Time and memory are bounded in two ways. The process has a fixed number of rows, and when they are full it starts
---- again from the best results and a spread of the others. A large space is seen through a pool of candidates: a
---- random sample, and the neighbours of every point that looked promising.
+--- Time and memory are bounded in two ways. The process holds a fixed number of observed points, the rows of its
+--- covariance matrix. When they are full it starts again from the best results and a spread of the others. And in a
+--- large space it weighs only a pool of candidates: a random sample, and the neighbours of every promising point.
 
 local core = require "lucl.core"
 local features_of = require "lucl.search.features"
@@ -115,7 +115,8 @@ function Search:restart()
   end
 end
 
---- For each row, a power of the share of results that do not beat it, less the mean of that. A failure has 0.
+--- What the process is fitted to: for each row, the share of results that do not beat it, raised to `exponent`.
+--- A failure has 0, and a pending point false. The mean is then taken away.
 ---@return (number|false)[]
 function Search:targets()
   local costs, sorted, better = self.costs, {}, {}

@@ -88,18 +88,20 @@ function Resume:take(group)
   self.waiting = self.waiting + #doubtful
 end
 
----Keeps a row whose outcome is unchanged, and records a new failure. Any other row is left to be measured again.
+---Keeps a row whose outcome is unchanged, and otherwise records the new one. A pass without a time is left for the
+---search to measure.
 ---@private
 ---@param group lucl.sweep.Group
 ---@param row lucl.Row
 ---@param outcome lucl.Row
 function Resume:settle(group, row, outcome)
   local context = self.context
+  if context.verification.unseen_header or outcome.transient then return end
+  -- An unconfirmed row may have been timed on data that its kernel had changed.
   local is_mistimed = row.unconfirmed and outcome.restored and not context.definition.given.reset
-  if context.verification.unseen_header or is_mistimed or outcome.transient then return end
-  if outcome.status == row.status then
+  if outcome.status == row.status and not is_mistimed then
     group:reuse(row, self.tasks[row], outcome)
-  elseif outcome.status ~= "ok" then
+  elseif outcome.status ~= "ok" or outcome.median then
     outcome.params = row.params
     group:add(outcome, self.tasks[row])
     context.verification:check_row(group, outcome)

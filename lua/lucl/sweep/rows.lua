@@ -16,6 +16,7 @@ local TRANSIENT = "Some configurations failed twice because the machine lacked d
 
 ---@class lucl.sweep.Rows
 ---@field rows lucl.Row[]
+---@field unchecked string? Why no winner may be shipped, once the run has shown a reason
 ---@field on_row fun(row: lucl.Row)
 ---@field on_note fun(note: string)
 ---@field private notes string[] Those that came up after the start
@@ -283,14 +284,15 @@ end
 
 ---@param stopped string
 function Rows:finish(stopped)
-  self.writer:write("end", { stopped = stopped, elapsed = self:elapsed(), notes = self.notes[1] and self.notes })
+  local notes = self.notes[1] and self.notes
+  self.writer:write("end", { stopped = stopped, elapsed = self:elapsed(), notes = notes, unchecked = self.unchecked })
 end
 
 ---@param stopped string
 ---@return lucl.Results
 function Rows:results(stopped)
   local fields = tables.copy(pick(self.header, schema.HEADER), { rows = self.rows, stopped = stopped })
-  fields.elapsed = self:elapsed()
+  fields.elapsed, fields.unchecked = self:elapsed(), self.unchecked
   table.move(self.notes, 1, #self.notes, #fields.notes + 1, fields.notes)
   return results.new(fields)
 end

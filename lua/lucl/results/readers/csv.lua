@@ -73,8 +73,8 @@ function CsvReader:value(cell)
   return self:text(cell)
 end
 
----The value of each text in a parameter's column. "16,128" is a number only in a column of numbers, and where lucl
----wrote the file, only beside one that is spelled plainly.
+---The value of each cell in a parameter's column. "16,128" may be text, or a number with its thousands marked. It is
+---a number only in a column of numbers. In lucl's own files, that column must also have a number without a mark.
 ---@param column integer
 ---@return table<string, lucl.Value>
 function CsvReader:values(column)
