@@ -148,7 +148,7 @@ describe("a sweep's data", function()
 
   it("may be buffers, which are copied as they are at each point and never changed", function()
     local queue = support.queue()
-    for _, n in ipairs { 4, queue.device.type == "gpu" and 1 << 21 or nil } do -- a GPU compares the larger where it lies
+    for _, n in ipairs { 4, queue.device.type == "gpu" and 1 << 21 or nil } do -- a GPU compares it on the device
       local x, y = queue:buffer("int", n), queue:buffer("int", n)
       local r = sweep {
         source = "kernel void k(global int *y, global const int *x, int last) { y[last] = x[last]; }",

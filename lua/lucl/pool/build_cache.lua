@@ -1,8 +1,8 @@
 -- One device's builds by key, under way or done. The oldest are forgotten when they take too much memory.
 
 local SIZE_LIMIT = 256 << 20 -- bytes
-local NEWEST_WEIGHT = 0.2 -- in the average of their times
-local RECORD_SIZE = 1024 -- what remembering any build is taken to cost
+local NEWEST_WEIGHT = 0.2 -- of the latest build, in the moving average of their times
+local RECORD_SIZE = 1024 -- bytes counted for each build, beside its binary or its log
 
 ---@class lucl.pool.Built A build, under way or done
 ---@field key string
@@ -11,28 +11,28 @@ local RECORD_SIZE = 1024 -- what remembering any build is taken to cost
 ---@field binary string?
 ---@field findings lucl.BuildFindings[]? For each part
 ---@field failure lucl.worker.Failure?
----@field seconds number? How long it took, until a row has claimed that
+---@field seconds number? How long it took; cleared once a row has reported it
 ---@field size integer?
 
----@class lucl.pool.Builds
+---@class lucl.pool.BuildCache
 ---@field count integer How many have been finished
 ---@field private by_key table<string, lucl.pool.Built>
 ---@field private history lucl.pool.Built[] In the order finished
 ---@field private oldest integer The first of `history` that is still remembered
 ---@field private size integer Bytes
 ---@field private seconds number? That the latest builds took, on average
-local Builds = {}
-Builds.__index = Builds
+local BuildCache = {}
+BuildCache.__index = BuildCache
 
----@return lucl.pool.Builds
-function Builds.new()
-  return setmetatable({ count = 0, by_key = {}, history = {}, oldest = 1, size = 0 }, Builds)
+---@return lucl.pool.BuildCache
+function BuildCache.new()
+  return setmetatable({ count = 0, by_key = {}, history = {}, oldest = 1, size = 0 }, BuildCache)
 end
 
 ---A finished program is lost with the worker that holds it.
 ---@param key string
 ---@return lucl.pool.Built?
-function Builds:find(key)
+function BuildCache:find(key)
   local built = self.by_key[key]
   if built and built.done and built.worker and not built.worker.alive then return nil end
   return built
@@ -41,13 +41,13 @@ end
 ---@param key string
 ---@param worker lucl.pool.Worker
 ---@return lucl.pool.Built
-function Builds:begin(key, worker)
+function BuildCache:begin(key, worker)
   self.by_key[key] = { key = key, worker = worker }
   return self.by_key[key]
 end
 
 ---@param built lucl.pool.Built
-function Builds:forget(built)
+function BuildCache:forget(built)
   if self.by_key[built.key] == built then self.by_key[built.key] = nil end
 end
 
@@ -55,7 +55,7 @@ end
 ---@param answer {seconds: number, binary: string?, findings: lucl.BuildFindings[]}?
 ---@param failure lucl.worker.Failure?
 ---@param keep integer How many of the latest builds are remembered whatever their size
-function Builds:finish(built, answer, failure, keep)
+function BuildCache:finish(built, answer, failure, keep)
   built.done = true
   built.failure = failure
   built.binary = answer and answer.binary
@@ -79,8 +79,8 @@ function Builds:finish(built, answer, failure, keep)
 end
 
 ---@return number? seconds That a build has taken of late
-function Builds:usual_seconds()
+function BuildCache:usual_seconds()
   return self.seconds
 end
 
-return Builds
+return BuildCache

@@ -6,7 +6,7 @@ local builder_count = {}
 local MOST_BUILDERS = 32
 local MEMORY_PER_BUILDER = 2 << 30 -- a context on a GPU takes up to half a gigabyte, and most must be left to kernels
 local BUILDER_SECONDS = 0.04 -- that one more context adds to a sweep: NVIDIA makes and ends them one at a time
-local BUILD_SECONDS = 0.03 -- a low guess, until one has been seen
+local BUILD_SECONDS = 0.03 -- a low guess at a build's time, until one has been measured
 
 ---@param device lucl.Device
 ---@param workers integer? How many the user asked for, for all devices together

@@ -1,5 +1,5 @@
 -- One device's workers and waiting tasks. The first task is measured while idle workers build for those further back.
-local Builds = require "lucl.pool.build_cache"
+local BuildCache = require "lucl.pool.build_cache"
 local Loop = require "lucl.pool.loop"
 local builder_count = require "lucl.pool.builder_count"
 local drivers = require "lucl.drivers"
@@ -19,11 +19,11 @@ local BUILDER_NICENESS = 10
 ---@field upcoming number How many more tasks the search is expected to bring
 ---@field is_last boolean? No other search follows
 ---@field pool lucl.pool.Pool
----@field stages boolean
+---@field stages boolean A builder also starts the first launch and holds it, since PoCL compiles again then
 ---@field builders lucl.pool.Worker[]
 ---@field measurer lucl.pool.Worker? Unless every builder measures
----@field builds lucl.pool.Builds
----@field private hands_over boolean
+---@field builds lucl.pool.BuildCache
+---@field private hands_over boolean Builders send binaries to one worker that measures
 ---@field private roles {dispatch: function, measurer: function}
 ---@field private tried table<any, true> What is done only once: a build's or an opening's retry, a task's staging
 local DeviceQueue = {}
@@ -53,12 +53,12 @@ function DeviceQueue.new(pool, device, workers, sharers)
     tasks = {},
     upcoming = 0,
     builders = {},
-    builds = Builds.new(),
+    builds = BuildCache.new(),
     tried = setmetatable({}, { __mode = "k" }),
   }, DeviceQueue)
 end
 
----Says what is yet to be pushed, which decides how many builders are worth having.
+---Says how many more tasks will be pushed. That decides how many builders are worth starting.
 ---@param upcoming number
 ---@param is_last boolean?
 function DeviceQueue:expect(upcoming, is_last)
@@ -133,7 +133,7 @@ function DeviceQueue:stop_builders(all)
   end)
 end
 
----Has a worker do something beside whatever else goes on.
+---Reserves a worker, runs `action` in a coroutine of its own, and then frees the worker for more builds.
 ---@param worker lucl.pool.Worker
 ---@param action fun()
 function DeviceQueue:occupy(worker, action)
@@ -213,7 +213,7 @@ function DeviceQueue:acquire(task, preferred, fresh)
   end
 end
 
----Moves the first task that has been built to the front, where one worker measures them all.
+---Moves the first task whose build is done to the front. Only where one worker measures every task.
 ---@private
 function DeviceQueue:overtake()
   for position, task in ipairs(self.hands_over and self.tasks or {}) do
@@ -245,8 +245,8 @@ function DeviceQueue:lookup(job)
   if built and built.done then return built end
 end
 
----Call when a row is made. Gives how long its build took, for the first row that asks. A build that the machine
----failed is made again for the next task that needs it.
+---Call when a row is made. Returns the build's time to the first row that asks. A build that failed for lack of disk
+---or memory is forgotten, so that the next task tries it again.
 ---@param built lucl.pool.Built
 ---@return number?
 function DeviceQueue:claim_build(built)

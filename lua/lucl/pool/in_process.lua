@@ -45,7 +45,7 @@ function InProcess:call(method, request)
   end
   if failure then
     failure.final = failure.status == "crash"
-    failure.doubtful = failure.transient -- no other worker could do better with the rest
+    failure.doubtful = failure.transient -- there is no fresh worker, so only a shortage is worth a retry
     if failure.fatal then self.handlers:close() end
   end
   return answer, failure

@@ -6,7 +6,7 @@ local SharedArrays = require "lucl.pool.shared_arrays"
 local core = require "lucl.core"
 local uv = require "luv"
 
-local SPARES = 2 -- one to build, and one to measure
+local SPARES = 2 -- workers that are started before the sweep is checked: one to build, and one to measure
 local SELECTORS = { ["nil"] = true, string = true, number = true }
 local PAUSING_SECONDS = 1
 local EXITING_SECONDS = 5 -- a process inside a driver's call may take this long to exit
@@ -71,7 +71,7 @@ function Pool:spawn()
   return worker
 end
 
----Ends the first workers that found no use.
+---Ends the spare workers that nobody has asked for.
 function Pool:dismiss_spares()
   while self.spares[1] do
     table.remove(self.spares):kill()
@@ -122,7 +122,7 @@ function Pool:time(worker, on_host, method, request)
   return answer, failure
 end
 
----Whether no worker has been starting or exiting since then. Either takes a GPU's time, or a core's.
+---Whether no worker has been starting or exiting since then. Either disturbs a measurement.
 ---@param time number
 ---@return boolean
 function Pool:settled_since(time)

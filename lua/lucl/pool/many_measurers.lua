@@ -1,5 +1,5 @@
--- Who builds and measures on a CPU: each worker measures what it built, in turn. PoCL's binaries cost more than the
--- build that they would save, and most of its work comes at the first launch.
+-- Who builds and measures on a CPU: each worker measures what it built, one worker at a time. Sending binaries would
+-- not pay: PoCL takes longer to export one than to build, and does most of its compiling at the first launch.
 local many_measurers = {}
 
 ---A worker to build and then measure.
@@ -22,11 +22,11 @@ local function free_worker(queue, urgent, needed)
   end
   if working >= queue.capacity then return nil end
   if free then return free end
-  -- A worker that waits for its turn to measure leaves a core idle, which in a longer sweep pays for another worker.
+  -- A worker that holds a launch leaves its core idle. Once the sweep proves long, start two workers for each core.
   local doubled = queue.stages and queue.builds.count >= 2 * queue.capacity
   if #queue.builders >= (doubled and 2 or 1) * queue.capacity then
     if not (staged and urgent) then return nil end
-    table.remove(queue.builders, staged):kill() -- it would wait for ever, behind the task that needs a worker now
+    table.remove(queue.builders, staged):kill() -- its task comes after the one that needs a worker now
   end
   table.insert(queue.builders, queue.pool:spawn())
   return queue.builders[#queue.builders]

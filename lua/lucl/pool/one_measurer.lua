@@ -3,8 +3,8 @@ local builder_count = require "lucl.pool.builder_count"
 
 local one_measurer = {}
 
-local MOST_OPENING = 4 -- builders: more at once only delay each other, and the measurer
-local ENOUGH_BUILT = 4 -- tasks that wait only for the measurer, which shows that the builders keep up
+local MOST_OPENING = 4 -- builders that open the device at once; more only delay each other
+local ENOUGH_BUILT = 4 -- with this many built tasks waiting, the builders keep up, and no more are started
 
 ---@param queue lucl.pool.DeviceQueue
 ---@return lucl.pool.Worker
@@ -32,7 +32,7 @@ local function backlog(queue)
   return unbuilt, ready
 end
 
----The measurer takes in the first task's arrays while that is being built.
+---Has the measurer upload the first task's arrays while its program is being built.
 ---@param queue lucl.pool.DeviceQueue
 local function warm_up(queue)
   local measurer = one_measurer.measurer(queue)
@@ -42,8 +42,8 @@ local function warm_up(queue)
   end)
 end
 
----Builders are added a few at a time, while the measurer lacks work and another one pays. Work that is too little for a
----second builder is shared by the measurer.
+---Gives idle builders work. Starts more, a few at a time, while the measurer is short of tasks and another builder
+---would save time. Where a second builder would not, the measurer builds too.
 ---@param queue lucl.pool.DeviceQueue
 function one_measurer.dispatch(queue)
   queue:forget_dead_builders()
@@ -56,14 +56,14 @@ function one_measurer.dispatch(queue)
     elseif unbuilt[1] and not builder.busy then
       queue:start_build(builder, table.remove(unbuilt, 1))
     elseif not builder.busy and queue.is_last and queue.upcoming == 0 then
-      builder:kill() -- a context takes a while to end, which the last rows and the finals hide
+      builder:kill() -- a context is slow to end, so let that overlap the last rows
     end
   end
   local function another_pays()
     return builder_count.another_pays(#queue.builders, #unbuilt + queue.upcoming, queue.builds:usual_seconds())
   end
   if not unbuilt[1] then return end
-  if unbuilt[1] == queue.tasks[1] then ready = 0 end -- they may all have to wait for it
+  if unbuilt[1] == queue.tasks[1] then ready = 0 end -- the built tasks may have to wait for the first
   if ready >= ENOUGH_BUILT then return end
   while #queue.builders < queue.capacity and opening < MOST_OPENING and opening < #unbuilt and another_pays() do
     local builder = queue.pool:spawn()

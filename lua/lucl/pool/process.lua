@@ -33,7 +33,7 @@ end
 ---@field package inbox table[]
 ---@field package exit {code: integer, signal: integer}?
 ---@field package limits lucl.pool.Limits
----@field package tethered boolean?
+---@field package tethered boolean? The worker has arranged to be killed when its parent dies
 ---@field package paused_at number?
 ---@field package paused_for number
 local Process = setmetatable({}, Worker)
@@ -110,15 +110,15 @@ function Process:exit_failure()
   return { status = "crash", message = message, fatal = true, doubtful = transient, transient = transient }
 end
 
----Has the worker call one of its handlers, and give no answer.
+---Calls one of the worker's handlers, without waiting for an answer.
 ---@param method string
 ---@param request any
 function Process:send(method, request)
   uv.write(self.channel, serialize.frame { method, request, unanswered = true })
 end
 
----Calls one of the worker's handlers and waits for the answer. The build's limit runs from now, and the worker
----starts the clock again, with either limit, before each thing that it does.
+---Calls one of the worker's handlers and waits for the answer. The deadline starts as `build_timeout` from now.
+---Before each step, the worker sends a message that names a limit, and the deadline starts again with that.
 ---@param method string
 ---@param request any
 ---@return any answer

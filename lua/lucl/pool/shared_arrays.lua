@@ -1,4 +1,5 @@
--- The arrays that a sweep shares with its workers. Each content is copied in once, however many points use it.
+-- The arrays that a sweep shares with its workers. They lie in one file in memory, called the store.
+-- Equal contents are copied in once, however many points use them.
 local core = require "lucl.core"
 local uv = require "luv"
 

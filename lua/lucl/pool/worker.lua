@@ -46,7 +46,7 @@ function Worker:mark_staged(task)
   self.staged = task
 end
 
----Ends the worker without blame for what it was building.
+---Ends the worker. What it was building does not count as a failed build.
 function Worker:cancel()
   self.cancelled = true
   self:kill()

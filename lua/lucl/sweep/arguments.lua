@@ -1,10 +1,11 @@
--- Turns the arguments and expected outputs of one point into plain data, with the arrays set apart by digest.
+-- Turns the arguments and expected outputs of one point into plain data, which can be sent to a worker.
+-- Each distinct array among the arguments is a slot, and gets one buffer. Its contents travel separately, by digest.
 local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local tables = require "lucl.tables"
 
----@class lucl.sweep.Data An array, less its contents
+---@class lucl.sweep.Data The description of an array
 ---@field digest string
 ---@field type any As `core.describe_type` gives it
 ---@field count integer
@@ -12,17 +13,17 @@ local tables = require "lucl.tables"
 ---@field shape integer[]?
 ---@field image table? Options for `q:image`
 
----@class lucl.sweep.Argument One of
+---@class lucl.sweep.Argument It has one of `slot`, `scratch`, `null` and `value`
 ---@field slot integer? An index into the job's slots
 ---@field scratch integer?
 ---@field null boolean?
 ---@field value any
 ---@field as any The type that was given to `cl.as` or `cl.scratch`
 
----@class lucl.sweep.Expectation
----@field place (string|integer)? A parameter's name or position; else
----@field slot integer?
----@field data lucl.sweep.Data? Else
+---@class lucl.sweep.Expectation What one array should hold after the kernel
+---@field place (string|integer)? The array's parameter, by name or position
+---@field slot integer? The array, where `place` does not find it
+---@field data lucl.sweep.Data? The expected contents, unless they are in `values`
 ---@field offset integer? In the store, where the job's offsets do not have it
 ---@field values table? A list of elements
 ---@field convert boolean? `data` was a list of numbers, and takes the argument's type
@@ -34,7 +35,7 @@ local tables = require "lucl.tables"
 ---@field host_copy fun(buffer: lucl.Buffer): lucl.Array
 
 ---@class lucl.sweep.Arguments
----@field slots lucl.sweep.Data[] One for each distinct array among the arguments, which gets one buffer
+---@field slots lucl.sweep.Data[]
 ---@field arrays table<string, lucl.Array> By digest
 ---@field overlaps integer[][] The pairs of slots that share memory
 ---@field private held lucl.sweep.Elements[] By slot
@@ -78,7 +79,7 @@ local function holds_elements(value)
   return class == "array" or class == "buffer"
 end
 
----At the end of a table, `q:read(buffer)` leaves its event after its array.
+---`q:read` returns an array and an event, so `{ q:read(buffer) }` ends with an event that the user did not mean.
 ---@param list table
 ---@return boolean
 local function ends_in_read_event(list)

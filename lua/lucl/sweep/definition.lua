@@ -105,7 +105,7 @@ for _, key in ipairs { "kernel", "range", "args", "file", "source", "defines", "
 end
 local DEFAULTS = { precision = 0.01, timeout = 10, build_timeout = 120, isolate = true, seed = 1 }
 -- stylua: ignore
-local RIVALS = {
+local EXCLUSIVE = {
   { "file", "source" }, { "device", "devices" }, { "pipeline", "kernel" }, { "pipeline", "range" },
   { "pipeline", "args" }, { "run", "pipeline" }, { "run", "kernel" }, { "run", "range" },
 }
@@ -146,7 +146,7 @@ end
 
 ---@param given lucl.Sweep
 local function check_together(given)
-  for _, pair in ipairs(RIVALS) do
+  for _, pair in ipairs(EXCLUSIVE) do
     if given[pair[1]] and given[pair[2]] then errors.raise("a sweep takes %s or %s, not both", pair[1], pair[2]) end
   end
   bench_job.check_combination(given --[[@as lucl.BenchOptions]], "cl.sweep")
@@ -253,7 +253,7 @@ function definition.new(sweep)
   errors.expect(sweep, "table", "a sweep")
   local given = tables.copy(DEFAULTS)
   for key in pairs(RULES) do
-    if sweep[key] ~= nil then given[key] = sweep[key] end -- which may be inherited
+    if sweep[key] ~= nil then given[key] = sweep[key] end -- not pairs(sweep): a key may come from a metatable
   end
   check_expect(given.expect)
   options.check(sweep, tables.sorted_keys(RULES), "cl.sweep")

@@ -31,8 +31,8 @@ function devices.group(members)
   return kinds
 end
 
----Makes a kind of its own of each device that has other compute units than the journal's of its name, so that
----neither's rows are taken for the other's, or lost.
+---A device may have the name of one in the journal, but another number of compute units, as under a CPU quota. It is
+---then made a kind of its own, so that the two sets of rows are kept apart.
 ---@param kinds lucl.sweep.Kind[]
 ---@param contents lucl.journal.Contents
 function devices.tell_apart(kinds, contents)

@@ -1,4 +1,4 @@
--- Takes one task through a worker: the trial, the user's own verdict, and the timing.
+-- Takes one task through a worker: the trial (one checked run), the user's `verify`, and the timing.
 local Memory = require "lucl.worker.memory"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
@@ -138,6 +138,8 @@ function Evaluator:suspects_data(failure)
   return self.given.reset == nil and STALE_DATA[failure.status] and not (failure.doubtful or failure.final) or false
 end
 
+---Makes a task's row. A failure that may not be the configuration's is tried once more in a fresh worker, and one of
+---repeated runs once more with the data restored.
 ---@param queue lucl.pool.DeviceQueue
 ---@param task lucl.sweep.Task
 ---@param built lucl.pool.Built

@@ -10,8 +10,8 @@ local warnings = require "lucl.measure.warnings"
 local finals = {}
 
 local MOST, LEAST = 8, 3 -- finalists
-local MARGIN = 0.05 -- how far behind the leader's interval a row's may be, and the row still be a finalist
-local DISTANT = 0.5 -- how far behind one that only makes up the least number may be
+-- The gap between a finalist's interval and the leader's is at most MARGIN. The first LEAST may be as far as DISTANT.
+local MARGIN, DISTANT = 0.05, 0.5
 
 ---The rows to measure again, in a fixed order.
 ---@param rows lucl.Row[]
@@ -54,7 +54,8 @@ local function goes_by_time(rows, objective)
   return objectives.maximizes(objective)
 end
 
----A meter's neighbouring readings share their errors, so the intervals must part as well as the paired samples.
+---Successive readings of an energy meter are not independent, so paired samples alone would overstate a difference.
+---Two rows differ only if their intervals are also apart.
 ---@param measurement table
 ---@param best table
 ---@param objective lucl.Objective

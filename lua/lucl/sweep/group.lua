@@ -128,7 +128,7 @@ function Group:reuse(row, task, outcome)
   if index then self.search:known(index, value) end
 end
 
----The time in which a point would match the best so far, where the objective goes by time.
+---The time that a point needs in order to equal the best score so far. None where the score does not follow the time.
 ---@param point lucl.Point
 ---@return number?
 function Group:time_to_beat(point)

@@ -1,4 +1,4 @@
--- Notes on parameters that do not do what they seem to, so that nobody ranks their values by noise.
+-- Finds parameters that have no effect, such as misspelt ones, so that nobody ranks their values by noise.
 local core = require "lucl.core"
 local effects = require "lucl.sweep.effects"
 local errors = require "lucl.errors"
@@ -14,7 +14,7 @@ local parameters = {}
 
 -- At how many points a parameter is varied, before it is taken to change nothing.
 local SAMPLES = { least = 12, most = 300, seconds = 0.3 }
-local MOST_VALUES = 32 -- tried at the first of them; the others try one
+local MOST_VALUES = 32 -- of the parameter, tried at the first point; at each other point, one is
 
 ---Valid points from all over the sweep, each with the space that it lies in.
 ---@param sweep lucl.sweep.Definition

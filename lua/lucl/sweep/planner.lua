@@ -1,7 +1,7 @@
 -- Calls the user's functions for a point, and makes of their answers a task: plain data that a worker can carry out,
 -- and a digest of all that its result depends on.
 local Arguments = require "lucl.sweep.arguments"
-local Builds = require "lucl.sweep.point_programs"
+local PointPrograms = require "lucl.sweep.point_programs"
 local definition = require "lucl.sweep.definition"
 local fingerprint = require "lucl.sweep.fingerprint"
 local flags = require "lucl.source.flags"
@@ -28,7 +28,7 @@ local tables = require "lucl.tables"
 ---@field keep_others boolean? No array may change unless `expect` has it
 ---@field binary string?
 ---@field capture integer[]? Where in the store to leave each slot's output
----@field run function? In place only
+---@field run function? Only with isolate = false
 
 ---@class lucl.sweep.Task
 ---@field point lucl.Point
@@ -39,11 +39,11 @@ local tables = require "lucl.tables"
 ---@field reference lucl.sweep.Reference? What its outputs are compared with
 ---@field index integer? In the space
 ---@field staged boolean? A worker has prepared its launch, or tried to
----@field untimed boolean? It runs for its outputs, and makes no row
+---@field untimed boolean? It is only run and checked, and makes no row
 
 ---@class lucl.sweep.Planner
 ---@field private definition lucl.sweep.Definition
----@field private builds lucl.sweep.Builds
+---@field private builds lucl.sweep.PointPrograms
 ---@field private functions table<string, string> Digests of the user's functions that decide a row's status
 ---@field private readers lucl.sweep.Readers
 local Planner = {}
@@ -64,7 +64,7 @@ function Planner.new(sweep, note)
   note = note or function() end
   return setmetatable({
     definition = sweep,
-    builds = Builds.new(sweep, note),
+    builds = PointPrograms.new(sweep, note),
     functions = {
       verify = given.verify and fingerprint.closure(given.verify),
       run = given.run and fingerprint.closure(given.run),

@@ -17,21 +17,21 @@ local tables = require "lucl.tables"
 ---@field options string? Without the defines
 ---@field steps lucl.sweep.Compiled[]? Instead, where no one set of those two serves every step of a pipeline
 
----@class lucl.sweep.Builds
+---@class lucl.sweep.PointPrograms
 ---@field private definition lucl.sweep.Definition
 ---@field private snapshot lucl.Snapshot
 ---@field private texts table<string, string> By path, as first read
 ---@field private note fun(note: string, topic: string?)
-local Builds = {}
-Builds.__index = Builds
+local PointPrograms = {}
+PointPrograms.__index = PointPrograms
 
 ---@param sweep lucl.sweep.Definition
 ---@param note fun(note: string, topic: string?)
----@return lucl.sweep.Builds
-function Builds.new(sweep, note)
+---@return lucl.sweep.PointPrograms
+function PointPrograms.new(sweep, note)
   local file = sweep.given.file
   local texts = file and { [file] = source.read(file) } or {}
-  return setmetatable({ definition = sweep, snapshot = snapshot.new(), texts = texts, note = note }, Builds)
+  return setmetatable({ definition = sweep, snapshot = snapshot.new(), texts = texts, note = note }, PointPrograms)
 end
 
 ---@private
@@ -39,7 +39,7 @@ end
 ---@param point lucl.Point
 ---@return string? text
 ---@return string? path
-function Builds:text(holder, point)
+function PointPrograms:text(holder, point)
   local given, path = self.definition.given, holder.file
   if not path then return definition.value(holder, "source", point) end
   if holder ~= given and (given.folder or "") ~= "" and not path:find "^/" then
@@ -118,7 +118,7 @@ end
 ---@param programs lucl.sweep.StepProgram[]
 ---@param shared table<string, lucl.Value> The sweep's own macros
 ---@return table<string, lucl.Value>? macros
-function Builds:common_macros(programs, shared)
+function PointPrograms:common_macros(programs, shared)
   local common = tables.copy(shared)
   for _, program in ipairs(programs) do
     for name, value in pairs(program.macros) do
@@ -144,7 +144,7 @@ end
 ---@return lucl.sweep.Build
 ---@return integer[] part_of For each step, where there are several
 ---@return lucl.sweep.StepProgram[]
-function Builds:of_steps(point, steps, shared)
+function PointPrograms:of_steps(point, steps, shared)
   local parts, part_of, positions, programs = {}, {}, {}, {}
   for i, step in ipairs(steps) do
     local holder = (step.file or step.source) and step or self.definition.given
@@ -188,7 +188,7 @@ end
 ---@return lucl.sweep.Build? build None for a `run` without a source
 ---@return integer[] part_of For each step, where there are several
 ---@return lucl.sweep.Compiled
-function Builds:at(point, pipeline)
+function PointPrograms:at(point, pipeline)
   local sweep = self.definition
   local given = sweep.given
   local has_source = given.file or given.source
@@ -229,4 +229,4 @@ function Builds:at(point, pipeline)
   return build, part_of or {}, compiled
 end
 
-return Builds
+return PointPrograms

@@ -11,12 +11,13 @@ local warnings = require "lucl.measure.warnings"
 
 local DEPTH = 6 -- tasks in a device's queue, for each worker that builds
 local HELD_LIMIT = 1 << 30 -- bytes of arrays, past which no task is planned ahead
--- How often a run may die with one configuration in flight before that is blamed. In isolation it is seldom at fault.
+-- A configuration becomes a crash once this many runs of the sweep have died while it ran. With workers, it is seldom
+-- the cause.
 local DEATHS = { isolated = 5, in_process = 2 }
-local IN_ORDER = { grid = true, ["function"] = true } -- strategies whose points no other may overtake
-local MOST_DISTURBED = 8 -- contenders that are measured again
-local NOISE = 1.1 -- between two undisturbed measurements
-local WORST_SLOWDOWN = 4 -- that other work is taken to cause
+local IN_ORDER = { grid = true, ["function"] = true } -- strategies whose points are measured in the order proposed
+local MOST_DISTURBED = 8 -- the best disturbed rows, which are measured again
+local NOISE = 1.1 -- the usual ratio of two undisturbed measurements, at most
+local WORST_SLOWDOWN = 4 -- a disturbed row that is slower than this beside the best is not measured again
 
 ---@class lucl.sweep.Scheduler
 ---@field context lucl.sweep.Context
@@ -198,7 +199,7 @@ function Scheduler:run_first(queue, built)
   self:release(queue:pop())
 end
 
----Works off a queue until the search or the time is over. Every group gets at least one row.
+---Runs a queue's tasks, and plans more, until the search or the time is over. Every group gets at least one row.
 ---@private
 ---@param queue lucl.pool.DeviceQueue
 function Scheduler:serve(queue)
@@ -346,8 +347,8 @@ function Scheduler:disturbed_rows()
   return chosen
 end
 
----This waits for the end of the search, by when the other work may be over. That can only lengthen a time, so a
----second time that is longer does not replace the first.
+---Measures disturbed rows again at the end of the search, when the other work may be over. Other work can only
+---lengthen a time, so a second time that is longer does not replace the first.
 ---@private
 function Scheduler:measure_disturbed_again()
   local rows = self:disturbed_rows()

@@ -24,7 +24,8 @@ local uv = require "luv"
 local Configuration = {}
 Configuration.__index = Configuration
 
----A kernel that only some configurations leave out fails those; one that the source never names is a mistake.
+---A kernel that an #if leaves out fails only this configuration. A name that is nowhere in the source is raised as
+---text, which makes it a mistake in the sweep table.
 ---@param program lucl.Program
 ---@param name string?
 ---@param text string
@@ -106,7 +107,7 @@ function Configuration:bind(memory, buffers)
   end
 end
 
----A launch is staged before its job has an expectation, so the trial brings the job again.
+---A launch can be staged before the reference's outputs are known, so the trial sends the job again.
 ---@param job lucl.sweep.Job
 function Configuration:set_job(job)
   self.job = job

@@ -1,11 +1,11 @@
--- A first look at a large output where it lies, since reading it back takes longer than most kernels do. It passes
--- only what the host's comparison would pass, and leaves every other verdict to that.
+-- Compares a large output on the device, since reading it back takes longer than most kernels do. It passes only what
+-- the host's comparison would pass. Anything else is read back and compared on the host.
 local core = require "lucl.core"
 local kernels = require "lucl.measure.helper_kernels"
 
 ---@class lucl.worker.DeviceCheck
 ---@field private queue lucl.Queue
----@field private doubted lucl.Buffer?
+---@field private doubted lucl.Buffer? A flag that the kernel sets if any element may differ
 ---@field private copies table<lucl.worker.Expected, lucl.Buffer>
 local DeviceCheck = {}
 DeviceCheck.__index = DeviceCheck
@@ -20,7 +20,7 @@ function DeviceCheck.new(queue)
   return setmetatable({ queue = queue, copies = setmetatable({}, { __mode = "k" }) }, DeviceCheck)
 end
 
----Whether the look saves time, and there is room for a copy of what is expected.
+---Whether comparing on the device saves time, and there is room for a copy of what is expected.
 ---@param data lucl.sweep.Data
 ---@return boolean
 function DeviceCheck:pays(data)
@@ -29,7 +29,7 @@ function DeviceCheck:pays(data)
   return data.size >= LEAST_BYTES and data.size <= MOST_OF_MEMORY * device.global_mem_size
 end
 
----All other types must be equal to the bit.
+---The tolerances for floats. On the device, all other types must be equal bit for bit.
 ---@param expected lucl.worker.Expected
 ---@param given {rtol: number?, atol: number?}
 ---@return number rtol

@@ -14,7 +14,7 @@ local failures = {}
 
 local MESSAGE_LIMIT = 4000 -- bytes
 
--- Compilers and linkers have no codes for these: they quote the C library, or their allocator.
+-- Compilers and linkers give no error code for a lack of disk or memory, so their messages are searched for these.
 -- stylua: ignore
 local SHORTAGES = {
   "no space left on device", "disk quota exceeded", "file too large", "file size limit", "read-only file system",
@@ -64,7 +64,7 @@ function failures.of_error(err, building, context_works)
     failure = { status = "crash", message = "the device's context was lost: " .. message, fatal = true }
   elseif err.log then
     failure.status = "build"
-    -- A list of causes shows first lines, and a failed build's says only that it failed.
+    -- Reports show a message's first line, so drop the one that says only that the build failed.
     failure.message = message:gsub("^cannot build [^\n]*\n", "")
   end
   if #failure.message > MESSAGE_LIMIT then failure.message = text.printable(failure.message, MESSAGE_LIMIT) end

@@ -23,11 +23,11 @@ local timing = require "lucl.worker.timing"
 ---@class lucl.worker.Handlers
 ---@field private store integer
 ---@field private allow lucl.worker.Allow
----@field private expected any
+---@field private early_queue any Keeps the device's context alive until `open`
 ---@field private queue lucl.Queue
 ---@field private memory lucl.worker.Memory
 ---@field private outputs lucl.worker.Outputs
----@field private canary lucl.Buffer
+---@field private canary lucl.Buffer If it cannot be read, the context is lost
 ---@field private programs lucl.worker.Programs
 ---@field private staged lucl.worker.Configuration?
 ---@field private configuration lucl.worker.Configuration The last one tried
@@ -44,7 +44,7 @@ end
 ---Loads the driver and makes a context, while the parent still prepares. `open` reports whatever goes wrong.
 ---@param request {selector: string|integer|nil}
 function Handlers:expect_device(request)
-  self.expected = select(2, pcall(cl.queue, request.selector)) -- keeps the device's default context alive
+  self.early_queue = select(2, pcall(cl.queue, request.selector))
 end
 
 ---@param request {device: lucl.Device?, index: integer, name: string}
@@ -59,7 +59,7 @@ function Handlers:open(request)
   self.queue:finish()
 end
 
----Does what a first trial of this job would do that needs no program.
+---Uploads a job's arrays, and prepares the timing, while another worker builds its program.
 ---@param job lucl.sweep.Job
 function Handlers:warm_up(job)
   self.allow("build_timeout", timing.BUILT_IN_SECONDS)
@@ -100,7 +100,7 @@ function Handlers:stage(job)
   self.staged = configuration
 end
 
----Runs a job once on fresh inputs, and checks it. Its outputs are left in the store, if it asks for that.
+---The trial: runs a job once on fresh inputs, and checks it. Its outputs are left in the store, if it asks for that.
 ---@param job lucl.sweep.Job
 ---@return lucl.worker.Trial?
 ---@return lucl.worker.Failure?
@@ -113,6 +113,7 @@ function Handlers:trial(job)
   local untouched = {}
   local failure = configuration:check_guards() or self.outputs:check(configuration, untouched)
   if failure then
+    -- If a stray write has damaged the inputs' copies, it may have been an earlier kernel's.
     if not (failure.fatal or self.memory:intact(configuration.buffers)) then
       failure.fatal = true
       failure.doubtful = true

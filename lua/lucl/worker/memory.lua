@@ -4,7 +4,7 @@ local core = require "lucl.core"
 local serialize = require "lucl.serialize"
 
 local GUARD = 16384 -- bytes on each side
-local HOST_SPARE = 256 << 20 -- bytes of arguments above which a device that shares the host's memory keeps no copies
+local HOST_SPARE = 256 << 20 -- on a CPU, arguments of more bytes than this get no pristine copies
 
 ---@class lucl.worker.GuardedBuffer One argument's memory
 ---@field argument any The buffer or image that kernels get
@@ -69,8 +69,8 @@ function Memory:upload(buffer)
   self.queue:write(buffer.argument, array)
 end
 
----Bytes that read as ordinary numbers of every type, so that arithmetic changes them as a store does. Each zone's
----differ, so that copying one to another shows too.
+---The contents of a guard zone. They are ordinary numbers in every type, so that a stray `+=` changes them. Each zone
+---has other contents, so that a copy from one zone to another shows too.
 ---@private
 ---@param size integer
 ---@return lucl.Array

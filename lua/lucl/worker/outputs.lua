@@ -130,7 +130,6 @@ function Outputs:locate(configuration, expectation)
   return slot, expected
 end
 
----Compares the expected arrays.
 ---@private
 ---@param configuration lucl.worker.Configuration
 ---@param untouched table<integer, boolean> As for `check`
