@@ -25,7 +25,7 @@ local monitors = {}
 function monitors.watched(samplers)
   local monitor = start(samplers)
   monitor.finish = timed(monitor.finish)
-  samplers[1].report = timed(samplers[1].report)
+  samplers[1].poll_sensors = timed(samplers[1].poll_sensors)
   return monitor
 end
 function monitors.unwatched()

@@ -142,9 +142,9 @@ local function estimate(samples, level)
     blocks[i] = statistics.median(samples, (i - 1) * n // BLOCKS + 1, i * n // BLOCKS)
   end
   table.sort(blocks)
-  -- Blocks that are short beside the correlation resemble each other too, and then none can be spared.
-  local spared = n / BLOCKS >= 3 * correlation_length(samples, median) and 1 or 0
-  return median, { math.min(low, blocks[1 + spared]), math.max(high, blocks[BLOCKS - spared]) }
+  -- The lowest and the highest block are left out, unless blocks are so short that they are correlated too.
+  local outer = n / BLOCKS >= 3 * correlation_length(samples, median) and 1 or 0
+  return median, { math.min(low, blocks[1 + outer]), math.max(high, blocks[BLOCKS - outer]) }
 end
 
 ---@param samples number[] at least one, in the order taken

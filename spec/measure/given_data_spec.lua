@@ -146,8 +146,29 @@ describe("a job whose first run leaves the next nothing to do", function()
       ready = ready or measure.launch(q, setter)
       q:run(job.kernel, 1, setter.args[1], job.args[2])
     end
-    assert.is_nil(q:bench({ run = run, samples = 3 }).restored)
+    assert.is_nil(q:compare({ { run = run }, measure.job(1), samples = 3 })[1].restored)
     assert.same({ 0, 0 }, { streak(), q:read(setter.args[1])[1] })
+  end)
+
+  it("is restored beside a job that keeps its memory mapped, and one that has its own reset", function()
+    local mapping, resetting = measure.job(1), measure.job(1)
+    local mapped, is_reset = q:map(mapping.args[1]), false
+    local function between_maps()
+      q:unmap(mapped)
+      measure.launch(q, mapping)
+      mapped = q:map(mapping.args[1])
+    end
+    local function after_reset()
+      assert.is_true(is_reset)
+      is_reset = not measure.launch(q, resetting)
+    end
+    local function reset()
+      is_reset = true
+    end
+    local c =
+      q:compare { { run = between_maps }, { run = after_reset, reset = reset }, (measure.draining()), samples = 3 }
+    assert.same({ [3] = true }, { c[1].restored, c[2].restored, c[3].restored })
+    q:unmap(mapped)
   end)
 end)
 

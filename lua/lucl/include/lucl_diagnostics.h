@@ -21,7 +21,7 @@ static inline __attribute__((unused)) bool lucl_passed(LUCL_DIAGNOSTICS) { retur
 #elif defined(LUCL_QUICK_CHECKS)
 
 /* PoCL vectorises no kernel that has an atomic or a call, and without an atomic work-items can neither count failures
- * nor take a record each. They can all store a line in one word: that of the carries, marked by its top bit. */
+ * nor take a record each. So a quick check stores its line, with the top bit set, in the buffer's third word. */
 #define LUCL_CHECK(...) LUCL_FLAG_(__VA_ARGS__, _)
 #define LUCL_FLAG_(test, ...) lucl_flag(lucl_diagnostics, __LINE__, !!(test))
 static inline __attribute__((unused, always_inline)) bool lucl_flag(LUCL_DIAGNOSTICS, uint line, bool passed) {

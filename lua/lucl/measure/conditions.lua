@@ -11,23 +11,27 @@ local threads = require "lucl.sensors.threads"
 
 local conditions = {}
 
--- A GPU runs one process at a time, in slices of about 2 ms, and starts a launch within 20 µs when it is free.
+-- A GPU runs one process at a time, in slices of about 2 ms, and starts a launch within 20 µs when it is free. So
+-- launches that start late show that another process is using it.
 local SLICE = 2e-3 -- seconds
 local LATE = 1.5e-4 -- seconds, where another process is known to hold the device
-local LATE_UNEXPLAINED = 1e-3
+local LATE_UNEXPLAINED = 1e-3 -- seconds, where none is known
 local LEAST_LATE = 0.25 -- of the launches
--- Long runs are few, and their starts can all miss work that comes and goes. Empty launches then look for it.
+-- A bench of long runs has few launches, and all can miss other work that comes and goes. Many empty launches, the
+-- probes, then look for it.
 local PROBING_SHARE = 0.05 -- of the time of sampling
 local LEAST_PROBING = 0.01 -- seconds
 local LONGEST_PROBING = 0.1
 local MOST_PROBES = 100000
+-- A run this short is not interrupted. It is held against control runs, each directly behind another of its own.
 local WITHIN_A_SLICE = 5e-4 -- seconds
 local CONTROL_SAMPLES = 7
 local CONTROL_TOLERANCE = 1.05
 local CONTROL_GAIN = 4e-6 -- seconds that a launch saves by following another
 
+-- On a CPU, other work shows as time that the driver's threads wait for a core.
 local LEAST_WAITING = 0.1 -- of the time
-local LEAST_WAIT = 0.002 -- seconds; the kernel's own threads take a core for less
+local LEAST_WAIT = 0.002 -- seconds; Linux's own threads take a core for less
 local LEAST_OTHER_CORES = 0.15
 local LEAST_STOLEN = 0.25
 
@@ -41,7 +45,7 @@ end
 ---a short kernel takes twice as long. POCL_AFFINITY, whatever its value, leaves the choice to the user. So does a
 ---device with fewer threads than cores, since any core chosen for them might be busy.
 ---@param device lucl.Device
----@return {loose: boolean} closable `loose` if the threads could each have a core, and are left to Linux
+---@return {loose: boolean} closable `loose` is true if there are cores enough, but the threads are not pinned
 function conditions.pin(device)
   local spare = drivers.leaves_threads_unpinned(device) and #threads.cores() - device.max_compute_units
   local unpin = spare == 0 and not os.getenv "POCL_AFFINITY" and threads.pin()
@@ -117,7 +121,7 @@ end
 local function late_launches(sampled, threshold)
   local late = {}
   for i, delay in ipairs(sampled.delays) do
-    -- The host's clock bounds a delay, whatever a driver stamps.
+    -- Some drivers' timestamps are wrong, so the host's clock must confirm a delay.
     if delay > threshold and (sampled.walls[i] - sampled.samples[i]) * (sampled.batch or 1) > threshold then
       late[#late + 1] = delay
     end

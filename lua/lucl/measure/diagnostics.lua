@@ -21,7 +21,7 @@ local diagnostics = {}
 ---@field read fun(): lucl.FailedChecks
 ---@field clear fun()
 
--- The layout, in words; the header describes it.
+-- Sizes in 32-bit words. lucl_diagnostics.h describes the layout.
 local HEAD, RECORD = 4, 17
 local QUICK = 0x80000000
 local FORMATS = { "<i8", "<f", "<d" }

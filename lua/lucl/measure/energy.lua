@@ -11,7 +11,7 @@ local energy = {}
 
 energy.SECONDS = 1
 
-local SETTLING = 0.15 -- seconds; NVIDIA's counter lags behind the load
+local SETTLING = 0.15 -- seconds before metering starts; NVIDIA's counter lags behind the load
 local LEAST_BLOCK = 0.09 -- seconds; that counter steps ten times a second
 local LEAST_BLOCKS = 3
 local BURST = 0.005 -- seconds of runs enqueued at once

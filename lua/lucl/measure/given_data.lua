@@ -18,7 +18,9 @@ local given_data = {}
 local LONG_RUN = 0.1 -- seconds; a longer run is hardly slower for being the first
 local CLEARLY = 1.25 -- a ratio of times
 local RETRIES = { count = 2, seconds = 0.05 }
-local GROSS = { factor = 5, seconds = 0.005 } -- more than a first launch adds by itself
+-- How far a first run must be from the later ones to raise a doubt, and to leave none. First launches are often slow.
+local DOUBTFUL = { factor = CLEARLY, seconds = 5e-5 }
+local GROSS = { factor = 5, seconds = 0.005 }
 local CURE = "give it a `reset` function, or reset = false to time it on its own output"
 
 ---After some of the samples, after all of them, or after the many untimed runs that measure energy.
@@ -62,9 +64,11 @@ local function judge_by_first_run(sampled, time, obstacle)
   local first = sampled.first_time --[[@as number]]
   local message = "the first run took %s and later ones %s, perhaps because it changes its data, and %s; %s"
   message = message:format(text.seconds(first), text.seconds(time), obstacle, CURE)
-  local is_gross = factor(first, time) > GROSS.factor and math.abs(first - time) > GROSS.seconds
-  if is_gross and obstacle == job_memory.TOO_LARGE then errors.raise("%s: %s", sampled.job.name, message) end
-  sampled.data_doubt = factor(first, time) > CLEARLY and message or nil
+  local function exceeds(limit)
+    return factor(first, time) > limit.factor and math.abs(first - time) > limit.seconds
+  end
+  if exceeds(GROSS) and obstacle == job_memory.TOO_LARGE then errors.raise("%s: %s", sampled.job.name, message) end
+  sampled.data_doubt = exceeds(DOUBTFUL) and message or nil
 end
 
 ---One experiment, against the data as it is. The memory is left as it was found.
@@ -181,8 +185,8 @@ function given_data.keep(samplers, options)
   end
   -- A `run` has its memory saved in its first run, and by then no other job may have changed it.
   for _, job in ipairs(#self.jobs > 1 and self.jobs or {}) do
-    job_memory.restore_all(self.saved)
     job.sampled:take(1)
+    job.memory:try_restore()
   end
   return self
 end

@@ -1,5 +1,5 @@
--- The kernels that run beside the user's: one that does nothing, one that evicts the cache, one that keeps the device
--- busy for a moment or for long, and one that compares. A launch is `table.pack(kernel, range, arguments...)`.
+-- The kernels that run beside the user's: to measure the launch overhead, to evict the cache, to keep the device busy,
+-- and to compare outputs. A launch is `table.pack(kernel, range, arguments...)`.
 local cache = require "lucl.program.cache"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
@@ -12,7 +12,7 @@ local CALIBRATION_SPREAD = 3 -- steps more or fewer
 local CALIBRATION_PLACES = 32
 local CALIBRATION_STRIDE = 1024 -- words between two places
 
--- So many variants in a row run each length of the calibration kernel once.
+-- This many consecutive variants run each length of the calibration kernel once.
 kernels.CALIBRATION_LENGTHS = 2 * CALIBRATION_SPREAD + 1
 
 -- One program, so that a sweep builds only one beyond its configurations.
@@ -85,12 +85,12 @@ function kernels.empty(q)
   return { kernel = kernel(q, "lucl_empty"), range = 1, args = { 0 } }
 end
 
----What the launch overhead is measured with. A real kernel ends by waiting for its last store. An empty one does not,
----and one that only stores does it while the launch is still being set up, so both read up to 0.2 µs too little on an
----H100. This one works for a moment and then stores. `kernels.calibration_work` is the time to take off.
+---The calibration kernel, with which the launch overhead is measured. It runs a short loop and then stores one word.
+---A real kernel ends by waiting for its last store. An empty kernel has no store, and one with no loop stores while
+---the launch is still being set up, so both read up to 0.2 µs too little on an H100.
 ---
----On an H200 a batch of it reads 0.09 µs longer where the word lies in the farther half of the cache, and a launch
----ends on a tick of 0.11 µs. So each variant stores elsewhere, and runs a few steps more or fewer.
+---On an H200 a batch reads 0.09 µs longer if the word lies in the farther half of the cache, and a launch ends on a
+---tick of 0.11 µs. So each variant stores to another address, and runs a few steps more or fewer.
 ---@param q lucl.Queue
 ---@param variant? integer
 ---@return lucl.Job
@@ -120,7 +120,7 @@ function kernels.calibration_work(q)
   return math.max(time(1 + loops) - time(1), 0) / loops
 end
 
----Its buffer is shared by the jobs that are cold at one time, and is collected after them.
+---A launch that evicts the cache. Its buffer is shared by the jobs that are cold at one time, and is collected after them.
 ---@param q lucl.Queue
 ---@return table launch
 function kernels.evictor(q)
@@ -134,6 +134,7 @@ function kernels.evictor(q)
   return launch
 end
 
+---A launch that keeps the device busy, so that a batch can be enqueued behind it.
 ---@param q lucl.Queue
 ---@param seconds number about how long it is to run
 ---@return table launch

@@ -26,6 +26,7 @@ local LONGEST_CYCLE = 4 -- runs after which a `run` that swaps its buffers must 
 ---@field package runs integer so far; counted only for a `run`
 ---@field package cycle? integer runs after which the memory has the same roles again; nil until that is known
 ---@field package obstacle? string
+---@field package own_reset? fun(q: lucl.Queue)
 local JobMemory = {}
 JobMemory.__index = JobMemory
 
@@ -115,20 +116,14 @@ function job_memory.new_store()
   return setmetatable({ seen = {}, written = {}, bytes = 0 }, SavedMemory)
 end
 
----@param saved lucl.SavedMemory
-function job_memory.restore_all(saved)
-  for _, entry in ipairs(saved) do
-    if entry.snapshot then entry.snapshot:restore() end
-  end
-end
-
 ---Call it before the job's first run. It replaces a `run` with one that is watched.
 ---@param sampled lucl.Sampler whose `job` it may change
 ---@param saved lucl.SavedMemory
 ---@return lucl.JobMemory
 function job_memory.watch(sampled, saved)
   local self = setmetatable({ saved = saved, sampled = sampled, used = {}, roles = {}, runs = 0 }, JobMemory)
-  local run = sampled.job.run
+  local run, reset = sampled.job.run, sampled.job.reset
+  if type(reset) == "function" then self.own_reset = reset end
   if run then
     function sampled.job.run(q)
       self.runs = self.runs + 1
@@ -149,6 +144,7 @@ end
 ---Runs a `run` job until its next run will use its buffers as the first did.
 function JobMemory:complete_cycle()
   while self.runs > 0 and (not self.cycle or self.runs % self.cycle ~= 0) do
+    if self.own_reset then run_job.call_and_wait(self.sampled.queue, self.own_reset) end
     run_job.call_and_wait(self.sampled.queue, self.sampled.job.run)
   end
 end
@@ -175,6 +171,12 @@ function JobMemory:restore(snapshots)
   for _, each in ipairs(snapshots) do
     each:restore()
   end
+end
+
+---Restores the given data if it can. It cannot, for one, where a `run` leaves its memory mapped.
+function JobMemory:try_restore()
+  local given = self:given()
+  self.obstacle = self.obstacle or select(2, snapshot.try(self.restore, self, given))
 end
 
 return job_memory

@@ -32,12 +32,12 @@ local peak = {}
 ---@field warnings? lucl.Warning[] where other work or throttling may have lowered the rates
 
 local MiB = 1 << 20
--- Each rate is tried in several passes, so that one slow spell of the machine does not spoil it.
+-- Each rate is tried in several passes, so that a moment in which the machine is slow does not spoil it.
 local PASSES = 6
 local SECONDS = 0.04
 
--- A work-item reads PIECES vectors that lie far apart, so that many loads are in flight. Its sum is stored only if it
--- has a value that the data never gives.
+-- A work-item reads PIECES vectors that lie far apart, so that many loads are in flight. It stores their sum only if
+-- that is 1, which the data never gives. The compiler must then keep the loads, and nothing is written.
 local PIECES = 8
 local MEMORY = [[
   kernel void scatter(global VECTOR *to) {
@@ -58,7 +58,7 @@ local MEMORY = [[
     if (any(sum == 1u)) to[0] = sum;
   }]]
 
--- Independent chains hide an FMA's latency, and long steps hide the loop.
+-- Independent chains of multiply-adds hide their latency, and unrolling hides the cost of the loop.
 local CHAINS = 12
 local UNROLLED = 32
 local ARITHMETIC = [[

@@ -12,7 +12,7 @@ local roofline = {}
 ---@type table<lucl.Device, lucl.Peak>
 roofline.peaks = setmetatable({}, { __mode = "k" })
 
--- For one compute unit in one cycle; far above first-level caches and matrix units.
+-- What one compute unit cannot exceed in one cycle, even from its first-level cache or with a matrix unit.
 local MOST_BYTES = 1024
 local MOST_FLOPS = 16384
 

@@ -58,6 +58,18 @@ local function enqueue_copy(q, memory, after)
   return copy
 end
 
+---Calls a function that copies. A failure does not raise, since the job can be timed without the copy.
+---@param action function
+---@param ... any
+---@return any result
+---@return string? obstacle
+function snapshot.try(action, ...)
+  local ok, result = pcall(action, ...)
+  if ok then return result end
+  if errors.is_interrupt(result) then error(result, 0) end
+  return nil, ("its data cannot be copied (%s)"):format(result)
+end
+
 ---Enqueues the copy between the queue's earlier and later commands, and does not wait for it.
 ---@param q lucl.Queue
 ---@param memory lucl.Memory
@@ -65,10 +77,8 @@ end
 ---@return lucl.Snapshot?
 ---@return string? obstacle why there is none
 function snapshot.take(q, memory, after)
-  local ok, copy = pcall(enqueue_copy, q, memory, after)
-  if ok then return setmetatable({ queue = q, memory = memory, copy = copy }, Snapshot) end
-  if errors.is_interrupt(copy) then error(copy, 0) end
-  return nil, ("its data cannot be copied (%s)"):format(copy)
+  local copy, obstacle = snapshot.try(enqueue_copy, q, memory, after)
+  return copy and setmetatable({ queue = q, memory = memory, copy = copy }, Snapshot), obstacle
 end
 
 ---Puts the contents back, and waits.

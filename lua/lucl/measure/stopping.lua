@@ -8,16 +8,16 @@ stopping.MOST_SAMPLES = 1000000
 
 local SECONDS = 2
 local LEAST_SAMPLES = 27 -- three for each block of the interval
--- A shorter look misses the slow spells of a machine, and a CPU has more of them.
+-- A machine is slower for some milliseconds now and then, a CPU more often. Shorter sampling would miss that.
 local LEAST_SECONDS = { cpu = 0.1, other = 0.03 }
 
 ---@alias lucl.Stopped "precision"|"net"|"time"|"samples"
 
----What the stopping rule drives.
+---A source of samples.
 ---@class lucl.Sampling
 ---@field take fun(count: integer, seconds: number): integer takes more samples, and returns how many there are
 ---@field uncertainty fun(): number
----@field net_uncertainty? fun(): number the same, without what the overhead adds
+---@field net_uncertainty? fun(): number that of `net`, as a fraction of the median
 ---@field least? integer samples before any precision is claimed
 
 ---@param settings lucl.BenchOptions

@@ -15,19 +15,19 @@ local warnings = {}
 ---@field least number
 ---@field most number
 
----Samples by both clocks.
+---A job's samples, by the device's clock and the host's.
 ---@class lucl.Readings
 ---@field samples number[]
 ---@field walls number[]
 ---@field clocks? lucl.Clocks
 ---@field last_stamp? number when the last sample ended, on the device's clock
 ---@field resolution number of the device's timer
----@field one_kernel boolean so that the host did nothing but launch and wait
+---@field one_kernel boolean the job is one launch, so the host only enqueued and waited
 ---@field printf? boolean whether a kernel of the job can print
 ---@field runs_per_reset? integer the runs from one reset to the next
 ---@field data_doubt? string why the samples may not hold for the given data
 
----What is known of a bench beyond its result.
+---What the warnings need to know of a bench beyond its result.
 ---@class lucl.Evidence: lucl.Readings
 ---@field latency? number the host's time for an empty kernel
 ---@field limits? lucl.Limits
@@ -162,17 +162,17 @@ function checks.peak(result, evidence)
 end
 
 local KINDS = { "timer", "reset", "printf", "noisy", "drift", "overhead", "peak" }
-local TRUST_THE_TIMER = { overhead = true, peak = true }
+local NEED_A_SOUND_TIMER = { overhead = true, peak = true }
 
 ---@param result lucl.Bench
 ---@param evidence lucl.Evidence
----@param disturbances? lucl.Warning[] of the machine's, which follow that of the timer
+---@param disturbances? lucl.Warning[] the `shared` and `throttled` warnings, which come after `timer`
 ---@return lucl.Warning[] found the gravest first
 function warnings.of(result, evidence, disturbances)
   local found = {}
   for _, kind in ipairs(KINDS) do
     local message = core.in_c_locale(checks[kind], result, evidence)
-    local is_moot = TRUST_THE_TIMER[kind] and found[1] and found[1].kind == "timer"
+    local is_moot = NEED_A_SOUND_TIMER[kind] and found[1] and found[1].kind == "timer"
     if message and not is_moot then found[#found + 1] = { kind = kind, message = message } end
     if kind == "timer" and disturbances then table.move(disturbances, 1, #disturbances, #found + 1, found) end
   end

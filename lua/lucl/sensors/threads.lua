@@ -33,7 +33,7 @@ function threads.count_waiting()
   local caller_ran = times_of(caller)
   return function()
     if not caller_ran then return nil end
-    -- The caller may have had the core, to enqueue.
+    -- Waiting for the calling thread, while it enqueues, is not waiting for other work.
     local excused = (times_of(caller) or caller_ran) - caller_ran
     local longest = 0
     for id, waited in pairs(before) do
