@@ -12,7 +12,7 @@
 #define CL_USE_DEPRECATED_OPENCL_1_0_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
-#include "../timeline/layer_log.h"
+#include "log_format.h"
 
 #include <CL/cl_icd.h>
 #include <pthread.h>

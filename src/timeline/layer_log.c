@@ -2,7 +2,7 @@
    records are passed to Lua. The program can write over its log, so nothing in it is trusted. See meta/timeline.lua. */
 #include "command_log.h"
 
-#include "layer_log.h"
+#include "../layer/log_format.h"
 
 enum { LOG = 1, LOG_FILE, ORIGIN, ON_RECORD, PLACE, STRINGS, OFFSETS, SCRATCH };
 enum { MOST_FIELDS = 100 };

@@ -1,4 +1,4 @@
--- Reads the logs that the layer wrote, one for each process. src/timeline/layer_log.h lists their records.
+-- Reads the logs that the layer wrote, one for each process. src/layer/log_format.h lists their records.
 -- C reads the commands and their times, and passes the other records to the readers here.
 local errors = require "lucl.errors"
 local plan_records = require "lucl.layer.plan_records"

@@ -1,4 +1,4 @@
-/* The format of the layer's log. It is private to one release: src/layer/log.c writes it, and layer_log.c and
+/* The format of the layer's log. It is private to one release: log.c writes it, and timeline/layer_log.c and
    layer/log.lua read it.
 
    Each process writes TIME-PID.log into the folder that LUCL_LAYER names. A log is LOG_MAGIC and then records, in the
@@ -6,8 +6,8 @@
    Its size is written last, and a size of 0 ends the log, so a kill leaves whole records. A reader skips a type that it
    does not know. The host's times are nanoseconds of CLOCK_MONOTONIC. Commands are numbered from 1 in the order logged,
    and 0 stands for none. */
-#ifndef LUCL_LAYER_LOG_H
-#define LUCL_LAYER_LOG_H
+#ifndef LUCL_LOG_FORMAT_H
+#define LUCL_LOG_FORMAT_H
 
 #include <stdint.h>
 
