@@ -100,6 +100,17 @@ describe("a sweep's winner", function()
     assert.same({}, r.ties)
   end)
 
+  it("costs no extra launches where times do not depend on the data", function()
+    local simulated, launches = core.sample, 0
+    function core.sample(queue, launch, ...)
+      if launch[4] == 1000 and launch[1].name == "spin" then launches = launches + 1 end
+      return simulated(queue, launch, ...)
+    end
+    local r = cl.sweep(spinning { shard = "1/1" })
+    assert.same({ false, false }, kit.column(r.rows, "restored"))
+    assert.is_true(launches % 3 == 0 and launches <= 6) -- a busy machine has it measured again
+  end)
+
   it("has a net time, as has every other row", function()
     for _, row in ipairs(cl.sweep(spinning()).rows) do
       assert.is_true(row.overhead > 0)

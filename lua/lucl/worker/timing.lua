@@ -15,7 +15,8 @@ local timing = {}
 timing.BUILT_IN_SECONDS = 30 -- for building lucl's own kernels, which the user's limits are not meant for
 
 local HOPELESS = 1.3 -- times the best so far
-local BEHIND = 1.05
+local BEHIND = 1.05 -- times the best so far, beyond which a time is not refined
+local HOPELESS_DRIFT = 1.25 -- a hopeless row whose samples lie within this ratio is not worth an experiment on its data
 local FIRST = { samples = 3, seconds = 0.1 }
 local LEAST = { samples = 7, seconds = 1 }
 local REFINING_SECONDS = 0.025
@@ -78,14 +79,17 @@ local function attempt(sampled, data, request, allow)
     return not ci or ci[1] <= BEHIND * time_to_beat and statistics.uncertainty(median, ci) > request.precision
   end
   take(FIRST.samples, FIRST.seconds)
-  if math.min(table.unpack(sampled.samples)) <= HOPELESS * time_to_beat then
+  local times = { sampled.first_time, table.unpack(sampled.samples) } -- in batch mode, the first is not among them
+  local least, most = math.min(table.unpack(times)), math.max(table.unpack(times))
+  local is_hopeless = math.min(table.unpack(sampled.samples)) > HOPELESS * time_to_beat
+  if not is_hopeless then
     local deadline = core.now() + REFINING_SECONDS
     take(LEAST.samples - #sampled.samples, LEAST.seconds)
     while core.now() < deadline and in_doubt() do
       take(#sampled.samples, math.max(deadline - core.now(), 1e-3))
     end
   end
-  if data_matters() then return nil end
+  if not (is_hopeless and most <= HOPELESS_DRIFT * least) and data_matters() then return nil end
   local bench = {}
   if request.energy then
     allow("timeout", ENERGY_LIMIT.seconds + ENERGY_LIMIT.runs * statistics.median(sampled.walls))
