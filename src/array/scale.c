@@ -8,7 +8,7 @@ enum { BINS = 2047, ONE = 1022 };
 typedef struct {
   lucl_scalar scalar;
   size_t bins[BINS]; /* of the finite values other than zero */
-  size_t nans;
+  size_t nonfinite;
 } histogram;
 
 static size_t count_leaves(const lucl_type *type) {
@@ -27,7 +27,7 @@ static void add_numbers(histogram *sizes, const lucl_type *type, const char *dat
       double value = type->scalar == LUCL_FLOAT ? ((const float *)element)[i] : lucl_get_real(type->scalar, element, i);
       uint64_t bits = 0;
       memcpy(&bits, &value, sizeof bits);
-      if (isnan(value)) sizes->nans++;
+      if (!isfinite(value)) sizes->nonfinite++;
       if (isfinite(value) && value != 0) sizes->bins[bits >> 52 & 2047]++;
     }
   }
@@ -84,24 +84,24 @@ const double *lucl_push_scales(lua_State *L, const lucl_array *array) {
   add_values(sizes, array->type, lucl_array_contents(L, array), array->count, array->type->size);
   lua_pushliteral(L, "double");
   double *found = (double *)lucl_array_data(L, lucl_new_array(L, -1, leaves));
-  size_t nans = 0;
+  size_t nonfinite = 0;
   size_t nonzero = 0;
   size_t negligible = 0;
   for (size_t i = 0; i < leaves; i++) {
     found[i] = scale_of(&sizes[i]);
     double atol = lucl_default_atol(sizes[i].scalar, found[i]);
-    nans += sizes[i].nans;
+    nonfinite += sizes[i].nonfinite;
     nonzero += count_up_to(&sizes[i], BINS);
     if (atol > 0) negligible += count_up_to(&sizes[i], ilogb(atol) + ONE);
   }
   lua_createtable(L, 0, 3);
-  set_count(L, "nans", nans);
+  set_count(L, "nonfinite", nonfinite);
   set_count(L, "nonzero", nonzero);
   set_count(L, "negligible", negligible);
   return found;
 }
 
-/* core.scales(array) -> scales, { nans, nonzero, negligible } */
+/* core.scales(array) -> scales, { nonfinite, nonzero, negligible } */
 static int scales(lua_State *L) {
   lucl_push_scales(L, lucl_check(L, 1, &lucl_array_class));
   return 2;

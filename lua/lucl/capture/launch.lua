@@ -234,7 +234,8 @@ local function data_of(use)
   if data.is_output then
     data.after = array_of(use.type, use.after)
     local before, after = select(2, core.scales(data.before)), select(2, core.scales(data.after))
-    data.is_output = after.nans - before.nans < MOST_NANS * math.max(#data.after, after.nans + after.nonzero)
+    data.is_output = after.nonfinite - before.nonfinite
+      < MOST_NANS * math.max(#data.after, after.nonfinite + after.nonzero)
   end
   return data
 end

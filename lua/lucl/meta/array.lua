@@ -181,7 +181,7 @@ function core.place(array, position) end
 function core.default_tolerances(a, b) end
 
 ---@class lucl.ValueCounts
----@field nans integer
+---@field nonfinite integer NaNs and infinities
 ---@field nonzero integer Finite floating-point values
 ---@field negligible integer Those of them that lie within the default tolerance of zero
 

@@ -82,8 +82,8 @@ end
 local function find_weakness(initial, expected, job)
   local counts = expected.counts
   -- NaNs that were there from the start only mark the part of an output that is not written.
-  local new_nans = counts.nans > 0 and counts.nans - select(2, core.scales(initial)).nans or 0
-  if new_nans >= MOST_NANS * math.max(#initial, counts.nans + counts.nonzero) then return { refusal = ALL_NAN } end
+  local new_nans = counts.nonfinite > 0 and counts.nonfinite - select(2, core.scales(initial)).nonfinite or 0
+  if new_nans >= MOST_NANS * math.max(#initial, counts.nonfinite + counts.nonzero) then return { refusal = ALL_NAN } end
   if matches(initial, expected, job) then
     if matches(initial, expected, EXACTLY) then return { untouched = true } end
     return { strict = EXACTLY, refusal = WIDE_TOLERANCE }
