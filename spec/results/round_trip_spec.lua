@@ -159,10 +159,10 @@ describe("#driverless whole numbers that another program has respelled in a CSV"
     assert.same({ flags, "", 0 }, { flags_after("\n16,2.0,1,", "\n16,2.00,1.0,") })
   end)
 
-  it("get a warning where the file cannot tell", function()
-    local flags, warning = flags_after("\n16,(.*)\n32,", "\n16.0,%1\n32.0,")
-    assert.equal("-DTILE=16.0 -DALPHA=2.0 -DSHARE=1\n", flags)
-    assert.matches("spells whole values of TILE as floats", warning)
+  it("are not shipped where the file cannot tell", function()
+    local flags, message, code = flags_after("\n16,(.*)\n32,", "\n16.0,%1\n32.0,")
+    assert.same({ "", 2 }, { flags, code })
+    assert.matches("whole values of TILE are spelled as floats", message)
   end)
 end)
 

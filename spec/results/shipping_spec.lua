@@ -68,6 +68,15 @@ describe("a shipped winner #timer", function()
     end
   end)
 
+  it("keeps an integer that another program has saved with a point #driverless", function()
+    local sweep = results.new { rows = { samples.row({ K = 2, F = 2.0 }, 1) } }
+    for _, ending in ipairs { ".json", ".t4.json" } do
+      local path = sweep:save(support.tempdir() .. "/a" .. ending)
+      support.write(path, (support.read(path):gsub('"K":2', "%0.0")))
+      assert.equal("-DF=2.0 -DK=2\n", report.render(cl.results(path), "defines"))
+    end
+  end)
+
   it("is of one step, where a pipeline's steps were compiled differently", function()
     local y = cl.array("int", 1)
     local own = "kernel void k(global int *y) { *y = *y * 10 + OWN; }"

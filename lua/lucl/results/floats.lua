@@ -30,7 +30,7 @@ end
 function floats.find(record)
   local paths
   for _, name in ipairs(COMPILED) do
-    if record[name] then paths = collect(record[name], paths, name) end
+    if type(record[name]) == "table" then paths = collect(record[name], paths, name) end
   end
   if paths then table.sort(paths, function(a, b)
     return table.concat(a, "\0") < table.concat(b, "\0")
@@ -38,17 +38,28 @@ function floats.find(record)
   return paths
 end
 
----Makes floats of the integers that the record's `floats` lists, and removes that member.
----@param record table As read from a file
-function floats.restore(record)
-  for _, path in ipairs(type(record.floats) == "table" and record.floats or {}) do
+---@param record table
+---@param paths any As a file has them, so of any shape
+---@param convert fun(value: number): number?
+local function convert_at(record, paths, convert)
+  for _, path in ipairs(type(paths) == "table" and paths or {}) do
     local holder = record ---@type any
     for _, name in ipairs(type(path) == "table" and path or {}) do
       if type(holder) ~= "table" then break end
-      if math.type(holder[name]) == "integer" then holder[name] = holder[name] + 0.0 end
+      if math.type(holder[name]) then holder[name] = convert(holder[name]) or holder[name] end
       holder = holder[name]
     end
   end
+end
+
+---Makes floats of the numbers that the record's `floats` lists, and removes that member.
+---@param record table As read from a file
+---@param is_complete boolean? The file lists all such floats, so any other was an integer
+function floats.restore(record, is_complete)
+  if is_complete then convert_at(record, floats.find(record), math.tointeger) end
+  convert_at(record, record.floats, function(value)
+    return value + 0.0
+  end)
   record.floats = nil
 end
 

@@ -26,7 +26,6 @@ local text = require "lucl.text"
 ---@field devices lucl.DeviceKind[]
 ---@field source {file: string?, digest: string, headers: string[]?, options: string?}?
 ---@field objective lucl.Objective
----@field doubtful_floats string? The columns of a CSV whose floats another program may have made of integers
 ---@field set_aside string? Another tuner's objective, in a file that lucl 0.1 ranked by time instead
 ---@field lacks_defines boolean? The file is too old to say what the sweep's `defines` were
 ---@field unchecked string? Why no winner may be shipped
@@ -278,9 +277,6 @@ function results.warn_of_doubts(self, what)
   if shortfall then warn("holds %s; the whole sweep may have a better winner", shortfall) end
   if self.damaged then warn("has %s, which may have held the winner", text.plural(self.damaged, "damaged line")) end
   if self.set_aside then warn("is ranked by time, and not by its objective, %s", self.set_aside) end
-  if self.doubtful_floats then
-    warn("spells whole values of %s as floats; if the sweep had integers, take away each .0", self.doubtful_floats)
-  end
 end
 
 ---The failed rows by cause, largest group first. Messages that differ only in their numbers are one cause.

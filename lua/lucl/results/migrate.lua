@@ -87,10 +87,17 @@ local function unchecked(fields)
   end
 end
 
+---Whether a later release saved these results. It may have read them from an older file, so `release` does not tell.
+---@param fields table
+---@return boolean
+function migrate.is_current(fields)
+  return fields.exact_axes ~= nil
+end
+
 ---@param fields table What `results.new` takes, from a file of any format
 ---@return table fields
 function migrate.sweep(fields)
-  if fields.exact_axes then return fields end -- which every later release writes
+  if migrate.is_current(fields) then return fields end
   for _, row in ipairs(fields.rows) do
     if row.samples == 1 then -- it was given an interval of no width
       row.ci, row.score_ci = nil, nil

@@ -19,7 +19,6 @@ local function find_flaw(kind, record)
   for _, name in ipairs(WHOLE) do
     if math.type(record[name]) == "float" then record[name] = math.tointeger(record[name]) or record[name] end
   end
-  floats.restore(record)
   return schema.find_flaw(kind, record)
 end
 
@@ -55,12 +54,15 @@ end
 function saved.check_sweep(document, path)
   refuse(path, type(document.rows) ~= "table" and "rows", "the file")
   refuse(path, find_flaw("sweep", document), "the file")
+  local lists_floats = migrate.is_current(document)
+  floats.restore(document, lists_floats)
   local fields = { rows = {} }
   for _, field in ipairs(schema.SWEEP) do
     fields[field] = document[field]
   end
   for i = 1, #document.rows do
     refuse(path, find_row_flaw(document.rows[i], #document.devices), "row %d", i)
+    floats.restore(document.rows[i], lists_floats)
     fields.rows[i] = document.rows[i]
   end
   return fields

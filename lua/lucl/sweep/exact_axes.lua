@@ -4,59 +4,55 @@ local errors = require "lucl.errors"
 local random = require "lucl.random"
 local tables = require "lucl.tables"
 
-local SAMPLES = 200 -- points at which a function is watched, since it may read an axis in only some configurations
+-- A function may read an axis in only some configurations, so it is watched at many points. A pipeline's function is
+-- called at fewer, since it makes arrays.
+local SAMPLES, PIPELINE_SAMPLES = 200, 8
 local COMPILED = { "source", "defines", "options" }
 
----The functions that decide what a sweep compiles.
----@param given lucl.Sweep
----@param point lucl.Point
----@return function[]? functions None where a pipeline's function chooses it, and reads the sizes for its ranges too
-local function compiling_functions(given, point)
-  local steps, functions = given.pipeline or {}, {}
-  local is_computed = type(steps) == "function"
-  if is_computed then steps = steps(tables.copy(point)) end
-  for _, holder in ipairs { given, table.unpack(steps) } do
-    for _, key in ipairs(COMPILED) do
-      if is_computed and holder ~= given and holder[key] then return nil end
-      if type(holder[key]) == "function" then table.insert(functions, holder[key]) end
+---Every point of a small sweep, or a sample of a large one.
+---@param sweep lucl.sweep.Definition
+---@return lucl.Point[]
+local function sample(sweep)
+  local points, draw = {}, random.shuffled(random.new(1), sweep.size)
+  for i = 1, math.min(SAMPLES, sweep.size) do
+    local index, position = draw(), 1
+    while index > #sweep.problems[position].space do
+      index, position = index - #sweep.problems[position].space, position + 1
     end
+    points[i] = tables.copy(sweep.problems[position].axes, sweep.problems[position].space:point(index))
   end
-  return functions
+  return points
 end
 
+---Calls the functions that decide what a point compiles.
 ---@param sweep lucl.sweep.Definition
----@return table<string, true> names Of the axes that were read, among others
-local function names_read(sweep)
-  local read, point, draw = {}, nil, random.new(1)
-  local function next_point()
-    local problem = sweep.problems[draw(#sweep.problems)]
-    point = tables.copy(problem.axes, problem.space:point(draw(#problem.space)))
-    return point
-  end
-  local watcher = {
-    __index = function(_, name)
-      read[name] = true
-      return point[name]
-    end,
-    __pairs = function()
-      read = tables.copy(read, tables.set(sweep.axes))
-      return next, point
-    end,
-  }
-  local functions = compiling_functions(sweep.given, next_point())
-  if not functions then return tables.set(sweep.axes) end
-  for _ = 1, functions[1] and math.min(SAMPLES, 10 * sweep.size) or 0 do
-    for _, action in ipairs(functions) do
-      action(setmetatable({}, watcher))
-    end
-    next_point()
-  end
-  for _, problem in ipairs(sweep.problems) do
-    for name in pairs(problem.space.fixed_read) do
+---@param point lucl.Point
+---@param calls_pipeline boolean
+---@param read table<string, true> Gets the names that they read
+local function watch(sweep, point, calls_pipeline, read)
+  local function read_all()
+    for _, name in ipairs(sweep.axes) do
       read[name] = true
     end
+    return next, point
   end
-  return read
+  local function read_one(_, name)
+    read[name] = true
+    return point[name]
+  end
+  local given = sweep.given
+  local steps = given.pipeline or {}
+  local is_computed = type(steps) == "function"
+  if is_computed then steps = calls_pipeline and steps(tables.copy(point)) or {} end
+  for _, holder in ipairs { given, table.unpack(steps) } do
+    for _, key in ipairs(COMPILED) do
+      if is_computed and holder ~= given and holder[key] then
+        read_all() -- what the pipeline's function read for this cannot be told from what it read for a range
+      elseif type(holder[key]) == "function" then
+        holder[key](setmetatable({}, { __index = read_one, __pairs = read_all }))
+      end
+    end
+  end
 end
 
 ---A mistake in one of the functions is left for the sweep to report, if it ever tries that point.
@@ -64,11 +60,17 @@ end
 ---@return string[] axes
 return function(sweep)
   if not sweep.axes[1] then return {} end
-  local ok, read = pcall(names_read, sweep)
-  if not ok and errors.is_interrupt(read) then error(read, 0) end
+  local read = {}
+  for _, problem in ipairs(sweep.problems) do
+    read = tables.copy(read, problem.space.fixed_read)
+  end
+  for i, point in ipairs(sample(sweep)) do
+    local ok, problem = pcall(watch, sweep, point, i <= PIPELINE_SAMPLES, read)
+    if not ok and errors.is_interrupt(problem) then error(problem, 0) end
+  end
   local exact = {}
   for _, name in ipairs(sweep.axes) do
-    if not ok or read[name] then table.insert(exact, name) end
+    if read[name] then table.insert(exact, name) end
   end
   return exact
 end

@@ -108,24 +108,23 @@ function Resume:settle(group, row, outcome)
   end
 end
 
----Judges rows that gave the same outputs as one that has just run, without running them. It stops at any that needs a
----run of its own.
+---Confirms rows that gave the same outputs as one that has just run, without running them. It stops at the first whose
+---verdict is in doubt, which then gets a run of its own.
 ---@private
 ---@param group lucl.sweep.Group
----@param twins lucl.Row[] Those that are judged are removed
+---@param twins lucl.Row[] Those that are confirmed are removed
 ---@param passed boolean The one that ran did, which also shows that the check is not void
 ---@param trial lucl.sweep.Trial?
-function Resume:settle_twins(group, twins, passed, trial)
+function Resume:confirm_twins(group, twins, passed, trial)
   local context = self.context
-  while twins[1] do
+  while twins[1] and (passed or twins[1].status ~= "ok") do
     local row, failure = twins[1], nil
     if context.definition.given.verify then
       if not trial or fingerprint.outputs(trial) ~= row.output_id then return end -- `verify` may change the arrays
       failure = context.verification:verdict(row.params, trial)
     end
-    if failure and failure.status ~= "wrong" or not (failure or passed) then return end
-    self:settle(group, row, tables.copy({ status = "ok", output_id = row.output_id }, failure or {}))
-    table.remove(twins, 1)
+    if (failure and failure.status or "ok") ~= row.status then return end
+    group:reuse(table.remove(twins, 1), self.tasks[row], row)
   end
 end
 
@@ -156,7 +155,7 @@ function Resume:check(scheduler, group)
     scheduler:run_again(leaders, false, function(row, outcome, trial)
       local twins = twins_of[row.output_id or row]
       self:settle(group, row, outcome)
-      self:settle_twins(group, twins, outcome.status == "ok", trial)
+      self:confirm_twins(group, twins, outcome.status == "ok", trial)
     end)
   end
   if timed[1] then

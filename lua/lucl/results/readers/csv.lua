@@ -26,6 +26,8 @@ local NO_TIME = set_of [[
 local SUMMARIES = set_of "total totals grandtotal subtotal sum average mean min minimum max maximum count"
 local BOOLEANS = { ["true"] = true, ["false"] = false }
 local OWN_FORMAT = "lucl-csv-1"
+local RESPELLED = "its whole values of %s are spelled as floats, and may have been integers. "
+  .. "Take away each .0, or use the sweep's journal or JSON"
 
 ---@class lucl.CsvReader
 ---@field csv lucl.CsvTable
@@ -255,8 +257,8 @@ return function(text, path, hints)
     if seen[name] then errors.raise("%s has two columns called %s", path, name) end
     names[position] = name
     values[position] = self:values(column)
-    if kinds and own_csv.restore_whole(values[position], kinds[name]) then
-      fields.doubtful_floats = fields.doubtful_floats and fields.doubtful_floats .. ", " .. name or name
+    if kinds and own_csv.restore_whole(values[position], kinds[name]) and not axes[name] then
+      fields.unchecked = fields.unchecked or RESPELLED:format(name)
     end
     seen[name] = true
     table.insert(axes[name] and fields.axes or fields.params, name)
