@@ -91,10 +91,10 @@ describe("lucl capture", function()
   end)
 
   it("says what it cannot capture, and lets the program finish", function()
-    if not (support.queue().device.svm_capabilities or {})[1] then return pending "the device has no shared memory" end
     local options = { cwd = programs.folder_for_arguments(), code = 2 }
     local stdout, said = lucl("capture -k gated -k shared", { path "arguments", "more" }, options)
-    holds(said, "gated: it waits for a user event", "shared: it uses shared virtual memory")
+    holds(said, "gated: it waits for a user event")
+    if (support.queue().device.svm_capabilities or {})[1] then holds(said, "shared: it uses shared virtual memory") end
     assert.equal("0.500000\n", stdout)
   end)
 
@@ -150,7 +150,7 @@ describe("lucl capture", function()
   end)
 
   it("#slow says that a launch which changed nothing, or made only NaNs, verifies nothing", function()
-    for _, body in ipairs { "", "x[get_global_id(0)] = NAN;" } do
+    for _, body in ipairs { "", "*x = -0.0f;", "x[get_global_id(0)] = NAN;" } do
       local folder = folder_with(("kernel void work(global float *x) { %s }"):format(body))
       holds(
         select(2, lucl("capture", { path "from_file", "work.cl", "", 8, 8 }, { cwd = folder })),

@@ -76,7 +76,10 @@ describe("whether a kernel can observe its work-group", function()
         __attribute__((overloadable)) int lane(float a) { return 1; }
         OVERLOAD(lane, int) { return get_local_id(0); }]],
     } do
-      assert.is_string(observes("k", text .. "\n" .. kernel), text)
+      -- Oclgrind prints its own error for a function that has no body.
+      if not (support.driver == "oclgrind" and text:find "HEAD") then
+        assert.is_string(observes("k", text .. "\n" .. kernel), text)
+      end
     end
   end)
 

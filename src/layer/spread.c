@@ -104,7 +104,7 @@ bool reserve_room(series *self, int64_t bytes) {
     if (least == self && self->count < 2) break;
     thin_out(least);
   }
-  bool fits = (used->bytes += bytes) <= settings.room;
+  bool fits = atomic_fetch_add(&used->bytes, bytes) + bytes <= settings.room;
   if (!fits) used->bytes -= bytes;
   pthread_mutex_unlock(&state_lock);
   return fits;

@@ -13,7 +13,7 @@ local capture = {}
 ---the folder lacks, such as a program-scope variable or a write from another thread.
 ---@param path string
 ---@param device lucl.Device
----@return string|false overrun How the kernel writes out of bounds, which is the program's own fault
+---@return string|false|nil overrun How the kernel writes out of bounds, which is the program's own fault
 local function replay(path, device)
   local sweep = dofile(path .. "/sweep.lua")
   for name, value in pairs(sweep.baseline) do

@@ -19,14 +19,14 @@ local programs = setmetatable({}, { __mode = "k" })
 ---@field type_name string? A struct's, as the source spells it
 ---@field before lucl.Array
 ---@field after lucl.Array
----@field is_output boolean The launch changed it, and not to NaN almost everywhere, which a sweep refuses to expect
+---@field is_output boolean The launch changed its values, and not mostly to NaN or infinity, which sweeps refuse
 ---@field image table? Options for `q:image`
 
 ---An argument. It has one of `data`, `scratch`, `null` and `value`.
 ---@class lucl.capture.Value
 ---@field name string
 ---@field data lucl.capture.Data?
----@field part {first: integer, count: integer, type: lucl.ElementType, type_name: string?}? The range of `data` that it takes
+---@field part {first: integer, count: integer, type: lucl.ElementType, type_name: string?}? A range of `data`
 ---@field scratch integer? Elements of local memory
 ---@field null boolean?
 ---@field value any
@@ -233,9 +233,10 @@ local function data_of(use)
   data.after, data.is_output = data.before, use.before ~= use.after
   if data.is_output then
     data.after = array_of(use.type, use.after)
-    local before, after = select(2, core.scales(data.before)), select(2, core.scales(data.after))
-    data.is_output = after.nonfinite - before.nonfinite
-      < MOST_NANS * math.max(#data.after, after.nonfinite + after.nonzero)
+    local scales, counts = core.scales(data.after)
+    local new_nans = counts.nonfinite - select(2, core.scales(data.before)).nonfinite
+    data.is_output = new_nans < MOST_NANS * math.max(#data.after, counts.nonfinite + counts.nonzero)
+      and not core.matches(data.before, data.after, { rtol = 0, atol = 0 }, scales) -- as -0 matches 0
   end
   return data
 end

@@ -220,7 +220,7 @@ function sweep_file.contents(launch, origin, why_fixed)
   add('\nreturn {\n  name = %s,\n  file = folder .. "kernel.cl",\n  %s,', quoted(launch.kernel), settings)
   add_launch(add, launch, names, add_space(add, launch, why_fixed))
   if not launch.has_output then
-    add "  verify = false, -- There is nothing to check: the launch changed no memory, or only to NaN."
+    add "  verify = false, -- There is nothing to check: the launch wrote no new, finite values."
   else
     add "  expect = {"
     for _, data in ipairs(launch.data) do

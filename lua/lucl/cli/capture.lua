@@ -29,7 +29,9 @@ local function save(run, captured, given)
   local name = captured.site.name
   local origin = ("Launch %d of %s, captured from %s."):format(given.launch, name, run.name)
   local saved, why = sources.try(capture.save, run.log, captured, given.output, origin)
-  if not saved then return why end
+  if not saved then
+    return why --[[@as string]]
+  end
   if saved.passed_over then say("%s has files that are edited or in use, so it is left alone.", saved.passed_over) end
   if saved.failure then
     local message = "%s was written, but its sweep does not give the program's results (%s). Either they vary from "
@@ -41,7 +43,7 @@ local function save(run, captured, given)
     say("The kernel writes out of bounds (%s). To find the line: lucl check %s/sweep.lua", saved.overrun, saved.path)
   end
   if not saved.launch.has_output then
-    say "That launch changed no memory, or only to NaN, so the sweep verifies nothing. --launch chooses another."
+    say "That launch wrote no new, finite values, so the sweep verifies nothing. --launch chooses another."
   end
   local unknown = saved.launch.source.unknown
   if unknown then say("It still needs the program's own headers: %s.", unknown) end

@@ -76,7 +76,8 @@ function plan_records.readers(found, process)
     table.insert(found.builds, build)
     if code ~= 0 then return end
     -- What was launched or linked before belongs to the earlier build.
-    local program = build.program.key and tables.copy(build.program) or build.program
+    local program = program_at(id)
+    if program.key then program = tables.copy(program) end
     program.key = key
     program.options = options
     program.folder = folder

@@ -120,8 +120,8 @@ end
 ---@param entry lucl.TunedEntry
 ---@return string
 function tuned.identity(entry)
-  local sizes = { entry.global_size, entry.offset or {}, entry.local_size or {} }
-  for i, list in ipairs(sizes) do
+  local sizes = {}
+  for i, list in ipairs { entry.global_size, entry.offset or {}, entry.local_size or {} } do
     sizes[i] = ("%d "):rep(#list):format(table.unpack(list))
   end
   return json.encode { entry.kernel, entry.program:lower(), entry.device.name, entry.device.driver, sizes }

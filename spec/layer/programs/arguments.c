@@ -82,6 +82,9 @@ static void launch_uncapturable(void) {
   CHECK(clEnqueueNDRangeKernel(queue, with_buffers("gated", ramp(0, 1), NULL), 1, NULL, &(size_t){1}, NULL, 1, &gate,
                                NULL));
   CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+  cl_device_svm_capabilities has_shared = 0;
+  clGetDeviceInfo(device, CL_DEVICE_SVM_CAPABILITIES, sizeof has_shared, &has_shared, NULL);
+  if (!has_shared) return;
   cl_kernel kernel = kernel_of(program, "shared");
   CHECK(clSetKernelArgSVMPointer(kernel, 0, clSVMAlloc(context, CL_MEM_READ_WRITE, 4, 0)));
   CHECK(launch(kernel, 1, 0));
