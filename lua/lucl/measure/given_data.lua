@@ -17,6 +17,7 @@ local given_data = {}
 
 local LONG_RUN = 0.1 -- seconds; a longer run is hardly slower for being the first
 local CLEARLY = 1.25 -- a ratio of times
+local COSTLY = { seconds = 0.25, runs = 1000 } -- of an experiment
 local RETRIES = { count = 2, seconds = 0.05 }
 -- How far a first run must be from the later ones to raise a doubt, and to leave none. First launches are often slow.
 local DOUBTFUL = { factor = CLEARLY, seconds = 5e-5 }
@@ -132,6 +133,10 @@ local function matters_to(self, job, stage)
     if obstacle and self.restore then return factor(first, time) > CLEARLY end
     if obstacle then core.in_c_locale(judge_by_first_run, sampled, time, obstacle) end
     if factor(given_time or time, time) <= CLEARLY or core.now() - began > RETRIES.seconds then break end
+  end
+  -- For a short kernel in a huge buffer, the copies cost too much to repeat after a small drift.
+  if core.now() - began > math.max(COSTLY.seconds, COSTLY.runs * time) then
+    job.drift.step, job.drift.finish = 2 * job.drift.step, CLEARLY
   end
   return false
 end

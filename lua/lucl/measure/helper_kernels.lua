@@ -120,7 +120,7 @@ function kernels.calibration_work(q)
   return math.max(time(1 + loops) - time(1), 0) / loops
 end
 
----A launch that evicts the cache. Its buffer is shared by the jobs that are cold at one time, and is collected after them.
+---A launch that evicts the cache. Jobs that are cold at the same time share its buffer.
 ---@param q lucl.Queue
 ---@return table launch
 function kernels.evictor(q)
