@@ -20,7 +20,7 @@ end
 
 describe("the experiment on a job's data #driverless", function()
   it("ends at once where the two sides agree", function()
-    assert.same({ false, 2 }, { play(always(1), always(1.04), 1e-5) })
+    assert.same({ false, 3 }, { play(always(1), always(1.04), 1e-5) })
     assert.same({ false, 1 }, { play(always(1), always(1.04), 1) })
   end)
 

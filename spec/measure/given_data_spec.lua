@@ -62,7 +62,8 @@ describe("a job whose first run leaves the next nothing to do", function()
 
   it("is restored in an image", function()
     local image = q:image(cl.array("uint4", { { 1, 2, 3, 4 }, { 5, 6, 7, 8 } }), { width = 1, height = 2 })
-    local kernel = q:build("kernel void k(write_only image2d_t to) { write_imageui(to, (int2)(0, 1), 9); }"):kernel()
+    local kernel = q:build("kernel void k(write_only image2d_t to) { write_imageui(to, (int2)(0, 1), (uint4)9); }")
+      :kernel()
     local before = q:read(image):bytes()
     q:bench { kernel = kernel, range = 1, args = { image }, samples = 2, reset = true }
     assert.equal(before, q:read(image):bytes())

@@ -69,7 +69,7 @@ local DRAINING = [[
     *to = spin(*from, streak);
   }]]
 
-measure.STEPS = support.driver == "oclgrind" and 2000 or 300000
+measure.STEPS = support.driver == "oclgrind" and 10000 or 300000
 
 -- A job that does no work after its first run, and the function that reads its `streak`.
 function measure.draining(name)

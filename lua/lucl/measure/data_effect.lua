@@ -34,13 +34,13 @@ local function judge(given, changed, seconds)
   local rounds, costly = #given, seconds >= COSTLY_SECONDS
   local effect = statistics.quantile(given, 0) / statistics.quantile(changed, 0)
   local apart = data_effect.factor(effect, 1)
-  if apart <= TOLERANCE and (rounds > 1 or costly) then return false end
+  if apart <= TOLERANCE and (rounds >= 3 or costly) then return false end
   local slower, faster = given, changed
   if effect < 1 then
     slower, faster = changed, given
   end
   local ratio, ci = statistics.ratio(slower, faster)
-  if ratio <= TOLERANCE and rounds >= (costly and apart < 1.5 and 3 or 9) then return false end
+  if ratio <= TOLERANCE and apart < 1.5 and rounds >= (costly and 3 or 9) then return false end
   if rounds < CHEAP.rounds and seconds < CHEAP.seconds then return nil end
 
   local gap = statistics.quantile(slower, 0) / statistics.median(faster)
@@ -48,7 +48,7 @@ local function judge(given, changed, seconds)
     if rounds >= proof.rounds and gap > proof.gap then return effect end
   end
   if rounds < (costly and CHEAP.rounds or MOST_ROUNDS) then return nil end
-  return statistics.verdict(ratio, ci, TOLERANCE - 1) == "slower" and effect
+  return (apart > 4 or statistics.verdict(ratio, ci, TOLERANCE - 1) == "slower") and effect
 end
 
 ---A busy machine fakes an effect in one or two series of rounds in a hundred. So an effect that is not enormous must

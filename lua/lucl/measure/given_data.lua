@@ -18,7 +18,7 @@ local given_data = {}
 local LONG_RUN = 0.1 -- seconds; a longer run is hardly slower for being the first
 local CLEARLY = 1.25 -- a ratio of times
 local COSTLY = { seconds = 0.25, runs = 1000 } -- of an experiment
-local RETRIES = { count = 2, seconds = 0.05 }
+local RETRIES = { count = 2, seconds = 0.05, factor = 3 } -- of an experiment that found no effect
 -- How far a first run must be from the later ones to raise a doubt, and to leave none. First launches are often slow.
 local DOUBTFUL = { factor = CLEARLY, seconds = 5e-5 }
 local GROSS = { factor = 5, seconds = 0.005 }
@@ -116,12 +116,12 @@ local function matters_to(self, job, stage)
   local first_is_usual = (self.warm or first >= LONG_RUN) and not sampled.job.batch
   if first_is_usual and stage ~= "energy" and factor(first, time) <= data_effect.TOLERANCE then return false end
 
-  local retries = job.checked_time and 0 or RETRIES.count
+  local patience = job.checked_time and 0 or RETRIES.seconds
   -- On a noisy machine the time moves at every step, so each false alarm raises the bar.
   if job.checked_time then job.drift.step = job.drift.step * CLEARLY end
   job.checked_time = recent
   local began = core.now()
-  for try = 0, retries do
+  for try = 0, RETRIES.count do
     -- Another job may have had the data last. Or it may return to the given state every few runs, as in a reversal.
     if try > 0 or #self.jobs > 1 then
       run_job.call_and_wait(sampled.queue, function()
@@ -132,7 +132,9 @@ local function matters_to(self, job, stage)
     if matters then return true end
     if obstacle and self.restore then return factor(first, time) > CLEARLY end
     if obstacle then core.in_c_locale(judge_by_first_run, sampled, time, obstacle) end
-    if factor(given_time or time, time) <= CLEARLY or core.now() - began > RETRIES.seconds then break end
+    -- If the runs on the given data were unlike the samples, "no effect" may have been chance.
+    local unlike = factor(given_time or time, time)
+    if not (unlike > CLEARLY and core.now() - began < patience or unlike > RETRIES.factor and try == 0) then break end
   end
   -- For a short kernel in a huge buffer, the copies cost too much to repeat after a small drift.
   if core.now() - began > math.max(COSTLY.seconds, COSTLY.runs * time) then
