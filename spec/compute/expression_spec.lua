@@ -105,6 +105,20 @@ describe("an expression", function()
     end, "divides integers")
   end)
 
+  it("refuses a product of Lua integers that would wrap, at any call", function()
+    local x = one("float", 1)
+    local function call(size)
+      return q:compute("x * a * b + 2 * a * b", { x = x, a = size, b = size })[1]
+    end
+    assert.equal(300, call(10))
+    support.fails(function()
+      call(40000)
+    end, "2 * a * b is too large for an int")
+    support.fails(function()
+      q:compute("x / (1024 * 1024 * 4096)", { x = x })
+    end, "too large for an int")
+  end)
+
   it("takes what only looks like those habits", function()
     local inputs = { u = one("uint", 7), n = one("int", -7), c = one("uchar", 2), x = one("float", 2), two = 2 }
     gives {

@@ -42,6 +42,7 @@ local MOST_KERNELS = 256 -- for each queue
 ---@field operands lucl.Operands
 ---@field stored string the type of what it writes: results, or a reduction's partial results
 ---@field is_real boolean
+---@field products (string|integer)[][] see lucl.Syntax
 ---@field source string
 ---@field group integer
 ---@field lanes integer
@@ -149,6 +150,8 @@ local function new_kernel(q, call, inputs)
   local stored = call.stored or value_type
   if text and (operands.is_real(value_type) or operands.is_real(stored)) then expression.divisions = text.divisions end
   local self = setmetatable({ call = call, operands = checked, is_real = operands.is_real(value_type) }, Kernel)
+  self.products = text and text.products or {}
+  syntax.check_products(self.products, inputs, what)
   local source
   if operation then
     local name = what == "reduce" and "reduce_" .. operation or what
@@ -182,7 +185,10 @@ function kernels.get(q, call, inputs)
   for _, kernel in ipairs(known and known.by_text[call.text] or {}) do
     local seen = kernel.call
     local same = seen.what == call.what and seen.operation == call.operation and seen.stored == call.stored
-    if same and seen.prelude == call.prelude and operands.match(kernel.operands, inputs) then return kernel end
+    if same and seen.prelude == call.prelude and operands.match(kernel.operands, inputs) then
+      if kernel.products[1] then syntax.check_products(kernel.products, inputs, call.what) end
+      return kernel
+    end
   end
   local kernel = new_kernel(q, call, inputs)
   if not known or known.count == MOST_KERNELS then known = { count = 0, by_text = {} } end

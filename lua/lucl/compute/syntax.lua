@@ -17,6 +17,7 @@ local syntax = {}
 ---@field names_float boolean it has a float literal, cast or conversion
 ---@field names_double boolean it has a double cast or conversion, or a literal that only a double holds
 ---@field divisions string? the text with " / 0" after each division that may be meant to keep its fraction
+---@field products (string|integer)[][] the factors of each product of Lua integers alone: inputs' names, or literals
 
 local PAIRS = tables.set { "//", "--", "++", "~=", "==", "!=", "<=", ">=", "<<", ">>", "&&", "||" }
 local COMPARISONS = tables.set { "<", ">", "<=", ">=" }
@@ -151,6 +152,43 @@ local function check_nesting(tokens, refuse)
   return ends
 end
 
+---@param tokens lucl.Token[]
+---@param inputs table<string, lucl.Operand>
+---@return (string|integer)[][]
+local function products_of(tokens, inputs)
+  local function factor(token)
+    local input = token and inputs[token.text]
+    if input and input.class == "number" and input.type == "int" then return token.text end
+    return token and token.text:find "^%d+$" and tonumber(token.text) < 1 << 31 and tonumber(token.text)
+  end
+  local products = {}
+  for at, token in ipairs(tokens) do
+    local before = tokens[at - 1] or NONE
+    local factors = { not (before.cast or before.text:find "^[*/%%.]$") and factor(token) or nil }
+    while factors[1] and (tokens[at + 2 * #factors - 1] or NONE).text == "*" and factor(tokens[at + 2 * #factors]) do
+      table.insert(factors, factor(tokens[at + 2 * #factors]))
+    end
+    products[#products + 1] = factors[2] and factors
+  end
+  return products
+end
+
+---Raises where Lua integers are multiplied as ints, and their product is too large for one.
+---@param products (string|integer)[][]
+---@param inputs lucl.Inputs
+---@param what string
+function syntax.check_products(products, inputs, what)
+  for _, factors in ipairs(products) do
+    local product = 1.0
+    for _, factor in ipairs(factors) do
+      product = product * (inputs[factor] or factor)
+    end
+    if math.abs(product) >= 2 ^ 31 then
+      errors.raise("%s: %s is too large for an int; write (long) before it", what, table.concat(factors, " * "))
+    end
+  end
+end
+
 ---Whether a float holds this number: within its range, and with no whole unit lost where a double loses none.
 ---@param value number
 ---@return boolean
@@ -168,14 +206,14 @@ function syntax.check(text, operands, what)
   local function refuse(why)
     errors.raise("%s: cannot use '%s': %s", what, text:gsub("%s+", " "), why)
   end
-  local tokens, is_input = tokens_of(text), {}
+  local tokens, inputs = tokens_of(text), {}
   local found, has_long, has_remainder = { names_float = false, names_double = false }, false, false
   for _, operand in ipairs(operands) do
-    is_input[operand.name] = true
+    inputs[operand.name] = operand
     has_long = has_long or operand.type:find "long" ~= nil
   end
   for _, token in ipairs(tokens) do
-    local word, number = is_input[token.text] and "" or token.text, token.kind == "number"
+    local word, number = inputs[token.text] and "" or token.text, token.kind == "number"
     if REFUSED[word] then refuse(REFUSED[word]) end
     local real = number and math.type(decimal(token)) == "float" and decimal(token)
     has_long = has_long or word == "i" or word:lower():find(number and "l" or "long") ~= nil
@@ -188,6 +226,7 @@ function syntax.check(text, operands, what)
     local why = objection(tokens, at, has_long)
     if why then refuse(why) end
   end
+  found.products = products_of(tokens, inputs)
   -- Whoever takes a remainder means the whole quotient too, as in the row and column i / width and i % width.
   local ends = check_nesting(tokens, refuse)
   for at = has_remainder and 0 or #ends, 1, -1 do

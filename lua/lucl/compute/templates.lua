@@ -18,7 +18,6 @@ local PREAMBLE = [[
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 #pragma OPENCL FP_CONTRACT OFF
-#pragma clang diagnostic error "-Winteger-overflow"
 #undef abs
 #define abs(x) ((x) <= (__typeof__(x))0 ? (__typeof__(x))0 - (x) : (x))
 ]]
@@ -41,7 +40,6 @@ kernel void probe(global int *code) { *code = lucl_type_code($zeros 0); }
 -- Has the compiler refuse the text for what is otherwise a warning. The error's file is then $check.
 local CHECK = [[
 #pragma clang diagnostic push
-#pragma clang diagnostic ignored "-Winteger-overflow"
 $pragmas
 static void lucl_check_$check($formals int lucl_unused) {
   $declarations
@@ -243,7 +241,7 @@ end
 local function value_source(expression, value_type)
   local parts = parts_of(expression)
   parts.Value = value_type
-  local may_wrap = value_type == "int" or value_type == "long"
+  local may_wrap = (value_type == "int" or value_type == "long") and expression.text:find "[*+-]"
   parts.result = may_wrap and ("(u%s)lucl_result + (u%s)lucl_zero"):format(value_type, value_type) or "lucl_result"
   parts.checks = expression.divisions
       and check_source(expression, "divisions", expression.divisions, "division-by-zero")
