@@ -51,6 +51,7 @@ local next, type = next, type -- every row of a large file passes through here
 ---@field transient boolean? It failed for lack of disk or memory, and is not kept in a journal
 ---@field output_id string? Equal for rows that gave the same outputs, or that agreed with each other
 ---@field unconfirmed boolean? A resumed sweep must try it again
+---@field floats any[][]? Only in a file: see floats.lua
 ---@field resumed boolean? Taken from the journal
 ---@field key string? Its identity in the journal
 

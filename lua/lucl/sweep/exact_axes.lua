@@ -41,7 +41,7 @@ local function watch(sweep, point, calls_pipeline, read)
     return point[name]
   end
   local given = sweep.given
-  local steps = given.pipeline or {}
+  local steps = given.pipeline or {} ---@type any
   local is_computed = type(steps) == "function"
   if is_computed then steps = calls_pipeline and steps(tables.copy(point)) or {} end
   for _, holder in ipairs { given, table.unpack(steps) } do

@@ -44,13 +44,13 @@ function Resume:decide(row)
   local sweep = self.context.definition
   local given = sweep.given
   local is_fatal = row.status == "crash" or row.status == "timeout"
-  -- With no check of the user's, a verdict depends on the other rows of its run.
+  -- In a sweep with no check of its own, a row's verdict came from comparing it with the others of its run.
   local is_relative = sweep.verified == false and (row.status == "wrong" or row.status == "ok" and sweep.check ~= nil)
   local is_judged = given.verify and (row.status == "ok" or row.output_id)
   if row.limits and (given.timeout > row.limits[1] or given.build_timeout > row.limits[2]) then return "measure" end
   if self.context.merging then return is_relative and row.output_id and "check" or "keep" end
   if given.run then
-    -- To repeat a crash would end this process, so it stands until the sweep has got to its end.
+    -- Repeating a crash would end this process. So a crash is kept until one run has finished, or none ever would.
     return row.status == "crash" and self.continues and "keep" or "measure"
   end
   if is_fatal then return row.unconfirmed and given.isolate and "check" or "keep" end
@@ -108,12 +108,12 @@ function Resume:settle(group, row, outcome)
   end
 end
 
----Confirms rows that gave the same outputs as one that has just run, without running them. It stops at the first whose
----verdict is in doubt, which then gets a run of its own.
+---Confirms a row's twins, which gave the same outputs as it, without running them. It stops at the first whose verdict
+---is in doubt, which then gets a run of its own.
 ---@private
 ---@param group lucl.sweep.Group
 ---@param twins lucl.Row[] Those that are confirmed are removed
----@param passed boolean The one that ran did, which also shows that the check is not void
+---@param passed boolean The row that ran passed, which also shows that the check is not void
 ---@param trial lucl.sweep.Trial?
 function Resume:confirm_twins(group, twins, passed, trial)
   local context = self.context
