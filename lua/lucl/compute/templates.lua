@@ -12,14 +12,15 @@ local templates = {}
 ---@field prelude string? functions that the text calls
 ---@field divisions string? see lucl.Syntax; given where a division of integers is to be refused
 
--- OpenCL's own abs takes no reals, and gives an unsigned type, in which abs(x) - 5 would wrap.
+-- OpenCL's own abs takes no reals, and gives an unsigned type, in which abs(x) - 5 would wrap. Without the call
+-- of max, the compiler would make an instruction that Oclgrind lacks.
 local PREAMBLE = [[
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 #pragma OPENCL FP_CONTRACT OFF
 #undef abs
-#define abs(x) ((x) <= (__typeof__(x))0 ? (__typeof__(x))0 - (x) : (x))
+#define abs(x) ((x) <= (__typeof__(x))0 ? max(+(x), (__typeof__(x))0 - (x)) : +(x))
 ]]
 
 -- Writes a number that stands for the expression's type.
