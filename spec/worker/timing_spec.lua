@@ -69,6 +69,22 @@ describe("a kernel that goes out of bounds on its own output", function()
   end)
 end)
 
+describe("a run function that goes out of bounds once while it is timed", function()
+  it("is an overrun, though its data is restored", function()
+    local runs = 0
+    local r = kit.quickly {
+      source = "kernel void k(global int *y, int at) { y[at] = 1; }",
+      args = { cl.array("int", 1) },
+      run = function(queue, _, program, y)
+        runs = runs + 1
+        queue:run(program:kernel(), 1, y, runs == 2 and 1 or 0)
+      end,
+      reset = true,
+    }
+    assert.same({ overrun = 1 }, r.counts)
+  end)
+end)
+
 describe("a kernel that writes no array", function()
   it("never has its data restored", function()
     local r = kit.quickly { source = "kernel void k(global const int *x) {}", range = 1, args = { cl.array("int", 1) } }

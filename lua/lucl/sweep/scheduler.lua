@@ -323,7 +323,8 @@ end
 function Scheduler:check_baseline_repeats()
   local group = self.group
   if self.context.definition.check ~= "baseline" or group:baseline_is_repeatable() then return end
-  self.context.verification:check_row(group, self:run_again({ { params = group.baseline_point } }, false)[1])
+  local row = { params = group.baseline_point, status = "ok" }
+  self.context.verification:check_row(group, self:run_again({ row }, false)[1])
 end
 
 ---This run's disturbed rows that might have been among the best, and those that its own workers may have disturbed.

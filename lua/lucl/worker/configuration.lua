@@ -123,7 +123,7 @@ end
 ---Puts the given data back into the arrays that the kernels may write.
 function Configuration:restore()
   for slot, buffer in ipairs(self.buffers) do
-    if self.writable[slot] then self.memory:restore { buffer } end
+    if self.writable[slot] then self.memory:restore_data(buffer) end
   end
 end
 

@@ -59,14 +59,25 @@ function Memory.fetch(store, data, offset)
   return array
 end
 
----@private
+---Puts the given contents back. The guard zones stay as they are, so that an earlier overrun still shows.
 ---@param buffer lucl.worker.GuardedBuffer
+function Memory:restore_data(buffer)
+  if buffer.pristine then
+    local first = #buffer.zones[1].pattern + 1
+    self.queue:copy(buffer.whole, buffer.pristine, { first = first, from_first = first, count = buffer.data.size })
+  else
+    local array <close> = self:original(buffer)
+    self.queue:write(buffer.argument, array)
+  end
+end
+
+---@private
+---@param buffer lucl.worker.GuardedBuffer Without a pristine copy
 function Memory:upload(buffer)
-  local array <close> = self:original(buffer)
   for _, zone in ipairs(buffer.zones) do
     self.queue:write(buffer.whole, zone.pattern, { first = zone.first })
   end
-  self.queue:write(buffer.argument, array)
+  self:restore_data(buffer)
 end
 
 ---The contents of a guard zone. They are ordinary numbers in every type, so that a stray `+=` changes them. Each zone
@@ -170,6 +181,7 @@ function Memory:arrange(jobs)
   return buffers
 end
 
+---Puts the given contents and the guard zones back.
 ---@param buffers lucl.worker.GuardedBuffer[]
 function Memory:restore(buffers)
   for _, buffer in ipairs(buffers) do

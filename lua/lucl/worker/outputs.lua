@@ -118,7 +118,7 @@ end
 ---@return lucl.worker.Expected
 function Outputs:locate(configuration, expectation)
   local job, slot_at, place = configuration.job, configuration.slot_at, expectation.place
-  local slot = slot_at[place] or expectation.slot or Configuration.find(slot_at, place, "expect")
+  local slot = slot_at[place] or expectation.slot or Configuration.find(slot_at, assert(place), "expect")
   local buffer = configuration.buffers[slot]
   local advice = job.reference and ". List the arrays to compare in outputs, or set verify = false" or ""
   if not buffer then error(("%s has more arrays than this point%s"):format(job.reference, advice), 0) end

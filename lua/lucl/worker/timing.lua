@@ -70,7 +70,7 @@ local function attempt(sampled, data, request, allow)
     sampled:take(count, seconds)
   end
   local function data_matters(stage)
-    allow("timeout", timing.BUILT_IN_SECONDS + EXPERIMENT_RUNS * math.max(sampled.first_time, sampled.walls[1]))
+    allow("timeout", timing.BUILT_IN_SECONDS + EXPERIMENT_RUNS * math.max(sampled.first_time or 0, sampled.walls[1]))
     return data:check(stage)
   end
   local time_to_beat = request.time_to_beat or math.huge
