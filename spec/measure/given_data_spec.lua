@@ -173,6 +173,16 @@ describe("a job whose first run leaves the next nothing to do", function()
   end)
 end)
 
+describe("a snapshot", function()
+  it("may take a quarter of the device's memory, and of what the host has left if that is the same", function()
+    local device = support.queue().device
+    local root = require("spec.sensors.machine").lay_out { ["/proc/meminfo"] = "MemAvailable:   98304 kB" }
+    local _ <close> = measure.replace(require "lucl.sensors.system", "root", root)
+    local most = require("lucl.drivers").runs_on_host(device) and 32 << 20 or device.global_mem_size // 4
+    assert.same({ true, false }, { snapshot.fits(device, most), snapshot.fits(device, most + 1) })
+  end)
+end)
+
 describe("a job whose time follows the number of its runs", function()
   local q
   setup(function()

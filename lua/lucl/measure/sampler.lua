@@ -64,7 +64,8 @@ function Sampler:poll_sensors()
 end
 
 function Sampler:call_reset()
-  if self.job.reset then run_job.call_and_wait(self.queue, self.job.reset) end
+  local reset = self.job.reset
+  if type(reset) == "function" then run_job.call_and_wait(self.queue, reset) end
 end
 
 ---Enqueues one run, untimed.

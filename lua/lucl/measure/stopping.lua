@@ -66,7 +66,7 @@ function stopping.sample_until_done(sampling, settings, device, began, data)
     checking = core.now() - checking
     deadline, earliest = deadline + checking, earliest + checking
   until stopped
-  return stopped
+  return stopped --[[@as lucl.Stopped]]
 end
 
 return stopping
