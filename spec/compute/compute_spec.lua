@@ -71,7 +71,7 @@ describe("q:compute", function()
     assert.same({ 144 }, q:compute("x + x", { x = cl.array("uchar", { 200 }) }, { type = "uchar" }):totable())
   end)
 
-  it("fills each component of a vector with a scalar, and stores halves", function()
+  it("fills each component of a vector with a scalar, and stores halves #slow", function()
     assert.same({ { 0, 0, 0 }, { 1, 1, 1 } }, q:compute("i", {}, { type = "half3", count = 2 }):totable())
   end)
 
@@ -80,7 +80,7 @@ describe("q:compute", function()
     assert.same({ 16, 17, 18 }, q:compute("step + out + count + at + value + GROUP /* all */", inputs):totable())
   end)
 
-  it("points into a wrong expression, and leaves `into` alone", function()
+  it("points into a wrong expression, and leaves `into` alone #slow", function()
     local y = q:buffer(x)
     local function refused(text, ...)
       local err = support.fails(function()

@@ -32,6 +32,11 @@ describe("an expression", function()
     gives {
       { "x + x - 401", { x = one("uchar", 200) }, "int", -1 },
       { "x / 256.0f", { x = one("uchar", 200) }, "float", 200 / 256 },
+    }
+  end)
+
+  it("may be narrower or wider than its inputs #slow", function()
+    gives {
       { "convert_uchar_sat(x)", { x = one("float", 300) }, "uchar", 255 },
       { "x * a", { x = one("int", -3), a = 1 << 32 }, "long", -3 << 32 },
       { "dot(v, w)", { v = one("float2", { 1, 2 }), w = cl.as("float2", { 10, 1 }) }, "float", 12 },
@@ -44,8 +49,14 @@ describe("an expression", function()
     local half = one("float", 0.5)
     gives {
       { "fmin(x, a) * 0.1", { x = half, a = 1e30 }, "float", 0.05 },
-      { "fmin(x, a) * 0.1", { x = one("double", 0.5), a = 0.3 }, "double", 0.3 * 0.1 },
       { "x * a", { x = half, a = 1e-50 }, "double", 0.5e-50 },
+    }
+  end)
+
+  it("is double wherever its text or its inputs need that #double #slow", function()
+    local half = one("float", 0.5)
+    gives {
+      { "fmin(x, a) * 0.1", { x = one("double", 0.5), a = 0.3 }, "double", 0.3 * 0.1 },
       { "x * a", { x = half, a = 16777217.0 }, "double", 8388608.5 },
       { "x * a", { x = one("uchar", 3), a = 0.1 }, "double", 3 * 0.1 },
       { "x * 1e300", { x = half }, "double", 0.5e300 },
@@ -54,17 +65,20 @@ describe("an expression", function()
     }
   end)
 
-  it("has one value in compute and in reduce, whatever type it is stored in #double", function()
-    for _, case in ipairs {
-      { "x * x", { x = cl.array("int", 70):fill(50000) }, 50000 * 50000 - (1 << 32) },
-      { "x * a + 0.1", { x = cl.array("float", 70):fill(1), a = 0.7 }, one("float", one("float", 0.7)[1] + 0.1)[1] },
-    } do
-      local text, inputs, value = table.unpack(case)
-      assert.equal(value, q:compute(text, inputs):max())
-      assert.equal(value, q:compute(text, inputs, { type = "double" }):max())
-      assert.equal(value, q:reduce("max", text, inputs))
-      assert.near(70 * value, q:reduce("sum", text, inputs), 1e-9)
-    end
+  local function has_one_value(text, inputs, value)
+    assert.equal(value, q:compute(text, inputs):max())
+    assert.equal(value, q:compute(text, inputs, { type = "double" }):max())
+    assert.equal(value, q:reduce("max", text, inputs))
+    assert.near(70 * value, q:reduce("sum", text, inputs), 1e-9)
+  end
+
+  it("wraps alike in compute and in reduce, whatever type it is stored in #double", function()
+    has_one_value("x * x", { x = cl.array("int", 70):fill(50000) }, 50000 * 50000 - (1 << 32))
+  end)
+
+  it("rounds alike in compute and in reduce, whatever type it is stored in #double #slow", function()
+    local value = one("float", one("float", 0.7)[1] + 0.1)[1]
+    has_one_value("x * a + 0.1", { x = cl.array("float", 70):fill(1), a = 0.7 }, value)
   end)
 
   it("refuses habits from Lua and from kernels, before any build", function()

@@ -6,7 +6,7 @@ local INF, NAN = math.huge, 0 / 0
 
 -- A CPU runs the kernels in the GPU's shape too, since no other device is always there.
 for _, shape in ipairs { "cpu", "gpu" } do
-  describe("in the shape for a " .. shape .. ",", function()
+  describe("in the shape for a " .. shape .. (shape == "gpu" and ", #slow" or ","), function()
     local q
     local own = kernels.GEOMETRY
 
@@ -65,7 +65,7 @@ describe("q:reduce", function()
     assert.equal(4950, q:reduce("sum", "i", {}, { count = 100 }))
   end)
 
-  it("gives a float for a sum past 64 bits, as the host does", function()
+  it("gives a float for a sum past 64 bits, as the host does #slow", function()
     for _, x in ipairs {
       cl.array("long", { math.maxinteger, math.maxinteger, math.mininteger, -7 }),
       cl.array("long", { math.mininteger, -1 << 62 }),
@@ -75,7 +75,7 @@ describe("q:reduce", function()
     end
   end)
 
-  it("reduces vectors by component", function()
+  it("reduces vectors by component #slow", function()
     assert.same({ 400, 2, 4 }, q:reduce("sum", cl.array("uchar3", { { 200, 1, 2 }, { 200, 1, 2 } })))
     assert.same({ 1, -2 }, q:reduce("min", cl.array("half2", { { 1, 5 }, { 3, -2 } })))
   end)
@@ -177,11 +177,11 @@ describe("q:allclose", function()
     assert.is_false(agrees(floats(NAN), floats(NAN)))
   end)
 
-  it("compares all bits of integers, and each component of vectors", function()
+  it("compares all bits of integers, and each component of vectors #slow", function()
     assert.is_false(agrees(cl.array("long", { 1 << 62 }), cl.array("long", { (1 << 62) + 1 })))
-    assert.is_false(q:allclose(cl.array("ulong", { -1 }), cl.array("int", { -1 })))
-    assert.is_false(q:allclose(cl.array("half3", { { 1, 2, 3 } }), cl.array("float3", { { 1, 2, 4 } })))
-    assert.is_true(q:allclose(cl.array("half3", { { 1, 2, 3 } }), cl.array("float3", { { 1, 2, 3.001 } })))
+    assert.is_false(agrees(cl.array("ulong", { -1 }), cl.array("int", { -1 })))
+    assert.is_false(agrees(cl.array("half3", { { 1, 2, 3 } }), cl.array("float3", { { 1, 2, 4 } })))
+    assert.is_true(agrees(cl.array("half3", { { 1, 2, 3 } }), cl.array("float3", { { 1, 2, 3.001 } })))
   end)
 
   it("takes tables, empty arrays and different lengths, and refuses what cl.allclose refuses", function()

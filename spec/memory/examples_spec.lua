@@ -33,7 +33,7 @@ describe("the example", function()
     assert.near(tonumber(host), tonumber(device), 0.2)
   end)
 
-  it("overlap saves a trace with every chunk's kernel #timer", function()
+  it("overlap saves a trace with every chunk's kernel #timer #slow", function()
     local path = support.tempdir() .. "/trace.json"
     assert.matches("two queues ran", run("overlap", path, "64"))
     local kernels = 0

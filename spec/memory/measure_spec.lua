@@ -54,7 +54,7 @@ describe("images and shared memory", function()
     assert.matches("unmap", tostring(timeline))
   end)
 
-  it("go to a sweep: images from arrays", function()
+  it("go to a sweep: images from arrays #slow", function()
     local results = cl.sweep {
       source = SOURCE,
       kernel = "shift",
