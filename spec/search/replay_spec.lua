@@ -105,7 +105,7 @@ describe("replay #driverless", function()
       ["file must be a string"] = {},
       ["did you mean 'budget'"] = { file = file, buget = 1 },
       ["decimal must be"] = { file = file, decimal = ";" },
-      ["params[1]"] = { file = file, params = { A = { 1, 2 } } },
+      ["params must be a list of the names of columns"] = { file = file, params = { A = { 1, 2 } } },
       ["must be a table"] = file,
     } do
       support.fails(function()

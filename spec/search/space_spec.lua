@@ -1,5 +1,6 @@
 local Space = require "lucl.search.space"
 local generator = require "lucl.random"
+local results = require "lucl.results"
 local support = require "spec.support"
 
 local function upto(count)
@@ -13,7 +14,7 @@ end
 local function labels(space)
   local list = {}
   for index = 1, #space do
-    list[index] = Space.describe(space:point(index))
+    list[index] = results.label(space:point(index))
   end
   return list
 end
@@ -82,7 +83,7 @@ describe("a space #driverless", function()
         for _, test in ipairs(where) do
           valid = valid and test(point)
         end
-        if valid then expected[#expected + 1] = Space.describe(point) end
+        if valid then expected[#expected + 1] = results.label(point) end
         assert(space:find(point) == (valid and #expected or nil))
       end
       assert.same(expected, labels(space))

@@ -19,17 +19,13 @@ local text = require "lucl.text"
 ---@field optimum lucl.Row? The file's best row, for the same axis point as `best`
 ---@field fraction number? How near the search came to the optimum, from 0 to 1: the mean over devices and axis points
 
-local RULES = {
+local RULES = tables.copy(readers.HINT_RULES, {
   file = "string",
-  params = "table",
-  decimal = options.one_of { ".", "," },
-  maximize = "string",
-  minimize = "string",
   strategy = "any",
   seed = "any",
   budget = "any",
   quiet = "boolean", -- as for a sweep; a replay prints nothing either way
-}
+})
 
 --- The recorded rows of one device and one axis point.
 ---@class lucl.RecordedPart
@@ -107,19 +103,10 @@ local function part_of(group, recorded)
   return { space = space, rows = rows, winner = group.best, optimum = optimum }
 end
 
----@param settings lucl.ReplayOptions
-local function check_hints(settings)
-  errors.expect(settings.file, "string", "replay: file")
-  if settings.params == nil then return end
-  for position = 1, math.max(#settings.params, 1) do
-    errors.expect(settings.params[position], "string", ("replay: params[%d], a column's name,"):format(position))
-  end
-end
-
 ---@param settings lucl.ReplayOptions of which only the file and its hints count
 ---@return lucl.Recording
 local function load(settings)
-  check_hints(settings)
+  errors.expect(settings.file, "string", "replay: file")
   local path = settings.file
   local fields = readers.read(path, settings)
   if fields.benches then errors.raise("%s holds a bench, and not a sweep", path) end

@@ -45,16 +45,6 @@ local function sorted_names(map)
   return tables.sorted_keys(map)
 end
 
----@param point lucl.Point
----@return string # such as "TILE=8 WORK=2"
-function Space.describe(point)
-  local parts = sorted_names(point)
-  for position, name in ipairs(parts) do
-    parts[position] = name .. "=" .. tostring(point[name])
-  end
-  return table.concat(parts, " ")
-end
-
 ---@param list table
 ---@return boolean
 local function is_list(list)
@@ -171,7 +161,6 @@ function Space.new(description)
     fixed = description.fixed or {},
     fixed_read = space.fixed_read,
     tests = tests,
-    describe = Space.describe,
     max_points = Space.MAX_POINTS,
     max_calls = Space.MAX_CALLS,
   }

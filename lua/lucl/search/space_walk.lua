@@ -7,6 +7,7 @@ local core = require "lucl.core"
 local errors = require "lucl.errors"
 local generator = require "lucl.random"
 local options = require "lucl.options"
+local results = require "lucl.results"
 local tables = require "lucl.tables"
 
 local READ_ONLY = "the point is read-only"
@@ -21,7 +22,6 @@ local CONVINCING = 16 -- probes that must agree before an estimate refuses a spa
 ---@field fixed lucl.Point
 ---@field fixed_read table<string, true> gets the names of those that a function reads
 ---@field tests (fun(point: lucl.Point): any)[]
----@field describe fun(point: lucl.Point): string
 ---@field max_points integer
 ---@field max_calls integer
 
@@ -198,9 +198,9 @@ local function hopeless(request, probes, names, levels)
     steps_at[level] = steps_at[level - 1] * #request.values[name]
   end
   local valid, steps = 0, {}
-  for trial, results in ipairs(probes) do
+  for trial, verdicts in ipairs(probes) do
     local refusal, deepest = math.huge, 0
-    for _, result in ipairs(results) do
+    for _, result in ipairs(verdicts) do
       local depth = depth_of(result, levels)
       deepest = math.max(deepest, depth)
       if result.refused then refusal = math.min(refusal, depth) end
@@ -245,11 +245,11 @@ return function(request)
   end
   function plan.on_verdict(verdict)
     local message = "where returned %s at %s; it must return true or false, since Lua takes even 0 for true"
-    errors.raise(message, errors.show(verdict), request.describe(point))
+    errors.raise(message, errors.show(verdict), results.label(point))
   end
   function plan.on_error(problem, counts)
     if errors.is_interrupt(problem) then error(problem, 0) end
-    if counts then errors.raise("where failed at %s: %s", request.describe(point), tostring(problem)) end
+    if counts then errors.raise("where failed at %s: %s", results.label(point), tostring(problem)) end
   end
   return core.walk_space(plan)
 end
