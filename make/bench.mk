@@ -29,7 +29,7 @@ bench-scale: all
 	build/with-lucl bench/scale/growth.lua
 
 bench-measure: all
-	@for name in truth peak costs verdicts conditions watching energy affinity; do build/with-lucl bench/measure/$$name.lua || exit; done
+	@for name in truth given_data peak costs verdicts conditions watching energy affinity; do build/with-lucl bench/measure/$$name.lua || exit; done
 
 bench-overlap: all
 	build/lucl examples/memory/overlap.lua build/overlap.json

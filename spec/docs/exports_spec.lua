@@ -69,17 +69,21 @@ describe("every export #driverless", function()
     assert.equal("", missing({ ["lucl.core"] = { core } }, is_annotated))
   end)
 
-  it("is in the reference", function()
+  -- Info fields go by a rule, and spec/repl/help_spec.lua checks the calls' sections.
+  it("is in the manual", function()
     local spans = {}
-    local pages = support.read "docs/reference.md" .. support.read "docs/memory.md"
-    for span in pages:gsub("```.-```", ""):gmatch "`(.-)`" do
-      spans[#spans + 1] = span
+    for page in uv.fs_scandir_next, uv.fs_scandir "docs" do
+      local markdown = page:find "%.md$" and support.read("docs/" .. page) or ""
+      for span in markdown:gsub("```.-```", ""):gmatch "`(.-)`" do
+        spans[#spans + 1] = span
+      end
     end
     local named = table.concat(spans, " ")
     assert.equal(
       "",
-      missing(exports, function(_, name)
-        return named:find("%f[%w_]" .. name .. "%f[^%w_]")
+      missing(exports, function(class, name)
+        local fields = exports[class][2] or {}
+        return type(fields[name]) == "userdata" or named:find("%f[%w_]" .. name .. "%f[^%w_]")
       end)
     )
   end)

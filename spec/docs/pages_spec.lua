@@ -1,7 +1,7 @@
 local support = require "spec.support"
 local uv = require "luv"
 
-local pages = { "README.md" }
+local pages = { "README.md", "CHANGELOG.md", "CONTRIBUTING.md" }
 for name in uv.fs_scandir_next, uv.fs_scandir "docs" do
   if name:find "%.md$" then pages[#pages + 1] = "docs/" .. name end
 end
@@ -45,7 +45,8 @@ describe("the pages #driverless", function()
       return uv.fs_stat(path) or uv.fs_stat("lua/lucl/" .. path) or uv.fs_stat("src/" .. path)
     end
     local missing = {}
-    for path in support.read("docs/architecture.md"):gsub("```.-```", ""):gmatch "`([%w_/.]+)`" do
+    local markdown = support.read "docs/architecture.md" .. support.read "CONTRIBUTING.md"
+    for path in markdown:gsub("```.-```", ""):gmatch "`([%w_/.]+)`" do
       local is_source = path:find "/$" or path:find "%.[ch]$" or path:find "%.lua$"
       if is_source and not exists(path) then missing[#missing + 1] = path end
     end
@@ -53,16 +54,17 @@ describe("the pages #driverless", function()
   end)
 
   it("link only to files and headings that exist", function()
+    local broken = {}
     for _, page in ipairs(pages) do
-      for target, anchor in support.read(page):gsub("```.-```", ""):gmatch "%]%(([%w_./-]*)#?([%w-]*)%)" do
+      for target, anchor in support.read(page):gsub("```.-```", ""):gmatch "%]%(([%w_./-]*)#?([%w_-]*)%)" do
         local path = target == "" and page or (page:match "^.*/" or "") .. target
-        assert.truthy(uv.fs_stat(path), ("%s links to %s"):format(page, target))
-        local found = anchor == ""
-        for heading in (found and "" or support.read(path)):gmatch "\n#+ ([^\n]*)" do
-          found = found or heading:lower():gsub("[^%w -]", ""):gsub(" ", "-") == anchor
+        local found = anchor == "" and uv.fs_stat(path)
+        for heading in (not found and uv.fs_stat(path) and "\n" .. support.read(path) or ""):gmatch "\n#+ ([^\n]*)" do
+          found = found or heading:lower():gsub("[^%w _-]", ""):gsub(" ", "-") == anchor
         end
-        assert.is_true(found, ("%s links to %s#%s"):format(page, target, anchor))
+        if not found then broken[#broken + 1] = ("%s links to %s#%s"):format(page, target, anchor) end
       end
     end
+    assert.same({}, broken)
   end)
 end)

@@ -33,7 +33,7 @@ local SWEEP = [[
   local results = cl.sweep {
     source = source, params = { WORK = { 1, 3 } }, args = { cl.array("int", 1), turns },
     range = function(p) return 10 + p.WORK end,
-    precision = 0.2, workers = 1, quiet = true,
+    precision = 0.2, workers = 1, verify = false, quiet = true,
   }
   assert(tostring(results))
   local warned = {}

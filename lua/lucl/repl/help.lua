@@ -1,4 +1,4 @@
--- cl.help: prints what the manual says of a name, a function or an object.
+-- cl.help: prints the manual's section on a call, or lists an object's methods and fields.
 local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
@@ -7,7 +7,6 @@ local members = require "lucl.repl.members"
 local options = require "lucl.options"
 local tables = require "lucl.tables"
 local terminal = require "lucl.terminal"
-local topics = require "lucl.repl.topics"
 
 local help = {}
 
@@ -23,103 +22,81 @@ help(cl)        the module's functions
 Tab completes names. Ctrl-C stops what is running, and Ctrl-D leaves.
 Start with help "tour". The manual is in %s]]
 
----Plain text in lines that fit the screen.
+---Markdown as plain text, in lines that fit the screen.
 ---@param markdown string
 ---@param first string what the first line starts with
----@param indent string? what the others do
+---@param indent string? what the others start with
 ---@return string
 local function wrap(markdown, first, indent)
   local width = math.min(select(2, terminal.size()) or WIDEST, WIDEST)
-  local lines = { first }
-  local is_empty = true
-  for space, word in manual.plain(markdown):gmatch "(%s*)(%S+)" do
-    if is_empty then
-      lines[#lines] = first .. word
-    elseif space:find "\n" or utf8.len(lines[#lines] .. word) >= width then
-      lines[#lines + 1] = (indent or first) .. word
+  local plain = markdown:gsub("!?%[([^%[%]]*)%]%([%w_./#:-]+%)", "%1"):gsub("%*%*", ""):gsub("`", "")
+  local lines = {}
+  for space, word in plain:gmatch "(%s*)(%S+)" do
+    if not lines[1] or space:find "\n" or utf8.len(lines[#lines] .. word) >= width then
+      lines[#lines + 1] = (lines[1] and indent or first) .. word
     else
       lines[#lines] = lines[#lines] .. " " .. word
     end
-    is_empty = false
   end
-  return table.concat(lines, "\n")
+  return lines[1] and table.concat(lines, "\n") or first
 end
 
----@param term string
----@param meaning string
+---A table's row as a term and its meaning. Where there are more columns, the shorter ones go by their names.
+---@param header string[]
+---@param row string[]
 ---@return string
-local function definition(term, meaning)
-  local indent = (" "):rep(TERM_WIDTH + 4)
-  term = "  " .. manual.plain(term)
+local function row_text(header, row)
+  local meaning = { row[#row] }
+  for column = 2, #row - 1 do
+    if row[column] ~= "" then meaning[#meaning + 1] = ("(%s: %s)"):format(header[column], row[column]) end
+  end
+  local term, indent = wrap(row[1], "  "), (" "):rep(TERM_WIDTH + 4)
   local gap = #indent - utf8.len(term)
-  if gap >= 2 then return wrap(meaning, term .. (" "):rep(gap), indent) end
-  return wrap(term, "  ") .. "\n" .. wrap(meaning, indent)
+  return wrap(table.concat(meaning, " "), term .. (gap >= 2 and (" "):rep(gap) or "\n" .. indent), indent)
 end
 
----@param block lucl.manual.Table
----@param title string?
+---@param block lucl.manual.Block
 ---@return string
-local function table_text(block, title)
-  local lines = { (title or manual.plain(block.header[1]):gsub("^%l", string.upper)) .. ":" }
+local function block_text(block)
+  if block.text then return wrap(block.text, "") end
+  if block.code then return (("\n" .. block.code):gsub("\n([^\n])", "\n  %1"):sub(2)) end
+  local lines = { wrap(block.header[1]:gsub("^%l", string.upper) .. ":", "") }
   for _, row in ipairs(block.rows) do
-    lines[#lines + 1] = definition(row[1], topics.meaning(block.header, row))
+    lines[#lines + 1] = row_text(block.header, row)
   end
   return table.concat(lines, "\n")
 end
 
----@param code string
+---@param section lucl.manual.Section
 ---@return string
-local function code_text(code)
-  return (("\n" .. code):gsub("\n([^\n])", "\n  %1"):sub(2))
-end
-
----@param topic lucl.help.Topic
----@return string
-local function call_text(topic)
-  local parts = {}
-  local shown = {}
-  for _, entry in ipairs(topic.entries) do
-    parts[#parts + 1] = table.concat(entry.usages, "\n") .. "\n" .. wrap(entry.text, "  ")
-    for _, block in ipairs(topics.options(entry)) do
-      if not shown[block] then parts[#parts + 1] = table_text(block) end
-      shown[block] = true
-    end
-  end
-  local example = topics.example(topic)
-  if example then parts[#parts + 1] = "Example:\n" .. code_text(example) end
-  local entry = topic.entries[1]
-  local home = entry.rank == 1 and manual.linked(entry.text, entry.section.page)[1] or entry.section
-  parts[#parts + 1] = "More in " .. manual.folder() .. home.address
-  return table.concat(parts, "\n\n")
+local function heading(section)
+  return ("%s (%s)"):format(section.title, section.address)
 end
 
 ---@param section lucl.manual.Section
 ---@return string
 local function section_text(section)
-  local parts = { ("%s (%s)"):format(section.title, section.address) }
+  local parts = { heading(section) }
   for _, block in ipairs(section.blocks) do
-    if type(block) == "string" then
-      parts[#parts + 1] = wrap(block, "")
-    elseif block.code then
-      parts[#parts + 1] = code_text(block.code)
-    else
-      parts[#parts + 1] = table_text(block --[[@as lucl.manual.Table]])
-    end
+    parts[#parts + 1] = block_text(block)
+  end
+  for _, subsection in ipairs(section.subsections) do
+    parts[#parts + 1] = section_text(subsection)
   end
   return table.concat(parts, "\n\n")
 end
 
----The names that `help` knows, for completion and for suggestions.
+---The calls, pages, options and fields that `help` knows, for completion and for suggestions.
 ---@return string[]
 function help.topics()
   local names = {}
-  for _, topic in pairs(topics.all()) do
-    names[topic.name] = true
-  end
   for _, section in ipairs(manual.sections()) do
     names[section.page:match "[^.]*"] = true
-    for _, block in ipairs(section.tables) do
-      for _, row in ipairs(block.rows) do
+    for _, call in ipairs(section.calls) do
+      names[call:match "[%l_]+$"] = true
+    end
+    for _, block in ipairs(section.blocks) do
+      for _, row in ipairs(block.rows or {}) do
         for name in row[1]:gmatch "`([%a_][%w_]*)`" do
           names[name] = true
         end
@@ -129,70 +106,67 @@ function help.topics()
   return tables.sorted_keys(names)
 end
 
----@param owner string? such as "q"
----@param name string
----@return lucl.help.Topic[]
-local function calls_named(owner, name)
-  local all = topics.all()
-  local found = {}
-  for _, title in ipairs(tables.sorted_keys(all)) do
-    local topic = all[title]
-    local is_call = title:find ":" or topic.owner == "cl" or topic.entries[1].rank == 1
-    if is_call and topic.name == name and (owner or topic.owner) == topic.owner then found[#found + 1] = topic end
+---The section, if its heading names a call that matches the pattern.
+---@param section lucl.manual.Section
+---@param pattern string
+---@return string?
+local function if_on_call(section, pattern)
+  for _, call in ipairs(section.calls) do
+    if call:find(pattern) then return section_text(section) end
   end
-  return found
 end
 
--- The ways to look a name up. The first that finds anything is taken.
----@type (fun(asked: string, add: fun(text: string)))[]
+---The section's paragraphs and rows that `accepts` takes.
+---@param section lucl.manual.Section
+---@param accepts fun(text: string, term: string?): any is given a row's first cell too
+---@return string?
+local function excerpts(section, accepts)
+  local found = { heading(section) }
+  for _, block in ipairs(section.blocks) do
+    if block.text and accepts(block.text) then found[#found + 1] = wrap(block.text, "  ") end
+    for _, row in ipairs(block.rows or {}) do
+      if accepts(table.concat(row, " "), row[1]) then found[#found + 1] = row_text(block.header, row) end
+    end
+  end
+  return found[2] and table.concat(found, "\n")
+end
+
+-- The ways to look a name up, which is given as a pattern. The first way that finds anything is taken.
+---@type (fun(section: lucl.manual.Section, name: string, bare_name: string): string?)[]
 local LOOKUPS = {
-  function(asked, add)
-    local owner, name = asked:match "^(%w+)[.:]([%w_]+)"
-    local found = calls_named(topics.OWNERS[owner] or owner, name or asked)
-    for _, topic in ipairs(found[1] and found or calls_named(nil, name or asked)) do
-      add(call_text(topic))
-    end
+  function(section, name)
+    return if_on_call(section, "^" .. name .. "$")
   end,
-  function(asked, add)
-    for _, found in ipairs(topics.rows(asked)) do
-      add(table_text(found, ("%s (%s)"):format(found.section.title, found.section.address)))
-    end
+  function(section, _, bare_name)
+    return if_on_call(section, "[.: ]" .. bare_name .. "$")
   end,
-  function(asked, add)
-    for _, section in ipairs(manual.sections()) do
-      if section.page == asked:lower() .. ".md" or section.title:lower() == asked:lower() then
-        add(section_text(section))
-      end
-    end
+  function(section, _, bare_name)
+    return excerpts(section, function(_, term)
+      return term and term:gsub('"', ""):find("`" .. bare_name .. "`")
+    end)
   end,
-  function(asked, add)
-    local word = "%f[%w_]" .. asked:lower():gsub("^%w+[.:]", ""):gsub("%p", "%%%0") .. "%f[^%w_]"
-    for _, section in ipairs(manual.sections()) do
-      local function search(markdown)
-        if not markdown:lower():find(word) then return end
-        add(("%s (%s):\n%s"):format(section.title, section.address, wrap(markdown, "  ")))
-      end
-      for _, paragraph in ipairs(section.paragraphs) do
-        search(paragraph)
-      end
-      for _, block in ipairs(section.tables) do
-        for _, row in ipairs(block.rows) do
-          search(row[1] .. ": " .. topics.meaning(block.header, row))
-        end
-      end
-    end
+  function(section, name)
+    local is_page = section.level == 1 and section.page:find("^" .. name:lower() .. "%.md$")
+    if is_page or section.title:lower():find("^" .. name:lower() .. "$") then return section_text(section) end
+  end,
+  function(section, _, bare_name)
+    return excerpts(section, function(text)
+      return text:lower():find("%f[%w_]" .. bare_name:lower() .. "%f[^%w_]")
+    end)
   end,
 }
 
----@param asked string
+---@param asked string such as "bench", "q:bench" or "queue.bench"
 ---@return string
 local function name_text(asked)
-  local parts = {}
-  local function add(text)
-    parts[#parts + 1] = text
-  end
+  local bare_name = asked:gsub("^%w+[.:]", ""):gsub("%p", "%%%0")
+  local owner = asked:match "^(%w+)[.:]"
+  local name = owner and (owner == "queue" and "q" or owner) .. "[.:]" .. bare_name or bare_name
   for _, look_up in ipairs(LOOKUPS) do
-    look_up(asked, add)
+    local parts = {}
+    for _, section in ipairs(manual.sections()) do
+      parts[#parts + 1] = look_up(section, name, bare_name)
+    end
     if parts[1] then return table.concat(parts, "\n\n") end
   end
   local hint = options.suggest(asked:match "[%w_]*$", help.topics())
@@ -210,41 +184,18 @@ local function function_text(wanted)
   return errors.raise 'help: this is none of the functions of cl or of its objects; try a name, as in help "save"'
 end
 
----A method's arguments, and the sentence that says most about it.
----@param owner string
----@param name string
----@return string
-local function method_text(owner, name)
-  local prefix = owner .. (owner == "cl" and "." or ":")
-  local topic = calls_named(owner, name)[1] or calls_named("object", name)[1]
-  if not topic then return "  " .. prefix .. name end
-  local entry = topic.entries[1]
-  local start = entry.rank > 2 and entry.text:find(entry.usages[1], 1, true) or 1
-  local rest = manual.plain(entry.text:sub(entry.text:sub(1, start):match "^.*%. ()" or 1))
-  return definition(prefix .. entry.usages[1]:match "^%w+[.:](.*)", rest:match "^.-%.%f[%s\0]" or rest)
-end
-
 ---@param value table|userdata
 ---@return string
 local function object_text(value)
-  local kind = core.class_of(value) or errors.result_type(value) or rawequal(value, cl) and "cl" or type(value)
-  local owner = topics.OWNERS[kind] or kind
   local kinds = members(value)
-  local methods = { kind == "cl" and "Functions:" or ("Methods (%s):"):format(kind) }
-  local fields = {}
+  local names = { method = {}, field = {} }
   for _, name in ipairs(tables.sorted_keys(kinds)) do
-    if kinds[name] == "method" then
-      methods[#methods + 1] = method_text(owner, name)
-    else
-      fields[#fields + 1] = name
-    end
+    table.insert(names[kinds[name]], name)
   end
-  local parts = { methods[2] and table.concat(methods, "\n") }
-  local described, section = topics.fields(kinds)
-  if section and not core.class_of(value) then
-    parts[#parts + 1] = table_text(assert(described), ("Fields (%s)"):format(section.address))
-  elseif fields[1] then
-    parts[#parts + 1] = "Fields:\n" .. wrap(table.concat(fields, ", "), "  ")
+  local parts = {}
+  for _, kind in ipairs { "method", "field" } do
+    local title = kind == "field" and "Fields" or rawequal(value, cl) and "Functions" or "Methods"
+    if names[kind][1] then parts[#parts + 1] = title .. ":\n" .. wrap(table.concat(names[kind], ", "), "  ") end
   end
   parts[#parts + 1] = 'help "NAME" says more of each.'
   return table.concat(parts, "\n\n")

@@ -1,20 +1,22 @@
--- The manual's pages, parsed into sections of paragraphs, tables and examples.
+-- The manual's pages, as sections of paragraphs, tables and examples.
 local errors = require "lucl.errors"
 
 local manual = {}
 
----@class lucl.manual.Table
----@field header string[]
----@field rows string[][]
+---@class lucl.manual.Block
+---@field text string? a paragraph or a heading, in Markdown
+---@field code string?
+---@field header string[]? a table's
+---@field rows string[][]?
 
 ---@class lucl.manual.Section
 ---@field page string such as "timing.md"
 ---@field title string
+---@field level integer 1 for a page's title
 ---@field address string such as "timing.md#qbench"
----@field blocks (string|lucl.manual.Table|{code: string})[] in order; a string is a paragraph
----@field paragraphs string[]
----@field tables lucl.manual.Table[]
----@field examples string[] the blocks of Lua
+---@field calls string[] those that the title names, such as "q:bench"
+---@field blocks lucl.manual.Block[] up to the next heading
+---@field subsections lucl.manual.Section[]
 
 ---An installed lucl has the pages beside its modules, and a checkout has them at its root.
 ---@return string
@@ -37,97 +39,70 @@ local function cells_of(line)
   return cells
 end
 
----@param first string
+---@param first string the block's first line
 ---@param next_line fun(): string?
----@param last string the line that ends the block
----@return string[]
-local function lines_until(first, next_line, last)
+---@return lucl.manual.Block
+local function read_block(first, next_line)
+  local is_code = first:find "^```"
   local lines = { first }
   for line in next_line do
-    if line == last then break end
+    if line == (is_code and "```" or "") then break end
     lines[#lines + 1] = line
   end
-  return lines
-end
-
----@param section lucl.manual.Section
----@param line string the block's first
----@param next_line fun(): string?
-local function add_block(section, line, next_line)
-  local block
-  if line:find "^```" then
-    block = { code = table.concat(lines_until(line, next_line, "```"), "\n", 2) }
-    if line:find "^```lua" then table.insert(section.examples, block.code) end
-  elseif line:find "^|" then
-    local lines = lines_until(line, next_line, "")
-    block = { header = cells_of(line), rows = {} }
-    for i = 3, #lines do
-      table.insert(block.rows, cells_of(lines[i]))
-    end
-    table.insert(section.tables, block)
-  else
-    block = table.concat(lines_until(line, next_line, ""), "\n"):gsub("\n *([^-])", " %1")
-    table.insert(section.paragraphs, block)
+  if is_code then return { code = table.concat(lines, "\n", 2) } end
+  -- Only the items of a list keep their line breaks.
+  if not first:find "^|" then return { text = table.concat(lines, "\n"):gsub("\n *([^-%d])", " %1") } end
+  local rows = {}
+  for i = 3, #lines do
+    rows[#rows + 1] = cells_of(lines[i])
   end
-  table.insert(section.blocks, block)
+  return { header = cells_of(first), rows = rows }
 end
 
-local sections ---@type lucl.manual.Section[]?
+---@param page string
+---@param contents string
+---@param sections lucl.manual.Section[] gets the page's
+local function read_page(page, contents, sections)
+  local open = {} ---@type lucl.manual.Section[] the last heading, and those that it lies under
+  local next_line = contents:gmatch "(.-)\r?\n"
+  for line in next_line do
+    local marks, title = line:match "^(#+) (.*)"
+    if title then
+      local address = page .. "#" .. title:lower():gsub("[^%w _-]", ""):gsub(" ", "-")
+      local section =
+        { page = page, title = title, level = #marks, address = address, calls = {}, blocks = {}, subsections = {} }
+      for call in (title .. ","):gmatch "%s*(.-)," do
+        section.calls[#section.calls + 1] = call:match "^%l+[.:][%l_]+$" or call:match "^lucl %l+$"
+      end
+      while open[1] and open[#open].level >= section.level do
+        table.remove(open)
+      end
+      if open[1] then table.insert(open[#open].subsections, section) end
+      open[#open + 1], sections[#sections + 1] = section, section
+    elseif line ~= "" then
+      table.insert(open[#open].blocks, read_block(line, next_line))
+    end
+  end
+end
 
----Those of the reference, and then of every page that links lead to from there.
+local known ---@type lucl.manual.Section[]?
+
+---Those of the reference, and then of every page that its index links to.
 ---@return lucl.manual.Section[]
 function manual.sections()
-  if sections then return sections end
-  local folder = manual.folder()
-  local found = {}
-  local pages = { "reference.md" }
-  local listed = { ["reference.md"] = true }
-  for _, page in ipairs(pages) do
-    local file <close> = assert(io.open(folder .. page))
+  if known then return known end
+  local sections, pages, is_listed = {}, { "reference.md" }, { ["reference.md"] = true }
+  for i, page in ipairs(pages) do
+    local file <close> = assert(io.open(manual.folder() .. page))
     local contents = file:read "a"
-    local next_line = contents:gmatch "(.-)\r?\n"
-    for line in next_line do
-      local title = line:match "^#+ (.*)"
-      if title then
-        local address = page .. "#" .. title:lower():gsub("[^%w -]", ""):gsub(" ", "-")
-        found[#found + 1] =
-          { page = page, title = title, address = address, blocks = {}, paragraphs = {}, tables = {}, examples = {} }
-      elseif line ~= "" then
-        add_block(found[#found], line, next_line)
-      end
-    end
-    for linked in contents:gmatch "%]%(([%w_-]+%.md)" do
-      if not listed[linked] then pages[#pages + 1] = linked end
-      listed[linked] = true
+    read_page(page, contents, sections)
+    for linked in (i == 1 and contents or ""):gmatch "%]%(([%w_-]+%.md)" do
+      if not is_listed[linked] then pages[#pages + 1] = linked end
+      is_listed[linked] = true
     end
   end
-  sections = found
-  return found
-end
-
----The sections that the links in some Markdown lead to.
----@param markdown string
----@param page string where it stands
----@return lucl.manual.Section[]
-function manual.linked(markdown, page)
-  local found = {}
-  for target, anchor in markdown:gmatch "%]%(([%w_.-]*)(#[%w-]+)%)" do
-    local address = (target == "" and page or target) .. anchor
-    for _, section in ipairs(manual.sections()) do
-      if section.address == address then
-        found[#found + 1] = section
-        break
-      end
-    end
-  end
-  return found
-end
-
----Markdown as plain text.
----@param markdown string
----@return string
-function manual.plain(markdown)
-  return (markdown:gsub("!?%[([^%[%]]*)%]%([%w_./#:-]+%)", "%1"):gsub("%*%*", ""):gsub("`", ""))
+  known = sections
+  return sections
 end
 
 return manual
