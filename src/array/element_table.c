@@ -5,7 +5,7 @@
    and metamethods do the rest. */
 #include "array.h"
 
-/* An element, or a vector, struct or list inside one. Its user value is its parent, or else its array. */
+/* An element, or a vector, struct or list inside one. Its user value OWNER is its parent, or else its array. */
 typedef struct part {
   lucl_object object;
   const lucl_array *array;
@@ -16,7 +16,8 @@ typedef struct part {
   char bytes[];
 } part;
 
-static const lucl_class part_class = {.name = "element", .size = sizeof(part), .user_values = 1};
+enum { OWNER = 2 };
+static const lucl_class part_class = {.name = "element", .size = sizeof(part), .user_values = OWNER};
 static const char hidden_key = 0; /* Its address is also the metatable's key in the registry. */
 
 /* Pushes the table. The caller fills in the part's bytes. */
@@ -27,7 +28,7 @@ static part *push_part(lua_State *L, int owner, const lucl_array *array, size_t 
   made->element = element;
   made->type = type;
   lua_pushvalue(L, owner);
-  lua_setiuservalue(L, -2, 1);
+  lua_setiuservalue(L, -2, OWNER);
   lua_rawsetp(L, -2, &hidden_key);
   lua_rawgetp(L, LUA_REGISTRYINDEX, &hidden_key);
   lua_setmetatable(L, -2);

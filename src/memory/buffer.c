@@ -193,14 +193,6 @@ static int sub(lua_State *L) {
   return 1;
 }
 
-/* core.storage_of(buffer) -> what it shares with its views and sub-buffers, and its first byte in that */
-static int storage_of(lua_State *L) {
-  const lucl_buffer *buffer = check_self(L);
-  lua_pushlightuserdata(L, buffer->storage);
-  lua_pushinteger(L, (lua_Integer)buffer->origin);
-  return 2;
-}
-
 /* core.context_of(buffer) */
 static int context_of(lua_State *L) {
   lucl_wrap_context(L, &check_self(L)->context, 1);
@@ -290,7 +282,6 @@ const lucl_class lucl_buffer_class = {
 
 void lucl_open_buffer(lua_State *L) {
   lucl_register(L, &lucl_buffer_class);
-  lucl_set_function_field(L, "storage_of", storage_of);
   lucl_open_overlap(L);
   lucl_set_function_field(L, "context_of", context_of);
   lucl_add_methods(L, &lucl_queue_class, (const luaL_Reg[]){{"buffer", new_buffer}, {NULL, NULL}});

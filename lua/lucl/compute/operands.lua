@@ -216,7 +216,7 @@ local function common_size(checked, inputs, result, what)
       shaped, shaped_name = value, operand.name
     end
   end
-  if not common then errors.raise("%s: with no array or buffer among the inputs, give `count`", what) end
+  common = common or errors.raise("%s: with no array or buffer among the inputs, give `count`", what)
   return common, shaped and shaped.shape
 end
 

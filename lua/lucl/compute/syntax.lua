@@ -189,7 +189,7 @@ function syntax.check_products(products, inputs, what)
   end
 end
 
----Whether a float holds this number: within its range, and with no whole unit lost where a double loses none.
+---Whether a float holds this number. It must be in range, and from 2^24 to 2^53 also exact, since it may be a count.
 ---@param value number
 ---@return boolean
 function syntax.fits_float(value)

@@ -230,11 +230,6 @@ function cl.address(shared, index) end
 local core = {}
 
 ---@param buffer lucl.Buffer
----@return lightuserdata storage the same for its views and sub-buffers
----@return integer origin its first byte in that storage
-function core.storage_of(buffer) end
-
----@param buffer lucl.Buffer
 ---@return lucl.Context context a new wrapper
 function core.context_of(buffer) end
 
