@@ -19,7 +19,6 @@ local STALE_DATA = { overrun = true, crash = true, timeout = true }
 ---@field private pool lucl.pool.Pool
 ---@field self_disturbed table<lucl.Row, true> Rows that the sweep's own workers may have disturbed
 ---@field private given lucl.Sweep
----@field private check string?
 ---@field private energy boolean?
 ---@field private verification lucl.sweep.Verification
 ---@field private overheads table<string, number> Of an empty launch, by the shape of a sample
@@ -33,7 +32,6 @@ function Evaluator.new(pool, context)
   return setmetatable({
     pool = pool,
     given = context.definition.given,
-    check = context.definition.check,
     verification = context.verification,
     energy = context.definition.energy,
     restores = context.definition.given.reset,
@@ -56,8 +54,6 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
   job.run = self.given.run and function(q, ...)
     self.given.run(q, tables.copy(task.point), ...)
   end
-  job.check = self.check
-  job.has_verify = self.given.verify ~= nil
   job.capture = nil
   if wants_outputs or self.given.verify then
     job.capture = {}

@@ -71,12 +71,6 @@ function Group:baseline_digest()
   return self.first_digest
 end
 
----Whether the baseline gets the same inputs each time that it is planned.
----@return boolean
-function Group:baseline_is_repeatable()
-  return self:baseline_digest() == self.context.planner:task(self.baseline_point).digest
-end
-
 ---@param task lucl.sweep.Task
 ---@return string
 function Group:key(task)

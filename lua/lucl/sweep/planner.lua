@@ -137,7 +137,7 @@ function Planner:make_task(point)
   end
   local digest = key.of_task(point, job, build and build.key, self.functions, self.definition.energy)
   job.build = build
-  job.overlaps = arguments.overlaps
+  job.overlaps, job.check, job.has_verify = arguments.overlaps, self.definition.check, given.verify ~= nil
   return { point = point, job = job, arrays = arguments.arrays, digest = digest, compiled = compiled }
 end
 

@@ -204,7 +204,6 @@ local function search_groups(schedulers, groups, progress)
   local stopped = "complete"
   each_group(schedulers, groups, function(scheduler, group, left)
     progress:watch(group)
-    scheduler:check_baseline_repeats()
     if not context.merging and not scheduler:search(core.now() + (deadline - core.now()) / left, left == 1) then
       stopped = "seconds"
     elseif stopped == "complete" and #group.rows < group.size then

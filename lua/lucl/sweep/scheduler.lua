@@ -319,14 +319,6 @@ function Scheduler:run_again(rows, timed, each)
   return self:run_rows(rows, timed, each)
 end
 
----Where the baseline gets other inputs each time, raises at once if it cannot reproduce its own outputs.
-function Scheduler:check_baseline_repeats()
-  local group = self.group
-  if self.context.definition.check ~= "baseline" or group:baseline_is_repeatable() then return end
-  local row = { params = group.baseline_point, status = "ok" }
-  self.context.verification:check_row(group, self:run_again({ row }, false)[1])
-end
-
 ---This run's disturbed rows that might have been among the best, and those that its own workers may have disturbed.
 ---@private
 ---@return lucl.Row[]
