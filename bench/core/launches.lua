@@ -1,4 +1,4 @@
--- What a launch costs the host. It uses only what the first release has, so that both can run it.
+-- What a launch costs the host.
 local cl = require "lucl"
 local measure = dofile "bench/core/measure.lua"
 

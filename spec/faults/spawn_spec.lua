@@ -7,7 +7,7 @@ describe("a program that cannot be started #driverless", function()
   for _, command in ipairs { "profile", "tune" } do
     it("ends lucl " .. command .. " with a message and no crash", function()
       local _, err, code = support.lucl({ command, "--", absent }, { env = support.POISON, cwd = support.tempdir() })
-      assert.same({ "lucl: cannot run " .. absent .. ": no such file or directory\n", 2 }, { err, code })
+      assert.same({ "lucl: cannot run " .. absent .. ": No such file or directory\n", 2 }, { err, code })
     end)
   end
 
