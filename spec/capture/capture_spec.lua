@@ -133,6 +133,14 @@ describe("lucl capture", function()
     assert.equal("0.3330\n", (support.lucl({ "capture", "--", path "callbacks", "locked" }, options)))
   end)
 
+  it("#slow lets a program finish that launches from a native kernel", function()
+    if support.driver ~= "pocl" then return pending "it needs native kernels that may enqueue" end
+    local options = { cwd = support.tempdir(), code = 2, timeout = 60 }
+    local printed, said = lucl("capture", { path "callbacks", "native" }, options)
+    assert.equal("0.3330\n", printed)
+    holds(said, "churn: it waits for", "other code of the program's")
+  end)
+
   it("refuses a header that changed after the build", function()
     local folder = folder_with('#include "step.h"\n' .. ADD)
     local script = 'echo "// first" > step.h; "$0" work.cl -I. 8 0; echo "// second" > step.h'

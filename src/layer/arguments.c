@@ -78,6 +78,7 @@ static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const v
 
 static cl_int set_shared_argument(cl_kernel kernel, cl_uint index, const void *value) {
   cl_int status = logged.clSetKernelArgSVMPointer(kernel, index, value);
+  commands_may_need_host = true;
   if (status == CL_SUCCESS) keep_argument(kernel, index, SHARED, 0, NULL);
   return status;
 }

@@ -14,7 +14,7 @@ typedef struct {
   size_t slot, count;
   bool creates; /* it returns a pointer, and its last argument takes the status */
   cl_command_type type;
-  size_t blocks, size, region, image; /* the positions, from 0, of a command's arguments; 0 where it has none */
+  size_t blocks, size, region, image, host_code; /* positions of a command's arguments, from 0; 0 where it has none */
 } call;
 
 #define PLAIN .creates = false
@@ -38,7 +38,7 @@ typedef struct {
   X(clSetMemObjectDestructorCallback, 3, PLAIN) X(clSetUserEventStatus, 2, PLAIN) X(clCreateSubDevices, 5, PLAIN) \
   X(clRetainDevice, 1, PLAIN) X(clReleaseDevice, 1, PLAIN) X(clCompileProgram, 9, PLAIN) \
   X(clUnloadPlatformCompiler, 1, PLAIN) X(clGetKernelArgInfo, 6, PLAIN) X(clGetPipeInfo, 5, PLAIN) \
-  X(clEnqueueSVMFree, 8, PLAIN) X(clSetKernelArgSVMPointer, 3, PLAIN) X(clSetKernelExecInfo, 4, PLAIN) \
+  X(clEnqueueSVMFree, 8, .host_code = 3) X(clSetKernelArgSVMPointer, 3, PLAIN) X(clSetKernelExecInfo, 4, PLAIN) \
   X(clGetDeviceAndHostTimer, 3, PLAIN) X(clGetHostTimer, 2, PLAIN) X(clGetKernelSubGroupInfo, 8, PLAIN) \
   X(clSetDefaultDeviceCommandQueue, 3, PLAIN) X(clSetProgramReleaseCallback, 3, PLAIN) \
   X(clSetProgramSpecializationConstant, 4, PLAIN) X(clSetContextDestructorCallback, 3, PLAIN) \
@@ -67,7 +67,7 @@ typedef struct {
   X(clEnqueueMapImage, 12, .type = CL_COMMAND_MAP_IMAGE, CREATES, .blocks = 2, .region = 5, .image = 1) \
   X(clEnqueueUnmapMemObject, 6, .type = CL_COMMAND_UNMAP_MEM_OBJECT) \
   X(clEnqueueMigrateMemObjects, 7, .type = CL_COMMAND_MIGRATE_MEM_OBJECTS) \
-  X(clEnqueueNativeKernel, 10, .type = CL_COMMAND_NATIVE_KERNEL) \
+  X(clEnqueueNativeKernel, 10, .type = CL_COMMAND_NATIVE_KERNEL, .host_code = 1) \
   X(clEnqueueMarkerWithWaitList, 4, .type = CL_COMMAND_MARKER) \
   X(clEnqueueBarrierWithWaitList, 4, .type = CL_COMMAND_BARRIER) \
   X(clEnqueueSVMMemcpy, 8, .type = CL_COMMAND_SVM_MEMCPY, .blocks = 1, .size = 4) \
@@ -98,6 +98,7 @@ static word forward(const call *self, const word given[MOST_ARGUMENTS]) {
   cl_int own = CL_SUCCESS;
   cl_int *status = self->creates && a[last] ? a[last] : &own;
   if (self->creates) a[last] = status;
+  if (self->host_code && a[self->host_code]) commands_may_need_host = true;
   command enqueued = {.call = self->name, .type = self->type};
   if (self->type) {
     size_t event = self->creates ? last - 1 : last;

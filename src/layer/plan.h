@@ -103,6 +103,9 @@ void hook_memory(cl_icd_dispatch *table);
 
 /* waiting.c */
 
+/* The program has used native kernels, a function to free SVM, or kernels that can poll SVM for the host's writes. */
+extern _Atomic bool commands_may_need_host;
+
 /* Whether this thread is in one of the program's callbacks, where waiting could hang. */
 bool is_in_callback(void);
 /* Returns CL_COMPLETE or an error; or else CL_QUEUED, where the event may be waiting for the program itself. That can

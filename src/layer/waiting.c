@@ -18,6 +18,8 @@ typedef struct {
   void *data;
 } callback;
 
+_Atomic bool commands_may_need_host;
+
 static _Atomic int64_t open_user_events, running_callbacks;
 static _Thread_local int callback_depth;
 
@@ -43,7 +45,7 @@ cl_int await_event(cl_event event, bool may_be_gated) {
     cl_int status = CL_QUEUED;
     error = driver.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
     if (status <= CL_COMPLETE) return status;
-    bool may_be_held = running_callbacks > 0 || (may_be_gated && open_user_events > 0);
+    bool may_be_held = running_callbacks > 0 || (may_be_gated && (open_user_events > 0 || commands_may_need_host));
     if (!may_be_held || status == CL_RUNNING) last_free = now();
     if (now() - last_free > PATIENCE) return CL_QUEUED;
     usleep(now() - began < 10000000 ? 20 : 1000);

@@ -77,7 +77,7 @@ local STAND_INS = {
 -- stylua: ignore end
 local MOST_NANS = 0.9
 local PROBLEMS = {
-  blocked = "it waits for a user event that the program sets only later, or for one of the program's callbacks",
+  blocked = "it waits for a user event that the program sets only later, or for other code of the program's",
   callback = "the program launches it from a callback, where lucl cannot wait for its memory",
   uncleared = "it uses memory that lucl could not clear when it was created, such as part of a buffer over --limit",
   shared = "it uses shared virtual memory (SVM), which may hold pointers that mean nothing in another process",
