@@ -72,7 +72,7 @@ describe("#driverless a watched program", function()
     local script = support.write(
       support.tempdir() .. "/runs.lua",
       [[local Run = require "lucl.layer.run"
-        local input <close> = Run.repeatable_input()
+        local input <close> = require("lucl.layer.input").new()
         for _, bytes in ipairs { 4, 300000, 300000, 4 } do
           local _ <close> = Run.start({ "sh", "-c", "head -c $0 | cksum", bytes }, {}, { input:open(), 1, 2 })
         end]]
@@ -87,6 +87,18 @@ describe("#driverless a watched program", function()
       assert.equal(short .. long .. long .. short, sums, line)
       assert.is_true(is_empty(folder .. "/tmp"))
     end
+  end)
+
+  it("gets in each run what was typed at a terminal in the first", function()
+    local script = support.write(
+      support.tempdir() .. "/runs.lua",
+      [[local input <close> = require("lucl.layer.input").new()
+        for _ = 1, 3 do
+          local _ <close> = require("lucl.layer.run").start({ "sh", "-c", "cat >> seen" }, {}, { input:open(), 1, 2 })
+        end]]
+    )
+    local line = [[printf 'typed\n\4' | script -qec "'$lucl' '$1'" /dev/null > /dev/null; cat seen]]
+    assert.equal(("typed\n"):rep(3), (shell(line, script)))
   end)
 end)
 

@@ -1,4 +1,5 @@
 -- lucl tune: the best work-group sizes for another program, verified.
+local Input = require "lucl.layer.input"
 local Run = require "lucl.layer.run"
 local confirm = require "lucl.tune.confirm"
 local files = require "lucl.files"
@@ -68,7 +69,7 @@ return {
         "The program will run up to %d times, each with the same input. Only the first run's output is shown."
       say(message, 1 + 2 * runs)
     end
-    local input <close> = runs and Run.repeatable_input() or nil
+    local input <close> = runs and Input.new() or nil
     local function start(plan, output, messages)
       local run =
         Run.start(sources.without_caches(options.command), plan, { input and input:open() or 0, output, messages })

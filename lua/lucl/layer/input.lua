@@ -4,24 +4,25 @@ local uv = require "luv"
 
 ---@class lucl.layer.Input
 ---@field private position integer? Where a file was when lucl got it
----@field private saved integer? A nameless file with all that was read from a pipe
+---@field private saved integer? A nameless file with all that was read from a pipe or a terminal
+---@field private has_ended boolean? All of the input is saved. A terminal would give more after its end
 ---@field private pipe integer? What the latest run reads from
 ---@field private feeder userdata? The process that writes to it
 local Input = {}
 Input.__index = Input
 
--- Replays what earlier runs were given, and then passes on more. A pipe that never ends is read only as far as the
--- program reads. tee writes to its standard output first, so the program sees nothing that is not saved.
-local FEED = "trap '' HUP USR1 USR2; cat /dev/fd/3 && exec tee /dev/fd/4 4>&1 >> /dev/fd/3"
+local REPLAY = "trap '' HUP USR1 USR2 TTIN; cat /dev/fd/3"
+-- A pipe that never ends is read only as far as the program reads. tee writes to its standard output first, so the
+-- program sees nothing that is not saved.
+local PASS_ON = " && exec tee /dev/fd/4 4>&1 >> /dev/fd/3"
 
 ---@return lucl.layer.Input
 function Input.new()
   local self = setmetatable({}, Input)
-  local kind = uv.fs_fstat(0).type
-  if kind == "file" then
+  if uv.fs_fstat(0).type == "file" then
     io.stdin:setvbuf "no"
     self.position = io.stdin:seek()
-  elseif kind ~= "char" then -- a terminal, or /dev/null
+  else
     local saved, path = uv.fs_mkstemp(uv.os_tmpdir() .. "/lucl-XXXXXX")
     if not saved then errors.raise("cannot keep the standard input (%s); TMPDIR chooses where", path) end
     os.remove(path)
@@ -48,14 +49,13 @@ function Input:open()
   if not self.saved then return 0 end
   self:stop_feeding()
   local pipe = assert(uv.pipe())
-  local feeder, why = uv.spawn(
-    "/bin/sh",
-    { args = { "-c", FEED }, stdio = { 0, pipe.write, 2, self.saved } },
-    function()
-      uv.close(self.feeder)
-      self.feeder = nil
-    end
-  )
+  local script = self.has_ended and REPLAY or REPLAY .. PASS_ON
+  local options = { args = { "-c", script }, stdio = { 0, pipe.write, 2, self.saved } }
+  local feeder, why = uv.spawn("/bin/sh", options, function(code, signal)
+    self.has_ended = self.has_ended or code == 0 and signal == 0
+    uv.close(self.feeder)
+    self.feeder = nil
+  end)
   uv.fs_close(pipe.write)
   self.pipe, self.feeder = pipe.read, feeder
   if not feeder then errors.raise("cannot repeat the standard input: %s", why) end

@@ -135,8 +135,6 @@ function Run.start(command, given, stdio)
   error(problem, 0)
 end
 
-Run.repeatable_input = require("lucl.layer.input").new
-
 ---@return string? why Unless the layer saw a call
 function Run:why_unseen()
   if self.log.processes[1] then return nil end
