@@ -58,21 +58,34 @@ describe("lucl tune", function()
     holds(said, "exited with 7")
   end)
 
-  -- Groups of one are several times slower wherever work-items run side by side. 1,009 is prime, so few sizes fit.
+  -- The outcome must not rest on the machine's load. So the kernel does thousands of times the work in groups of one,
+  -- which lucl is kept from seeing, and the whole program's times are chosen. 1,009 is prime, so few sizes fit.
   it("#slow finds a size, and with --runs confirms it on the same input", function()
     if support.driver == "oclgrind" or support.sanitized then return pending "a whole tuning takes too long here" end
-    if support.is_pocl_5_or_6() then return pending "no size is faster, since the kernel is not vectorised" end
     local folder = folder_with [[
-      #define TEN(x) x x x x x x x x x x
       kernel void work(global float *x) {
-        float value = 0.1f + x[get_global_id(0)] / 2;
-        TEN(TEN(TEN(value = 3.7f * value * (1 - value);)))
-        x[get_global_id(0)] = value;
+        float value = 0.3f + x[get_global_id(0)] / 1000;
+        for (int i = 0; i < (get_local_size(0) == 1 ? 30000 : 0); i++) value = 3.7f * value * (1 - value);
+        x[get_global_id(0)] += value > 2 ? 2 : 1;
       }]]
-    local options, command = { cwd = folder, input = "typed\n" }, { "sh", "-c", SCRIPT, path "from_file", 16 * 1009 }
-    local printed, said = lucl("tune --runs 4", command, options)
+    support.write(
+      folder .. "/rigged.lua",
+      [[require("lucl.capture.group_use").find = function() end
+        local Run = require "lucl.layer.run"
+        local start = Run.start
+        function Run.start(command, plan, stdio)
+          local run = start(command, plan, stdio)
+          for _, site in ipairs(run.log.sites) do
+            site.total = next(run.log.resized) and 0.1 or 0.2
+          end
+          return run
+        end
+        require "lucl.cli"(arg)]]
+    )
+    local options, command = { cwd = folder, input = "typed\n" }, { "sh", "-c", SCRIPT, path "from_file", 1009 }
+    local printed, said = lucl("rigged.lua tune --runs 4", command, options)
     assert.matches("^The program will run up to 9 times", said)
-    holds(said, "byte for byte, in 5 of 5 launches", "In the whole program", "Saved 1 size")
+    holds(said, "byte for byte, in 5 of 5 launches", "kernels went from 200 ms to 100 ms", "Saved 1 size")
     assert.equal(("typed\n"):rep(9), support.read(folder .. "/inputs"))
     assert.equal(programs.alone(command, options), printed)
     assert.same({ printed, "message\n" }, { lucl("run --tuned sh.tuned", command, options) })
