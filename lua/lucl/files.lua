@@ -36,6 +36,15 @@ end
 
 files.kind = core.file_kind
 
+---@param path string
+---@return string? bytes None where the file cannot be read
+---@return string? why
+function files.read(path)
+  local file <close>, why = io.open(path, "rb")
+  if not file then return nil, why end
+  return file:read "a"
+end
+
 ---The path with its links resolved. The file need not exist yet.
 ---@param path string
 ---@return string

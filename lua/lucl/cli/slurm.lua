@@ -236,13 +236,6 @@ local function wait(plan, folder)
   end
 end
 
----@param path string
----@return string
-local function read(path)
-  local file <close> = io.open(path, "rb")
-  return file and file:read "a" or ""
-end
-
 ---@param plan lucl.slurm.Plan
 ---@param folder string
 ---@param merge string
@@ -252,7 +245,7 @@ local function conclude(plan, folder, merge)
   if unfinished[1] then
     local log = ("%s/shard-%d.log"):format(folder, unfinished[1])
     local lines = {}
-    for line in read(log):gmatch "[^\n]+" do
+    for line in (files.read(log) or ""):gmatch "[^\n]+" do
       lines[#lines + 1] = line
     end
     local ending = lines[1]
@@ -260,9 +253,9 @@ local function conclude(plan, folder, merge)
     local message = "%s %s of %d did not finish; the same command submits only what is left%s"
     errors.raise(message, unfinished[2] and "shards" or "shard", ranges(unfinished), plan.count, ending or "")
   end
-  local code = math.tointeger(tonumber(read(folder .. "/merge.exit")))
+  local code = math.tointeger(tonumber(files.read(folder .. "/merge.exit") or ""))
   if not code then errors.raise("the merge, job %s, did not finish; the same command submits it again", merge) end
-  io.stdout:write(read(folder .. "/merge.log"))
+  io.stdout:write(files.read(folder .. "/merge.log") or "")
   return code --[[@as integer]]
 end
 

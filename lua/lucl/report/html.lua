@@ -1,7 +1,8 @@
 -- Results as one HTML file that needs nothing else. The facts are markup, and the scripts in page/ draw the rest.
+local content = require "lucl.report.content"
+local files = require "lucl.files"
 local json = require "lucl.json"
 local markup = require "lucl.report.markup"
-local content = require "lucl.report.content"
 local page_data = require "lucl.report.page_data"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
@@ -77,8 +78,7 @@ local escape = markup.escape
 ---@param name string
 ---@return string
 local function asset(name)
-  local file <close> = assert(io.open(FOLDER .. name, "rb"))
-  return file:read "a"
+  return assert(files.read(FOLDER .. name))
 end
 
 ---@param block lucl.report.Block
