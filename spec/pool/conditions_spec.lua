@@ -14,7 +14,7 @@ describe("a disturbed sweep", function()
   local screened, finals_held
 
   -- Runs in this process. A row takes `seconds[A]`, or three times that in the screenings that `slowed` picks.
-  local function sweep(seconds, slowed, disturbed_finals)
+  local function sweep(seconds, slowed, disturbed_finals, path)
     local SHARED = { { kind = "shared", message = "launches waited" } }
     screened, finals_held = {}, 0
     local function measurement(configuration, factor)
@@ -36,7 +36,7 @@ describe("a disturbed sweep", function()
       end
       return measurements
     end
-    local path = support.tempdir() .. "/j.jsonl"
+    path = path or support.tempdir() .. "/j.jsonl"
     local function args(p)
       return { cl.array("uint", 1), p.A }
     end
@@ -74,6 +74,15 @@ describe("a disturbed sweep", function()
     assert.equal(2, finals_held)
     assert.matches("^The finals were disturbed.*shared: launches waited", sweep({ 1, 2, 3 }, {}, 2).notes[1])
     assert.equal(2, finals_held)
+  end)
+
+  it("holds disturbed finals again when it is resumed, until they are undisturbed", function()
+    local _, path = sweep({ 1, 2, 3 }, {}, 2)
+    assert.equal(3, sweep({ 2, 4, 6 }, {}, 2, path).best.median)
+    for _, held in ipairs { 1, 0 } do
+      local r = sweep({ 1, 2, 3 }, {}, 0, path)
+      assert.same({ 1, held, {} }, { r.best.median, finals_held, r.notes })
+    end
   end)
 end)
 

@@ -148,24 +148,76 @@ describe("verification", function()
     assert.same({ "ok", "ok" }, statuses(kit.in_place({ "good", "fine" }, { expect = false, verify = as_before })))
   end)
 
-  it("says when verify reads what args leaves for it", function()
+  it("refuses a verify that reads a second output and passes it untouched, but takes scratch space", function()
+    local function sweep(verify, expect)
+      return kit.quickly {
+        source = "kernel void k(global int *y, global int *z, global int *x) { *y = *x; *z = *x + 1; }",
+        range = 1,
+        args = { cl.array("int", 1), cl.array("int", 1), cl.array("int", { 5 }) },
+        verify = verify,
+        expect = expect,
+      }
+    end
+    local function loose(_, outputs)
+      return outputs.y[1] == 5 and outputs.z[1] < 7
+    end
+    for _, expect in ipairs { false, { y = 5 } } do
+      support.fails(function()
+        sweep(loose, expect or nil)
+      end, "verify reads z, but passes it")
+    end
+    assert.same({ ok = 1 }, sweep(loose, { z = 6 }).counts)
+    local function ignores_z_and_spoils_x(_, outputs)
+      local passes = outputs.y[1] == outputs.x[1]
+      outputs.x[1] = 0
+      return passes
+    end
+    assert.same({ ok = 1 }, sweep(ignores_z_and_spoils_x).counts)
+  end)
+
+  it("lets no run function pass on what an earlier one left in its own buffers", function()
+    local queue = support.queue()
+    local kernel = queue:build("kernel void k(global int *y) { y[get_global_id(0)] = 3; }"):kernel()
+    local y = queue:buffer(cl.array("int", 8))
+    local function sweep(verify)
+      local function run(q, p)
+        q:run(kernel, p.COUNT, y)
+      end
+      return kit.quickly { params = { COUNT = { 8, 1 } }, strategy = "grid", run = run, verify = verify }
+    end
+    local function sum_from(least)
+      return function()
+        return queue:read(y):sum() >= least
+      end
+    end
+    assert.same({ "ok", "wrong" }, kit.column(sweep(sum_from(24)).rows, "status"))
+    support.fails(function()
+      sweep(sum_from(0))
+    end, "a kernel that writes nothing would pass")
+    support.fails(function()
+      cl.tuned(sweep(nil))
+    end, "takes no array from args")
+  end)
+
+  it("raises where verify fails a row by what args left for a later point", function()
     local latest
-    local r = cl.sweep {
-      source = "kernel void k(global int *y, int value) { *y = value; }",
-      params = { V = { 1, 2, 3 } },
-      range = 1,
-      args = function(p)
-        latest = p.V
-        return { cl.array("int", 1), p.V }
-      end,
-      verify = function(_, outputs)
-        return outputs.y[1] == latest
-      end,
-      workers = 1,
-      precision = 0.5,
-      quiet = true,
-    }
-    assert.equal(r.counts.wrong ~= nil, kit.notes(r):find "only because verify reads" ~= nil)
+    support.fails(function()
+      cl.sweep {
+        source = "kernel void k(global int *y, int value) { *y = value; }",
+        params = { V = { 1, 2, 3 } },
+        range = 1,
+        args = function(p)
+          latest = p.V
+          return { cl.array("int", 1), p.V }
+        end,
+        verify = function(_, outputs)
+          return outputs.y[1] == latest
+        end,
+        workers = 1,
+        precision = 0.5,
+        quiet = true,
+      }
+    end, "reads what the sweep's other functions change")
     assert.equal(
       "",
       kit.notes(cl.sweep(kit.in_place({ "good", "wrong" }, { expect = false, verify = sixth_is_right })))

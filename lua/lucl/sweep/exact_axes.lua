@@ -1,5 +1,5 @@
--- Finds the axes along which a winner says nothing of the next size: those that `where` reads, and those that decide
--- what is compiled.
+-- Finds the axes along which a winner says nothing of the next size: those that `where` reads, those that decide what
+-- is compiled, and those that a range divides and rounds down.
 local errors = require "lucl.errors"
 local random = require "lucl.random"
 local tables = require "lucl.tables"
@@ -55,6 +55,38 @@ local function watch(sweep, point, calls_pipeline, read)
   end
 end
 
+---The global sizes of all a point's launches, in one list.
+---@param given lucl.Sweep
+---@param point lucl.Point
+---@return any[]
+local function global_sizes(given, point)
+  local steps, sizes = given.pipeline or { given }, {} ---@type any, any[]
+  for _, step in ipairs(type(steps) == "function" and steps(tables.copy(point)) or steps) do
+    local range = type(step.range) == "function" and step.range(tables.copy(point)) or step.range
+    range = type(range) == "table" and range or { range }
+    table.move(range, 1, #range, #sizes + 1, sizes)
+  end
+  return sizes
+end
+
+---Whether a global size goes as `n // k` does at a multiple of k. At other sizes, it leaves the last elements out.
+---@param given lucl.Sweep
+---@param point lucl.Point
+---@param axis string
+---@return boolean
+local function rounds_down(given, point, axis)
+  local n = point[axis]
+  if type(n) ~= "number" then return false end
+  local function at(size)
+    return global_sizes(given, tables.copy(point, { [axis] = size }))
+  end
+  local above, below = at(n + 1), at(n - 1)
+  for i, size in ipairs(at(n)) do
+    if above[i] == size and below[i] < size and at(2 * n)[i] == 2 * size then return true end
+  end
+  return false
+end
+
 ---A mistake in one of the functions is left for the sweep to report, if it ever tries that point.
 ---@param sweep lucl.sweep.Definition
 ---@return string[] axes
@@ -64,9 +96,17 @@ return function(sweep)
   for _, problem in ipairs(sweep.problems) do
     read = tables.copy(read, problem.space.fixed_read)
   end
+  local function attempt(...)
+    local ok, outcome = pcall(...)
+    if not ok and errors.is_interrupt(outcome) then error(outcome, 0) end
+    return ok and outcome or nil
+  end
   for i, point in ipairs(sample(sweep)) do
-    local ok, problem = pcall(watch, sweep, point, i <= PIPELINE_SAMPLES, read)
-    if not ok and errors.is_interrupt(problem) then error(problem, 0) end
+    local calls_pipeline = i <= PIPELINE_SAMPLES
+    attempt(watch, sweep, point, calls_pipeline, read)
+    for _, axis in ipairs((calls_pipeline or type(sweep.given.pipeline) ~= "function") and sweep.axes or {}) do
+      read[axis] = read[axis] or attempt(rounds_down, sweep.given, point, axis)
+    end
   end
   local exact = {}
   for _, name in ipairs(sweep.axes) do

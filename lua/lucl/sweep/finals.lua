@@ -162,18 +162,16 @@ local function measure(scheduler, rows)
   request.restores = evaluator.restores
   local tasks = {}
   scheduler:ensure_reference()
+  local worker, measurements, failure, culprit
   for i, row in ipairs(rows) do
+    -- Each is planned just before its trial, so `verify` sees what the sweep's functions left for this very point.
     tasks[i] = scheduler:plan(row.params)
     scheduler:add_reference(tasks[i])
     request.jobs[i] = tasks[i].job
     request.round = request.round + row.median
     request.restores = row.restored or request.restores
-  end
-  local leader = queue:lookup(tasks[1].job)
-  local worker = queue:acquire(tasks[1], leader and leader.worker)
-  local measurements, failure, culprit
-  for i, task in ipairs(tasks) do
-    failure = evaluator:trial(queue, worker, task)
+    worker = worker or queue:acquire(tasks[1], (queue:lookup(tasks[1].job) or {}).worker)
+    failure = evaluator:trial(queue, worker, tasks[i])
     if failure and not Evaluator.deserves_retry(failure, queue, worker) then culprit = i end
     if failure then break end
   end
@@ -206,14 +204,18 @@ function finals.run(scheduler, group)
     local rows = finals.choose(group.rows, objective, group.baseline)
     if #rows == 0 then return end
     local recalled = recall(context.contents, rows, objective)
-    for i, final in ipairs(recalled or {}) do
-      journal.apply_final(rows[i], final)
-      score(rows[i])
+    local measurements, failure, culprit
+    if not recalled or disturbance(recalled) then
+      measurements, failure, culprit = measure(scheduler, rows)
     end
-    if recalled then return record(group, rows) end
-    local measurements, failure, culprit = measure(scheduler, rows)
-    if measurements then
+    if measurements and not (recalled and disturbance(measurements)) then
       finals.judge(rows, measurements, objective, score)
+      return record(group, rows)
+    elseif recalled and not culprit then -- they were undisturbed, or today's are no better
+      for i, final in ipairs(recalled) do
+        journal.apply_final(rows[i], final)
+        score(rows[i])
+      end
       return record(group, rows)
     end
     ---@cast failure lucl.Row

@@ -37,8 +37,8 @@ local tables = require "lucl.tables"
 ---@field digest string
 ---@field compiled lucl.sweep.Compiled
 ---@field reference lucl.sweep.Reference? What its outputs are compared with
+---@field own_memory lucl.sweep.OwnMemory? Of a `run` function
 ---@field index integer? In the space
----@field staged boolean? A worker has prepared its launch, or tried to
 ---@field untimed boolean? It is only run and checked, and makes no row
 
 ---@class lucl.sweep.Planner

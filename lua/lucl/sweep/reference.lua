@@ -10,6 +10,8 @@ local IDLE_BASELINE = "the baseline %s changed none of the arrays to compare, so
   .. "Use inputs that it changes, or set verify = false"
 local IDLE = "its kernel changed no array, so a configuration that skips work would agree with the rest. "
   .. "Use inputs that show the work, or set verify = false"
+local UNSEEN = "its run function takes no array from args, so nothing compared the configurations' outputs. "
+  .. "Give the outputs in args, give verify, or set verify = false"
 
 ---@class lucl.sweep.Reference
 ---@field private expect lucl.sweep.Expectation[] The arrays that it changed, or those that `outputs` lists
@@ -64,6 +66,7 @@ function Reference.new(context, arrays, task, trial)
   local label = results.label(task.point)
   if is_baseline and not changes then errors.raise(IDLE_BASELINE, label) end
   if changes == false then context.rows.unchecked = IDLE end
+  if changes == nil and task.job.run then context.rows.unchecked = UNSEEN end
   local offsets = arrays:hold(by_digest)
   for _, expectation in ipairs(expect) do
     expectation.offset = offsets[expectation.data.digest]

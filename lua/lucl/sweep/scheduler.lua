@@ -56,6 +56,7 @@ end
 ---@param task lucl.sweep.Task
 function Scheduler:release(task)
   self.pool.arrays:release(task.job.offsets)
+  if task.own_memory then task.own_memory:restore() end
 end
 
 ---Has a task checked against the reference, if there is one.

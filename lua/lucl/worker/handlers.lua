@@ -15,6 +15,8 @@ local timing = require "lucl.worker.timing"
 ---@class lucl.worker.Trial One that has passed the worker's checks
 ---@field slot_at table<string|integer, integer>
 ---@field read_last table<integer, boolean> As in lucl.worker.Configuration
+---@field writable table<integer, boolean> Likewise
+---@field untouched table<integer, boolean> For each expected array's slot, whether it would pass untouched
 ---@field proven boolean? An expected array had to change in order to pass
 
 ---Starts the clock on what the worker does next: the sweep's limit of this name, and `extra` seconds more.
@@ -124,7 +126,8 @@ function Handlers:trial(job)
     core.store_write(self.store, offset, self.memory:read(configuration.buffers[slot]))
   end
   local proven = self.outputs:prove(configuration, untouched, self.allow)
-  return { slot_at = configuration.slot_at, read_last = configuration.read_last, proven = proven }
+  local slot_at, read_last, writable = configuration.slot_at, configuration.read_last, configuration.writable
+  return { slot_at = slot_at, read_last = read_last, writable = writable, untouched = untouched, proven = proven }
 end
 
 ---Times what passed the last trial.

@@ -75,15 +75,23 @@ function Outputs:change(configuration, slot)
   return self:difference(buffer, initial, EXACTLY)
 end
 
+---Whether a kernel that turned `initial` into an array with these counts wrote almost only NaNs or infinities.
+---@param initial lucl.Array
+---@param counts lucl.ValueCounts
+---@return boolean
+function Outputs.is_mostly_nan(initial, counts)
+  -- NaNs that were there from the start only mark the part of an output that is not written.
+  local new_nans = counts.nonfinite > 0 and counts.nonfinite - select(2, core.scales(initial)).nonfinite or 0
+  return new_nans >= MOST_NANS * math.max(#initial, counts.nonfinite + counts.nonzero)
+end
+
 ---@param initial lucl.Array
 ---@param expected lucl.worker.Expected
 ---@param job lucl.sweep.Job
 ---@return lucl.worker.Weakness
 local function find_weakness(initial, expected, job)
   local counts = expected.counts
-  -- NaNs that were there from the start only mark the part of an output that is not written.
-  local new_nans = counts.nonfinite > 0 and counts.nonfinite - select(2, core.scales(initial)).nonfinite or 0
-  if new_nans >= MOST_NANS * math.max(#initial, counts.nonfinite + counts.nonzero) then return { refusal = ALL_NAN } end
+  if Outputs.is_mostly_nan(initial, counts) then return { refusal = ALL_NAN } end
   if matches(initial, expected, job) then
     if matches(initial, expected, EXACTLY) then return { untouched = true } end
     return { strict = EXACTLY, refusal = WIDE_TOLERANCE }

@@ -1,0 +1,44 @@
+-- The device memory that a `run` function brings along, beside the sweep's `args`. It is put back as it was, so that
+-- no configuration passes on what an earlier one left there.
+local core = require "lucl.core"
+local options = require "lucl.options"
+local run_job = require "lucl.measure.run_job"
+local snapshot = require "lucl.measure.snapshot"
+
+---@class lucl.sweep.OwnMemory
+---@field private snapshots lucl.Snapshot[]? The newest first, so that of two that overlap the older is restored last
+local OwnMemory = {}
+OwnMemory.__index = OwnMemory
+
+---@return lucl.sweep.OwnMemory
+function OwnMemory.new()
+  return setmetatable({}, OwnMemory)
+end
+
+---Calls `run`. The first time, it copies what each kernel may write, just before the launch.
+---@param queue lucl.Queue
+---@param run fun()
+---@param seen table<any, true> The sweep's own arguments, which need no copy
+function OwnMemory:watch(queue, run, seen)
+  if self.snapshots then return run() end
+  self.snapshots = {}
+  run_job.watch(queue, run, function(launcher, kernel, range, ...)
+    if options.mismatch(launcher, "queue") or options.mismatch(kernel, "kernel") then return end
+    for position, memory in ipairs { ... } do
+      if snapshot.is_memory(memory) and not seen[memory] and core.may_write(kernel, position) then
+        seen[memory] = true
+        local after = type(range) == "table" and range.after or nil
+        local copy = snapshot.fits(launcher.device, memory.size) and snapshot.take(launcher, memory, after)
+        if copy then table.insert(self.snapshots, 1, copy) end
+      end
+    end
+  end)
+end
+
+function OwnMemory:restore()
+  for _, copy in ipairs(self.snapshots or {}) do
+    snapshot.try(copy.restore, copy)
+  end
+end
+
+return OwnMemory
