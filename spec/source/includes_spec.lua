@@ -77,7 +77,7 @@ describe("a header", function()
       assert.equal(value, value_of(line .. include, { include = folder }), line)
     end
     support.fails(function()
-      value_of('#line 50 "made.in"\n#include "v1.h"\nwrong;', { include = folder })
+      value_of('#line 50 "made.in"\n#include "v1.h"\nint f(void) { return undeclared; }', { include = folder })
     end, "made.in:51:")
   end)
 
