@@ -52,16 +52,32 @@ describe("lucl sweep", function()
     local folder = support.tempdir()
     support.write(folder .. "/k.h", "#define ONE 1\n")
     support.write(folder .. "/sizes.txt", "1")
+    support.write(folder .. "/more.txt", "2")
+    support.write(folder .. "/helper.lua", 'return io.open("more.txt"):read "n"')
     local sweep = kit.file(
-      [[local seed = tonumber(io.lines "sizes.txt"())
+      [[local seed = tonumber(io.lines "sizes.txt"()) + dofile "helper.lua"
       return kit.in_place({ "good" }, { source = '#include "k.h"\n' .. kit.SOURCE, seed = seed })]],
       folder
     )
-    for name, kept in pairs { ["k.h"] = "#define ONE 1\n", ["sizes.txt"] = "1" } do
+    for name, kept in pairs { ["k.h"] = "#define ONE 1\n", ["sizes.txt"] = "1", ["more.txt"] = "2" } do
       local stdout, stderr, code = support.lucl({ "sweep", sweep, "--save", name }, { cwd = folder })
       assert.matches("overwrite a file that this run uses", stderr)
       assert.same({ "", 2, kept }, { stdout, code, support.read(folder .. "/" .. name) })
     end
+  end)
+
+  it("lets a script save over what it wrote, but not over what it read #driverless", function()
+    local folder = support.tempdir()
+    support.write(folder .. "/times.csv", "A,time_ms\n1,2\n")
+    support.write(folder .. "/kernel.txt", "kept")
+    local script = [[local results = cl.results "times.csv"
+      io.open("out.txt", "w"):close()
+      results:save(results:save "out.txt")
+      io.open("kernel.txt"):read "a"
+      results:save "kernel.txt"]]
+    local _, stderr, code = support.lucl({ support.write(folder .. "/script.lua", script) }, { cwd = folder })
+    assert.matches("cannot save kernel.txt.*saved as kernel%-2.txt", stderr)
+    assert.same({ 2, "kept" }, { code, support.read(folder .. "/kernel.txt") })
   end)
 
   it("finds the source beside the sweep file, and lets flags change the table", function()

@@ -5,8 +5,29 @@ local files = require "lucl.files"
 
 local interpreter = {}
 
+local HOME = debug.getinfo(1, "S").source:match "^(.*/)cli/"
+
+---Makes a function of `io` record the files that users' code reads with it, so that no save replaces them.
+---@param name "open"|"lines"|"input"
+local function record_reads(name)
+  local read = io[name]
+  rawset(io, name, function(...)
+    local path, mode = ...
+    local caller = debug.getinfo(2, "S")
+    local is_users = not (caller and caller.source:sub(1, #HOME) == HOME)
+    local is_writing = name == "open" and tostring(mode):find "^[wa]"
+    if is_users and type(path) == "string" and not is_writing then files.note_input(path, "read by the Lua code") end
+    local returned = table.pack(pcall(read, ...))
+    if not returned[1] then error(returned[2]:gsub("'%?'", "'" .. name .. "'", 1), 2) end
+    return table.unpack(returned, 2, returned.n)
+  end)
+end
+
 ---Sets the global `cl`, and `q` on first use, so that a script which chooses its own device opens no other.
 function interpreter.prepare()
+  for _, name in ipairs { "open", "lines", "input" } do
+    record_reads(name)
+  end
   rawset(_G, "cl", cl)
   setmetatable(_G, {
     __index = function(globals, name)

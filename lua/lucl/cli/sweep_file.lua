@@ -16,25 +16,11 @@ local function locate(path, folder)
   return folder .. path
 end
 
----The globals, with readers that record the files which a sweep file reads for itself.
----@return table
-local function environment()
-  local function recording(read)
-    return function(path, ...)
-      if type(path) == "string" then files.note_input(path, "opened by the sweep file") end
-      return read(path, ...)
-    end
-  end
-  local readers = { open = recording(io.open), lines = recording(io.lines), input = recording(io.input) }
-  local own = { io = tables.copy(io, readers), dofile = recording(dofile), loadfile = recording(loadfile) }
-  return setmetatable(own, { __index = _G, __newindex = _G })
-end
-
 ---@param path string
 ---@return lucl.Sweep sweep A copy, which the caller may change
 function sweep_file.load(path)
   files.note_input(path, "the sweep file")
-  local chunk, why = loadfile(path, "t", environment())
+  local chunk, why = loadfile(path, "t")
   if not chunk then errors.raise("%s", why) end
   ---@cast chunk function
   return sweep_file.adopt(chunk(), path)
