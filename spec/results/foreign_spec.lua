@@ -61,6 +61,16 @@ describe("#driverless a Kernel Tuner cache", function()
 end)
 
 describe("#driverless another tuner's T4", function()
+  it("is not ranked by its runtimes where those are its only times", function()
+    local text = [[{"results": [{"configuration": {"A": 1}, "objectives": ["%s"], "times": {"runtimes": [1]},
+      "measurements": [{"name": "accuracy", "value": 0.5}]}]}]]
+    local path = support.tempdir() .. "/a.json"
+    assert.equal(1e-3, cl.results(support.write(path, text:format "time")).best.score)
+    support.fails(function()
+      cl.results(support.write(path, text:format "accuracy"))
+    end, "which way its objective, accuracy, is better")
+  end)
+
   it("keeps its objective, and a mean as a mean", function()
     local result = [[{"configuration": {"A": %d}, "objectives": ["GB/s"], "times": {"runtimes": %s},
       "measurements": [{"name": "time", "value": 3, "unit": "ms"}, {"name": "GB/s", "value": %d}]}]]

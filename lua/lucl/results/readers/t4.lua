@@ -138,7 +138,8 @@ return function(document, path, hints)
       if own.version == saved.VERSION and type(result.lucl) == "table" then restore(row, result) end
       table.insert(rows, row)
       local name = foreign.string(foreign.table(result.objectives)[1])
-      if row.median and name ~= (timing_of(result) or { name = name }).name then objective = objective or name end
+      local is_time = not name or TIME_NAMES[name:lower()] or name == (timing_of(result) or {}).name
+      if row.median and not is_time then objective = objective or name end
     end
   end
   local fields = { rows = rows, name = foreign.string(metadata.kernel), axes = axes, devices = devices, notes = {} }
