@@ -155,6 +155,13 @@ describe("#driverless lucl diff", function()
     end
   end)
 
+  it("keeps its doubts of a run through a conversion or a replay", function()
+    assert.equal(1, code_of(single(1), single(1, nil, { damaged = 1 }), "--allow-unsure"))
+    assert.equal(1, code_of(single(1), single(1, nil, { damaged = 1 }):save(support.tempdir() .. "/a.csv")))
+    local failed = single(1, nil, { stopped = "error" }):save(support.tempdir() .. "/a.json")
+    holds(diff(single(1), require("lucl").replay { file = failed }), "no winner to ship: an error stopped", "1 unsure")
+  end)
+
   it("takes a metric with no interval as exact, whatever its sign", function()
     local function scored(value)
       return single(1, { metrics = { m = value } }, { objective = { name = "m", goal = "minimize" } })
@@ -237,6 +244,7 @@ describe("#driverless lucl diff of two profiles", function()
       local spread = kernel.spread or 1.01
       summary.by_kernel[i] = { name = name, device = { name = "Card" }, count = count, median = median }
       summary.by_kernel[i].total, summary.by_kernel[i].min = kernel.total or count * median, median / spread
+      summary.by_kernel[i].steady = kernel.steady or count * median
       summary.by_kernel[i].ci = count > 1 and { median / spread, median * spread } or nil
     end
     local other = json.encode { format = "lucl-trace", version = 1, profile = summary }
@@ -265,6 +273,7 @@ describe("#driverless lucl diff of two profiles", function()
       ["25.40× slower"] = profile { step, { "start", 1, 2.54e-3 } },
       ["100 then 2,000 launches 100 ms 2.00 s 20.00× slower"] = profile { { "step", 2000, 1e-3 }, start },
       ["100 then 100 launches 100 ms 300 ms 3.00× unsure"] = profile { { "step", 100, 1e-3, total = 0.3 }, start },
+      ["100 ms 130 ms 1.30× unsure"] = profile { { "step", 100, 1e-3, total = 0.13, steady = 0.13 }, start },
       ["start 100 µs removed"] = profile { step },
       ["all kernels 100 ms 1.10 s"] = profile { step, start, { "more", 10, 0.1 } },
       ["transfers 1.00 ms 50.0 ms"] = profile({ step, start }, { transfers = 0.05 }),

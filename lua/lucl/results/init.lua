@@ -219,6 +219,9 @@ function results.new(self)
   self.devices = self.devices or {}
   self.notes = self.notes or {}
   self.objective = self.objective or objectives.default()
+  if self.stopped == "error" then
+    self.unchecked = self.unchecked or "an error stopped its last run. Run the sweep again"
+  end
   infer(self)
   self.counts = {}
   for _, row in ipairs(self.rows) do

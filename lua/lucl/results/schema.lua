@@ -216,6 +216,7 @@ local SWEEP = {
   { "elapsed", "number", ending = true },
   { "stopped", "string", ending = true },
   { "unfinished", each("number", integer), ending = true },
+  { "damaged", integer, ending = true, replayed = true },
   { "name", "string", replayed = true },
   { "params", names, replayed = true },
   { "axes", names, replayed = true },

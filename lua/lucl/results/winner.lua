@@ -201,8 +201,7 @@ function winner.choose(sweep, what, request)
   if sweep.benches then errors.raise("%s holds a bench, which has no parameters", what) end
   local axes = request.axes == nil and {} or request.axes --[[@as lucl.Point]]
   winner.check_axes(sweep, axes, what)
-  local unchecked = sweep.unchecked or sweep.stopped == "error" and "an error stopped its last run. Run the sweep again"
-  if unchecked then errors.raise("%s has no winner to ship: %s", what, unchecked) end
+  if sweep.unchecked then errors.raise("%s has no winner to ship: %s", what, sweep.unchecked) end
   results.warn_of_doubts(sweep, what)
   local groups = winner.groups(sweep, core.in_c_locale(winner.find_device, sweep.devices, request.device, what))
   local group = winner.nearest(sweep, groups, axes)

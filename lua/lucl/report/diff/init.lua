@@ -148,6 +148,9 @@ local function compare_runs(found, old, new)
     differ(nil, "modes", old.benches[1].mode, new.benches[1].mode)
   end
   if old.verified and new.verified == false then note("unsure", "Only the old sweep's outputs were verified.") end
+  if new.unchecked and (new.set_aside or not old.unchecked) then
+    note("unsure", "The new results have no winner to ship: %s.", new.unchecked)
+  end
   if is_profile(new) and (new.benches[1].program.untimed or 0) > 0 then
     note("unsure", "The new profile has kernels that were not timed.")
   end

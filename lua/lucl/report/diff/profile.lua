@@ -9,6 +9,8 @@ local OUTLIERS = 1.5
 -- Launches of different sizes give their median a wide interval. With this many, their mean can stand in for it.
 local SEVERAL = 5
 
+---@alias lucl.report.KernelTotals {launches: integer, total: number, steady: number?}
+
 ---@param sweep lucl.Results
 ---@return boolean
 function profile.is_profile(sweep)
@@ -21,7 +23,7 @@ function profile.is_profile(sweep)
 end
 
 ---@param sweep lucl.Results
----@return table<lucl.Row, {launches: integer, total: number}> kernels
+---@return table<lucl.Row, lucl.report.KernelTotals> kernels
 ---@return number total
 local function kernels_of(sweep)
   local kernels, total = {}, 0
@@ -43,8 +45,8 @@ end
 
 ---The verdict on a kernel's total, where its median does not tell the whole story.
 ---@param change lucl.report.Change Of its median
----@param old {launches: integer, total: number}
----@param new {launches: integer, total: number}
+---@param old lucl.report.KernelTotals
+---@param new lucl.report.KernelTotals
 ---@param threshold number
 ---@return string?
 local function total_verdict(change, old, new, threshold)
@@ -54,7 +56,11 @@ local function total_verdict(change, old, new, threshold)
     local ci = change.ratio_ci or change.verdict == "same" and { change.ratio, change.ratio } or nil
     found = verdict.of_ratio(more * change.ratio, ci and { more * ci[1], more * ci[2] }, threshold)
   end
-  if found ~= "slower" and new.launches > 1 and growth > OUTLIERS * (1 + threshold) then
+  -- `steady` has no outliers, and shows a slowdown of the larger launches, which the median misses.
+  local is_steadily_slower = math.type(old.steady)
+    and math.type(new.steady)
+    and new.steady > (1 + threshold) * old.steady
+  if found ~= "slower" and new.launches > 1 and growth > (is_steadily_slower and 1 or OUTLIERS) * (1 + threshold) then
     return verdict.of_ratio(growth, nil, threshold)
   end
   return found

@@ -29,12 +29,13 @@ return function(other, path)
     check(type(kernel.device) == "table" and type(kernel.device.name) == "string")
     check(not kernel.ci or type(kernel.ci) == "table" and is_time(kernel.ci[1]) and is_time(kernel.ci[2]))
     if kernel.median then
-      check(is_time(kernel.median) and is_time(kernel.min) and is_time(kernel.total))
+      check(is_time(kernel.median) and is_time(kernel.min) and is_time(kernel.total) and is_time(kernel.steady or 0))
       check(math.type(kernel.count) and (math.tointeger(kernel.count) or 0) > 0)
       local device = { name = kernel.device.name, platform = kernel.device.platform, driver = kernel.device.driver }
       local bench = { name = kernel.name, device = device, median = kernel.median, ci = kernel.ci, min = kernel.min }
       if not kernel.ci then bench.samples = { kernel.median } end -- a single launch
       bench.launches, bench.total, bench.program = math.tointeger(kernel.count), kernel.total, program
+      bench.steady = kernel.steady
       table.insert(list, bench)
     else
       program.untimed = program.untimed + 1
