@@ -57,6 +57,13 @@ describe("lucl check #driverless", function()
     assert.equal("lucl check: the script failed with exit code 7\n", err)
   end)
 
+  it("passes a signal on to the script", function()
+    local script = 'local uv = require "luv" uv.kill(uv.os_getppid(), "sigterm") uv.sleep(60000) print "orphaned"'
+    local out, err, code = support.lucl { "check", support.write(support.tempdir() .. "/waits.lua", script) }
+    assert.same({ "", 143 }, { out, code })
+    assert.matches("the script failed with exit code 143", err)
+  end)
+
   it("fails where nothing was launched", function()
     local script = support.write(support.tempdir() .. "/idle.lua", 'q:read(q:buffer("int", 1)) return {}')
     local _, err, code = support.lucl { "check", script }

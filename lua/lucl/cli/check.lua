@@ -99,7 +99,7 @@ function command.run(options)
     local repeats = finding.count > 1 and ("\t(reported %s times)\n"):format(text.count(finding.count)) or ""
     io.stderr:write(finding.report, "\n", repeats, "\n")
   end
-  local status, faults = outcome.signal ~= 0 and 128 + outcome.signal or outcome.status, #outcome.findings
+  local status, faults = outcome.status, #outcome.findings
   local verdicts = { faults > 0 and text.plural(faults, "fault") or nil }
   if status ~= 0 then table.insert(verdicts, ("the script failed with exit code %d"):format(status)) end
   if faults == 0 and not outcome.launched then

@@ -1,5 +1,7 @@
 -- Runs a command with Oclgrind as its only device, and reads what Oclgrind reports.
+local core = require "lucl.core"
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 local uv = require "luv"
 
 -- src/kernel/launch.c writes this line for each launch, since Oclgrind itself logs only faults.
@@ -52,33 +54,27 @@ end
 
 ---@param flags string[] Oclgrind's
 ---@param command string[]
----@return {findings: lucl.Finding[], launched: boolean, status: integer, signal: integer}
+---@return {findings: lucl.Finding[], launched: boolean, status: integer, signal: integer?}
 return function(flags, command)
-  -- Every process of the command opens the log anew, which would empty a file. It cannot empty a pipe.
-  local ends = assert(uv.pipe({ nonblock = true }, { nonblock = false }))
-  local path = ("/proc/%d/fd/%d"):format(uv.os_getpid(), ends.write)
-  local pipe, chunks, outcome = uv.new_pipe(), {}, {}
-  uv.os_unsetenv "LUCL_DEVICE"
-  uv.os_setenv("LUCL_CHECK_LOG", path)
-  local words = { "--log", path, table.unpack(flags) }
-  table.move(command, 1, #command, #words + 1, words)
-  local process, problem = uv.spawn("oclgrind", { args = words, stdio = { 0, 1, 2 } }, function(status, signal)
-    outcome.status, outcome.signal = status, signal
-    uv.fs_close(ends.write)
-  end)
-  if not process then
-    uv.run "nowait" -- luv has closed the handle, and crashes at exit unless the loop has seen that
-    errors.raise("cannot run oclgrind (%s); on Debian and Ubuntu: apt install oclgrind", problem)
+  if not os.execute "command -v oclgrind > /dev/null" then
+    errors.raise "cannot run oclgrind; on Debian and Ubuntu: apt install oclgrind"
   end
-  pipe:open(ends.read)
-  pipe:read_start(function(_, chunk)
-    chunks[#chunks + 1] = chunk
-    if not chunk then pipe:close() end
-  end)
-  uv.run()
-  process:close()
-  uv.run()
-  local log, launches = table.concat(chunks):gsub(LAUNCHED, "")
-  outcome.findings, outcome.launched = read_findings(log), launches > 0
-  return outcome
+  local folder, why = uv.fs_mkdtemp(uv.os_tmpdir() .. "/lucl-XXXXXX")
+  if not folder then errors.raise("cannot make a folder for the log (%s); TMPDIR chooses where", why) end
+  local witness = core.witness(folder, "signals to oclgrind")
+  -- Every process of the command opens the log anew, which would empty a file. So the log is a pipe, which cat drains.
+  local pipe, descriptors = assert(uv.pipe()), ("/proc/%d/fd/"):format(uv.os_getpid())
+  local drain = assert(io.popen(("cat %s%d > %s"):format(descriptors, pipe.read, files.quote { folder .. "/log" })))
+  local environment = { "LUCL_CHECK_LOG=" .. descriptors .. pipe.write }
+  for name, value in pairs(uv.os_environ()) do
+    if name ~= "LUCL_DEVICE" and name ~= "LUCL_CHECK_LOG" then table.insert(environment, name .. "=" .. value) end
+  end
+  local words = { "oclgrind", "--log", descriptors .. pipe.write, table.unpack(flags) }
+  local status, signal = witness:run(table.move(command, 1, #command, #words + 1, words), environment, nil, { 0, 1, 2 })
+  uv.fs_close(pipe.write)
+  local is_whole = drain:close()
+  local log, launches = (files.read(folder .. "/log") or ""):gsub(LAUNCHED, "")
+  witness:close()
+  if status == 0 and not is_whole then errors.raise("cannot keep Oclgrind's log in %s", folder) end
+  return { findings = read_findings(log), launched = launches > 0, status = status, signal = signal }
 end
