@@ -82,7 +82,7 @@ describe("a build", function()
   end)
 
   it("adds the options that a table of defines carries", function()
-    local defines = setmetatable({ A = 1 }, { build_options = "-DB=20 -cl-mad-enable" })
+    local defines = { "-DB=20 -cl-mad-enable", A = 1 }
     local program =
       q:build("kernel void k(global int *x) { *x = A + B + C; }", { defines = defines, options = { "-DC=300" } })
     assert.same({ 321, "-cl-mad-enable" }, { result_of(program)[1], program.flags })

@@ -60,6 +60,10 @@ describe("a shipped winner #timer", function()
     }
     local flags = "-DPAD=2 -DEXTRA=100 -DHALVES=8.0 -DSCALE=5 -cl-fast-relaxed-math"
     assert.equal(output_of(source, { options = flags }), output_of(source, { defines = cl.tuned(journal) }))
+    local copied = require("lucl.tables").copy((cl.tuned(journal)))
+    assert.equal(output_of(source, { options = flags }), output_of(source, { defines = copied }))
+    local again = kit.quickly { source = source, defines = copied, range = 1, args = { cl.array("int", 1) } }
+    assert.equal("-cl-fast-relaxed-math", again.best.options)
     for _, form in ipairs(in_every_form(sweep, journal)) do
       if type(form) == "string" and not form:find "csv$" then -- as jq saves it
         support.write(form, (support.read(form):gsub("(%d)%.0([],}])", "%1%2")))

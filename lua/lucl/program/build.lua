@@ -22,11 +22,6 @@ local function source_method(name, from_file, unlinked)
     for key, value in next, options.check(settings, KEYS, name) do
       copy[key] = value
     end
-    -- The result of cl.tuned carries the options that its winner was built with.
-    local carried = getmetatable(copy.defines)
-    if type(carried) == "table" and carried.build_options then
-      copy.options = flags.split(copy.options, flags.split(carried.build_options))
-    end
     local text = from_file and source.read(input) or input
     local resolved = source.resolve(text, copy)
     if not from_file and text:find "^[^\n;{}#]*%.cl$" then

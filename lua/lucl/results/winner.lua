@@ -248,7 +248,7 @@ end
 ---@param device lucl.Device|string|nil A device, or part of a recorded one's name. Not needed where there is one
 ---@param axes lucl.Point? The problem's size; the last axis point by default
 ---@param settings lucl.TunedOptions?
----@return table<string, lucl.Value> defines `q:build` finds the compiler's options in its metatable
+---@return table defines With the compiler's other options, if any, at [1]
 ---@return lucl.Row row
 function winner.params(source, device, axes, settings)
   settings = options.check(settings, RULES, "cl.tuned")
@@ -261,7 +261,7 @@ function winner.params(source, device, axes, settings)
   ---@cast sweep lucl.Results
   local best = winner.choose(sweep, what, { device = device, axes = axes, nearest = settings.nearest })
   local defines, build_options = winner.compiled(sweep, best, settings.step)
-  return setmetatable(defines, build_options and { build_options = build_options }), best
+  return tables.copy(defines, { build_options }), best
 end
 
 return winner

@@ -158,14 +158,19 @@ end
 function flags.read(defines, options)
   local read, rest = { defines = {}, folders = {}, forced = "", words = {} }, {}
   if defines ~= nil then errors.expect(defines, "table", "defines") end
+  local carried -- the options that cl.tuned puts among its defines
   for name, value in pairs(defines or {}) do
     local is_listed = math.type(name) == "integer" and type(value) == "string"
-    table.insert(read.defines, is_listed and define_from_word(value) or new_define(name, value))
+    if is_listed and value:find "^%-" then
+      carried = flags.split(value, carried)
+    else
+      table.insert(read.defines, is_listed and define_from_word(value) or new_define(name, value))
+    end
   end
   core.in_c_locale(table.sort, read.defines, function(a, b)
     return a.line < b.line
   end)
-  local words = flags.split(options)
+  local words = flags.split(options, carried)
   local at = 1
   while words[at] do
     local option, value = words[at]:match "^(%-[DIU])%s*(.*)$"
