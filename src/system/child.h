@@ -1,12 +1,10 @@
-/* Running a user's program so that it cannot tell lucl from a shell. See meta/layer.lua. */
+/* What child.c needs of witness.c. See meta/layer.lua. */
 #ifndef LUCL_CHILD_H
 #define LUCL_CHILD_H
 
 #include "../base/base.h"
 
 #include <sys/types.h>
-
-/* witness.c */
 
 typedef struct {
   pid_t pid;
@@ -22,9 +20,5 @@ int lucl_close_witness(lua_State *L);
 bool lucl_witness_saw(const lucl_witness *self, int signal);
 /* fork, with every signal blocked in the child, so that none of this process's handlers runs there. */
 pid_t lucl_fork(void);
-
-/* child.c */
-
-void lucl_open_child(lua_State *L);
 
 #endif

@@ -1,6 +1,6 @@
 /* The few things about processes that libuv does not offer: file locks, seeing a file opened, dying with the parent,
    and catching a signal in a way that gives the previous handler back. */
-#include "child.h"
+#include "../base/base.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -104,7 +104,6 @@ static void fill_standard_streams(void) {
 }
 
 void lucl_open_process(lua_State *L) {
-  lucl_open_child(L);
   fill_standard_streams();
   static const luaL_Reg functions[] = {{"lock_file", lock_file},
                                        {"watch_opens", watch_opens},

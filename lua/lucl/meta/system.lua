@@ -5,11 +5,6 @@
 ---@field version string
 local core = {}
 
----Replaces this process.
----@param program string
----@param ... string
-function core.exec(program, ...) end
-
 ---A 128-bit digest.
 ---@param data string|lucl.Array
 ---@return string hex
