@@ -36,8 +36,9 @@ local function resize(command, options, sizes)
   local file = support.tempdir() .. "/a.tuned"
   tuned.update(file, "app", programs.entries(command, sizes))
   assert.equal("", select(2, lucl("run --tuned " .. file, command, options)))
-  local rule = { action = "capture_spread", room = 50000, allowance = 1 << 50 }
-  local run <close> = programs.run(command, { sample = 1, limit = 1 << 20, rules = { rule } })
+  local plan = { sample = 1, limit = 1 << 20, room = 50000, allowance = 1 << 50 }
+  plan.rules = { { action = "capture_spread" } }
+  local run <close> = programs.run(command, plan)
   return #run.log.captures
 end
 

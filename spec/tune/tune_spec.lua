@@ -93,9 +93,10 @@ describe("lucl tune", function()
 end)
 
 describe("the launches captured for tuning", function()
-  local function run_spread(command, rule)
-    rule = { action = "capture_spread", room = rule.room or 1 << 30, allowance = rule.allowance or 1 << 50 }
-    return programs.run(command, { sample = 1, limit = 1 << 20, rules = { rule } })
+  local function run_spread(command, budget)
+    local plan = { sample = 1, limit = 1 << 20, rules = { { action = "capture_spread" } } }
+    plan.room, plan.allowance = budget.room or 1 << 30, budget.allowance or 1 << 50
+    return programs.run(command, plan)
   end
 
   -- The captures of `work` that are still on disk, the number of each one's launch, and the bytes of all on disk.

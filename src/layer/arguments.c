@@ -3,30 +3,16 @@
 
 static map argument_lists, samplers;
 
-bool locked_set(map *table, const void *handle, void *value) {
-  pthread_mutex_lock(&state_lock);
-  void **place = map_place(table, (uintptr_t)handle);
-  if (place) *place = value;
-  pthread_mutex_unlock(&state_lock);
-  return place;
-}
-
-void *locked_get(const map *table, const void *handle) {
-  pthread_mutex_lock(&state_lock);
-  void *value = map_get(table, (uintptr_t)handle);
-  pthread_mutex_unlock(&state_lock);
-  return value;
-}
+const argument_list *find_arguments(cl_kernel kernel) { return map_get(&argument_lists, (uintptr_t)kernel); }
+const cl_uint *find_sampler(const void *handle) { return map_get(&samplers, (uintptr_t)handle); }
 
 /* Its settings are read now, since nothing tells when a sampler is gone. */
 static cl_sampler note_sampler(cl_sampler handle) {
   static const cl_sampler_info names[] = {CL_SAMPLER_NORMALIZED_COORDS, CL_SAMPLER_ADDRESSING_MODE,
                                           CL_SAMPLER_FILTER_MODE};
-  cl_uint *values = handle ? calloc(COUNT(names), sizeof *values) : NULL;
-  if (!values) return handle;
-  for (size_t i = 0; i < COUNT(names); i++) driver.clGetSamplerInfo(handle, names[i], sizeof *values, &values[i], NULL);
-  free(locked_get(&samplers, handle));
-  if (!locked_set(&samplers, handle, values)) free(values);
+  cl_uint *values = map_record(&samplers, (uintptr_t)handle, COUNT(names) * sizeof *values);
+  for (size_t i = 0; values && i < COUNT(names); i++)
+    driver.clGetSamplerInfo(handle, names[i], sizeof *values, &values[i], NULL);
   return handle;
 }
 
@@ -42,7 +28,7 @@ static cl_sampler create_sampler_with_properties(cl_context context, const cl_sa
 
 /* OpenCL lets only one thread at a time set a kernel's arguments, so a list needs no lock. */
 static void keep_argument(cl_kernel kernel, size_t index, argument_kind kind, size_t size, const void *bytes) {
-  argument_list *list = locked_get(&argument_lists, kernel);
+  const argument_list *list = find_arguments(kernel);
   if (!list || index >= list->count) return;
   argument *kept = &list->items[index];
   free(kept->bytes);
@@ -52,18 +38,15 @@ static void keep_argument(cl_kernel kernel, size_t index, argument_kind kind, si
 }
 
 void reset_arguments(cl_kernel kernel, cl_kernel from) {
-  argument_list *old = locked_get(&argument_lists, kernel);
-  for (size_t i = 0; old && i < old->count; i++) free(old->items[i].bytes);
-  free(old);
+  argument_list *list = map_record(&argument_lists, (uintptr_t)kernel, sizeof *list);
+  if (!list) return;
+  for (size_t i = 0; i < list->count; i++) free(list->items[i].bytes);
+  free(list->items);
   cl_uint count = 0;
   driver.clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
-  argument_list *list = calloc(1, sizeof *list + count * sizeof *list->items);
-  if (!locked_set(&argument_lists, kernel, list) || !list) {
-    free(list);
-    return;
-  }
-  list->count = count;
-  const argument_list *model = locked_get(&argument_lists, from);
+  list->items = calloc(count, sizeof *list->items);
+  list->count = list->items ? count : 0;
+  const argument_list *model = find_arguments(from);
   list->has_shared_pointers = model && model->has_shared_pointers;
   list->has_system_pointers = model && model->has_system_pointers;
   for (size_t i = 0; model && i < model->count; i++)
@@ -85,15 +68,12 @@ static cl_int set_shared_argument(cl_kernel kernel, cl_uint index, const void *v
 
 static cl_int set_execution_info(cl_kernel kernel, cl_kernel_exec_info name, size_t size, const void *value) {
   cl_int status = logged.clSetKernelExecInfo(kernel, name, size, value);
-  argument_list *list = locked_get(&argument_lists, kernel);
+  argument_list *list = map_get(&argument_lists, (uintptr_t)kernel);
   if (status != CL_SUCCESS || !list) return status;
   if (name == CL_KERNEL_EXEC_INFO_SVM_PTRS) list->has_shared_pointers = size > 0;
   if (name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM) list->has_system_pointers = *(const cl_bool *)value;
   return status;
 }
-
-const argument_list *find_arguments(cl_kernel kernel) { return locked_get(&argument_lists, kernel); }
-const cl_uint *find_sampler(const void *handle) { return locked_get(&samplers, handle); }
 
 void hook_arguments(cl_icd_dispatch *table) {
   table->clSetKernelArg = set_argument;

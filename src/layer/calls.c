@@ -113,39 +113,26 @@ static word forward(const call *self, const word given[MOST_ARGUMENTS]) {
   return result;
 }
 
-#define PARAMETERS_1 word a0
-#define ARGUMENTS_1 a0
-#define PARAMETERS_2 PARAMETERS_1, word a1
-#define ARGUMENTS_2 ARGUMENTS_1, a1
-#define PARAMETERS_3 PARAMETERS_2, word a2
-#define ARGUMENTS_3 ARGUMENTS_2, a2
-#define PARAMETERS_4 PARAMETERS_3, word a3
-#define ARGUMENTS_4 ARGUMENTS_3, a3
-#define PARAMETERS_5 PARAMETERS_4, word a4
-#define ARGUMENTS_5 ARGUMENTS_4, a4
-#define PARAMETERS_6 PARAMETERS_5, word a5
-#define ARGUMENTS_6 ARGUMENTS_5, a5
-#define PARAMETERS_7 PARAMETERS_6, word a6
-#define ARGUMENTS_7 ARGUMENTS_6, a6
-#define PARAMETERS_8 PARAMETERS_7, word a7
-#define ARGUMENTS_8 ARGUMENTS_7, a7
-#define PARAMETERS_9 PARAMETERS_8, word a8
-#define ARGUMENTS_9 ARGUMENTS_8, a8
-#define PARAMETERS_10 PARAMETERS_9, word a9
-#define ARGUMENTS_10 ARGUMENTS_9, a9
-#define PARAMETERS_11 PARAMETERS_10, word a10
-#define ARGUMENTS_11 ARGUMENTS_10, a10
-#define PARAMETERS_12 PARAMETERS_11, word a11
-#define ARGUMENTS_12 ARGUMENTS_11, a11
-#define PARAMETERS_13 PARAMETERS_12, word a12
-#define ARGUMENTS_13 ARGUMENTS_12, a12
-#define PARAMETERS_14 PARAMETERS_13, word a13
-#define ARGUMENTS_14 ARGUMENTS_13, a13
+/* With the type `word` these are parameters, and with none they are arguments. */
+#define WORDS_1(type) type a0
+#define WORDS_2(type) WORDS_1(type), type a1
+#define WORDS_3(type) WORDS_2(type), type a2
+#define WORDS_4(type) WORDS_3(type), type a3
+#define WORDS_5(type) WORDS_4(type), type a4
+#define WORDS_6(type) WORDS_5(type), type a5
+#define WORDS_7(type) WORDS_6(type), type a6
+#define WORDS_8(type) WORDS_7(type), type a7
+#define WORDS_9(type) WORDS_8(type), type a8
+#define WORDS_10(type) WORDS_9(type), type a9
+#define WORDS_11(type) WORDS_10(type), type a10
+#define WORDS_12(type) WORDS_11(type), type a11
+#define WORDS_13(type) WORDS_12(type), type a12
+#define WORDS_14(type) WORDS_13(type), type a13
 
 #define DEFINE(function, count, ...)                                                                                   \
-  static word log_##function(PARAMETERS_##count) {                                                                     \
+  static word log_##function(WORDS_##count(word)) {                                                                    \
     static const call self = {#function, offsetof(cl_icd_dispatch, function), count, __VA_ARGS__};                     \
-    return forward(&self, (word[MOST_ARGUMENTS]){ARGUMENTS_##count});                                                  \
+    return forward(&self, (word[MOST_ARGUMENTS]){WORDS_##count()});                                                    \
   }
 CALLS(DEFINE)
 
@@ -173,9 +160,9 @@ void hook_calls(cl_icd_dispatch *table) {
 
 /* A call does not say which loader it came through, so each loader gets entry points of its own. */
 #define ENTRY_POINT(loader, function, count)                                                                           \
-  static word enter_##loader##_##function(PARAMETERS_##count) {                                                        \
+  static word enter_##loader##_##function(WORDS_##count(word)) {                                                       \
     driver_table = &loader_tables[loader];                                                                             \
-    return CAST(&enter_##loader##_##function, hooks.function)(ARGUMENTS_##count);                                      \
+    return CAST(&enter_##loader##_##function, hooks.function)(WORDS_##count());                                        \
   }
 #define ENTRY_NAME(loader, function, count) CAST(table->function, enter_##loader##_##function),
 #define FOR_LOADERS(X, ...)                                                                                            \

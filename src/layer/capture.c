@@ -83,13 +83,12 @@ static memory describe_memory(cl_mem handle, size_t position) {
     return found;
   }
   driver.clGetImageInfo(handle, CL_IMAGE_FORMAT, sizeof found.format, &found.format, NULL);
-  found.region[0] = image_size(handle, CL_IMAGE_WIDTH);
-  bool is_layered = found.type == CL_MEM_OBJECT_IMAGE2D_ARRAY;
-  if (found.type == CL_MEM_OBJECT_IMAGE1D_ARRAY) found.region[1] = image_size(handle, CL_IMAGE_ARRAY_SIZE);
-  if (found.type == CL_MEM_OBJECT_IMAGE2D || found.type == CL_MEM_OBJECT_IMAGE3D || is_layered)
-    found.region[1] = image_size(handle, CL_IMAGE_HEIGHT);
-  if (found.type == CL_MEM_OBJECT_IMAGE3D) found.region[2] = image_size(handle, CL_IMAGE_DEPTH);
-  if (is_layered) found.region[2] = image_size(handle, CL_IMAGE_ARRAY_SIZE);
+  cl_image_desc shape = {.image_type = found.type,
+                         image_size(handle, CL_IMAGE_WIDTH),
+                         image_size(handle, CL_IMAGE_HEIGHT),
+                         image_size(handle, CL_IMAGE_DEPTH),
+                         image_size(handle, CL_IMAGE_ARRAY_SIZE)};
+  image_region(&shape, found.region);
   found.size = found.region[0] * found.region[1] * found.region[2] * image_size(handle, CL_IMAGE_ELEMENT_SIZE);
   return found;
 }

@@ -35,8 +35,15 @@ EXPORT cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *siz
   return CL_SUCCESS;
 }
 
-static void lock_state(void) { pthread_mutex_lock(&state_lock); }
-static void unlock_state(void) { pthread_mutex_unlock(&state_lock); }
+static void before_fork(void) {
+  pthread_mutex_lock(&state_lock);
+  pthread_mutex_lock(&map_lock);
+}
+
+static void after_fork(void) {
+  pthread_mutex_unlock(&map_lock);
+  pthread_mutex_unlock(&state_lock);
+}
 
 static void start(void) {
   const char *folder = getenv("LUCL_LAYER");
@@ -44,7 +51,7 @@ static void start(void) {
   has_plan = settings.folder && read_plan();
   if (!has_plan) return;
   log_start();
-  pthread_atfork(lock_state, unlock_state, unlock_state);
+  pthread_atfork(before_fork, after_fork, after_fork);
   hook_calls(&logged);
   if (settings.sample) {
     hook_waits(&logged);

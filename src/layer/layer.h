@@ -34,16 +34,19 @@ extern cl_icd_dispatch hooks, logged, loader_tables[MOST_LOADERS];
 extern _Atomic bool needs_atexit; /* a loader will not call clDeinitLayer */
 extern pthread_mutex_t state_lock;
 
-/* map.c. A driver reuses the addresses of released objects, so entries are replaced and need not be removed. */
+/* map.c. A driver reuses the addresses of released objects, so records are reused too, and are never freed. */
 
 typedef struct {
   struct map_entry *entries;
   size_t capacity, count;
 } map;
 
+/* It guards the maps, not their records. It may be taken with `state_lock` held. */
+extern pthread_mutex_t map_lock;
+
 void *map_get(const map *self, uintptr_t key);
-/* Where the value of a key other than 0 is kept. NULL without memory. */
-void **map_place(map *self, uintptr_t key);
+/* The key's record, which starts as `size` zeros. NULL for the key 0, and without memory. */
+void *map_record(map *self, uintptr_t key, size_t size);
 
 #define DIGEST_START 0xcbf29ce484222325U
 uint64_t digest(uint64_t so_far, const void *bytes, size_t size);
@@ -78,16 +81,16 @@ int64_t thread_number(void);
 /* queues.c */
 
 typedef struct queue_record {
-  int64_t id;
-  uint64_t device; /* a digest of its name and its driver's version */
+  _Atomic int64_t id; /* set last, when the rest is known */
+  uint64_t device;    /* a digest of its name and its driver's version */
   bool out_of_order, profiled;
   bool always_tells_times;         /* Oclgrind does, with or without profiling */
   bool profiling_added;            /* which the program must not see */
   cl_queue_properties *properties; /* as the program gave them */
   struct pending *first, *last;    /* commands whose times have yet to be read */
   size_t pending_count, collect_at;
-  bool is_brief;      /* the commands that were read last were brief, on average */
-  int64_t references; /* those that the program holds */
+  bool is_brief;              /* the commands that were read last were brief, on average */
+  _Atomic int64_t references; /* those that the program holds */
   struct queue_record *next;
 } queue_record;
 

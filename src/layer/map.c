@@ -1,4 +1,4 @@
-/* A hash table from handles to pointers, and the digest. */
+/* A hash table from handles to records, and the digest. */
 #include "layer.h"
 
 #include <errno.h>
@@ -7,6 +7,8 @@ struct map_entry {
   uintptr_t key;
   void *value;
 };
+
+pthread_mutex_t map_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct map_entry *find(const map *self, uintptr_t key) {
   size_t at = (key * 0x9e3779b97f4a7c15U) >> 32;
@@ -27,19 +29,25 @@ static bool grow(map *self) {
   return true;
 }
 
-void *map_get(const map *self, uintptr_t key) { return self->capacity ? find(self, key)->value : NULL; }
+void *map_get(const map *self, uintptr_t key) {
+  pthread_mutex_lock(&map_lock);
+  void *record = self->capacity ? find(self, key)->value : NULL;
+  pthread_mutex_unlock(&map_lock);
+  return record;
+}
 
-void **map_place(map *self, uintptr_t key) {
-  struct map_entry *entry = self->capacity ? find(self, key) : NULL;
-  if (entry && entry->key) return &entry->value;
-  if (2 * self->count >= self->capacity && !grow(self)) {
-    log_give_up(ENOMEM);
-    return NULL;
+void *map_record(map *self, uintptr_t key, size_t size) {
+  if (!key) return NULL;
+  pthread_mutex_lock(&map_lock);
+  struct map_entry *entry = 2 * self->count < self->capacity || grow(self) ? find(self, key) : NULL;
+  if (entry && !entry->key) {
+    *entry = (struct map_entry){key, calloc(1, size)};
+    self->count++;
   }
-  entry = find(self, key);
-  entry->key = key;
-  self->count++;
-  return &entry->value;
+  void *record = entry ? entry->value : NULL;
+  pthread_mutex_unlock(&map_lock);
+  if (!record) log_give_up(ENOMEM);
+  return record;
 }
 
 /* FNV-1a */

@@ -5,21 +5,24 @@
 
 static map origins;
 
-memory_origin origin_of(const void *handle) { return (memory_origin)(uintptr_t)locked_get(&origins, handle); }
+memory_origin origin_of(const void *handle) {
+  const _Atomic memory_origin *origin = map_get(&origins, (uintptr_t)handle);
+  return origin ? *origin : NOT_MEMORY;
+}
 
-static void forget_memory(cl_mem handle, void *data) {
-  (void)data;
-  locked_set(&origins, handle, NULL);
+static void forget_memory(cl_mem handle, void *origin) {
+  (void)handle;
+  *(_Atomic memory_origin *)origin = NOT_MEMORY;
 }
 
 /* A sub-buffer, or an image over a buffer, has its parent's origin. */
 static cl_mem note_memory(cl_mem handle, memory_origin origin) {
-  if (!handle) return NULL;
+  _Atomic memory_origin *kept = map_record(&origins, (uintptr_t)handle, sizeof *kept);
+  if (!kept) return handle;
   cl_mem parent = NULL;
   driver.clGetMemObjectInfo(handle, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof parent, &parent, NULL);
-  if (parent && origin_of(parent)) origin = origin_of(parent);
-  locked_set(&origins, handle, (void *)(uintptr_t)origin); // NOLINT(performance-no-int-to-ptr)
-  driver.clSetMemObjectDestructorCallback(handle, forget_memory, NULL);
+  *kept = origin_of(parent) ? origin_of(parent) : origin;
+  driver.clSetMemObjectDestructorCallback(handle, forget_memory, kept);
   return handle;
 }
 
@@ -45,23 +48,21 @@ static void *zeros_for(cl_mem_flags flags, const void *host, size_t count, size_
 
 #define LARGEST_PIXEL 16
 
+void image_region(const cl_image_desc *shape, size_t region[3]) {
+  cl_mem_object_type type = shape->image_type;
+  region[0] = shape->image_width;
+  region[1] = type == CL_MEM_OBJECT_IMAGE1D || type == CL_MEM_OBJECT_IMAGE1D_BUFFER ? 1 : shape->image_height;
+  region[2] = type == CL_MEM_OBJECT_IMAGE3D ? shape->image_depth : 1;
+  if (type == CL_MEM_OBJECT_IMAGE1D_ARRAY) region[1] = shape->image_array_size;
+  if (type == CL_MEM_OBJECT_IMAGE2D_ARRAY) region[2] = shape->image_array_size;
+}
+
 /* 0 for an image over a buffer, and for one with a pitch, which is an error without contents. */
 static size_t count_pixels(const cl_image_desc *shape) {
   if (!shape || shape->buffer || shape->image_row_pitch || shape->image_slice_pitch) return 0;
-  switch (shape->image_type) {
-  case CL_MEM_OBJECT_IMAGE1D:
-    return shape->image_width;
-  case CL_MEM_OBJECT_IMAGE1D_ARRAY:
-    return shape->image_width * shape->image_array_size;
-  case CL_MEM_OBJECT_IMAGE2D:
-    return shape->image_width * shape->image_height;
-  case CL_MEM_OBJECT_IMAGE2D_ARRAY:
-    return shape->image_width * shape->image_height * shape->image_array_size;
-  case CL_MEM_OBJECT_IMAGE3D:
-    return shape->image_width * shape->image_height * shape->image_depth;
-  default:
-    return 0;
-  }
+  size_t region[3];
+  image_region(shape, region);
+  return region[0] * region[1] * region[2];
 }
 
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status) {

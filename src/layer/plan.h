@@ -19,7 +19,7 @@ enum {
 /* programs.c */
 
 struct kernel_record {
-  int64_t id;
+  _Atomic int64_t id;     /* set last, when the digests are known */
   uint64_t program, name; /* digests */
   launch_range range;     /* the last one logged */
   int64_t launches, next_timed;
@@ -31,34 +31,35 @@ void hook_programs(cl_icd_dispatch *table);
 
 /* plan.c */
 
+/* layer/plan.lua writes this, and each rule, up to the first pointer. Those members all have 64 bits. */
 typedef struct {
+  int64_t sample;    /* one launch in this many is timed; 0 logs no commands */
+  int64_t limit;     /* bytes that one captured launch may have; 0 captures nothing */
+  int64_t room;      /* bytes of disk for all the captures of CAPTURE_SPREAD */
+  int64_t allowance; /* nanoseconds for which those may hold up even a short run */
+  size_t rule_count;
   char *folder;       /* holds the plan, and takes the logs */
-  int64_t sample;     /* one launch in this many is timed; 0 logs no commands */
-  int64_t limit;      /* bytes that one captured launch may have; 0 captures nothing */
-  int64_t room;       /* bytes of disk for all the captures of CAPTURE_SPREAD */
-  int64_t allowance;  /* nanoseconds for which those may hold up even a short run */
   bool clears_memory; /* new buffers and images are filled with zeros */
 } layer_settings;
 
 extern layer_settings settings;
 
 /* layer/plan.lua lists these in the same order. */
-typedef enum { CAPTURE_ONE, CAPTURE_SPREAD, RESIZE } rule_action;
+enum { CAPTURE_ONE, CAPTURE_SPREAD, RESIZE };
 
 /* What to do with the launches that fit. */
 typedef struct {
-  rule_action action;
+  int64_t action;
   int64_t number;                 /* what the log calls it */
   uint64_t program, name, device; /* digests; 0 matches any */
   launch_range range;             /* with no dimensions, any */
+  int64_t launch;                 /* for CAPTURE_ONE, from 1 */
+  size_t local[3];                /* for RESIZE */
+  size_t header_count;
   struct header *headers;
   _Atomic bool is_stale; /* the program was built with other headers, so nothing fits */
-  /* CAPTURE_ONE */
-  int64_t launch; /* from 1 */
-  map launches;   /* counts, by the digest of a kernel's name */
-  /* RESIZE */
-  size_t local[3];
   _Atomic bool was_applied;
+  map launches; /* counts, by the digest of a kernel's name */
 } plan_rule;
 
 bool read_plan(void);
@@ -80,12 +81,9 @@ typedef struct {
 typedef struct {
   size_t count;
   bool has_shared_pointers, has_system_pointers; /* through clSetKernelExecInfo */
-  argument items[];
+  argument *items;
 } argument_list;
 
-/* These two take `state_lock`. */
-bool locked_set(map *table, const void *handle, void *value);
-void *locked_get(const map *table, const void *handle);
 const argument_list *find_arguments(cl_kernel kernel);
 /* Gives a new kernel the arguments of `from`, or none. */
 void reset_arguments(cl_kernel kernel, cl_kernel from);
@@ -99,6 +97,8 @@ void hook_arguments(cl_icd_dispatch *table);
 typedef enum { NOT_MEMORY, FROM_PROGRAM, CLEARED, UNCLEARED } memory_origin;
 
 memory_origin origin_of(const void *handle);
+/* The region that covers a whole image. */
+void image_region(const cl_image_desc *shape, size_t region[3]);
 void hook_memory(cl_icd_dispatch *table);
 
 /* waiting.c */

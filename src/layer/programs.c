@@ -21,20 +21,13 @@ static map programs, kernels;
 static _Atomic int64_t program_count, kernel_count;
 
 static program_record get_program(cl_program handle) {
-  pthread_mutex_lock(&state_lock);
   const program_record *found = map_get(&programs, (uintptr_t)handle);
-  program_record program = found ? *found : (program_record){0};
-  pthread_mutex_unlock(&state_lock);
-  return program;
+  return found ? *found : (program_record){0};
 }
 
 static void set_program(cl_program handle, program_record program) {
-  if (!handle) return;
-  pthread_mutex_lock(&state_lock);
-  void **place = map_place(&programs, (uintptr_t)handle);
-  if (place && !*place) *place = malloc(sizeof program);
-  if (place && *place) *(program_record *)*place = program;
-  pthread_mutex_unlock(&state_lock);
+  program_record *kept = map_record(&programs, (uintptr_t)handle, sizeof *kept);
+  if (kept) *kept = program;
 }
 
 static program_record add_program(cl_program handle, cl_context context, program_origin origin, uint64_t content,
@@ -99,21 +92,17 @@ static cl_int get_program_info(cl_program handle, cl_program_info name, size_t r
   return status;
 }
 
-/* Drivers add these to a build's options. */
-static uint64_t with_options_from_environment(uint64_t key) {
-  static const char *const names[] = {LUCL_OPTION_VARIABLES(LUCL_VARIABLE_NAME)};
-  for (size_t i = 0; i < COUNT(names); i++) {
-    text words = text_of(getenv(names[i]));
+/* Call it before the build, whose callback may already launch a kernel. */
+static program_record set_key(cl_program handle, uint64_t content, const char *options) {
+  program_record program = get_program(handle);
+  text words = text_of(options);
+  uint64_t key = digest(content, words.bytes, words.size + 1);
+  static const char *const variables[] = {LUCL_OPTION_VARIABLES(LUCL_VARIABLE_NAME)}; /* drivers add these options */
+  for (size_t i = 0; i < COUNT(variables); i++) {
+    words = text_of(getenv(variables[i]));
     key = digest(key, words.bytes, words.size);
   }
-  return key;
-}
-
-/* Call it before the build, whose callback may already launch a kernel. */
-static program_record set_key(cl_program handle, program_record program, uint64_t content, const char *options) {
-  text words = text_of(options);
-  if (program.origin != FROM_BINARY)
-    program.key = with_options_from_environment(digest(content, words.bytes, words.size + 1));
+  if (program.origin != FROM_BINARY) program.key = key;
   check_headers(program.key);
   set_program(handle, program);
   return program;
@@ -136,7 +125,7 @@ static bool leaves_devices_out(cl_program handle, cl_uint count) {
 static cl_int build_program(cl_program handle, cl_uint count, const cl_device_id *devices, const char *options,
                             build_callback callback, void *data) {
   program_record before = get_program(handle);
-  program_record program = set_key(handle, before, before.content, options);
+  program_record program = set_key(handle, before.content, options);
   if (before.key != before.content && before.key != program.key && leaves_devices_out(handle, count)) {
     program.key = 0; /* no one set of options describes it */
     set_program(handle, program);
@@ -159,7 +148,7 @@ static cl_int compile_program(cl_program handle, cl_uint count, const cl_device_
     content = digest(digest(content, name.bytes, name.size + 1), &header.content, sizeof header.content);
     log_write(RECORD_HEADER, NUMBERS(program.id, header.id), TEXTS(name));
   }
-  program = set_key(handle, program, content, options);
+  program = set_key(handle, content, options);
   int64_t began = now();
   cl_int status =
       logged.clCompileProgram(handle, count, devices, options, header_count, headers, names, callback, data);
@@ -182,7 +171,7 @@ static cl_program link_program(cl_context context, cl_uint count, const cl_devic
     content = digest(content, &part.key, sizeof part.key);
     log_write(RECORD_PART, NUMBERS(program.id, part.id), NO_TEXTS);
   }
-  log_build("clLinkProgram", set_key(handle, program, content, options), began, *status, devices, options);
+  log_build("clLinkProgram", set_key(handle, content, options), began, *status, devices, options);
   return handle;
 }
 
@@ -192,37 +181,35 @@ static kernel_record *add_kernel(cl_kernel handle) {
   if (driver.clGetKernelInfo(handle, CL_KERNEL_PROGRAM, sizeof owner, &owner, NULL)) return NULL;
   if (driver.clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size)) return NULL;
   char *name = calloc(size + 1, 1);
-  if (name) driver.clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME, size, name, NULL);
+  if (!name) {
+    log_give_up(ENOMEM);
+    return NULL;
+  }
+  driver.clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME, size, name, NULL);
   program_record program = get_program(owner);
-
+  kernel_record *kernel = map_record(&kernels, (uintptr_t)handle, sizeof *kernel);
   pthread_mutex_lock(&state_lock);
-  void **place = name ? map_place(&kernels, (uintptr_t)handle) : NULL;
-  if (place && !*place) *place = calloc(1, sizeof(kernel_record));
-  kernel_record *kernel = place ? *place : NULL;
   if (kernel && !kernel->id) {
-    *kernel = (kernel_record){++kernel_count, program.key, .name = digest(DIGEST_START, name, strlen(name))};
+    kernel->program = program.key;
+    kernel->name = digest(DIGEST_START, name, strlen(name));
+    kernel->id = ++kernel_count;
     log_write(RECORD_KERNEL, NUMBERS(kernel->id, program.id), TEXTS(text_of(name)));
   }
   pthread_mutex_unlock(&state_lock);
   free(name);
-  if (!kernel) log_give_up(ENOMEM);
   return kernel;
 }
 
 /* A kernel is described at its first launch. */
 kernel_record *find_kernel(cl_kernel handle) {
-  pthread_mutex_lock(&state_lock);
   kernel_record *kernel = map_get(&kernels, (uintptr_t)handle);
-  bool is_known = kernel && kernel->id;
-  pthread_mutex_unlock(&state_lock);
-  return is_known || !handle ? kernel : add_kernel(handle);
+  return (kernel && kernel->id) || !handle ? kernel : add_kernel(handle);
 }
 
+/* Forgets the released kernel that had this address. */
 static cl_kernel reset_kernel(cl_kernel handle, cl_kernel from) {
-  pthread_mutex_lock(&state_lock);
   kernel_record *kernel = map_get(&kernels, (uintptr_t)handle);
-  if (kernel) kernel->id = 0;
-  pthread_mutex_unlock(&state_lock);
+  if (kernel) *kernel = (kernel_record){0};
   if (handle && settings.limit) reset_arguments(handle, from);
   return handle;
 }

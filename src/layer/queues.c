@@ -3,8 +3,6 @@
 
 #include "../device/quirks.h"
 
-#include <errno.h>
-
 #define MOST_PROPERTIES 64
 
 static map queues;
@@ -33,16 +31,12 @@ static queue_record *add_queue(cl_command_queue handle, bool is_new) {
   lucl_quirks quirks;
   lucl_read_quirks(&quirks, device, driver.clGetDeviceInfo, driver.clGetPlatformInfo);
 
+  queue_record *queue = map_record(&queues, (uintptr_t)handle, sizeof *queue);
+  if (!queue) return NULL;
   pthread_mutex_lock(&state_lock);
-  void **place = map_place(&queues, (uintptr_t)handle);
-  if (place && !*place) {
-    is_new = true;
-    *place = calloc(1, sizeof(queue_record));
-    if (*place) watch_queue(*place);
-  }
-  queue_record *queue = place ? *place : NULL;
-  if (queue && is_new) {
-    queue->id = ++queue_count;
+  if (!queue->id) watch_queue(queue);
+  is_new = is_new || !queue->id;
+  if (is_new) {
     queue->device = digest(digest(DIGEST_START, name, strlen(name)), version, strlen(version));
     queue->out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     queue->profiled = properties & CL_QUEUE_PROFILING_ENABLE;
@@ -52,19 +46,17 @@ static queue_record *add_queue(cl_command_queue handle, bool is_new) {
     queue->profiling_added = false;
     free(queue->properties);
     queue->properties = NULL;
+    queue->id = ++queue_count;
   }
   pthread_mutex_unlock(&state_lock);
-  if (!queue) log_give_up(ENOMEM);
-  if (queue && is_new) log_queue(queue, device, name, version);
+  if (is_new) log_queue(queue, device, name, version);
   return queue;
 }
 
 /* An extension's function makes a queue without passing through the layer. */
 queue_record *find_queue(cl_command_queue handle) {
-  pthread_mutex_lock(&state_lock);
   queue_record *queue = map_get(&queues, (uintptr_t)handle);
-  pthread_mutex_unlock(&state_lock);
-  return queue || !handle ? queue : add_queue(handle, false);
+  return (queue && queue->id) || !handle ? queue : add_queue(handle, false);
 }
 
 static cl_command_queue note_queue(cl_command_queue handle, bool profiling_added, const cl_queue_properties *given,
@@ -135,23 +127,15 @@ static cl_int get_queue_info(cl_command_queue handle, cl_command_queue_info name
   return status;
 }
 
-/* Returns the queue if the program then holds no reference to it. */
-static queue_record *count_reference(cl_command_queue handle, int change) {
-  queue_record *queue = find_queue(handle);
-  pthread_mutex_lock(&state_lock);
-  bool is_released = queue && (queue->references += change) <= 0;
-  pthread_mutex_unlock(&state_lock);
-  return is_released ? queue : NULL;
-}
-
 static cl_int retain_queue(cl_command_queue handle) {
-  count_reference(handle, 1);
+  queue_record *queue = find_queue(handle);
+  if (queue) queue->references++;
   return logged.clRetainCommandQueue(handle);
 }
 
 static cl_int release_queue(cl_command_queue handle) {
-  queue_record *released = count_reference(handle, -1);
-  if (released) collect(released);
+  queue_record *queue = find_queue(handle);
+  if (queue && --queue->references <= 0) collect(queue);
   return logged.clReleaseCommandQueue(handle);
 }
 
@@ -159,10 +143,7 @@ static cl_int release_queue(cl_command_queue handle) {
 static queue_record *queue_of(cl_event event) {
   cl_command_queue handle = NULL;
   driver.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof handle, &handle, NULL);
-  pthread_mutex_lock(&state_lock);
-  queue_record *queue = map_get(&queues, (uintptr_t)handle);
-  pthread_mutex_unlock(&state_lock);
-  return queue;
+  return map_get(&queues, (uintptr_t)handle);
 }
 
 static cl_int get_event_profiling_info(cl_event event, cl_profiling_info name, size_t room, void *value, size_t *size) {

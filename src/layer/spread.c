@@ -45,16 +45,13 @@ bool start_spreading(void) {
 }
 
 static series *add_series(uint64_t kernel_key, uint64_t key, const launch_range *range) {
-  void **ranges = all_series.count < MOST_SERIES ? map_place(&range_counts, kernel_key) : NULL;
-  if (ranges && !*ranges) *ranges = calloc(1, sizeof(int64_t));
-  void **place = ranges && *ranges ? map_place(&all_series, key) : NULL;
-  series *self = place ? malloc(sizeof *self) : NULL;
+  int64_t *ranges = all_series.count < MOST_SERIES ? map_record(&range_counts, kernel_key, sizeof *ranges) : NULL;
+  series *self = ranges ? map_record(&all_series, key, sizeof *self) : NULL;
   if (!self) return NULL;
-  bool is_late = ++*(int64_t *)*ranges > MOST_RANGES;
-  *self =
-      (series){.next = is_late ? LATE_START : 1, .stride = is_late ? LATE_START : 1, .work_items = 1, .older = newest};
+  int64_t first = ++*ranges > MOST_RANGES ? LATE_START : 1;
+  *self = (series){.next = first, .stride = first, .work_items = 1, .older = newest};
   for (size_t i = 0; i < range->dimensions; i++) self->work_items *= (double)range->global[i];
-  return *place = newest = self;
+  return newest = self;
 }
 
 static bool has_time(const series *self) {

@@ -1,4 +1,4 @@
--- The file that tells the layer what to do. src/layer/plan.c reads it. Its encoding is private to one release.
+-- The file that tells the layer what to do. src/layer/plan.h has its layout. Its encoding is private to one release.
 local core = require "lucl.core"
 
 -- RARELY is a `sample` with which only first launches are timed.
@@ -20,13 +20,13 @@ local plan = { RARELY = math.maxinteger >> 24 }
 ---@field range lucl.layer.Range?
 ---@field headers {path: string, digest: integer}[]? Nothing fits once a build finds one changed; 0 stands for no file
 ---@field launch integer? For "capture_one": which launch of each kernel, from 1
----@field room integer? For "capture_spread": the bytes of disk that all captures may take
----@field allowance integer? For "capture_spread": the nanoseconds for which captures may hold up even a short run
 ---@field local_size integer[]? For "resize"
 
 ---@class lucl.layer.Plan
 ---@field sample integer? One launch in this many is timed. Without it, nothing but resizing is logged
 ---@field limit integer? Bytes that a captured launch may have. Capturing needs it, and `sample`
+---@field room integer? For "capture_spread": the bytes of disk that all captures may take
+---@field allowance integer? For "capture_spread": the nanoseconds for which captures may hold up even a short run
 ---@field rules lucl.layer.Rule[]? A launch takes the first that fits
 
 local ACTIONS = { capture_one = 0, capture_spread = 1, resize = 2 }
@@ -51,18 +51,17 @@ local function encode_rule(rule)
   local name = rule.kernel and core.checksum(rule.kernel) or 0
   local device = rule.device and core.checksum(rule.device.name .. rule.device.driver) or 0
   local parts = {
-    numbers(ACTIONS[rule.action], rule.number or 0, rule.program or 0, name, device, #range.global_size),
+    numbers(ACTIONS[rule.action], rule.number or 0, rule.program or 0, name, device),
     sizes(range.global_size),
     sizes(range.offset),
     sizes(range.local_size),
+    numbers(#range.global_size, rule.launch or 0),
+    sizes(rule.local_size),
     numbers(#headers),
   }
   for _, header in ipairs(headers) do
-    table.insert(parts, ("=s8i8"):pack(header.path, header.digest))
+    table.insert(parts, ("=i8z"):pack(header.digest, header.path))
   end
-  if rule.action == "capture_one" then table.insert(parts, numbers(rule.launch)) end
-  if rule.action == "capture_spread" then table.insert(parts, numbers(rule.room, rule.allowance)) end
-  if rule.action == "resize" then table.insert(parts, sizes(rule.local_size)) end
   return table.concat(parts)
 end
 
@@ -70,7 +69,8 @@ end
 ---@return string
 function plan.encode(given)
   local rules = given.rules or {}
-  local parts = { ("c16"):pack "lucl-plan\2", numbers(given.sample or 0, given.limit or 0, #rules) }
+  local settings = numbers(given.sample or 0, given.limit or 0, given.room or 0, given.allowance or 0, #rules)
+  local parts = { ("c16"):pack "lucl-plan\3", settings }
   for _, rule in ipairs(rules) do
     table.insert(parts, encode_rule(rule))
   end

@@ -64,7 +64,7 @@ local function wrong_field(entry)
   local function is_header(header)
     return type(header) == "table"
       and type(header.path) == "string"
-      and #header.path < 4096
+      and not header.path:find "%z"
       and (header.digest == nil or is_digest(header.digest))
   end
   if not is_list(entry.headers or {}, is_header) then return "headers" end

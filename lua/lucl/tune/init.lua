@@ -22,7 +22,7 @@ local MOST_LAUNCHES = 8 -- of one target; the layer keeps that many for each pro
 function tune.plan(limit)
   local disk = uv.fs_statfs(uv.os_tmpdir())
   local room = math.min(4 * limit, disk and disk.bavail * disk.bsize // 2 or 0)
-  return { sample = 1, limit = limit, rules = { { action = "capture_spread", room = room, allowance = ALLOWANCE } } }
+  return { sample = 1, limit = limit, room = room, allowance = ALLOWANCE, rules = { { action = "capture_spread" } } }
 end
 
 ---Raises where the kernel's size must be left alone.
