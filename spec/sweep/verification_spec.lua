@@ -199,6 +199,25 @@ describe("verification", function()
     end, "takes no array from args")
   end)
 
+  it("ships no winner of configurations that agree only on NaNs", function()
+    local source = "kernel void k(global float *y, float x) { *y = x * A; }"
+    local args = { cl.array("float", 1), 0 / 0 }
+    support.fails(function()
+      cl.tuned(kit.quickly { source = source, params = { A = { 1, 2 } }, range = 1, args = args })
+    end, "only NaNs")
+  end)
+
+  it("starts every run from the data in a run function's own buffers, where reset asks for it", function()
+    local queue = support.queue()
+    local kernel = queue:build("kernel void k(global int *y) { *y += 1; }"):kernel()
+    local y = queue:buffer(cl.array("int", 1))
+    local function run(q)
+      q:run(kernel, 1, y)
+    end
+    kit.quickly { params = { A = { 1, 2 } }, run = run, reset = true, verify = false }
+    assert.is_true(queue:read(y)[1] <= 1)
+  end)
+
   it("raises where verify fails a row by what args left for a later point", function()
     local latest
     support.fails(function()

@@ -1,6 +1,6 @@
 -- Takes one task through a worker: the trial (one checked run), the user's `verify`, and the timing.
 local Memory = require "lucl.worker.memory"
-local OwnMemory = require "lucl.sweep.own_memory"
+local OwnMemory = require "lucl.worker.own_memory"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local fingerprint = require "lucl.sweep.fingerprint"
@@ -41,23 +41,6 @@ function Evaluator.new(pool, context)
   }, Evaluator)
 end
 
----The sweep's `run` at a task's point. Its own memory matters only where some output is checked.
----@private
----@param task lucl.sweep.Task
----@return function
-function Evaluator:run_of(task)
-  if task.own_memory then task.own_memory:restore() end
-  task.own_memory = (task.job.slots[1] or task.job.has_verify) and OwnMemory.new() or nil
-  return function(q, ...)
-    local arguments = table.pack(...)
-    local function run()
-      self.given.run(q, tables.copy(task.point), table.unpack(arguments, 1, arguments.n))
-    end
-    if not task.own_memory then return run() end
-    task.own_memory:watch(q, run, tables.set { select(2, ...) })
-  end
-end
-
 ---Runs the task once on fresh inputs, and checks what it did.
 ---@param queue lucl.pool.DeviceQueue
 ---@param worker lucl.pool.Worker
@@ -69,7 +52,11 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
   local job = task.job
   local store = self.pool.arrays
   job.binary = (queue:lookup(job) or {}).binary
-  job.run = self.given.run and self:run_of(task)
+  if job.own_memory then job.own_memory:restore() end -- after an earlier attempt
+  job.run = self.given.run and function(q, ...)
+    self.given.run(q, tables.copy(task.point), ...)
+  end
+  job.own_memory = job.run and OwnMemory.new()
   job.capture = nil
   if wants_outputs or self.given.verify then
     job.capture = {}
@@ -89,7 +76,7 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
   for slot, offset in ipairs(job.capture or {}) do
     store:discard(offset, job.slots[slot].size)
   end
-  if task.own_memory then task.own_memory:restore() end
+  if job.own_memory then job.own_memory:restore() end
   if failure and failure.status == "wrong" and task.reference then
     failure.message = task.reference:explain(task, failure.message)
   end

@@ -185,6 +185,8 @@ local function measure(scheduler, rows)
   end
   worker:release(true)
   for _, task in ipairs(tasks) do
+    -- The caller may want the last outputs of `run`, unless they could make a later check pass.
+    if scheduler.is_last and not task.job.has_verify then task.job.own_memory = nil end
     scheduler:release(task)
   end
   return measurements, failure and evaluator:failed(tasks[culprit or 1], failure), culprit

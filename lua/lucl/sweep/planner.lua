@@ -29,6 +29,7 @@ local tables = require "lucl.tables"
 ---@field binary string?
 ---@field capture integer[]? Where in the store to leave each slot's output
 ---@field run function? Only with isolate = false
+---@field own_memory lucl.worker.OwnMemory? Of `run`
 
 ---@class lucl.sweep.Task
 ---@field point lucl.Point
@@ -37,7 +38,6 @@ local tables = require "lucl.tables"
 ---@field digest string
 ---@field compiled lucl.sweep.Compiled
 ---@field reference lucl.sweep.Reference? What its outputs are compared with
----@field own_memory lucl.sweep.OwnMemory? Of a `run` function
 ---@field index integer? In the space
 ---@field untimed boolean? It is only run and checked, and makes no row
 

@@ -1,6 +1,9 @@
 -- One configuration's outputs, which every other must reproduce. It is the baseline, or in a sweep with no check at
 -- all, the first configuration that worked.
 local Configuration = require "lucl.worker.configuration"
+local Memory = require "lucl.worker.memory"
+local Outputs = require "lucl.worker.outputs"
+local core = require "lucl.core"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local results = require "lucl.results"
@@ -8,7 +11,7 @@ local serialize = require "lucl.serialize"
 
 local IDLE_BASELINE = "the baseline %s changed none of the arrays to compare, so they verify nothing. "
   .. "Use inputs that it changes, or set verify = false"
-local IDLE = "its kernel changed no array, so a configuration that skips work would agree with the rest. "
+local IDLE = "its kernel changed no array, or wrote only NaNs, so a wrong configuration would agree with the rest. "
   .. "Use inputs that show the work, or set verify = false"
 local UNSEEN = "its run function takes no array from args, so nothing compared the configurations' outputs. "
   .. "Give the outputs in args, give verify, or set verify = false"
@@ -42,6 +45,17 @@ local function places_of(point, slot_at, named)
   return places
 end
 
+---@param store lucl.pool.SharedArrays
+---@param task lucl.sweep.Task
+---@param slot integer
+---@param output lucl.Array
+---@return boolean
+local function has_numbers(store, task, slot, output)
+  local data = task.job.slots[slot]
+  local initial <close> = Memory.fetch(store.descriptor, data, task.job.offsets[data.digest])
+  return not Outputs.is_mostly_nan(initial, select(2, core.scales(output)))
+end
+
 ---@param context lucl.sweep.Context
 ---@param arrays lucl.pool.SharedArrays
 ---@param task lucl.sweep.Task
@@ -57,7 +71,7 @@ function Reference.new(context, arrays, task, trial)
     local data = context.planner:describe(array)
     local is_compared = named and places[slot] or not named and (is_baseline or not trial.read_last[slot])
     local is_changed = data.digest ~= task.job.slots[slot].digest
-    if is_compared then changes = changes or is_changed end
+    if is_compared then changes = changes or is_changed and (is_baseline or has_numbers(arrays, task, slot, array)) end
     if is_compared and (named or is_changed) then
       table.insert(expect, { data = data, place = places[slot], slot = slot })
       by_digest[data.digest] = array

@@ -26,7 +26,7 @@ local WORST_SLOWDOWN = 4 -- a disturbed row that is slower than this beside the 
 ---@field evaluator lucl.sweep.Evaluator
 ---@field private group lucl.sweep.Group
 ---@field private deadline number
----@field private is_last boolean
+---@field is_last boolean No other group follows
 ---@field private exhausted boolean The search has no more to propose
 ---@field private baseline lucl.sweep.Task? The baseline, while it is queued
 ---@field private reference lucl.sweep.Reference?
@@ -56,7 +56,7 @@ end
 ---@param task lucl.sweep.Task
 function Scheduler:release(task)
   self.pool.arrays:release(task.job.offsets)
-  if task.own_memory then task.own_memory:restore() end
+  if task.job.own_memory then task.job.own_memory:restore() end
 end
 
 ---Has a task checked against the reference, if there is one.

@@ -137,7 +137,7 @@ function Verification:judge(task, trial, store)
   local commands = core.command_count()
   local failure = self:verdict(task.point, trial)
   local reads_arrays = trial.arrays[1] or core.command_count() ~= commands
-  if task.own_memory then task.own_memory:restore() end
+  if task.job.own_memory then task.job.own_memory:restore() end
   if failure then return failure end
   if reads_arrays and not trial.proven and self:passes_untouched(task, trial, store) then
     return { status = "mistake", message = ALWAYS_PASSES }

@@ -122,6 +122,7 @@ end
 
 ---Puts the given data back into the arrays that the kernels may write.
 function Configuration:restore()
+  if self.job.own_memory then self.job.own_memory:restore() end -- first, since it may include parts of the others
   for slot, buffer in ipairs(self.buffers) do
     if self.writable[slot] then self.memory:restore_data(buffer) end
   end
@@ -184,7 +185,7 @@ end
 function Configuration:run(allow)
   if self.job.run then
     allow "timeout"
-    self.job.run(self.queue, self.program, table.unpack(self.arguments[1]))
+    self.job.own_memory:watch(self.queue, self:bench_job().run, tables.set(self.arguments[1]))
     self.queue:finish()
   end
   for step in ipairs(self.kernels) do

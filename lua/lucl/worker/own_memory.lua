@@ -1,27 +1,26 @@
 -- The device memory that a `run` function brings along, beside the sweep's `args`. It is put back as it was, so that
--- no configuration passes on what an earlier one left there.
+-- no configuration is checked or timed on what an earlier one left there.
 local core = require "lucl.core"
 local options = require "lucl.options"
 local run_job = require "lucl.measure.run_job"
 local snapshot = require "lucl.measure.snapshot"
 
----@class lucl.sweep.OwnMemory
----@field private snapshots lucl.Snapshot[]? The newest first, so that of two that overlap the older is restored last
+---@class lucl.worker.OwnMemory
+---@field private snapshots lucl.Snapshot[] The newest first, so that of two that overlap the older is restored last
 local OwnMemory = {}
 OwnMemory.__index = OwnMemory
 
----@return lucl.sweep.OwnMemory
+---@return lucl.worker.OwnMemory
 function OwnMemory.new()
-  return setmetatable({}, OwnMemory)
+  return setmetatable({ snapshots = {} }, OwnMemory)
 end
 
 ---Calls `run`. The first time, it copies what each kernel may write, just before the launch.
 ---@param queue lucl.Queue
----@param run fun()
----@param seen table<any, true> The sweep's own arguments, which need no copy
+---@param run fun(queue: lucl.Queue)
+---@param seen table<any, true> What needs no copy
 function OwnMemory:watch(queue, run, seen)
-  if self.snapshots then return run() end
-  self.snapshots = {}
+  if self.snapshots[1] then return run(queue) end
   run_job.watch(queue, run, function(launcher, kernel, range, ...)
     if options.mismatch(launcher, "queue") or options.mismatch(kernel, "kernel") then return end
     for position, memory in ipairs { ... } do
@@ -36,7 +35,7 @@ function OwnMemory:watch(queue, run, seen)
 end
 
 function OwnMemory:restore()
-  for _, copy in ipairs(self.snapshots or {}) do
+  for _, copy in ipairs(self.snapshots) do
     snapshot.try(copy.restore, copy)
   end
 end
