@@ -32,7 +32,7 @@ local function builder_with(commands)
     return commands[i][1], commands[i][2], commands[i][3], i, commands[i][9]
   end)
   file:close()
-  builder.commands:estimate(estimates)
+  builder.estimates = estimates
   return builder
 end
 

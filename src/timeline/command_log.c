@@ -71,12 +71,11 @@ static int next(lua_State *L) {
   lua_pushinteger(L, record->queue);
   lua_pushinteger(L, record->queued);
   lua_pushinteger(L, record->enqueued);
-  push_if(L, record->timing == LUCL_TIMED, record->started);
-  push_if(L, record->timing == LUCL_TIMED, record->ended);
+  push_if(L, record->is_timed, record->started);
+  push_if(L, record->is_timed, record->ended);
   push_if(L, record->bytes != 0, record->bytes);
   lua_rawgeti(L, 3, record->problem);
   push_if(L, record->thread != 0, record->thread);
-  push_if(L, record->timing == LUCL_ESTIMATED, record->ended);
   push_if(L, record->site != 0, record->site);
   return lua_gettop(L) - 3;
 }
@@ -96,7 +95,7 @@ const char *lucl_time_record(lua_State *L, int offsets, lucl_record *record, cl_
                              cl_ulong ended) {
   if (ended < started || started <= 3) return "timer fault"; /* rusticl 22 stamps every event 0, 1, 2, 3 */
   if (queued == 0 || queued > started) queued = started;     /* Intel stamps a marker as queued at 0 */
-  record->timing = LUCL_TIMED;
+  record->is_timed = true;
   record->problem = 0;
   record->started = (int64_t)started;
   record->ended = (int64_t)ended;
@@ -178,7 +177,7 @@ static int settle(lua_State *L) {
   lucl_command_log *log = check_log(L);
   int values = push_user_values(L, 1);
   for (size_t i = 0; i < log->count; i++) {
-    const char *problem = log->records[i].timing == LUCL_UNTIMED ? settle_record(L, log, values, i) : NULL;
+    const char *problem = log->records[i].is_timed ? NULL : settle_record(L, log, values, i);
     if (!problem) continue;
     lua_pushstring(L, problem);
     uint32_t index = lucl_intern(L, values, -1);
@@ -228,7 +227,7 @@ static int busy_time(lua_State *L) {
     lua_rawgeti(L, 3, record->kind);
     bool ignored = lua_rawget(L, 2) != LUA_TNIL;
     lua_pop(L, 1);
-    if (ignored || record->timing != LUCL_TIMED) continue;
+    if (ignored || !record->is_timed) continue;
     if (count && record->started < spans[count - 1].started) sorted = false;
     spans[count++] = (span){record->started, record->ended};
   }
@@ -277,7 +276,6 @@ void lucl_open_command_log(lua_State *L) {
   static const luaL_Reg methods[] = {{"add_span", add_span},
                                      {"read_layer_log", lucl_read_layer_log},
                                      {"arrange", lucl_arrange_log},
-                                     {"estimate", lucl_estimate_log},
                                      {"next", next},
                                      {"observer", observer},
                                      {"settle", settle},

@@ -4,8 +4,6 @@
 
 #include "../queue/queue.h"
 
-typedef enum { LUCL_UNTIMED, LUCL_TIMED, LUCL_ESTIMATED } lucl_timing;
-
 /* Times are nanoseconds. They may come from a faulty driver, so subtract them with lucl_between. */
 typedef struct {
   int64_t queued, enqueued, started, ended;
@@ -14,7 +12,7 @@ typedef struct {
   uint32_t queue;               /* 0 for a span of the host's */
   uint32_t site;                /* in another program: see lucl.layer.Site */
   uint16_t thread;
-  uint8_t timing; /* a lucl_timing; an estimate is the time from `started` to `ended` */
+  bool is_timed;
 } lucl_record;
 
 typedef struct {
@@ -44,6 +42,5 @@ const char *lucl_time_record(lua_State *L, int offsets, lucl_record *record, cl_
 int lucl_format_trace(lua_State *L);
 int lucl_read_layer_log(lua_State *L);
 int lucl_arrange_log(lua_State *L);
-int lucl_estimate_log(lua_State *L);
 
 #endif

@@ -162,9 +162,8 @@ int lucl_arrange_log(lua_State *L) {
   for (size_t i = 0; i < log->count; i++) {
     lucl_record record = log->records[i];
     if (record.problem == refused) continue;
-    if (record.timing == LUCL_TIMED &&
-        (record.started < 0 || record.ended < record.started || record.ended > LONGEST)) {
-      record.timing = LUCL_UNTIMED;
+    if (record.is_timed && (record.started < 0 || record.ended < record.started || record.ended > LONGEST)) {
+      record.is_timed = false;
       record.problem = timer_fault;
     }
     if (kept && record.queued < log->records[kept - 1].queued) is_sorted = false;
@@ -172,24 +171,5 @@ int lucl_arrange_log(lua_State *L) {
   }
   log->count = kept;
   if (!is_sorted) qsort(log->records, kept, sizeof *log->records, by_time_queued);
-  return 0;
-}
-
-int lucl_estimate_log(lua_State *L) {
-  enum { DURATIONS = 2 };
-  lucl_command_log *log = luaL_checkudata(L, LOG, LUCL_COMMAND_LOG);
-  luaL_checktype(L, DURATIONS, LUA_TTABLE);
-  lua_settop(L, STRINGS - 1);
-  lua_getiuservalue(L, LOG, LUCL_LOG_STRINGS);
-  uint32_t not_sampled = intern(L, "not sampled");
-  for (size_t i = 0; i < log->count; i++) {
-    lucl_record *record = &log->records[i];
-    if (lua_rawgeti(L, DURATIONS, record->site) != LUA_TNIL && record->problem == not_sampled) {
-      record->timing = LUCL_ESTIMATED;
-      record->started = 0;
-      record->ended = lua_tointeger(L, -1);
-    }
-    lua_pop(L, 1);
-  }
   return 0;
 }

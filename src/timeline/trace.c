@@ -124,7 +124,7 @@ static void add_record(luaL_Buffer *out, const lucl_record *record, int64_t numb
     ADD(out, "\"");
   }
   ADD(out, "}}");
-  if (record->timing == LUCL_TIMED) add_run(out, record, thread, number);
+  if (record->is_timed) add_run(out, record, thread, number);
 }
 
 int lucl_format_trace(lua_State *L) {

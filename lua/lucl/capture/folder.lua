@@ -13,8 +13,16 @@ local MANIFEST = "capture.json"
 ---@param path string
 ---@return string? digest None where there is no file
 local function digest_of(path)
-  local file <close> = io.open(path, "rb")
-  return file and (core.digest(file:read "a" or ""))
+  local bytes = files.read(path)
+  return bytes and (core.digest(bytes))
+end
+
+---Whether a file is as an earlier capture wrote it, and this run does not use it.
+---@param path string
+---@param digest string?
+---@return boolean
+local function is_disposable(path, digest)
+  return digest ~= nil and digest_of(path) == digest and (pcall(files.refuse_input, path))
 end
 
 ---The manifest's digests, if the path is free or an earlier capture's, and no file to replace is edited or in use.
@@ -23,16 +31,13 @@ end
 ---@return table<string, string>? digests
 local function replaceable(path, names)
   if not uv.fs_lstat(path) then return {} end
-  if files.kind(path) ~= "folder" then return nil end
-  local file <close> = io.open(path .. "/" .. MANIFEST, "rb")
-  local manifest = file and json.decode(file:read "a" or "")
+  local manifest = json.decode(files.read(path .. "/" .. MANIFEST) or "")
   local is_ours = type(manifest) == "table" and manifest.format == "lucl-capture" and type(manifest.files) == "table"
   if not is_ours then return nil end
   local digests = manifest.files
   for _, name in ipairs(names) do
     local target = path .. "/" .. name
-    if uv.fs_lstat(target) and (not digests[name] or digest_of(target) ~= digests[name]) then return nil end
-    if not pcall(files.refuse_input, target) then return nil end
+    if uv.fs_lstat(target) and not is_disposable(target, digests[name]) then return nil end
   end
   return digests
 end
@@ -65,7 +70,7 @@ function folder.write(wanted, contents)
   if not is_private then errors.raise("cannot make the folder private: %s", why) end
   for name, digest in pairs(digests) do
     local is_left_over = not contents[name] and tostring(name):find "^[%w_.]+%.npy$"
-    if is_left_over and digest_of(path .. "/" .. name) == digest and pcall(files.refuse_input, path .. "/" .. name) then
+    if is_left_over and is_disposable(path .. "/" .. name, digest) then
       os.remove(path .. "/" .. name)
       digests[name] = nil
     end

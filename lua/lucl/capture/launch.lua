@@ -1,10 +1,11 @@
 -- A captured launch as typed values. The kernel's signature says what each argument's bytes are.
+local Outputs = require "lucl.worker.outputs"
 local cl = require "lucl"
 local core = require "lucl.core"
-local findings = require "lucl.profile.findings"
 local logs = require "lucl.layer.log"
 local signature = require "lucl.program.signature"
 local sources = require "lucl.layer.sources"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local launch = {}
@@ -75,7 +76,6 @@ local STAND_INS = {
   "uchar", "ushort", [4] = "uint", [8] = "uint2", [16] = "uint4", [32] = "uint8", [64] = "uint16", [128] = "ulong16",
 }
 -- stylua: ignore end
-local MOST_NANS = 0.9
 local PROBLEMS = {
   blocked = "it waits for a user event that the program sets only later, or for other code of the program's",
   callback = "the program launches it from a callback, where lucl cannot wait for its memory",
@@ -157,6 +157,7 @@ end
 ---@field type lucl.ElementType
 ---@field type_name string?
 ---@field image table?
+---@field index integer Of the parameter
 ---@field root integer The buffer that it lies in
 ---@field offset integer
 ---@field before string
@@ -178,7 +179,7 @@ end
 ---@return lucl.capture.Use
 local function use_of(capture, parameter, argument)
   local position, root, offset, kind, order, channel = table.unpack(argument.details)
-  local use = { value = {}, type = parameter.element or "uchar", root = root, offset = offset }
+  local use = { type = parameter.element or "uchar", root = root, offset = offset }
   -- The array type of `float (*x)[8]` has no name, so its items stand for it.
   local name, axes = parameter.base:gsub("%s*%b[]", "")
   for _ = 1, parameter.element and axes or 0 do
@@ -205,17 +206,13 @@ end
 ---@param uses lucl.capture.Use[]
 ---@return lucl.capture.Use[][]
 local function overlapping(uses)
-  local sorted, sets, reached = table.move(uses, 1, #uses, 1, {}), {}, 0
-  local position = {}
-  for i, use in ipairs(uses) do
-    position[use] = i
-  end
-  table.sort(sorted, function(a, b)
+  local sets, reached = {}, 0
+  table.sort(uses, function(a, b)
     if a.root ~= b.root then return a.root < b.root end
-    return a.offset < b.offset or a.offset == b.offset and position[a] < position[b]
+    return a.offset < b.offset or a.offset == b.offset and a.index < b.index
   end)
-  for i, use in ipairs(sorted) do
-    if i == 1 or use.root ~= sorted[i - 1].root or use.offset >= reached then
+  for i, use in ipairs(uses) do
+    if i == 1 or use.root ~= uses[i - 1].root or use.offset >= reached then
       table.insert(sets, {})
       reached = 0
     end
@@ -234,8 +231,7 @@ local function data_of(use)
   if data.is_output then
     data.after = array_of(use.type, use.after)
     local scales, counts = core.scales(data.after)
-    local new_nans = counts.nonfinite - select(2, core.scales(data.before)).nonfinite
-    data.is_output = new_nans < MOST_NANS * math.max(#data.after, counts.nonfinite + counts.nonzero)
+    data.is_output = not Outputs.is_mostly_nan(data.before, counts)
       and not core.matches(data.before, data.after, { rtol = 0, atol = 0 }, scales) -- as -0 matches 0
   end
   return data
@@ -258,11 +254,10 @@ local function join(set)
   end
   local data, size = data_of(whole), size_of(whole.type)
   for _, use in ipairs(set) do
+    local start = 1 + (use.offset - first.offset) // size
     local count = (#use.before - #use.before % size_of(use.type)) // size
     use.value.data = data
-    use.value.part = { first = 1 + (use.offset - first.offset) // size, count = count }
-    use.value.part.type = use.type
-    use.value.part.type_name = use.type_name
+    use.value.part = { first = start, count = count, type = use.type, type_name = use.type_name }
   end
 end
 
@@ -306,7 +301,7 @@ local function explain(capture)
   elseif problem == "room" then
     return ("its memory did not fit in the %s of TMPDIR that captures may take"):format(text.bytes(detail))
   elseif problem == "driver" then
-    return ("the launch, or the reading of its memory, failed with %s"):format(findings.error_name(detail))
+    return ("the launch, or the reading of its memory, failed with %s"):format(core.driver_error(detail, "").name)
   elseif problem == "system" then
     return ("its memory could not be saved (%s); TMPDIR chooses where it goes"):format(logs.system_error(detail))
   end
@@ -332,8 +327,8 @@ function launch.load(capture, source, clears_padding)
   for i, parameter in ipairs(parameters) do
     local value = plain_value(parameter, capture.arguments[i])
     if not value then
-      table.insert(uses, use_of(capture, parameter, capture.arguments[i]))
-      value = uses[#uses].value
+      value = {}
+      table.insert(uses, tables.copy(use_of(capture, parameter, capture.arguments[i]), { value = value, index = i }))
     end
     value.name = parameter.name
     self.args[i] = value

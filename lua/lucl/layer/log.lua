@@ -1,7 +1,10 @@
 -- Reads the logs that the layer wrote, one for each process. src/layer/log_format.h lists their records.
 -- C reads the commands and their times, and passes the other records to the readers here.
+local core = require "lucl.core"
 local errors = require "lucl.errors"
-local plan_records = require "lucl.layer.plan_records"
+local files = require "lucl.files"
+local plan_readers = require "lucl.layer.plan_records"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 local timeline = require "lucl.measure.timeline"
 local uv = require "luv"
@@ -36,12 +39,13 @@ local log = {}
 ---@field process integer
 ---@field site lucl.layer.Site? Of a command that failed
 ---@field code integer? Of a failure or a build
+---@field error string? The name of a code other than 0
 ---@field program lucl.layer.Program? Of a build, with `key`, `options` and `device`
 ---@field options string?
 ---@field key integer?
 ---@field device integer?
 
----@class lucl.layer.Log: lucl.layer.PlanRecords
+---@class lucl.layer.Log
 ---@field processes {pid: integer, name: string, exited: integer?}[]
 ---@field queues lucl.layer.Queue[]
 ---@field sites lucl.layer.Site[]
@@ -49,33 +53,38 @@ local log = {}
 ---@field problems table<string, integer> How many commands have each
 ---@field failures lucl.layer.Span[]
 ---@field extensions table<string, true> The functions that the program looked up, and that enqueue past the layer
----@field threads integer
+---@field builds lucl.layer.Span[]
+---@field binaries table<integer, lucl.layer.Program> What each binary that was handed out came from, by its digest
+---@field captures lucl.layer.Capture[]
+---@field resized table<integer, true> The numbers of the plan's rules that resized a launch
 ---@field epoch number The Unix time of the origin, in seconds
 ---@field notes string[] Each says what part of the log is missing
 
 ---The state of reading one process's log.
 ---@class lucl.layer.ProcessLog
 ---@field path string
----@field span fun(call: string, began: integer, ended: integer, thread: integer): lucl.layer.Span
----@field site_of fun(command: integer): lucl.layer.Site
----@field program_at fun(id: integer): lucl.layer.Program
----@field stamp fun(time: integer): integer Nanoseconds since the origin
+---@field origin integer
+---@field earlier integer The number of commands of the processes that were read before
 ---@field threads table<integer, integer> From the process's numbers to the run's
+---@field programs table<integer, lucl.layer.Program> By id
+---@field arguments table<integer, lucl.layer.Argument[]> By the number of their capture
 ---@field found lucl.layer.Log
 ---@field number integer
 ---@field queues table<integer, lucl.layer.Queue> By id
 ---@field kernels table<integer, table> By id
 ---@field sites table<string, lucl.layer.Site>
+local Process = {}
+Process.__index = Process
 
 local LONGEST = 1 << 56 -- nanoseconds; two years
 local MOST_THREADS = 65535
-local SITE = 13 -- its position among the results of CommandLog:next
+local SITE = 12 -- its position among the results of CommandLog:next
 
 -- stylua: ignore
 local RECORDS = {
   "process", "queue", "kernel", "range", "command", "outcome", "wait", "failure", "exit", "lost", "extension",
 }
-table.move(plan_records.NAMES, 1, #plan_records.NAMES, 32, RECORDS)
+table.move({ "program", "build", "binary", "header", "part", "argument", "capture", "resized" }, 1, 8, 32, RECORDS)
 
 local NOTES = {
   unwritten = "the layer could not write the log of %s, as when its disk is full; TMPDIR chooses where it goes",
@@ -105,9 +114,49 @@ local function sizes_at(list, first, count)
   end
 end
 
----Each takes a record's numbers and strings, and raises if the record does not fit what came before.
----@type table<string, fun(process: lucl.layer.ProcessLog, numbers: integer[], ...: string)>
-local readers = {}
+---@param time integer
+---@return integer nanoseconds Since the origin
+function Process:stamp(time)
+  assert(time - self.origin >= 0 and time - self.origin < LONGEST)
+  return time - self.origin
+end
+
+---@param thread integer As the process numbers its own
+---@return integer number Among all the run's threads
+function Process:thread(thread)
+  if not self.threads[thread] then
+    self.found.timeline.threads = math.min(self.found.timeline.threads + 1, MOST_THREADS)
+    self.threads[thread] = self.found.timeline.threads
+  end
+  return self.threads[thread]
+end
+
+---@param call string
+---@param began integer
+---@param ended integer
+---@param thread integer
+---@param code integer
+---@return lucl.layer.Span
+function Process:span(call, began, ended, thread, code)
+  assert(call and ended >= began and code >= -1 << 31 and code < 1 << 31)
+  local span = { call = call, started = self:stamp(began), ended = self:stamp(ended), thread = self:thread(thread) }
+  span.process, span.code, span.error = self.number, code, code ~= 0 and core.driver_error(code, "").name or nil
+  return span
+end
+
+---@param command integer
+---@return lucl.layer.Site
+function Process:site_of(command)
+  local commands = self.found.timeline.commands
+  assert(command > 0 and command <= #commands - self.earlier)
+  return self.found.sites[select(SITE, commands:next(self.earlier + command - 1))]
+end
+
+---Takes a record's numbers and strings, and raises if the record does not fit what came before.
+---@alias lucl.layer.Reader fun(process: lucl.layer.ProcessLog, numbers: integer[], ...: string)
+
+---@type table<string, lucl.layer.Reader>
+local readers = tables.copy(plan_readers)
 
 function readers.process(process, numbers, name)
   process.found.processes[process.number] = { pid = assert(numbers[1]), name = assert(name) }
@@ -126,7 +175,7 @@ function readers.queue(process, numbers, name, driver, platform)
 end
 
 function readers.kernel(process, numbers, name)
-  local program = process.program_at(numbers[2])
+  local program = process.programs[numbers[2]]
   process.kernels[numbers[1]] = { name = assert(name), program = program, range = { global_size = {} }, key = "" }
 end
 
@@ -143,16 +192,14 @@ function readers.range(process, numbers)
 end
 
 function readers.wait(process, numbers, call)
-  local wait = process.span(call, table.unpack(numbers, 1, 3))
+  local wait = process:span(call, numbers[1], numbers[2], numbers[3], 0)
   process.found.timeline:wait(call, wait.started, wait.ended, wait.thread)
 end
 
 function readers.failure(process, numbers, call)
   local code, time, thread, command = table.unpack(numbers)
-  assert(code >= -1 << 31 and code < 1 << 31)
-  local failure = process.span(call, time, time, thread)
-  failure.code = code
-  if command ~= 0 then failure.site = process.site_of(command) end
+  local failure = process:span(call, time, time, thread, assert(code ~= 0 and code))
+  if command ~= 0 then failure.site = process:site_of(command) end
   table.insert(process.found.failures, failure)
 end
 
@@ -167,12 +214,12 @@ function readers.extension(process, _, name)
 end
 
 function readers.exit(process, numbers)
-  process.found.processes[process.number].exited = process.stamp(numbers[1])
+  process.found.processes[process.number].exited = process:stamp(numbers[1])
 end
 
 function readers.lost(process, numbers)
   local note = "the layer stopped recording %s after %s (%s), so all that it did later is missing"
-  local name, time = process.found.processes[process.number].name, text.seconds(process.stamp(numbers[2]) * 1e-9)
+  local name, time = process.found.processes[process.number].name, text.seconds(process:stamp(numbers[2]) * 1e-9)
   table.insert(process.found.notes, note:format(name, time, log.system_error(numbers[1])))
 end
 
@@ -193,49 +240,26 @@ local function find_site(process, queue, kind, kernel)
   return site
 end
 
----@param found lucl.layer.Log
----@param path string
----@param origin integer
----@return lucl.layer.ProcessLog
-local function new_process(found, path, origin)
-  local process = { found = found, path = path, number = #found.processes + 1, queues = {}, kernels = {}, sites = {} }
-  local commands = found.timeline.commands
-  local earlier = #commands
-  process.threads = setmetatable({}, {
-    __index = function(known, thread)
-      found.threads = math.min(found.threads + 1, MOST_THREADS)
-      found.timeline.threads[found.threads] = true
-      known[thread] = found.threads
-      return found.threads
-    end,
-  })
-  function process.stamp(time)
-    assert(time - origin >= 0 and time - origin < LONGEST)
-    return time - origin
-  end
-  function process.span(call, began, ended, thread)
-    assert(call and ended >= began)
-    began, ended = process.stamp(began), process.stamp(ended)
-    return { call = call, started = began, ended = ended, thread = process.threads[thread], process = process.number }
-  end
-  function process.site_of(command)
-    assert(command > 0 and command <= #commands - earlier)
-    return found.sites[select(SITE, commands:next(earlier + command - 1))]
-  end
-  return process
-end
+-- A program that an extension made, or that was made before a fork, has no record.
+local UNKNOWN_PROGRAMS = {
+  __index = function(programs, id)
+    programs[id] = { origin = "unknown", content = 0, context = 0, source = "", headers = {}, parts = {} }
+    return programs[id]
+  end,
+}
 
 ---@param found lucl.layer.Log
 ---@param path string
 ---@param origin integer
 local function read_file(found, path, origin)
-  local process = new_process(found, path, origin)
-  local plan_readers
-  plan_readers, process.program_at = plan_records.readers(found, process)
+  local commands = found.timeline.commands
+  local process = setmetatable({ queues = {}, kernels = {}, sites = {}, threads = {}, arguments = {} }, Process)
+  process.found, process.path, process.origin = found, path, origin
+  process.number, process.earlier = #found.processes + 1, #commands
+  process.programs = setmetatable({}, UNKNOWN_PROGRAMS)
   local function on_record(type, ...)
-    local name = RECORDS[type]
-    if readers[name] then return readers[name](process, ...) end
-    if plan_readers[name] then return plan_readers[name](...) end
+    local reader = readers[RECORDS[type]]
+    if reader then reader(process, ...) end
   end
   local function place(type, queue_id, kernel_id, thread)
     local queue, kernel = process.queues[queue_id], kernel_id ~= 0 and assert(process.kernels[kernel_id])
@@ -243,15 +267,13 @@ local function read_file(found, path, origin)
       kernel.site = find_site(process, queue, "kernel", kernel)
     end
     local site = kernel and kernel.site or find_site(process, queue, assert(KINDS[type]))
-    return site.name, site.kind, queue.number, site.number, process.threads[thread]
+    return site.name, site.kind, queue.number, site.number, process.threads[thread] or process:thread(thread)
   end
   local file <close> = assert(io.open(path, "rb"))
-  local commands = found.timeline.commands
   local ok, why = pcall(commands.read_layer_log, commands, file, origin, on_record, place)
   if not ok and (errors.is_interrupt(why) or why == "not enough memory") then error(why, 0) end
   local pid = path:match "(%d+)%.log$" or "?"
-  local mappings <close> = io.open(("/proc/%s/maps"):format(pid))
-  if not why and (mappings and mappings:read "a" or ""):find(path, 1, true) then why = "running" end
+  if not why and (files.read(("/proc/%s/maps"):format(pid)) or ""):find(path, 1, true) then why = "running" end
   if not why then return end
   table.insert(found.notes, NOTES[ok and why or "damaged"]:format("process " .. pid))
 end
@@ -265,7 +287,7 @@ local function add_up(found)
   end
   timeline.move_to_host_clock(commands, clocks)
   commands:arrange()
-  for _, _, _, _, _, _, started, ended, _, problem, _, _, number in commands.next, commands, 0 do
+  for _, _, _, _, _, _, started, ended, _, problem, _, number in commands.next, commands, 0 do
     local site = sites[number]
     site.count = site.count + 1
     if started then
@@ -285,19 +307,17 @@ function log.system_error(number)
   return uv.translate_sys_error(number & 0xFFFF) or "an unknown error"
 end
 
-local LISTS = "processes queues sites problems failures extensions notes"
-
 ---Reads as much as is whole. The notes say what is not.
 ---@param folder string
 ---@param origin integer When the program was started, on the monotonic clock
 ---@return lucl.layer.Log
 function log.read(folder, origin)
-  local found = plan_records.new() --[[@as lucl.layer.Log]]
-  found.threads = 0
+  local found = { timeline = timeline.builder() } --[[@as lucl.layer.Log]]
   local seconds, microseconds = uv.gettimeofday()
   found.epoch = seconds + microseconds * 1e-6 - (uv.hrtime() - origin) * 1e-9
-  found.timeline = timeline.builder()
-  for list in LISTS:gmatch "%S+" do
+  for list in
+    ("processes queues sites problems failures extensions builds binaries captures resized notes"):gmatch "%S+"
+  do
     found[list] = {}
   end
   local listing = uv.fs_scandir(folder)

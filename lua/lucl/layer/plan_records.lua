@@ -1,7 +1,5 @@
--- Reads the log's records of programs and captures. src/layer/plan.h lists them.
+-- The readers of the log's records of programs and captures, which src/layer/plan.h lists. layer/log.lua calls them.
 local tables = require "lucl.tables"
-
-local plan_records = {}
 
 ---@class lucl.layer.Program
 ---@field origin "source"|"binary"|"il"|"parts"|"mixed"|"unknown"
@@ -29,93 +27,73 @@ local plan_records = {}
 ---@field problem string? One of CAPTURE_PROBLEMS
 ---@field detail integer A size or an error code, for some problems
 
----@class lucl.layer.PlanRecords
----@field builds lucl.layer.Span[]
----@field binaries table<integer, lucl.layer.Program> What each binary that was handed out came from, by its digest
----@field captures lucl.layer.Capture[]
----@field resized table<integer, true> The numbers of the plan's rules that resized a launch
-
 local ORIGINS = { [0] = "unknown", "source", "binary", "il", "parts" }
 local ARGUMENTS = { [0] = "unset", "bytes", "local", "shared", "memory", "sampler" }
 local CAPTURE_PROBLEMS = { "blocked", "callback", "large", "room", "uncleared", "shared", "driver", "system" }
 
-plan_records.NAMES = { "program", "build", "binary", "header", "part", "argument", "capture", "resized" }
+---@type table<string, lucl.layer.Reader>
+local readers = {}
 
----@return lucl.layer.PlanRecords
-function plan_records.new()
-  return { builds = {}, binaries = {}, captures = {}, resized = {} }
+function readers.program(process, numbers, source)
+  local id, from, content, context = table.unpack(numbers)
+  local program = { origin = assert(ORIGINS[from]), content = content, context = assert(context) }
+  process.programs[id] = tables.copy(program, { source = assert(source), headers = {}, parts = {} })
 end
 
----A reader takes a record's numbers as a list, and then its strings. It raises if the record makes no sense.
----@param found lucl.layer.PlanRecords
----@param process lucl.layer.ProcessLog
----@return table<string, function> readers By the record's name
----@return fun(id: integer): lucl.layer.Program program_at
-function plan_records.readers(found, process)
-  local readers, programs, arguments = {}, {}, {}
-  function readers.program(numbers, source)
-    local id, from, content, context = table.unpack(numbers)
-    local program = { origin = assert(ORIGINS[from]), content = content, context = assert(context) }
-    program.source = assert(source)
-    program.headers = {}
-    program.parts = {}
-    programs[id] = program
-  end
-  local function program_at(id)
-    if not programs[id] then readers.program({ id, 0, 0, 0 }, "") end -- made by an extension, or before a fork
-    return programs[id]
-  end
-  function readers.build(numbers, call, options, folder)
-    local id, key, began, finished, thread, code, device = table.unpack(numbers)
-    local build = process.span(call, began, finished, thread)
-    build.program = program_at(id)
-    build.key = key
-    build.options = options
-    build.code = code
-    build.device = assert(folder and device)
-    table.insert(found.builds, build)
-    if code ~= 0 then return end
-    -- What was launched or linked before belongs to the earlier build.
-    local program = program_at(id)
-    if program.key then program = tables.copy(program) end
-    program.key = key
-    program.options = options
-    program.folder = folder
-    program.built = build.started
-    if program.source ~= "" then program.origin = key == 0 and "mixed" or "source" end
-    programs[id] = program
-  end
-  function readers.binary(numbers)
-    found.binaries[numbers[2]] = found.binaries[numbers[2]] or program_at(numbers[1])
-  end
-  function readers.header(numbers, name)
-    program_at(numbers[1]).headers[name] = program_at(numbers[2])
-  end
-  function readers.part(numbers)
-    assert(numbers[2] < numbers[1])
-    table.insert(program_at(numbers[1]).parts, program_at(numbers[2]))
-  end
-  function readers.argument(numbers, bytes)
-    local capture, kind, size = table.unpack(numbers)
-    arguments[capture] = arguments[capture] or {}
-    local details = table.move(numbers, 4, #numbers, 1, {})
-    table.insert(arguments[capture], { kind = assert(ARGUMENTS[kind]), size = size, bytes = bytes, details = details })
-  end
-  function readers.capture(numbers)
-    local number, command, size, problem, detail = table.unpack(numbers)
-    table.insert(found.captures, {
-      site = process.site_of(command),
-      arguments = arguments[number] or {},
-      size = size,
-      path = ("%s.%d"):format(process.path, number),
-      problem = CAPTURE_PROBLEMS[problem],
-      detail = detail,
-    })
-  end
-  function readers.resized(numbers)
-    found.resized[numbers[1]] = true
-  end
-  return readers, program_at
+function readers.build(process, numbers, call, options, folder)
+  local id, key, began, finished, thread, code, device = table.unpack(numbers)
+  local program, build = process.programs[id], process:span(call, began, finished, thread, code)
+  assert(folder and device)
+  table.insert(
+    process.found.builds,
+    tables.copy(build, { program = program, key = key, options = options, device = device })
+  )
+  if code ~= 0 then return end
+  -- What was launched or linked before belongs to the earlier build.
+  if program.key then program = tables.copy(program) end
+  program.key = key
+  program.options = options
+  program.folder = folder
+  program.built = build.started
+  if program.source ~= "" then program.origin = key == 0 and "mixed" or "source" end
+  process.programs[id] = program
 end
 
-return plan_records
+function readers.binary(process, numbers)
+  local binaries, id, digest = process.found.binaries, table.unpack(numbers)
+  binaries[digest] = binaries[digest] or process.programs[id]
+end
+
+function readers.header(process, numbers, name)
+  process.programs[numbers[1]].headers[name] = process.programs[numbers[2]]
+end
+
+function readers.part(process, numbers)
+  assert(numbers[2] < numbers[1])
+  table.insert(process.programs[numbers[1]].parts, process.programs[numbers[2]])
+end
+
+function readers.argument(process, numbers, bytes)
+  local arguments, capture, kind, size = process.arguments, table.unpack(numbers)
+  arguments[capture] = arguments[capture] or {}
+  local details = table.move(numbers, 4, #numbers, 1, {})
+  table.insert(arguments[capture], { kind = assert(ARGUMENTS[kind]), size = size, bytes = bytes, details = details })
+end
+
+function readers.capture(process, numbers)
+  local number, command, size, problem, detail = table.unpack(numbers)
+  table.insert(process.found.captures, {
+    site = process:site_of(command),
+    arguments = process.arguments[number] or {},
+    size = size,
+    path = ("%s.%d"):format(process.path, number),
+    problem = CAPTURE_PROBLEMS[problem],
+    detail = detail,
+  })
+end
+
+function readers.resized(process, numbers)
+  process.found.resized[numbers[1]] = true
+end
+
+return readers

@@ -28,16 +28,9 @@ local Run = {}
 Run.__index = Run
 
 ---@param path string
----@return string
-local function read(path)
-  local file <close> = io.open(path, "rb")
-  return file and file:read "a" or ""
-end
-
----@param path string
 ---@return boolean
 local function has_layers(path)
-  return read(path):find("OPENCL_LAYERS", 1, true) ~= nil
+  return (files.read(path) or ""):find("OPENCL_LAYERS", 1, true) ~= nil
 end
 
 ---@return string? path
@@ -48,13 +41,6 @@ local function find_loader_with_layers()
   end
 end
 
----@param first string
----@param rest string|number|false|nil
----@return string
-local function prepend(first, rest)
-  return rest and rest ~= "" and first .. ":" .. rest or first
-end
-
 ---@param command lucl.CommandLine
 ---@param folder string
 ---@return string[]
@@ -62,12 +48,12 @@ local function environment(command, folder)
   local variables = tables.copy(uv.os_environ(), command.env)
   local layer = variables.LUCL_LAYER_LIBRARY or package.searchpath("lucl.layer", package.cpath)
   layer = layer and uv.fs_realpath(layer) or errors.raise "lucl's layer.so is not installed beside its core.so"
-  if not (variables.OPENCL_LAYERS or ""):find(layer, 1, true) then
-    variables.OPENCL_LAYERS = prepend(layer, variables.OPENCL_LAYERS)
-  end
-  variables.LUCL_LAYER, variables.LUCL_LAYER_LIST, variables.LUCL_SIGINT = folder, variables.OPENCL_LAYERS, nil
+  local layers = tostring(variables.OPENCL_LAYERS or "")
+  if not layers:find(layer, 1, true) then layers = layers == "" and layer or layer .. ":" .. layers end
+  variables.OPENCL_LAYERS, variables.LUCL_LAYER_LIST = layers, layers
+  variables.LUCL_LAYER, variables.LUCL_SIGINT = folder, nil
   -- The program will most likely get the loader that lucl got, and CUDA's has no layers.
-  local loader = read("/proc/self/maps"):match "(/[^\n]*/libOpenCL%.so[%d.]*)\n"
+  local loader = (files.read "/proc/self/maps" or ""):match "(/[^\n]*/libOpenCL%.so[%d.]*)\n"
   local better = loader and not has_layers(loader) and find_loader_with_layers()
   if better then variables.LD_PRELOAD = variables.LD_PRELOAD and variables.LD_PRELOAD .. ":" .. better or better end
   local list = {}
@@ -98,22 +84,6 @@ local function words_of(command)
   return words
 end
 
----@package
----@param command lucl.CommandLine
----@param words string[]
----@param stdio integer[]
-function Run:execute(command, words, stdio)
-  -- lua5.4 replaces an ignored SIGINT as it starts. A checkout's launcher says how it was.
-  local interrupts = os.getenv "LUCL_SIGINT"
-  local variables = environment(command, self.folder)
-  io.stdout:flush()
-  local origin = math.floor(uv.hrtime())
-  self.exit_code, self.signal, self.cpu, self.interrupted =
-    self.witness:run(words, variables, command.cwd, stdio, interrupts and interrupts == "ignored")
-  self.wall = (uv.hrtime() - origin) * 1e-9
-  self.log = log.read(self.folder, origin)
-end
-
 ---Runs the program to its end.
 ---@param command lucl.CommandLine
 ---@param given lucl.layer.Plan
@@ -128,7 +98,14 @@ function Run.start(command, given, stdio)
   self.witness = core.witness(self.folder, "signals to " .. table.concat(words, " "))
   local ok, problem = pcall(function()
     files.replace(self.folder .. "/plan", plan.encode(given))
-    self:execute(command, words, stdio or { 0, 1, 2 })
+    -- lua5.4 replaces an ignored SIGINT as it starts. A checkout's launcher says how it was.
+    local interrupts, variables = os.getenv "LUCL_SIGINT", environment(command, self.folder)
+    io.stdout:flush()
+    local origin = math.floor(uv.hrtime())
+    self.exit_code, self.signal, self.cpu, self.interrupted =
+      self.witness:run(words, variables, command.cwd, stdio or {}, interrupts and interrupts == "ignored")
+    self.wall = (uv.hrtime() - origin) * 1e-9
+    self.log = log.read(self.folder, origin)
   end)
   if ok then return self end
   self:__close()

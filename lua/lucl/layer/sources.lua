@@ -2,6 +2,7 @@
 local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 local preprocess = require "lucl.program.preprocess"
 local source = require "lucl.source"
 local tables = require "lucl.tables"
@@ -57,8 +58,8 @@ local function check_header(path, built)
   if changed > built and changed <= os.time() + 1 then -- a time in the future is from a clock that is wrong
     error(("its header %s was changed after the program built it"):format(path), 0)
   end
-  local file <close> = io.open(path, "rb")
-  return file and core.checksum(file:read "a" or "") or 0
+  local bytes = files.read(path)
+  return bytes and core.checksum(bytes) or 0
 end
 
 ---Changes to the program's working folder until the result is closed. Relative paths of headers then stay relative.

@@ -71,11 +71,13 @@ local function builder_of(self, method)
   return builders[self] or errors.raise("%s: this is a copy of a timeline, without its records", method)
 end
 
----@param log lucl.CommandLog
+---@param builder lucl.TimelineBuilder
 ---@param index integer
 ---@return lucl.Command
-local function command_at(log, index)
-  local _, name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, estimate = log:next(index - 1)
+local function command_at(builder, index)
+  local _, name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, site =
+    builder.commands:next(index - 1)
+  local estimate = problem == "not sampled" and builder.estimates[site] or nil
   local command = { name = name, kind = kind, queue = queue, queued = queued, enqueue = (enqueued - queued) * 1e-9 }
   command.bytes = bytes
   command.problem = problem
@@ -90,31 +92,31 @@ local function command_at(log, index)
   return command
 end
 
----@param log lucl.CommandLog
+---@param builder lucl.TimelineBuilder
 ---@param index integer
 ---@return lucl.HostWait
-local function wait_at(log, index)
-  local _, name, _, _, started, ended, _, _, _, _, thread = log:next(index - 1)
+local function wait_at(builder, index)
+  local _, name, _, _, started, ended, _, _, _, _, thread = builder.waits:next(index - 1)
   return { name = name, started = started, ended = ended, duration = (ended - started) * 1e-9, thread = thread }
 end
 
 ---A log as a list. A long one makes each table when it is first read, and then keeps it.
----@param log lucl.CommandLog
----@param item_at fun(log: lucl.CommandLog, index: integer): table
+---@param builder lucl.TimelineBuilder
+---@param length integer
+---@param item_at fun(builder: lucl.TimelineBuilder, index: integer): table
 ---@return table[]
-local function list_of(log, item_at)
+local function list_of(builder, length, item_at)
   local list = {}
-  local length = #log
   if length <= LONGEST_PLAIN_LIST then
     for i = 1, length do
-      list[i] = item_at(log, i)
+      list[i] = item_at(builder, i)
     end
     return list
   end
   local function item(_, key)
     local index = math.type(key) and math.tointeger(key)
     if not index or index < 1 or index > length then return nil end
-    list[index] = list[index] or item_at(log, index)
+    list[index] = list[index] or item_at(builder, index)
     return list[index]
   end
   local function len()
@@ -142,10 +144,10 @@ function Timeline:groups()
 end
 
 ---For writing a trace.
----@return lucl.CommandLog[] logs, integer[] threads
+---@return lucl.CommandLog[] logs, integer threads
 function Timeline:logs()
   local builder = builder_of(self, "save")
-  return { builder.commands, builder.waits, builder.spans }, tables.sorted_keys(builder.threads)
+  return { builder.commands, builder.waits, builder.spans }, math.max(builder.threads, 1)
 end
 
 ---@param path string
@@ -170,10 +172,10 @@ end
 
 ---@return string table with a line for every command
 function Timeline:list()
-  local log = builder_of(self, "list").commands
+  local builder = builder_of(self, "list")
   local rows = { { "#", "queue", "command", "queued at", "wait", "duration", "size", "rate" } }
-  for i = 1, #log do
-    local command = command_at(log, i)
+  for i = 1, #builder.commands do
+    local command = command_at(builder, i)
     local wait = ""
     local duration = command.problem or ""
     if command.duration then
@@ -226,7 +228,8 @@ end
 ---@field commands lucl.CommandLog
 ---@field waits lucl.CommandLog
 ---@field spans lucl.CommandLog what else the host did, such as builds
----@field threads table<integer, true>
+---@field threads integer of another program
+---@field estimates table<integer, integer> by site, the duration of a launch that was not sampled
 ---@field waited integer
 ---@field groups lucl.CommandGroup[] once finished
 local Builder = {}
@@ -235,9 +238,7 @@ Builder.__index = Builder
 ---@return lucl.TimelineBuilder
 function timeline.builder()
   local self = { commands = core.command_log(), waits = core.command_log(), spans = core.command_log() }
-  self.threads = { true }
-  self.waited = 0
-  return setmetatable(self, Builder)
+  return setmetatable(tables.copy(self, { threads = 0, waited = 0, estimates = {} }), Builder)
 end
 
 ---@param name string
@@ -259,7 +260,8 @@ function Builder:group_commands()
   local by_kind = {}
   local estimated = 0
   local log = self.commands
-  for _, name, kind, _, _, _, started, ended, bytes, problem, _, estimate in log.next, log, 0 do
+  for _, name, kind, _, _, _, started, ended, bytes, problem, _, site in log.next, log, 0 do
+    local estimate = problem == "not sampled" and self.estimates[site]
     local by_name = by_kind[kind] or {}
     local group = by_name[name]
     if not group then
@@ -302,8 +304,8 @@ function Builder:finish(fields)
     end
   end
   made.idle = math.max(made.wall - self.commands:busy_time(observer.ORDERING) - estimated, 0)
-  made.commands = list_of(self.commands, command_at)
-  made.waits = list_of(self.waits, wait_at)
+  made.commands = list_of(self, #self.commands, command_at)
+  made.waits = list_of(self, #self.waits, wait_at)
   builders[made] = self
   return made
 end

@@ -14,10 +14,6 @@ local PIECE = 128 -- records
 local HEAD = '{"displayTimeUnit":"ns","otherData":{"format":"lucl-trace","version":1%s},"traceEvents":[\n'
 local LABEL = '{"name":"%s","ph":"M","pid":%d,"tid":%d,"args":{"name":%s}}'
 
----@class lucl.TraceOptions
----@field process? string the host's name
----@field other? table more members of `otherData`
-
 ---@param log lucl.CommandLog
 ---@param free_from table<integer, integer> when each of the device's tracks is free
 ---@param write fun(...: string)
@@ -32,18 +28,17 @@ local function write_log(log, free_from, write)
 end
 
 ---@param timeline lucl.Timeline
----@param settings lucl.TraceOptions
+---@param profile {command: string}?
 ---@param write fun(...: string)
-local function write_trace(timeline, settings, write)
+local function write_trace(timeline, profile, write)
   local function label(what, pid, tid, name)
     write(",\n", LABEL:format(what, pid, tid, json.encode(name)))
   end
-  local other = ""
-  if next(settings.other or {}) then other = "," .. json.encode(settings.other):sub(2, -2) end
-  write(HEAD:format(other), LABEL:format("process_name", HOST, 0, json.encode(settings.process or "Lua")))
+  write(HEAD:format(profile and ',"profile":' .. json.encode(profile) or ""))
+  write(LABEL:format("process_name", HOST, 0, json.encode(profile and profile.command or "Lua")))
   label("process_name", DEVICE, 0, "OpenCL")
   local logs, threads = timeline:logs()
-  for _, thread in ipairs(threads) do
+  for thread = 1, threads do
     label("thread_name", HOST, thread, thread == 1 and "host" or "thread " .. thread)
   end
   local free_from = {}
@@ -62,10 +57,10 @@ end
 
 ---@param timeline lucl.Timeline
 ---@param path string
----@param settings? lucl.TraceOptions
-function trace.save(timeline, path, settings)
+---@param profile {command: string}? The summary of another program's run
+function trace.save(timeline, path, profile)
   files.replace(path, function(write)
-    write_trace(timeline, settings or {}, write)
+    write_trace(timeline, profile, write)
   end, { ".json" })
 end
 

@@ -22,23 +22,19 @@ function CommandLog:add_span(name, kind, started, ended, thread) end
 
 ---The record after `before`, or nothing at the end.
 ---@param before integer
----@return any ... index, name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, estimate, site
+---@return any ... index, name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, site
 function CommandLog:next(before) end
 
 ---Adds the commands of one process, and raises where its log is damaged.
 ---@param file file*
 ---@param origin integer On the host's clock
----@param on_record fun(type: integer, numbers: integer[], ...: string) Takes the other records, and failed outcomes
----@param place fun(type: integer, queue: integer, kernel: integer, thread: integer): ... name, kind, queue, site, thread
+---@param on_record fun(type: integer, numbers: integer[], ...: string) Takes failed outcomes and other records
+---@param place fun(type: integer, queue: integer, kernel: integer, thread: integer): ... name kind queue site thread
 ---@return string? problem "unwritten" or "too long"
 function CommandLog:read_layer_log(file, origin, on_record, place) end
 
----Drops the commands that the driver refused and the times that cannot be right, and sorts the rest as they were queued.
+---Drops the commands that the driver refused and the times that cannot be right, and sorts the rest as queued.
 function CommandLog:arrange() end
-
----Gives the launches that were not sampled a duration.
----@param durations table<integer, integer> By site
-function CommandLog:estimate(durations) end
 
 ---An observer that adds each command, and takes the times of those that have ended.
 ---@param origin integer on the host's clock

@@ -1,5 +1,4 @@
 -- What a profile says is wrong with a program, and what to do about it.
-local core = require "lucl.core"
 local sources = require "lucl.layer.sources"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
@@ -72,7 +71,7 @@ local function failed(say, log)
       failure.call,
       is_launch and " of " .. site.name or "",
       counts[key] == 1 and "once" or text.plural(counts[key], "time"),
-      findings.error_name(failure.code),
+      failure.error,
       failure.code,
       time(failure.started),
       advice_for(failure, site),
@@ -86,7 +85,7 @@ end
 ---@param index integer
 ---@return lucl.layer.Site site, integer queued, integer? started, integer? ended
 local function command_at(log, index)
-  local _, _, _, _, queued, _, started, ended, _, _, _, _, site = log.timeline.commands:next(index - 1)
+  local _, _, _, _, queued, _, started, ended, _, _, _, site = log.timeline.commands:next(index - 1)
   return log.sites[site], queued, started, ended
 end
 
@@ -339,12 +338,6 @@ local CHECKS = {
   { "failed", failed }, { "wait", wait }, { "printf", printf }, { "host", host }, { "overhead", overhead },
   { "transfer", transfer }, { "rebuild", rebuild },
 }
-
----@param code integer
----@return string
-function findings.error_name(code)
-  return core.driver_error(code, "").name
-end
 
 ---@param log lucl.layer.Log
 ---@param profile lucl.Profile

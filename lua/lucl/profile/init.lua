@@ -20,6 +20,7 @@ local SHARED_NAMES = "kernels from different sources or options are counted toge
 ---@field device lucl.DeviceKind
 ---@field count integer
 ---@field total number With an estimate for launches that were not sampled
+---@field steady number? The total without outliers: each launch counts as the median of its site
 ---@field median number?
 ---@field ci lucl.Interval?
 ---@field min number?
@@ -81,25 +82,24 @@ local function kernel_times(sites, estimates)
   local summary = statistics.summary(durations)
   kernel.median, kernel.min, kernel.max = summary.median, summary.min, summary.max
   if durations[2] then kernel.ci = summary.ci end
+  kernel.steady = 0
   for _, site in ipairs(sites) do
-    if site.unsampled > 0 then
-      local median = site.timed > 0 and statistics.median(site.durations) or summary.median
-      kernel.total = kernel.total + median * site.unsampled
-      estimates[site.number] = math.floor(median * 1e9)
-    end
+    local median = site.timed > 0 and statistics.median(site.durations) or summary.median
+    kernel.steady = kernel.steady + median * site.count
+    kernel.total = kernel.total + median * site.unsampled
+    estimates[site.number] = math.floor(median * 1e9)
   end
   return kernel
 end
 
----Also gives the log's commands their estimates.
+---Also gives the log's timeline its estimates.
 ---@param log lucl.layer.Log
 ---@return lucl.KernelTimes[]
 local function all_kernel_times(log)
-  local list, estimates = {}, {}
+  local list = {}
   for i, sites in ipairs(sites_by_kernel(log)) do
-    list[i] = kernel_times(sites, estimates)
+    list[i] = kernel_times(sites, log.timeline.estimates)
   end
-  log.timeline.commands:estimate(estimates)
   table.sort(list, function(a, b)
     return a.total > b.total or a.total == b.total and a.name < b.name
   end)
@@ -114,10 +114,10 @@ local function add_host_calls(log)
     log.timeline:wait(build.call, build.started, build.ended, build.thread, "build")
     builds[i] = { call = build.call, started = build.started, ended = build.ended, options = build.options }
     builds[i].duration = (build.ended - build.started) * 1e-9
-    if build.code ~= 0 then builds[i].error = findings.error_name(build.code) end
+    builds[i].error = build.error
   end
   for i, failure in ipairs(log.failures) do
-    local name, site = findings.error_name(failure.code), failure.site
+    local name, site = failure.error, failure.site
     log.timeline:wait(failure.call .. ": " .. name, failure.started, failure.ended, failure.thread, "failure")
     failures[i] = { call = failure.call, code = failure.code, name = name, at = failure.started }
     if site and site.kind == "kernel" then failures[i].kernel = site.name end
@@ -296,7 +296,7 @@ function Profile:save(path)
   for field in SAVED_FIELDS:gmatch "%S+" do
     summary[field] = self[field]
   end
-  require("lucl.measure.trace").save(self, path, { process = self.command, other = { profile = summary } })
+  require("lucl.measure.trace").save(self, path, summary)
   return path
 end
 

@@ -1,4 +1,5 @@
 -- A profile as one HTML file that needs nothing else. The facts are markup, and page.js draws the timeline.
+local files = require "lucl.files"
 local html = require "lucl.report.html"
 local text = require "lucl.text"
 
@@ -120,7 +121,6 @@ function page.render(profile)
   end
   local is_large = #profile.commands + #profile.waits + #profile.failures > MOST_SLICES
   local grain = is_large and 4e9 * profile.wall / MOST_SLICES or 0
-  local script <close> = assert(io.open(SCRIPT, "rb"))
   local outcome = ("It %s%s."):format(profile:outcome(), profile.queues[1] and ", on " .. profile:devices() or "")
   local parts = {
     title = html.escape(profile.command, 200),
@@ -130,7 +130,7 @@ function page.render(profile)
     joined = is_large and ("Commands within %s are joined."):format(text.seconds(grain * 1e-9)) or "",
     commands = html.tabulate { table = profile:rows(MOST_ROWS), align = "lrrrrrrr" },
     calls = calls(profile),
-    script = script:read "a",
+    script = assert(files.read(SCRIPT)),
   }
   local data = timeline_data(profile, grain)
   return html.page { format = "lucl-profile-html-1", body = BODY, style = STYLE, data = data, parts = parts }
