@@ -58,7 +58,7 @@ describe("a captured launch stands alone, and reproduces the program's outputs",
   end)
 
   it("where only its owner can read it, and without the program's arguments", function()
-    assert.equal("", (support.spawn("find", { moved .. "/values", "-perm", "/077", "!", "-name", "capture.json" })))
+    assert.equal("", (support.spawn("find", { moved .. "/values", "-perm", "/077" })))
     assert.equal("", (support.spawn("grep", { "-rl", "hidden-word", moved })))
     holds(support.read(moved .. "/values/sweep.lua"), "captured from arguments.")
   end)

@@ -123,6 +123,18 @@ describe("a profile", function()
     assert.is_true(kibibytes < 2048, kibibytes) -- the log alone has 7 MiB
   end)
 
+  it("is saved over an older file, and not over one that the program made by itself", function()
+    local folder = support.tempdir()
+    local old = support.write(folder .. "/old.txt", "old")
+    local script = '"$0" 1 1; echo mine > $NAME'
+    local profile = programs.profile { "sh", "-c", script, path "healthy", cwd = folder, env = { NAME = "a.txt" } }
+    holds(support.read(profile:save(old)), "churn")
+    support.fails(function()
+      profile:save(folder .. "/a.txt")
+    end, "a-2.txt")
+    assert.equal("mine\n", support.read(folder .. "/a.txt"))
+  end)
+
   it("is saved as a trace that lucl diff compares", function()
     local options = { cwd = support.tempdir() }
     lucl("profile -o fast.json", { path "healthy", 9, programs.long() // 1000 }, options)

@@ -53,6 +53,15 @@ describe("lucl tune", function()
     holds(select(2, lucl("tune", { path "from_file", "work.cl", "", 8, 1 }, { cwd = folder })), "changed nothing")
   end)
 
+  it("saves under another name where the program opens or makes the file by itself", function()
+    for script, left in pairs { ["cat $NAME"] = "", ["echo mine > $NAME"] = "mine\n" } do
+      local options = { cwd = folder_with(OBSERVING), env = { NAME = "a.dat" }, code = 2 }
+      if left == "" then support.write(options.cwd .. "/a.dat", "") end
+      lucl("tune -o a.dat", { "sh", "-c", script .. '; exec "$0" work.cl "" 8 1', path "from_file" }, options)
+      assert.same({ left, {} }, { support.read(options.cwd .. "/a.dat"), tuned.load(options.cwd .. "/a-2.dat") })
+    end
+  end)
+
   it("refuses a program that fails", function()
     local _, said = lucl("tune", { path "healthy", 1, 1, "seven" }, { cwd = support.tempdir(), code = 2 })
     holds(said, "exited with 7")

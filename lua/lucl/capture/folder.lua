@@ -86,7 +86,7 @@ function folder.write(wanted, contents)
     digests[name] = digest_of(target)
   end
   local manifest = { { "format", "lucl-capture" }, { "version", 1 }, { "files", digests } }
-  files.replace(path .. "/" .. MANIFEST, json.document(manifest))
+  uv.fs_chmod(files.replace(path .. "/" .. MANIFEST, json.document(manifest)), tonumber("600", 8))
   return path
 end
 

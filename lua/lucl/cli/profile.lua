@@ -4,20 +4,6 @@ local core = require "lucl.core"
 local files = require "lucl.files"
 local profile = require "lucl.profile"
 local program_flags = require "lucl.cli.program_flags"
-local uv = require "luv"
-
----Finds out whether the program opens or creates a file that the profile is to be saved to, such as a kernel's source.
----@param path string
----@return fun() protect To call after the run, so that saving does not replace such a file
-local function watch(path)
-  local existed = files.kind(path)
-  local opens = existed == "file" and core.watch_opens(path)
-  return function()
-    local is_used = opens and uv.fs_read(opens, 4096) or not existed and files.kind(path)
-    if opens then uv.fs_close(opens) end
-    if is_used then files.note_input(path, "the program opened it") end
-  end
-end
 
 ---@type lucl.Subcommand
 return {
@@ -39,7 +25,7 @@ return {
       files.refuse_input(path)
     end
     for i, path in ipairs(options.output) do
-      protections[i] = watch(path)
+      protections[i] = program_flags.watch(path)
     end
     -- A closing terminal signals twice, and the second must not cost the profile.
     local _ <close> = core.defer_signals()

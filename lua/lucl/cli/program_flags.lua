@@ -1,5 +1,8 @@
 -- What the commands that run another program share. The program's standard output stays its own.
+local core = require "lucl.core"
+local files = require "lucl.files"
 local text = require "lucl.text"
+local uv = require "luv"
 
 local program_flags = {}
 
@@ -32,6 +35,19 @@ function program_flags.configure_limit(parser)
       local count, why = program_flags.count(given)
       return count and count << 20, why
     end)
+end
+
+---Finds out whether the program opens or creates the file that lucl is to save to, such as a kernel's source.
+---@param path string
+---@return fun() protect To call after the run, so that saving does not replace such a file
+function program_flags.watch(path)
+  local existed = files.kind(path)
+  local opens = existed == "file" and core.watch_opens(path)
+  return function()
+    local is_used = opens and uv.fs_read(opens, 4096) or not existed and files.kind(path)
+    if opens then uv.fs_close(opens) end
+    if is_used then files.note_input(path, "the program opened it") end
+  end
 end
 
 ---@param message string

@@ -78,7 +78,9 @@ return {
       error("interrupted!", 0)
     end
 
+    local protect = program_flags.watch(path)
     local outcome, program = run_and_search(start, options.limit)
+    protect()
     if runs and outcome.entries[1] then
       local confirmed = confirm(start, outcome.entries, runs, say)
       if not confirmed then table.move(outcome.entries, 1, #outcome.entries, #outcome.unsafe + 1, outcome.unsafe) end

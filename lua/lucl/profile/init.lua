@@ -8,6 +8,7 @@ local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 local timeline = require "lucl.measure.timeline"
+local uv = require "luv"
 
 local profile = { ENDINGS = { ".html", ".json", ".txt" } }
 
@@ -29,6 +30,7 @@ local SHARED_NAMES = "kernels from different sources or options are counted toge
 ---@class lucl.Profile: lucl.Timeline
 ---@field command string The program's name, without its arguments
 ---@field incomplete boolean The run was interrupted or killed, or part of its log is missing
+---@field epoch number The Unix time at which the program started
 ---@field exit_code integer
 ---@field signal integer?
 ---@field sample integer
@@ -173,6 +175,7 @@ function profile.of_run(run, sample)
   local log = run.log
   local fields = { command = run.name, exit_code = run.exit_code, signal = run.signal, wall = run.wall, cpu = run.cpu }
   fields.incomplete = run.interrupted or run.signal ~= nil or log.notes[1] ~= nil
+  fields.epoch = log.epoch
   fields.sample, fields.notes, fields.queues = sample, notes_on(log, sample), {}
   for i, queue in ipairs(log.queues) do
     fields.queues[i] = queue.device.name
@@ -281,10 +284,22 @@ function profile.check_path(path)
   end
 end
 
+---Nothing watched the path during the run, so only the file's times can show that the program used it.
+---@param self lucl.Profile
+---@param path any
+local function protect_if_used(self, path)
+  local status = type(path) == "string" and uv.fs_stat(path)
+  for _, time in ipairs(status and { status.atime, status.ctime } or {}) do
+    local since = time.sec + time.nsec * 1e-9 - self.epoch
+    if since > 0 and since < self.wall then files.note_input(path, "it was opened while the program ran") end
+  end
+end
+
 ---@param path string
 ---@return string path
 function Profile:save(path)
   errors.expect_self(self, "timeline", "save")
+  protect_if_used(self, path)
   profile.check_path(path)
   local ending = files.ending(path)
   if ending == ".html" then return files.replace(path, require("lucl.profile.page").render(self)) end

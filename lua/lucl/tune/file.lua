@@ -141,7 +141,8 @@ function tuned.update(path, program, entries, rejected)
   for _, entry in ipairs(entries) do
     fate[tuned.identity(entry)] = "replaced"
   end
-  for _, entry in ipairs(tuned.existing(path)) do
+  -- In place of a file that the program uses, files.replace takes another name.
+  for _, entry in ipairs(pcall(files.refuse_input, path) and tuned.existing(path) or {}) do
     if not fate[tuned.identity(entry)] then table.insert(all, entry) end
     if fate[tuned.identity(entry)] == "removed" then removed = removed + 1 end
   end
