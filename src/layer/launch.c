@@ -11,39 +11,30 @@ static launch_range make_range(cl_uint dimensions, const size_t *offset, const s
   return range;
 }
 
-/* The arguments of clEnqueueNDRangeKernel. */
-typedef struct {
-  cl_command_queue queue;
-  cl_kernel kernel;
-  cl_uint dimensions;
-  const size_t *offset, *global, *local;
-  cl_uint count;
-  const cl_event *after;
-} launch_call;
-
-static cl_int pass_on(const command *self, const launch_call *call, const size_t *local, cl_event *event) {
-  if (self->type == CL_COMMAND_TASK)
-    return driver.clEnqueueTask(call->queue, call->kernel, call->count, call->after, event);
-  return driver.clEnqueueNDRangeKernel(call->queue, call->kernel, call->dimensions, call->offset, call->global, local,
-                                       call->count, call->after, event);
-}
-
-static cl_int enqueue_launch(command self, const launch_call *call, cl_event *event) {
-  launch_range range = make_range(call->dimensions, call->offset, call->global, call->local);
+static cl_int enqueue_launch(command self, cl_command_queue handle, cl_kernel kernel, cl_uint dimensions,
+                             const size_t *offset, const size_t *global, const size_t *local, cl_uint count,
+                             const cl_event *after, cl_event *event) {
+  launch_range range = make_range(dimensions, offset, global, local);
   self.range = &range;
-  self.kernel = find_kernel(call->kernel);
-  queue_record *queue = self.kernel ? find_queue(call->queue) : NULL;
+  self.kernel = find_kernel(kernel);
+  queue_record *queue = self.kernel ? find_queue(handle) : NULL;
   plan_rule *rule = queue ? match_plan(self.kernel, queue, &range) : NULL;
   series *owner = rule && rule->action == CAPTURE_SPREAD ? series_if_due(self.kernel, queue, &range) : NULL;
   bool is_wanted = owner || (rule && rule->action == CAPTURE_ONE);
-  capture *captured = is_wanted ? begin_capture(call->queue, call->kernel, call->count, call->after, owner) : NULL;
+  capture *captured = is_wanted ? begin_capture(handle, kernel, count, after, owner) : NULL;
 
   cl_event own = NULL; /* a capture waits for the launch's event */
   event = begin_command(&self, queue, captured && !event ? &own : event);
-  bool is_resized = rule && rule->action == RESIZE && pass_on(&self, call, rule->local, event) == CL_SUCCESS;
-  if (is_resized && !rule->was_applied && !atomic_exchange(&rule->was_applied, true))
+  cl_int status = CL_INVALID_OPERATION; /* until the driver has accepted a launch */
+  if (rule && rule->action == RESIZE && self.type != CL_COMMAND_TASK)
+    status =
+        driver.clEnqueueNDRangeKernel(handle, kernel, dimensions, offset, global, rule->local, count, after, event);
+  if (status == CL_SUCCESS && !rule->was_applied && !atomic_exchange(&rule->was_applied, true))
     log_write(RECORD_RESIZED, NUMBERS(rule->number), NO_TEXTS);
-  cl_int status = is_resized ? CL_SUCCESS : pass_on(&self, call, call->local, event);
+  if (self.type == CL_COMMAND_TASK)
+    status = driver.clEnqueueTask(handle, kernel, count, after, event);
+  else if (status != CL_SUCCESS)
+    status = driver.clEnqueueNDRangeKernel(handle, kernel, dimensions, offset, global, local, count, after, event);
   end_command(&self, status);
   if (captured) end_capture(captured, &self, status);
   if (own) driver.clReleaseEvent(own);
@@ -53,16 +44,16 @@ static cl_int enqueue_launch(command self, const launch_call *call, cl_event *ev
 static cl_int enqueue_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
                             const size_t *global, const size_t *local, cl_uint count, const cl_event *after,
                             cl_event *event) {
-  return enqueue_launch((command){.call = "clEnqueueNDRangeKernel", .type = CL_COMMAND_NDRANGE_KERNEL},
-                        &(launch_call){queue, kernel, dimensions, offset, global, local, count, after}, event);
+  command self = {.call = "clEnqueueNDRangeKernel", .type = CL_COMMAND_NDRANGE_KERNEL};
+  return enqueue_launch(self, queue, kernel, dimensions, offset, global, local, count, after, event);
 }
 
 /* A task is a launch of one work-item. */
 static cl_int enqueue_task(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event *after,
                            cl_event *event) {
   static const size_t one = 1;
-  return enqueue_launch((command){.call = "clEnqueueTask", .type = CL_COMMAND_TASK},
-                        &(launch_call){queue, kernel, 1, NULL, &one, &one, count, after}, event);
+  command self = {.call = "clEnqueueTask", .type = CL_COMMAND_TASK};
+  return enqueue_launch(self, queue, kernel, 1, NULL, &one, &one, count, after, event);
 }
 
 void hook_launches(cl_icd_dispatch *table) {

@@ -50,7 +50,7 @@ local HARMLESS = { work_group_size_hint = true }
 ---Names that a macro could paste together, so that they stand nowhere in the source.
 ---@return string[]
 local function standard_names()
-  local names = {}
+  local names = { "local", "__local", "barrier", "reqd_work_group_size" }
   local function add(prefixes, endings)
     for prefix in prefixes:gmatch "%S+" do
       for ending in endings:gmatch "%S+" do
@@ -59,17 +59,14 @@ local function standard_names()
     end
   end
   local operations = "add sub xchg inc dec cmpxchg min max and or xor"
-  add("l __l", "ocal")
-  add("b work_group_b sub_group_b", "arrier")
   add("get_", "local_id local_size local_linear_id enqueued_local_size group_id num_groups num_sub_groups")
   add("get_", "sub_group_size max_sub_group_size sub_group_id sub_group_local_id enqueued_num_sub_groups")
-  add("work_group_ sub_group_", "all any broadcast")
+  add("work_group_ sub_group_", "barrier all any broadcast")
   add("sub_group_ intel_sub_group_", "shuffle shuffle_xor shuffle_up shuffle_down block_read block_write ballot elect")
   add("work_group_reduce_ work_group_scan_inclusive_ work_group_scan_exclusive_", "add min max")
   add("sub_group_reduce_ sub_group_scan_inclusive_ sub_group_scan_exclusive_", "add min max")
   add("sub_group_non_uniform_ sub_group_clustered_", "all any broadcast reduce_add reduce_min reduce_max")
   add("async_work_group_", "copy strided_copy")
-  add("reqd_", "work_group_size")
   add("atomic_", "int uint flag load store exchange compare_exchange_strong compare_exchange_weak")
   add("atom_ atomic_ atomic_fetch_", operations)
   add("atomic_fetch_", (operations:gsub("%S+", "%0_explicit")))

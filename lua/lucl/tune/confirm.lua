@@ -41,11 +41,7 @@ local function add_run(start, side, entries)
   side.failed = side.failed or run.exit_code ~= 0
   uv.fs_close(output)
   uv.fs_close(nowhere)
-  local list, by_identity = targets.of(run.log)
-  local total = 0
-  for _, target in ipairs(list) do
-    total = total + target.total
-  end
+  local _, by_identity, total = targets.of(run.log)
   table.insert(side.wall, run.wall)
   table.insert(side.kernels, total)
   for i, entry in ipairs(entries) do

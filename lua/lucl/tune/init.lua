@@ -86,11 +86,8 @@ end
 ---@param say fun(message: string, ...: any)
 ---@return lucl.tune.Outcome
 function tune.search(log, say)
-  local list, total = targets.of(log), 0
+  local list, _, total = targets.of(log)
   if not list[1] then error("the program ran no kernel that the driver timed, so it cannot be tuned", 0) end
-  for _, target in ipairs(list) do
-    total = total + target.total
-  end
   local outcome, source_of, minor, tried = { entries = {}, unsafe = {} }, {}, {}, 0
   for _, target in ipairs(list) do
     local entry = target.entry

@@ -26,8 +26,9 @@ end
 ---@param log lucl.layer.Log
 ---@return lucl.tune.Target[] list The most costly first
 ---@return table<string, lucl.tune.Target> by_identity See `tuned.identity`
+---@return number total Of all their seconds
 function targets.of(log)
-  local list, by_identity, by_site = {}, {}, {}
+  local list, by_identity, by_site, total = {}, {}, {}, 0
   for _, site in ipairs(log.sites) do
     if site.program and site.timed > 0 then
       local key, device = sources.trace(log, site.program).key or 0, site.queue.device
@@ -42,6 +43,7 @@ function targets.of(log)
       local target = by_identity[identity]
       target.count = target.count + site.count
       target.total = target.total + site.total
+      total = total + site.total
       by_site[site] = target
     end
   end
@@ -51,7 +53,7 @@ function targets.of(log)
   table.sort(list, function(a, b)
     return a.total > b.total
   end)
-  return list, by_identity
+  return list, by_identity, total
 end
 
 ---@param target lucl.tune.Target
