@@ -58,6 +58,8 @@ local Results = {}
 
 local results = {}
 
+local NONE = {}
+
 ---Writes the results in the format that the path's ending names.
 ---@param path string
 ---@param options lucl.report.Options?
@@ -116,16 +118,21 @@ end
 local function names_in(rows, field, others)
   local names = {}
   for _, row in ipairs(rows) do
-    if row[field] then
-      for name in pairs(row[field]) do
-        names[name] = true
-      end
+    for name in pairs(row[field] or NONE) do
+      names[name] = true
     end
   end
   for _, name in ipairs(others) do
     names[name] = nil
   end
   return tables.sorted_keys(names)
+end
+
+---The names of the parameters, and then of the axes.
+---@param self lucl.Results
+---@return string[]
+function results.variables(self)
+  return table.move(self.axes, 1, #self.axes, #self.params + 1, tables.copy(self.params))
 end
 
 ---Fills in the names and values that the caller left to be read from the rows.
@@ -135,19 +142,17 @@ local function infer(self)
   self.params = self.params or names_in(rows, "params", self.axes)
   self.metrics = self.metrics or names_in(rows, "metrics", {})
   self.values = self.values or {}
-  for _, names in ipairs { self.params, self.axes } do
-    for _, name in ipairs(names) do
-      local values = self.values[name] or {}
-      local seen = tables.set(values)
-      for i = 1, #rows do
-        local value = rows[i].params[name]
-        if value ~= nil and not seen[value] then
-          table.insert(values, value)
-          seen[value] = true
-        end
+  for _, name in ipairs(results.variables(self)) do
+    local values = self.values[name] or {}
+    local seen = tables.set(values)
+    for i = 1, #rows do
+      local value = rows[i].params[name]
+      if value ~= nil and not seen[value] then
+        table.insert(values, value)
+        seen[value] = true
       end
-      self.values[name] = values
     end
+    self.values[name] = values
   end
 end
 
@@ -161,7 +166,7 @@ local function split(self)
       positions[name][value] = position
     end
   end
-  local by_order, orders = {}, {}
+  local by_order = {}
   for _, row in ipairs(self.rows) do
     local order = row.device * 1.0
     for i = 1, #self.axes do
@@ -175,14 +180,12 @@ local function split(self)
         group.axes[name] = row.params[name]
       end
       by_order[order] = group
-      table.insert(orders, order)
     end
     group.rows[#group.rows + 1] = row
     if self.baseline and not group.baseline and results.matches(row.params, self.baseline) then group.baseline = row end
   end
-  table.sort(orders)
   local groups = {}
-  for i, order in ipairs(orders) do
+  for i, order in ipairs(tables.sorted_keys(by_order)) do
     groups[i] = by_order[order]
   end
   return groups
@@ -197,16 +200,6 @@ function results.matches(point, part)
     if point[name] ~= value then return false end
   end
   return true
-end
-
----Where a sweep has no check of its own, a `wrong` row is one that differs from the others.
----@param group lucl.Group
----@return boolean
-local function disagrees(group)
-  for _, row in ipairs(group.rows) do
-    if row.status == "wrong" then return true end
-  end
-  return false
 end
 
 ---Completes `self`, which needs only `rows`, with everything that follows from them.
@@ -234,9 +227,12 @@ function results.new(self)
   local last = { ties = {} }
   for _, group in ipairs(self.groups) do
     rank(group, self.objective)
-    if self.verified == false and group.best and disagrees(group) then
-      group.best, group.ties, group.gain, group.gain_ci = nil, {}, nil, nil
-      self.unchecked = "its configurations gave different outputs, and nothing says which is right"
+    -- Where a sweep has no check of its own, a `wrong` row is one that differs from the others.
+    for _, row in ipairs(self.verified == false and group.best and group.rows or NONE) do
+      if row.status == "wrong" then
+        group.best, group.ties, group.gain, group.gain_ci = nil, {}, nil, nil
+        self.unchecked = "its configurations gave different outputs, and nothing says which is right"
+      end
     end
     self.winners[#self.winners + 1] = group.best
     if group.best and (last.device or group.device) == group.device then last = group end

@@ -56,15 +56,6 @@ local function decode(line)
   return type(record) == "table" and record or nil
 end
 
----A row that is measured again does not keep the finals of its earlier measurement.
----@param contents lucl.journal.Contents
----@param key string
-local function forget_finals(contents, key)
-  for _, run in ipairs(contents.runs) do
-    run.finals[key] = nil
-  end
-end
-
 ---Counts a death against each configuration that was started, and had no row when its run stopped.
 ---@param contents lucl.journal.Contents
 ---@param in_flight table<string, integer> Is emptied
@@ -99,7 +90,9 @@ local function apply(contents, record, in_flight)
     local device = run.header.devices[record.device]
     if not device then return false end
     if not contents.rows[key] then contents.order[#contents.order + 1] = key end
-    if contents.devices[key] then forget_finals(contents, key) end
+    for _, earlier in ipairs(contents.devices[key] and contents.runs or NONE) do
+      earlier.finals[key] = nil -- a row that is measured again does not keep its earlier finals
+    end
     migrate.journal_row(run, record)
     contents.rows[key] = record
     contents.devices[key] = device
@@ -123,18 +116,6 @@ local function apply(contents, record, in_flight)
     end_run(contents, in_flight, 1)
   end
   return true
-end
-
----Reads no more than a first line can hold, so that a large file of another kind is refused at once.
----@param file file*
----@return table? header
----@return string start
-local function read_header(file)
-  local start = file:read(256) or ""
-  local line = start:match "^[^\n]*\n?"
-  file:seek("set", #line)
-  local header = decode((line:gsub("^\u{FEFF}", "")))
-  return header and header.format == "lucl-journal" and header or nil, start
 end
 
 ---@return lucl.journal.Contents
@@ -162,14 +143,17 @@ function journal.read(path)
   local file <close>, why = io.open(path, "rb")
   if not file then errors.raise("cannot read the journal %s", why) end
   ---@cast file file*
-  local _, unreadable = file:read(0)
+  -- No more than a first line can hold, so that a large file of another kind is refused at once.
+  local start, unreadable = file:read(256)
   if unreadable then errors.raise("cannot read the journal %s: %s", path, unreadable) end
-  local contents = journal.empty()
-  local header, start = read_header(file)
+  start = start or ""
+  local first_line = start:match "^[^\n]*\n?"
+  file:seek("set", #first_line)
+  local contents, header = journal.empty(), decode((first_line:gsub("^\u{FEFF}", "")))
   if start == journal.HEADER:sub(1, #start) then
     contents.preamble = journal.HEADER:sub(#start + 1)
     return contents
-  elseif not header then
+  elseif not (header and header.format == "lucl-journal") then
     errors.raise("%s is not a lucl journal: its first line is not %s", path, journal.HEADER:sub(1, -2))
   elseif header.version ~= journal.VERSION then
     local message = "%s is a journal of version %s, and this lucl reads version %d: upgrade lucl"

@@ -5,6 +5,7 @@ local journal = require "lucl.results.journal"
 local uv = require "luv"
 
 local SYNC_INTERVAL = 1 -- seconds
+local UNWRITTEN = "cannot write to the journal %s (%s); its rows so far are safe, and a rerun resumes them"
 
 ---@class lucl.JournalWriter
 ---@field contents lucl.journal.Contents What the journal held when it was opened
@@ -44,16 +45,6 @@ function JournalWriter.open(path)
   return self
 end
 
----@private
----@param why string?
-function JournalWriter:fail(why)
-  errors.raise(
-    "cannot write to the journal %s (%s); its rows so far are safe, and a rerun resumes them",
-    self.path,
-    why
-  )
-end
-
 ---@param kind string
 ---@param fields table
 function JournalWriter:write(kind, fields)
@@ -62,14 +53,14 @@ function JournalWriter:write(kind, fields)
   self.contents.preamble = ""
   while true do
     local written, why = uv.fs_write(self.descriptor, text)
-    if not written then self:fail(why) end
+    if not written then errors.raise(UNWRITTEN, self.path, why) end
     if written == #text then break end
     text = text:sub(written + 1)
   end
   -- A written record outlives the process. Syncing is for a machine that goes down, and bounds that loss in time.
   if kind == "end" or core.now() - self.synced > SYNC_INTERVAL then
     local ok, why = uv.fs_fdatasync(self.descriptor)
-    if not ok then self:fail(why) end
+    if not ok then errors.raise(UNWRITTEN, self.path, why) end
     self.synced = core.now()
   end
 end

@@ -155,7 +155,7 @@ local function unchecked(parts)
       if row.output_id then agreeing[part.path] = true end
     end
   end
-  if not next(agreeing, (next(agreeing))) then return nil end
+  if #tables.sorted_keys(agreeing) < 2 then return nil end
   return "the outputs of its shards were never compared with each other. Merge them with the sweep file"
 end
 
@@ -170,8 +170,7 @@ function merge.join(paths, target)
   for _, field in ipairs(schema.HEADER) do
     header[field] = parts[1].fields[field]
   end
-  local exact = {}
-  local noted = {}
+  local exact, noted = {}, {}
   for _, part in ipairs(parts) do
     for _, note in ipairs(part.fields.notes) do
       if not noted[note] then table.insert(notes, note) end

@@ -13,21 +13,9 @@ function shard.parse(text)
   local index, count = tostring(text):match "^%s*(%d+)%s*/%s*(%d+)%s*$"
   index, count = math.tointeger(tonumber(index)), math.tointeger(tonumber(count))
   if not (index and count and index >= 1 and index <= count and count <= shard.LIMIT) then
-    errors.raise(
-      "a shard is I/N, with I from 1 to N and N at most %d, such as 2/8; got %s",
-      shard.LIMIT,
-      tostring(text)
-    )
+    errors.raise("a shard is I/N, with I from 1 to N and N at most %d, such as 2/8; got %s", shard.LIMIT, text)
   end
   return { index = index, count = count }
-end
-
----@param journal string
----@return string stem
----@return string ending
-local function split(journal)
-  local stem, ending = journal:match "^(.*[^/])(%.[^./]*)$"
-  return stem or journal, ending or ""
 end
 
 ---"gemm.shard-2-of-8.jsonl" for "gemm.jsonl".
@@ -36,8 +24,8 @@ end
 ---@param count integer
 ---@return string
 function shard.path(journal, index, count)
-  local stem, ending = split(journal)
-  return ("%s.shard-%d-of-%d%s"):format(stem, index, count, ending)
+  local stem, ending = journal:match "^(.*[^/])(%.[^./]*)$"
+  return ("%s.shard-%d-of-%d%s"):format(stem or journal, index, count, ending or "")
 end
 
 ---"gemm.jsonl" for "gemm.shard-2-of-8.jsonl".

@@ -73,8 +73,7 @@ function winner.find_device(devices, device, what)
     end
     if found then return found end
   end
-  errors.raise("%s holds no results for %s, only for %s", what, wanted, known)
-  return 0
+  return errors.raise("%s holds no results for %s, only for %s", what, wanted, known)
 end
 
 ---Where a number lies along an axis. Sizes are near by ratio, not by difference: 1500 is nearer to 2048 than to 1024.
@@ -147,13 +146,8 @@ function winner.check_axes(sweep, axes, what)
   for name, value in pairs(axes) do
     if not is_axis[name] then
       local known = sweep.axes[1] and "its axes are " .. table.concat(sweep.axes, ", ") or "it has none"
-      errors.raise(
-        "%s has no axis '%s'%s: %s",
-        what,
-        tostring(name),
-        options.suggest(tostring(name), sweep.axes),
-        known
-      )
+      local hint = options.suggest(tostring(name), sweep.axes)
+      errors.raise("%s has no axis '%s'%s: %s", what, name, hint, known)
     end
     if type(value) == "number" and value - value ~= 0 then errors.raise("the size %s must be finite", name) end
   end

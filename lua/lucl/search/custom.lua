@@ -42,13 +42,9 @@ return function(context, body)
     end
     local many = type(request) == "table" and (request[1] ~= nil or next(request) == nil and #space.names > 0)
     local indices = {}
-    if many then
-      ---@cast request table
-      for position, one in ipairs(request) do
-        indices[position] = resolve(space, one)
-      end
-    else
-      indices[1] = resolve(space, request)
+    local list = many and request or { request }
+    for position = 1, many and #list or 1 do
+      indices[position] = resolve(space, list[position])
     end
     wanted = indices
     handed, answered = 0, 0

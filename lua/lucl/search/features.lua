@@ -1,35 +1,23 @@
 -- What makes two values of a parameter alike, for the model: being near in size, and having as many factors of two.
 -- Hardware works in powers of two, and tends to treat 64 more like 128 than like 48 or 80.
 
+local tables = require "lucl.tables"
+
 local WARP = 5 -- a warp is 2^5 work-items. Factors of two are counted only in a list that has a multiple of that
 
+--- Numbers are placed from 0 to 1, in order of size. Other values are all as far apart as the two ends of that range.
 ---@param values lucl.Value[]
----@return number[]? places of the values in order of size, from 0 to 1; nil unless all are numbers
+---@return number[] places
 local function places_of(values)
-  local sorted, rank, places = {}, {}, {}
+  local positions, places, are_numbers = {}, {}, true
   for position, value in ipairs(values) do
-    if not math.type(value) then return nil end
-    sorted[position] = value
+    positions[value], places[position] = position, position
+    are_numbers = are_numbers and type(value) == "number"
   end
-  table.sort(sorted)
-  for position, value in ipairs(sorted) do
-    rank[value] = position - 1
-  end
-  for position, value in ipairs(values) do
-    places[position] = rank[value] / (#values - 1)
+  for place, value in ipairs(are_numbers and tables.sorted_keys(positions) or {}) do
+    places[positions[value]] = (place - 1) / (#values - 1)
   end
   return places
-end
-
---- Values without an order are all as far apart as the two ends of a list of numbers.
----@param values lucl.Value[]
----@return number[]
-local function identities_of(values)
-  local identities = {}
-  for position in ipairs(values) do
-    identities[position] = position
-  end
-  return identities
 end
 
 --- Gives nothing unless all values are positive integers, and some but not all are powers of two.
@@ -67,7 +55,7 @@ return function(space, tuning)
     if #values > 1 then
       varying = varying + 1
       ---@type table[]
-      local own = { places_of(values) or identities_of(values) }
+      local own = { places_of(values) }
       if tuning.powers then
         own[2], own[3] = factors_of(values)
       end

@@ -3,6 +3,7 @@
 local errors = require "lucl.errors"
 local generator = require "lucl.random"
 local options = require "lucl.options"
+local tables = require "lucl.tables"
 
 --- What a strategy sees.
 ---@class lucl.SearchContext
@@ -42,7 +43,6 @@ local options = require "lucl.options"
 ---@field package strategy lucl.Strategy
 ---@field package sign integer
 ---@field package taken table<integer, boolean>
----@field package pending table<integer, boolean>
 ---@field package spent integer
 local Search = {}
 Search.__index = Search
@@ -57,20 +57,6 @@ local function whole(value)
   return math.type(value) and math.tointeger(value)
 end
 
----@param strategy any
-local function check_strategy(strategy)
-  if strategy == nil or type(strategy) == "function" then return end
-  for _, name in ipairs(search.strategies) do
-    if name == strategy then return end
-  end
-  errors.raise(
-    "unknown strategy '%s'%s: there are %s, or give a function",
-    tostring(strategy),
-    options.suggest(tostring(strategy), search.strategies),
-    table.concat(search.strategies, ", ")
-  )
-end
-
 local RULES = { seed = "whole", budget = "table" }
 local BUDGET_RULES = {
   count = options.number("a whole number from 1", function(n)
@@ -82,7 +68,11 @@ local BUDGET_RULES = {
 --- Raises unless the strategy, the seed and the budget are usable.
 ---@param settings lucl.SearchSettings
 function search.check(settings)
-  check_strategy(settings.strategy)
+  local strategy, names = settings.strategy, search.strategies
+  if strategy ~= nil and type(strategy) ~= "function" and not tables.set(names)[strategy] then
+    local message = "unknown strategy '%s'%s: there are %s, or give a function"
+    errors.raise(message, strategy, options.suggest(tostring(strategy), names), table.concat(names, ", "))
+  end
   options.check({ seed = settings.seed, budget = settings.budget }, RULES, "search", "%s")
   options.check(settings.budget, BUDGET_RULES, "budget", "budget.%s")
 end
@@ -141,17 +131,8 @@ function search.new(description)
     strategy = strategy,
     sign = description.maximize and -1 or 1,
     taken = taken,
-    pending = {},
     spent = 0,
   }, Search)
-end
-
----@param self lucl.Search
----@param index integer
-local function take(self, index)
-  self.taken[index] = true
-  self.pending[index] = true
-  self.spent = self.spent + 1
 end
 
 --- The next point to try.
@@ -162,7 +143,7 @@ function Search:ask()
   local index, reason = self.strategy.propose()
   if not index then return nil, reason end
   assert(not self.taken[index], "a point was proposed twice")
-  take(self, index)
+  self.taken[index], self.spent = true, self.spent + 1
   return index
 end
 
@@ -170,8 +151,6 @@ end
 ---@param index integer
 ---@param value? number nil for a failure
 function Search:tell(index, value)
-  assert(self.pending[index], "the point is not pending")
-  self.pending[index] = nil
   local usable = value and value - value == 0
   if self.strategy.observe then self.strategy.observe(index, usable and self.sign * value or math.huge) end
 end
@@ -181,16 +160,8 @@ end
 ---@param value? number nil for a failure
 function Search:known(index, value)
   if self.taken[index] then return end
-  take(self, index)
+  self.taken[index], self.spent = true, self.spent + 1
   self:tell(index, value)
-end
-
---- Tries one point after another to the end.
----@param evaluate fun(index: integer): number?
-function Search:run(evaluate)
-  for index in self.ask, self do
-    self:tell(index, evaluate(index))
-  end
 end
 
 return search

@@ -54,15 +54,15 @@ end
 
 --- Of a point's repeated rows, the middle one of those that worked.
 ---@param rows lucl.Row[]
----@param recorded lucl.Results
+---@param objective lucl.Objective
 ---@return lucl.Row
-local function typical(rows, recorded)
+local function typical(rows, objective)
   local working = {}
   for _, row in ipairs(rows) do
     if objectives.eligible(row) then working[#working + 1] = row end
   end
   table.sort(working, function(a, b)
-    return objectives.cost(a, recorded.objective) < objectives.cost(b, recorded.objective)
+    return objectives.cost(a, objective) < objectives.cost(b, objective)
   end)
   return working[(#working + 1) // 2] or rows[1]
 end
@@ -90,14 +90,11 @@ local function part_of(group, recorded)
   local space, rows, repeats = Space.of_points(points, params), {}, {}
   for _, row in ipairs(group.rows) do
     local index = space:find(row.params) --[[@as integer]]
-    if rows[index] then
-      repeats[index] = repeats[index] or { rows[index] }
-      table.insert(repeats[index], row)
-    end
-    rows[index] = row
+    repeats[index] = repeats[index] or {}
+    table.insert(repeats[index], row)
   end
-  for index, list in pairs(repeats) do
-    rows[index] = typical(list, recorded)
+  for index, list in ipairs(repeats) do
+    rows[index] = list[2] and typical(list, recorded.objective) or list[1]
   end
   local optimum = objectives.best(rows, recorded.objective)
   return { space = space, rows = rows, winner = group.best, optimum = optimum }
@@ -108,17 +105,12 @@ end
 local function load(settings)
   errors.expect(settings.file, "string", "replay: file")
   local path = settings.file
-  local fields = readers.read(path, settings)
-  if fields.benches then errors.raise("%s holds a bench, and not a sweep", path) end
-  local recorded = results.new(fields)
+  local recorded = readers.read(path, settings)
+  if recorded.benches then errors.raise("%s holds a bench, and not a sweep", path) end
   if #recorded.rows == 0 then errors.raise("%s holds no configurations", path) end
-  for _, names in ipairs { recorded.params, recorded.axes } do
-    for _, name in ipairs(names) do
-      for _, row in ipairs(recorded.rows) do
-        if row.params[name] == nil then
-          errors.raise("%s: the row %s lacks %s", path, results.label(row.params), name)
-        end
-      end
+  for _, name in ipairs(results.variables(recorded)) do
+    for _, row in ipairs(recorded.rows) do
+      if row.params[name] == nil then errors.raise("%s: the row %s lacks %s", path, results.label(row.params), name) end
     end
   end
   local parts, size = {}, 0
@@ -193,7 +185,6 @@ end
 ---@param settings lucl.SearchSettings
 ---@return lucl.ReplayResults
 function Recording:replay(settings)
-  search.check(settings)
   local recorded, seconds = self.recorded, (settings.budget or {}).seconds or math.huge
   local fields =
     { rows = {}, seed = math.tointeger(settings.seed or 1), size = self.size, elapsed = 0, stopped = "complete" }

@@ -34,17 +34,6 @@ function Space:__tostring()
   return ("space of %d points over %s"):format(self.count, table.concat(self.names, ", "))
 end
 
----@param map table<string, any>
----@return string[]
-local function sorted_names(map)
-  for name in pairs(map) do
-    if type(name) ~= "string" then
-      errors.raise("parameters go by name, as in { TILE = { 8, 16 } }, but one has the key %s", tostring(name))
-    end
-  end
-  return tables.sorted_keys(map)
-end
-
 ---@param list table
 ---@return boolean
 local function is_list(list)
@@ -85,7 +74,12 @@ end
 ---@return lucl.Space
 local function product(params)
   if type(params) ~= "table" then errors.raise("expected a table of lists of values, got a %s", type(params)) end
-  local names = sorted_names(params)
+  for name in pairs(params) do
+    if type(name) ~= "string" then
+      errors.raise("parameters go by name, as in { TILE = { 8, 16 } }, but one has the key %s", tostring(name))
+    end
+  end
+  local names = tables.sorted_keys(params)
   if #names > Space.MAX_PARAMETERS then
     errors.raise("a space takes at most %d parameters, not %d", Space.MAX_PARAMETERS, #names)
   end
@@ -153,17 +147,7 @@ function Space.new(description)
     if space.count > Space.MAX_POINTS then refuse(space, "points") end
     return space
   end
-  local codes, limit = walk {
-    names = space.names,
-    values = space.values,
-    strides = space.strides,
-    combinations = space.combinations,
-    fixed = description.fixed or {},
-    fixed_read = space.fixed_read,
-    tests = tests,
-    max_points = Space.MAX_POINTS,
-    max_calls = Space.MAX_CALLS,
-  }
+  local codes, limit = walk(space, tests, description.fixed or {})
   if not codes then refuse(space, limit) end
   ---@cast codes string
   space.count = #codes // 8
@@ -192,15 +176,11 @@ end
 ---@return lucl.Space
 function Space.of_points(points, params)
   local space = product(params)
-  local codes, seen = {}, {}
+  local seen = {}
   for _, point in ipairs(points) do
-    local code = assert(encode(space, point), "a point lacks a parameter")
-    if not seen[code] then
-      codes[#codes + 1] = code
-      seen[code] = true
-    end
+    seen[assert(encode(space, point), "a point lacks a parameter")] = true
   end
-  table.sort(codes)
+  local codes = tables.sorted_keys(seen)
   space.count = #codes
   function space.code(index)
     return codes[index]

@@ -14,16 +14,7 @@ local READ_ONLY = "the point is read-only"
 local PROBES = 512
 local CONVINCING = 16 -- probes that must agree before an estimate refuses a space
 
----@class lucl.WalkRequest
----@field names string[]
----@field values table<string, lucl.Value[]>
----@field strides table<string, integer>
----@field combinations integer
----@field fixed lucl.Point
----@field fixed_read table<string, true> gets the names of those that a function reads
----@field tests (fun(point: lucl.Point): any)[]
----@field max_points integer
----@field max_calls integer
+---@alias lucl.Constraint fun(point: lucl.Point): any
 
 --- What one function did at one combination.
 ---@class lucl.Probe
@@ -36,31 +27,32 @@ local function refuse_write(_, name)
 end
 
 --- The table that holds the current combination. A fixed value is put into it when it is first read.
----@param request lucl.WalkRequest
+---@param space lucl.Space
+---@param fixed lucl.Point
 ---@return lucl.Point
-local function new_point(request)
+local function new_point(space, fixed)
   local point = {}
-  for _, name in ipairs(request.names) do
-    point[name] = request.values[name][1]
+  for _, name in ipairs(space.names) do
+    point[name] = space.values[name][1]
   end
-  local known, hints = tables.sorted_keys(tables.copy(request.fixed, point)), {}
+  local known, hints = tables.sorted_keys(tables.copy(fixed, point)), {}
   local function read_fixed(name)
-    request.fixed_read[name] = true
-    rawset(point, name, request.fixed[name])
+    space.fixed_read[name] = true
+    rawset(point, name, fixed[name])
   end
   return setmetatable(point, {
     __newindex = refuse_write,
     __index = function(_, key)
-      if request.fixed[key] ~= nil then
+      if fixed[key] ~= nil then
         read_fixed(key)
-        return request.fixed[key]
+        return fixed[key]
       end
       local name = tostring(key)
       hints[name] = hints[name] or options.suggest(name, known)
       error(("there is no parameter or axis '%s'%s"):format(name, hints[name]), 0)
     end,
     __pairs = function()
-      for name in pairs(request.fixed) do
+      for name in pairs(fixed) do
         read_fixed(name)
       end
       return next, point
@@ -86,26 +78,27 @@ local function new_watched(point, index)
   })
 end
 
----@param request lucl.WalkRequest
+---@param space lucl.Space
+---@param tests lucl.Constraint[]
 ---@param point lucl.Point
 ---@return lucl.Probe[][] probes for each combination tried, one for each function
-local function probe(request, point)
+local function probe(space, tests, point)
   local random, probes = generator.new(0), {}
   local reads, seen
   local watched = new_watched(point, function(_, name)
-    if request.values[name] and not seen[name] then
+    if space.values[name] and not seen[name] then
       reads[#reads + 1] = name
       seen[name] = true
     end
     return point[name]
   end)
-  for trial = 1, math.min(PROBES, request.combinations) do
-    for _, name in ipairs(request.names) do
-      local values = request.values[name]
+  for trial = 1, math.min(PROBES, space.combinations) do
+    for _, name in ipairs(space.names) do
+      local values = space.values[name]
       point[name] = values[random(#values)]
     end
     probes[trial] = {}
-    for position, test in ipairs(request.tests) do
+    for position, test in ipairs(tests) do
       reads, seen = {}, {}
       local ok, verdict = pcall(test, watched)
       if not ok and errors.is_interrupt(verdict) then error(verdict, 0) end
@@ -117,35 +110,32 @@ local function probe(request, point)
 end
 
 --- Each function's parameters, in the order in which it comes to read them.
----@param request lucl.WalkRequest
 ---@param probes lucl.Probe[][]
 ---@return string[][]
-local function needs_of(request, probes)
+local function needs_of(probes)
   local needs = {}
-  for position in ipairs(request.tests) do
-    local names, earliest = {}, {}
+  for position in ipairs(probes[1]) do
+    local earliest = {}
     for _, trial in ipairs(probes) do
       for turn, name in ipairs(trial[position].reads) do
-        if not earliest[name] then names[#names + 1] = name end
         earliest[name] = math.min(earliest[name] or turn, turn)
       end
     end
-    table.sort(names, function(a, b)
+    needs[position] = tables.sorted_keys(earliest, function(a, b)
       if earliest[a] ~= earliest[b] then return earliest[a] < earliest[b] end
       return a < b
     end)
-    needs[position] = names
   end
   return needs
 end
 
 --- Takes next the function that adds the fewest combinations to the walk, until all have their parameters.
----@param request lucl.WalkRequest
+---@param space lucl.Space
 ---@param needs string[][]
 ---@return string[] names by level
 ---@return table<string, integer> levels
 ---@return integer[] turns the functions' positions, in the order in which they can decide
-local function arrange(request, needs)
+local function arrange(space, needs)
   local names, levels, turns, placed = {}, {}, {}, {}
   local function place(list)
     for _, name in ipairs(list) do
@@ -160,7 +150,7 @@ local function arrange(request, needs)
     for position, list in ipairs(needs) do
       local cost = placed[position] and math.huge or 1
       for _, name in ipairs(list) do
-        cost = cost * (levels[name] and 1 or #request.values[name])
+        cost = cost * (levels[name] and 1 or #space.values[name])
       end
       if cost < lowest then
         cheapest, lowest = position, cost
@@ -170,7 +160,7 @@ local function arrange(request, needs)
     placed[cheapest] = true
     place(needs[cheapest])
   end
-  place(request.names)
+  place(space.names)
   return names, levels, turns
 end
 
@@ -187,15 +177,15 @@ end
 
 --- Names the limit that the probes show to be passed by a wide margin, if any. A probe that is decided at some level
 --- stands for as many steps of the walk as there are combinations down to that level.
----@param request lucl.WalkRequest
+---@param space lucl.Space
 ---@param probes lucl.Probe[][]
 ---@param names string[]
 ---@param levels table<string, integer>
 ---@return "points"|"calls"|nil
-local function hopeless(request, probes, names, levels)
+local function hopeless(space, probes, names, levels)
   local steps_at = { [0] = 1 }
   for level, name in ipairs(names) do
-    steps_at[level] = steps_at[level - 1] * #request.values[name]
+    steps_at[level] = steps_at[level - 1] * #space.values[name]
   end
   local valid, steps = 0, {}
   for trial, verdicts in ipairs(probes) do
@@ -208,35 +198,37 @@ local function hopeless(request, probes, names, levels)
     if refusal == math.huge then valid = valid + 1 end
     steps[trial] = steps_at[math.min(refusal, deepest)]
   end
-  local at_least = (valid - 4 * math.sqrt(valid)) / #probes * request.combinations
-  if valid >= CONVINCING and at_least > request.max_points then return "points" end
+  local at_least = (valid - 4 * math.sqrt(valid)) / #probes * space.combinations
+  if valid >= CONVINCING and at_least > space.MAX_POINTS then return "points" end
   table.sort(steps)
   for agreeing = CONVINCING, #steps do
-    if steps[#steps + 1 - agreeing] * (agreeing / #steps) > 2 * request.max_calls then return "calls" end
+    if steps[#steps + 1 - agreeing] * (agreeing / #steps) > 2 * space.MAX_CALLS then return "calls" end
   end
 end
 
----@param request lucl.WalkRequest
+---@param space lucl.Space of all combinations
+---@param tests lucl.Constraint[]
+---@param fixed lucl.Point
 ---@return string? codes of the valid points in rising order, 8 bytes each
 ---@return "points"|"calls"|nil limit the one that was passed
-return function(request)
-  local point = new_point(request)
-  local probes = probe(request, point)
-  local names, levels, turns = arrange(request, needs_of(request, probes))
-  local limit = hopeless(request, probes, names, levels)
+return function(space, tests, fixed)
+  local point = new_point(space, fixed)
+  local probes = probe(space, tests, point)
+  local names, levels, turns = arrange(space, needs_of(probes))
+  local limit = hopeless(space, probes, names, levels)
   if limit then return nil, limit end
 
   local plan = { names = names, levels = levels, values = {}, sizes = {}, strides = {}, tests = {}, depths = {} }
   plan.point, plan.watched = point, new_watched(point)
-  plan.max_points, plan.max_calls = request.max_points, request.max_calls
+  plan.max_points, plan.max_calls = space.MAX_POINTS, space.MAX_CALLS
   for level, name in ipairs(names) do
-    local values = request.values[name]
+    local values = space.values[name]
     plan.values[level] = values
     plan.sizes[level] = #values
-    plan.strides[level] = request.strides[name]
+    plan.strides[level] = space.strides[name]
   end
   for turn, position in ipairs(turns) do
-    plan.tests[turn] = request.tests[position]
+    plan.tests[turn] = tests[position]
     plan.depths[turn] = #names
     for _, trial in ipairs(probes) do
       plan.depths[turn] = math.min(plan.depths[turn], depth_of(trial[position], levels))

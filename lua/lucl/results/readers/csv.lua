@@ -8,22 +8,16 @@ local own_csv = require "lucl.results.readers.own_csv"
 local schema = require "lucl.results.schema"
 local tables = require "lucl.tables"
 
----@param words string
----@return table<string, boolean>
-local function set_of(words)
-  local set = {}
-  for word in words:gmatch "%S+" do
-    set[word] = true
-  end
-  return set
-end
-
 local STATUSES = schema.IS_STATUS
-local NO_TIME = set_of [[
-  na nan inf infinity null none nil fail failed failure error invalid value
-  errorconfig invalidconfig compilationfailedconfig runtimefailedconfig
-]]
-local SUMMARIES = set_of "total totals grandtotal subtotal sum average mean min minimum max maximum count"
+-- stylua: ignore
+local NO_TIME = tables.set {
+  "na", "nan", "inf", "infinity", "null", "none", "nil", "fail", "failed", "failure", "error", "invalid", "value",
+  "errorconfig", "invalidconfig", "compilationfailedconfig", "runtimefailedconfig",
+}
+-- stylua: ignore
+local SUMMARIES = tables.set {
+  "total", "totals", "grandtotal", "subtotal", "sum", "average", "mean", "min", "minimum", "max", "maximum", "count",
+}
 local BOOLEANS = { ["true"] = true, ["false"] = false }
 local OWN_FORMAT = "lucl-csv-1"
 local RESPELLED = "its whole values of %s are spelled as floats, and may have been integers. "

@@ -99,13 +99,8 @@ function CsvTable.new(text, path)
     ---@cast cells string[]
     if table.concat(cells) ~= "" and cells[time] ~= header[time] then
       if table.concat(cells, "", #header + 1) ~= "" then
-        self:fail(
-          row,
-          "%d cells, but the header has %d; a cell that holds '%s' needs quotes",
-          #cells,
-          #header,
-          separator
-        )
+        local message = "%d cells, but the header has %d; a cell that holds '%s' needs quotes"
+        self:fail(row, message, #cells, #header, separator)
       end
       self.rows[row] = cells
     end

@@ -133,26 +133,21 @@ local function read(path, hints)
   return require "lucl.results.readers.csv"(content, path, hints)
 end
 
----What `results.new` takes.
+---As `readers.open`, for callers that have checked the hints.
 ---@param path string
 ---@param hints? lucl.ReadOptions
----@return table fields
+---@return lucl.Results
 function readers.read(path, hints)
   hints = hints or {}
   if hints.maximize and hints.minimize then errors.raise "give maximize or minimize, not both" end
   local fields = core.in_c_locale(read, path, hints)
-  if not fields.groups then migrate.sweep(fields) end
-  local chosen, objective = hints.maximize or hints.minimize, fields.objective or {}
-  local by_time = hints.minimize == "time"
-    and (objective.name == "median" or objective.name == "mean" or not objective.name)
-  if
-    chosen
-    and not by_time
-    and (chosen ~= objective.name or (hints.maximize ~= nil) ~= objectives.maximizes(objective))
-  then
+  local sweep = fields.groups and fields or results.new(migrate.sweep(fields))
+  local chosen = { name = hints.maximize or hints.minimize, goal = hints.maximize and "maximize" or "minimize" }
+  local by_time = hints.minimize == "time" and (sweep.objective.name == "median" or sweep.objective.name == "mean")
+  if chosen.name and not by_time and not objectives.same(chosen, sweep.objective) then
     errors.raise("%s keeps its own objective: maximize and minimize are for other tuners' T4 files and caches", path)
   end
-  return fields
+  return sweep
 end
 
 ---`cl.results`: opens a journal, saved results, or any other file of recorded times.
@@ -161,9 +156,7 @@ end
 ---@return lucl.Results
 function readers.open(path, hints)
   errors.expect(path, "string", "results: the path")
-  options.check(hints, readers.HINT_RULES, "results")
-  local fields = readers.read(path, hints)
-  return fields.groups and fields or results.new(fields)
+  return readers.read(path, options.check(hints, readers.HINT_RULES, "results"))
 end
 
 return readers

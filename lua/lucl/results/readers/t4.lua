@@ -14,7 +14,7 @@ local UNITS = {
   ns = 1e-9, nanosecond = 1e-9,
 }
 local TIME_NAMES = { time = true, totalduration = true }
-local INTERVAL_NAMES = { time_ci_low = true, time_ci_high = true }
+local BOUNDS = { time_ci_low = 1, time_ci_high = 2 } -- lucl writes the median's interval as two measurements
 local STATUSES = { compile = "build", runtime = "launch", correctness = "wrong", timeout = "timeout" }
 
 ---@param name any
@@ -36,19 +36,6 @@ local function timing_of(result)
     end
   end
   return objective
-end
-
----lucl writes the median's interval as two more measurements.
----@param result table
----@param unit number
----@return lucl.Interval?
-local function interval_of(result, unit)
-  local times = {}
-  for _, measurement in ipairs(foreign.table(result.measurements)) do
-    measurement = foreign.table(measurement)
-    times[tostring(measurement.name)] = foreign.time(measurement.value)
-  end
-  return times.time_ci_low and times.time_ci_high and { times.time_ci_low * unit, times.time_ci_high * unit }
 end
 
 ---@param result table
@@ -85,13 +72,16 @@ local function row_of(result, file_unit, place)
   else
     row.median = time * unit
     foreign.set_samples(row, times.runtimes, times_unit)
-    row.ci = interval_of(result, unit)
+    local bounds = {}
     for _, measurement in ipairs(foreign.table(result.measurements)) do
       measurement = foreign.table(measurement)
-      if measurement ~= timing and not INTERVAL_NAMES[measurement.name] then
+      if BOUNDS[measurement.name] then
+        bounds[BOUNDS[measurement.name]] = foreign.time(measurement.value)
+      elseif measurement ~= timing then
         foreign.add_metric(row, measurement.name, measurement.value)
       end
     end
+    row.ci = bounds[1] and bounds[2] and { bounds[1] * unit, bounds[2] * unit }
   end
   return row
 end
