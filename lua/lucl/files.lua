@@ -1,4 +1,5 @@
--- Writing files so that nothing is lost, least of all a file that this process read. Also quoting for the shell.
+-- Reading files, and writing them so that nothing is lost, least of all a file that this process read.
+-- Also quoting for the shell.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local tables = require "lucl.tables"
@@ -152,31 +153,37 @@ function files.is_journal(path)
   return start:find '^[^\n]*"format"%s*:%s*"lucl%-journal"' ~= nil
 end
 
+---Makes an empty file beside the one that the path leads to. Raises where nothing can or may be saved there.
+---@param path string
+---@param endings string[]?
+---@return string? draft None for a pipe or a device
+---@return string target The path with its links resolved
+local function create_draft(path, endings)
+  errors.expect(path, "string", "the path to save to")
+  local function refuse(why, ...)
+    return errors.raise("cannot save %s: " .. why, path, ...)
+  end
+  if path:find "\0" then refuse "the path holds a zero byte" end
+  local ending, folder = files.ending(path), path:match "^.*/" or "."
+  if endings and ending and not tables.set(endings)[ending] then
+    refuse("%s is the ending of another format; use %s", ending, table.concat(endings, " or "))
+  end
+  local kind, target = files.kind(path)
+  if not files.kind(folder) then refuse("there is no folder %s", folder) end
+  if kind == "folder" then refuse "it is a folder, not a regular file" end
+  if files.is_journal(path) then refuse "that would overwrite a journal" end
+  if kind == "other" then return nil, path end
+  target = target or path
+  local draft, why = core.create_draft(target:match "^.*/" or "", target)
+  return draft or refuse("%s", why), target
+end
+
 ---Raises where nothing can or may be saved at the path. Before long work, call `files.refuse_input` as well.
 ---@param path string
 ---@param endings string[]? Those that suit the contents. The ending of any other format is refused
 function files.check(path, endings)
-  errors.expect(path, "string", "the path to save to")
-  local function refuse(why, ...)
-    errors.raise("cannot save %s: " .. why, path, ...)
-  end
-  if path:find "\0" then refuse "the path holds a zero byte" end
-  local ending, folder = files.ending(path), path:match "^.*/" or "."
-  if endings and ending and not (" " .. table.concat(endings, " ") .. " "):find(" " .. ending .. " ", 1, true) then
-    refuse("%s is the ending of another format; use %s", ending, table.concat(endings, " or "))
-  end
-  if not files.kind(folder) then refuse("there is no folder %s", folder) end
-  if files.kind(path) == "folder" then refuse "it is a folder, not a regular file" end
-  if files.is_journal(path) then refuse "that would overwrite a journal" end
-  local kind, target = files.kind(path)
-  if kind == "other" then return end
-  target = target or path
-  local draft, why = core.create_draft(target:match "^.*/" or "", target)
-  if draft then
-    os.remove(draft)
-  else
-    refuse("%s", why)
-  end
+  local draft = create_draft(path, endings)
+  if draft then os.remove(draft) end
 end
 
 ---@alias lucl.files.Contents string|fun(write: fun(...: string|number), file: file*)
@@ -196,14 +203,11 @@ function files.replace(path, contents, endings, replaceable)
     local other = files.replace(free_name(path), contents, endings)
     errors.raise("cannot save %s: %s; saved as %s instead", path, conflict, other)
   end
-  files.check(path, endings)
+  local draft, target = create_draft(path, endings)
   local function check(result, why)
     if not result then errors.raise("cannot save %s: %s", path, why:match "[^:%s][^:]*$") end
     return result
   end
-  local kind, target = files.kind(path)
-  target = target or path
-  local draft = kind ~= "other" and check(core.create_draft(target:match "^.*/" or "", target))
   local _ <close> = draft and setmetatable({}, {
     __close = function()
       os.remove(draft)

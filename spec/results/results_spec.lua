@@ -99,7 +99,7 @@ describe("results #driverless", function()
         failed("launch", "local size 1024 exceeds 256"),
       },
     })
-    assert.same({ "local size N exceeds N", "float4 is odd" }, { causes[1].cause, causes[2].cause })
+    assert.same({ 2, "launch", "build" }, { #causes, causes[1].status, causes[2].status })
     assert.equal(2, #causes[1].rows)
   end)
 end)

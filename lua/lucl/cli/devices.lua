@@ -1,6 +1,7 @@
 -- lucl devices
 local cl = require "lucl"
-local drivers = require "lucl.drivers"
+local device_kinds = require "lucl.results.device"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local command = {}
@@ -25,13 +26,10 @@ end
 
 ---@param device lucl.Device
 local function print_info(device)
-  local rows = {}
-  for name, value in pairs(device:info()) do
-    rows[#rows + 1] = { "  " .. name, show(value) }
+  local rows, info = {}, device:info()
+  for i, name in ipairs(tables.sorted_keys(info)) do
+    rows[i] = { "  " .. name, show(info[name]) }
   end
-  table.sort(rows, function(a, b)
-    return a[1] < b[1]
-  end)
   print(("\n%d  %s\n%s"):format(device.index, device.name, text.table(rows)))
 end
 
@@ -42,12 +40,11 @@ function command.run(options)
   local chosen, default = pcall(cl.device)
   local rows = { { "", "#", "type", "device", "units", "memory", "OpenCL", "platform" } }
   for i, device in ipairs(devices) do
-    local variant = drivers.variant(device)
     rows[i + 1] = {
       device == default and "*" or "",
       device.index,
       device.type,
-      variant and ("%s (%s)"):format(device.name, variant) or device.name,
+      device_kinds.title(device_kinds.describe(device)),
       device.max_compute_units,
       text.bytes(device.global_mem_size),
       device.version:match "%d+%.%d+",

@@ -22,44 +22,29 @@ function command.configure(parser)
   sweep_flags.configure(parser)
 end
 
----One local device of each kind that has rows.
----@param sweep lucl.Sweep
----@param fields table
----@return lucl.sweep.Kind[]
-local function local_kinds(sweep, fields)
-  local devices = require "lucl.sweep.devices"
-  local kinds = {}
-  local chosen = sweep.device or sweep.devices
-  local present = chosen and devices.choose(sweep) or devices.group(require("lucl").devices())
-  for _, device in ipairs(fields.devices) do
-    for _, kind in ipairs(present) do
-      if kind.name == device_kinds.key(device) then
-        kind.devices = { kind.devices[1] }
-        table.insert(kinds, kind)
-      end
-    end
-  end
-  return kinds
-end
-
----Measures the finalists of the joined journal again.
+---Measures the finalists of the joined journal again, on one local device of each kind that has rows.
 ---@param sweep lucl.sweep.Definition
 ---@param fields table
 ---@param saves string[]
 ---@return string[] notes
 ---@return boolean? interrupted
 local function hold_finals(sweep, fields, saves)
-  local kinds, notes, expected = local_kinds(sweep.given, fields), {}, 0
+  local devices, given = require "lucl.sweep.devices", sweep.given
+  local present = {}
+  local is_chosen = given.device or given.devices
+  for _, kind in ipairs(is_chosen and devices.choose(given) or devices.group(require("lucl").devices())) do
+    kind.devices = { kind.devices[1] }
+    present[kind.name] = kind
+  end
+  local kinds, notes, expected = {}, {}, 0
   for index, device in ipairs(fields.devices) do
-    local present = false
-    for _, kind in ipairs(kinds) do
-      present = present or kind.name == device_kinds.key(device)
-    end
-    for _, row in ipairs(present and fields.rows or {}) do
+    local kind = present[device_kinds.key(device)]
+    kinds[#kinds + 1] = kind
+    for _, row in ipairs(kind and fields.rows or {}) do
       expected = expected + (row.device == index and 1 or 0)
     end
     local note = "The finalists of %s (driver %s) were not measured again: this machine has no such device."
-    if not present then table.insert(notes, note:format(device.name, device.driver)) end
+    if not kind then table.insert(notes, note:format(device.name, device.driver)) end
   end
   if #kinds == 0 then return notes end
   local run_options = { terminate = true, finals_only = { kinds = kinds, fields = fields }, saves = saves }

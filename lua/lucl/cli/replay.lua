@@ -1,5 +1,4 @@
 -- `lucl replay FILE`: runs search strategies on recorded times.
-local files = require "lucl.files"
 local replay = require "lucl.search.replay"
 local results = require "lucl.results"
 local search = require "lucl.search"
@@ -7,23 +6,16 @@ local text = require "lucl.text"
 
 local command = {}
 
----@param word string
----@return number?
----@return string?
-local function number(word)
-  return tonumber(word), ("'%s' is not a number"):format(word)
-end
-
 function command.configure(parser)
   parser:argument(
     "file",
     "A journal, lucl's CSV or JSON, T4 results, a Kernel Tuner cache, or CSV with a time_ms column."
   )
   parser:option("--strategy", "One of " .. table.concat(search.strategies, ", ") .. ". Repeat it to compare."):count "*"
-  parser:option("--count", "Try at most this many points."):convert(number)
-  parser:option("--seconds", "Stop when the recorded times add up to this."):convert(number)
-  parser:option("--seed", "The seed, or the first one."):convert(number)
-  parser:option("--seeds", "Run this many seeds, and show how near they come to the optimum."):convert(number)
+  parser:option("--count", "Try at most this many points."):convert(tonumber)
+  parser:option("--seconds", "Stop when the recorded times add up to this."):convert(tonumber)
+  parser:option("--seed", "The seed, or the first one."):convert(tonumber)
+  parser:option("--seeds", "Run this many seeds, and show how near they come to the optimum."):convert(tonumber)
   parser:option("--params", "The columns of a CSV file that are parameters, with commas between them.")
   parser:option("--decimal", "The decimal mark of a CSV file."):choices { ".", "," }
   parser:option("--maximize", "Rank another tuner's file by this metric, highest first."):argname "METRIC"
@@ -73,22 +65,15 @@ function command.run(given)
   if not seeds or seeds < 1 then error("--seeds must be a whole number from 1", 0) end
   local comparing = given.seeds or #runs > 1
   if comparing and given.save[1] then error("--save takes the results of one strategy and one seed", 0) end
-  files.note_input(given.file, "the file being read")
-  for _, path in ipairs(given.save) do
-    require("lucl.report").check_path(path)
-  end
   local params = given.params and {}
   for name in (given.params or ""):gmatch "[^,]+" do
     params[#params + 1] = name:match "^%s*(.-)%s*$"
   end
-
-  local recording = replay.load {
-    file = given.file,
-    params = params,
-    decimal = given.decimal,
-    maximize = given.maximize,
-    minimize = given.minimize,
-  }
+  given.params = params
+  local recording = replay.load(given)
+  for _, path in ipairs(given.save) do
+    require("lucl.report").check_path(path)
+  end
   results.warn_of_doubts(recording.recorded, given.file)
   if comparing then return compare(recording, runs, seeds) end
   local replayed = recording:replay(runs[1])

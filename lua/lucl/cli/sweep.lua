@@ -60,16 +60,14 @@ function command.run(given)
     errors.raise("'%s' goes with --slurm; lucl sweep runs one file", given.sbatch[1] or "--detach")
   end
   sweep_flags.outlive_readers()
-  sweep_flags.check_saves(given, given.journal)
   local sweep = sweep_flags.load(given.file, given)
-  sweep_flags.check_saves(given, sweep.journal)
   if given.slurm then return hand_to_slurm(sweep, given) end
   if given.shard then
     sweep.shard = given.shard
     sweep.journal = sweep_file.journal(given.file, sweep)
   end
   local checked = definition.new(sweep)
-  sweep_flags.check_saves(given, checked.given.journal) -- a shard's has another name
+  sweep_flags.check_saves(given, checked.given.journal)
   local results = require "lucl.sweep.run"(checked, { terminate = true, saves = given.save })
   return sweep_flags.conclude(assert(results), given)
 end

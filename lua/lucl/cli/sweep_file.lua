@@ -2,7 +2,6 @@
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local tables = require "lucl.tables"
-local uv = require "luv"
 
 local sweep_file = {}
 
@@ -12,7 +11,7 @@ local sweep_file = {}
 ---@return any
 local function locate(path, folder)
   if type(path) ~= "string" or path:find "^/" then return path end
-  if uv.fs_stat(path) and not uv.fs_stat(folder .. path) then return path end
+  if files.kind(path) and not files.kind(folder .. path) then return path end
   return folder .. path
 end
 
@@ -21,8 +20,7 @@ end
 function sweep_file.load(path)
   files.note_input(path, "the sweep file")
   local chunk, why = loadfile(path, "t")
-  if not chunk then errors.raise("%s", why) end
-  ---@cast chunk function
+  if not chunk then return errors.raise("%s", why) end
   return sweep_file.adopt(chunk(), path)
 end
 
@@ -31,11 +29,8 @@ end
 ---@return lucl.Sweep sweep A copy, with paths that hold in the current folder
 function sweep_file.adopt(given, path)
   if type(given) ~= "table" or given.kind == "sweep" then
-    errors.raise(
-      "%s must return a sweep table, as in return { file = ..., params = ... }, got %s",
-      path,
-      errors.show(given)
-    )
+    local message = "%s must return a sweep table, as in return { file = ..., params = ... }, got %s"
+    errors.raise(message, path, errors.show(given))
   end
   local sweep = tables.copy(given)
   local folder = path:match "^.*/" or ""

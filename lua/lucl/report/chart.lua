@@ -3,8 +3,6 @@ local figures = require "lucl.report.figures"
 local markup = require "lucl.report.markup"
 local tables = require "lucl.tables"
 
-local chart = {}
-
 ---@class lucl.chart.Point
 ---@field x number
 ---@field y number
@@ -203,7 +201,7 @@ local DOCUMENT = [[
 
 ---@param figure lucl.chart.Figure
 ---@return string
-function chart.draw(figure)
+return function(figure)
   local canvas = setmetatable({ parts = {}, width = PLOT.right + 24 }, Canvas)
   canvas:label(16, 24, figure.title, 80, ' font-size="14" font-weight="bold"')
   canvas:label(16, 42, figure.subtitle, 110, ' fill="#555"')
@@ -220,5 +218,3 @@ function chart.draw(figure)
   local width = canvas.width
   return DOCUMENT:format(width, height, width, height, markup.escape(figure.title), table.concat(canvas.parts, "\n"))
 end
-
-return chart

@@ -1,5 +1,4 @@
 -- Results as CSV (RFC 4180). The columns before time_ms are the parameters and axes, and no others are.
-local conditions = require "lucl.report.sensor_notes"
 local core = require "lucl.core"
 local csv_cells = require "lucl.results.readers.csv_cells"
 local json = require "lucl.json"
@@ -7,7 +6,7 @@ local objectives = require "lucl.results.objective"
 local own_csv = require "lucl.results.readers.own_csv"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
-local tables = require "lucl.tables"
+local sensor_notes = require "lucl.report.sensor_notes"
 local text = require "lucl.text"
 
 local csv = {}
@@ -83,7 +82,7 @@ end
 ---@return table<string, "integer"|"float">? kinds Of the whole numbers of each column that has floats, where they agree
 local function whole_kinds(sweep)
   local kinds = {}
-  for name in pairs(tables.copy(tables.set(sweep.params), tables.set(sweep.axes))) do
+  for _, name in ipairs(results.variables(sweep)) do
     local seen = {}
     for _, row in ipairs(sweep.rows) do
       local value = row.params[name]
@@ -135,12 +134,10 @@ local function columns_of(sweep)
     end)
   end
   local ranks, verdicts = phrases.standings(sweep)
-  for _, names in ipairs { sweep.params, sweep.axes } do
-    for _, name in ipairs(names) do
-      add(name, function(row)
-        return row.params[name]
-      end, true)
-    end
+  for _, name in ipairs(results.variables(sweep)) do
+    add(name, function(row)
+      return row.params[name]
+    end, true)
   end
   add_measured("time_ms", "median", 1e3)
   -- stylua: ignore start
@@ -181,7 +178,7 @@ local function columns_of(sweep)
     if title ~= name or own_csv.is_own_column(name) then facts.metrics = metrics end
   end
   add("elapsed_s", function(row) return scaled(row.elapsed, 1) end)
-  for _, sensor in ipairs(phrases.any(sweep.rows, "sensors") and conditions.SENSORS or {}) do
+  for _, sensor in ipairs(phrases.any(sweep.rows, "sensors") and sensor_notes.SENSORS or {}) do
     add(sensor.column, function(row) return scaled(row.sensors and row.sensors[sensor[1]], 1) end)
   end
   add("warnings", phrases.warnings)

@@ -13,18 +13,8 @@ local text = require "lucl.text"
 local html = {}
 
 local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)" .. "page/"
-local SCRIPTS = {
-  "common.js",
-  "plot.js",
-  "ranking.js",
-  "parameters.js",
-  "trends.js",
-  "variants.js",
-  "energy.js",
-  "samples.js",
-  "table.js",
-  "main.js",
-}
+local SCRIPTS =
+  { "common", "plot", "ranking", "parameters", "trends", "variants", "energy", "samples", "table", "main" }
 local CAUSES = 50
 local EXAMPLES = 5
 
@@ -114,16 +104,9 @@ local function cause(failure)
   for i = 1, math.min(#rows, EXAMPLES) do
     examples[i] = "<li>" .. escape(results.label(rows[i].params)) .. "</li>"
   end
-  if #rows > EXAMPLES then
-    examples[#examples + 1] = ("<li>… and %s more</li>"):format(text.count(#rows - EXAMPLES))
-  end
-  return CAUSE:format(
-    text.count(#rows),
-    failure.status,
-    escape(phrases.cause(rows[1])),
-    table.concat(examples),
-    escape(rows[1].message or "", page_data.MESSAGE_LENGTH)
-  )
+  if #rows > EXAMPLES then table.insert(examples, ("<li>… and %s more</li>"):format(text.count(#rows - EXAMPLES))) end
+  local summary, message = escape(phrases.cause(rows[1])), escape(rows[1].message or "", page_data.MESSAGE_LENGTH)
+  return CAUSE:format(text.count(#rows), failure.status, summary, table.concat(examples), message)
 end
 
 ---@param sweep lucl.Results
@@ -166,7 +149,7 @@ function html.render(sweep, options)
     cautions[i] = '<p class="caution">' .. escape(caution) .. "</p>"
   end
   for i, name in ipairs(SCRIPTS) do
-    scripts[i] = asset(name)
+    scripts[i] = asset(name .. ".js")
   end
   local parts = {
     title = escape(content.title(sweep)),

@@ -43,19 +43,12 @@ local FORMAT_OF = {
 }
 
 ---@param value table
----@return lucl.Results
-local function as_results(value)
-  return value.groups and value or benches.results(value.median and { value } or value)
-end
-
----@param value table
 ---@param format lucl.report.Format
 ---@param settings lucl.report.Options?
 ---@return string
 local function render(value, format, settings)
-  local sweep = as_results(value)
+  local sweep = value.groups and value or benches.results(value.median and { value } or value)
   settings = options.check(settings, RULES, "a report")
-  if format == "text" then return require("lucl.report.text").sweep(sweep, settings) .. "\n" end
   if format == "header" and settings.every_size then return require "lucl.report.sizes_header"(sweep, settings) end
   if format == "defines" or format == "header" then return require("lucl.report.defines")[format](sweep, settings) end
   return require("lucl.report." .. format).render(sweep, settings)
@@ -87,13 +80,8 @@ end
 ---@return lucl.report.Format
 local function format_of(path)
   errors.expect(path, "string", "the path to save to")
-  local format = FORMAT_OF[files.ending(path)]
-  if not format then
-    errors.raise(
-      "cannot tell a format from the name %s: end it in one of .html .csv .t4.json .json .md .txt .svg .h",
-      path
-    )
-  end
+  local unknown = "cannot tell a format from the name %s: end it in one of .html .csv .t4.json .json .md .txt .svg .h"
+  local format = FORMAT_OF[files.ending(path)] or errors.raise(unknown, path)
   files.check(path)
   if files.kind(path) == "other" then errors.raise("cannot save %s: it is not a regular file", path) end
   return format

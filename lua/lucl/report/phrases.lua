@@ -19,11 +19,10 @@ phrases.UNITS = {
 ---@param sweep lucl.Results
 ---@return string[]
 function phrases.measures(sweep)
-  local shown, has_median = {}, false
+  local shown = {}
   for _, row in ipairs(sweep.rows) do
-    has_median = has_median or row.median ~= row.mean -- a mean stands in where no samples were recorded
+    if row.median ~= row.mean then shown[1] = "median" end -- a mean stands in where no samples were recorded
   end
-  if has_median then shown[1] = "median" end
   for _, name in ipairs { "mean", "energy", "power", "throughput", "bandwidth", "item_rate" } do
     if phrases.any(sweep.rows, name) then table.insert(shown, name) end
   end
@@ -110,7 +109,7 @@ end
 ---@return string
 function phrases.group(sweep, group)
   local point = results.label(group.axes, sweep.axes)
-  if #sweep.devices < 2 then return point end
+  if #sweep.devices < 2 or not group.device then return point end
   return (point ~= "" and point .. " on " or "") .. phrases.device(sweep, group.device)
 end
 
@@ -118,6 +117,7 @@ end
 ---@param group lucl.Group
 ---@return string
 function phrases.no_winner(group)
+  if not group.rows[1] then return "ruled out" end
   return objectives.eligible(group.rows[1]) and "outputs disagree" or "nothing worked"
 end
 

@@ -9,37 +9,27 @@ local row_tables = {}
 
 local INTERVAL_OF = { median = "ci", energy = "energy_ci" }
 
----@alias lucl.report.Column {title: string, align: string, cell: fun(item: any, position: integer): string}
+---@alias lucl.report.AddColumn fun(title: string, align: "l"|"r", cell: fun(item: any, position: integer): string)
 
----A table of those columns that have something to show.
+---An empty table with a line for each item, and a function that adds a column to it unless all its cells are empty.
 ---@param items any[]
----@param columns lucl.report.Column[]
 ---@return lucl.report.Block
-local function tabulate(items, columns)
-  local rows, align = { {} }, ""
-  for _, column in ipairs(columns) do
+---@return lucl.report.AddColumn
+local function new_table(items)
+  local block = { table = { {} }, align = "" }
+  local function add(title, align, cell)
     local cells = {}
     for i, item in ipairs(items) do
-      cells[i] = column.cell(item, i)
+      cells[i] = cell(item, i)
     end
-    if table.concat(cells) ~= "" then
-      align = align .. column.align
-      table.insert(rows[1], column.title)
-      for i, cell in ipairs(cells) do
-        rows[i + 1] = rows[i + 1] or {}
-        rows[i + 1][#align] = cell
-      end
+    if table.concat(cells) == "" then return end
+    block.align = block.align .. align
+    for line, shown in ipairs(table.move(cells, 1, #cells, 2, { title })) do
+      block.table[line] = block.table[line] or {}
+      table.insert(block.table[line], shown)
     end
   end
-  return { table = rows, align = align }
-end
-
----@param columns lucl.report.Column[]
----@param title string
----@param align string
----@param cell fun(item: any, position: integer): string
-local function add(columns, title, align, cell)
-  columns[#columns + 1] = { title = title, align = align, cell = cell }
+  return block, add
 end
 
 ---Whether launch overhead is much of a winner's time, so that `net` is worth a column.
@@ -53,30 +43,30 @@ local function overhead_matters(sweep)
 end
 
 ---Adds the columns of a row's values and measurements.
----@param columns lucl.report.Column[]
+---@param add lucl.report.AddColumn
 ---@param sweep lucl.Results
 ---@param names string[]
-local function add_measurements(columns, sweep, names)
+local function add_measurements(add, sweep, names)
   for _, name in ipairs(names) do
-    add(columns, name, type(sweep.values[name][1]) == "number" and "r" or "l", function(row)
+    add(name, type(sweep.values[name][1]) == "number" and "r" or "l", function(row)
       return row.params[name] == nil and "" or tostring(row.params[name])
     end)
   end
   for _, measure in ipairs(phrases.measures(sweep)) do
-    add(columns, measure, "r", function(row)
+    add(measure, "r", function(row)
       return phrases.quantity(measure, row[measure])
     end)
-    add(columns, "95% interval", "r", function(row)
+    add("95% interval", "r", function(row)
       return phrases.interval(measure, row[INTERVAL_OF[measure]])
     end)
     if measure == "median" and not sweep.benches and overhead_matters(sweep) then
-      add(columns, "net", "r", function(row)
+      add("net", "r", function(row)
         return phrases.quantity("net", row.net)
       end)
     end
   end
   for _, name in ipairs(sweep.metrics) do
-    add(columns, name, "r", function(row)
+    add(name, "r", function(row)
       return phrases.number(row.metrics and row.metrics[name])
     end)
   end
@@ -86,32 +76,26 @@ end
 ---@param sweep lucl.Results
 ---@return lucl.report.Block
 function row_tables.winners(sweep)
-  local rows, group_of, columns = {}, {}, {}
-  for i, group in ipairs(sweep.groups) do
+  local rows, groups = {}, results.every_group(sweep)
+  for i, group in ipairs(groups) do
     rows[i] = group.best or { params = group.axes, status = phrases.no_winner(group) }
-    group_of[rows[i]] = group
   end
-  for _, axes in ipairs(sweep.ruled_out or {}) do
-    local row = { params = axes, status = "ruled out" }
-    table.insert(rows, row)
-    group_of[row] = { ties = {} }
-  end
-  add(columns, "device", "l", function(row)
-    return #sweep.devices > 1 and group_of[row].device and phrases.device(sweep, group_of[row].device) or ""
+  local block, add = new_table(rows)
+  add("device", "l", function(_, i)
+    return sweep.devices[2] and groups[i].device and phrases.device(sweep, groups[i].device) or ""
   end)
   local names = table.move(sweep.params, 1, #sweep.params, #sweep.axes + 1, { table.unpack(sweep.axes) })
-  add_measurements(columns, sweep, names)
-  add(columns, "ties", "r", function(row)
-    return group_of[row].ties[1] and text.count(#group_of[row].ties) or ""
+  add_measurements(add, sweep, names)
+  add("ties", "r", function(_, i)
+    return groups[i].ties[1] and text.count(#groups[i].ties) or ""
   end)
-  add(columns, "over the baseline", "l", function(row)
-    local group = group_of[row]
-    return row == group.baseline and "is the baseline" or phrases.ratio(group.gain, group.gain_ci)
+  add("over the baseline", "l", function(row, i)
+    return row == groups[i].baseline and "is the baseline" or phrases.ratio(groups[i].gain, groups[i].gain_ci)
   end)
-  add(columns, "", "l", function(row)
+  add("", "l", function(row)
     return row.status ~= "ok" and row.status or phrases.warnings(row)
   end)
-  return tabulate(rows, columns)
+  return block
 end
 
 ---A group's first rows, and its baseline wherever that came.
@@ -120,7 +104,7 @@ end
 ---@param group lucl.Group
 ---@param limit integer
 function row_tables.add_ranking(blocks, sweep, group, limit)
-  local rows, ranks, columns, left = {}, {}, {}, 0
+  local rows, ranks, left = {}, {}, 0
   for rank, row in ipairs(group.rows) do
     if row.status == "ok" and (rank <= limit or row == group.baseline) then
       table.insert(rows, row)
@@ -130,18 +114,19 @@ function row_tables.add_ranking(blocks, sweep, group, limit)
     end
   end
   if not rows[1] then return end
-  add(columns, "rank", "r", function(row)
+  local block, add = new_table(rows)
+  add("rank", "r", function(row)
     return ranks[row] and text.count(ranks[row]) or ""
   end)
   local varied = {}
   for _, name in ipairs(sweep.params) do
     if sweep.values[name][2] ~= nil then table.insert(varied, name) end
   end
-  add_measurements(columns, sweep, varied)
-  add(columns, "of the best", "r", function(row)
+  add_measurements(add, sweep, varied)
+  add("of the best", "r", function(row)
     return ranks[row] and group.best.score > 0 and phrases.ratio(row.score / group.best.score) or ""
   end)
-  add(columns, "", "l", function(row)
+  add("", "l", function(row)
     local rank, marks = ranks[row] or math.huge, {}
     if rank <= 1 + #group.ties then marks[1] = rank == 1 and "best" or "tie" end
     if row == group.baseline then table.insert(marks, "baseline") end
@@ -150,7 +135,7 @@ function row_tables.add_ranking(blocks, sweep, group, limit)
   end)
   local heading = phrases.group(sweep, group)
   if heading ~= "" then table.insert(blocks, { heading = heading }) end
-  blocks[#blocks + 1] = tabulate(rows, columns)
+  table.insert(blocks, block)
   if left > 0 then table.insert(blocks, { sentence = ("… and %s more."):format(text.count(left)) }) end
   local why = phrases.why_first(sweep, group)
   blocks[#blocks + 1] = why and { sentence = why }
@@ -163,10 +148,10 @@ end
 function row_tables.add_front(blocks, sweep, group)
   local front, measured = figures.energy(group)
   if not measured[2] then return end
-  local columns = {}
-  add_measurements(columns, sweep, sweep.params)
+  local block, add = new_table(front)
+  add_measurements(add, sweep, sweep.params)
   table.insert(blocks, { heading = "Unbeaten on both time and energy" })
-  table.insert(blocks, tabulate(front, columns))
+  table.insert(blocks, block)
 end
 
 ---@param sweep lucl.Results
@@ -184,25 +169,25 @@ end
 ---@param sweep lucl.Results
 ---@return lucl.report.Block
 function row_tables.benches(sweep)
-  local columns = {}
-  add_measurements(columns, sweep, sweep.params)
+  local block, add = new_table(sweep.rows)
+  add_measurements(add, sweep, sweep.params)
   for _, field in ipairs { "net", "overhead", "min", "wall" } do
-    add(columns, field, "r", function(_, i)
+    add(field, "r", function(_, i)
       return phrases.quantity("median", sweep.benches[i][field])
     end)
   end
-  add(columns, "samples", "r", function(row)
+  add("samples", "r", function(row)
     return row.samples and text.count(row.samples) or ""
   end)
-  add(columns, "of the first", "l", function(row, i)
+  add("of the first", "l", function(row, i)
     return phrases.ratio(row.ratio, i > 1 and row.ratio_ci or nil)
   end)
   for _, field in ipairs { "verdict", "mode", "cache" } do
-    add(columns, field, "l", function(_, i)
+    add(field, "l", function(_, i)
       return phrases.number(sweep.benches[i][field])
     end)
   end
-  return tabulate(sweep.rows, columns)
+  return block
 end
 
 return row_tables

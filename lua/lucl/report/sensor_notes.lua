@@ -90,10 +90,8 @@ function sensor_notes.differences(old, new)
     if earlier[1] and later[1] and (sensor.gap or sensor.ratio) then
       local before, after = statistics.median(earlier), statistics.median(later)
       if math.abs(after - before) > (sensor.gap or sensor.ratio * before) then
-        table.insert(
-          parts,
-          ("%s %s, then %s"):format(sensor[1]:gsub("_", " "), sensor.show(before), sensor.show(after))
-        )
+        local name = sensor[1]:gsub("_", " ")
+        table.insert(parts, ("%s %s, then %s"):format(name, sensor.show(before), sensor.show(after)))
       end
     end
   end

@@ -1,5 +1,5 @@
 -- Results as one chart in SVG: how each variant scales, or time against energy.
-local chart = require "lucl.report.chart"
+local draw = require "lucl.report.chart"
 local sensor_notes = require "lucl.report.sensor_notes"
 local errors = require "lucl.errors"
 local figures = require "lucl.report.figures"
@@ -133,7 +133,7 @@ local function scaling(sweep, settings)
   end
   if not (along and by) then add_line("best", best) end
   if along and #values > variants.MOST then remark = (" (the leading %d of %d)"):format(variants.MOST, #values) end
-  return chart.draw {
+  return draw {
     title = (sweep.name or "sweep") .. (by and not sweep.benches and ": the best of each " .. by .. remark or ""),
     subtitle = subtitle(sweep, chosen, fixed),
     series = series,
@@ -169,7 +169,7 @@ local function energy(sweep, settings)
   if outside > 0 then
     table.insert(notes, 3, ("Of %s, %d lie beyond the chart."):format(text.plural(#measured, "configuration"), outside))
   end
-  return chart.draw {
+  return draw {
     title = (sweep.name or "sweep") .. ": time against energy",
     subtitle = subtitle(sweep, group, group.axes),
     series = series,

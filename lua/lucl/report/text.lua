@@ -39,9 +39,9 @@ end
 
 ---@param sweep lucl.Results
 ---@param options lucl.report.Options With `rows`, every axis point is ranked
----@return string text With no final newline
-function report.sweep(sweep, options)
-  return report.blocks(content.blocks(sweep, options.rows or ROWS, options.rows ~= nil, options))
+---@return string
+function report.render(sweep, options)
+  return report.blocks(content.blocks(sweep, options.rows or ROWS, options.rows ~= nil, options)) .. "\n"
 end
 
 return report

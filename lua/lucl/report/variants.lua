@@ -69,11 +69,8 @@ function variants.measure(sweep, name)
       of = function(row) return row.score, row.score_ci end,
     }
   end
-  variants.check_name(
-    name,
-    table.move(sweep.metrics, 1, #sweep.metrics, #built_in + 1, tables.copy(built_in)),
-    "measure"
-  )
+  local known = table.move(sweep.metrics, 1, #sweep.metrics, #built_in + 1, tables.copy(built_in))
+  variants.check_name(name, known, "measure")
   local kind = tables.set(built_in)[name] and name or "metric"
   local function of(row)
     if kind == "metric" then return (row.metrics or {})[name] end
@@ -146,13 +143,12 @@ end
 function variants.blocks(sweep, settings)
   local by = variants.parameter(sweep, settings.by) or errors.raise "the results have no parameter to compare by"
   local measure = variants.measure(sweep, settings.measure)
-  local header, align = { "" }, "l"
+  local header = { "" }
   for _, value in ipairs(sweep.values[by]) do
     table.insert(header, tostring(value))
-    align = align .. "r"
   end
   local lines = { table.move({ "winner", "lead" }, 1, 2, #header + 1, header) }
-  for _, group in ipairs(sweep.groups) do
+  for _, group in ipairs(results.every_group(sweep)) do
     local ranks, line = variants.ranks(group, by), { phrases.group(sweep, group) }
     for i, value in ipairs(sweep.values[by]) do
       local row = group.rows[ranks[value]]
@@ -164,15 +160,8 @@ function variants.blocks(sweep, settings)
     end
     table.insert(lines, table.move({ verdict(group, by, ranks) }, 1, 2, #line + 1, line))
   end
-  for _, axes in ipairs(sweep.ruled_out or {}) do
-    local line = { results.label(axes, sweep.axes) }
-    for i in ipairs(sweep.values[by]) do
-      line[i + 1] = "-"
-    end
-    table.insert(lines, table.move({ "ruled out", "" }, 1, 2, #line + 1, line))
-  end
   local heading = ("The best of each %s: %s"):format(by, measure.name)
-  return { { heading = heading }, { table = lines, align = align .. "lr" } }
+  return { { heading = heading }, { table = lines, align = "l" .. ("r"):rep(#sweep.values[by]) .. "lr" } }
 end
 
 return variants

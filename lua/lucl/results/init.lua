@@ -241,6 +241,17 @@ function results.new(self)
   return setmetatable(self, metatable)
 end
 
+---The groups, and then one with no rows and no device for each axis point at which `where` left nothing.
+---@param self lucl.Results
+---@return lucl.Group[]
+function results.every_group(self)
+  local groups = tables.copy(self.groups)
+  for _, axes in ipairs(self.ruled_out or NONE) do
+    table.insert(groups, { axes = axes, rows = {}, ties = {} })
+  end
+  return groups
+end
+
 ---Whether the sweep ended early, or has not ended. One that spent its budget is finished.
 ---@param self lucl.Results
 ---@return boolean
@@ -275,33 +286,26 @@ function results.warn_of_doubts(self, what)
   local shortfall = results.shortfall(self)
   if shortfall then warn("holds %s; the whole sweep may have a better winner", shortfall) end
   if self.damaged then warn("has %s, which may have held the winner", text.plural(self.damaged, "damaged line")) end
-  if self.set_aside then warn("is ranked by time, and not by its objective, %s", self.set_aside) end
 end
 
 ---The failed rows by cause, largest group first. Messages that differ only in their numbers are one cause.
 ---@param self lucl.Results
----@return {status: lucl.RowStatus, cause: string, rows: lucl.Row[]}[]
+---@return {status: lucl.RowStatus, rows: lucl.Row[]}[]
 function results.failures(self)
-  local causes, by_pattern, arrival = {}, {}, {}
+  local causes, by_pattern = {}, {}
   for _, row in ipairs(self.rows) do
     if row.status ~= "ok" then
       local line = (row.message or row.status):match "[^\n]*"
-      local pattern = line:gsub("%-?%f[%w_]%d[%d.]*e[-+]%d+", "0"):gsub("%-?%f[%w_]%d[%d.]*", "N")
-      local cause = by_pattern[row.status .. pattern]
-      if not cause then
-        cause = { status = row.status, cause = line, rows = {} }
-        table.insert(causes, cause)
-        by_pattern[row.status .. pattern] = cause
-        arrival[cause] = #causes
-      elseif cause.cause ~= line then
-        cause.cause = pattern
+      local pattern = row.status .. line:gsub("%-?%f[%w_]%d[%d.]*e[-+]%d+", "0"):gsub("%-?%f[%w_]%d[%d.]*", "N")
+      if not by_pattern[pattern] then
+        by_pattern[pattern] = { status = row.status, rows = {}, arrival = #causes }
+        table.insert(causes, by_pattern[pattern])
       end
-      cause.rows[#cause.rows + 1] = row
+      table.insert(by_pattern[pattern].rows, row)
     end
   end
   table.sort(causes, function(a, b)
-    if #a.rows ~= #b.rows then return #a.rows > #b.rows end
-    return arrival[a] < arrival[b]
+    return #a.rows > #b.rows or #a.rows == #b.rows and a.arrival < b.arrival
   end)
   return causes
 end

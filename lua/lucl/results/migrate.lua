@@ -1,6 +1,8 @@
 -- All that is known of the files of lucl 0.1. They are brought up to date as they are read.
+local errors = require "lucl.errors"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
+local text = require "lucl.text"
 
 local migrate = {}
 
@@ -111,6 +113,19 @@ function migrate.sweep(fields)
   local device = (fields.devices or {})[1]
   fields.lacks_defines = fields.source and device and not device.compute_units or nil
   return fields
+end
+
+---Raises or warns where a winner that 0.1 measured cannot be trusted as a later one can.
+---@param sweep lucl.Results
+---@param best lucl.Row
+---@param what string The file's name
+function migrate.check_winner(sweep, best, what)
+  if best.unconfirmed and sweep.verified == false and sweep.rows[2] then
+    errors.raise("%s has no winner to ship: nothing checked its outputs. Run the sweep again", what)
+  elseif sweep.lacks_defines then
+    local warning = "lucl: %s does not record what a sweep's defines added; if it had any, resume it to record them\n"
+    io.stderr:write(warning:format(text.printable(what)))
+  end
 end
 
 ---A saved bench of one sample was given an interval of no width.

@@ -4,6 +4,7 @@ local errors = require "lucl.errors"
 local floats = require "lucl.results.floats"
 local migrate = require "lucl.results.migrate"
 local objectives = require "lucl.results.objective"
+local results = require "lucl.results"
 local schema = require "lucl.results.schema"
 
 local saved = { FORMAT = "lucl-results", VERSION = 1 }
@@ -69,7 +70,7 @@ end
 
 ---@param document table Decoded JSON whose `format` is ours
 ---@param path string
----@return table fields What `results.new` takes; or the results, of benches
+---@return lucl.Results
 function saved.from_table(document, path)
   refuse(path, type(document.version) ~= "number" and "version", "the file")
   if document.version ~= saved.VERSION then
@@ -86,7 +87,7 @@ function saved.from_table(document, path)
     return benches.results(list)
   end
   refuse(path, document.kind ~= "sweep" and "kind", "the file")
-  return saved.check_sweep(document, path)
+  return results.new(migrate.sweep(saved.check_sweep(document, path)))
 end
 
 return saved

@@ -3,11 +3,11 @@
 local core = require "lucl.core"
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
+local migrate = require "lucl.results.migrate"
 local options = require "lucl.options"
 local readers = require "lucl.results.readers"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
-local text = require "lucl.text"
 
 local winner = {}
 
@@ -99,11 +99,9 @@ end
 ---@return lucl.Group[]
 function winner.groups(sweep, device)
   local groups = {}
-  for _, group in ipairs(sweep.groups) do
+  for _, group in ipairs(results.every_group(sweep)) do
+    group.device = group.device or device
     if group.device == device then table.insert(groups, group) end
-  end
-  for _, axes in ipairs(sweep.ruled_out or {}) do
-    table.insert(groups, { axes = axes, device = device, rows = {}, ties = {} })
   end
   return groups
 end
@@ -206,14 +204,8 @@ function winner.choose(sweep, what, request)
     local point = results.label(group and group.axes or axes)
     return errors.raise("%s has no winner: %s%s", what, why, point ~= "" and " at " .. point or "")
   end
-  if best.unconfirmed and sweep.verified == false and sweep.rows[2] then
-    errors.raise("%s has no winner to ship: nothing checked its outputs. Run the sweep again", what)
-  end
   if not request.nearest then refuse_other_size(sweep, best, axes, what) end
-  if sweep.lacks_defines then
-    local warning = "lucl: %s does not record what a sweep's defines added; if it had any, resume it to record them\n"
-    io.stderr:write(warning:format(text.printable(what)))
-  end
+  migrate.check_winner(sweep, best, what)
   return best
 end
 

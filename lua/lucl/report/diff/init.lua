@@ -52,12 +52,9 @@ local function entries(sweep, by_device, lone)
     uses[name] = (uses[name] or 0) + 1
     names[i] = uses[name] > 1 and ("%s (%d)"):format(name, uses[name]) or name
   end
-  for _, group in ipairs(sweep.groups) do
-    local device, place = names[group.device] or "", phrases.group(sweep, group)
-    if not sweep.benches then
-      local label = place ~= "" and place or sweep.name or "best"
-      winners[#winners + 1] = { key = device .. "\n" .. key_of(group.axes), label = label, row = group.best }
-    end
+  for i, group in ipairs(sweep.groups) do
+    local place, key = phrases.group(sweep, group), (names[group.device] or "") .. "\n" .. key_of(group.axes)
+    winners[i] = { key = key, label = place ~= "" and place or sweep.name or "best", row = group.best }
   end
   for i, row in ipairs(sweep.rows) do
     local device = names[row.device] or ""
@@ -209,9 +206,11 @@ function diff.compare(old, new, options)
   if is_profile(old) then found.winners = profile.with_totals(found.winners, old, new, rule.threshold) end
   add_configurations(found, pair_up(old_rows, new_rows, rule), new, options.all)
   found.regressions, found.unsure = 0, 0
-  for _, counts in ipairs { verdict.count(found.winners), verdict.count(found.judged_rows) } do
-    found.regressions = found.regressions + counts.slower + counts.broken + counts.removed
-    found.unsure = found.unsure + counts.unsure
+  for _, changes in ipairs { found.winners, found.judged_rows } do
+    for _, name in ipairs { "slower", "broken", "removed" } do
+      found.regressions = found.regressions + verdict.count(changes, name)
+    end
+    found.unsure = found.unsure + verdict.count(changes, "unsure")
   end
   compare_runs(found, old, new)
   return found

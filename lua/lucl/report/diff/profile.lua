@@ -87,12 +87,8 @@ function profile.with_totals(changes, old, new, threshold)
         change.verdict = "no slower"
       end
       local found = total_verdict(change, before, after, threshold)
-      local label = ("%s, total of %s then %s launches"):format(
-        change.label,
-        text.count(before.launches),
-        text.count(after.launches)
-      )
-      total = found and total_change(label, before.total, after.total, found)
+      local launches = ("%s then %s launches"):format(text.count(before.launches), text.count(after.launches))
+      total = found and total_change(change.label .. ", total of " .. launches, before.total, after.total, found)
       if change.verdict == "unsure" and after.total <= allowance then
         change.verdict, allowance = "minor", allowance - after.total
       end

@@ -99,17 +99,14 @@ function verdict.of_rows(label, old, new, rule)
 end
 
 ---@param changes lucl.report.Change[]
----@return table<string, integer> counts Of each verdict, 0 for one that none has
-function verdict.count(changes)
-  local counts = setmetatable({}, {
-    __index = function()
-      return 0
-    end,
-  })
+---@param name string A verdict
+---@return integer
+function verdict.count(changes, name)
+  local count = 0
   for _, change in ipairs(changes) do
-    counts[change.verdict] = counts[change.verdict] + 1
+    if change.verdict == name then count = count + 1 end
   end
-  return counts
+  return count
 end
 
 return verdict

@@ -28,9 +28,10 @@ end
 ---@param verdicts string[]
 ---@return string
 local function tally(changes, verdicts)
-  local counts, parts = verdict.count(changes), {}
+  local parts = {}
   for _, name in ipairs(verdicts) do
-    if counts[name] > 0 then table.insert(parts, text.count(counts[name]) .. " " .. name) end
+    local count = verdict.count(changes, name)
+    if count > 0 then table.insert(parts, text.count(count) .. " " .. name) end
   end
   return table.concat(parts, ", ")
 end
@@ -60,12 +61,8 @@ local function conclusion(found)
   local unjudged = tally(found.other_rows, { "slower", "broken", "removed", "unsure" })
   if found.regressions > 0 then parts[1] = text.plural(found.regressions, "regression") .. "." end
   if judged ~= "" then table.insert(parts, ("Configurations among them: %s."):format(judged)) end
-  if found.unsure > 0 then
-    table.insert(
-      parts,
-      ("%s unsure: a slowdown above the threshold is not ruled out."):format(text.count(found.unsure))
-    )
-  end
+  local doubt = " unsure: a slowdown above the threshold is not ruled out."
+  if found.unsure > 0 then table.insert(parts, text.count(found.unsure) .. doubt) end
   if not parts[1] then parts[1] = unjudged ~= "" and "No winner is slower." or "No regression." end
   if unjudged ~= "" then table.insert(parts, ("Configurations, which only --all judges: %s."):format(unjudged)) end
   return table.concat(parts, " ")
