@@ -3,12 +3,19 @@ local journal = require "lucl.results.journal"
 local kit = require "spec.sweep.kit"
 local support = require "spec.support"
 local tables = require "lucl.tables"
+local warnings = require "lucl.measure.warnings"
 
 local OPTION_VARIABLES = { pocl = "POCL_EXTRA_BUILD_FLAGS", oclgrind = "OCLGRIND_BUILD_OPTIONS" }
 
 describe("a sweep with a journal", function()
   local folder, path
+  local disturbed = warnings.disturbed
+  after_each(function()
+    warnings.disturbed = disturbed
+  end)
+
   before_each(function()
+    function warnings.disturbed() end -- a busy machine would have the finals held again
     folder = support.tempdir()
     path = folder .. "/j.jsonl"
   end)

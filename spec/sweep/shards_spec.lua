@@ -53,6 +53,9 @@ describe("shards", function()
       assert.is_true(r.best.finalist and r.groups[1].baseline.finalist)
       assert.is_number(r.gain)
       assert.same({ "complete", "" }, { r.stopped, kit.notes(r) })
+      -- Finals that a busy machine disturbed would be held again.
+      local calm = support.read(path):gsub('"kind":"shared"', '"kind":"noisy"'):gsub('"throttled"', '"noisy"')
+      support.write(path, calm)
     end
     local finals = kit.records(path, "finals")
     assert.same(finals[1], finals[2])
