@@ -17,16 +17,15 @@ local RECORD_SIZE = 1024 -- bytes counted for each build, beside its binary or i
 ---@class lucl.pool.BuildCache
 ---@field count integer How many have been finished
 ---@field private by_key table<string, lucl.pool.Built>
----@field private history lucl.pool.Built[] In the order finished
----@field private oldest integer The first of `history` that is still remembered
+---@field private history lucl.pool.Built[] Those that are remembered, in the order finished
 ---@field private size integer Bytes
----@field private seconds number? That the latest builds took, on average
+---@field seconds number? That the latest builds took, on average
 local BuildCache = {}
 BuildCache.__index = BuildCache
 
 ---@return lucl.pool.BuildCache
 function BuildCache.new()
-  return setmetatable({ count = 0, by_key = {}, history = {}, oldest = 1, size = 0 }, BuildCache)
+  return setmetatable({ count = 0, by_key = {}, history = {}, size = 0 }, BuildCache)
 end
 
 ---A finished program is lost with the worker that holds it.
@@ -68,19 +67,12 @@ function BuildCache:finish(built, answer, failure, keep)
   built.size = RECORD_SIZE + #(built.binary or failure and failure.message or "")
   self.count = self.count + 1
   self.size = self.size + built.size
-  self.history[self.count] = built
-  while self.size > SIZE_LIMIT and self.count - self.oldest > keep do
-    local old = self.history[self.oldest]
-    self.history[self.oldest] = nil
-    self.oldest = self.oldest + 1
+  table.insert(self.history, built)
+  while self.size > SIZE_LIMIT and #self.history > keep + 1 do
+    local old = table.remove(self.history, 1)
     self.size = self.size - old.size
     self:forget(old)
   end
-end
-
----@return number? seconds That a build has taken of late
-function BuildCache:usual_seconds()
-  return self.seconds
 end
 
 return BuildCache

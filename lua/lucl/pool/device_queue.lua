@@ -2,6 +2,7 @@
 local BuildCache = require "lucl.pool.build_cache"
 local Loop = require "lucl.pool.loop"
 local builder_count = require "lucl.pool.builder_count"
+local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local many_measurers = require "lucl.pool.many_measurers"
@@ -16,7 +17,7 @@ local BUILDER_NICENESS = 10
 ---@field on_host boolean The device is the host's own cores
 ---@field tasks lucl.pool.Task[]
 ---@field capacity integer How many builders may work at once
----@field upcoming number How many more tasks the search is expected to bring
+---@field upcoming number How many more tasks the search is expected to bring, which decides how many builders start
 ---@field is_last boolean? No other search follows
 ---@field pool lucl.pool.Pool
 ---@field stages boolean A builder also starts the first launch and holds it, since PoCL compiles again then
@@ -58,28 +59,10 @@ function DeviceQueue.new(pool, device, workers, sharers)
   }, DeviceQueue)
 end
 
----Says how many more tasks will be pushed. That decides how many builders are worth starting.
----@param upcoming number
----@param is_last boolean?
-function DeviceQueue:expect(upcoming, is_last)
-  self.upcoming = upcoming
-  self.is_last = is_last
-end
-
 ---@param task lucl.pool.Task
 function DeviceQueue:push(task)
   table.insert(self.tasks, task)
-  self:dispatch()
-end
-
----@param task lucl.pool.Task
-function DeviceQueue:push_front(task)
-  table.insert(self.tasks, 1, task)
-end
-
----@return any task The first, if there is one
-function DeviceQueue:pop()
-  return table.remove(self.tasks, 1)
+  self.roles.dispatch(self)
 end
 
 ---True only the first time that it is asked of `what`.
@@ -101,7 +84,8 @@ function DeviceQueue:open(worker)
   local request = { index = device.index, name = device.name, device = worker.in_process and device or nil }
   local _, failure = self.pool:call(worker, "open", request)
   if not failure then
-    worker:mark_opened()
+    worker.opened = true
+    worker.settled_at = core.now()
     if self.hands_over and not measures then worker:lower_priority(BUILDER_NICENESS) end
     return true
   end
@@ -123,7 +107,10 @@ end
 ---@param all boolean?
 function DeviceQueue:stop_builders(all)
   for _, worker in ipairs(self.builders) do
-    if all or worker.busy or worker.staged then worker:cancel() end
+    if all or worker.busy or worker.staged then
+      worker.cancelled = true
+      worker:kill()
+    end
   end
   Loop.wait(function()
     for _, worker in ipairs(self.builders) do
@@ -141,7 +128,7 @@ function DeviceQueue:occupy(worker, action)
   self.pool.loop:start(function()
     action()
     worker:release()
-    self:dispatch()
+    self.roles.dispatch(self)
   end)
 end
 
@@ -170,7 +157,7 @@ function DeviceQueue:build(worker, task, built)
   if self.stages and not failure and task ~= self.tasks[1] and self:first_time(task) then
     -- Whatever goes wrong here will go wrong again in the trial, which reports it.
     local _, refused = self.pool:call(worker, "stage", task.job)
-    if not refused then worker:mark_staged(task) end
+    if not refused then worker.staged = task end
   end
   self.builds:finish(built, answer, failure, #self.tasks)
 end
@@ -185,12 +172,6 @@ function DeviceQueue:start_build(worker, task)
     if not built.done then self.builds:forget(built) end
   end)
   return built
-end
-
----Starts as many of the builds that the tasks need as there are free workers.
----@private
-function DeviceQueue:dispatch()
-  self.roles.dispatch(self)
 end
 
 ---Reserves a worker that can launch, until its `release`.
@@ -213,25 +194,22 @@ function DeviceQueue:acquire(task, preferred, fresh)
   end
 end
 
----Moves the first task whose build is done to the front. Only where one worker measures every task.
----@private
-function DeviceQueue:overtake()
-  for position, task in ipairs(self.hands_over and self.tasks or {}) do
-    if self:lookup(task.job) then return table.insert(self.tasks, 1, table.remove(self.tasks, position)) end
-  end
-end
-
 ---Waits for the first task's build.
 ---@param give_up (fun(): boolean)?
 ---@param any_order boolean? Whether a task that is built sooner may become the first
 ---@return lucl.pool.Built?
 function DeviceQueue:await(give_up, any_order)
   if not self.tasks[1].job.build then return { key = "", done = true } end
-  self:dispatch()
+  self.roles.dispatch(self)
   Loop.wait(function()
-    if any_order then self:overtake() end
+    for position, task in ipairs(any_order and self.hands_over and self.tasks or {}) do
+      if self:lookup(task.job) then
+        table.insert(self.tasks, 1, table.remove(self.tasks, position))
+        break
+      end
+    end
     local job = self.tasks[1].job
-    if not self.builds:find(job.build.key) then self:dispatch() end
+    if not self.builds:find(job.build.key) then self.roles.dispatch(self) end
     return self:lookup(job) or give_up and give_up()
   end)
   return self:lookup(self.tasks[1].job)

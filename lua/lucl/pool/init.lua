@@ -12,10 +12,10 @@ local PAUSING_SECONDS = 1
 local EXITING_SECONDS = 5 -- a process inside a driver's call may take this long to exit
 
 ---@class lucl.pool.Pool
----@field loop lucl.pool.Loop
+---@field loop lucl.pool.Loop Set it, and fill in `limits`, before any call
+---@field limits lucl.pool.Limits
 ---@field arrays lucl.pool.SharedArrays
 ---@field isolated boolean
----@field private limits lucl.pool.Limits
 ---@field private workers lucl.pool.Worker[]
 ---@field private spares lucl.pool.Worker[] Started, and not yet given out
 ---@field private closed boolean?
@@ -50,15 +50,6 @@ function Pool.new(sweep)
     table.insert(self.spares, worker)
   end
   return self
-end
-
----Call before any other method.
----@param loop lucl.pool.Loop
----@param limits lucl.pool.Limits
-function Pool:begin(loop, limits)
-  self.loop = loop
-  self.limits.timeout = limits.timeout
-  self.limits.build_timeout = limits.build_timeout
 end
 
 ---@return lucl.pool.Worker

@@ -60,7 +60,7 @@ function one_measurer.dispatch(queue)
     end
   end
   local function another_pays()
-    return builder_count.another_pays(#queue.builders, #unbuilt + queue.upcoming, queue.builds:usual_seconds())
+    return builder_count.another_pays(#queue.builders, #unbuilt + queue.upcoming, queue.builds.seconds)
   end
   if not unbuilt[1] then return end
   if unbuilt[1] == queue.tasks[1] then ready = 0 end -- the built tasks may have to wait for the first

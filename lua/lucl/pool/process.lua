@@ -4,6 +4,7 @@ local Worker = require "lucl.pool.worker"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local failures = require "lucl.worker.failure"
+local files = require "lucl.files"
 local serialize = require "lucl.serialize"
 local uv = require "luv"
 
@@ -162,13 +163,6 @@ function Process:resume()
   if self.alive then uv.kill(self.pid, "sigcont") end
 end
 
----@param path string
----@return string
-local function read(path)
-  local file <close> = io.open(path)
-  return file and file:read "a" or ""
-end
-
 ---Whether a paused worker's children have ended. PoCL starts a linker, which is left to finish: nothing would wake
 ---a stopped one after a kill.
 ---@return boolean
@@ -179,8 +173,8 @@ function Process:is_quiet()
   while threads do
     local thread = uv.fs_scandir_next(threads)
     if not thread then break end
-    for child in read(folder .. thread .. "/children"):gmatch "%d+" do
-      if read("/proc/" .. child .. "/stat"):find "%) [RSD] " then return false end
+    for child in (files.read(folder .. thread .. "/children") or ""):gmatch "%d+" do
+      if (files.read("/proc/" .. child .. "/stat") or ""):find "%) [RSD] " then return false end
     end
   end
   return true

@@ -1,5 +1,4 @@
 -- What the parent knows of a worker, whether that is a process or runs in the parent's own.
-local core = require "lucl.core"
 
 ---@class lucl.pool.Limits
 ---@field timeout number
@@ -24,11 +23,6 @@ local core = require "lucl.core"
 local Worker = {}
 Worker.__index = Worker
 
-function Worker:mark_opened()
-  self.opened = true
-  self.settled_at = core.now()
-end
-
 ---Keeps others from using the worker until `release`. Whoever reserves it takes over its staged launch.
 function Worker:reserve()
   self.busy = true
@@ -39,17 +33,6 @@ end
 function Worker:release(launched)
   self.busy = false
   self.used = self.used or launched
-end
-
----@param task lucl.pool.Task
-function Worker:mark_staged(task)
-  self.staged = task
-end
-
----Ends the worker. What it was building does not count as a failed build.
-function Worker:cancel()
-  self.cancelled = true
-  self:kill()
 end
 
 return Worker

@@ -4,6 +4,7 @@ local bench_job = require "lucl.measure.job"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
 local options = require "lucl.options"
+local random = require "lucl.random"
 local results = require "lucl.results"
 local search = require "lucl.search"
 local shard = require "lucl.results.shard"
@@ -289,6 +290,33 @@ function definition.new(sweep)
   end
   given.verify = given.verify or nil
   return self
+end
+
+---Every valid point of a small sweep, or a sample of a large one, in a random order.
+---@param sweep lucl.sweep.Definition
+---@param most integer
+---@return {point: lucl.Point, space: lucl.Space}[] samples Each with the space that it lies in
+function definition.sample(sweep, most)
+  local samples, draw = {}, random.shuffled(random.new(1), sweep.size)
+  for i = 1, math.min(most, sweep.size) do
+    local index, position = draw(), 1
+    while index > #sweep.problems[position].space do
+      index, position = index - #sweep.problems[position].space, position + 1
+    end
+    local problem = sweep.problems[position]
+    samples[i] = { point = tables.copy(problem.axes, problem.space:point(index)), space = problem.space }
+  end
+  return samples
+end
+
+---Calls a function whose errors do not matter here. Only Ctrl-C is raised.
+---@param action function
+---@param ... any
+---@return any result None after an error
+function definition.try(action, ...)
+  local ok, result = pcall(action, ...)
+  if ok then return result end
+  if errors.is_interrupt(result) then error(result, 0) end
 end
 
 ---Calls `action`, and names the point in any error of its.

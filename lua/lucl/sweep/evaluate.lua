@@ -20,8 +20,7 @@ local STALE_DATA = { overrun = true, crash = true, timeout = true }
 ---@field private pool lucl.pool.Pool
 ---@field self_disturbed table<lucl.Row, true> Rows that the sweep's own workers may have disturbed
 ---@field private given lucl.Sweep
----@field private energy boolean?
----@field private verification lucl.sweep.Verification
+---@field private context lucl.sweep.Context
 ---@field private overheads table<string, number> Of an empty launch, by the shape of a sample
 local Evaluator = {}
 Evaluator.__index = Evaluator
@@ -30,15 +29,10 @@ Evaluator.__index = Evaluator
 ---@param context lucl.sweep.Context
 ---@return lucl.sweep.Evaluator
 function Evaluator.new(pool, context)
-  return setmetatable({
-    pool = pool,
-    given = context.definition.given,
-    verification = context.verification,
-    energy = context.definition.energy,
-    restores = context.definition.given.reset,
-    overheads = {},
-    self_disturbed = {},
-  }, Evaluator)
+  local given = context.definition.given
+  local self = { pool = pool, context = context, given = given, restores = given.reset }
+  self.overheads, self.self_disturbed = {}, {}
+  return setmetatable(self, Evaluator)
 end
 
 ---Runs the task once on fresh inputs, and checks what it did.
@@ -71,7 +65,7 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
   end
   if trial and job.has_verify then
     trial.digest = self.given.journal and fingerprint.outputs(trial)
-    failure = self.verification:judge(task, trial, store.descriptor)
+    failure = self.context.verification:judge(task, trial, store.descriptor)
   end
   for slot, offset in ipairs(job.capture or {}) do
     store:discard(offset, job.slots[slot].size)
@@ -93,7 +87,7 @@ end
 ---@return lucl.worker.Failure?
 function Evaluator:time(queue, worker, time_to_beat, restores)
   local request = { time_to_beat = time_to_beat, precision = self.given.precision, restores = restores }
-  request.energy, request.overheads = self.energy, self.overheads
+  request.energy, request.overheads = self.context.definition.energy, self.overheads
   local began = core.now()
   local answer, failure = self.pool:time(worker, queue.on_host, "time", request)
   if not answer then return nil, failure end

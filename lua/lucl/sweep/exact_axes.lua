@@ -1,28 +1,12 @@
 -- Finds the axes along which a winner says nothing of the next size: those that `where` reads, those that decide what
 -- is compiled, and those that a range divides and rounds down.
-local errors = require "lucl.errors"
-local random = require "lucl.random"
+local definition = require "lucl.sweep.definition"
 local tables = require "lucl.tables"
 
 -- A function may read an axis in only some configurations, so it is watched at many points. A pipeline's function is
 -- called at fewer, since it makes arrays.
 local SAMPLES, PIPELINE_SAMPLES = 200, 8
 local COMPILED = { "source", "defines", "options" }
-
----Every point of a small sweep, or a sample of a large one.
----@param sweep lucl.sweep.Definition
----@return lucl.Point[]
-local function sample(sweep)
-  local points, draw = {}, random.shuffled(random.new(1), sweep.size)
-  for i = 1, math.min(SAMPLES, sweep.size) do
-    local index, position = draw(), 1
-    while index > #sweep.problems[position].space do
-      index, position = index - #sweep.problems[position].space, position + 1
-    end
-    points[i] = tables.copy(sweep.problems[position].axes, sweep.problems[position].space:point(index))
-  end
-  return points
-end
 
 ---Calls the functions that decide what a point compiles.
 ---@param sweep lucl.sweep.Definition
@@ -96,16 +80,11 @@ return function(sweep)
   for _, problem in ipairs(sweep.problems) do
     read = tables.copy(read, problem.space.fixed_read)
   end
-  local function attempt(...)
-    local ok, outcome = pcall(...)
-    if not ok and errors.is_interrupt(outcome) then error(outcome, 0) end
-    return ok and outcome or nil
-  end
-  for i, point in ipairs(sample(sweep)) do
+  for i, sample in ipairs(definition.sample(sweep, SAMPLES)) do
     local calls_pipeline = i <= PIPELINE_SAMPLES
-    attempt(watch, sweep, point, calls_pipeline, read)
+    definition.try(watch, sweep, sample.point, calls_pipeline, read)
     for _, axis in ipairs((calls_pipeline or type(sweep.given.pipeline) ~= "function") and sweep.axes or {}) do
-      read[axis] = read[axis] or attempt(rounds_down, sweep.given, point, axis)
+      read[axis] = read[axis] or definition.try(rounds_down, sweep.given, sample.point, axis)
     end
   end
   local exact = {}

@@ -166,7 +166,7 @@ local function measure(scheduler, rows)
   for i, row in ipairs(rows) do
     -- Each is planned just before its trial, so `verify` sees what the sweep's functions left for this very point.
     tasks[i] = scheduler:plan(row.params)
-    scheduler:add_reference(tasks[i])
+    if scheduler.reference then scheduler.reference:apply(tasks[i]) end
     request.jobs[i] = tasks[i].job
     request.round = request.round + row.median
     request.restores = row.restored or request.restores

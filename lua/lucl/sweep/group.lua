@@ -28,7 +28,7 @@ local tables = require "lucl.tables"
 ---@field owns_baseline boolean? Its row belongs in this shard
 ---@field size integer How many rows it would have without a budget
 ---@field total integer How many the budget's count allows
----@field private first_digest string? Of the baseline's task
+---@field private baseline_digest string? Of the baseline's task, where its outputs are the check
 local Group = {}
 Group.__index = Group
 
@@ -64,18 +64,14 @@ function Group.new(context, problem, device, kind)
   return self
 end
 
----@private
----@return string
-function Group:baseline_digest()
-  self.first_digest = self.first_digest or self.context.planner:task(self.baseline_point).digest
-  return self.first_digest
-end
-
 ---@param task lucl.sweep.Task
 ---@return string
 function Group:key(task)
   local sweep = self.context.definition
-  local reference = { sweep.check == "baseline" and self:baseline_digest() or nil, sweep.given.outputs }
+  if sweep.check == "baseline" and not self.baseline_digest then
+    self.baseline_digest = self.context.planner:task(self.baseline_point).digest
+  end
+  local reference = { self.baseline_digest, sweep.given.outputs }
   return key.of_row(task.digest, self.kind, next(reference) and reference)
 end
 
@@ -85,29 +81,28 @@ function Group:is_baseline(point)
   return self.baseline_point ~= nil and results.matches(point, self.baseline_point)
 end
 
----Takes in a scored row, and gives the value that the strategy should learn.
+---Takes in a scored row, and tells the search.
 ---@private
 ---@param row lucl.Row
----@return number?
-function Group:insert(row)
+---@param asked integer? The index that the search proposed it under
+function Group:insert(row, asked)
   table.insert(self.rows, row)
   if self:is_baseline(row.params) then self.baseline = row end
-  if not objectives.eligible(row) then return nil end
-  self.best = objectives.best({ self.best or row, row }, self.context.definition.objective)
-  return row.score
+  local value = objectives.eligible(row) and row.score or nil
+  if value then self.best = objectives.best({ self.best or row, row }, self.context.definition.objective) end
+  if asked then return self.search:tell(asked, value) end
+  local index = self.search.space:find(row.params)
+  if index then self.search:known(index, value) end
 end
 
----Records a new row, and tells the search.
+---Records a new row.
 ---@param row lucl.Row
 ---@param task lucl.sweep.Task
 function Group:add(row, task)
   row.key = self:key(task)
   row.device = self.device
   self.context.rows:add(row, task.compiled)
-  local value = self:insert(row)
-  if task.index then return self.search:tell(task.index, value) end
-  local index = self.search.space:find(row.params)
-  if index then self.search:known(index, value) end
+  self:insert(row, task.index)
 end
 
 ---Takes over a row from the journal, unless that would lose one of its metrics.
@@ -116,10 +111,7 @@ end
 ---@param outcome lucl.Row? Of the check that it has just passed
 function Group:reuse(row, task, outcome)
   row.device = self.device
-  if not self.context.rows:reuse(row, task.compiled, outcome) then return end
-  local value = self:insert(row)
-  local index = self.search.space:find(row.params)
-  if index then self.search:known(index, value) end
+  if self.context.rows:reuse(row, task.compiled, outcome) then self:insert(row) end
 end
 
 ---The time that a point needs in order to equal the best score so far. None where the score does not follow the time.

@@ -1,12 +1,11 @@
 -- Finds parameters that have no effect, such as misspelt ones, so that nobody ranks their values by noise.
 local core = require "lucl.core"
+local definition = require "lucl.sweep.definition"
 local effects = require "lucl.sweep.effects"
 local errors = require "lucl.errors"
 local flags = require "lucl.source.flags"
 local index = require "lucl.source.index"
 local options = require "lucl.options"
-local random = require "lucl.random"
-local results = require "lucl.results"
 local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"
 
@@ -15,21 +14,7 @@ local parameters = {}
 -- At how many points a parameter is varied, before it is taken to change nothing.
 local SAMPLES = { least = 12, most = 300, seconds = 0.3 }
 local MOST_VALUES = 32 -- of the parameter, tried at the first point; at each other point, one is
-
----Valid points from all over the sweep, each with the space that it lies in.
----@param sweep lucl.sweep.Definition
----@return {point: lucl.Point, space: lucl.Space}[]
-local function sample_points(sweep)
-  local samples, seen = {}, {}
-  local draw = random.new(1)
-  for _ = 1, SAMPLES.most do
-    local problem = sweep.problems[draw(#sweep.problems)]
-    local point = tables.copy(problem.axes, problem.space:point(draw(#problem.space)))
-    if not seen[results.identity(point)] then table.insert(samples, { point = point, space = problem.space }) end
-    seen[results.identity(point)] = true
-  end
-  return samples
-end
+local REPLACED = "defines or options also set the parameter %s, so the source never gets its value; remove one"
 
 ---@param planner lucl.sweep.Planner
 ---@return fun(a: lucl.Point, b: lucl.Point): boolean same Whether two points build and launch the same
@@ -84,25 +69,11 @@ local function optional_macros(build)
   return tables.sorted_keys(names)
 end
 
----The macros that the sweep's defines and options set alike at every point.
----@param given lucl.Sweep
----@return table<string, true>
-local function fixed_macros(given)
-  local function fixed(value)
-    return type(value) ~= "function" and value or nil
-  end
-  local names = {}
-  for _, define in ipairs(flags.read(fixed(given.defines), fixed(given.options)).defines) do
-    names[define.name] = true
-  end
-  return names
-end
-
 ---@param sweep lucl.sweep.Definition
 ---@param planner lucl.sweep.Planner
 ---@return string[] notes
 local function inspect(sweep, planner)
-  local samples = sample_points(sweep)
+  local samples = definition.sample(sweep, SAMPLES.most)
   local build = planner:build(samples[1].point)
   local unused = tables.set(build and build.unused or {})
   for i = 2, next(unused) and math.min(#samples, SAMPLES.least) or 0 do
@@ -140,15 +111,13 @@ end
 ---@param planner lucl.sweep.Planner
 ---@return string[] notes
 function parameters.check(sweep, planner)
-  local fixed = fixed_macros(sweep.given)
-  for _, name in ipairs(sweep.params) do
-    if fixed[name] then
-      errors.raise("defines or options also set the parameter %s, so the source never gets its value; remove one", name)
-    end
+  local function fixed(value)
+    return type(value) ~= "function" and value or nil
   end
-  local ok, notes = pcall(inspect, sweep, planner)
-  if not ok and errors.is_interrupt(notes) then error(notes, 0) end
-  return ok and notes or {}
+  for _, define in ipairs(flags.read(fixed(sweep.given.defines), fixed(sweep.given.options)).defines) do
+    if (sweep.given.params or {})[define.name] then errors.raise(REPLACED, define.name) end
+  end
+  return definition.try(inspect, sweep, planner) or {}
 end
 
 return parameters

@@ -45,7 +45,7 @@ local tables = require "lucl.tables"
 ---@field private definition lucl.sweep.Definition
 ---@field private builds lucl.sweep.PointPrograms
 ---@field private functions table<string, string> Digests of the user's functions that decide a row's status
----@field private readers lucl.sweep.Readers
+---@field readers lucl.sweep.Readers
 local Planner = {}
 Planner.__index = Planner
 
@@ -145,12 +145,6 @@ end
 ---@return lucl.sweep.Task
 function Planner:task(point)
   return (definition.at(point, self.make_task, self, point))
-end
-
----@param array lucl.Array
----@return lucl.sweep.Data
-function Planner:describe(array)
-  return Arguments.new(self.readers):data(array)
 end
 
 return Planner

@@ -9,6 +9,8 @@ local snapshot = require "lucl.source.snapshot"
 local source = require "lucl.source"
 local tables = require "lucl.tables"
 
+local UNKNOWN_HEADERS = "No row is taken from a journal, since lucl cannot know the headers: %s"
+
 ---@class lucl.sweep.Build: lucl.Build Or, with `parts`, only its key, digest, unused, headers and unknown
 ---@field parts lucl.Build[]? Where a pipeline has several programs
 
@@ -116,10 +118,11 @@ end
 ---One set of macros and options that gives every step its program, if there is one.
 ---@private
 ---@param programs lucl.sweep.StepProgram[]
----@param shared table<string, lucl.Value> The sweep's own macros
+---@param shared lucl.BuildOptions The sweep's settings
 ---@return table<string, lucl.Value>? macros
 function PointPrograms:common_macros(programs, shared)
-  local common = tables.copy(shared)
+  if not programs[2] then return programs[1].macros end
+  local common = macros_of(shared)
   for _, program in ipairs(programs) do
     for name, value in pairs(program.macros) do
       if not program.unused[name] then common[name] = value end
@@ -198,35 +201,22 @@ function PointPrograms:at(point, pipeline)
     params[name] = point[name]
   end
   local settings = {
-    file = given.file,
     include = given.include,
     defines = add_defines(params, given, point),
     options = Arguments.plain(definition.value(given, "options", point), "options"),
   }
-  local macros, options = macros_of(settings)
-  local has_own = not has_source
+  local steps = { {} } -- one that builds the sweep's own source stands for all such
   for _, step in ipairs(pipeline or {}) do
-    if step.file or step.source or step.defines or step.options then has_own = true end
+    if not has_source or step.file or step.source or step.defines or step.options then steps = pipeline end
   end
-  local build, part_of, programs
-  local compiled = beyond_params(macros, options, params)
-  if has_own then
-    build, part_of, programs = self:of_steps(point, pipeline or {}, settings)
-    local common = self:common_macros(programs, macros)
-    compiled = common and beyond_params(common, programs[1].options, params) or { steps = {} }
-    for i, program in ipairs(common and {} or programs) do
-      compiled.steps[i] = beyond_params(program.macros, program.options, params)
-    end
-  else
-    build = self.snapshot:build(assert(self:text(given, point)), settings) --[[@as lucl.sweep.Build]]
+  local build, part_of, programs = self:of_steps(point, steps, settings)
+  local common = self:common_macros(programs, settings)
+  local compiled = common and beyond_params(common, programs[1].options, params) or { steps = {} }
+  for i, program in ipairs(common and {} or programs) do
+    compiled.steps[i] = beyond_params(program.macros, program.options, params)
   end
-  if build.unknown then
-    self.note(
-      ("No row is taken from a journal, since lucl cannot know the headers: %s"):format(build.unknown),
-      "headers"
-    )
-  end
-  return build, part_of or {}, compiled
+  if build.unknown then self.note(UNKNOWN_HEADERS:format(build.unknown), "headers") end
+  return build, part_of, compiled
 end
 
 return PointPrograms

@@ -1,5 +1,6 @@
 -- One configuration's outputs, which every other must reproduce. It is the baseline, or in a sweep with no check at
 -- all, the first configuration that worked.
+local Arguments = require "lucl.sweep.arguments"
 local Configuration = require "lucl.worker.configuration"
 local Memory = require "lucl.worker.memory"
 local Outputs = require "lucl.worker.outputs"
@@ -65,10 +66,10 @@ function Reference.new(context, arrays, task, trial)
   local is_baseline = context.definition.check == "baseline"
   local named = context.definition.given.outputs
   local places = places_of(task.point, trial.slot_at, named)
-  local expect, by_digest = {}, {}
+  local expect, by_digest, outputs = {}, {}, Arguments.new(context.planner.readers)
   local changes ---@type boolean? nil where there is no array to compare
   for slot, array in ipairs(trial.arrays) do
-    local data = context.planner:describe(array)
+    local data = outputs:data(array)
     local is_compared = named and places[slot] or not named and (is_baseline or not trial.read_last[slot])
     local is_changed = data.digest ~= task.job.slots[slot].digest
     if is_compared then changes = changes or is_changed and (is_baseline or has_numbers(arrays, task, slot, array)) end

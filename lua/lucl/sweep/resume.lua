@@ -144,8 +144,6 @@ function Resume:check(scheduler, group)
       table.insert(lists, twins_of[id])
     end
   end
-  local owns_baseline = group.owns_baseline
-  group.owns_baseline = false -- its row may be among these, so it is to run only for its outputs
   while true do
     local leaders = {}
     for _, list in ipairs(lists) do
@@ -163,7 +161,6 @@ function Resume:check(scheduler, group)
       self:settle(group, row, outcome)
     end)
   end
-  group.owns_baseline = owns_baseline
 end
 
 return Resume

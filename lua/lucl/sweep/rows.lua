@@ -17,8 +17,7 @@ local TRANSIENT = "Some configurations failed twice because the machine lacked d
 ---@class lucl.sweep.Rows
 ---@field rows lucl.Row[]
 ---@field unchecked string? Why no winner may be shipped, once the run has shown a reason
----@field on_row fun(row: lucl.Row)
----@field on_note fun(note: string)
+---@field progress lucl.sweep.Progress Hears of each row and note, once the run has begun
 ---@field private notes string[] Those that came up after the start
 ---@field private noted table<string, integer> How often each note, and each topic, has come up
 ---@field private definition lucl.sweep.Definition
@@ -41,19 +40,12 @@ function Rows.new(sweep, writer, merging)
   self.began = core.now()
   self.merging = merging
   self.agreement = sweep.check == "agreement" and serialize.digest { os.time(), self.began } or nil
-  self.on_row = function() end
-  self.on_note = function() end
   return setmetatable(self, Rows)
 end
 
 ---@return number seconds
 function Rows:elapsed()
   return self.earlier + core.now() - self.began
-end
-
----@return integer
-function Rows:count()
-  return #self.rows
 end
 
 ---Tells the reader of the results something, once.
@@ -68,7 +60,7 @@ function Rows:note(note, topic)
   self.noted[note] = 1
   if self.noted[topic] == NOTES_A_TOPIC then note = note .. " (More notes of this kind are left out.)" end
   table.insert(self.notes, note)
-  self.on_note(note)
+  if self.progress then self.progress:say(note) end
 end
 
 ---@private
@@ -118,8 +110,10 @@ end
 
 ---Works out all that follows from a row's time: its rates, metrics and score.
 ---@param row lucl.Row
+---@return lucl.Row row
 function Rows:score(row)
   if row.status == "ok" then definition.at(row.params, self.derive, self, row) end
+  return row
 end
 
 ---@param row lucl.Row
@@ -152,8 +146,7 @@ end
 ---@return boolean scored
 function Rows:rescore(row)
   local scored = tables.copy(row)
-  local ok, problem = pcall(self.score, self, scored)
-  if not ok and errors.is_interrupt(problem) then error(problem, 0) end
+  local ok = definition.try(self.score, self, scored) ~= nil
   for _, name in ipairs(self.definition.metrics) do
     if (row.metrics or {})[name] ~= nil and (scored.metrics or {})[name] == nil then ok = false end
   end
@@ -216,13 +209,7 @@ function Rows:begin(header)
   self.header = header
   header.release = cl.version
   header.exact_axes = exact_axes(self.definition)
-  for _, note in ipairs(self.notes) do
-    if not tables.set(header.notes)[note] then table.insert(header.notes, note) end
-  end
-  self.notes = {}
-  for _, note in ipairs(header.notes) do
-    self.noted[note] = 1
-  end
+  header.notes, self.notes = self.notes, {}
   self.writer:write("sweep", tables.copy(header, { reused = self:sort_reused() }))
   self:write_revisions()
 end
@@ -255,7 +242,7 @@ function Rows:add(row, compiled)
     self.writer:write("row", record_of(row, self.definition))
   end
   table.insert(self.rows, row)
-  self.on_row(row)
+  self.progress:count(row)
 end
 
 ---Gives a row that had passed another outcome: a failure, or a new measurement.

@@ -28,6 +28,7 @@ local text = require "lucl.text"
 ---@field finals_only {kinds: lucl.sweep.Kind[], fields: table}? Search no further in a journal that holds these results
 
 local LISTED_POINTS = 8
+local RULED_OUT = "where rules out every configuration at %s, so there is no winner there."
 
 ---@param context lucl.sweep.Context
 ---@param kinds lucl.sweep.Kind[]
@@ -87,7 +88,6 @@ local function header_of(context, kinds)
     shard = sweep.shard,
     plan = plan,
     ruled_out = sweep.ruled_out[1] and sweep.ruled_out,
-    notes = { journal.damage(context.contents, given.journal) },
   }
   for i, kind in ipairs(kinds) do
     header.devices[i] = kind.facts
@@ -105,11 +105,7 @@ local function note_definition(context, kinds)
     labels[i] = results.label(sweep.ruled_out[i])
   end
   if #sweep.ruled_out > #labels then table.insert(labels, ("and %d more"):format(#sweep.ruled_out - #labels)) end
-  if labels[1] then
-    context.rows:note(
-      ("where rules out every configuration at %s, so there is no winner there."):format(table.concat(labels, "; "))
-    )
-  end
+  if labels[1] then context.rows:note(RULED_OUT:format(table.concat(labels, "; "))) end
   for _, note in ipairs(parameters.check(sweep, context.planner)) do
     context.rows:note(note)
   end
@@ -180,26 +176,24 @@ end
 ---Checks the journal's rows that could not be taken over as they were.
 ---@param schedulers lucl.sweep.Scheduler[]
 ---@param groups lucl.sweep.Group[][]
----@param progress lucl.sweep.Progress
-local function check_journal(schedulers, groups, progress)
+local function check_journal(schedulers, groups)
   local context = schedulers[1].context
   if context.resume.waiting == 0 then return end
   each_group(schedulers, groups, function(scheduler, group)
-    progress:watch(group, "checking the journal")
+    context.rows.progress:watch(group, "checking the journal")
     context.resume:check(scheduler, group)
   end)
   context.rows:record_reused()
-  progress:restart(context.rows:count())
+  context.rows.progress:restart(#context.rows.rows)
 end
 
 ---Searches every group, and holds its finals. Each gets an equal part of the time that is left.
 ---@param schedulers lucl.sweep.Scheduler[]
 ---@param groups lucl.sweep.Group[][]
----@param progress lucl.sweep.Progress
 ---@return string stopped
-local function search_groups(schedulers, groups, progress)
+local function search_groups(schedulers, groups)
   local context = schedulers[1].context
-  local sweep = context.definition
+  local sweep, progress = context.definition, context.rows.progress
   local deadline = core.now() + ((sweep.given.budget or {}).seconds or math.huge)
   local stopped = "complete"
   each_group(schedulers, groups, function(scheduler, group, left)
@@ -220,22 +214,22 @@ end
 ---@param context lucl.sweep.Context
 ---@param kinds lucl.sweep.Kind[]
 ---@param groups lucl.sweep.Group[][]
----@param progress lucl.sweep.Progress
 ---@param pool lucl.pool.Pool Is closed at the end
 ---@param terminate boolean?
 ---@return string stopped
-local function run_groups(context, kinds, groups, progress, pool, terminate)
+local function run_groups(context, kinds, groups, pool, terminate)
   local loop <close> = Loop.new(terminate)
   local _ <close> = pool
-  pool:begin(loop, context.definition.given --[[@as lucl.pool.Limits]])
+  local given = context.definition.given
+  pool.loop, pool.limits.timeout, pool.limits.build_timeout = loop, given.timeout, given.build_timeout
   local schedulers = make_schedulers(context, pool, kinds)
   local stopped = "interrupt"
   function loop.on_tick()
-    progress:draw()
+    context.rows.progress:draw()
   end
   loop:run(function()
-    check_journal(schedulers, groups, progress)
-    stopped = search_groups(schedulers, groups, progress)
+    check_journal(schedulers, groups)
+    stopped = search_groups(schedulers, groups)
   end)
   return loop.interrupted and "interrupt" or stopped
 end
@@ -263,17 +257,19 @@ return function(sweep, run_options)
   context.verification = Verification.new(sweep, rows)
   context.merging = merged ~= nil
   local header = header_of(context, kinds)
+  for _, note in ipairs(merged and merged.fields.notes or { journal.damage(writer.contents, sweep.given.journal) }) do
+    rows:note(note)
+  end
   note_definition(context, kinds)
   context.resume = Resume.new(context)
   local groups, total = open_groups(context, kinds)
-  local stored = rows:count() + context.resume.waiting
+  local stored = #rows.rows + context.resume.waiting
   header.strategy = groups[1][1].search.name
   if merged then
     if stored == 0 then return nil end
     total = stored
     header.strategy = merged.fields.strategy
     header.seed = merged.fields.seed
-    header.notes = merged.fields.notes
   end
   for _, path in ipairs(run_options.saves or {}) do
     files.refuse_input(path)
@@ -285,13 +281,8 @@ return function(sweep, run_options)
   for _, note in ipairs(header.notes) do
     progress:say(note)
   end
-  function rows.on_note(note)
-    progress:say(note)
-  end
-  function rows.on_row(row)
-    progress:count(row)
-  end
-  local ok, stopped = pcall(run_groups, context, kinds, groups, progress, pool, run_options.terminate)
+  rows.progress = progress
+  local ok, stopped = pcall(run_groups, context, kinds, groups, pool, run_options.terminate)
   if not ok and not errors.is_interrupt(stopped) then
     -- Without this, the configuration in flight would be blamed for a death.
     pcall(rows.finish, rows, "error")

@@ -18,6 +18,7 @@ local IN_ORDER = { grid = true, ["function"] = true } -- strategies whose points
 local MOST_DISTURBED = 8 -- the best disturbed rows, which are measured again
 local NOISE = 1.1 -- the usual ratio of two undisturbed measurements, at most
 local WORST_SLOWDOWN = 4 -- a disturbed row that is slower than this beside the best is not measured again
+local FAILED_BASELINE = "the baseline %s failed, so nothing can be verified (%s): %s"
 
 ---@class lucl.sweep.Scheduler
 ---@field context lucl.sweep.Context
@@ -29,7 +30,7 @@ local WORST_SLOWDOWN = 4 -- a disturbed row that is slower than this beside the 
 ---@field is_last boolean No other group follows
 ---@field private exhausted boolean The search has no more to propose
 ---@field private baseline lucl.sweep.Task? The baseline, while it is queued
----@field private reference lucl.sweep.Reference?
+---@field reference lucl.sweep.Reference?
 ---@field private seeking boolean? A task is running that may become the reference
 local Scheduler = {}
 Scheduler.__index = Scheduler
@@ -59,12 +60,6 @@ function Scheduler:release(task)
   if task.job.own_memory then task.job.own_memory:restore() end
 end
 
----Has a task checked against the reference, if there is one.
----@param task lucl.sweep.Task
-function Scheduler:add_reference(task)
-  if self.reference then self.reference:apply(task) end
-end
-
 ---Runs the first task of a queue. Its outputs become the reference, if the group needs them.
 ---@private
 ---@param queue lucl.pool.DeviceQueue
@@ -80,7 +75,7 @@ function Scheduler:evaluate(queue, built)
   local check = self.context.definition.check
   local seeks = not self.reference and (check == "agreement" or check == "baseline")
   self.seeking = seeks
-  self:add_reference(task)
+  if self.reference then self.reference:apply(task) end
   local request = { time_to_beat = self.group:time_to_beat(task.point), outputs = seeks }
   local row, trial, final = self.evaluator:evaluate(queue, task, built, request)
   if seeks and trial and row.status == "ok" then
@@ -88,29 +83,6 @@ function Scheduler:evaluate(queue, built)
   end
   if seeks then self.seeking = false end
   return row, trial, final
-end
-
----Puts the baseline at the front of the first queue, where it lacks a row or its outputs are wanted.
----@private
----@param needs_outputs boolean
-function Scheduler:queue_baseline(needs_outputs)
-  local group = self.group
-  local needs_row = group.owns_baseline and not group.baseline
-  needs_outputs = needs_outputs and self.context.definition.check == "baseline" and not self.reference
-  if self.baseline or not (needs_row or needs_outputs) then return end
-  self.baseline = self:plan(group.baseline_point)
-  self.baseline.untimed = not needs_row
-  self.queues[1]:push_front(self.baseline)
-end
-
----@private
----@return lucl.pool.DeviceQueue
-function Scheduler:shortest_queue()
-  local shortest = self.queues[1]
-  for _, queue in ipairs(self.queues) do
-    if #queue.tasks < #shortest.tasks then shortest = queue end
-  end
-  return shortest
 end
 
 ---@private
@@ -133,41 +105,45 @@ function Scheduler:has_room(queue)
     and self.pool.arrays.in_use <= HELD_LIMIT
 end
 
----@private
----@param upcoming integer How many points the search has yet to propose
-function Scheduler:announce(upcoming)
-  for _, queue in ipairs(self.queues) do
-    queue:expect(upcoming / #self.queues, self.is_last)
-  end
-end
-
----Asks the search for one more point, if there is room for it.
+---Asks the search for one more point, if the shortest queue has room for it.
 ---@private
 ---@return boolean added
 function Scheduler:extend()
   local group = self.group
-  local queue = self:shortest_queue()
+  local queue = self.queues[1]
+  for _, other in ipairs(self.queues) do
+    if #other.tasks < #queue.tasks then queue = other end
+  end
   local waiting = self:waiting()
   if self.exhausted or not self:has_room(queue) or waiting >= group.search.lookahead then return false end
   -- The search does not know of a baseline until that has its row, but the budget counts it.
   local planned = #group.rows + waiting
-  if self.baseline and self.baseline.untimed then planned = planned - 1 end
   self.exhausted = planned >= group.total
   if self.exhausted then return false end
   local index, reason = group.search:ask()
   self.exhausted = reason == "done"
-  self:announce(self.exhausted and 0 or group.total - planned - (index and 1 or 0))
+  local upcoming = self.exhausted and 0 or group.total - planned - (index and 1 or 0)
+  for _, each in ipairs(self.queues) do
+    each.upcoming, each.is_last = upcoming / #self.queues, self.is_last
+  end
   if not index then return false end
   local point = tables.copy(group.problem.axes, group.search.space:point(index))
   if group:is_baseline(point) then
     self.baseline.index = index
     return true
   end
-  self:queue_baseline(true)
   local task = self:plan(point)
   task.index = index
   queue:push(task)
   return true
+end
+
+---Raises if the baseline is the check, and has not given its outputs.
+---@private
+---@param row lucl.Row The latest, which is then the baseline's
+function Scheduler:require_reference(row)
+  if self.reference or self.context.definition.check ~= "baseline" then return end
+  errors.raise(FAILED_BASELINE, results.label(row.params), row.status, row.message)
 end
 
 ---Makes a row of the first task of a queue.
@@ -182,22 +158,19 @@ function Scheduler:run_first(queue, built)
   local key = group:key(task)
   local deaths = context.contents.unfinished[key] or 0
   local row, _, final
-  if deaths >= DEATHS[given.isolate and "isolated" or "in_process"] and not task.untimed then
+  if deaths >= DEATHS[given.isolate and "isolated" or "in_process"] then
     local message = ("%d earlier runs of the sweep died while this configuration was running"):format(deaths)
     row = { params = task.point, status = "crash", message = message }
   else
-    if not (built.failure or task.untimed) then context.rows:start(key, task.point) end
+    if not built.failure then context.rows:start(key, task.point) end
     row, _, final = self:evaluate(queue, built)
   end
-  if not task.untimed then group:add(row, task) end
+  group:add(row, task)
   if final then errors.raise("%s; without isolation the sweep cannot go on", row.message) end
-  if context.definition.check == "baseline" and not self.reference then
-    local label = results.label(task.point)
-    errors.raise("the baseline %s failed, so nothing can be verified (%s): %s", label, row.status, row.message)
-  end
+  self:require_reference(row)
   context.verification:check_row(group, row)
   if task == self.baseline then self.baseline = nil end
-  self:release(queue:pop())
+  self:release(table.remove(queue.tasks, 1))
 end
 
 ---Runs a queue's tasks, and plans more, until the search or the time is over. Every group gets at least one row.
@@ -250,8 +223,13 @@ function Scheduler:search(deadline, is_last)
   self.is_last = is_last
   self.deadline = deadline
   self.exhausted = false
-  if self.context.definition.check == "agreement" then self:ensure_reference() end
-  self:queue_baseline(false)
+  local group = self.group
+  local lacks_baseline = group.owns_baseline and not group.baseline
+  if #group.rows < group.total and not lacks_baseline then self:ensure_reference() end
+  if lacks_baseline then
+    self.baseline = self:plan(group.baseline_point)
+    table.insert(self.queues[1].tasks, self.baseline) -- not `push`: its build starts once the backlog is known
+  end
   local bodies = {}
   for i, queue in ipairs(self.queues) do
     bodies[i] = function()
@@ -262,27 +240,25 @@ function Scheduler:search(deadline, is_last)
   local left = self:waiting()
   for _, queue in ipairs(self.queues) do
     while queue.tasks[1] do
-      self:release(queue:pop())
+      self:release(table.remove(queue.tasks, 1))
     end
   end
   self.baseline = nil
   for _, queue in ipairs(self.queues) do
-    queue:expect(0)
+    queue.upcoming, queue.is_last = 0, nil
     queue:stop_builders(is_last and not queue.on_host)
   end
   self:measure_disturbed_again()
-  return left == 0 and (self.exhausted or #self.group.rows >= self.group.total)
+  return left == 0 and (self.exhausted or #group.rows >= group.total)
 end
 
 ---Runs rows again on the first device, with their builds side by side. Records nothing.
 ---@private
 ---@param rows lucl.Row[]
 ---@param timed boolean
----@param each fun(row: lucl.Row, outcome: lucl.Row, trial: lucl.sweep.Trial?)?
----@return lucl.Row[] outcomes
+---@param each fun(row: lucl.Row, outcome: lucl.Row, trial: lucl.sweep.Trial?)
 function Scheduler:run_rows(rows, timed, each)
   local queue = self.queues[1]
-  local outcomes = {}
   for i, row in ipairs(rows) do
     while rows[i + #queue.tasks] and self:has_room(queue) do
       local later = rows[i + #queue.tasks]
@@ -294,30 +270,32 @@ function Scheduler:run_rows(rows, timed, each)
     self.context.verification:check_build(queue.tasks[1] --[[@as lucl.sweep.Task]], built.findings)
     if timed then self.pool:settle() end
     local outcome, trial = self:evaluate(queue, built)
-    outcomes[i] = outcome
-    self:release(queue:pop())
-    if each then each(row, outcome, trial) end
+    self:release(table.remove(queue.tasks, 1))
+    each(row, outcome, trial)
   end
-  return outcomes
 end
 
 ---Runs the baseline again, or else the first row that worked, where its outputs are the reference and are not at hand.
 function Scheduler:ensure_reference()
-  self:queue_baseline(true)
-  if self.baseline then self:run_first(self.queues[1], assert(self.queues[1]:await())) end
-  for _, row in ipairs(self.context.definition.check == "agreement" and self.group.rows or {}) do
-    if not self.reference and row.status == "ok" then self:run_rows({ row }, false) end
+  local check, group = self.context.definition.check, self.group
+  local rows = check == "agreement" and group.rows or {}
+  if check == "baseline" then rows = { { params = group.baseline_point, status = "ok" } } end
+  for _, row in ipairs(rows) do
+    if not self.reference and row.status == "ok" then
+      self:run_rows({ row }, false, function(_, outcome)
+        self:require_reference(outcome)
+      end)
+    end
   end
 end
 
 ---Runs some of the group's rows again, and checks them as the search did. Records nothing.
 ---@param rows lucl.Row[]
 ---@param timed boolean
----@param each fun(row: lucl.Row, outcome: lucl.Row, trial: lucl.sweep.Trial?)? Called as each ends
----@return lucl.Row[] outcomes
+---@param each fun(row: lucl.Row, outcome: lucl.Row, trial: lucl.sweep.Trial?) Called as each ends
 function Scheduler:run_again(rows, timed, each)
   self:ensure_reference()
-  return self:run_rows(rows, timed, each)
+  self:run_rows(rows, timed, each)
 end
 
 ---This run's disturbed rows that might have been among the best, and those that its own workers may have disturbed.
@@ -347,15 +325,15 @@ end
 function Scheduler:measure_disturbed_again()
   local rows = self:disturbed_rows()
   if #rows == 0 then return end
-  for i, outcome in ipairs(self:run_again(rows, true)) do
+  self:run_again(rows, true, function(row, outcome)
     if outcome.status == "ok" then
       local allowance = warnings.disturbed(outcome.warnings) and 1 or NOISE
-      if outcome.median < allowance * rows[i].median then self.context.rows:overrule(rows[i], outcome) end
+      if outcome.median < allowance * row.median then self.context.rows:overrule(row, outcome) end
     elseif not (outcome.transient or outcome.status == "timeout") then
       outcome.message = outcome.message .. "\n(it had passed once, and failed when it was measured again)"
-      self.context.rows:overrule(rows[i], outcome)
+      self.context.rows:overrule(row, outcome)
     end
-  end
+  end)
 end
 
 return Scheduler

@@ -115,11 +115,10 @@ function Verification:passes_untouched(task, trial, store, only)
       end,
     })
   end
-  local ok, verdict = pcall(self.definition.given.verify, tables.copy(task.point), outputs)
-  if not ok and errors.is_interrupt(verdict) then error(verdict, 0) end
+  local verdict = definition.try(self.definition.given.verify, tables.copy(task.point), outputs)
   -- A `verify` may keep the last arrays that it saw, to compare the next ones with. Those must be real outputs.
   self:verdict(task.point, trial)
-  return ok and verdict == true, asked
+  return verdict == true, asked
 end
 
 ---As `verdict`, but a pass counts only if `verify` would have failed an output that the kernel left untouched.

@@ -8,12 +8,18 @@ local tables = require "lucl.tables"
 local used_defines = require "lucl.source.used_defines"
 local uv = require "luv"
 
----@class lucl.worker.Configuration
----@field job lucl.sweep.Job
----@field buffers lucl.worker.GuardedBuffer[]
+local OVERRUN = "wrote %s of %s, which has %d elements: at index %d"
+
+---@class lucl.worker.Slots What a configuration does with its arrays
 ---@field slot_at table<string|integer, integer> By a parameter's name or position; the last step's come first
 ---@field writable table<integer, boolean> By slot: some step may write to the array
 ---@field read_last table<integer, boolean> By slot: the last step that takes the array only reads it
+---@field untouched table<integer, boolean> By slot, for each expected array: it would pass without being written
+
+---@class lucl.worker.Configuration
+---@field job lucl.sweep.Job
+---@field buffers lucl.worker.GuardedBuffer[]
+---@field slots lucl.worker.Slots
 ---@field kernels lucl.Kernel[]
 ---@field private parameters lucl.Parameter[][] For each step, where the driver tells them
 ---@field private program lucl.Program?
@@ -45,7 +51,8 @@ end
 ---@return lucl.worker.Configuration
 function Configuration.new(queue, job, programs)
   local self = setmetatable({ queue = queue, job = job, program = programs and programs[1] }, Configuration)
-  self.kernels, self.parameters, self.slot_at, self.writable, self.read_last = {}, {}, {}, {}, {}
+  local slots = { slot_at = {}, writable = {}, read_last = {}, untouched = {} }
+  self.kernels, self.parameters, self.slots = {}, {}, slots
   local last_writer = {}
   for i, step in ipairs(job.steps) do
     if programs and not job.run then
@@ -59,11 +66,11 @@ function Configuration.new(queue, job, programs)
       if argument.slot then
         local data = job.slots[argument.slot]
         if (parameter.type or ""):find "^image%d" then data.image = data.image or {} end
-        if parameter.name then self.slot_at[parameter.name] = argument.slot end
-        if i == #job.steps then self.slot_at[position] = argument.slot end
+        if parameter.name then slots.slot_at[parameter.name] = argument.slot end
+        if i == #job.steps then slots.slot_at[position] = argument.slot end
         if parameter.writes ~= false then last_writer[argument.slot] = i end
-        self.writable[argument.slot] = last_writer[argument.slot] ~= nil
-        self.read_last[argument.slot] = last_writer[argument.slot] ~= i
+        slots.writable[argument.slot] = last_writer[argument.slot] ~= nil
+        slots.read_last[argument.slot] = last_writer[argument.slot] ~= i
       end
     end
   end
@@ -107,12 +114,6 @@ function Configuration:bind(memory, buffers)
   end
 end
 
----A launch can be staged before the reference's outputs are known, so the trial sends the job again.
----@param job lucl.sweep.Job
-function Configuration:set_job(job)
-  self.job = job
-end
-
 ---@private
 ---@param step integer
 ---@return lucl.Event
@@ -124,7 +125,7 @@ end
 function Configuration:restore()
   if self.job.own_memory then self.job.own_memory:restore() end -- first, since it may include parts of the others
   for slot, buffer in ipairs(self.buffers) do
-    if self.writable[slot] then self.memory:restore_data(buffer) end
+    if self.slots.writable[slot] then self.memory:restore_data(buffer) end
   end
 end
 
@@ -222,14 +223,8 @@ function Configuration:check_guards()
   for slot, buffer in ipairs(self.buffers) do
     local index, beyond = self.memory:overrun(buffer)
     if index then
-      local name = self:name_of(slot)
       local side = index < 0 and "before the start" or "past the end"
-      local message = ("wrote %s of %s, which has %d elements: at index %d"):format(
-        side,
-        name,
-        buffer.data.count,
-        index
-      )
+      local message = OVERRUN:format(side, self:name_of(slot), buffer.data.count, index)
       return { status = "overrun", message = message, fatal = beyond }
     end
   end

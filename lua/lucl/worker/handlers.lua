@@ -12,11 +12,7 @@ local sensors = require "lucl.sensors"
 local tables = require "lucl.tables"
 local timing = require "lucl.worker.timing"
 
----@class lucl.worker.Trial One that has passed the worker's checks
----@field slot_at table<string|integer, integer>
----@field read_last table<integer, boolean> As in lucl.worker.Configuration
----@field writable table<integer, boolean> Likewise
----@field untouched table<integer, boolean> For each expected array's slot, whether it would pass untouched
+---@class lucl.worker.Trial: lucl.worker.Slots One that has passed the worker's checks
 ---@field proven boolean? An expected array had to change in order to pass
 
 ---Starts the clock on what the worker does next: the sweep's limit of this name, and `extra` seconds more.
@@ -73,9 +69,7 @@ end
 ---@param request {build: lucl.sweep.Build, export: boolean?}
 ---@return {seconds: number, binary: string?, findings: lucl.BuildFindings[]}
 function Handlers:build(request)
-  local began = core.now()
-  local answer = self.programs:build(request.build, request.export)
-  return tables.copy(answer, { seconds = core.now() - began })
+  return self.programs:build(request.build, request.export)
 end
 
 ---@private
@@ -110,10 +104,9 @@ function Handlers:trial(job)
   local configuration = self.staged or self:prepare({ job })[1]
   self.configuration = configuration
   self.staged = nil
-  configuration:set_job(job)
+  configuration.job = job -- it may have been staged before the reference's outputs were known
   configuration:run(self.allow)
-  local untouched = {}
-  local failure = configuration:check_guards() or self.outputs:check(configuration, untouched)
+  local failure = configuration:check_guards() or self.outputs:check(configuration)
   if failure then
     -- If a stray write has damaged the inputs' copies, it may have been an earlier kernel's.
     if not (failure.fatal or self.memory:intact(configuration.buffers)) then
@@ -125,9 +118,8 @@ function Handlers:trial(job)
   for slot, offset in ipairs(job.capture or {}) do
     core.store_write(self.store, offset, self.memory:read(configuration.buffers[slot]))
   end
-  local proven = self.outputs:prove(configuration, untouched, self.allow)
-  local slot_at, read_last, writable = configuration.slot_at, configuration.read_last, configuration.writable
-  return { slot_at = slot_at, read_last = read_last, writable = writable, untouched = untouched, proven = proven }
+  local proven = self.outputs:prove(configuration, self.allow)
+  return tables.copy(configuration.slots, { proven = proven })
 end
 
 ---Times what passed the last trial.

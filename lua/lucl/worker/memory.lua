@@ -71,15 +71,6 @@ function Memory:restore_data(buffer)
   end
 end
 
----@private
----@param buffer lucl.worker.GuardedBuffer Without a pristine copy
-function Memory:upload(buffer)
-  for _, zone in ipairs(buffer.zones) do
-    self.queue:write(buffer.whole, zone.pattern, { first = zone.first })
-  end
-  self:restore_data(buffer)
-end
-
 ---The contents of a guard zone. They are ordinary numbers in every type, so that a stray `+=` changes them. Each zone
 ---has other contents, so that a copy from one zone to another shows too.
 ---@private
@@ -101,7 +92,7 @@ function Memory:make(data, offset, keep_copy)
   local guard = math.max(GUARD, queue.device.mem_base_addr_align // 8)
   local is_checked = os.getenv "LUCL_CHECK_LOG" -- under `lucl check`, Oclgrind sees only a whole buffer's bounds
   if data.image or is_checked or data.size + 2 * guard > queue.device.max_mem_alloc_size then
-    local array <close> = Memory.fetch(self.store, data, offset)
+    local array <close> = self:original(buffer)
     buffer.argument = data.image and queue:image(array, data.image) or queue:buffer(array)
     return buffer
   end
@@ -112,7 +103,7 @@ function Memory:make(data, offset, keep_copy)
     zone.pattern = self:pattern(guard)
   end
   if keep_copy then
-    self:upload(buffer)
+    self:restore { buffer }
     buffer.pristine = queue:buffer("uchar", #buffer.whole)
     queue:copy(buffer.pristine, buffer.whole)
   end
@@ -188,7 +179,10 @@ function Memory:restore(buffers)
     if buffer.pristine then
       self.queue:copy(buffer.whole, buffer.pristine)
     else
-      self:upload(buffer)
+      for _, zone in ipairs(buffer.zones) do
+        self.queue:write(buffer.whole, zone.pattern, { first = zone.first })
+      end
+      self:restore_data(buffer)
     end
   end
 end

@@ -125,7 +125,7 @@ end
 ---@return integer slot
 ---@return lucl.worker.Expected
 function Outputs:locate(configuration, expectation)
-  local job, slot_at, place = configuration.job, configuration.slot_at, expectation.place
+  local job, slot_at, place = configuration.job, configuration.slots.slot_at, expectation.place
   local slot = slot_at[place] or expectation.slot or Configuration.find(slot_at, assert(place), "expect")
   local buffer = configuration.buffers[slot]
   local advice = job.reference and ". List the arrays to compare in outputs, or set verify = false" or ""
@@ -140,15 +140,14 @@ end
 
 ---@private
 ---@param configuration lucl.worker.Configuration
----@param untouched table<integer, boolean> As for `check`
 ---@return string? difference
-function Outputs:compare_expected(configuration, untouched)
+function Outputs:compare_expected(configuration)
   local job = configuration.job
   for _, expectation in ipairs(job.expect or {}) do
     local slot, expected = self:locate(configuration, expectation)
     local buffer, name = configuration.buffers[slot], configuration:name_of(slot)
     local weakness = self:weakness(configuration, slot, expected)
-    untouched[slot] = weakness.untouched or false
+    configuration.slots.untouched[slot] = weakness.untouched or false
     if weakness.refusal == ALL_NAN and job.check ~= "agreement" then error(ALL_NAN:format(name), 0) end
     local difference = self:difference(buffer, expected, weakness.strict or job)
     if difference and weakness.strict then
@@ -165,7 +164,7 @@ end
 ---@param allow lucl.worker.Allow
 ---@return boolean
 function Outputs:is_written(configuration, slot, allow)
-  if not configuration.writable[slot] then return false end
+  if not configuration.slots.writable[slot] then return false end
   local buffer = configuration.buffers[slot]
   local initial <close> = self.memory:original(buffer)
   -- Zeros are the safest contents for an input that holds indices.
@@ -179,19 +178,18 @@ end
 
 ---Checks a configuration that has just run.
 ---@param configuration lucl.worker.Configuration
----@param untouched table<integer, boolean> Gets, for each expected array's slot, whether it would pass untouched
 ---@return lucl.worker.Failure?
-function Outputs:check(configuration, untouched)
-  local job = configuration.job
+function Outputs:check(configuration)
+  local job, slots = configuration.job, configuration.slots
   for _, pair in ipairs(job.overlaps or {}) do
     if self:change(configuration, pair[1]) or self:change(configuration, pair[2]) then
       error(SHARED:format(configuration:name_of(pair[1]), configuration:name_of(pair[2])), 0)
     end
   end
-  local difference = self:compare_expected(configuration, untouched)
+  local difference = self:compare_expected(configuration)
   if difference then return { status = "wrong", message = difference } end
   for slot in ipairs(job.keep_others and configuration.buffers or {}) do
-    local is_exempt = untouched[slot] ~= nil or job.check == "agreement" and configuration.read_last[slot]
+    local is_exempt = slots.untouched[slot] ~= nil or job.check == "agreement" and slots.read_last[slot]
     local change = not is_exempt and self:change(configuration, slot)
     if change then
       local advice = job.check == "baseline" and LEFT_ALONE or ""
@@ -202,11 +200,10 @@ end
 
 ---Raises where an output has passed only because it held the answer from the start. It may overwrite the outputs.
 ---@param configuration lucl.worker.Configuration
----@param untouched table<integer, boolean> As `check` left it
 ---@param allow lucl.worker.Allow
 ---@return boolean proven Some expected array had to change. If none did, only a `verify` can prove anything
-function Outputs:prove(configuration, untouched, allow)
-  local job = configuration.job
+function Outputs:prove(configuration, allow)
+  local job, untouched = configuration.job, configuration.slots.untouched
   local proven = false
   for _, is_untouched in pairs(untouched) do
     proven = proven or not is_untouched

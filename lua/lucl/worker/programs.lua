@@ -1,5 +1,6 @@
 -- A worker's programs: built here or loaded from another worker's binary, and kept for later points.
 -- A job's build is one program, or several where the steps of a pipeline have their own.
+local core = require "lucl.core"
 local sweep_builds = require "lucl.program.sweep_builds"
 
 local LIMIT = 256
@@ -49,9 +50,9 @@ end
 ---Builds programs to keep, or to hand to another worker. The parent passes `binary` on as it is.
 ---@param build lucl.sweep.Build
 ---@param export boolean?
----@return {binary: string?, findings: lucl.BuildFindings[]}
+---@return {seconds: number, binary: string?, findings: lucl.BuildFindings[]}
 function Programs:build(build, export)
-  local binaries, findings = {}, {}
+  local began, binaries, findings = core.now(), {}, {}
   for i, part in ipairs(build.parts or { build }) do
     local kept = build.parts or not export -- other points may share a part
     local program = kept and self:keep(part) or sweep_builds.build(self.queue, part)
@@ -63,7 +64,7 @@ function Programs:build(build, export)
     end
     findings[i] = sweep_builds.findings(program)
   end
-  return { binary = binaries[1] and table.concat(binaries), findings = findings }
+  return { seconds = core.now() - began, binary = binaries[1] and table.concat(binaries), findings = findings }
 end
 
 return Programs
