@@ -6,6 +6,7 @@ describe("standard error during a build", function()
       local q = require("lucl").queue()
       print((pcall(q.build, q, "#warning careful\nkernel void k(int n) { first; second; }")))
       print((pcall(q.compile, q, "#warning careful\nkernel void k(int n) {}")))
+      assert(not pcall(q.build, q, '#include "absent.h"'))
       io.stderr:write "3 errors generated.\n"]]
     assert.same({ "false\ntrue\n", "3 errors generated.\n" }, { stdout, stderr })
   end)

@@ -18,14 +18,16 @@ static int held_output;
 static pid_t owner;
 static struct sigaction previous_actions[LUCL_COUNT(crash_signals)];
 
-static bool is_count_of_diagnostics(const char *line, size_t length) {
+static bool is_chatter(const char *line, size_t length) {
   static const char *const endings[] = {" error generated.\n", " errors generated.\n", " warning generated.\n",
                                         " warnings generated.\n"};
   for (size_t i = 0; i < LUCL_COUNT(endings) && *line >= '1' && *line <= '9'; i++) {
     size_t size = strlen(endings[i]);
     if (length > size && memcmp(line + length - size, endings[i], size) == 0) return true;
   }
-  return false;
+  /* NVIDIA says this of its own list of headers, which clang removes where one is missing. The build's error names it.
+   */
+  return length > 21 && memcmp(line, "Could not open file: ", 21) == 0 && memmem(line, length, "/dep-", 5);
 }
 
 static void pass_on(int file) {
@@ -35,7 +37,7 @@ static void pass_on(int file) {
   for (const char *line = text, *end = text + size; line < end;) {
     const char *newline = memchr(line, '\n', (size_t)(end - line));
     size_t length = (size_t)((newline ? newline + 1 : end) - line);
-    ssize_t done = is_count_of_diagnostics(line, length) ? (ssize_t)length : write(STDERR_FILENO, line, length);
+    ssize_t done = is_chatter(line, length) ? (ssize_t)length : write(STDERR_FILENO, line, length);
     if (done <= 0) break;
     line += done;
   }
