@@ -52,11 +52,30 @@ describe("a header", function()
     )
   end)
 
+  it("that plain macros name is found with no compiler, and only where a compiler would find it", function()
+    for operand, value in pairs {
+      ["QUOTE(JOIN(v, N).h)"] = 2,
+      ["QUOTE( SAME(v)SAME(N).h )"] = 2,
+      ["SAME(QUOTE)(near/v1.h)"] = 10,
+      ["QUOTE(JOIN_(v, N).h)"] = false,
+      ["QUOTE_(JOIN(v, N).h)"] = false,
+      ["QUOTE(v1.h, 2)"] = false,
+      ["IN_STRING(v1)"] = false,
+      ["ENDLESS(v1.h)"] = false,
+    } do
+      local macros = '#define SAME(x) x\n#define IN_STRING(x) "x.h"\n#define ENDLESS(x) SAME(ENDLESS(x x))\n'
+      local resolved =
+        source.resolve(QUOTE .. macros .. "#include " .. operand, { include = folder, defines = { N = 2 } })
+      assert.equal(value, tonumber(resolved.body:match "#define VALUE (%d+)") or false, operand)
+    end
+  end)
+
   it("that macros name is pasted, also where one such header names the next", function()
     local headers =
       { ["in/first.h"] = "#define NEXT QUOTE(DIR/second.h)\n#include NEXT", ["in/second.h"] = "int found;" }
     local quote = require("lucl.program.preprocess").quoter(support.queue())
-    local text = QUOTE .. "#include QUOTE(DIR/first.h)\n#if 0\n#include QUOTE(absent.h)\n#endif"
+    local text = QUOTE
+      .. "#if 0\n#define DIR out\n#endif\n#include QUOTE(DIR/first.h)\n#if 0\n#include QUOTE(absent.h)\n#endif"
     local resolved = source.resolve(text, { headers = headers, options = "-DDIR=in", quote = quote })
     assert.same({ nil, 2 }, { resolved.unknown, #resolved.headers })
     assert.matches("int found;", resolved.body)

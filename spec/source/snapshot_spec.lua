@@ -52,6 +52,21 @@ describe("a snapshot's key #driverless", function()
     end
   end)
 
+  it("covers each header that conditionals choose among, whatever its ending", function()
+    local folder = helpers.folder { ["x/y/z/a.txt"] = "", ["x/y/z/b.txt"] = '#include "c"', c = "", ["other.h"] = "" }
+    local text = "#define Q_(x) #x\n#define Q(x) Q_(x)\n#if A\n#define S a\n#else\n#define S b\n#endif\n"
+    local function key()
+      local planned = snapshot.new():build(text .. "#include Q(x/y/z/S.txt)", { include = folder })
+      assert.is_nil(planned.unknown)
+      return planned.key
+    end
+    for path, matters in pairs { ["x/y/z/a.txt"] = true, c = true, ["other.h"] = false } do
+      local before = key()
+      support.write(folder .. "/" .. path, "int edited;")
+      assert.equal(matters, key() ~= before, path)
+    end
+  end)
+
   it("is not to be trusted where the driver may read other headers", function()
     assert.matches("#include_next", snapshot.new():build("#include_next <a.h>", {}).unknown)
     assert.is_nil(snapshot.new():build("#ifdef OPTIONAL\n#include OPTIONAL\n#endif", {}).unknown)
@@ -115,6 +130,18 @@ describe("a build from a snapshot", function()
       local program = sweep_builds.build(support.queue(), planned)
       assert.equal(size, program:kernel().args[1].element.size)
       assert.same({ size == 5 and "N" or nil }, sweep_builds.findings(program).redefined)
+    end
+  end)
+
+  it("tells of a header that has changed since the planner read it", function()
+    local folder = helpers.folder { ["a.h"] = "typedef int T;", ["b.h"] = "typedef short T;" }
+    local text = '#if A\n#define H "a.h"\n#else\n#define H "b.h"\n#endif\n#include H\nkernel void k(T t) {}'
+    local planned = snapshot.new():build(text, { include = folder, defines = { A = 0 } })
+    for _, element in ipairs { "short", "char" } do
+      support.write(folder .. "/b.h", ("typedef %s T;"):format(element))
+      local program = sweep_builds.build(support.queue(), planned)
+      assert.equal(element, program:kernel().args[1].element)
+      assert.equal(element == "char", sweep_builds.findings(program).unseen_header)
     end
   end)
 

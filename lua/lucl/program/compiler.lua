@@ -21,6 +21,7 @@ local LACKS_ARGUMENT_INFO = {}
 ---@field folders string[]? where the driver looks for them
 ---@field given table<string, string>? headers as text, for the driver
 ---@field defines lucl.Define[]? a sweep's
+---@field has_unexpected_header boolean? one that the sweep's planner did not see
 ---@field questions lucl.Questions?
 ---@field asked string? the text with the questions, if that is what was built
 ---@field answers lucl.Answers|false|nil

@@ -16,13 +16,17 @@ local sweep_builds = {}
 function sweep_builds.build(queue, planned)
   local read = flags.read(planned.defines, planned.options)
   local body, unit = planned.text, { text = source.join(read.preamble, planned.text), flags = read.rest }
-  if planned.unknown then -- the planner had no compiler to name its headers
-    local resolved = source.resolve(body, tables.copy(planned, { headers = {}, quote = preprocess.quoter(queue) }))
+  if planned.original then -- the planner had no compiler to name its headers
+    local quote = preprocess.quoter(queue)
+    local resolved = source.resolve(planned.original, tables.copy(planned, { headers = {}, quote = quote }))
     body, unit = resolved.body, compiler.unit(resolved)
+    for _, header in ipairs(planned.expected and resolved.headers or {}) do
+      unit.has_unexpected_header = unit.has_unexpected_header or not planned.expected[core.digest(header.text)]
+    end
   end
   unit.defines = flags.read(planned.defines).defines
   unit.questions = questions.plan(unit, body)
-  return compiler.with_questions(queue, unit, { source = planned.text, file = planned.file })
+  return compiler.with_questions(queue, unit, { source = planned.original or planned.text, file = planned.file })
 end
 
 ---The defines that no longer have their value at the end of the source. Costs a build.
@@ -46,7 +50,7 @@ end
 
 ---@class lucl.BuildFindings What the compiler made of a sweep's source
 ---@field redefined string[] the defines that the source replaces
----@field unseen_header boolean? it read a header that lucl did not paste
+---@field unseen_header boolean? it read a header that the build's key does not cover
 
 ---@param program lucl.Program from sweep_builds.build
 ---@return lucl.BuildFindings
@@ -60,6 +64,7 @@ function sweep_builds.findings(program)
       table.insert(findings.redefined, name)
     end
   end
+  findings.unseen_header = findings.unseen_header or unit.has_unexpected_header
   return findings
 end
 

@@ -120,6 +120,7 @@ end
 ---@field folders string[] in order
 ---@field given table<string, string> headers given as text, by name
 ---@field seen table<string, lucl.SourceFile|false> what each path held when it was first looked at
+---@field consulted table<string, true> gets the macros that decided which headers were read
 
 ---@param search lucl.HeaderSearch
 ---@param target string `"name"` or `<name>`

@@ -28,7 +28,7 @@ end
 
 ---@class lucl.ResolveOptions: lucl.BuildOptions
 ---@field seen table? what each path held, from an earlier call
----@field quote lucl.Quoter? without it, a source that computes a header's name is left to the driver
+---@field quote lucl.Quoter? without it, a source with names that only the compiler can tell is left to the driver
 
 ---Takes a text with `#lucl_computed SITE OPERAND` lines, and options for the driver. Returns each operand that the
 ---compiler meets, expanded, by its site; or nil if the compiler cannot tell.
@@ -42,7 +42,10 @@ end
 ---@field headers lucl.SourceFile[] every one that the compiler may read
 ---@field unknown string? why lucl cannot know them all. Then the driver reads them, and `body` has none pasted in
 ---@field partly_pasted string? in that case, the text with those that lucl found
+---@field outline string? the same without the defines, and with the operands of the includes that are in doubt
+---@field has_likely_headers boolean? the only doubt is which of `headers` those includes name
 ---@field folders string[] where headers are looked for
+---@field consulted table<string, true> the macros that decided which headers were read
 
 ---@param preamble string
 ---@param body string
@@ -71,6 +74,7 @@ end
 ---@param search lucl.HeaderSearch
 ---@param quote lucl.Quoter?
 ---@return lucl.Pasted
+---@return boolean? is_unasked the compiler has not named them
 local function paste_all(read_flags, sources, search, quote)
   local targets = {}
   for _ = 1, quote and MOST_ROUNDS or 0 do
@@ -81,7 +85,8 @@ local function paste_all(read_flags, sources, search, quote)
     if serialize.encode(answered) == serialize.encode(targets) then return pasted end
     targets = answered
   end
-  return paste.headers(read_flags.preamble, sources, search)
+  local pasted = paste.headers(read_flags.preamble, sources, search)
+  return pasted, pasted.computed > 0
 end
 
 ---@param text string
@@ -99,8 +104,8 @@ local function resolve(text, settings)
   local sources = { headers.source(path, text) }
   if read_flags.forced ~= "" then table.insert(sources, 1, headers.source("options", read_flags.forced)) end
   local folders = search_folders(settings, read_flags, path)
-  local search = { folders = folders, given = settings.headers or {}, seen = settings.seen or {} }
-  local pasted = paste_all(read_flags, sources, search, settings.quote)
+  local search = { folders = folders, given = settings.headers or {}, seen = settings.seen or {}, consulted = {} }
+  local pasted, is_unasked = paste_all(read_flags, sources, search, settings.quote)
   local resolved = {
     body = pasted.text,
     flags = read_flags.rest,
@@ -108,8 +113,13 @@ local function resolve(text, settings)
     headers = pasted.headers,
     unknown = read_flags.unknown or pasted.unknown,
     folders = folders,
+    consulted = search.consulted,
   }
+  if is_unasked and not resolved.unknown then
+    resolved.unknown, resolved.has_likely_headers = path .. " computes a header's name with macros", true
+  end
   if resolved.unknown then
+    resolved.outline = pasted.question
     resolved.partly_pasted = source.join(read_flags.preamble, pasted.text)
     resolved.body = ('%s#line 1 "%s"\n%s\n\n'):format(read_flags.forced, headers.label(path), sources[#sources].text)
     table.insert(folders, 1, path:match "^(.*)/" or ".")

@@ -1,9 +1,10 @@
 -- Pastes headers into a source, with #line to keep their places. So folders may have any name, and a driver's cache
 -- or a sweep's journal notices an edited header. A header is pasted wherever it may be included, and the compiler's
--- conditionals choose among them. A name that macros compute is asked of the compiler: see source/init.lua.
+-- conditionals choose among them. Where a header's name depends on them, the compiler is asked: see source/init.lua.
 local comments = require "lucl.source.comments"
 local directives = require "lucl.source.directives"
 local errors = require "lucl.errors"
+local header_names = require "lucl.source.header_names"
 local headers = require "lucl.source.headers"
 
 local paste = {}
@@ -24,7 +25,7 @@ local UNFOLLOWED = {
 ---@class lucl.Pasted
 ---@field text string
 ---@field headers lucl.SourceFile[]
----@field computed integer how many includes compute their header's name
+---@field computed integer how many includes only the compiler can name. Until it has, each likely header is pasted
 ---@field question string the text with a line `#lucl_computed SITE OPERAND` before each of those
 ---@field unknown string? why the text may lack something that the compiler would read
 
@@ -37,7 +38,7 @@ local UNFOLLOWED = {
 ---@field numbers table<string, integer> of each header, by its identity
 ---@field open table<string, boolean> by identity
 ---@field branches lucl.Branches
----@field definitions table<string, { value: string?, branch: lucl.Branch }> each macro's last #define or #undef
+---@field definitions table<string, { value: string|false, branch: lucl.Branch, before: table? }> by macro, its last
 ---@field targets table<string, string>? what the compiler said that each computed include names, by its site
 ---@field computed integer
 ---@field restores_macros boolean? a pop_macro can undo a #define
@@ -65,45 +66,57 @@ function Paster:give_up(file, why)
   self.unknown = self.unknown or ("%s %s"):format(file.path, why)
 end
 
----A macro's value, if that is the same whichever branches the compiler took.
+---Each definition that a macro may have here, the latest first. False stands for none.
 ---@param name string
----@return string?
-function Paster:sure_value(name)
-  local definition = self.definitions[name]
-  return definition and not definition.branch.closed and not self.restores_macros and definition.value or nil
+---@return (string|false)[]
+function Paster:definitions_of(name)
+  self.search.consulted[name] = true
+  local values, definition = {}, self.definitions[name]
+  while definition do
+    table.insert(values, definition.value)
+    if not (definition.branch.closed or self.restores_macros) then return values end
+    definition = definition.before
+  end
+  table.insert(values, false)
+  return values
 end
 
----@param operand string of #include or __has_include
----@return string? target `"name"` or `<name>`, if it is written out there or is the value of one macro
----@return boolean is_computed only the compiler can tell it
-function Paster:target(operand)
-  local word = operand:match "^[%w_]+"
-  if not word then return operand:match '^"[^"]*"' or operand:match "^<[^>]*>", false end
-  local target = (self:sure_value(word) or ""):match '^%s*("[^"]*")$'
-  return target, not target and self.definitions[word] ~= nil
-end
-
+---The headers that an operand may name, of those that lucl finds.
 ---@param file lucl.SourceFile
----@param target string?
----@return lucl.SourceFile?
-function Paster:find(file, target)
-  return target and headers.find(self.search, target, file.path:match "^.*/" or "")
+---@param operand string of #include or __has_include
+---@return lucl.SourceFile[]
+---@return boolean is_computed only the compiler can tell which it names
+function Paster:find(file, operand)
+  local word, found = operand:match "^[%w_]+", {}
+  local targets, is_sure = { operand:match '^"[^"]*"' or operand:match "^<[^>]*>" }, true
+  if word then
+    targets, is_sure = header_names(operand, function(name)
+      return self:definitions_of(name)
+    end)
+  end
+  for _, target in ipairs(targets) do
+    found[#found + 1] = headers.find(self.search, target, file.path:match "^.*/" or "")
+  end
+  local definition = self.definitions[word]
+  if not definition then return found, false end
+  -- Where no such header exists, a word in its name may be a macro of the driver's, unless the name is one string.
+  return found, not (is_sure and (found[1] or (definition.value or ""):find '^%s*"'))
 end
 
----The header that an #include reads, if lucl finds it.
+---The headers to paste for an #include.
 ---@param file lucl.SourceFile
 ---@param operand string
 ---@param site string identifies the directive, and the chain of includes that led to it
----@return lucl.SourceFile?
+---@return lucl.SourceFile[]
 function Paster:included(file, operand, site)
-  local target, is_computed = self:target(operand)
-  if not is_computed then return self:find(file, target) end
+  local found, is_computed = self:find(file, operand)
+  if not is_computed then return found end
   self.computed = self.computed + 1
   self:add(("#lucl_computed %s %s\n"):format(site, operand))
-  target = self.targets and self.targets[site]
-  local header = self:find(file, target)
-  if not self.targets or target and not header then self:give_up(file, "computes a header's name with macros") end
-  return header
+  if self.targets and not self.targets[site] then return {} end -- the compiler skips it
+  if self.targets then found = self:find(file, self.targets[site]) end
+  if not found[1] then self:give_up(file, "computes a header's name with macros") end
+  return found
 end
 
 ---@param header lucl.SourceFile
@@ -123,7 +136,8 @@ function Paster:needs(header)
   local is_repeat = self.numbers[header.identity] ~= nil
   self:register(header)
   if self.open[header.identity] then
-    local stops = header.once == "always" or header.guard and self:sure_value(header.guard)
+    local guards = header.guard and self:definitions_of(header.guard) or {}
+    local stops = header.once == "always" or #guards == 1 and guards[1]
     if not stops then self:give_up(header, "includes itself") end
     return false
   end
@@ -142,11 +156,10 @@ end
 function Paster:answer_has_include(file, condition)
   return (
     condition:gsub("%f[%w_]__has_include%s*%b()", function(test)
-      local target, is_computed = self:target(test:match "%(%s*(.*)%)$")
+      local found, is_computed = self:find(file, test:match "%(%s*(.-)%s*%)$")
       if is_computed then self:give_up(file, "computes the name in a __has_include") end
-      local header = self:find(file, target)
-      if not header then return nil end
-      self:register(header)
+      if is_computed or not found[1] then return nil end
+      self:register(found[1])
       return ("((1) || %s)"):format(test)
     end)
   )
@@ -167,7 +180,8 @@ function Paster:follow(directive)
   self.branches:follow(directive)
   local name, value = directive.rest:match "^([%w_]+)(.*)"
   if name and (directive.name == "define" or directive.name == "undef") then
-    self.definitions[name] = { value = directive.name == "define" and value or nil, branch = self.branches.current }
+    self.definitions[name] =
+      { value = directive.name == "define" and value, branch = self.branches.current, before = self.definitions[name] }
   end
 end
 
@@ -210,17 +224,21 @@ function Paster:paste(file, depth, site)
   for i, directive in ipairs(file.directives) do
     local name, rest = directive.name, directive.rest
     if name == "include" then self:add(skip_to(directive.first - 1)) end
-    local header = name == "include" and self:included(file, rest, site .. "_" .. i)
+    local included = name == "include" and self:included(file, rest, site .. "_" .. i) or {}
     local answered = (name == "if" or name == "elif") and self:answer_has_include(file, rest) or rest
-    if header then
+    if included[1] then
       local is_bare = rest:find '^"[^"]*"$' or rest:find "^<[^>]*>$" or rest:find "^[%w_]+$"
       drop(directive, is_bare and "^#%s*include%s*" .. rest:gsub("%p", "%%%0") or nil)
-      if self:needs(header) then
-        self:add "\n"
-        self:paste(header, depth + 1, site .. "_" .. i)
-        has_included = true
+      for _, header in ipairs(included) do
+        if included[2] then self:add_conditional "if 1" end -- so that no #define in it counts as sure
+        if self:needs(header) then
+          self:add "\n"
+          self:paste(header, depth + 1, site .. "_" .. i)
+          has_included = true
+        end
+        if included[2] then self:add_conditional "endif" end
       end
-      if not self.open[header.identity] or text:sub(directive.first, copied):find "\n" then mark_line() end
+      if not self.open[included[1].identity] or text:sub(directive.first, copied):find "\n" then mark_line() end
     elseif name == "line" then
       self:add(skip_to(directive.last + 1))
       local number, named = directives.line(directive)
