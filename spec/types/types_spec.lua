@@ -143,6 +143,11 @@ describe("a parameter's type", function()
       text = ("%sint f%d%s(void);\n"):format(text, i, ("_long"):rep(18))
     end
     assert.equal(support.driver == "rusticl" and "nil" or "S { int a at 0; }", (parameters(text)))
+    local program = support.queue():build(text .. "typedef struct { char c; int i; } Other;\n#define REAL short")
+    local builds = helpers.count_builds(function()
+      assert.same({ 8, "short" }, { program:type("Other").size, program:type "REAL" })
+    end)
+    assert.equal(2, builds)
   end)
 
   it("is not lost with a neighbour's", function()
@@ -185,7 +190,7 @@ describe("a parameter's type", function()
         assert.equal(4 + 4 * i, program:type("S" .. i).size)
       end
     end)
-    assert.equal(3, builds)
+    assert.equal(2, builds)
   end)
 
   it("is packed, aligned or an enumeration as the compiler has it, in a header shared with the host", function()

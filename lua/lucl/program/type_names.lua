@@ -10,7 +10,7 @@ local tables = require "lucl.tables"
 
 local types = {}
 
-local FEW_TYPES = 64 -- asking about more than these at once costs several ordinary builds
+local FEW_TYPES = 24 -- asking about this many at once costs little more than asking about one
 
 ---@alias lucl.ElementType string|lucl.Type
 
@@ -78,18 +78,18 @@ function types.unit_of(program, name)
   end
 end
 
----Builds the program again, with questions made from its preprocessed text.
+---Builds the program again, with questions about a name.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
+---@param found lucl.Declarations of the source as it is written, or as it is preprocessed
 ---@param name string
----@param as_macro boolean
+---@param as_macro boolean?
 ---@param also_declared boolean? also ask about every type that the source declares
 ---@return lucl.Answers?
-local function ask_compiler(program, unit, name, as_macro, also_declared)
+local function ask_compiler(program, unit, found, name, as_macro, also_declared)
   local written = unit.partly_pasted and declarations.read(unit.partly_pasted) or unit.questions.found
-  local expanded = types.exact_declarations(program, unit)
-  local asked = probe.new(expanded, written.macros)
-  for _, declared in ipairs(also_declared and tables.sorted_keys(expanded.declared) or {}) do
+  local asked = probe.new(found, found ~= written and written.macros or {})
+  for _, declared in ipairs(also_declared and tables.sorted_keys(found.declared) or {}) do
     asked:ask_declared(declared)
   end
   asked:ask_complete_type(name, as_macro and written:reach { name } or { name }, as_macro)
@@ -101,34 +101,44 @@ local function ask_compiler(program, unit, name, as_macro, also_declared)
   return built and compiler.read_answers(built, asked)
 end
 
----@type table<lucl.Unit, lucl.Answers[]> of the builds that were made to ask about types
+---@type table<lucl.Declarations, lucl.Answers[]> of the builds that were made to ask about types
 local later = setmetatable({}, { __mode = "k" })
 
+---The first name costs a build. That answers for every declared type if there are few, and otherwise the second does.
+---@param program lucl.Program
+---@param unit lucl.Unit
+---@param found lucl.Declarations
+---@param name string
+---@param as_macro boolean?
+---@return lucl.TypeAnswer?
+local function look_up(program, unit, found, name, as_macro)
+  local earlier = not as_macro and later[found] or {}
+  for _, answers in ipairs(earlier) do
+    if answers:of_name(name) then return answers:of_name(name) end
+  end
+  local asks_all = not as_macro and #earlier == (#tables.sorted_keys(found.declared) <= FEW_TYPES and 0 or 1)
+  local answers = asks_all and ask_compiler(program, unit, found, name, false, true)
+    or ask_compiler(program, unit, found, name, as_macro)
+  table.insert(earlier, answers)
+  if not as_macro then later[found] = earlier end
+  return answers and answers:of_name(name)
+end
+
 ---What a name means in one source of a program. A parameter's type has usually been answered in the program's own
----build. The first other name costs two builds. Those answer for every declared type if there are few, and otherwise
----the build for the second name does.
+---build. Only where macros hide a declaration does the source have to be preprocessed.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
 ---@param name string
 ---@param as_macro boolean? it is a macro, and not a name that is left after preprocessing
 ---@return lucl.TypeAnswer? answer nil if it is no type there
 function types.resolve(program, unit, name, as_macro)
-  if as_macro then
-    local answers = ask_compiler(program, unit, name, true)
-    return answers and answers:of_name(name)
+  local own, written = not as_macro and compiler.answers(program, unit), unit.questions.found
+  local answer = own and own:of_name(name) or nil
+  if not answer and not unit.folders and (as_macro or written:of(name)) then
+    answer = look_up(program, unit, written, name, as_macro)
   end
-  local own = compiler.answers(program, unit)
-  local answer = own and own:of_name(name)
   if answer and not answer.doubtful then return answer end
-  later[unit] = later[unit] or {}
-  for _, answers in ipairs(later[unit]) do
-    if answers:of_name(name) then return answers:of_name(name) end
-  end
-  local is_few = #tables.sorted_keys(types.exact_declarations(program, unit).declared) <= FEW_TYPES
-  local answers = #later[unit] == (is_few and 0 or 1) and ask_compiler(program, unit, name, false, true)
-    or ask_compiler(program, unit, name, false)
-  table.insert(later[unit], answers)
-  return answers and answers:of_name(name) or answer
+  return look_up(program, unit, types.exact_declarations(program, unit), name, as_macro) or answer
 end
 
 return types
