@@ -151,6 +151,42 @@ describe("a job whose first run leaves the next nothing to do", function()
     assert.same({ 0, 0 }, { streak(), q:read(setter.args[1])[1] })
   end)
 
+  it("is restored to what a kernel of its first call set up, in a buffer old or new", function()
+    for _, into in ipairs { q:buffer("uint", 1), false } do
+      local job, seen, steps = measure.draining(), {}, nil
+      local function run()
+        steps = steps or q:compute("x", { x = job.args[1] }, { into = into or nil })
+        table.insert(seen, q:read(steps)[1])
+        q:run(job.kernel, 1, steps, job.args[2])
+      end
+      assert.is_true(q:bench({ run = run, samples = 2 }).restored)
+      assert.same({ measure.STEPS, measure.STEPS }, { table.unpack(seen, #seen - 1) })
+    end
+  end)
+
+  it("is restored if it starts only in its second call", function()
+    local job, streak = measure.draining()
+    local started
+    local function run()
+      started = started and measure.launch(q, job) or measure.launch(q, measure.job(1))
+    end
+    assert.is_true(q:bench({ run = run, samples = 3 }).restored)
+    assert.is_true(streak() >= 3)
+  end)
+
+  it("is restored if it keeps its memory mapped between calls", function()
+    local job = measure.draining()
+    local mapped, last = q:map(job.args[1]), nil
+    local function run()
+      q:unmap(mapped)
+      measure.launch(q, job)
+      mapped, last = q:map(job.args[1]), q:read(job.args[2])[1]
+    end
+    assert.is_true(q:bench({ run = run, samples = 3 }).restored)
+    assert.equal(1, last) -- a map may write any memory, so the streak is restored too
+    q:unmap(mapped)
+  end)
+
   it("is restored beside a job that keeps its memory mapped, and one that has its own reset", function()
     local mapping, resetting = measure.job(1), measure.job(1)
     local mapped, is_reset = q:map(mapping.args[1]), false
@@ -168,7 +204,7 @@ describe("a job whose first run leaves the next nothing to do", function()
     end
     local c =
       q:compare { { run = between_maps }, { run = after_reset, reset = reset }, (measure.draining()), samples = 3 }
-    assert.same({ [3] = true }, { c[1].restored, c[2].restored, c[3].restored })
+    assert.same({ true, nil, true }, { c[1].restored, c[2].restored, c[3].restored })
     q:unmap(mapped)
   end)
 end)
@@ -214,6 +250,15 @@ describe("a job whose time follows the number of its runs", function()
       return launches == 1 and 9 or launches > 100 and 2 or 1
     end)
     assert.is_nil(found[1])
+  end)
+
+  it("is restored for 7% of a launch of 15 µs, but not for half a microsecond of a shorter one", function()
+    local function restored(given, changed)
+      return bench(function(runs)
+        return 1e-4 * (runs == 0 and given or changed)
+      end, { samples = 3 })[1]
+    end
+    assert.same({ [2] = true }, { restored(5.7, 5.2), restored(16.1, 15) })
   end)
 
   it("is not restored because a copy slows the next launch", function()
@@ -287,7 +332,7 @@ describe("a job whose time follows the number of its runs", function()
     assert.is_nil(first_takes(1.1))
     assert.matches("first run took 20.0 ms and later ones 10.0 ms", first_takes(2))
     support.fails(function()
-      first_takes(9)
+      first_takes(2.5)
     end, "too large to copy", "`reset` function, or reset = false")
     support.fails(function()
       first_takes(1, true)

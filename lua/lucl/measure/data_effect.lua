@@ -4,97 +4,109 @@
 -- copied in just before the run. So what a copy does to the caches and to the launch is in both times, and neither is a
 -- first launch.
 local core = require "lucl.core"
+local sampler = require "lucl.measure.sampler"
 local statistics = require "lucl.statistics"
+local tables = require "lucl.tables"
 
 local data_effect = {}
 
 local TOLERANCE = 1.05 -- a smaller ratio of two times is no effect
 data_effect.TOLERANCE = TOLERANCE
 
-local ENORMOUS = 50
+-- Nor is a difference within the margin, which the copies themselves can cause. On an H200, a copy from another
+-- address moves a launch of 5 µs by some tenths of a µs. A long copy empties the caches, and disturbs the run more.
+local MARGIN = { seconds = 7e-7, share_of_copy = 5e-4 }
+
 local MOST_ROUNDS = 32
 local CHEAP = { seconds = 0.02, rounds = 16 } -- before any effect is believed, one of these is spent
 local COSTLY_SECONDS = 0.25 -- from then on, fewer rounds must do
 -- The gap is the slower side's least time over the faster side's median. The wider it is, the fewer rounds prove it.
-local PROOFS = { { rounds = 3, gap = 4 }, { rounds = 5, gap = 1.5 }, { rounds = 9, gap = TOLERANCE } }
+local GAP_BY_ROUNDS = { [3] = 50, [6] = 4, [10] = 1.5, [18] = TOLERANCE }
 
+---Whether two times are further apart than both a factor and a margin.
 ---@param a number
 ---@param b number
----@return number ratio of the larger to the smaller
-function data_effect.factor(a, b)
-  return a == b and 1 or math.max(a, b) / math.max(math.min(a, b), 1e-9)
+---@param factor number
+---@param margin? number seconds
+---@return boolean
+function data_effect.differ(a, b, factor, margin)
+  return math.max(a, b) > factor * math.min(a, b) and math.abs(a - b) > (margin or MARGIN.seconds)
 end
 
 ---Other work only ever lengthens a run, so the least times of the two sides meet unless the data keeps them apart.
----@param given number[] the time in each round on the given data
----@param changed number[] the same on the changed data
+---@param slower number[] the time in each round on one side
+---@param faster number[] the same on the other side; either may be the slower
 ---@param seconds number spent on these rounds
----@return number|false|nil effect the ratio of given to changed, false for none, or nil while more rounds are needed
-local function judge(given, changed, seconds)
-  local rounds, costly = #given, seconds >= COSTLY_SECONDS
-  local effect = statistics.quantile(given, 0) / statistics.quantile(changed, 0)
-  local apart = data_effect.factor(effect, 1)
-  if apart <= TOLERANCE and (rounds >= 3 or costly) then return false end
-  local slower, faster = given, changed
-  if effect < 1 then
-    slower, faster = changed, given
-  end
+---@param margin? number
+---@return boolean? matters nil while more rounds are needed
+local function judge(slower, faster, seconds, margin)
+  local least, other_least = statistics.quantile(slower, 0), statistics.quantile(faster, 0)
+  if least < other_least then return judge(faster, slower, seconds, margin) end
+  local rounds, costly = #slower, seconds >= COSTLY_SECONDS
+  if not data_effect.differ(least, other_least, TOLERANCE, margin) and (rounds >= 3 or costly) then return false end
   local ratio, ci = statistics.ratio(slower, faster)
-  if ratio <= TOLERANCE and apart < 1.5 and rounds >= (costly and 3 or 9) then return false end
+  if ratio <= TOLERANCE and least < 1.5 * other_least and rounds >= (costly and 3 or 9) then return false end
   if rounds < CHEAP.rounds and seconds < CHEAP.seconds then return nil end
-
-  local gap = statistics.quantile(slower, 0) / statistics.median(faster)
-  for _, proof in ipairs(PROOFS) do
-    if rounds >= proof.rounds and gap > proof.gap then return effect end
+  for needed, gap in pairs(GAP_BY_ROUNDS) do
+    if rounds >= needed and least > gap * statistics.median(faster) then return true end
   end
-  if rounds < (costly and CHEAP.rounds or MOST_ROUNDS) then return nil end
-  return (apart > 4 or statistics.verdict(ratio, ci, TOLERANCE - 1) == "slower") and effect
+  if rounds < MOST_ROUNDS then return nil end
+  return least > 4 * other_least or statistics.verdict(ratio, ci, TOLERANCE - 1) == "slower"
 end
 
----A busy machine fakes an effect in one or two series of rounds in a hundred. So an effect that is not enormous must
----show again, in one of two more series.
----@param round fun(): number, number, number gives a time on the given data, one on the changed, and its own duration
+---@param round fun(): number, number, number, number? gives a time on each side, its own duration, and the margin
 ---@return boolean matters
----@return number time the median on the given data
 function data_effect.decide(round)
-  local first, time
-  for _ = 1, 3 do
-    local given, changed, seconds = {}, {}, 0
-    local effect
-    repeat
-      local on_given, on_changed, duration = round()
-      table.insert(given, on_given)
-      table.insert(changed, on_changed)
-      seconds = seconds + duration
-      effect = judge(given, changed, seconds)
-    until effect ~= nil
-    time = statistics.median(given)
-    if not (effect or first) then break end
-    if effect and data_effect.factor(effect, 1) > ENORMOUS then return true, time end
-    if effect and first and (effect > 1) == (first > 1) then return true, time end
-    first = first or effect
+  local given, changed, seconds = {}, {}, 0
+  while true do
+    local on_given, on_changed, duration, margin = round()
+    table.insert(given, on_given)
+    table.insert(changed, on_changed)
+    seconds = seconds + duration
+    local matters = judge(given, changed, seconds, margin)
+    if matters ~= nil then return matters end
   end
-  return false, time
 end
 
----@param on_given lucl.Sampler whose `reset` copies the given data in
----@param on_changed lucl.Sampler whose `reset` copies the changed data in
+---One experiment, against the data as it is. The memory is left as it was found.
+---@param sampled lucl.Sampler
+---@param memory lucl.JobMemory
 ---@param column "samples"|"walls" the times to go by
 ---@return boolean matters
----@return number time the median on the given data
-function data_effect.measure(on_given, on_changed, column)
-  local tick = math.max(on_given.queue.device.profiling_timer_resolution or 0, 1) * 1e-9
+---@return number? time the median on the given data; nil if there is nothing to copy, or it cannot be copied
+---@return number? margin
+function data_effect.measure(sampled, memory, column)
+  local given = memory:given()
+  local changed = given[1] and memory:take_current()
+  if memory.obstacle or not changed then return false end
+  local copying = math.huge
+  local function starting_from(snapshots)
+    local function reset()
+      local began = core.now()
+      memory:restore(snapshots)
+      copying = math.min(copying, core.now() - began)
+    end
+    return sampler.new(sampled.queue, tables.copy(sampled.job, { mode = "single", reset = reset }))
+  end
+  local on_given, on_changed = starting_from(given), starting_from(changed)
+  local first, second, margin = on_given, on_changed, nil
+  local tick = math.max(sampled.queue.device.profiling_timer_resolution or 0, 1) * 1e-9
   local function last(side)
     return math.max(side[column][#side.samples], tick)
   end
-  local first, second = on_given, on_changed
-  return data_effect.decide(function()
+  local matters = data_effect.decide(function()
     local began = core.now()
     first:take(1)
     second:take(1)
     first, second = second, first
-    return last(on_given), last(on_changed), core.now() - began
+    margin = MARGIN.seconds + MARGIN.share_of_copy * copying
+    return last(on_given), last(on_changed), core.now() - began, margin
   end)
+  memory:restore(changed)
+  for _, each in ipairs(changed) do
+    each:discard()
+  end
+  return matters, statistics.median(on_given[column]), margin
 end
 
 return data_effect

@@ -1,31 +1,41 @@
--- The memory that jobs use, with snapshots of it from before their first runs. A kernel job lists its memory. A `run`
--- shows it only by launching, so its first runs are watched.
+-- The memory that jobs use, with snapshots of it as it was given. A kernel job lists its memory. A `run` shows it only
+-- by launching, so its calls are watched until one repeats an earlier one. A kernel that only one of them launched is
+-- taken to set the data up, and its work is not undone.
 local core = require "lucl.core"
+local errors = require "lucl.errors"
 local options = require "lucl.options"
 local run_job = require "lucl.measure.run_job"
 local snapshot = require "lucl.measure.snapshot"
 
 local job_memory = {}
 
-job_memory.TOO_LARGE = "its data is too large to copy"
+local LONGEST_CYCLE = 4 -- calls after which a `run` that swaps its buffers must be back at the first arrangement
 
-local LONGEST_CYCLE = 4 -- runs after which a `run` that swaps its buffers must be back at the first arrangement
+---Memory as it was before a launch. It has either a snapshot or an obstacle.
+---@class lucl.SavedEntry
+---@field memory lucl.Memory
+---@field kernels table<string, true> those whose first launch found it so
+---@field snapshot? lucl.Snapshot
+---@field obstacle? string
 
 ---What the jobs of one bench or comparison share.
 ---@class lucl.SavedMemory
----@field [integer] {memory: lucl.Memory, snapshot: lucl.Snapshot?, obstacle: string?} the newest first
----@field seen table<lucl.Memory, true>
+---@field [integer] lucl.SavedEntry the oldest first
+---@field unchanged table<lucl.Memory, lucl.SavedEntry> memory that no kernel has written since its last entry
 ---@field written table<lucl.Memory, true>
+---@field repeated table<string, true> kernels that are launched again and again
 ---@field bytes integer
 
 ---@class lucl.JobMemory
+---@field obstacle? string why the given data cannot be restored
 ---@field package saved lucl.SavedMemory
 ---@field package sampled lucl.Sampler
----@field package used table<lucl.Memory, true> by a `run`, after its first run
----@field package roles table<lucl.Memory, string> the kernel and parameter that each first went to, in the first run
----@field package runs integer so far; counted only for a `run`
----@field package cycle? integer runs after which the memory has the same roles again; nil until that is known
----@field package obstacle? string
+---@field package used table<lucl.Memory, true> by the repeated kernels
+---@field package calls integer of a `run`, so far
+---@field package first_calls table<string, {call: integer, positions: table<lucl.Memory, integer>}> of each kernel
+---@field package cycle? {start: integer, length: integer} in calls; nil until a call has repeated an earlier one
+---@field package keeps_mapped? boolean a `run` leaves memory mapped from one call to the next
+---@field package postponed? function copies that wait for the next launch
 ---@field package own_reset? fun(q: lucl.Queue)
 local JobMemory = {}
 JobMemory.__index = JobMemory
@@ -42,65 +52,93 @@ local function overlaps_any(memory, set)
   return false
 end
 
----Calls `visit` for each memory of a launch, with its role and whether the kernel may write it.
----@param visit fun(memory: lucl.Memory, role: string, writes: boolean)
+---Calls a function that copies. A failure does not raise, since the job may need no copy.
+---@param action function
+---@return string? obstacle
+local function try(action)
+  local ok, failure = pcall(action)
+  if ok then return nil end
+  if errors.is_interrupt(failure) then error(failure, 0) end
+  return ("its data cannot be copied (%s)"):format(failure)
+end
+
+---Calls `visit` for each memory of a launch, with its position among the arguments and whether the kernel may write it.
+---@param visit fun(memory: lucl.Memory, position: integer, writes: boolean)
 ---@param kernel lucl.Kernel
 ---@param ... any its arguments
 local function each_memory(visit, kernel, ...)
   local args = table.pack(...)
   for i = 1, args.n do
-    if snapshot.is_memory(args[i]) then visit(args[i], kernel.name .. " " .. i, core.may_write(kernel, i)) end
+    if snapshot.is_memory(args[i]) then visit(args[i], i, core.may_write(kernel, i)) end
   end
   for _, memory in ipairs(core.data(kernel).svm or {}) do
-    if snapshot.is_memory(memory) then visit(memory, kernel.name, true) end
+    if snapshot.is_memory(memory) then visit(memory, 0, true) end
   end
 end
 
----Snapshots are restored newest first. So where two overlap, the one from before any launch wins.
 ---@param saved lucl.SavedMemory
 ---@param q lucl.Queue
 ---@param memory lucl.Memory
+---@param kernel string the one about to get it
 ---@param after? lucl.After
-local function save(saved, q, memory, after)
-  if saved.seen[memory] then return end
-  saved.seen[memory] = true
-  local entry = { memory = memory, obstacle = job_memory.TOO_LARGE }
-  if snapshot.fits(q.device, saved.bytes + memory.size) then
-    entry.snapshot, entry.obstacle = snapshot.take(q, memory, after)
-    saved.bytes = saved.bytes + memory.size
+local function save(saved, q, memory, kernel, after)
+  local entry = saved.unchanged[memory]
+  if not entry then
+    entry = { memory = memory, kernels = {}, obstacle = "its data is too large to copy" }
+    if snapshot.fits(q.device, saved.bytes + memory.size) then
+      entry.obstacle = try(function()
+        entry.snapshot = snapshot.take(q, memory, after)
+      end)
+      saved.bytes = saved.bytes + memory.size
+    end
+    saved.unchanged[memory] = entry
+    table.insert(saved, entry)
   end
-  table.insert(saved, 1, entry)
+  entry.kernels[kernel] = true
 end
 
----Makes one run, and learns what it launches. In the first, all memory is saved: what one launch only reads, a later
----command may write. The following runs show whether the job swaps its buffers.
+---Makes one call of a `run`, and learns what it launches. In a kernel's first call all its memory is saved: what it
+---only reads, a later command may write. The following calls show whether the job swaps its buffers.
 ---@param self lucl.JobMemory
 ---@param run fun(q: lucl.Queue)
 ---@param q lucl.Queue
-local function watch_run(self, run, q)
-  local saved, is_first, roles = self.saved, self.runs == 1, {}
-  local transfers = run_job.watch(q, run, function(queue, kernel, range, ...)
+local function watch_call(self, run, q)
+  local saved, positions, start, is_swapped = self.saved, {}, 1, false
+  local transfers, keeps_mapped = run_job.watch(q, run, function(queue, kernel, range, ...)
     if options.mismatch(queue, "queue") or options.mismatch(kernel, "kernel") then return end
-    each_memory(function(memory, role, writes)
-      roles[memory] = roles[memory] or role
-      if writes then saved.written[memory] = true end
-      if is_first then save(saved, queue, memory, type(range) == "table" and range.after or nil) end
+    local name = kernel.name
+    positions[name] = positions[name] or {}
+    self.first_calls[name] = self.first_calls[name] or { call = self.calls, positions = positions[name] }
+    local first = self.first_calls[name]
+    start = math.max(start, first.call)
+    each_memory(function(memory, position, writes)
+      if not positions[name][memory] then
+        positions[name][memory] = position
+        is_swapped = is_swapped or position ~= (first.positions[memory] or position)
+        if first.call == self.calls then
+          save(saved, queue, memory, name, type(range) == "table" and range.after or nil)
+        end
+      end
+      if first.call < self.calls then
+        self.used[memory], saved.repeated[name] = true, true
+      end
+      if writes then
+        saved.written[memory], saved.unchanged[memory] = true, nil
+      end
     end, kernel, ...)
   end)
   for _, entry in ipairs(saved) do
     if entry.snapshot and run_job.is_released(entry.snapshot.queue) then entry.snapshot.queue = q end
   end
-  if is_first then self.roles = roles end
-  local repeats_first = not is_first
-  for memory, role in pairs(roles) do
-    if transfers then saved.written[memory] = true end
-    if not is_first then self.used[memory] = true end
-    repeats_first = repeats_first and (self.roles[memory] or role) == role
+  for memory in pairs(transfers and self.used or {}) do
+    saved.written[memory] = true
   end
-  if repeats_first then
-    self.cycle = self.runs - 1
-  elseif self.runs > LONGEST_CYCLE then
-    self.cycle, self.obstacle = 1, "its later runs do not repeat the launches of the first"
+  if transfers then saved.unchanged = {} end
+  self.keeps_mapped = keeps_mapped
+  if self.calls > start and not is_swapped then
+    self.cycle = { start = start, length = self.calls - start }
+  elseif self.calls > LONGEST_CYCLE then
+    self.cycle, self.obstacle = { start = 1, length = 1 }, "its calls do not repeat the same launches"
   end
 end
 
@@ -113,7 +151,7 @@ end
 
 ---@return lucl.SavedMemory closable
 function job_memory.new_store()
-  return setmetatable({ seen = {}, written = {}, bytes = 0 }, SavedMemory)
+  return setmetatable({ unchanged = {}, written = {}, repeated = {}, bytes = 0 }, SavedMemory)
 end
 
 ---Call it before the job's first run. It replaces a `run` with one that is watched.
@@ -121,62 +159,99 @@ end
 ---@param saved lucl.SavedMemory
 ---@return lucl.JobMemory
 function job_memory.watch(sampled, saved)
-  local self = setmetatable({ saved = saved, sampled = sampled, used = {}, roles = {}, runs = 0 }, JobMemory)
-  local run, reset = sampled.job.run, sampled.job.reset
+  local self = setmetatable({ saved = saved, sampled = sampled, used = {}, first_calls = {}, calls = 0 }, JobMemory)
+  local run, reset, kernel = sampled.job.run, sampled.job.reset, sampled.job.kernel
   if type(reset) == "function" then self.own_reset = reset end
-  if run then
-    function sampled.job.run(q)
-      self.runs = self.runs + 1
-      if self.cycle then return run(q) end
-      watch_run(self, run, q)
-    end
-  else
+  if kernel then
+    saved.repeated[kernel.name] = true
     each_memory(function(memory, _, writes)
       self.used[memory] = true
       if not writes then return end
       saved.written[memory] = true
-      save(saved, sampled.queue, memory)
-    end, sampled.job.kernel, table.unpack(sampled.launch, 3, sampled.launch.n))
+      save(saved, sampled.queue, memory, kernel.name)
+    end, kernel, table.unpack(sampled.launch, 3, sampled.launch.n))
+    return self
+  end
+  function sampled.job.run(q)
+    self.calls = self.calls + 1
+    if not self.cycle then return watch_call(self, run, q) end
+    if not self.postponed then return run(q) end
+    run_job.watch(q, run, function()
+      self.obstacle = self.obstacle or self.postponed and try(self.postponed)
+      self.postponed = nil
+    end)
   end
   return self
 end
 
----Runs a `run` job until its next run will use its buffers as the first did.
+---Makes one untimed run, and waits for it.
+function JobMemory:run()
+  if self.own_reset then run_job.call_and_wait(self.sampled.queue, self.own_reset) end
+  run_job.call_and_wait(self.sampled.queue, function()
+    self.sampled:enqueue_run()
+  end)
+end
+
+---Calls a `run` until its next call will use its buffers as they were given.
+---@package
 function JobMemory:complete_cycle()
-  while self.runs > 0 and (not self.cycle or self.runs % self.cycle ~= 0) do
-    if self.own_reset then run_job.call_and_wait(self.sampled.queue, self.own_reset) end
-    run_job.call_and_wait(self.sampled.queue, self.sampled.job.run)
+  while self.calls > 0 and not (self.cycle and (self.calls + 1 - self.cycle.start) % self.cycle.length == 0) do
+    self:run()
   end
 end
 
----The given contents of the job's memory, as far as it or another job may change them.
----@return lucl.Snapshot[]
----@return string? obstacle why they cannot be restored
+---Copies before the next run. Mapped memory cannot be copied, so for a `run` that keeps it, that is at its next launch.
+---@package
+---@param copy function
+function JobMemory:before_next_run(copy)
+  self:complete_cycle()
+  if self.keeps_mapped then
+    self.postponed = copy
+  else
+    self.obstacle = self.obstacle or try(copy)
+  end
+end
+
+---The given contents of the job's memory, as far as it or another job may change them. They are listed newest first,
+---so that where two overlap, the older is restored last.
+---@return lucl.Snapshot[] snapshots none if there is an `obstacle`
 function JobMemory:given()
   self:complete_cycle()
-  if self.obstacle then return {}, self.obstacle end
-  local snapshots = {}
-  for _, entry in ipairs(self.saved) do
-    if overlaps_any(entry.memory, self.used) and overlaps_any(entry.memory, self.saved.written) then
-      if entry.obstacle then return {}, entry.obstacle end
-      table.insert(snapshots, entry.snapshot)
+  local saved, snapshots, listed = self.saved, {}, {}
+  for _, entry in ipairs(saved) do
+    local is_given = false
+    for kernel in pairs(entry.kernels) do
+      is_given = is_given or saved.repeated[kernel] and not listed[entry.memory]
+    end
+    if is_given and overlaps_any(entry.memory, self.used) and overlaps_any(entry.memory, saved.written) then
+      listed[entry.memory] = true
+      self.obstacle = self.obstacle or entry.obstacle
+      table.insert(snapshots, 1, entry.snapshot or false)
     end
   end
+  return self.obstacle and {} or snapshots
+end
+
+---@return lucl.Snapshot[] snapshots of what the given memory holds by now
+function JobMemory:take_current()
+  local given, snapshots = self:given(), {}
+  self:before_next_run(function()
+    for i, each in ipairs(given) do
+      snapshots[i] = snapshot.take(each.queue, each.memory)
+      each.queue:finish()
+    end
+  end)
+  if self.postponed then self:run() end
   return snapshots
 end
 
 ---@param snapshots lucl.Snapshot[]
 function JobMemory:restore(snapshots)
-  self:complete_cycle()
-  for _, each in ipairs(snapshots) do
-    each:restore()
-  end
-end
-
----Restores the given data if it can. It cannot, for one, where a `run` leaves its memory mapped.
-function JobMemory:try_restore()
-  local given = self:given()
-  self.obstacle = self.obstacle or select(2, snapshot.try(self.restore, self, given))
+  self:before_next_run(function()
+    for _, each in ipairs(snapshots) do
+      each:restore()
+    end
+  end)
 end
 
 return job_memory

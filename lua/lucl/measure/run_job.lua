@@ -39,12 +39,14 @@ end
 ---@param run fun(q: lucl.Queue)
 ---@param on_launch fun(queue: any, kernel: any, range: any, ...: any) gets the launch's arguments unchecked
 ---@return boolean transfers whether it also enqueued a command that may write memory, such as a copy
+---@return boolean keeps_mapped whether it mapped memory after its last unmap
 function run_job.watch(q, run, on_launch)
-  local transfers = false
+  local transfers, keeps_mapped = false, false
   local outer = observer.current()
   local _ <close> = observer.start(function(event, ...)
     local kind = event.kind
     transfers = transfers or observer.does_work(kind) and kind ~= "kernel" and kind ~= "read"
+    keeps_mapped = kind == "map" or keeps_mapped and kind ~= "unmap"
     if outer then outer(event, ...) end
   end)
   local hook <close> = setmetatable({}, RestoresHook)
@@ -53,7 +55,7 @@ function run_job.watch(q, run, on_launch)
     on_launch(...)
   end)
   run(q)
-  return transfers
+  return transfers, keeps_mapped
 end
 
 ---Calls the job's `run` and waits for its commands.

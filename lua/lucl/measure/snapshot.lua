@@ -2,7 +2,6 @@
 local cgroup = require "lucl.sensors.cgroup"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
-local errors = require "lucl.errors"
 local system = require "lucl.sensors.system"
 
 local snapshot = {}
@@ -42,11 +41,12 @@ end
 local Snapshot = {}
 Snapshot.__index = Snapshot
 
+---Enqueues the copy between the queue's earlier and later commands, and does not wait for it.
 ---@param q lucl.Queue
 ---@param memory lucl.Memory
 ---@param after? lucl.After
----@return lucl.Memory copy
-local function enqueue_copy(q, memory, after)
+---@return lucl.Snapshot
+function snapshot.take(q, memory, after)
   local copy = table.remove(spares[memory] or {})
   if not copy then
     local class = core.class_of(memory)
@@ -55,30 +55,7 @@ local function enqueue_copy(q, memory, after)
   if q.out_of_order then q:barrier() end
   q:copy(copy, memory, { after = after })
   if q.out_of_order then q:barrier() end
-  return copy
-end
-
----Calls a function that copies. A failure does not raise, since the job can be timed without the copy.
----@param action function
----@param ... any
----@return any result
----@return string? obstacle
-function snapshot.try(action, ...)
-  local ok, result = pcall(action, ...)
-  if ok then return result end
-  if errors.is_interrupt(result) then error(result, 0) end
-  return nil, ("its data cannot be copied (%s)"):format(result)
-end
-
----Enqueues the copy between the queue's earlier and later commands, and does not wait for it.
----@param q lucl.Queue
----@param memory lucl.Memory
----@param after? lucl.After
----@return lucl.Snapshot?
----@return string? obstacle why there is none
-function snapshot.take(q, memory, after)
-  local copy, obstacle = snapshot.try(enqueue_copy, q, memory, after)
-  return copy and setmetatable({ queue = q, memory = memory, copy = copy }, Snapshot), obstacle
+  return setmetatable({ queue = q, memory = memory, copy = copy }, Snapshot)
 end
 
 ---Puts the contents back, and waits.
