@@ -174,14 +174,14 @@ describe("an isolated sweep", function()
     -- The first turn lasts until the other workers have done all that they can ahead of it.
     local Process = require "lucl.pool.process"
     local call, built, calls = Process.call, 0, 0
-    local Scheduler = require "lucl.sweep.scheduler"
-    local disturbed_rows = Scheduler.disturbed_rows
-    function Scheduler.disturbed_rows() -- a busy machine would give some a second turn
+    local disturbed = require "lucl.sweep.disturbed"
+    local choose = disturbed.choose
+    function disturbed.choose() -- a busy machine would give some a second turn
       return {}
     end
     finally(function()
       Process.call = call
-      Scheduler.disturbed_rows = disturbed_rows
+      disturbed.choose = choose
       uv.os_unsetenv "LUCL_LUA"
     end)
     function Process:call(method, request)

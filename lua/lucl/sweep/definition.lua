@@ -72,8 +72,8 @@ local tables = require "lucl.tables"
 ---@field values table<string, lucl.Value[]>
 ---@field objective lucl.Objective
 ---@field check "expect"|"verify"|"baseline"|"agreement"|nil How outputs are checked, if at all
----@field verified "expect"|"verify"|"baseline"|false What results say of that: to agree is not to be right
----@field energy boolean? Rows are to have it
+---@field verified "expect"|"verify"|"baseline"|false As results report it: agreement does not verify
+---@field energy boolean? Measure it, because the sweep or its objective asks for it
 ---@field shard lucl.Shard?
 ---@field problems {axes: lucl.Point, space: table}[] One for each axis point that has a valid configuration
 ---@field ruled_out lucl.Point[] The axis points that have none

@@ -1,5 +1,5 @@
--- What a build amounts to, for telling whether a parameter changes it. A build's key has every define that the source
--- might see. This leaves out the values that nothing can expand, and so errs only towards "differs".
+-- Tells whether a parameter changes a build. A build's key cannot, since it holds every define that the source names.
+-- Here a value counts only if something can expand it. In doubt, two builds differ.
 local flags = require "lucl.source.flags"
 local index = require "lucl.source.index"
 local serialize = require "lucl.serialize"

@@ -108,8 +108,8 @@ function Resume:settle(group, row, outcome)
   end
 end
 
----Confirms a row's twins, which gave the same outputs as it, without running them. It stops at the first whose verdict
----is in doubt, which then gets a run of its own.
+---A row's twins are the stored rows that gave the same outputs as it. This confirms them from its trial, without
+---running them. It stops at the first whose verdict is in doubt, which then gets a run of its own.
 ---@private
 ---@param group lucl.sweep.Group
 ---@param twins lucl.Row[] Those that are confirmed are removed

@@ -24,7 +24,7 @@ local TRANSIENT = "Some configurations failed twice because the machine lacked d
 ---@field private writer lucl.JournalWriter
 ---@field private header table?
 ---@field private revisions table[] Those that wait for the header to be written
----@field private merging boolean Stored metrics stand, since they may rest on calls of `verify` that are not made
+---@field private merging boolean Keep stored metrics: they may use what `verify` computes, and a merge seldom calls it
 ---@field private agreement string? The `output_id` of this run's rows, where all must give the same outputs
 ---@field private began number
 ---@field private earlier number Seconds that the reused rows took

@@ -11,24 +11,19 @@ local Rows = require "lucl.sweep.rows"
 local Scheduler = require "lucl.sweep.scheduler"
 local Verification = require "lucl.sweep.verification"
 local core = require "lucl.core"
+local describe = require "lucl.sweep.describe"
 local devices = require "lucl.sweep.devices"
 local energy = require "lucl.measure.energy"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local finals = require "lucl.sweep.finals"
 local journal = require "lucl.results.journal"
-local parameters = require "lucl.sweep.parameters"
-local results = require "lucl.results"
-local text = require "lucl.text"
 
 ---@class lucl.sweep.RunOptions
 ---@field terminate boolean? SIGTERM stops the sweep as Ctrl-C does
 ---@field saves string[]? Paths that the results will be saved to
 ---@field pool lucl.pool.Pool? One that was started earlier
 ---@field finals_only {kinds: lucl.sweep.Kind[], fields: table}? Search no further in a journal that holds these results
-
-local LISTED_POINTS = 8
-local RULED_OUT = "where rules out every configuration at %s, so there is no winner there."
 
 ---@param context lucl.sweep.Context
 ---@param kinds lucl.sweep.Kind[]
@@ -48,91 +43,6 @@ local function open_groups(context, kinds)
     end
   end
   return groups, total
-end
-
----@param given lucl.Sweep
----@return string?
-local function name_of(given)
-  local kernel, source = given.kernel, given.source
-  if given.name then return given.name end
-  if type(kernel) == "string" then return kernel end
-  if given.file then return given.file:match "[^/]*$" end
-  if type(source) ~= "string" then return nil end
-  local names = {}
-  for name in source:gmatch "kernel%s+void%s+([%w_]+)" do
-    names[#names + 1] = name
-  end
-  return names[1] and table.concat(names, "+", 1, math.min(#names, 3))
-end
-
----@param context lucl.sweep.Context
----@param kinds lucl.sweep.Kind[]
----@return table
-local function header_of(context, kinds)
-  local sweep, given = context.definition, context.definition.given
-  local plan = sweep.shard and context.planner:plan()
-  local header = {
-    name = name_of(given),
-    params = sweep.params,
-    axes = sweep.axes,
-    values = sweep.values,
-    devices = {},
-    source = context.planner:describe_source(),
-    objective = sweep.objective,
-    metrics = sweep.metrics,
-    baseline = given.baseline,
-    verified = sweep.verified,
-    seed = given.seed,
-    size = sweep.size,
-    started = os.date "!%Y-%m-%dT%H:%M:%SZ",
-    shard = sweep.shard,
-    plan = plan,
-    ruled_out = sweep.ruled_out[1] and sweep.ruled_out,
-  }
-  for i, kind in ipairs(kinds) do
-    header.devices[i] = kind.facts
-  end
-  return header
-end
-
----Says what can be known to be amiss before any work.
----@param context lucl.sweep.Context
----@param kinds lucl.sweep.Kind[]
-local function note_definition(context, kinds)
-  local sweep = context.definition
-  local labels = {}
-  for i = 1, math.min(#sweep.ruled_out, LISTED_POINTS) do
-    labels[i] = results.label(sweep.ruled_out[i])
-  end
-  if #sweep.ruled_out > #labels then table.insert(labels, ("and %d more"):format(#sweep.ruled_out - #labels)) end
-  if labels[1] then context.rows:note(RULED_OUT:format(table.concat(labels, "; "))) end
-  for _, note in ipairs(parameters.check(sweep, context.planner)) do
-    context.rows:note(note)
-  end
-  for _, kind in ipairs(kinds) do
-    local note = "The driver adds options to every build, which headers and flags written from these results lack: %s"
-    if kind.added_options then context.rows:note(note:format(text.printable(kind.added_options))) end
-  end
-end
-
----@param header table
----@param kinds lucl.sweep.Kind[]
----@param total integer
----@param resumed integer
----@return string
-local function announcement(header, kinds, total, resumed)
-  local names = {}
-  for i, kind in ipairs(kinds) do
-    names[i] = (#kind.devices > 1 and #kind.devices .. " × " or "") .. kind.facts.name
-  end
-  local whole = header.size * #kinds
-  return ("Sweeping %s%s%s on %s%s"):format(
-    header.name and header.name .. ": " or "",
-    total < whole and text.count(total) .. " of " or "",
-    text.plural(math.max(whole, total), "configuration"),
-    table.concat(names, " and "),
-    resumed > 0 and (" (%s from the journal)"):format(text.count(resumed)) or ""
-  )
 end
 
 ---@param context lucl.sweep.Context
@@ -256,11 +166,11 @@ return function(sweep, run_options)
   local context = { definition = sweep, planner = planner, rows = rows, contents = writer.contents }
   context.verification = Verification.new(sweep, rows)
   context.merging = merged ~= nil
-  local header = header_of(context, kinds)
+  local header = describe.header(context, kinds)
   for _, note in ipairs(merged and merged.fields.notes or { journal.damage(writer.contents, sweep.given.journal) }) do
     rows:note(note)
   end
-  note_definition(context, kinds)
+  describe.add_notes(context, kinds)
   context.resume = Resume.new(context)
   local groups, total = open_groups(context, kinds)
   local stored = #rows.rows + context.resume.waiting
@@ -277,7 +187,7 @@ return function(sweep, run_options)
   rows:begin(header)
 
   local progress <close> = Progress.new(sweep, total, stored)
-  progress:say(merged and "Measuring the finalists again" or announcement(header, kinds, total, stored))
+  progress:say(merged and "Measuring the finalists again" or describe.announcement(header, kinds, total, stored))
   for _, note in ipairs(header.notes) do
     progress:say(note)
   end

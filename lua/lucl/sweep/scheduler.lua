@@ -3,11 +3,10 @@ local Evaluator = require "lucl.sweep.evaluate"
 local Loop = require "lucl.pool.loop"
 local Reference = require "lucl.sweep.reference"
 local core = require "lucl.core"
+local disturbed = require "lucl.sweep.disturbed"
 local errors = require "lucl.errors"
-local objectives = require "lucl.results.objective"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
-local warnings = require "lucl.measure.warnings"
 
 local DEPTH = 6 -- tasks in a device's queue, for each worker that builds
 local HELD_LIMIT = 1 << 30 -- bytes of arrays, past which no task is planned ahead
@@ -15,9 +14,6 @@ local HELD_LIMIT = 1 << 30 -- bytes of arrays, past which no task is planned ahe
 -- the cause.
 local DEATHS = { isolated = 5, in_process = 2 }
 local IN_ORDER = { grid = true, ["function"] = true } -- strategies whose points are measured in the order proposed
-local MOST_DISTURBED = 8 -- the best disturbed rows, which are measured again
-local NOISE = 1.1 -- the usual ratio of two undisturbed measurements, at most
-local WORST_SLOWDOWN = 4 -- a disturbed row that is slower than this beside the best is not measured again
 local FAILED_BASELINE = "the baseline %s failed, so nothing can be verified (%s): %s"
 
 ---@class lucl.sweep.Scheduler
@@ -248,7 +244,7 @@ function Scheduler:search(deadline, is_last)
     queue.upcoming, queue.is_last = 0, nil
     queue:stop_builders(is_last and not queue.on_host)
   end
-  self:measure_disturbed_again()
+  disturbed.measure_again(self, group)
   return left == 0 and (self.exhausted or #group.rows >= group.total)
 end
 
@@ -296,44 +292,6 @@ end
 function Scheduler:run_again(rows, timed, each)
   self:ensure_reference()
   self:run_rows(rows, timed, each)
-end
-
----This run's disturbed rows that might have been among the best, and those that its own workers may have disturbed.
----@private
----@return lucl.Row[]
-function Scheduler:disturbed_rows()
-  local objective = self.context.definition.objective
-  local disturbed, chosen = {}, {}
-  for _, row in ipairs(self.group.rows) do
-    if objectives.eligible(row) and warnings.disturbed(row.warnings) and not row.resumed then
-      table.insert(disturbed, row)
-    end
-  end
-  table.sort(disturbed, function(a, b)
-    return objectives.cost(a, objective) < objectives.cost(b, objective)
-  end)
-  for rank, row in ipairs(disturbed) do
-    local contends = rank <= MOST_DISTURBED and row.min <= WORST_SLOWDOWN * self.group.best.median
-    if contends or self.evaluator.self_disturbed[row] then table.insert(chosen, row) end
-  end
-  return chosen
-end
-
----Measures disturbed rows again at the end of the search, when the other work may be over. Other work can only
----lengthen a time, so a second time that is longer does not replace the first.
----@private
-function Scheduler:measure_disturbed_again()
-  local rows = self:disturbed_rows()
-  if #rows == 0 then return end
-  self:run_again(rows, true, function(row, outcome)
-    if outcome.status == "ok" then
-      local allowance = warnings.disturbed(outcome.warnings) and 1 or NOISE
-      if outcome.median < allowance * row.median then self.context.rows:overrule(row, outcome) end
-    elseif not (outcome.transient or outcome.status == "timeout") then
-      outcome.message = outcome.message .. "\n(it had passed once, and failed when it was measured again)"
-      self.context.rows:overrule(row, outcome)
-    end
-  end)
 end
 
 return Scheduler

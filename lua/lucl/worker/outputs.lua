@@ -27,7 +27,7 @@ local LEFT_ALONE = " (the baseline leaves this array alone; if it is scratch spa
 ---@class lucl.worker.Weakness Why the job's tolerances cannot tell a wrong array from the expected one
 ---@field untouched boolean? The array holds exactly the expected values from the start
 ---@field strict lucl.worker.Tolerances? Tolerances that can
----@field refusal string? For an array that passes only the job's tolerances; without `strict`, for any
+---@field refusal string? Raised if the array passes the job's tolerances but not `strict`, or if there is no `strict`
 
 ---@class lucl.worker.Outputs
 ---@field private queue lucl.Queue

@@ -14,12 +14,12 @@ local timing = {}
 
 timing.BUILT_IN_SECONDS = 30 -- for building lucl's own kernels, which the user's limits are not meant for
 
-local HOPELESS = 1.3 -- times the best so far
+local HOPELESS = 1.3 -- a row this many times slower than the best so far gets only the first samples
 local BEHIND = 1.05 -- times the best so far, beyond which a time is not refined
 local HOPELESS_DRIFT = 1.25 -- a hopeless row whose samples lie within this ratio is not worth an experiment on its data
-local FIRST = { samples = 3, seconds = 0.1 }
-local LEAST = { samples = 7, seconds = 1 }
-local REFINING_SECONDS = 0.025
+local FIRST = { samples = 3, seconds = 0.1 } -- for every row, whichever comes first
+local LEAST = { samples = 7, seconds = 1 } -- for a row that is not hopeless
+local REFINING_SECONDS = 0.025 -- of further samples, while a row is near the best and imprecise
 local ENERGY_SECONDS = 0.3 -- three steps of NVIDIA's counter
 local ENERGY_LIMIT = { seconds = 10, runs = 20 } -- the most that metering one configuration adds
 local FINALS = { seconds_each = 0.1, rounds = 15, most_seconds = 30, sharper = 4 }
