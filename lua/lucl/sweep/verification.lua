@@ -184,9 +184,9 @@ function Verification:conclude(group)
     self:check_row(group, row)
     wrong = wrong or row.status == "wrong" and row
   end
-  if not first or first.resumed then return end
+  if not first then return end
   local all_wrong = first.status == "wrong" and not group.best
-  local minds_keys = (all_wrong or given.journal) and not self.unseen_header
+  local minds_keys = (all_wrong or given.journal) and not (self.unseen_header or first.resumed)
   if minds_keys and group:key(planner:task(first.params)) ~= first.key then
     local effect = all_wrong and "That may be why nothing passed" or "No row can be resumed"
     self.rows:note(UNSTABLE:format(effect))
