@@ -265,6 +265,7 @@ describe("#driverless lucl diff of two profiles", function()
     end
     assert.equal(0, code_of(shrinking(1e-3, 0.1), shrinking(1.1e-3, 0.102)))
     assert.equal(1, code_of(shrinking(1e-3, 0.1), shrinking(1.1e-3, 0.12)))
+    assert.equal(0, code_of(shrinking(1e-3, 0.1), shrinking(1.02e-3, 0.12))) -- only its outliers grew
   end)
 
   it("fails for whatever makes the program slower or its run no evidence", function()

@@ -43,6 +43,14 @@ local function total_change(label, old, new, found)
   return { label = label, old = { score = old }, new = { score = new }, ratio = ratio, verdict = found }
 end
 
+---How a kernel's total grew with its outliers left out, where both profiles say.
+---@param old lucl.report.KernelTotals
+---@param new lucl.report.KernelTotals
+---@return number?
+local function steady_growth(old, new)
+  return math.type(old.steady) and math.type(new.steady) and new.steady / old.steady
+end
+
 ---The verdict on a kernel's total, where its median does not tell the whole story.
 ---@param change lucl.report.Change Of its median
 ---@param old lucl.report.KernelTotals
@@ -56,10 +64,8 @@ local function total_verdict(change, old, new, threshold)
     local ci = change.ratio_ci or change.verdict == "same" and { change.ratio, change.ratio } or nil
     found = verdict.of_ratio(more * change.ratio, ci and { more * ci[1], more * ci[2] }, threshold)
   end
-  -- `steady` has no outliers, and shows a slowdown of the larger launches, which the median misses.
-  local is_steadily_slower = math.type(old.steady)
-    and math.type(new.steady)
-    and new.steady > (1 + threshold) * old.steady
+  -- A slowdown of the larger launches does not move the median.
+  local is_steadily_slower = (steady_growth(old, new) or 1) > 1 + threshold
   if found ~= "slower" and new.launches > 1 and growth > (is_steadily_slower and 1 or OUTLIERS) * (1 + threshold) then
     return verdict.of_ratio(growth, nil, threshold)
   end
@@ -82,7 +88,8 @@ function profile.with_totals(changes, old, new, threshold)
     local before, after = old_kernels[change.old], new_kernels[change.new]
     local total
     if before and after then
-      local is_mean_fine = after.total / after.launches <= (1 + threshold) * before.total / before.launches
+      local growth = math.min(after.total / before.total, steady_growth(before, after) or math.huge)
+      local is_mean_fine = growth <= (1 + threshold) * after.launches / before.launches
       if change.verdict == "unsure" and is_mean_fine and math.min(before.launches, after.launches) >= SEVERAL then
         change.verdict = "no slower"
       end
