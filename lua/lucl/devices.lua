@@ -19,10 +19,6 @@ Install a driver. On Debian and Ubuntu:
   Intel GPU   sudo apt install intel-opencl-icd
 Drivers register in /etc/OpenCL/vendors, or in the folder that OCL_ICD_VENDORS names.]]
 
-local RUSTICL_ADVICE = [[
-Mesa's driver, rusticl, shows only the devices that RUSTICL_ENABLE names: set it to radeonsi for AMD, iris for Intel,
-or llvmpipe for the CPU.]]
-
 ---@return lucl.Device[]
 local function all_devices()
   local all = {}
@@ -83,16 +79,10 @@ local function is_too_old(device)
 end
 
 ---@param device lucl.Device
----@return boolean
-local function is_usable(device)
-  return device.available and not is_too_old(device)
-end
-
----@param device lucl.Device
 ---@return number
 local function rank(device)
   local own_memory = device.host_unified_memory == false and 1 or 0
-  local usable = is_usable(device) and 8 or 0
+  local usable = device.available and not is_too_old(device) and 8 or 0
   return (usable + RANKS[device.type] * 2 + own_memory) * 1e12 + device.max_compute_units * device.max_clock_frequency
 end
 
@@ -103,11 +93,12 @@ local function raise_no_match(selector, what)
   for index, device in ipairs(all_devices()) do
     lines[index] = ("  %d  %s"):format(index, device)
   end
-  if #lines == 0 then error(core.driver_error(-1001, "clGetPlatformIDs", NO_DRIVER .. "\n" .. RUSTICL_ADVICE)) end
+  if #lines == 0 then error(core.driver_error(-1001, "clGetPlatformIDs", NO_DRIVER .. drivers.advice())) end
+  local listed = table.concat(lines, "\n")
   for _, platform in ipairs(core.public.platforms()) do
-    if drivers.hides_devices(platform) then lines[#lines + 1] = RUSTICL_ADVICE end
+    if #platform.devices == 0 then listed = listed .. drivers.advice(platform) end
   end
-  errors.raise("no device matches %s'%s'; there are:\n%s", what, selector, table.concat(lines, "\n"))
+  errors.raise("no device matches %s'%s'; there are:\n%s", what, selector, listed)
 end
 
 ---The best device that matches the selector, or else LUCL_DEVICE.
@@ -150,41 +141,26 @@ local function default_context(device)
   return default_contexts[device]
 end
 
----On Debian 12 a Radeon has only Clover, Mesa's older driver, which is OpenCL 1.1.
----@param device lucl.Device
-local function refuse_if_too_old(device)
-  if not is_too_old(device) then return end
-  local detail = ("lucl needs OpenCL 1.2; %s has %s"):format(device.name, device.version:match "%d%.%d")
-  if device.platform.name == "Clover" then
-    detail = detail .. "\nUse ROCm, or Mesa 23.1 or later.\n" .. RUSTICL_ADVICE
-  end
-  error(core.driver_error(-59, "clGetDeviceInfo", detail))
-end
-
 ---@class lucl.QueueOptions
 ---@field device lucl.Selector?
 ---@field context lucl.Context?
 ---@field profiling boolean? true unless set
 ---@field out_of_order boolean?
 
----@param settings lucl.Selector|lucl.Context|lucl.QueueOptions|nil
+---@param given lucl.Selector|lucl.Context|lucl.QueueOptions|nil
 ---@return lucl.Queue
-function devices.queue(settings)
-  if core.class_of(settings) == "context" then
-    settings = {
-      context = settings --[[@as lucl.Context]],
-    }
-  elseif type(settings) ~= "table" then
-    settings = {
-      device = settings --[[@as lucl.Selector?]],
-    }
-  end
+function devices.queue(given)
+  local settings = type(given) == "table" and given
+    or { [core.class_of(given) == "context" and "context" or "device"] = given }
   options.check(settings, { "device", "context", "profiling", "out_of_order" }, "queue")
   local context = settings.context
   if context ~= nil then errors.expect(context, "context", "context") end
   if context and settings.device == nil then return core.new_queue(context, context.devices[1], settings) end
   local device = devices.choose(settings.device)
-  refuse_if_too_old(device)
+  if is_too_old(device) then
+    local detail = ("lucl needs OpenCL 1.2; %s has %s"):format(device.name, device.version:match "%d%.%d")
+    error(core.driver_error(-59, "clGetDeviceInfo", detail .. drivers.advice(device.platform)))
+  end
   return core.new_queue(context or default_context(device), device, settings)
 end
 

@@ -10,6 +10,10 @@ local drivers = {}
 -- CL_INVALID_BUILD_OPTIONS, CL_INVALID_COMPILER_OPTIONS and CL_INVALID_LINKER_OPTIONS
 local INVALID_OPTIONS = { [-43] = true, [-66] = true, [-67] = true }
 
+local RUSTICL_ADVICE = [[
+Mesa's driver, rusticl, shows only the devices that RUSTICL_ENABLE names: set it to radeonsi for AMD, iris for Intel,
+or llvmpipe for the CPU.]]
+
 local known = setmetatable({}, { __mode = "k" }) -- each device's quirks
 
 setmetatable(drivers, {
@@ -56,11 +60,13 @@ function drivers.added_options(device)
   return settings[1] and table.concat(settings, " ")
 end
 
----rusticl has no devices until RUSTICL_ENABLE names their drivers.
----@param platform lucl.Platform
----@return boolean
-function drivers.hides_devices(platform)
-  return platform.name == "rusticl" and #platform.devices == 0
+---Lines to add to an error, where a platform has no device or only one that is too old.
+---@param platform lucl.Platform? none where no platform has a device
+---@return string
+function drivers.advice(platform)
+  -- On Debian 12 a Radeon has only Clover, Mesa's older driver, which is OpenCL 1.1.
+  if platform and platform.name == "Clover" then return "\nUse ROCm, or Mesa 23.1 or later.\n" .. RUSTICL_ADVICE end
+  return (not platform or platform.name == "rusticl") and "\n" .. RUSTICL_ADVICE or ""
 end
 
 ---Whether a build failed because of its options. rusticl reports that as a failure of the source.

@@ -1,6 +1,5 @@
 -- JSON in and out, with every digit of a number kept.
 local core = require "lucl.core"
-local errors = require "lucl.errors"
 local tables = require "lucl.tables"
 
 local json = {}
@@ -45,9 +44,7 @@ end
 ---@return any value Nil where the text is not JSON
 ---@return string? problem
 function json.decode(text)
-  local is_loaded, jansson = pcall(require, "lucl.jansson")
-  if not is_loaded then errors.raise("reading JSON needs the library Jansson (Debian: libjansson4): %s", jansson) end
-  local value, problem = jansson.decode(text, core.unescape_bytes)
+  local value, problem = require("lucl.jansson").decode(text, core.unescape_bytes)
   return value, problem and (problem:gsub("^maximum parsing depth reached", "it is nested too deeply"))
 end
 

@@ -119,20 +119,12 @@ function options.check(given, rules, what, label)
   return given
 end
 
----The name nearest to `word`, if any is near.
----@param word string
----@param names string[]
----@return string?
-function options.nearest(word, names)
-  return core.nearest(word, tables.set(names))
-end
-
 ---" (did you mean 'x'?)", or "" where no name is near.
 ---@param word string
 ---@param names string[]
 ---@return string
 function options.suggest(word, names)
-  local nearest = options.nearest(word, names)
+  local nearest = core.nearest(word, tables.set(names))
   return nearest and (" (did you mean '%s'?)"):format(nearest) or ""
 end
 

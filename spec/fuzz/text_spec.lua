@@ -79,7 +79,7 @@ describe("damaged text #driverless", function()
       for _, name in ipairs(found:names()) do
         assert(name:find "_t$" or text:find(name, 1, true), name)
         for _, spelling in ipairs { name, "struct " .. name } do
-          if found:of(spelling) then asked:ask_declared(spelling) end
+          if found.declared[spelling] then asked:ask_declared(spelling) end
         end
       end
       local marked = asked:append_to(text):gsub("#define lucl_branch_%d+\n", ""):gsub("#line %d+\n", "")

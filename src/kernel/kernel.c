@@ -75,14 +75,10 @@ static int argument_info(lua_State *L) {
     lucl_set_string_field(L, "type", type);
     set_enum(L, "space", spaces, space);
     if (access != CL_KERNEL_ARG_ACCESS_NONE) set_enum(L, "access", accesses, access);
-    if (qualifiers & CL_KERNEL_ARG_TYPE_CONST) {
-      lua_pushboolean(L, true);
-      lua_setfield(L, -2, "const");
-    }
-    if (qualifiers & CL_KERNEL_ARG_TYPE_PIPE) {
-      lua_pushboolean(L, true);
-      lua_setfield(L, -2, "pipe");
-    }
+    lua_pushboolean(L, (qualifiers & CL_KERNEL_ARG_TYPE_CONST) != 0);
+    lua_setfield(L, -2, "const");
+    lua_pushboolean(L, (qualifiers & CL_KERNEL_ARG_TYPE_PIPE) != 0);
+    lua_setfield(L, -2, "pipe");
     lua_rawseti(L, -2, i + 1);
   }
   return 1;

@@ -146,28 +146,10 @@ static int get_context(lua_State *L) {
   return 1;
 }
 
+/* Lua leaves the text at [1] of the program's data. */
 static int program_text(lua_State *L) {
-  check_program(L, 1);
-  lua_settop(L, 1);
   lucl_push_data(L, 1);
-  const char *file = lucl_option(L, 2, "file") ? lua_tostring(L, -1) : NULL;
-  lua_pushfstring(L, "program%s%s: ", file ? " " : "", file ? file : "");
-  luaL_Buffer text;
-  int names = lua_gettop(L) + 1;
-  bool linked = !lucl_option(L, 2, "unlinked");
-  if (linked) lua_getfield(L, 1, "kernel_names");
-  size_t count = lua_istable(L, names) ? lua_rawlen(L, names) : 0;
-  luaL_buffinit(L, &text);
-  luaL_addstring(&text, lua_tostring(L, names - 1));
-  if (!count) luaL_addstring(&text, linked ? "no kernels" : "compiled, not linked");
-  for (size_t i = 1; i <= count; i++) {
-    if (i > 1) luaL_addstring(&text, ", ");
-    lua_rawgeti(L, names, (lua_Integer)i);
-    const char *name = lua_tostring(L, -1);
-    lua_pop(L, 1);
-    luaL_addstring(&text, name + (strncmp(name, "_cl_", 4) == 0 ? 4 : 0)); /* PoCL's mark on a built-in's name */
-  }
-  luaL_pushresult(&text);
+  if (lua_rawgeti(L, -1, 1) != LUA_TSTRING) lua_pushliteral(L, "program");
   return 1;
 }
 

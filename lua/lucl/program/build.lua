@@ -18,18 +18,17 @@ local KEYS = { "defines", "options", "include", "headers", "file" }
 local function source_method(name, from_file, unlinked)
   return function(queue, input, settings)
     errors.expect(queue, "queue", ("what %s is called on (with ':')"):format(name))
-    local copy = { file = from_file and input or nil, quote = preprocess.quoter(queue) }
+    local given = { file = from_file and input or nil, quote = preprocess.quoter(queue) }
     for key, value in next, options.check(settings, KEYS, name) do
-      copy[key] = value
+      given[key] = value
     end
     local text = from_file and source.read(input) or input
-    local resolved = source.resolve(text, copy)
+    local unit = source.resolve(text, given)
     if not from_file and text:find "^[^\n;{}#]*%.cl$" then
       errors.raise("%s takes source text; for the file '%s', use %s_file", name, text, name)
     end
-    local unit = compiler.unit(resolved, copy.headers)
     unit.questions = questions.plan(unit)
-    return compiler.with_questions(queue, unit, { source = text, file = copy.file, unlinked = unlinked })
+    return compiler.with_questions(queue, unit, { source = text, file = given.file, unlinked = unlinked })
   end
 end
 

@@ -5,32 +5,24 @@ local cache = {}
 
 local MOST_PROGRAMS = 256 -- for each queue
 
----@class (private) lucl.CachedPrograms
----@field programs table<string, lucl.Program> by source
----@field kernels table<string, table<string, lucl.Kernel>> by source, then by name
----@field sources string[] oldest first
-
----@type table<lucl.Queue, lucl.CachedPrograms>
+---@type table<lucl.Queue, table<string|integer, any>> programs by their source, and the sources, oldest first
 local by_queue = setmetatable({}, { __mode = "k" })
+---@type table<lucl.Program, table<string, lucl.Kernel>>
+local kernels = setmetatable({}, { __mode = "k" })
 
 ---The program of this source, built on first use. Callers must not release it.
 ---@param queue lucl.Queue
 ---@param source string with no header that could change
 ---@return lucl.Program
 function cache.program(queue, source)
-  by_queue[queue] = by_queue[queue] or { programs = {}, kernels = {}, sources = {} }
-  local cached = by_queue[queue]
-  if not cached.programs[source] then
-    cached.programs[source] = build.build(queue, source)
-    cached.kernels[source] = {}
-    table.insert(cached.sources, source)
-    if #cached.sources > MOST_PROGRAMS then
-      local oldest = table.remove(cached.sources, 1)
-      cached.programs[oldest] = nil
-      cached.kernels[oldest] = nil
-    end
+  local programs = by_queue[queue] or {}
+  by_queue[queue] = programs
+  if not programs[source] then
+    programs[source] = build.build(queue, source)
+    table.insert(programs, source)
+    if #programs > MOST_PROGRAMS then programs[table.remove(programs, 1)] = nil end
   end
-  return cached.programs[source]
+  return programs[source]
 end
 
 ---A kernel that all callers share. A kernel keeps its last arguments alive, so for large ones make another with
@@ -41,9 +33,10 @@ end
 ---@return lucl.Kernel
 function cache.kernel(queue, source, name)
   local program = cache.program(queue, source)
-  local kernels = by_queue[queue].kernels[source]
-  kernels[name] = kernels[name] or program:kernel(name)
-  return kernels[name]
+  local made = kernels[program] or {}
+  kernels[program] = made
+  made[name] = made[name] or program:kernel(name)
+  return made[name]
 end
 
 return cache

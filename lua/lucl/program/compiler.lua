@@ -25,6 +25,8 @@ local LACKS_ARGUMENT_INFO = {}
 ---@field questions lucl.Questions?
 ---@field asked string? the text with the questions, if that is what was built
 ---@field answers lucl.Answers|false|nil
+---@field preprocessed string|false|nil
+---@field exact lucl.Declarations? those of the preprocessed text
 
 ---Says where in the calling script a line of a source is, if the source is a long string there.
 ---@param text string?
@@ -52,15 +54,22 @@ local function driver_log(program, code)
   return has_log and raw or ""
 end
 
+---Hides the probe's kernels, and gives the program the text that it prints as.
 ---@param program lucl.Program
-local function hide_probes(program)
-  local all, names = program.kernel_names or {}, {}
+local function name_kernels(program)
+  local data, names, shown = core.data(program), {}, {}
+  local all = not data.unlinked and program.kernel_names or {}
   for _, name in ipairs(all) do
-    if not name:find("^" .. probe.KERNEL_PREFIX) then names[#names + 1] = name end
+    if not name:find("^" .. probe.KERNEL_PREFIX) then
+      table.insert(names, name)
+      table.insert(shown, drivers.name_in_source(name))
+    end
   end
-  if #names == #all then return end
-  core.data(program).kernel_names = names
-  core.data(program).num_kernels = #names
+  if #names < #all then
+    data.kernel_names, data.num_kernels = names, #names
+  end
+  local kernels = data.unlinked and "compiled, not linked" or shown[1] and table.concat(shown, ", ") or "no kernels"
+  data[1] = ("program%s: %s"):format(data.file and " " .. data.file or "", kernels)
 end
 
 ---Gives a program its fields, or raises with its log.
@@ -93,7 +102,7 @@ function compiler.finish(fields, program, code, call)
     data[name] = value
   end
   data.log = whole
-  if not fields.unlinked then hide_probes(program) end
+  name_kernels(program)
   return program
 end
 
@@ -189,8 +198,8 @@ end
 ---@return lucl.Answers?
 function compiler.read_answers(program, asked)
   local informed = compiler.with_argument_info(program)
-  local records = informed and asked:read(informed)
-  return records and answers.new(asked, records)
+  local values = informed and asked:read(informed)
+  return values and answers.new(asked, values)
 end
 
 ---What the compiler answered in a program's own build.
@@ -202,17 +211,6 @@ function compiler.answers(program, unit)
     unit.answers = compiler.read_answers(program, unit.questions.probe) or false
   end
   return unit.answers or nil
-end
-
----@param resolved lucl.Resolved
----@param given table<string, string>? headers as text
----@return lucl.Unit
-function compiler.unit(resolved, given)
-  local unit = { text = resolved.text, flags = resolved.flags, partly_pasted = resolved.partly_pasted }
-  if resolved.unknown then
-    unit.folders, unit.given = resolved.folders, given
-  end
-  return unit
 end
 
 ---Builds a user's source with lucl's questions appended, or without them if they are what fails.

@@ -123,18 +123,15 @@ function preprocess.quoter(queue)
   end
 end
 
----@type table<lucl.Unit, string|false>
-local known = setmetatable({}, { __mode = "k" })
-
 ---The code that is left of a source, on one line and with its literals emptied. Costs a build.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
 ---@return string? code nil where the compiler cannot quote it
 function preprocess.code(program, unit)
-  if known[unit] == nil then
-    known[unit] = preprocess.strings(program, unit, as_strings(unit.partly_pasted or unit.text)) or false
+  if unit.preprocessed == nil then
+    unit.preprocessed = preprocess.strings(program, unit, as_strings(unit.partly_pasted or unit.text)) or false
   end
-  return known[unit] or nil
+  return unit.preprocessed or nil
 end
 
 return preprocess

@@ -218,7 +218,7 @@ end
 ---@return string? spelling with the keyword that a tag needs
 local function spell(found, name)
   for _, spelling in ipairs { name, "struct " .. name, "union " .. name, "enum " .. name } do
-    if found:of(spelling) then return spelling end
+    if found.declared[spelling] then return spelling end
   end
 end
 

@@ -18,9 +18,9 @@ function sweep_builds.build(queue, planned)
   local body, unit = planned.text, { text = source.join(read.preamble, planned.text), flags = read.rest }
   if planned.original then -- the planner had no compiler to name its headers
     local quote = preprocess.quoter(queue)
-    local resolved = source.resolve(planned.original, tables.copy(planned, { headers = {}, quote = quote }))
-    body, unit = resolved.body, compiler.unit(resolved)
-    for _, header in ipairs(planned.expected and resolved.headers or {}) do
+    unit = source.resolve(planned.original, tables.copy(planned, { headers = {}, quote = quote }))
+    body = unit.body
+    for _, header in ipairs(planned.expected and unit.headers or {}) do
       unit.has_unexpected_header = unit.has_unexpected_header or not planned.expected[core.digest(header.text)]
     end
   end

@@ -47,16 +47,13 @@ function types.builtin(name)
   return core.builtin_sizes[name] and name or nil
 end
 
----@type table<lucl.Unit, lucl.Declarations>
-local exact = setmetatable({}, { __mode = "k" })
-
 ---The declarations that are left once the compiler has expanded a source's macros. Costs a build.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
 ---@return lucl.Declarations
 function types.exact_declarations(program, unit)
-  exact[unit] = exact[unit] or declarations.read(preprocess.code(program, unit) or "")
-  return exact[unit]
+  unit.exact = unit.exact or declarations.read(preprocess.code(program, unit) or "")
+  return unit.exact
 end
 
 ---The source that defines a kernel. Each part of a link may give a type's name its own meaning.
@@ -101,9 +98,6 @@ local function ask_compiler(program, unit, found, name, as_macro, also_declared)
   return built and compiler.read_answers(built, asked)
 end
 
----@type table<lucl.Declarations, lucl.Answers[]> of the builds that were made to ask about types
-local later = setmetatable({}, { __mode = "k" })
-
 ---The first name costs a build. That answers for every declared type if there are few, and otherwise the second does.
 ---@param program lucl.Program
 ---@param unit lucl.Unit
@@ -112,7 +106,7 @@ local later = setmetatable({}, { __mode = "k" })
 ---@param as_macro boolean?
 ---@return lucl.TypeAnswer?
 local function look_up(program, unit, found, name, as_macro)
-  local earlier = not as_macro and later[found] or {}
+  local earlier = as_macro and {} or found.answered
   for _, answers in ipairs(earlier) do
     if answers:of_name(name) then return answers:of_name(name) end
   end
@@ -120,7 +114,6 @@ local function look_up(program, unit, found, name, as_macro)
   local answers = asks_all and ask_compiler(program, unit, found, name, false, true)
     or ask_compiler(program, unit, found, name, as_macro)
   table.insert(earlier, answers)
-  if not as_macro then later[found] = earlier end
   return answers and answers:of_name(name)
 end
 
@@ -134,7 +127,7 @@ end
 function types.resolve(program, unit, name, as_macro)
   local own, written = not as_macro and compiler.answers(program, unit), unit.questions.found
   local answer = own and own:of_name(name) or nil
-  if not answer and not unit.folders and (as_macro or written:of(name)) then
+  if not answer and not unit.folders and (as_macro or written.declared[name]) then
     answer = look_up(program, unit, written, name, as_macro)
   end
   if answer and not answer.doubtful then return answer end

@@ -88,19 +88,14 @@ function directives.branches()
   return setmetatable({ current = { number = 0 }, count = 0, guarded = {} }, Branches)
 end
 
----@private
 ---@param directive lucl.Directive
-function Branches:follow_macro(directive)
+function Branches:follow(directive)
   local name = directive.rest:match "^[%w_]*"
   if directive.name == "undef" then self.guarded[name] = nil end
   if directive.name == "pragma" and name == "pop_macro" then self.guarded = {} end
   local is_guard = directive.name == "define" and directives.tests_undefined(self.current.opened_by) == name
   if is_guard and not self.current.is_repeat then self.guarded[name] = self.current.parent end
-end
-
----@param directive lucl.Directive
-function Branches:follow(directive)
-  if not directives.is_conditional(directive.name) then return self:follow_macro(directive) end
+  if not directives.is_conditional(directive.name) then return end
   if not directives.OPENS[directive.name] and self.current.parent then
     self.current.closed = true
     self.current = self.current.parent
@@ -112,40 +107,20 @@ function Branches:follow(directive)
   self.current = { number = self.count, parent = self.current, opened_by = directive, is_repeat = is_repeat }
 end
 
----Collects the branches that conditions ask about, and marks them in the text.
----@class lucl.Marks
----@field private wanted table<integer, true>
-local Marks = {}
-Marks.__index = Marks
-
----@return lucl.Marks
-function directives.marks()
-  return setmetatable({ wanted = {} }, Marks)
-end
-
----A condition for #if that holds once the compiler has taken this branch.
----@param branch lucl.Branch
----@return string
-function Marks:taken(branch)
-  if branch.number == 0 then return "1" end
-  self.wanted[branch.number] = true
-  return "defined lucl_branch_" .. branch.number
-end
-
----Adds the marks. Every line keeps its number.
+---Defines `lucl_branch_NUMBER` at the start of some branches. Every line keeps its number.
 ---@param text string
----@param found lucl.Directive[]? its directives, if they have been read
+---@param wanted table<integer, true> the numbers of those branches
+---@param found lucl.Directive[]? the text's directives, if they have been read
 ---@return string
-function Marks:apply(text, found)
-  if not next(self.wanted) then return text end
+function directives.mark(text, wanted, found)
+  if not next(wanted) then return text end
   local pieces, branches = {}, directives.branches()
   local copied, next_line = 0, 1
   local shifted = {} -- branches with an added line. Their #line is skipped with them, so another follows their end
   for _, directive in ipairs(found or directives.read(text)) do
     local left = branches.current
     branches:follow(directive)
-    local marked = branches.current ~= left and branches.current.opened_by == directive
-    marked = marked and self.wanted[branches.current.number]
+    local marked = branches.current.opened_by == directive and wanted[branches.current.number]
     local is_line = directive.name == "line"
     if marked or is_line or left.closed and shifted[left] then
       local piece = text:sub(copied + 1, directive.last + 1)

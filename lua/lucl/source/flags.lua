@@ -3,6 +3,7 @@
 local comments = require "lucl.source.comments"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local tables = require "lucl.tables"
 
 local flags = {}
 
@@ -78,16 +79,14 @@ end
 ---@param what string
 ---@return string[]
 function flags.list(value, what)
-  local list = {}
-  for key, item in pairs(type(value) == "table" and value or { value }) do
+  local given, list = type(value) == "table" and value or { value }, {}
+  for key, item in pairs(given) do
     if type(item) ~= "string" or math.type(key) ~= "integer" then
       errors.raise("%s must be a string or a list of strings, got %s", what, errors.show(item))
     end
-    list[#list + 1] = key
   end
-  table.sort(list)
-  for i, key in ipairs(list) do
-    list[i] = type(value) == "table" and value[key] or value
+  for i, key in ipairs(tables.sorted_keys(given)) do -- a list may have holes
+    list[i] = given[key]
   end
   return list
 end

@@ -34,17 +34,13 @@ end
 ---compiler meets, expanded, by its site; or nil if the compiler cannot tell.
 ---@alias lucl.Quoter fun(text: string, flags: string): table<string, string>?
 
----@class lucl.Resolved
----@field text string all that the compiler is given
----@field body string the same without the defines
----@field flags string the options left for the driver
+---@class lucl.Resolved: lucl.Unit
+---@field body string the text without the defines
 ---@field words string[] the options without those that concern headers
 ---@field headers lucl.SourceFile[] every one that the compiler may read
 ---@field unknown string? why lucl cannot know them all. Then the driver reads them, and `body` has none pasted in
----@field partly_pasted string? in that case, the text with those that lucl found
----@field outline string? the same without the defines, and with the operands of the includes that are in doubt
+---@field outline string? in that case, a body with those that lucl found, and the operands of the doubtful includes
 ---@field has_likely_headers boolean? the only doubt is which of `headers` those includes name
----@field folders string[] where headers are looked for
 ---@field consulted table<string, true> the macros that decided which headers were read
 
 ---@param preamble string
@@ -52,19 +48,6 @@ end
 ---@return string
 function source.join(preamble, body)
   return preamble == "" and body or '#line 1 "defines"\n' .. preamble .. body
-end
-
----@param settings lucl.ResolveOptions
----@param read_flags lucl.Flags
----@param path string
----@return string[]
-local function search_folders(settings, read_flags, path)
-  local folders = flags.list(settings.include, "include")
-  table.move(read_flags.folders, 1, #read_flags.folders, #folders + 1, folders)
-  folders[#folders + 1] = path:match "^(.*)/" or "."
-  folders[#folders + 1] = OWN_HEADERS
-  folders[#folders + 1] = "."
-  return folders
 end
 
 ---Pastes the headers, and has the compiler name those that macros compute. A header can change the names after it, so
@@ -103,7 +86,9 @@ local function resolve(text, settings)
   local path, read_flags = settings.file or "source", flags.read(settings.defines, settings.options)
   local sources = { headers.source(path, text) }
   if read_flags.forced ~= "" then table.insert(sources, 1, headers.source("options", read_flags.forced)) end
-  local folders = search_folders(settings, read_flags, path)
+  local own_folder, folders = path:match "^(.*)/" or ".", flags.list(settings.include, "include")
+  table.move(read_flags.folders, 1, #read_flags.folders, #folders + 1, folders)
+  table.move({ own_folder, OWN_HEADERS, "." }, 1, 3, #folders + 1, folders)
   local search = { folders = folders, given = settings.headers or {}, seen = settings.seen or {}, consulted = {} }
   local pasted, is_unasked = paste_all(read_flags, sources, search, settings.quote)
   local resolved = {
@@ -112,7 +97,6 @@ local function resolve(text, settings)
     words = read_flags.words,
     headers = pasted.headers,
     unknown = read_flags.unknown or pasted.unknown,
-    folders = folders,
     consulted = search.consulted,
   }
   if is_unasked and not resolved.unknown then
@@ -122,7 +106,8 @@ local function resolve(text, settings)
     resolved.outline = pasted.question
     resolved.partly_pasted = source.join(read_flags.preamble, pasted.text)
     resolved.body = ('%s#line 1 "%s"\n%s\n\n'):format(read_flags.forced, headers.label(path), sources[#sources].text)
-    table.insert(folders, 1, path:match "^(.*)/" or ".")
+    table.insert(folders, 1, own_folder)
+    resolved.folders, resolved.given = folders, settings.headers
   end
   resolved.text = source.join(read_flags.preamble, resolved.body)
   return resolved

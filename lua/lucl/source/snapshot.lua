@@ -26,9 +26,8 @@ local MOST_KEPT = 1000 -- resolved sources
 ---@field include string|string[]|nil where it looks for them
 ---@field expected table<string, true>? the digests of the headers that the key covers, which it must find unchanged
 
----@class (private) lucl.KeptSource
----@field resolved lucl.Resolved
----@field words lucl.Words
+---@class (private) lucl.KeptSource: lucl.Resolved
+---@field code_words lucl.Words
 ---@field digest string
 ---@field options_digest string
 
@@ -43,21 +42,6 @@ Snapshot.__index = Snapshot
 ---@return lucl.Snapshot
 function snapshot.new()
   return setmetatable({ seen = {}, consulted = {}, kept = {}, count = 0 }, Snapshot)
-end
-
----@param resolved lucl.Resolved
----@param options string|string[]|nil
----@return lucl.KeptSource
-local function keep(resolved, options)
-  local preamble, body = flags.read(nil, options).preamble, resolved.outline or resolved.body
-  local words = used_defines.words(preamble .. body)
-  words.opaque = words.opaque or resolved.unknown ~= nil
-  return {
-    resolved = resolved,
-    words = words,
-    digest = serialize.digest((body:gsub('#line %d+ "[^\n]*', ""))), -- where a file lies does not change its meaning
-    options_digest = serialize.digest { preamble, resolved.flags },
-  }
 end
 
 ---@private
@@ -79,12 +63,16 @@ function Snapshot:resolve(text, settings)
   end
   self.kept[text] = self.kept[text] or {}
   local kept = self.kept[text][variant()]
-  if not kept then
-    kept = keep(source.resolve(text, tables.copy(settings, { seen = self.seen })), settings.options)
-    self.consulted = tables.copy(self.consulted, kept.resolved.consulted)
-    self.kept[text][variant()] = kept
-    self.count = self.count + 1
-  end
+  if kept then return kept end
+  kept = source.resolve(text, tables.copy(settings, { seen = self.seen })) --[[@as lucl.KeptSource]]
+  local preamble, body = flags.read(nil, settings.options).preamble, kept.outline or kept.body
+  kept.code_words = used_defines.words(preamble .. body)
+  kept.code_words.opaque = kept.code_words.opaque or kept.unknown ~= nil
+  kept.digest = serialize.digest((body:gsub('#line %d+ "[^\n]*', ""))) -- where a file lies does not change its meaning
+  kept.options_digest = serialize.digest { preamble, kept.flags }
+  self.consulted = tables.copy(self.consulted, kept.consulted)
+  self.kept[text][variant()] = kept
+  self.count = self.count + 1
   return kept
 end
 
@@ -93,29 +81,28 @@ end
 ---@return lucl.Build
 function Snapshot:build(text, settings)
   local kept = self:resolve(text, settings)
-  local resolved = kept.resolved
-  local defines = used_defines.select(kept.words, settings.defines or {})
+  local defines = used_defines.select(kept.code_words, settings.defines or {})
   local build = {
     key = serialize.digest { kept.digest, kept.options_digest, defines },
     digest = kept.digest,
-    text = resolved.outline or resolved.body,
+    text = kept.outline or kept.body,
     file = settings.file,
     options = settings.options,
     defines = defines,
     unused = {},
     headers = {},
-    unknown = not resolved.has_likely_headers and resolved.unknown or nil,
-    original = resolved.unknown and text,
-    expected = resolved.has_likely_headers and {},
-    include = resolved.unknown and settings.include,
+    unknown = not kept.has_likely_headers and kept.unknown or nil,
+    original = kept.unknown and text,
+    expected = kept.has_likely_headers and {},
+    include = kept.unknown and settings.include,
   }
   -- A define that only names a header has had its effect on the text.
   for name, value in pairs(settings.defines or {}) do
-    if resolved.consulted[tostring(name):match "^[%w_]*"] then defines[name] = value end
+    if kept.consulted[tostring(name):match "^[%w_]*"] then defines[name] = value end
     if defines[name] == nil then table.insert(build.unused, name) end
   end
   core.in_c_locale(table.sort, build.unused)
-  for i, header in ipairs(resolved.headers) do
+  for i, header in ipairs(kept.headers) do
     build.headers[i] = header.path
     if build.expected then build.expected[core.digest(header.text)] = true end
   end

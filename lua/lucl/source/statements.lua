@@ -20,104 +20,84 @@ local OPEN_BRACE, SEMICOLON = ("{;"):byte(1, 2)
 ---@class lucl.Statement
 ---@field [integer] lucl.Token pieces of code, and blocks
 ---@field text string all of them, joined
----@field nested boolean? one of its blocks holds another
 
----@class (private) lucl.Splitter
----@field statements lucl.Statement[]
----@field current lucl.Statement
----@field block table the token whose braces are open
----@field depth integer braces open
----@field top_level boolean
-local Splitter = {}
-Splitter.__index = Splitter
-
-function Splitter:end_statement()
-  if self.current[1] then self.statements[#self.statements + 1] = self.current end
-  self.current = { text = "" }
-end
-
+---Follows the braces of a block.
 ---@param text string
----@param stretch lucl.Stretch
----@return lucl.Token
-function Splitter:add(text, stretch)
-  local statement = self.current
-  statement[#statement + 1] = { text = text, branch = stretch.branch, at = stretch.at }
-  -- Only a declaration's text matters, and none is this long.
-  if #statement.text < 1 << 14 then statement.text = statement.text .. " " .. text end
-  return statement[#statement]
-end
-
----@param stretch lucl.Stretch
 ---@param start integer
----@return integer? next where the block ends within the stretch
-function Splitter:read_block(stretch, start)
-  local text, brace = stretch.text, start - 1
-  while self.depth > 0 and brace <= #text do
+---@param depth integer of the braces that are open
+---@return integer position of the brace that closes the last, or past the end
+---@return integer depth there
+local function block_end(text, start, depth)
+  local brace = start - 1
+  while depth > 0 and brace <= #text do
     brace = text:match("^[^{}]*()", brace + 1)
-    if text:byte(brace) == OPEN_BRACE then
-      self.depth = self.depth + 1
-      self.current.nested = true
-    elseif brace <= #text then
-      self.depth = self.depth - 1
-    end
+    if brace <= #text then depth = depth + (text:byte(brace) == OPEN_BRACE and 1 or -1) end
   end
-  local inside = { text = text:sub(start, brace - 1), branch = stretch.branch, at = stretch.at }
-  if start == 1 then inside.after = stretch.after end
-  table.insert(self.block.block, inside)
-  if self.depth > 0 then return nil end
-  self.block.closed_in = stretch.branch
-  self.block = { block = {} }
-  if self.top_level and not self.current.text:find("typedef", 1, true) then self:end_statement() end
-  return brace + 1
-end
-
----@param stretch lucl.Stretch
----@param start integer
----@return integer? next
-function Splitter:read_code(stretch, start)
-  local first, stop = stretch.text:match("^%s*()[^;{}]*()", start)
-  local character = stretch.text:byte(stop)
-  local last = character == SEMICOLON and stop or stop - 1
-  if first <= last then self:add(stretch.text:sub(first, last), stretch) end
-  if not character then return nil end
-  -- The braces of `extern "C"` hold ordinary statements.
-  if character == OPEN_BRACE and not stretch.text:sub(first, last):find '""%s*$' then
-    self.block = self:add("{", stretch)
-    self.block.block = {}
-    self.depth = 1
-  else
-    self:end_statement()
-  end
-  return stop + 1
+  return brace, depth
 end
 
 ---@param stretches lucl.Stretch[]
 ---@param top_level boolean a block ends its statement, as a function's does, unless that is a typedef
 ---@return lucl.Statement[]
 function statements.split(stretches, top_level)
-  local splitter =
-    { statements = {}, current = { text = "" }, block = { block = {} }, depth = 0, top_level = top_level }
-  setmetatable(splitter, Splitter)
+  local all, current = {}, { text = "" }
+  local opener, depth = { block = {} }, 0 -- the token whose braces are open, and how many are
+
+  local function end_statement()
+    if current[1] then all[#all + 1] = current end
+    current = { text = "" }
+  end
+  local function add(text, stretch)
+    current[#current + 1] = { text = text, branch = stretch.branch, at = stretch.at }
+    -- Only a declaration's text matters, and none is this long.
+    if #current.text < 1 << 14 then current.text = current.text .. " " .. text end
+    return current[#current]
+  end
+  -- These two return the position after what they have read, or nil at the end of the stretch.
+  local function read_block(stretch, start)
+    local brace
+    brace, depth = block_end(stretch.text, start, depth)
+    local inside = { text = stretch.text:sub(start, brace - 1), branch = stretch.branch, at = stretch.at }
+    if start == 1 then inside.after = stretch.after end
+    table.insert(opener.block, inside)
+    if depth > 0 then return nil end
+    opener.closed_in = stretch.branch
+    opener = { block = {} }
+    if top_level and not current.text:find("typedef", 1, true) then end_statement() end
+    return brace + 1
+  end
+  local function read_code(stretch, start)
+    local first, stop = stretch.text:match("^%s*()[^;{}]*()", start)
+    local character = stretch.text:byte(stop)
+    local last = character == SEMICOLON and stop or stop - 1
+    if first <= last then add(stretch.text:sub(first, last), stretch) end
+    if not character then return nil end
+    -- The braces of `extern "C"` hold ordinary statements.
+    if character == OPEN_BRACE and not stretch.text:sub(first, last):find '""%s*$' then
+      opener, depth = add("{", stretch), 1
+      opener.block = {}
+    else
+      end_statement()
+    end
+    return stop + 1
+  end
+
   local depths = {} -- at each open #if: every branch of it starts from there
   for _, stretch in ipairs(stretches) do
     if directives.OPENS[stretch.after] then
-      depths[#depths + 1] = splitter.depth
+      depths[#depths + 1] = depth
     elseif directives.CONTINUES[stretch.after] then
-      splitter.depth = depths[#depths] or splitter.depth
+      depth = depths[#depths] or depth
     elseif stretch.after == "endif" then
       table.remove(depths)
     end
     local at = 1 ---@type integer?
     while at do
-      if splitter.depth > 0 then
-        at = splitter:read_block(stretch, at)
-      else
-        at = splitter:read_code(stretch, at)
-      end
+      at = (depth > 0 and read_block or read_code)(stretch, at)
     end
   end
-  splitter:end_statement()
-  return splitter.statements
+  end_statement()
+  return all
 end
 
 ---@param statement lucl.Statement

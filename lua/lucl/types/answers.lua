@@ -25,29 +25,23 @@ local LARGEST, DEEPEST = 16 << 20, 32
 
 ---@class lucl.Answers
 ---@field private probe lucl.Probe
----@field private records table<integer, integer[]>
+---@field values table<integer, integer[]> by a question's number
 ---@field private made table<lucl.Question, lucl.TypeAnswer>
 local Answers = {}
 Answers.__index = Answers
 
 ---@param asked lucl.Probe
----@param records table<integer, integer[]>
+---@param values table<integer, integer[]>
 ---@return lucl.Answers
-function answers.new(asked, records)
-  return setmetatable({ probe = asked, records = records, made = {} }, Answers)
-end
-
----@param record integer from Probe:ask_taken
----@return boolean
-function Answers:taken(record)
-  return self.records[record] ~= nil
+function answers.new(asked, values)
+  return setmetatable({ probe = asked, values = values, made = {} }, Answers)
 end
 
 ---@private
 ---@param question lucl.Question
 ---@return lucl.Reading? reading nil where the compiler skipped the declaration
 function Answers:read(question)
-  local values = self.records[question.record]
+  local values = self.values[question.number]
   if not values then return nil end
   local reading = { lengths = {} } ---@type table<string, any>
   for i, what in ipairs(question.asked) do

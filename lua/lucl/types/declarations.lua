@@ -36,7 +36,8 @@ local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 ---@field tag lucl.Declaration?
 
 ---@class lucl.Declarations: lucl.Index
----@field declared table<string, lucl.Declaration[]> by a typedef's name, or a tag with its keyword
+---@field declared table<string, lucl.Declaration[]> in any branch, by a typedef's name or a tag with its keyword
+---@field answered lucl.Answers[] from the builds that were made later, to ask about them
 ---@field package statements lucl.Statement[]
 local Declarations = {}
 Declarations.__index = Declarations
@@ -70,9 +71,9 @@ function Declarations:reach(words, pastable)
     index.reach(words, function(word)
       local used = index.words(self.macros[word] and self.macros[word].text or "")
       for keyword in ("struct union enum"):gmatch "%a+" do
-        if self:of(keyword .. " " .. word) then table.insert(used, keyword .. " " .. word) end
+        if self.declared[keyword .. " " .. word] then table.insert(used, keyword .. " " .. word) end
       end
-      for _, declaration in ipairs(self:of(word) or {}) do
+      for _, declaration in ipairs(self.declared[word] or {}) do
         table.move(declaration.words, 1, #declaration.words, #used + 1, used)
       end
       return used
@@ -288,13 +289,6 @@ function Declarations:read_statement(statement)
   end
 end
 
----The declarations of a name, in any branch.
----@param name string
----@return lucl.Declaration[]?
-function Declarations:of(name)
-  return self.declared[name]
-end
-
 ---Every word that may be a typedef or a tag.
 ---@return string[]
 function Declarations:names()
@@ -323,7 +317,7 @@ function Declarations:parameter_types()
     end
   end
   for _, word in ipairs(self:reach(words, self:names())) do
-    if self:of(word) then names[#names + 1] = word end
+    if self.declared[word] then names[#names + 1] = word end
   end
   return names
 end
@@ -331,7 +325,7 @@ end
 ---@param text string
 ---@return lucl.Declarations
 function declarations.read(text)
-  local self = setmetatable(tables.copy(index.read(text), { declared = {} }), Declarations)
+  local self = setmetatable(tables.copy(index.read(text), { declared = {}, answered = {} }), Declarations)
   for _, name in ipairs(DRIVERS_TYPEDEFS) do
     self:declare { name = name, branch = self.stretches[1].branch, words = {}, dimensions = 0 }
   end

@@ -62,11 +62,15 @@ local BUILTIN_TEST = builtin_test()
 local OWN_WORDS = "typedef sizeof signed bool void __kernel __global __typeof__ __alignof__ __attribute__ enable "
   .. table.concat(tables.sorted_keys(core.builtin_sizes), " ")
 
----What was asked about a type name, a declaration or a member.
+---@alias lucl.Taken integer|boolean whether the compiler takes any of some branches, or the question that will tell
+
+---What was asked about a type name, a declaration, a member or some branches.
 ---@class lucl.Question
 ---@field declaration lucl.Declaration?
----@field record integer the number of the probe kernel's parameter that answers it
+---@field number integer of the probe kernel's parameter that answers it
+---@field guard string the condition for #if under which it is asked
 ---@field asked string[] what each length in that parameter is, such as "size"
+---@field expressions string[] that give those lengths
 ---@field candidates lucl.Question[] the structs, arrays and pointers that it may be
 ---@field handles string[] the image and sampler types that it may be
 ---@field members lucl.Question[]?
@@ -74,12 +78,12 @@ local OWN_WORDS = "typedef sizeof signed bool void __kernel __global __typeof__ 
 
 ---@class lucl.Probe
 ---@field questions table<string, lucl.Question> by type name
+---@field all lucl.Question[]
 ---@field private found lucl.Declarations
----@field private marks lucl.Marks
+---@field private marked table<integer, true> the numbers of the branches that the questions depend on
 ---@field private hidden table<string, true> the macros to undefine before the questions
 ---@field private macro_lines string[] lines that need the source's macros
 ---@field private lines string[] lines that must not see them
----@field private records { guard: string, expressions: string[] }[]
 ---@field private described table<lucl.Declaration, lucl.Question>
 ---@field private types integer typedefs made
 ---@field private kernel_prefix string of the probe kernels' names
@@ -93,57 +97,58 @@ function probe.new(found, hidden)
   return setmetatable({
     questions = {},
     found = found,
-    marks = directives.marks(),
+    marked = {},
     hidden = tables.copy(hidden or {}),
     macro_lines = {},
     lines = {},
-    records = {},
+    all = {},
     described = {},
     types = 0,
   }, Probe)
 end
 
----@return boolean
-function Probe:is_empty()
-  return #self.records == 0
-end
-
----Adds a parameter to the questions. It has an answer only if this condition for #if holds.
+---A condition for #if that holds once the compiler has taken this branch.
 ---@private
----@param guard string
----@return integer record
-function Probe:add_record(guard)
-  self.records[#self.records + 1] = { guard = guard, expressions = { "0" } }
-  return #self.records
+---@param branch lucl.Branch
+---@return string
+function Probe:taken(branch)
+  if branch.number == 0 then return "1" end
+  self.marked[branch.number] = true
+  return "defined lucl_branch_" .. branch.number
 end
 
----Asks whether the compiler takes any of these branches. If so, the record has an answer.
----@param branches lucl.Branch[]
----@return integer record
-function Probe:ask_taken(branches)
-  local terms = {}
-  for i, branch in ipairs(branches) do
-    terms[i] = self.marks:taken(branch)
-  end
-  return self:add_record(table.concat(terms, " || "))
-end
-
+---Adds a parameter to the probe kernel. It has an answer only if this condition for #if holds.
 ---@private
 ---@param guard string
 ---@param declaration lucl.Declaration?
 ---@return lucl.Question
 function Probe:new_question(guard, declaration)
-  return { declaration = declaration, record = self:add_record(guard), asked = { "" }, candidates = {}, handles = {} }
+  local question = { guard = guard, declaration = declaration, asked = { "" }, expressions = { "0" } }
+  question.candidates, question.handles, question.number = {}, {}, #self.all + 1
+  table.insert(self.all, question)
+  return question
 end
 
----@private
+---Asks whether the compiler takes any of these branches.
+---@param branches lucl.Branch[]
+---@return lucl.Taken
+function Probe:ask_taken(branches)
+  local terms = {}
+  for i, branch in ipairs(branches) do
+    if branch.number == 0 then return true end
+    terms[i] = self:taken(branch)
+  end
+  return #terms > 0 and self:new_question(table.concat(terms, " || ")).number
+end
+
+---Adds the value of an expression to what a question asks.
 ---@param question lucl.Question
 ---@param what string
 ---@param format string
 ---@param ... string
-function Probe:ask(question, what, format, ...)
+local function ask(question, what, format, ...)
   table.insert(question.asked, what)
-  table.insert(self.records[question.record].expressions, format:format(...))
+  table.insert(question.expressions, format:format(...))
 end
 
 ---@private
@@ -163,7 +168,7 @@ end
 ---@return string
 function Probe:guard(declaration)
   local word = declaration.name:match "%S+$"
-  local taken = self.marks:taken(declaration.branch)
+  local taken = self:taken(declaration.branch)
   return self.found.macros[word] and ("%s && !defined %s"):format(taken, word) or taken
 end
 
@@ -190,7 +195,7 @@ end
 function Probe:ask_kind(question, type_name, words)
   local tests, reached = {}, self.found:reach(words)
   for _, word in ipairs(reached) do
-    for _, declaration in ipairs(self.found:of(word) or {}) do
+    for _, declaration in ipairs(self.found.declared[word] or {}) do
       local is_compound = declaration.body or declaration.dimensions > 0 or declaration.pointer
       if is_compound and not declaration.flexible and declaration ~= question.declaration then
         local candidate = self:describe(declaration)
@@ -214,7 +219,7 @@ function Probe:ask_kind(question, type_name, words)
       table.insert(tests, ("__builtin_types_compatible_p(%s, %s) ? %d : "):format(type_name, word, number))
     end
   end
-  self:ask(question, "kind", "%slucl_builtin(%s)", table.concat(tests), type_name)
+  ask(question, "kind", "%slucl_builtin(%s)", table.concat(tests), type_name)
 end
 
 ---Asks for the lengths of a declaration's arrays, and about what they hold.
@@ -223,13 +228,13 @@ end
 ---@param value string an expression of its type
 function Probe:ask_shape(question, value)
   local declaration = question.declaration --[[@as lucl.Declaration]]
-  local guard = self.records[question.record].guard
-  self:ask(question, "alignment", "__alignof__(%s)", value)
+  local guard = question.guard
+  ask(question, "alignment", "__alignof__(%s)", value)
   for _ = 1, declaration.dimensions do
-    self:ask(question, "length", "sizeof(%s) / sizeof(%s[0])", value, value)
+    ask(question, "length", "sizeof(%s) / sizeof(%s[0])", value, value)
     value = value .. "[0]"
   end
-  self:ask(question, "size", "sizeof(%s)", value)
+  ask(question, "size", "sizeof(%s)", value)
   if declaration.pointer then return end
   local item = self:name_type(self.lines, guard, ("__typeof__(%s)"):format(value))
   if not declaration.body then return self:ask_kind(question, item, declaration.words) end
@@ -245,7 +250,7 @@ end
 function Probe:ask_members(members, body, struct, guard)
   for _, member in ipairs(body.keyword == "struct" and self.found:members(body) or {}) do
     local own_guard = guard
-    if member.branch ~= body.token.branch then own_guard = guard .. " && " .. self.marks:taken(member.branch) end
+    if member.branch ~= body.token.branch then own_guard = guard .. " && " .. self:taken(member.branch) end
     local name = member.name
     if not name and member.body and member.body.keyword == "struct" then
       self:ask_members(members, member.body, struct, own_guard)
@@ -254,7 +259,7 @@ function Probe:ask_members(members, body, struct, guard)
       if name and not member.unreadable then
         local macro = self.found.macros[name]
         if macro and macro.at > body.token.at then self.hidden[name] = true end
-        self:ask(members[#members], "offset", "__builtin_offsetof(%s, %s)", struct, name)
+        ask(members[#members], "offset", "__builtin_offsetof(%s, %s)", struct, name)
         self:ask_shape(members[#members], ("((%s *)0)->%s"):format(struct, name))
       end
     end
@@ -269,7 +274,7 @@ function Probe:describe(declaration)
   local guard = self:guard(declaration)
   local question = self:new_question(guard, declaration)
   self.described[declaration] = question
-  question.test = "lucl_is_" .. question.record
+  question.test = "lucl_is_" .. question.number
   table.insert(self.lines, TYPE_TEST:format(guard, question.test, declaration.name, question.test))
   self:ask_shape(question, ("(*(%s *)0)"):format(declaration.name))
   return question
@@ -279,7 +284,7 @@ end
 ---@param name string
 function Probe:ask_declared(name)
   local guards = {}
-  for i, declaration in ipairs(self.found:of(name) or {}) do
+  for i, declaration in ipairs(self.found.declared[name] or {}) do
     guards[i] = "(" .. self:guard(declaration) .. ")"
   end
   local question = self:new_question(table.concat(guards, " || "))
@@ -298,7 +303,7 @@ function Probe:ask_complete_type(name, words, as_macro)
   if as_macro then
     table.insert(self.macro_lines, ("typedef char lucl_complete_%d[sizeof(%s)];"):format(self.types, name))
   end
-  self:ask(question, "size", "sizeof(%s)", type_name)
+  ask(question, "size", "sizeof(%s)", type_name)
   self:ask_kind(question, type_name, words)
 end
 
@@ -306,14 +311,14 @@ end
 ---@return string
 function Probe:kernels()
   local lines = {}
-  for number, record in ipairs(self.records) do
+  for number, question in ipairs(self.all) do
     if number % PARAMETERS == 1 then
       lines[#lines + 1] = ("__kernel void %s%d("):format(self.kernel_prefix, number // PARAMETERS)
     end
-    local lengths = "[1 + (" .. table.concat(record.expressions, ")][1 + (") .. ")]"
-    local is_last = number % PARAMETERS == 0 or number == #self.records
+    local lengths = "[1 + (" .. table.concat(question.expressions, ")][1 + (") .. ")]"
+    local is_last = number % PARAMETERS == 0 or number == #self.all
     lines[#lines + 1] = ("#if %s\n__global char (*lucl_%d)%s\n#else\nint lucl_%d\n#endif\n%s"):format(
-      record.guard,
+      question.guard,
       number,
       lengths,
       number,
@@ -337,7 +342,7 @@ function Probe:append_to(text, found)
     end
   end
   return table.concat({
-    self.marks:apply(text, found),
+    directives.mark(text, self.marked, found),
     ('#line 1 "%s"\n#pragma clang diagnostic ignored "-Weverything"'):format(probe.FILE),
     table.concat(self.macro_lines, "\n"),
     table.concat(undefines, "\n"),
@@ -349,10 +354,10 @@ function Probe:append_to(text, found)
 end
 
 ---@param program lucl.Program built from the text with the questions
----@return table<integer, integer[]>? records none for a question whose condition failed; nil with no argument info
+---@return table<integer, integer[]>? values by a question's number, and none where its guard failed
 function Probe:read(program)
-  local records = {}
-  for first = 0, #self.records - 1, PARAMETERS do
+  local answered = {}
+  for first = 0, #self.all - 1, PARAMETERS do
     local kernel <close> = core.new_kernel(program, self.kernel_prefix .. first // PARAMETERS, false)
     local infos = core.argument_info(kernel)
     if not infos then return nil end
@@ -361,11 +366,11 @@ function Probe:read(program)
       for length in info.type:gmatch "%[(%d+)%]" do
         values[#values + 1] = math.tointeger(length) - 1
       end
-      if info.space ~= "private" and #values ~= #self.records[first + i].expressions then return nil end
-      records[first + i] = values[1] and values
+      if info.space ~= "private" and #values ~= #self.all[first + i].expressions then return nil end
+      answered[first + i] = values[1] and values
     end
   end
-  return records
+  return answered
 end
 
 return probe

@@ -6,8 +6,6 @@ local probe = require "lucl.types.probe"
 
 local questions = {}
 
----@alias lucl.Taken integer|boolean whether the compiler takes any of some branches, or the record that will tell
-
 ---@class lucl.Questions
 ---@field found lucl.Declarations
 ---@field probe lucl.Probe
@@ -15,16 +13,6 @@ local questions = {}
 ---@field printf lucl.Taken
 ---@field includes lucl.Taken? an #include that lucl left in the text
 ---@field redefines table<string, lucl.Taken>? by the name of a sweep's define
-
----@param asked lucl.Probe
----@param branches lucl.Branch[]
----@return lucl.Taken
-local function ask_any_taken(asked, branches)
-  for _, branch in ipairs(branches) do
-    if branch.number == 0 then return true end
-  end
-  return #branches > 0 and asked:ask_taken(branches)
-end
 
 ---Calls `visit` with each directive and each stretch of code, in order, and the branch in which the compiler reads it.
 ---@param found lucl.Declarations
@@ -39,22 +27,17 @@ local function each_piece(found, visit)
   end
 end
 
----@param text string
----@param has_unseen_headers boolean their macros may change any declaration
----@return lucl.Questions
-local function ask_about_kernels(text, has_unseen_headers)
-  local found = declarations.read(text)
-  local asked = probe.new(found)
-  if has_unseen_headers then return { found = found, probe = asked, printf = true } end
-  for _, name in ipairs(found:parameter_types()) do
-    asked:ask_declared(name)
+---@param plan lucl.Questions
+local function ask_about_kernels(plan)
+  for _, name in ipairs(plan.found:parameter_types()) do
+    plan.probe:ask_declared(name)
   end
   local printing = {}
-  each_piece(found, function(branch, code, directive)
+  each_piece(plan.found, function(branch, code, directive)
     local is_code = not directive or directive.name == "define"
     if is_code and code:find("printf", 1, true) then table.insert(printing, branch) end
   end)
-  return { found = found, probe = asked, printf = ask_any_taken(asked, printing) }
+  plan.printf = plan.probe:ask_taken(printing)
 end
 
 ---Whether a branch lies under `#ifndef name`.
@@ -95,10 +78,10 @@ local function ask_about_defines(plan, defines, preamble_size)
       end
     end
   end)
-  plan.includes = ask_any_taken(plan.probe, including)
+  plan.includes = plan.probe:ask_taken(including)
   plan.redefines = {}
   for _, define in ipairs(defines) do
-    plan.redefines[define.name] = ask_any_taken(plan.probe, uses[define.name].setters)
+    plan.redefines[define.name] = plan.probe:ask_taken(uses[define.name].setters)
   end
 end
 
@@ -106,9 +89,11 @@ end
 ---@param body string? for a sweep: the end of its text, after the defines
 ---@return lucl.Questions
 function questions.plan(unit, body)
-  local plan = ask_about_kernels(unit.text, unit.folders ~= nil)
+  local found = declarations.read(unit.text)
+  local plan = { found = found, probe = probe.new(found), printf = true }
+  if not unit.folders then ask_about_kernels(plan) end -- headers that only the driver reads may change any declaration
   if body then ask_about_defines(plan, unit.defines, #unit.text - #body) end
-  if not plan.probe:is_empty() then plan.text = plan.probe:append_to(unit.text, plan.found.directives) end
+  if plan.probe.all[1] then plan.text = plan.probe:append_to(unit.text, found.directives) end
   return plan
 end
 
@@ -117,7 +102,7 @@ end
 ---@return boolean? taken nil where the compiler gave no answers
 function questions.any_taken(taken, answers)
   if type(taken) ~= "number" then return taken == true end
-  return answers and answers:taken(taken)
+  return answers and answers.values[taken] ~= nil
 end
 
 return questions
