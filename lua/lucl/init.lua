@@ -58,7 +58,16 @@ defer(methods.queue, "load_il", "lucl.program.spirv", "load")
 defer(core, "describe_type", "lucl.program.type_names", "describe")
 defer(core, "type_from", "lucl.program.type_names", "from")
 
-if package.loaded["luassert.util"] then require "lucl.luassert" end
+-- Teaches busted's assertions about array elements, whichever of the two is loaded first.
+if package.loaded["luassert.util"] then
+  require "lucl.luassert"
+else
+  package.preload["luassert.util"] = package.preload["luassert.util"]
+    or function(name)
+      package.preload[name] = nil
+      return require "lucl.luassert"
+    end
+end
 
 local function describe()
   local names = {}

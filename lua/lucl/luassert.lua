@@ -14,3 +14,5 @@ end
 function util.deepcompare(a, b, ...)
   return deepcompare(with_members(a), with_members(b), ...)
 end
+
+return util

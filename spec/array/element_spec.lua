@@ -105,6 +105,17 @@ describe("a vector or struct element", function()
     assert.not_same(bodies[1], body(2))
   end)
 
+  it("is compared by a luassert that is loaded after lucl", function()
+    local run = support.script(
+      [[
+      package.path = package.path .. ";" .. os.getenv "LUASSERT_PATH"
+      local points = require("lucl").array("int2", { { 1, 2 } })
+      print(require("luassert.util").deepcompare({ 1, 2 }, points[1], true))]],
+      { env = { LUASSERT_PATH = package.path } }
+    )
+    assert.equal("true\n", run.stdout)
+  end)
+
   it("goes wherever lucl takes a table #padded_struct", function()
     local sizes = cl.array("int2", { { 2, 1 } })
     local out = q:buffer(Body, { bodies[1], bodies[1], bodies[1] })

@@ -66,7 +66,7 @@ describe("an expression", function()
   end)
 
   local function has_one_value(text, inputs, value)
-    assert.equal(value, q:compute(text, inputs):max())
+    assert.same(cl.array("double", 70):fill(value):totable(), q:compute(text, inputs):totable())
     assert.equal(value, q:compute(text, inputs, { type = "double" }):max())
     assert.equal(value, q:reduce("max", text, inputs))
     assert.near(70 * value, q:reduce("sum", text, inputs), 1e-9)
@@ -74,6 +74,32 @@ describe("an expression", function()
 
   it("wraps alike in compute and in reduce, whatever type it is stored in #double", function()
     has_one_value("x * x", { x = cl.array("int", 70):fill(50000) }, 50000 * 50000 - (1 << 32))
+  end)
+
+  it("wraps in the middle too #double #slow", function()
+    local inputs = { x = cl.array("int", 70):fill(50000), most = cl.array("long", 70):fill(math.maxinteger) }
+    local square = 50000 * 50000 - (1 << 32)
+    has_one_value("(x * x > 0) + (most + 1 > most) + (-most - 2 < 0)", inputs, 0)
+    has_one_value("max(x * x, 0)", inputs, 0)
+    has_one_value("x * x + i * 0", inputs, square)
+    has_one_value(
+      "(size_t)-x * sizeof(char) > 9 ? max(x * x >> 1, x - x * x * 0 - 2000000000) : 1",
+      inputs,
+      square // 2
+    )
+  end)
+
+  it("widens small vectors for arithmetic, as it does scalars", function()
+    gives { { "max(x, x) + x * 2 - 1", { x = one("uchar2", { 200, 0 }) }, "int2", { 599, -1 } } }
+  end)
+
+  it("keeps small vectors for the functions of their bits #slow", function()
+    local x = one("uchar4", { 200, 0, 0, 1 })
+    gives {
+      { "add_sat(x, x)", { x = x }, "uchar4", { 255, 0, 0, 2 } },
+      { "as_uint(x) + 1", { x = x }, "uint", (1 << 24) + 201 },
+      { "convert_uchar4_sat(x + x)", { x = x }, "uchar4", { 255, 0, 0, 2 } },
+    }
   end)
 
   it("rounds alike in compute and in reduce, whatever type it is stored in #double #slow", function()

@@ -5,7 +5,8 @@
 
 typedef struct {
   double rtol, atol;    /* negative for the default of the values' type */
-  const double *scales; /* see scale.c. While this is NULL the default atol is 0, and a mismatch ends the search. */
+  const double *scales; /* see scale.c. While this is NULL, a mismatch ends the search. */
+  double least_scale;   /* stands in for `scales` until then */
   size_t leaf;          /* the position in `scales` of the field at hand */
   bool nan_matches;
   size_t element, last_counted, count, first, worst;
@@ -28,11 +29,12 @@ double lucl_default_atol(lucl_scalar scalar, double scale) {
 }
 
 static double absolute_tolerance(const comparison *c, lucl_scalar a, lucl_scalar b) {
-  if (c->atol >= 0 || !c->scales) return fmax(c->atol, 0);
-  return fmax(lucl_default_atol(a, c->scales[c->leaf]), lucl_default_atol(b, c->scales[c->leaf]));
+  if (c->atol >= 0) return c->atol;
+  double scale = c->scales ? c->scales[c->leaf] : c->least_scale;
+  return fmax(lucl_default_atol(a, scale), lucl_default_atol(b, scale));
 }
 
-/* Finding the scales takes longer than a comparison, so it waits until a value needs the absolute tolerance. */
+/* Finding the scales takes longer than a comparison, so it waits until a value needs more than least_scale. */
 static bool needs_scales(const comparison *c) { return c->count && c->atol < 0 && !c->scales; }
 
 static void note_mismatch(comparison *c, size_t element, double gap, double allowed) {
@@ -178,6 +180,7 @@ static int compare(lua_State *L, const double *scales) {
                       .nan_matches = scales != NULL};
   const lucl_array *a = check_side(L, 1, 2);
   const lucl_array *b = check_side(L, 2, 1);
+  start.least_scale = lucl_least_scale(L, b);
   bool numbers = lucl_is_builtin(a->type) && lucl_is_builtin(b->type);
   if (numbers ? a->type->count != b->type->count : !lucl_same_type(a->type, b->type))
     lucl_error(L, "allclose cannot compare %s with %s", a->type->name, b->type->name);

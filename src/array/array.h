@@ -230,6 +230,8 @@ const char *lucl_push_place(lua_State *L, const lucl_shape *shape, size_t i);
 
 /* The absolute tolerance for data of this scale: 0 for integers, and never less than the type's least step. */
 double lucl_default_atol(lucl_scalar scalar, double scale);
+/* A lower bound on the array's scale, from a few of its elements. */
+double lucl_least_scale(lua_State *L, const lucl_array *array);
 /* Pushes an array of doubles, with the scale of each built-in field of the array's type, then a table of counts. */
 const double *lucl_push_scales(lua_State *L, const lucl_array *array);
 

@@ -73,9 +73,15 @@ static double scale_of(const histogram *sizes) {
   return ldexp(1, median - ONE);
 }
 
-static void set_count(lua_State *L, const char *name, size_t count) {
-  lua_pushinteger(L, (lua_Integer)count);
-  lua_setfield(L, -2, name);
+double lucl_least_scale(lua_State *L, const lucl_array *array) {
+  enum { SAMPLES = 256 };
+  const char *data = lucl_array_contents(L, array);
+  double largest = 0;
+  for (size_t i = 0; lucl_is_real(array->type) && i < array->count; i += array->count / SAMPLES + 1) {
+    double size = fabs(lucl_get_real(array->type->scalar, data + i * array->type->size, 0));
+    if (size > largest && size < INFINITY) largest = size;
+  }
+  return largest > 0 ? fmin(ldexp(2, ilogb(largest)), 1) : 0;
 }
 
 const double *lucl_push_scales(lua_State *L, const lucl_array *array) {
@@ -95,9 +101,9 @@ const double *lucl_push_scales(lua_State *L, const lucl_array *array) {
     if (atol > 0) negligible += count_up_to(&sizes[i], ilogb(atol) + ONE);
   }
   lua_createtable(L, 0, 3);
-  set_count(L, "nonfinite", nonfinite);
-  set_count(L, "nonzero", nonzero);
-  set_count(L, "negligible", negligible);
+  lucl_set_integer_field(L, "nonfinite", (lua_Integer)nonfinite);
+  lucl_set_integer_field(L, "nonzero", (lua_Integer)nonzero);
+  lucl_set_integer_field(L, "negligible", (lua_Integer)negligible);
   return found;
 }
 

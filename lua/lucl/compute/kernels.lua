@@ -76,7 +76,7 @@ local function build(q, source, expression, what)
   if mistake then errors.raise("%s: cannot use '%s': %s", what, one_line, mistake) end
   local names = {}
   for position, operand in ipairs(expression.operands) do
-    names[position] = ("%s %s"):format(templates.value_type(operand.type), operand.name)
+    names[position] = ("%s %s"):format(operand.widened or templates.value_type(operand.type), operand.name)
   end
   names[#names + 1] = "long i"
   local headline = ("%s: cannot compile '%s', given %s"):format(what, one_line, table.concat(names, ", "))
@@ -141,10 +141,11 @@ local function new_kernel(q, call, inputs)
   if call.stored then operands.check_type(call.stored, q.device, what .. ": the result's type") end
   local checked = operands.check(q, inputs, what)
   local text = not call.prelude and syntax.check(call.text, checked, what)
-  local rounds = text and operands.choose_precision(checked, text, q.device)
+  local rounds = text and operands.choose_types(checked, text, q.device)
 
   local _ <close> = observer.start()
-  local expression = { text = call.text, prelude = call.prelude, operands = checked }
+  local expression =
+    { text = call.text, wrapped = text and text.wrapped or call.text, prelude = call.prelude, operands = checked }
   local value_type = value_type_of(q, expression, what)
   if rounds and value_type == "double" then value_type = "float" end
   local stored = call.stored or value_type

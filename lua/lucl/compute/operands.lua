@@ -14,6 +14,7 @@ local operands = {}
 ---@field name string
 ---@field type string a built-in one
 ---@field class string "array" or "buffer", with a value for each element; anything else has one for all
+---@field widened string? the type as which the expression reads a vector of 8 or 16 bits
 ---@field kind string see `kind_of`
 
 ---All that a kernel depends on, of the inputs.
@@ -132,15 +133,18 @@ function operands.check(q, inputs, what)
 end
 
 ---Gives the Lua floats among the inputs their type: float beside float data, and double wherever more could be lost.
+---Widens the vectors that the text's arithmetic would wrap.
 ---@param checked lucl.Operands
 ---@param text lucl.Syntax
 ---@param device lucl.Device
 ---@return boolean rounds whether only literals can make the expression a double, which is then rounded to a float
-function operands.choose_precision(checked, text, device)
+function operands.choose_types(checked, text, device)
   local data = {} -- the scalar types of the arrays and buffers
   local has_double, has_float = text.names_double, text.names_float
   for _, operand in ipairs(checked) do
-    local scalar = operands.split(operand.type)
+    local scalar, width = operands.split(operand.type)
+    local is_narrow = width ~= "" and (scalar:find "char" or scalar:find "short")
+    if is_narrow and text.widens then operand.widened = "int" .. width end
     if operands.has_elements(operand) then data[scalar] = true end
     has_double = has_double or scalar == "double"
     has_float = has_float or scalar == "float" and operand.class == "as"

@@ -8,21 +8,28 @@ local syntax = {}
 ---@class lucl.Token
 ---@field text string
 ---@field kind "name"|"number"|"symbol"
----@field last integer the position of its last character
 ---@field is_operand boolean? an operand can end with it, so that an operator after it is binary
 ---@field cast string? of a ")" that closes a cast: the type's last word
+---@field starts integer? how many operations that may overflow start with it
+---@field ends integer? how many end with it
+---@field ends_division boolean? a division that may be meant to keep its fraction ends with it
 
 ---What the choice of types needs to know of the text.
 ---@class lucl.Syntax
 ---@field names_float boolean it has a float literal, cast or conversion
 ---@field names_double boolean it has a double cast or conversion, or a literal that only a double holds
+---@field widens boolean whether to read vectors of 8 and 16 bits as ints, as C does scalars
+---@field wrapped string the text with LUCL_WRAP() around each sum, difference and product
 ---@field divisions string? the text with " / 0" after each division that may be meant to keep its fraction
 ---@field products (string|integer)[][] the factors of each product of Lua integers alone: inputs' names, or literals
 
 local PAIRS = tables.set { "//", "--", "++", "~=", "==", "!=", "<=", ">=", "<<", ">>", "&&", "||" }
 local COMPARISONS = tables.set { "<", ">", "<=", ">=" }
 local BELOW_COMPARISONS = tables.set { "==", "!=", "&", "^", "|", "&&", "||", "?", ":", "," }
+local MULTIPLICATIVE, ADDITIVE = tables.set { "*", "/", "%" }, tables.set { "+", "-" }
+local GROWING = tables.set { "+", "-", "*", "<<", "abs" } -- Their results may need more bits than their operands.
 local TYPES = tables.set { "char", "short", "int", "long", "half", "float", "double", "signed", "nsigned", "bool" }
+local SIZE_TYPES = tables.set { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 
 local ONE_EXPRESSION = "it must be one expression, with no statements or directives"
 local REFUSED = {
@@ -42,6 +49,8 @@ local REFUSED = {
 }
 -- How the names start of the functions that depend on how elements are dealt to work-items.
 local KERNEL_FUNCTIONS = { "^get_", "^barrier", "_fence$", "group_", "^atom", "^printf$", "^lucl_" }
+-- The functions that work on an integer's bits, and so give another result for a wider type.
+local BIT_FUNCTIONS = { "^as_", "^%l+_sat$", "_hi$", "^c[lt]z$", "^popcount$", "^rotate$", "^upsample$", "^shuffle" }
 
 ---@param text string
 ---@param at integer
@@ -67,22 +76,33 @@ local function tokens_of(text)
     at = at + #word
     if kind then
       local before = tokens[#tokens]
-      local is_cast = word == ")" and before and TYPES[before.text:match "^u?(%l+)%d*$"]
+      local is_type = before and (TYPES[before.text:match "^u?(%l+)%d*$"] or SIZE_TYPES[before.text])
+      local is_cast = word == ")" and is_type and (tokens[#tokens - 2] or before).text ~= "sizeof"
       local is_operand = kind ~= "symbol" or word == ")" and not is_cast
-      table.insert(tokens, { text = word, kind = kind, last = at - 1, is_operand = is_operand })
+      table.insert(tokens, { text = word, kind = kind, is_operand = is_operand })
       tokens[#tokens].cast = is_cast and before.text or nil
     end
   end
   return tokens
 end
 
-local NONE = { text = "", kind = "symbol", last = 0 }
+local NONE = { text = "", kind = "symbol" }
 
 ---The value of a decimal literal with no suffix.
 ---@param token lucl.Token
 ---@return number?
 local function decimal(token)
   return token.kind == "number" and not token.text:find "[xX]" and tonumber(token.text) or nil
+end
+
+---@param word string
+---@param patterns string[]
+---@return boolean
+local function matches_any(word, patterns)
+  for _, pattern in ipairs(patterns) do
+    if word:find(pattern) then return true end
+  end
+  return false
 end
 
 ---Why the token is refused, as far as its neighbours tell.
@@ -102,54 +122,67 @@ local function objection(tokens, at, has_long)
     return "an input's name stands for one element, which has no address"
   elseif word:find "^0%d+[uUlL]*$" then
     return ("%s is octal in OpenCL C; leave out the 0"):format(word)
-  elseif after.text == "(" then
-    for _, pattern in ipairs(KERNEL_FUNCTIONS) do
-      if word:find(pattern) then return word .. " belongs in a kernel; the element's index is `i`, from 0" end
-    end
+  elseif after.text == "(" and matches_any(word, KERNEL_FUNCTIONS) then
+    return word .. " belongs in a kernel; the element's index is `i`, from 0"
   end
 end
 
----The last token of the operand that starts at `at`.
+---What has been read between a pair of parentheses, or outside them all.
+---@class lucl.TokenGroup
+---@field outer lucl.TokenGroup?
+---@field takes_commas boolean?
+---@field is_cast any true where a cast or a conversion encloses it
+---@field compares boolean? the last operand is the right side of a comparison
+---@field sum integer the token at which the present sum starts
+---@field product integer the same for the sum's present term
+---@field adds boolean? the sum has more than one term
+---@field operator string? the term's last operator
+
+---Marks the operations that end before token `at`, which is a binary operator or the group's end.
 ---@param tokens lucl.Token[]
+---@param group lucl.TokenGroup
 ---@param at integer
----@return lucl.Token
-local function operand_end(tokens, at)
-  local depth = 0
-  for position = at, #tokens do
-    local token, before = tokens[position], tokens[position - 1]
-    local continues = token.kind ~= "symbol" or token.text == "(" or token.text == "."
-    if depth == 0 and before.is_operand and not continues then return before end
-    depth = depth + (token.text == "(" and 1 or token.text == ")" and -1 or 0)
+local function end_operand(tokens, group, at)
+  local word, last = (tokens[at] or NONE).text, tokens[at - 1]
+  local function may_overflow(first)
+    if first >= at then return end
+    tokens[first].starts, last.ends = (tokens[first].starts or 0) + 1, (last.ends or 0) + 1
   end
-  return tokens[#tokens]
+  if group.operator == "*" then may_overflow(group.product) end
+  if group.operator == "/" and not group.is_cast then last.ends_division = true end
+  group.operator = MULTIPLICATIVE[word] and word
+  if group.operator then return end
+  if group.adds then may_overflow(group.sum) end
+  group.product, group.adds = at + 1, ADDITIVE[word]
+  if not group.adds then group.sum = at + 1 end
 end
 
----Follows the parentheses. Refuses comma operators and chains of comparisons.
+---Follows parentheses and precedence. Marks the tokens, and refuses comma operators and chains of comparisons.
 ---@param tokens lucl.Token[]
 ---@param refuse fun(why: string)
----@return integer[] ends the position in the text after which each division ends, unless a cast encloses it
-local function check_nesting(tokens, refuse)
-  local ends = {}
-  local group = { takes_commas = true } -- The compiler refuses a comma outside all parentheses.
+local function mark_operations(tokens, refuse)
+  ---@type lucl.TokenGroup
+  local group = { sum = 1, product = 1, takes_commas = true } -- The compiler refuses a comma outside all parentheses.
   for at, token in ipairs(tokens) do
     local word, before = token.text, tokens[at - 1] or NONE
+    if token.kind == "symbol" and before.is_operand and word ~= "(" and word ~= "." then
+      end_operand(tokens, group, at)
+    end
     if word == "(" then
-      local is_vector = before.cast and before.cast:find "%d"
+      local is_vector = before.cast ~= nil and before.cast:find "%d" ~= nil
       local is_cast = group.is_cast or before.cast and not is_vector or before.text:find "^convert_"
-      group = { outer = group, takes_commas = before.kind == "name" or is_vector, is_cast = is_cast }
+      local takes_commas = before.kind == "name" or is_vector
+      group = { outer = group, sum = at + 1, product = at + 1, takes_commas = takes_commas, is_cast = is_cast }
     elseif word == ")" then
       group = group.outer or group
     elseif word == "," and not group.takes_commas then
       refuse "a comma drops the value before it; a vector is written (float2)(a, b), and a fraction 2.5"
     elseif COMPARISONS[word] and group.compares then
       refuse "comparisons do not chain; write a < x && x < b"
-    elseif word == "/" and not group.is_cast then
-      table.insert(ends, operand_end(tokens, at + 1).last)
     end
     if COMPARISONS[word] or BELOW_COMPARISONS[word] then group.compares = COMPARISONS[word] end
   end
-  table.sort(ends)
-  return ends
+  end_operand(tokens, group, #tokens + 1)
 end
 
 ---@param tokens lucl.Token[]
@@ -208,6 +241,7 @@ function syntax.check(text, operands, what)
   end
   local tokens, inputs = tokens_of(text), {}
   local found, has_long, has_remainder = { names_float = false, names_double = false }, false, false
+  local grows, reads_bits = false, false
   for _, operand in ipairs(operands) do
     inputs[operand.name] = operand
     has_long = has_long or operand.type:find "long" ~= nil
@@ -219,6 +253,7 @@ function syntax.check(text, operands, what)
     has_long = has_long or word == "i" or word:lower():find(number and "l" or "long") ~= nil
     has_long = has_long or number and (tonumber(word) or 0) >= 1 << 31
     has_remainder = has_remainder or word == "%"
+    grows, reads_bits = grows or GROWING[word], reads_bits or matches_any(word, BIT_FUNCTIONS)
     found.names_float = found.names_float or word:find(number and "^[%d.eE+-]+[fF]$" or "float") ~= nil
     found.names_double = found.names_double or word:find "double" ~= nil or real and not syntax.fits_float(real)
   end
@@ -227,12 +262,17 @@ function syntax.check(text, operands, what)
     if why then refuse(why) end
   end
   found.products = products_of(tokens, inputs)
-  -- Whoever takes a remainder means the whole quotient too, as in the row and column i / width and i % width.
-  local ends = check_nesting(tokens, refuse)
-  for at = has_remainder and 0 or #ends, 1, -1 do
-    local marked = found.divisions or text
-    found.divisions = marked:sub(1, ends[at]) .. " / 0 " .. marked:sub(ends[at] + 1)
+  found.widens = grows and not reads_bits
+  mark_operations(tokens, refuse)
+  local wrapped, divisions, divides = {}, {}, false
+  for at, token in ipairs(tokens) do
+    wrapped[at] = ("LUCL_WRAP("):rep(token.starts or 0) .. token.text .. (")"):rep(token.ends or 0)
+    divisions[at] = token.text .. (token.ends_division and " / 0" or "")
+    divides = divides or token.ends_division
   end
+  found.wrapped = table.concat(wrapped, " ")
+  -- Whoever takes a remainder means the whole quotient too, as in the row and column i / width and i % width.
+  found.divisions = divides and not has_remainder and table.concat(divisions, " ") or nil
   return found
 end
 

@@ -8,6 +8,7 @@ local templates = {}
 
 ---@class lucl.Expression
 ---@field text string
+---@field wrapped string see lucl.Syntax
 ---@field operands lucl.Operands
 ---@field prelude string? functions that the text calls
 ---@field divisions string? see lucl.Syntax; given where a division of integers is to be refused
@@ -52,21 +53,35 @@ $text);
 #pragma clang diagnostic pop
 ]]
 
--- As an initialiser, a text such as "2,5 * x" is an error and not a comma operator.
--- A compiler assumes that x * x cannot overflow, and would widen a wrapped int as if it were positive. So an integer
--- result is added, as unsigned, to a zero that the compiler cannot see.
+-- A compiler assumes that x * x cannot overflow, so it may take x * x > 0 for true in one place and not in another. It
+-- can assume nothing of a value that is mixed with a zero that it cannot see, so ints and longs then wrap.
+local WRAP = [[
+#define LUCL_WRAP(x) lucl_wrap(x, lucl_zero)
+#define LUCL_RETURN(T, value) static inline T __attribute__((overloadable)) lucl_wrap(T x, long zero) { return value; }
+#define LUCL_KEEP(T) LUCL_RETURN(T, x)
+#define LUCL_KEEP_VECTORS(T) LUCL_KEEP(T##2) LUCL_KEEP(T##3) LUCL_KEEP(T##4) LUCL_KEEP(T##8) LUCL_KEEP(T##16)
+LUCL_RETURN(int, x ^ (int)zero) LUCL_RETURN(long, x ^ zero) LUCL_KEEP(uint) LUCL_KEEP(ulong) LUCL_KEEP(float)
+LUCL_KEEP_VECTORS(char) LUCL_KEEP_VECTORS(short) LUCL_KEEP_VECTORS(int) LUCL_KEEP_VECTORS(long) LUCL_KEEP_VECTORS(float)
+LUCL_KEEP_VECTORS(uchar) LUCL_KEEP_VECTORS(ushort) LUCL_KEEP_VECTORS(uint) LUCL_KEEP_VECTORS(ulong)
+#ifdef cl_khr_fp64
+LUCL_KEEP(double) LUCL_KEEP_VECTORS(double)
+#endif
+]]
+
+-- The text as it was written serves only for its errors: in an initialiser, "2,5 * x" is one, and not a comma operator.
+-- The compiler can tell no bit of lucl_zero, not even its sign.
 local VALUE = [[
 static inline $Value lucl_value($formals const long i, const long lucl_zero) {
 #line 1 "inputs"
 $declarations
-  const $Value lucl_result =
+  const $Value lucl_written =
 #line 1 "expression"
 $text;
 #line 1 "lucl"
-  return $result;
+  return $wrapped;
 }
 $checks
-#define VALUE(at) lucl_value($loads at, span >> 62)
+#define VALUE(at) lucl_value($loads at, -(span >> 62))
 #define GROUP LUCL_GROUP
 #define LANES LUCL_LANES
 #define EACH_LANE _Pragma("unroll") for (int lane = 0; lane < LANES; lane++)
@@ -146,17 +161,17 @@ typedef $Value Total;
 #define FINISH(high, low) low = isfinite(low) ? low : (Total)0
 ]]
 
--- The upper and lower 32 bits are summed apart, so that no sum wraps.
+-- The upper and lower 32 bits are summed apart, so that no sum wraps. Narrower values all go to `low`.
 local INTEGER_SUM = [[
 typedef long$width Total;
 #define START 0
-#define ADD(high, low, value) do { \
-    high += convert_long$width(convert_$Wide(value) >> 32); \
-    low += convert_long$width(convert_uint$width(value)); \
-  } while (0)
+#define ADD(high, low, value) do { $add; } while (0)
 #define MERGE(high, low, other_high, other_low) do { high += other_high; low += other_low; } while (0)
 #define FINISH(high, low) do { high += low >> 32; low &= 0xffffffffL; } while (0)
 ]]
+
+local ADD_NARROW = "low += convert_long$width(value)"
+local ADD_LONG = "high += convert_long$width(value >> 32); low += convert_long$width(convert_uint$width(value))"
 
 local EXTREME = [[
 typedef $Value Total;
@@ -187,6 +202,15 @@ local function half_function(verb, width)
   return ("%s%s_half%s"):format(verb, width == "" and "" or "a", width)
 end
 
+---The declaration of an input's name.
+---@param operand lucl.Operand
+---@param value string
+---@return string
+local function declare(operand, value)
+  if operand.widened then value = ("convert_%s(%s)"):format(operand.widened, value) end
+  return ("const %s %s = %s;"):format(operand.widened or templates.value_type(operand.type), operand.name, value)
+end
+
 ---@param expression lucl.Expression
 ---@return table<string, string> values for the templates
 local function parts_of(expression)
@@ -204,7 +228,7 @@ local function parts_of(expression)
     end
     parts.formals = parts.formals .. ("%s %s, "):format(value_type, name)
     -- A line each, so that an error's line tells which name OpenCL C refuses.
-    parts.declarations = parts.declarations .. ("const %s %s = %s;\n"):format(value_type, operand.name, name)
+    parts.declarations = parts.declarations .. declare(operand, name) .. "\n"
     parts.zeros = parts.zeros .. "0, "
     parts.parameters = parts.parameters .. ", " .. parameter
     parts.loads = parts.loads .. load .. ", "
@@ -229,8 +253,7 @@ local function check_source(expression, check, text, ...)
   for position, operand in ipairs(expression.operands) do
     local is_natural = check == "signs" and (operand.kind == "int" or operand.kind == "long")
     local value = is_natural and "1000" or "lucl_input" .. position
-    parts.declarations = parts.declarations
-      .. (" const %s %s = %s;"):format(templates.value_type(operand.type), operand.name, value)
+    parts.declarations = parts.declarations .. declare(operand, value)
   end
   return fill(CHECK, parts)
 end
@@ -242,8 +265,7 @@ end
 local function value_source(expression, value_type)
   local parts = parts_of(expression)
   parts.Value = value_type
-  local may_wrap = (value_type == "int" or value_type == "long") and expression.text:find "[*+-]"
-  parts.result = may_wrap and ("(u%s)lucl_result + (u%s)lucl_zero"):format(value_type, value_type) or "lucl_result"
+  parts.wrapped = expression.wrapped
   parts.checks = expression.divisions
       and check_source(expression, "divisions", expression.divisions, "division-by-zero")
     or ""
@@ -254,7 +276,7 @@ local function value_source(expression, value_type)
       break
     end
   end
-  return PREAMBLE .. (expression.prelude or "") .. fill(VALUE, parts)
+  return PREAMBLE .. (expression.prelude or WRAP) .. fill(VALUE, parts)
 end
 
 ---@param expression lucl.Expression
@@ -317,7 +339,7 @@ function templates.reduce(expression, value_type, operation, name)
   elseif operands.is_real(value_type) then
     totals = REAL_SUM
   else
-    parts.Wide = (scalar == "ulong" and "ulong" or "long") .. width
+    parts.add = fill(scalar:find "long" and ADD_LONG or ADD_NARROW, parts)
     totals, total_type = INTEGER_SUM, "long" .. width
   end
   return value_source(expression, value_type) .. fill(totals .. REDUCE, parts), total_type
