@@ -106,14 +106,14 @@ describe("a vector or struct element", function()
   end)
 
   it("is compared by a luassert that is loaded after lucl", function()
-    local run = support.script(
+    local output = support.script(
       [[
       package.path = package.path .. ";" .. os.getenv "LUASSERT_PATH"
       local points = require("lucl").array("int2", { { 1, 2 } })
       print(require("luassert.util").deepcompare({ 1, 2 }, points[1], true))]],
       { env = { LUASSERT_PATH = package.path } }
     )
-    assert.equal("true\n", run.stdout)
+    assert.equal("true\n", output)
   end)
 
   it("goes wherever lucl takes a table #padded_struct", function()

@@ -81,10 +81,10 @@ void lucl_check_host_memory(lua_State *L, size_t bytes) {
   lucl_error(L, "an array of %s is too large: this machine has %s of memory", wanted, lucl_push_bytes(L, installed));
 }
 
-lucl_array *lucl_new_bare_array(lua_State *L, int type_index, size_t count) {
+lucl_array *lucl_new_bare_array(lua_State *L, const lucl_class *class, int type_index, size_t count) {
   type_index = lua_absindex(L, type_index);
   const lucl_type *type = lucl_check_type(L, type_index);
-  lucl_array *array = lucl_new(L, &lucl_array_class, 0);
+  lucl_array *array = lucl_new(L, class, 0);
   array->type = type;
   array->count = count;
   lua_pushvalue(L, type_index);
@@ -96,7 +96,7 @@ lucl_array *lucl_new_array(lua_State *L, int type_index, size_t count) {
   size_t size = lucl_byte_count(L, lucl_check_type(L, type_index), count);
   lucl_check_host_memory(L, size);
   lucl_before_allocating(L, size);
-  lucl_array *array = lucl_new_bare_array(L, type_index, count);
+  lucl_array *array = lucl_new_bare_array(L, &lucl_array_class, type_index, count);
   array->block = new_host_block(array->object.state, size);
   if (!array->block) {
     lucl_collect(L);
@@ -104,6 +104,16 @@ lucl_array *lucl_new_array(lua_State *L, int type_index, size_t count) {
   }
   if (!array->block) lucl_error(L, "not enough memory for an array of %s", lucl_push_bytes(L, (double)size));
   return array;
+}
+
+void lucl_push_view(lua_State *L, size_t skipped, size_t count) {
+  const lucl_array *whole = lua_touserdata(L, 1);
+  lucl_push_type_of(L, 1);
+  lucl_array *view = lucl_new_bare_array(L, whole->object.class, -1, count);
+  lucl_array_contents(L, whole); /* raises if a finalizer has released it */
+  view->offset = whole->offset + skipped * whole->type->size;
+  view->block = whole->block;
+  view->block->references++;
 }
 
 void lucl_push_type_of(lua_State *L, int index) { lua_getiuservalue(L, index, LUCL_TYPE_VALUE); }
@@ -181,12 +191,7 @@ static int slice(lua_State *L) {
   size_t first = lucl_check_size(L, 2, 1, "first");
   size_t count = lua_isnoneornil(L, 3) ? lucl_rest(first, array->count) : lucl_check_size(L, 3, 0, "count");
   lucl_check_span(L, first, count, array->count, "array");
-  lucl_push_type_of(L, 1);
-  lucl_array *part = lucl_new_bare_array(L, -1, count);
-  lucl_array_contents(L, array);
-  part->offset = array->offset + (first - 1) * array->type->size;
-  part->block = array->block;
-  part->block->references++;
+  lucl_push_view(L, first - 1, count);
   return 1;
 }
 
@@ -196,11 +201,11 @@ static int set(lua_State *L) {
   const lucl_array *array = check_array(L);
   size_t first = lua_isnoneornil(L, 3) ? 1 : lucl_check_size(L, 3, 1, "first");
   lua_settop(L, 2);
-  const lucl_array *from = lucl_push_source(L, 2, 1, array->type, "set");
+  const lucl_array *from = lucl_check_source(L, 2, 1, "set");
   lucl_check_span(L, first, from->count, array->count, "array");
-  if (from->count == array->count && lucl_push_shape_conflict(L, 1, 3))
+  if (from->count == array->count && lucl_push_shape_conflict(L, 1, 2))
     lucl_error(L, "set: the shapes differ: %s", lua_tostring(L, -1));
-  lucl_shape shape = lucl_shape_of(L, 3);
+  lucl_shape shape = lucl_shape_of(L, 2);
   if (shape.axes > 1 && shape.lengths[0] > 1) lucl_check_rows(L, 1, from->count / shape.lengths[0], "set");
   memmove(lucl_array_data(L, array) + (first - 1) * array->type->size, lucl_array_contents(L, from),
           lucl_array_size(from));
@@ -257,5 +262,6 @@ const lucl_class lucl_array_class = {
 void lucl_open_array(lua_State *L) {
   lucl_register(L, &lucl_array_class);
   lucl_open_element_tables(L);
+  lucl_open_shapes(L);
   lucl_publish(L, (const luaL_Reg[]){{"array", new_array}, {"frombytes", from_bytes}, {NULL, NULL}});
 }

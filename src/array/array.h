@@ -144,15 +144,18 @@ typedef struct {
 extern const lucl_class lucl_array_class;
 /* count * size, or an error past the limit. */
 size_t lucl_byte_count(lua_State *L, const lucl_type *type, size_t count);
-/* Pushes an array with no block yet, of the type at `type_index`. */
-lucl_array *lucl_new_bare_array(lua_State *L, int type_index, size_t count);
+/* Pushes an array or an svm with no block yet, of the type at `type_index`. */
+lucl_array *lucl_new_bare_array(lua_State *L, const lucl_class *class, int type_index, size_t count);
+/* Pushes an object of the same class over `count` elements of the array or svm at index 1, after `skipped` ones. */
+void lucl_push_view(lua_State *L, size_t skipped, size_t count);
 /* Pushes an array of zeros. */
 lucl_array *lucl_new_array(lua_State *L, int type_index, size_t count);
 /* Pushes an array of the table's elements. */
 lucl_array *lucl_array_from_table(lua_State *L, int type_index, int table);
-/* Pushes the array at `index`, which must be of `type`. For a table there, it pushes a new array of that type. `owner`
-   is the index of an array or a buffer of that type. */
-lucl_array *lucl_push_source(lua_State *L, int index, int owner, const lucl_type *type, const char *what);
+/* The array at `index`. A table there is replaced with an array of the type at `type_index`. */
+lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what);
+/* The same, where the array must have the type of the array, buffer or svm at `owner`. */
+lucl_array *lucl_check_source(lua_State *L, int index, int owner, const char *what);
 lucl_array *lucl_check_numeric(lua_State *L, int index, const char *what);
 /* Raises for more than the machine has. */
 void lucl_check_host_memory(lua_State *L, size_t bytes);
@@ -180,9 +183,6 @@ void lucl_push_type_of(lua_State *L, int index);
 int lucl_get_type(lua_State *L);
 /* As a call's last argument, q:read(buffer) passes its event after its array. This drops the event. */
 void lucl_ignore_read_event(lua_State *L);
-/* The array at `index`. A table there is replaced with an array of the type at `type_index`. */
-lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what);
-void lucl_check_same_type(lua_State *L, const lucl_type *given, const lucl_type *wanted, const char *what);
 
 /* ---- elements.c, element_table.c ---- */
 
@@ -203,7 +203,7 @@ int lucl_set_element(lua_State *L);
 /* Sets each element to what the function at that absolute index returns for its position, from 1. */
 void lucl_fill_by_function(lua_State *L, const lucl_array *array, int function);
 
-/* ---- layout.c ---- */
+/* ---- shape.c ---- */
 
 enum { LUCL_MOST_AXES = 64 };
 typedef struct {
@@ -211,6 +211,8 @@ typedef struct {
 } lucl_shape;
 /* The shape of the array at `index`. It has no axes where there is none, or one that a script has edited not to fit. */
 lucl_shape lucl_shape_of(lua_State *L, int index);
+/* Reads a list of up to LUCL_MOST_AXES whole numbers. Returns how many. */
+size_t lucl_check_axes(lua_State *L, int list, size_t *values, const char *what);
 /* If both values are arrays that have shapes, and those differ, pushes "2 x 3 vs 3 x 2". Else returns NULL. */
 const char *lucl_push_shape_conflict(lua_State *L, int first, int second);
 /* Raises if the array has several axes, and its last ones do not make rows of this many elements. */
@@ -218,6 +220,7 @@ void lucl_check_rows(lua_State *L, int index, size_t row, const char *what);
 void lucl_copy_shape(lua_State *L, int to, int from);
 /* Sets the array's shape to the box's lengths, slowest axis first. */
 void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count);
+void lucl_open_shapes(lua_State *L);
 
 /* ---- printing.c ---- */
 

@@ -1,4 +1,4 @@
-/* An array's shape, and what files need: reading and writing in place, and moving scalars between layouts. */
+/* What files need of arrays: reading and writing in place, and moving scalars between layouts. */
 #include "array.h"
 
 #include <errno.h>
@@ -11,91 +11,6 @@ static size_t read_item(lua_State *L, int list, size_t position, const char *wha
   size_t value = lucl_check_size(L, -1, 0, what);
   lua_pop(L, 1);
   return value;
-}
-
-static size_t read_axes(lua_State *L, int list, size_t *values, const char *what) {
-  if (!lua_istable(L, list))
-    lucl_error(L, "%s must be a list, such as {480, 640}, got %s", what, lucl_push_shown(L, list));
-  lucl_make_plain(L, list);
-  size_t axes = lua_rawlen(L, list);
-  if (axes > LUCL_MOST_AXES) lucl_error(L, "%s has at most %d axes", what, LUCL_MOST_AXES);
-  for (size_t i = 0; i < axes; i++) values[i] = read_item(L, list, i, "the length of an axis");
-  return axes;
-}
-
-void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count) {
-  size_t shape[3];
-  for (size_t i = 0; i < count; i++) shape[i] = region[count - 1 - i];
-  array = lua_absindex(L, array);
-  lucl_push_sizes(L, shape, count);
-  lucl_set_data(L, array, "shape");
-}
-
-lucl_shape lucl_shape_of(lua_State *L, int index) {
-  const lucl_array *array = lua_touserdata(L, index);
-  lucl_shape shape = {0};
-  int top = lua_gettop(L);
-  if (lua_getiuservalue(L, index, 1) == LUA_TTABLE && lucl_option(L, top + 1, "shape")) {
-    size_t count = 1;
-    while (shape.axes < LUCL_MOST_AXES && lua_rawgeti(L, top + 2, (lua_Integer)shape.axes + 1) != LUA_TNIL) {
-      shape.lengths[shape.axes] = (size_t)lua_tointeger(L, -1);
-      count = lucl_product(count, shape.lengths[shape.axes++]);
-      lua_pop(L, 1);
-    }
-    if (count != array->count) shape.axes = 0;
-  }
-  lua_settop(L, top);
-  return shape;
-}
-
-const char *lucl_push_shape_conflict(lua_State *L, int first, int second) {
-  if (!lucl_test(L, first, &lucl_array_class) || !lucl_test(L, second, &lucl_array_class)) return NULL;
-  lucl_shape a = lucl_shape_of(L, first), b = lucl_shape_of(L, second);
-  if (!a.axes || !b.axes || memcmp(&a, &b, sizeof a) == 0) return NULL;
-  lucl_push_extent(L, a.lengths, a.axes);
-  lua_pushliteral(L, " vs ");
-  lucl_push_extent(L, b.lengths, b.axes);
-  lua_concat(L, 3);
-  return lua_tostring(L, -1);
-}
-
-/* core.shape_conflict(a, b) -> text or nil */
-static int shape_conflict(lua_State *L) { return lucl_push_shape_conflict(L, 1, 2) != NULL; }
-
-void lucl_check_rows(lua_State *L, int index, size_t row, const char *what) {
-  lucl_shape shape = lucl_shape_of(L, index);
-  size_t length = 1;
-  for (size_t axis = shape.axes; axis > 0 && length < row; axis--) length *= shape.lengths[axis - 1];
-  if (shape.axes < 2 || length == row) return;
-  lucl_error(L, "%s: an array of shape %s has no rows of %I elements; array:reshape changes a shape on purpose", what,
-             lucl_push_extent(L, shape.lengths, shape.axes), (lua_Integer)row);
-}
-
-void lucl_copy_shape(lua_State *L, int to, int from) {
-  int top = lua_gettop(L);
-  if (lua_getiuservalue(L, from, 1) == LUA_TTABLE && lucl_option(L, top + 1, "shape")) lucl_set_data(L, to, "shape");
-  lua_settop(L, top);
-}
-
-/* array:reshape(shape) -> an array over the same memory */
-static int reshape(lua_State *L) {
-  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
-  size_t shape[LUCL_MOST_AXES], axes = read_axes(L, 2, shape, "a shape"), count = 1;
-  for (size_t i = 0; i < axes; i++) count = lucl_product(count, shape[i]);
-  lucl_need_stack(L, LUCL_MOST_AXES + 8);
-  if (count != array->count)
-    lucl_error(L, "the shape {%s} does not hold the array's %I elements", lucl_push_extent(L, shape, axes),
-               (lua_Integer)array->count);
-  lucl_push_type_of(L, 1);
-  lucl_array *view = lucl_new_bare_array(L, lua_gettop(L), count);
-  lucl_array_contents(L, array);
-  view->offset = array->offset;
-  view->block = array->block;
-  view->block->references++;
-  int index = lua_gettop(L);
-  lucl_push_sizes(L, shape, axes);
-  lucl_set_data(L, index, "shape");
-  return 1;
 }
 
 static inline void swap_neighbours(uint64_t *words, int bits, uint64_t mask) {
@@ -174,8 +89,8 @@ static int rearrange(lua_State *L) {
   const lucl_array *to = lucl_check(L, 1, &lucl_array_class);
   const lucl_array *from = lucl_check(L, 2, &lucl_array_class);
   size_t shape[LUCL_MOST_AXES], strides[LUCL_MOST_AXES] = {0}, place[LUCL_MOST_AXES] = {0}, count = 1;
-  size_t axes = read_axes(L, 3, shape, "a shape");
-  luaL_argcheck(L, read_axes(L, 4, strides, "strides") == axes, 4, "a stride for each axis expected");
+  size_t axes = lucl_check_axes(L, 3, shape, "a shape");
+  luaL_argcheck(L, lucl_check_axes(L, 4, strides, "strides") == axes, 4, "a stride for each axis expected");
   for (size_t i = 0; i < axes; i++) count = lucl_product(count, shape[i]);
   luaL_argcheck(L, count <= lucl_array_size(to), 3, "too many elements");
   luaL_checktype(L, 5, LUA_TTABLE);
@@ -202,11 +117,7 @@ static int rearrange(lua_State *L) {
 }
 
 void lucl_open_layout(lua_State *L) {
-  static const luaL_Reg functions[] = {{"read_array", read_array},
-                                       {"write_array", write_array},
-                                       {"rearrange", rearrange},
-                                       {"shape_conflict", shape_conflict},
-                                       {NULL, NULL}};
-  luaL_setfuncs(L, functions, 0);
-  lucl_add_methods(L, &lucl_array_class, (const luaL_Reg[]){{"reshape", reshape}, {NULL, NULL}});
+  lucl_set_function_field(L, "read_array", read_array);
+  lucl_set_function_field(L, "write_array", write_array);
+  lucl_set_function_field(L, "rearrange", rearrange);
 }

@@ -160,15 +160,3 @@ int lucl_array_text(lua_State *L) {
   lua_concat(L, 2);
   return 1;
 }
-
-/* core.place(array, position) -> " (row 2, column 5)" or "" */
-static int place(lua_State *L) {
-  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
-  size_t position = lucl_check_size(L, 2, 1, "a position");
-  lucl_check_span(L, position, 1, array->count, "array");
-  lucl_shape shape = lucl_shape_of(L, 1);
-  lucl_push_place(L, &shape, position - 1);
-  return 1;
-}
-
-void lucl_open_printing(lua_State *L) { lucl_set_function_field(L, "place", place); }

@@ -1,8 +1,7 @@
 /* Sums, means and extremes. For vectors, each component has its own. */
 #include "array.h"
 
-/* Pushes the result for one component. */
-typedef void reducer(lua_State *L, const lucl_array *array, size_t component);
+typedef enum { SUM, MEAN, MIN, MAX } reduction;
 
 /* Compensated, so the sum of a long array of floats can serve as a reference. */
 static double sum_reals(const lucl_array *array, const char *data, size_t component) {
@@ -25,24 +24,15 @@ static __int128 sum_integers(const lucl_array *array, const char *data, size_t c
   return sum;
 }
 
-static void push_sum(lua_State *L, const lucl_array *array, size_t component) {
+static void push_sum(lua_State *L, const lucl_array *array, size_t component, bool mean) {
   const char *data = lucl_array_contents(L, array);
-  if (lucl_is_real(array->type)) {
-    lua_pushnumber(L, sum_reals(array, data, component));
-    return;
-  }
-  __int128 sum = sum_integers(array, data, component);
-  if (sum >= INT64_MIN && sum <= INT64_MAX)
-    lua_pushinteger(L, (lua_Integer)sum);
+  bool real = lucl_is_real(array->type);
+  __int128 exact = real ? 0 : sum_integers(array, data, component);
+  double sum = real ? sum_reals(array, data, component) : (double)exact;
+  if (real || mean || exact < INT64_MIN || exact > INT64_MAX)
+    lua_pushnumber(L, mean ? sum / (double)array->count : sum);
   else
-    lua_pushnumber(L, (double)sum);
-}
-
-static void push_mean(lua_State *L, const lucl_array *array, size_t component) {
-  const char *data = lucl_array_contents(L, array);
-  double sum =
-      lucl_is_real(array->type) ? sum_reals(array, data, component) : (double)sum_integers(array, data, component);
-  lua_pushnumber(L, sum / (double)array->count);
+    lua_pushinteger(L, (lua_Integer)exact);
 }
 
 static void push_extreme(lua_State *L, const lucl_array *array, size_t component, int sign) {
@@ -66,32 +56,25 @@ static void push_extreme(lua_State *L, const lucl_array *array, size_t component
   }
 }
 
-static void push_least(lua_State *L, const lucl_array *array, size_t component) {
-  push_extreme(L, array, component, -1);
-}
-static void push_greatest(lua_State *L, const lucl_array *array, size_t component) {
-  push_extreme(L, array, component, 1);
-}
-
-static int reduce(lua_State *L, const char *name, reducer *push) {
+static int reduce(lua_State *L, const char *name, reduction wanted) {
   const lucl_array *array = lucl_check_numeric(L, 1, name);
-  if (push != push_sum && array->count == 0) lucl_error(L, "an empty array has no %s", name);
-  if (array->type->count == 1) {
-    push(L, array, 0);
-    return 1;
-  }
-  lua_createtable(L, (int)array->type->count, 0);
+  if (wanted != SUM && array->count == 0) lucl_error(L, "an empty array has no %s", name);
+  bool is_vector = array->type->count > 1;
+  if (is_vector) lua_createtable(L, (int)array->type->count, 0);
   for (size_t i = 0; i < array->type->count; i++) {
-    push(L, array, i);
-    lua_rawseti(L, -2, (lua_Integer)i + 1);
+    if (wanted == SUM || wanted == MEAN)
+      push_sum(L, array, i, wanted == MEAN);
+    else
+      push_extreme(L, array, i, wanted == MIN ? -1 : 1);
+    if (is_vector) lua_rawseti(L, -2, (lua_Integer)i + 1);
   }
   return 1;
 }
 
-static int sum(lua_State *L) { return reduce(L, "sum", push_sum); }
-static int mean(lua_State *L) { return reduce(L, "mean", push_mean); }
-static int least(lua_State *L) { return reduce(L, "min", push_least); }
-static int greatest(lua_State *L) { return reduce(L, "max", push_greatest); }
+static int sum(lua_State *L) { return reduce(L, "sum", SUM); }
+static int mean(lua_State *L) { return reduce(L, "mean", MEAN); }
+static int least(lua_State *L) { return reduce(L, "min", MIN); }
+static int greatest(lua_State *L) { return reduce(L, "max", MAX); }
 
 void lucl_open_array_reduce(lua_State *L) {
   lucl_add_methods(L, &lucl_array_class,

@@ -59,22 +59,6 @@ lucl_array *lucl_array_from_table(lua_State *L, int type_index, int table) {
   return array;
 }
 
-lucl_array *lucl_push_source(lua_State *L, int index, int owner, const lucl_type *type, const char *what) {
-  if (lua_istable(L, index)) {
-    lucl_push_type_of(L, owner);
-    lucl_array *made = lucl_array_from_table(L, -1, index);
-    lua_remove(L, -2);
-    return made;
-  }
-  if (!lucl_test(L, index, &lucl_array_class))
-    lucl_error(L, "%s: expected an array or a table, got %s", what, lucl_push_shown(L, index));
-  lucl_array *array = lucl_check(L, index, &lucl_array_class);
-  if (!lucl_same_type(array->type, type))
-    lucl_error(L, "%s: expected an array of %s, got %s", what, type->name, lucl_push_shown(L, index));
-  lua_pushvalue(L, index);
-  return array;
-}
-
 lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const char *what) {
   if (lua_istable(L, index)) {
     lucl_array_from_table(L, lua_absindex(L, type_index), index);
@@ -85,8 +69,14 @@ lucl_array *lucl_check_host_data(lua_State *L, int index, int type_index, const 
   return lucl_check(L, index, &lucl_array_class);
 }
 
-void lucl_check_same_type(lua_State *L, const lucl_type *given, const lucl_type *wanted, const char *what) {
-  if (!lucl_same_type(given, wanted)) lucl_error(L, "%s: the types differ, %s and %s", what, wanted->name, given->name);
+lucl_array *lucl_check_source(lua_State *L, int index, int owner, const char *what) {
+  lucl_push_type_of(L, owner);
+  lucl_array *array = lucl_check_host_data(L, index, -1, what);
+  const lucl_type *type = lucl_check_type(L, -1);
+  if (!lucl_same_type(array->type, type))
+    lucl_error(L, "%s: expected an array of %s, got %s", what, type->name, lucl_push_shown(L, index));
+  lua_pop(L, 1);
+  return array;
 }
 
 typedef struct {

@@ -140,7 +140,6 @@ int lucl_index(lua_State *L) {
     lua_pushvalue(L, 2);
     if (lua_rawget(L, -2) != LUA_TNIL) return 1;
   }
-  int own_data = lua_gettop(L);
   lua_getmetatable(L, 1);
   lua_rawgeti(L, -1, FIELDS);
   lua_pushvalue(L, 2);
@@ -159,7 +158,6 @@ int lucl_index(lua_State *L) {
   }
   lua_getiuservalue(L, 1, 1);
   copy_fields(L, names);
-  lua_remove(L, own_data);
   lucl_error(L, "%s has no field '%s'%s", object->class->name, key, lucl_push_suggestion(L, key, -1));
 }
 

@@ -21,11 +21,6 @@ static _Noreturn void raise_unknown(lua_State *L, const char *complaint, const c
   lucl_error(L, "%s '%s'%s; known: %s", complaint, word, lucl_push_suggestion(L, word, set), known);
 }
 
-static _Noreturn void raise_unknown_key(lua_State *L, int key, int names, const char *what) {
-  const char *word = lua_type(L, key) == LUA_TSTRING ? lua_tostring(L, key) : lucl_push_shown(L, key);
-  raise_unknown(L, lua_pushfstring(L, "%s: unknown key", what), word, names);
-}
-
 void lucl_unknown_key(lua_State *L, int key, const char *const *keys, const char *what) {
   key = lua_absindex(L, key);
   lucl_need_stack(L, 12);
@@ -34,17 +29,14 @@ void lucl_unknown_key(lua_State *L, int key, const char *const *keys, const char
     lua_pushstring(L, keys[i]);
     lua_rawseti(L, -2, i + 1);
   }
-  raise_unknown_key(L, key, lua_gettop(L), what);
-}
-
-static bool has_options(lua_State *L, int index, const char *what) {
-  if (lua_isnoneornil(L, index)) return false;
-  if (!lua_istable(L, index)) lucl_error(L, "%s: expected a table of options, got %s", what, lucl_push_shown(L, index));
-  return true;
+  int names = lua_gettop(L);
+  const char *word = lua_type(L, key) == LUA_TSTRING ? lua_tostring(L, key) : lucl_push_shown(L, key);
+  raise_unknown(L, lua_pushfstring(L, "%s: unknown key", what), word, names);
 }
 
 int lucl_options(lua_State *L, int index, const char *const *keys, const char *what) {
-  if (!has_options(L, index, what)) return 0;
+  if (lua_isnoneornil(L, index)) return 0;
+  if (!lua_istable(L, index)) lucl_error(L, "%s: expected a table of options, got %s", what, lucl_push_shown(L, index));
   index = lua_absindex(L, index);
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "";
@@ -59,17 +51,11 @@ int lucl_options(lua_State *L, int index, const char *const *keys, const char *w
 static int check_options(lua_State *L) {
   luaL_checktype(L, 2, LUA_TTABLE);
   const char *what = luaL_checkstring(L, 3);
-  if (!has_options(L, 1, what)) return 0;
-  lua_Integer count = (lua_Integer)lua_rawlen(L, 2);
-  for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
-    bool known = false;
-    for (lua_Integer i = 1; i <= count && !known; i++) {
-      lua_rawgeti(L, 2, i);
-      known = lua_rawequal(L, -1, -3);
-      lua_pop(L, 1);
-    }
-    if (!known) raise_unknown_key(L, lua_gettop(L) - 1, 2, what);
-  }
+  int count = (int)lua_rawlen(L, 2);
+  const char **keys = lua_newuserdatauv(L, (count + 1) * sizeof *keys, 0);
+  lucl_need_stack(L, count + LUA_MINSTACK);
+  for (int i = 0; i <= count; i++) keys[i] = lua_rawgeti(L, 2, i + 1) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+  lucl_options(L, 1, keys, what);
   return 0;
 }
 

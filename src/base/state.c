@@ -12,13 +12,11 @@ lucl_state *lucl_state_of(lua_State *L) {
   return state;
 }
 
-static int64_t read_clock(clockid_t clock) {
+int64_t lucl_now(void) {
   struct timespec time;
-  clock_gettime(clock, &time);
+  clock_gettime(CLOCK_MONOTONIC, &time);
   return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
-
-int64_t lucl_now(void) { return read_clock(CLOCK_MONOTONIC); }
 
 static int now(lua_State *L) {
   lua_pushnumber(L, (double)lucl_now() * 1e-9);

@@ -6,7 +6,7 @@ const lucl_enum lucl_accesses[] = {
 
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream) {
   lucl_buffer *buffer = lucl_check(L, index, &lucl_buffer_class);
-  if (buffer->context != stream->context) lucl_error(L, "this buffer belongs to another context than the queue");
+  lucl_check_context(L, buffer->context, stream, "buffer");
   return buffer;
 }
 
@@ -29,11 +29,8 @@ static lucl_buffer *push_buffer(lua_State *L, int type_index, size_t count, cl_m
   return buffer;
 }
 
-/* The stack of q:buffer. */
-enum { QUEUE = 1, TYPE, CONTENTS, OPTIONS, BUFFER };
-
 static void allocate(lua_State *L, lucl_buffer *buffer, const lucl_array *over) {
-  const lucl_stream *stream = lucl_check_stream(L, QUEUE);
+  const lucl_stream *stream = lucl_check_stream(L, LUCL_NEW_QUEUE);
   size_t size = buffer->count * buffer->type->size;
   char *host = over ? (char *)lucl_array_contents(L, over) : NULL;
   lucl_storage *shared = buffer->storage = lucl_new_storage(L, stream, over ? 0 : size);
@@ -48,33 +45,13 @@ static void allocate(lua_State *L, lucl_buffer *buffer, const lucl_array *over) 
   buffer->context = stream->context;
 }
 
-/* Many drivers allocate only at a buffer's first use, so this is also where a lack of memory shows. */
-static void initialize(lua_State *L, const lucl_buffer *buffer, const lucl_array *contents) {
-  size_t size = buffer->count * buffer->type->size;
-  lucl_command command;
-  lucl_begin_setup(L, &command, QUEUE, contents ? "write" : "fill");
-  command.event->bytes = size;
-  cl_command_queue queue = command.stream->handle;
-  if (contents) {
-    const char *data = lucl_array_contents(L, contents);
-    command.block = contents->block;
-    lucl_end(L, &command, clEnqueueWriteBuffer(queue, buffer->handle, CL_FALSE, 0, size, data, LUCL_EVENTS(&command)),
-             "clEnqueueWriteBuffer");
-  } else {
-    static const cl_uint zero = 0;
-    lucl_end(L, &command,
-             clEnqueueFillBuffer(queue, buffer->handle, &zero, size % 4 ? 1 : 4, 0, size, LUCL_EVENTS(&command)),
-             "clEnqueueFillBuffer");
-  }
-  lucl_wait_event(L, command.index);
-}
-
+/* Many drivers allocate only at a buffer's first use, so a lack of memory may show only when it is initialized. */
 static int try_buffer(lua_State *L) {
-  lucl_buffer *buffer = lua_touserdata(L, BUFFER);
-  const lucl_array *contents = lucl_test(L, CONTENTS, &lucl_array_class);
-  bool zero_copy = lua_toboolean(L, OPTIONS);
+  lucl_buffer *buffer = lua_touserdata(L, LUCL_NEW_RESULT);
+  const lucl_array *contents = lucl_test(L, LUCL_NEW_CONTENTS, &lucl_array_class);
+  bool zero_copy = lua_toboolean(L, LUCL_NEW_OPTIONS);
   allocate(L, buffer, zero_copy ? contents : NULL);
-  if (!zero_copy) initialize(L, buffer, contents);
+  if (!zero_copy) lucl_initialize(L, (lucl_place){.handle = buffer->handle}, buffer->count * buffer->type->size, contents);
   return 0;
 }
 
@@ -87,47 +64,28 @@ static bool is_out_of_memory(lua_State *L, int error) {
 /* q:buffer(type, count or table [, options]), q:buffer(array [, options]) */
 static int new_buffer(lua_State *L) {
   static const char *const keys[] = {"access", "zero_copy", NULL};
-  const lucl_stream *stream = lucl_check_stream(L, QUEUE);
-  lucl_ignore_read_event(L);
   bool from_array = lucl_test(L, 2, &lucl_array_class);
-  if (from_array) {
-    lucl_push_type_of(L, 2);
-    lua_insert(L, TYPE);
-  }
-  lua_settop(L, OPTIONS);
-  const lucl_type *type = lucl_check_type(L, TYPE);
-  int options = lucl_options(L, OPTIONS, keys, "buffer");
+  size_t count = 0;
+  const lucl_array *contents = lucl_check_contents(L, &count, "a buffer");
+  int options = lucl_options(L, LUCL_NEW_OPTIONS, keys, "buffer");
   cl_mem_flags access = lucl_option_access(L, options);
   bool zero_copy = lucl_option_boolean(L, options, "zero_copy", false);
   if (zero_copy && !from_array) lucl_error(L, "zero_copy needs an array: q:buffer(array, { zero_copy = true })");
-  size_t count = 0;
-  if (lua_istable(L, CONTENTS)) {
-    lucl_array_from_table(L, TYPE, CONTENTS);
-    lua_replace(L, CONTENTS);
-    from_array = true;
-  }
-  if (from_array)
-    count = ((lucl_array *)lucl_check(L, CONTENTS, &lucl_array_class))->count;
-  else
-    count = lucl_check_size(L, CONTENTS, 1, "a buffer's count");
-  if (count == 0) lucl_error(L, "a buffer needs at least one element");
-  size_t size = lucl_byte_count(L, type, count);
-  lucl_check_allocation(L, stream, size);
   /* Kernels read whole vectors with aligned loads, and a driver may use the array's memory in place. */
-  if (zero_copy && (uintptr_t)lucl_array_contents(L, lua_touserdata(L, CONTENTS)) % 128)
+  if (zero_copy && (uintptr_t)lucl_array_contents(L, contents) % 128)
     lucl_error(L, "zero_copy needs memory aligned to 128 bytes, and this slice is not");
   lua_pushboolean(L, zero_copy);
-  lua_replace(L, OPTIONS);
-  lucl_before_allocating(L, size);
+  lua_replace(L, LUCL_NEW_OPTIONS);
+  lucl_before_allocating(L, count * lucl_check_type(L, LUCL_NEW_TYPE)->size);
 
   for (bool last_try = false;; last_try = true) {
-    lucl_buffer *buffer = push_buffer(L, TYPE, count, access);
+    lucl_buffer *buffer = push_buffer(L, LUCL_NEW_TYPE, count, access);
     lua_pushcfunction(L, try_buffer);
-    for (int i = QUEUE; i <= BUFFER; i++) lua_pushvalue(L, i);
-    if (lua_pcall(L, BUFFER, 0, 0) == LUA_OK) return 1;
+    for (int i = LUCL_NEW_QUEUE; i <= LUCL_NEW_RESULT; i++) lua_pushvalue(L, i);
+    if (lua_pcall(L, LUCL_NEW_RESULT, 0, 0) == LUA_OK) return 1;
     lucl_release(&buffer->object);
-    if (last_try || !is_out_of_memory(L, BUFFER + 1)) return lua_error(L);
-    lua_settop(L, OPTIONS);
+    if (last_try || !is_out_of_memory(L, LUCL_NEW_RESULT + 1)) return lua_error(L);
+    lua_settop(L, LUCL_NEW_OPTIONS);
     lucl_collect(L);
   }
 }

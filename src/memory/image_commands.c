@@ -1,14 +1,27 @@
-/* q:read, q:write and q:fill on images. For a 1d_buffer image they work on the buffer under it: PoCL crashes when
-   asked to fill such an image, and rusticl 22 takes its origin for bytes. */
+/* q:read, q:write and q:fill on images. */
 #include "memory.h"
 
-/* Pushes the event, and returns the image's handle. */
-static cl_mem begin(lua_State *L, lucl_command *command, const char *kind, int options, int index,
-                    const lucl_box *box) {
+lucl_place lucl_image_place(const lucl_image *image, const lucl_box *box) {
+  if (image->kind != CL_MEM_OBJECT_IMAGE1D_BUFFER) return (lucl_place){.handle = image->handle, .box = box};
+  return (lucl_place){.handle = image->buffer, .offset = box->origin[0] * image->type->size};
+}
+
+/* Begins a command on the image at index 2. */
+static lucl_place begin(lua_State *L, lucl_command *command, const char *kind, int options, const lucl_box *box) {
   lucl_begin(L, command, 1, kind, options);
-  const lucl_image *image = lucl_check_image(L, index, command->stream);
+  const lucl_image *image = lucl_check_image(L, 2, command->stream);
   command->event->bytes = lucl_volume(box->region) * image->type->size;
-  return image->handle;
+  return lucl_image_place(image, box);
+}
+
+/* Moves pixels between the box and the array or table at `index`. */
+static int transfer(lua_State *L, bool reads, int index, const lucl_box *box, int options) {
+  bool wait = lucl_option_boolean(L, options, "wait", true);
+  const lucl_array *array = lucl_check_pixel_data(L, index, lua_touserdata(L, 2), box->region);
+  lucl_command command;
+  lucl_place place = begin(L, &command, reads ? "read" : "write", options, box);
+  lucl_enqueue_transfer(L, &command, place, lucl_use_array(L, &command, array, wait), false);
+  return lucl_transfer_results(L, &command, wait, reads ? index : 0);
 }
 
 /* q:read(image [, {into, origin, region, wait, after}]) -> array, event */
@@ -16,7 +29,6 @@ int lucl_read_image(lua_State *L) {
   static const char *const keys[] = {"into", "origin", "region", "wait", "after", NULL};
   const lucl_image *image = lucl_check_image(L, 2, lucl_check_stream(L, 1));
   int options = lucl_options(L, 3, keys, "read");
-  bool wait = lucl_option_boolean(L, options, "wait", true);
   lucl_box box = lucl_option_box(L, options, "origin", image, NULL);
   if (lucl_option(L, options, "into")) {
     if (!lucl_test(L, -1, &lucl_array_class)) lucl_error(L, "into must be an array, got %s", lucl_push_shown(L, -1));
@@ -25,21 +37,7 @@ int lucl_read_image(lua_State *L) {
     lucl_new_array(L, lua_gettop(L), lucl_volume(box.region));
     lucl_set_shape(L, -1, box.region, image->axes);
   }
-  int into = lua_gettop(L);
-  const lucl_array *array = lucl_check_pixel_data(L, into, image, box.region);
-
-  lucl_command command;
-  cl_mem handle = begin(L, &command, "read", options, 2, &box);
-  char *data = lucl_use_array(L, &command, array, wait);
-  if (image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER) {
-    cl_int code =
-        clEnqueueReadBuffer(command.stream->handle, image->buffer, CL_FALSE, box.origin[0] * image->type->size,
-                            command.event->bytes, data, LUCL_EVENTS(&command));
-    return lucl_end_transfer(L, &command, code, "clEnqueueReadBuffer", wait, into);
-  }
-  cl_int code = clEnqueueReadImage(command.stream->handle, handle, CL_FALSE, box.origin, box.region, 0, 0, data,
-                                   LUCL_EVENTS(&command));
-  return lucl_end_transfer(L, &command, code, "clEnqueueReadImage", wait, into);
+  return transfer(L, true, lua_gettop(L), &box, options);
 }
 
 /* q:write(image, array or table [, {origin, region, wait, after}]) -> event */
@@ -49,23 +47,9 @@ int lucl_write_image(lua_State *L) {
   lua_settop(L, 4);
   const lucl_image *image = lucl_check_image(L, 2, lucl_check_stream(L, 1));
   int options = lucl_options(L, 4, keys, "write");
-  bool wait = lucl_option_boolean(L, options, "wait", true);
   lucl_box box = lucl_option_box(L, options, "origin", image, NULL);
   lucl_widen_picture(L, 3, image, lucl_volume(box.region));
-  const lucl_array *array = lucl_check_pixel_data(L, 3, image, box.region);
-
-  lucl_command command;
-  cl_mem handle = begin(L, &command, "write", options, 2, &box);
-  const char *data = lucl_use_array(L, &command, array, wait);
-  if (image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER) {
-    cl_int code =
-        clEnqueueWriteBuffer(command.stream->handle, image->buffer, CL_FALSE, box.origin[0] * image->type->size,
-                             command.event->bytes, data, LUCL_EVENTS(&command));
-    return lucl_end_transfer(L, &command, code, "clEnqueueWriteBuffer", wait, 0);
-  }
-  cl_int code = clEnqueueWriteImage(command.stream->handle, handle, CL_FALSE, box.origin, box.region, 0, 0, data,
-                                    LUCL_EVENTS(&command));
-  return lucl_end_transfer(L, &command, code, "clEnqueueWriteImage", wait, 0);
+  return transfer(L, false, 3, &box, options);
 }
 
 /* Has the driver turn a colour into the bytes of a pixel. */
@@ -82,16 +66,6 @@ static void convert_colour(lua_State *L, const lucl_image *image, cl_uint4 *colo
   lucl_check_code(L, code, "clEnqueueFillImage");
 }
 
-static int fill_buffer(lua_State *L, const lucl_image *image, int options, const lucl_box *box, cl_uint4 *colour) {
-  convert_colour(L, image, colour);
-  lucl_command command;
-  begin(L, &command, "fill", options, 2, box);
-  size_t size = image->type->size;
-  cl_int code = clEnqueueFillBuffer(command.stream->handle, image->buffer, colour, size, box->origin[0] * size,
-                                    command.event->bytes, LUCL_EVENTS(&command));
-  return lucl_end_transfer(L, &command, code, "clEnqueueFillBuffer", false, 0);
-}
-
 /* q:fill(image, colour [, {origin, region, after}]) -> event */
 int lucl_fill_image(lua_State *L) {
   static const char *const keys[] = {"origin", "region", "after", NULL};
@@ -101,11 +75,8 @@ int lucl_fill_image(lua_State *L) {
   lucl_box box = lucl_option_box(L, options, "origin", image, NULL);
   cl_uint4 colour;
   lucl_check_colour(L, 3, image->format, colour.s);
-  if (image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER) return fill_buffer(L, image, options, &box, &colour);
-
+  if (image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER) convert_colour(L, image, &colour);
   lucl_command command;
-  cl_mem handle = begin(L, &command, "fill", options, 2, &box);
-  cl_int code =
-      clEnqueueFillImage(command.stream->handle, handle, &colour, box.origin, box.region, LUCL_EVENTS(&command));
-  return lucl_end_transfer(L, &command, code, "clEnqueueFillImage", false, 0);
+  lucl_enqueue_fill(L, &command, begin(L, &command, "fill", options, &box), &colour, image->type->size);
+  return 1;
 }

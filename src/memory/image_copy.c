@@ -7,8 +7,6 @@ typedef struct {
   const lucl_image *image; /* NULL for a buffer */
   lucl_box box;
   size_t offset; /* bytes into a buffer */
-  cl_mem handle;
-  bool linear; /* the driver is given a buffer */
 } side;
 
 static void place_in_buffer(lua_State *L, side *side, const lucl_buffer *buffer, size_t first, const lucl_image *image,
@@ -18,49 +16,28 @@ static void place_in_buffer(lua_State *L, side *side, const lucl_buffer *buffer,
   side->offset = buffer->origin + (first - 1) * buffer->type->size;
 }
 
-/* PoCL refuses or crashes on copies of a 1d_buffer image, so the buffer under it stands in. */
-static void take_handle(lua_State *L, side *side, int index, const lucl_stream *stream) {
-  const lucl_image *image = side->image ? lucl_check_image(L, index, stream) : NULL;
-  const lucl_buffer *buffer = image ? NULL : lucl_check_buffer(L, index, stream);
-  side->linear = !image || image->kind == CL_MEM_OBJECT_IMAGE1D_BUFFER;
-  side->handle = !image ? lucl_whole_buffer(buffer) : side->linear ? image->buffer : image->handle;
-  if (image) side->offset = side->box.origin[0] * image->type->size;
+/* Call it after lucl_begin. */
+static lucl_place place_of(lua_State *L, const side *side, int index, const lucl_stream *stream) {
+  if (side->image) return lucl_image_place(lucl_check_image(L, index, stream), &side->box);
+  return (lucl_place){.handle = lucl_whole_buffer(lucl_check_buffer(L, index, stream)), .offset = side->offset};
 }
 
-static bool is_miscopied(const lucl_stream *stream, const side *to, const side *from) {
-  return stream->quirks.miscopies_1d_arrays && !to->linear && !from->linear &&
-         (to->image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY) != (from->image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY);
-}
-
-static cl_int enqueue(lucl_command *command, const side *to, const side *from, const size_t *region,
-                      const char **call) {
+static cl_int enqueue(lucl_command *command, lucl_place to, lucl_place from, const char **call) {
 #define COPY(function, ...)                                                                                            \
-  (*call = #function, function(command->stream->handle, from->handle, to->handle, __VA_ARGS__, LUCL_EVENTS(command)))
-  if (from->linear && to->linear) return COPY(clEnqueueCopyBuffer, from->offset, to->offset, command->event->bytes);
-  if (from->linear) return COPY(clEnqueueCopyBufferToImage, from->offset, to->box.origin, region);
-  if (to->linear) return COPY(clEnqueueCopyImageToBuffer, from->box.origin, region, to->offset);
-  return COPY(clEnqueueCopyImage, from->box.origin, to->box.origin, region);
+  (*call = #function, function(command->stream->handle, from.handle, to.handle, __VA_ARGS__, LUCL_EVENTS(command)))
+  if (from.box && to.box) return COPY(clEnqueueCopyImage, from.box->origin, to.box->origin, to.box->region);
+  if (to.box) return COPY(clEnqueueCopyBufferToImage, from.offset, to.box->origin, to.box->region);
+  if (from.box) return COPY(clEnqueueCopyImageToBuffer, from.box->origin, from.box->region, to.offset);
+  return COPY(clEnqueueCopyBuffer, from.offset, to.offset, command->event->bytes);
 }
 
 /* Reads one side into the array, or writes the array to the other. Pushes the event. */
-static void stage(lua_State *L, side *side, int index, const lucl_array *array, const size_t *region, int options) {
+static void stage(lua_State *L, const side *side, int index, const lucl_array *array, int options) {
   lucl_command command;
   lucl_begin(L, &command, QUEUE, index == FROM ? "read" : "write", options);
-  take_handle(L, side, index, command.stream);
-  size_t bytes = command.event->bytes = lucl_array_size(array);
-  char *data = lucl_use_array(L, &command, array, false);
-#define STAGE(function, ...)                                                                                           \
-  lucl_end(L, &command,                                                                                                \
-           function(command.stream->handle, side->handle, CL_FALSE, __VA_ARGS__, data, LUCL_EVENTS(&command)),         \
-           #function)
-  if (side->linear && index == FROM)
-    STAGE(clEnqueueReadBuffer, side->offset, bytes);
-  else if (side->linear)
-    STAGE(clEnqueueWriteBuffer, side->offset, bytes);
-  else if (index == FROM)
-    STAGE(clEnqueueReadImage, side->box.origin, region, 0, 0);
-  else
-    STAGE(clEnqueueWriteImage, side->box.origin, region, 0, 0);
+  command.event->bytes = lucl_array_size(array);
+  lucl_place place = place_of(L, side, index, command.stream);
+  lucl_enqueue_transfer(L, &command, place, lucl_use_array(L, &command, array, false), false);
 }
 
 /* q:copy(to, from [, options]) -> event */
@@ -92,14 +69,15 @@ int lucl_copy_image(lua_State *L) {
   lucl_command command;
   lucl_begin(L, &command, QUEUE, "copy", options);
   command.event->bytes = bytes;
-  take_handle(L, &to, TO, stream);
-  take_handle(L, &from, FROM, stream);
+  lucl_place target = place_of(L, &to, TO, stream), source = place_of(L, &from, FROM, stream);
   if (to.image == from.image && lucl_boxes_meet(&to.box, &from.box))
     lucl_raise(L, CL_MEM_COPY_OVERLAP, "clEnqueueCopyImage", NULL);
   if (to.image != from.image && lucl_overlap(lucl_extent_of(L, TO), lucl_extent_of(L, FROM)))
     lucl_error(L, "copy: the two sides lie in one buffer, so they share memory");
   const char *call = NULL;
-  cl_int code = is_miscopied(stream, &to, &from) ? CL_INVALID_VALUE : enqueue(&command, &to, &from, region, &call);
+  bool miscopied = stream->quirks.miscopies_1d_arrays && target.box && source.box &&
+                   (to.image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY) != (image->kind == CL_MEM_OBJECT_IMAGE1D_ARRAY);
+  cl_int code = miscopied ? CL_INVALID_VALUE : enqueue(&command, target, source, &call);
   if (code != CL_INVALID_VALUE) {
     lucl_end(L, &command, code, call);
     return 1;
@@ -109,9 +87,9 @@ int lucl_copy_image(lua_State *L) {
   command.event->handle = NULL;
   lua_pushstring(L, image->type->name);
   const lucl_array *array = lucl_new_array(L, -1, lucl_volume(region));
-  stage(L, &from, FROM, array, region, options);
+  stage(L, &from, FROM, array, options);
   /* NVIDIA takes the bytes of a small write as soon as it is enqueued, whatever it is to wait for. */
   lucl_wait_event(L, -1);
-  stage(L, &to, TO, array, region, options);
+  stage(L, &to, TO, array, options);
   return 1;
 }

@@ -129,7 +129,7 @@ static void begin(lua_State *L, request *request, int options, size_t offset, si
                                     {"overwrite", CL_MAP_WRITE_INVALIDATE_REGION},
                                     {NULL, 0}};
   request->mode = lucl_option_enum(L, options, "mode", modes, modes[0].value);
-  lucl_array *array = request->array = lucl_new_bare_array(L, TYPE, count);
+  lucl_array *array = request->array = lucl_new_bare_array(L, &lucl_array_class, TYPE, count);
   array->on_close = close_mapping;
   lucl_extent extent = lucl_extent_of(L, MEMORY);
   lucl_extent part = lucl_part_of(L, MEMORY, offset * array->type->size, lucl_array_size(array));
@@ -167,7 +167,8 @@ static int end(lua_State *L, request *request, void *data, cl_int code, const ch
     cl_event event = request->command.event->handle;
     if (clRetainEvent(event) == CL_SUCCESS) map->unfinished = event;
   }
-  int results = lucl_end_transfer(L, &request->command, code, call, true, ARRAY);
+  lucl_end(L, &request->command, code, call);
+  int results = lucl_transfer_results(L, &request->command, true, ARRAY);
   if (map->unfinished) {
     clReleaseEvent(map->unfinished);
     map->unfinished = NULL;
@@ -199,14 +200,14 @@ static int map_buffer(lua_State *L, const lucl_stream *stream) {
 
 static int map_svm(lua_State *L, const lucl_stream *stream) {
   int options = lucl_options(L, OPTIONS, span_keys, "map");
-  size_t offset = 0, count = lucl_option_span(L, options, lucl_check_shared(L, MEMORY, stream).count, &offset, "svm");
+  size_t offset = 0, count = lucl_option_span(L, options, lucl_check_shared(L, MEMORY, stream)->count, &offset, "svm");
   lucl_push_type_of(L, MEMORY);
   request request;
   begin(L, &request, options, offset, count, NULL);
-  lucl_shared shared = lucl_check_shared(L, MEMORY, stream);
-  request.map->shared = shared.block;
-  shared.block->references++;
-  char *data = shared.data + offset * shared.type->size;
+  const lucl_array *shared = lucl_check_shared(L, MEMORY, stream);
+  request.map->shared = shared->block;
+  shared->block->references++;
+  char *data = lucl_array_data(L, shared) + offset * shared->type->size;
   cl_int code = lucl_loader.clEnqueueSVMMap(stream->handle, CL_FALSE, request.mode, data, request.map->bytes,
                                             LUCL_EVENTS(&request.command));
   return end(L, &request, data, code, "clEnqueueSVMMap");
@@ -288,7 +289,8 @@ static int unmap(lua_State *L) {
     lucl_error(L, "unmap: a transfer or a zero-copy buffer is still using this array; wait for it, or release it");
   command.event->bytes = map->bytes;
   cl_int code = enqueue_unmap(map, command.stream, LUCL_EVENTS(&command));
-  return lucl_end_transfer(L, &command, code, map->handle ? "clEnqueueUnmapMemObject" : "clEnqueueSVMUnmap", false, 0);
+  lucl_end(L, &command, code, map->handle ? "clEnqueueUnmapMemObject" : "clEnqueueSVMUnmap");
+  return 1;
 }
 
 void lucl_open_mappings(lua_State *L) {

@@ -88,14 +88,35 @@ static inline bool lucl_out_of_memory(cl_int code) {
 
 /* ---- transfer.c ---- */
 
-/* Call after lucl_begin. Returns the array's memory, which then lives until the command has ended. A command of kind
-   "read" may write to it. With `wait`, this raises if that wait would hang, so that nothing is enqueued. */
+/* Origins count from 0 here, and from 1 in Lua. Axes that an object lacks have origin 0 and length 1. */
+typedef struct {
+  size_t origin[3], region[3];
+} lucl_box;
+
+/* Where a command reads or writes: a box of an image, an offset in a buffer, or an address in shared memory. */
+typedef struct {
+  cl_mem handle;
+  const lucl_box *box;
+  size_t offset;
+  char *address;
+} lucl_place;
+
+/* Call these after lucl_begin. This returns the array's memory, which then lives until the command has ended. A command
+   of kind "read" may write to it. With `wait`, it raises if that wait would hang, so that nothing is enqueued. */
 char *lucl_use_array(lua_State *L, lucl_command *command, const lucl_array *array, bool wait);
-/* For work done in several commands with the same `after`. Call after lucl_begin: the command then waits for the event
-   at `earlier`, if there is one. */
-void lucl_wait_for_earlier(lua_State *L, lucl_command *command, int earlier);
-/* Ends a transfer and returns its results: the array at `array` (unless 0), then the event. */
-int lucl_end_transfer(lua_State *L, lucl_command *command, cl_int code, const char *call, bool wait, int array);
+/* Moves the event's `bytes` to the host for a command of kind "read", and otherwise from it. */
+void lucl_enqueue_transfer(lua_State *L, lucl_command *command, lucl_place place, char *host, bool blocks);
+void lucl_enqueue_fill(lua_State *L, lucl_command *command, lucl_place place, const void *pattern, size_t size);
+/* Waits if asked, and returns a transfer's results: the array at `array` (unless 0), then the event. */
+int lucl_transfer_results(lua_State *L, const lucl_command *command, bool wait, int array);
+
+/* The stack of q:buffer, q:svm and q:pinned. */
+enum { LUCL_NEW_QUEUE = 1, LUCL_NEW_TYPE, LUCL_NEW_CONTENTS, LUCL_NEW_OPTIONS, LUCL_NEW_RESULT };
+/* Brings (type, count or table [, options]) or (array [, options]) into that order. Returns the contents, or NULL for
+   zeros. `what` is such as "a buffer". */
+const lucl_array *lucl_check_contents(lua_State *L, size_t *count, const char *what);
+/* Copies the contents or zeros into new memory, and waits. */
+void lucl_initialize(lua_State *L, lucl_place place, size_t bytes, const lucl_array *contents);
 
 /* ---- formats.c ---- */
 
@@ -114,11 +135,6 @@ void lucl_check_colour(lua_State *L, int index, cl_image_format format, cl_uint 
 int lucl_image_formats(lua_State *L);
 
 /* ---- image.c, image_commands.c, image_copy.c ---- */
-
-/* Origins count from 0 here, and from 1 in Lua. Axes that an object lacks have origin 0 and length 1. */
-typedef struct {
-  size_t origin[3], region[3];
-} lucl_box;
 
 static inline bool lucl_boxes_meet(const lucl_box *a, const lucl_box *b) {
   for (int i = 0; i < 3; i++)
@@ -149,6 +165,9 @@ void lucl_check_pixels(lua_State *L, const lucl_image *image, const lucl_type *t
 lucl_array *lucl_check_pixel_data(lua_State *L, int index, const lucl_image *image, const size_t region[3]);
 /* Reads the origin under `key`, and `region`, which defaults to `fallback` or else to the rest of the image. */
 lucl_box lucl_option_box(lua_State *L, int options, const char *key, const lucl_image *image, const size_t *fallback);
+/* For a 1d_buffer image it is in the buffer under it. PoCL crashes when asked to fill or copy such an image, and
+   rusticl 22 takes its origin for bytes. */
+lucl_place lucl_image_place(const lucl_image *image, const lucl_box *box);
 int lucl_read_image(lua_State *L);
 int lucl_write_image(lua_State *L);
 int lucl_copy_image(lua_State *L);
@@ -162,25 +181,14 @@ void lucl_widen_picture(lua_State *L, int index, const lucl_image *image, size_t
  * the options to use. */
 int lucl_add_picture_options(lua_State *L, int data, int options, int slot);
 
-/* ---- svm.c, svm_commands.c ---- */
+/* ---- svm.c ---- */
 
-/* Part of an allocation of shared virtual memory: a coarse-grained `svm`, or a fine-grained array. */
-typedef struct {
-  lucl_block *block;
-  cl_context context;
-  char *data;
-  const lucl_type *type;
-  size_t count;
-} lucl_shared;
-
+/* A coarse-grained `svm` is a lucl_array of this class. Fine-grained shared memory is an ordinary array. */
 extern const lucl_class lucl_svm_class;
 bool lucl_is_shared(lua_State *L, int index);
 /* Raises unless the value is live shared memory, of the stream's context where there is a stream. */
-lucl_shared lucl_check_shared(lua_State *L, int index, const lucl_stream *stream);
-int lucl_read_svm(lua_State *L);
-int lucl_write_svm(lua_State *L);
-int lucl_copy_svm(lua_State *L);
-int lucl_fill_svm(lua_State *L);
+const lucl_array *lucl_check_shared(lua_State *L, int index, const lucl_stream *stream);
+cl_context lucl_shared_context(const lucl_array *shared);
 
 /* ---- map.c ----
 

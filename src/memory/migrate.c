@@ -53,9 +53,9 @@ static int migrate(lua_State *L) {
   for (cl_uint i = 0; i < count; lua_pop(L, 1), i++) {
     lua_rawgeti(L, 2, (lua_Integer)i + 1);
     if (shared) {
-      lucl_shared memory = lucl_check_shared(L, -1, stream);
-      items[listed++] = memory.data;
-      command.event->bytes += sizes[i] = memory.count * memory.type->size;
+      const lucl_array *memory = lucl_check_shared(L, -1, stream);
+      items[listed++] = lucl_array_data(L, memory);
+      command.event->bytes += sizes[i] = lucl_array_size(memory);
     } else {
       cl_mem handle = check_memory(L, -1, stream, to_host, &command.event->bytes);
       if (handle) items[listed++] = handle;
@@ -64,16 +64,16 @@ static int migrate(lua_State *L) {
   /* A CPU's memory is the host's already. PoCL would add a command of its own, and abort if a user event failed it. */
   if (!listed || (stream->on_host && to_host)) {
     lucl_command_marks(L, &command, false);
-    return lucl_end_transfer(L, &command, clEnqueueMarkerWithWaitList(stream->handle, LUCL_EVENTS(&command)),
-                             "clEnqueueMarkerWithWaitList", false, 0);
+    lucl_end(L, &command, clEnqueueMarkerWithWaitList(stream->handle, LUCL_EVENTS(&command)),
+             "clEnqueueMarkerWithWaitList");
+    return 1;
   }
   command.block = list;
-  cl_int code = shared
-                    ? lucl_loader.clEnqueueSVMMigrateMem(stream->handle, listed, (const void **)items, sizes, flags,
-                                                         LUCL_EVENTS(&command))
-                    : clEnqueueMigrateMemObjects(stream->handle, listed, (cl_mem *)items, flags, LUCL_EVENTS(&command));
-  return lucl_end_transfer(L, &command, code, shared ? "clEnqueueSVMMigrateMem" : "clEnqueueMigrateMemObjects", false,
-                           0);
+  if (shared)
+    LUCL_ENQUEUE_NEWER(L, &command, clEnqueueSVMMigrateMem, listed, (const void **)items, sizes, flags);
+  else
+    LUCL_ENQUEUE(L, &command, clEnqueueMigrateMemObjects, listed, (cl_mem *)items, flags);
+  return 1;
 }
 
 void lucl_open_migration(lua_State *L) {

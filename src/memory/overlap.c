@@ -4,7 +4,7 @@
 lucl_extent lucl_extent_of(lua_State *L, int index) {
   const lucl_object *object = lucl_to_object(L, index);
   const lucl_class *class = object && !object->released ? object->class : NULL;
-  if (class == &lucl_array_class) {
+  if (class == &lucl_array_class || class == &lucl_svm_class) {
     const lucl_array *array = (const lucl_array *)object;
     return (lucl_extent){NULL, (size_t)lucl_array_contents(L, array), lucl_array_size(array)};
   }
@@ -18,9 +18,7 @@ lucl_extent lucl_extent_of(lua_State *L, int index) {
     const lucl_image *image = (const lucl_image *)object;
     return image->storage ? image->under : (lucl_extent){image->handle, 0, image->held};
   }
-  if (class != &lucl_svm_class) return (lucl_extent){0};
-  lucl_shared shared = lucl_check_shared(L, index, NULL);
-  return (lucl_extent){NULL, (size_t)shared.data, shared.count * shared.type->size};
+  return (lucl_extent){0};
 }
 
 /* core.overlaps(a, b) -> boolean */

@@ -7,14 +7,11 @@ static bool read_picture_shape(lua_State *L, int index, size_t shape[3]) {
   const lucl_array *array = lucl_test(L, index, &lucl_array_class);
   if (!array || !lucl_is_builtin(array->type)) return false;
   if (array->type->scalar != LUCL_UCHAR && array->type->scalar != LUCL_USHORT) return false;
-  int top = lua_gettop(L);
-  lucl_push_data(L, index);
-  size_t axes = lucl_option(L, top + 1, "shape") ? lua_rawlen(L, -1) : 0;
-  bool fits = array->count && (axes == 2 || (axes == 3 && array->type->count == 1));
-  shape[2] = array->type->count;
-  if (fits) lucl_option_sizes(L, top + 1, "shape", 3, shape);
-  lua_settop(L, top);
-  return fits && shape[2] <= 4;
+  lucl_shape given = lucl_shape_of(L, index);
+  shape[0] = given.lengths[0];
+  shape[1] = given.lengths[1];
+  shape[2] = given.axes == 3 ? given.lengths[2] : array->type->count;
+  return array->count && shape[2] <= 4 && (given.axes == 2 || (given.axes == 3 && array->type->count == 1));
 }
 
 void lucl_widen_picture(lua_State *L, int index, const lucl_image *image, size_t pixels) {
@@ -43,9 +40,9 @@ void lucl_widen_picture(lua_State *L, int index, const lucl_image *image, size_t
 static bool is_picture(lua_State *L, int data, int options) {
   int top = lua_gettop(L);
   lucl_push_data(L, data);
-  bool picture = lucl_option(L, top + 1, "is_picture") || !lucl_option(L, options, "channel") ||
-                 (lucl_option(L, top + 1, "shape") && lua_rawlen(L, -1) == 3 &&
-                  lucl_option_enum(L, options, "order", lucl_channel_orders, 0) == CL_RGBA);
+  bool picture =
+      lucl_option(L, top + 1, "is_picture") || !lucl_option(L, options, "channel") ||
+      (lucl_shape_of(L, data).axes == 3 && lucl_option_enum(L, options, "order", lucl_channel_orders, 0) == CL_RGBA);
   static const char *const sizes[] = {"width", "height", "depth", "array_size"};
   for (size_t i = 0; i < LUCL_COUNT(sizes); i++)
     if (lucl_option(L, options, sizes[i])) picture = false;
@@ -60,12 +57,8 @@ int lucl_add_picture_options(lua_State *L, int data, int options, int slot) {
   lua_newtable(L);
   lucl_set_integer_field(L, "height", (lua_Integer)shape[0]);
   lucl_set_integer_field(L, "width", (lua_Integer)shape[1]);
-  lua_pushstring(L, type->scalar == LUCL_UCHAR ? "unorm_int8" : "unorm_int16");
-  lua_setfield(L, -2, "channel");
-  if (shape[2] != type->count) {
-    lua_pushliteral(L, "rgba");
-    lua_setfield(L, -2, "order");
-  }
+  lucl_set_string_field(L, "channel", type->scalar == LUCL_UCHAR ? "unorm_int8" : "unorm_int16");
+  if (shape[2] != type->count) lucl_set_string_field(L, "order", "rgba");
   static const char *const given[] = {"order", "channel", "access"};
   for (size_t i = 0; i < LUCL_COUNT(given); i++)
     if (lucl_option(L, options, given[i])) lua_setfield(L, -2, given[i]);

@@ -26,15 +26,12 @@ static void destroy_pinned(lucl_block *block) {
 /* q:pinned(type, count or table) */
 static int new_pinned(lua_State *L) {
   lucl_stream *stream = lucl_check_stream(L, 1);
-  const lucl_type *type = lucl_check_type(L, 2);
-  const lucl_array *contents = lua_istable(L, 3) ? lucl_array_from_table(L, 2, 3) : NULL;
-  size_t count = contents ? contents->count : lucl_check_size(L, 3, 1, "an array's count");
-  size_t size = lucl_byte_count(L, type, count);
-  if (count == 0) lucl_error(L, "a pinned array needs at least one element");
+  size_t count = 0;
+  const lucl_array *contents = lucl_check_contents(L, &count, "a pinned array");
+  size_t size = count * lucl_check_type(L, LUCL_NEW_TYPE)->size;
   lucl_check_host_memory(L, size);
-  lucl_check_allocation(L, stream, size);
   lucl_before_allocating(L, size);
-  lucl_array *array = lucl_new_bare_array(L, 2, count);
+  lucl_array *array = lucl_new_bare_array(L, &lucl_array_class, LUCL_NEW_TYPE, count);
   lucl_stream *setup = lucl_setup_stream(L, stream);
   pinned_block *pinned = malloc(sizeof *pinned);
   if (!pinned) lucl_error(L, "not enough memory");

@@ -4,9 +4,9 @@
 /* cl.address(shared [, index]) -> integer */
 static int address(lua_State *L) {
   size_t index = lua_isnoneornil(L, 2) ? 1 : lucl_check_size(L, 2, 1, "index");
-  lucl_shared shared = lucl_check_shared(L, 1, NULL);
-  lucl_check_span(L, index, 1, shared.count, "shared memory");
-  lua_pushinteger(L, (lua_Integer)(uintptr_t)(shared.data + (index - 1) * shared.type->size));
+  const lucl_array *shared = lucl_check_shared(L, 1, NULL);
+  lucl_check_span(L, index, 1, shared->count, "shared memory");
+  lua_pushinteger(L, (lua_Integer)(uintptr_t)(lucl_array_data(L, shared) + (index - 1) * shared->type->size));
   return 1;
 }
 
@@ -52,13 +52,13 @@ static int use_svm(lua_State *L) {
   lucl_kernel *kernel = lucl_check(L, 1, &lucl_kernel_class);
   for (size_t i = 0; i < count; i++) {
     lua_rawgeti(L, 2, (lua_Integer)i + 1);
-    lucl_shared shared = lucl_check_shared(L, -1, NULL);
-    if (shared.context != kernel->context)
+    const lucl_array *shared = lucl_check_shared(L, -1, NULL);
+    if (lucl_shared_context(shared) != kernel->context)
       lucl_error(L, "this shared memory belongs to another context than the kernel");
-    pointers[i] = shared.block->data;
+    pointers[i] = shared->block->data;
     held->items[i].extent = lucl_extent_of(L, -1);
-    held->items[held->count++].block = shared.block;
-    shared.block->references++;
+    held->items[held->count++].block = shared->block;
+    shared->block->references++;
     lua_pop(L, 1);
   }
   LUCL_CALL_NEWER(L, clSetKernelExecInfo, kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS, count * sizeof *pointers,

@@ -50,6 +50,10 @@ static side option_side(lua_State *L, int options, const char *prefix, const rec
   return side;
 }
 
+static void check_same_type(lua_State *L, const lucl_type *given, const lucl_type *wanted, const char *what) {
+  if (!lucl_same_type(given, wanted)) lucl_error(L, "%s: the types differ, %s and %s", what, wanted->name, given->name);
+}
+
 static void check_end(lua_State *L, const side *side, size_t length, const char *what) {
   if (side->end > length)
     lucl_error(L, "the region ends at element %I, but the %s has %I", (lua_Integer)side->end, what,
@@ -107,7 +111,12 @@ static void move_box(lua_State *L, const movement *move) {
   static const char *const kinds[] = {"read", "write", "copy"};
   lucl_command command;
   lucl_begin(L, &command, 1, kinds[move->direction], move->options);
-  lucl_wait_for_earlier(L, &command, move->latest);
+  const lucl_event *earlier = lucl_test(L, move->latest, &lucl_event_class);
+  if (earlier && earlier->handle) { /* The part before this one has waited for `after`. */
+    command.few[0] = earlier->handle;
+    command.wait_list = command.few;
+    command.wait_count = 1;
+  }
   command.event->bytes = lucl_volume(move->bytes);
   const char *call = NULL;
   cl_int code = enqueue(L, &command, *move, &call);
@@ -166,7 +175,7 @@ static int transfer(lua_State *L, bool reads) {
   }
   int index = reads ? lua_gettop(L) : 3;
   const lucl_array *array = lucl_check(L, index, &lucl_array_class);
-  lucl_check_same_type(L, array->type, buffer->type, what);
+  check_same_type(L, array->type, buffer->type, what);
   check_end(L, &host, array->count, "array");
   if (region.elements[1] > 1 && !lucl_option(L, options, "host_pitch"))
     lucl_check_rows(L, index, region.elements[0], what);
@@ -215,7 +224,7 @@ static int copy_rect(lua_State *L) {
   const lucl_buffer *to = lucl_check_buffer(L, 2, stream);
   const lucl_buffer *from = lucl_check_buffer(L, 3, stream);
   int options = lucl_options(L, 4, keys, "copy_rect");
-  lucl_check_same_type(L, from->type, to->type, "copy_rect");
+  check_same_type(L, from->type, to->type, "copy_rect");
   rectangle region = option_region(L, options, to->type, "copy_rect");
   side target = option_side(L, options, "", &region, to->type);
   side source = option_side(L, options, "from_", &region, to->type);

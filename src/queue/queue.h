@@ -17,11 +17,8 @@ void lucl_user_events_end(lucl_user_events *single, cl_int status);
 /* Negative if any has failed, else CL_SUBMITTED if any is open, else CL_COMPLETE. NULL is the empty set. */
 cl_int lucl_user_events_status(const lucl_user_events *user_events);
 bool lucl_user_events_open(const lucl_user_events *user_events);
-/* Adds the members of `more` to *user_events. False when out of memory. */
-bool lucl_user_events_join(lucl_user_events **user_events, lucl_user_events *more);
-static inline void lucl_depend_on(lua_State *L, lucl_user_events **user_events, lucl_user_events *more) {
-  if (more && !lucl_user_events_join(user_events, more)) lucl_error(L, "not enough memory");
-}
+/* Adds the members of `more` to *set. */
+void lucl_depend_on(lua_State *L, lucl_user_events **set, lucl_user_events *more);
 void lucl_user_events_drop(lucl_user_events *user_events);
 
 /* ---- stream.c ---- */
@@ -156,8 +153,7 @@ int lucl_run_handlers(lua_State *L);
 
    lucl_command command;
    lucl_begin(L, &command, 1, "copy", options);      pushes the event; read handles and pointers only after this
-   code = clEnqueueCopyBuffer(command.stream->handle, ..., LUCL_EVENTS(&command));
-   lucl_end(L, &command, code, "clEnqueueCopyBuffer");
+   LUCL_ENQUEUE(L, &command, clEnqueueCopyBuffer, from, to, 0, 0, size);
    lucl_wait_event(L, command.index);                if the call blocks */
 
 typedef struct {
@@ -187,6 +183,11 @@ void lucl_begin_setup(lua_State *L, lucl_command *command, int queue_index, cons
 void lucl_observe_wait(lua_State *L, const char *name, int64_t began);
 /* Raises if `code` is an error. Otherwise records the command, and passes it to the function of core.observe. */
 void lucl_end(lua_State *L, lucl_command *command, cl_int code, const char *call);
+/* Calls a driver's function with the command's queue, these arguments and the command's events, and then lucl_end. */
+#define LUCL_ENQUEUE(L, command, function, ...)                                                                        \
+  lucl_end(L, command, function((command)->stream->handle, __VA_ARGS__, LUCL_EVENTS(command)), #function)
+#define LUCL_ENQUEUE_NEWER(L, command, function, ...)                                                                  \
+  lucl_end(L, command, lucl_loader.function((command)->stream->handle, __VA_ARGS__, LUCL_EVENTS(command)), #function)
 
 /* ---- intel_user_events.c ---- */
 

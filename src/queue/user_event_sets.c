@@ -45,17 +45,17 @@ static bool contains(const lucl_user_events *set, const lucl_user_events *single
   return false;
 }
 
-bool lucl_user_events_join(lucl_user_events **set, lucl_user_events *more) {
+void lucl_depend_on(lua_State *L, lucl_user_events **set, lucl_user_events *more) {
   lucl_user_events *old = *set;
-  if (old == more || lucl_user_events_status(more) == CL_COMPLETE) return true;
+  if (old == more || lucl_user_events_status(more) == CL_COMPLETE) return;
   if (lucl_user_events_status(old) == CL_COMPLETE) {
     more->references++;
     *set = more;
     lucl_user_events_drop(old);
-    return true;
+    return;
   }
   lucl_user_events *both = malloc(sizeof *both + (old->count + more->count) * sizeof both);
-  if (!both) return false;
+  if (!both) lucl_error(L, "not enough memory");
   *both = (lucl_user_events){1, 0, CL_COMPLETE};
   for (size_t i = 0; i < old->count + more->count; i++) {
     lucl_user_events *single = i < old->count ? old->members[i] : more->members[i - old->count];
@@ -65,5 +65,4 @@ bool lucl_user_events_join(lucl_user_events **set, lucl_user_events *more) {
   }
   *set = both;
   lucl_user_events_drop(old);
-  return true;
 }

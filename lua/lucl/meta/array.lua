@@ -168,11 +168,6 @@ function core.rearrange(to, from, shape, strides, pieces) end
 ---@return lucl.Array
 function core.convert_exactly(array, type) end
 
----@param array lucl.Array
----@param position integer from 1
----@return string place such as " (row 2, column 5)"; empty where the array has fewer than two axes
-function core.place(array, position) end
-
 ---What `cl.allclose` allows between two built-in types.
 ---@param a string
 ---@param b string
