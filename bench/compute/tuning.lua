@@ -26,7 +26,7 @@ local function tune(name, source, out, inputs, verify)
       return divide(p) * p.LUCL_GROUP
     end,
     args = function(p)
-      return { out, count, select(2, divide(p)), table.unpack(inputs) }
+      return { out, count, select(2, divide(p)), 0, table.unpack(inputs) }
     end,
     bytes = 4 * count * (#inputs + (#out == count and 1 or 0)),
     verify = verify,

@@ -145,7 +145,7 @@ local function new_kernel(q, call, inputs)
 
   local _ <close> = observer.start()
   local expression =
-    { text = call.text, wrapped = text and text.wrapped or call.text, prelude = call.prelude, operands = checked }
+    { text = call.text, wrapped = text and text.wrapped or nil, prelude = call.prelude, operands = checked }
   local value_type = value_type_of(q, expression, what)
   if rounds and value_type == "double" then value_type = "float" end
   local stored = call.stored or value_type
@@ -222,7 +222,7 @@ function Kernel:launch(q, out, arguments)
   self.loaded.kernel = kernel
   local groups, span = kernels.divide(self, arguments.count)
   if q.out_of_order then q:barrier() end
-  q:submit(kernel, groups * self.group, out, arguments.count, span, table.unpack(arguments))
+  q:submit(kernel, groups * self.group, out, arguments.count, span, 0, table.unpack(arguments))
   if q.out_of_order then q:barrier() end
 end
 

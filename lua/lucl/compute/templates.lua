@@ -8,7 +8,7 @@ local templates = {}
 
 ---@class lucl.Expression
 ---@field text string
----@field wrapped string see lucl.Syntax
+---@field wrapped string? see lucl.Syntax
 ---@field operands lucl.Operands
 ---@field prelude string? functions that the text calls
 ---@field divisions string? see lucl.Syntax; given where a division of integers is to be refused
@@ -54,13 +54,14 @@ $text);
 ]]
 
 -- A compiler assumes that x * x cannot overflow, so it may take x * x > 0 for true in one place and not in another. It
--- can assume nothing of a value that is mixed with a zero that it cannot see, so ints and longs then wrap.
+-- can assume nothing of an unsigned sum with the kernel's argument `zero`, so ints and longs then wrap.
 local WRAP = [[
 #define LUCL_WRAP(x) lucl_wrap(x, lucl_zero)
 #define LUCL_RETURN(T, value) static inline T __attribute__((overloadable)) lucl_wrap(T x, long zero) { return value; }
 #define LUCL_KEEP(T) LUCL_RETURN(T, x)
 #define LUCL_KEEP_VECTORS(T) LUCL_KEEP(T##2) LUCL_KEEP(T##3) LUCL_KEEP(T##4) LUCL_KEEP(T##8) LUCL_KEEP(T##16)
-LUCL_RETURN(int, x ^ (int)zero) LUCL_RETURN(long, x ^ zero) LUCL_KEEP(uint) LUCL_KEEP(ulong) LUCL_KEEP(float)
+LUCL_RETURN(int, (uint)x + (uint)zero) LUCL_RETURN(long, (ulong)x + (ulong)zero)
+LUCL_KEEP(uint) LUCL_KEEP(ulong) LUCL_KEEP(float)
 LUCL_KEEP_VECTORS(char) LUCL_KEEP_VECTORS(short) LUCL_KEEP_VECTORS(int) LUCL_KEEP_VECTORS(long) LUCL_KEEP_VECTORS(float)
 LUCL_KEEP_VECTORS(uchar) LUCL_KEEP_VECTORS(ushort) LUCL_KEEP_VECTORS(uint) LUCL_KEEP_VECTORS(ulong)
 #ifdef cl_khr_fp64
@@ -69,7 +70,6 @@ LUCL_KEEP(double) LUCL_KEEP_VECTORS(double)
 ]]
 
 -- The text as it was written serves only for its errors: in an initialiser, "2,5 * x" is one, and not a comma operator.
--- The compiler can tell no bit of lucl_zero, not even its sign.
 local VALUE = [[
 static inline $Value lucl_value($formals const long i, const long lucl_zero) {
 #line 1 "inputs"
@@ -81,7 +81,7 @@ $text;
   return $wrapped;
 }
 $checks
-#define VALUE(at) lucl_value($loads at, -(span >> 62))
+#define VALUE(at) lucl_value($loads at, zero)
 #define GROUP LUCL_GROUP
 #define LANES LUCL_LANES
 #define EACH_LANE _Pragma("unroll") for (int lane = 0; lane < LANES; lane++)
@@ -96,7 +96,7 @@ $checks
 
 -- All lanes are read before any is written, since the output may be an input.
 local COMPUTE = [[
-KERNEL compute(global void *out, long count, long span $parameters) {
+KERNEL compute(global void *out, long count, long span, long zero $parameters) {
   FIND_SPAN;
   WHILE_LANES_FIT {
     $Value values[LANES];
@@ -112,7 +112,7 @@ KERNEL compute(global void *out, long count, long span $parameters) {
 local REDUCE = [[
 #define TOTALS (GROUP == 1 ? LANES : 1)
 #define EACH_TOTAL _Pragma("unroll") for (int lane = 0; lane < TOTALS; lane++)
-KERNEL $name(global void *out, long count, long span $parameters) {
+KERNEL $name(global void *out, long count, long span, long zero $parameters) {
   FIND_SPAN;
   Total high[TOTALS], low[TOTALS];
   EACH_TOTAL {
@@ -265,7 +265,7 @@ end
 local function value_source(expression, value_type)
   local parts = parts_of(expression)
   parts.Value = value_type
-  parts.wrapped = expression.wrapped
+  parts.wrapped = expression.wrapped or expression.text
   parts.checks = expression.divisions
       and check_source(expression, "divisions", expression.divisions, "division-by-zero")
     or ""
