@@ -62,11 +62,11 @@ describe("energy", function()
     local before_energy
     metered(function(spend)
       local tick = spend(1)
-      local measure_energy = require("lucl.measure.energy").measure
-      local _ <close> = measure.replace(require "lucl.measure.energy", "measure", function(sampled)
+      local measure_energy = require("lucl.measure.energy").measure_in_turn
+      local _ <close> = measure.replace(require "lucl.measure.energy", "measure_in_turn", function(samplers)
         before_energy = streak()
-        local _ <close> = measure.replace(sampled, "poll_sensors", tick)
-        return measure_energy(sampled, 0.3)
+        local _ <close> = measure.replace(samplers[1], "poll_sensors", tick)
+        return measure_energy(samplers, 0.3)
       end)
       assert.is_true(q:bench(job, { energy = true, samples = 2, reset = true }).restored)
     end)

@@ -44,12 +44,7 @@ static const struct {
     {"graphics_processes", "nvmlDeviceGetGraphicsRunningProcesses_v3", PROCESS_COUNT, 0},
 };
 
-typedef struct {
-  nvml_device device;
-  void *functions[LUCL_COUNT(queries)];
-} nvml_card;
-
-static bool read_field(const nvml_card *card, void *function, unsigned id, uint64_t *value) {
+static bool read_field(nvml_device device, void *function, unsigned id, uint64_t *value) {
   enum { UNSIGNED_INT = 1 };
   struct {
     unsigned id, scope;
@@ -57,32 +52,32 @@ static bool read_field(const nvml_card *card, void *function, unsigned id, uint6
     int type, code;
     unsigned value[2];
   } field = {.id = id};
-  if (((getter_with_choice)function)(card->device, 1, &field) || field.code || field.type != UNSIGNED_INT) return false;
+  if (((getter_with_choice)function)(device, 1, &field) || field.code || field.type != UNSIGNED_INT) return false;
   *value = field.value[0];
   return true;
 }
 
-static bool ask(const nvml_card *card, size_t query, uint64_t *value) {
+static bool ask(nvml_device device, size_t query, uint64_t *value) {
   enum { MOST_PROCESSES = 256, WORDS_A_PROCESS = 4 };
-  void *function = card->functions[query];
+  void *function = dlsym(library, queries[query].symbol);
   unsigned numbers[2] = {0}; /* the utilisation is two */
   int code = 0;
   if (!function) return false;
   switch (queries[query].shape) {
   case WIDE_NUMBER:
-    return ((getter)function)(card->device, value) == 0;
+    return ((getter)function)(device, value) == 0;
   case FIELD:
-    return read_field(card, function, queries[query].choice, value);
+    return read_field(device, function, queries[query].choice, value);
   case NUMBER:
-    code = ((getter)function)(card->device, numbers);
+    code = ((getter)function)(device, numbers);
     break;
   case CHOSEN_NUMBER:
-    code = ((getter_with_choice)function)(card->device, queries[query].choice, numbers);
+    code = ((getter_with_choice)function)(device, queries[query].choice, numbers);
     break;
   case PROCESS_COUNT: {
     uint64_t processes[MOST_PROCESSES][WORDS_A_PROCESS];
     numbers[0] = MOST_PROCESSES;
-    code = ((lister)function)(card->device, numbers, processes);
+    code = ((lister)function)(device, numbers, processes);
   }
   }
   *value = numbers[0];
@@ -96,9 +91,9 @@ static size_t find_query(lua_State *L, const char *name) {
 }
 
 static int get(lua_State *L) {
-  const nvml_card *card = luaL_checkudata(L, 1, CARD);
+  const nvml_device *card = luaL_checkudata(L, 1, CARD);
   uint64_t value = 0;
-  if (ask(card, find_query(L, luaL_checkstring(L, 2)), &value))
+  if (ask(*card, find_query(L, luaL_checkstring(L, 2)), &value))
     lua_pushinteger(L, (lua_Integer)value);
   else
     lua_pushnil(L);
@@ -109,7 +104,7 @@ static int get(lua_State *L) {
    and notes when it steps. */
 enum { RING = 1024, NAP_NS = 500000 };
 typedef struct {
-  nvml_card card;
+  nvml_device device;
   size_t query;
   pthread_t thread;
   atomic_bool running;
@@ -126,7 +121,7 @@ static void *follow(void *argument) {
   while (counter->running) {
     uint64_t value = previous;
     int64_t began = lucl_now();
-    if (ask(&counter->card, counter->query, &value) && previous && value != previous &&
+    if (ask(counter->device, counter->query, &value) && previous && value != previous &&
         counter->written - counter->taken < RING) {
       counter->steps[counter->written % RING].time = began;
       counter->steps[counter->written % RING].millijoules = value;
@@ -139,11 +134,11 @@ static void *follow(void *argument) {
 }
 
 static int follow_energy(lua_State *L) {
-  const nvml_card *card = luaL_checkudata(L, 1, CARD);
+  const nvml_device *card = luaL_checkudata(L, 1, CARD);
   nvml_counter *counter = lua_newuserdatauv(L, sizeof *counter, 0);
   memset(counter, 0, sizeof *counter);
   luaL_setmetatable(L, COUNTER);
-  counter->card = *card;
+  counter->device = *card;
   counter->query = find_query(L, "energy");
   /* The thread inherits this mask, so that Ctrl-C reaches the interpreter's. */
   sigset_t all;
@@ -186,11 +181,10 @@ static int open_card(lua_State *L) {
   const char *address = luaL_optstring(L, 2, NULL);
   pthread_once(&once, start_library);
   if (!library) return 0;
-  nvml_card *card = lua_newuserdatauv(L, sizeof *card, 0);
-  if (!find_device("nvmlDeviceGetHandleByUUID", uuid, &card->device) &&
-      !find_device("nvmlDeviceGetHandleByPciBusId_v2", address, &card->device))
+  nvml_device *card = lua_newuserdatauv(L, sizeof *card, 0);
+  if (!find_device("nvmlDeviceGetHandleByUUID", uuid, card) &&
+      !find_device("nvmlDeviceGetHandleByPciBusId_v2", address, card))
     return 0;
-  for (size_t i = 0; i < LUCL_COUNT(queries); i++) card->functions[i] = dlsym(library, queries[i].symbol);
   luaL_setmetatable(L, CARD);
   return 1;
 }

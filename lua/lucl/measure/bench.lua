@@ -1,16 +1,10 @@
 -- q:bench
-local conditions = require "lucl.measure.conditions"
 local core = require "lucl.core"
-local energy = require "lucl.measure.energy"
 local errors = require "lucl.errors"
-local given_data = require "lucl.measure.given_data"
 local job = require "lucl.measure.job"
-local observer = require "lucl.measure.observer"
+local measurement = require "lucl.measure.measurement"
 local overhead = require "lucl.measure.overhead"
-local result = require "lucl.measure.result"
-local sampler = require "lucl.measure.sampler"
 local statistics = require "lucl.statistics"
-local stopping = require "lucl.measure.stopping"
 
 local bench = {}
 
@@ -53,7 +47,7 @@ end
 local function in_turn_with(sampled, calibration)
   local sampling = alone(sampled)
   local nets = {}
-  sampling.least = SLICE * LEAST_SLICES
+  sampling.least, sampling.calibration = SLICE * LEAST_SLICES, calibration
   function sampling.take(count, seconds)
     local wanted = #sampled.samples + count
     local deadline = core.now() + seconds
@@ -74,28 +68,19 @@ local function in_turn_with(sampled, calibration)
   return sampling
 end
 
----@param sampled lucl.Sampler
----@param data lucl.GivenData
----@param began number
----@return lucl.Bench? bench nil where the data proved to matter, so that sampling must start again
-local function attempt(sampled, data, began)
-  local settings = sampled.job
+---@param samplers [lucl.Sampler]
+---@param seconds number
+---@return lucl.Sampling, number began
+local function warm_up(samplers, seconds)
+  local sampled, settings = samplers[1], samplers[1].job
   local calibration ---@type lucl.Sampler?
   if settings.kernel and settings.mode == "single" and settings.cache == "hot" and not settings.reset then
     calibration = overhead.calibration_for(sampled)
     calibration:take(SLICE, 0.001)
   end
-  local warm_began = sampled:warm(stopping.warm_up_time(settings))
-  if calibration and not is_near_floor(sampled, calibration) then calibration = nil end
-  local sampling = calibration and in_turn_with(sampled, calibration) or alone(sampled)
-  local monitor <close> = conditions.monitor { sampled }
-  local stopped = stopping.sample_until_done(sampling, settings, sampled.queue.device, warm_began, data)
-  if not stopped then return nil end
-  local used = settings.energy and energy.measure(sampled) or nil
-  if used and data:check "energy" then return nil end
-  local outcome =
-    { stopped = stopped, precision = settings.precision, began = began, calibration = calibration, energy = used }
-  return result.of(sampled, monitor, outcome)
+  local began = sampled:warm(seconds)
+  if calibration and is_near_floor(sampled, calibration) then return in_turn_with(sampled, calibration), began end
+  return alone(sampled), began
 end
 
 ---@param q lucl.Queue
@@ -105,14 +90,7 @@ end
 function bench.bench(q, given, defaults)
   errors.expect(q, "queue", "bench: the value before ':'")
   local checked = job.check(given, job.check_options(defaults, "bench"), "bench")
-  if checked.energy then energy.check(q.device, "bench") end
-  return observer.as_one("bench " .. checked.name, function()
-    local began = core.now()
-    local sampled = sampler.new(q, checked)
-    local _ <close> = conditions.pin(q.device)
-    local data <close> = given_data.keep { sampled }
-    return attempt(sampled, data, began) or assert(attempt(sampled, data, began))
-  end)
+  return measurement.run(q, { checked }, checked, warm_up)[1]
 end
 
 return bench

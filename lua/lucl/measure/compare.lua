@@ -1,16 +1,11 @@
 -- q:compare
-local conditions = require "lucl.measure.conditions"
 local core = require "lucl.core"
-local energy = require "lucl.measure.energy"
 local errors = require "lucl.errors"
-local given_data = require "lucl.measure.given_data"
 local job = require "lucl.measure.job"
-local observer = require "lucl.measure.observer"
+local measurement = require "lucl.measure.measurement"
 local random = require "lucl.random"
 local result = require "lucl.measure.result"
-local sampler = require "lucl.measure.sampler"
 local statistics = require "lucl.statistics"
-local stopping = require "lucl.measure.stopping"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 
@@ -123,20 +118,6 @@ local function check(given, more)
   return jobs, settings
 end
 
----@param samplers lucl.Sampler[]
----@return table<lucl.Sampler, lucl.Energy> energies of those whose jobs ask for it
-local function measure_energies(samplers)
-  local asking = {}
-  for _, sampled in ipairs(samplers) do
-    if sampled.job.energy then table.insert(asking, sampled) end
-  end
-  local energies = {}
-  for i, used in ipairs(energy.measure_in_turn(asking)) do
-    energies[asking[i]] = used
-  end
-  return energies
-end
-
 -- Orders come from a generator of their own, so that a script's math.random is left alone.
 local draw = random.new(math.floor(core.now() * 1e9))
 
@@ -165,20 +146,18 @@ local function interleave(samplers, rounds, seconds)
 end
 
 ---@param samplers lucl.Sampler[]
----@param settings lucl.BenchOptions
----@param data lucl.GivenData
----@param began number
----@return lucl.Comparison? comparison nil where the data proved to matter, so that sampling must start again
-local function attempt(samplers, settings, data, began)
+---@param seconds number for all of them
+---@return lucl.Sampling, number began
+local function warm_up(samplers, seconds)
   local warming = 0
   for _, sampled in ipairs(samplers) do
-    local warm_began = sampled:warm(stopping.warm_up_time(settings) / #samplers)
+    local warm_began = sampled:warm(seconds / #samplers)
     warming = warming + core.now() - warm_began
   end
   local baseline = samplers[1].samples
   local sampling = {
-    take = function(rounds, seconds)
-      interleave(samplers, rounds, seconds)
+    take = function(rounds, seconds_left)
+      interleave(samplers, rounds, seconds_left)
       return #baseline
     end,
     uncertainty = function()
@@ -192,27 +171,13 @@ local function attempt(samplers, settings, data, began)
       return worst
     end,
   }
-  local monitor <close> = conditions.monitor(samplers)
-  local stopped = stopping.sample_until_done(sampling, settings, samplers[1].queue.device, core.now() - warming, data)
-  if not stopped then return nil end
-  local energies = measure_energies(samplers)
-  if next(energies) and data:check "energy" then return nil end
+  return sampling, core.now() - warming
+end
 
-  local comparison = { kind = "compare", rounds = #baseline, stopped = stopped, fastest = 1 }
-  for i, sampled in ipairs(samplers) do
-    local outcome = { stopped = stopped, precision = settings.precision, began = began, energy = energies[sampled] }
-    local entry = result.of(sampled, monitor, outcome) --[[@as lucl.Compared]]
-    entry.ratio, entry.ratio_ci = statistics.ratio(sampled.samples, baseline)
-    entry.verdict = statistics.verdict(entry.ratio, entry.ratio_ci)
-    if sampled:timer_fault() or samplers[1]:timer_fault() then entry.verdict = "unsure" end
-    if i == 1 then entry.verdict = "same" end
-    comparison[i] = entry
-    if entry.ratio < comparison[comparison.fastest].ratio then comparison.fastest = i end
-  end
-  comparison.device = comparison[1].device
-  comparison.sensors = comparison[1].sensors
-  comparison.elapsed = core.now() - began
-  return setmetatable(comparison, Comparison)
+---@param bench lucl.Bench
+---@return boolean
+local function has_faulty_timer(bench)
+  return bench.warnings[1] ~= nil and bench.warnings[1].kind == "timer"
 end
 
 ---@param q lucl.Queue
@@ -222,19 +187,19 @@ end
 function compare.compare(q, given, more)
   errors.expect(q, "queue", "compare: the value before ':'")
   local jobs, settings = check(given, more)
-  for _, each in ipairs(jobs) do
-    if each.energy then energy.check(q.device, "compare") end
+  local comparison = measurement.run(q, jobs, settings, warm_up) --[[@as lucl.Comparison]]
+  local first = comparison[1]
+  comparison.kind, comparison.rounds, comparison.fastest = "compare", #first.samples, 1
+  comparison.device, comparison.sensors, comparison.stopped = first.device, first.sensors, first.stopped
+  comparison.elapsed = comparison[#comparison].elapsed
+  for i, entry in ipairs(comparison) do
+    entry.ratio, entry.ratio_ci = statistics.ratio(entry.samples, first.samples)
+    entry.verdict = statistics.verdict(entry.ratio, entry.ratio_ci)
+    if has_faulty_timer(entry) or has_faulty_timer(first) then entry.verdict = "unsure" end
+    if entry.ratio < comparison[comparison.fastest].ratio then comparison.fastest = i end
   end
-  return observer.as_one("compare", function()
-    local began = core.now()
-    local _ <close> = conditions.pin(q.device)
-    local samplers = {}
-    for i, each in ipairs(jobs) do
-      samplers[i] = sampler.new(q, each)
-    end
-    local data <close> = given_data.keep(samplers)
-    return attempt(samplers, settings, data, began) or assert(attempt(samplers, settings, data, began))
-  end)
+  first.verdict = "same"
+  return setmetatable(comparison, Comparison)
 end
 
 return compare

@@ -8,6 +8,7 @@ local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 local threads = require "lucl.sensors.threads"
+local warnings = require "lucl.measure.warnings"
 
 local conditions = {}
 
@@ -34,6 +35,9 @@ local LEAST_WAITING = 0.1 -- of the time
 local LEAST_WAIT = 0.002 -- seconds; Linux's own threads take a core for less
 local LEAST_OTHER_CORES = 0.15
 local LEAST_STOLEN = 0.25
+local WAITED_FOR_OTHERS = "a thread of the driver waited for a core for %s of the time%s; the times may be too long"
+local WAITED_FOR_ITS_OWN =
+  "PoCL's threads waited for one another's core for %s of the time; POCL_AFFINITY=1 keeps them apart"
 
 ---@param fraction number
 ---@return string
@@ -87,15 +91,10 @@ function conditions.shared_cores(seen)
   local waited = (seen.waited or 0) - (seen.held or 0)
   -- With no other load, the driver's threads were waiting for one another.
   local others = (seen.other_cores or math.huge) >= LEAST_OTHER_CORES
-  local long_wait = waited >= math.max(LEAST_WAITING * seen.elapsed, LEAST_WAIT)
-  if long_wait and not others and seen.loose then
-    local message = "PoCL's threads waited for one another's core for %s of the time; POCL_AFFINITY=1 keeps them apart"
-    return message:format(percent(math.min(waited / seen.elapsed, 1)))
-  end
-  if long_wait and others then
+  if waited >= math.max(LEAST_WAITING * seen.elapsed, LEAST_WAIT) and (others or seen.loose) then
+    local share = percent(math.min(waited / seen.elapsed, 1))
     local load = seen.other_cores and (", while other processes kept %.1f cores busy"):format(seen.other_cores) or ""
-    local message = "a thread of the driver waited for a core for %s of the time%s; the times may be too long"
-    return message:format(percent(math.min(waited / seen.elapsed, 1)), load)
+    return (others and WAITED_FOR_OTHERS or WAITED_FOR_ITS_OWN):format(share, load)
   end
   if (seen.stolen or 0) >= LEAST_STOLEN then
     local message = "the hypervisor gave %s of the cores' time to other machines; the times may be too long"
@@ -214,16 +213,10 @@ function Monitor:finish(sampled)
     self.seen = tables.copy(totals, { elapsed = elapsed, waited = waited, loose = self.pinned.loose })
     self.seen.processes = source and source.processes and source:processes()
   end
-  local shared
-  if self.waiting then
-    shared = core.in_c_locale(conditions.shared_cores, self.seen)
-  else
-    shared = conditions.shared_device(sampled, self.seen)
-  end
-  local throttled = core.in_c_locale(conditions.throttling, self.seen)
   local found = {}
-  if shared then table.insert(found, { kind = "shared", message = shared }) end
-  if throttled then table.insert(found, { kind = "throttled", message = throttled }) end
+  warnings.add(found, "shared", self.waiting and core.in_c_locale(conditions.shared_cores, self.seen))
+  warnings.add(found, "shared", not self.waiting and conditions.shared_device(sampled, self.seen))
+  warnings.add(found, "throttled", core.in_c_locale(conditions.throttling, self.seen))
   return tables.copy(self.readings), found
 end
 

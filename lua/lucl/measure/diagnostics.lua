@@ -1,6 +1,7 @@
 -- q:diagnostics: the buffer that include/lucl_diagnostics.h records failed checks in.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local job = require "lucl.measure.job"
 local options = require "lucl.options"
 local text = require "lucl.text"
 
@@ -25,7 +26,8 @@ local diagnostics = {}
 local HEAD, RECORD = 4, 17
 local QUICK = 0x80000000
 local FORMATS = { "<i8", "<f", "<d" }
-local CAPACITY, LARGEST_CAPACITY, SHOWN = 256, 1 << 20, 10
+local CAPACITY, SHOWN = 256, 10
+local RULES = { capacity = job.count_up_to(1 << 20) }
 
 ---@param failure lucl.FailedCheck
 ---@return string
@@ -91,11 +93,7 @@ end
 ---@return lucl.Diagnostics
 function diagnostics.diagnostics(q, given)
   errors.expect(q, "queue", "diagnostics: the value before ':'")
-  local capacity = options.check(given, { "capacity" }, "diagnostics").capacity or CAPACITY
-  if type(capacity) ~= "number" or capacity % 1 ~= 0 or capacity < 1 or capacity > LARGEST_CAPACITY then
-    local message = "diagnostics: `capacity` must be a whole number from 1 to %s, got %s"
-    errors.raise(message, text.count(LARGEST_CAPACITY), errors.show(capacity))
-  end
+  local capacity = options.check(given, RULES, "diagnostics").capacity or CAPACITY
   local buffer = q:buffer("uint", HEAD + RECORD * capacity)
   local own = core.data(buffer)
   own.capacity = math.tointeger(capacity)

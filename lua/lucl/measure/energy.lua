@@ -9,8 +9,7 @@ local statistics = require "lucl.statistics"
 
 local energy = {}
 
-energy.SECONDS = 1
-
+local SECONDS = 1
 local SETTLING = 0.15 -- seconds before metering starts; NVIDIA's counter lags behind the load
 local LEAST_BLOCK = 0.09 -- seconds; that counter steps ten times a second
 local LEAST_BLOCKS = 3
@@ -49,10 +48,11 @@ function energy.check(device, what)
   local _ <close> = open_meter(device, what)
 end
 
+---@param blocks lucl.EnergyBlock[] gets one between each two steps
 ---@param steps {time: number, joules: number}[]
 ---@param marks {time: number, runs: integer}[] from before the first step to after the last
 ---@return lucl.EnergyBlock[]
-local function blocks_between(steps, marks)
+local function add_blocks(blocks, steps, marks)
   local next_mark = 2
   local function runs_at(time)
     while marks[next_mark].time < time do
@@ -61,12 +61,11 @@ local function blocks_between(steps, marks)
     local before, after = marks[next_mark - 1], marks[next_mark]
     return before.runs + (after.runs - before.runs) * (time - before.time) / (after.time - before.time)
   end
-  local blocks = {}
   local runs_before = runs_at(steps[1].time)
   for i = 2, #steps do
     local runs = runs_at(steps[i].time)
     local from, to = steps[i - 1], steps[i]
-    blocks[i - 1] = { joules = to.joules - from.joules, runs = runs - runs_before, seconds = to.time - from.time }
+    blocks[#blocks + 1] = { joules = to.joules - from.joules, runs = runs - runs_before, seconds = to.time - from.time }
     runs_before = runs
   end
   return blocks
@@ -114,12 +113,23 @@ local function enqueue_runs(sampled, runs)
   return mark()
 end
 
+---@param sampled lucl.Sampler
+---@param runs integer
+---@return lucl.Event[] none
+local function prepare_only(sampled, runs)
+  for _ = 1, runs do
+    prepare(sampled)
+  end
+  return {}
+end
+
 ---Keeps two bursts of runs in flight, so that the device does not wait for the host.
 ---@param sampled lucl.Sampler
----@param enqueue fun(runs: integer): lucl.Event[]
+---@param enqueue fun(sampled: lucl.Sampler, runs: integer): lucl.Event[]
 ---@param seconds number
----@return lucl.EnergyBlock[]
-local function meter_runs(sampled, enqueue, seconds)
+---@param blocks lucl.EnergyBlock[] gets the new ones
+---@return lucl.EnergyBlock[] blocks
+local function meter_runs(sampled, enqueue, seconds, blocks)
   local meter <close> = open_meter(sampled.queue.device, "energy")
   local marks = { { time = core.now(), runs = 0 } }
   local steps = {}
@@ -135,14 +145,14 @@ local function meter_runs(sampled, enqueue, seconds)
     end
   end
   local each = math.huge -- seconds a run
-  local ahead = { runs = 1, events = enqueue(1) }
+  local ahead = { runs = 1, events = enqueue(sampled, 1) }
   local function enough()
     return #steps > LEAST_BLOCKS and steps[#steps].time - steps[1].time >= math.max(seconds - LEAST_BLOCK / 2, 2 * each)
   end
   repeat
     local current = ahead
     local runs = math.max(math.ceil(BURST / each), 1)
-    ahead = { runs = runs, events = enqueue(runs) }
+    ahead = { runs = runs, events = enqueue(sampled, runs) }
     for _, event in ipairs(current.events) do
       while each > LONGEST_WAIT and event.status ~= "complete" and event.status ~= "failed" do
         look()
@@ -161,7 +171,7 @@ local function meter_runs(sampled, enqueue, seconds)
   for _, event in ipairs(ahead.events) do
     event:wait()
   end
-  return blocks_between(steps, marks)
+  return add_blocks(blocks, steps, marks)
 end
 
 ---@param blocks lucl.EnergyBlock[]
@@ -182,66 +192,51 @@ local function summarise(blocks)
 end
 
 ---Takes out the energy of what comes before each run.
----@param whole lucl.Energy
+---@param used lucl.Energy changed in place
 ---@param preparation lucl.Energy
 ---@param seconds number of a run
----@return lucl.Energy
-local function subtract(whole, preparation, seconds)
-  local mean = math.max(whole.energy - preparation.energy, 0)
-  local margin =
-    math.sqrt((whole.energy_ci[2] - whole.energy) ^ 2 + (preparation.energy_ci[2] - preparation.energy) ^ 2)
-  local samples = {}
-  for i, sample in ipairs(whole.energy_samples) do
-    samples[i] = math.max(sample - preparation.energy, 0)
+local function subtract(used, preparation, seconds)
+  local margin = math.sqrt((used.energy_ci[2] - used.energy) ^ 2 + (preparation.energy_ci[2] - preparation.energy) ^ 2)
+  for i, sample in ipairs(used.energy_samples) do
+    used.energy_samples[i] = math.max(sample - preparation.energy, 0)
   end
-  local ci = { math.max(mean - margin, 0), mean + margin }
-  return {
-    energy = mean,
-    energy_ci = ci,
-    power = seconds > 0 and mean / seconds or whole.power,
-    energy_samples = samples,
-  }
+  used.energy = math.max(used.energy - preparation.energy, 0)
+  used.energy_ci = { math.max(used.energy - margin, 0), used.energy + margin }
+  if seconds > 0 then used.power = used.energy / seconds end
 end
 
----Measures several jobs forwards and then backwards, so that a device that warms up affects all equally.
+---Measures the jobs that ask for it forwards and then backwards, so that a device that warms up affects all equally.
 ---@param samplers lucl.Sampler[] that have samples
 ---@param seconds? number for each
----@return lucl.Energy[]
+---@return table<lucl.Sampler, lucl.Energy>
 function energy.measure_in_turn(samplers, seconds)
-  seconds = seconds or energy.SECONDS
-  local rounds = math.min(#samplers, 2)
-  local blocks = {}
-  for round = 1, rounds do
-    for turn = 1, #samplers do
-      local i = round == 1 and turn or #samplers + 1 - turn
-      local more = meter_runs(samplers[i], function(runs)
-        return enqueue_runs(samplers[i], runs)
-      end, seconds / rounds)
-      blocks[i] = blocks[i] or {}
-      table.move(more, 1, #more, #blocks[i] + 1, blocks[i])
-    end
+  local turns, blocks, found = {}, {}, {}
+  for _, sampled in ipairs(samplers) do
+    if sampled.job.energy then table.insert(turns, sampled) end
   end
-  local found = {}
-  for i, sampled in ipairs(samplers) do
-    found[i] = summarise(blocks[i])
+  local rounds = math.min(#turns, 2)
+  for i = rounds == 2 and #turns or 0, 1, -1 do
+    table.insert(turns, turns[i])
+  end
+  seconds = seconds or SECONDS
+  for _, sampled in ipairs(turns) do
+    blocks[sampled] = meter_runs(sampled, enqueue_runs, seconds / rounds, blocks[sampled] or {})
+  end
+  for sampled, own in pairs(blocks) do
+    found[sampled] = summarise(own)
     if needs_preparing(sampled) then
-      local preparation = meter_runs(sampled, function(runs)
-        for _ = 1, runs do
-          prepare(sampled)
-        end
-        return {}
-      end, seconds)
-      found[i] = subtract(found[i], summarise(preparation), statistics.median(sampled.samples))
+      local preparation = summarise(meter_runs(sampled, prepare_only, seconds, {}))
+      subtract(found[sampled], preparation, statistics.median(sampled.samples))
     end
   end
   return found
 end
 
----@param sampled lucl.Sampler that has samples
+---@param sampled lucl.Sampler that has samples, and asks for its energy
 ---@param seconds? number
 ---@return lucl.Energy
 function energy.measure(sampled, seconds)
-  return energy.measure_in_turn({ sampled }, seconds)[1]
+  return energy.measure_in_turn({ sampled }, seconds)[sampled]
 end
 
 return energy

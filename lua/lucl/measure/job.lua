@@ -32,7 +32,7 @@ local MOST_ARGUMENTS = 65000
 
 ---@param most integer
 ---@return lucl.Rule
-local function count_up_to(most)
+function job.count_up_to(most)
   return options.number("a whole number from 1 to " .. text.count(most), function(n)
     return n >= 1 and n <= most and n % 1 == 0
   end)
@@ -42,11 +42,11 @@ end
 job.OPTION_RULES = {
   cache = options.one_of { "hot", "cold" },
   mode = options.one_of { "single", "batch" },
-  batch = count_up_to(LARGEST_BATCH),
+  batch = job.count_up_to(LARGEST_BATCH),
   precision = options.number("a fraction between 0 and 1, such as 0.01", function(n)
     return n > 0 and n < 1
   end),
-  samples = count_up_to(stopping.MOST_SAMPLES),
+  samples = job.count_up_to(stopping.MOST_SAMPLES),
   seconds = "limit",
   energy = "boolean",
   reset = "function boolean",

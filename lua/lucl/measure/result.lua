@@ -5,7 +5,6 @@ local errors = require "lucl.errors"
 local overhead = require "lucl.measure.overhead"
 local roofline = require "lucl.measure.roofline"
 local statistics = require "lucl.statistics"
-local stopping = require "lucl.measure.stopping"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 local warnings = require "lucl.measure.warnings"
@@ -167,23 +166,16 @@ end
 
 local Bench = result.metatable("bench", describe)
 
----How the sampling of a job went.
----@class lucl.Outcome
----@field stopped lucl.Stopped
----@field precision? number
----@field began number
----@field calibration? lucl.Sampler where the overhead was sampled in turn with the job
----@field energy? lucl.Energy
-
 ---@param sampled lucl.Sampler
 ---@param monitor lucl.Monitor
----@param outcome lucl.Outcome
+---@param calibration? lucl.Sampler where the overhead was sampled in turn with the job
+---@param ... table? more of the result's fields
 ---@return lucl.Bench
-function result.of(sampled, monitor, outcome)
+function result.of(sampled, monitor, calibration, ...)
   local readings, disturbances = monitor:finish(sampled)
   local given = sampled.job
   local device = sampled.queue.device
-  local bench = tables.copy(statistics.summary(sampled.samples), outcome.energy) --[[@as lucl.Bench]]
+  local bench = tables.copy(statistics.summary(sampled.samples), ...) --[[@as lucl.Bench]]
   bench.kind = "bench"
   bench.name = given.name
   bench.kernel = given.kernel and given.kernel.name
@@ -195,11 +187,8 @@ function result.of(sampled, monitor, outcome)
   bench.samples = sampled.samples
   bench.wall = statistics.median(sampled.walls)
   bench.sensors = readings
-  bench.stopped = outcome.stopped
-  bench.precision = outcome.precision or stopping.PRECISION
-  local evidence = sampled:readings() --[[@as lucl.Evidence]]
-  bench.overhead, evidence.latency = overhead.measure(sampled, outcome.calibration)
-  evidence.printf = sampled:can_print()
+  local latency
+  bench.overhead, latency = overhead.measure(sampled, calibration)
   bench.net = math.max(bench.median - bench.overhead, 0)
   for _, rate in ipairs(RATES) do
     local amount = given[rate.amount]
@@ -207,13 +196,13 @@ function result.of(sampled, monitor, outcome)
     if amount and bench.median > 0 then bench[rate.field] = amount / bench.median end
   end
 
+  local evidence = tables.copy(sampled:readings(true), { latency = latency })
   evidence.limits = roofline.limits(device, sampled.kernels)
   if sampled.launches > 0 then
     bench.peak_share, bench.bound = roofline.share(bench, evidence.limits)
   end
   if bench.peak_share then bench.peak = { bandwidth = evidence.limits.bandwidth, flops = evidence.limits.flops } end
-  bench.warnings = warnings.of(bench, evidence, disturbances)
-  bench.elapsed = core.now() - outcome.began
+  bench.warnings = core.in_c_locale(warnings.of, bench, evidence, disturbances)
   return setmetatable(bench, Bench)
 end
 

@@ -154,17 +154,13 @@ function Sampler:warm(seconds)
   return began
 end
 
----@return boolean
-function Sampler:can_print()
-  for kernel in pairs(self.kernels) do
-    if not run_job.is_released(kernel) and printf.can_print(kernel) then return true end
-  end
-  return false
-end
-
----All but whether a kernel can print, which may take a build to find out.
+---@param ask_printf? boolean also find out whether a kernel can print, which may take a build
 ---@return lucl.Readings
-function Sampler:readings()
+function Sampler:readings(ask_printf)
+  local prints = false
+  for kernel in pairs(ask_printf and self.kernels or {}) do
+    prints = prints or not run_job.is_released(kernel) and printf.can_print(kernel) or false
+  end
   local n = #self.samples
   local clocks ---@type lucl.Clocks?
   if n > 1 then
@@ -185,6 +181,7 @@ function Sampler:readings()
     one_kernel = self.launch ~= nil,
     runs_per_reset = self.job.reset and self.batch or nil,
     data_doubt = self.data_doubt,
+    printf = prints,
   }
 end
 
@@ -196,9 +193,7 @@ end
 ---What the samples so far can warn of, without the rest of a bench.
 ---@return lucl.Warning[]
 function Sampler:warnings()
-  local readings = self:readings()
-  readings.printf = self:can_print()
-  return warnings.of_readings(readings)
+  return warnings.of_readings(self:readings(true))
 end
 
 ---Takes one sample, after a run that is not counted.

@@ -18,20 +18,13 @@ local LEAST_SECONDS = { cpu = 0.1, other = 0.03 }
 ---@field take fun(count: integer, seconds: number): integer takes more samples, and returns how many there are
 ---@field uncertainty fun(): number
 ---@field net_uncertainty? fun(): number that of `net`, as a fraction of the median
+---@field calibration? lucl.Sampler where the launch overhead is sampled in turn with the job
 ---@field least? integer samples before any precision is claimed
 
 ---@param settings lucl.BenchOptions
 ---@return number seconds
 function stopping.warm_up_time(settings)
   return math.min(settings.seconds or SECONDS, 10 * SECONDS) / 4
-end
-
----`samples` switches off the default precision and time.
----@param settings lucl.BenchOptions
----@return number? precision, number seconds
-local function limits(settings)
-  if settings.samples then return settings.precision, settings.seconds or math.huge end
-  return settings.precision or stopping.PRECISION, settings.seconds or SECONDS
 end
 
 ---Samples in growing steps, until the first limit is reached.
@@ -43,8 +36,9 @@ end
 ---@return lucl.Stopped? stopped nil if that check cleared the samples
 function stopping.sample_until_done(sampling, settings, device, began, data)
   local most = settings.samples or stopping.MOST_SAMPLES
-  local precision, seconds = limits(settings)
-  local deadline = began + seconds
+  -- `samples` switches off the default precision and time.
+  local precision = settings.precision or not settings.samples and stopping.PRECISION
+  local deadline = began + (settings.seconds or settings.samples and math.huge or SECONDS)
   local now = core.now()
   local earliest = now + math.min(LEAST_SECONDS[device.type] or LEAST_SECONDS.other, (deadline - now) / 2)
   local count = 0

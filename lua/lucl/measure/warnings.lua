@@ -1,5 +1,4 @@
 -- The reasons not to trust a bench, each found from plain numbers.
-local core = require "lucl.core"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
 
@@ -30,7 +29,7 @@ local warnings = {}
 ---What the warnings need to know of a bench beyond its result.
 ---@class lucl.Evidence: lucl.Readings
 ---@field latency? number the host's time for an empty kernel
----@field limits? lucl.Limits
+---@field limits lucl.Limits
 
 local CLOCK_TOLERANCE = 0.05 -- two sound clocks agree far better than this
 local SLOW_HOST = 0.02 -- seconds; a busy host may be this late now and then, but not in every sample
@@ -41,6 +40,7 @@ local NEAR_RESOLUTION = 10 -- ticks
 local PEAK_TOLERANCE = 1.1 -- a measured peak is itself a little short of the truth
 
 local SINGLE_SAMPLE = "a single sample says nothing of its own error; allow more seconds or samples"
+local NOT_RESET = "`reset` comes only before each batch, so %d of its %d runs see data that was not reset; drop `batch`"
 local CAN_PRINT = "the kernel can call printf, which may slow it many times even if it never prints; use q:diagnostics"
 
 ---@param readings lucl.Readings
@@ -51,13 +51,13 @@ function warnings.timer_fault(readings)
   local clocks = readings.clocks
   local count = #samples
   if count == 0 then return nil end
-  local reversed, zero, too_long, too_short = 0, 0, 0, 0
+  local reversed, zero, too_long, far_short = 0, 0, 0, 0
   for i, sample in ipairs(samples) do
     local wall = readings.walls[i]
     if sample < 0 then reversed = reversed + 1 end
     if sample == 0 then zero = zero + 1 end
     if sample > wall * (1 + CLOCK_TOLERANCE) + tick then too_long = too_long + 1 end
-    if wall > SLOW_HOST and wall > 10 * sample then too_short = too_short + 1 end
+    if wall > SLOW_HOST and wall > 10 * sample then far_short = far_short + 1 end
   end
   if reversed > 0 then
     return ("%d of %d runs ended before they started, by the device's timer"):format(reversed, count)
@@ -80,46 +80,25 @@ function warnings.timer_fault(readings)
     local message = "the device's timer counted %s while the host's clock counted %s"
     return message:format(text.seconds(clocks.device), text.seconds(clocks.most))
   end
-  if too_long > count / 2 or readings.one_kernel and count >= 5 and too_short == count then
+  if too_long > count / 2 or readings.one_kernel and count >= 5 and far_short == count then
     local message = "the device's timer reads %s for runs that take %s by the host's clock"
     return message:format(text.seconds(median), text.seconds(statistics.median(readings.walls)))
   end
 end
 
----@param readings lucl.Readings
+---@param result lucl.Bench
 ---@return string? message
-local function stale_data(readings)
-  local runs = readings.runs_per_reset or 1
-  if runs == 1 then return readings.data_doubt end
-  local message = "`reset` comes only before each batch, so %d of its %d runs see data that was not reset; drop `batch`"
-  return message:format(runs - 1, runs)
-end
-
----@type table<string, fun(result: lucl.Bench, evidence: lucl.Evidence): string?>
-local checks = {}
-
-function checks.timer(_, evidence)
-  return warnings.timer_fault(evidence)
-end
-
-function checks.printf(_, evidence)
-  if evidence.printf then return CAN_PRINT end
-end
-
-function checks.reset(_, evidence)
-  return stale_data(evidence)
-end
-
-function checks.noisy(result)
-  if #result.samples == 1 then return SINGLE_SAMPLE end
+local function noise(result)
   local uncertainty = statistics.uncertainty(result.median, result.ci)
-  if result.median > 0 and uncertainty > result.precision and result.stopped ~= "net" then
+  if result.median > 0 and result.ci and uncertainty > result.precision and result.stopped ~= "net" then
     local message = "the median is only known to ±%.1f%%; allow more seconds or samples, or quieten the machine"
     return message:format(100 * uncertainty)
   end
 end
 
-function checks.drift(result)
+---@param result lucl.Bench
+---@return string? message
+local function drift(result)
   local change = statistics.drift(result.samples)
   if math.abs(change) > math.max(LEAST_DRIFT, result.precision) then
     local message = "runs became %.0f%% %s while sampling; the clock speed, the load or the kernel's data is changing"
@@ -127,29 +106,30 @@ function checks.drift(result)
   end
 end
 
-function checks.overhead(result, evidence)
-  if result.median > 0 and result.median < NEAR_FLOOR * result.overhead then
+---@param result lucl.Bench
+---@param evidence lucl.Evidence
+---@return string? message
+local function too_short(result, evidence)
+  if result.median <= 0 then return nil end
+  if result.median < NEAR_FLOOR * result.overhead then
     local advice = result.mode == "batch" and "" or ', use mode = "batch"'
     local message = "an empty kernel reads as %s of this %s; go by net%s or give the kernel more work"
     return message:format(text.seconds(result.overhead), text.seconds(result.median), advice)
   end
-  if result.median > 0 and result.median < (evidence.latency or 0) then
+  if result.median < (evidence.latency or 0) then
     local message = "launching an empty kernel takes the host %s, more than this %s; give the kernel more work"
     return message:format(text.seconds(evidence.latency), text.seconds(result.median))
   end
-  if result.median > 0 and result.median * (result.batch or 1) < NEAR_RESOLUTION * evidence.resolution then
+  if result.median * (result.batch or 1) < NEAR_RESOLUTION * evidence.resolution then
     local message = 'the device\'s timer ticks only every %s; use mode = "batch" or give the kernel more work'
     return message:format(text.seconds(evidence.resolution))
   end
 end
 
-function checks.peak(result, evidence)
-  local limits = evidence.limits
-  if not limits then return end
-  ---@param rate? number
-  ---@param limit number
-  ---@param unit string
-  ---@param cause string
+---@param result lucl.Bench
+---@param limits lucl.Limits
+---@return string? message
+local function above_peak(result, limits)
   local function beyond(rate, limit, unit, cause)
     if not rate or rate <= limit * PEAK_TOLERANCE then return end
     local what = limits.measured and "the device's peak of " .. text.rate(limit, unit) or "what this device could do"
@@ -161,35 +141,39 @@ function checks.peak(result, evidence)
     or beyond(result.throughput, limits.flops, "FLOP/s", "the compiler removed work, or `flops` is too large")
 end
 
-local KINDS = { "timer", "reset", "printf", "noisy", "drift", "overhead", "peak" }
-local NEED_A_SOUND_TIMER = { overhead = true, peak = true }
+---@param found lucl.Warning[]
+---@param kind string
+---@param message string|false|nil
+function warnings.add(found, kind, message)
+  if message then table.insert(found, { kind = kind, message = message }) end
+end
 
----@param result lucl.Bench
----@param evidence lucl.Evidence
----@param disturbances? lucl.Warning[] the `shared` and `throttled` warnings, which come after `timer`
+---The warnings that a few samples can support.
+---@param readings lucl.Readings
+---@param disturbances? lucl.Warning[] the `shared` and `throttled` warnings
 ---@return lucl.Warning[] found the gravest first
-function warnings.of(result, evidence, disturbances)
-  local found = {}
-  for _, kind in ipairs(KINDS) do
-    local message = core.in_c_locale(checks[kind], result, evidence)
-    local is_moot = NEED_A_SOUND_TIMER[kind] and found[1] and found[1].kind == "timer"
-    if message and not is_moot then found[#found + 1] = { kind = kind, message = message } end
-    if kind == "timer" and disturbances then table.move(disturbances, 1, #disturbances, #found + 1, found) end
-  end
+function warnings.of_readings(readings, disturbances)
+  local found, runs = {}, readings.runs_per_reset or 1
+  warnings.add(found, "timer", warnings.timer_fault(readings))
+  if disturbances then table.move(disturbances, 1, #disturbances, #found + 1, found) end
+  warnings.add(found, "reset", runs > 1 and NOT_RESET:format(runs - 1, runs) or readings.data_doubt)
+  warnings.add(found, "printf", readings.printf and CAN_PRINT)
+  warnings.add(found, "noisy", #readings.samples == 1 and SINGLE_SAMPLE)
   return found
 end
 
----The warnings that a few samples can support, for a caller that takes no whole bench.
----@param readings lucl.Readings
+---The warnings of a whole bench. Call it in the C locale.
+---@param result lucl.Bench
+---@param evidence lucl.Evidence
+---@param disturbances? lucl.Warning[]
 ---@return lucl.Warning[] found the gravest first
-function warnings.of_readings(readings)
-  local found = {}
-  local fault = warnings.timer_fault(readings)
-  if fault then table.insert(found, { kind = "timer", message = fault }) end
-  local stale = stale_data(readings)
-  if stale then table.insert(found, { kind = "reset", message = stale }) end
-  if readings.printf then table.insert(found, { kind = "printf", message = CAN_PRINT }) end
-  if #readings.samples == 1 then table.insert(found, { kind = "noisy", message = SINGLE_SAMPLE }) end
+function warnings.of(result, evidence, disturbances)
+  local found = warnings.of_readings(evidence, disturbances)
+  warnings.add(found, "noisy", noise(result))
+  warnings.add(found, "drift", drift(result))
+  if found[1] and found[1].kind == "timer" then return found end
+  warnings.add(found, "overhead", too_short(result, evidence))
+  warnings.add(found, "peak", above_peak(result, evidence.limits))
   return found
 end
 

@@ -48,11 +48,6 @@ function Cpu:poll()
   return { clock = system.number(self.folder .. "/cpufreq/scaling_cur_freq", 1e3) }
 end
 
----@return number? hertz
-local function nominal_clock()
-  return tonumber((system.read("/proc/cpuinfo", 512) or ""):match "cpu MHz%s*:%s*(%d+)" or nil)
-end
-
 ---@return {total: integer, idle: integer, stolen: integer} ticks of these cores so far
 function Cpu:ticks()
   local ticks = { total = 0, idle = 0, stolen = 0 }
@@ -89,7 +84,7 @@ function Cpu:start()
   end
   return function()
     local elapsed = core.now() - began
-    local megahertz = nominal_clock()
+    local megahertz = (system.read("/proc/cpuinfo", 512) or ""):match "cpu MHz%s*:%s*(%d+)" -- where there is no cpufreq
     ---@type lucl.SensorTotals
     local totals = {
       clock = megahertz and megahertz * 1e6,

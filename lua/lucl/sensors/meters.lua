@@ -12,12 +12,10 @@ local meters = {}
 ---@field path string of a file that counts microjoules
 ---@field range? number joules at which it wraps
 
-local function do_nothing() end
-
 ---@param next fun(): number?, number?
 ---@return lucl.EnergyMeter
 local function meter_of(next)
-  return setmetatable({ next = next }, { __close = do_nothing })
+  return setmetatable({ next = next }, { __close = function() end })
 end
 
 ---@param counters lucl.EnergyCounter[] added up
@@ -44,14 +42,15 @@ end
 
 local LEAST_STEP = 0.005 -- seconds
 
----@param read_power fun(): number?
----@return lucl.EnergyMeter
-function meters.integrating(read_power)
+---@param source {power: fun(self: any): number?}
+---@return lucl.EnergyMeter? meter nil if the source does not tell its power
+function meters.integrating(source)
+  if not source:power() then return nil end
   local time = core.now()
   local total = 0
   return meter_of(function()
     local now = core.now()
-    local power = now - time >= LEAST_STEP and read_power()
+    local power = now - time >= LEAST_STEP and source:power()
     if not power then return nil end
     total = total + power * (now - time)
     time = now

@@ -76,11 +76,7 @@ end
 
 ---@return lucl.EnergyMeter?
 function Nvidia:meter()
-  if self.card:get "energy" then return self.card:follow_energy() end
-  if not self:power() then return nil end
-  return meters.integrating(function()
-    return self:power()
-  end)
+  return self.card:get "energy" and self.card:follow_energy() or meters.integrating(self)
 end
 
 return Nvidia

@@ -100,11 +100,7 @@ end
 
 ---@return lucl.EnergyMeter?
 function Sysfs:meter()
-  if self.counters then return meters.counting(self.counters) end
-  if not self.paths.power then return nil end
-  return meters.integrating(function()
-    return self:power()
-  end)
+  return self.counters and meters.counting(self.counters) or meters.integrating(self)
 end
 
 return Sysfs
