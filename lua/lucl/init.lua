@@ -70,11 +70,7 @@ else
 end
 
 local function describe()
-  local names = {}
-  for name in pairs(cl) do
-    names[#names + 1] = name
-  end
-  table.sort(names)
+  local names = require("lucl.tables").sorted_keys(cl)
   return ("lucl %s: %s"):format(cl.version, table.concat(names, ", "))
 end
 

@@ -80,18 +80,28 @@ static inline bool lucl_real_fits(lucl_scalar scalar, double value) {
 
 /* Converts the value into `type->size` bytes, padding zeroed. On failure, pushes the reason and returns false. */
 bool lucl_store(lua_State *L, int index, const lucl_type *type, void *to);
-/* A fast path of lucl_store, for a number that fits a float, an int or a uint. It pushes nothing. */
-static inline bool lucl_store_plain(lua_State *L, int index, const lucl_type *type, void *to) {
-  if (type->count != 1 || lua_type(L, index) != LUA_TNUMBER) return false;
-  if (type->scalar == LUCL_FLOAT) {
-    double value = lua_tonumber(L, index);
-    return lucl_real_fits(LUCL_FLOAT, value) && memcpy(to, &(float){(float)value}, sizeof(float));
-  }
+/* A fast path of lucl_store, for a Lua number and a scalar that holds it as it is. It stores item `i` of `data`, or
+   returns false. It pushes and allocates nothing. */
+__attribute__((always_inline)) static inline bool lucl_store_number(lua_State *L, int index, lucl_scalar scalar,
+                                                                    void *data, size_t i) {
+#define PUT(c_type, value) memcpy((c_type *)data + i, &(c_type){(c_type)(value)}, sizeof(c_type))
   int whole = 0;
-  lua_Integer value = lua_tointegerx(L, index, &whole);
-  bool is_word = type->scalar == LUCL_INT || type->scalar == LUCL_UINT;
-  return is_word && whole && value >= 0 && value <= INT32_MAX &&
-         memcpy(to, &(int32_t){(int32_t)value}, sizeof(int32_t));
+  switch (__builtin_expect(scalar, LUCL_FLOAT)) {
+#define CASE(name, c_type, least, greatest)                                                                            \
+  case LUCL_##name: {                                                                                                  \
+    lua_Integer value = lua_tointegerx(L, index, &whole);                                                              \
+    return whole && value >= (LUCL_##name == LUCL_ULONG ? 0 : (least)) && value <= (greatest) && PUT(c_type, value);   \
+  }
+    LUCL_INTEGERS(CASE)
+#undef CASE
+  case LUCL_FLOAT: {
+    double value = lua_tonumber(L, index);
+    return lucl_real_fits(LUCL_FLOAT, value) && PUT(float, value);
+  }
+  default:
+    return scalar == LUCL_DOUBLE && PUT(double, lua_tonumber(L, index));
+  }
+#undef PUT
 }
 /* `from` must stay valid while finalizers run. */
 void lucl_push_value(lua_State *L, const lucl_type *type, const void *from);

@@ -38,31 +38,8 @@ __attribute__((always_inline)) static inline bool store_number(lua_State *L, int
   if (array->type->count != 1 || !array->block || array->block->gone || array->block->read_only ||
       lua_type(L, index) != LUA_TNUMBER)
     return false;
-  void *data = array->block->data + array->offset;
   array->block->touches++;
-  int whole = 0;
-  switch (__builtin_expect(array->type->scalar, LUCL_FLOAT)) {
-#define CASE(name, c_type, least, greatest)                                                                            \
-  case LUCL_##name: {                                                                                                  \
-    lua_Integer value = lua_tointegerx(L, index, &whole);                                                              \
-    if (!whole || value < (LUCL_##name == LUCL_ULONG ? 0 : (least)) || value > (greatest)) return false;               \
-    ((c_type *)data)[i] = (c_type)value;                                                                               \
-    return true;                                                                                                       \
-  }
-    LUCL_INTEGERS(CASE)
-#undef CASE
-  case LUCL_FLOAT: {
-    double value = lua_tonumber(L, index);
-    if (!lucl_real_fits(LUCL_FLOAT, value)) return false;
-    ((float *)data)[i] = (float)value;
-    return true;
-  }
-  case LUCL_DOUBLE:
-    ((double *)data)[i] = lua_tonumber(L, index);
-    return true;
-  default:
-    return false;
-  }
+  return lucl_store_number(L, index, array->type->scalar, array->block->data + array->offset, i);
 }
 
 const char *lucl_assign(lua_State *L, int index, const lucl_array *array, size_t i, const lucl_type *type,

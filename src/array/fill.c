@@ -30,11 +30,6 @@ lucl_array *lucl_check_numeric(lua_State *L, int index, const char *what) {
   return array;
 }
 
-/* One component's worth of bytes from the value at `index`, or an error. */
-static void check_component(lua_State *L, int index, const lucl_type *type, void *to, const char *what) {
-  if (!lucl_store(L, index, lucl_builtin(type->scalar, 1), to)) lucl_error(L, "%s: %s", what, lua_tostring(L, -1));
-}
-
 /* An integer component, or the real as it was given. */
 typedef struct {
   lua_Integer integer;
@@ -44,7 +39,7 @@ typedef struct {
 static number optional_number(lua_State *L, int index, const lucl_type *type, lua_Integer fallback, const char *what) {
   if (lua_isnoneornil(L, index)) return (number){fallback, (double)fallback};
   uint64_t bytes = 0;
-  check_component(L, index, type, &bytes, what);
+  if (!lucl_store(L, index, lucl_builtin(type->scalar, 1), &bytes)) lucl_error(L, "%s: %s", what, lua_tostring(L, -1));
   double real = lua_tonumber(L, index);
   if (!isfinite(real)) lucl_error(L, "%s must be finite, got %s", what, lucl_push_real(L, real));
   return (number){lucl_get_integer(type->scalar, &bytes, 0), real};

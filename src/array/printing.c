@@ -14,14 +14,12 @@ static size_t count_channels(const lucl_shape *shape) {
   return shape->axes == 3 && shape->lengths[2] <= 4 ? shape->lengths[2] : 0;
 }
 
-/* Adds "2, 1" for the indices of `i` in the first `axes` axes. */
-static void add_indices(luaL_Buffer *text, const lucl_shape *shape, size_t axes, size_t i) {
-  if (axes > 1) {
-    add_indices(text, shape, axes - 1, i / shape->lengths[axes - 1]);
-    luaL_addstring(text, ", ");
-  }
-  lua_pushfstring(text->L, "%I", (lua_Integer)(i % shape->lengths[axes - 1]) + 1);
-  luaL_addvalue(text);
+/* Pushes "2, 1" for the indices of `i` in the first `axes` axes. */
+static const char *push_indices(lua_State *L, const lucl_shape *shape, size_t axes, size_t i) {
+  if (axes > 1) push_indices(L, shape, axes - 1, i / shape->lengths[axes - 1]);
+  lua_pushfstring(L, axes > 1 ? ", %I" : "%I", (lua_Integer)(i % shape->lengths[axes - 1]) + 1);
+  if (axes > 1) lua_concat(L, 2);
+  return lua_tostring(L, -1);
 }
 
 const char *lucl_push_place(lua_State *L, const lucl_shape *shape, size_t i) {
@@ -32,22 +30,14 @@ const char *lucl_push_place(lua_State *L, const lucl_shape *shape, size_t i) {
   size_t rows = shape->lengths[axes - 2];
   size_t columns = shape->lengths[axes - 1];
   if (!rows || !columns) return lua_pushliteral(L, "");
-  luaL_Buffer text;
-  luaL_buffinit(L, &text);
-  luaL_addstring(&text, " (");
-  if (axes > 2) {
-    luaL_addstring(&text, "slice ");
-    add_indices(&text, shape, axes - 2, cell / columns / rows);
-    luaL_addstring(&text, ", ");
-  }
-  lua_pushfstring(L, "row %I, column %I", (lua_Integer)(cell / columns % rows) + 1, (lua_Integer)(cell % columns) + 1);
-  luaL_addvalue(&text);
-  if (channels) {
-    lua_pushfstring(L, ", channel %I", (lua_Integer)(i % channels) + 1);
-    luaL_addvalue(&text);
-  }
-  luaL_addchar(&text, ')');
-  luaL_pushresult(&text);
+  int top = lua_gettop(L);
+  lua_pushstring(L, axes > 2 ? " (slice " : " (");
+  if (axes > 2) push_indices(L, shape, axes - 2, cell / columns / rows);
+  lua_pushfstring(L, "%srow %I, column %I", axes > 2 ? ", " : "", (lua_Integer)(cell / columns % rows) + 1,
+                  (lua_Integer)(cell % columns) + 1);
+  if (channels) lua_pushfstring(L, ", channel %I", (lua_Integer)(i % channels) + 1);
+  lua_pushliteral(L, ")");
+  lua_concat(L, lua_gettop(L) - top);
   return lua_tostring(L, -1);
 }
 
@@ -125,7 +115,8 @@ static void add_slices(printer *p, const lucl_shape *shape) {
       i = slices - 1;
     }
     luaL_addstring(&p->text, "\nslice ");
-    add_indices(&p->text, shape, shape->axes - 2, i);
+    push_indices(p->text.L, shape, shape->axes - 2, i);
+    luaL_addvalue(&p->text);
     add_rows(p, i, 2);
   }
 }

@@ -8,30 +8,12 @@ enum { BATCH = 64, LARGE_TABLE = 1 << 19 };
 
 /* Stores numbers that fit as they are, from element `i` on. Returns the index of the first that needs lucl_store. */
 static size_t store_plain(lua_State *L, int table, lucl_scalar scalar, void *data, size_t i, size_t count) {
-  int top = lua_gettop(L), whole = 0;
+  int top = lua_gettop(L);
   /* lua_geti is the faster, and is raw for a table with no metatable. */
   int (*get)(lua_State *, int, lua_Integer) = lua_getmetatable(L, table) ? lua_rawgeti : lua_geti;
-#define STORE(c_type, value_type, read, fits)                                                                          \
-  for (; i < count && get(L, table, (lua_Integer)i + 1) == LUA_TNUMBER; i++) {                                         \
-    value_type value = read;                                                                                           \
-    if (!(fits)) break;                                                                                                \
-    ((c_type *)data)[i] = (c_type)value;                                                                               \
-    if (i % BATCH == 0) lua_settop(L, top);                                                                            \
-  }                                                                                                                    \
-  break;
-  switch (scalar) {
-#define CASE(name, c_type, least, greatest)                                                                            \
-  case LUCL_##name:                                                                                                    \
-    STORE(c_type, lua_Integer, lua_tointegerx(L, -1, &whole),                                                          \
-          whole &&value >= (least) && value <= (greatest) && (scalar != LUCL_ULONG || value >= 0))
-    LUCL_INTEGERS(CASE)
-  case LUCL_FLOAT:
-    STORE(float, double, lua_tonumber(L, -1), lucl_real_fits(LUCL_FLOAT, value))
-  case LUCL_DOUBLE:
-    STORE(double, double, lua_tonumber(L, -1), true)
-  default:
-    break;
-  }
+  for (; i < count && get(L, table, (lua_Integer)i + 1) == LUA_TNUMBER && lucl_store_number(L, -1, scalar, data, i);
+       i++)
+    if (i % BATCH == 0) lua_settop(L, top);
   lua_settop(L, top);
   return i;
 }
@@ -153,7 +135,6 @@ static int to_table(lua_State *L) {
   }                                                                                                                    \
   break;
   switch (lucl_is_scalar(array->type) ? array->type->scalar : LUCL_STRUCT) {
-#undef CASE
 #define CASE(name, c_type, least, greatest)                                                                            \
   case LUCL_##name:                                                                                                    \
     SET_ALL(lua_pushinteger, integer, c_type, lua_Integer)

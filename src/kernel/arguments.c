@@ -155,7 +155,9 @@ static void bind_array(lua_State *L, lucl_object *object, lucl_binding *binding)
 static void bind_one(lua_State *L, lucl_binding *binding) {
   const lucl_parameter *parameter = binding->parameter;
   uint64_t bits = 0;
-  if (parameter->kind == LUCL_VALUE && parameter->type && lucl_store_plain(L, binding->index, parameter->type, &bits)) {
+  bool takes_number = parameter->kind == LUCL_VALUE && parameter->type && parameter->type->count == 1;
+  if (takes_number && lua_type(L, binding->index) == LUA_TNUMBER &&
+      lucl_store_number(L, binding->index, parameter->type->scalar, &bits, 0)) {
     lucl_set_argument(L, binding, parameter->type->size, &bits);
     return;
   }

@@ -19,17 +19,11 @@ static double product(const size_t sizes[3]) { return (double)sizes[0] * (double
 
 /* "500", or "32 x 32 = 1024". */
 static const char *push_group(lua_State *L, const size_t sizes[3]) {
-  lua_Integer x = (lua_Integer)sizes[0];
-  lua_Integer y = (lua_Integer)sizes[1];
-  lua_Integer z = (lua_Integer)sizes[2];
   lucl_need_stack(L, 8);
-  if (y == 1 && z == 1) return lua_pushfstring(L, "%I", x);
-  lua_pushfstring(L, z == 1 ? "%I x %I" : "%I x %I x %I", x, y, z);
-  if (product(sizes) < 0x1p62) {
-    lua_pushfstring(L, " = %I", x * y * z);
-    lua_concat(L, 2);
-  }
-  return lua_tostring(L, -1);
+  size_t axes = sizes[2] > 1 ? 3 : sizes[1] > 1 ? 2 : 1;
+  const char *extent = lucl_push_extent(L, sizes, axes);
+  if (axes == 1 || product(sizes) >= 0x1p62) return extent;
+  return lua_pushfstring(L, "%s = %I", extent, (lua_Integer)lucl_volume(sizes));
 }
 
 static void check_local_memory(lua_State *L, const lucl_launch *launch, size_t slack) {
@@ -108,17 +102,13 @@ void lucl_explain_launch(lua_State *L, const lucl_launch *launch, cl_int code) {
   size_t limit = SIZE_MAX;
   clGetKernelWorkGroupInfo(launch->kernel->handle, launch->stream->device, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit,
                            &limit, NULL);
-  bool too_large = about_groups && product(launch->local) > (double)limit;
-  if (too_large && limit == AMD_DEFAULT_GROUP && lucl_device_has(launch->stream->device, LUCL_AMD_QUERIES))
-    refuse(L, launch, code,
-           "local size %s exceeds this kernel's %I; the device allows %I, but AMD compiles for larger groups only a "
-           "kernel with reqd_work_group_size",
-           push_group(L, launch->local), (lua_Integer)limit, (lua_Integer)launch->stream->max_group);
-  if (too_large)
-    refuse(L, launch, code,
-           "local size %s exceeds this kernel's %I; the device allows %I, so the kernel uses too many registers or too "
-           "much memory",
-           push_group(L, launch->local), (lua_Integer)limit, (lua_Integer)launch->stream->max_group);
+  if (about_groups && product(launch->local) > (double)limit) {
+    bool is_amd = limit == AMD_DEFAULT_GROUP && lucl_device_has(launch->stream->device, LUCL_AMD_QUERIES);
+    refuse(L, launch, code, "local size %s exceeds this kernel's %I; the device allows %I, %s",
+           push_group(L, launch->local), (lua_Integer)limit, (lua_Integer)launch->stream->max_group,
+           is_amd ? "but AMD compiles for larger groups only a kernel with reqd_work_group_size"
+                  : "so the kernel uses too many registers or too much memory");
+  }
   const char *meaning = lucl_code_meaning(code);
   refuse(L, launch, code, "the driver refused the launch of %s work-items%s%s", push_group(L, launch->global),
          meaning ? ": " : "", meaning ? meaning : "");

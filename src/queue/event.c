@@ -149,11 +149,8 @@ static int get_name(lua_State *L) {
 
 static int get_bytes(lua_State *L) {
   size_t bytes = check_event(L)->bytes;
-  if (bytes)
-    lua_pushinteger(L, (lua_Integer)bytes);
-  else
-    lua_pushnil(L);
-  return 1;
+  if (bytes) lua_pushinteger(L, (lua_Integer)bytes);
+  return bytes != 0;
 }
 
 /* Waits, since the duration is what a person wants to see, unless a user event holds the command back. */

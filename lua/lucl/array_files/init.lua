@@ -62,24 +62,17 @@ local function strides_of(shape, size, fortran)
   return strides
 end
 
-local function read_into(file, array, refuse, swapped_width)
-  local ok, reason = core.read_array(file, array, swapped_width)
-  if not ok then refuse("%s", reason) end
-end
-
 ---Reads elements laid out as `stored` into a new array of this type.
 ---@param source { stored: lucl.npy.Layout, shape: integer[], strides: integer[], bytes: integer, ordered: boolean }
 local function read_elements(file, element_type, source, refuse)
   local pieces, same, swapped_width = layout.pair(layout.of_type(element_type), source.stored, refuse)
   local array = cl.array(element_type, math.floor(product(source.shape)))
   if #array == 0 then return array end
-  if (same or swapped_width) and source.ordered then
-    read_into(file, array, refuse, swapped_width)
-  else
-    local staging <close> = cl.array("uchar", source.bytes)
-    read_into(file, staging, refuse)
-    core.rearrange(array, staging, source.shape, source.strides, pieces)
-  end
+  local in_place = (same or swapped_width) and source.ordered
+  local staging <close> = not in_place and cl.array("uchar", source.bytes) or nil
+  local ok, reason = core.read_array(file, staging or array, in_place and swapped_width or nil)
+  if not ok then refuse("%s", reason) end
+  if staging then core.rearrange(array, staging, source.shape, source.strides, pieces) end
   return array
 end
 
@@ -254,19 +247,17 @@ function array_files.save(array, path, given)
   local is_bytes = is_byte(array.type) and #(array.shape or {}) < 2
   local start = is_bytes and array:slice(1, math.min(#array, other_formats.START)):bytes() or nil
   local other = not format and other_formats.to_save(path, start)
-  if format == "png" or other and files.ending(path) == ".png" then
-    files.replace(path, function(_, file)
-      png.write(array, file, refuse)
-    end, nil, files.DATA)
-    return
+  if other and files.ending(path) == ".png" then
+    format = "png"
+  elseif other then
+    refuse("its ending stands for %s, which is another format; use .npy, .png or .bin", other.name)
   end
-  if other then refuse("its ending stands for %s, which is another format; use .npy, .png or .bin", other.name) end
-  local text = ""
-  local data = array
+  local text, data = "", array
   if format == "npy" then
     text, data = encode(array, refuse)
   end
   files.replace(path, function(write, file)
+    if format == "png" then return png.write(array, file, refuse) end
     write(text)
     local ok, reason = core.write_array(file, data)
     if not ok then refuse("%s", reason) end

@@ -31,7 +31,6 @@ for name, code in pairs(CODES) do
   SCALARS[code] = name
 end
 local FOREIGN = { O = "Python objects", S = "text", U = "text", M = "dates", m = "time spans", V = "opaque bytes" }
-local VECTOR_LENGTHS = { [2] = true, [3] = true, [4] = true, [8] = true, [16] = true }
 
 local function scalar(name, swapped)
   local size = core.sizeof(name)
@@ -105,7 +104,7 @@ local function as_vector(record)
   local item = fields[1].layout
   local count = #fields
   if count == 4 and fields[4].name == "padding0" then count = 3 end
-  if not (item.scalar and VECTOR_LENGTHS[count]) or record.size ~= vector(item, count).size then return nil end
+  if not item.scalar or record.size ~= core.builtin_sizes[item.scalar .. count] then return nil end
   for i = 1, count do
     local field = fields[i]
     if field.name ~= "s" .. i - 1 or field.layout.scalar ~= item.scalar or field.layout.swapped ~= item.swapped then

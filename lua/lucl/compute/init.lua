@@ -15,21 +15,16 @@ local RULES = { into = "array buffer", type = "string", count = operands.COUNT_R
 ---@param settings lucl.ComputeOptions
 ---@return lucl.ResultSize|{type: string?}
 local function described_result(settings)
-  local into = settings.into
-  local result = { count = math.tointeger(settings.count), counted_by = "`count`", type = settings.type }
-  if into then
-    if (result.type or into.type) ~= into.type then
-      errors.raise("compute: `type` is %s, and `into` is %s", result.type, errors.show(into))
-    end
-    if (result.count or #into) ~= #into then
-      errors.raise("compute: the lengths differ: %d for `count`, and %d for `into`", result.count, #into)
-    end
-    if core.class_of(into) == "buffer" and into.access == "read_only" then
-      errors.raise "compute: `into` is a read_only buffer, which kernels cannot write"
-    end
-    result = { count = #into, counted_by = "`into`", type = into.type, into = into }
+  local into, count = settings.into, math.tointeger(settings.count)
+  if not into then return { count = count, counted_by = "`count`", type = settings.type } end
+  if (settings.type or into.type) ~= into.type then
+    errors.raise("compute: `type` is %s, and `into` is %s", settings.type, errors.show(into))
+  elseif (count or #into) ~= #into then
+    errors.raise("compute: the lengths differ: %d for `count`, and %d for `into`", count, #into)
+  elseif core.class_of(into) == "buffer" and into.access == "read_only" then
+    errors.raise "compute: `into` is a read_only buffer, which kernels cannot write"
   end
-  return result
+  return { count = #into, counted_by = "`into`", type = into.type, into = into }
 end
 
 ---Whether writing one element of `into` could change another element of an input.
@@ -60,20 +55,18 @@ return function(q, text, inputs, settings)
     return into or arguments.shape and empty:reshape(arguments.shape) or empty
   end
 
-  local into_buffer = core.class_of(into) == "buffer"
-  if
-    into_buffer and not overlaps(into --[[@as lucl.Buffer]], arguments)
-  then
-    kernel:launch(q, into --[[@as lucl.Buffer]], arguments)
-    return into --[[@as lucl.Buffer]]
+  local into_buffer = core.class_of(into) == "buffer" and into --[[@as lucl.Buffer|false]]
+  if into_buffer and not overlaps(into_buffer, arguments) then
+    kernel:launch(q, into_buffer, arguments)
+    return into_buffer
   end
   local out = q:buffer(kernel.stored, arguments.count)
   kernel:launch(q, out, arguments)
   if kernel.operands.on_device and not into then return out end
   local _ <close> = out
   if into_buffer then
-    q:copy(into, out):wait()
-    return into --[[@as lucl.Buffer]]
+    q:copy(into_buffer, out):wait()
+    return into_buffer
   end
   local array = q:read(out, { into = into })
   if arguments.shape and not into then return array:reshape(arguments.shape) end

@@ -135,7 +135,6 @@ end
 ---@return lucl.ExpressionKernel
 local function new_kernel(q, call, inputs)
   local what, operation = call.what, call.operation
-  errors.expect(q, "queue", ("what %s is called on (with ':')"):format(what))
   errors.expect(call.text, "string", what .. ": the expression")
   if not call.text:find "%S" then errors.raise("%s: the expression is empty", what) end
   if call.stored then operands.check_type(call.stored, q.device, what .. ": the result's type") end

@@ -73,18 +73,6 @@ function operands.check_type(element, device, what)
   end
 end
 
----@param name any
----@param what string
-local function check_name(name, what)
-  if type(name) ~= "string" then
-    errors.raise("%s: inputs go by name, as in { x = x }, but one has the key %s", what, errors.show(name))
-  end
-  if not name:find "^[A-Za-z_][A-Za-z0-9_]*$" then
-    errors.raise("%s: the input's name %q is not an identifier", what, name)
-  end
-  if name == "i" then errors.raise("%s: `i` is the element's index, so an input needs another name", what) end
-end
-
 ---@param q lucl.Queue
 ---@param name string
 ---@param value any
@@ -120,7 +108,13 @@ end
 function operands.check(q, inputs, what)
   errors.expect(inputs, "table", what .. ": the inputs")
   for name in pairs(inputs) do
-    check_name(name, what)
+    if type(name) ~= "string" then
+      errors.raise("%s: inputs go by name, as in { x = x }, but one has the key %s", what, errors.show(name))
+    elseif not name:find "^[A-Za-z_][A-Za-z0-9_]*$" then
+      errors.raise("%s: the input's name %q is not an identifier", what, name)
+    elseif name == "i" then
+      errors.raise("%s: `i` is the element's index, so an input needs another name", what)
+    end
   end
   ---@type lucl.Operands
   local checked = { on_device = false }

@@ -195,13 +195,6 @@ function templates.value_type(stored)
   return (stored:gsub("^half", "float"))
 end
 
----@param verb "vload"|"vstore"
----@param width string
----@return string
-local function half_function(verb, width)
-  return ("%s%s_half%s"):format(verb, width == "" and "" or "a", width)
-end
-
 ---The declaration of an input's name.
 ---@param operand lucl.Operand
 ---@param value string
@@ -212,9 +205,11 @@ local function declare(operand, value)
 end
 
 ---@param expression lucl.Expression
+---@param result_type string?
 ---@return table<string, string> values for the templates
-local function parts_of(expression)
-  local parts = { formals = "", declarations = "", zeros = "", parameters = "", loads = "" }
+local function parts_of(expression, result_type)
+  local parts = { formals = "", declarations = "", zeros = "", parameters = "", loads = "", checks = "" }
+  parts.text, parts.wrapped, parts.Value = expression.text, expression.wrapped or expression.text, result_type
   for position, operand in ipairs(expression.operands) do
     local value_type, name = templates.value_type(operand.type), "lucl_input" .. position
     local scalar, width = operands.split(operand.type)
@@ -223,7 +218,7 @@ local function parts_of(expression)
       parameter, load =
         ("global const void *%s"):format(name), ("((global const %s *)%s)[at]"):format(operand.type, name)
       if scalar == "half" then
-        load = ("%s(at, (global const half *)%s)"):format(half_function("vload", width), name)
+        load = ("vload%s_half%s(at, (global const half *)%s)"):format(width == "" and "" or "a", width, name)
       end
     end
     parts.formals = parts.formals .. ("%s %s, "):format(value_type, name)
@@ -233,7 +228,6 @@ local function parts_of(expression)
     parts.parameters = parts.parameters .. ", " .. parameter
     parts.loads = parts.loads .. load .. ", "
   end
-  parts.text = expression.text
   return parts
 end
 
@@ -260,15 +254,11 @@ end
 
 ---The function that gives one element's value, and the checks on it.
 ---@param expression lucl.Expression
----@param value_type string
+---@param parts table<string, string>
 ---@return string
-local function value_source(expression, value_type)
-  local parts = parts_of(expression)
-  parts.Value = value_type
-  parts.wrapped = expression.wrapped or expression.text
-  parts.checks = expression.divisions
-      and check_source(expression, "divisions", expression.divisions, "division-by-zero")
-    or ""
+local function value_source(expression, parts)
+  local divisions = expression.divisions
+  if divisions then parts.checks = check_source(expression, "divisions", divisions, "division-by-zero") end
   for _, operand in ipairs(expression.operands) do
     if not expression.prelude and (operand.type:find "^uint" or operand.type:find "^ulong") then
       local text = expression.text:gsub("~", "+") -- A mask such as ~3 is negative, but harmless.
@@ -305,7 +295,7 @@ local function store(value_type, stored)
   if value_width ~= width then value = ("(%s%s)(value)"):format(value_scalar, width) end
   if scalar == "half" then
     if value_scalar ~= "double" then value = ("convert_float%s(%s)"):format(width, value) end
-    return ("%s(%s, at, (global half *)out)"):format(half_function("vstore", width), value)
+    return ("vstore%s_half%s(%s, at, (global half *)out)"):format(width == "" and "" or "a", width, value)
   end
   local saturate = operands.is_real(value_type) and not operands.is_real(stored)
   return ("((global %s *)out)[at] = convert_%s%s(%s)"):format(stored, stored, saturate and "_sat" or "", value)
@@ -317,10 +307,9 @@ end
 ---@param stored string the result's type
 ---@return string
 function templates.compute(expression, value_type, stored)
-  local parts = parts_of(expression)
-  parts.Value = value_type
+  local parts = parts_of(expression, value_type)
   local storing = ("#define STORE(value, at) %s\n"):format(store(value_type, stored))
-  return value_source(expression, value_type) .. storing .. fill(COMPUTE, parts)
+  return value_source(expression, parts) .. storing .. fill(COMPUTE, parts)
 end
 
 ---@param expression lucl.Expression
@@ -330,9 +319,9 @@ end
 ---@return string source
 ---@return string total_type
 function templates.reduce(expression, value_type, operation, name)
-  local parts = parts_of(expression)
+  local parts = parts_of(expression, value_type)
   local scalar, width = operands.split(value_type)
-  parts.Value, parts.width, parts.name = value_type, width, name
+  parts.width, parts.name = width, name
   local totals, total_type = EXTREME, value_type
   if operation ~= "sum" then
     parts.beats = operation == "min" and "<" or ">"
@@ -342,7 +331,7 @@ function templates.reduce(expression, value_type, operation, name)
     parts.add = fill(scalar:find "long" and ADD_LONG or ADD_NARROW, parts)
     totals, total_type = INTEGER_SUM, "long" .. width
   end
-  return value_source(expression, value_type) .. fill(totals .. REDUCE, parts), total_type
+  return value_source(expression, parts) .. fill(totals .. REDUCE, parts), total_type
 end
 
 return templates
