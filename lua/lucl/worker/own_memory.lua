@@ -1,6 +1,7 @@
 -- The device memory that a `run` function brings along, beside the sweep's `args`. It is put back as it was, so that
 -- no configuration is checked or timed on what an earlier one left there.
 local core = require "lucl.core"
+local errors = require "lucl.errors"
 local options = require "lucl.options"
 local run_job = require "lucl.measure.run_job"
 local snapshot = require "lucl.measure.snapshot"
@@ -9,6 +10,16 @@ local snapshot = require "lucl.measure.snapshot"
 ---@field private snapshots lucl.Snapshot[] The newest first, so that of two that overlap the older is restored last
 local OwnMemory = {}
 OwnMemory.__index = OwnMemory
+
+---Memory that cannot be copied, as when it is mapped, is left as it is.
+---@param action function
+---@param ... any
+---@return any result
+local function try(action, ...)
+  local ok, result = pcall(action, ...)
+  if ok then return result end
+  if errors.is_interrupt(result) then error(result, 0) end
+end
 
 ---@return lucl.worker.OwnMemory
 function OwnMemory.new()
@@ -27,7 +38,7 @@ function OwnMemory:watch(queue, run, seen)
       if snapshot.is_memory(memory) and not seen[memory] and core.may_write(kernel, position) then
         seen[memory] = true
         local after = type(range) == "table" and range.after or nil
-        local copy = snapshot.fits(launcher.device, memory.size) and snapshot.take(launcher, memory, after)
+        local copy = snapshot.fits(launcher.device, memory.size) and try(snapshot.take, launcher, memory, after)
         if copy then table.insert(self.snapshots, 1, copy) end
       end
     end
@@ -36,7 +47,7 @@ end
 
 function OwnMemory:restore()
   for _, copy in ipairs(self.snapshots) do
-    snapshot.try(copy.restore, copy)
+    try(copy.restore, copy)
   end
 end
 
