@@ -7,7 +7,7 @@ local uv = require "luv"
 
 local command = {}
 
-local FOUND, NOT_CHECKED, SIGINT = 1, 2, 2
+local FOUND, NOT_CHECKED = 1, 2
 local SWEEP_TIMEOUT = 600 -- seconds for one launch: Oclgrind is thousands of times slower than a device
 
 function command.configure(parser)
@@ -94,7 +94,6 @@ function command.run(options)
   if options.uninitialized then table.insert(flags, "--uninitialized") end
   if options.uniform_writes then table.insert(flags, "--uniform-writes") end
   local outcome = require "lucl.cli.oclgrind"(flags, inner_command())
-  if outcome.signal == SIGINT then error("interrupted!", 0) end
   for _, finding in ipairs(outcome.findings) do
     local repeats = finding.count > 1 and ("\t(reported %s times)\n"):format(text.count(finding.count)) or ""
     io.stderr:write(finding.report, "\n", repeats, "\n")

@@ -54,7 +54,7 @@ end
 
 ---@param flags string[] Oclgrind's
 ---@param command string[]
----@return {findings: lucl.Finding[], launched: boolean, status: integer, signal: integer?}
+---@return {findings: lucl.Finding[], launched: boolean, status: integer}
 return function(flags, command)
   if not os.execute "command -v oclgrind > /dev/null" then
     errors.raise "cannot run oclgrind; on Debian and Ubuntu: apt install oclgrind"
@@ -70,11 +70,11 @@ return function(flags, command)
     if name ~= "LUCL_DEVICE" and name ~= "LUCL_CHECK_LOG" then table.insert(environment, name .. "=" .. value) end
   end
   local words = { "oclgrind", "--log", descriptors .. pipe.write, table.unpack(flags) }
-  local status, signal = witness:run(table.move(command, 1, #command, #words + 1, words), environment, nil, { 0, 1, 2 })
+  local status = witness:run(table.move(command, 1, #command, #words + 1, words), environment, nil, { 0, 1, 2 })
   uv.fs_close(pipe.write)
   local is_whole = drain:close()
   local log, launches = (files.read(folder .. "/log") or ""):gsub(LAUNCHED, "")
   witness:close()
   if status == 0 and not is_whole then errors.raise("cannot keep Oclgrind's log in %s", folder) end
-  return { findings = read_findings(log), launched = launches > 0, status = status, signal = signal }
+  return { findings = read_findings(log), launched = launches > 0, status = status }
 end
