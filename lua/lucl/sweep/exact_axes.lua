@@ -1,11 +1,12 @@
--- Finds the axes along which a winner says nothing of the next size: those that `where` reads, those that decide what
--- is compiled, and those that a range divides and rounds down.
+-- Finds where a winner says nothing of the next size: along the axes that `where` reads or that decide what is
+-- compiled, and at sizes that a range would round down.
 local definition = require "lucl.sweep.definition"
 local tables = require "lucl.tables"
 
 -- A function may read an axis in only some configurations, so it is watched at many points. A pipeline's function is
 -- called at fewer, since it makes arrays.
 local SAMPLES, PIPELINE_SAMPLES = 200, 8
+local MOST_MULTIPLE = 1 << 40 -- beyond any size, and far from an overflow
 local COMPILED = { "source", "defines", "options" }
 
 ---Calls the functions that decide what a point compiles.
@@ -53,30 +54,36 @@ local function global_sizes(given, point)
   return sizes
 end
 
----Whether a global size goes as `n // k` does at a multiple of k. At other sizes, it leaves the last elements out.
+---A global size that goes as `n // k` leaves the last elements out, unless n is a multiple of k.
 ---@param given lucl.Sweep
 ---@param point lucl.Point
 ---@param axis string
----@return boolean
-local function rounds_down(given, point, axis)
+---@param multiple integer Of the divisors that are known so far
+---@return integer multiple The least one of those, and of this point's
+local function with_divisors(given, point, axis, multiple)
   local n = point[axis]
-  if type(n) ~= "number" then return false end
   local function at(size)
     return global_sizes(given, tables.copy(point, { [axis] = size }))
   end
   local above, below = at(n + 1), at(n - 1)
   for i, size in ipairs(at(n)) do
-    if above[i] == size and below[i] < size and at(2 * n)[i] == 2 * size then return true end
+    if above[i] == size and below[i] < size and n % size == 0 and at(2 * n)[i] == 2 * size then
+      local step = multiple
+      while multiple % (n // size) ~= 0 and multiple < MOST_MULTIPLE do
+        multiple = multiple + step
+      end
+    end
   end
-  return false
+  return multiple
 end
 
 ---A mistake in one of the functions is left for the sweep to report, if it ever tries that point.
 ---@param sweep lucl.sweep.Definition
----@return string[] axes
+---@return string[] exact
+---@return table<string, integer>? multiples By axis: the ranges cover only the multiples of this
 return function(sweep)
   if not sweep.axes[1] then return {} end
-  local read = {}
+  local read, multiples = {}, {}
   for _, problem in ipairs(sweep.problems) do
     read = tables.copy(read, problem.space.fixed_read)
   end
@@ -84,12 +91,14 @@ return function(sweep)
     local calls_pipeline = i <= PIPELINE_SAMPLES
     definition.try(watch, sweep, sample.point, calls_pipeline, read)
     for _, axis in ipairs((calls_pipeline or type(sweep.given.pipeline) ~= "function") and sweep.axes or {}) do
-      read[axis] = read[axis] or definition.try(rounds_down, sweep.given, sample.point, axis)
+      local known = multiples[axis] or 1
+      local multiple = not read[axis] and definition.try(with_divisors, sweep.given, sample.point, axis, known) or known
+      multiples[axis] = multiple > 1 and multiple or nil
     end
   end
   local exact = {}
   for _, name in ipairs(sweep.axes) do
     if read[name] then table.insert(exact, name) end
   end
-  return exact
+  return exact, next(multiples) and multiples
 end

@@ -208,7 +208,7 @@ end
 function Rows:begin(header)
   self.header = header
   header.release = cl.version
-  header.exact_axes = exact_axes(self.definition)
+  header.exact_axes, header.multiples = exact_axes(self.definition)
   header.notes, self.notes = self.notes, {}
   self.writer:write("sweep", tables.copy(header, { reused = self:sort_reused() }))
   self:write_revisions()
