@@ -30,11 +30,10 @@ static cl_sampler create_sampler_with_properties(cl_context context, const cl_sa
 static void keep_argument(cl_kernel kernel, size_t index, argument_kind kind, size_t size, const void *bytes) {
   const argument_list *list = find_arguments(kernel);
   if (!list || index >= list->count) return;
-  argument *kept = &list->items[index];
-  free(kept->bytes);
-  *kept = (argument){kind, size, bytes ? malloc(size) : NULL};
-  if (kept->bytes) memcpy(kept->bytes, bytes, size);
-  if (bytes && !kept->bytes) kept->kind = UNSET;
+  char *copy = bytes ? malloc(size) : NULL;
+  if (copy) memcpy(copy, bytes, size);
+  free(list->items[index].bytes);
+  list->items[index] = (argument){bytes && !copy ? UNSET : kind, size, copy};
 }
 
 void reset_arguments(cl_kernel kernel, cl_kernel from) {

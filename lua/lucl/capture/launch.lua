@@ -327,7 +327,7 @@ function launch.load(capture, source, clears_padding)
   for i, parameter in ipairs(parameters) do
     local value = plain_value(parameter, capture.arguments[i])
     if not value then
-      value = {}
+      value = { name = parameter.name }
       table.insert(uses, tables.copy(use_of(capture, parameter, capture.arguments[i]), { value = value, index = i }))
     end
     value.name = parameter.name

@@ -198,7 +198,8 @@ end
 
 function readers.failure(process, numbers, call)
   local code, time, thread, command = table.unpack(numbers)
-  local failure = process:span(call, time, time, thread, assert(code ~= 0 and code))
+  assert(code ~= 0)
+  local failure = process:span(call, time, time, thread, code)
   if command ~= 0 then failure.site = process:site_of(command) end
   table.insert(process.found.failures, failure)
 end
@@ -312,14 +313,14 @@ end
 ---@param origin integer When the program was started, on the monotonic clock
 ---@return lucl.layer.Log
 function log.read(folder, origin)
-  local found = { timeline = timeline.builder() } --[[@as lucl.layer.Log]]
   local seconds, microseconds = uv.gettimeofday()
-  found.epoch = seconds + microseconds * 1e-6 - (uv.hrtime() - origin) * 1e-9
-  for list in
-    ("processes queues sites problems failures extensions builds binaries captures resized notes"):gmatch "%S+"
-  do
-    found[list] = {}
-  end
+  ---@type lucl.layer.Log
+  -- stylua: ignore
+  local found = {
+    epoch = seconds + microseconds * 1e-6 - (uv.hrtime() - origin) * 1e-9, timeline = timeline.builder(),
+    processes = {}, queues = {}, sites = {}, problems = {}, failures = {}, extensions = {}, notes = {},
+    builds = {}, binaries = {}, captures = {}, resized = {},
+  }
   local listing = uv.fs_scandir(folder)
   if not listing then found.notes[1] = "the folder with the log was removed while the program ran" end
   for name in listing and uv.fs_scandir_next or next, listing or {} do
