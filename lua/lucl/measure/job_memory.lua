@@ -162,7 +162,8 @@ function job_memory.watch(sampled, saved)
   local self = setmetatable({ saved = saved, sampled = sampled, used = {}, first_calls = {}, calls = 0 }, JobMemory)
   local run, reset, kernel = sampled.job.run, sampled.job.reset, sampled.job.kernel
   if type(reset) == "function" then self.own_reset = reset end
-  if kernel then
+  if not run then
+    ---@cast kernel -nil
     saved.repeated[kernel.name] = true
     each_memory(function(memory, _, writes)
       self.used[memory] = true
