@@ -51,7 +51,8 @@ static int try_buffer(lua_State *L) {
   const lucl_array *contents = lucl_test(L, LUCL_NEW_CONTENTS, &lucl_array_class);
   bool zero_copy = lua_toboolean(L, LUCL_NEW_OPTIONS);
   allocate(L, buffer, zero_copy ? contents : NULL);
-  if (!zero_copy) lucl_initialize(L, (lucl_place){.handle = buffer->handle}, buffer->count * buffer->type->size, contents);
+  if (!zero_copy)
+    lucl_initialize(L, (lucl_place){.handle = buffer->handle}, buffer->count * buffer->type->size, contents);
   return 0;
 }
 
@@ -71,12 +72,14 @@ static int new_buffer(lua_State *L) {
   cl_mem_flags access = lucl_option_access(L, options);
   bool zero_copy = lucl_option_boolean(L, options, "zero_copy", false);
   if (zero_copy && !from_array) lucl_error(L, "zero_copy needs an array: q:buffer(array, { zero_copy = true })");
+  size_t size = lucl_byte_count(L, lucl_check_type(L, LUCL_NEW_TYPE), count);
+  lucl_check_allocation(L, lucl_check_stream(L, LUCL_NEW_QUEUE), size);
   /* Kernels read whole vectors with aligned loads, and a driver may use the array's memory in place. */
   if (zero_copy && (uintptr_t)lucl_array_contents(L, contents) % 128)
     lucl_error(L, "zero_copy needs memory aligned to 128 bytes, and this slice is not");
   lua_pushboolean(L, zero_copy);
   lua_replace(L, LUCL_NEW_OPTIONS);
-  lucl_before_allocating(L, count * lucl_check_type(L, LUCL_NEW_TYPE)->size);
+  lucl_before_allocating(L, size);
 
   for (bool last_try = false;; last_try = true) {
     lucl_buffer *buffer = push_buffer(L, LUCL_NEW_TYPE, count, access);

@@ -28,8 +28,9 @@ static int new_pinned(lua_State *L) {
   lucl_stream *stream = lucl_check_stream(L, 1);
   size_t count = 0;
   const lucl_array *contents = lucl_check_contents(L, &count, "a pinned array");
-  size_t size = count * lucl_check_type(L, LUCL_NEW_TYPE)->size;
+  size_t size = lucl_byte_count(L, lucl_check_type(L, LUCL_NEW_TYPE), count);
   lucl_check_host_memory(L, size);
+  lucl_check_allocation(L, stream, size);
   lucl_before_allocating(L, size);
   lucl_array *array = lucl_new_bare_array(L, &lucl_array_class, LUCL_NEW_TYPE, count);
   lucl_stream *setup = lucl_setup_stream(L, stream);

@@ -89,7 +89,8 @@ static int new_svm(lua_State *L) {
   cl_svm_mem_flags flags = option_flags(L, lucl_options(L, LUCL_NEW_OPTIONS, keys, "svm"), lucl_check_stream(L, 1));
   bool fine = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER;
   lucl_array *shared = lucl_new_bare_array(L, fine ? &lucl_array_class : &lucl_svm_class, LUCL_NEW_TYPE, count);
-  size_t bytes = lucl_array_size(shared);
+  size_t bytes = lucl_byte_count(L, shared->type, count);
+  lucl_check_allocation(L, lucl_check_stream(L, 1), bytes);
   lucl_before_allocating(L, bytes);
   cl_int code = try_allocate(lucl_check_stream(L, 1), flags, bytes, &shared->block);
   if (lucl_out_of_memory(code)) {

@@ -66,7 +66,6 @@ const lucl_array *lucl_check_contents(lua_State *L, size_t *count, const char *w
     lucl_error(L, "%s of %s cannot be made from %s", what, type->name, lucl_push_shown(L, LUCL_NEW_CONTENTS));
   *count = contents ? contents->count : lucl_check_size(L, LUCL_NEW_CONTENTS, 1, "the count");
   if (*count == 0) lucl_error(L, "%s needs at least one element", what);
-  lucl_check_allocation(L, lucl_check_stream(L, LUCL_NEW_QUEUE), lucl_byte_count(L, type, *count));
   return contents;
 }
 

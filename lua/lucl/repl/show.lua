@@ -1,10 +1,12 @@
 -- cl.show: a value as text, with the contents of tables, cut to a screen.
 local errors = require "lucl.errors"
 local options = require "lucl.options"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local INDENT = "  "
 local DEEPEST = 16 -- levels of tables
+local ELEMENT = "lucl.element" -- An array's vector or struct element has members that only `pairs` sees.
 local MOST_SORTED = 100000 -- keys of one table
 local ROOM_FOR_NESTED = 8 -- lines that a nested table may take, however many stand beside it
 
@@ -70,6 +72,7 @@ end
 ---@return boolean
 local function is_plain_table(value)
   if type(value) ~= "table" then return false end
+  if getmetatable(value) == ELEMENT then return true end
   local metatable = debug.getmetatable(value)
   return not (metatable and rawget(metatable, "__tostring"))
 end
@@ -106,6 +109,7 @@ local function key_before(a, b)
 end
 
 ---@class lucl.show.Listing
+---@field items table the table, or a plain copy of an element
 ---@field length integer of the table's sequence, which is shown without keys
 ---@field keys any[] the others, sorted
 ---@field count integer of both, with those past MOST_SORTED
@@ -122,11 +126,12 @@ Printer.__index = Printer
 ---@return lucl.show.Listing
 function Printer:listing(value)
   if self.listings[value] then return self.listings[value] end
-  local listing = { length = 0, keys = {}, count = 0 }
-  while rawget(value, listing.length + 1) ~= nil do
+  local items = getmetatable(value) == ELEMENT and tables.copy(value) or value
+  local listing = { items = items, length = 0, keys = {}, count = 0 }
+  while rawget(items, listing.length + 1) ~= nil do
     listing.length = listing.length + 1
   end
-  for key in next, value do
+  for key in next, items do
     listing.count = listing.count + 1
     local in_sequence = math.type(key) == "integer" and key >= 1 and key <= listing.length
     if not in_sequence and #listing.keys < MOST_SORTED then table.insert(listing.keys, key) end
@@ -143,10 +148,10 @@ end
 ---@return any item nil past the last
 function Printer:entry(value, position)
   local listing = self:listing(value)
-  if position <= listing.length then return "", rawget(value, position) end
+  if position <= listing.length then return "", rawget(listing.items, position) end
   local key = listing.keys[position - listing.length]
   if key == nil then return "", nil end
-  return label(key), rawget(value, key)
+  return label(key), rawget(listing.items, key)
 end
 
 ---The whole value on one line, if it fits.
