@@ -61,6 +61,7 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
   local answer, failure = self.pool:call(worker, "trial", job)
   local trial = answer and job.capture and tables.copy(answer, { arrays = {} })
   for slot, offset in ipairs(trial and job.capture or {}) do
+    ---@cast trial -nil
     trial.arrays[slot] = Memory.fetch(store.descriptor, job.slots[slot], offset)
   end
   if trial and job.has_verify then

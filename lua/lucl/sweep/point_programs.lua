@@ -206,7 +206,8 @@ function PointPrograms:at(point, pipeline)
     options = Arguments.plain(definition.value(given, "options", point), "options"),
   }
   local steps = { {} } -- one that builds the sweep's own source stands for all such
-  for _, step in ipairs(pipeline or {}) do
+  pipeline = pipeline or {}
+  for _, step in ipairs(pipeline) do
     if not has_source or step.file or step.source or step.defines or step.options then steps = pipeline end
   end
   local build, part_of, programs = self:of_steps(point, steps, settings)
