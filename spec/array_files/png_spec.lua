@@ -174,7 +174,8 @@ describe("a PNG file #driverless", function()
 
   it("names the package where libpng is missing", function()
     support.write(path, encoder.file(encoder.chunks(RGB)))
-    local source = "local cl = require 'lucl' package.cpath = '' print(#cl.load(%q, { type = 'uchar', format = 'raw' }) > 0)"
+    local source = "local cl = require 'lucl' package.cpath = '' "
+      .. "print(#cl.load(%q, { type = 'uchar', format = 'raw' }) > 0)"
       .. " cl.load(%q)"
     local output, errors = support.script(source:format(path, path))
     assert.equal("true\n", output)
