@@ -268,7 +268,7 @@ function syntax.check(text, operands, what)
   for at, token in ipairs(tokens) do
     wrapped[at] = ("LUCL_WRAP("):rep(token.starts or 0) .. token.text .. (")"):rep(token.ends or 0)
     divisions[at] = token.text .. (token.ends_division and " / 0" or "")
-    divides = divides or token.ends_division
+    divides = divides or token.ends_division == true
   end
   found.wrapped = table.concat(wrapped, " ")
   -- Whoever takes a remainder means the whole quotient too, as in the row and column i / width and i % width.
