@@ -79,8 +79,7 @@ local function attempt(sampled, data, request, allow)
     return not ci or ci[1] <= BEHIND * time_to_beat and statistics.uncertainty(median, ci) > request.precision
   end
   take(FIRST.samples, FIRST.seconds)
-  ---@type number[]
-  local times = { sampled.first_time, table.unpack(sampled.samples) } -- in batch mode, the first is not among them
+  local times = { sampled.first_time or sampled.samples[1], table.unpack(sampled.samples) } -- a batch lacks the first
   local least, most = math.min(table.unpack(times)), math.max(table.unpack(times))
   local is_hopeless = math.min(table.unpack(sampled.samples)) > HOPELESS * time_to_beat
   if not is_hopeless then
