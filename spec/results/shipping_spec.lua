@@ -125,6 +125,26 @@ describe("a shipped winner #timer", function()
       assert.equal(4, cl.tuned(form, nil, { n = 64.0, m = 9 }).EACH)
     end
   end)
+
+  it("ships no winner for a size that its range would round down", function()
+    local journal = support.tempdir() .. "/j.jsonl"
+    local sweep = require("spec.sweep.kit").quickly {
+      source = "kernel void k(global int *y) { *y = 1; }",
+      params = { EACH = { 4 } },
+      axes = { n = { 8, 64 } },
+      range = function(p)
+        return p.n // p.EACH
+      end,
+      args = { cl.array("int", 1) },
+      expect = { { 1 } },
+      journal = journal,
+    }
+    for _, form in ipairs(in_every_form(sweep, journal)) do
+      refuses({ form, nil, { n = 66 } }, "did not measure n=66")
+      assert.equal(4, cl.tuned(form, nil, { n = 68 }).EACH)
+    end
+    assert.matches("TUNED_n % 4 == 0", report.render(sweep, "header", { every_size = true }), 1, true)
+  end)
 end)
 
 describe("#driverless the axes on which a winner depends", function()

@@ -100,6 +100,7 @@ end
 local function about(sweep)
   local facts = { shard = sweep.shard, ruled_out = sweep.ruled_out, unfinished = sweep.unfinished }
   facts.set_aside, facts.unchecked, facts.damaged = sweep.set_aside, sweep.unchecked, sweep.damaged
+  facts.multiples = sweep.multiples
   facts.exact_axes = sweep.axes[1] and sweep.exact_axes
   facts.whole = whole_kinds(sweep)
   if results.is_unfinished(sweep) then

@@ -127,6 +127,10 @@ return function(sweep, options)
         local size = group.axes[name]
         local is_exact = not options.nearest and winner.is_exact(sweep, group.best, name)
         tests[i] = is_exact and ("TUNED_%s == %d"):format(name, size) or conditions[i][size]
+        local multiple = not (options.nearest or is_exact) and (sweep.multiples or {})[name]
+        if multiple then
+          tests[i] = ("%s && (TUNED_%s %% %d == 0 || TUNED_%s == %d)"):format(tests[i], name, multiple, name, size)
+        end
       end
       local measured = ("%s: %s"):format(results.label(group.axes, axes), phrases.quantity("median", group.best.median))
       table.insert(choices, ("%s %s "):format(keyword, table.concat(tests, " && ")) .. defines.comment(measured))

@@ -30,6 +30,7 @@ local text = require "lucl.text"
 ---@field lacks_defines boolean? The file is too old to say what the sweep's `defines` were
 ---@field unchecked string? Why no winner may be shipped
 ---@field exact_axes string[] The axes on which a constraint, or what is compiled, depends
+---@field multiples table<string, integer>? By axis: a range rounds down any size that is no multiple of this
 ---@field release string? The version of lucl that ran the sweep, from 0.2.0
 ---@field metrics string[]
 ---@field baseline lucl.Point?

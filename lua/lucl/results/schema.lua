@@ -231,6 +231,7 @@ local SWEEP = {
   { "verified", replayed = true },
   { "unchecked", "string", replayed = true },
   { "exact_axes", names, replayed = true },
+  { "multiples", each("string", integer), replayed = true },
   { "lacks_defines", "boolean", replayed = true },
   { "release", "string", replayed = true },
   { "strategy" },

@@ -174,7 +174,9 @@ end
 ---@param what string
 local function refuse_other_size(sweep, best, axes, what)
   for _, name in ipairs(sweep.axes) do
-    if axes[name] ~= nil and axes[name] ~= best.params[name] and winner.is_exact(sweep, best, name) then
+    local size, multiple = axes[name], (sweep.multiples or {})[name]
+    local is_rounded = multiple and type(size) == "number" and size % multiple ~= 0
+    if size ~= nil and size ~= best.params[name] and (is_rounded or winner.is_exact(sweep, best, name)) then
       local message = "%s did not measure %s, and the winner of %s need not be valid there: %s. Sweep that size too, "
         .. "or ask for the nearest with { nearest = true } (--nearest)"
       local why = "which configurations are valid, or what is compiled, %s on " .. name:gsub("%%", "%%%%")

@@ -27,7 +27,7 @@ local ROUNDED_FROM = 1e11 -- a spreadsheet saves only six digits of a larger num
 -- stylua: ignore
 local ABOUT = {
   "axes", "values", "devices", "ruled_out", "shard", "started", "stopped", "unfinished", "set_aside", "unchecked",
-  "exact_axes", "damaged",
+  "exact_axes", "multiples", "damaged",
 }
 
 -- Each field of a row that is one number: its column, and that column's unit.
