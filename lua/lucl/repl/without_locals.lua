@@ -33,6 +33,8 @@ end
 return function(code)
   local parts, closed, copied = {}, {}, 1
   for start, stop in code:gmatch "()%f[%w_]local%f[^%w_]()" do
+    ---@cast start integer
+    ---@cast stop integer
     local names, attributes, after = declared(code, stop)
     if names[1] and names[1] ~= "_ENV" and starts_outermost_statement(code:sub(1, start - 1)) then
       local list = table.concat(names, ", ")
