@@ -174,6 +174,19 @@ describe("a job whose first run leaves the next nothing to do", function()
     assert.is_true(streak() >= 3)
   end)
 
+  it("is timed on the first of several buffers that take turns", function()
+    local jobs, calls, steps, event = { measure.draining(), measure.draining(), (measure.draining()) }, 0, nil, nil
+    local function run()
+      local job = jobs[calls % 3 + 1]
+      calls = calls + 1
+      if job ~= jobs[1] then return measure.launch(q, job) end
+      steps, event = q:read(job.args[1])[1], measure.launch(q, job)
+    end
+    local r = q:bench { run = run, samples = 2 }
+    assert.same({ true, measure.STEPS }, { r.restored, steps })
+    assert.is_true(r.samples[2] >= event:duration())
+  end)
+
   it("is restored if it keeps its memory mapped between calls", function()
     local job = measure.draining()
     local mapped, last = q:map(job.args[1]), nil

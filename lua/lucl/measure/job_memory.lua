@@ -9,7 +9,7 @@ local snapshot = require "lucl.measure.snapshot"
 
 local job_memory = {}
 
-local LONGEST_CYCLE = 4 -- calls after which a `run` that swaps its buffers must be back at the first arrangement
+local LONGEST_CYCLE = 4 -- calls after which a `run` that swaps or rotates its buffers must be back at the start
 
 ---Memory as it was before a launch. It has either a snapshot or an obstacle.
 ---@class lucl.SavedEntry
@@ -21,6 +21,7 @@ local LONGEST_CYCLE = 4 -- calls after which a `run` that swaps its buffers must
 ---What the jobs of one bench or comparison share.
 ---@class lucl.SavedMemory
 ---@field [integer] lucl.SavedEntry the oldest first
+---@field memory table<lucl.Memory, true> that of the entries
 ---@field unchanged table<lucl.Memory, lucl.SavedEntry> memory that no kernel has written since its last entry
 ---@field written table<lucl.Memory, true>
 ---@field repeated table<string, true> kernels that are launched again and again
@@ -34,6 +35,7 @@ local LONGEST_CYCLE = 4 -- calls after which a `run` that swaps its buffers must
 ---@field package calls integer of a `run`, so far
 ---@field package first_calls table<string, {call: integer, positions: table<lucl.Memory, integer>}> of each kernel
 ---@field package cycle? {start: integer, length: integer} in calls; nil until a call has repeated an earlier one
+---@field package shortest_cycle? {start: integer, length: integer} the same, if new memory is all temporary
 ---@field package keeps_mapped? boolean a `run` leaves memory mapped from one call to the next
 ---@field package postponed? function copies that wait for the next launch
 ---@field package own_reset? fun(q: lucl.Queue)
@@ -91,7 +93,7 @@ local function save(saved, q, memory, kernel, after)
       end)
       saved.bytes = saved.bytes + memory.size
     end
-    saved.unchanged[memory] = entry
+    saved.unchanged[memory], saved.memory[memory] = entry, true
     table.insert(saved, entry)
   end
   entry.kernels[kernel] = true
@@ -103,7 +105,7 @@ end
 ---@param run fun(q: lucl.Queue)
 ---@param q lucl.Queue
 local function watch_call(self, run, q)
-  local saved, positions, start, is_swapped = self.saved, {}, 1, false
+  local saved, positions, start, is_swapped, has_new = self.saved, {}, 1, false, false
   local transfers, keeps_mapped = run_job.watch(q, run, function(queue, kernel, range, ...)
     if options.mismatch(queue, "queue") or options.mismatch(kernel, "kernel") then return end
     local name = kernel.name
@@ -111,6 +113,7 @@ local function watch_call(self, run, q)
     self.first_calls[name] = self.first_calls[name] or { call = self.calls, positions = positions[name] }
     local first = self.first_calls[name]
     start = math.max(start, first.call)
+    if first.call < self.calls then saved.repeated[name] = true end
     each_memory(function(memory, position, writes)
       if not positions[name][memory] then
         positions[name][memory] = position
@@ -119,9 +122,11 @@ local function watch_call(self, run, q)
           save(saved, queue, memory, name, type(range) == "table" and range.after or nil)
         end
       end
-      if first.call < self.calls then
-        self.used[memory], saved.repeated[name] = true, true
+      if not overlaps_any(memory, saved.memory) then
+        has_new = true
+        return
       end
+      if first.call < self.calls then self.used[memory] = true end
       if writes then
         saved.written[memory], saved.unchanged[memory] = true, nil
       end
@@ -135,10 +140,14 @@ local function watch_call(self, run, q)
   end
   if transfers then saved.unchanged = {} end
   self.keeps_mapped = keeps_mapped
-  if self.calls > start and not is_swapped then
-    self.cycle = { start = start, length = self.calls - start }
+  -- New memory is either temporary, or one of several that take turns. Later calls show which.
+  local cycle = self.calls > start and not is_swapped and { start = start, length = self.calls - start } or nil
+  self.shortest_cycle = self.shortest_cycle or cycle
+  if cycle and not has_new then
+    self.cycle = cycle
   elseif self.calls > LONGEST_CYCLE then
-    self.cycle, self.obstacle = { start = 1, length = 1 }, "its calls do not repeat the same launches"
+    self.cycle = self.shortest_cycle or { start = 1, length = 1 }
+    if not self.shortest_cycle then self.obstacle = "its calls do not repeat the same launches" end
   end
 end
 
@@ -151,7 +160,7 @@ end
 
 ---@return lucl.SavedMemory closable
 function job_memory.new_store()
-  return setmetatable({ unchanged = {}, written = {}, repeated = {}, bytes = 0 }, SavedMemory)
+  return setmetatable({ memory = {}, unchanged = {}, written = {}, repeated = {}, bytes = 0 }, SavedMemory)
 end
 
 ---Call it before the job's first run. It replaces a `run` with one that is watched.
