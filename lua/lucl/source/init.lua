@@ -50,7 +50,7 @@ function source.join(preamble, body)
   return preamble == "" and body or '#line 1 "defines"\n' .. preamble .. body
 end
 
----Pastes the headers, and has the compiler name those that macros compute. A header can change the names after it, so
+---Pastes the headers, and has the compiler name those that are in doubt. A header can change the names after it, so
 ---this repeats until the compiler gives the names that were pasted.
 ---@param read_flags lucl.Flags
 ---@param sources lucl.SourceFile[]
