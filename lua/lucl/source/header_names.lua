@@ -65,7 +65,7 @@ local function spell(operand, definition_of)
 end
 
 ---@param operand string
----@param definitions_of fun(name: string): (string|false)[] each that may hold, with false for none
+---@param definitions_of fun(name: string): table each that may hold, as a list with false for none
 ---@return string[] targets for each choice among the definitions
 ---@return boolean is_sure there was no choice
 return function(operand, definitions_of)

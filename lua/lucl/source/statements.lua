@@ -13,12 +13,12 @@ local OPEN_BRACE, SEMICOLON = ("{;"):byte(1, 2)
 ---@field at integer where in the source the code after the last directive starts
 ---@field after string? the name of the directive before it
 
----@class lucl.Token: lucl.Stretch
+---@class lucl.SourceToken: lucl.Stretch
 ---@field block lucl.Stretch[]? what its braces hold; its text is then "{"
 ---@field closed_in lucl.Branch? the branch of its closing brace
 
 ---@class lucl.Statement
----@field [integer] lucl.Token pieces of code, and blocks
+---@field [integer] lucl.SourceToken pieces of code, and blocks
 ---@field text string all of them, joined
 
 ---Follows the braces of a block.
@@ -101,7 +101,7 @@ function statements.split(stretches, top_level)
 end
 
 ---@param statement lucl.Statement
----@return lucl.Token[]
+---@return lucl.SourceToken[]
 function statements.tokens(statement)
   local tokens = {}
   for _, piece in ipairs(statement) do

@@ -26,12 +26,12 @@ local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 
 ---@class lucl.Body
 ---@field keyword string
----@field token lucl.Token
+---@field token lucl.SourceToken
 ---@field depth integer
 ---@field has_attributes boolean? the struct itself has one, and not only a name that is declared with it
 ---@field members lucl.Declaration[]?
 
----@class (private) lucl.TypeToken: lucl.Token
+---@class (private) lucl.TypeToken: lucl.SourceToken
 ---@field body lucl.Body?
 ---@field tag lucl.Declaration?
 
@@ -42,13 +42,13 @@ local DRIVERS_TYPEDEFS = { "size_t", "ptrdiff_t", "intptr_t", "uintptr_t" }
 local Declarations = {}
 Declarations.__index = Declarations
 
----@param token lucl.Token?
+---@param token lucl.SourceToken?
 ---@return boolean
 local function is_word(token)
   return token ~= nil and token.text:find "^[%a_]" ~= nil
 end
 
----@param tokens lucl.Token[]
+---@param tokens lucl.SourceToken[]
 ---@param open integer the position of an opening bracket
 ---@param close string
 ---@return integer position of the closing one, or past the end
@@ -111,8 +111,8 @@ function Declarations:is_attribute(word, depth)
 end
 
 ---@private
----@param tokens lucl.Token[]
----@return lucl.Token[] kept
+---@param tokens lucl.SourceToken[]
+---@return lucl.SourceToken[] kept
 ---@return table<integer, true> attributed the positions among them that an attribute followed
 function Declarations:without_attributes(tokens)
   local kept, attributed, i = {}, {}, 1
@@ -140,7 +140,7 @@ end
 
 ---Makes one token of each `struct Tag { ... }`, `struct Tag` and `struct { ... }`, and declares the tags.
 ---@private
----@param statement lucl.Token[]
+---@param statement lucl.SourceToken[]
 ---@param depth integer structs around it
 ---@return lucl.TypeToken[]
 function Declarations:read_types(statement, depth)
