@@ -89,6 +89,12 @@ describe("a parameter", function()
         kit.quickly(sweep({ TILE_SIZE = { 1, 2 } }, more))
       end, text)
     end
+    local table_of_steps = sweep { TILE_SIZE = { 1, 2 } }
+    local step = { range = table_of_steps.range, args = table_of_steps.args, defines = { TILE_SIZE = 4 } }
+    table_of_steps.pipeline, table_of_steps.range, table_of_steps.args = { step }, nil, nil
+    support.fails(function()
+      kit.quickly(table_of_steps)
+    end, "also set the parameter TILE_SIZE")
   end)
 
   it("is not refused for another define that the source replaces", function()

@@ -105,17 +105,34 @@ local function inspect(sweep, planner)
   return notes
 end
 
+---@param holder table The sweep table, or a step
+---@return table<string, true> names Those that its `defines` and `options` set at every point
+local function fixed_defines(holder)
+  local function fixed(value)
+    return type(value) ~= "function" and value or nil
+  end
+  local names = {}
+  for _, define in ipairs(flags.read(fixed(holder.defines), fixed(holder.options)).defines) do
+    names[define.name] = true
+  end
+  return names
+end
+
 ---Raises where a parameter's value is replaced at every point. A mistake in the user's functions is left for the sweep
 ---to report, if it ever tries that point.
 ---@param sweep lucl.sweep.Definition
 ---@param planner lucl.sweep.Planner
 ---@return string[] notes
 function parameters.check(sweep, planner)
-  local function fixed(value)
-    return type(value) ~= "function" and value or nil
-  end
-  for _, define in ipairs(flags.read(fixed(sweep.given.defines), fixed(sweep.given.options)).defines) do
-    if (sweep.given.params or {})[define.name] then errors.raise(REPLACED, define.name) end
+  local given = sweep.given
+  local replaced = fixed_defines(given)
+  local steps = type(given.pipeline) == "table" and given.pipeline or {}
+  for _, name in ipairs(tables.sorted_keys(given.params or {})) do
+    local in_every_step = steps[1] ~= nil
+    for _, step in ipairs(steps) do
+      in_every_step = in_every_step and fixed_defines(step)[name]
+    end
+    if replaced[name] or in_every_step then errors.raise(REPLACED, name) end
   end
   return definition.try(inspect, sweep, planner) or {}
 end
