@@ -25,7 +25,7 @@ function sweep_builds.build(queue, planned)
     end
   end
   unit.defines = flags.read(planned.defines).defines
-  unit.questions = questions.plan(unit, body)
+  unit.questions = questions.plan_for_sweep(unit, body)
   return compiler.with_questions(queue, unit, { source = planned.original or planned.text, file = planned.file })
 end
 

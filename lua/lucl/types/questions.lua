@@ -3,8 +3,11 @@
 local declarations = require "lucl.types.declarations"
 local directives = require "lucl.source.directives"
 local probe = require "lucl.types.probe"
+local tables = require "lucl.tables"
 
 local questions = {}
+
+local MOST_PLANS = 8 -- that a sweep's worker remembers
 
 ---@class lucl.Questions
 ---@field found lucl.Declarations
@@ -95,6 +98,30 @@ function questions.plan(unit, body)
   if body then ask_about_defines(plan, unit.defines, #unit.text - #body) end
   if plan.probe.all[1] then plan.text = plan.probe:append_to(unit.text, found.directives) end
   return plan
+end
+
+---@type { key: string, body: string, plan: lucl.Questions }[] oldest first
+local recent = {}
+
+---The questions for a configuration of a sweep. Reading a large source takes as long as a cached build, so
+---configurations that differ only in numbers share one plan, which is made with those numbers as 0.
+---@param unit lucl.Unit
+---@param body string the end of its text, after the defines
+---@return lucl.Questions
+function questions.plan_for_sweep(unit, body)
+  local preamble = unit.text:sub(1, #unit.text - #body)
+  local common = preamble:gsub("(#define [%w_]+ )%-?[%d.]+%f[\n]", "%10")
+  local key = ("%s%s %d"):format(common, unit.folders ~= nil, #unit.defines)
+  local plan
+  for _, entry in ipairs(recent) do
+    if entry.key == key and entry.body == body then plan = entry.plan end
+  end
+  if not plan then
+    plan = questions.plan(tables.copy(unit, { text = common .. body }), body)
+    table.insert(recent, { key = key, body = body, plan = plan })
+    if #recent > MOST_PLANS then table.remove(recent, 1) end
+  end
+  return tables.copy(plan, { text = plan.text and preamble .. plan.text:sub(#common + 1) })
 end
 
 ---@param taken lucl.Taken?
