@@ -8,6 +8,7 @@ local LIMIT = 256
 ---@class lucl.worker.Programs
 ---@field private queue lucl.Queue
 ---@field private by_key table<string, lucl.Program>
+---@field private is_loaded table<string, true?> From a binary, by key
 ---@field private keys string[] Oldest first
 local Programs = {}
 Programs.__index = Programs
@@ -15,7 +16,7 @@ Programs.__index = Programs
 ---@param queue lucl.Queue
 ---@return lucl.worker.Programs
 function Programs.new(queue)
-  return setmetatable({ queue = queue, by_key = {}, keys = {} }, Programs)
+  return setmetatable({ queue = queue, by_key = {}, is_loaded = {}, keys = {} }, Programs)
 end
 
 ---@private
@@ -25,6 +26,7 @@ end
 function Programs:keep(part, binary)
   if not self.by_key[part.key] then
     self.by_key[part.key] = binary and self.queue:load_binary(binary) or sweep_builds.build(self.queue, part)
+    self.is_loaded[part.key] = binary and true
     table.insert(self.keys, part.key)
     if #self.keys > LIMIT then self.by_key[table.remove(self.keys, 1)] = nil end
   end
@@ -54,7 +56,8 @@ end
 function Programs:build(build, export)
   local began, binaries, findings = core.now(), {}, {}
   for i, part in ipairs(build.parts or { build }) do
-    local kept = build.parts or not export -- other points may share a part
+    -- Other points may share a part. One that was loaded from a binary cannot tell what the compiler found.
+    local kept = (build.parts or not export) and not self.is_loaded[part.key]
     local program = kept and self:keep(part) or sweep_builds.build(self.queue, part)
     local _ <close> = not kept and program
     if export then
