@@ -52,7 +52,10 @@ local function fail_call(n, action)
 end
 
 local function fail_allocation(n, action)
+  -- Lua drops a finalizer that it has no memory to call, and what that would free is lost.
+  collectgarbage "stop"
   local reached, ok, err = faulty.starve(n, mode == "heap" and math.maxinteger or 2, action)
+  collectgarbage "restart"
   return reached and "an allocation", not ok and not tostring(err):find "not enough memory" and err
 end
 
