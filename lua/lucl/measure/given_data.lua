@@ -24,14 +24,14 @@ local CURE = "give it a `reset` function, or reset = false to time it on its own
 
 ---@class lucl.CheckedJob
 ---@field sampled lucl.Sampler
----@field memory lucl.JobMemory
+---@field memory lucl.JobMemory missing until `copy_late`, where that is used
 ---@field checked_time? number at the last experiment
 ---@field margin? number seconds; the least effect that the last experiment could show
 ---@field drift {step: number, finish: number} the factor by which the time may move before there is another
 
 ---@class lucl.GivenDataOptions
 ---@field warm? boolean the kernels have run before, so the first run here is not slow for being the first
----@field restore? fun(q: lucl.Queue) puts the given data back, where no copy of it can be kept
+---@field restore? fun(q: lucl.Queue) puts the given data back
 
 ---@class lucl.GivenData: lucl.GivenDataOptions
 ---@field package jobs lucl.CheckedJob[]
@@ -65,12 +65,26 @@ local function judge_by_first_run(sampled, time, obstacle)
   sampled.data_doubt = differ(first, time, DOUBTFUL.factor, DOUBTFUL.seconds) and message or nil
 end
 
+---Most of a sweep's kernels need no experiment, so their given data is copied only for one. This fetches it with
+---`restore`, and then puts back what the runs had left.
+---@param self lucl.GivenData
+---@param sampled lucl.Sampler
+---@return lucl.JobMemory
+local function copy_late(self, sampled)
+  local store <close> = job_memory.new_store()
+  local left = job_memory.watch(sampled, store)
+  self.restore(sampled.queue)
+  local memory = job_memory.watch(sampled, self.saved)
+  left:restore(left:given())
+  return memory
+end
+
 ---@param self lucl.GivenData
 ---@param job lucl.CheckedJob
 ---@param stage lucl.SamplingStage
 ---@return boolean
 local function matters_to(self, job, stage)
-  local sampled, memory = job.sampled, job.memory
+  local sampled = job.sampled
   local count, first = #sampled.samples, sampled.first_time
   if count == 0 or not first then return false end
   local column = sampled:timer_fault() and "walls" or "samples"
@@ -85,6 +99,8 @@ local function matters_to(self, job, stage)
   if job.checked_time then job.drift.step = job.drift.step * CLEARLY end
   job.checked_time = recent
 
+  job.memory = job.memory or copy_late(self, sampled)
+  local memory = job.memory
   for try = 1, 2 do
     -- Another job may have had the data last. Or it may return to the given state every few runs, as in a reversal.
     if try > 1 or #self.jobs > 1 then memory:run() end
@@ -140,8 +156,13 @@ function given_data.keep(samplers, options)
   end
   for i, sampled in ipairs(needed and samplers or {}) do
     sampled.job = tables.copy(sampled.job)
-    local memory = job_memory.watch(sampled, self.saved)
-    self.jobs[i] = { sampled = sampled, memory = memory, drift = { step = CLEARLY, finish = 1.02 } }
+    local can_wait = self.restore and not samplers[2] and sampled.job.kernel and sampled.job.reset == nil
+    local memory = not can_wait and job_memory.watch(sampled, self.saved) or nil
+    self.jobs[i] = {
+      sampled = sampled,
+      memory = memory --[[@as lucl.JobMemory]],
+      drift = { step = CLEARLY, finish = 1.02 },
+    }
     if sampled.job.reset == true then restore_before_each_run(self.jobs[i]) end
   end
   -- Each job's first run must see the given data, and not another job's output.
