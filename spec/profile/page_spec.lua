@@ -9,9 +9,10 @@ local PAINTED = [[(() => {
 })()]]
 
 describe("#browser a profile's page", function()
-  it("draws its timeline offline, zooms, and keeps the program's words as text", function()
-    local folder, words = support.tempdir(), "</script><img src=x onerror=alert(1)>"
-    local command = { programs.path "healthy", 3, programs.long(), words }
+  it("draws its timeline offline, zooms, and keeps the program's name as text", function()
+    local folder, words = support.tempdir(), "<!--<script><img src=x onerror=alert(1)>"
+    assert(require("luv").fs_symlink(programs.path "healthy", folder .. "/" .. words))
+    local command = { folder .. "/" .. words, 3, programs.long() }
     programs.lucl("profile -o run.html", command, { cwd = folder })
     local browser = Browser.start(support.tempdir())
     finally(function()

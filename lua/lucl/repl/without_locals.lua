@@ -32,10 +32,9 @@ end
 ---@return string code with the same line numbers
 return function(code)
   local parts, closed, copied = {}, {}, 1
-  for start, stop in code:gmatch "()%f[%w_]local%f[^%w_]()" do
-    ---@cast start integer
-    ---@cast stop integer
-    local names, attributes, after = declared(code, stop)
+  for position in code:gmatch "()%f[%w_]local%f[^%w_]" do
+    local start = math.tointeger(position) --[[@as integer]]
+    local names, attributes, after = declared(code, start + #"local")
     if names[1] and names[1] ~= "_ENV" and starts_outermost_statement(code:sub(1, start - 1)) then
       local list = table.concat(names, ", ")
       if attributes.close then

@@ -126,7 +126,7 @@ end
 function parameters.check(sweep, planner)
   local given = sweep.given
   local replaced = fixed_defines(given)
-  local steps = type(given.pipeline) == "table" and given.pipeline or {}
+  local steps = (type(given.pipeline) == "table" and given.pipeline or {}) --[[@as lucl.Step[] ]]
   for _, name in ipairs(tables.sorted_keys(given.params or {})) do
     local in_every_step = steps[1] ~= nil
     for _, step in ipairs(steps) do

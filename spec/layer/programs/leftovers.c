@@ -43,7 +43,7 @@ int main(void) {
   memset(padded + 24, 1, 8);
   cl_image_format format = {CL_RGBA, CL_UNORM_INT8};
   cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = 64, .image_height = 64};
-  cl_mem whole = clCreateBuffer(context, CL_MEM_READ_WRITE, 2 * SIZE, NULL, NULL);
+  cl_mem whole = clCreateBuffer(context, CL_MEM_READ_WRITE, (size_t)2 * SIZE, NULL, NULL);
   cl_mem memory[] = {
       clCreateBuffer(context, CL_MEM_WRITE_ONLY, SIZE, NULL, NULL),
       clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, SIZE, NULL, NULL),
