@@ -70,7 +70,7 @@ describe("a captured launch stands alone, and reproduces the program's outputs",
 end)
 
 describe("lucl capture", function()
-  it("takes the launch that is asked for, and never overwrites an edit", function()
+  it("takes the launch that is asked for, and never overwrites an edit #slow", function()
     local options = { cwd = programs.folder_for_arguments() }
     local first = options.cwd .. "/captured/values/sweep.lua"
     lucl("capture --kernel values", { path "arguments" }, options)
@@ -90,7 +90,7 @@ describe("lucl capture", function()
     holds(said, "did you mean 'values'", "twice: it was launched 1 time")
   end)
 
-  it("says what it cannot capture, and lets the program finish", function()
+  it("says what it cannot capture, and lets the program finish #slow", function()
     local options = { cwd = programs.folder_for_arguments(), code = 2 }
     local stdout, said = lucl("capture -k gated -k shared", { path "arguments", "more" }, options)
     holds(said, "gated: it waits for a user event")
@@ -112,7 +112,7 @@ describe("lucl capture", function()
     holds(said, "loads it from a binary", "empty that cache")
   end)
 
-  it("saves no memory that the program did not write, unless the kernel reads it as padding", function()
+  it("saves no memory that the program did not write, unless the kernel reads it as padding #slow", function()
     local options = { cwd = support.tempdir() }
     local printed, said = lucl("capture", { path "leftovers" }, options)
     assert.equal(programs.alone({ path "leftovers" }, options), printed)
@@ -123,7 +123,7 @@ describe("lucl capture", function()
     assert.same({ 7, ("\0"):rep(16380) }, { out[1], out:bytes():sub(5) })
   end)
 
-  it("lets a program finish that launches from a callback, or holds up one", function()
+  it("lets a program finish that launches from a callback, or holds up one #slow", function()
     if support.driver == "oclgrind" then return pending "Oclgrind runs callbacks inside the program's own calls" end
     local options = { cwd = support.tempdir(), code = 2, env = { POCL_MAX_PTHREAD_COUNT = 1 }, timeout = 60 }
     local printed, said = lucl("capture", { path "callbacks", "inside" }, options)
@@ -148,7 +148,7 @@ describe("lucl capture", function()
     holds(said, "step.h was changed after the program built it")
   end)
 
-  it("does not call a folder captured whose sweep gives other results", function()
+  it("does not call a folder captured whose sweep gives other results #slow", function()
     if support.driver ~= "pocl" then return pending "it needs PoCL's variable for options" end
     local folder = folder_with "#ifndef STEP\n#define STEP 1\n#endif\nkernel void work(global float *x) { *x += STEP; }"
     local command = { "env", "POCL_EXTRA_BUILD_FLAGS=-DSTEP=2", path "from_file", "work.cl", "", 1, 1 }
@@ -203,7 +203,7 @@ describe("lucl capture", function()
     end
   end)
 
-  it("joins linked parts, and keeps the program's words as text", function()
+  it("joins linked parts, and keeps the program's words as text #slow", function()
     local folder = support.tempdir()
     local name = "./]] --\nerror'run' \"\\"
     assert(require("luv").fs_symlink(path "from_file", folder .. "/" .. name))

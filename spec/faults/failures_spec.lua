@@ -10,11 +10,11 @@ describe("a script gets a clear error, leaks nothing and goes on", function()
     assert.is_true(count_faults "calls" > 200)
   end)
 
-  it("whichever allocation fails", function()
+  it("whichever allocation fails #slow", function()
     assert.is_true(count_faults "allocations" > 50)
   end)
 
-  it("wherever the heap runs out", function()
+  it("wherever the heap runs out #slow", function()
     assert.is_true(count_faults "heap" > 50)
   end)
 

@@ -60,7 +60,7 @@ local function refusals(lines)
 end
 
 describe("under caps on memory and CPU time", function()
-  it("input past each limit of the core is refused", function()
+  it("input past each limit of the core is refused #slow", function()
     local lines = {}
     for i, case in ipairs(CASES) do
       lines[i] = ("try(function() return %s end)"):format(case[1])

@@ -57,7 +57,7 @@ describe("energy", function()
     assert.matches("^job.*energy\n.*a run", tostring(c))
   end)
 
-  it("is measured on the given data, where that matters", function()
+  it("is measured on the given data, where that matters #slow", function()
     local job, streak = measure.draining()
     local before_energy
     metered(function(spend)

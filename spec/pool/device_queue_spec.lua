@@ -71,7 +71,7 @@ describe("a device with one worker that measures", function()
     DeviceQueue.takes_binaries, Process.call = takes_binaries, call
   end)
 
-  it("measures past a slow build, and has ended its builders by the finals", function()
+  it("measures past a slow build, and has ended its builders by the finals #slow", function()
     local r, first = sweep("random", function()
       return calls.time > 0
     end)

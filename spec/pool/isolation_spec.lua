@@ -30,7 +30,7 @@ describe("an isolated sweep", function()
     assert.is_nil(r.rows[3].message)
   end)
 
-  it("ends a kernel that has no end, and tries it again only with a longer timeout", function()
+  it("ends a kernel that has no end, and tries it again only with a longer timeout #slow", function()
     if not kit.can_hang() then return pending "an endless kernel would take the GPU down" end
     local sweep = kit.sweep({ "endless" }, { timeout = 0.05, journal = support.tempdir() .. "/j.jsonl" })
     local row = cl.sweep(sweep).rows[1]
@@ -165,7 +165,7 @@ describe("an isolated sweep", function()
     assert.equal(1, seen[1])
   end)
 
-  it("runs no kernel in another configuration's turn", function()
+  it("runs no kernel in another configuration's turn #slow", function()
     if support.driver ~= "pocl" then return pending "only PoCL prints as each launch ends" end
     local folder = support.tempdir()
     local script = ('#!/bin/sh\nexec %s "$@" >>%s/printed\n'):format(uv.exepath(), folder)

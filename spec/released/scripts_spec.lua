@@ -51,7 +51,7 @@ describe("what was written against the first release", function()
     assert.equal(TIMING, lucl "timing.lua")
   end)
 
-  it("sweeps in shards, and merges them", function()
+  it("sweeps in shards, and merges them #slow", function()
     local flags = " --only n=192 --only EACH=1,2 --only GROUP=4 --strategy grid --seed 2 --timeout 60 --workers 1 -q"
     lucl("sweep scale.lua --shard 1/2 --device 1 --count 10 --seconds 600" .. flags)
     lucl("sweep scale.lua --shard 2/2 --device 1 --count 10 --seconds 600 --no-isolate" .. flags)

@@ -173,7 +173,7 @@ describe("reading recorded times #driverless", function()
     refused(gzipped(samples.plain:rep(99)), "limit of 1 KiB")
   end)
 
-  it("gives results or a clear error for mangled files", function()
+  it("gives results or a clear error for mangled files #slow", function()
     -- stylua: ignore
     local splices = {
       "", ",", ";", '"', "\n", "\r", "-", "0", "1e999", "-1", "9223372036854775808", "0.5", "null", "true", "[]", "{}",

@@ -36,7 +36,7 @@ describe("a sweep's data", function()
     assert.is_true(r.best.median > 0)
   end)
 
-  it("may give the steps of a pipeline their own sources, defines and options", function()
+  it("may give the steps of a pipeline their own sources, defines and options #slow", function()
     local y, folder = cl.array("int", 1), support.tempdir()
     local path = support.write(folder .. "/times.cl", "kernel void k(global int *y) { *y *= FACTOR; }")
     local function run()
@@ -170,7 +170,7 @@ describe("a sweep's data", function()
     end
   end)
 
-  it("may be what compute, reduce and read return", function()
+  it("may be what compute, reduce and read return #slow", function()
     local queue = support.queue()
     local x = queue:compute("(int2)(i, 1)", {}, { into = queue:buffer("int2", 4) })
     local r = sweep {

@@ -47,7 +47,7 @@ describe("a sweep with a journal", function()
     assert.same({ "good", "fine" }, kit.column(journal.results(path).rows, "HOW"))
   end)
 
-  it("measures again after any change that could matter, and keeps the old rows", function()
+  it("measures again after any change that could matter, and keeps the old rows #slow", function()
     local function limited(limit)
       return function(_, outputs)
         return outputs.y[1] < limit
@@ -221,7 +221,7 @@ describe("a sweep with a journal", function()
     assert.same({ true, true, false }, kit.column(sweep(false).rows, "resumed"))
   end)
 
-  it("tries a crash and a timeout once more, and keeps what fails twice", function()
+  it("tries a crash and a timeout once more, and keeps what fails twice #slow", function()
     if not kit.can_hang() or support.driver == "oclgrind" then return pending "a wild write ends no process here" end
     local function sweep()
       return cl.sweep(kit.sweep({ "good", "fine", "wild" }, { journal = path, workers = 1 }))

@@ -33,7 +33,7 @@ describe("a tuned entry", function()
     return not stderr:find "not applied"
   end
 
-  it("applies only to the same source, options, device and range", function()
+  it("applies only to the same source, options, device and range #slow", function()
     local app, folder = path "from_file", new_folder(PLAIN)
     local command = { app, "work.cl", "-I headers", 64, 1, cwd = folder }
     local file = tuned_for(command)
@@ -47,7 +47,7 @@ describe("a tuned entry", function()
     assert.is_false(applies(file, command, folder))
   end)
 
-  it("applies only where the compiler finds the same headers", function()
+  it("applies only where the compiler finds the same headers #slow", function()
     local folder = new_folder(PLAIN)
     local command = { path "from_file", "work.cl", "-I first -I headers -I " .. folder, 64, 1, cwd = folder }
     local file, edited, shadowed = tuned_for(command), new_folder(PLAIN), new_folder(PLAIN)
@@ -77,7 +77,7 @@ describe("a tuned entry", function()
     assert.is_true(applies(file, command, folder))
   end)
 
-  it("is for the build that was launched, where a program is built again with other options", function()
+  it("is for the build that was launched, where a program is built again with other options #slow", function()
     local folder = new_folder "kernel void work(global float *x) { x[get_global_id(0)] += STEP; }"
     local command = { path "from_file", "work.cl", "-DSTEP=1", 64, 1, "again", cwd = folder }
     lucl("capture", command, { cwd = folder })

@@ -33,7 +33,7 @@ describe("lucl tune", function()
     assert.matches('"command": "sh",', support.read(file), 1, true)
   end)
 
-  it("leaves alone a kernel whose results change all the same", function()
+  it("leaves alone a kernel whose results change all the same #slow", function()
     if support.driver == "oclgrind" then return pending "Oclgrind runs work-items one by one, whatever the size" end
     local folder = folder_with [[
       kernel void work(global float *x) {
@@ -48,7 +48,7 @@ describe("lucl tune", function()
     assert.same({}, tuned.load(folder .. "/from_file.tuned"))
   end)
 
-  it("leaves alone a kernel that changes nothing", function()
+  it("leaves alone a kernel that changes nothing #slow", function()
     local folder = folder_with "kernel void work(global float *x) {}"
     holds(select(2, lucl("tune", { path "from_file", "work.cl", "", 8, 1 }, { cwd = folder })), "changed nothing")
   end)
