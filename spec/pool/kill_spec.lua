@@ -52,7 +52,20 @@ describe("a sweep that is killed", function()
     assert.equal(0, (launch(size + 4).finish()))
 
     local r, keys = journal.results(path), {}
-    assert.same({ ok = size // 2 + 2, wrong = size // 2 + 2 }, r.counts)
+    local starts = {}
+    for _, start in ipairs(kit.records(path, "start")) do
+      starts[start.key] = (starts[start.key] or 0) + 1
+    end
+    assert.equal(size + 4, #r.rows)
+    for _, row in ipairs(kit.records(path, "row")) do
+      -- A configuration is blamed if five kills happen to land in it.
+      local deaths = row.status == "crash" and tonumber(row.message:match "^(%d+) earlier runs")
+      if deaths then
+        assert.is_true(deaths >= 5 and deaths == starts[row.key], row.message)
+      else
+        assert.equal(row.params.HOW == "good" and "ok" or "wrong", row.status)
+      end
+    end
     assert.matches("^The parameter V reaches neither[^\n]*$", kit.notes(r))
     for _, row in ipairs(kit.records(path, "row")) do
       assert.is_nil(keys[row.key])
