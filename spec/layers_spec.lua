@@ -1,13 +1,13 @@
 local support = require "spec.support"
 
 -- From the top down. A layer is a folder or a file, and may import itself and what comes after it.
-local LUA = [[cli repl tune capture profile layer sweep pool worker compute measure sensors search report results
-  array_files init luassert devices program types source drivers statistics random serialize json files text options
-  tables errors core terminal libpng jansson]]
-local C = "core optional timeline layer search json system memory kernel queue array device base"
+local LUA = [[cli repl check profile tune explain rewrite capture launch layer sweep pool worker algorithms compute measure
+  sensors search report results array_files init luassert devices program types source drivers statistics random
+  serialize json files text options tables errors core terminal libpng libzip jansson]]
+local C = "core optional explain timeline layer search json system memory kernel queue array device base"
 
--- Results are printed and saved by report/, which they load on use.
-local LATE = { ["results -> report"] = true }
+-- Loaded on use: report/ prints and saves results, and explain/ counts the bytes and FLOPs that are "auto".
+local LATE = { ["results -> report"] = true, ["measure -> explain"] = true, ["worker -> explain"] = true }
 
 -- Every import in a folder's files that does not point down.
 local function upward(folder, order, imports_of)
