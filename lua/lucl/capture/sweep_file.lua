@@ -80,8 +80,8 @@ local function one_line(comment)
 end
 
 ---Names that differ even where a file system ignores case.
----@param launch lucl.capture.Launch
----@return table<lucl.capture.Data, string>
+---@param launch lucl.Launch
+---@return table<lucl.launch.Data, string>
 local function variable_names(launch)
   local names, taken = {}, tables.copy(IS_RESERVED, { _env = true })
   for _, data in ipairs(launch.data) do
@@ -102,8 +102,8 @@ local function type_literal(holder)
   return quoted(holder.type --[[@as string]])
 end
 
----@param value lucl.capture.Value
----@param names table<lucl.capture.Data, string>
+---@param value lucl.launch.Value
+---@param names table<lucl.launch.Data, string>
 ---@return string
 local function argument(value, names)
   local data, part = value.data, value.part
@@ -123,7 +123,7 @@ end
 ---@alias lucl.capture.Add fun(line: string, ...: any)
 
 ---@param add lucl.capture.Add
----@param launch lucl.capture.Launch
+---@param launch lucl.Launch
 ---@param why_fixed string?
 ---@return string range An expression in `p`
 local function add_space(add, launch, why_fixed)
@@ -159,8 +159,8 @@ local function add_space(add, launch, why_fixed)
 end
 
 ---@param add lucl.capture.Add
----@param launch lucl.capture.Launch
----@param names table<lucl.capture.Data, string>
+---@param launch lucl.Launch
+---@param names table<lucl.launch.Data, string>
 ---@param range string
 local function add_launch(add, launch, names, range)
   if launch.has_parts then
@@ -186,7 +186,7 @@ local function add_launch(add, launch, names, range)
   add(launch.has_parts and "    )\n  end," or "  },")
 end
 
----@param launch lucl.capture.Launch
+---@param launch lucl.Launch
 ---@param origin string A sentence for the top of the file
 ---@param why_fixed string? Why the work-group size must stay as it is
 ---@return table<string, string|lucl.Array> contents By the name of each file

@@ -11,11 +11,16 @@ local uv = require "luv"
 local sources = {}
 
 ---@class lucl.layer.Source
----@field text string With its headers in it
+---@field text string With its headers in it, and `#line` directives that name their files
+---@field file string? The one that it was read from, where that is known
 ---@field options string[]
 ---@field headers table<string, integer> A digest for each path where one was looked for; 0 where none was
 ---@field include string[]? Only where the driver must do the including
+---@field given table<string, string>? Likewise: headers as text, by name
 ---@field unknown string? Why lucl cannot paste the headers in itself
+
+---@type table<lucl.layer.Program, table<string, lucl.layer.Source>> By the device's name
+local known = setmetatable({}, { __mode = "k" })
 
 local WHY_NO_SOURCE = {
   binary = "the program loads it from a binary, and has no source for it. If the program keeps a cache of binaries, "
@@ -87,12 +92,7 @@ local function resolve(log, program, quote)
   local text = text_of(program)
   local _ <close> = enter(program.folder)
   local resolved = source.resolve(text, { options = program.options, headers = given, seen = seen, quote = quote })
-  if resolved.headers[1] then
-    text = resolved.body
-    -- Errors should name lines of the captured file, and not of the program's folders.
-    if not text:find "__LINE__" then text = text:gsub('#line (%d+) "[^\n]-([^/\n]*)"\n', "// %2, from line %1\n") end
-  end
-  local found = { text = text, options = resolved.words, headers = {}, unknown = resolved.unknown }
+  local found = { text = resolved.body, options = resolved.words, headers = {}, unknown = resolved.unknown }
   for path in pairs(seen) do
     found.headers[path] = check_header(path, log.epoch + program.built * 1e-9)
   end
@@ -104,15 +104,12 @@ local function resolve(log, program, quote)
 end
 
 ---Linked parts are joined into one source, which is the same program only if they had the same options.
----@param log lucl.layer.Log
----@param program lucl.layer.Program
----@param quote lucl.Quoter
+---@param parts lucl.layer.Source[]
 ---@return lucl.layer.Source
-local function join(log, program, quote)
-  if not program.parts[1] then return resolve(log, program, quote) end
-  local joined = join(log, program.parts[1], quote)
-  for i = 2, #program.parts do
-    local part = join(log, program.parts[i], quote)
+function sources.link(parts)
+  local joined = parts[1]
+  for i = 2, #parts do
+    local part = parts[i]
     if table.concat(part.options, " ") ~= table.concat(joined.options, " ") then
       error("it is linked from parts that were compiled with different options", 0)
     end
@@ -120,6 +117,19 @@ local function join(log, program, quote)
     joined.headers = tables.copy(joined.headers, part.headers)
   end
   return joined
+end
+
+---@param log lucl.layer.Log
+---@param program lucl.layer.Program
+---@param quote lucl.Quoter
+---@param parts lucl.layer.Source[] Gets those that the program is linked from, or its own source
+---@return lucl.layer.Source[] parts
+local function add_parts(log, program, quote, parts)
+  if not program.parts[1] then table.insert(parts, resolve(log, program, quote)) end
+  for _, part in ipairs(program.parts) do
+    add_parts(log, sources.trace(log, part), quote, parts)
+  end
+  return parts
 end
 
 ---Calls `action`, and turns its error into a reason of at most two lines.
@@ -143,7 +153,10 @@ function sources.of(log, site)
   local function quote(text, flags)
     return preprocess.quoter(cl.queue(sources.device(site.queue.device)))(text, flags)
   end
-  return join(log, sources.trace(log, site.program), quote)
+  local program, kind = sources.trace(log, site.program), site.queue.device.name
+  known[program] = known[program] or {}
+  known[program][kind] = known[program][kind] or sources.link(add_parts(log, program, quote, {}))
+  return known[program][kind]
 end
 
 ---@param kind lucl.DeviceKind
@@ -157,9 +170,11 @@ end
 
 ---@param found lucl.layer.Source
 ---@param device lucl.Device
+---@param queue lucl.Queue? In whose context to build; by default the device's own
 ---@return lucl.Program
-function sources.build(found, device)
-  return cl.queue(device):build(found.text, { options = found.options, include = found.include })
+function sources.build(found, device, queue)
+  local settings = { options = found.options, include = found.include, headers = found.given, file = found.file }
+  return (queue or cl.queue(device)):build(found.text, settings)
 end
 
 return sources

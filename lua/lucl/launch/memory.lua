@@ -1,0 +1,176 @@
+-- The memory of a launch: from each argument's bytes to arrays, of which arguments that overlap share one.
+local Outputs = require "lucl.worker.outputs"
+local cl = require "lucl"
+local core = require "lucl.core"
+
+local memory = {}
+
+---A parameter that takes memory.
+---@class lucl.launch.Use
+---@field value lucl.launch.Value To be filled in
+---@field type lucl.ElementType
+---@field type_name string?
+---@field image table?
+---@field index integer Of the parameter
+---@field root integer The buffer that it lies in
+---@field offset integer
+---@field before string
+---@field after string The same, where the launch has not run
+
+---@class lucl.launch.MemorySettings
+---@field separate boolean? Parts of a buffer that the launch left unchanged become arrays of their own, as workers need
+---@field clear_padding boolean?
+
+---@param element lucl.ElementType
+---@return integer
+local function size_of(element)
+  return core.builtin_sizes[element] or element.size
+end
+
+---@param element lucl.ElementType
+---@param bytes string Zeros complete its last element
+---@return lucl.Array
+local function array_of(element, bytes)
+  return cl.frombytes(element, bytes .. ("\0"):rep(-#bytes % size_of(element)))
+end
+
+memory.size_of, memory.array_of = size_of, array_of
+
+---Zeroes the bytes of each element that belong to no field or component. They hold whatever was there before.
+---@param element lucl.ElementType
+---@param bytes string
+---@return string
+local function without_padding(element, bytes)
+  local size, mask = size_of(element), cl.array(element, 1)
+  mask[1] = cl.frombytes(element, ("\1"):rep(size))[1]
+  if not mask:bytes():find "\0" then return bytes end
+  -- "x" skips a byte when unpacking, and writes a zero when packing.
+  local format = mask
+    :bytes()
+    :gsub("\1+", function(field)
+      return "c" .. #field
+    end)
+    :gsub("\0", "x")
+  return (bytes:gsub(("."):rep(size), function(item)
+    return format:pack(format:unpack(item))
+  end))
+end
+
+---Sets of uses whose memory overlaps, each in order of offset.
+---@param uses lucl.launch.Use[]
+---@return lucl.launch.Use[][]
+local function overlapping(uses)
+  local sets, reached = {}, 0
+  table.sort(uses, function(a, b)
+    if a.root ~= b.root then return a.root < b.root end
+    return a.offset < b.offset or a.offset == b.offset and a.index < b.index
+  end)
+  for i, use in ipairs(uses) do
+    if i == 1 or use.root ~= uses[i - 1].root or use.offset >= reached then
+      table.insert(sets, {})
+      reached = 0
+    end
+    table.insert(sets[#sets], use)
+    reached = math.max(reached, use.offset + #use.before)
+  end
+  return sets
+end
+
+---@param data lucl.launch.Data
+---@param after lucl.Array What the launch left in it
+function memory.set_after(data, after)
+  local scales, counts = core.scales(after)
+  data.after = after
+  data.is_output = not Outputs.is_mostly_nan(data.before, counts)
+    and not core.matches(data.before, after, { rtol = 0, atol = 0 }, scales) -- as -0 matches 0
+end
+
+---@param use lucl.launch.Use
+---@return lucl.launch.Data
+local function data_of(use)
+  local data = { name = use.value.name, type = use.type, type_name = use.type_name, image = use.image }
+  data.before = array_of(use.type, use.before)
+  data.after, data.is_output = data.before, false
+  if use.before ~= use.after then memory.set_after(data, array_of(use.type, use.after)) end
+  return data
+end
+
+---Makes one array that covers these overlapping uses, and gives each use its part of it.
+---@param set lucl.launch.Use[]
+local function join(set)
+  local first = set[1]
+  local whole = { value = first.value, type = first.type, type_name = first.type_name, before = "", after = "" }
+  for _, use in ipairs(set) do
+    if use.image then error(use.value.name .. " is an image that shares its memory with another argument", 0) end
+    local start, size = use.offset - first.offset, size_of(use.type)
+    if use.type ~= whole.type or start % size ~= 0 or #use.before % size ~= 0 then
+      whole.type = "uchar"
+      whole.type_name = nil
+    end
+    whole.before = whole.before .. use.before:sub(#whole.before - start + 1)
+    whole.after = whole.after .. use.after:sub(#whole.after - start + 1)
+  end
+  local data, size = data_of(whole), size_of(whole.type)
+  for _, use in ipairs(set) do
+    local start = 1 + (use.offset - first.offset) // size
+    local count = (#use.before - #use.before % size_of(use.type)) // size
+    use.value.data = data
+    use.value.part = { first = start, count = count, type = use.type, type_name = use.type_name }
+  end
+end
+
+---Gives arrays to uses that overlap. The same memory passed twice stays one array.
+---@param set lucl.launch.Use[]
+---@param settings lucl.launch.MemorySettings
+---@return boolean had_padding
+local function assign_data(set, settings)
+  local first, is_same, is_changed = set[1], true, false
+  for _, use in ipairs(set) do
+    is_same = is_same and use.offset == first.offset and #use.before == #first.before and use.type == first.type
+    is_same = is_same and not use.image == not first.image
+    is_changed = is_changed or use.before ~= use.after
+  end
+  if not is_same and (is_changed or not settings.separate) then
+    join(set)
+    return false
+  end
+  local had_padding = false
+  for _, use in ipairs(is_same and { first } or set) do
+    if settings.clear_padding then
+      local before, after = without_padding(use.type, use.before), without_padding(use.type, use.after)
+      had_padding = had_padding or before ~= use.before or after ~= use.after
+      use.before, use.after = before, after
+    end
+    use.value.data = data_of(use)
+  end
+  for _, use in ipairs(set) do
+    use.value.data = use.value.data or first.value.data
+  end
+  return had_padding
+end
+
+---Gives a launch its `data`, and each argument that takes memory its share of that.
+---@param launch lucl.Launch
+---@param uses lucl.launch.Use[]
+---@param settings lucl.launch.MemorySettings
+---@return lucl.Launch launch
+function memory.assign(launch, uses, settings)
+  for _, set in ipairs(overlapping(uses)) do
+    launch.had_padding = assign_data(set, settings) or launch.had_padding
+    for _, use in ipairs(set[2] and set or {}) do
+      use.value.overlaps = true
+    end
+  end
+  local listed = {}
+  for _, value in ipairs(launch.args) do
+    if value.data and not listed[value.data] then
+      listed[value.data] = true
+      table.insert(launch.data, value.data)
+    end
+    if value.data and value.data.is_output then launch.has_output = true end
+    if value.part then launch.has_parts = true end
+  end
+  return launch
+end
+
+return memory
