@@ -37,11 +37,11 @@ extern pthread_mutex_t state_lock;
 /* map.c. A driver reuses the addresses of released objects, so records are reused too, and are never freed. */
 
 typedef struct {
-  struct map_entry *entries;
-  size_t capacity, count;
+  struct map_table *_Atomic table;
+  size_t count;
 } map;
 
-/* It guards the maps, not their records. It may be taken with `state_lock` held. */
+/* It guards additions to the maps, not their records. It may be taken with `state_lock` held. */
 extern pthread_mutex_t map_lock;
 
 void *map_get(const map *self, uintptr_t key);
@@ -83,6 +83,7 @@ int64_t thread_number(void);
 typedef struct queue_record {
   _Atomic int64_t id; /* set last, when the rest is known */
   uint64_t device;    /* a digest of its name and its driver's version */
+  cl_device_id device_handle;
   bool out_of_order, profiled;
   bool always_tells_times;         /* Oclgrind does, with or without profiling */
   bool profiling_added;            /* which the program must not see */

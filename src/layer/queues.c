@@ -38,6 +38,7 @@ static queue_record *add_queue(cl_command_queue handle, bool is_new) {
   is_new = is_new || !queue->id;
   if (is_new) {
     queue->device = digest(digest(DIGEST_START, name, strlen(name)), version, strlen(version));
+    queue->device_handle = device;
     queue->out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     queue->profiled = properties & CL_QUEUE_PROFILING_ENABLE;
     queue->always_tells_times = quirks.always_tells_times;

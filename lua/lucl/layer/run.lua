@@ -42,16 +42,20 @@ local function find_loader_with_layers()
 end
 
 ---@param command lucl.CommandLine
+---@param given lucl.layer.Plan
 ---@param folder string
 ---@return string[]
-local function environment(command, folder)
+local function environment(command, given, folder)
   local variables = tables.copy(uv.os_environ(), command.env)
   local layer = variables.LUCL_LAYER_LIBRARY or package.searchpath("lucl.layer", package.cpath)
   layer = layer and uv.fs_realpath(layer) or errors.raise "lucl's layer.so is not installed beside its core.so"
   local layers = tostring(variables.OPENCL_LAYERS or "")
   if not layers:find(layer, 1, true) then layers = layers == "" and layer or layer .. ":" .. layers end
   variables.OPENCL_LAYERS, variables.LUCL_LAYER_LIST = layers, layers
-  variables.LUCL_LAYER, variables.LUCL_SIGINT = folder, nil
+  -- A run that logs nothing leaves the plan to the one around it, as in `lucl profile -- lucl run`.
+  local outer = not given.sample and variables.LUCL_LAYER
+  variables.LUCL_LAYER, variables.LUCL_SIGINT = outer and files.kind(outer .. "/plan") and outer or folder, nil
+  if given.variants then variables.LUCL_VARIANTS = files.replace(folder .. "/variants", given.variants) end
   -- The program will most likely get the loader that lucl got, and CUDA's has no layers.
   local loader = (files.read "/proc/self/maps" or ""):match "(/[^\n]*/libOpenCL%.so[%d.]*)\n"
   local better = loader and not has_layers(loader) and find_loader_with_layers()
@@ -99,7 +103,7 @@ function Run.start(command, given, stdio)
   local ok, problem = pcall(function()
     files.replace(self.folder .. "/plan", plan.encode(given))
     -- lua5.4 replaces an ignored SIGINT as it starts. A checkout's launcher says how it was.
-    local interrupts, variables = os.getenv "LUCL_SIGINT", environment(command, self.folder)
+    local interrupts, variables = os.getenv "LUCL_SIGINT", environment(command, given, self.folder)
     io.stdout:flush()
     local origin = math.floor(uv.hrtime())
     self.exit_code, self.signal, self.cpu, self.interrupted =
