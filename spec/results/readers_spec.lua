@@ -1,4 +1,4 @@
-local csv = require "lucl.results.readers.csv_cells"
+local csv = require "lucl.csv_cells"
 local generator = require "lucl.random"
 local readers = require "lucl.results.readers"
 local replay = require "lucl.search.replay"

@@ -1,6 +1,6 @@
 -- Results as CSV (RFC 4180). The columns before time_ms are the parameters and axes, and no others are.
 local core = require "lucl.core"
-local csv_cells = require "lucl.results.readers.csv_cells"
+local csv_cells = require "lucl.csv_cells"
 local json = require "lucl.json"
 local objectives = require "lucl.results.objective"
 local own_csv = require "lucl.results.readers.own_csv"

@@ -1,7 +1,7 @@
 -- Rows of a sweep from CSV: lucl's own, or any table with a time_ms column.
 local CsvTable = require "lucl.results.readers.csv_table"
 local core = require "lucl.core"
-local csv_cells = require "lucl.results.readers.csv_cells"
+local csv_cells = require "lucl.csv_cells"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
 local own_csv = require "lucl.results.readers.own_csv"

@@ -1,5 +1,5 @@
 -- Finds the table in a CSV file as people save it: the separator, the header among titles, and the decimal mark.
-local csv_cells = require "lucl.results.readers.csv_cells"
+local csv_cells = require "lucl.csv_cells"
 local errors = require "lucl.errors"
 
 local HEADER_BYTES = 1 << 16
