@@ -146,13 +146,13 @@ function sweep_flags.conclude(results, given)
   if results.shard and results.shard.count > 1 then faults = {} end -- the other shards may hold the winners
   for _, status in ipairs(given.strict and { "wrong", "overrun", "crash" } or {}) do
     local count = results.counts[status]
-    if count then
+    if count > 0 then
       table.insert(faults, ("%s the status %s."):format(text.plural(count, "row has", "rows have"), status))
     end
   end
   io.stdout:flush()
   -- Where nothing worked at all, the printed results are clear enough.
-  for _, fault in ipairs(results.counts.ok and faults or {}) do
+  for _, fault in ipairs(results.counts.ok > 0 and faults or {}) do
     io.stderr:write("lucl: ", text.printable(fault), "\n")
   end
   return faults[1] and FAILED or 0

@@ -51,7 +51,8 @@ function content.tally(sweep)
   if sweep.shard then tally = ("Shard %d of %d: %s"):format(sweep.shard.index, sweep.shard.count, tally) end
   if sweep.elapsed then tally = tally .. " in " .. text.seconds(sweep.elapsed) end
   for _, status in ipairs(schema.STATUSES) do
-    counts[#counts + 1] = sweep.counts[status] and text.count(sweep.counts[status]) .. " " .. OUTCOMES[status]
+    local count = sweep.counts[status]
+    if count > 0 then table.insert(counts, text.count(count) .. " " .. OUTCOMES[status]) end
   end
   for _, row in ipairs(sweep.rows) do
     resumed = resumed + (row.resumed and 1 or 0)
@@ -66,7 +67,7 @@ end
 function content.cautions(sweep)
   local cautions, excluded = {}, 0
   local is_whole = not results.shortfall(sweep) and not sweep.benches
-  if sweep.rows[1] and (is_whole or not sweep.counts.ok) then cautions = phrases.without_winner(sweep) end
+  if sweep.rows[1] and (is_whole or sweep.counts.ok == 0) then cautions = phrases.without_winner(sweep) end
   if sweep.stopped == "interrupt" then
     table.insert(cautions, "The sweep was interrupted before its end.")
   elseif results.is_unfinished(sweep) or sweep.unfinished then
@@ -206,7 +207,7 @@ function content.blocks(sweep, limit, every_group, options)
       row_tables.add_front(blocks, sweep, group)
     end
   end
-  if #sweep.rows > (sweep.counts.ok or 0) then
+  if #sweep.rows > sweep.counts.ok then
     blocks[#blocks + 1] = { heading = "Failures" }
     blocks[#blocks + 1] = row_tables.failures(sweep)
   end

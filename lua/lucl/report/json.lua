@@ -27,7 +27,11 @@ local function add_sweep(members, sweep)
     members[#members + 1] = { field, value }
   end
   members[#members + 1] = { "floats", floats.find(sweep) }
-  members[#members + 1] = { "counts", json.object(sweep.counts) }
+  local counts = {}
+  for _, status in ipairs(schema.STATUSES) do
+    counts[status] = sweep.counts[status]
+  end
+  members[#members + 1] = { "counts", counts }
   members[#members + 1] = { "best", sweep.best and plain_row(sweep.best) }
   members[#members + 1] = { "gain", sweep.gain }
   members[#members + 1] = { "gain_ci", sweep.gain_ci }

@@ -125,7 +125,7 @@ end
 ---@param sweep lucl.Results
 ---@return string[]
 function phrases.without_winner(sweep)
-  if not sweep.counts.ok then return { "No configuration worked." } end
+  if sweep.counts.ok == 0 then return { "No configuration worked." } end
   local failed, measured, points = {}, {}, 1
   for _, group in ipairs(sweep.groups) do
     local place = phrases.group(sweep, group)

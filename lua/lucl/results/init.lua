@@ -3,6 +3,7 @@ local core = require "lucl.core"
 local errors = require "lucl.errors"
 local objectives = require "lucl.results.objective"
 local rank = require "lucl.results.rank"
+local schema = require "lucl.results.schema"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 
@@ -53,13 +54,17 @@ local text = require "lucl.text"
 ---@field ties lucl.Row[]
 ---@field gain number?
 ---@field gain_ci lucl.Interval?
----@field counts table<lucl.RowStatus, integer>
+---@field counts table<lucl.RowStatus, integer> 0 for a status that no row has
 ---@field benches table[]? Where the rows stand for benches: those, as plain data
 local Results = {}
 
 local results = {}
 
 local NONE = {}
+local NO_ROWS = { __index = {} } -- the counts of the statuses that no row has
+for _, status in ipairs(schema.STATUSES) do
+  NO_ROWS.__index[status] = 0
+end
 
 ---Writes the results in the format that the path's ending names.
 ---@param path string
@@ -217,10 +222,10 @@ function results.new(self)
     self.unchecked = self.unchecked or "an error stopped its last run. Run the sweep again"
   end
   infer(self)
-  self.counts = {}
+  self.counts = setmetatable({}, NO_ROWS)
   for _, row in ipairs(self.rows) do
     row.device = row.device or 1
-    self.counts[row.status] = (self.counts[row.status] or 0) + 1
+    self.counts[row.status] = self.counts[row.status] + 1
     objectives.score(row, self.objective)
   end
   self.groups = split(self)

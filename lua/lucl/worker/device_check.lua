@@ -50,7 +50,7 @@ function DeviceCheck:surely_matches(output, expected, tolerances)
   local queue = self.queue
   if output.type ~= expected.array.type or output.size % 4 ~= 0 then return false end
   self.copies[expected] = self.copies[expected] or queue:buffer(expected.array)
-  self.doubted = self.doubted or queue:buffer("int", 1)
+  self.doubted = self.doubted or queue:buffer("uint", 4)
   local kernel <close> = kernels.doubt(queue) -- a kernel keeps its arguments alive
   local got <close> = output:view "uint"
   local wanted <close> = self.copies[expected]:view "uint"
