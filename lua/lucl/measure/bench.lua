@@ -93,4 +93,6 @@ function bench.bench(q, given, defaults)
   return measurement.run(q, { checked }, checked, warm_up)[1]
 end
 
+bench.warm_up = warm_up -- for the finals of a sweep, which have a stopping rule of their own
+
 return bench

@@ -202,4 +202,6 @@ function compare.compare(q, given, more)
   return setmetatable(comparison, Comparison)
 end
 
+compare.warm_up = warm_up -- for the finals of a sweep, which have a stopping rule of their own
+
 return compare

@@ -32,14 +32,26 @@ local SOURCE = [[
     x[place] = value;
   }
 
-  /* Flags words that differ, unless as floats they are surely close. The margins cover rounding and flushed
-     subnormals. */
-  kernel void lucl_doubt(global int *doubted, global const uint *got, global const uint *wanted,
+  void lucl_raise(volatile global uint *most, uint value) {
+    if (value > *most) atomic_max(most, value);
+  }
+
+  /* Sets found[0] if two words differ, unless as floats they are surely close. The margins cover rounding and flushed
+     subnormals. found[1] to [3] get the largest absolute and relative error, as a float's bits, and the most ulps. */
+  kernel void lucl_doubt(global uint *found, global const uint *got, global const uint *wanted,
                          float rtol, float atol) {
     const uint a = got[get_global_id(0)];
     const uint b = wanted[get_global_id(0)];
-    const float gap = fabs(as_float(a) - as_float(b));
-    if (a != b && !(gap + 4 * FLT_MIN < 0.999f * (atol + rtol * fabs(as_float(b))) && gap <= FLT_MAX)) *doubted = 1;
+    if (a == b) return;
+    const float gap = fabs(as_float(a) - as_float(b)), size = fabs(as_float(b));
+    const float relative = size > 0 ? gap / size : 0;
+    if (!(gap + 4 * FLT_MIN < 0.999f * (atol + rtol * size) && gap <= FLT_MAX && relative <= FLT_MAX)) {
+      found[0] = 1;
+      return;
+    }
+    lucl_raise(found + 1, as_uint(gap));
+    lucl_raise(found + 2, as_uint(relative));
+    lucl_raise(found + 3, (a ^ b) >> 31 ? (a & INT_MAX) + (b & INT_MAX) : abs_diff(a, b));
   }]]
 
 ---@type table<lucl.Queue, {evictor: table?}> whose values are weak too
