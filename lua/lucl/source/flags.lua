@@ -1,5 +1,6 @@
 -- Defines and build options. Drivers split options badly, and crash on some quoting, so a define goes into the text
 -- as a #define line and a folder is searched by lucl: neither reaches the driver's command line.
+local UNDEFINED = require "lucl.source.undefined"
 local comments = require "lucl.source.comments"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
@@ -162,7 +163,7 @@ function flags.read(defines, options)
     local is_listed = math.type(name) == "integer" and type(value) == "string"
     if is_listed and value:find "^%-" then
       carried = flags.split(value, carried)
-    else
+    elseif value ~= UNDEFINED then
       table.insert(read.defines, is_listed and define_from_word(value) or new_define(name, value))
     end
   end
