@@ -7,6 +7,8 @@
 typedef void *word;
 
 #define MOST_ARGUMENTS 14
+#define MAP_FLAGS 3      /* their position */
+#define LONG_CALL 100000 /* nanoseconds */
 #define CAST(model, function) ((__typeof__(model))(void (*)(void))(function))
 
 typedef struct {
@@ -15,28 +17,38 @@ typedef struct {
   bool creates; /* it returns a pointer, and its last argument takes the status */
   cl_command_type type;
   size_t blocks, size, region, image, host_code; /* positions of a command's arguments, from 0; 0 where it has none */
+  size_t memory[4];                              /* likewise, of what it reads and the offset, and of what it writes */
+  int references;                                /* what it adds to its first argument's */
+  bool makes_memory, may_be_slow, builds;
 } call;
 
 #define PLAIN .creates = false
 #define CREATES .creates = true
+#define MEMORY CREATES, .makes_memory = true
+#define SLOW .may_be_slow = true
+#define BUILDS .builds = true
+#define RETAINS .references = 1
+#define RELEASES .references = -1
+#define FROM(object, offset) .memory[0] = (object), .memory[1] = (offset)
+#define TO(object, offset) .memory[2] = (object), .memory[3] = (offset)
 
 // clang-format off
 #define CALLS(X) \
-  X(clGetPlatformIDs, 3, PLAIN) X(clGetPlatformInfo, 5, PLAIN) X(clGetDeviceIDs, 5, PLAIN) \
-  X(clGetDeviceInfo, 5, PLAIN) X(clRetainContext, 1, PLAIN) X(clReleaseContext, 1, PLAIN) \
-  X(clGetContextInfo, 5, PLAIN) X(clRetainCommandQueue, 1, PLAIN) X(clReleaseCommandQueue, 1, PLAIN) \
-  X(clGetCommandQueueInfo, 5, PLAIN) X(clSetCommandQueueProperty, 4, PLAIN) X(clRetainMemObject, 1, PLAIN) \
-  X(clReleaseMemObject, 1, PLAIN) X(clGetSupportedImageFormats, 6, PLAIN) X(clGetMemObjectInfo, 5, PLAIN) \
-  X(clGetImageInfo, 5, PLAIN) X(clRetainSampler, 1, PLAIN) X(clReleaseSampler, 1, PLAIN) \
-  X(clGetSamplerInfo, 5, PLAIN) X(clRetainProgram, 1, PLAIN) X(clReleaseProgram, 1, PLAIN) \
-  X(clBuildProgram, 6, PLAIN) X(clGetProgramInfo, 5, PLAIN) X(clGetProgramBuildInfo, 6, PLAIN) \
-  X(clCreateKernelsInProgram, 4, PLAIN) X(clRetainKernel, 1, PLAIN) X(clReleaseKernel, 1, PLAIN) \
-  X(clSetKernelArg, 4, PLAIN) X(clGetKernelInfo, 5, PLAIN) X(clGetKernelWorkGroupInfo, 6, PLAIN) \
-  X(clWaitForEvents, 2, PLAIN) X(clGetEventInfo, 5, PLAIN) X(clRetainEvent, 1, PLAIN) X(clReleaseEvent, 1, PLAIN) \
+  X(clGetPlatformIDs, 3, SLOW) X(clGetPlatformInfo, 5, PLAIN) X(clGetDeviceIDs, 5, SLOW) X(clGetDeviceInfo, 5, PLAIN) \
+  X(clRetainContext, 1, RETAINS) X(clReleaseContext, 1, RELEASES) X(clGetContextInfo, 5, PLAIN) \
+  X(clRetainCommandQueue, 1, RETAINS) X(clReleaseCommandQueue, 1, RELEASES) X(clGetCommandQueueInfo, 5, PLAIN) \
+  X(clSetCommandQueueProperty, 4, PLAIN) X(clRetainMemObject, 1, RETAINS) X(clReleaseMemObject, 1, RELEASES) \
+  X(clGetSupportedImageFormats, 6, PLAIN) X(clGetMemObjectInfo, 5, PLAIN) X(clGetImageInfo, 5, PLAIN) \
+  X(clRetainSampler, 1, RETAINS) X(clReleaseSampler, 1, RELEASES) X(clGetSamplerInfo, 5, PLAIN) \
+  X(clRetainProgram, 1, RETAINS) X(clReleaseProgram, 1, RELEASES) X(clBuildProgram, 6, BUILDS) \
+  X(clGetProgramInfo, 5, SLOW) X(clGetProgramBuildInfo, 6, PLAIN) X(clCreateKernelsInProgram, 4, SLOW) \
+  X(clRetainKernel, 1, RETAINS) X(clReleaseKernel, 1, RELEASES) X(clSetKernelArg, 4, PLAIN) \
+  X(clGetKernelInfo, 5, PLAIN) X(clGetKernelWorkGroupInfo, 6, PLAIN) X(clWaitForEvents, 2, PLAIN) \
+  X(clGetEventInfo, 5, PLAIN) X(clRetainEvent, 1, RETAINS) X(clReleaseEvent, 1, RELEASES) \
   X(clGetEventProfilingInfo, 5, PLAIN) X(clFlush, 1, PLAIN) X(clFinish, 1, PLAIN) X(clEnqueueMarker, 2, PLAIN) \
   X(clEnqueueWaitForEvents, 3, PLAIN) X(clEnqueueBarrier, 1, PLAIN) X(clSetEventCallback, 4, PLAIN) \
   X(clSetMemObjectDestructorCallback, 3, PLAIN) X(clSetUserEventStatus, 2, PLAIN) X(clCreateSubDevices, 5, PLAIN) \
-  X(clRetainDevice, 1, PLAIN) X(clReleaseDevice, 1, PLAIN) X(clCompileProgram, 9, PLAIN) \
+  X(clRetainDevice, 1, PLAIN) X(clReleaseDevice, 1, PLAIN) X(clCompileProgram, 9, BUILDS) \
   X(clUnloadPlatformCompiler, 1, PLAIN) X(clGetKernelArgInfo, 6, PLAIN) X(clGetPipeInfo, 5, PLAIN) \
   X(clEnqueueSVMFree, 8, .host_code = 3) X(clSetKernelArgSVMPointer, 3, PLAIN) X(clSetKernelExecInfo, 4, PLAIN) \
   X(clGetDeviceAndHostTimer, 3, PLAIN) X(clGetHostTimer, 2, PLAIN) X(clGetKernelSubGroupInfo, 8, PLAIN) \
@@ -45,27 +57,29 @@ typedef struct {
   X(clCreateContext, 6, CREATES) X(clCreateContextFromType, 5, CREATES) X(clCreateCommandQueue, 4, CREATES) \
   X(clCreateSampler, 5, CREATES) X(clCreateProgramWithSource, 5, CREATES) X(clCreateProgramWithBinary, 7, CREATES) \
   X(clCreateKernel, 3, CREATES) X(clCreateUserEvent, 2, CREATES) X(clCreateProgramWithBuiltInKernels, 5, CREATES) \
-  X(clLinkProgram, 9, CREATES) X(clCreateCommandQueueWithProperties, 4, CREATES) \
+  X(clLinkProgram, 9, CREATES, BUILDS) X(clCreateCommandQueueWithProperties, 4, CREATES) \
   X(clCreateSamplerWithProperties, 3, CREATES) X(clCloneKernel, 2, CREATES) X(clCreateProgramWithIL, 4, CREATES) \
-  X(clCreateBuffer, 5, CREATES) X(clCreateImage2D, 8, CREATES) X(clCreateImage3D, 10, CREATES) \
-  X(clCreateSubBuffer, 5, CREATES) X(clCreateImage, 6, CREATES) X(clCreatePipe, 6, CREATES) \
-  X(clCreateBufferWithProperties, 6, CREATES) X(clCreateImageWithProperties, 7, CREATES) \
-  X(clEnqueueReadBuffer, 9, .type = CL_COMMAND_READ_BUFFER, .blocks = 2, .size = 4) \
-  X(clEnqueueWriteBuffer, 9, .type = CL_COMMAND_WRITE_BUFFER, .blocks = 2, .size = 4) \
-  X(clEnqueueCopyBuffer, 9, .type = CL_COMMAND_COPY_BUFFER, .size = 5) \
-  X(clEnqueueFillBuffer, 9, .type = CL_COMMAND_FILL_BUFFER, .size = 5) \
-  X(clEnqueueReadBufferRect, 14, .type = CL_COMMAND_READ_BUFFER_RECT, .blocks = 2, .region = 5) \
-  X(clEnqueueWriteBufferRect, 14, .type = CL_COMMAND_WRITE_BUFFER_RECT, .blocks = 2, .region = 5) \
-  X(clEnqueueCopyBufferRect, 13, .type = CL_COMMAND_COPY_BUFFER_RECT, .region = 5) \
-  X(clEnqueueReadImage, 11, .type = CL_COMMAND_READ_IMAGE, .blocks = 2, .region = 4, .image = 1) \
-  X(clEnqueueWriteImage, 11, .type = CL_COMMAND_WRITE_IMAGE, .blocks = 2, .region = 4, .image = 1) \
-  X(clEnqueueCopyImage, 9, .type = CL_COMMAND_COPY_IMAGE, .region = 5, .image = 1) \
-  X(clEnqueueFillImage, 8, .type = CL_COMMAND_FILL_IMAGE, .region = 4, .image = 1) \
-  X(clEnqueueCopyImageToBuffer, 9, .type = CL_COMMAND_COPY_IMAGE_TO_BUFFER, .region = 4, .image = 1) \
-  X(clEnqueueCopyBufferToImage, 9, .type = CL_COMMAND_COPY_BUFFER_TO_IMAGE, .region = 5, .image = 2) \
-  X(clEnqueueMapBuffer, 10, .type = CL_COMMAND_MAP_BUFFER, CREATES, .blocks = 2, .size = 5) \
-  X(clEnqueueMapImage, 12, .type = CL_COMMAND_MAP_IMAGE, CREATES, .blocks = 2, .region = 5, .image = 1) \
-  X(clEnqueueUnmapMemObject, 6, .type = CL_COMMAND_UNMAP_MEM_OBJECT) \
+  X(clCreateBuffer, 5, MEMORY) X(clCreateImage2D, 8, MEMORY) X(clCreateImage3D, 10, MEMORY) \
+  X(clCreateSubBuffer, 5, MEMORY) X(clCreateImage, 6, MEMORY) X(clCreatePipe, 6, MEMORY) \
+  X(clCreateBufferWithProperties, 6, MEMORY) X(clCreateImageWithProperties, 7, MEMORY) \
+  X(clEnqueueReadBuffer, 9, .type = CL_COMMAND_READ_BUFFER, .blocks = 2, .size = 4, FROM(1, 3)) \
+  X(clEnqueueWriteBuffer, 9, .type = CL_COMMAND_WRITE_BUFFER, .blocks = 2, .size = 4, TO(1, 3)) \
+  X(clEnqueueCopyBuffer, 9, .type = CL_COMMAND_COPY_BUFFER, .size = 5, FROM(1, 3), TO(2, 4)) \
+  X(clEnqueueFillBuffer, 9, .type = CL_COMMAND_FILL_BUFFER, .size = 5, TO(1, 4)) \
+  X(clEnqueueReadBufferRect, 14, .type = CL_COMMAND_READ_BUFFER_RECT, .blocks = 2, .region = 5, FROM(1, 0)) \
+  X(clEnqueueWriteBufferRect, 14, .type = CL_COMMAND_WRITE_BUFFER_RECT, .blocks = 2, .region = 5, TO(1, 0)) \
+  X(clEnqueueCopyBufferRect, 13, .type = CL_COMMAND_COPY_BUFFER_RECT, .region = 5, FROM(1, 0), TO(2, 0)) \
+  X(clEnqueueReadImage, 11, .type = CL_COMMAND_READ_IMAGE, .blocks = 2, .region = 4, .image = 1, FROM(1, 0)) \
+  X(clEnqueueWriteImage, 11, .type = CL_COMMAND_WRITE_IMAGE, .blocks = 2, .region = 4, .image = 1, TO(1, 0)) \
+  X(clEnqueueCopyImage, 9, .type = CL_COMMAND_COPY_IMAGE, .region = 5, .image = 1, FROM(1, 0), TO(2, 0)) \
+  X(clEnqueueFillImage, 8, .type = CL_COMMAND_FILL_IMAGE, .region = 4, .image = 1, TO(1, 0)) \
+  X(clEnqueueCopyImageToBuffer, 9, .type = CL_COMMAND_COPY_IMAGE_TO_BUFFER, .region = 4, .image = 1, \
+    FROM(1, 0), TO(2, 5)) \
+  X(clEnqueueCopyBufferToImage, 9, .type = CL_COMMAND_COPY_BUFFER_TO_IMAGE, .region = 5, .image = 2, \
+    FROM(1, 3), TO(2, 0)) \
+  X(clEnqueueMapBuffer, 10, .type = CL_COMMAND_MAP_BUFFER, CREATES, .blocks = 2, .size = 5, FROM(1, 4)) \
+  X(clEnqueueMapImage, 12, .type = CL_COMMAND_MAP_IMAGE, CREATES, .blocks = 2, .region = 5, .image = 1, FROM(1, 0)) \
+  X(clEnqueueUnmapMemObject, 6, .type = CL_COMMAND_UNMAP_MEM_OBJECT, FROM(1, 0)) \
   X(clEnqueueMigrateMemObjects, 7, .type = CL_COMMAND_MIGRATE_MEM_OBJECTS) \
   X(clEnqueueNativeKernel, 10, .type = CL_COMMAND_NATIVE_KERNEL, .host_code = 1) \
   X(clEnqueueMarkerWithWaitList, 4, .type = CL_COMMAND_MARKER) \
@@ -91,25 +105,55 @@ static size_t bytes_of(const call *self, const word *a) {
   return region[0] * region[1] * region[2] * element;
 }
 
-static word forward(const call *self, const word given[MOST_ARGUMENTS]) {
-  word a[MOST_ARGUMENTS];
-  memcpy(a, given, sizeof a);
+static word call_driver(const call *self, const word *a) {
+  word (*next)(word, word, word, word, word, word, word, word, word, word, word, word, word, word);
+  memcpy(&next, (const char *)&driver + self->slot, sizeof next);
+  return next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13]);
+}
+
+/* Every command's last arguments are the length of its wait list, that list and its event. */
+static word forward_command(const call *self, word *a, const cl_int *status) {
+  size_t event = self->count - (self->creates ? 2 : 1);
+  command enqueued = {.call = self->name, .type = self->type, .bytes = bytes_of(self, a), .gives_event = a[event]};
+  enqueued.blocks = self->blocks && (cl_bool)(uintptr_t)a[self->blocks];
+  enqueued.after = a[event - 1];
+  enqueued.after_count = (cl_uint)(uintptr_t)a[event - 2];
+  bool maps_to_write = self->creates && (uintptr_t)a[MAP_FLAGS] != CL_MAP_READ;
+  for (size_t i = 0; i < COUNT(self->memory) && !(i && maps_to_write); i += 2) {
+    int64_t *side = &enqueued.transfer[maps_to_write ? 2 : i];
+    side[0] = self->memory[i] ? memory_id(a[self->memory[i]]) : 0;
+    side[1] = self->memory[i + 1] ? (intptr_t)a[self->memory[i + 1]] : -1;
+  }
+  a[event] = begin_command(&enqueued, find_queue(a[0]), a[event]);
+  word result = call_driver(self, a);
+  end_command(&enqueued, self->creates ? *status : (cl_int)(intptr_t)result);
+  return result;
+}
+
+static void note_slow_call(const call *self, int64_t began, word made) {
+  if (made && self->makes_memory) {
+    note_memory_object(self->name, made, began, 0);
+    return;
+  }
+  int64_t ended = now();
+  if (self->builds || ended - began > LONG_CALL)
+    log_write(RECORD_CALL, NUMBERS(began, ended, thread_number(), find_place()->id), TEXTS(text_of(self->name)));
+  if (made) note_object(self->name, made);
+}
+
+static word forward(const call *self, word a[MOST_ARGUMENTS]) {
   size_t last = self->count - 1;
   cl_int own = CL_SUCCESS;
   cl_int *status = self->creates && a[last] ? a[last] : &own;
   if (self->creates) a[last] = status;
   if (self->host_code && a[self->host_code]) commands_may_need_host = true;
-  command enqueued = {.call = self->name, .type = self->type};
-  if (self->type) {
-    size_t event = self->creates ? last - 1 : last;
-    enqueued.bytes = bytes_of(self, a);
-    enqueued.blocks = self->blocks && (cl_bool)(uintptr_t)a[self->blocks];
-    a[event] = begin_command(&enqueued, find_queue(a[0]), a[event]);
-  }
-  word (*next)(word, word, word, word, word, word, word, word, word, word, word, word, word, word);
-  memcpy(&next, (const char *)&driver + self->slot, sizeof next);
-  word result = next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13]);
-  end_command(&enqueued, self->creates ? *status : (cl_int)(intptr_t)result);
+  if (self->type) return forward_command(self, a, status);
+  if (self->references) count_reference(a[0], self->references);
+  int64_t began = (self->creates || self->may_be_slow || self->builds) && settings.sample ? now() : 0;
+  word result = call_driver(self, a);
+  if (began) note_slow_call(self, began, self->creates ? result : NULL);
+  cl_int code = self->creates ? *status : (cl_int)(intptr_t)result;
+  if (code != CL_SUCCESS) log_failed_call(self->name, code, a, self->count, result);
   return result;
 }
 

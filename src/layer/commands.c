@@ -12,6 +12,7 @@
 
 #define STRIDE ((size_t)64)         /* commands between two collections from a queue */
 #define BRIEF_STRIDE ((size_t)4096) /* the same, where they are brief */
+#define MOST_LISTED 64              /* memory objects or events in one record */
 #define BRIEF 20000                 /* nanoseconds */
 
 typedef struct pending {
@@ -27,6 +28,7 @@ typedef enum { IN_A_CALL, WHILE_WAITING, RELEASING_MEMORY, AT_THE_END } occasion
 static cl_icd_dispatch plain; /* the calls that hook_waits replaced */
 static queue_record *watched;
 static int64_t command_count;
+_Atomic int64_t latest_launch;
 static pid_t owner; /* a forked child must not touch its parent's events */
 
 static cl_ulong stamp_of(cl_event event, cl_profiling_info name) {
@@ -104,7 +106,9 @@ static void collect_queue(queue_record *queue, occasion when) {
     pending *at = *link;
     cl_int status = status_of(at->event, when);
     if (status > CL_COMPLETE && wait && stride_end(at)->next) {
+      queue->awaited = at;
       wait = driver.clWaitForEvents(1, &stride_end(at)->event) == CL_SUCCESS;
+      queue->awaited = NULL;
       status = status_of(at->event, when);
     }
     if (status <= CL_COMPLETE) {
@@ -158,6 +162,17 @@ void collect_at_end(void) {
   const cl_icd_dispatch *outer = driver_table;
   collect_all(AT_THE_END);
   driver_table = outer;
+  log_all_unreleased();
+}
+
+void log_running(void) {
+  for (const queue_record *queue = getpid() == owner ? watched : NULL; queue; queue = queue->next) {
+    const pending *awaited = queue->awaited;
+    for (const pending *at = awaited ? awaited : queue->first; at; at = at->next) {
+      bypass_loader(at->event);
+      if (status_of(at->event, AT_THE_END) == CL_RUNNING) log_write(RECORD_RUNNING, NUMBERS(at->number), NO_TEXTS);
+    }
+  }
 }
 
 void watch_queue(queue_record *queue) {
@@ -195,21 +210,64 @@ static void log_range(kernel_record *kernel, const launch_range *range) {
   log_write(RECORD_RANGE, numbers, COUNT(numbers), NO_TEXTS);
 }
 
+/* Returns how many numbers it added to a RECORD_COMMAND. */
+static size_t list_memory(const command *self, int64_t *numbers) {
+  if (!self->kernel) {
+    memcpy(numbers, self->transfer, sizeof self->transfer);
+    return COUNT(self->transfer);
+  }
+  size_t count = 0;
+  const argument_list *list = find_arguments(self->handle);
+  for (size_t i = 0; list && i < list->count && count < MOST_LISTED; i++) {
+    void *handle = NULL;
+    const argument *given = &list->items[i];
+    if (given->kind == BYTES && given->size == sizeof handle) memcpy(&handle, given->bytes, sizeof handle);
+    int64_t id = handle ? memory_id(handle) : 0;
+    if (id) numbers[count++] = id * ARGUMENT_STEP + (int64_t)i;
+  }
+  return count;
+}
+
+static void log_wait_list(const command *self) {
+  for (size_t first = 0; self->after && first < self->after_count; first += MOST_LISTED) {
+    int64_t numbers[1 + MOST_LISTED];
+    size_t count = 0;
+    numbers[0] = self->number;
+    for (; count < MOST_LISTED && first + count < self->after_count; count++)
+      numbers[1 + count] = command_of(self->after[first + count]);
+    log_write(RECORD_AFTER, numbers, 1 + count, NO_TEXTS);
+  }
+}
+
+static void log_wait(const char *call, int64_t began, const place *from, const queue_record *queue, int64_t command) {
+  log_write(RECORD_WAIT, NUMBERS(began, now(), thread_number(), from->id, queue ? queue->id : 0, command),
+            TEXTS(text_of(call)));
+}
+
 cl_event *begin_command(command *self, queue_record *queue, cl_event *event) {
   self->queue = queue;
   self->event = event;
   if (!queue || !settings.sample) return event;
+  enum { FIXED = 8 };
+  int64_t numbers[FIXED + MOST_LISTED];
+  size_t count = FIXED + list_memory(self, numbers + FIXED);
   kernel_record *kernel = self->kernel;
+  self->from = find_place();
   pthread_mutex_lock(&state_lock);
-  if (kernel) log_range(kernel, self->range);
+  if (kernel) {
+    self->is_first = !kernel->range.dimensions;
+    atomic_store_explicit(&latest_launch, command_count + 1, memory_order_relaxed);
+    log_range(kernel, self->range);
+  }
   bool sampled = !kernel || settings.sample == 1 || is_sampled(kernel);
   self->timed = sampled && queue->profiled;
   self->number = ++command_count;
   self->began = now();
   int64_t timing = !queue->profiled ? NOT_PROFILED : sampled ? TIMED : NOT_SAMPLED;
-  log_write(RECORD_COMMAND,
-            NUMBERS(self->type, queue->id, kernel ? kernel->id : 0, self->bytes, self->began, thread_number(), timing),
-            NO_TEXTS);
+  const int64_t fixed[FIXED] = {self->type,      queue->id, kernel ? kernel->id : 0, (int64_t)self->bytes, self->began,
+                                thread_number(), timing,    self->from->id};
+  log_write(RECORD_COMMAND, memcpy(numbers, fixed, sizeof fixed), count, NO_TEXTS);
+  log_wait_list(self);
   pthread_mutex_unlock(&state_lock);
   if (self->timed && !event) self->event = &self->own;
   return self->event;
@@ -236,29 +294,54 @@ static bool hold(command *self) {
 
 void end_command(command *self, cl_int status) {
   if (status != CL_SUCCESS) {
-    log_failure(self->call, status, self->number);
+    if (self->number && self->kernel) log_limits(self);
+    log_failed_command(self, status);
     return;
   }
-  if (self->number && self->blocks) log_wait(self->call, self->began);
+  if (self->number && self->blocks) log_wait(self->call, self->began, self->from, NULL, self->number);
   bool is_due = self->timed && *self->event && hold(self);
+  if (self->is_first) log_limits(self);
+  if (self->number && self->gives_event) note_event(self);
   if (self->number && (is_due || self->blocks)) collect(self->queue);
 }
 
 static cl_int finish(cl_command_queue handle) {
   int64_t began = now();
+  const place *from = find_place();
   queue_record *queue = find_queue(handle);
   if (queue) collect_queue(queue, WHILE_WAITING);
   cl_int status = plain.clFinish(handle);
-  log_wait("clFinish", began);
+  log_wait("clFinish", began, from, queue, 0);
   collect_all(IN_A_CALL);
   return status;
 }
 
 static cl_int wait_for_events(cl_uint count, const cl_event *events) {
   int64_t began = now();
+  const place *from = find_place();
   cl_int status = plain.clWaitForEvents(count, events);
-  log_wait("clWaitForEvents", began);
+  log_wait("clWaitForEvents", began, from, NULL, 0);
+  for (cl_uint i = 0; status == CL_SUCCESS && i < count; i++) note_seen(events[i]);
   collect_all(IN_A_CALL);
+  return status;
+}
+
+/* What a callback sets going cannot be told from the rest, so it counts as a wait. So do the barriers of OpenCL 1.1. */
+static cl_int set_event_callback(cl_event event, cl_int when, void(CL_CALLBACK *callback)(cl_event, cl_int, void *),
+                                 void *data) {
+  note_seen(event);
+  return plain.clSetEventCallback(event, when, callback, data);
+}
+
+static cl_int enqueue_barrier(cl_command_queue handle) {
+  const queue_record *queue = find_queue(handle);
+  if (queue && queue->out_of_order) log_write(RECORD_SEEN, NUMBERS(0, queue->id), NO_TEXTS);
+  return plain.clEnqueueBarrier(handle);
+}
+
+static cl_int enqueue_wait(cl_command_queue handle, cl_uint count, const cl_event *events) {
+  cl_int status = plain.clEnqueueWaitForEvents(handle, count, events);
+  for (cl_uint i = 0; status == CL_SUCCESS && i < count; i++) note_seen(events[i]);
   return status;
 }
 
@@ -278,6 +361,9 @@ void hook_waits(cl_icd_dispatch *table) {
   plain = *table;
   table->clSetMemObjectDestructorCallback = set_memory_callback;
   table->clReleaseMemObject = release_memory;
+  table->clSetEventCallback = set_event_callback;
+  table->clEnqueueBarrier = enqueue_barrier;
+  table->clEnqueueWaitForEvents = enqueue_wait;
   table->clFinish = finish;
   table->clWaitForEvents = wait_for_events;
 }

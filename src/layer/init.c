@@ -55,6 +55,7 @@ static void start(void) {
   hook_calls(&logged);
   if (settings.sample) {
     hook_waits(&logged);
+    watch_crashes();
     hooks = logged;
   }
   hook_queues(&hooks);

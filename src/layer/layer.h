@@ -67,8 +67,6 @@ static inline text text_of(const char *string) { return (text){string ? string :
 #define NO_TEXTS NULL, 0
 
 void log_write(record_type type, const int64_t *numbers, size_t count, const text *texts, size_t text_count);
-void log_failure(const char *call, cl_int code, int64_t command);
-void log_wait(const char *call, int64_t began);
 /* Ends the log, which then says why the rest is missing. */
 void log_give_up(int error);
 /* Maps part of a file, which it creates or extends. NULL with errno set. */
@@ -77,6 +75,21 @@ const char *log_path(void);
 void log_start(void);
 int64_t now(void);
 int64_t thread_number(void);
+
+/* places.c */
+
+typedef struct place {
+  int64_t id; /* 0 for one that is not known */
+  /* For objects.c, of the objects that were made here: */
+  const char *call;
+  _Atomic int64_t live, bytes; /* of those that are unreleased */
+  _Atomic int64_t logged;      /* `live` as it was last logged */
+  int64_t passes, last_launch; /* threads may miscount these a little */
+  struct place *next_maker;
+} place;
+
+/* Of the call in progress. Never NULL. */
+place *find_place(void);
 
 /* queues.c */
 
@@ -89,6 +102,7 @@ typedef struct queue_record {
   bool profiling_added;            /* which the program must not see */
   cl_queue_properties *properties; /* as the program gave them */
   struct pending *first, *last;    /* commands whose times have yet to be read */
+  struct pending *_Atomic awaited; /* the rest of those, while a collection has taken them and waits */
   size_t pending_count, collect_at;
   bool is_brief;              /* the commands that were read last were brief, on average */
   _Atomic int64_t references; /* those that the program holds */
@@ -113,13 +127,21 @@ typedef struct {
   size_t bytes;
   bool blocks;
   kernel_record *kernel;
+  cl_kernel handle;
   const launch_range *range;
+  int64_t transfer[4]; /* as RECORD_COMMAND has it */
+  const cl_event *after;
+  cl_uint after_count;
+  bool gives_event; /* to the program */
   /* Set by begin_command: */
   queue_record *queue;
+  place *from;
   int64_t number, began;
-  bool timed;
+  bool timed, is_first;
   cl_event own, *event;
 } command;
+
+extern _Atomic int64_t latest_launch; /* the number of the last launch, among all commands */
 
 /* Logs a command before the driver sees it, in case it crashes. Returns the event argument to pass on. */
 cl_event *begin_command(command *self, queue_record *queue, cl_event *event);
@@ -132,7 +154,33 @@ void collect_at_end(void);
 /* Makes the queue's commands part of every collection, and of the one at exit. Needs `state_lock`. */
 void watch_queue(queue_record *queue);
 bool holds_event(queue_record *queue, cl_event event);
+/* For a signal's handler: logs which commands are running. */
+void log_running(void);
 void hook_waits(cl_icd_dispatch *table);
+
+/* objects.c */
+
+void note_object(const char *call, const void *handle);
+void note_event(const command *self);
+/* `added` are flags that the layer added to the program's. */
+void note_memory_object(const char *call, cl_mem handle, int64_t began, cl_mem_flags added);
+/* Call it before the driver, which may then reuse the handle. */
+void count_reference(const void *handle, int64_t change);
+void log_all_unreleased(void);
+/* These give 0 for any other handle, or any other value. */
+int64_t memory_id(const void *handle);
+int64_t command_of(cl_event event);
+/* Logs that the host knows of the event's end. */
+void note_seen(cl_event event);
+
+/* causes.c */
+
+void log_failure(const char *call, cl_int code);
+void log_failed_command(const command *self, cl_int code);
+void log_failed_call(const char *call, cl_int code, void *const *given, size_t count, void *result);
+void log_limits(const command *launch);
+/* Handles each signal of a fault that has no handler yet. */
+void watch_crashes(void);
 
 /* calls.c */
 

@@ -118,14 +118,6 @@ void log_write(record_type type, const int64_t *numbers, size_t count, const tex
   pthread_mutex_unlock(&log_lock);
 }
 
-void log_failure(const char *call, cl_int code, int64_t command) {
-  log_write(RECORD_FAILURE, NUMBERS(code, now(), thread_number(), command), TEXTS(text_of(call)));
-}
-
-void log_wait(const char *call, int64_t began) {
-  log_write(RECORD_WAIT, NUMBERS(began, now(), thread_number()), TEXTS(text_of(call)));
-}
-
 void log_give_up(int error) {
   pthread_mutex_lock(&log_lock);
   give_up(error);

@@ -38,10 +38,12 @@ static void *zeros_for(cl_mem_flags flags, const void *host, size_t count, size_
 #define CREATE_CLEARED(count, size, call)                                                                              \
   void *zeros = zeros_for(flags, host, count, size);                                                                   \
   if (zeros) {                                                                                                         \
+    int64_t began = now();                                                                                             \
     flags |= CL_MEM_COPY_HOST_PTR, host = zeros;                                                                       \
     cl_mem cleared = driver.call;                                                                                      \
     flags ^= CL_MEM_COPY_HOST_PTR, host = NULL;                                                                        \
     free(zeros);                                                                                                       \
+    if (cleared) note_memory_object("clCreateBuffer", cleared, began, CL_MEM_COPY_HOST_PTR);                           \
     if (cleared) return note_memory(cleared, CLEARED);                                                                 \
   }                                                                                                                    \
   return note_memory(logged.call, host ? FROM_PROGRAM : UNCLEARED)

@@ -8,14 +8,24 @@
 static map queues;
 static int64_t queue_count;
 
-static void log_queue(const queue_record *queue, cl_device_id device, const char *name, const char *version) {
+static void log_queue(const queue_record *queue, cl_device_id device, const lucl_quirks *quirks, const char *name,
+                      const char *version) {
   cl_device_type type = 0;
   cl_platform_id platform = NULL;
   char platform_name[256] = "";
   driver.clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
   if (driver.clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL) == CL_SUCCESS)
     driver.clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name - 1, platform_name, NULL);
-  log_write(RECORD_QUEUE, NUMBERS(queue->id, (intptr_t)device, (int64_t)type),
+  cl_ulong local_memory = 0, allocation = 0;
+  size_t group = 0, sizes[16] = {0};
+  driver.clGetDeviceInfo(device, CL_DEVICE_LOCAL_MEM_SIZE, sizeof local_memory, &local_memory, NULL);
+  driver.clGetDeviceInfo(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof allocation, &allocation, NULL);
+  driver.clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof group, &group, NULL);
+  driver.clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof sizes, sizes, NULL);
+  log_write(RECORD_QUEUE,
+            NUMBERS(queue->id, (intptr_t)device, (int64_t)type, queue->out_of_order, quirks->compiles_at_launch,
+                    quirks->hides_local_memory, quirks->hides_private_memory, local_memory, allocation, group, sizes[0],
+                    sizes[1], sizes[2]),
             TEXTS(text_of(name), text_of(version), text_of(platform_name)));
 }
 
@@ -50,7 +60,7 @@ static queue_record *add_queue(cl_command_queue handle, bool is_new) {
     queue->id = ++queue_count;
   }
   pthread_mutex_unlock(&state_lock);
-  if (is_new) log_queue(queue, device, name, version);
+  if (is_new) log_queue(queue, device, &quirks, name, version);
   return queue;
 }
 
@@ -64,6 +74,7 @@ static cl_command_queue note_queue(cl_command_queue handle, bool profiling_added
                                    size_t count) {
   queue_record *queue = handle ? add_queue(handle, true) : NULL;
   if (!queue || !profiling_added) return handle;
+  note_object("clCreateCommandQueue", handle);
   queue->profiling_added = true;
   queue->properties = count ? malloc(count * sizeof *given) : NULL;
   if (queue->properties) memcpy(queue->properties, given, count * sizeof *given);
@@ -151,13 +162,15 @@ static cl_int get_event_profiling_info(cl_event event, cl_profiling_info name, s
   queue_record *queue = queue_of(event);
   if (!queue || !queue->profiling_added || queue->always_tells_times)
     return logged.clGetEventProfilingInfo(event, name, room, value, size);
-  log_failure("clGetEventProfilingInfo", CL_PROFILING_INFO_NOT_AVAILABLE, 0);
+  log_failure("clGetEventProfilingInfo", CL_PROFILING_INFO_NOT_AVAILABLE);
   return CL_PROFILING_INFO_NOT_AVAILABLE;
 }
 
 static cl_int get_event_info(cl_event event, cl_event_info name, size_t room, void *value, size_t *size) {
   cl_int status = logged.clGetEventInfo(event, name, room, value, size);
-  if (status != CL_SUCCESS || !value || name != CL_EVENT_REFERENCE_COUNT) return status;
+  if (status != CL_SUCCESS || !value) return status;
+  if (name == CL_EVENT_COMMAND_EXECUTION_STATUS && *(cl_int *)value <= CL_COMPLETE) note_seen(event);
+  if (name != CL_EVENT_REFERENCE_COUNT) return status;
   queue_record *queue = queue_of(event);
   if (queue && holds_event(queue, event)) --*(cl_uint *)value;
   return status;

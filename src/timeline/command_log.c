@@ -39,12 +39,13 @@ void lucl_append_record(lua_State *L, lucl_command_log *log, const lucl_record *
 }
 
 static int add_span(lua_State *L) {
-  enum { NAME = 2, KIND, STARTED_AT, ENDED_AT, THREAD, TOP };
+  enum { NAME = 2, KIND, STARTED_AT, ENDED_AT, THREAD, PLACE, TOP };
   lucl_command_log *log = check_log(L);
-  lua_settop(L, THREAD);
+  lua_settop(L, PLACE);
   lua_getiuservalue(L, 1, STRINGS);
   lucl_record record = {.queued = luaL_checkinteger(L, STARTED_AT), .enqueued = luaL_checkinteger(L, ENDED_AT)};
   record.thread = (uint16_t)luaL_optinteger(L, THREAD, 0);
+  record.place = (uint16_t)luaL_optinteger(L, PLACE, 0);
   record.name = lucl_intern(L, TOP, NAME);
   record.kind = lucl_intern(L, TOP, KIND);
   lucl_append_record(L, log, &record);
@@ -77,6 +78,7 @@ static int next(lua_State *L) {
   lua_rawgeti(L, 3, record->problem);
   push_if(L, record->thread != 0, record->thread);
   push_if(L, record->site != 0, record->site);
+  push_if(L, record->place != 0, record->place);
   return lua_gettop(L) - 3;
 }
 

@@ -12,7 +12,8 @@ typedef struct {
   uint32_t queue;               /* 0 for a span of the host's */
   uint32_t site;                /* in another program: see lucl.layer.Site */
   uint16_t thread;
-  bool is_timed;
+  uint16_t place : 15; /* likewise: see lucl.layer.Place */
+  uint16_t is_timed : 1;
 } lucl_record;
 
 typedef struct {

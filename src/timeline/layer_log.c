@@ -4,7 +4,7 @@
 
 #include "../layer/log_format.h"
 
-enum { LOG = 1, LOG_FILE, ORIGIN, ON_RECORD, PLACE, STRINGS, OFFSETS, SCRATCH };
+enum { LOG = 1, LOG_FILE, ORIGIN, ON_RECORD, DESCRIBE, STRINGS, OFFSETS, SCRATCH };
 enum { MOST_FIELDS = 100 };
 
 #define LONGEST ((int64_t)1 << 56) /* nanoseconds; two years */
@@ -39,22 +39,24 @@ static lucl_record *command_at(const reader *self, int64_t number) {
   return &self->log->records[self->base + (size_t)number - 1];
 }
 
-static void read_command(const reader *self, const int64_t *numbers) {
+static void read_command(const reader *self, int64_t *numbers, size_t count) {
   enum { TYPE, QUEUE, KERNEL, BYTES, TIME, THREAD, TIMING };
   lua_State *L = self->L;
   expect(self, (uint64_t)numbers[TIMING] <= NOT_PROFILED);
   lucl_record record = {.bytes = numbers[BYTES] > 0 ? numbers[BYTES] : 0, .problem = self->untimed[numbers[TIMING]]};
   record.queued = record.enqueued = since_origin(self, numbers[TIME]);
-  lua_pushvalue(L, PLACE);
+  lua_pushvalue(L, DESCRIBE);
   for (int i = TYPE; i <= KERNEL; i++) lua_pushinteger(L, numbers[i]);
-  lua_pushinteger(L, numbers[THREAD]);
-  lua_call(L, 4, 5);
-  record.name = lucl_intern(L, STRINGS, -5);
-  record.kind = lucl_intern(L, STRINGS, -4);
-  record.queue = (uint32_t)lua_tointeger(L, -3);
-  record.site = (uint32_t)lua_tointeger(L, -2);
-  record.thread = (uint16_t)lua_tointeger(L, -1);
-  lua_pop(L, 5);
+  numbers[TIME] = numbers[TIMING] = 0; /* so that commands which are alike give one string */
+  lua_pushlstring(L, (const char *)(numbers + BYTES), (count - BYTES) * sizeof *numbers);
+  lua_call(L, 4, 6);
+  record.name = lucl_intern(L, STRINGS, -6);
+  record.kind = lucl_intern(L, STRINGS, -5);
+  record.queue = (uint32_t)lua_tointeger(L, -4);
+  record.site = (uint32_t)lua_tointeger(L, -3);
+  record.thread = (uint16_t)lua_tointeger(L, -2);
+  record.place = (uint16_t)lua_tointeger(L, -1);
+  lua_pop(L, 6);
   lucl_append_record(L, self->log, &record);
 }
 
@@ -94,17 +96,17 @@ static void pass_on(const reader *self, record_head head, const int64_t *numbers
   lua_call(L, 2 + strings, 0);
 }
 
-static void read_record(const reader *self, record_head head, const int64_t *numbers) {
+static void read_record(const reader *self, record_head head, int64_t *numbers) {
   if (head.type == RECORD_COMMAND) {
-    expect(self, head.count == 7);
-    read_command(self, numbers);
+    expect(self, head.count >= 7);
+    read_command(self, numbers, head.count);
     return;
   }
   if (head.type == RECORD_OUTCOME) {
     expect(self, head.count == 6);
     if (read_outcome(self, numbers)) return;
   }
-  if (head.type == RECORD_FAILURE && head.count == 4 && numbers[3]) {
+  if (head.type == RECORD_FAILURE && head.count >= 4 && numbers[3]) {
     lucl_record *record = command_at(self, numbers[3]);
     if (record->problem) record->problem = self->refused;
   }
@@ -114,7 +116,7 @@ static void read_record(const reader *self, record_head head, const int64_t *num
 int lucl_read_layer_log(lua_State *L) {
   reader self = {L, luaL_checkudata(L, LOG, LUCL_COMMAND_LOG), .origin = luaL_checkinteger(L, ORIGIN)};
   const luaL_Stream *stream = luaL_checkudata(L, LOG_FILE, LUA_FILEHANDLE);
-  lua_settop(L, PLACE);
+  lua_settop(L, DESCRIBE);
   lua_getiuservalue(L, LOG, LUCL_LOG_STRINGS);
   lua_getiuservalue(L, LOG, LUCL_LOG_OFFSETS);
   lua_pushnil(L);

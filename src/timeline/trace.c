@@ -2,7 +2,7 @@
    and have a point in every locale. */
 #include "command_log.h"
 
-enum { LOG = 1, FIRST, LAST, ESCAPED, FREE_FROM };
+enum { LOG = 1, FIRST, LAST, ESCAPED, FREE_FROM, PLACES };
 enum { HOST = 1, DEVICE = 2, LANES = 1000 }; /* as in measure/trace.lua */
 
 enum { USUAL_BYTES = 448 }; /* of a record's events */
@@ -102,6 +102,16 @@ static void add_run(luaL_Buffer *out, const lucl_record *record, int64_t thread,
   ADD(out, "}");
 }
 
+static void add_place(luaL_Buffer *out, const lucl_record *record, bool is_first) {
+  bool is_known = record->place && lua_rawgeti(out->L, PLACES, record->place) == LUA_TSTRING;
+  if (record->place) lua_pop(out->L, 1);
+  if (!is_known) return;
+  if (!is_first) ADD(out, ",");
+  ADD(out, "\"where\":");
+  lua_rawgeti(out->L, PLACES, record->place);
+  luaL_addvalue(out);
+}
+
 static void add_record(luaL_Buffer *out, const lucl_record *record, int64_t number) {
   int64_t thread = record->thread ? record->thread : 1;
   ADD(out, ",\n{\"name\":\"");
@@ -110,6 +120,7 @@ static void add_record(luaL_Buffer *out, const lucl_record *record, int64_t numb
     ADD(out, ": ");
     add_string(out, record->name);
     add_slice(out, record->kind, HOST, thread, record->queued, record->enqueued);
+    add_place(out, record, true);
     ADD(out, "}}");
     return;
   }
@@ -118,6 +129,7 @@ static void add_record(luaL_Buffer *out, const lucl_record *record, int64_t numb
   add_slice(out, 0, HOST, thread, record->queued, record->enqueued);
   ADD(out, "\"number\":");
   add_number(out, number, 0);
+  add_place(out, record, false);
   if (record->problem) {
     ADD(out, ",\"problem\":\"");
     add_string(out, record->problem);
@@ -133,6 +145,7 @@ int lucl_format_trace(lua_State *L) {
   size_t last = lucl_check_size(L, LAST, 1, "last");
   luaL_checktype(L, ESCAPED, LUA_TTABLE);
   luaL_checktype(L, FREE_FROM, LUA_TTABLE);
+  luaL_checktype(L, PLACES, LUA_TTABLE);
   luaL_Buffer out;
   if (last > log->count) last = log->count;
   luaL_buffinitsize(L, &out, lucl_rest(first, last) * USUAL_BYTES);

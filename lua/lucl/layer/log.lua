@@ -3,19 +3,31 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
+local history = require "lucl.layer.history"
 local plan_readers = require "lucl.layer.plan_records"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 local timeline = require "lucl.measure.timeline"
 local uv = require "luv"
 
-local log = {}
+local log = { ON_DEVICE = "a command on the device" } -- the `call` of a failure that came after the enqueueing
 
 ---@class lucl.layer.Queue
 ---@field number integer
 ---@field process integer
 ---@field device lucl.DeviceKind
 ---@field clock string The same for queues whose device's stamps are on one clock
+---@field out_of_order boolean
+---@field quirks {compiles_at_launch: boolean, hides_local_memory: boolean, hides_private_memory: boolean}
+---@field limits {local_memory: integer?, allocation: integer?, group: integer?, sizes: integer[]} The device's
+
+---What the driver says of a kernel, as it was launched.
+---@class lucl.layer.Limits
+---@field work_group_size integer
+---@field preferred_multiple integer
+---@field local_memory integer
+---@field private_memory integer
+---@field required integer[] Zeros where the kernel requires no size
 
 ---The commands of one kind on one queue. For launches, also of one kernel, program and range.
 ---@class lucl.layer.Site
@@ -25,6 +37,7 @@ local log = {}
 ---@field queue lucl.layer.Queue
 ---@field program lucl.layer.Program?
 ---@field range lucl.layer.Range?
+---@field limits lucl.layer.Limits?
 ---@field count integer Of the commands that the driver accepted
 ---@field unsampled integer
 ---@field timed integer
@@ -37,7 +50,13 @@ local log = {}
 ---@field ended integer
 ---@field thread integer
 ---@field process integer
----@field site lucl.layer.Site? Of a command that failed
+---@field place lucl.layer.Place?
+---@field step lucl.layer.Step? Of a command that failed, with its `site` and a launch's `limits`
+---@field site lucl.layer.Site?
+---@field limits lucl.layer.Limits?
+---@field details integer[]? Of a failure, with `words`: see RECORD_FAILURE
+---@field words string?
+---@field kernel {name: string, program: lucl.layer.Program}? Whose argument was refused
 ---@field code integer? Of a failure or a build
 ---@field error string? The name of a code other than 0
 ---@field program lucl.layer.Program? Of a build, with `key`, `options` and `device`
@@ -45,8 +64,19 @@ local log = {}
 ---@field key integer?
 ---@field device integer?
 
+---@class lucl.layer.Process
+---@field pid integer
+---@field name string
+---@field exited integer?
+---@field history lucl.layer.History
+---@field crash {signal: integer, place: lucl.layer.Place?}? The place is of the fault, on one of the program's threads
+---@field running lucl.layer.Step[] At the crash
+
 ---@class lucl.layer.Log
----@field processes {pid: integer, name: string, exited: integer?}[]
+---@field processes lucl.layer.Process[]
+---@field places lucl.layer.Place[] Unresolved: see layer/places.lua
+---@field calls lucl.layer.Span[] The builds, and slow calls that neither wait nor make memory
+---@field unreleased table<lucl.layer.Place, {call: string, count: integer, bytes: integer, passes: integer}>
 ---@field queues lucl.layer.Queue[]
 ---@field sites lucl.layer.Site[]
 ---@field timeline lucl.TimelineBuilder With the commands, in the order enqueued, and the waits
@@ -64,7 +94,6 @@ local log = {}
 ---@class lucl.layer.ProcessLog
 ---@field path string
 ---@field origin integer
----@field earlier integer The number of commands of the processes that were read before
 ---@field threads table<integer, integer> From the process's numbers to the run's
 ---@field programs table<integer, lucl.layer.Program> By id
 ---@field arguments table<integer, lucl.layer.Argument[]> By the number of their capture
@@ -73,16 +102,23 @@ local log = {}
 ---@field queues table<integer, lucl.layer.Queue> By id
 ---@field kernels table<integer, table> By id
 ---@field sites table<string, lucl.layer.Site>
+---@field places table<integer, lucl.layer.Place> By id
+---@field memory table<integer, lucl.layer.Memory> By id
+---@field history lucl.layer.History
+---@field finishes table<integer, lucl.layer.Finish>
+---@field waited_until integer
+---@field last_call table<integer, lucl.layer.Span> By thread
+---@field limits table<integer, lucl.layer.Limits> By command
 local Process = {}
 Process.__index = Process
 
 local LONGEST = 1 << 56 -- nanoseconds; two years
-local MOST_THREADS = 65535
-local SITE = 12 -- its position among the results of CommandLog:next
+local MOST_THREADS, MOST_PLACES = 65535, 32767
 
 -- stylua: ignore
 local RECORDS = {
   "process", "queue", "kernel", "range", "command", "outcome", "wait", "failure", "exit", "lost", "extension",
+  "place", "call", "memory", "after", "seen", "limits", "unreleased", "running", "crash",
 }
 table.move({ "program", "build", "binary", "header", "part", "argument", "capture", "resized" }, 1, 8, 32, RECORDS)
 
@@ -136,30 +172,31 @@ end
 ---@param ended integer
 ---@param thread integer
 ---@param code integer
+---@param place integer? A build has none, and takes that of its call
 ---@return lucl.layer.Span
-function Process:span(call, began, ended, thread, code)
+function Process:span(call, began, ended, thread, code, place)
   assert(call and ended >= began and code >= -1 << 31 and code < 1 << 31)
   local span = { call = call, started = self:stamp(began), ended = self:stamp(ended), thread = self:thread(thread) }
   span.process, span.code, span.error = self.number, code, code ~= 0 and core.driver_error(code, "").name or nil
+  span.place = self.places[place] or not place and (self.last_call[span.thread] or {}).place or nil
   return span
 end
 
 ---@param command integer
 ---@return lucl.layer.Site
 function Process:site_of(command)
-  local commands = self.found.timeline.commands
-  assert(command > 0 and command <= #commands - self.earlier)
-  return self.found.sites[select(SITE, commands:next(self.earlier + command - 1))]
+  return self.history.steps[command].site
 end
 
 ---Takes a record's numbers and strings, and raises if the record does not fit what came before.
 ---@alias lucl.layer.Reader fun(process: lucl.layer.ProcessLog, numbers: integer[], ...: string)
 
 ---@type table<string, lucl.layer.Reader>
-local readers = tables.copy(plan_readers)
+local readers = tables.copy(plan_readers, history.readers)
 
 function readers.process(process, numbers, name)
-  process.found.processes[process.number] = { pid = assert(numbers[1]), name = assert(name) }
+  process.found.processes[process.number] =
+    { pid = assert(numbers[1]), name = assert(name), history = process.history, running = {} }
 end
 
 function readers.queue(process, numbers, name, driver, platform)
@@ -170,6 +207,18 @@ function readers.queue(process, numbers, name, driver, platform)
     process = process.number,
     device = { name = name, driver = driver, platform = assert(platform), type = DEVICE_TYPES[type_bits & 14] },
     clock = process.number .. " " .. device,
+    out_of_order = numbers[4] == 1,
+    quirks = {
+      compiles_at_launch = numbers[5] == 1,
+      hides_local_memory = numbers[6] == 1,
+      hides_private_memory = numbers[7] == 1,
+    },
+    limits = {
+      local_memory = numbers[8],
+      allocation = numbers[9],
+      group = numbers[10],
+      sizes = { table.unpack(numbers, 11) },
+    },
   })
   process.queues[id] = queues[#queues]
 end
@@ -191,23 +240,67 @@ function readers.range(process, numbers)
   kernel.site = nil
 end
 
-function readers.wait(process, numbers, call)
-  local wait = process:span(call, numbers[1], numbers[2], numbers[3], 0)
-  process.found.timeline:wait(call, wait.started, wait.ended, wait.thread)
-end
-
-function readers.failure(process, numbers, call)
+function readers.failure(process, numbers, call, words)
   local code, time, thread, command = table.unpack(numbers)
   assert(code ~= 0)
-  local failure = process:span(call, time, time, thread, code)
-  if command ~= 0 then failure.site = process:site_of(command) end
+  local failure = process:span(call, time, time, thread, code, numbers[5])
+  failure.details, failure.words = table.move(numbers, 6, #numbers, 1, {}), words ~= "" and words or nil
+  if command ~= 0 then
+    failure.site, failure.step, failure.limits =
+      process:site_of(command), process.history.steps[command], process.limits[command]
+    failure.place, process.history.refused[command] = failure.step.place, call ~= log.ON_DEVICE or nil
+  elseif call == "clSetKernelArg" then
+    failure.kernel = process.kernels[numbers[6]]
+  end
   table.insert(process.found.failures, failure)
+end
+
+function readers.place(process, numbers, ...)
+  local list, modules, stack = process.found.places, { ... }, {}
+  if #list == MOST_PLACES then return end
+  for i = 2, #numbers do
+    stack[i - 1] = { address = numbers[i], module = assert(modules[i - 1]) }
+  end
+  list[#list + 1] = { number = #list + 1, stack = stack }
+  process.places[numbers[1]] = list[#list]
+end
+
+function readers.call(process, numbers, call)
+  local span = process:span(call, numbers[1], numbers[2], numbers[3], 0, numbers[4])
+  process.last_call[span.thread] = span
+  table.insert(process.found.calls, span)
+end
+
+function readers.limits(process, numbers)
+  local command, largest, multiple, local_memory, private_memory = table.unpack(numbers)
+  local limits = {
+    work_group_size = largest,
+    preferred_multiple = multiple,
+    required = { numbers[6], numbers[7], (assert(numbers[8])) },
+  }
+  limits.local_memory, limits.private_memory = local_memory, private_memory
+  local site = process:site_of(command)
+  site.limits, process.limits = site.limits or limits, { [command] = limits }
+end
+
+function readers.unreleased(process, numbers, call)
+  local place = process.places[numbers[1]]
+  local pile = { call = assert(call), count = numbers[2], bytes = numbers[3], passes = assert(numbers[4]) }
+  if place then process.found.unreleased[place] = pile end
+end
+
+function readers.running(process, numbers)
+  table.insert(process.found.processes[process.number].running, (assert(process.history.steps[numbers[1]])))
+end
+
+function readers.crash(process, numbers)
+  process.found.processes[process.number].crash = { signal = assert(numbers[1]), place = process.places[numbers[3]] }
 end
 
 -- Only the outcome of a command that failed comes here.
 function readers.outcome(process, numbers)
   local command, returned, status = table.unpack(numbers)
-  readers.failure(process, { status, returned, 1, command }, "a command on the device")
+  readers.failure(process, { status, returned, 1, command }, log.ON_DEVICE)
 end
 
 function readers.extension(process, _, name)
@@ -256,22 +349,27 @@ local function read_file(found, path, origin)
   local commands = found.timeline.commands
   local process = setmetatable({ queues = {}, kernels = {}, sites = {}, threads = {}, arguments = {} }, Process)
   process.found, process.path, process.origin = found, path, origin
-  process.number, process.earlier = #found.processes + 1, #commands
+  process.number, process.history, process.waited_until = #found.processes + 1, history.new(), 0
+  process.places, process.memory, process.finishes, process.last_call, process.limits = {}, {}, {}, {}, {}
+  local steps, alike = process.history.steps, {}
   process.programs = setmetatable({}, UNKNOWN_PROGRAMS)
   local function on_record(type, ...)
     local reader = readers[RECORDS[type]]
     if reader then reader(process, ...) end
   end
-  local function place(type, queue_id, kernel_id, thread)
+  local function describe(type, queue_id, kernel_id, rest)
     local queue, kernel = process.queues[queue_id], kernel_id ~= 0 and assert(process.kernels[kernel_id])
     if kernel and not (kernel.site and kernel.site.queue == queue) then
       kernel.site = find_site(process, queue, "kernel", kernel)
     end
     local site = kernel and kernel.site or find_site(process, queue, assert(KINDS[type]))
-    return site.name, site.kind, queue.number, site.number, process.threads[thread] or process:thread(thread)
+    local known = alike[site] or {}
+    local step = known[rest] or history.step(process, site, rest)
+    alike[site], known[rest], steps[#steps + 1] = known, step, step
+    return site.name, site.kind, queue.number, site.number, step.thread, step.place and step.place.number
   end
   local file <close> = assert(io.open(path, "rb"))
-  local ok, why = pcall(commands.read_layer_log, commands, file, origin, on_record, place)
+  local ok, why = pcall(commands.read_layer_log, commands, file, origin, on_record, describe)
   if not ok and (errors.is_interrupt(why) or why == "not enough memory") then error(why, 0) end
   local pid = path:match "(%d+)%.log$" or "?"
   if not why and (files.read(("/proc/%s/maps"):format(pid)) or ""):find(path, 1, true) then why = "running" end
@@ -319,8 +417,9 @@ function log.read(folder, origin)
   local found = {
     epoch = seconds + microseconds * 1e-6 - (uv.hrtime() - origin) * 1e-9, timeline = timeline.builder(),
     processes = {}, queues = {}, sites = {}, problems = {}, failures = {}, extensions = {}, notes = {},
-    builds = {}, binaries = {}, captures = {}, resized = {},
+    places = {}, calls = {}, unreleased = {}, builds = {}, binaries = {}, captures = {}, resized = {},
   }
+  found.timeline.places = found.places
   local listing = uv.fs_scandir(folder)
   if not listing then found.notes[1] = "the folder with the log was removed while the program ran" end
   for name in listing and uv.fs_scandir_next or next, listing or {} do

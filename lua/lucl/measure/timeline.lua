@@ -22,6 +22,7 @@ local timeline = {}
 ---@field bandwidth? number
 ---@field problem? string
 ---@field thread? integer of another program
+---@field where? string in another program, as "app.c:12"
 ---@field estimate? number seconds, where only a sample of another program's commands was timed
 
 ---@class lucl.HostWait
@@ -30,6 +31,7 @@ local timeline = {}
 ---@field ended integer
 ---@field duration number
 ---@field thread? integer
+---@field where? string
 
 ---The commands of one name and kind.
 ---@class lucl.CommandGroup
@@ -75,13 +77,14 @@ end
 ---@param index integer
 ---@return lucl.Command
 local function command_at(builder, index)
-  local _, name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, site =
+  local _, name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, site, place =
     builder.commands:next(index - 1)
   local estimate = problem == "not sampled" and builder.estimates[site] or nil
   local command = { name = name, kind = kind, queue = queue, queued = queued, enqueue = (enqueued - queued) * 1e-9 }
   command.bytes = bytes
   command.problem = problem
   command.thread = thread
+  command.where = place and builder.places[place].where
   command.estimate = estimate and estimate * 1e-9
   if started then
     command.started, command.ended = started, ended
@@ -96,8 +99,10 @@ end
 ---@param index integer
 ---@return lucl.HostWait
 local function wait_at(builder, index)
-  local _, name, _, _, started, ended, _, _, _, _, thread = builder.waits:next(index - 1)
-  return { name = name, started = started, ended = ended, duration = (ended - started) * 1e-9, thread = thread }
+  local _, name, _, _, started, ended, _, _, _, _, thread, _, place = builder.waits:next(index - 1)
+  local wait = { name = name, started = started, ended = ended, duration = (ended - started) * 1e-9, thread = thread }
+  wait.where = place and builder.places[place].where
+  return wait
 end
 
 ---A log as a list. A long one makes each table when it is first read, and then keeps it.
@@ -144,10 +149,10 @@ function Timeline:groups()
 end
 
 ---For writing a trace.
----@return lucl.CommandLog[] logs, integer threads
+---@return lucl.CommandLog[] logs, integer threads, {where: string?}[] places
 function Timeline:logs()
   local builder = builder_of(self, "save")
-  return { builder.commands, builder.waits, builder.spans }, math.max(builder.threads, 1)
+  return { builder.commands, builder.waits, builder.spans }, math.max(builder.threads, 1), builder.places
 end
 
 ---@param path string
@@ -230,6 +235,7 @@ end
 ---@field spans lucl.CommandLog what else the host did, such as builds
 ---@field threads integer of another program
 ---@field estimates table<integer, integer> by site, the duration of a launch that was not sampled
+---@field places {where: string?}[] of another program
 ---@field waited integer
 ---@field groups lucl.CommandGroup[] once finished
 local Builder = {}
@@ -238,7 +244,7 @@ Builder.__index = Builder
 ---@return lucl.TimelineBuilder
 function timeline.builder()
   local self = { commands = core.command_log(), waits = core.command_log(), spans = core.command_log() }
-  return setmetatable(tables.copy(self, { threads = 0, waited = 0, estimates = {} }), Builder)
+  return setmetatable(tables.copy(self, { threads = 0, waited = 0, estimates = {}, places = {} }), Builder)
 end
 
 ---@param name string
@@ -246,10 +252,11 @@ end
 ---@param ended integer
 ---@param thread? integer
 ---@param kind? string any but "wait" shows only in the trace
-function Builder:wait(name, started, ended, thread, kind)
+---@param place? integer
+function Builder:wait(name, started, ended, thread, kind, place)
   kind = kind or "wait"
   local log = kind == "wait" and self.waits or self.spans
-  log:add_span(name, kind, started, ended, thread)
+  log:add_span(name, kind, started, ended, thread, place)
   if kind == "wait" then self.waited = self.waited + ended - started end
 end
 

@@ -16,14 +16,15 @@ local LABEL = '{"name":"%s","ph":"M","pid":%d,"tid":%d,"args":{"name":%s}}'
 
 ---@param log lucl.CommandLog
 ---@param free_from table<integer, integer> when each of the device's tracks is free
+---@param places table<integer, string> as JSON
 ---@param write fun(...: string)
-local function write_log(log, free_from, write)
+local function write_log(log, free_from, places, write)
   local escaped = {}
   for i, value in ipairs(log:strings()) do
     escaped[i] = json.encode(text.printable(value)):sub(2, -2)
   end
   for first = 1, #log, PIECE do
-    write(log:trace(first, first + PIECE - 1, escaped, free_from))
+    write(log:trace(first, first + PIECE - 1, escaped, free_from, places))
   end
 end
 
@@ -37,16 +38,19 @@ local function write_trace(timeline, profile, write)
   write(HEAD:format(profile and ',"profile":' .. json.encode(profile) or ""))
   write(LABEL:format("process_name", HOST, 0, json.encode(profile and profile.command or "Lua")))
   label("process_name", DEVICE, 0, "OpenCL")
-  local logs, threads = timeline:logs()
+  local logs, threads, places = timeline:logs()
   for thread = 1, threads do
     label("thread_name", HOST, thread, thread == 1 and "host" or "thread " .. thread)
   end
-  local free_from = {}
+  local free_from, wheres = {}, {}
+  for number, place in ipairs(places) do
+    wheres[number] = place.where and json.encode(place.where)
+  end
   for queue in ipairs(timeline.queues) do
     free_from[queue * LANES] = math.mininteger
   end
   for _, log in ipairs(logs) do
-    write_log(log, free_from, write)
+    write_log(log, free_from, wheres, write)
   end
   for _, track in ipairs(tables.sorted_keys(free_from)) do
     local name = ("queue %d: %s"):format(track // LANES, timeline.queues[track // LANES])

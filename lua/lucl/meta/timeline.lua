@@ -18,20 +18,22 @@ function core.command_log() end
 ---@param started integer
 ---@param ended integer
 ---@param thread integer?
-function CommandLog:add_span(name, kind, started, ended, thread) end
+---@param place integer?
+function CommandLog:add_span(name, kind, started, ended, thread, place) end
 
 ---The record after `before`, or nothing at the end.
 ---@param before integer
----@return any ... index, name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, site
+---@return any ... index, name, kind, queue, queued, enqueued, started, ended, bytes, problem, thread, site, place
 function CommandLog:next(before) end
 
 ---Adds the commands of one process, and raises where its log is damaged.
 ---@param file file*
 ---@param origin integer On the host's clock
 ---@param on_record fun(type: integer, numbers: integer[], ...: string) Takes failed outcomes and other records
----@param place fun(type: integer, queue: integer, kernel: integer, thread: integer): ... name kind queue site thread
+---@param describe fun(type: integer, queue: integer, kernel: integer, rest: string): ... Takes a command, with its
+---further numbers packed and no times. Gives its name, kind, queue, site, thread and place
 ---@return string? problem "unwritten" or "too long"
-function CommandLog:read_layer_log(file, origin, on_record, place) end
+function CommandLog:read_layer_log(file, origin, on_record, describe) end
 
 ---Drops the commands that the driver refused and the times that cannot be right, and sorts the rest as queued.
 function CommandLog:arrange() end
@@ -64,5 +66,6 @@ function CommandLog:strings() end
 ---@param last integer
 ---@param escaped string[] each of `strings`, for JSON
 ---@param free_from table<integer, integer> when each of the device's tracks is free; it is kept up to date
+---@param places table<integer, string> as JSON
 ---@return string
-function CommandLog:trace(first, last, escaped, free_from) end
+function CommandLog:trace(first, last, escaped, free_from, places) end
