@@ -213,6 +213,32 @@ static int set(lua_State *L) {
   return 1;
 }
 
+/* Padding does not count. NaN equals NaN here, so that an array equals its copy. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the type
+static bool same_values(const lucl_type *type, const char *a, const char *b) {
+  if (memcmp(a, b, type->size) == 0) return true;
+  if (lucl_is_scalar(type)) {
+    double x = lucl_get_real(type->scalar, a, 0), y = lucl_get_real(type->scalar, b, 0);
+    return lucl_is_real(type) && (x == y || (isnan(x) && isnan(y)));
+  }
+  for (size_t i = 0; i < type->count; i++) {
+    lucl_field member = lucl_member(type, i);
+    if (!same_values(member.type, a + member.offset, b + member.offset)) return false;
+  }
+  return true;
+}
+
+static int equal(lua_State *L) {
+  const lucl_array *a = lucl_test(L, 1, &lucl_array_class), *b = lucl_test(L, 2, &lucl_array_class);
+  bool same = a && b && a->count == b->count && lucl_same_type(a->type, b->type) && !lucl_push_shape_conflict(L, 1, 2);
+  const char *left = same ? lucl_array_contents(L, a) : NULL, *right = same ? lucl_array_contents(L, b) : NULL;
+  if (same && memcmp(left, right, lucl_array_size(a)) != 0)
+    for (size_t at = 0; same && at < lucl_array_size(a); at += a->type->size)
+      same = same_values(a->type, left + at, right + at);
+  lua_pushboolean(L, same);
+  return 1;
+}
+
 static const char *describe(lua_State *L, int index) {
   const lucl_array *array = lua_touserdata(L, index);
   return lucl_push_with_article(L, array->type->name, "array");
@@ -252,6 +278,7 @@ const lucl_class lucl_array_class = {
     .metamethods = (const luaL_Reg[]){{"__index", lucl_get_element},
                                       {"__newindex", lucl_set_element},
                                       {"__len", get_length},
+                                      {"__eq", equal},
                                       {"__close", close_array},
                                       {"__tostring", lucl_array_text},
                                       {NULL, NULL}},

@@ -115,6 +115,9 @@ static inline __int128 lucl_get_wide(lucl_scalar scalar, const void *data, size_
   lua_Integer value = lucl_get_integer(scalar, data, index);
   return scalar == LUCL_ULONG ? (__int128)(uint64_t)value : value;
 }
+/* Whole runs of halves to floats, and of doubles to halves. */
+void lucl_widen_halves(float *to, const uint16_t *from, size_t count);
+void lucl_round_to_halves(uint16_t *to, const double *from, size_t count);
 void lucl_set_real(lucl_scalar scalar, void *data, size_t index, double value);
 void lucl_set_integer(lucl_scalar scalar, void *data, size_t index, lua_Integer value);
 /* Components from one element to the next: 4 for a vector of 3. */
@@ -198,7 +201,7 @@ void lucl_ignore_read_event(lua_State *L);
 
 /* Pushes a number or a plain table. */
 void lucl_push_element(lua_State *L, const lucl_array *array, size_t i);
-/* array:get(i) */
+/* array:get(index, ...) */
 int lucl_copy_element(lua_State *L);
 /* Pushes a table for a vector or struct element of the array at `index`. Assignments to it reach the array. */
 void lucl_push_element_table(lua_State *L, int index, size_t i);
@@ -213,6 +216,23 @@ int lucl_set_element(lua_State *L);
 /* Sets each element to what the function at that absolute index returns for its position, from 1. */
 void lucl_fill_by_function(lua_State *L, const lucl_array *array, int function);
 
+/* ---- reduce.c ---- */
+
+/* Makes a loop over memory again for wider vectors, to be chosen when the module loads. */
+#if defined(__x86_64__) && __GNUC__ >= 12
+#define LUCL_VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#else
+#define LUCL_VECTORIZED
+#endif
+/* The scalars that are C types. The integers' bounds are passed on. */
+#define LUCL_NUMBERS(X) LUCL_INTEGERS(X) X(FLOAT, float, , ) X(DOUBLE, double, , )
+/* A long double holds every scalar exactly. Both are NaN if any value is. */
+typedef struct {
+  long double least, greatest;
+} lucl_extremes;
+/* Sets `found[i]` for each component `i` of `stride`, over `count` scalars. */
+void lucl_find_extremes(lucl_scalar scalar, const void *data, size_t count, size_t stride, lucl_extremes *found);
+
 /* ---- shape.c ---- */
 
 enum { LUCL_MOST_AXES = 64 };
@@ -221,6 +241,13 @@ typedef struct {
 } lucl_shape;
 /* The shape of the array at `index`. It has no axes where there is none, or one that a script has edited not to fit. */
 lucl_shape lucl_shape_of(lua_State *L, int index);
+/* The same, for any object of `count` elements. */
+lucl_shape lucl_shape_for(lua_State *L, int index, size_t count);
+/* Gives the object at `index` the shape in the list at `list`, which must hold its `count` elements. */
+void lucl_reshape(lua_State *L, int index, size_t count, int list);
+/* The element, from 0, of the array at index 1 that the values from `first` to the top of the stack name: one for each
+   axis. */
+size_t lucl_check_place(lua_State *L, int first);
 /* Reads a list of up to LUCL_MOST_AXES whole numbers. Returns how many. */
 size_t lucl_check_axes(lua_State *L, int list, size_t *values, const char *what);
 /* If both values are arrays that have shapes, and those differ, pushes "2 x 3 vs 3 x 2". Else returns NULL. */

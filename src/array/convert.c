@@ -2,98 +2,92 @@
    infinity, it raises. */
 #include "array.h"
 
-enum { BLOCK = 512 };
+/* A block is checked and then cast while it is in the cache. The compiler vectorizes loops of RUN scalars. */
+enum { BLOCK = 1 << 13, RUN = 32 };
 
-/* A block of components, widened to a type that holds every value of the source exactly. */
-typedef struct {
-  enum { REALS, SIGNED, UNSIGNED } kind;
-  union {
-    double reals[BLOCK];
-    int64_t signed_values[BLOCK];
-    uint64_t unsigned_values[BLOCK];
-  };
-} block;
-
-#define EACH for (size_t i = 0; i < count; i++)
-
-static void load(block *values, lucl_scalar scalar, const void *from, size_t count) {
-  values->kind = scalar == LUCL_ULONG ? UNSIGNED : SIGNED;
-  if (scalar >= LUCL_HALF) values->kind = REALS;
-  switch (scalar) {
-#define CASE(name, c_type, least, greatest)                                                                            \
+/* The preprocessor does not expand a list inside itself, so the targets are written out. */
+#define CAST(name, target)                                                                                             \
   case LUCL_##name:                                                                                                    \
-    EACH values->signed_values[i] = (int64_t)((const c_type *)from)[i];                                                \
+    for (; count >= RUN; count -= RUN, from += RUN, to = (target *)to + RUN)                                           \
+      _Pragma("GCC ivdep") for (size_t i = 0; i < RUN; i++)((target *)to)[i] = (target)from[i];                        \
+    for (size_t i = 0; i < count; i++) ((target *)to)[i] = (target)from[i];                                            \
     break;
-    LUCL_INTEGERS(CASE)
-#undef CASE
-  case LUCL_FLOAT:
-    EACH values->reals[i] = ((const float *)from)[i];
-    break;
-  default:
-    EACH values->reals[i] = lucl_get_real(scalar, from, i);
+
+/* C's own conversions round once, and drop a fraction, as NumPy's do. */
+LUCL_VECTORIZED static void cast(lucl_scalar target, void *to, lucl_scalar source, const void *data, size_t count) {
+#define CASE(name, c_type, ...)                                                                                        \
+  if (source == LUCL_##name) {                                                                                         \
+    const c_type *from = data;                                                                                         \
+    switch (target) {                                                                                                  \
+      CAST(CHAR, int8_t)                                                                                               \
+      CAST(UCHAR, uint8_t)                                                                                             \
+      CAST(SHORT, int16_t)                                                                                             \
+      CAST(USHORT, uint16_t) CAST(INT, int32_t) CAST(UINT, uint32_t) CAST(LONG, int64_t) CAST(ULONG, uint64_t)         \
+          CAST(FLOAT, float) CAST(DOUBLE, double) default : break;                                                     \
+    }                                                                                                                  \
   }
+  LUCL_NUMBERS(CASE) // NOLINT(bugprone-signed-char-misuse,cert-str34-c): a char is a number here
+#undef CASE
 }
 
-static double real_at(const block *values, size_t i) {
-  if (values->kind == REALS) return values->reals[i];
-  return values->kind == SIGNED ? (double)values->signed_values[i] : (double)values->unsigned_values[i];
+/* The values of a type lie between these. */
+static lucl_extremes bounds_of(lucl_scalar scalar) {
+  if (scalar == LUCL_DOUBLE) return (lucl_extremes){-INFINITY, INFINITY};
+  if (scalar == LUCL_FLOAT) return (lucl_extremes){-LUCL_FLOAT_OVERFLOW, LUCL_FLOAT_OVERFLOW};
+  if (scalar == LUCL_HALF) return (lucl_extremes){-LUCL_HALF_OVERFLOW, LUCL_HALF_OVERFLOW};
+  if (scalar == LUCL_ULONG) return (lucl_extremes){-1, 0x1p64L};
+  return (lucl_extremes){lucl_integer_ranges[scalar].least - 1.0L, lucl_integer_ranges[scalar].greatest + 1.0L};
+}
+
+static long double value_at(lucl_scalar scalar, const void *data, size_t i) {
+  return scalar >= LUCL_HALF ? lucl_get_real(scalar, data, i) : (long double)lucl_get_wide(scalar, data, i);
 }
 
 /* The position of the first value that does not fit, else `count`. With `exact`, a fraction fits no integer. */
-static size_t find_misfit(const block *values, lucl_scalar scalar, size_t count, bool exact) {
-  if (scalar >= LUCL_HALF) {
-    EACH if (!lucl_real_fits(scalar, real_at(values, i))) return i;
-    return count;
-  }
-  int64_t least = scalar == LUCL_ULONG ? 0 : lucl_integer_ranges[scalar].least;
-  uint64_t greatest = scalar == LUCL_ULONG ? UINT64_MAX : (uint64_t)lucl_integer_ranges[scalar].greatest;
-  if (values->kind == REALS) {
-    /* The first values outside the range. As doubles, the 64-bit bounds absorb the 1. */
-    double below = scalar == LUCL_LONG ? nextafter((double)least, -INFINITY) : (double)least - 1;
-    double above = (double)greatest + 1;
-    EACH {
-      double value = values->reals[i];
-      if (!(value > below && value < above) || (exact && value != trunc(value))) return i;
-    }
-    return count;
-  }
-  EACH {
-    bool negative = values->kind == SIGNED && values->signed_values[i] < 0;
-    if (negative ? values->signed_values[i] < least : values->unsigned_values[i] > greatest) return i;
+static size_t find_misfit(lucl_scalar target, lucl_scalar source, const void *data, size_t count, bool exact) {
+  lucl_extremes bounds = bounds_of(target), own = bounds_of(source), found;
+  bool drops_special = source >= LUCL_HALF && target < LUCL_HALF; /* NaN, an infinity or a fraction */
+  if (!drops_special && own.least >= bounds.least && own.greatest <= bounds.greatest) return count;
+  lucl_find_extremes(source, data, count, 1, &found);
+  exact = exact && drops_special;
+  if (!exact && found.least > bounds.least && found.greatest < bounds.greatest) return count;
+  for (size_t i = 0; i < count; i++) {
+    long double value = value_at(source, data, i);
+    bool fits = isfinite(value) ? value > bounds.least && value < bounds.greatest : target >= LUCL_HALF;
+    if (!fits || (exact && (double)value != trunc((double)value))) return i;
   }
   return count;
 }
 
-/* C's own conversions round once, and drop a fraction, as NumPy's do. */
-static void store(const block *values, lucl_scalar scalar, void *to, size_t count) {
-#define STORE(c_type)                                                                                                  \
-  if (values->kind == REALS) EACH((c_type *)to)[i] = (c_type)values->reals[i];                                         \
-  if (values->kind == SIGNED) EACH((c_type *)to)[i] = (c_type)values->signed_values[i];                                \
-  if (values->kind == UNSIGNED) EACH((c_type *)to)[i] = (c_type)values->unsigned_values[i];
-#define CASE(name, c_type, ...)                                                                                        \
-  case LUCL_##name:                                                                                                    \
-    STORE(c_type)                                                                                                      \
-    break;
-  switch (scalar) {
-    LUCL_INTEGERS(CASE)
-    CASE(FLOAT, float, )
-    CASE(DOUBLE, double, )
-  default:
-    EACH lucl_set_real(LUCL_HALF, to, i, real_at(values, i));
-  }
-}
-
-static _Noreturn void refuse(lua_State *L, const lucl_array *array, size_t at, const block *values, size_t i,
-                             const lucl_type *wanted) {
+static _Noreturn void refuse(lua_State *L, const lucl_array *array, size_t at, lucl_scalar target) {
   char number[32];
-  if (values->kind == REALS)
-    lucl_format(number, sizeof number, "%.*g", array->type->scalar == LUCL_DOUBLE ? 17 : 9, values->reals[i]);
-  else
-    lucl_format(number, sizeof number, values->kind == SIGNED ? "%lld" : "%llu", (long long)values->signed_values[i]);
+  lucl_scalar source = array->type->scalar;
+  int digits = source < LUCL_HALF ? 20 : source == LUCL_DOUBLE ? 17 : 9;
+  lucl_format(number, sizeof number, "%.*Lg", digits, value_at(source, lucl_array_contents(L, array), at));
   size_t element = at / lucl_stride(array->type);
   lucl_shape shape = lucl_shape_of(L, 1);
   lucl_error(L, "convert: element %I%s holds %s, which is outside the range of %s", (lua_Integer)element + 1,
-             lucl_push_place(L, &shape, element), number, lucl_builtin(wanted->scalar, 1)->name);
+             lucl_push_place(L, &shape, element), number, lucl_builtin(target, 1)->name);
+}
+
+/* Converts `count` scalars of this type's elements. Returns how many fit. */
+static size_t convert_block(lucl_scalar target, void *to, const lucl_type *type, const void *from, size_t count,
+                            bool exact) {
+  double copy[BLOCK], doubles[BLOCK];
+  lucl_scalar source = type->scalar == LUCL_HALF ? LUCL_FLOAT : type->scalar;
+  size_t size = lucl_builtin(source, 1)->size;
+  if (type->scalar == LUCL_HALF) {
+    lucl_widen_halves((float *)copy, from, count);
+    from = copy;
+  } else if (type->count == 3) {
+    from = memcpy(copy, from, count * size);
+  }
+  /* A kernel may have left anything in the padding of a vector of 3. */
+  for (size_t i = 3; type->count == 3 && i < count; i += 4) memset((char *)copy + i * size, 0, size);
+  count = find_misfit(target, source, from, count, exact);
+  cast(target == LUCL_HALF ? LUCL_DOUBLE : target, target == LUCL_HALF ? doubles : to, source, from, count);
+  if (target == LUCL_HALF) lucl_round_to_halves(to, doubles, count);
+  return count;
 }
 
 static int convert(lua_State *L, bool exact) {
@@ -110,15 +104,11 @@ static int convert(lua_State *L, bool exact) {
   char *to = lucl_array_data(L, result);
   size_t stride = lucl_stride(source);
   size_t total = array->count * stride;
-  block values;
   for (size_t at = 0; at < total; at += BLOCK) {
     size_t count = total - at < BLOCK ? total - at : BLOCK;
-    load(&values, source->scalar, from + at * (source->size / stride), count);
-    /* A kernel may have left anything in the padding of a vector of 3. */
-    for (size_t i = 3; source->count == 3 && i < count; i += 4) values.signed_values[i] = 0;
-    size_t misfit = find_misfit(&values, wanted->scalar, count, exact);
-    if (misfit < count) refuse(L, array, at + misfit, &values, misfit, wanted);
-    store(&values, wanted->scalar, to + at * (result->type->size / stride), count);
+    size_t done = convert_block(wanted->scalar, to + at * (result->type->size / stride), source,
+                                from + at * (source->size / stride), count, exact);
+    if (done < count) refuse(L, array, at + done, wanted->scalar);
   }
   return 1;
 }

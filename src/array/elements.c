@@ -16,7 +16,18 @@ void lucl_push_element(lua_State *L, const lucl_array *array, size_t i) {
   if (copy != small) lua_remove(L, -2);
 }
 
+/* The element that the value at index 2 names: a number, or a list with an index for each axis. */
 static size_t check_position(lua_State *L, const lucl_array *array) {
+  if (lua_istable(L, 2)) {
+    lucl_make_plain(L, 2);
+    int top = lua_gettop(L);
+    lua_Integer axes = (lua_Integer)lua_rawlen(L, 2);
+    lucl_need_stack(L, LUCL_MOST_AXES + 1);
+    for (lua_Integer axis = 1; axis <= axes && axis <= LUCL_MOST_AXES + 1; axis++) lua_rawgeti(L, 2, axis);
+    size_t place = lucl_check_place(L, top + 1);
+    lua_settop(L, top);
+    return place;
+  }
   int whole = 0;
   lua_Integer position = lua_type(L, 2) == LUA_TNUMBER ? lua_tointegerx(L, 2, &whole) : 0;
   if (!whole) lucl_error(L, "an array's index must be a whole number, got %s", lucl_push_shown(L, 2));
@@ -57,7 +68,7 @@ const char *lucl_assign(lua_State *L, int index, const lucl_array *array, size_t
 
 int lucl_copy_element(lua_State *L) {
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
-  lucl_push_element(L, array, check_position(L, array));
+  lucl_push_element(L, array, lua_isnoneornil(L, 3) ? check_position(L, array) : lucl_check_place(L, 2));
   return 1;
 }
 

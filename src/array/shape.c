@@ -1,4 +1,4 @@
-/* An array's shape, which is the list `shape` among its plain fields. */
+/* The shape of an array or a buffer, which is the list `shape` among its plain fields. */
 #include "array.h"
 
 size_t lucl_check_axes(lua_State *L, int list, size_t *values, const char *what) {
@@ -22,8 +22,7 @@ void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count)
   lucl_set_data(L, array, "shape");
 }
 
-lucl_shape lucl_shape_of(lua_State *L, int index) {
-  const lucl_array *array = lua_touserdata(L, index);
+lucl_shape lucl_shape_for(lua_State *L, int index, size_t elements) {
   lucl_shape shape = {0};
   int top = lua_gettop(L);
   if (lua_getiuservalue(L, index, 1) == LUA_TTABLE && lucl_option(L, top + 1, "shape")) {
@@ -33,10 +32,32 @@ lucl_shape lucl_shape_of(lua_State *L, int index) {
       count = lucl_product(count, shape.lengths[shape.axes++]);
       lua_pop(L, 1);
     }
-    if (count != array->count) shape.axes = 0;
+    if (count != elements) shape.axes = 0;
   }
   lua_settop(L, top);
   return shape;
+}
+
+lucl_shape lucl_shape_of(lua_State *L, int index) {
+  return lucl_shape_for(L, index, ((const lucl_array *)lua_touserdata(L, index))->count);
+}
+
+size_t lucl_check_place(lua_State *L, int first) {
+  size_t given = (size_t)(lua_gettop(L) - first + 1), place = 0;
+  lucl_need_stack(L, LUCL_MOST_AXES + 8);
+  lucl_shape shape = lucl_shape_of(L, 1);
+  if (!shape.axes) lucl_error(L, "an array with no shape takes one index; array:reshape gives it a shape");
+  if (given != shape.axes)
+    lucl_error(L, "an array of shape %s takes an index for each axis, got %I",
+               lucl_push_extent(L, shape.lengths, shape.axes), (lua_Integer)given);
+  for (size_t axis = 0; axis < given; axis++) {
+    size_t index = lucl_check_size(L, first + (int)axis, 1, "an index");
+    if (index > shape.lengths[axis])
+      lucl_error(L, "index %I is out of range for axis %I of an array of shape %s", (lua_Integer)index,
+                 (lua_Integer)axis + 1, lucl_push_extent(L, shape.lengths, shape.axes));
+    place = place * shape.lengths[axis] + index - 1;
+  }
+  return place;
 }
 
 const char *lucl_push_shape_conflict(lua_State *L, int first, int second) {
@@ -68,19 +89,24 @@ void lucl_copy_shape(lua_State *L, int to, int from) {
   lua_settop(L, top);
 }
 
+void lucl_reshape(lua_State *L, int index, size_t count, int list) {
+  index = lua_absindex(L, index);
+  size_t shape[LUCL_MOST_AXES], axes = lucl_check_axes(L, list, shape, "a shape"), held = 1;
+  for (size_t i = 0; i < axes; i++) held = lucl_product(held, shape[i]);
+  lucl_need_stack(L, LUCL_MOST_AXES + 8);
+  if (held != count)
+    lucl_error(L, "the shape {%s} does not hold the %s's %I elements", lucl_push_extent(L, shape, axes),
+               lucl_to_object(L, index)->class->name, (lua_Integer)count);
+  lucl_push_sizes(L, shape, axes);
+  lucl_set_data(L, index, "shape");
+}
+
 /* array:reshape(shape) -> an array over the same memory */
 static int reshape(lua_State *L) {
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
-  size_t shape[LUCL_MOST_AXES], axes = lucl_check_axes(L, 2, shape, "a shape"), count = 1;
-  for (size_t i = 0; i < axes; i++) count = lucl_product(count, shape[i]);
-  lucl_need_stack(L, LUCL_MOST_AXES + 8);
-  if (count != array->count)
-    lucl_error(L, "the shape {%s} does not hold the array's %I elements", lucl_push_extent(L, shape, axes),
-               (lua_Integer)array->count);
-  lucl_push_view(L, 0, count);
-  int index = lua_gettop(L);
-  lucl_push_sizes(L, shape, axes);
-  lucl_set_data(L, index, "shape");
+  lua_settop(L, 2);
+  lucl_push_view(L, 0, array->count);
+  lucl_reshape(L, -1, array->count, 2);
   return 1;
 }
 

@@ -18,26 +18,76 @@ static size_t store_plain(lua_State *L, int table, lucl_scalar scalar, void *dat
   return i;
 }
 
+/* The length of the list on top of the stack, which is made a plain table. */
+static size_t check_list(lua_State *L) {
+  int list = lua_gettop(L);
+  lucl_make_plain(L, list);
+  size_t count = lua_rawlen(L, list);
+  if (lua_rawgeti(L, list, 0) != LUA_TNIL) lucl_error(L, "the table has an element 0, but indices start at 1");
+  if (count == 0 && lua_next(L, list)) lucl_error(L, "expected a list of elements, got a table with other keys");
+  lua_settop(L, list);
+  return count;
+}
+
+/* The lengths of the table's first row, of that row's first row, and so on, less the lists that make one element. */
+static lucl_shape find_shape(lua_State *L, int table, const lucl_type *type) {
+  lucl_shape shape = {0};
+  int top = lua_gettop(L);
+  for (lua_pushvalue(L, table); lua_istable(L, -1); lua_rawgeti(L, -1, 1), lua_remove(L, -2)) {
+    lucl_make_plain(L, -1);
+    if (shape.axes && !lua_rawlen(L, -1)) break;
+    if (shape.axes == LUCL_MOST_AXES) lucl_error(L, "the table is nested more than %d deep", LUCL_MOST_AXES);
+    shape.lengths[shape.axes++] = lua_rawlen(L, -1);
+  }
+  lua_settop(L, top);
+  for (; shape.axes > 1 && !lucl_is_scalar(type) && type->scalar != LUCL_STRUCT; type = lucl_member(type, 0).type)
+    shape.axes--;
+  return shape;
+}
+
+/* Stores the list on top of the stack, which is row `row`, from 0, of those that run along this axis. */
+// NOLINTNEXTLINE(misc-no-recursion): once for each axis
+static void store_rows(lua_State *L, const lucl_array *array, const lucl_shape *shape, size_t axis, size_t row) {
+  const lucl_type *type = array->type;
+  size_t count = shape->lengths[axis];
+  int list = lua_gettop(L);
+  if (!lua_istable(L, list) || check_list(L) != count)
+    lucl_error(L, "the table's rows differ: row %I is not a list of %I, as the first is", (lua_Integer)row + 1,
+               (lua_Integer)count);
+  bool is_last = axis + 1 == shape->axes;
+  char *data = array->block->data + row * count * type->size; /* No finalizer can reach the new array. */
+  for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
+    if (is_last && lucl_is_scalar(type)) i = store_plain(L, list, type->scalar, data, i, count);
+    if (i == count) break;
+    lua_rawgeti(L, list, (lua_Integer)i + 1);
+    if (!is_last) {
+      store_rows(L, array, shape, axis + 1, row * count + i);
+    } else if (!lucl_store(L, -1, type, data + i * type->size)) {
+      const char *why = lua_tostring(L, -1);
+      lucl_error(L, "element %I%s of the table for %s: %s", (lua_Integer)(row * count + i) + 1,
+                 lucl_push_place(L, shape, row * count + i), type->name, why);
+    }
+  }
+}
+
 lucl_array *lucl_array_from_table(lua_State *L, int type_index, int table) {
   table = lua_absindex(L, table);
   lucl_make_plain(L, table);
-  lucl_need_stack(L, BATCH + LUA_MINSTACK);
-  size_t count = lua_rawlen(L, table);
-  if (lua_rawgeti(L, table, 0) != LUA_TNIL) lucl_error(L, "the table has an element 0, but indices start at 1");
-  if (count == 0 && lua_next(L, table)) lucl_error(L, "expected a list of elements, got a table with other keys");
-  if (count) lua_pop(L, 1);
+  lucl_need_stack(L, BATCH + 2 * LUCL_MOST_AXES + LUA_MINSTACK);
+  lucl_shape shape = find_shape(L, table, lucl_check_type(L, type_index));
+  size_t count = 1;
+  for (size_t axis = 0; axis < shape.axes; axis++) count = lucl_product(count, shape.lengths[axis]);
   lucl_array *array = lucl_new_array(L, type_index, count);
-  const lucl_type *type = array->type;
-  char *data = array->block->data; /* No finalizer can reach the new array. */
-  lucl_prefault(data, lucl_array_size(array));
-  for (size_t i = 0; i < count; i++) {
-    if (lucl_is_scalar(type)) i = store_plain(L, table, type->scalar, data, i, count);
-    if (i == count) break;
-    lua_rawgeti(L, table, (lua_Integer)i + 1);
-    if (!lucl_store(L, -1, type, data + i * type->size))
-      lucl_error(L, "element %I of the table for %s: %s", (lua_Integer)i + 1, type->name, lua_tostring(L, -1));
-    lua_pop(L, 1);
+  int index = lua_gettop(L);
+  if (shape.axes > 1) {
+    lucl_push_sizes(L, shape.lengths, shape.axes);
+    lucl_set_data(L, index, "shape");
+  } else {
+    lucl_prefault(array->block->data, lucl_array_size(array));
   }
+  lua_pushvalue(L, table);
+  store_rows(L, array, &shape, 0, 0);
+  lua_settop(L, index);
   return array;
 }
 

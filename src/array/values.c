@@ -31,6 +31,14 @@ static uint16_t to_half(double value) {
   return (uint16_t)(sign | (int)((wide + rounding) >> 42));
 }
 
+void lucl_widen_halves(float *to, const uint16_t *from, size_t count) {
+  for (size_t i = 0; i < count; i++) to[i] = (float)from_half(from[i]);
+}
+
+void lucl_round_to_halves(uint16_t *to, const double *from, size_t count) {
+  for (size_t i = 0; i < count; i++) to[i] = to_half(from[i]);
+}
+
 #define LOAD(c_type) (memcpy(&(c_type){0}, (const char *)data + index * sizeof(c_type), sizeof(c_type)))
 #define GET(c_type) (*(c_type *)LOAD(c_type))
 #define SET(c_type, value) memcpy((char *)data + index * sizeof(c_type), &(c_type){(c_type)(value)}, sizeof(c_type))

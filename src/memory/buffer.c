@@ -85,6 +85,7 @@ static int new_buffer(lua_State *L) {
     lucl_buffer *buffer = push_buffer(L, LUCL_NEW_TYPE, count, access);
     lua_pushcfunction(L, try_buffer);
     for (int i = LUCL_NEW_QUEUE; i <= LUCL_NEW_RESULT; i++) lua_pushvalue(L, i);
+    if (contents) lucl_copy_shape(L, LUCL_NEW_RESULT, LUCL_NEW_CONTENTS);
     if (lua_pcall(L, LUCL_NEW_RESULT, 0, 0) == LUA_OK) return 1;
     lucl_release(&buffer->object);
     if (last_try || !is_out_of_memory(L, LUCL_NEW_RESULT + 1)) return lua_error(L);
@@ -113,6 +114,17 @@ static int view(lua_State *L) {
   lucl_buffer *other = push_buffer(L, 2, size / type->size, buffer->access);
   LUCL_CALL(L, clRetainMemObject, check_self(L)->handle);
   share(other, buffer, buffer->handle, buffer->origin);
+  return 1;
+}
+
+/* buffer:reshape(shape) -> a buffer over the same memory */
+static int reshape(lua_State *L) {
+  size_t count = check_self(L)->count;
+  lua_settop(L, 2);
+  lucl_push_type_of(L, 1);
+  lua_insert(L, 2);
+  view(L);
+  lucl_reshape(L, -1, count, 3);
   return 1;
 }
 
@@ -181,7 +193,11 @@ static int buffer_text(lua_State *L) {
                                                              : "";
   const char *sharing = buffer->storage->host ? ", zero copy" : "";
   const char *size = lucl_push_bytes(L, (double)(buffer->count * buffer->type->size));
-  lua_pushfstring(L, "buffer %s[%I] (%s%s%s)", buffer->type->name, (lua_Integer)buffer->count, size, access, sharing);
+  lucl_shape shape = lucl_shape_for(L, 1, buffer->count);
+  if (!shape.axes) shape = (lucl_shape){1, {buffer->count}};
+  lucl_need_stack(L, LUCL_MOST_AXES + 8);
+  const char *extent = lucl_push_extent(L, shape.lengths, shape.axes);
+  lua_pushfstring(L, "buffer %s[%s] (%s%s%s)", buffer->type->name, extent, size, access, sharing);
   return 1;
 }
 
@@ -229,8 +245,9 @@ const lucl_class lucl_buffer_class = {
     .name = "buffer",
     .size = sizeof(lucl_buffer),
     .user_values = LUCL_TYPE_VALUE,
-    .methods = (const luaL_Reg[]){{"view", view}, {"sub", sub}, {NULL, NULL}},
-    .fields = (const luaL_Reg[]){{"type", lucl_get_type}, {"access", get_access}, {NULL, NULL}},
+    .methods = (const luaL_Reg[]){{"view", view}, {"sub", sub}, {"reshape", reshape}, {NULL, NULL}},
+    .fields =
+        (const luaL_Reg[]){{"type", lucl_get_type}, {"access", get_access}, {"shape", lucl_get_nothing}, {NULL, NULL}},
     .metamethods =
         (const luaL_Reg[]){
             {"__len", get_length}, {"__tostring", buffer_text}, {"__index", refuse_element}, {NULL, NULL}},

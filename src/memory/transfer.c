@@ -141,6 +141,7 @@ static int read_linear(lua_State *L) {
     lucl_push_type_of(L, 2);
     const lucl_array *array = lucl_new_array(L, 4, count);
     lucl_prefault(array->block->data, lucl_array_size(array)); /* or page faults would count as the transfer's time */
+    if (count == memory.count) lucl_copy_shape(L, lua_gettop(L), 2);
   }
   return transfer(L, true, lua_gettop(L), skipped, count, options);
 }
@@ -156,7 +157,9 @@ static int write_linear(lua_State *L) {
   size_t count = lucl_check_source(L, 3, 2, "write")->count;
   if (count == 0) lucl_error(L, "write: there are no elements to write");
   lucl_check_span(L, first, count, memory.count, memory.noun);
-  return transfer(L, false, 3, first - 1, count, options);
+  int results = transfer(L, false, 3, first - 1, count, options);
+  if (count == memory.count && memory.start.handle) lucl_copy_shape(L, 2, 3);
+  return results;
 }
 
 /* q:copy(to, from [, options]) -> event */
@@ -182,6 +185,7 @@ static int copy_linear(lua_State *L) {
     lucl_raise(L, CL_MEM_COPY_OVERLAP, "clEnqueueCopyBuffer", NULL);
   else
     LUCL_ENQUEUE(L, &command, clEnqueueCopyBuffer, source.handle, target.handle, source.offset, target.offset, bytes);
+  if (count == to.count && count == from.count) lucl_copy_shape(L, 2, 3);
   return 1;
 }
 

@@ -15,6 +15,7 @@ local cl = {}
 ---@class lucl.Buffer: lucl.Resource, lucl.Queried
 ---@field type lucl.ElementType
 ---@field access lucl.Access
+---@field shape integer[]?
 ---@field flags string[]
 ---@field map_count integer
 ---@field offset integer
@@ -23,6 +24,11 @@ local cl = {}
 ---@field uses_svm_pointer boolean
 ---@operator len: integer
 local Buffer = {}
+
+---The same memory with a shape.
+---@param shape integer[] slowest axis first
+---@return lucl.Buffer
+function Buffer:reshape(shape) end
 
 ---The same memory as another type.
 ---@param type lucl.ElementType
