@@ -26,12 +26,13 @@ SOURCES = $(filter-out src/layer/% src/optional/%,$(wildcard src/*.c src/*/*.c))
 OBJECTS = $(SOURCES:src/%.c=$(BUILD)/objects/%.o)
 MODULE = $(BUILD)/lib/lucl/core.so
 LAYER = $(BUILD)/lib/lucl/layer.so
-# Modules that are loaded on first use. Without libpng's header, lucl is built without PNG.
-PNG := $(shell $(CC) $(CFLAGS) -E -include png.h -x c /dev/null >/dev/null 2>&1 && echo libpng)
-EXTRAS = $(patsubst %,$(BUILD)/lib/lucl/%.so,terminal jansson $(PNG))
+# Modules that are loaded on first use. libpng and libzip are left out where their headers are missing.
+FOUND := $(foreach name,png zip,$(shell $(CC) $(CFLAGS) -E -include $(name).h -x c /dev/null >/dev/null 2>&1 && echo lib$(name)))
+EXTRAS = $(patsubst %,$(BUILD)/lib/lucl/%.so,terminal jansson $(FOUND))
 LINK_terminal = -ldl
 LINK_jansson = $(addprefix -L,$(JANSSON_LIBDIR)) -ljansson
 LINK_libpng = -lpng
+LINK_libzip = -lzip
 ROCKSPEC = $(notdir $(wildcard rockspec/*.rockspec))
 # The rockspec is the one place that states the version.
 VERSION := $(shell sed -n 's/^version = "\(.*\)-.*/\1/p' rockspec/$(ROCKSPEC))

@@ -36,6 +36,7 @@ bench-overlap: all
 
 bench-npy: all $(PEERS)
 	build/with-lucl bench/memory/npy.lua $(PYTHON)
+	build/with-lucl bench/memory/host_arrays.lua $(PYTHON)
 
 bench-compute: all $(PEERS)
 	build/with-lucl bench/compute/speed.lua $(PYTHON)

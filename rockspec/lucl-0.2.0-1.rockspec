@@ -12,8 +12,8 @@ description = {
     confidence intervals, and sweeps their parameters in isolated workers. The `lucl` command also profiles
     and tunes any other OpenCL program, unchanged.
 
-    Two more system libraries are optional: libpng for pictures (its header must be there at the build), and
-    GNU Readline for completion and history in the REPL.
+    Three more system libraries are optional: libpng for pictures and libzip for .npz files (their headers must be
+    there at the build), and GNU Readline for completion and history in the REPL.
   ]],
   license = "MIT",
   labels = { "opencl", "gpu", "benchmark" },

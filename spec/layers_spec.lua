@@ -1,9 +1,10 @@
 local support = require "spec.support"
 
 -- From the top down. A layer is a folder or a file, and may import itself and what comes after it.
-local LUA = [[cli repl check profile tune explain rewrite capture launch layer sweep pool worker algorithms compute measure
+local LUA =
+  [[cli repl check profile tune explain rewrite capture launch layer sweep pool worker algorithms compute measure
   sensors search report results array_files init luassert devices program types source drivers statistics random
-  serialize json csv_cells files text options tables errors core terminal libpng libzip jansson]]
+  serialize json csv_cells files text optional options tables errors core terminal libpng libzip jansson]]
 local C = "core optional explain timeline layer search json system memory kernel queue array device base"
 
 -- Loaded on use: report/ prints and saves results, and explain/ counts the bytes and FLOPs that are "auto".

@@ -24,11 +24,12 @@ end
 ---Gives each record's first line number and its cells; or no cells where a quote is never closed. Blanks around an
 ---unquoted cell are dropped.
 ---@param text string with "\n" for every line's end
----@param separator string one character
----@return fun(): integer?, string[]?
-function csv_cells.records(text, separator)
-  local position, line = 1, 1
-  local plain = "^([^\n" .. separator .. "]*)()"
+---@param separator string one character; a space stands for any run of blanks
+---@param start integer? the first byte to read
+---@return fun(): integer?, string[]?, integer?, integer? records also the next byte, and the lines read so far
+function csv_cells.records(text, separator, start)
+  local position, line = start or 1, 1
+  local plain = separator == " " and "^[ \t]*([^\n \t]*)()" or "^([^\n" .. separator .. "]*)()"
   return function()
     if position > #text then return nil end
     local cells, first = {}, line
@@ -47,7 +48,7 @@ function csv_cells.records(text, separator)
       cells[#cells + 1], position = (inside or "") .. csv_cells.trim(rest), position + 1
     until position > #text + 1 or text:byte(position - 1) == 10
     line = line + 1
-    return first, cells
+    return first, cells, position, line - 1
   end
 end
 
@@ -64,12 +65,13 @@ local function ungrouped(whole, mark)
   return rest:gsub(group, "") == "" and whole:gsub("%D", "") or nil
 end
 
----A decimal number, whose thousands may be marked.
+---A decimal number, whose thousands may be marked, as C spells it.
 ---@param cell string
 ---@param decimal "."|","
----@return number?
-function csv_cells.number(cell, decimal)
+---@return string?
+function csv_cells.plain(cell, decimal)
   if #cell > 64 then return nil end
+  cell = cell:gsub("^\u{2212}", "-")
   local sign, whole, fraction, exponent =
     cell:match(decimal == "." and "^([-+]?)([^.eE]*)(%.?%d*)(.*)" or "^([-+]?)([^,eE]*)(,?%d*)(.*)")
   if exponent ~= "" and not exponent:find "^[eE][-+]?%d+$" then return nil end
@@ -81,8 +83,39 @@ function csv_cells.number(cell, decimal)
     if not digits then return nil end
     whole = digits
   end
-  local number = tonumber(sign .. whole .. fraction:gsub(",", ".") .. exponent)
+  return (whole .. fraction):find "%d" and sign .. whole .. fraction:gsub(",", ".") .. exponent or nil
+end
+
+---@param cell string
+---@return string? cell if it is NaN or an infinity
+function csv_cells.special(cell)
+  local word = cell:lower():match "^[-+]?(%a+)$"
+  return (word == "nan" or word == "inf" or word == "infinity") and cell or nil
+end
+
+---@param cell string
+---@param decimal "."|","
+---@return number? number if it is finite
+function csv_cells.number(cell, decimal)
+  local number = tonumber(csv_cells.plain(cell, decimal) or "")
   return number and math.abs(number) < math.huge and number or nil
+end
+
+---The decimal mark, from the first cell that can be read in one way only. Where all are like 1.234, that is believed
+---only if it is what files with this separator use.
+---@param separator string
+---@param each_cell fun(is_decided: fun(cell: string): boolean) offers cells until it is told true
+---@return "."|","|nil mark
+---@return string? cell that leaves the mark in doubt
+function csv_cells.decimal(separator, each_cell)
+  local usual, mark, doubt = separator == ";" and "," or ".", nil, nil
+  each_cell(function(cell)
+    local with_point, with_comma = csv_cells.number(cell, "."), csv_cells.number(cell, ",")
+    if (with_point == nil) ~= (with_comma == nil) then mark = with_point and "." or "," end
+    if with_point ~= with_comma and not cell:find(usual, 1, true) then doubt = doubt or cell end
+    return mark ~= nil
+  end)
+  return mark or not doubt and usual or nil, doubt
 end
 
 return csv_cells

@@ -26,6 +26,7 @@ local function defer(owner, name, module, field)
   end
 end
 
+cl.undefined = require "lucl.source.undefined"
 defer(cl, "sweep", "lucl.sweep")
 defer(cl, "replay", "lucl.search.replay")
 defer(cl, "results", "lucl.results.readers", "open")

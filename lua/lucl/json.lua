@@ -1,5 +1,6 @@
 -- JSON in and out, with every digit of a number kept.
 local core = require "lucl.core"
+local optional = require "lucl.optional"
 local tables = require "lucl.tables"
 
 local json = {}
@@ -44,7 +45,7 @@ end
 ---@return any value Nil where the text is not JSON
 ---@return string? problem
 function json.decode(text)
-  local value, problem = require("lucl.jansson").decode(text, core.unescape_bytes)
+  local value, problem = optional("jansson").decode(text, core.unescape_bytes)
   return value, problem and (problem:gsub("^maximum parsing depth reached", "it is nested too deeply"))
 end
 

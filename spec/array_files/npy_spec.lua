@@ -161,7 +161,7 @@ describe("arrays in files #driverless", function()
       ["No such file"] = function() cl.load(folder .. "/absent.npy") end,
       ["Is a directory"] = function() cl.load(folder) end,
       ["cannot save"] = function() saved(array, "absent/a.npy") end,
-      ["zip archive"] = function() saved(array, "a.npz") end,
+      ["does not write them"] = function() saved(array, "a.npz") end,
       ["does not hold the array's 1 elements"] = function() array:reshape { 2, 2 } end,
     } do
       fails(action, message)

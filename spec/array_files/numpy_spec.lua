@@ -21,6 +21,30 @@ describe("NumPy #python", function()
     python("spec/array_files/numpy_peer.py", "check", folder)
   end)
 
+  it("writes .npz files and tables that lucl reads, and reads lucl's tables", function()
+    local folder = support.tempdir()
+    local values = cl.array("double", 6000):normal(1, 0, 1e5):reshape { 2000, 3 }
+    values:save(folder .. "/own.csv")
+    python(
+      "-c",
+      [[
+import numpy, os, sys
+os.chdir(sys.argv[1])
+a = numpy.loadtxt("own.csv", delimiter=",")
+for save in numpy.savez, numpy.savez_compressed:
+    save(save.__name__, a, weights=numpy.asfortranarray(a), none=numpy.zeros(0, "i4"))
+numpy.savetxt("blanks.txt", a, header="x y z", footer="the end")
+numpy.savetxt("commas.csv", a, delimiter=",", header="x,y,z", comments="")]],
+      folder
+    )
+    for _, name in ipairs { "savez", "savez_compressed" } do
+      local wanted = { arr_0 = values, weights = values, none = cl.array("int", 0) }
+      assert.same(wanted, cl.load(("%s/%s.npz"):format(folder, name)))
+    end
+    assert.same(values, cl.load(folder .. "/blanks.txt"))
+    assert.same(values, cl.load(folder .. "/commas.csv"))
+  end)
+
   it("converts, averages and draws normal numbers as lucl does", function()
     local folder = support.tempdir()
     cl.array("double", 200000):normal(13):save(folder .. "/normal.npy")

@@ -24,7 +24,7 @@ describe("a file of another format #driverless", function()
       ["\137HDF\r\n\26\n"] = "HDF5",
       ["RIFF\36\0\0\0WAVE"] = "WAV",
     } do
-      for _, options in ipairs { {}, { type = "float" }, { type = "short", count = 1 } } do
+      for _, options in ipairs { { type = "float" }, { type = "short", count = 1 } } do
         support.fails(function()
           load("data.bin", bytes, options)
         end, "cannot load", name)
@@ -35,7 +35,7 @@ describe("a file of another format #driverless", function()
   end)
 
   it("is known by its ending too", function()
-    for name, type in pairs { ["a.CSV"] = "uchar", ["a.txt"] = "float", ["a.h5"] = "float", ["a.jpg"] = "uchar" } do
+    for name, type in pairs { ["a.JSON"] = "float", ["a.mtx"] = "float", ["a.h5"] = "float", ["a.jpg"] = "uchar" } do
       support.fails(function()
         load(name, "\0\0\0\0", { type = type })
       end, 'format = "raw"')
@@ -60,14 +60,14 @@ describe("a file of another format #driverless", function()
   end)
 
   it("is saved only from its own bytes", function()
-    for _, name in ipairs { "a.csv", "a.txt", "a.h5", "a.wav", "a.pgm", "a.gz" } do
+    for _, name in ipairs { "a.txt", "a.h5", "a.wav", "a.pgm", "a.gz" } do
       for _, type in ipairs { "float", "uchar" } do
         support.fails(function()
           cl.array(type, { 1, 2, 3 }):save(folder .. "/" .. name)
         end, "another format")
       end
     end
-    for name, bytes in pairs { ["b.csv"] = "a,b\n", ["b.gz"] = "\31\139\8\0" } do
+    for name, bytes in pairs { ["b.txt"] = "a,b\n", ["b.gz"] = "\31\139\8\0" } do
       cl.frombytes("uchar", bytes):save(folder .. "/" .. name)
       assert.equal(bytes, support.read(folder .. "/" .. name))
     end

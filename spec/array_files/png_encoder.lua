@@ -19,6 +19,8 @@ local function crc(bytes)
   return sum ~ 0xffffffff
 end
 
+encoder.crc = crc
+
 local function deflate(bytes)
   local low, high = 1, 0
   for i = 1, #bytes do

@@ -1,18 +1,41 @@
--- Arrays in files: NumPy's .npy, PNG, and raw bytes.
+-- Arrays in files: NumPy's .npy and .npz, CSV, PNG, and raw bytes.
 local cl = require "lucl"
 local core = require "lucl.core"
+local csv = require "lucl.array_files.csv"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local header = require "lucl.array_files.npy_header"
 local layout = require "lucl.array_files.npy_layout"
 local literal = require "lucl.array_files.python_literal"
+local optional = require "lucl.optional"
 local options = require "lucl.options"
 local other_formats = require "lucl.array_files.other_formats"
 local png = require "lucl.array_files.png"
+local tables = require "lucl.tables"
+local text = require "lucl.text"
 
 local array_files = {}
 
-local RAW_ONLY = { "offset", "count", "byte_order" }
+local UNPACKED_LIMIT = 4 << 30
+local BY_ENDING = { [".npy"] = "npy", [".npz"] = "npz", [".csv"] = "csv", [".tsv"] = "csv" }
+local KINDS = { npy = "a .npy file", npz = "a .npz file", csv = "a CSV file", png = "a PNG file", raw = "a raw file" }
+-- The format that each option is for.
+-- stylua: ignore
+local FORMAT_OF = {
+  channels = "png", offset = "raw", count = "raw", byte_order = "raw", only = "npz", limit = "npz",
+  columns = "csv", decimal = "csv", skip = "csv", missing = "csv",
+}
+local LIST = {
+  words = "a list of at least one",
+  accepts = function(value)
+    return type(value) == "table" and value[1] ~= nil
+  end,
+}
+-- stylua: ignore
+local LOAD_RULES = {
+  type = "any", format = "any", channels = "any", offset = "any", count = "any", byte_order = "any", only = LIST,
+  limit = "limit", columns = LIST, decimal = options.one_of { ".", "," }, skip = "amount", missing = "number",
+}
 
 local function is_byte(element_type)
   return element_type == "uchar" or element_type == "char"
@@ -32,14 +55,12 @@ local function open(path, refuse)
   return file --[[@as file*]]
 end
 
----"npy", "png" or "raw" where the options or the extension say so.
+---The format that the options or the path's ending name.
 local function stated_format(path, given, refuse)
-  if given.format ~= nil and given.format ~= "npy" and given.format ~= "png" and given.format ~= "raw" then
-    refuse('format must be "npy", "png" or "raw", got %s', errors.show(given.format))
+  if given.format ~= nil and not KINDS[given.format] then
+    refuse('format must be "npy", "npz", "csv", "png" or "raw", got %s', errors.show(given.format))
   end
-  local extension = path:lower():match "%.(np[yz])$"
-  if extension == "npz" and not given.format then refuse "a .npz file is a zip archive of .npy files; use those" end
-  return given.format or extension
+  return given.format or BY_ENDING[files.ending(path)]
 end
 
 ---The number of elements of a shape, as a float, so that it cannot wrap.
@@ -84,9 +105,8 @@ local function convert(array, element_type, refuse)
 end
 
 local function check_size(file, file_size, found, refuse)
-  local start = file:seek()
   local claimed = product(found.shape) * found.element.size
-  local held = file_size - start
+  local held = file_size - found.size
   if claimed == held then return held end
   if claimed < held and file:seek("cur", math.tointeger(claimed)) and file:read(#header.MAGIC) == header.MAGIC then
     refuse "it holds several arrays, one after another; save each to a file of its own"
@@ -94,14 +114,7 @@ local function check_size(file, file_size, found, refuse)
   refuse("its shape %s needs %.0f bytes of data, but it has %d", literal.tuple(found.shape), claimed, held)
 end
 
-local function refuse_raw_options(given, kind, refuse)
-  for _, key in ipairs(RAW_ONLY) do
-    if given[key] ~= nil then refuse('%s is for raw files, and this is %s; or give format = "raw"', key, kind) end
-  end
-end
-
 local function load_npy(file, file_size, given, refuse)
-  refuse_raw_options(given, "a .npy file", refuse)
   local found = header.read(file, refuse)
   local bytes = check_size(file, file_size, found, refuse)
   local stored = found.element
@@ -129,6 +142,45 @@ local function load_npy(file, file_size, given, refuse)
   if converts then array = convert(array, element_type, refuse) end
   core.data(array).shape = shape
   return array
+end
+
+---@return table<string, lucl.Array>
+local function load_npz(_, _, given, refuse, path)
+  local libzip = optional "libzip"
+  local archive <close>, entries = libzip.open(path)
+  if not archive then refuse("it is damaged, or is no .npz file (%s)", entries) end
+  local positions, arrays, total = {}, {}, 0
+  for position, entry in ipairs(entries) do
+    local name = entry.name:match "^(.*)%.npy$"
+    if name and not name:find "^__MACOSX/" then positions[name] = position end
+  end
+  local all = tables.sorted_keys(positions)
+  if entries[1] and not all[1] then refuse "it is a zip archive with no .npy file in it; unpack it first" end
+  for _, name in ipairs(given.only or all) do
+    local entry = entries[positions[name]]
+    if not entry then refuse("it has no array called %s%s", errors.show(name), options.suggest(tostring(name), all)) end
+    total = total + entry.size
+  end
+  local limit = math.min(given.limit or UNPACKED_LIMIT, 2 ^ 62)
+  if total > limit then
+    refuse("it unpacks to %s, and the limit is %s; `limit` raises that", text.bytes(total), text.bytes(limit))
+  end
+  for _, name in ipairs(given.only or all) do
+    local function refuse_array(format, ...)
+      refuse("its array %s: %s%s", errors.show(name), format:format(...), all[2] and "; `only` chooses arrays" or "")
+    end
+    local file <close>, reason = libzip.file(archive, positions[name])
+    if not file then refuse_array("%s", reason) end
+    arrays[name] = load_npy(file, math.floor(entries[positions[name]].size), given, refuse_array)
+    local more, failure = file:read(1)
+    if more or failure then refuse_array "it is damaged" end
+  end
+  return arrays
+end
+
+local function load_csv(file, file_size, given, refuse)
+  if file_size > csv.LIMIT then refuse("it holds more than the limit of %s for CSV", text.bytes(csv.LIMIT)) end
+  return core.in_c_locale(csv.read, file:read(file_size) or "", given, refuse)
 end
 
 ---@return integer?
@@ -163,7 +215,6 @@ local function load_raw(file, file_size, given, refuse)
 end
 
 local function load_png(file, file_size, given, refuse)
-  refuse_raw_options(given, "a PNG file", refuse)
   local wanted = given.type and layout.of_type(given.type)
   if wanted and not wanted.scalar then refuse "the type of a picture is a scalar; its channels are the last axis" end
   local channels = whole_number(given, "channels", refuse)
@@ -175,44 +226,65 @@ end
 
 ---@class lucl.LoadOptions
 ---@field type? any of the array; a raw file needs it
----@field format? "npy"|"png"|"raw"
+---@field format? "npy"|"npz"|"csv"|"png"|"raw"
 ---@field channels? integer of a picture: 1 is grey, 2 grey and alpha, 3 RGB, 4 RGBA
 ---@field offset? integer bytes to skip, in a raw file
 ---@field count? integer elements to read, from a raw file
 ---@field byte_order? "little"|"big" of a raw file
+---@field only? string[] the arrays to read, from a .npz file
+---@field limit? number bytes that a .npz file may unpack to
+---@field columns? (string|integer)[] of CSV, by name or position
+---@field decimal? "."|"," of CSV
+---@field skip? integer lines to leave out at the top of CSV
+---@field missing? number for an empty cell of CSV
 
----Reads a .npy or PNG file, or raw elements of `given.type`.
+local LOADERS = { npy = load_npy, npz = load_npz, csv = load_csv, png = load_png, raw = load_raw }
+
+---The format of a file that starts with these bytes. Raises for one that lucl does not read.
+local function find_format(path, start, given, refuse)
+  local format = stated_format(path, given, refuse)
+  local is_npy, is_png = start:sub(1, #header.MAGIC) == header.MAGIC, start:sub(1, #png.MAGIC) == png.MAGIC
+  local as_bytes = is_byte(given.type) and given.channels == nil
+  if format == "png" or not format and is_png and not as_bytes then return "png" end
+  local is_meant_as_png = not (format or given.type or is_npy) and files.ending(path) == ".png"
+  local other = other_formats.to_load("", start, false)
+  local is_binary = other and other.starts[1]
+  if given.channels ~= nil or is_meant_as_png and not is_binary then refuse "it does not start as a PNG file does" end
+  if is_npy and not given.format then return "npy" end
+  if format and format ~= "raw" and start == "" then refuse "it is empty" end
+  if format == "npy" and not is_npy or format == "csv" and is_binary then
+    refuse("it does not start as %s does%s", KINDS[format], other and ": it is " .. other.name or "")
+  end
+  -- With an offset, the caller is skipping a header that they know of.
+  if format or (given.offset or 0) ~= 0 then return format or "raw" end
+  other = other_formats.to_load(path, start, as_bytes)
+  if other and not other.starts[1] and not as_bytes and other_formats.may_be_table(path, given.type ~= nil) then
+    return "csv"
+  end
+  if other then refuse('it is %s; %s, or give format = "raw" for its bytes', other.name, other.advice) end
+  return "raw"
+end
+
 ---@param path string
 ---@param given lucl.LoadOptions?
----@return lucl.Array
+---@return lucl.Array|table<string, lucl.Array>
 function array_files.load(path, given)
   errors.expect(path, "string", "the path")
-  given = options.check(given, { "type", "format", "channels", table.unpack(RAW_ONLY) }, "load")
+  given = options.check(given, LOAD_RULES, "load")
   local refuse = refuser("load", path)
-  local format = stated_format(path, given, refuse)
   local file <close> = open(path, refuse)
   local start, reason = file:read(other_formats.START)
   if reason then refuse("%s", reason) end
-  start = start or ""
   local file_size = file:seek "end" or refuse "it is a pipe or a device, so its size cannot be checked"
   file:seek "set"
-  local is_npy, is_png = start:sub(1, #header.MAGIC) == header.MAGIC, start:sub(1, #png.MAGIC) == png.MAGIC
-  local as_bytes = is_byte(given.type) and given.channels == nil
-  if format == "png" or not format and is_png and not as_bytes then return load_png(file, file_size, given, refuse) end
-  local is_meant_as_png = not (format or given.type or is_npy) and files.ending(path) == ".png"
-  local other = not is_png and other_formats.to_load("", start, false)
-  if given.channels ~= nil or is_meant_as_png and not (other and other.starts[1]) then
-    refuse "it does not start as a PNG file does"
+  local format = find_format(path, start or "", given, refuse)
+  for _, key in ipairs(tables.sorted_keys(given)) do
+    local owner = FORMAT_OF[key] or format
+    if owner ~= format then
+      refuse('%s is for %s files, and this is %s; or give format = "%s"', key, owner, KINDS[format], owner)
+    end
   end
-  if format == "npy" or not format and is_npy then
-    if start == "" then refuse "it is empty" end
-    if not is_npy then refuse("it does not start as a .npy file does%s", other and ": it is " .. other.name or "") end
-    return load_npy(file, file_size, given, refuse)
-  end
-  -- With an offset, the caller is skipping a header that they know of.
-  other = not format and (given.offset or 0) == 0 and other_formats.to_load(path, start, as_bytes)
-  if other then refuse('it is %s; %s, or give format = "raw" for its bytes', other.name, other.advice) end
-  return load_raw(file, file_size, given, refuse)
+  return LOADERS[format](file, file_size, given, refuse, path)
 end
 
 ---The header, and the array's bytes as that header describes them.
@@ -226,23 +298,24 @@ local function encode(array, refuse)
   local descr = layout.to_descr(item)
   local stored = layout.of_descr(literal.parse(descr, refuse), refuse)
   if held.item then stored = layout.list(stored, held.scalars // item.scalars) end
-  local text = header.format(descr, table.move(inner, 1, #inner, #shape + 1, shape))
+  local start = header.format(descr, table.move(inner, 1, #inner, #shape + 1, shape))
   local pieces, same = layout.pair(stored, held, refuse)
-  if same or #array == 0 then return text, array end
+  if same or #array == 0 then return start, array end
   local bytes = cl.array("uchar", #array * stored.size)
   core.rearrange(bytes, array, { #array }, { held.size }, pieces)
-  return text, bytes
+  return start, bytes
 end
 
----Writes a .npy or PNG file, or the raw bytes under any other extension.
+---Writes a .npy, CSV or PNG file, or the raw bytes under any other extension.
 ---@param array lucl.Array
 ---@param path string
----@param given { format: "npy"|"png"|"raw" }?
+---@param given { format: "npy"|"csv"|"png"|"raw" }?
 function array_files.save(array, path, given)
   errors.expect(array, "array", "what is saved")
   errors.expect(path, "string", "the path")
   local refuse = refuser("save", path)
   local format = stated_format(path, options.check(given, { "format" }, "save"), refuse)
+  if format == "npz" then refuse "lucl reads .npz files, and does not write them; use .npy" end
   -- A plain list of bytes may be a whole file of any format.
   local is_bytes = is_byte(array.type) and #(array.shape or {}) < 2
   local start = is_bytes and array:slice(1, math.min(#array, other_formats.START)):bytes() or nil
@@ -250,15 +323,17 @@ function array_files.save(array, path, given)
   if other and files.ending(path) == ".png" then
     format = "png"
   elseif other then
-    refuse("its ending stands for %s, which is another format; use .npy, .png or .bin", other.name)
+    refuse("its ending stands for %s, which is another format; use .npy, .csv, .png or .bin", other.name)
   end
-  local text, data = "", array
+  local head, data = "", array
   if format == "npy" then
-    text, data = encode(array, refuse)
+    head, data = encode(array, refuse)
   end
+  local write_csv = format == "csv" and csv.writer(array, files.ending(path) == ".tsv" and "\t" or ",", refuse)
   files.replace(path, function(write, file)
     if format == "png" then return png.write(array, file, refuse) end
-    write(text)
+    if write_csv then return write_csv(file) end
+    write(head)
     local ok, reason = core.write_array(file, data)
     if not ok then refuse("%s", reason) end
   end, nil, files.DATA)

@@ -13,6 +13,7 @@ local MOST_AXES = 64
 ---@field element lucl.npy.Layout
 ---@field shape integer[]
 ---@field fortran boolean
+---@field size integer of the header, in bytes
 
 local function read_text(file, refuse)
   local function read(count)
@@ -20,18 +21,19 @@ local function read_text(file, refuse)
     if #bytes < count then refuse "it ends inside its header" end
     return bytes
   end
-  local major, minor = read(#header.MAGIC + 2):byte(-2, -1)
+  if read(#header.MAGIC) ~= header.MAGIC then refuse "it does not start as a .npy file does" end
+  local major, minor = read(2):byte(1, 2)
   if major < 1 or major > 3 or minor ~= 0 then
     refuse("it is version %d.%d of the .npy format; lucl reads 1.0, 2.0 and 3.0", major, minor)
   end
   local format = major == 1 and "<I2" or "<I4"
   local length = format:unpack(read(format:packsize()))
   if length > LONGEST then refuse("its header claims %d bytes; the limit is 1 MiB", length) end
-  local text = read(length)
-  if major == 3 then return text end
-  return (text:gsub("[\128-\255]", function(latin_1)
+  local text, size = read(length), #header.MAGIC + 2 + format:packsize() + length
+  if major == 3 then return text, size end
+  return text:gsub("[\128-\255]", function(latin_1)
     return utf8.char(latin_1:byte())
-  end))
+  end), size
 end
 
 ---Reads from the magic string to the first byte of data.
@@ -39,7 +41,8 @@ end
 ---@param refuse fun(format: string, ...) must raise
 ---@return lucl.npy.Header
 function header.read(file, refuse)
-  local value = literal.parse(read_text(file, refuse), refuse)
+  local text, size = read_text(file, refuse)
+  local value = literal.parse(text, refuse)
   local entries = type(value) == "table" and value.entries or {}
   local shape = entries.shape
   local fortran = entries.fortran_order
@@ -50,7 +53,8 @@ function header.read(file, refuse)
   for _, length in ipairs(shape) do
     if math.type(length) ~= "integer" then refuse "its header is damaged: the shape is not made of whole numbers" end
   end
-  return { element = layout.of_descr(entries.descr, refuse), shape = { table.unpack(shape) }, fortran = fortran }
+  local element = layout.of_descr(entries.descr, refuse)
+  return { element = element, shape = { table.unpack(shape) }, fortran = fortran, size = size }
 end
 
 ---The header of an array in C order, in the oldest version that can hold it. Data start on a multiple of 64 bytes.

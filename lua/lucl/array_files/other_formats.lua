@@ -18,10 +18,10 @@ local function format(name, endings, advice, ...)
 end
 
 local TEXT = format("text", "txt md markdown json jsonl xml html htm svg h yaml yml", TO_NPY)
-local TABLE = format("numbers as text", "csv tsv mtx", TO_NPY)
+local TABLE = format("numbers as text", "", 'give format = "csv" for its numbers')
 local FORMATS = {
   TEXT,
-  TABLE,
+  format("a Matrix Market file", "mtx", TO_NPY, "^%%%%MatrixMarket"),
   format("a PNG file", "png", "leave out `type` to get its pixels", "^\137PNG"),
   format("a JPEG file", "jpg jpeg", TO_PNG, "^\255\216\255[\192-\254]"),
   format("a GIF file", "gif", TO_PNG, "^GIF8[79]a"),
@@ -32,7 +32,7 @@ local FORMATS = {
   format("a WAV, WebP or AVI file", "wav webp avi", TO_NPY, "^RIFF....%u%u%u"),
   format("an audio or video file", "mp3 mp4 flac ogg", TO_NPY, "^ID3[\2-\4]\0", "^....ftyp", "^fLaC", "^OggS\0"),
   format("a PDF file", "pdf", TO_NPY, "^%%PDF%-"),
-  format("a zip archive", "zip npz xlsx pt pth", UNPACK, "^PK\3\4"),
+  format("a zip archive", "zip xlsx pt pth", UNPACK, "^PK\3\4"),
   format("a tar archive", "tar", UNPACK, "^" .. ("."):rep(257) .. "ustar"),
   format("a gzip file", "gz tgz", UNPACK, "^\31\139\8[\0-\31]"),
   format("a compressed file", "bz2 xz zst 7z", UNPACK, "^BZh%d1AY", "^\2537zXZ", "^%(\181/\253", "^7z\188\175'"),
@@ -86,13 +86,21 @@ function other_formats.to_load(path, start, as_bytes)
   return found or named
 end
 
+---Whether text in a file of this name is to be read as a table. With a type, raw elements may have been meant.
+---@param path string
+---@param has_type boolean
+---@return boolean
+function other_formats.may_be_table(path, has_type)
+  return not (has_type or by_ending(path)) or path:lower():find "%.txt$" ~= nil
+end
+
 ---The format that a path's ending promises, unless the data is a file of that format.
 ---@param path string
 ---@param start string? the data's first bytes, if it is a plain list of bytes
 ---@return lucl.FileFormat?
 function other_formats.to_save(path, start)
   local named = by_ending(path)
-  local is_text = start and not start:find "[\0-\8\14-\31]" and (named == TEXT or named == TABLE)
+  local is_text = start and not start:find "[\0-\8\14-\31]" and named == TEXT
   return not (is_text or start and by_contents(start) == named) and named or nil
 end
 

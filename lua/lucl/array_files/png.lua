@@ -1,6 +1,7 @@
 -- Pictures in PNG files, as arrays of uchar or ushort with the shape {height, width} or {height, width, channels}.
 local cl = require "lucl"
 local core = require "lucl.core"
+local optional = require "lucl.optional"
 
 local png = {}
 
@@ -8,24 +9,13 @@ png.MAGIC = "\137PNG"
 
 local BITS = { uchar = 8, ushort = 16 }
 
----@param refuse fun(format: string, ...: any)
----@return lucl.libpng
-local function library(refuse)
-  local ok, module = pcall(require, "lucl.libpng")
-  if not ok then
-    local cause = tostring(module):match "^error loading.-\n%s*(.*)" or "lucl was built without it"
-    refuse("PNG files need libpng (%s): install libpng-dev, then build or install lucl again", cause)
-  end
-  return module
-end
-
 ---@param file file* at its start
 ---@param file_size integer
 ---@param channels integer? those of the file by default
 ---@param refuse fun(format: string, ...: any)
 ---@return lucl.Array
 function png.read(file, file_size, channels, refuse)
-  local samples, width, height, count, bits = library(refuse).read(file, file_size, channels)
+  local samples, width, height, count, bits = optional("libpng").read(file, file_size, channels)
   if not samples then refuse("%s", width) end
   local picture = cl.frombytes(bits == 8 and "uchar" or "ushort", samples --[[@as string]])
   local data = core.data(picture)
@@ -57,7 +47,7 @@ function png.write(array, file, refuse)
     core.rearrange(packed, array, { #array }, { array.size // #array }, { 0, 0, size, 0 })
     samples = packed:bytes()
   end
-  local ok, reason = library(refuse).write(file, samples, width, height, channels, BITS[scalar])
+  local ok, reason = optional("libpng").write(file, samples, width, height, channels, BITS[scalar])
   if not ok then refuse("%s", reason) end
 end
 

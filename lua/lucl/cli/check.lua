@@ -38,13 +38,13 @@ local function check_sweep(returned, options)
   local results = require("lucl").sweep(sweep)
   if results.stopped == "interrupt" then error("interrupted!", 0) end
   local blocks, counts = { { sentence = require("lucl.report.content").tally(results) } }, results.counts
-  if #results.rows > (counts.ok or 0) then blocks[2] = require("lucl.report.row_tables").failures(results) end
+  if #results.rows > counts.ok then blocks[2] = require("lucl.report.row_tables").failures(results) end
   local unchecked = require("lucl.report.phrases").without_winner(results)
   for _, sentence in ipairs(unchecked) do
     table.insert(blocks, { sentence = sentence })
   end
   print(require("lucl.report.text").blocks(blocks))
-  return (unchecked[1] or counts.wrong or counts.overrun or counts.crash or counts.timeout) and FOUND or 0
+  return (unchecked[1] or counts.wrong + counts.overrun + counts.crash + counts.timeout > 0) and FOUND or 0
 end
 
 ---@param options table

@@ -24,7 +24,7 @@ local core = {}
 ---@field type lucl.ElementType
 ---@field size integer bytes
 ---@field shape integer[]?
----@field [integer] any
+---@field [integer|integer[]] any by position, or by an index for each axis
 ---@operator len: integer
 local Array = {}
 
@@ -90,12 +90,13 @@ function Array:max() end
 
 ---Element `i` as a number or a plain table, which can be changed without changing the array.
 ---@param i integer
+---@param ... integer with an index for each axis
 ---@return any
-function Array:get(i) end
+function Array:get(i, ...) end
 
----Writes a .npy or PNG file, or raw bytes.
+---Writes a .npy, CSV or PNG file, or raw bytes.
 ---@param path string
----@param options { format: "npy"|"png"|"raw" }?
+---@param options { format: "npy"|"csv"|"png"|"raw" }?
 function Array:save(path, options) end
 
 ---@param type lucl.ElementType
@@ -117,7 +118,7 @@ function cl.frombytes(type, bytes) end
 ---@return string? message
 function cl.allclose(a, b, options) end
 
----Reads a .npy or PNG file, or raw bytes.
+---Reads a .npy, CSV or PNG file, or raw bytes. A .npz file gives a table of arrays.
 ---@param path string
 ---@param options lucl.LoadOptions?
 ---@return lucl.Array
@@ -154,6 +155,24 @@ function core.read_array(file, array, swapped_width) end
 ---@return true?, string? reason
 function core.write_array(file, array) end
 
+---Reads lines of plain numbers, up to the first other line. Call it in the C locale.
+---@param array lucl.Array
+---@param count integer of the elements that are filled already
+---@param text string
+---@param position integer
+---@param form string the separator, the decimal mark, and for each column "1" to read it or "0"
+---@return integer count
+---@return integer position
+function core.read_numbers(array, count, text, position, form) end
+
+---Call it in the C locale.
+---@param file file*
+---@param array lucl.Array
+---@param columns integer
+---@param separator string
+---@return true?, string? reason
+function core.write_numbers(file, array, columns, separator) end
+
 ---Gathers the elements of `from` into `to`, in C order.
 ---@param to lucl.Array
 ---@param from lucl.Array
@@ -185,6 +204,12 @@ function core.default_tolerances(a, b) end
 ---@return lucl.Array scales
 ---@return lucl.ValueCounts counts
 function core.scales(array) end
+
+---The largest differences of any number in `got` from its place in `wanted`. Ulps are those of `got`'s type.
+---@param got lucl.Array
+---@param wanted lucl.Array
+---@return lucl.OutputError
+function core.largest_error(got, wanted) end
 
 ---As `cl.allclose`, but NaN matches NaN.
 ---@param got lucl.Array

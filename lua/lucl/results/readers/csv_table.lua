@@ -115,22 +115,19 @@ function CsvTable:time_text(row)
   return csv_cells.trim((self.rows[row][self.time] or ""):gsub("^(.*%d)%s?ms$", "%1"))
 end
 
----The decimal mark, from the first time that can be read in one way only. Where all are like 1.234, that is believed
----only if it is what files with this separator use.
+---The decimal mark of the times.
 ---@return "."|","
 function CsvTable:decimal()
-  local usual, doubt = self.separator == ";" and "," or ".", nil
-  for row in ipairs(self.rows) do
-    local cell = self:time_text(row)
-    local with_point, with_comma = csv_cells.number(cell, "."), csv_cells.number(cell, ",")
-    if (with_point == nil) ~= (with_comma == nil) then return with_point and "." or "," end
-    if with_point ~= with_comma and not cell:find(usual, 1, true) then doubt = doubt or row end
-  end
-  if doubt then
+  local mark, doubt = csv_cells.decimal(self.separator, function(is_decided)
+    for row in ipairs(self.rows) do
+      if is_decided(self:time_text(row)) then return end
+    end
+  end)
+  for row = 1, mark and 0 or #self.rows do
     local advice = 'say which is the decimal mark, with decimal = "." or "," (--decimal)'
-    self:fail(doubt, "'%s' may have a fraction or thousands; %s", self:time_text(doubt), advice)
+    if self:time_text(row) == doubt then self:fail(row, "'%s' may have a fraction or thousands; %s", doubt, advice) end
   end
-  return usual
+  return mark --[[@as "."|","]]
 end
 
 return CsvTable

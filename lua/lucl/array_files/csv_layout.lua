@@ -1,0 +1,173 @@
+-- Finds a table of numbers in CSV as people save it: its separator, its first row below any titles, and its columns.
+local csv_cells = require "lucl.csv_cells"
+local errors = require "lucl.errors"
+local options = require "lucl.options"
+
+local csv_layout = {}
+
+local SAMPLE_LINES, SAMPLE_BYTES = 200, 1 << 18
+-- The likeliest first. A space stands for any blanks, and no line holds "\1", so that leaves one column.
+local SEPARATORS = { "\t", ";", "|", ",", " ", "\1" }
+
+---@class lucl.csv.Row
+---@field line integer
+---@field cells string[]
+---@field numbers table<integer, true> the columns that hold one
+---@field count integer of those
+---@field is_comment boolean its cells may still name the columns
+
+---@class lucl.csv.Layout
+---@field separator string
+---@field line integer of the first row of numbers
+---@field header string[]?
+---@field width integer of a row, in cells
+---@field columns integer[] those to read, in order
+
+---@param cell string
+---@return boolean
+local function is_number(cell)
+  return (csv_cells.plain(cell, ".") or csv_cells.plain(cell, ",") or csv_cells.special(cell)) ~= nil
+end
+
+---Each line is split alone, so that a stray quote in a title hides nothing.
+---@param lines string[]
+---@param separator string
+---@return lucl.csv.Row[] rows but for blank ones
+---@return integer score the rows that have several cells, and a number among them
+local function split(lines, separator)
+  local rows, score = {}, 0
+  for line, text in ipairs(lines) do
+    local comment = text:match "^%s*#(.*)"
+    local cells = select(2, csv_cells.records(comment or text, separator)()) or {}
+    local row = { line = line, cells = cells, numbers = {}, count = 0, is_comment = comment ~= nil }
+    for column, cell in ipairs(comment and {} or cells) do
+      if is_number(cell) then
+        row.numbers[column], row.count = true, row.count + 1
+      end
+    end
+    if table.concat(cells) ~= "" then table.insert(rows, row) end
+    if row.count > 0 and (cells[2] or separator == "\1") then score = score + 1 end
+  end
+  return rows, score
+end
+
+---@param text string
+---@param decimal string?
+---@return string separator
+---@return lucl.csv.Row[] rows from the start of the text
+local function sample(text, decimal)
+  local lines, tried, best = {}, {}, 0
+  for start, line in text:gmatch "()([^\n]*)\n" do
+    if #lines == SAMPLE_LINES or start > SAMPLE_BYTES and lines[4] then break end
+    table.insert(lines, line)
+  end
+  local joined = table.concat(lines)
+  for _, separator in ipairs(SEPARATORS) do
+    if separator ~= decimal and (separator == "\1" or joined:find(separator, 1, true)) then
+      local rows, score = split(lines, separator)
+      table.insert(tried, { separator = separator, rows = rows, score = score })
+      best = math.max(best, score)
+    end
+  end
+  while 2 * tried[1].score <= best and tried[2] do
+    table.remove(tried, 1)
+  end
+  return tried[1].separator, tried[1].rows
+end
+
+---The first row that is all numbers, or has half of the numbers of the fullest row. So a row with a mistake in it
+---is refused later, and not taken for a title.
+---@param rows lucl.csv.Row[]
+---@return integer?
+local function first_of_numbers(rows)
+  local most = 0
+  for _, row in ipairs(rows) do
+    most = math.max(most, row.count)
+  end
+  for i, row in ipairs(rows) do
+    -- pandas calls its columns 0, 1, 2 and so on, and leaves the name of its index empty.
+    local is_numbered = row.cells[1] == "" and rows[i + 1] and rows[i + 1].cells[1] ~= ""
+    for column = 2, is_numbered and #row.cells or 0 do
+      is_numbered = is_numbered and row.cells[column] == tostring(column - 2)
+    end
+    if row.count > 0 and (2 * row.count >= most or row.count == #row.cells) and not is_numbered then return i end
+  end
+end
+
+---@param wanted (string|integer)[]
+---@param layout lucl.csv.Layout
+---@param refuse fun(format: string, ...: any)
+---@return integer[]
+local function chosen_columns(wanted, layout, refuse)
+  local columns, header = {}, layout.header or {}
+  for i, name in ipairs(wanted) do
+    columns[i] = math.type(name) == "integer" and name >= 1 and name <= layout.width and name or nil
+    for column, cell in ipairs(header) do
+      if cell == name and columns[i] then refuse("two of its columns are called '%s'; give a position", name) end
+      columns[i] = cell == name and column or columns[i]
+    end
+    if not columns[i] then
+      local hint = type(name) == "string" and options.suggest(name, header) or ""
+      refuse("none of its %d columns is %s%s", layout.width, errors.show(name), hint)
+    end
+  end
+  return columns
+end
+
+---With decimal commas, one column under a name looks like two columns under a title.
+---@param rows lucl.csv.Row[]
+---@param first integer
+---@return boolean
+local function may_be_one_column(rows, first)
+  for i = first, #rows do
+    if not (table.concat(rows[i].cells, ",") .. ","):find "^[-+]?%d+,%d*,?$" then return false end
+  end
+  return first > 1
+    and rows[first - 1].line == rows[first].line - 1
+    and not rows[first - 1].is_comment
+    and #rows[first - 1].cells == 1
+end
+
+---@param text string with "\n" at every line's end
+---@param given lucl.LoadOptions
+---@param refuse fun(format: string, ...: any)
+---@return lucl.csv.Layout
+function csv_layout.find(text, given, refuse)
+  local separator, rows = sample(text, given.decimal)
+  local first = first_of_numbers(rows) or refuse "it has no row of numbers near its start"
+  local is_in_doubt = separator == "," and may_be_one_column(rows, first)
+    or separator == "\1" and text:find "%f[^\n\0] *[-+]?%d+,%d"
+  if is_in_doubt and not given.decimal then
+    refuse 'its commas may part columns or mark fractions; say which with decimal = "." or ","'
+  end
+  local filled, width, above = {}, 0, rows[first - 1] and rows[first - 1].cells or {}
+  for i = first, #rows do
+    for column, cell in ipairs(rows[i].count > 0 and rows[i].cells or {}) do
+      filled[column] = filled[column] or cell ~= ""
+      if filled[column] and column <= #rows[first].cells then width = math.max(width, column) end
+    end
+  end
+  -- A title has one cell, and a header names the last column too.
+  local header = (above[width] or "") ~= "" and above or nil
+  if not header and separator ~= " " and (above[2] or "") ~= "" and not rows[first - 1].is_comment then
+    refuse(
+      "its header has fewer names than the %d cells below; a number that holds '%s' needs quotes",
+      width,
+      separator
+    )
+  end
+  while header and separator ~= " " and (header[width + 1] or "") ~= "" and rows[first].cells[width + 1] do
+    width = width + 1
+  end
+  local layout = { separator = separator, line = rows[first].line, header = header, width = width, columns = {} }
+  if given.columns then layout.columns = chosen_columns(given.columns, layout, refuse) end
+  for column = 1, given.columns and 0 or width do
+    -- Left out are a margin of empty columns, and the rows' labels, which pandas and R put first under no name.
+    local is_unnamed = not header or header[column] == ""
+    local is_margin = not layout.columns[1] and is_unnamed and not filled[column]
+    if not (is_margin or column == 1 and header and is_unnamed) then table.insert(layout.columns, column) end
+  end
+  return layout
+end
+
+return csv_layout
