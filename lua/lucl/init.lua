@@ -44,6 +44,7 @@ defer(methods.kernel, "inspect", "lucl.measure.inspect", "inspect")
 for _, name in ipairs { "bench", "compare", "peak", "diagnostics" } do
   defer(methods.queue, name, "lucl.measure." .. name, name)
 end
+defer(methods.queue, "tune", "lucl.tune.job")
 defer(methods.queue, "compute", "lucl.compute")
 defer(methods.queue, "reduce", "lucl.compute.reduce", "reduce")
 defer(methods.queue, "allclose", "lucl.compute.allclose")

@@ -56,6 +56,7 @@ typedef struct {
   cl_ulong own_local_memory;
   cl_uint count;
   bool one_device;
+  bool is_guarded;   /* see core.guard */
   uint64_t bindings; /* counts the times that its arguments were set */
   lucl_parameter *parameters;
   lucl_object *reachable; /* the shared memory of kernel:use_svm, or NULL */

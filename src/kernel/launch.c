@@ -72,8 +72,31 @@ static void choose_groups(lucl_launch *launch) {
   launch->has_local = true;
 }
 
+/* core.guard(kernel, function): each launch first passes its range and arguments to the function, which may raise. */
+static int set_guard(lua_State *L) {
+  lucl_kernel *kernel = lucl_check(L, 1, &lucl_kernel_class);
+  luaL_checktype(L, 2, LUA_TFUNCTION);
+  lua_settop(L, 2);
+  lucl_set_data(L, 1, "guard");
+  kernel->is_guarded = true;
+  return 0;
+}
+
+/* The arguments lie above the range, up to the top of the stack. */
+__attribute__((noinline)) static void call_guard(lua_State *L, int kernel, int range) {
+  int top = lua_gettop(L);
+  lucl_need_stack(L, top - range + 3);
+  lucl_push_data(L, kernel);
+  lua_getfield(L, -1, "guard");
+  for (int i = range; i <= top; i++) lua_pushvalue(L, i);
+  lua_call(L, top - range + 1, 0);
+  lua_settop(L, top);
+  lucl_check(L, kernel, &lucl_kernel_class); /* a finalizer may have released it */
+}
+
 static void read_launch(lua_State *L, lucl_launch *launch, lucl_stream *stream, int kernel_index, int range) {
   lucl_kernel *kernel = check(L, stream->state, kernel_index, &lucl_kernel_class);
+  if (kernel->is_guarded) call_guard(L, kernel_index, range);
   *launch = (lucl_launch){.stream = stream, .kernel = kernel, .dimensions = 1, .global = {1, 1, 1}, .local = {1, 1, 1}};
   if (kernel->context != stream->context)
     lucl_error(L, "kernel %s was built in another context than the queue's", kernel->name);
@@ -164,6 +187,7 @@ static int run(lua_State *L) { return launch_kernel(L, true); }
 static int submit(lua_State *L) { return launch_kernel(L, false); }
 
 void lucl_open_launch(lua_State *L) {
+  lucl_set_function_field(L, "guard", set_guard);
   lua_getfield(L, -1, "methods");
   lua_getfield(L, -1, lucl_queue_class.name);
   lua_pushlightuserdata(L, lucl_state_of(L));

@@ -185,3 +185,8 @@ function core.set_signature(kernel, parameters) end
 ---@param options { local_size: lucl.Sizes?, count: integer?, dimensions: integer? }?
 ---@return { max_count: integer, required_count: integer?, local_size: integer[]?, size: integer?, count: integer? }
 function Kernel:sub_groups(options) end
+
+---Each launch of the kernel first passes its range and arguments to `check`, which may raise.
+---@param kernel lucl.Kernel
+---@param check fun(range: any, ...: any)
+function core.guard(kernel, check) end
