@@ -38,6 +38,7 @@ local tables = require "lucl.tables"
 ---@field range lucl.layer.Range
 ---@field data lucl.launch.Data[]
 ---@field args lucl.launch.Value[]
+---@field identity lucl.layer.Identity? Of one that was captured
 ---@field has_parts boolean? Some arguments are different views of one of `data`
 ---@field has_output boolean?
 ---@field timeout integer? Seconds for one run in a sweep, where the launch is too long for the default
@@ -88,6 +89,18 @@ function Launch:job(q, kernel)
   end
   local range = tables.copy(self.range.global_size, { offset = self.range.offset, local_size = self.range.local_size })
   return { kernel = kernel or self.program:kernel(self.kernel), range = range, args = args }, made
+end
+
+---Its arguments as a sweep takes them. Raises where it has parts, which only a sweep's `run` can pass.
+---@return any[]
+function Launch:sweep_args()
+  if self.has_parts then error("it writes to memory that two of its arguments share", 0) end
+  local args = {}
+  for i, value in ipairs(self.args) do
+    local data = value.data
+    args[i] = data and (data.image and tables.copy(data.image, { data.before }) or data.before) or Launch.plain(value)
+  end
+  return args
 end
 
 ---Runs it once in this process, and keeps what it leaves as each array's `after`. A captured launch has that already.

@@ -149,6 +149,7 @@ return function(capture, source, settings)
   local device = sources.device(site.queue.device)
   programs[source] = programs[source] or sources.build(source, device)
   local self = Launch.new(programs[source]:kernel(site.name), device, source, site.range)
+  self.identity = source.identity and tables.copy(source.identity, { kernel = site.name })
   if site.total > site.timed then self.timeout = math.ceil(10 * site.total / site.timed) end
   if #self.parameters ~= #capture.arguments then refuse "the driver does not tell its parameters" end
   local uses = {}

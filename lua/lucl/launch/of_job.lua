@@ -4,24 +4,25 @@ local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local flags = require "lucl.source.flags"
+local join = require "lucl.program.join"
 local memory = require "lucl.launch.memory"
 local snapshot = require "lucl.measure.snapshot"
-local sources = require "lucl.layer.sources"
 local tables = require "lucl.tables"
 
 local IMAGE_SIZES = { ["2d"] = "height", ["3d"] = "height depth", ["1d_array"] = "array_size" }
 IMAGE_SIZES["2d_array"] = "height array_size"
 
+---@param q lucl.Queue
 ---@param kernel lucl.Kernel
 ---@return lucl.layer.Source
-local function source_of(kernel)
+local function source_of(q, kernel)
   local fields, parts = core.data(kernel.program), {}
   for i, unit in ipairs(fields.units or {}) do
     parts[i] = { text = unit.text, options = flags.split(unit.flags), headers = {}, file = fields.file }
     parts[i].include, parts[i].given, parts[i].unknown = unit.folders, unit.folders and unit.given, unit.unknown
   end
   if not parts[1] then errors.raise("%s was loaded from a binary or SPIR-V, and has no source", kernel.name) end
-  return sources.link(parts)
+  return join(q, parts)
 end
 
 ---@param kernel lucl.Kernel
@@ -103,7 +104,7 @@ return function(q, job)
   if (core.data(kernel).svm or {})[1] then
     errors.raise("%s follows pointers in shared virtual memory, which a copy would not keep", kernel.name)
   end
-  local self = Launch.new(kernel, q.device, source_of(kernel), range_of(kernel, job.range))
+  local self = Launch.new(kernel, q.device, source_of(q, kernel), range_of(kernel, job.range))
   if type(job.range) == "table" and job.range.after then q:marker { after = job.range.after } end
   q:finish()
   for i, parameter in ipairs(self.parameters) do

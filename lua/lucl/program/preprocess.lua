@@ -5,6 +5,8 @@ local compiler = require "lucl.program.compiler"
 local core = require "lucl.core"
 local directives = require "lucl.source.directives"
 local drivers = require "lucl.drivers"
+local flags = require "lucl.source.flags"
+local index = require "lucl.source.index"
 
 local preprocess = {}
 
@@ -93,6 +95,7 @@ end
 ---@param literals string directives may stand between them
 ---@param prefix string? source to compile before them
 ---@return string? joined nil if that does not build
+---@return string? marked the same, with `lucl_open` for each parenthesis that only opens before a directive
 function preprocess.strings(owner, unit, literals, prefix)
   -- NVIDIA has room for 64 KiB of constants, but keeps a comment of any length in its PTX.
   local in_ptx = drivers.compiles_to_ptx(owner.device)
@@ -104,16 +107,16 @@ function preprocess.strings(owner, unit, literals, prefix)
   local built <close> = compiler.attempt(owner, compiler.variant(unit, form:format(prefix or "", QUOTE, literals)))
   if not built then return nil end
   local code = in_ptx and built:driver_binary():match "// lucl_source ([^\n]*)" or copy_out(built)
-  return (code:gsub("lucl_open", "("):gsub("lucl_close", ")"))
+  return (code:gsub("lucl_open", "("):gsub("lucl_close", ")")), code
 end
 
 ---What source.resolve needs to follow computed includes.
 ---@param queue lucl.Queue
 ---@return lucl.Quoter
 function preprocess.quoter(queue)
-  return function(text, flags)
+  return function(text, options)
     if queue.context.num_devices > 1 then return nil end -- each may compute another name
-    local quoted = preprocess.strings(queue, { text = "", flags = flags }, as_strings(text, true))
+    local quoted = preprocess.strings(queue, { text = "", flags = options }, as_strings(text, true))
     if not quoted then return nil end
     local targets = {}
     for site, operand in (quoted:gsub("lucl_site", "\n")):gmatch "\n (%S+) *([^\n]*)" do
@@ -132,6 +135,36 @@ function preprocess.code(program, unit)
     unit.preprocessed = preprocess.strings(program, unit, as_strings(unit.partly_pasted or unit.text)) or false
   end
   return unit.preprocessed or nil
+end
+
+---All the code of a source, as `code` gives it, or why some might be missing or not expanded. Costs a build.
+---@param queue lucl.Queue
+---@param source lucl.layer.Source
+---@return string? code
+---@return string? why
+function preprocess.whole(queue, source)
+  if source.unknown then return nil, "it has headers that lucl cannot follow: " .. source.unknown end
+  local options = flags.read(nil, source.options)
+  local text = "\n" .. options.preamble .. source.text:gsub("\r\n?", "\n"):gsub("\\[ \t]*\n", "")
+  local read, tested = index.read(text), {}
+  for _, directive in ipairs(read.directives) do
+    if directive.name:find "if$" then index.words(directive.rest, tested) end
+  end
+  local _, reached = index.reach(tested, function(word)
+    return read.macros[word] and index.words(read.macros[word].text)
+  end)
+  if reached.__LINE__ or reached.__COUNTER__ then return nil, "an #if depends on __LINE__ or __COUNTER__" end
+  if text:find "\n[ \t]*%%:" or text:find "\n[ \t]*%?%?=" then return nil, "it has digraphs or trigraphs" end
+  local literals = as_strings((text:gsub("%f[%w_]__LINE__%f[^%w_]", "0")))
+  local code, marked = preprocess.strings(queue, { text = "", flags = options.rest }, literals)
+  if not code then return nil, "the compiler did not show its preprocessed code" end
+  if code:find "<%%" or code:find "%?%?[<>/]" then return nil, "it has digraphs or trigraphs" end
+  for name in assert(marked):gmatch "%f[%w_]([%w_]+)%s+lucl_open" do
+    if (read.macros[name] or {}).takes_arguments then
+      return nil, ("a directive stands among the arguments of its macro %s"):format(name)
+    end
+  end
+  return code
 end
 
 return preprocess
