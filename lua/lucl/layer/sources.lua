@@ -3,6 +3,7 @@ local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
+local join = require "lucl.program.join"
 local preprocess = require "lucl.program.preprocess"
 local source = require "lucl.source"
 local tables = require "lucl.tables"
@@ -17,11 +18,13 @@ local sources = {}
 ---@field headers table<string, integer> A digest for each path where one was looked for; 0 where none was
 ---@field include string[]? Only where the driver must do the including
 ---@field given table<string, string>? Likewise: headers as text, by name
+---@field identity lucl.layer.Identity? Where it is from a log
 ---@field unknown string? Why lucl cannot paste the headers in itself
 
 ---@type table<lucl.layer.Program, table<string, lucl.layer.Source>> By the device's name
 local known = setmetatable({}, { __mode = "k" })
 
+local MOST_FILES = 2000 -- among which to look for a source
 local WHY_NO_SOURCE = {
   binary = "the program loads it from a binary, and has no source for it. If the program keeps a cache of binaries, "
     .. "empty that cache or turn it off, and try again",
@@ -80,19 +83,69 @@ local function enter(folder)
   })
 end
 
+---Options as words. Drivers differ in what they make of quotes and backslashes, so the driver is asked for the value
+---of a define that has any.
+---@param line string
+---@param queue lucl.Queue
+---@return string[]
+local function options_of(line, queue)
+  local words = {}
+  local hidden = line:gsub('%b""', function(quoted)
+    return (quoted:gsub("%s", "\0"))
+  end)
+  for word in hidden:gmatch "%S+" do
+    local name, value = ((words[#words] == "-D" and "-D" or "") .. word):match "^%-D([%w_]+)=(.*['\"\\].*)"
+    local undefined = name
+      and value:gsub("[^%w_]*([%w_]*)", function(other)
+        return other:find "^%a" and other ~= name and "#undef " .. other .. "\n" or ""
+      end)
+    local told = name
+      and preprocess.strings(queue, { text = "", flags = line }, undefined .. "lucl_text(" .. name .. ")")
+    if told then word = word:match "^[^=]*=" .. told:match "^%s*(.-)%s*$" end
+    table.insert(words, told and word or (word:gsub('"', ""):gsub("%z", " ")))
+  end
+  return words
+end
+
+---The file that a source was read from, if one in the program's folder or just below it has the same text.
+---@param text string
+---@param folder string?
+---@return string? path From the current folder, or else absolute
+local function find_file(text, folder)
+  local folders, looked = { folder }, 0
+  for i, each in ipairs(folders) do
+    local listing = uv.fs_scandir(each)
+    for name, kind in listing and uv.fs_scandir_next or next, listing or {} do
+      local path = each .. "/" .. name
+      looked = looked + 1
+      if looked > MOST_FILES then return nil end
+      if kind == "directory" and i == 1 and not name:find "^%." then table.insert(folders, path) end
+      local is_likely = name:find "%.o?cl$" and not path:find '[%c"\\]' and (uv.fs_stat(path) or {}).size == #text
+      if is_likely and files.read(path) == text then
+        local here = uv.cwd() .. "/"
+        return path:sub(1, #here) == here and path:sub(#here + 1) or path
+      end
+    end
+  end
+end
+
 ---@param log lucl.layer.Log
 ---@param program lucl.layer.Program
----@param quote lucl.Quoter
+---@param queue lucl.Queue
 ---@return lucl.layer.Source
-local function resolve(log, program, quote)
+local function resolve(log, program, queue)
   local given, seen = {}, {}
   for name, header in pairs(program.headers) do
     given[name] = text_of(header)
   end
   local text = text_of(program)
+  local file = find_file(text, program.folder)
   local _ <close> = enter(program.folder)
-  local resolved = source.resolve(text, { options = program.options, headers = given, seen = seen, quote = quote })
-  local found = { text = resolved.body, options = resolved.words, headers = {}, unknown = resolved.unknown }
+  local settings = { options = options_of(program.options, queue), headers = given, seen = seen }
+  local resolved = source.resolve(text, tables.copy(settings, { quote = preprocess.quoter(queue) }))
+  local body = file and resolved.body:gsub('(#line %d+ ")source"', "%1" .. file:gsub("%%", "%%%%") .. '"')
+  local found =
+    { text = body or resolved.body, file = file, options = resolved.words, headers = {}, unknown = resolved.unknown }
   for path in pairs(seen) do
     found.headers[path] = check_header(path, log.epoch + program.built * 1e-9)
   end
@@ -103,31 +156,15 @@ local function resolve(log, program, quote)
   return found
 end
 
----Linked parts are joined into one source, which is the same program only if they had the same options.
----@param parts lucl.layer.Source[]
----@return lucl.layer.Source
-function sources.link(parts)
-  local joined = parts[1]
-  for i = 2, #parts do
-    local part = parts[i]
-    if table.concat(part.options, " ") ~= table.concat(joined.options, " ") then
-      error("it is linked from parts that were compiled with different options", 0)
-    end
-    joined = tables.copy(part, joined, { text = joined.text .. "\n" .. part.text })
-    joined.headers = tables.copy(joined.headers, part.headers)
-  end
-  return joined
-end
-
 ---@param log lucl.layer.Log
 ---@param program lucl.layer.Program
----@param quote lucl.Quoter
+---@param queue lucl.Queue
 ---@param parts lucl.layer.Source[] Gets those that the program is linked from, or its own source
 ---@return lucl.layer.Source[] parts
-local function add_parts(log, program, quote, parts)
-  if not program.parts[1] then table.insert(parts, resolve(log, program, quote)) end
+local function add_parts(log, program, queue, parts)
+  if not program.parts[1] then table.insert(parts, resolve(log, program, queue)) end
   for _, part in ipairs(program.parts) do
-    add_parts(log, sources.trace(log, part), quote, parts)
+    add_parts(log, sources.trace(log, part), queue, parts)
   end
   return parts
 end
@@ -145,25 +182,57 @@ function sources.try(action, ...)
   return nil, (tostring(result):gsub("^[^\n]-%.lua:%d+: ", ""):gsub("^[^\n]-lucl:%d+: ", ""):match "^[^\n]*\n?[^\n]*")
 end
 
+---What a tuned file knows a site's program by.
+---@class lucl.layer.Identity
+---@field kernel string? In a launch's
+---@field device {name: string, driver: string}
+---@field program string
+---@field binaries string[]? Those that the program took from it
+---@field headers {path: string, digest: string?}[]?
+
+---@param log lucl.layer.Log
+---@param site lucl.layer.Site
+---@param digests table<string, integer> Of its headers
+---@return lucl.layer.Identity
+local function identity(log, site, digests)
+  local key, device, binaries, headers = sources.trace(log, site.program).key or 0, site.queue.device, {}, {}
+  for digest, program in pairs(log.binaries) do
+    if program.key == key and digest ~= key then binaries[("%016x"):format(digest)] = true end
+  end
+  for i, path in ipairs(tables.sorted_keys(digests)) do
+    headers[i] = { path = path, digest = digests[path] ~= 0 and ("%016x"):format(digests[path]) or nil }
+  end
+  return {
+    device = { name = device.name, driver = device.driver },
+    program = ("%016x"):format(key),
+    binaries = next(binaries) and tables.sorted_keys(binaries),
+    headers = headers[1] and headers,
+  }
+end
+
 ---The source of the kernel that a site launches. Raises where there is none.
 ---@param log lucl.layer.Log
 ---@param site lucl.layer.Site
 ---@return lucl.layer.Source
 function sources.of(log, site)
-  local function quote(text, flags)
-    return preprocess.quoter(cl.queue(sources.device(site.queue.device)))(text, flags)
-  end
+  local queue = cl.queue(sources.device(site.queue.device))
   local program, kind = sources.trace(log, site.program), site.queue.device.name
   known[program] = known[program] or {}
-  known[program][kind] = known[program][kind] or sources.link(add_parts(log, program, quote, {}))
+  if not known[program][kind] then
+    local joined = join(queue, add_parts(log, program, queue, {}))
+    known[program][kind] = tables.copy(joined, { identity = identity(log, site, joined.headers) })
+  end
   return known[program][kind]
 end
 
 ---@param kind lucl.DeviceKind
 ---@return lucl.Device
 function sources.device(kind)
+  local function is_same(own, logged) -- Intel and AMD pad names with spaces
+    return own == logged:match "^%s*(.-)%s*$"
+  end
   for _, device in ipairs(cl.devices()) do
-    if device.name == kind.name and device.driver_version == kind.driver then return device end
+    if is_same(device.name, kind.name) and is_same(device.driver_version, kind.driver) then return device end
   end
   error(("lucl itself does not see the device that ran it, %s"):format(kind.name), 0)
 end
