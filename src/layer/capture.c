@@ -2,6 +2,7 @@
    that object too: the kernel's signature decides later which it was. The memory goes to a file beside the log, which
    holds all of it before the launch, and then all of it afterwards. */
 #include "plan.h"
+#include "waiting.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -185,6 +186,13 @@ static void create_file(capture *self) {
   self->delay += now() - began;
 }
 
+static void await_queue(capture *self) {
+  cl_event marker;
+  if (self->problem || !check(self, driver.clEnqueueMarkerWithWaitList(self->queue, 0, NULL, &marker))) return;
+  await(self, marker, true);
+  driver.clReleaseEvent(marker);
+}
+
 capture *begin_capture(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event *after, series *owner) {
   const argument_list *list = find_arguments(kernel);
   capture *self = list ? calloc(1, sizeof *self + list->count * sizeof *self->items) : NULL;
@@ -201,12 +209,11 @@ capture *begin_capture(cl_command_queue queue, cl_kernel kernel, cl_uint count, 
   if (list->has_shared_pointers || list->has_system_pointers) fail(self, SHARED_MEMORY, 0);
   if (is_in_callback()) fail(self, IN_CALLBACK, 0);
   create_file(self);
+  note_wait_list(count, after);
   for (cl_uint i = 0; after && i < count; i++) await(self, after[i], true);
-  cl_event marker;
-  if (!self->problem && check(self, driver.clEnqueueMarkerWithWaitList(queue, 0, NULL, &marker))) {
-    await(self, marker, true);
-    driver.clReleaseEvent(marker);
-  }
+  await_queue(self); /* which may need other threads' commands */
+  hold_other_threads(!self->problem);
+  await_queue(self);
   save_memory(self, 0);
   return self;
 }
@@ -214,6 +221,7 @@ capture *begin_capture(cl_command_queue queue, cl_kernel kernel, cl_uint count, 
 void end_capture(capture *self, const command *launch, cl_int status) {
   if (check(self, status)) await(self, *launch->event, false);
   save_memory(self, self->size);
+  hold_other_threads(false);
   int64_t began = now();
   if (self->file) munmap(self->file, 2 * self->size);
   log_write(RECORD_CAPTURE, NUMBERS(self->number, launch->number, self->size, self->problem, self->detail), NO_TEXTS);

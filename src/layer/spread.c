@@ -1,8 +1,9 @@
 /* Chooses launches to capture that are spread evenly over a run whose length is not known.
 
-   The launches of one kernel, program, device and range are a series. At first each of them is captured. Whenever a
-   series has MOST_KEPT captures, half are removed and the stride between captures about doubles. So it keeps its first
-   launch, one from the last quarter, and several between, and the number taken grows with the run's logarithm. */
+   The launches of one kernel, program and device are a series if their numbers of work-items lie between the same two
+   powers of 4, since a range may change at every launch. At first each of them is captured. Whenever a series has
+   MOST_KEPT captures, half are removed and the stride between captures about doubles. So it keeps its first launch, one
+   from the last quarter, and several between, and the number taken grows with the run's logarithm. */
 #include "plan.h"
 
 #include <limits.h>
@@ -10,18 +11,14 @@
 
 #define MOST_KEPT 8
 #define MOST_SERIES 65536
-/* A range that changes at every launch, as in LU decomposition, would make every launch the first of a series. So past
-   this many ranges of one kernel, a series is captured only once it has had LATE_START launches. */
-#define MOST_RANGES 32
-#define LATE_START 15
 /* Captures may hold the program up for a quarter of its time so far, plus the plan's allowance. The first few of a
    series get ten times the allowance. */
 #define FIRST_FEW 3
 
 struct series {
   int64_t launches, next, stride; /* `next` is the launch that is due, from 1 */
-  double work_items;
-  bool is_busy; /* a thread is capturing one of its launches */
+  double work_items;              /* of all its launches */
+  bool is_busy;                   /* a thread is capturing one of its launches */
   size_t count;
   struct {
     int64_t number, bytes;
@@ -33,7 +30,7 @@ struct series {
 /* All of a program's processes share this, through a file. */
 static struct { _Atomic int64_t began, delay, bytes; } * used;
 
-static map all_series, range_counts;
+static map all_series;
 static series *newest;
 
 bool start_spreading(void) {
@@ -44,13 +41,10 @@ bool start_spreading(void) {
   return used;
 }
 
-static series *add_series(uint64_t kernel_key, uint64_t key, const launch_range *range) {
-  int64_t *ranges = all_series.count < MOST_SERIES ? map_record(&range_counts, kernel_key, sizeof *ranges) : NULL;
-  series *self = ranges ? map_record(&all_series, key, sizeof *self) : NULL;
+static series *add_series(uint64_t key) {
+  series *self = all_series.count < MOST_SERIES ? map_record(&all_series, key, sizeof *self) : NULL;
   if (!self) return NULL;
-  int64_t first = ++*ranges > MOST_RANGES ? LATE_START : 1;
-  *self = (series){.next = first, .stride = first, .work_items = 1, .older = newest};
-  for (size_t i = 0; i < range->dimensions; i++) self->work_items *= (double)range->global[i];
+  *self = (series){.next = 1, .stride = 1, .older = newest};
   return newest = self;
 }
 
@@ -60,10 +54,15 @@ static bool has_time(const series *self) {
 
 series *series_if_due(const kernel_record *kernel, const queue_record *queue, const launch_range *range) {
   uint64_t kernel_key = digest(kernel->name ^ queue->device, &kernel->program, sizeof kernel->program);
-  uint64_t key = digest(kernel_key, range, sizeof *range);
+  uint64_t items = 1;
+  for (size_t i = 0; i < range->dimensions; i++) items *= range->global[i];
+  if (!items) return NULL;
+  int size_class = (63 - __builtin_clzll(items)) / 2;
+  uint64_t key = digest(kernel_key, &size_class, sizeof size_class);
   pthread_mutex_lock(&state_lock);
   series *self = map_get(&all_series, key);
-  if (!self) self = add_series(kernel_key, key, range);
+  if (!self) self = add_series(key);
+  if (self) self->work_items += (double)items;
   bool is_due = self && ++self->launches >= self->next && !self->is_busy && has_time(self);
   if (is_due) self->is_busy = true;
   pthread_mutex_unlock(&state_lock);
@@ -89,7 +88,7 @@ static void thin_out(series *self) {
 
 /* The work-items launched for each byte of disk. It stands in for the share of the time, which is not known yet. */
 static double worth(const series *self, int64_t more_bytes) {
-  return (double)self->launches * self->work_items / (double)(self->bytes + more_bytes);
+  return self->work_items / (double)(self->bytes + more_bytes);
 }
 
 bool reserve_room(series *self, int64_t bytes) {
