@@ -66,7 +66,10 @@ describe("a tuned entry", function()
     support.write(folder .. "/headers/step.h", "#define EXTRA 1\n")
     command[4] = 128
     tuned.update(file, "app", programs.entries(command, { work = { 8 } }))
-    assert.matches("range: work over 64\n$", select(2, lucl("run --tuned " .. file, command, { cwd = folder })))
+    assert.matches(
+      "^lucl: work over 64: not applied\n[^\n]*\n$",
+      select(2, lucl("run --tuned " .. file, command, { cwd = folder }))
+    )
   end)
 
   it("applies to the binary that the program cached", function()
@@ -104,7 +107,7 @@ describe("#driverless a tuned file", function()
       ["must divide"] = GOOD:gsub("8,3", "8,4"),
       ["tuned_size of entry 1"] = GOOD:gsub("8,3", "8"),
       ["program of entry 1"] = GOOD:gsub("ff", "00"),
-      ["version 2"] = GOOD:gsub(":1,", ":2,"),
+      ["version 3"] = GOOD:gsub(":1,", ":3,"),
       ["not a file that lucl tune wrote"] = GOOD:sub(1, 60),
     } do
       local stdout, stderr = run(text, 2)
@@ -117,7 +120,7 @@ describe("#driverless a tuned file", function()
     for text, why in pairs {
       ["\127ELF"] = "would overwrite",
       [GOOD:sub(1, 60)] = "not a file",
-      [GOOD:gsub(":1,", ":2,")] = "version 2",
+      [GOOD:gsub(":1,", ":3,")] = "version 3",
     } do
       local file = support.write(support.tempdir() .. "/app", text)
       local printed, said = lucl("tune -o " .. file, { "echo", "ran" }, { code = 2 })

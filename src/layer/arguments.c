@@ -2,6 +2,7 @@
 #include "plan.h"
 
 static map argument_lists, samplers;
+static _Atomic bool has_other_setter; /* the program has an extension's function that sets an argument unseen */
 
 const argument_list *find_arguments(cl_kernel kernel) { return map_get(&argument_lists, (uintptr_t)kernel); }
 const cl_uint *find_sampler(const void *handle) { return map_get(&samplers, (uintptr_t)handle); }
@@ -26,26 +27,42 @@ static cl_sampler create_sampler_with_properties(cl_context context, const cl_sa
   return note_sampler(logged.clCreateSamplerWithProperties(context, properties, status));
 }
 
+void copy_argument(argument *to, argument from) {
+  if (!from.bytes || !to->bytes || from.size != to->size) {
+    free(to->bytes);
+    to->bytes = from.bytes ? malloc(from.size) : NULL;
+  }
+  if (to->bytes) memcpy(to->bytes, from.bytes, from.size);
+  *to = (argument){from.bytes && !to->bytes ? UNSET : from.kind, from.size, to->bytes};
+}
+
 /* OpenCL lets only one thread at a time set a kernel's arguments, so a list needs no lock. */
 static void keep_argument(cl_kernel kernel, size_t index, argument_kind kind, size_t size, const void *bytes) {
   const argument_list *list = find_arguments(kernel);
-  if (!list || index >= list->count) return;
-  char *copy = bytes ? malloc(size) : NULL;
-  if (copy) memcpy(copy, bytes, size);
-  free(list->items[index].bytes);
-  list->items[index] = (argument){bytes && !copy ? UNSET : kind, size, copy};
+  if (list && index < list->count) copy_argument(&list->items[index], (argument){kind, size, (char *)bytes});
+}
+
+void clear_arguments(argument_list *list, cl_kernel kernel) {
+  for (size_t i = 0; i < list->count; i++) free(list->items[i].bytes);
+  free(list->items);
+  cl_uint count = 0;
+  if (kernel) driver.clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+  list->items = count ? calloc(count, sizeof *list->items) : NULL;
+  list->count = list->items ? count : 0;
+}
+
+bool are_arguments_known(const argument_list *list) {
+  for (size_t i = 0; i < list->count; i++)
+    if (list->items[i].kind == UNSET) return false;
+  return !list->has_execution_info && !has_other_setter;
 }
 
 void reset_arguments(cl_kernel kernel, cl_kernel from) {
   argument_list *list = map_record(&argument_lists, (uintptr_t)kernel, sizeof *list);
   if (!list) return;
-  for (size_t i = 0; i < list->count; i++) free(list->items[i].bytes);
-  free(list->items);
-  cl_uint count = 0;
-  driver.clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
-  list->items = calloc(count, sizeof *list->items);
-  list->count = list->items ? count : 0;
+  clear_arguments(list, kernel);
   const argument_list *model = find_arguments(from);
+  list->has_execution_info = model && model->has_execution_info;
   list->has_shared_pointers = model && model->has_shared_pointers;
   list->has_system_pointers = model && model->has_system_pointers;
   for (size_t i = 0; model && i < model->count; i++)
@@ -53,7 +70,7 @@ void reset_arguments(cl_kernel kernel, cl_kernel from) {
 }
 
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
-  cl_int status = logged.clSetKernelArg(kernel, index, size, value);
+  cl_int status = (settings.sample ? logged : driver).clSetKernelArg(kernel, index, size, value);
   if (status == CL_SUCCESS) keep_argument(kernel, index, value ? BYTES : LOCAL, size, value);
   return status;
 }
@@ -61,7 +78,7 @@ static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const v
 static cl_int set_shared_argument(cl_kernel kernel, cl_uint index, const void *value) {
   cl_int status = logged.clSetKernelArgSVMPointer(kernel, index, value);
   commands_may_need_host = true;
-  if (status == CL_SUCCESS) keep_argument(kernel, index, SHARED, 0, NULL);
+  if (status == CL_SUCCESS) keep_argument(kernel, index, SHARED, sizeof value, &value);
   return status;
 }
 
@@ -69,12 +86,26 @@ static cl_int set_execution_info(cl_kernel kernel, cl_kernel_exec_info name, siz
   cl_int status = logged.clSetKernelExecInfo(kernel, name, size, value);
   argument_list *list = map_get(&argument_lists, (uintptr_t)kernel);
   if (status != CL_SUCCESS || !list) return status;
+  list->has_execution_info = true;
   if (name == CL_KERNEL_EXEC_INFO_SVM_PTRS) list->has_shared_pointers = size > 0;
   if (name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM) list->has_system_pointers = *(const cl_bool *)value;
   return status;
 }
 
+static void *note_setter(const char *name, void *function) {
+  if (function && strncmp(name, "clSetKernelArg", strlen("clSetKernelArg")) == 0) has_other_setter = true;
+  return function;
+}
+
+static void *find_extension(const char *name) { return note_setter(name, logged.clGetExtensionFunctionAddress(name)); }
+
+static void *find_platform_extension(cl_platform_id platform, const char *name) {
+  return note_setter(name, logged.clGetExtensionFunctionAddressForPlatform(platform, name));
+}
+
 void hook_arguments(cl_icd_dispatch *table) {
+  table->clGetExtensionFunctionAddress = find_extension;
+  table->clGetExtensionFunctionAddressForPlatform = find_platform_extension;
   table->clSetKernelArg = set_argument;
   table->clSetKernelArgSVMPointer = set_shared_argument;
   table->clSetKernelExecInfo = set_execution_info;

@@ -1,5 +1,5 @@
-/* Launches: logged, and captured or resized where the plan says so. */
-#include "plan.h"
+/* Launches: logged, and captured or replaced where the plan says so. */
+#include "variants.h"
 
 static launch_range make_range(cl_uint dimensions, const size_t *offset, const size_t *global, const size_t *local) {
   launch_range range = {.dimensions = dimensions <= 3 ? dimensions : 0};
@@ -11,6 +11,19 @@ static launch_range make_range(cl_uint dimensions, const size_t *offset, const s
   return range;
 }
 
+static bool is_empty(const launch_range *range) {
+  for (size_t i = 0; i < range->dimensions; i++)
+    if (!range->global[i]) return true;
+  return false;
+}
+
+cl_int submit_launch(const launch_call *call, cl_uint dimensions, const size_t *offset, const size_t *global,
+                     const size_t *local) {
+  if (call->is_task) return driver.clEnqueueTask(call->queue, call->kernel, call->count, call->after, call->event);
+  return driver.clEnqueueNDRangeKernel(call->queue, call->kernel, dimensions, offset, global, local, call->count,
+                                       call->after, call->event);
+}
+
 static cl_int enqueue_launch(command self, cl_command_queue handle, cl_kernel kernel, cl_uint dimensions,
                              const size_t *offset, const size_t *global, const size_t *local, cl_uint count,
                              const cl_event *after, cl_event *event) {
@@ -18,23 +31,17 @@ static cl_int enqueue_launch(command self, cl_command_queue handle, cl_kernel ke
   self.range = &range;
   self.kernel = find_kernel(kernel);
   queue_record *queue = self.kernel ? find_queue(handle) : NULL;
-  plan_rule *rule = queue ? match_plan(self.kernel, queue, &range) : NULL;
+  plan_rule *rule = queue && !is_empty(&range) ? match_plan(self.kernel) : NULL;
   series *owner = rule && rule->action == CAPTURE_SPREAD ? series_if_due(self.kernel, queue, &range) : NULL;
   bool is_wanted = owner || (rule && rule->action == CAPTURE_ONE);
   capture *captured = is_wanted ? begin_capture(handle, kernel, count, after, owner) : NULL;
 
   cl_event own = NULL; /* a capture waits for the launch's event */
   event = begin_command(&self, queue, captured && !event ? &own : event);
-  cl_int status = CL_INVALID_OPERATION; /* until the driver has accepted a launch */
-  if (rule && rule->action == RESIZE && self.type != CL_COMMAND_TASK)
-    status =
-        driver.clEnqueueNDRangeKernel(handle, kernel, dimensions, offset, global, rule->local, count, after, event);
-  if (status == CL_SUCCESS && !rule->was_applied && !atomic_exchange(&rule->was_applied, true))
-    log_write(RECORD_RESIZED, NUMBERS(rule->number), NO_TEXTS);
-  if (self.type == CL_COMMAND_TASK)
-    status = driver.clEnqueueTask(handle, kernel, count, after, event);
-  else if (status != CL_SUCCESS)
-    status = driver.clEnqueueNDRangeKernel(handle, kernel, dimensions, offset, global, local, count, after, event);
+  launch_call call = {self.type == CL_COMMAND_TASK, handle, kernel, range, count, after, event};
+  bool may_replace = queue && self.kernel->variants && (!local || range.local[0]);
+  bool is_replaced = may_replace && enqueue_variant(&call, self.kernel, queue);
+  cl_int status = is_replaced ? CL_SUCCESS : submit_launch(&call, dimensions, offset, global, local);
   end_command(&self, status);
   if (captured) end_capture(captured, &self, status);
   if (own) driver.clReleaseEvent(own);
@@ -60,8 +67,9 @@ void hook_launches(cl_icd_dispatch *table) {
   hook_programs(table);
   table->clEnqueueNDRangeKernel = enqueue_range;
   table->clEnqueueTask = enqueue_task;
-  if (!settings.limit) return;
+  if (settings.limit) hook_memory(table);
+  if (!settings.limit && !has_variants) return;
   hook_arguments(table);
-  hook_memory(table);
   hook_callbacks(table);
+  if (has_variants) hook_stand_ins(table);
 }

@@ -1,29 +1,18 @@
-/* The plan: the settings, and rules that say which launches to capture or to resize. layer/plan.lua writes it. */
-#include "plan.h"
+/* The plan: the settings, and rules that say which launches to capture. layer/plan.lua writes it. */
+#include "variants.h"
 
 #include <limits.h>
 #include <stddef.h>
 #include <stdio.h>
 
-#define MAGIC "lucl-plan\3\0\0\0\0\0"
-
-typedef struct header {
-  uint64_t digest; /* 0 stands for no file */
-  char *path;
-} header;
+#define MAGIC "lucl-plan\4\0\0\0\0\0"
 
 layer_settings settings;
 
 static plan_rule *rules;
 
 static bool read_rule(FILE *file, plan_rule *rule) {
-  if (!fread(rule, offsetof(plan_rule, headers), 1, file)) return false;
-  rule->headers = calloc(rule->header_count + 1, sizeof *rule->headers);
-  if (!rule->headers) return false;
-  for (header *listed = rule->headers; listed < rule->headers + rule->header_count; listed++)
-    if (!fread(&listed->digest, sizeof listed->digest, 1, file) ||
-        getdelim(&listed->path, &(size_t){0}, '\0', file) < 0)
-      return false;
+  if (!fread(rule, offsetof(plan_rule, launches), 1, file)) return false;
   if (rule->action == CAPTURE_ONE) settings.clears_memory = true;
   return rule->action != CAPTURE_SPREAD || start_spreading();
 }
@@ -40,10 +29,11 @@ bool read_plan(void) {
   ok = rules;
   for (size_t i = 0; ok && i < settings.rule_count; i++) ok = read_rule(file, &rules[i]);
   fclose(file);
+  if (ok) read_variants();
   return ok;
 }
 
-static uint64_t digest_file(const char *path) {
+uint64_t digest_file(const char *path) {
   FILE *file = fopen(path, "rbe");
   if (!file) return 0;
   uint64_t found = DIGEST_START;
@@ -53,22 +43,13 @@ static uint64_t digest_file(const char *path) {
   return found;
 }
 
-void check_headers(uint64_t program) {
-  for (plan_rule *rule = rules; rule < rules + settings.rule_count; rule++)
-    for (size_t i = 0; i < rule->header_count && rule->program == program; i++)
-      if (digest_file(rule->headers[i].path) != rule->headers[i].digest) rule->is_stale = true;
-}
-
-static bool fits(uint64_t wanted, uint64_t found) { return !wanted || wanted == found; }
-
-plan_rule *match_plan(const kernel_record *kernel, const queue_record *queue, const launch_range *range) {
+plan_rule *match_plan(const kernel_record *kernel) {
   for (size_t i = 0; i < settings.rule_count; i++) {
     plan_rule *rule = &rules[i];
-    if (!fits(rule->name, kernel->name) || !fits(rule->program, kernel->program)) continue;
-    if (!fits(rule->device, queue->device) || rule->is_stale) continue;
-    if (rule->range.dimensions && memcmp(&rule->range, range, sizeof *range) != 0) continue;
+    if (rule->name && rule->name != kernel->name) continue;
     if (rule->action != CAPTURE_ONE) return rule;
-    _Atomic int64_t *count = map_record(&rule->launches, kernel->name, sizeof *count);
+    _Atomic int64_t *count =
+        map_record(&rule->launches, digest(kernel->name, &kernel->program, sizeof kernel->program), sizeof *count);
     if (count && ++*count == rule->launch) return rule;
   }
   return NULL;

@@ -1,4 +1,4 @@
-/* What the plan asks of the layer: following programs and arguments, and capturing or resizing launches. */
+/* What the plan asks of the layer: following programs and arguments, and capturing launches. */
 #ifndef LUCL_LAYER_PLAN_H
 #define LUCL_LAYER_PLAN_H
 
@@ -23,8 +23,15 @@ struct kernel_record {
   uint64_t program, name; /* digests */
   launch_range range;     /* the last one logged */
   int64_t launches, next_timed;
+  cl_program owner;
+  struct variant *variants;        /* the first for its name (variants.h) */
+  _Atomic uint64_t accepted_group; /* stands for a device, and a group size that the kernel can have there */
 };
 
+#define MOST_DEVICES 64 /* of one program */
+
+/* Adds the options that drivers take from the environment. */
+uint64_t digest_option_variables(uint64_t so_far);
 /* Records last until the driver reuses the handle, which it cannot while the caller has it. NULL for a bad handle. */
 kernel_record *find_kernel(cl_kernel handle);
 void hook_programs(cl_icd_dispatch *table);
@@ -45,28 +52,21 @@ typedef struct {
 extern layer_settings settings;
 
 /* layer/plan.lua lists these in the same order. */
-enum { CAPTURE_ONE, CAPTURE_SPREAD, RESIZE };
+enum { CAPTURE_ONE, CAPTURE_SPREAD };
 
 /* What to do with the launches that fit. */
 typedef struct {
   int64_t action;
-  int64_t number;                 /* what the log calls it */
-  uint64_t program, name, device; /* digests; 0 matches any */
-  launch_range range;             /* with no dimensions, any */
-  int64_t launch;                 /* for CAPTURE_ONE, from 1 */
-  size_t local[3];                /* for RESIZE */
-  size_t header_count;
-  struct header *headers;
-  _Atomic bool is_stale; /* the program was built with other headers, so nothing fits */
-  _Atomic bool was_applied;
-  map launches; /* counts, by the digest of a kernel's name */
+  uint64_t name;  /* a digest; 0 matches any */
+  int64_t launch; /* for CAPTURE_ONE, from 1 */
+  map launches;   /* counts, by a digest of a kernel's name and program */
 } plan_rule;
 
 bool read_plan(void);
-/* Call it before each build. Marks the program's rules as stale where their headers have changed. */
-void check_headers(uint64_t program);
+/* 0 where there is no file. */
+uint64_t digest_file(const char *path);
 /* The first rule that fits this launch, which is counted. */
-plan_rule *match_plan(const kernel_record *kernel, const queue_record *queue, const launch_range *range);
+plan_rule *match_plan(const kernel_record *kernel);
 
 /* arguments.c */
 
@@ -81,9 +81,26 @@ typedef struct {
 typedef struct {
   size_t count;
   bool has_shared_pointers, has_system_pointers; /* through clSetKernelExecInfo */
+  bool has_execution_info;                       /* of any kind */
   argument *items;
 } argument_list;
 
+/* The handle, or the pointer into shared virtual memory, that an argument holds. NULL where it cannot hold one. */
+static inline void *pointer_in(const argument *given) {
+  void *pointer = NULL;
+  if (given->bytes && given->size == sizeof pointer) memcpy(&pointer, given->bytes, sizeof pointer);
+  return pointer;
+}
+
+static inline bool is_same_argument(const argument *a, const argument *b) {
+  return a->kind == b->kind && a->size == b->size && (!a->bytes || memcmp(a->bytes, b->bytes, a->size) == 0);
+}
+
+void copy_argument(argument *to, argument from);
+/* Frees the list's items, and gives it one that is UNSET for each of the kernel's parameters. `kernel` may be NULL. */
+void clear_arguments(argument_list *list, cl_kernel kernel);
+/* Whether every argument is set, and the list is all that the kernel was given. */
+bool are_arguments_known(const argument_list *list);
 const argument_list *find_arguments(cl_kernel kernel);
 /* Gives a new kernel the arguments of `from`, or none. */
 void reset_arguments(cl_kernel kernel, cl_kernel from);
@@ -136,6 +153,20 @@ void add_to_series(series *self, int64_t number, int64_t bytes, int64_t delay);
 
 /* launch.c */
 
+/* A call of clEnqueueNDRangeKernel or clEnqueueTask. */
+typedef struct {
+  bool is_task;
+  cl_command_queue queue;
+  cl_kernel kernel;
+  launch_range range;
+  cl_uint count;
+  const cl_event *after;
+  cl_event *event;
+} launch_call;
+
+/* Passes the call to the driver. The sizes come apart from its range, which cannot hold all of a program's mistakes. */
+cl_int submit_launch(const launch_call *call, cl_uint dimensions, const size_t *offset, const size_t *global,
+                     const size_t *local);
 void hook_launches(cl_icd_dispatch *table);
 
 #endif

@@ -1,5 +1,5 @@
 /* Programs and kernels. A program's key is a digest of its source and options, or of the binary that it came from. */
-#include "plan.h"
+#include "variants.h"
 
 #include "../device/quirks.h"
 
@@ -19,6 +19,7 @@ typedef void (*build_callback)(cl_program, void *);
 
 static map programs, kernels;
 static _Atomic int64_t program_count, kernel_count;
+static _Atomic bool has_build_callback; /* in which the layer must not start a build of its own */
 
 static program_record get_program(cl_program handle) {
   const program_record *found = map_get(&programs, (uintptr_t)handle);
@@ -33,6 +34,8 @@ static void set_program(cl_program handle, program_record program) {
 static program_record add_program(cl_program handle, cl_context context, program_origin origin, uint64_t content,
                                   text source) {
   program_record program = {.id = ++program_count, .origin = origin, .content = content, .key = content};
+  if (origin == FROM_BINARY) program.key = recall_binary(content);
+  hold_program(handle, 1);
   log_write(RECORD_PROGRAM, NUMBERS(program.id, origin, content, (intptr_t)context), TEXTS(source));
   set_program(handle, program);
   return program;
@@ -81,29 +84,36 @@ static cl_program create_with_built_in_kernels(cl_context context, cl_uint count
 /* Logs the binaries that the program takes for its cache, by which one that it loads is traced to its source. */
 static cl_int get_program_info(cl_program handle, cl_program_info name, size_t room, void *value, size_t *size) {
   cl_int status = logged.clGetProgramInfo(handle, name, room, value, size);
-  size_t sizes[64];
+  size_t sizes[MOST_DEVICES];
   size_t filled = 0;
   if (status != CL_SUCCESS || name != CL_PROGRAM_BINARIES || !value) return status;
   if (driver.clGetProgramInfo(handle, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &filled)) return status;
   unsigned char **binaries = value;
-  for (size_t i = 0; i < filled / sizeof *sizes && i < room / sizeof *binaries; i++)
-    if (binaries[i] && sizes[i])
-      log_write(RECORD_BINARY, NUMBERS(get_program(handle).id, digest(DIGEST_START, binaries[i], sizes[i])), NO_TEXTS);
+  for (size_t i = 0; i < filled / sizeof *sizes && i < room / sizeof *binaries; i++) {
+    if (!binaries[i] || !sizes[i]) continue;
+    uint64_t binary = digest(DIGEST_START, binaries[i], sizes[i]);
+    log_write(RECORD_BINARY, NUMBERS(get_program(handle).id, binary), NO_TEXTS);
+    remember_binary(binary, get_program(handle).key);
+  }
   return status;
+}
+
+uint64_t digest_option_variables(uint64_t so_far) {
+  static const char *const variables[] = {LUCL_OPTION_VARIABLES(LUCL_VARIABLE_NAME)};
+  for (size_t i = 0; i < COUNT(variables); i++) {
+    text words = text_of(getenv(variables[i]));
+    so_far = digest(so_far, words.bytes, words.size);
+  }
+  return so_far;
 }
 
 /* Call it before the build, whose callback may already launch a kernel. */
 static program_record set_key(cl_program handle, uint64_t content, const char *options) {
   program_record program = get_program(handle);
   text words = text_of(options);
-  uint64_t key = digest(content, words.bytes, words.size + 1);
-  static const char *const variables[] = {LUCL_OPTION_VARIABLES(LUCL_VARIABLE_NAME)}; /* drivers add these options */
-  for (size_t i = 0; i < COUNT(variables); i++) {
-    words = text_of(getenv(variables[i]));
-    key = digest(key, words.bytes, words.size);
-  }
-  if (program.origin != FROM_BINARY) program.key = key;
-  check_headers(program.key);
+  if (program.origin != FROM_BINARY)
+    program.key = digest_option_variables(digest(content, words.bytes, words.size + 1));
+  check_variant_headers(program.key);
   set_program(handle, program);
   return program;
 }
@@ -124,6 +134,7 @@ static bool leaves_devices_out(cl_program handle, cl_uint count) {
 
 static cl_int build_program(cl_program handle, cl_uint count, const cl_device_id *devices, const char *options,
                             build_callback callback, void *data) {
+  if (callback) has_build_callback = true;
   program_record before = get_program(handle);
   program_record program = set_key(handle, before.content, options);
   if (before.key != before.content && before.key != program.key && leaves_devices_out(handle, count)) {
@@ -161,6 +172,7 @@ static cl_program link_program(cl_context context, cl_uint count, const cl_devic
                                cl_int *status) {
   cl_int own = CL_SUCCESS;
   if (!status) status = &own;
+  if (callback) has_build_callback = true;
   int64_t began = now();
   cl_program handle = logged.clLinkProgram(context, count, devices, options, part_count, parts, callback, data, status);
   if (!handle) return NULL;
@@ -176,10 +188,9 @@ static cl_program link_program(cl_context context, cl_uint count, const cl_devic
 }
 
 static kernel_record *add_kernel(cl_kernel handle) {
-  cl_program owner;
+  cl_program owner = program_of(handle);
   size_t size;
-  if (driver.clGetKernelInfo(handle, CL_KERNEL_PROGRAM, sizeof owner, &owner, NULL)) return NULL;
-  if (driver.clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size)) return NULL;
+  if (!owner || driver.clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size)) return NULL;
   char *name = calloc(size + 1, 1);
   if (!name) {
     log_give_up(ENOMEM);
@@ -192,6 +203,8 @@ static kernel_record *add_kernel(cl_kernel handle) {
   if (kernel && !kernel->id) {
     kernel->program = program.key;
     kernel->name = digest(DIGEST_START, name, strlen(name));
+    kernel->owner = owner;
+    kernel->variants = find_variants(kernel->name);
     kernel->id = ++kernel_count;
     log_write(RECORD_KERNEL, NUMBERS(kernel->id, program.id), TEXTS(text_of(name)));
   }
@@ -210,7 +223,9 @@ kernel_record *find_kernel(cl_kernel handle) {
 static cl_kernel reset_kernel(cl_kernel handle, cl_kernel from) {
   kernel_record *kernel = map_get(&kernels, (uintptr_t)handle);
   if (kernel) *kernel = (kernel_record){0};
-  if (handle && settings.limit) reset_arguments(handle, from);
+  if (handle && (settings.limit || has_variants)) reset_arguments(handle, from);
+  if (handle && has_variants) hold_program(program_of(handle), 1);
+  if (handle && !has_build_callback) build_first_variant(handle);
   return handle;
 }
 
@@ -241,5 +256,5 @@ void hook_programs(cl_icd_dispatch *table) {
   table->clCreateKernel = create_kernel;
   table->clCloneKernel = clone_kernel;
   table->clCreateKernelsInProgram = create_kernels;
-  if (settings.sample) table->clGetProgramInfo = get_program_info;
+  if (settings.sample || has_variants) table->clGetProgramInfo = get_program_info;
 }

@@ -1,27 +1,28 @@
--- The file that `lucl tune` writes and `lucl run` applies. docs/capture.md describes it.
+-- The file that `lucl tune` writes and `lucl run` applies. docs/tuned.md describes it, and tune/entry.lua its entries.
+local build_cache = require "lucl.layer.build_cache"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local json = require "lucl.json"
+local outcomes = require "lucl.tune.outcomes"
+local schema = require "lucl.tune.entry"
 local tables = require "lucl.tables"
+local variants = require "lucl.layer.variants"
 
 local tuned = {}
 
-local FORMAT, VERSION, LARGEST = "lucl-tuned", 1, 16 << 20
-
----Digests are 16 hexadecimal digits.
----@class lucl.TunedEntry: lucl.layer.Range
----@field kernel string
----@field device {name: string, driver: string}
----@field program string Of the source and the options
----@field binaries string[]? Of the binaries that the program made from those, for its cache
----@field headers {path: string, digest: string?}[]? Without a digest, no file may be there
----@field tuned_size integer[]? Absent only while lucl tune has not found one
----@field gain number? Of the kernel
+local FORMAT, VERSION, LARGEST = "lucl-tuned", 2, 16 << 20
 
 ---@param digest integer
 ---@return string
 function tuned.spell(digest)
   return ("%016x"):format(digest)
+end
+
+---A scalar's bytes as a variant holds them.
+---@param bytes string
+---@return string
+function tuned.hex(bytes)
+  return (("%02x"):rep(#bytes):format(bytes:byte(1, -1)))
 end
 
 ---@param path string
@@ -34,51 +35,18 @@ local function read(path)
   return bytes or ""
 end
 
----@param list any
----@param accepts fun(item: any, position: integer): any
----@return boolean
-local function is_list(list, accepts)
-  if type(list) ~= "table" or next(list) and list[1] == nil then return false end
-  for i, item in ipairs(list) do
-    if not accepts(item, i) then return false end
+---@param entries any[] Of either version
+---@param what string How messages name them
+---@return lucl.TunedEntry[]
+local function checked(entries, what)
+  local sound = {}
+  for i, entry in ipairs(entries) do
+    sound[i] = schema.upgrade(entry)
+    local fault = schema.fault(sound[i])
+    if fault and sound[i] ~= entry then fault = fault:gsub("local_size of variant 1", "tuned_size") end
+    if fault then errors.raise("%s: %s of entry %d is missing or wrong", what, fault, i) end
   end
-  return true
-end
-
----@param value any
----@return boolean
-local function is_digest(value)
-  return type(value) == "string" and #value == 16 and not value:find "%X" and value:find "[^0]" ~= nil
-end
-
----@param entry any
----@return string? field The first that is wrong
-local function wrong_field(entry)
-  if type(entry) ~= "table" or type(entry.kernel) ~= "string" then return "kernel" end
-  local device = entry.device
-  if type(device) ~= "table" or type(device.name) ~= "string" or type(device.driver) ~= "string" then
-    return "device"
-  end
-  if not is_digest(entry.program) then return "program" end
-  if not is_list(entry.binaries or {}, is_digest) then return "binaries" end
-  local function is_header(header)
-    return type(header) == "table"
-      and type(header.path) == "string"
-      and not header.path:find "%z"
-      and (header.digest == nil or is_digest(header.digest))
-  end
-  if not is_list(entry.headers or {}, is_header) then return "headers" end
-  for _, field in ipairs { "global_size", "tuned_size", "local_size", "offset" } do
-    local sizes, least = entry[field], field == "offset" and 0 or 1
-    local function is_size(size, axis)
-      if type(size) ~= "number" or not math.tointeger(size) or size < least or axis > 3 then return false end
-      return field ~= "tuned_size" or entry.global_size[axis] and entry.global_size[axis] % size == 0
-    end
-    local is_optional = field == "local_size" or field == "offset"
-    if sizes ~= nil or not is_optional then
-      if not is_list(sizes, is_size) or #sizes == 0 or #sizes ~= #entry.global_size then return field end
-    end
-  end
+  return sound
 end
 
 ---@param path string
@@ -90,17 +58,12 @@ function tuned.load(path)
   local document, problem = json.decode((bytes:gsub("^\u{FEFF}", "")))
   if type(document) ~= "table" or document.format ~= FORMAT then
     errors.raise("%s is not a file that lucl tune wrote%s", path, problem and ": " .. problem or "")
-  elseif document.version ~= VERSION then
-    errors.raise("%s is of version %s, and this lucl reads version %d", path, errors.show(document.version), VERSION)
-  elseif not is_list(document.entries, type) then
+  elseif document.version ~= 1 and document.version ~= VERSION then
+    errors.raise("%s is of version %s, and this lucl reads up to %d", path, errors.show(document.version), VERSION)
+  elseif type(document.entries) ~= "table" or next(document.entries) and not document.entries[1] then
     errors.raise("%s is damaged: it has no list of entries", path)
   end
-  for i, entry in ipairs(document.entries) do
-    local field = wrong_field(entry)
-    local hint = field == "tuned_size" and "; it must divide global_size" or ""
-    if field then errors.raise("%s: the %s of entry %d is missing or wrong%s", path, field, i, hint) end
-  end
-  return document.entries
+  return checked(document.entries, path)
 end
 
 ---The entries that a save to this path must keep. Raises unless the path is free, or holds a sound tuned file.
@@ -116,18 +79,21 @@ function tuned.existing(path)
   return tuned.load(path)
 end
 
----A key that is equal for entries that apply to the same launches.
+---A key that is equal for entries of which one replaces the other.
 ---@param entry lucl.TunedEntry
+---@param for_any_range boolean?
 ---@return string
-function tuned.identity(entry)
-  local sizes = {}
-  for i, list in ipairs { entry.global_size, entry.offset or {}, entry.local_size or {} } do
-    sizes[i] = ("%d "):rep(#list):format(table.unpack(list))
+function tuned.identity(entry, for_any_range)
+  local key = { entry.kernel, entry.program:lower(), entry.device.name, entry.device.driver, entry.edited or "" }
+  for _, field in ipairs(entry.global_size and not for_any_range and { "global_size", "offset", "local_size" } or {}) do
+    local sizes = entry[field] or {}
+    table.insert(key, ("%d "):rep(#sizes):format(table.unpack(sizes)))
   end
-  return json.encode { entry.kernel, entry.program:lower(), entry.device.name, entry.device.driver, sizes }
+  return json.encode(key)
 end
 
----Saves these entries, and those of the file that are for other launches.
+---Saves these entries, and those of the file that are for other launches. An entry with no range of its own
+---stands for all of its kernel's.
 ---@param path string
 ---@param program string Its name
 ---@param entries lucl.TunedEntry[]
@@ -143,11 +109,12 @@ function tuned.update(path, program, entries, rejected)
   end
   -- In place of a file that the program uses, files.replace takes another name.
   for _, entry in ipairs(pcall(files.refuse_input, path) and tuned.existing(path) or {}) do
-    if not fate[tuned.identity(entry)] then table.insert(all, entry) end
-    if fate[tuned.identity(entry)] == "removed" then removed = removed + 1 end
+    local own_fate = fate[tuned.identity(entry)] or fate[tuned.identity(entry, true)]
+    if not own_fate then table.insert(all, entry) end
+    if own_fate == "removed" then removed = removed + 1 end
   end
   local kept = #all
-  table.move(entries, 1, #entries, kept + 1, all)
+  table.move(checked(entries, "cannot save " .. path), 1, #entries, kept + 1, all)
   local function rounded(entry)
     return tables.copy(
       entry,
@@ -156,35 +123,109 @@ function tuned.update(path, program, entries, rejected)
   end
   local members =
     { { "format", FORMAT }, { "version", VERSION }, { "command", program }, { "entries", all, each = rounded } }
-  files.replace(path, json.document(members))
+  local document = json.document(members)
+  if #document > LARGEST then errors.raise("cannot save %s: it would pass 16 MiB, the limit for a tuned file", path) end
+  files.replace(path, document)
   return kept, removed
 end
 
----The rules that make the layer apply these entries. A rule's number is its entry's position.
----@param entries lucl.TunedEntry[]
----@return lucl.layer.Rule[]
-function tuned.rules(entries)
-  local rules = {}
-  for number, entry in ipairs(entries) do
-    local common = { action = "resize", number = number, kernel = entry.kernel, device = entry.device, range = entry }
-    common.local_size = entry.tuned_size
-    local headers = {}
-    for i, header in ipairs(entry.headers or {}) do
-      headers[i] = { path = header.path, digest = tonumber(header.digest or "0", 16) }
-    end
-    table.insert(rules, tables.copy(common, { program = tonumber(entry.program, 16), headers = headers }))
-    for _, binary in ipairs(entry.binaries or {}) do
-      table.insert(rules, tables.copy(common, { program = tonumber(binary, 16) }))
+---The source that the layer builds for a variant.
+---@param entry lucl.TunedEntry
+---@param variant lucl.Variant
+---@return string
+function tuned.text(entry, variant)
+  local source, parts, done = assert(variant.source or entry.source), {}, 0
+  for i, insert in ipairs(variant.inserts or {}) do
+    parts[i], done = source:sub(done + 1, insert.at) .. insert.text, insert.at
+  end
+  return table.concat(parts) .. source:sub(done + 1)
+end
+
+---The range that the layer launches in place of the program's. src/layer/variants.c does the same at each launch.
+---@param variant lucl.Variant
+---@param own lucl.layer.Range
+---@return lucl.layer.Range? range None where the variant is not for this range
+function tuned.range(variant, own)
+  local assumes, items = variant.assumes, 1
+  if #own.global_size ~= assumes.dimensions then return nil end
+  for axis, size in ipairs(own.global_size) do
+    items = items * size
+    if assumes.global_size and assumes.global_size[axis] ~= size then return nil end
+    for _, field in ipairs { "offset", "local_size" } do
+      local wanted = assumes[field] or {}
+      if wanted ~= "any" and (wanted[axis] or 0) ~= ((own[field] or {})[axis] or 0) then return nil end
     end
   end
-  return rules
+  if items < (assumes.least_items or 1) or items > (assumes.most_items or items) then return nil end
+  local function reordered(sizes)
+    local moved = {}
+    for axis, from in ipairs(variant.order or {}) do
+      moved[axis] = sizes and sizes[from]
+    end
+    return sizes and tables.copy(sizes, moved)
+  end
+  local range = { global_size = variant.global_size, offset = variant.offset }
+  if not range.global_size then range = { global_size = reordered(own.global_size), offset = reordered(own.offset) } end
+  if variant.padded then range.offset = reordered(own.global_size) end
+  if variant.local_size ~= "driver" then range.local_size = variant.local_size or reordered(own.local_size) end
+  for axis, group in ipairs(variant.local_size and range.local_size or {}) do
+    local excess = -range.global_size[axis] % group
+    if excess > 0 and not variant.padded then return nil end
+    if excess > 0 then range.global_size[axis] = range.global_size[axis] + excess end
+  end
+  return range
+end
+
+---Each variant in the order of trial: by kernel, with the user's edits first.
+---@param entries lucl.TunedEntry[]
+---@return (lucl.layer.Candidate|{number: integer})[] candidates `number` is the entry's position
+local function candidates_of(entries)
+  local sound, numbers, candidates = checked(entries, "cannot apply"), tables.sorted_keys(entries), {}
+  table.sort(numbers, function(a, b)
+    if sound[a].kernel ~= sound[b].kernel then return sound[a].kernel < sound[b].kernel end
+    if (sound[a].edited == nil) ~= (sound[b].edited == nil) then return not sound[b].edited end
+    return a > b
+  end)
+  for _, number in ipairs(numbers) do
+    local entry = sound[number]
+    for _, variant in ipairs(entry.variants) do
+      local source = variant.name and tuned.text(entry, variant)
+      table.insert(candidates, { entry = entry, variant = variant, source = source, number = number })
+    end
+  end
+  return candidates
+end
+
+---The `variants` of a plan that makes the layer apply these entries.
+---@param entries lucl.TunedEntry[]
+---@return string
+function tuned.variants(entries)
+  return variants.encode(candidates_of(entries), entries[1] and build_cache.folder())
+end
+
+---@param entries lucl.TunedEntry[]
+---@param run lucl.layer.Run One whose plan had those entries' variants
+---@return lucl.TunedOutcome[] outcomes One for each entry
+---@return boolean was_loaded Whether any process had the layer in it
+function tuned.outcomes(entries, run)
+  local tallies, was_loaded = variants.tallies(run)
+  local by_entry, found = {}, {}
+  for i, candidate in ipairs(candidates_of(entries)) do
+    by_entry[candidate.number] = by_entry[candidate.number] or { entry = candidate.entry }
+    table.insert(by_entry[candidate.number], tallies[i])
+  end
+  for number, own in ipairs(by_entry) do
+    found[number] = outcomes.of(own.entry, own)
+  end
+  return found, was_loaded
 end
 
 ---As in "blur over 640×360".
 ---@param entry lucl.TunedEntry
 ---@return string
 function tuned.label(entry)
-  return ("%s over %s"):format(entry.kernel, table.concat(entry.global_size, "×"))
+  local label = entry.edited and ("%s as edited in %s"):format(entry.kernel, entry.edited) or entry.kernel
+  return entry.global_size and ("%s over %s"):format(label, table.concat(entry.global_size, "×")) or label
 end
 
 return tuned

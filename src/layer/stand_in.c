@@ -1,0 +1,192 @@
+/* Stand-ins: making them, giving them arguments, and releasing them with the cl_program that they stand in for.
+   Threads may launch one kernel at once, and a driver may call the program back during a launch. So a launch takes no
+   lock: it borrows a stand-in that is free, or adds another. */
+#include "variants.h"
+
+struct stand_in {
+  const recipe *from;
+  const char *name;
+  cl_device_id device;
+  cl_program program;
+  cl_kernel kernel; /* NULL after a failure, which `status` names */
+  cl_int status;
+  _Atomic bool is_lent;
+  argument_list arguments;   /* as the driver has them */
+  uint64_t releases;         /* release_count when they were set */
+  _Atomic cl_uint *in_count; /* the context's hidden references, if `program` is one of them */
+  stand_in *next;
+};
+
+/* What the layer keeps for one cl_program of the program's. */
+typedef struct {
+  int64_t references;     /* needs `state_lock` */
+  pthread_mutex_t adding; /* so that threads do not all make the same build */
+  stand_in *_Atomic first;
+} holder;
+
+_Atomic uint64_t release_count;
+
+static cl_icd_dispatch earlier;
+static map holders, hidden_references;
+
+static cl_uint count_references(cl_context context) {
+  cl_uint count = 0;
+  driver.clGetContextInfo(context, CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count, NULL);
+  return count;
+}
+
+/* Some drivers count a program among its context's references, and the program must not see that. */
+static void hide_reference(stand_in *self, cl_context context) {
+  cl_uint before = count_references(context);
+  cl_program probe = driver.clCreateProgramWithSource(context, 1, (const char *[]){" "}, NULL, NULL);
+  if (count_references(context) > before)
+    self->in_count = map_record(&hidden_references, (uintptr_t)context, sizeof *self->in_count);
+  if (self->in_count) ++*self->in_count;
+  if (probe) driver.clReleaseProgram(probe);
+}
+
+/* A launch of a program that is not built for the device must fail as it would alone. A program's global variables
+   keep their values between launches, and a stand-in would have a copy of its own. */
+static cl_int check_own(cl_program own, cl_device_id device) {
+  cl_build_status built = CL_BUILD_NONE;
+  size_t bytes = 0;
+  driver.clGetProgramBuildInfo(own, device, CL_PROGRAM_BUILD_STATUS, sizeof built, &built, NULL);
+  if (built != CL_BUILD_SUCCESS) return CL_INVALID_PROGRAM_EXECUTABLE;
+  driver.clGetProgramBuildInfo(own, device, CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, sizeof bytes, &bytes, NULL);
+  return bytes ? HAS_GLOBAL_VARIABLES : CL_SUCCESS;
+}
+
+static void find_program(stand_in *self, cl_program own) {
+  for (const stand_in *other = self->next; other; other = other->next) {
+    if (other->from != self->from || other->device != self->device) continue;
+    self->program = other->program;
+    self->status = other->program ? driver.clRetainProgram(other->program) : other->status;
+    return;
+  }
+  cl_context context = NULL;
+  driver.clGetProgramInfo(own, CL_PROGRAM_CONTEXT, sizeof context, &context, NULL);
+  self->status = is_in_callback() ? WAS_IN_CALLBACK : check_own(own, self->device);
+  if (self->status == CL_SUCCESS) self->program = build_recipe(self->from, context, self->device, &self->status);
+  if (self->program) hide_reference(self, context);
+}
+
+static stand_in *add_stand_in(holder *owner, cl_program own, stand_in wanted, cl_int *status) {
+  stand_in *self = malloc(sizeof *self);
+  *status = CL_OUT_OF_HOST_MEMORY;
+  if (!self) return NULL;
+  pthread_mutex_lock(&owner->adding);
+  *self = wanted;
+  self->next = owner->first;
+  find_program(self, own);
+  if (self->program) self->kernel = driver.clCreateKernel(self->program, self->name, &self->status);
+  if (self->kernel) clear_arguments(&self->arguments, self->kernel);
+  *status = self->status;
+  if (*status != WAS_IN_CALLBACK) owner->first = self;
+  pthread_mutex_unlock(&owner->adding);
+  if (*status == WAS_IN_CALLBACK) free(self);
+  return *status == CL_SUCCESS ? self : NULL;
+}
+
+stand_in *borrow_stand_in(cl_program own, cl_device_id device, const recipe *from, const char *name, cl_int *status) {
+  holder *owner = map_get(&holders, (uintptr_t)own);
+  *status = CL_INVALID_PROGRAM;
+  if (!owner) return NULL;
+  for (stand_in *at = owner->first; at; at = at->next) {
+    if (at->from != from || at->name != name || at->device != device) continue;
+    *status = at->status;
+    if (!at->kernel) return NULL;
+    if (!atomic_exchange(&at->is_lent, true)) return at;
+  }
+  return add_stand_in(owner, own, (stand_in){from, name, device, .is_lent = true}, status);
+}
+
+void return_stand_in(stand_in *self) { atomic_store_explicit(&self->is_lent, false, memory_order_release); }
+
+cl_kernel prepare_stand_in(stand_in *self, const argument *arguments, size_t count, cl_int *status) {
+  uint64_t releases = release_count;
+  *status = count == self->arguments.count ? CL_SUCCESS : CL_INVALID_KERNEL_ARGS;
+  for (cl_uint i = 0; i < count && *status == CL_SUCCESS; i++) {
+    const argument *given = &arguments[i];
+    argument *last = &self->arguments.items[i];
+    bool may_be_new_object = releases != self->releases && given->size == sizeof(void *);
+    if (is_same_argument(given, last) && !may_be_new_object) continue;
+    *status = given->kind == SHARED ? driver.clSetKernelArgSVMPointer(self->kernel, i, pointer_in(given))
+                                    : driver.clSetKernelArg(self->kernel, i, given->size, given->bytes);
+    copy_argument(last, *status == CL_SUCCESS ? *given : (argument){.kind = UNSET});
+  }
+  if (*status != CL_SUCCESS) return NULL;
+  self->releases = releases;
+  return self->kernel;
+}
+
+void hold_program(cl_program own, int change) {
+  holder *owner = has_variants ? map_record(&holders, (uintptr_t)own, sizeof *owner) : NULL;
+  if (!owner) return;
+  pthread_mutex_lock(&state_lock);
+  /* The layer does not see an extension create a program. */
+  if (owner->references + change >= 0) owner->references += change;
+  stand_in *unused = owner->references ? NULL : atomic_exchange(&owner->first, NULL);
+  pthread_mutex_unlock(&state_lock);
+  for (stand_in *next; unused; unused = next) {
+    next = unused->next;
+    if (unused->in_count) --*unused->in_count;
+    if (unused->kernel) driver.clReleaseKernel(unused->kernel);
+    if (unused->program) driver.clReleaseProgram(unused->program);
+    clear_arguments(&unused->arguments, NULL);
+    free(unused);
+  }
+}
+
+cl_program program_of(cl_kernel kernel) {
+  cl_program program = NULL;
+  driver.clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof program, &program, NULL);
+  return program;
+}
+
+static cl_int retain_program(cl_program program) {
+  hold_program(program, 1);
+  return PASS_ON(earlier, clRetainProgram)(program);
+}
+
+static cl_int release_program(cl_program program) {
+  hold_program(program, -1);
+  return PASS_ON(earlier, clReleaseProgram)(program);
+}
+
+static cl_int retain_kernel(cl_kernel kernel) {
+  hold_program(program_of(kernel), 1);
+  return PASS_ON(earlier, clRetainKernel)(kernel);
+}
+
+static cl_int release_kernel(cl_kernel kernel) {
+  hold_program(program_of(kernel), -1);
+  return PASS_ON(earlier, clReleaseKernel)(kernel);
+}
+
+static cl_int release_memory(cl_mem memory) {
+  release_count++;
+  return PASS_ON(earlier, clReleaseMemObject)(memory);
+}
+
+static cl_int release_sampler(cl_sampler sampler) {
+  release_count++;
+  return PASS_ON(earlier, clReleaseSampler)(sampler);
+}
+
+static cl_int get_context_info(cl_context context, cl_context_info name, size_t room, void *value, size_t *size) {
+  cl_int status = PASS_ON(earlier, clGetContextInfo)(context, name, room, value, size);
+  const _Atomic cl_uint *hidden = map_get(&hidden_references, (uintptr_t)context);
+  if (status == CL_SUCCESS && name == CL_CONTEXT_REFERENCE_COUNT && value && hidden) *(cl_uint *)value -= *hidden;
+  return status;
+}
+
+void hook_stand_ins(cl_icd_dispatch *table) {
+  earlier = *table;
+  table->clRetainProgram = retain_program;
+  table->clReleaseProgram = release_program;
+  table->clRetainKernel = retain_kernel;
+  table->clReleaseKernel = release_kernel;
+  table->clReleaseMemObject = release_memory;
+  table->clReleaseSampler = release_sampler;
+  table->clGetContextInfo = get_context_info;
+}

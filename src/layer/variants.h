@@ -1,0 +1,76 @@
+/* Launching another kernel in the place of the program's own. A stand-in is a kernel that the layer builds and the
+   program never sees. A variant is a stand-in, or the program's own kernel with another group size, together with what
+   it assumes of a launch. */
+#ifndef LUCL_LAYER_VARIANTS_H
+#define LUCL_LAYER_VARIANTS_H
+
+#include "plan.h"
+
+/* The hook that was set before this file's own, or else the driver. `earlier` is a copy of the table of hooks. */
+#define PASS_ON(earlier, call) ((earlier).call ? (earlier).call : driver.call)
+
+/* build_cache.c */
+
+/* What a stand-in's program is built from. */
+typedef struct {
+  uint64_t digest;   /* of the texts */
+  int64_t is_cached; /* it includes no file, so the texts alone decide its binary */
+  char texts[];      /* the options and then the source, each ended by a zero */
+} recipe;
+
+/* A private folder, or NULL to cache nothing. */
+extern const char *cache_folder;
+
+/* A built program for one device, from the cache if it is there. NULL with `status` set. */
+cl_program build_recipe(const recipe *self, cl_context context, cl_device_id device, cl_int *status);
+/* NULL where the cache has no sound item with that key. The caller frees the bytes. */
+char *read_cache(uint64_t key, size_t *size);
+void write_cache(uint64_t key, const void *bytes, size_t size);
+/* As `device` in a queue's record. */
+uint64_t digest_device(cl_device_id device);
+
+/* stand_in.c */
+
+/* Statuses beside OpenCL's own, which are negative. layer/variants.lua words them. */
+enum { WAS_IN_CALLBACK = 1, HAS_GLOBAL_VARIABLES };
+
+typedef struct stand_in stand_in;
+
+/* Counts the program's releases of memory objects and samplers. A handle names the same object while this stays. */
+extern _Atomic uint64_t release_count;
+
+/* The kernel `name` of a recipe, for the caller alone until it is returned. It lasts as long as the program holds `own`
+   or one of its kernels. NULL with `status` set; a build that failed is not tried again. */
+stand_in *borrow_stand_in(cl_program own, cl_device_id device, const recipe *from, const char *name, cl_int *status);
+/* Sets those arguments that differ from the last. Returns the kernel to launch, or NULL with `status` set. */
+cl_kernel prepare_stand_in(stand_in *self, const argument *arguments, size_t count, cl_int *status);
+void return_stand_in(stand_in *self);
+/* Counts the program's references to a cl_program and to its kernels. */
+void hold_program(cl_program own, int change);
+cl_program program_of(cl_kernel kernel);
+void hook_stand_ins(cl_icd_dispatch *table);
+
+/* overlap.c */
+
+/* Whether two arguments, which must be for global or constant memory or images, may reach the same bytes. */
+bool may_overlap(const argument *a, const argument *b);
+
+/* variants.c */
+
+extern bool has_variants;
+
+void read_variants(void);
+/* Call it before each build, with the program's key. */
+void check_variant_headers(uint64_t program);
+/* Notes that the program took a binary, so that a later run which loads it knows its source. */
+void remember_binary(uint64_t binary, uint64_t program);
+/* The key of the source that a binary came from, or else `binary`. */
+uint64_t recall_binary(uint64_t binary);
+/* The first of the variants for kernels with this name, or NULL. */
+struct variant *find_variants(uint64_t name);
+/* Builds a new kernel's first variant, so that the program does not time that as part of a launch. */
+void build_first_variant(cl_kernel handle);
+/* Whether a variant was enqueued in the place of this launch. */
+bool enqueue_variant(const launch_call *call, kernel_record *kernel, const queue_record *queue);
+
+#endif
