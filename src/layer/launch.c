@@ -29,6 +29,10 @@ static cl_int enqueue_launch(command self, cl_command_queue handle, cl_kernel ke
                              const cl_event *after, cl_event *event) {
   launch_range range = make_range(dimensions, offset, global, local);
   self.range = &range;
+  self.handle = kernel;
+  self.after = after;
+  self.after_count = count;
+  self.gives_event = event;
   self.kernel = find_kernel(kernel);
   queue_record *queue = self.kernel ? find_queue(handle) : NULL;
   plan_rule *rule = queue && !is_empty(&range) ? match_plan(self.kernel) : NULL;
@@ -67,9 +71,8 @@ void hook_launches(cl_icd_dispatch *table) {
   hook_programs(table);
   table->clEnqueueNDRangeKernel = enqueue_range;
   table->clEnqueueTask = enqueue_task;
+  if (settings.sample || has_variants) hook_arguments(table);
   if (settings.limit) hook_memory(table);
-  if (!settings.limit && !has_variants) return;
-  hook_arguments(table);
-  hook_callbacks(table);
+  if (settings.limit || has_variants) hook_callbacks(table);
   if (has_variants) hook_stand_ins(table);
 }

@@ -223,7 +223,7 @@ kernel_record *find_kernel(cl_kernel handle) {
 static cl_kernel reset_kernel(cl_kernel handle, cl_kernel from) {
   kernel_record *kernel = map_get(&kernels, (uintptr_t)handle);
   if (kernel) *kernel = (kernel_record){0};
-  if (handle && (settings.limit || has_variants)) reset_arguments(handle, from);
+  if (handle && (settings.sample || has_variants)) reset_arguments(handle, from);
   if (handle && has_variants) hold_program(program_of(handle), 1);
   if (handle && !has_build_callback) build_first_variant(handle);
   return handle;
