@@ -161,6 +161,12 @@ static int sample(lua_State *L) {
   return 0;
 }
 
+/* core.check_launch(queue, launch) */
+static int check_launch(lua_State *L) {
+  prepare(L, &(lucl_launch){0}, LAUNCH);
+  return 0;
+}
+
 /* core.may_write(kernel, position) */
 static int may_write(lua_State *L) {
   const lucl_kernel *kernel = lucl_check(L, 1, &lucl_kernel_class);
@@ -193,6 +199,7 @@ void lucl_announce_launch(lua_State *L) {
 
 void lucl_open_sample(lua_State *L) {
   lucl_set_function_field(L, "sample", sample);
+  lucl_set_function_field(L, "check_launch", check_launch);
   lucl_set_function_field(L, "may_write", may_write);
   lucl_set_function_field(L, "before_launch", before_launch);
 }

@@ -5,6 +5,7 @@ typedef struct {
   lucl_object object;
   const lucl_type *type; /* NULL for the parameter's own */
   size_t count;          /* of a scratch */
+  bool is_raw;           /* the value was given as a string of its bytes */
   char bytes[];          /* of a typed value */
 } special;
 
@@ -32,7 +33,11 @@ static int new_as(lua_State *L) {
   const lucl_type *type = lucl_check_type(L, 1);
   lua_settop(L, 2);
   special *made = push_special(L, &as_class, 1, type->size);
-  if (!lucl_store(L, 2, type, made->bytes)) lucl_error(L, "cl.as: %s", lua_tostring(L, -1));
+  made->is_raw = lua_type(L, 2) == LUA_TSTRING && lua_rawlen(L, 2) == type->size;
+  if (made->is_raw)
+    memcpy(made->bytes, lua_tostring(L, 2), type->size);
+  else if (!lucl_store(L, 2, type, made->bytes))
+    lucl_error(L, "cl.as: %s", lua_tostring(L, -1));
   return 1;
 }
 
@@ -76,7 +81,10 @@ static int get_count(lua_State *L) {
 }
 static int get_value(lua_State *L) {
   const special *value = lucl_check(L, 1, &as_class);
-  lucl_push_value(L, value->type, value->bytes);
+  if (value->is_raw)
+    lua_pushlstring(L, (const char *)value->bytes, value->type->size);
+  else
+    lucl_push_value(L, value->type, value->bytes);
   return 1;
 }
 

@@ -60,6 +60,11 @@ function cl.record(action, ...) end
 ---@field stamps number[] when it ended, on the device's clock
 ---@field delays number[] from the submission of its first command to that command's start
 
+---Raises what `q:run` would, and launches nothing.
+---@param queue lucl.Queue
+---@param launch table `table.pack(kernel, range, arguments...)`
+function core.check_launch(queue, launch) end
+
 ---Times a launch `count` times, or until `seconds` have passed but at least once, and appends to the log.
 ---@param queue lucl.Queue
 ---@param launch table `table.pack(kernel, range, arguments...)`
