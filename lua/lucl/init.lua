@@ -34,6 +34,7 @@ defer(cl, "tuned", "lucl.results.winner", "params")
 defer(cl, "record", "lucl.measure.record", "record")
 defer(cl, "profile", "lucl.profile", "profile")
 defer(cl, "load", "lucl.array_files", "load")
+defer(cl, "whole", "lucl.compute.whole", "new")
 defer(cl, "show", "lucl.repl.show")
 defer(cl, "help", "lucl.repl.help", "print")
 
@@ -48,6 +49,9 @@ defer(methods.queue, "tune", "lucl.tune.job")
 defer(methods.queue, "compute", "lucl.compute")
 defer(methods.queue, "reduce", "lucl.compute.reduce", "reduce")
 defer(methods.queue, "allclose", "lucl.compute.allclose")
+for _, name in ipairs { "scan", "sort", "select", "histogram" } do
+  defer(methods.queue, name, "lucl.algorithms." .. name)
+end
 for _, name in ipairs { "build", "build_file", "compile", "compile_file", "link" } do
   defer(methods.queue, name, "lucl.program.build", name)
 end

@@ -239,10 +239,9 @@ enum { LUCL_MOST_AXES = 64 };
 typedef struct {
   size_t axes, lengths[LUCL_MOST_AXES]; /* slowest first */
 } lucl_shape;
-/* The shape of the array at `index`. It has no axes where there is none, or one that a script has edited not to fit. */
+/* The shape of the array or buffer at `index`. It has no axes where there is none, or an array's was edited not to fit.
+ */
 lucl_shape lucl_shape_of(lua_State *L, int index);
-/* The same, for any object of `count` elements. */
-lucl_shape lucl_shape_for(lua_State *L, int index, size_t count);
 /* Gives the object at `index` the shape in the list at `list`, which must hold its `count` elements. */
 void lucl_reshape(lua_State *L, int index, size_t count, int list);
 /* The element, from 0, of the array at index 1 that the values from `first` to the top of the stack name: one for each
@@ -250,7 +249,7 @@ void lucl_reshape(lua_State *L, int index, size_t count, int list);
 size_t lucl_check_place(lua_State *L, int first);
 /* Reads a list of up to LUCL_MOST_AXES whole numbers. Returns how many. */
 size_t lucl_check_axes(lua_State *L, int list, size_t *values, const char *what);
-/* If both values are arrays that have shapes, and those differ, pushes "2 x 3 vs 3 x 2". Else returns NULL. */
+/* If both values have shapes, and those differ, pushes "2 x 3 vs 3 x 2". Else returns NULL. */
 const char *lucl_push_shape_conflict(lua_State *L, int first, int second);
 /* Raises if the array has several axes, and its last ones do not make rows of this many elements. */
 void lucl_check_rows(lua_State *L, int index, size_t row, const char *what);

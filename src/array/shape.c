@@ -22,7 +22,8 @@ void lucl_set_shape(lua_State *L, int array, const size_t *region, size_t count)
   lucl_set_data(L, array, "shape");
 }
 
-lucl_shape lucl_shape_for(lua_State *L, int index, size_t elements) {
+lucl_shape lucl_shape_of(lua_State *L, int index) {
+  const lucl_array *array = lucl_test(L, index, &lucl_array_class);
   lucl_shape shape = {0};
   int top = lua_gettop(L);
   if (lua_getiuservalue(L, index, 1) == LUA_TTABLE && lucl_option(L, top + 1, "shape")) {
@@ -32,14 +33,10 @@ lucl_shape lucl_shape_for(lua_State *L, int index, size_t elements) {
       count = lucl_product(count, shape.lengths[shape.axes++]);
       lua_pop(L, 1);
     }
-    if (count != elements) shape.axes = 0;
+    if (array && count != array->count) shape.axes = 0;
   }
   lua_settop(L, top);
   return shape;
-}
-
-lucl_shape lucl_shape_of(lua_State *L, int index) {
-  return lucl_shape_for(L, index, ((const lucl_array *)lua_touserdata(L, index))->count);
 }
 
 size_t lucl_check_place(lua_State *L, int first) {
@@ -61,7 +58,7 @@ size_t lucl_check_place(lua_State *L, int first) {
 }
 
 const char *lucl_push_shape_conflict(lua_State *L, int first, int second) {
-  if (!lucl_test(L, first, &lucl_array_class) || !lucl_test(L, second, &lucl_array_class)) return NULL;
+  if (!lucl_to_object(L, first) || !lucl_to_object(L, second)) return NULL;
   lucl_shape a = lucl_shape_of(L, first), b = lucl_shape_of(L, second);
   if (!a.axes || !b.axes || memcmp(&a, &b, sizeof a) == 0) return NULL;
   lucl_push_extent(L, a.lengths, a.axes);

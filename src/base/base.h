@@ -76,7 +76,9 @@ typedef struct lucl_state {
   void (*reap)(struct lucl_state *state);
   void (*reap_some)(struct lucl_state *state);
   void (*shut_down)(struct lucl_state *state);
-  void *recent[64]; /* see lucl_recognize */
+  void (*free_spares)(struct lucl_state *state); /* set once there has been a spare */
+  struct lucl_spare *spares;                     /* see memory/spares.c */
+  void *recent[64];                              /* see lucl_recognize */
   struct lucl_stream *streams;
   struct lucl_mapping *mappings; /* see memory/map.c */
   const char *assigned_element;  /* see array/element_table.c */

@@ -18,6 +18,7 @@ void lucl_collect(lua_State *L) {
   lua_gc(L, LUA_GCCOLLECT);
   lucl_state *state = lucl_state_of(L);
   state->reap(state);
+  if (state->free_spares) state->free_spares(state);
 }
 
 void lucl_before_allocating(lua_State *L, size_t bytes) {
@@ -30,6 +31,7 @@ void lucl_before_allocating(lua_State *L, size_t bytes) {
   /* A full collection takes time in proportion to the heap, so it waits until as much could be gained. */
   grown = state->memory.held > state->memory.kept ? state->memory.held - state->memory.kept : 0;
   if (grown + bytes <= LEAST_ALLOWANCE / 2 + bytes / 2 || grown < heap_bytes(L)) return;
-  lucl_collect(L);
+  lua_gc(L, LUA_GCCOLLECT);
+  state->reap(state);
   state->memory.kept = state->memory.held;
 }

@@ -19,6 +19,9 @@
   X(runs_on_host, cpu || oclgrind || llvmpipe) \
   /* Linux may put two of its threads on one core, unless they are pinned. */ \
   X(leaves_threads_unpinned, pocl && cpu) \
+  /* A work-group that has started runs on while others spin, and sees their volatile stores, each of 64 bits whole.
+     OpenCL promises neither, so only here may a group wait for an earlier one. */ \
+  X(lets_groups_wait, nvidia) \
   /* ---- Programs ---- */ \
   /* It compiles a kernel again at the first launch with each local size. */ \
   X(compiles_at_launch, pocl) \

@@ -18,7 +18,7 @@ void lucl_check_allocation(lua_State *L, const lucl_stream *stream, size_t bytes
              lua_pushfstring(L, "%s is more than this device allows in one allocation, %s", wanted, most));
 }
 
-static lucl_buffer *push_buffer(lua_State *L, int type_index, size_t count, cl_mem_flags access) {
+lucl_buffer *lucl_push_buffer(lua_State *L, int type_index, size_t count, cl_mem_flags access) {
   const lucl_type *type = lucl_check_type(L, type_index);
   lucl_buffer *buffer = lucl_new(L, &lucl_buffer_class, 0);
   buffer->type = type;
@@ -82,7 +82,7 @@ static int new_buffer(lua_State *L) {
   lucl_before_allocating(L, size);
 
   for (bool last_try = false;; last_try = true) {
-    lucl_buffer *buffer = push_buffer(L, LUCL_NEW_TYPE, count, access);
+    lucl_buffer *buffer = lucl_push_buffer(L, LUCL_NEW_TYPE, count, access);
     lua_pushcfunction(L, try_buffer);
     for (int i = LUCL_NEW_QUEUE; i <= LUCL_NEW_RESULT; i++) lua_pushvalue(L, i);
     if (contents) lucl_copy_shape(L, LUCL_NEW_RESULT, LUCL_NEW_CONTENTS);
@@ -111,7 +111,7 @@ static int view(lua_State *L) {
   if (size % type->size)
     lucl_error(L, "the buffer's %I bytes are not a whole number of %s elements, which take %I each", (lua_Integer)size,
                type->name, (lua_Integer)type->size);
-  lucl_buffer *other = push_buffer(L, 2, size / type->size, buffer->access);
+  lucl_buffer *other = lucl_push_buffer(L, 2, size / type->size, buffer->access);
   LUCL_CALL(L, clRetainMemObject, check_self(L)->handle);
   share(other, buffer, buffer->handle, buffer->origin);
   return 1;
@@ -153,7 +153,7 @@ static int sub(lua_State *L) {
   if (access != buffer->access && buffer->access != CL_MEM_READ_WRITE)
     lucl_error(L, "a sub-buffer cannot allow an access that its buffer forbids");
   lucl_push_type_of(L, 1);
-  lucl_buffer *part = push_buffer(L, lua_gettop(L), count, access);
+  lucl_buffer *part = lucl_push_buffer(L, lua_gettop(L), count, access);
   cl_buffer_region region = {buffer->origin + (first - 1) * size, count * size};
   size_t alignment = base_alignment(L, check_self(L)->context);
   if (region.origin % alignment)
@@ -176,6 +176,12 @@ static int get_length(lua_State *L) {
   lua_pushinteger(L, (lua_Integer)check_self(L)->count);
   return 1;
 }
+/* A result may lie in a larger allocation; see spares.c. */
+static int get_size(lua_State *L) {
+  const lucl_buffer *buffer = check_self(L);
+  lua_pushinteger(L, (lua_Integer)(buffer->count * buffer->type->size));
+  return 1;
+}
 static int get_access(lua_State *L) {
   lucl_push_enum(L, lucl_accesses, (cl_long)check_self(L)->access);
   return 1;
@@ -193,7 +199,7 @@ static int buffer_text(lua_State *L) {
                                                              : "";
   const char *sharing = buffer->storage->host ? ", zero copy" : "";
   const char *size = lucl_push_bytes(L, (double)(buffer->count * buffer->type->size));
-  lucl_shape shape = lucl_shape_for(L, 1, buffer->count);
+  lucl_shape shape = lucl_shape_of(L, 1);
   if (!shape.axes) shape = (lucl_shape){1, {buffer->count}};
   lucl_need_stack(L, LUCL_MOST_AXES + 8);
   const char *extent = lucl_push_extent(L, shape.lengths, shape.axes);
@@ -246,8 +252,11 @@ const lucl_class lucl_buffer_class = {
     .size = sizeof(lucl_buffer),
     .user_values = LUCL_TYPE_VALUE,
     .methods = (const luaL_Reg[]){{"view", view}, {"sub", sub}, {"reshape", reshape}, {NULL, NULL}},
-    .fields =
-        (const luaL_Reg[]){{"type", lucl_get_type}, {"access", get_access}, {"shape", lucl_get_nothing}, {NULL, NULL}},
+    .fields = (const luaL_Reg[]){{"type", lucl_get_type},
+                                 {"access", get_access},
+                                 {"size", get_size},
+                                 {"shape", lucl_get_nothing},
+                                 {NULL, NULL}},
     .metamethods =
         (const luaL_Reg[]){
             {"__len", get_length}, {"__tostring", buffer_text}, {"__index", refuse_element}, {NULL, NULL}},

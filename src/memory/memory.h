@@ -48,6 +48,8 @@ typedef struct {
 
 /* One reference, and no handle yet. `size` is what it adds to the memory held. */
 lucl_storage *lucl_new_storage(lua_State *L, const lucl_stream *stream, size_t size);
+/* Frees a storage that has no references. */
+void lucl_destroy_storage(lucl_block *block);
 /* Gives `*handle` a reference to a sub-buffer. It is the caller's to release, even if this then raises. */
 void lucl_storage_part(lua_State *L, lucl_storage *storage, cl_mem_flags access, cl_buffer_region region,
                        cl_mem *handle);
@@ -74,6 +76,8 @@ extern const lucl_class lucl_buffer_class;
 extern const lucl_enum lucl_accesses[];
 /* The handle that `buffer->origin` counts from. PoCL crashes on a sub-buffer in a rectangular or image copy. */
 static inline cl_mem lucl_whole_buffer(const lucl_buffer *buffer) { return buffer->storage->handle; }
+/* Pushes a buffer that has no memory yet. */
+lucl_buffer *lucl_push_buffer(lua_State *L, int type_index, size_t count, cl_mem_flags access);
 /* Raises unless the buffer is live and of the stream's context. */
 lucl_buffer *lucl_check_buffer(lua_State *L, int index, const lucl_stream *stream);
 /* Reads the option `access`: "read_write", "read_only" or "write_only", as kernels see it. */

@@ -20,7 +20,7 @@ static void free_storage(void *payload) {
   free(storage);
 }
 
-static void destroy(lucl_block *block) {
+void lucl_destroy_storage(lucl_block *block) {
   lucl_storage *storage = (lucl_storage *)block;
   if (storage->parts || storage->host)
     lucl_after_commands(storage->state, storage->context, free_storage, storage);
@@ -35,8 +35,10 @@ lucl_storage *lucl_new_storage(lua_State *L, const lucl_stream *stream, size_t s
     clReleaseContext(stream->context);
     lucl_error(L, "not enough memory");
   }
-  *storage = (lucl_storage){
-      .block = {.references = 1, .destroy = destroy}, .size = size, .state = stream->state, .context = stream->context};
+  *storage = (lucl_storage){.block = {.references = 1, .destroy = lucl_destroy_storage},
+                            .size = size,
+                            .state = stream->state,
+                            .context = stream->context};
   storage->quirks = stream->quirks;
   lucl_count_allocated(stream->state, size);
   return storage;

@@ -80,6 +80,7 @@ void lucl_stream_drop(void *payload) {
   if (!stream->handle) return;
   *(stream->previous ? &stream->previous->next : &state->streams) = stream->next;
   if (stream->next) stream->next->previous = stream->previous;
+  if (state->free_spares) state->free_spares(state); /* or they would keep its context alive */
   if (stream->checkpoint) clReleaseEvent(stream->checkpoint);
   clReleaseCommandQueue(stream->handle);
   clReleaseContext(stream->context);

@@ -222,7 +222,7 @@ function core.matches(got, wanted, options, scales) end
 
 ---@param a any
 ---@param b any
----@return string? conflict such as "2 x 3 vs 3 x 2", if both are arrays that have shapes, and those differ
+---@return string? conflict such as "2 x 3 vs 3 x 2", if both have shapes, and those differ
 function core.shape_conflict(a, b) end
 
 ---Gives floats or doubles random low bits, in place.
