@@ -1,0 +1,124 @@
+-- Copies of a job's memory on its device, so that a launch leaves the user's as it is. Arguments that overlap are parts
+-- of one copy, and overlap in the same way.
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local snapshot = require "lucl.measure.snapshot"
+
+---Memory that overlaps no other block.
+---@class lucl.rewrite.Block
+---@field first integer where it starts in the user's buffer
+---@field size integer
+---@field positions integer[] of the arguments in it
+---@field copy lucl.Buffer|lucl.Image
+
+---@class lucl.rewrite.Copies
+---@field args table the job's, with the copies in them
+---@field addresses table<integer, integer> by position, as if the blocks lay one after another at multiples of 256
+---@field size integer the end of the last block
+---@field private q lucl.Queue
+---@field private given table
+---@field private made lucl.Memory[]
+local Copies = {}
+Copies.__index = Copies
+
+local IMAGE_SIZES = { ["2d"] = "height", ["3d"] = "height depth", ["1d_array"] = "array_size" }
+IMAGE_SIZES["2d_array"] = "height array_size"
+
+---@param memory lucl.Memory
+---@return integer
+local function start_of(memory)
+  local class = core.class_of(memory)
+  return class == "buffer" and memory.offset or class == "image" and 0 or require("lucl").address(memory)
+end
+
+---@param args table
+---@return lucl.rewrite.Block[]
+local function blocks_of(args)
+  local positions, blocks = {}, {}
+  for i = 1, args.n do
+    if core.class_of(args[i]) == "pipe" then errors.raise("argument %d is a pipe, which cannot be copied", i) end
+    if snapshot.is_memory(args[i]) then table.insert(positions, i) end
+  end
+  table.sort(positions, function(a, b)
+    return start_of(args[a]) < start_of(args[b]) or start_of(args[a]) == start_of(args[b]) and a < b
+  end)
+  for _, position in ipairs(positions) do
+    local memory, found = args[position], nil
+    for _, block in ipairs(blocks) do
+      for _, other in ipairs(block.positions) do
+        found = core.overlaps(memory, args[other]) and block or found
+        if
+          found
+          and memory ~= args[other]
+          and (core.class_of(memory) == "image" or core.class_of(args[other]) == "image")
+          and found == block
+        then
+          errors.raise("argument %d shares memory with an image, which a copy would not keep", position)
+        end
+      end
+    end
+    if not found then
+      found = { first = start_of(memory), size = 0, positions = {} }
+      table.insert(blocks, found)
+    end
+    table.insert(found.positions, position)
+    found.size = math.max(found.size, start_of(memory) + memory.size - found.first)
+  end
+  return blocks
+end
+
+---@param q lucl.Queue
+---@param image lucl.Image
+---@param keep fun(memory: lucl.Memory): lucl.Memory
+---@return lucl.Image
+local function image_like(q, image, keep)
+  local settings = { order = image.order, channel = image.channel, width = image.width, access = image.access }
+  for size in (IMAGE_SIZES[image.kind] or ""):gmatch "%S+" do
+    settings[size] = image[size]
+  end
+  if image.kind ~= "1d_buffer" then return q:image(settings) end
+  return q:image(keep(q:buffer(image.type, #image)), settings)
+end
+
+---@param q lucl.Queue
+---@param args table with its length in `n`
+---@return lucl.rewrite.Copies copies not filled yet
+function Copies.new(q, args)
+  local self = setmetatable({ q = q, given = args, made = {}, addresses = {}, size = 0 }, Copies)
+  self.args = table.move(args, 1, args.n, 1, { n = args.n })
+  local function keep(memory)
+    table.insert(self.made, memory)
+    return memory
+  end
+  for _, block in ipairs(blocks_of(args)) do
+    local is_image = core.class_of(args[block.positions[1]]) == "image"
+    local copy = keep(is_image and image_like(q, args[block.positions[1]], keep) or q:buffer("uchar", block.size))
+    local address = self.size + block.first % 256
+    for _, position in ipairs(block.positions) do
+      local memory = args[position]
+      local skipped = start_of(memory) - block.first
+      local part = memory.size == block.size and copy or keep(copy:sub(skipped + 1, memory.size))
+      self.args[position] = is_image and copy or keep(part:view(memory.type))
+      self.addresses[position] = address + skipped
+    end
+    if not is_image then self.size = (address + block.size + 511) // 256 * 256 end
+  end
+  return self
+end
+
+---Enqueues the copying of the user's data.
+function Copies:fill()
+  for position in pairs(self.addresses) do
+    if self.q.out_of_order then self.q:barrier() end
+    self.q:copy(self.args[position], self.given[position])
+  end
+  if self.q.out_of_order then self.q:barrier() end
+end
+
+function Copies:__close()
+  for i = #self.made, 1, -1 do
+    table.remove(self.made, i):release()
+  end
+end
+
+return Copies

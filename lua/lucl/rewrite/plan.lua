@@ -1,0 +1,260 @@
+-- Rewrites the sources of a program, to count or to check bounds. It walks the chosen kernels and what they call, gives
+-- each function the work-item's state and its pointers' spans as more parameters, and leaves only prototypes of the
+-- others. device.cl has the code that the inserted text calls.
+local Edits = require "lucl.rewrite.edits"
+local Tree = require "lucl.rewrite.tree"
+local Walk = require "lucl.rewrite.walk"
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local files = require "lucl.files"
+local pointers = require "lucl.rewrite.pointers"
+require "lucl.rewrite.expressions"
+require "lucl.rewrite.statements"
+
+local DEVICE_CODE = debug.getinfo(1, "S").source:match "^@(.*/)" .. "device.cl"
+local INLINE = "__attribute__((always_inline)) " -- so that the state stays in registers
+
+---@class lucl.rewrite.Function
+---@field definition lucl.rewrite.Declaration
+---@field declarations lucl.rewrite.Declaration[] all of them
+---@field is_kernel boolean
+---@field node lucl.rewrite.Node?
+---@field parameters lucl.rewrite.Node[]
+---@field called lucl.rewrite.Walk|false|nil false while it is being walked
+---@field is_entry boolean?
+
+---A rewritten kernel.
+---@class lucl.rewrite.Entry
+---@field file string
+---@field line integer
+---@field weight integer of the operators outside its branches
+---@field places integer its events, if each loop runs once
+---@field names string[] of its own parameters
+---@field sized integer[] the positions of those that are pointers
+
+---@class lucl.rewrite.Settings
+---@field counts boolean? otherwise it checks bounds
+---@field kernels table<string, true>? by default all
+---@field local_size integer[]? the only one that it will be launched with
+
+---@class lucl.rewrite.Plan: lucl.rewrite.Settings
+---@field texts string[] one for each unit
+---@field entries table<string, lucl.rewrite.Entry>
+---@field sites lucl.rewrite.Site[]
+---@field regions integer[] how many sites each has
+---@field variables table the names of the arrays that have spans, and by a declaration's id that of its span
+---@field known true[] one for each span that an address can be looked up in
+---@field looks_up boolean? some pointer's origin is hidden
+---@field room table<string, integer> the largest access in each space
+---@field most_parameters integer
+---@field private functions table<string, lucl.rewrite.Function>
+---@field private edits table<lucl.rewrite.Tree, lucl.rewrite.Edits>
+local Plan = {}
+Plan.__index = Plan
+
+---@param declaration lucl.rewrite.Declaration
+---@return string key the same in every unit that can call the function
+local function key_of(declaration)
+  local name = declaration.head.mangledName or declaration.head.name
+  return declaration.tree.statics[name] and tostring(declaration.tree) .. name or name
+end
+
+---@param declaration lucl.rewrite.Declaration?
+---@return lucl.rewrite.Function? found nil for a built-in one
+function Plan:function_of(declaration)
+  local found = declaration and self.functions[key_of(declaration)]
+  if not (found and found.definition) then return nil end
+  if not found.node then
+    found.node, found.parameters = Tree.decode(found.definition), {}
+    for _, child in ipairs(found.node.inner) do
+      if child.kind == "ParmVarDecl" then table.insert(found.parameters, child) end
+      if child.kind == "CompoundStmt" then found.node.body = child end
+    end
+  end
+  return found
+end
+
+---@param declaration lucl.rewrite.Declaration
+---@return integer name where it starts
+---@return integer opening the parenthesis before the parameters
+---@return integer after what follows the one after them
+local function head_of(declaration)
+  local name = (declaration.head.loc.expansionLoc or declaration.head.loc).offset + 1
+  return name, declaration.tree.text:match("^[^(]*()%b()()", name)
+end
+
+---@param declaration lucl.rewrite.Declaration
+---@param edits lucl.rewrite.Edits
+---@param added string
+local function add_parameters(declaration, edits, added)
+  local _, opening, after = head_of(declaration)
+  local own = declaration.tree.text:sub(opening + 1, after - 2)
+  if own:find "^%s*$" or own:find "^%s*void%s*$" then return edits:replace(opening + 1, after - 1, added) end
+  edits:open(after - 1, ", " .. added)
+end
+
+---@private
+---@param found lucl.rewrite.Function
+---@param edits lucl.rewrite.Edits
+---@param prologue string
+---@param is_entry boolean?
+---@return lucl.rewrite.Walk
+function Plan:walk(found, edits, prologue, is_entry)
+  local head, body, counting = found.definition.head, found.node.body, ""
+  local w = Walk.new { plan = self, tree = found.definition.tree, edits = edits, name = head.name, is_entry = is_entry }
+  w.addressed = pointers.addressed(body, {})
+  for i, parameter in ipairs(found.parameters) do
+    pointers.track(w, parameter, "lucl_span" .. i)
+  end
+  w:start_region(function(count)
+    counting = count
+  end)
+  local first, after = Tree.extent(body)
+  w:visit(body)
+  edits:close(first + 1, ("%s%s%s; "):format(table.concat(w.temporaries), prologue, counting))
+  if is_entry then edits:open(after - 1, " lucl_done: lucl_end(lucl_s); ") end
+  return w
+end
+
+---Rewrites a function that is called, once. A kernel's parameters are fixed by its launch, so calls go to a copy.
+---@param found lucl.rewrite.Function
+---@return lucl.rewrite.Walk
+function Plan:walk_called(found)
+  if found.called == false then errors.raise("%s calls itself, which OpenCL forbids", found.definition.head.name) end
+  if found.called then return found.called end
+  found.called = false
+  local state = found.is_kernel and "ulong lucl_address" or "__private lucl_state *lucl_s"
+  local added = state .. ", uint lucl_place, int lucl_live"
+  for i, parameter in ipairs(found.parameters) do
+    if Tree.is_pointer(Tree.type(parameter)) then added = added .. ", ulong4 lucl_span" .. i end
+  end
+  for _, declaration in ipairs(found.declarations) do
+    local edits = found.is_kernel and Edits.new() or self.edits[declaration.tree]
+    local first, after = Tree.extent(declaration.head)
+    add_parameters(declaration, edits, added)
+    if declaration.has_body then
+      local prologue = "__private lucl_state *lucl_s = (__private lucl_state *)lucl_address; "
+      found.called = self:walk(found, edits, found.is_kernel and prologue or "")
+      edits:open(first, INLINE)
+    end
+    if found.is_kernel then
+      edits:open(head_of(declaration), "lucl_called_")
+      self.edits[declaration.tree]:lead(first, edits:apply(declaration.tree.text, first, after) .. ";\n")
+    end
+  end
+  return found.called --[[@as lucl.rewrite.Walk]]
+end
+
+---@private
+---@param found lucl.rewrite.Function
+function Plan:walk_entry(found)
+  local definition, entry = found.definition, { names = {}, sized = {} }
+  local added, prologue = "", "lucl_begin(); "
+  for i, parameter in ipairs(found.parameters) do
+    entry.names[i] = parameter.name or ""
+    if Tree.is_pointer(Tree.type(parameter)) then
+      local space = Tree.space(definition.tree:pointee(Tree.type(parameter)))
+      table.insert(entry.sized, i)
+      table.insert(self.known, true)
+      added = ("%slucl_sizes(%d), "):format(added, i)
+      local form = "%slucl_argument(%s, %d, lucl_%s); lucl_know(%d, lucl_span%d); "
+      prologue = form:format(prologue, parameter.name or "0", i, space, #self.known - 1, i)
+    end
+  end
+  for _, declaration in ipairs(found.declarations) do
+    add_parameters(declaration, self.edits[declaration.tree], added .. "lucl_parameters")
+  end
+  local edits, size = self.edits[definition.tree], self.local_size
+  if size then -- The compiler then keeps to the registers that such a group can have.
+    local attribute = "__attribute__((reqd_work_group_size(%d, %d, %d))) "
+    edits:open(Tree.extent(definition.head), attribute:format(size[1], size[2] or 1, size[3] or 1))
+  end
+  local walked = self:walk(found, edits, prologue, true)
+  entry.weight, entry.places = walked.way.weight, walked.places
+  entry.file, entry.line = definition.tree:line_at((head_of(definition)))
+  self.entries[definition.head.name], found.is_entry = entry, true
+  self.most_parameters = math.max(self.most_parameters, #found.parameters)
+end
+
+---The constants that device.cl needs.
+---@private
+---@param has_globals boolean
+---@return string
+function Plan:constants(has_globals)
+  local regions, lines = {}, {}
+  for i, sites in ipairs(self.regions) do
+    regions[i] = ("X(%d, %d)"):format(i - 1, sites)
+  end
+  local values = {
+    { "COUNTS", self.counts and 1 or 0 },
+    { "REGIONS", #self.regions },
+    { "EACH_REGION(X)", table.concat(regions, " ") },
+    { "SITES", #self.sites },
+    { "PARAMETERS", self.most_parameters },
+    { "KNOWN", self.looks_up and #self.known or 0 },
+    { "HAS_GLOBALS", has_globals and 1 or 0 },
+  }
+  for space in ("global constant local private"):gmatch "%a+" do
+    table.insert(values, { "ROOM_" .. space, self.room[space] or 0 })
+  end
+  for i, value in ipairs(values) do
+    lines[i] = ("#define LUCL_%s %s\n"):format(value[1], value[2])
+  end
+  return table.concat(lines)
+end
+
+---@param self lucl.rewrite.Plan
+---@param q lucl.Queue
+---@param units lucl.Unit[]
+local function rewrite(self, q, units)
+  local trees, all, has_globals = {}, {}, false
+  for i, unit in ipairs(units) do
+    trees[i] = Tree.read(q, unit)
+    self.edits[trees[i]], has_globals = Edits.new(), has_globals or trees[i].has_globals or false
+    for _, declaration in ipairs(trees[i].declarations) do
+      local found = self.functions[key_of(declaration)] or { declarations = {}, is_kernel = declaration.is_kernel }
+      self.functions[key_of(declaration)] = found
+      table.insert(found.declarations, declaration)
+      if declaration.has_body then
+        found.definition = declaration
+        table.insert(all, found)
+      end
+    end
+  end
+  for _, found in ipairs(all) do
+    if found.is_kernel and (not self.kernels or self.kernels[found.definition.head.name]) then
+      self:walk_entry(assert(self:function_of(found.definition)))
+    end
+  end
+  for _, found in ipairs(all) do
+    if not found.is_entry and (found.is_kernel or not found.called) then
+      local tree = found.definition.tree
+      local body = tree.text:find("{", select(3, head_of(found.definition)), true)
+      self.edits[tree]:replace(assert(body), select(2, Tree.extent(found.definition.head)), ";")
+    end
+  end
+  local prelude = self:constants(has_globals) .. assert(files.read(DEVICE_CODE))
+  for i, tree in ipairs(trees) do
+    self.texts[i] = (i == 1 and "#define LUCL_FIRST_UNIT\n" or "")
+      .. prelude
+      .. self.edits[tree]:apply(tree.text, 1, #tree.text + 1)
+  end
+  self.functions, self.edits = {}, {} -- the trees are large
+end
+
+---@param q lucl.Queue its driver is asked about its macros
+---@param units lucl.Unit[] several are linked
+---@param settings lucl.rewrite.Settings
+---@return lucl.rewrite.Plan
+function Plan.new(q, units, settings)
+  local self = { texts = {}, entries = {}, sites = {}, regions = {}, variables = {}, known = {}, room = {} }
+  self.functions, self.edits, self.most_parameters = {}, {}, 0
+  self.counts, self.kernels, self.local_size = settings.counts, settings.kernels, settings.local_size
+  core.in_c_locale(rewrite, setmetatable(self, Plan), q, units)
+  for name in pairs(settings.kernels or {}) do
+    if not self.entries[name] then errors.raise("clang finds no kernel %s in the source", name) end
+  end
+  return self
+end
+
+return Plan

@@ -1,0 +1,202 @@
+-- A job with its kernel rewritten to count: the one build, the copies of its memory, and its launches.
+local Copies = require "lucl.rewrite.copies"
+local Plan = require "lucl.rewrite.plan"
+local compiler = require "lucl.program.compiler"
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local report = require "lucl.rewrite.report"
+local signature = require "lucl.program.signature"
+local tables = require "lucl.tables"
+
+---@class lucl.rewrite.Run
+---@field q lucl.Queue
+---@field job lucl.Job
+---@field name string
+---@field range table
+---@field plan lucl.rewrite.Plan
+---@field program lucl.Program
+---@field copies lucl.rewrite.Copies for the rewritten kernel
+---@field reference lucl.rewrite.Copies for the original
+---@field buffers table<string, lucl.Buffer> by the names in BUFFERS
+---@field private kernel lucl.Kernel
+local Run = {}
+Run.__index = Run
+
+Run.SIZE = { kind = "value", name = "size", declared = "ulong", base = "ulong", element = "ulong", size = 8 }
+Run.COPIES_OF_TOTALS = 256 -- Groups add to different ones, so that they seldom wait for each other.
+
+local BUFFERS = { "report", "settings", "totals", "work", "maps", "lengths", "events" } -- device.cl's lucl_parameters
+local MOST_GROUPS = 1 << 22 -- whose work is kept apart
+
+---@param sizes integer|integer[]
+---@return integer[]
+local function list(sizes)
+  return type(sizes) == "table" and table.move(sizes, 1, #sizes, 1, {}) or { sizes }
+end
+
+---The range with its local size, where the job or the kernel states one.
+---@param job lucl.Job
+---@return table range
+---@return boolean is_uniform all groups have that size
+local function range_of(job)
+  local given = type(job.range) == "table" and job.range or {}
+  local range, required = tables.copy(given --[[@as table]], list(job.range)), job.kernel.compile_work_group_size
+  range.local_size = range.local_size and list(range.local_size)
+    or required[1] > 0 and table.move(required, 1, #range, 1, {})
+    or nil
+  local is_uniform = range.local_size ~= nil and #range.local_size == #range
+  for i, size in ipairs(is_uniform and range.local_size or {}) do
+    is_uniform = is_uniform and math.type(size) == "integer" and size > 0 and math.type(range[i]) == "integer"
+    is_uniform = is_uniform and (range.round_up or range[i] % size == 0)
+  end
+  return range, is_uniform
+end
+
+---Builds the texts of a plan, and links them if there are several.
+---@param q lucl.Queue
+---@param plan lucl.rewrite.Plan
+---@param units lucl.Unit[]
+---@return lucl.Program
+local function build(q, plan, units)
+  local parts = {}
+  for i, text in ipairs(plan.texts) do
+    local unit = compiler.variant({ text = "", flags = units[i].flags }, text)
+    parts[i] = compiler.build(q, unit, { unlinked = units[2] and true, file = "the rewritten kernel" })
+  end
+  return units[2] and compiler.join(q.context, q.device, parts, "") or parts[1]
+end
+
+---The job's kernel in another program, where it has more parameters.
+---@param program lucl.Program
+---@param added lucl.Parameter[]
+---@return lucl.Kernel
+function Run:kernel_of(program, added)
+  local metadata = signature.metadata(self.job.kernel.program)
+  local own = metadata.signatures[self.name] or errors.raise("the driver does not tell the parameters of %s", self.name)
+  local kernel = core.new_kernel(program, self.name, metadata.prints, self.job.kernel.function_name)
+  core.set_signature(kernel, table.move(added, 1, #added, #own + 1, table.move(own, 1, #own, 1, {})))
+  return kernel
+end
+
+---Launches the original kernel on the given data, and waits.
+---@param copies lucl.rewrite.Copies
+---@param kernel lucl.Kernel? to stand in for it
+---@return lucl.Event
+function Run:original(copies, kernel)
+  copies:fill()
+  local own <close> = not kernel and self:kernel_of(self.job.kernel.program, {}) or nil
+  local event = self.q:run(kernel or own, self.range, table.unpack(copies.args, 1, copies.args.n))
+  event:wait()
+  return event
+end
+
+---@param name string one of BUFFERS
+---@param type_name string
+---@param count integer of zeros
+function Run:allocate(name, type_name, count)
+  if self.buffers[name] then self.buffers[name]:release() end
+  self.buffers[name] = self.q:buffer(type_name, math.max(count, 1))
+end
+
+---@private
+---@param position integer
+---@return integer bytes
+function Run:size_of(position)
+  local value, parameters =
+    self.copies.args[position], signature.metadata(self.job.kernel.program).signatures[self.name]
+  if core.class_of(value) ~= "scratch" then return self.copies.addresses[position] and value.size or 0 end
+  return value.count * (value.type and core.sizeof(value.type) or parameters[position].size)
+end
+
+---Launches the rewritten kernel on the given data, and waits.
+---@param settings {local_size: integer[]?, capacity: integer?, runs_all: boolean?, iterations: integer?}
+function Run:launch(settings)
+  local q, args, size = self.q, table.move(self.copies.args, 1, self.copies.args.n, 1, {}), settings.local_size or {}
+  local count = self.copies.args.n
+  local function add(value)
+    count = count + 1
+    args[count] = value
+  end
+  for _, position in ipairs(self.plan.entries[self.name].sized) do
+    add(self:size_of(position))
+    add(self.copies.addresses[position] or position << 28)
+  end
+  for _, name in ipairs(BUFFERS) do
+    add(self.buffers[name])
+  end
+  -- stylua: ignore
+  q:write(self.buffers.settings, { -- as lucl_start reads them
+    size[1] or 0, size[2] or 0, size[3] or 0, 0, 0, 0, #self.buffers.maps // 2,
+    settings.capacity or 0, #self.buffers.work - 1, settings.runs_all and 1 or 0, settings.iterations or 0,
+  })
+  self.copies:fill()
+  q:run(self.kernel, self.range, table.unpack(args, 1, count)):wait()
+end
+
+---@return integer count a power of two
+function Run:room_for_groups()
+  local groups, room = 1.0, 1
+  for i, items in ipairs(self.range) do
+    groups = groups * math.ceil(items / (self.range.local_size or { 1, 1, 1 })[i])
+  end
+  while room < math.min(groups, MOST_GROUPS) do
+    room = 2 * room
+  end
+  return room
+end
+
+---@param job lucl.Job checked, with a kernel
+---@param q lucl.Queue
+---@return lucl.rewrite.Run run to be prepared
+function Run.new(q, job)
+  return setmetatable({ q = q, job = job, name = job.kernel.name, buffers = {} }, Run)
+end
+
+---Runs the original, which refuses a bad job in the usual words. Then rewrites and builds.
+---@return lucl.Event original
+function Run:prepare()
+  local q, kernel = self.q, self.job.kernel
+  local units = core.data(kernel.program).units
+  if not units[1] then
+    errors.raise("%s was loaded from a binary or SPIR-V, and has no source to rewrite", self.name)
+  end
+  if (core.data(kernel).svm or {})[1] then
+    errors.raise("%s follows pointers in shared virtual memory, which a copy would not keep", self.name)
+  end
+  local range, is_uniform = range_of(self.job)
+  if range.after then q:marker({ after = range.after }):wait() end
+  self.range, range.after = range, nil
+  self.reference = Copies.new(q, self.job.args or { n = 0 })
+  local event = self:original(self.reference)
+  local settings =
+    { counts = true, kernels = { [self.name] = true }, local_size = is_uniform and range.local_size or nil }
+  self.plan = Plan.new(q, units, settings)
+  self.program = build(q, self.plan, units)
+  local added = {}
+  for i = 1, 2 * #self.plan.entries[self.name].sized do
+    added[i] = Run.SIZE
+  end
+  for _, name in ipairs(BUFFERS) do
+    table.insert(added, { kind = "global", name = name, declared = "global void*", base = "void", writes = true })
+  end
+  self.kernel = self:kernel_of(self.program, added)
+  self.copies = Copies.new(q, self.job.args or { n = 0 })
+  self:allocate("report", "uchar", report.size(self.plan))
+  self:allocate("settings", "ulong", 11)
+  self:allocate("totals", "ulong", Run.COPIES_OF_TOTALS * (#self.plan.regions + 2))
+  self:allocate("work", "ulong", self:room_for_groups())
+  self:allocate("maps", "uint", 2 * (self.copies.size // 32 + 1))
+  self:allocate("lengths", "uint", 1)
+  self:allocate("events", "ulong2", 1)
+  return event
+end
+
+function Run:__close()
+  for _, resource in pairs(tables.copy(self.buffers, { kernel = self.kernel, program = self.program })) do
+    resource:release()
+  end
+  local _ <close> = self.copies
+  local _ <close> = self.reference
+end
+
+return Run
