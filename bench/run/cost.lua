@@ -1,0 +1,66 @@
+-- What lucl run adds to a tiny launch that it replaces, and to the wall time of a short program with cached builds.
+-- Usage: cost.lua HOST LUCL [ROUNDS], where HOST is launches.c built. The variant is as fast as the program's kernel.
+local cl = require "lucl"
+local core = require "lucl.core"
+local files = require "lucl.files"
+local statistics = require "lucl.statistics"
+local text = require "lucl.text"
+local tuned = require "lucl.tune.file"
+
+local host, lucl, rounds = arg[1], arg[2], tonumber(arg[3]) or 9
+
+local SOURCE =
+  [[kernel void relax(global float *out, global const float *in, global const float *bias, int n, int step) {
+  if (get_global_id(0) < n) out[get_global_id(0)] = in[get_global_id(0)] / 2 + bias[step % n];
+}]]
+
+local device, path = cl.device(), os.tmpname()
+local scalars = { { argument = 4, bytes = tuned.hex(("=i4"):pack(64)) } }
+local assumes = { dimensions = 1, local_size = { 64 }, apart = { 1, 2, 3 }, scalars = scalars }
+tuned.update(path, "launches", {
+  {
+    kernel = "relax",
+    device = { name = device.name, driver = device.driver_version },
+    program = tuned.spell(core.checksum(SOURCE .. "\0")),
+    source = SOURCE,
+    memory = { 1, 2, 3 },
+    variants = { { name = "relax", inserts = { { at = 0, text = "\n" } }, assumes = assumes } },
+  },
+})
+
+-- Returns the median batch's microseconds a launch, and the wall time in milliseconds.
+local function run(is_tuned, batches, mode)
+  local prefix = is_tuned and files.quote { lucl, "run", "--tuned", path, "--" } or ""
+  local began = cl.now()
+  local output = assert(io.popen(("exec %s %s 2>&1"):format(prefix, files.quote { host, SOURCE, batches, mode })))
+  local times = {}
+  for line in output:lines() do
+    table.insert(times, tonumber(line) or error(line)) -- lucl speaks only where a launch was not replaced
+  end
+  assert(output:close())
+  return statistics.median(times), (cl.now() - began) * 1e3
+end
+
+local rows = { { device.name, "alone", "lucl run", "ratio", "its interval" } }
+
+local function compare(title, result, batches, mode)
+  local times = { [false] = {}, [true] = {} }
+  for round = 1, rounds do
+    for _, is_tuned in ipairs { round % 2 == 0, round % 2 == 1 } do
+      times[is_tuned][round] = select(result, run(is_tuned, batches, mode))
+    end
+  end
+  local ratio, ci = statistics.ratio(times[true], times[false])
+  local figures = { statistics.median(times[false]), statistics.median(times[true]), ratio }
+  for i, figure in ipairs(figures) do
+    figures[i] = ("%.3f"):format(figure)
+  end
+  table.insert(rows, { title, figures[1], figures[2], figures[3], ("%.3f to %.3f"):format(ci[1], ci[2]) })
+end
+
+run(true, 1, "once")
+compare("µs a launch, arguments set once", 1, 30, "once")
+compare("µs a launch, five arguments set for each", 1, 30, "every")
+compare("ms for a program of 1,000 launches", 2, 1, "once")
+os.remove(path)
+print(text.table(rows, "lrrrr"))
