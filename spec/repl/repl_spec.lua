@@ -126,10 +126,19 @@ describe("the REPL, in a terminal", function()
     assert.matches("^>? ?q?.*address_bits.* more\n}", see "more\n}\n>$")
     enter "6 * 7"
     see "42\n>$"
+    enter "_ + 1"
+    see "43\n>$"
+    enter "for i = 1, 2 do"
+    enter "  print(i * 11) end"
+    see "11\n22\n>$"
+    press("Up", "Enter")
+    see "> for i = 1, 2 do\n  print%(i %* 11%) end\n11\n22\n>$"
     press "C-d"
     see "exit 0"
     start()
     press("Up", "Enter")
+    see "> for i = 1, 2 do\n  print%(i %* 11%) end\n11\n22\n>$"
+    press("Up", "Up", "Up", "Up", "Enter")
     see "> 6 %* 7\n42\n>$"
   end)
 

@@ -143,6 +143,9 @@ static struct {
   void (*rl_cleanup_after_signal)(void);
   char **(*rl_completion_matches)(const char *word, generator *next);
   void (*add_history)(const char *line);
+  struct {
+    char *line;
+  } * *(*history_list)(void);
   int (*read_history)(const char *path);
   int (*write_history)(const char *path);
   int (*append_history)(int count, const char *path);
@@ -223,11 +226,20 @@ static int read_line(lua_State *L) {
   return 1;
 }
 
-/* editor.remember(line). Upvalue: the history's path. Each line is written at once, so that a crash loses none. */
+/* The history's file has a line for each entry, so there another character stands for a block's newlines. */
+#define STORED_NEWLINE "\x1f"
+
+static void restore_newlines(void) {
+  for (int i = 0; library.history_list() && library.history_list()[i]; i++)
+    for (char *at = library.history_list()[i]->line; (at = strchr(at, *STORED_NEWLINE));) *at = '\n';
+}
+
+/* editor.remember(entry). Upvalue: the history's path. Each entry is written at once, so that a crash loses none. */
 static int remember(lua_State *L) {
   const char *path = lua_tostring(L, lua_upvalueindex(1));
-  library.add_history(luaL_checkstring(L, 1));
+  library.add_history(luaL_gsub(L, luaL_checkstring(L, 1), "\n", STORED_NEWLINE));
   if (path && library.append_history(1, path) == ENOENT) library.write_history(path);
+  restore_newlines();
   return 0;
 }
 
@@ -235,8 +247,8 @@ static bool open_library(const char *name) {
   void *handle = dlopen(name, RTLD_NOW);
 #define FIND(symbol) (*(void **)&library.symbol = dlsym(handle, #symbol))
   return handle && FIND(readline) && FIND(rl_getc) && FIND(rl_check_signals) && FIND(rl_cleanup_after_signal) &&
-         FIND(rl_completion_matches) && FIND(add_history) && FIND(read_history) && FIND(write_history) &&
-         FIND(append_history) && FIND(history_truncate_file) && FIND(rl_getc_function) &&
+         FIND(rl_completion_matches) && FIND(add_history) && FIND(history_list) && FIND(read_history) &&
+         FIND(write_history) && FIND(append_history) && FIND(history_truncate_file) && FIND(rl_getc_function) &&
          FIND(rl_attempted_completion_function) && FIND(rl_completer_word_break_characters) && FIND(rl_readline_name) &&
          FIND(rl_line_buffer) && FIND(rl_attempted_completion_over) && FIND(rl_completion_append_character);
 #undef FIND
@@ -261,6 +273,7 @@ static int editor(lua_State *L) {
   if (history) {
     library.history_truncate_file(history, HISTORY_LINES);
     library.read_history(history);
+    restore_newlines();
   }
   lua_pushvalue(L, 2);
   lua_setfield(L, LUA_REGISTRYINDEX, COMPLETER);

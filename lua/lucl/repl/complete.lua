@@ -1,19 +1,25 @@
 -- Tab completion. It looks fields up, and never calls a function that the line names.
+local call_words = require "lucl.repl.call_words"
 local members = require "lucl.repl.members"
 local tables = require "lucl.tables"
 
----@param before string the line before the word
----@return boolean
-local function is_in_string(before)
-  local open
-  for character in before:gsub("\\.", ""):gmatch "[\"']" do
-    if open == character then
-      open = nil
-    else
-      open = open or character
-    end
-  end
-  return open ~= nil
+---The code with nothing left of its closed strings, comments and brackets but a mark.
+---@param code string
+---@return string open
+---@return boolean ends_in_string which is then cut off
+local function open_part(code)
+  code = code:gsub("%[(=*)%[.-%]%1%]", "0"):gsub("\\.", ""):gsub("([\"'])[^\n]-%1", "0"):gsub("%-%-[^\n]*\n", "\n")
+  local quote = code:find "[\"']"
+  return code:sub(1, quote and quote - 1):gsub("%b()", "0"):gsub("%b{}", "0"), quote ~= nil
+end
+
+---@param open string from `open_part`
+---@return string? name of the call whose arguments, or whose table of options, the code ends in
+---@return string? fields of that table so far
+local function enclosing_call(open)
+  local before, fields = open:match "^(.*){([^({]*)$"
+  before = before or open
+  return before:match "[.:]([%w_]+)%s*$" or before:match "[.:]([%w_]+)%s*%([^({]*$", fields
 end
 
 ---The value of a path such as `results.rows[1].params`, which ends the text.
@@ -45,13 +51,26 @@ local function matching(names, head, start)
   return candidates
 end
 
----@param before string the line before the word
+---@param before string the chunk before the word
 ---@param word string
 ---@return string[]? candidates to replace the word; nil where it is a file's name
 return function(before, word)
   if before:find "%f[%w]help%s*%(?%s*[\"']$" then return matching(require("lucl.repl.help").topics(), "", word) end
-  if is_in_string(before) then return nil end
-  if word == "" and not before:find "%S" then return { "\t" } end
+  local open, is_in_string = open_part(before)
+  local call, fields = enclosing_call(open)
+  if is_in_string then
+    local values = call and call_words.values(call, fields and (fields:match "([%w_]+)%s*=%s*$" or ""))
+    return values and matching(values, "", word)
+  end
+  if call and fields and (fields:find "^%s*$" or fields:find "[,;]%s*$") then
+    local keys = {}
+    for _, key in ipairs(tables.sorted_keys(call_words.of(call).options)) do
+      if not fields:find("%f[%w_]" .. key .. "%s*=") then table.insert(keys, key .. " = ") end
+    end
+    keys = matching(keys, "", word)
+    if keys[1] then return keys end
+  end
+  if word == "" and not before:match("[^\n]*$"):find "%S" then return { "\t" } end
 
   local head, start = word:match "^(.-)([%w_]*)$"
   local separator = head:match "[.:]$"

@@ -37,42 +37,55 @@ local function is_unfinished(code, failure)
   return failure:find "<eof>$" ~= nil or tostring(as_expression):find "<eof>$" ~= nil
 end
 
----A function that gives the next line: nil at the end of input, and false after Ctrl-C.
----@return fun(prompt: string): string|false|nil
-local function line_reader()
+---@class lucl.repl.Input
+---@field private editor lucl.Editor?
+---@field private pasted string[] lines that came together with an earlier one
+---@field private typed string[] what was entered since the history's last entry
+---@field private last string? that entry
+local Input = {}
+Input.__index = Input
+
+---@return lucl.repl.Input
+function Input.new()
+  local self = setmetatable({ pasted = {}, typed = {} }, Input)
   local home = os.getenv "HOME"
   local history = os.getenv "LUCL_HISTORY" or home and home .. "/.lucl_history"
-  local editor, reason = terminal.editor(os.getenv "LUCL_READLINE" or "libreadline.so.8", complete, history)
+  local editor, reason = terminal.editor(os.getenv "LUCL_READLINE" or "libreadline.so.8", function(before, word)
+    return complete(table.concat(self.typed, "\n") .. "\n" .. before, word)
+  end, history)
+  self.editor = editor
   if reason then
     print(("No completion or history without GNU Readline 8 (Debian: libreadline8): %s"):format(reason))
   end
-  if not editor then
-    return function(prompt)
-      io.stdout:write(prompt):flush()
-      return io.stdin:read "l"
-    end
-  end
-  local last
-  return function(prompt)
-    io.stdout:flush()
-    local entry = editor.read(prompt)
-    if entry and entry:find "%S" and entry ~= last then editor.remember(entry) end
-    last = entry
-    return entry
-  end
+  return self
 end
 
----@class lucl.repl.Input
----@field private read fun(prompt: string): string|false|nil
----@field private pasted string[] lines that came together with an earlier one
-local Input = {}
-Input.__index = Input
+---@private
+---@param prompt string
+---@return string|false|nil entry nil at the end of input, and false after Ctrl-C
+function Input:read(prompt)
+  io.stdout:write(self.editor and "" or prompt):flush()
+  if not self.editor then return io.stdin:read "l" end
+  local entry = self.editor.read(prompt)
+  self.typed[#self.typed + 1] = entry or nil
+  return entry
+end
+
+---Makes all the lines of a chunk one entry of the history.
+function Input:remember()
+  local entry = table.concat(self.typed, "\n")
+  if entry:find "%S" and entry ~= self.last then
+    assert(self.editor).remember(entry)
+    self.last = entry
+  end
+  self.typed = {}
+end
 
 ---@param prompt string
 ---@return string|false|nil
 function Input:line(prompt)
   if not self.pasted[1] then
-    local entry = self.read(prompt)
+    local entry = self:read(prompt)
     if not entry then return entry end
     for line in (entry:gsub("\r\n?", "\n") .. "\n"):gmatch "(.-)\n" do
       table.insert(self.pasted, line)
@@ -107,6 +120,7 @@ end
 local function print_values(...)
   local values = table.pack(...)
   if values.n == 0 then return end
+  if values[1] ~= nil then rawset(_G, "_", values[1]) end
   if values.n == 1 and rawequal(values[1], cl.help) then return cl.help() end
   local lines, columns = terminal.size()
   local screen = lines and { lines = math.max(lines - 2, 8), width = columns }
@@ -119,7 +133,7 @@ end
 ---Runs until the end of input.
 ---@param with_traceback fun(failure: any): any
 function repl.run(with_traceback)
-  local input = setmetatable({ read = line_reader(), pasted = {} }, Input)
+  local input = Input.new()
   local wrap = coroutine.wrap
   rawset(coroutine, "resume", terminal.interruptible(coroutine.resume))
   rawset(coroutine, "wrap", function(body)
@@ -128,6 +142,7 @@ function repl.run(with_traceback)
   rawset(_G, "help", cl.help)
   terminal.loop(function()
     local chunk, failure = input:chunk()
+    input:remember()
     if chunk then
       failure = select(
         2,
