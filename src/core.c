@@ -14,7 +14,8 @@
   /* system/ */   X(child) X(files) X(digest) X(shared_memory) X(process) X(nvml) X(sensors) \
   /* json/ */     X(escape) X(json_write) \
   /* search/ */   X(space_walk) X(gaussian_process) \
-  /* timeline/ */ X(command_log)
+  /* timeline/ */ X(command_log) \
+  /* explain/ */  X(replay_warps)
 // clang-format on
 
 #define DECLARE(name) void lucl_open_##name(lua_State *L);
