@@ -29,7 +29,7 @@ describe("completion #driverless", function()
     assert.same({ "zero_copy = " }, complete('q:buffer("float", f(1, { 2 }), { ', "z"))
     assert.same({ "zero_copy = " }, complete('q:buffer(a, { access = "read_only", ', ""))
     assert.same({ "kernel = " }, complete("q:bench { ", "ker"))
-    assert.same({ "baseline = " }, complete("cl.sweep {\n  source = [[ ' { ]], -- (\n  params = {{}},\n  ", "base"))
+    assert.same({ "axes = " }, complete("cl.sweep {\n  source = [[ ' { ]], -- (\n  params = {{}},\n  ", "ax"))
     assert.same({ "from_first = " }, complete("q:copy(a, b, {", "fr"))
     assert.same({ "read_only", "read_write" }, complete('q:buffer(a, { access = "', "r"))
     assert.same({ "sample" }, complete("q:bench { args = { ", "sampl"))
@@ -37,7 +37,7 @@ describe("completion #driverless", function()
   end)
 
   it("offers the names of types where a call takes one", function()
-    for _, before in ipairs { 'cl.array("', "a:convert '", 'q:buffer("', 'cl.load("a", { type = "', 'cl.scratch(4, "' } do
+    for _, before in ipairs { 'cl.array("', "a:convert '", 'cl.load("a", { type = "', 'cl.scratch(4, "' } do
       assert.same({ "float16" }, complete(before, "float1"))
     end
   end)

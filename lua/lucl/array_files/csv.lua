@@ -9,8 +9,6 @@ local tables = require "lucl.tables"
 
 local csv = { LIMIT = 1 << 30 }
 
-local MISSING = tables.set { "", "na", "n/a", "#n/a", "null", "none" }
-
 ---@class lucl.csv.Reader: lucl.csv.Layout
 ---@field refuse fun(format: string, ...: any)
 ---@field array lucl.Array
@@ -38,7 +36,7 @@ function Reader:add_row(cells)
   for _, column in ipairs(self.columns) do
     local cell = cells[column] or ""
     local number = csv_cells.plain(cell, self.decimal) or csv_cells.special(cell)
-    if not number and MISSING[cell:lower()] then
+    if not number and csv_layout.is_missing(cell) then
       if not self.missing then self:refuse_cell(column, cell, "is missing; `missing` gives a number for such cells") end
       number = (math.type(self.missing) == "integer" and "%d" or "%.17g"):format(self.missing)
     end
@@ -53,18 +51,24 @@ end
 
 ---A line that C would not read. It may be blank, a comment, the header again, or a remark after a blank line.
 ---@param cells string[]
-function Reader:add_record(cells)
+---@param precedes_number boolean? in one column, a blank line is then an empty cell
+function Reader:add_record(cells, precedes_number)
   local joined, has_number = table.concat(cells), false
   for _, cell in ipairs(cells) do
     has_number = has_number or csv_cells.plain(cell, self.decimal) ~= nil
   end
-  if joined == "" then
+  if joined == "" and self.width == 1 and precedes_number then
+    self:add_row(cells)
+  elseif joined == "" then
     self.follows_blank = true
-  elseif
-    joined:find "^#" and not joined:find "^#[%u/%d]+[!?/]" or self.header and joined == table.concat(self.header)
-  then
+  elseif csv_layout.comment(joined) or self.header and joined == table.concat(self.header) then
     return
-  elseif self.follows_blank and not has_number and #(cells[1] or "") == #joined and not MISSING[joined:lower()] then
+  elseif
+    self.follows_blank
+    and not has_number
+    and #(cells[1] or "") == #joined
+    and not csv_layout.is_missing(joined)
+  then
     self.footnote = self.footnote or self.line
   else
     self:add_row(cells)
@@ -91,7 +95,10 @@ function Reader:read(text, position)
     if self.count == before then
       local comment_end = text:match("^[ \t]*# [^\n]*\n()", position)
       local _, cells, after, lines = csv_cells.records(text, self.separator, position)()
-      if not comment_end then self:add_record(cells or self.refuse("line %d: a quote is never closed", self.line)) end
+      if not comment_end then
+        cells = cells or self.refuse("line %d: a quote is never closed", self.line)
+        self:add_record(cells, text:find('^"?[-+.%d]', after) ~= nil)
+      end
       position, self.line =
         comment_end or after, --[[@as integer]]
         self.line + (comment_end and 1 or lines)
@@ -146,7 +153,7 @@ function csv.read(text, given, refuse)
     refuse "the type of a table is a scalar; its columns are the last axis"
   end
   if text:find("\0", 1, true) then refuse "it is binary or UTF-16: save it as UTF-8 text" end
-  if text:find("\r", 1, true) then text = text:gsub("\r\n?", "\n") end
+  if text:find("\r", 1, true) then text = text:gsub("\r\r?\n", "\n"):gsub("\r", "\n") end
   if text:sub(-1) ~= "\n" then text = text .. "\n" end
   local start, skipped = skip_lines(text, text:match "^\u{FEFF}()" or 1, given.skip or 0)
   if start > 1 then text = text:sub(start) end

@@ -2,6 +2,7 @@
 local csv_cells = require "lucl.csv_cells"
 local errors = require "lucl.errors"
 local options = require "lucl.options"
+local tables = require "lucl.tables"
 
 local csv_layout = {}
 
@@ -23,6 +24,20 @@ local SEPARATORS = { "\t", ";", "|", ",", " ", "\1" }
 ---@field width integer of a row, in cells
 ---@field columns integer[] those to read, in order
 
+local MISSING = tables.set { "", "na", "n/a", "#n/a", "null", "none" }
+
+---@param cell string
+---@return boolean
+function csv_layout.is_missing(cell)
+  return MISSING[cell:lower()] == true
+end
+
+---@param line string
+---@return string? text after the "#", unless that starts a spreadsheet's error, such as #DIV/0!
+function csv_layout.comment(line)
+  return not line:find "^%s*#%u+[!?/]" and line:match "^%s*#(.*)" or nil
+end
+
 ---@param cell string
 ---@return boolean
 local function is_number(cell)
@@ -37,7 +52,7 @@ end
 local function split(lines, separator)
   local rows, score = {}, 0
   for line, text in ipairs(lines) do
-    local comment = text:match "^%s*#(.*)"
+    local comment = csv_layout.comment(text)
     local cells = select(2, csv_cells.records(comment or text, separator)()) or {}
     local row = { line = line, cells = cells, numbers = {}, count = 0, is_comment = comment ~= nil }
     for column, cell in ipairs(comment and {} or cells) do
@@ -90,6 +105,10 @@ local function first_of_numbers(rows)
     for column = 2, is_numbered and #row.cells or 0 do
       is_numbered = is_numbered and row.cells[column] == tostring(column - 2)
     end
+    -- Under a header, a lone cell that has a digit, even a wide one, is a spoiled number rather than a second header.
+    local lone = most == 1 and not row.is_comment and not row.cells[2] and row.cells[1]
+    local is_second = i > 1 and rows[i - 1].line == row.line - 1 and not rows[i - 1].is_comment
+    if lone and (csv_layout.is_missing(lone) or lone:find "^#" or is_second and lone:find "[%d\239]") then return i end
     if row.count > 0 and (2 * row.count >= most or row.count == #row.cells) and not is_numbered then return i end
   end
 end
