@@ -2,8 +2,8 @@
 local Run = require "lucl.layer.run"
 local build_cache = require "lucl.layer.build_cache"
 local outcomes = require "lucl.tune.outcomes"
+local plan = require "lucl.layer.plan"
 local program_flags = require "lucl.cli.program_flags"
-local sources = require "lucl.layer.sources"
 local text = require "lucl.text"
 local tuned = require "lucl.tune.file"
 local uv = require "luv"
@@ -37,7 +37,8 @@ return {
 
   run = function(options)
     local entries, began = tuned.load(options.tuned), os.time()
-    local run <close> = Run.start(sources.without_caches(options.command), { variants = tuned.variants(entries) })
+    options.command.env = plan.NO_CACHES
+    local run <close> = Run.start(options.command, { variants = tuned.variants(entries) })
     local found, was_loaded = tuned.outcomes(entries, run)
     if not was_loaded then
       say("lucl: nothing was applied: %s", run:why_unseen() or "the layer could not read its variants")

@@ -4,6 +4,9 @@ local core = require "lucl.core"
 -- RARELY is a `sample` with which only first launches are timed.
 local plan = { RARELY = math.maxinteger >> 24 }
 
+-- Variables that turn off programs' caches of binaries. A program that loads a binary shows no source.
+plan.NO_CACHES = { PYOPENCL_NO_CACHE = "1", OPENCV_OPENCL_CACHE_ENABLE = "0" }
+
 ---Sizes as OpenCL takes them.
 ---@class lucl.layer.Range
 ---@field global_size integer[]

@@ -149,11 +149,12 @@ end
 ---@field details table<string, integer> The argument or the status in the first of those
 
 ---@param run lucl.layer.Run
----@return lucl.layer.Tally[] tallies One for each candidate
+---@param count integer Of candidates
+---@return lucl.layer.Tally[] tallies One for each
 ---@return boolean was_loaded Whether any process had the layer in it
-function variants.tallies(run)
-  local bytes = assert(files.read(run.folder .. "/variants"))
-  local processes, _, count = ("=i8i8i8"):unpack(bytes, 17)
+function variants.tallies(run, count)
+  -- The program may have emptied the temporary folder.
+  local bytes = (files.read(run.folder .. "/variants") or "") .. ("\0"):rep(HEAD_SIZE + count * VARIANT_SIZE)
   local tallies = {}
   for i = 1, count do
     local tally = { counts = {}, details = {} }
@@ -164,7 +165,7 @@ function variants.tallies(run)
     end
     tallies[i] = tally
   end
-  return tallies, processes > 0
+  return tallies, ("=i8"):unpack(bytes, 17) > 0
 end
 
 return variants

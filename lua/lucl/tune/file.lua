@@ -208,9 +208,9 @@ end
 ---@return lucl.TunedOutcome[] outcomes One for each entry
 ---@return boolean was_loaded Whether any process had the layer in it
 function tuned.outcomes(entries, run)
-  local tallies, was_loaded = variants.tallies(run)
-  local by_entry, found = {}, {}
-  for i, candidate in ipairs(candidates_of(entries)) do
+  local candidates, by_entry, found = candidates_of(entries), {}, {}
+  local tallies, was_loaded = variants.tallies(run, #candidates)
+  for i, candidate in ipairs(candidates) do
     by_entry[candidate.number] = by_entry[candidate.number] or { entry = candidate.entry }
     table.insert(by_entry[candidate.number], tallies[i])
   end
