@@ -1,0 +1,86 @@
+-- Traces some of a launch's work-groups, replays them as warps, and scales each site's figures to the whole launch.
+local core = require "lucl.core"
+
+local warps = {}
+
+local EVENTS = 1 << 20 -- about how many are traced
+local FEWEST_GROUPS, MOST_GROUPS = 4, 1024
+local GOLDEN = (math.sqrt(5) - 1) / 2
+local SCALED = { "requests", "issued", "cycles", "least", "unused", "repeats" }
+
+---A site that ran, with what the replay found. Sums are estimates for the whole launch.
+---@class lucl.explain.Site: lucl.rewrite.Site
+---@field requests number Executions by a warp; 0 where no traced group reached it
+---@field issued number The same, where joined components share one request
+---@field cost number? Sectors or passes a request
+---@field ideal number?
+---@field cycles number Of one compute unit
+---@field least number The cycles that would do
+---@field unused number Bytes in its sectors that the group never used
+---@field repeats number Requests at the address of the one before
+---@field stride integer? Bytes between neighbouring work-items, where most have the same
+---@field divergent number? A share of its requests
+---@field idle number Cycles in which lanes that it parted wait for the others
+
+---One group from each of several equal stretches of the launch, or all of them. The place in a stretch varies, so
+---that the groups do not all lie on one edge of a grid.
+---@param counted lucl.rewrite.Counted
+---@return integer[] groups From 0
+local function choose_groups(counted)
+  local total, events = #counted.work, counted.items
+  for _, site in ipairs(counted.sites) do
+    if site.class == "access" or site.class == "branch" then events = events + site.count end
+  end
+  local count = math.min(math.max(math.floor(EVENTS / events * counted.group_count), FEWEST_GROUPS), MOST_GROUPS, total)
+  local groups = {}
+  for i = 1, count do
+    local first, beyond = (i - 1) * total // count, i * total // count
+    groups[i] = first + math.floor(i * GOLDEN % 1 * (beyond - first))
+    local is_near = first <= counted.heaviest and counted.heaviest < beyond
+    if is_near and counted.work[counted.heaviest + 1] > counted.work[groups[i] + 1] then
+      groups[i] = counted.heaviest
+    end
+  end
+  return groups
+end
+
+---@param sites lucl.rewrite.Site[]
+---@return lucl.ReplaySite[]
+local function describe(sites)
+  local described, objects = {}, {}
+  for i, site in ipairs(sites) do
+    local class = (site.class == "branch" or site.class == "barrier") and site.class or "other"
+    if site.class == "access" then class = site.space == "local" and "local" or "global" end
+    local object = site.base and ("%s %s %s"):format(class, site.kind, site.base)
+    if object then objects[object] = objects[object] or i end
+    local entry = { class = class, writes = site.kind == "write", bytes = site.bytes, count = site.count }
+    entry.object, entry.whole = objects[object], site.whole
+    described[i] = table.move(site.weights or {}, 1, #(site.weights or {}), 1, entry)
+  end
+  return described
+end
+
+---@param counted lucl.rewrite.Counted
+---@param lanes integer
+---@return lucl.explain.Site[] sites Those that ran
+---@return {groups: integer, iterations: integer?} traced
+function warps.replay(counted, lanes)
+  local trace = counted:trace(choose_groups(counted))
+  local figures =
+    core.replay_warps(describe(counted.sites), trace.events, trace.counts, trace.capacity, trace.lanes, lanes)
+  local sites = {}
+  for i, site in ipairs(counted.sites) do
+    local found = figures[i]
+    local function mean(sum)
+      return found.requests > 0 and sum / found.requests or nil
+    end
+    found.cost, found.ideal, found.divergent = mean(found.cost), mean(found.ideal), mean(found.divergent)
+    for _, name in ipairs(SCALED) do
+      found[name] = found[name] * site.count / math.max(found.traced, 1)
+    end
+    if site.count > 0 then table.insert(sites, setmetatable(found, { __index = site })) end
+  end
+  return sites, { groups = #trace.groups, iterations = trace.iterations }
+end
+
+return warps
