@@ -46,6 +46,7 @@ for _, name in ipairs { "bench", "compare", "peak", "diagnostics" } do
   defer(methods.queue, name, "lucl.measure." .. name, name)
 end
 defer(methods.queue, "tune", "lucl.tune.job")
+defer(methods.queue, "explain", "lucl.explain", "explain")
 defer(methods.queue, "compute", "lucl.compute")
 defer(methods.queue, "reduce", "lucl.compute.reduce", "reduce")
 defer(methods.queue, "allclose", "lucl.compute.allclose")

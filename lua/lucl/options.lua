@@ -47,6 +47,12 @@ local NAMED_TESTS = {
       return true
     end,
   },
+  auto = {
+    words = '"auto"',
+    accepts = function(value)
+      return value == "auto"
+    end,
+  },
   amount = options.number("a number from 0", function(n)
     return n >= 0 and n < math.huge
   end),

@@ -77,6 +77,8 @@ static int argument_info(lua_State *L) {
     if (access != CL_KERNEL_ARG_ACCESS_NONE) set_enum(L, "access", accesses, access);
     lua_pushboolean(L, (qualifiers & CL_KERNEL_ARG_TYPE_CONST) != 0);
     lua_setfield(L, -2, "const");
+    lua_pushboolean(L, (qualifiers & CL_KERNEL_ARG_TYPE_RESTRICT) != 0);
+    lua_setfield(L, -2, "restrict");
     lua_pushboolean(L, (qualifiers & CL_KERNEL_ARG_TYPE_PIPE) != 0);
     lua_setfield(L, -2, "pipe");
     lua_rawseti(L, -2, i + 1);

@@ -12,6 +12,7 @@ local COMMANDS = {
   { "peak", "Measure a device's bandwidth, arithmetic rates and launch latency" },
   { "check", "Run a script, a sweep file or busted under Oclgrind, to find invalid accesses and races" },
   { "profile", "Show where another program's time goes" },
+  { "explain", "Say why the kernels of a sweep file or of another program are slow" },
   { "capture", "Turn another program's launch into a sweep file" },
   { "tune", "Find the best work-group sizes for another program" },
   { "run", "Run another program with the sizes that tune found" },

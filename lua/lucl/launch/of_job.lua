@@ -3,27 +3,13 @@ local Launch = require "lucl.launch"
 local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
-local flags = require "lucl.source.flags"
-local join = require "lucl.program.join"
 local memory = require "lucl.launch.memory"
 local snapshot = require "lucl.measure.snapshot"
+local source_of = require "lucl.launch.source_of"
 local tables = require "lucl.tables"
 
 local IMAGE_SIZES = { ["2d"] = "height", ["3d"] = "height depth", ["1d_array"] = "array_size" }
 IMAGE_SIZES["2d_array"] = "height array_size"
-
----@param q lucl.Queue
----@param kernel lucl.Kernel
----@return lucl.layer.Source
-local function source_of(q, kernel)
-  local fields, parts = core.data(kernel.program), {}
-  for i, unit in ipairs(fields.units or {}) do
-    parts[i] = { text = unit.text, options = flags.split(unit.flags), headers = {}, file = fields.file }
-    parts[i].include, parts[i].given, parts[i].unknown = unit.folders, unit.folders and unit.given, unit.unknown
-  end
-  if not parts[1] then errors.raise("%s was loaded from a binary or SPIR-V, and has no source", kernel.name) end
-  return join(q, parts)
-end
 
 ---@param kernel lucl.Kernel
 ---@param given any One that `q:run` takes
