@@ -1,11 +1,9 @@
 /* The code that a rewritten kernel calls. plan.lua puts it before the source, after the LUCL_ constants.
 
-   A span is a ulong4: an object's address, its size, its address in traces and in the maps of touched bytes, and its
-   id with its space in the upper half. An id of 0 means that the object is not known.
-
    The report is ulongs: three uses for each parameter (read, written, written before it was read), each the first
    site that did so; eight for each site's faults; and then the room for the accesses that are not made. report.lua
    reads it. */
+#pragma OPENCL EXTENSION cl_clang_storage_class_specifiers : enable /* for OpenCL C 1.1 */
 #define LUCL_INLINE static inline __attribute__((always_inline))
 #define LUCL_APART static __attribute__((noinline))
 #define LUCL_FAULTS (3 * LUCL_PARAMETERS)
@@ -14,15 +12,20 @@
 #define LUCL_ALIGNED(space) __attribute__((aligned(LUCL_ROOM_##space > 16 ? 128 : 16)))
 #define LUCL_PADDED(space) (LUCL_ROOM_##space > 16 ? (LUCL_WORDS(space) + 31) / 32 * 32 : 4)
 #define lucl_let(name, value) __typeof__((void)0, value) name = value
-#define lucl_id(span) ((uint)(span).w)
-#define lucl_space(span) ((uint)((span).w >> 32))
 
 enum { lucl_private = 1, lucl_global, lucl_constant, lucl_local };
+
+/* An argument or an array. `mapped` is its address in traces and in the maps of touched bytes. An id of 0 means that
+   it is not known. */
+typedef struct {
+  ulong start, size, mapped;
+  uint id, where;
+} lucl_span;
 
 /* One for each work-item. Arrays that may be indexed by a variable lie apart, so that the rest stays in registers. */
 typedef struct {
   __global ulong *report;
-  __private ulong4 *known;
+  __private lucl_span *known;
 #if LUCL_COUNTS
   ulong counts[LUCL_REGIONS + 2]; /* The last two are the bytes that it was the first to read, and to write. */
   __global uint *totals, *work, *lengths, *maps[2];
@@ -37,19 +40,20 @@ typedef struct {
 
 /* ---- Spans ---- */
 
+#define lucl_unknown ((lucl_span){0, 0, 0, 0, 0})
 #define lucl_variable(name, id, space) \
-  (ulong4)((ulong)&(name), sizeof(name), (ulong)(id) << 28, (ulong)(space) << 32 | (id))
+  ((lucl_span){(ulong)&(name), sizeof(name), (ulong)(id) << 28, id, space})
 #define lucl_argument(name, id, space) \
-  ulong4 lucl_span##id = (ulong4)((ulong)(name), lucl_size##id, lucl_mapped(id), (ulong)(space) << 32 | (id))
+  lucl_span lucl_span##id = {(ulong)(name), lucl_size##id, lucl_mapped(id), id, space}
 #define lucl_know(slot, span) if (LUCL_KNOWN) lucl_s->known[slot] = span
 
 /* The known object that starts nearest below an address. */
-LUCL_INLINE ulong4 lucl_look_up(__private lucl_state *s, ulong address, uint space) {
-  ulong4 best = 0;
+LUCL_INLINE lucl_span lucl_look_up(__private lucl_state *s, ulong address, uint space) {
+  lucl_span best = lucl_unknown;
   for (int i = 0; i < LUCL_KNOWN; i++) {
-    ulong4 span = s->known[i];
-    bool is_better = span.x > best.x || span.x == best.x && span.y > best.y || address - span.x < span.y;
-    if (lucl_space(span) == space && span.x <= address && is_better && address - best.x >= best.y) best = span;
+    lucl_span span = s->known[i];
+    bool is_better = span.start > best.start || span.start == best.start && span.size > best.size || address - span.start < span.size;
+    if (span.where == space && span.start <= address && is_better && address - best.start >= best.size) best = span;
   }
   return best;
 }
@@ -61,16 +65,16 @@ LUCL_APART void lucl_fault(__global ulong *record, uint id, ulong offset, ulong 
 }
 
 /* Whether an access may be made. It fills in a span that was not known. */
-LUCL_INLINE bool lucl_fits(__private lucl_state *s, ulong address, ulong bytes, __private ulong4 *span, uint space,
+LUCL_INLINE bool lucl_fits(__private lucl_state *s, ulong address, ulong bytes, __private lucl_span *span, uint space,
                            uint site) {
-  if (!lucl_id(*span)) {
+  if (!span->id) {
     bool are_all_known = space == lucl_local || space == lucl_global && !LUCL_HAS_GLOBALS;
     *span = lucl_look_up(s, address, space);
-    if (!are_all_known && address - span->x >= span->y) return *span = 0, true;
+    if (!are_all_known && address - span->start >= span->size) return *span = lucl_unknown, true;
   }
-  ulong offset = address - span->x;
-  if (__builtin_expect(offset < (span->y >= bytes ? span->y - bytes + 1 : 0), 1)) return true;
-  lucl_fault(s->report + LUCL_FAULTS + 8 * (site - 1), lucl_id(*span), offset, span->y, get_global_id(0),
+  ulong offset = address - span->start;
+  if (__builtin_expect(offset < (span->size >= bytes ? span->size - bytes + 1 : 0), 1)) return true;
+  lucl_fault(s->report + LUCL_FAULTS + 8 * (site - 1), span->id, offset, span->size, get_global_id(0),
              get_global_id(1), get_global_id(2));
   return false;
 }
@@ -84,9 +88,9 @@ LUCL_INLINE bool lucl_fits(__private lucl_state *s, ulong address, ulong bytes, 
 #define lucl_generic(pointer, space, count, span, ...) ({ \
   lucl_let(lucl_p, pointer); \
   __##space char *lucl_named = (__##space char *)lucl_p; \
-  ulong4 lucl_o = span; \
-  if (!lucl_id(lucl_o)) lucl_o = lucl_look_up(lucl_s, (ulong)lucl_named, lucl_##space); \
-  if (lucl_space(lucl_o) == lucl_##space && (lucl_id(span) || (ulong)lucl_named - lucl_o.x < lucl_o.y)) \
+  lucl_span lucl_o = span; \
+  if (!lucl_o.id) lucl_o = lucl_look_up(lucl_s, (ulong)lucl_named, lucl_##space); \
+  if (lucl_o.where == lucl_##space && ((span).id || (ulong)lucl_named - lucl_o.start < lucl_o.size)) \
     (void)(count), lucl_p = (__typeof__(lucl_p))lucl_at_##space(lucl_named, lucl_o, __VA_ARGS__); \
   lucl_p; })
 #else
@@ -97,7 +101,7 @@ LUCL_INLINE bool lucl_fits(__private lucl_state *s, ulong address, ulong bytes, 
   (*({ typedef __typeof__(*pointer) __attribute__((aligned(1))) lucl_loose; (lucl_loose *)pointer; }))
 
 #define LUCL_ACCESS(space, instead) \
-  LUCL_INLINE __##space char *lucl_at_##space(__##space char *p, ulong4 span, __private lucl_state *s, uint place, \
+  LUCL_INLINE __##space char *lucl_at_##space(__##space char *p, lucl_span span, __private lucl_state *s, uint place, \
                                               int live, uint skip, uint bytes, uint read, uint write) { \
     bool fits = lucl_fits(s, (ulong)p + skip, bytes, &span, lucl_##space, write ? write : read); \
     lucl_note(s, place, live, (ulong)p + skip, bytes, span, lucl_##space, fits, read, write); \
@@ -128,10 +132,10 @@ LUCL_INLINE void lucl_touch(__private lucl_state *s, int is_write, ulong at, uin
     s->counts[LUCL_REGIONS + is_write] += lucl_mark(s->maps[is_write], at, bytes);
 }
 
-LUCL_INLINE void lucl_note(__private lucl_state *s, uint place, int live, ulong address, uint bytes, ulong4 span,
+LUCL_INLINE void lucl_note(__private lucl_state *s, uint place, int live, ulong address, uint bytes, lucl_span span,
                            uint space, bool fits, uint read, uint write) {
-  ulong at = address - span.x + span.z;
-  bool is_mapped = fits && space != lucl_local && lucl_id(span) - 1 < LUCL_PARAMETERS;
+  ulong at = address - span.start + span.mapped;
+  bool is_mapped = fits && space != lucl_local && span.id - 1 < LUCL_PARAMETERS;
   if (read) lucl_event(s, place, live, read, at);
   if (write) lucl_event(s, place + 1, live, write, at);
   if (read && is_mapped) lucl_touch(s, 0, at, bytes);
@@ -188,7 +192,7 @@ LUCL_INLINE bool lucl_start(__private lucl_state *s, __global ulong *settings, _
   __global ulong *lucl_report, __global ulong *lucl_settings, __global uint *lucl_totals, __global uint *lucl_work, \
   __global uint *lucl_maps, __global uint *lucl_lengths, __global ulong2 *lucl_events
 #define lucl_begin() \
-  ulong4 lucl_known[LUCL_KNOWN + 1] = {0}; \
+  lucl_span lucl_known[LUCL_KNOWN + 1] = {{0}}; \
   lucl_state lucl_own = {lucl_report, lucl_known}; \
   __private lucl_state *lucl_s = &lucl_own; \
   lucl_own.maps[0] = lucl_maps; \
@@ -208,9 +212,9 @@ __kernel void lucl_compare(__global uint *differs, __global const uint *a, __glo
 
 #else /* ---- Checking bounds ---- */
 
-LUCL_INLINE void lucl_use(__private lucl_state *s, ulong4 span, uint read, uint write) {
-  if (lucl_id(span) - 1 >= LUCL_PARAMETERS || lucl_space(span) == lucl_local) return;
-  __private uint *uses = s->uses + 3 * (lucl_id(span) - 1);
+LUCL_INLINE void lucl_use(__private lucl_state *s, lucl_span span, uint read, uint write) {
+  if (span.id - 1 >= LUCL_PARAMETERS || span.where == lucl_local) return;
+  __private uint *uses = s->uses + 3 * (span.id - 1);
   if (read && !uses[0]) uses[0] = read;
   if (write && !uses[1]) uses[1] = write, uses[2] = uses[0] ? 0 : write;
 }
@@ -231,7 +235,7 @@ LUCL_ACCESS(local, LUCL_CLEARED(local, write))
 LUCL_ACCESS(private, LUCL_CLEARED(private, 0))
 
 LUCL_INLINE bool lucl_fits_range(__private lucl_state *s, ulong address, ulong size, ulong count, ulong stride,
-                                 ulong4 span, uint space, uint read, uint write) {
+                                 lucl_span span, uint space, uint read, uint write) {
   ulong last = address + (count - 1) * (space == lucl_global ? stride : 1) * size;
   bool fits = !count || lucl_fits(s, address, size, &span, space, read | write) &&
                             lucl_fits(s, last, size, &span, space, read | write);
@@ -261,7 +265,7 @@ LUCL_INLINE void lucl_end(__private lucl_state *s) {
 #define lucl_begin() \
   __local uint lucl_sink_local[LUCL_PADDED(local) + LUCL_WORDS(local)] LUCL_ALIGNED(local); \
   uint lucl_sink_private[LUCL_WORDS(private) + 1] LUCL_ALIGNED(private), lucl_uses[LUCL_FAULTS + 1] = {0}; \
-  ulong4 lucl_known[LUCL_KNOWN + 1] = {0}; \
+  lucl_span lucl_known[LUCL_KNOWN + 1] = {{0}}; \
   lucl_state lucl_own = {lucl_report, lucl_known, lucl_uses, lucl_sink_private, lucl_sink_local}; \
   __private lucl_state *lucl_s = &lucl_own; \
   const uint lucl_place = 0; \

@@ -1,4 +1,4 @@
--- Insertions into a text. An expression is wrapped after those inside it, so each wrapping goes around the earlier ones.
+-- Insertions into a text. An expression is wrapped after those inside it, so a wrapping goes around the earlier ones.
 
 ---@class lucl.rewrite.Edits
 ---@field private at table<integer, {closing: string, leading: string, opening: string, skipped: integer}>

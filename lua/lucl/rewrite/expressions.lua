@@ -1,4 +1,4 @@
--- The walk's rules for expressions and variables: loads, stores, arithmetic, and operands that are not always evaluated.
+-- The walk's rules for expressions and variables: loads, stores, arithmetic, and operands that may be skipped.
 -- Arithmetic keeps its text, so the compiler joins the same multiplications and additions as before.
 local Tree = require "lucl.rewrite.tree"
 local Walk = require "lucl.rewrite.walk"
@@ -41,6 +41,14 @@ function rules.ImplicitCastExpr(w, node)
   w:children(node)
   if node.castKind == "LValueToRValue" then pointers.access(w, node.inner[1], true, false) end
 end
+
+-- clang shows no load for the operand of `as_int(x[i])`.
+function rules.AsTypeExpr(w, node)
+  w:children(node)
+  if node.inner[1].valueCategory == "lvalue" then pointers.access(w, node.inner[1], true, false) end
+end
+
+rules.ConvertVectorExpr = rules.AsTypeExpr
 
 function rules.UnaryOperator(w, node)
   w:children(node)
@@ -154,6 +162,6 @@ function rules.BlockExpr(w, node)
 end
 
 -- Not evaluated when the kernel runs.
-for kind in ("UnaryExprOrTypeTraitExpr ConstantExpr OpaqueValueExpr EnumDecl RecordDecl StaticAssertDecl"):gmatch "%a+" do
+for _, kind in ipairs { "UnaryExprOrTypeTraitExpr", "ConstantExpr", "OpaqueValueExpr", "StaticAssertDecl" } do
   rules[kind] = function() end
 end

@@ -3,8 +3,8 @@
 --
 -- Each site has a `class`, and these fields beside those of lucl.rewrite.Site:
 --   access     space, kind ("read" or "write"), bytes, element (the size of its scalar), text, name (the variable),
---              atomic, volatile. For a component or a member, base (the text of its vector or struct) and whole (the size
---              of that). `x[i] += y` and an atomic are a read and a write. Private memory has no sites.
+--              atomic, volatile. For a component or a member, base (the text of its vector or struct) and whole (its
+--              size). `x[i] += y` and an atomic are a read and a write. Private memory has no sites.
 --   branch     kind ("if", "loop", "switch", "?:", "&&" or "||"), text, weights (the operators that stand directly in
 --              each way, from way 0)
 --   operation  operation, precision ("half", "float" or "double"), flops, literal (a double constant is in it)
@@ -30,7 +30,7 @@ local rewrite = {}
 ---@field groups integer[]
 ---@field group_count integer
 ---@field items integer
----@field work lucl.Array the sites that each group ran, x fastest. Past 4,194,304 groups, later ones add to earlier ones
+---@field work lucl.Array the sites that each group ran, x fastest. Groups past 4,194,304 add to earlier ones
 ---@field heaviest integer the group with most work, from 0
 ---@field strays lucl.rewrite.Fault[] accesses out of bounds, which were made
 ---@field check "same"|"rounding"|"varies" how the output compares with the original's

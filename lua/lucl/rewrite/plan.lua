@@ -126,7 +126,7 @@ function Plan:walk_called(found)
   local state = found.is_kernel and "ulong lucl_address" or "__private lucl_state *lucl_s"
   local added = state .. ", uint lucl_place, int lucl_live"
   for i, parameter in ipairs(found.parameters) do
-    if Tree.is_pointer(Tree.type(parameter)) then added = added .. ", ulong4 lucl_span" .. i end
+    if Tree.is_pointer(Tree.type(parameter)) then added = added .. ", lucl_span lucl_span" .. i end
   end
   for _, declaration in ipairs(found.declarations) do
     local edits = found.is_kernel and Edits.new() or self.edits[declaration.tree]

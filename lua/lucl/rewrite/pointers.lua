@@ -6,7 +6,7 @@ local tables = require "lucl.tables"
 
 local pointers = { FIRST_VARIABLE = 1 << 16 } -- a span's id is an argument's position, or a variable's number from here
 
-local NO_SPAN = "(ulong4)0"
+local NO_SPAN = "lucl_unknown"
 local COMPONENTS = { x = 0, y = 1, z = 2, w = 3, r = 0, g = 1, b = 2, a = 3 }
 local HALVES = { lo = { 0, 1 }, hi = { nil, 1 }, even = { 0, 2 }, odd = { 1, 2 } } -- the first component, and the step
 
@@ -86,7 +86,7 @@ end
 function pointers.track(w, variable, name)
   local spelled = Tree.type(variable)
   if not Tree.is_pointer(spelled) or Tree.space(spelled) ~= "private" or w.addressed[variable.id] then return nil end
-  w.spans[variable.id] = name or w:temporary "ulong4"
+  w.spans[variable.id] = name or w:temporary "lucl_span"
   return w.spans[variable.id]
 end
 

@@ -95,7 +95,7 @@ function Tree.read(q, unit)
   local self = setmetatable({ marked = preprocess(q, unit), declarations = {}, by_id = {}, typedefs = {} }, Tree)
   self:read_lines()
   self.statics, self.may_pack = {}, self.text:find "pack" ~= nil
-  local standard = unit.flags:match "%-cl%-std=%S+"
+  local standard = unit.flags:match "%-cl%-std=CL[23]%S+"
   local options = { "-target", q.device.address_bits == 32 and "spir" or "spir64", standard or "-cl-std=CL1.2" }
   table.insert(options, unit.flags:match "%-cl%-single%-precision%-constant")
   if not q.device:has "cl_khr_fp64" then table.insert(options, "-cl-single-precision-constant") end

@@ -80,7 +80,7 @@ end
 ---@return string name
 function Walk:temporary(type_name)
   local name = "lucl_t" .. #self.temporaries
-  table.insert(self.temporaries, ("%s %s = 0; "):format(type_name, name))
+  table.insert(self.temporaries, ("%s %s = {0}; "):format(type_name, name))
   return name
 end
 
