@@ -70,7 +70,7 @@ local function list(sweep, groups, axes, step)
     end
     for _, group in ipairs(groups) do
       local value = group.best and winner.compiled(sweep, group.best, step)[name]
-      numeric = numeric and (type(value) ~= "string" or tonumber(value) ~= nil)
+      numeric = numeric and not (group.best and value == nil) and (type(value) ~= "string" or tonumber(value) ~= nil)
     end
     if numeric then table.insert(names, name) end
   end

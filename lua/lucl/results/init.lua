@@ -36,7 +36,7 @@ local text = require "lucl.text"
 ---@field metrics string[]
 ---@field baseline lucl.Point?
 ---@field ruled_out lucl.Point[]? The axis points at which `where` left nothing
----@field verified "expect"|"verify"|"baseline"|false|nil
+---@field verified "expect"|"reference"|"verify"|"baseline"|false|nil
 ---@field strategy string?
 ---@field seed integer?
 ---@field size integer?
@@ -226,6 +226,10 @@ function results.new(self)
   for _, row in ipairs(self.rows) do
     row.device = row.device or 1
     self.counts[row.status] = self.counts[row.status] + 1
+    local off = row.error -- JSON has no infinity, so files leave it out
+    if off then
+      off.absolute, off.relative, off.ulps = off.absolute or math.huge, off.relative or math.huge, off.ulps or math.huge
+    end
     objectives.score(row, self.objective)
   end
   self.groups = split(self)

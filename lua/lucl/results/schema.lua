@@ -10,6 +10,11 @@ local next, type = next, type -- every row of a large file passes through here
 ---@alias lucl.Point table<string, any> A value for each parameter and axis
 ---@alias lucl.RowStatus "ok"|"build"|"launch"|"wrong"|"overrun"|"crash"|"timeout"
 
+---@class lucl.OutputError The largest differences from what was expected. A stored one lacks those that are infinite
+---@field absolute number
+---@field relative number
+---@field ulps number
+
 ---@class lucl.Row
 ---@field params lucl.Point The parameters and the axes
 ---@field status lucl.RowStatus
@@ -21,6 +26,12 @@ local next, type = next, type -- every row of a large file passes through here
 ---@field mean number? Where another tuner recorded that
 ---@field net number? The median less `overhead`
 ---@field overhead number? What an empty kernel reads
+---@field wall number? The median by the host's clock
+---@field wall_ci lucl.Interval?
+---@field error lucl.OutputError?
+---@field registers integer?
+---@field spills integer? Bytes
+---@field local_memory integer? Bytes
 ---@field energy number? Joules a run
 ---@field energy_ci lucl.Interval?
 ---@field power number? Watts
@@ -179,6 +190,12 @@ local ROW = {
   { "mean", "number" },
   { "net", "number", final = true, bench = true },
   { "overhead", "number", final = true, bench = true },
+  { "wall", "number", final = true, bench = true },
+  { "wall_ci", interval, final = true },
+  { "error", object({}, { absolute = "number", relative = "number", ulps = "number" }) },
+  { "registers", "number" },
+  { "spills", "number" },
+  { "local_memory", "number" },
   { "energy", "number", final = true, bench = true },
   { "energy_ci", interval, final = true, bench = true },
   { "power", "number", final = true, bench = true },
@@ -273,8 +290,7 @@ for fields, shapes in pairs { [ROW] = ROW_SHAPES, [SWEEP] = SWEEP_SHAPES } do
     shapes[field[1]] = field[2]
   end
 end
-local BENCH_SHAPES =
-  tables.copy(ROW_SHAPES, { samples = each("number", "number"), device = device, peak = peak, wall = "number" })
+local BENCH_SHAPES = tables.copy(ROW_SHAPES, { samples = each("number", "number"), device = device, peak = peak })
 
 -- By the required and the optional fields of each kind of record.
 local RECORDS = {

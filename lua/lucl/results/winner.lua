@@ -1,5 +1,6 @@
 -- The winner of a sweep for a device and a problem size, and what it was compiled with. `cl.tuned`, and every report
 -- that ships a winner, choose it here.
+local UNDEFINED = require "lucl.source.undefined"
 local core = require "lucl.core"
 local device_kinds = require "lucl.results.device"
 local errors = require "lucl.errors"
@@ -228,7 +229,11 @@ function winner.compiled(sweep, row, step)
   for _, name in ipairs(sweep.params) do
     defines[name] = row.params[name]
   end
-  return tables.copy(defines, compiled.defines or {}), compiled.options
+  for name, value in pairs(tables.copy(defines, compiled.defines or {})) do
+    defines[name] = value
+    if value == UNDEFINED then defines[name] = nil end
+  end
+  return defines, compiled.options
 end
 
 ---`cl.tuned`

@@ -39,7 +39,7 @@ local tables = require "lucl.tables"
 ---@field arrays table<string, lucl.Array> By digest
 ---@field overlaps integer[][] The pairs of slots that share memory
 ---@field private held lucl.sweep.Elements[] By slot
----@field private slot_of table<lucl.sweep.Elements, integer>
+---@field slot_of table<lucl.sweep.Elements, integer>
 ---@field private readers lucl.sweep.Readers
 local Arguments = {}
 Arguments.__index = Arguments

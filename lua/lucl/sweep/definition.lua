@@ -37,6 +37,7 @@ local tables = require "lucl.tables"
 ---@field where ((fun(p: lucl.Point): any)|(fun(p: lucl.Point): any)[])?
 ---@field expect (table|fun(p: lucl.Point): table)? Arrays by parameter name or position
 ---@field verify (false|(fun(p: lucl.Point, outputs: table<string|integer, lucl.Array>): boolean, string?))?
+---@field reference lucl.Step? A launch that is built with no parameters, and whose outputs are expected
 ---@field baseline lucl.Point?
 ---@field outputs (string|integer)[]? The arrays to compare between configurations
 ---@field rtol number?
@@ -71,9 +72,11 @@ local tables = require "lucl.tables"
 ---@field metrics string[]
 ---@field values table<string, lucl.Value[]>
 ---@field objective lucl.Objective
----@field check "expect"|"verify"|"baseline"|"agreement"|nil How outputs are checked, if at all
----@field verified "expect"|"verify"|"baseline"|false As results report it: agreement does not verify
+---@field check "expect"|"reference"|"verify"|"baseline"|"agreement"|nil How outputs are checked, if at all
+---@field verified "expect"|"reference"|"verify"|"baseline"|false As results report it: agreement does not verify
 ---@field energy boolean? Measure it, because the sweep or its objective asks for it
+---@field by_wall boolean? The objective is the time by the host's clock
+---@field widest integer The most configurations that one axis point has
 ---@field shard lucl.Shard?
 ---@field problems {axes: lucl.Point, space: table}[] One for each axis point that has a valid configuration
 ---@field ruled_out lucl.Point[] The axis points that have none
@@ -92,7 +95,7 @@ local RULES = {
   kernel = "string function", range = "number table function", args = "table function",
   pipeline = "table function", run = "function",
   params = "table", axes = "table", where = "function table",
-  expect = "table function", verify = "function boolean", baseline = "table", outputs = "table",
+  expect = "table function", verify = "function boolean", reference = "table", baseline = "table", outputs = "table",
   rtol = "amount", atol = "amount", bytes = "amount function", flops = "amount function", items = "amount function",
   metrics = "table", objective = "string table", strategy = "string function", budget = "table", seed = "number",
   cache = bench_job.OPTION_RULES.cache, mode = bench_job.OPTION_RULES.mode, precision = PRECISION, reset = "boolean",
@@ -109,10 +112,17 @@ local DEFAULTS = { precision = 0.01, timeout = 10, build_timeout = 120, isolate 
 local EXCLUSIVE = {
   { "file", "source" }, { "device", "devices" }, { "pipeline", "kernel" }, { "pipeline", "range" },
   { "pipeline", "args" }, { "run", "pipeline" }, { "run", "kernel" }, { "run", "range" },
+  { "expect", "reference" },
 }
 local GOALS = { minimize = "minimize", minimise = "minimize", maximize = "maximize", maximise = "maximize" }
-local BUILT_IN =
-  { median = "minimize", bandwidth = "maximize", throughput = "maximize", item_rate = "maximize", energy = "minimize" }
+local BUILT_IN = {
+  median = "minimize",
+  wall = "minimize",
+  bandwidth = "maximize",
+  throughput = "maximize",
+  item_rate = "maximize",
+  energy = "minimize",
+}
 local RESERVED = tables.set { "median", "bandwidth", "throughput" } -- which no metric may be called
 local AXIS_POINT_LIMIT = 10000
 
@@ -128,14 +138,21 @@ local function names_of(set, what)
   return tables.sorted_keys(set or {})
 end
 
+---@param step any
+---@param name string
+---@param kind string
+local function check_step(step, name, kind)
+  errors.expect(step, "table", name)
+  options.check(step, STEP_RULES, kind, "%s")
+  if not step.range then errors.raise("%s needs a range", name) end
+  if step.file and step.source then errors.raise("%s takes file or source, not both", name) end
+end
+
 ---@param pipeline table
 function definition.check_pipeline(pipeline)
   if #pipeline == 0 then errors.raise "a pipeline is a list of steps, each { kernel =, range =, args = }" end
   for i, step in ipairs(pipeline) do
-    errors.expect(step, "table", ("step %d of the pipeline"):format(i))
-    options.check(step, STEP_RULES, "a step of a pipeline", "%s")
-    if not step.range then errors.raise("step %d of the pipeline needs a range", i) end
-    if step.file and step.source then errors.raise("step %d of the pipeline takes file or source, not both", i) end
+    check_step(step, ("step %d of the pipeline"):format(i), "a step of a pipeline")
   end
 end
 
@@ -162,8 +179,14 @@ local function check_together(given)
   end
   if given.devices and #given.devices == 0 then errors.raise "devices must list at least one device" end
   if given.verify == true then errors.raise "verify must be a function, or false to compare no outputs" end
-  if given.verify == false and given.expect then errors.raise "a sweep takes expect or verify = false, not both" end
-  if given.outputs and (given.expect or given.verify ~= nil) then
+  local answer = given.expect and "expect" or given.reference and "reference"
+  if given.verify == false and answer then errors.raise("a sweep takes %s or verify = false, not both", answer) end
+  if given.reference then
+    check_step(given.reference, "the reference", "the reference")
+    if not (given.reference.args or given.args) then
+      errors.raise "the reference needs args, since the sweep has none"
+    end
+  elseif given.outputs and (given.expect or given.verify ~= nil) then
     errors.raise "outputs names the arrays to compare between configurations, so it cannot go with expect or verify"
   end
   if given.outputs and #given.outputs == 0 then errors.raise "outputs must list at least one array" end
@@ -235,7 +258,7 @@ local function enumerate(self)
     else
       table.insert(self.ruled_out, point)
     end
-    self.size = self.size + #space
+    self.size, self.widest = self.size + #space, math.max(self.widest, #space)
     if self.size > Space.MAX_POINTS then
       errors.raise("the sweep has more than %d valid points over all its axes, which is the limit", Space.MAX_POINTS)
     end
@@ -271,6 +294,7 @@ function definition.new(sweep)
     metrics = names_of(given.metrics, "metrics"),
     objective = objective_of(given),
     verified = false,
+    widest = 0,
     shard = part,
     values = {},
     problems = {},
@@ -282,10 +306,13 @@ function definition.new(sweep)
     self.energy = true
   end
   self.energy = self.energy or given.energy or nil
+  self.by_wall = self.objective.name == "wall" and not (given.metrics or {}).wall or nil
   check_names(self)
   enumerate(self)
   if given.verify ~= false then
-    self.verified = given.expect and "expect" or given.verify and "verify" or given.baseline and "baseline" or false
+    for _, check in ipairs { "expect", "reference", "verify", "baseline" } do
+      self.verified = self.verified or given[check] and check or false
+    end
     self.check = self.verified or self.size > #self.problems and "agreement" or nil
   end
   given.verify = given.verify or nil

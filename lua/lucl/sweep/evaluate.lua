@@ -4,6 +4,7 @@ local OwnMemory = require "lucl.worker.own_memory"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local fingerprint = require "lucl.sweep.fingerprint"
+local inspect = require "lucl.measure.inspect"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
 local warnings = require "lucl.measure.warnings"
@@ -14,6 +15,7 @@ local warnings = require "lucl.measure.warnings"
 
 -- How a kernel can fail when it runs on its own output, as one does that appends to a list.
 local STALE_DATA = { overrun = true, crash = true, timeout = true }
+local KNOWS_ANSWER = { expect = true, reference = true, baseline = true } -- the checks that give a row its error
 
 ---@class lucl.sweep.Evaluator
 ---@field restores boolean? Every timed run is to start from the given data
@@ -41,25 +43,28 @@ end
 ---@param task lucl.sweep.Task
 ---@param wants_outputs boolean?
 ---@return lucl.worker.Failure?
----@return lucl.sweep.Trial? trial Where its arrays are wanted, or the sweep has a `verify`
+---@return lucl.sweep.Trial? trial It has arrays where they are wanted, or the sweep has a `verify`
 function Evaluator:trial(queue, worker, task, wants_outputs)
   local job = task.job
   local store = self.pool.arrays
   job.binary = (queue:lookup(job) or {}).binary
   if job.own_memory then job.own_memory:restore() end -- after an earlier attempt
-  job.run = self.given.run and function(q, ...)
-    self.given.run(q, tables.copy(task.point), ...)
-  end
+  job.run = not task.plain
+      and self.given.run
+      and function(q, ...)
+        self.given.run(q, tables.copy(task.point), ...)
+      end
+    or nil
   job.own_memory = job.run and OwnMemory.new()
   job.capture = nil
-  if wants_outputs or self.given.verify then
+  if wants_outputs or job.has_verify then
     job.capture = {}
     for slot, data in ipairs(job.slots) do
       job.capture[slot] = store:reserve(data.size)
     end
   end
   local answer, failure = self.pool:call(worker, "trial", job)
-  local trial = answer and job.capture and tables.copy(answer, { arrays = {} })
+  local trial = answer and tables.copy(answer, { arrays = {} })
   for slot, offset in ipairs(trial and job.capture or {}) do
     ---@cast trial -nil
     trial.arrays[slot] = Memory.fetch(store.descriptor, job.slots[slot], offset)
@@ -67,6 +72,7 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
   if trial and job.has_verify then
     trial.digest = self.given.journal and fingerprint.outputs(trial)
     failure = self.context.verification:judge(task, trial, store.descriptor)
+    if failure then failure.error = trial.error end
   end
   for slot, offset in ipairs(job.capture or {}) do
     store:discard(offset, job.slots[slot].size)
@@ -89,6 +95,7 @@ end
 function Evaluator:time(queue, worker, time_to_beat, restores)
   local request = { time_to_beat = time_to_beat, precision = self.given.precision, restores = restores }
   request.energy, request.overheads = self.context.definition.energy, self.overheads
+  request.by_wall, request.rivals = self.context.definition.by_wall, self.context.definition.widest - 1
   local began = core.now()
   local answer, failure = self.pool:time(worker, queue.on_host, "time", request)
   if not answer then return nil, failure end
@@ -105,13 +112,15 @@ end
 ---@return lucl.Row
 function Evaluator:failed(task, failure)
   if failure.status == "mistake" then
-    errors.raise("%s%s", next(task.point) and ("at %s: "):format(results.label(task.point)) or "", failure.message)
+    local where = next(task.point) and ("at %s: "):format(results.label(task.point)) or ""
+    errors.raise("%s%s%s", task.plain and "the reference: " or "", where, failure.message)
   end
   local limits = failure.status == "timeout" and { self.given.timeout, self.given.build_timeout } or nil
   return {
     params = task.point,
     status = failure.status,
     message = failure.message,
+    error = KNOWS_ANSWER[task.job.check] and failure.error or nil,
     limits = limits,
     transient = failure.transient or nil,
   }
@@ -133,6 +142,22 @@ end
 ---@return boolean
 function Evaluator:suspects_data(failure)
   return self.given.reset == nil and STALE_DATA[failure.status] and not (failure.doubtful or failure.final) or false
+end
+
+---Gives a row what its trial and its build showed. Of a pipeline's kernels, the one that takes most counts.
+---@param row lucl.Row
+---@param job lucl.sweep.Job
+---@param trial lucl.sweep.Trial
+---@param findings lucl.BuildFindings[]?
+local function add_findings(row, job, trial, findings)
+  row.error, row.local_memory = KNOWS_ANSWER[job.check] and trial.error or nil, trial.local_memory
+  local registers, spills
+  for i, name in ipairs(trial.kernels) do
+    local found = inspect.read_log(assert(findings)[job.steps[i].part or 1].log or "", name)
+    if not (found.registers and found.spills) then return end
+    registers, spills = math.max(registers or 0, found.registers), math.max(spills or 0, found.spills)
+  end
+  row.registers, row.spills = registers, spills
 end
 
 ---Makes a task's row. A failure that may not be the configuration's is tried once more in a fresh worker, and one of
@@ -171,6 +196,7 @@ function Evaluator:evaluate(queue, task, built, request)
   row.params = task.point
   row.status = row.status or "ok"
   if trial and (row.status == "ok" or row.status == "wrong") then row.output_id = trial.digest end
+  if trial and row.status == "ok" then add_findings(row, task.job, trial, built.findings) end
   row.build_time = queue:claim_build(built)
   return row, trial, failure and failure.final
 end

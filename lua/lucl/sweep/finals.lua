@@ -12,6 +12,12 @@ local finals = {}
 local MOST, LEAST = 8, 3 -- finalists
 -- The gap between a finalist's interval and the leader's is at most MARGIN. The first LEAST may be as far as DISTANT.
 local MARGIN, DISTANT = 0.05, 0.5
+-- Seconds that a sweep of one size may add to its finals, to make the winner's time precise. With more sizes, the
+-- whole sweep gets less.
+local PATIENCE = 2
+-- On a CPU, finals must outlast the machine's slow spells. Quick finalists of several sizes do that together, once
+-- there are `count` of them.
+local JOINT = { count = 10, least_sizes = 4, median = 5e-4, bytes = 16 << 20 }
 
 ---The rows to measure again, in a fixed order.
 ---@param rows lucl.Row[]
@@ -47,6 +53,9 @@ end
 ---@return boolean
 local function goes_by_time(rows, objective)
   if objectives.is_least_time(objective) then return true end
+  if objective.name == "wall" then
+    return not (objectives.maximizes(objective) or objectives.is_metric("wall", rows[1]))
+  end
   local amount = objectives.AMOUNT_OF[objective.name]
   for _, row in ipairs(rows) do
     if not amount or row[amount] ~= rows[1][amount] then return false end
@@ -147,41 +156,92 @@ local function record(group, rows)
   group.context.rows:record_finals(rows)
 end
 
----Tries each finalist again on fresh inputs, and then times them together on the first device: twice, if other work
----disturbed them.
 ---@param scheduler lucl.sweep.Scheduler
 ---@param rows lucl.Row[]
----@return table[]? measurements
----@return lucl.Row? failure
----@return integer? culprit
-local function measure(scheduler, rows)
-  local queue = scheduler.queues[1]
-  local evaluator = scheduler.evaluator
+---@param tasks lucl.sweep.Task[]
+---@return lucl.worker.TimingRequest
+local function request_for(scheduler, rows, tasks)
   local sweep = scheduler.context.definition
   local request = { jobs = {}, round = 0, precision = sweep.given.precision, energy = sweep.energy }
-  request.restores = evaluator.restores
-  local tasks = {}
+  request.restores, request.by_wall = scheduler.evaluator.restores, sweep.by_wall
+  request.patience = PATIENCE / (#sweep.problems) ^ 2
+  for i, row in ipairs(rows) do
+    request.jobs[i] = tasks[i].job
+    request.round = request.round + (sweep.by_wall and row.wall or row.median)
+    request.restores = row.restored or request.restores
+  end
+  return request
+end
+
+---Tries each finalist again on fresh inputs, on the first device. The caller releases the worker and the tasks.
+---@param scheduler lucl.sweep.Scheduler
+---@param rows lucl.Row[]
+---@return lucl.pool.Worker
+---@return lucl.sweep.Task[]
+---@return lucl.worker.Failure?
+---@return integer? culprit
+local function try_again(scheduler, rows)
+  local queue, tasks, worker = scheduler.queues[1], {}, nil
   scheduler:ensure_reference()
-  local worker, measurements, failure, culprit
   for i, row in ipairs(rows) do
     -- Each is planned just before its trial, so `verify` sees what the sweep's functions left for this very point.
     tasks[i] = scheduler:plan(row.params)
     if scheduler.reference then scheduler.reference:apply(tasks[i]) end
-    request.jobs[i] = tasks[i].job
-    request.round = request.round + row.median
-    request.restores = row.restored or request.restores
     worker = worker or queue:acquire(tasks[1], (queue:lookup(tasks[1].job) or {}).worker)
-    failure = evaluator:trial(queue, worker, tasks[i])
-    if failure and not Evaluator.deserves_retry(failure, queue, worker) then culprit = i end
-    if failure then break end
+    local failure = scheduler.evaluator:trial(queue, worker, tasks[i])
+    if failure then return worker, tasks, failure, not Evaluator.deserves_retry(failure, queue, worker) and i or nil end
   end
-  if not failure then
-    measurements, failure = scheduler.pool:time(worker, queue.on_host, "finals", request)
+  return worker, tasks
+end
+
+---Whether these finalists may wait to be timed with those of other sizes.
+---@param scheduler lucl.sweep.Scheduler
+---@param rows lucl.Row[]
+---@param request lucl.worker.TimingRequest
+---@return boolean
+local function can_join(scheduler, rows, request)
+  local sweep, bytes = scheduler.context.definition, 0
+  local job = request.jobs[1]
+  for _, data in ipairs(job.slots) do
+    bytes = bytes + data.size
+  end
+  local is_plain = job.cache == "hot" and job.mode == "single" and not (job.run or request.restores or request.energy)
+  local is_quick = request.round <= JOINT.median * #rows and bytes <= JOINT.bytes
+  return scheduler.queues[1].on_host and #sweep.problems >= JOINT.least_sizes and is_plain and is_quick
+end
+
+---Times finalists together: twice, if other work disturbed them.
+---@param scheduler lucl.sweep.Scheduler
+---@param worker lucl.pool.Worker
+---@param request lucl.worker.TimingRequest
+---@return table[]? measurements
+---@return lucl.worker.Failure?
+local function time(scheduler, worker, request)
+  local on_host = scheduler.queues[1].on_host
+  local measurements, failure = scheduler.pool:time(worker, on_host, "finals", request)
+  if not (measurements and disturbance(measurements, "shared")) then return measurements, failure end
+  scheduler.pool:settle()
+  return scheduler.pool:time(worker, on_host, "finals", request)
+end
+
+---Tries each finalist again, and then times them together.
+---@param scheduler lucl.sweep.Scheduler
+---@param rows lucl.Row[]
+---@param may_wait boolean? For the finalists of other sizes
+---@return table[]? measurements
+---@return lucl.Row? failure
+---@return integer? culprit
+---@return lucl.sweep.Task[]? waiting Their tasks, where they wait
+local function measure(scheduler, rows, may_wait)
+  local evaluator = scheduler.evaluator
+  local worker, tasks, failure, culprit = try_again(scheduler, rows)
+  local request, measurements = not failure and request_for(scheduler, rows, tasks), nil
+  if request and may_wait and can_join(scheduler, rows, request) then
+    worker:release(true)
+    return nil, nil, nil, tasks
+  elseif request then
+    measurements, failure = time(scheduler, worker, request)
     if failure and evaluator:suspects_data(failure) then evaluator.restores = true end
-  end
-  if measurements and disturbance(measurements, "shared") then
-    scheduler.pool:settle()
-    measurements, failure = scheduler.pool:time(worker, queue.on_host, "finals", request)
   end
   worker:release(true)
   for _, task in ipairs(tasks) do
@@ -192,31 +252,45 @@ local function measure(scheduler, rows)
   return measurements, failure and evaluator:failed(tasks[culprit or 1], failure), culprit
 end
 
+---@param group lucl.sweep.Group
+---@param rows lucl.Row[]
+---@param measurements table[]
+local function decide(group, rows, measurements)
+  finals.judge(rows, measurements, group.context.definition.objective, function(row)
+    group.context.rows:score(row)
+  end)
+  record(group, rows)
+end
+
+---@class lucl.sweep.Waiting Finalists that have been tried again, and not yet timed
+---@field group lucl.sweep.Group
+---@field rows lucl.Row[]
+---@field tasks lucl.sweep.Task[]
+
 ---Decides a group's winner.
 ---@param scheduler lucl.sweep.Scheduler
 ---@param group lucl.sweep.Group
-function finals.run(scheduler, group)
+---@param waiting lucl.sweep.Waiting[]? Where its finalists may be left for `finals.join`
+function finals.run(scheduler, group, waiting)
   local context = scheduler.context
   local objective = context.definition.objective
-  local function score(row)
-    context.rows:score(row)
-  end
   local retries = 1
   while true do
     local rows = finals.choose(group.rows, objective, group.baseline)
     if #rows == 0 then return end
     local recalled = recall(context.contents, rows, objective)
-    local measurements, failure, culprit
+    local measurements, failure, culprit, tasks
     if not recalled or disturbance(recalled) then
-      measurements, failure, culprit = measure(scheduler, rows)
+      measurements, failure, culprit, tasks = measure(scheduler, rows, waiting and not recalled)
     end
-    if measurements and not (recalled and disturbance(measurements)) then
-      finals.judge(rows, measurements, objective, score)
-      return record(group, rows)
+    if waiting and tasks then
+      return table.insert(waiting, { group = group, rows = rows, tasks = tasks })
+    elseif measurements and not (recalled and disturbance(measurements)) then
+      return decide(group, rows, measurements)
     elseif recalled and not culprit then -- they were undisturbed, or today's are no better
       for i, final in ipairs(recalled) do
         journal.apply_final(rows[i], final)
-        score(rows[i])
+        context.rows:score(rows[i])
       end
       return record(group, rows)
     end
@@ -229,6 +303,40 @@ function finals.run(scheduler, group)
       return context.rows:note(note:format(failure.status, failure.message:match "[^\n]*"))
     else
       retries = retries - 1
+    end
+  end
+end
+
+---Times the waiting finalists of several sizes in turns, once there are enough. If one fails or proves to depend on
+---its data, each size has finals of its own instead.
+---@param scheduler lucl.sweep.Scheduler
+---@param waiting lucl.sweep.Waiting[] Is then emptied
+---@param is_last boolean No more will come
+function finals.join(scheduler, waiting, is_last)
+  local queue, rows, tasks = scheduler.queues[1], {}, {}
+  for _, entry in ipairs(waiting) do
+    table.move(entry.rows, 1, #entry.rows, #rows + 1, rows)
+    table.move(entry.tasks, 1, #entry.tasks, #tasks + 1, tasks)
+  end
+  if #rows < (is_last and 1 or JOINT.count) then return end
+  local request = request_for(scheduler, rows, tasks)
+  request.joint, request.patience = true, request.patience * #waiting
+  local worker = queue:acquire(tasks[1], (queue:lookup(tasks[1].job) or {}).worker)
+  local measurements = time(scheduler, worker, request)
+  worker:release(true)
+  for _, task in ipairs(tasks) do
+    scheduler:release(task)
+  end
+  local first = 1
+  while waiting[1] do
+    local entry = table.remove(waiting, 1)
+    local own = table.move(measurements or {}, first, first + #entry.rows - 1, 1, {})
+    first = first + #entry.rows
+    if own[1] and (request.restores or not own[1].restored) then
+      decide(entry.group, entry.rows, own)
+    else
+      scheduler:set_group(entry.group)
+      finals.run(scheduler, entry.group)
     end
   end
 end

@@ -28,7 +28,8 @@ local tables = require "lucl.tables"
 ---@field owns_baseline boolean? Its row belongs in this shard
 ---@field size integer How many rows it would have without a budget
 ---@field total integer How many the budget's count allows
----@field private baseline_digest string? Of the baseline's task, where its outputs are the check
+---@field unknown_answer string? Why the headers of the reference cannot be known
+---@field private answer_digest string? Of the task whose outputs are the check: the reference's or the baseline's
 local Group = {}
 Group.__index = Group
 
@@ -68,10 +69,13 @@ end
 ---@return string
 function Group:key(task)
   local sweep = self.context.definition
-  if sweep.check == "baseline" and not self.baseline_digest then
-    self.baseline_digest = self.context.planner:task(self.baseline_point).digest
+  if sweep.check == "baseline" and not self.answer_digest then
+    self.answer_digest = self.context.planner:task(self.baseline_point).digest
+  elseif sweep.check == "reference" and not self.answer_digest then
+    local answer = self.context.planner:reference(self.problem)
+    self.answer_digest, self.unknown_answer = answer.digest, answer.job.build.unknown
   end
-  local reference = { self.baseline_digest, sweep.given.outputs }
+  local reference = { self.answer_digest, sweep.given.outputs }
   return key.of_row(task.digest, self.kind, next(reference) and reference)
 end
 
@@ -124,6 +128,7 @@ function Group:time_to_beat(point)
   local amount = objectives.AMOUNT_OF[objective.name]
   if not best or self:is_baseline(point) then return nil end
   if objectives.is_least_time(objective) then return best.median end
+  if sweep.by_wall and not objectives.maximizes(objective) then return best.wall end
   if amount and objectives.maximizes(objective) and best.score > 0 then
     return definition.at(point, definition.value, sweep.given, amount, point) / best.score
   end

@@ -1,4 +1,5 @@
 -- Finds parameters that have no effect, such as misspelt ones, so that nobody ranks their values by noise.
+local UNDEFINED = require "lucl.source.undefined"
 local core = require "lucl.core"
 local definition = require "lucl.sweep.definition"
 local effects = require "lucl.sweep.effects"
@@ -87,9 +88,10 @@ local function inspect(sweep, planner)
   local same_work = comparer(planner)
   local notes = {}
   for _, name in ipairs(sweep.given.run and {} or sweep.params) do -- what `run` does with a point cannot be seen
-    if only_tested[name] and #sweep.values[name] > 1 then
+    local defined = #sweep.values[name] - (tables.set(sweep.values[name])[UNDEFINED] and 1 or 0)
+    if only_tested[name] and defined > 1 then
       local note = "The source tests the parameter %s only with #ifdef or `defined`, which every value passes: "
-        .. "false is defined as 0. Write #if %s."
+        .. "false is defined as 0. Write #if %s, or give it the value cl.undefined."
       table.insert(notes, note:format(name, name))
     elseif changes_nothing(same_work, samples, name, sweep.values[name]) then
       local note = "The parameter %s%s reaches neither the source, the range nor the arguments, "
@@ -127,12 +129,14 @@ function parameters.check(sweep, planner)
   local given = sweep.given
   local replaced = fixed_defines(given)
   local steps = (type(given.pipeline) == "table" and given.pipeline or {}) --[[@as lucl.Step[] ]]
-  for _, name in ipairs(tables.sorted_keys(given.params or {})) do
-    local in_every_step = steps[1] ~= nil
-    for _, step in ipairs(steps) do
-      in_every_step = in_every_step and fixed_defines(step)[name]
+  local setting = {} -- how many steps set each name
+  for _, step in ipairs(steps) do
+    for name in pairs(fixed_defines(step)) do
+      setting[name] = (setting[name] or 0) + 1
     end
-    if replaced[name] or in_every_step then errors.raise(REPLACED, name) end
+  end
+  for _, name in ipairs(sweep.params) do
+    if replaced[name] or setting[name] == #steps then errors.raise(REPLACED, name) end
   end
   return definition.try(inspect, sweep, planner) or {}
 end

@@ -3,6 +3,7 @@
 local Arguments = require "lucl.sweep.arguments"
 local PointPrograms = require "lucl.sweep.point_programs"
 local definition = require "lucl.sweep.definition"
+local errors = require "lucl.errors"
 local fingerprint = require "lucl.sweep.fingerprint"
 local flags = require "lucl.source.flags"
 local host_copies = require "lucl.sweep.host_copies"
@@ -25,7 +26,7 @@ local tables = require "lucl.tables"
 ---@field check string? As in lucl.sweep.Definition
 ---@field has_verify boolean?
 ---@field reference string? Whose outputs `expect` holds, if they are a configuration's
----@field keep_others boolean? No array may change unless `expect` has it
+---@field kept table<integer, boolean>? The slots that may not change, unless `expect` has them
 ---@field binary string?
 ---@field capture integer[]? Where in the store to leave each slot's output
 ---@field run function? Only with isolate = false
@@ -40,6 +41,8 @@ local tables = require "lucl.tables"
 ---@field reference lucl.sweep.Reference? What its outputs are compared with
 ---@field index integer? In the space
 ---@field untimed boolean? It is only run and checked, and makes no row
+---@field plain boolean? It is the sweep's `reference`
+---@field slot_of table<lucl.sweep.Elements, integer> Weak in its keys
 
 ---@class lucl.sweep.Planner
 ---@field private definition lucl.sweep.Definition
@@ -48,6 +51,8 @@ local tables = require "lucl.tables"
 ---@field readers lucl.sweep.Readers
 local Planner = {}
 Planner.__index = Planner
+
+local WEAK_KEYS = { __mode = "k" }
 
 -- The keys that do not change which rows a shard has.
 -- stylua: ignore
@@ -108,7 +113,22 @@ function Planner:plan()
   for name, value in pairs(self.definition.given) do
     if not INCIDENTAL[name] then parts[name] = value end
   end
-  return serialize.digest { fingerprint.closure(parts), (self:describe_source() or {}).digest }
+  local code = fingerprint.closure(parts)
+  local reference = parts.reference and self:reference(self.definition.problems[1]).job.build.digest
+  return serialize.digest { code, (self:describe_source() or {}).digest, reference }
+end
+
+---@param point lucl.Point
+---@param job lucl.sweep.Job
+---@param arguments lucl.sweep.Arguments
+---@param digest string
+---@param compiled lucl.sweep.Compiled
+---@return lucl.sweep.Task
+local function new_task(point, job, arguments, digest, compiled)
+  job.overlaps = arguments.overlaps
+  local task = { point = point, job = job, digest = digest, compiled = compiled }
+  task.arrays, task.slot_of = arguments.arrays, setmetatable(arguments.slot_of, WEAK_KEYS)
+  return task
 end
 
 ---@private
@@ -137,8 +157,38 @@ function Planner:make_task(point)
   end
   local digest = key.of_task(point, job, build and build.key, self.functions, self.definition.energy)
   job.build = build
-  job.overlaps, job.check, job.has_verify = arguments.overlaps, self.definition.check, given.verify ~= nil
-  return { point = point, job = job, arrays = arguments.arrays, digest = digest, compiled = compiled }
+  job.check, job.has_verify = self.definition.check, given.verify ~= nil
+  return new_task(point, job, arguments, digest, compiled)
+end
+
+---@private
+---@param problem {axes: lucl.Point, space: lucl.Space}
+---@param alone boolean?
+---@return lucl.sweep.Task
+function Planner:make_reference(problem, alone)
+  local given, axes = self.definition.given, problem.axes
+  local step, arguments = given.reference, Arguments.new(self.readers)
+  ---@cast step lucl.Step
+  local point = tables.copy(axes, given.baseline or problem.space:point(1)) -- for what it takes from the sweep
+  local kernel = definition.value(step, "kernel", axes)
+  if not (kernel or step.file or step.source) then kernel = definition.value(given, "kernel", point) end
+  local args = arguments:list(definition.value(step, "args", axes) or definition.value(given, "args", point))
+  local range = Arguments.plain(definition.value(step, "range", axes), "a range")
+  local job = { steps = { { kernel = kernel, range = range, args = args } }, slots = arguments.slots }
+  local build = self.builds:of_reference(axes, alone and kernel or nil)
+  local task = new_task(axes, job, arguments, key.of_task(axes, job, build.key, {}), {})
+  job.build, task.plain, task.untimed = build, true, true
+  return task
+end
+
+---The task of the sweep's `reference`.
+---@param problem {axes: lucl.Point, space: lucl.Space}
+---@param alone boolean? Without the source's other kernels
+---@return lucl.sweep.Task
+function Planner:reference(problem, alone)
+  local ok, task = pcall(definition.at, problem.axes, self.make_reference, self, problem, alone)
+  if ok or errors.is_interrupt(task) then return ok and task or error(task, 0) end
+  error("the reference, whose functions get only the axes: " .. tostring(task), 0)
 end
 
 ---@param point lucl.Point

@@ -1,9 +1,11 @@
 -- What a point builds: one program, or one for each step of a pipeline that has its own source, defines or options.
+local UNDEFINED = require "lucl.source.undefined"
 local Arguments = require "lucl.sweep.arguments"
 local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local flags = require "lucl.source.flags"
+local kernel_alone = require "lucl.sweep.kernel_alone"
 local serialize = require "lucl.serialize"
 local snapshot = require "lucl.source.snapshot"
 local source = require "lucl.source"
@@ -60,6 +62,9 @@ local function add_defines(base, holder, point)
   local defines = tables.copy(base)
   for name, value in pairs(Arguments.plain(definition.value(holder, "defines", point) or {}, "defines")) do
     defines[type(name) == "number" and #base + name or name] = value
+  end
+  for name, value in pairs(defines) do
+    if value == UNDEFINED then defines[name] = nil end
   end
   return defines
 end
@@ -181,6 +186,7 @@ end
 local function beyond_params(macros, options, params)
   local defines = tables.copy(macros)
   for name, value in pairs(params) do
+    if defines[name] == nil then defines[name] = UNDEFINED end
     if defines[name] == value and math.type(defines[name]) == math.type(value) then defines[name] = nil end
   end
   return { defines = next(defines) and defines, options = options }
@@ -218,6 +224,26 @@ function PointPrograms:at(point, pipeline)
   end
   if build.unknown then self.note(UNKNOWN_HEADERS:format(build.unknown), "headers") end
   return build, part_of, compiled
+end
+
+---What the reference builds. It takes the sweep's defines and options, unless their functions need a parameter.
+---@param axes lucl.Point
+---@param kernel string? Builds only this kernel and what it calls
+---@return lucl.sweep.Build
+function PointPrograms:of_reference(axes, kernel)
+  local given = self.definition.given
+  local step = given.reference --[[@as lucl.Step]]
+  local text, path = self:text((step.file or step.source) and step or given, axes)
+  text = text or errors.raise "it needs a file or a source, since the sweep has none"
+  local options = definition.value(step, "options", axes) or definition.try(definition.value, given, "options", axes)
+  local build = self.snapshot:build(kernel and kernel_alone(text, kernel) or text, {
+    file = path,
+    include = given.include,
+    defines = add_defines(definition.try(add_defines, {}, given, axes) or {}, step, axes),
+    options = Arguments.plain(options, "options"),
+  }) --[[@as lucl.sweep.Build]]
+  if build.unknown then self.note(UNKNOWN_HEADERS:format(build.unknown), "headers") end
+  return build
 end
 
 return PointPrograms

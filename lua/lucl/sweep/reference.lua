@@ -1,5 +1,5 @@
--- One configuration's outputs, which every other must reproduce. It is the baseline, or in a sweep with no check at
--- all, the first configuration that worked.
+-- The outputs that every configuration must reproduce. They are those of the sweep's `reference`, or of its baseline,
+-- or in a sweep with no check at all, of the first configuration that worked.
 local Arguments = require "lucl.sweep.arguments"
 local Configuration = require "lucl.worker.configuration"
 local Memory = require "lucl.worker.memory"
@@ -9,8 +9,9 @@ local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local results = require "lucl.results"
 local serialize = require "lucl.serialize"
+local tables = require "lucl.tables"
 
-local IDLE_BASELINE = "the baseline %s changed none of the arrays to compare, so they verify nothing. "
+local IDLE_ANSWER = "%s changed none of the arrays to compare, so they verify nothing. "
   .. "Use inputs that it changes, or set verify = false"
 local IDLE = "its kernel changed no array, or wrote only NaNs, so a wrong configuration would agree with the rest. "
   .. "Use inputs that show the work, or set verify = false"
@@ -20,6 +21,7 @@ local UNSEEN = "its run function takes no array from args, so nothing compared t
 ---@class lucl.sweep.Reference
 ---@field private expect lucl.sweep.Expectation[] The arrays that it changed, or those that `outputs` lists
 ---@field private keep_others boolean No other array may change
+---@field private own_slots table<lucl.sweep.Elements, integer>? Where it has `args` of its own
 ---@field private label string
 ---@field private inputs string A digest of its arrays before it ran
 ---@field private arrays lucl.pool.SharedArrays
@@ -63,23 +65,26 @@ end
 ---@param trial lucl.sweep.Trial With its arrays
 ---@return lucl.sweep.Reference
 function Reference.new(context, arrays, task, trial)
-  local is_baseline = context.definition.check == "baseline"
+  local is_answer = context.definition.check ~= "agreement"
+  local own_args = task.plain and context.definition.given.reference.args
   local named = context.definition.given.outputs
   local places = places_of(task.point, trial.slot_at, named)
   local expect, by_digest, outputs = {}, {}, Arguments.new(context.planner.readers)
   local changes ---@type boolean? nil where there is no array to compare
   for slot, array in ipairs(trial.arrays) do
     local data = outputs:data(array)
-    local is_compared = named and places[slot] or not named and (is_baseline or not trial.read_last[slot])
+    local is_compared = named and places[slot] or not named and (is_answer or not trial.read_last[slot])
     local is_changed = data.digest ~= task.job.slots[slot].digest
-    if is_compared then changes = changes or is_changed and (is_baseline or has_numbers(arrays, task, slot, array)) end
+    if is_compared then changes = changes or is_changed and (is_answer or has_numbers(arrays, task, slot, array)) end
     if is_compared and (named or is_changed) then
-      table.insert(expect, { data = data, place = places[slot], slot = slot })
+      -- Another kernel may give the same arguments other names.
+      table.insert(expect, { data = data, place = (own_args or not task.plain) and places[slot] or nil, slot = slot })
       by_digest[data.digest] = array
     end
   end
   local label = results.label(task.point)
-  if is_baseline and not changes then errors.raise(IDLE_BASELINE, label) end
+  local role = "the " .. context.definition.check
+  if is_answer and not changes then errors.raise(IDLE_ANSWER, label ~= "" and role .. " " .. label or role) end
   if changes == false then context.rows.unchecked = IDLE end
   if changes == nil and task.job.run then context.rows.unchecked = UNSEEN end
   local offsets = arrays:hold(by_digest)
@@ -89,7 +94,8 @@ function Reference.new(context, arrays, task, trial)
   return setmetatable({
     expect = expect,
     keep_others = not named,
-    label = is_baseline and "the baseline" or label,
+    own_slots = own_args and task.slot_of,
+    label = is_answer and role or label,
     inputs = serialize.digest(task.job.slots),
     arrays = arrays,
     offsets = offsets,
@@ -100,9 +106,20 @@ end
 ---@param task lucl.sweep.Task
 function Reference:apply(task)
   task.reference = self
-  task.job.expect = self.expect
-  task.job.keep_others = self.keep_others
-  task.job.reference = self.label
+  local job, shared = task.job, {}
+  job.expect, job.kept, job.reference = tables.copy(self.expect), self.keep_others and {} or nil, self.label
+  for array, slot in pairs(self.own_slots or {}) do
+    shared[slot] = task.slot_of[array]
+    if job.kept and shared[slot] then job.kept[shared[slot]] = true end
+  end
+  for slot in ipairs(job.kept and not self.own_slots and job.slots or {}) do
+    job.kept[slot] = true
+  end
+  -- An array that both take is found as itself, and any other by its name or its place.
+  for i, expectation in ipairs(self.expect) do
+    local slot = shared[expectation.slot]
+    if slot then job.expect[i] = { data = expectation.data, offset = expectation.offset, slot = slot } end
+  end
 end
 
 ---The message for a task whose outputs differ from these.
@@ -110,10 +127,10 @@ end
 ---@param difference string
 ---@return string
 function Reference:explain(task, difference)
-  if serialize.digest(task.job.slots) ~= self.inputs then
+  if not self.own_slots and serialize.digest(task.job.slots) ~= self.inputs then
     difference = ("%s (%s was given other arrays)"):format(difference, self.label)
   end
-  if task.job.check == "baseline" then return difference end
+  if task.job.check ~= "agreement" then return difference end
   return ("%s gives other outputs than %s: %s"):format(results.label(task.point), self.label, difference)
 end
 

@@ -48,6 +48,7 @@ function Resume:decide(row)
   local is_relative = sweep.verified == false and (row.status == "wrong" or row.status == "ok" and sweep.check ~= nil)
   local is_judged = given.verify and (row.status == "ok" or row.output_id)
   if row.limits and (given.timeout > row.limits[1] or given.build_timeout > row.limits[2]) then return "measure" end
+  if sweep.by_wall and row.status == "ok" and not row.wall then return "measure" end -- of an earlier release
   if self.context.merging then return is_relative and row.output_id and "check" or "keep" end
   if given.run then
     -- Repeating a crash would end this process. So a crash is kept until one run has finished, or none ever would.
@@ -71,7 +72,10 @@ function Resume:take(group)
       local task = context.planner:task(point --[[@as lucl.Point]])
       planned[place] = { point = task.point, compiled = task.compiled, digest = task.digest }
       -- Where the headers cannot be known, an equal key does not show that the program is the same.
-      if context.merging or not (task.job.build or {}).unknown then planned[place].key = group:key(task) end
+      local key = group:key(task)
+      if context.merging or not ((task.job.build or {}).unknown or group.unknown_answer) then
+        planned[place].key = key
+      end
     end
     local decision = place and planned[place].key == row.key and self:decide(row)
     if decision then row.params = planned[place].point end

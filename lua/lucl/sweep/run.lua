@@ -105,7 +105,7 @@ local function search_groups(schedulers, groups)
   local context = schedulers[1].context
   local sweep, progress = context.definition, context.rows.progress
   local deadline = core.now() + ((sweep.given.budget or {}).seconds or math.huge)
-  local stopped = "complete"
+  local stopped, waiting = "complete", {}
   each_group(schedulers, groups, function(scheduler, group, left)
     progress:watch(group)
     if not context.merging and not scheduler:search(core.now() + (deadline - core.now()) / left, left == 1) then
@@ -115,8 +115,10 @@ local function search_groups(schedulers, groups)
     end
     progress:watch(group, "finals")
     -- The finals of shards are held by whoever merges them.
-    if not sweep.shard then finals.run(scheduler, group) end
+    waiting[scheduler] = waiting[scheduler] or {}
+    if not sweep.shard then finals.run(scheduler, group, waiting[scheduler]) end
     context.verification:conclude(group)
+    finals.join(scheduler, waiting[scheduler], left == 1)
   end)
   return stopped
 end

@@ -15,6 +15,8 @@ local HELD_LIMIT = 1 << 30 -- bytes of arrays, past which no task is planned ahe
 local DEATHS = { isolated = 5, in_process = 2 }
 local IN_ORDER = { grid = true, ["function"] = true } -- strategies whose points are measured in the order proposed
 local FAILED_BASELINE = "the baseline %s failed, so nothing can be verified (%s): %s"
+local FAILED_REFERENCE = "the reference failed%s, so nothing can be verified (%s): %s"
+local NO_PARAMETERS = "\nIt is built with no parameters: give it defines, or a file of its own"
 
 ---@class lucl.sweep.Scheduler
 ---@field context lucl.sweep.Context
@@ -42,9 +44,10 @@ end
 
 ---A task whose arrays are copied until `release`, so that later changes to them do not reach it.
 ---@param point lucl.Point
+---@param task lucl.sweep.Task? Instead of the point's own
 ---@return lucl.sweep.Task
-function Scheduler:plan(point)
-  local task = self.context.planner:task(point)
+function Scheduler:plan(point, task)
+  task = task or self.context.planner:task(point)
   task.job.offsets = self.pool.arrays:hold(task.arrays)
   task.arrays = nil
   return task
@@ -69,7 +72,7 @@ function Scheduler:evaluate(queue, built)
   end)
   local task = queue.tasks[1] --[[@as lucl.sweep.Task]]
   local check = self.context.definition.check
-  local seeks = not self.reference and (check == "agreement" or check == "baseline")
+  local seeks = not self.reference and (check == "agreement" or check == "baseline" or check == "reference")
   self.seeking = seeks
   if self.reference then self.reference:apply(task) end
   local request = { time_to_beat = self.group:time_to_beat(task.point), outputs = seeks }
@@ -221,7 +224,8 @@ function Scheduler:search(deadline, is_last)
   self.exhausted = false
   local group = self.group
   local lacks_baseline = group.owns_baseline and not group.baseline
-  if #group.rows < group.total and not lacks_baseline then self:ensure_reference() end
+  local awaits_baseline = lacks_baseline and self.context.definition.check ~= "reference"
+  if (lacks_baseline or #group.rows < group.total) and not awaits_baseline then self:ensure_reference() end
   if lacks_baseline then
     self.baseline = self:plan(group.baseline_point)
     table.insert(self.queues[1].tasks, self.baseline) -- not `push`: its build starts once the backlog is known
@@ -271,9 +275,26 @@ function Scheduler:run_rows(rows, timed, each)
   end
 end
 
----Runs the baseline again, or else the first row that worked, where its outputs are the reference and are not at hand.
+---Runs the sweep's `reference`. If that does not build, the source's other kernels may need the parameters.
+---@private
+---@param alone boolean? Leave those kernels out
+function Scheduler:run_reference(alone)
+  local queue, axes = self.queues[1], self.group.problem.axes
+  local task = self:plan(axes, self.context.planner:reference(self.group.problem, alone))
+  queue:push(task)
+  local outcome = self:evaluate(queue, assert(queue:await()))
+  self:release(table.remove(queue.tasks, 1))
+  if self.reference then return end
+  if outcome.status == "build" and not alone then return self:run_reference(true) end
+  local message = outcome.message .. (outcome.status == "build" and NO_PARAMETERS or "")
+  errors.raise(FAILED_REFERENCE, next(axes) and " at " .. results.label(axes) or "", outcome.status, message)
+end
+
+---Gets the outputs to compare with, where they are not at hand: from the sweep's `reference`, or by running the
+---baseline again, or else the first row that worked.
 function Scheduler:ensure_reference()
   local check, group = self.context.definition.check, self.group
+  if check == "reference" and not self.reference then self:run_reference() end
   local rows = check == "agreement" and group.rows or {}
   if check == "baseline" then rows = { { params = group.baseline_point, status = "ok" } } end
   for _, row in ipairs(rows) do

@@ -207,6 +207,17 @@ function Configuration:run(allow)
   allow "build_timeout"
 end
 
+---The kernels' names, and the most local memory that one takes with its arguments, where the driver tells that.
+---@return {kernels: string[], local_memory: integer?}
+function Configuration:resources()
+  local names, most = {}, nil
+  for i, kernel in ipairs(self.kernels) do
+    names[i] = kernel.name
+    if not drivers.hides_local_memory(self.queue.device) then most = math.max(most or 0, kernel.local_mem_size) end
+  end
+  return { kernels = names, local_memory = most }
+end
+
 ---@param slot integer
 ---@return string
 function Configuration:name_of(slot)

@@ -1,11 +1,11 @@
 -- Compares a large output on the device, since reading it back takes longer than most kernels do. It passes only what
--- the host's comparison would pass. Anything else is read back and compared on the host.
+-- the host's comparison would pass, and finds its error. Anything else is read back and compared on the host.
 local core = require "lucl.core"
 local kernels = require "lucl.measure.helper_kernels"
 
 ---@class lucl.worker.DeviceCheck
 ---@field private queue lucl.Queue
----@field private doubted lucl.Buffer? A flag that the kernel sets if any element may differ
+---@field private found lucl.Buffer? Whether any element may differ, and then the largest errors
 ---@field private copies table<lucl.worker.Expected, lucl.Buffer>
 local DeviceCheck = {}
 DeviceCheck.__index = DeviceCheck
@@ -37,6 +37,7 @@ end
 local function float_tolerances(expected, given)
   local element = expected.array.type
   if type(element) ~= "string" or not element:find "^float%d*$" then return 0, 0 end
+  if element == "float3" then return 0, 0 end -- its padding must not count as an error
   local rtol, atol = core.default_tolerances("float", "float")
   return math.min(given.rtol or rtol, MOST_TOLERANCE.rtol),
     math.min(given.atol or atol * expected.scales[1], MOST_TOLERANCE.atol)
@@ -46,17 +47,20 @@ end
 ---@param expected lucl.worker.Expected With as many elements
 ---@param tolerances {rtol: number?, atol: number?}
 ---@return boolean
+---@return lucl.OutputError?
 function DeviceCheck:surely_matches(output, expected, tolerances)
   local queue = self.queue
   if output.type ~= expected.array.type or output.size % 4 ~= 0 then return false end
   self.copies[expected] = self.copies[expected] or queue:buffer(expected.array)
-  self.doubted = self.doubted or queue:buffer("uint", 4)
+  self.found = self.found or queue:buffer("uint", 4)
   local kernel <close> = kernels.doubt(queue) -- a kernel keeps its arguments alive
   local got <close> = output:view "uint"
   local wanted <close> = self.copies[expected]:view "uint"
-  queue:fill(self.doubted, 0)
-  queue:run(kernel, #got, self.doubted, got, wanted, float_tolerances(expected, tolerances))
-  return queue:read(self.doubted)[1] == 0
+  queue:fill(self.found, 0)
+  queue:run(kernel, #got, self.found, got, wanted, float_tolerances(expected, tolerances))
+  local doubted, absolute, relative, ulps = ("=I4ffI4"):unpack(queue:read(self.found):bytes())
+  if doubted ~= 0 then return false end
+  return true, { absolute = absolute, relative = relative, ulps = ulps + 0.0 }
 end
 
 return DeviceCheck

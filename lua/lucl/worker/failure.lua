@@ -7,6 +7,7 @@ local failures = {}
 ---@class lucl.worker.Failure
 ---@field status lucl.RowStatus|"mistake" A mistake is the sweep table's fault, not the configuration's
 ---@field message string
+---@field error lucl.OutputError? Of outputs that are wrong
 ---@field fatal boolean? The worker cannot be trusted with anything more
 ---@field doubtful boolean? The configuration may not be to blame, so a fresh worker should try it
 ---@field transient boolean? The machine lacked something, and may have it another time

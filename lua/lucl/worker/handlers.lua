@@ -14,6 +14,9 @@ local timing = require "lucl.worker.timing"
 
 ---@class lucl.worker.Trial: lucl.worker.Slots One that has passed the worker's checks
 ---@field proven boolean? An expected array had to change in order to pass
+---@field error lucl.OutputError
+---@field kernels string[] The name of each step's
+---@field local_memory integer?
 
 ---Starts the clock on what the worker does next: the sweep's limit of this name, and `extra` seconds more.
 ---@alias lucl.worker.Allow fun(limit: "timeout"|"build_timeout", extra: number?)
@@ -106,8 +109,12 @@ function Handlers:trial(job)
   self.staged = nil
   configuration.job = job -- it may have been staged before the reference's outputs were known
   configuration:run(self.allow)
-  local failure = configuration:check_guards() or self.outputs:check(configuration)
+  local failure, largest = configuration:check_guards(), nil
+  if not failure then
+    failure, largest = self.outputs:check(configuration)
+  end
   if failure then
+    failure.error = largest
     -- If a stray write has damaged the inputs' copies, it may have been an earlier kernel's.
     if not (failure.fatal or self.memory:intact(configuration.buffers)) then
       failure.fatal = true
@@ -119,7 +126,7 @@ function Handlers:trial(job)
     core.store_write(self.store, offset, self.memory:read(configuration.buffers[slot]))
   end
   local proven = self.outputs:prove(configuration, self.allow)
-  return tables.copy(configuration.slots, { proven = proven })
+  return tables.copy(configuration.slots, configuration:resources(), { proven = proven, error = largest })
 end
 
 ---Times what passed the last trial.

@@ -20,7 +20,7 @@ local TINY_VALUES = "most expected values of %s are smaller than the default ato
   .. "zeros would pass. Give atol: 0 if the small values matter, or the size of the rounding noise"
 local SHARED = "%s and %s share memory, and the kernel writes to one of them. A sweep gives each its own buffer. "
   .. "To share one, give the same array twice, and the offset as another argument"
-local LEFT_ALONE = " (the baseline leaves this array alone; if it is scratch space, list the other arrays in outputs)"
+local LEFT_ALONE = " (%s leaves this array alone; if it is scratch space, list the other arrays in outputs)"
 
 ---@alias lucl.worker.Tolerances {rtol: number?, atol: number?}
 
@@ -58,10 +58,15 @@ end
 ---@param expected lucl.worker.Expected
 ---@param tolerances lucl.worker.Tolerances
 ---@return string? difference
+---@return lucl.OutputError
 function Outputs:difference(buffer, expected, tolerances)
-  local on_device = self.on_device
-  if on_device:pays(buffer.data) and on_device:surely_matches(buffer.argument, expected, tolerances) then return nil end
-  return (select(2, matches(self.memory:read(buffer), expected, tolerances)))
+  if self.on_device:pays(buffer.data) then
+    local _, found = self.on_device:surely_matches(buffer.argument, expected, tolerances)
+    if found then return nil, found end
+  end
+  local array = self.memory:read(buffer)
+  local _, difference = matches(array, expected, tolerances)
+  return difference, core.largest_error(array, expected.array)
 end
 
 ---How an array differs from its initial contents.
@@ -72,7 +77,7 @@ end
 function Outputs:change(configuration, slot)
   local buffer = configuration.buffers[slot]
   local initial = self.memory:expected({ data = buffer.data }, buffer, configuration.job.offsets)
-  return self:difference(buffer, initial, EXACTLY)
+  return (self:difference(buffer, initial, EXACTLY))
 end
 
 ---Whether a kernel that turned `initial` into an array with these counts wrote almost only NaNs or infinities.
@@ -140,21 +145,27 @@ end
 
 ---@private
 ---@param configuration lucl.worker.Configuration
----@return string? difference
+---@return string? difference The first
+---@return lucl.OutputError largest Of all the expected arrays
 function Outputs:compare_expected(configuration)
-  local job = configuration.job
+  local job, first = configuration.job, nil
+  local largest = { absolute = 0.0, relative = 0.0, ulps = 0.0 }
   for _, expectation in ipairs(job.expect or {}) do
     local slot, expected = self:locate(configuration, expectation)
     local buffer, name = configuration.buffers[slot], configuration:name_of(slot)
     local weakness = self:weakness(configuration, slot, expected)
     configuration.slots.untouched[slot] = weakness.untouched or false
-    if weakness.refusal == ALL_NAN and job.check ~= "agreement" then error(ALL_NAN:format(name), 0) end
-    local difference = self:difference(buffer, expected, weakness.strict or job)
-    if difference and weakness.strict then
+    if weakness.refusal == ALL_NAN and job.check ~= "agreement" and not first then error(ALL_NAN:format(name), 0) end
+    local difference, found = self:difference(buffer, expected, weakness.strict or job)
+    if difference and weakness.strict and not first then
       difference = self:difference(buffer, expected, job) or error(weakness.refusal:format(name), 0)
     end
-    if difference then return name .. ": " .. difference end
+    first = first or difference and name .. ": " .. difference
+    for kind, size in pairs(found) do
+      largest[kind] = math.max(largest[kind], size)
+    end
   end
+  return first, largest
 end
 
 ---Whether the configuration writes to an array, which shows when it runs again with other contents there.
@@ -179,6 +190,7 @@ end
 ---Checks a configuration that has just run.
 ---@param configuration lucl.worker.Configuration
 ---@return lucl.worker.Failure?
+---@return lucl.OutputError
 function Outputs:check(configuration)
   local job, slots = configuration.job, configuration.slots
   for _, pair in ipairs(job.overlaps or {}) do
@@ -186,16 +198,17 @@ function Outputs:check(configuration)
       error(SHARED:format(configuration:name_of(pair[1]), configuration:name_of(pair[2])), 0)
     end
   end
-  local difference = self:compare_expected(configuration)
-  if difference then return { status = "wrong", message = difference } end
-  for slot in ipairs(job.keep_others and configuration.buffers or {}) do
+  local difference, largest = self:compare_expected(configuration)
+  if difference then return { status = "wrong", message = difference }, largest end
+  for slot in ipairs(job.kept and configuration.buffers or {}) do
     local is_exempt = slots.untouched[slot] ~= nil or job.check == "agreement" and slots.read_last[slot]
-    local change = not is_exempt and self:change(configuration, slot)
+    local change = job.kept[slot] and not is_exempt and self:change(configuration, slot)
     if change then
-      local advice = job.check == "baseline" and LEFT_ALONE or ""
-      return { status = "wrong", message = configuration:name_of(slot) .. ": " .. change .. advice }
+      local advice = job.check ~= "agreement" and LEFT_ALONE:format(job.reference) or ""
+      return { status = "wrong", message = configuration:name_of(slot) .. ": " .. change .. advice }, largest
     end
   end
+  return nil, largest
 end
 
 ---Raises where an output has passed only because it held the answer from the start. It may overwrite the outputs.
