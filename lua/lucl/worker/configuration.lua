@@ -183,7 +183,9 @@ end
 
 ---Runs the configuration once.
 ---@param allow lucl.worker.Allow
+---@return lucl.Event event Of the last step
 function Configuration:run(allow)
+  local event
   if self.job.run then
     allow "timeout"
     self.job.own_memory:watch(self.queue, self:bench_job().run, tables.set(self.arguments[1]))
@@ -193,7 +195,7 @@ function Configuration:run(allow)
     allow "timeout"
     local held = self.held
     self.held = nil
-    local event = held and held.event or self:launch(step)
+    event = held and held.event or self:launch(step)
     if held then
       uv.fs_close(held.descriptor)
     elseif drivers.compiles_at_launch(self.queue.device) then
@@ -205,6 +207,7 @@ function Configuration:run(allow)
     event:wait()
   end
   allow "build_timeout"
+  return event
 end
 
 ---The kernels' names, and the most local memory that one takes with its arguments, where the driver tells that.

@@ -5,6 +5,7 @@ local Memory = require "lucl.worker.memory"
 local Outputs = require "lucl.worker.outputs"
 local Programs = require "lucl.worker.programs"
 local cl = require "lucl"
+local contest = require "lucl.worker.contest"
 local core = require "lucl.core"
 local failures = require "lucl.worker.failure"
 local kernels = require "lucl.measure.helper_kernels"
@@ -160,7 +161,16 @@ function Handlers:finals(request)
   return measurements
 end
 
----@param method "expect_device"|"open"|"warm_up"|"build"|"stage"|"trial"|"time"|"finals"
+---@param request lucl.worker.Contest
+---@return lucl.worker.Entrant[]?
+---@return lucl.worker.Failure?
+function Handlers:contest(request)
+  local configurations = self.staged and { self.staged } or self:prepare(request.jobs)
+  self.staged = nil
+  return contest(request, configurations, self.memory, self.store, self.allow)
+end
+
+---@param method "contest"|"expect_device"|"open"|"warm_up"|"build"|"stage"|"trial"|"time"|"finals"
 ---@param request any
 ---@return any answer
 ---@return lucl.worker.Failure? failure
