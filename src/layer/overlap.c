@@ -1,4 +1,4 @@
-/* Whether two arguments may reach the same bytes. */
+/* Whether a launch's arguments may reach the same bytes. */
 #include "variants.h"
 
 #define REMEMBERED 128 /* extents, for each thread */
@@ -43,7 +43,14 @@ static extent extent_of(const argument *given) {
   return slot->found;
 }
 
-bool may_overlap(const argument *a, const argument *b) {
-  extent first = extent_of(a), second = extent_of(b);
-  return first.root == second.root && first.start < second.end && second.start < first.end;
+size_t find_overlap(const argument_list *list, const size_t *positions, size_t count, size_t apart_count) {
+  extent extents[count + 1];
+  for (size_t i = 0; i < count; i++) {
+    if (positions[i] >= list->count) return positions[i] + 1;
+    extent own = extents[i] = extent_of(&list->items[positions[i]]);
+    for (size_t j = 0; j < i && j < apart_count; j++)
+      if (own.root == extents[j].root && own.start < extents[j].end && extents[j].start < own.end)
+        return positions[j] + 1;
+  }
+  return 0;
 }

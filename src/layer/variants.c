@@ -48,7 +48,8 @@ typedef struct variant {
   /* What it assumes: */
   launch_range least, most;
   size_t least_items, most_items;
-  list scalars, memory, apart; /* each position in `apart` overlaps no other in `memory` */
+  list scalars, memory;
+  size_t apart_count; /* so many of the first in `memory` overlap no other */
   /* What it launches: */
   size_t recipe, entry_point; /* 0 for the program's own kernel */
   list arguments;             /* with no start, the program's */
@@ -223,14 +224,8 @@ static outcome judge_arguments(const variant *self, const argument_list *own, cl
     if (scalar->position >= own->count || !is_same_argument(&expected, &own->items[scalar->position]))
       return OTHER_SCALAR;
   }
-  EACH(size_t, position, self->apart) {
-    *detail = (cl_int)*position + 1;
-    EACH(size_t, other, self->memory) {
-      if (*position >= own->count || *other >= own->count) return HIDDEN_ARGUMENTS;
-      if (*other != *position && may_overlap(&own->items[*position], &own->items[*other])) return OVERLAP;
-    }
-  }
-  return APPLIED;
+  *detail = (cl_int)find_overlap(own, AT(size_t, self->memory.start), self->memory.count, self->apart_count);
+  return *detail ? OVERLAP : APPLIED;
 }
 
 static cl_kernel pass_arguments(const variant *self, stand_in *to, const argument_list *own, cl_int *status) {
@@ -247,7 +242,7 @@ static outcome try_variant(const variant *self, const launch_call *own, kernel_r
   if (!map_range(self, &own->range, &call.range)) return INDIVISIBLE;
   if (own->is_task && memcmp(&own->range, &call.range, sizeof call.range) != 0) return OTHER_RANGE;
   const argument_list *arguments = find_arguments(own->kernel);
-  bool needs_arguments = self->recipe || self->scalars.count || self->apart.count;
+  bool needs_arguments = self->recipe || self->scalars.count || self->apart_count;
   outcome found = needs_arguments ? judge_arguments(self, arguments, detail) : APPLIED;
   if (found != APPLIED) return found;
   stand_in *borrowed = self->recipe ? borrow(self, kernel, device, detail) : NULL;

@@ -52,8 +52,9 @@ void hook_stand_ins(cl_icd_dispatch *table);
 
 /* overlap.c */
 
-/* Whether two arguments, which must be for global or constant memory or images, may reach the same bytes. */
-bool may_overlap(const argument *a, const argument *b);
+/* `positions` are those of images and of pointers to global or constant memory. Returns the position, from 1, of one
+   of the first `apart_count` that may share bytes with any other; or 0. */
+size_t find_overlap(const argument_list *list, const size_t *positions, size_t count, size_t apart_count);
 
 /* variants.c */
 

@@ -3,6 +3,7 @@
 local core = require "lucl.core"
 local files = require "lucl.files"
 local numbers = require("lucl.layer.plan").numbers
+local tables = require "lucl.tables"
 
 local variants = {}
 
@@ -11,7 +12,7 @@ local OUTCOMES = {
   "applied", "fell_back", "program", "device", "headers", "range", "indivisible", "hidden", "scalar", "overlap",
   "not_built", "refused",
 }
-local HEAD_SIZE, VARIANT_SIZE = 40, 8 * (2 * #OUTCOMES + 54)
+local HEAD_SIZE, VARIANT_SIZE = 40, 8 * (2 * #OUTCOMES + 53)
 local ANY = 1 << 62
 
 ---Adds to the end of the file, and returns where. Equal bytes are stored once.
@@ -43,12 +44,6 @@ local function read_digest(digest)
   return tonumber(digest or "0", 16)
 end
 
----@param position integer
----@return integer
-local function from_zero(position)
-  return position - 1
-end
-
 ---@param store lucl.layer.Store
 ---@return fun(value: table): integer, integer, integer encode For a scalar, or one of a variant's `arguments`
 local function value_encoder(store)
@@ -68,7 +63,10 @@ end
 ---@param assumes lucl.Assumptions
 ---@return string
 local function encode_assumptions(store, entry, assumes)
-  local parts = {}
+  local parts, memory, apart = {}, {}, tables.set(assumes.apart or {})
+  for _, position in ipairs(next(apart) and tables.sorted_keys(tables.set(entry.memory)) or {}) do
+    table.insert(memory, apart[position] and 1 or #memory + 1, position - 1)
+  end
   for _, is_most in ipairs { false, true } do
     table.insert(parts, sizes(assumes.global_size, is_most and ANY or 1))
     for _, given in ipairs { assumes.offset or {}, assumes.local_size or {} } do
@@ -79,8 +77,8 @@ local function encode_assumptions(store, entry, assumes)
   return table.concat(parts)
     .. numbers(assumes.least_items or 1, assumes.most_items or ANY)
     .. list_of(store, assumes.scalars, value_encoder(store))
-    .. list_of(store, entry.memory, from_zero)
-    .. list_of(store, assumes.apart, from_zero)
+    .. list_of(store, memory, math.tointeger)
+    .. numbers(#tables.sorted_keys(apart))
 end
 
 ---The program's own build has shown its warnings already. Any `include` counts, since a doubt costs only time.
