@@ -23,8 +23,8 @@ local job = {}
 ---@field args? table
 ---@field run? fun(q: lucl.Queue)
 ---@field name? string
----@field bytes? number
----@field flops? number
+---@field bytes? number|"auto"
+---@field flops? number|"auto"
 ---@field items? number
 
 local LARGEST_BATCH = 10000
@@ -59,8 +59,8 @@ local JOB_RULES = tables.copy(job.OPTION_RULES, {
   args = "table",
   run = "function",
   name = "string",
-  bytes = "amount",
-  flops = "amount",
+  bytes = "amount auto",
+  flops = "amount auto",
   items = "amount",
 })
 
@@ -81,6 +81,13 @@ function job.check_combination(settings, what)
   end
 end
 
+---Whether lucl is to count the bytes or the FLOPs.
+---@param given {bytes: any, flops: any} a job or a sweep
+---@return boolean
+function job.has_auto(given)
+  return given.bytes == "auto" or given.flops == "auto"
+end
+
 ---A copy with its length in `n`, as table.pack gives it.
 ---@param args table
 ---@param what string
@@ -97,13 +104,14 @@ end
 ---@param given any
 ---@param defaults lucl.BenchOptions for what the job does not say
 ---@param what string
+---@param more? table<string, lucl.Rule> other keys that the caller takes
 ---@return lucl.Job checked a copy, with `cache`, `mode` and `name` set
-function job.check(given, defaults, what)
+function job.check(given, defaults, what, more)
   if type(given) ~= "table" then
     errors.raise("%s: expected a job, {kernel =, range =, args =} or {run =}, got %s", what, errors.show(given))
   end
   if given[1] ~= nil then errors.raise("%s: a job's parts have names: {kernel =, range =, args =}", what) end
-  options.check(given, JOB_RULES, what)
+  options.check(given, tables.copy(JOB_RULES, more), what)
   local checked = {}
   for key in pairs(JOB_RULES) do
     checked[key] = given[key]
@@ -114,6 +122,12 @@ function job.check(given, defaults, what)
   end
   if not checked.run and not checked.kernel then errors.raise("%s: a job needs a `kernel` or a `run`", what) end
   if checked.kernel and checked.range == nil then errors.raise("%s: a job with a `kernel` needs a `range`", what) end
+  if checked.run and job.has_auto(checked) then
+    errors.raise(
+      '%s: "auto" counts a job of one `kernel`; for a `run`, add up what q:explain gives for its launches',
+      what
+    )
+  end
 
   checked.args = checked.args and pack_args(checked.args, what)
   job.check_combination(checked, what)

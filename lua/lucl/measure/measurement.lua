@@ -3,10 +3,12 @@ local conditions = require "lucl.measure.conditions"
 local core = require "lucl.core"
 local energy = require "lucl.measure.energy"
 local given_data = require "lucl.measure.given_data"
+local has_auto = require("lucl.measure.job").has_auto
 local observer = require "lucl.measure.observer"
 local result = require "lucl.measure.result"
 local sampler = require "lucl.measure.sampler"
 local stopping = require "lucl.measure.stopping"
+local tables = require "lucl.tables"
 
 local measurement = {}
 
@@ -23,6 +25,7 @@ function measurement.run(q, jobs, settings, warm_up)
     local began, samplers = core.now(), {}
     local _ <close> = conditions.pin(q.device)
     for i, job in ipairs(jobs) do
+      if has_auto(job) then job = tables.copy(job, require("lucl.explain.totals").auto(q, job)) end
       samplers[i] = sampler.new(q, job)
     end
     local data <close> = given_data.keep(samplers)
