@@ -3,12 +3,13 @@ local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local json = require "lucl.json"
+local original = require "lucl.capture.original"
 local tables = require "lucl.tables"
 local uv = require "luv"
 
 local folder = {}
 
-local MANIFEST = "capture.json"
+local MANIFEST, VERSION = "capture.json", 2
 
 ---@param path string
 ---@return string? digest None where there is no file
@@ -25,15 +26,22 @@ local function is_disposable(path, digest)
   return digest ~= nil and digest_of(path) == digest and (pcall(files.refuse_input, path))
 end
 
+---@param path string A folder
+---@return {version: any, files: table<string, string>}?
+local function manifest_of(path)
+  local manifest = json.decode(files.read(path .. "/" .. MANIFEST) or "")
+  local is_ours = type(manifest) == "table" and manifest.format == "lucl-capture" and type(manifest.files) == "table"
+  return is_ours and manifest or nil
+end
+
 ---The manifest's digests, if the path is free or an earlier capture's, and no file to replace is edited or in use.
 ---@param path string
 ---@param names string[] Of the files to write
 ---@return table<string, string>? digests
 local function replaceable(path, names)
   if not uv.fs_lstat(path) then return {} end
-  local manifest = json.decode(files.read(path .. "/" .. MANIFEST) or "")
-  local is_ours = type(manifest) == "table" and manifest.format == "lucl-capture" and type(manifest.files) == "table"
-  if not is_ours then return nil end
+  local manifest = manifest_of(path)
+  if not manifest then return nil end
   local digests = manifest.files
   for _, name in ipairs(names) do
     local target = path .. "/" .. name
@@ -56,14 +64,16 @@ end
 ---Where the path may not be replaced, it takes the next of PATH-2, PATH-3 and so on.
 ---@param wanted string The path
 ---@param contents table<string, string|lucl.Array> By the name of each file
+---@param taken table<string, true> Paths to pass over
 ---@return string path
-function folder.write(wanted, contents)
-  local path, number, names = wanted, 1, tables.sorted_keys(contents)
-  local digests = replaceable(path, names)
+---@return string|false passed_over The first other one that could not be replaced
+function folder.write(wanted, contents, taken)
+  local path, number, names, passed_over, digests = wanted, 0, tables.sorted_keys(contents), false, nil
   while not digests do
     number = number + 1
-    path = ("%s-%d"):format(wanted, number)
-    digests = replaceable(path, names)
+    path = number == 1 and wanted or ("%s-%d"):format(wanted, number)
+    digests = not taken[path] and replaceable(path, names)
+    passed_over = passed_over or not (digests or taken[path]) and path
   end
   folder.make(path)
   local is_private, why = uv.fs_chmod(path, tonumber("700", 8))
@@ -85,9 +95,30 @@ function folder.write(wanted, contents)
     uv.fs_chmod(target, tonumber("600", 8))
     digests[name] = digest_of(target)
   end
-  local manifest = { { "format", "lucl-capture" }, { "version", 1 }, { "files", digests } }
+  local manifest = { { "format", "lucl-capture" }, { "version", VERSION }, { "files", digests } }
   uv.fs_chmod(files.replace(path .. "/" .. MANIFEST, json.document(manifest)), tonumber("600", 8))
-  return path
+  return path, passed_over
+end
+
+---The launch as it was captured, whatever has become of the folder's kernel.cl and sweep.lua.
+---@param path string
+---@return lucl.Launch
+function folder.original(path)
+  local manifest = manifest_of(path)
+    or errors.raise("%s is not a folder from lucl capture: it has no %s, or that is damaged", path, MANIFEST)
+  if manifest.version == 1 then
+    local message = "%s is from an earlier lucl, which did not record the program that its launch came from. It still "
+      .. "sweeps. Capture it again, and copy your edits to the new folder"
+    errors.raise(message, path)
+  elseif manifest.version ~= VERSION then
+    errors.raise("%s has version %s, and this lucl reads up to %d", path, errors.show(manifest.version), VERSION)
+  end
+  return original.load(path, function(name)
+    local bytes = files.read(path .. "/" .. name)
+    if bytes and core.digest(bytes) == manifest.files[name] then return bytes end
+    local message = "%s/%s is %s, and lucl needs it as it was captured: restore it, or capture again"
+    return errors.raise(message, path, name, bytes and "changed" or "missing")
+  end)
 end
 
 return folder

@@ -1,72 +1,99 @@
--- From a captured launch to a folder that is known to reproduce it.
-local cl = require "lucl"
+-- From captured launches to folders that are known to reproduce them.
 local folder = require "lucl.capture.folder"
-local group_use = require "lucl.capture.group_use"
 local of_capture = require "lucl.launch.of_capture"
+local replay = require "lucl.capture.replay"
 local sources = require "lucl.layer.sources"
 local sweep_file = require "lucl.capture.sweep_file"
-local tables = require "lucl.tables"
+local traits_of = require "lucl.launch.traits"
 
 local capture = {}
 
----Errors should name lines of the captured file, and not of the program's folders.
----@param text string
----@return string
-local function as_file(text)
-  if text:find "__LINE__" then return text end
-  text = text:gsub('^#line 1 "[^\n]*\n', ""):gsub("\n+$", "\n")
-  return (text:gsub('#line (%d+) "[^\n]-([^/\n]*)"\n', "// %2, from line %1\n"))
-end
-
----Runs the baseline of a folder's sweep, and raises unless it passes. That finds whatever the launch depended on that
----the folder lacks, such as a program-scope variable or a write from another thread.
----@param path string
----@param device lucl.Device
----@return string|false|nil overrun How the kernel writes out of bounds, which is the program's own fault
-local function replay(path, device)
-  local sweep = dofile(path .. "/sweep.lua")
-  for name, value in pairs(sweep.baseline) do
-    sweep.params[name] = { value }
-  end
-  sweep.where = nil
-  local results = cl.sweep(tables.copy(sweep, { device = device, quiet = true, precision = 0.5, workers = 1 }))
-  if results.stopped == "interrupt" then error("interrupted!", 0) end
-  local row = results.rows[1]
-  if row.status ~= "ok" and row.status ~= "overrun" then error(("%s: %s"):format(row.status, row.message), 0) end
-  return row.status == "overrun" and row.message
-end
+local BATCH_BYTES = 256 << 20 -- of the launches whose baselines run in one worker
 
 ---@class lucl.capture.Saved
+---@field captured lucl.layer.Capture
+---@field origin string A sentence for the top of the sweep file
+---@field why string? There is no folder, nor any of the fields below
 ---@field path string
 ---@field passed_over string|false The folder that would have been taken, had it been free to replace
 ---@field launch lucl.Launch
----@field overrun string|false|nil
+---@field traits lucl.Traits
+---@field any_order boolean? An output may hold the program's elements in another order
+---@field unchecked table<string, true> The names of outputs that differ even so
+---@field overrun string? How the kernel writes out of bounds, which is the program's own fault
 ---@field failure string? Why the folder's sweep does not reproduce the launch
 
----Raises with the reason where no folder can be written.
 ---@param log lucl.layer.Log
----@param captured lucl.layer.Capture
+---@param saved lucl.capture.Saved
 ---@param parent string
----@param origin string A sentence for the top of the sweep file
----@return lucl.capture.Saved
-function capture.save(log, captured, parent, origin)
-  local source = sources.of(log, captured.site)
-  local launch = of_capture(captured, source, { separate = true, clear_padding = true })
-  local why_fixed = group_use.find(source, launch.kernel, launch.device)
+---@param taken table<string, true> The folders of this run
+local function write(log, saved, parent, taken)
+  local source = sources.of(log, saved.captured.site)
+  local launch = of_capture(saved.captured, source, { separate = true, clear_padding = true })
+  saved.launch, saved.traits, saved.unchecked = launch, traits_of(source, launch.kernel, launch.device), {}
+  saved.any_order = saved.traits.tickets ~= nil
   local wanted = parent:gsub("/+$", "") .. "/" .. sweep_file.plain_name(launch.kernel)
-  local function write(version)
-    local contents = sweep_file.contents(version, origin, why_fixed)
-    contents["kernel.cl"] = as_file(source.text)
-    return folder.write(wanted, contents)
+  saved.path, saved.passed_over = folder.write(wanted, sweep_file.contents(saved), taken)
+  taken[saved.path] = true
+end
+
+---Runs a folder's baseline, and rewrites the folder while something that it may change makes the outputs differ.
+---@param saved lucl.capture.Saved
+local function settle(saved)
+  local launch = saved.launch
+  local function try(changed)
+    if changed then folder.write(saved.path, sweep_file.contents(saved), {}) end
+    local row = replay.one(saved)
+    saved.overrun = row.status == "overrun" and row.message or nil
+    saved.failure = row.status ~= "ok" and not saved.overrun and ("%s: %s"):format(row.status, row.message) or nil
+    return row
   end
-  local path = write(launch)
-  local overrun, failure = sources.try(replay, path, launch.device)
+  local row = try(false)
+  if row.status == "error" and saved.any_order then -- the kernel only moves an array's elements
+    saved.any_order = false
+    row = try(true)
+  end
   -- A kernel that casts a pointer can read what its parameter's type calls padding. Only then is the padding kept.
-  if failure and launch.had_padding then
-    overrun, failure = sources.try(replay, write(of_capture(captured, source, { separate = true })), launch.device)
-    if failure then write(launch) end
+  if saved.failure and launch.had_padding then
+    saved.launch = of_capture(saved.captured, launch.source, { separate = true })
+    try(true)
+    if not saved.failure then return end
+    saved.launch = launch
+    row = try(true)
   end
-  return { path = path, passed_over = path ~= wanted and wanted, launch = launch, overrun = overrun, failure = failure }
+  while row.status == "wrong" and saved.traits.calls and saved.traits.atomics do
+    local name = saved.any_order and row.message:match "([%w_]+) differs, in any order"
+    if saved.any_order and (not name or saved.unchecked[name]) then break end
+    if name then saved.unchecked[name] = true end
+    saved.any_order = true
+    row = try(true)
+  end
+end
+
+---Writes a folder for each capture, and runs its baseline.
+---@param log lucl.layer.Log
+---@param wanted {captured: lucl.layer.Capture, origin: string}[]
+---@param parent string
+---@param report fun(saved: lucl.capture.Saved)
+function capture.save(log, wanted, parent, report)
+  local batch, bytes, taken = {}, 0, {}
+  for i, each in ipairs(wanted) do
+    local saved, following = { captured = each.captured, origin = each.origin }, (wanted[i + 1] or {}).captured
+    saved.why = select(2, sources.try(write, log, saved, parent, taken))
+    if saved.why then report(saved) end
+    if not saved.why then table.insert(batch, saved) end
+    bytes = bytes + each.captured.size
+    local goes_on = following and following.site.queue.device.name == each.captured.site.queue.device.name
+    if batch[1] and not (goes_on and bytes + following.size <= BATCH_BYTES) then
+      local passed = replay.many(batch)
+      for _, done in ipairs(batch) do
+        if not passed[done] then done.why = select(2, sources.try(settle, done)) end
+        report(done)
+      end
+      batch, bytes = {}, 0
+      collectgarbage()
+    end
+  end
 end
 
 return capture

@@ -1,5 +1,9 @@
--- The sweep.lua of a captured launch, and the arrays that it loads.
+-- The files of a captured launch, and above all its sweep.lua.
+local Launch = require "lucl.launch"
+local directives = require "lucl.source.directives"
+local flags = require "lucl.source.flags"
 local group_sizes = require "lucl.capture.group_sizes"
+local original = require "lucl.capture.original"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 
@@ -7,7 +11,23 @@ local sweep_file = {}
 
 local AXES = { "X", "Y", "Z" }
 local RESERVED = [[and break do else elseif end false for function goto if in local nil not or repeat return then true
-  until while cl debug folder load math options p program q range _ENV]]
+  until while cl debug folder load math options p program q range _ENV baseline same pairs expected]]
+local SAME = [[
+-- The order of its work-items may decide where the kernel puts a result: it %s.
+local function same(got, wanted) -- up to rounding, or in any order
+  if cl.allclose(got, wanted) then return true end
+  local counts, a, b = {}, got:bytes(), wanted:bytes()
+  local size = #a // #got
+  for at = 1, #a, size do
+    local one, other = a:sub(at, at + size - 1), b:sub(at, at + size - 1)
+    counts[one] = (counts[one] or 0) + 1
+    counts[other] = (counts[other] or 0) - 1
+  end
+  for _, count in pairs(counts) do
+    if count ~= 0 then return false end
+  end
+  return true
+end]]
 
 ---A string as a literal on one line, in ASCII.
 ---@param value string
@@ -24,7 +44,7 @@ end
 ---@param is_double boolean
 ---@return string
 local function float_literal(value, is_double)
-  if value ~= value then return "0 / 0" end
+  if value ~= value then return "0 / 0" end -- see `argument` for its bits
   if math.abs(value) == math.huge then return value > 0 and "math.huge" or "-math.huge" end
   local format, literal = is_double and "d" or "f", ""
   for digits = 6, 17 do
@@ -117,22 +137,54 @@ local function argument(value, names)
     return "cl.null"
   end
   local spelled = literal(value.value, value.type)
+  if value.bytes and not Launch.keeps_bits(value, assert(load("return " .. spelled))()) then
+    return ("cl.as(%s, %s)"):format(type_literal(value), quoted(value.bytes))
+  end
   return value.as and ("cl.as(%s, %s)"):format(quoted(value.as), spelled) or spelled
 end
 
 ---@alias lucl.capture.Add fun(line: string, ...: any)
 
+---Takes out of a source's options the defines that can be parameters: all that have one plain value to the end.
+---@param source lucl.layer.Source
+---@return table<string, integer|string> defines
+---@return string[] options The others
+local function own_defines(source)
+  local defines, options, is_fixed, previous = {}, {}, {}, nil
+  for _, directive in ipairs((directives.read(source.text))) do
+    local name = (directive.name == "define" or directive.name == "undef") and directive.rest:match "^[%w_]+"
+    if name and directives.tests_undefined(previous) ~= name then is_fixed[name] = true end
+    previous = directive
+  end
+  for _, define in ipairs(flags.read(nil, source.options).defines) do
+    local value, number = define.value, math.tointeger(tonumber(define.value or ""))
+    is_fixed[define.name] = is_fixed[define.name] or not value or define.head ~= define.name or defines[define.name]
+    defines[define.name] = number and tostring(number) == value and number or value or ""
+  end
+  for name in pairs(is_fixed) do
+    if is_fixed[name] then defines[name] = nil end
+  end
+  for _, word in ipairs(source.options) do
+    if not defines[word:match "^%-D([%w_]+)"] then table.insert(options, word) end
+  end
+  return defines, options
+end
+
 ---@param add lucl.capture.Add
 ---@param launch lucl.Launch
+---@param defines table<string, integer|string>
 ---@param why_fixed string?
 ---@return string range An expression in `p`
-local function add_space(add, launch, why_fixed)
+local function add_space(add, launch, defines, why_fixed)
   local range, prefix = launch.range, "GROUP_"
   while (launch.source.text .. table.concat(launch.source.options, " ")):find(prefix .. "[XYZ]%f[^%w_]") do
     prefix = "WORK_" .. prefix -- a parameter is also a define
   end
   local sizes, least, most = group_sizes.candidates(range.global_size, launch.device)
-  local params, baseline, group = {}, {}, {}
+  local params, baseline, group = {}, tables.copy(defines), {}
+  for name, value in pairs(defines) do
+    params[name] = { value }
+  end
   for i in ipairs(range.global_size) do
     local name, captured = prefix .. AXES[i], range.local_size and range.local_size[i] or 0
     params[name] = why_fixed and { captured } or sizes[i]
@@ -142,9 +194,9 @@ local function add_space(add, launch, why_fixed)
   if why_fixed then
     add("  -- Another work-group size could change the results: the kernel %s.", one_line(why_fixed))
   end
-  add "  params = { -- Each is also a define, so add the kernel's own here."
+  add "  params = { -- Each is also a define, so widen the program's own, or add more."
   for _, name in ipairs(tables.sorted_keys(params)) do
-    add("    %s = %s,", name, literal(params[name]))
+    add("    %s,", literal({ [name] = params[name] }):sub(3, -3))
   end
   add "  },"
   if not why_fixed and group[2] then
@@ -186,13 +238,48 @@ local function add_launch(add, launch, names, range)
   add(launch.has_parts and "    )\n  end," or "  },")
 end
 
----@param launch lucl.Launch
----@param origin string A sentence for the top of the file
----@param why_fixed string? Why the work-group size must stay as it is
+---@param add lucl.capture.Add
+---@param saved lucl.capture.Saved
+---@param names table<lucl.launch.Data, string>
+local function add_check(add, saved, names)
+  local launch, lines = saved.launch, {}
+  for _, data in ipairs(launch.data) do
+    local name, position = names[data], 1
+    while (launch.has_parts and launch.data[position] or launch.args[position].data) ~= data do
+      position = position + 1
+    end
+    local expected = ('load("%s.expected.npy", %s)'):format(name, type_literal(data))
+    if saved.unchecked[name] then
+      add("  -- %s is not checked: it differed from the program's, even in another order.", name)
+    elseif data.is_output and saved.any_order then
+      local line = '    if not same(outputs[%d], %s) then\n      return false, "%s differs, in any order"\n    end'
+      table.insert(lines, line:format(position, expected, name))
+    elseif data.is_output then
+      table.insert(lines, ("    [%s] = %s,"):format(name, expected))
+    end
+  end
+  if lines[1] then
+    local form = saved.any_order and "  verify = function(_, outputs)\n%s\n    return true\n  end,"
+    add(form or "  expect = {\n%s\n  },", table.concat(lines, "\n"))
+  else
+    add("  verify = false,%s", launch.has_output and "" or " -- The launch wrote no new, finite values to check.")
+  end
+end
+
+---Errors should name lines of the captured file, and not of the program's folders.
+---@param source string
+---@return string
+local function without_line_marks(source)
+  if source:find "__LINE__" then return source end
+  source = source:gsub('^#line 1 "[^\n]*\n', ""):gsub("\n\n$", "")
+  return (source:gsub('#line (%d+) "[^\n]-([^/\n]*)"\n', "// %2, from line %1\n"))
+end
+
+---@param saved lucl.capture.Saved
 ---@return table<string, string|lucl.Array> contents By the name of each file
-function sweep_file.contents(launch, origin, why_fixed)
-  local names, contents = variable_names(launch), {}
-  local lines, source = {}, launch.source
+function sweep_file.contents(saved)
+  local launch, traits, lines = saved.launch, saved.traits, {}
+  local names, source = variable_names(launch), launch.source
   local function add(line, ...)
     table.insert(lines, line:format(...))
   end
@@ -201,40 +288,31 @@ function sweep_file.contents(launch, origin, why_fixed)
     if launch.has_parts and (value.data and value.data.image or not value.type and value.value) then
       error("it takes an image or a sampler beside buffers that overlap", 0)
     end
-    has_structs = has_structs or value.data ~= nil and value.data.type_name ~= nil
+    has_structs = has_structs or (value.data or {}).type_name or argument(value, names):find "program:type"
   end
+  local defines, options = own_defines(source)
   local settings = "options = options" .. (source.include and ", include = " .. literal(source.include) or "")
-  add("-- %s", one_line(origin))
+  add("-- %s", one_line(saved.origin))
   add("-- It ran on %s. To tune it: lucl sweep sweep.lua", one_line(launch.device.name))
   add 'local cl = require "lucl"\n'
   add 'local folder = debug.getinfo(1, "S").source:match "^@(.*/)" or ""'
-  add("local options = %s", literal(source.options))
+  add("local options = %s", literal(options))
   if has_structs then
-    add('local program = cl.queue():build_file(folder .. "kernel.cl", { %s }) -- for its structs', settings)
+    local all = next(defines) and settings .. ", defines = " .. literal(defines) or settings
+    add('local program = cl.queue():build_file(folder .. "kernel.cl", { %s }) -- for its structs', all)
   end
   add "local function load(name, type) return cl.load(folder .. name, { type = type }) end\n"
   for _, data in ipairs(launch.data) do
     add('local %s = load("%s.npy", %s)', names[data], names[data], type_literal(data))
-    contents[names[data] .. ".npy"] = data.before
   end
+  if saved.any_order then add("\n" .. SAME, one_line(traits.tickets or traits.atomics or "")) end
   add('\nreturn {\n  name = %s,\n  file = folder .. "kernel.cl",\n  %s,', quoted(launch.kernel), settings)
-  add_launch(add, launch, names, add_space(add, launch, why_fixed))
-  if not launch.has_output then
-    add "  verify = false, -- There is nothing to check: the launch wrote no new, finite values."
-  else
-    add "  expect = {"
-    for _, data in ipairs(launch.data) do
-      if data.is_output then
-        add('    [%s] = load("%s.expected.npy", %s),', names[data], names[data], type_literal(data))
-        contents[names[data] .. ".expected.npy"] = data.after
-      end
-    end
-    add "  },"
-  end
+  add_launch(add, launch, names, add_space(add, launch, defines, traits.groups or traits.order or traits.variables))
+  add_check(add, saved, names)
   if launch.timeout then add("  timeout = %d,", launch.timeout) end
   add "  reset = true, -- Every run starts from the captured data.\n}\n"
-  contents["sweep.lua"] = table.concat(lines, "\n")
-  return contents
+  local own = { ["sweep.lua"] = table.concat(lines, "\n"), ["kernel.cl"] = without_line_marks(source.text) }
+  return tables.copy(original.contents(launch, names), own)
 end
 
 return sweep_file

@@ -2,7 +2,7 @@
 local Run = require "lucl.layer.run"
 local capture = require "lucl.capture"
 local folder = require "lucl.capture.folder"
-local options = require "lucl.options"
+local of_run = require "lucl.launch.of_run"
 local plans = require "lucl.layer.plan"
 local program_flags = require "lucl.cli.program_flags"
 local sources = require "lucl.layer.sources"
@@ -11,66 +11,70 @@ local text = require "lucl.text"
 
 local say = program_flags.say
 
----@param given table The command's options
----@return lucl.layer.Plan
-local function plan_for(given)
-  local rules = {}
-  for i = 1, math.max(#given.kernel, 1) do
-    rules[i] = { action = "capture_one", kernel = given.kernel[i], launch = given.launch }
-  end
-  return { sample = plans.RARELY, limit = given.limit, rules = rules }
-end
-
----@param run lucl.layer.Run
----@param captured lucl.layer.Capture
----@param given table
----@return true|string outcome True, or why it failed
-local function save(run, captured, given)
-  local name = captured.site.name
-  local origin = ("Launch %d of %s, captured from %s."):format(given.launch, name, run.name)
-  local saved, why = sources.try(capture.save, run.log, captured, given.output, origin)
-  if not saved then
-    return why --[[@as string]]
-  end
+---@param saved lucl.capture.Saved
+---@return string? why It failed
+local function report(saved)
+  if saved.why then return saved.why end
   if saved.passed_over then say("%s has files that are edited or in use, so it is left alone.", saved.passed_over) end
   if saved.failure then
     local message = "%s was written, but its sweep does not give the program's results (%s). Either they vary from "
       .. "run to run, or they depend on more than the kernel's arguments"
     return message:format(saved.path, saved.failure)
   end
-  say("Captured %s. To tune it: lucl sweep %s/sweep.lua", name, saved.path)
+  say("Captured %s. To tune it: lucl sweep %s/sweep.lua", saved.launch.kernel, saved.path)
   if saved.overrun then
     say("The kernel writes out of bounds (%s). To find the line: lucl check %s/sweep.lua", saved.overrun, saved.path)
   end
   if not saved.launch.has_output then
     say "That launch wrote no new, finite values, so the sweep verifies nothing. --launch chooses another."
+  elseif saved.any_order then
+    local unchecked = table.concat(tables.sorted_keys(saved.unchecked), ", ")
+    local more = unchecked == "" and "" or (" It does not check %s, which differed even so."):format(unchecked)
+    say("It %s, so the sweep accepts its results in any order.%s", saved.traits.tickets or saved.traits.atomics, more)
   end
   local unknown = saved.launch.source.unknown
   if unknown then say("It still needs the program's own headers: %s.", unknown) end
-  return true
 end
 
 ---@param run lucl.layer.Run
----@param given table
----@param outcomes table<string, true|string> By kernel
-local function explain_missing(run, given, outcomes)
-  local counts = {}
-  for _, site in ipairs(run.log.sites) do
-    if site.kind == "kernel" then counts[site.name] = (counts[site.name] or 0) + site.count end
+---@param kernel lucl.launch.Kernel
+---@param launch integer
+---@return string why It has no capture
+local function explain_missing(run, kernel, launch)
+  if kernel.count >= launch and run.exit_code ~= 0 then
+    return ("the program ended during that launch, with %d"):format(run.exit_code)
   end
-  local names = tables.sorted_keys(counts)
-  if not names[1] then say "The program launched no kernel." end
-  for _, name in ipairs(given.kernel[1] and given.kernel or names) do
-    if not outcomes[name] and not counts[name] then
-      local launched = names[1] and "; it launched " .. table.concat(names, ", ") or ""
-      outcomes[name] = ("the program never launched it%s%s"):format(options.suggest(name, names), launched)
-    elseif not outcomes[name] and (counts[name] >= given.launch and run.exit_code ~= 0) then
-      outcomes[name] = ("the program ended during that launch, with %d"):format(run.exit_code)
-    elseif not outcomes[name] then
-      local launches = text.plural(counts[name], "time")
-      outcomes[name] = ("it was launched %s, and no process reached launch %d"):format(launches, given.launch)
+  return ("it was launched %s, and no process reached launch %d"):format(text.plural(kernel.count, "time"), launch)
+end
+
+---@param run lucl.layer.Run
+---@param given table The command's options
+---@param fail fun(name: string, why: string)
+---@return {captured: lucl.layer.Capture, origin: string}[] wanted In the order of their kernels' first launches
+local function choose(run, given, fail)
+  local kernels, named, wanted, counts = of_run.kernels(run.log), tables.set(given.kernel), {}, {}
+  if not kernels[1] then say "The program launched no kernel." end
+  table.sort(kernels, function(a, b)
+    return a.site.number < b.site.number
+  end)
+  for _, kernel in ipairs(kernels) do
+    local name, captured = kernel.name, kernel.captures[1]
+    if captured then
+      local origin = ("Launch %d of %s, captured from %s."):format(given.launch, name, run.name)
+      table.insert(wanted, { captured = captured, origin = origin })
+      counts[name] = (counts[name] or 0) + 1
+    elseif named[name] or not given.kernel[1] then
+      fail(name, explain_missing(run, kernel, given.launch))
     end
   end
+  for _, name in ipairs(tables.sorted_keys(counts)) do
+    local message = "%d kernels are called %s, from different sources, options or devices. Each gets a folder."
+    if counts[name] > 1 then say(message, counts[name], name) end
+  end
+  for name, why in pairs(of_run.never_launched(kernels, given.kernel)) do
+    fail(name, why)
+  end
+  return wanted
 end
 
 ---@type lucl.Subcommand
@@ -85,28 +89,32 @@ return {
 
   run = function(given)
     folder.make(given.output)
-    local outcomes = {}
-    local run <close> = Run.start(sources.without_caches(given.command), plan_for(given))
+    local plan = of_run.plan { kernels = given.kernel, launch = given.launch, limit = given.limit }
+    local run <close> = Run.start(sources.without_caches(given.command), tables.copy(plan, { sample = plans.RARELY }))
     local why = run:why_unseen()
     if why then
       say("lucl: %s", why)
       return program_flags.failure(run.exit_code)
     end
-    for _, captured in ipairs(run.log.captures) do
-      local name = captured.site.name
-      outcomes[name] = outcomes[name] or save(run, captured, given)
+    local failures, written = {}, {}
+    local function fail(name, reason)
+      failures[("Cannot capture %s: %s."):format(name, reason)] = true
     end
-    explain_missing(run, given, outcomes)
+    capture.save(run.log, choose(run, given, fail), given.output, function(saved)
+      local name, reason = saved.captured.site.name, report(saved)
+      written[name] = written[name] or not reason or nil
+      if reason then fail(name, reason) end
+    end)
     for _, note in ipairs(run.log.notes) do
       say("Note: %s.", note)
     end
-    local written, failed = false, false
-    for _, name in ipairs(tables.sorted_keys(outcomes)) do
-      written = written or outcomes[name] == true
-      failed = failed or outcomes[name] ~= true
-      if outcomes[name] ~= true then say("Cannot capture %s: %s.", name, outcomes[name]) end
+    for _, failure in ipairs(tables.sorted_keys(failures)) do
+      say("%s", failure)
     end
-    if not written or failed and given.kernel[1] then return program_flags.failure(run.exit_code) end
-    return run.exit_code
+    local is_whole = next(written) ~= nil
+    for _, name in ipairs(given.kernel) do
+      is_whole = is_whole and written[name]
+    end
+    return is_whole and run.exit_code or program_flags.failure(run.exit_code)
   end,
 }

@@ -26,6 +26,7 @@ local tables = require "lucl.tables"
 ---@field null boolean?
 ---@field value any A number, a table for a vector or a struct, or a sampler's options
 ---@field type lucl.ElementType? Of `value`, unless that is a sampler
+---@field type_name string? Likewise, for a struct
 ---@field bytes string? Of `value`, likewise
 ---@field as lucl.ElementType? A type of the same size, where lucl cannot work out the parameter's
 
@@ -60,12 +61,22 @@ function Launch.new(kernel, device, source, range)
   return setmetatable(self, Launch)
 end
 
+---Whether a Lua value stands for exactly an argument's bytes. A signalling NaN has none that does.
+---@param value lucl.launch.Value
+---@param given any
+---@return boolean
+function Launch.keeps_bits(value, given)
+  local held = cl.array(value.type, 1)
+  return pcall(held.fill, held, given) and held:bytes() == value.bytes
+end
+
 ---An argument that is not memory, as `q:run` and sweeps take it. Only a sweep takes a sampler in this form.
 ---@param value lucl.launch.Value
 ---@return any
 function Launch.plain(value)
   if value.scratch then return cl.scratch(value.scratch, value.as) end
   if value.null then return cl.null end
+  if value.bytes and not Launch.keeps_bits(value, value.value) then return cl.as(value.type, value.bytes) end
   return value.as and cl.as(value.as, value.value) or value.value
 end
 

@@ -168,6 +168,10 @@ function memory.assign(launch, uses, settings)
       table.insert(launch.data, value.data)
     end
     if value.data and value.data.is_output then launch.has_output = true end
+    local cleared = settings.clear_padding and value.bytes and without_padding(value.type, value.bytes)
+    if cleared and cleared ~= value.bytes then
+      value.bytes, launch.had_padding = cleared, true
+    end
     if value.part then launch.has_parts = true end
   end
   return launch

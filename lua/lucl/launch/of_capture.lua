@@ -67,8 +67,9 @@ local function plain_value(parameter, argument)
     if not element then
       return refuse("lucl cannot work out the layout of %s, of type %s", parameter.name, parameter.type)
     end
-    local value = memory.array_of(element, argument.bytes)[1]
-    return { value = value, bytes = argument.bytes, type = element, as = stand_in }
+    local value, bytes = memory.array_of(element, argument.bytes)[1], argument.bytes:sub(1, memory.size_of(element))
+    local type_name = type(element) ~= "string" and parameter.base or nil
+    return { value = value, bytes = bytes, type = element, type_name = type_name, as = stand_in }
   elseif kind == "sampler" and argument.kind == "sampler" then
     local normalized, addressing, filter = table.unpack(argument.details)
     local value = { normalized_coords = normalized ~= 0, addressing_mode = ADDRESSING[addressing] }

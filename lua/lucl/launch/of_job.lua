@@ -42,8 +42,8 @@ local function plain_value(parameter, given)
     return { value = tables.copy(value, { filter_mode = given.filter_mode }) }
   end
   local as = class == "as" and given.type or nil
-  local held = cl.array(as or parameter.element, 1)
-  held[1] = as and given.value or given
+  local value = as and given.value or given
+  local held = type(value) == "string" and cl.frombytes(as, value) or cl.array(as or parameter.element, 1):fill(value)
   return { value = held[1], bytes = held:bytes(), type = held.type, as = not parameter.element and as or nil }
 end
 
@@ -87,6 +87,7 @@ end
 return function(q, job)
   local kernel, args, uses = job.kernel, job.args or {}, {}
   if not kernel then return errors.raise "this takes a job of one kernel, {kernel =, range =, args =}" end
+  core.check_launch(q, table.pack(kernel, job.range, table.unpack(args, 1, args.n or #args)))
   if (core.data(kernel).svm or {})[1] then
     errors.raise("%s follows pointers in shared virtual memory, which a copy would not keep", kernel.name)
   end

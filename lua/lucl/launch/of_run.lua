@@ -70,6 +70,23 @@ function of_run.kernels(log)
   return list
 end
 
+---@param kernels lucl.launch.Kernel[]
+---@param wanted string[]
+---@return table<string, string> reasons For each of those names that no kernel has
+function of_run.never_launched(kernels, wanted)
+  local launched, reasons = {}, {}
+  for _, kernel in ipairs(kernels) do
+    launched[kernel.name] = true
+  end
+  local names = tables.sorted_keys(launched)
+  local others = names[1] and "; it launched " .. table.concat(names, ", ") or ""
+  for _, name in ipairs(wanted) do
+    reasons[name] = not launched[name] and "the program never launched it" .. options.suggest(name, names) .. others
+      or nil
+  end
+  return reasons
+end
+
 ---Raises where no launch of the kernel was captured.
 ---@param kernel lucl.launch.Kernel
 ---@return lucl.layer.Capture[] captures The whole ones, or else one that says what its problem is
@@ -106,21 +123,15 @@ end
 ---@return lucl.layer.Run run Closed, but with its exit code and its log. See `why_unseen`
 function of_run.each(command, settings, visit)
   local run <close> = Run.start(sources.without_caches(command), of_run.plan(settings))
-  local wanted, launched = tables.set(settings.kernels or {}), {}
-  for i, kernel in ipairs(of_run.kernels(run.log)) do
-    launched[kernel.name] = true
+  local kernels, wanted = of_run.kernels(run.log), tables.set(settings.kernels or {})
+  for i, kernel in ipairs(kernels) do
     local is_costly = settings.all or kernel.share >= LEAST_SHARE and i <= MOST_KERNELS
     if wanted[kernel.name] or not next(wanted) and is_costly then
       visit(kernel, sources.try(typical_launch, run.log, kernel))
     end
   end
-  local names = tables.sorted_keys(launched)
-  for _, name in ipairs(settings.kernels or {}) do
-    if not launched[name] then
-      local others = names[1] and "; it launched " .. table.concat(names, ", ") or ""
-      local why = ("the program never launched it%s%s"):format(options.suggest(name, names), others)
-      visit({ name = name, count = 0, total = 0, share = 0, captures = {} }, nil, why)
-    end
+  for name, why in pairs(of_run.never_launched(kernels, settings.kernels or {})) do
+    visit({ name = name, count = 0, total = 0, share = 0, captures = {} }, nil, why)
   end
   return run
 end
