@@ -9,8 +9,9 @@ local program_flags = {}
 local FAILED = 2
 
 ---@param parser table
-function program_flags.configure(parser)
-  parser:argument("command", "After --: the program and its arguments"):args "+"
+---@param is_optional boolean? The command also works without a program
+function program_flags.configure(parser, is_optional)
+  parser:argument("command", "After --: the program and its arguments"):args(is_optional and "*" or "+")
   -- argparse's own exit code for a mistyped option, 1, would read as the program's.
   parser.error = function(_, message)
     error(("%s\n\n%s"):format(message, parser:get_usage()), 0)

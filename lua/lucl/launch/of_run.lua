@@ -22,6 +22,7 @@ local ALLOWANCE = 1000000000 -- nanoseconds
 ---@class lucl.launch.Kernel
 ---@field name string
 ---@field site lucl.layer.Site? The first. There is none for a name that the program never launched
+---@field sites lucl.layer.Site[]? All of them
 ---@field count integer
 ---@field total number Seconds on the device
 ---@field share number Of all kernels' seconds
@@ -50,12 +51,13 @@ function of_run.kernels(log)
       local program = sources.trace(log, site.program)
       local key = ("%s %s %s"):format(site.name, program.key or program, site.queue.device.name)
       if not found[key] then
-        found[key] = { name = site.name, site = site, count = 0, total = 0, captures = {} }
+        found[key] = { name = site.name, site = site, count = 0, total = 0, captures = {}, sites = {} }
         table.insert(list, found[key])
       end
       local kernel = found[key]
       found[site], kernel.count, kernel.total = kernel, kernel.count + site.count, kernel.total + site.total
       total = total + site.total
+      table.insert(kernel.sites, site)
     end
   end
   for _, capture in ipairs(log.captures) do

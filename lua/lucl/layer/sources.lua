@@ -4,6 +4,7 @@ local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local join = require "lucl.program.join"
+local plan = require "lucl.layer.plan"
 local preprocess = require "lucl.program.preprocess"
 local source = require "lucl.source"
 local tables = require "lucl.tables"
@@ -37,7 +38,7 @@ local WHY_NO_SOURCE = {
 ---@param command lucl.CommandLine
 ---@return lucl.CommandLine
 function sources.without_caches(command)
-  return tables.copy(command, { env = { PYOPENCL_NO_CACHE = "1", OPENCV_OPENCL_CACHE_ENABLE = "0" } })
+  return tables.copy(command, { env = plan.NO_CACHES })
 end
 
 ---A program that was loaded from a binary stands for the one that the binary was taken from, if the log has that.
