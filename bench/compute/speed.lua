@@ -1,68 +1,49 @@
--- Arithmetic on floats in buffers: each kernel's share of the device's peak, and each call by the host's clock
--- beside PyOpenCL's arrays and, where it has the GPU, PyTorch.
+-- Arithmetic and algorithms: each call's kernels as a share of the device's peak, and the call by the host's clock beside
+-- PyOpenCL's arrays and, where it has the GPU, PyTorch. Usage: speed.lua PYTHON [COUNT...]
 local cl = require "lucl"
 local json = require "lucl.json"
 local statistics = require "lucl.statistics"
 local text = require "lucl.text"
 
 local python, q = arg[1], cl.queue()
-local count = q.device.type == "cpu" and 1 << 22 or 1 << 26 -- PyOpenCL takes minutes for the larger on a CPU
-local repeats = q.device.type == "cpu" and 9 or 200
-local x, y = q:buffer(cl.array("float", count):random(1)), q:buffer(cl.array("float", count):random(2))
-local same, out = q:compute("x", { x = x }), q:buffer("float", count)
-
-local CALLS = {
-  {
-    name = "sum",
-    arrays = 1,
-    run = function()
-      assert(q:reduce("sum", x) > 0)
-    end,
-  },
-  {
-    name = "2*x + y*y",
-    arrays = 3,
-    run = function()
-      q:compute("2*x + y*y", { x = x, y = y }, { into = out })
-      q:finish()
-    end,
-  },
-  {
-    name = "allclose",
-    arrays = 2,
-    run = function()
-      assert(q:allclose(x, same))
-    end,
-  },
-}
-
+local on_cpu = q.device.type == "cpu"
+local counts = arg[2] and { table.unpack(arg, 2) } or { on_cpu and 1 << 22 or 1 << 26, 1000 } -- PyOpenCL is slow on a CPU
 local peak = q:peak().bandwidth
-for _, call in ipairs(CALLS) do
+
+local function measure(call, repeats)
   local walls, kernels = {}, {}
-  call.run()
+  call.check(call.run(q))
   for i = 1, repeats do
     local began = cl.now()
-    call.run()
+    call.run(q)
     walls[i] = cl.now() - began
   end
-  for i = 1, repeats do
-    kernels[i] = cl.record(call.run).commands[1].duration
+  for i = 1, 9 do
+    kernels[i] = 0
+    for _, command in ipairs(cl.record(call.run, q).commands) do
+      if command.kind == "kernel" then kernels[i] = kernels[i] + command.duration end
+    end
   end
-  call.wall, call.kernel = statistics.median(walls), statistics.median(kernels)
+  return statistics.median(walls), statistics.median(kernels)
 end
 
-local pipe <close> =
-  assert(io.popen(("%s bench/compute/peers.py %d %d %s"):format(python, count, repeats, q.device.type)))
-local peers = assert(json.decode(pipe:read "a"))
-local rows = { { "", "kernel", "of peak", "lucl", "PyOpenCL", "/ lucl", "PyTorch", "/ lucl" } }
-for _, call in ipairs(CALLS) do
-  local share = ("%.0f%%"):format(100 * 4 * count * call.arrays / call.kernel / peak)
-  local row = { call.name, text.seconds(call.kernel), share, text.seconds(call.wall) }
-  for _, peer in ipairs { peers.pyopencl, peers.torch } do
-    table.insert(row, text.seconds(peer[call.name]))
-    table.insert(row, ("%.2f"):format(peer[call.name] / call.wall))
+for _, count in ipairs(counts) do
+  count = math.tointeger(count)
+  local repeats = on_cpu and count > 1 << 16 and 9 or 50
+  local command = ("%s bench/compute/peers.py %d %d %s"):format(python, count, repeats, q.device.type)
+  local pipe <close> = assert(io.popen(command))
+  local peers = assert(json.decode(pipe:read "a"))
+  local rows = { { "", "kernels", "of peak", "lucl", "PyOpenCL", "/ lucl", "PyTorch", "/ lucl" } }
+  for _, call in ipairs(dofile "bench/compute/calls.lua"(q, count)) do
+    local wall, kernels = measure(call, repeats)
+    local share = ("%.0f%%"):format(100 * 4 * count * call.arrays / kernels / peak)
+    local row = { call.name, text.seconds(kernels), share, text.seconds(wall) }
+    for _, peer in ipairs { peers.pyopencl, peers.torch or {} } do
+      table.insert(row, peer[call.name] and text.seconds(peer[call.name]) or "")
+      table.insert(row, peer[call.name] and ("%.2f"):format(peer[call.name] / wall) or "")
+    end
+    table.insert(rows, row)
   end
-  table.insert(rows, row)
+  print(("%s, peak %s, %d elements, medians of %d"):format(q.device.name, text.rate(peak, "B/s"), count, repeats))
+  print(text.table(rows, "lrrrrrrr"))
 end
-print(("%s, peak %s, medians of %d"):format(q.device.name, text.rate(peak, "B/s"), repeats))
-print(text.table(rows, "lrrrrrrr"))

@@ -1,6 +1,6 @@
 local cl = require "lucl"
-local kernels = require "lucl.compute.kernels"
 local support = require "spec.support"
+local work = require "lucl.compute.work"
 
 local INF, NAN = math.huge, 0 / 0
 
@@ -8,15 +8,15 @@ local INF, NAN = math.huge, 0 / 0
 for _, shape in ipairs { "cpu", "gpu" } do
   describe("in the shape for a " .. shape .. (shape == "gpu" and ", #slow" or ","), function()
     local q
-    local own = kernels.GEOMETRY
+    local own = work.GEOMETRY
 
     setup(function()
       q = cl.queue(support.queue().context)
-      kernels.GEOMETRY = { cpu = own[shape], gpu = own[shape] }
+      work.GEOMETRY = { cpu = own[shape], gpu = own[shape] }
     end)
 
     teardown(function()
-      kernels.GEOMETRY = own
+      work.GEOMETRY = own
     end)
 
     it("q:reduce and q:compute agree with the host at any length", function()
@@ -104,7 +104,7 @@ describe("q:reduce", function()
   it("names an unknown operation", function()
     support.fails(function()
       q:reduce("mean", cl.array("int", 1))
-    end, 'the operation must be "sum", "min" or "max"')
+    end, 'the operation must be "sum", "min", "max", "argmin" or "argmax"')
   end)
 end)
 

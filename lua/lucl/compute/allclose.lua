@@ -52,7 +52,7 @@ local function new_comparison(a_type, b_type)
     for component = 1, (tonumber(width) or 1) - 1 do
       text = ("fmax(%s, %s)"):format(text, term:gsub("@", (".s%x"):format(component)))
     end
-    return { what = "allclose", text = text, prelude = prelude, operation = "max" }
+    return { what = "allclose", kind = reduce.KIND, text = text, prelude = prelude, type = kind.Real, variant = "max" }
   end
   return { real = kind.Real, needed = greatest "lucl_needed(a@, b@, rtol)", size = greatest "lucl_size(b@)" }
 end
@@ -79,10 +79,10 @@ local function surely_close(q, a, b, settings)
   local comparison, given = comparisons[types], settings or {}
   local rtol, atol = core.default_tolerances(a.type, b.type)
   local inputs = { a = a, b = b, rtol = cl.as(comparison.real, math.min(given.rtol or rtol, LARGEST_RTOL)) }
-  local needed = reduce.run(q, comparison.needed, inputs)
+  local needed = reduce.run(q, comparison.needed, inputs, {})
   if needed <= (given.atol or 0) then return true end
   -- The data's scale, by which the default is multiplied, is never below its largest value or 1, whichever is less.
-  return not given.atol and needed <= atol and needed <= atol * reduce.run(q, comparison.size, { b = b })
+  return not given.atol and needed <= atol and needed <= atol * reduce.run(q, comparison.size, { b = b }, {})
 end
 
 ---@param q lucl.Queue

@@ -1,4 +1,4 @@
--- Building an expression's kernel once for each queue, and launching it.
+-- Building the kernels around an expression once for each queue, and launching them.
 local cache = require "lucl.program.cache"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
@@ -6,48 +6,41 @@ local observer = require "lucl.measure.observer"
 local operands = require "lucl.compute.operands"
 local syntax = require "lucl.compute.syntax"
 local templates = require "lucl.compute.templates"
+local whole = require "lucl.compute.whole"
+local work = require "lucl.compute.work"
 
 local kernels = {}
 
----@class lucl.Geometry for values of 4 bytes; wider ones get fewer lanes, and then smaller groups
----@field group integer a power of two
----@field lanes integer a power of two
----@field groups_per_unit number how many groups to aim at for each compute unit
-
----From `make bench-compute-tuning`.
----@type table<"cpu"|"gpu", table<"compute"|"reduce", lucl.Geometry>>
-kernels.GEOMETRY = {
-  cpu = {
-    compute = { group = 1, lanes = 16, groups_per_unit = 8 },
-    reduce = { group = 1, lanes = 32, groups_per_unit = 8 },
-  },
-  gpu = {
-    compute = { group = 256, lanes = 4, groups_per_unit = math.huge },
-    reduce = { group = 512, lanes = 32, groups_per_unit = 16 },
-  },
-}
-
-local MOST_TERMS = 1024 -- in one running total, whose rounding error grows with the square of their number
 local MOST_KERNELS = 256 -- for each queue
+
+---What an algorithm does with an expression.
+---@class lucl.KernelKind
+---@field write fun(kernel: lucl.ExpressionKernel, device: lucl.Device): string, lucl.Work gives the kernels' source
+---@field takes_any_type boolean? `write` needs no `value_type`, which saves the build that finds it
+---@field takes_scalars boolean? and no vectors
+---@field has_condition boolean?
 
 ---@class lucl.ExpressionCall
 ---@field what string the method's name
+---@field kind lucl.KernelKind
 ---@field text string
+---@field condition string? a second expression
 ---@field prelude string? functions that the text calls, where it is lucl's own
----@field operation lucl.Reduction?
+---@field type string? of such a text
+---@field variant string? whatever else the source depends on
 ---@field stored string? the result's type, where the caller chose it
 
 ---@class lucl.ExpressionKernel
 ---@field call lucl.ExpressionCall
 ---@field operands lucl.Operands
----@field stored string the type of what it writes: results, or a reduction's partial results
----@field is_real boolean
+---@field expressions lucl.Expression[] the text, and then the condition
+---@field rounds boolean see `operands.choose_types`
 ---@field products (string|integer)[][] see lucl.Syntax
----@field source string
----@field group integer
----@field lanes integer
----@field groups number how many to aim at
----@field package loaded {kernel: lucl.Kernel?} weak, since a kernel keeps its last buffers alive
+---@field data_type string? that of the input, where the text is only its name
+---@field value_type string the text's
+---@field stored string the type that STORE writes; `write` may set it
+---@field partial string? the type of what each group hands on
+---@field work lucl.Work
 local Kernel = {}
 Kernel.__index = Kernel
 
@@ -58,75 +51,86 @@ local MISTAKES = {
     .. "to keep the fraction, or (int)(a / b) to drop it",
 }
 
----Builds, and blames a failure on the user's text.
----@param q lucl.Queue
----@param source string
----@param expression lucl.Expression
----@param what string
----@return lucl.Program
-local function build(q, source, expression, what)
-  local ok, program = pcall(cache.program, q, source)
-  if ok then return program end
-  local failure = program --[[@as table]]
+---Raises a failed build as the fault of the user's text.
+---@param self lucl.ExpressionKernel
+---@param failure any
+local function blame(self, failure)
   if type(failure) ~= "table" or not failure.log then error(failure, 0) end
-  local misnamed = expression.operands[tonumber(failure.message:match "\ninputs:(%d+):")]
-  if misnamed then errors.raise("%s: '%s' cannot name an input, since OpenCL C uses it", what, misnamed.name) end
-  local one_line = expression.text:gsub("%s+", " ")
+  local call = self.call
+  local misnamed = self.operands[tonumber(failure.message:match "\ninputs:(%d+):")]
+  if misnamed then errors.raise("%s: '%s' cannot name an input, since OpenCL C uses it", call.what, misnamed.name) end
+  local one_line = (call.text .. (call.condition and "' where '" .. call.condition or "")):gsub("%s+", " ")
   local mistake = MISTAKES[failure.message:match "\n(%l+):%d+:%d+: error"]
-  if mistake then errors.raise("%s: cannot use '%s': %s", what, one_line, mistake) end
+  if mistake then errors.raise("%s: cannot use '%s': %s", call.what, one_line, mistake) end
   local names = {}
-  for position, operand in ipairs(expression.operands) do
-    names[position] = ("%s %s"):format(operand.widened or templates.value_type(operand.type), operand.name)
+  for position, operand in ipairs(self.operands) do
+    local type = templates.type_in(operand, self.expressions[1])
+    names[position] = ("%s %s%s"):format(type, operand.name, operand.is_whole and "[]" or "")
   end
   names[#names + 1] = "long i"
-  local headline = ("%s: cannot compile '%s', given %s"):format(what, one_line, table.concat(names, ", "))
+  local headline = ("%s: cannot compile '%s', given %s"):format(call.what, one_line, table.concat(names, ", "))
   -- Errors in the code around the expression only follow from those in it.
-  local details = failure.message:match "(\nexpression:.-)\nlucl:" or failure.message:match "\n.*" or ""
-  local reworded = core.driver_error(failure.code, failure.call, headline .. details)
+  local message = failure.message .. "\nlucl:"
+  local details = message:match "(\nexpression:.-)\nlucl:" or message:match "(\ncondition:.-)\nlucl:"
+  local reworded =
+    core.driver_error(failure.code, failure.call, headline .. (details or failure.message:match "\n.*" or ""))
   reworded.log = failure.log
   error(reworded)
 end
 
----Asks the compiler for the type of an expression.
----@param q lucl.Queue
----@param expression lucl.Expression
----@param what string
----@return string
-local function value_type_of(q, expression, what)
-  for _, operand in ipairs(expression.operands) do
-    local is_plain = operand.name == expression.text and operand.name:find "^%l$"
-    if is_plain then return templates.value_type(operand.type) end
+---Raises unless the call can use a value of this type.
+---@param self lucl.ExpressionKernel
+---@param value_type string?
+local function set_value_type(self, value_type)
+  local call = self.call
+  if not value_type then errors.raise("%s: '%s' must give a number or a vector of numbers", call.what, call.text) end
+  ---@cast value_type string
+  local width, stored_width = value_type:match "%d*$", (call.stored or value_type):match "%d*$"
+  if call.kind.takes_scalars and width .. stored_width ~= "" then
+    errors.raise("%s takes numbers, not vectors such as %s", call.what, width ~= "" and value_type or call.stored)
+  elseif width ~= "" and width ~= stored_width then
+    errors.raise("%s: '%s' gives %s, and the result's type is %s", call.what, call.text, value_type, call.stored)
   end
-  local candidates = {}
-  for scalar in ("char uchar short ushort int uint long ulong float double"):gmatch "%a+" do
-    if scalar ~= "double" or operands.has_double(q.device) then
-      for _, width in ipairs { "", "2", "3", "4", "8", "16" } do
-        candidates[#candidates + 1] = scalar .. width
-      end
-    end
-  end
-  local program = build(q, templates.probe(expression, candidates), expression, what)
-  local code <close> = q:buffer("int", 1)
-  local event = q:run(program:kernel(), 1, code)
-  local found = candidates[q:read(code, { after = event })[1]]
-  return found or errors.raise("%s: '%s' must give a number or a vector of numbers", what, expression.text)
+  self.value_type = value_type
 end
 
----@param device lucl.Device
----@param role "compute"|"reduce"
----@param widest string the type of which each lane holds most bytes
----@return integer group
----@return integer lanes
----@return number groups
-local function geometry(device, role, widest)
-  local best = kernels.GEOMETRY[device.type == "cpu" and "cpu" or "gpu"][role]
-  local words = math.max(core.builtin_sizes[widest] // 4, 1)
-  local group = best.group
-  local most = math.min(device.max_work_group_size, device.local_mem_size // (16 * words))
-  while group > 1 and group > most do
-    group = group // 2
+---Builds a source that starts with `templates.head`, and learns the types of its expressions.
+---@param self lucl.ExpressionKernel
+---@param q lucl.Queue
+---@param source string
+---@param head string? to build alone if that fails, since the cause may be a type that the kernels cannot take
+local function build(self, q, source, head)
+  local ok, program = pcall(cache.program, q, source)
+  if not ok and head and type(program) == "table" then build(self, q, head) end
+  if not ok then blame(self, program) end
+  local codes = core.argument_info(core.new_kernel(program, "lucl_types", false))[1].type:gmatch "%[(%d+)%]"
+  set_value_type(self, templates.type_of_code(tonumber(codes()) - 1))
+  local condition_type = self.call.condition and templates.type_of_code(tonumber(codes()) - 1)
+  if self.call.condition and (not condition_type or condition_type:find "%d") then
+    errors.raise("%s: the condition '%s' must give one number; use any() or all()", self.call.what, self.call.condition)
   end
-  return group, math.max(best.lanes // words, 1), best.groups_per_unit * device.max_compute_units
+end
+
+---Reads the texts, and chooses the inputs' types.
+---@param self lucl.ExpressionKernel
+---@param device lucl.Device
+local function read_texts(self, device)
+  local call, named = self.call, {}
+  for position, role in ipairs { "expression", call.kind.has_condition and "condition" or nil } do
+    local text = position == 1 and call.text or call.condition --[[@as string]]
+    errors.expect(text, "string", ("%s: the %s"):format(call.what, role))
+    if not text:find "%S" then errors.raise("%s: the %s is empty", call.what, role) end
+    local found = not call.prelude and syntax.check(text, self.operands, call.what) or nil
+    self.expressions[position] = { role = role, text = text, syntax = found, type = call.type }
+    if found then
+      named.names_float = named.names_float or found.names_float
+      named.names_double = named.names_double or found.names_double
+      table.move(found.products, 1, #found.products, #self.products + 1, self.products)
+    end
+  end
+  self.rounds = not call.prelude and operands.choose_types(self.operands, named, device)
+  local tokens = not call.prelude and self.expressions[1].syntax.tokens
+  self.data_type = tokens and #tokens == 1 and tokens[1].input and tokens[1].input.type or nil
 end
 
 ---@param q lucl.Queue
@@ -134,95 +138,66 @@ end
 ---@param inputs lucl.Inputs
 ---@return lucl.ExpressionKernel
 local function new_kernel(q, call, inputs)
-  local what, operation = call.what, call.operation
-  errors.expect(call.text, "string", what .. ": the expression")
-  if not call.text:find "%S" then errors.raise("%s: the expression is empty", what) end
-  if call.stored then operands.check_type(call.stored, q.device, what .. ": the result's type") end
-  local checked = operands.check(q, inputs, what)
-  local text = not call.prelude and syntax.check(call.text, checked, what)
-  local rounds = text and operands.choose_types(checked, text, q.device)
+  local device, has_double = q.device, operands.has_double(q.device)
+  if call.stored then operands.check_type(call.stored, device, call.what .. ": the result's type") end
+  local self = setmetatable({ call = call, stored = call.stored, expressions = {}, products = {} }, Kernel)
+  self.operands = operands.check(q, inputs, call.what)
+  read_texts(self, device)
+  syntax.check_products(self.products, inputs, call.what)
 
   local _ <close> = observer.start()
-  local expression =
-    { text = call.text, wrapped = text and text.wrapped or nil, prelude = call.prelude, operands = checked }
-  local value_type = value_type_of(q, expression, what)
-  if rounds and value_type == "double" then value_type = "float" end
-  local stored = call.stored or value_type
-  if text and (operands.is_real(value_type) or operands.is_real(stored)) then expression.divisions = text.divisions end
-  local self = setmetatable({ call = call, operands = checked, is_real = operands.is_real(value_type) }, Kernel)
-  self.products = text and text.products or {}
-  syntax.check_products(self.products, inputs, what)
-  local source
-  if operation then
-    local name = what == "reduce" and "reduce_" .. operation or what
-    source, self.stored = templates.reduce(expression, value_type, operation, name)
-    self.group, self.lanes, self.groups = geometry(q.device, "reduce", self.stored)
-  else
-    local width, stored_width = select(2, operands.split(value_type)), select(2, operands.split(stored))
-    if width ~= "" and width ~= stored_width then
-      errors.raise("%s: '%s' gives %s, and the result's type is %s", what, call.text, value_type, stored)
-    end
-    self.stored = stored
-    source = templates.compute(expression, value_type, stored)
-    self.group, self.lanes, self.groups = geometry(q.device, "compute", value_type)
+  local head, known_type = templates.head(self, has_double), call.type or self.data_type
+  if known_type then
+    set_value_type(self, templates.value_type(known_type))
+  elseif not call.kind.takes_any_type then
+    build(self, q, head)
   end
-  self.source = ("#define LUCL_GROUP %d\n#define LUCL_LANES %d\n%s"):format(self.group, self.lanes, source)
-  self.loaded = setmetatable({}, { __mode = "v" })
-  build(q, self.source, expression, what)
+  local body
+  body, self.work = call.kind.write(self, device)
+  self.work.source = head .. templates.macros(self.work) .. templates.storing(self.stored, has_double) .. body
+  build(self, q, self.work.source, head)
+  self.stored = self.stored or self.value_type
   return self
 end
 
----@type table<lucl.Queue, {count: integer, by_text: table<string, lucl.ExpressionKernel[]>}>
-local by_queue = setmetatable({}, { __mode = "k" })
-
----Checks the call and builds its kernel, unless a call of the same kind has been seen.
+---Checks the call and builds its kernels, unless a call of the same kind has been seen.
 ---@param q lucl.Queue
 ---@param call lucl.ExpressionCall
 ---@param inputs lucl.Inputs
 ---@return lucl.ExpressionKernel
 function kernels.get(q, call, inputs)
-  local known = by_queue[q]
-  for _, kernel in ipairs(known and known.by_text[call.text] or {}) do
+  local known = work.kept(q, "expressions")
+  for _, kernel in ipairs(known.by_text and known.by_text[call.text] or {}) do
     local seen = kernel.call
-    local same = seen.what == call.what and seen.operation == call.operation and seen.stored == call.stored
-    if same and seen.prelude == call.prelude and operands.match(kernel.operands, inputs) then
+    local same = seen.what == call.what and seen.variant == call.variant and seen.stored == call.stored
+    same = same and seen.prelude == call.prelude and seen.condition == call.condition
+    if same and operands.match(kernel.operands, inputs) then
       if kernel.products[1] then syntax.check_products(kernel.products, inputs, call.what) end
       return kernel
     end
   end
   local kernel = new_kernel(q, call, inputs)
-  if not known or known.count == MOST_KERNELS then known = { count = 0, by_text = {} } end
+  if not known.count or known.count == MOST_KERNELS then
+    known.count, known.by_text = 0, {}
+  end
   known.by_text[call.text] = known.by_text[call.text] or {}
   table.insert(known.by_text[call.text], kernel)
   known.count = known.count + 1
-  by_queue[q] = known
   return kernel
 end
 
----How elements are dealt to work-groups. It depends on the device and the count alone, so that sums repeat.
----@param kernel {group: integer, lanes: integer, groups: number}
----@param count integer at least 1
----@return integer groups
----@return integer span
-function kernels.divide(kernel, count)
-  local tile = kernel.group * kernel.lanes
-  local steps = math.ceil(count / tile / kernel.groups)
-  local most_steps = kernel.group == 1 and MOST_TERMS or MOST_TERMS // kernel.lanes
-  local span = tile * math.max(math.min(steps, most_steps), 1)
-  return (count + span - 1) // span, span
-end
-
----Enqueues it after all that is in the queue, and before all that follows, even where the queue is out of order.
+---Enqueues one of the kernels over all elements.
 ---@param q lucl.Queue
----@param out lucl.Buffer
+---@param entry string its name in the source
+---@param name string? in a timeline
 ---@param arguments lucl.Uploaded
-function Kernel:launch(q, out, arguments)
-  local kernel = self.loaded.kernel or cache.program(q, self.source):kernel()
-  self.loaded.kernel = kernel
-  local groups, span = kernels.divide(self, arguments.count)
-  if q.out_of_order then q:barrier() end
-  q:submit(kernel, groups * self.group, out, arguments.count, span, 0, table.unpack(arguments))
-  if q.out_of_order then q:barrier() end
+---@param ... any its arguments before PARAMETERS
+function Kernel:launch(q, entry, name, arguments, ...)
+  local groups, span = self.work:divide(arguments.count)
+  local all, own = { ... }, select("#", ...)
+  all[own + 1], all[own + 2], all[own + 3] = arguments.count, span, 0
+  self.work:launch(q, entry, name, groups, table.unpack(table.move(arguments, 1, #arguments, own + 4, all)))
+  if arguments.check then whole.watch(q, arguments.check) end
 end
 
 return kernels

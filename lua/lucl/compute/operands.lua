@@ -4,17 +4,21 @@ local errors = require "lucl.errors"
 local options = require "lucl.options"
 local syntax = require "lucl.compute.syntax"
 local tables = require "lucl.tables"
+local whole = require "lucl.compute.whole"
 
 local operands = {}
 
 ---@alias lucl.Elements lucl.Array|lucl.Buffer
----@alias lucl.Inputs table<string, lucl.Elements|number|lucl.As>
+---@alias lucl.Inputs table<string, lucl.Elements|lucl.Whole|number|lucl.As>
 
 ---@class lucl.Operand
 ---@field name string
 ---@field type string a built-in one
----@field class string "array" or "buffer", with a value for each element; anything else has one for all
----@field widened string? the type as which the expression reads a vector of 8 or 16 bits
+---@field position integer among the inputs
+---@field class string "array", "buffer", "as" or "number"
+---@field is_whole boolean the text indexes it
+---@field is_gathered boolean? with an index that only the device can check
+---@field last_index integer? the greatest of the other indices
 ---@field kind string see `kind_of`
 
 ---All that a kernel depends on, of the inputs.
@@ -54,10 +58,12 @@ local function kind_of(value)
   if number == "float" then return syntax.fits_float(value) and "float" or "double" end
   if number and value < 0 then return value >= -1 << 31 and "-int" or "-long" end
   if number then return value < 1 << 31 and "int" or "long" end
+  local prefix = type(value) == "table" and "whole " or ""
+  value = prefix ~= "" and whole.unwrap(value) or value
   local class, released = core.class_of(value)
   if released or class ~= "array" and class ~= "buffer" and class ~= "as" then return nil end
   if class == "buffer" and value.access == "write_only" then return nil end
-  return class .. tostring(value.type)
+  return prefix .. class .. tostring(value.type)
 end
 
 ---Raises unless arithmetic knows the type.
@@ -79,7 +85,8 @@ end
 ---@param what string
 ---@return lucl.Operand
 local function operand_of(q, name, value, what)
-  local kind = kind_of(value)
+  local kind, is_whole = kind_of(value), type(value) == "table"
+  value = whole.unwrap(value)
   local class, released = core.class_of(value)
   if not kind and class == "buffer" and not released then
     errors.raise("%s: %s is a write_only buffer, which kernels cannot read", what, name)
@@ -92,7 +99,7 @@ local function operand_of(q, name, value, what)
     errors.raise("%s: %s is %s, which no float holds, and %s has no double precision", what, name, value, q.device.name)
   end
   operands.check_type(element, q.device, what .. ": the type of " .. name)
-  return { name = name, class = class or "number", kind = kind, type = element }
+  return { name = name, class = class or "number", kind = kind, type = element, is_whole = is_whole }
 end
 
 ---@param operand lucl.Operand
@@ -120,25 +127,22 @@ function operands.check(q, inputs, what)
   local checked = { on_device = false }
   for position, name in ipairs(tables.sorted_keys(inputs)) do
     local operand = operand_of(q, name, inputs[name], what)
-    checked[position] = operand
+    checked[position], operand.position = operand, position
     if operand.class == "buffer" then checked.on_device = true end
   end
   return checked
 end
 
 ---Gives the Lua floats among the inputs their type: float beside float data, and double wherever more could be lost.
----Widens the vectors that the text's arithmetic would wrap.
 ---@param checked lucl.Operands
----@param text lucl.Syntax
+---@param text {names_float: boolean, names_double: boolean}
 ---@param device lucl.Device
 ---@return boolean rounds whether only literals can make the expression a double, which is then rounded to a float
 function operands.choose_types(checked, text, device)
   local data = {} -- the scalar types of the arrays and buffers
   local has_double, has_float = text.names_double, text.names_float
   for _, operand in ipairs(checked) do
-    local scalar, width = operands.split(operand.type)
-    local is_narrow = width ~= "" and (scalar:find "char" or scalar:find "short")
-    if is_narrow and text.widens then operand.widened = "int" .. width end
+    local scalar = operands.split(operand.type)
     if operands.has_elements(operand) then data[scalar] = true end
     has_double = has_double or scalar == "double"
     has_float = has_float or scalar == "float" and operand.class == "as"
@@ -148,7 +152,7 @@ function operands.choose_types(checked, text, device)
   for _, operand in ipairs(checked) do
     if operand.kind == "float" and is_double and operands.has_double(device) then operand.type = "double" end
   end
-  return float_data and not (has_double or wide_integers) or false
+  return float_data and not (has_double or wide_integers) and operands.has_double(device) or false
 end
 
 ---Whether `check` would give the same for these inputs.
@@ -167,12 +171,14 @@ function operands.match(checked, inputs)
   return count == #checked
 end
 
----A kernel's arguments. Closing them frees the buffers that were made for arrays.
+---The inputs as a kernel's arguments. Closing them frees the buffers that were made for arrays.
 ---@class lucl.Uploaded
 ---@field [integer] any
 ---@field count integer of elements
----@field shape integer[]? of the arrays that have one
+---@field shape integer[]? of the inputs that have one
 ---@field copies lucl.Buffer[]
+---@field by_element table<any, true> the buffers of which each element is read only for its own result
+---@field check lucl.IndexCheck?
 local Uploaded = {}
 
 function Uploaded:__close()
@@ -181,62 +187,145 @@ function Uploaded:__close()
   end
 end
 
----What a call's options say of its result.
----@class lucl.ResultSize
----@field count integer?
----@field counted_by string? the option that gives the count
----@field into lucl.Elements?
+---The length of the whole inputs, if they have one and the same.
+---@param checked lucl.Operands
+---@param inputs lucl.Inputs
+---@return integer? count
+local function size_of_wholes(checked, inputs)
+  local first
+  for _, operand in ipairs(checked) do
+    local value = operand.is_whole and inputs[operand.name].elements
+    if value and first and #value ~= #first then return nil end
+    first = first or value
+  end
+  return first and #first or nil
+end
 
 ---Raises unless the lengths agree, and the shapes.
 ---@param checked lucl.Operands
 ---@param inputs lucl.Inputs
----@param result lucl.ResultSize
 ---@param what string
+---@param common integer? the option `count`
+---@param into lucl.Elements? with an element for each of the inputs'
 ---@return integer count
 ---@return integer[]? shape
-local function common_size(checked, inputs, result, what)
-  local common, counted_by = result.count, result.counted_by
-  local shaped, shaped_name = nil, "`into`"
-  if result.into and core.class_of(result.into) == "array" and result.into.shape then shaped = result.into end
-  for _, operand in ipairs(checked) do
-    local value = inputs[operand.name]
-    local count = operands.has_elements(operand) and #value
-    if count and not common then
-      common, counted_by = count, operand.name
-    elseif count and count ~= common then
-      errors.raise("%s: the lengths differ: %d for %s, and %d for %s", what, common, counted_by, count, operand.name)
-    end
-    local conflict = shaped and core.shape_conflict(shaped, value)
-    if conflict then
-      errors.raise("%s: the shapes of %s and %s differ: %s", what, shaped_name, operand.name, conflict)
-    end
-    if not shaped and operand.class == "array" and value.shape then
-      shaped, shaped_name = value, operand.name
+local function common_size(checked, inputs, what, common, into)
+  local counted_by, shaped, shaped_name = "`count`", nil, nil
+  for position = into and 0 or 1, #checked do
+    local operand = checked[position]
+    if not operand or operands.has_elements(operand) and not operand.is_whole then
+      local name = operand and operand.name or "`into`"
+      local value = operand and inputs[name] or into --[[@as lucl.Elements]]
+      if not common then
+        common, counted_by = #value, name
+      elseif #value ~= common then
+        errors.raise("%s: the lengths differ: %d for %s, and %d for %s", what, common, counted_by, #value, name)
+      end
+      local conflict = shaped and core.shape_conflict(shaped, value)
+      if conflict then errors.raise("%s: the shapes of %s and %s differ: %s", what, shaped_name, name, conflict) end
+      if not shaped and core.data(value).shape then
+        shaped, shaped_name = value, name
+      end
     end
   end
-  common = common or errors.raise("%s: with no array or buffer among the inputs, give `count`", what)
+  common = common or size_of_wholes(checked, inputs)
+  if not common then errors.raise("%s: no input tells the number of elements, so give `count`", what) end
   return common, shaped and shaped.shape
 end
 
 ---@param q lucl.Queue
----@param checked lucl.Operands
----@param inputs lucl.Inputs
----@param result lucl.ResultSize
+---@param value lucl.Elements
+---@param uploaded lucl.Uploaded gets the copy of an array
+---@return lucl.Buffer
+local function on_device(q, value, uploaded)
+  if core.class_of(value) == "buffer" then
+    return value --[[@as lucl.Buffer]]
+  end
+  local copy = #value > 0 and q:buffer(value --[[@as lucl.Array]]) or core.result_buffer(q, value.type, 0)
+  table.insert(uploaded.copies, copy)
+  return copy
+end
+
+---Has each array or buffer of a list on the device.
+---@param q lucl.Queue
+---@param list lucl.Elements[]
 ---@param what string
 ---@return lucl.Uploaded
-function operands.upload(q, checked, inputs, result, what)
-  local count, shape = common_size(checked, inputs, result, what)
-  local uploaded = setmetatable({ copies = {}, count = count, shape = shape }, Uploaded)
-  for position, operand in ipairs(checked) do
-    local value = inputs[operand.name]
-    uploaded[position] = value
-    if operand.class == "array" and uploaded.count > 0 then
-      ---@cast value lucl.Array
-      uploaded[position] = q:buffer(value)
-      table.insert(uploaded.copies, uploaded[position])
+---@return boolean any_buffer
+function operands.upload_all(q, list, what)
+  local uploaded = setmetatable({ copies = {} }, Uploaded)
+  for position, elements in ipairs(list) do
+    if core.class_of(elements) == "buffer" and not kind_of(elements) then
+      errors.raise("%s: an input is a write_only buffer, which kernels cannot read", what)
     end
+    uploaded[position] = on_device(q, elements, uploaded)
+  end
+  return uploaded, #uploaded.copies < #list
+end
+
+---Adds the arguments by which a kernel checks the indices into a whole input, and checks those that are plain numbers.
+---@param q lucl.Queue
+---@param operand lucl.Operand
+---@param uploaded lucl.Uploaded
+---@param what string
+local function add_whole(q, operand, uploaded, what)
+  local buffer = uploaded[operand.position]
+  uploaded.by_element[buffer] = nil
+  if (operand.last_index or -1) >= #buffer then
+    errors.raise("%s", whole.complaint(what, operand.name, operand.last_index, #buffer))
+  end
+  if not operand.is_gathered then return end
+  if not uploaded.check then
+    uploaded.check = whole.new_check(q, what)
+    table.move({ uploaded.check.record, uploaded.check.call }, 1, 2, #uploaded + 1, uploaded)
+  end
+  uploaded.check.names[operand.position], uploaded.check.lengths[operand.position] = operand.name, #buffer
+  table.insert(uploaded, #buffer)
+end
+
+---@param q lucl.Queue
+---@param kernel lucl.ExpressionKernel
+---@param inputs lucl.Inputs
+---@param count number? the option
+---@param into lucl.Elements? with an element for each of the inputs'
+---@return lucl.Uploaded
+function operands.upload(q, kernel, inputs, count, into)
+  local checked, what = kernel.operands, kernel.call.what
+  local uploaded = setmetatable({ copies = {}, by_element = {} }, Uploaded)
+  uploaded.count, uploaded.shape = common_size(checked, inputs, what, math.tointeger(count), into)
+  for position, operand in ipairs(checked) do
+    local value = operand.is_whole and inputs[operand.name].elements or inputs[operand.name]
+    if operands.has_elements(operand) then
+      value = on_device(q, value --[[@as lucl.Elements]], uploaded)
+      uploaded.by_element[value] = true
+    end
+    uploaded[position] = value
+  end
+  for _, operand in ipairs(checked) do
+    if operand.is_whole and uploaded.count > 0 then add_whole(q, operand, uploaded, what) end
   end
   return uploaded
+end
+
+---Reads the arguments of a call that takes `(elements [, options])` or `(expression [, inputs [, options]])`.
+---@param what string
+---@param text string|lucl.Elements
+---@param inputs any
+---@param settings any
+---@return string text
+---@return lucl.Inputs inputs
+---@return any settings
+function operands.expression_or_elements(what, text, inputs, settings)
+  if type(text) ~= "userdata" then
+    return text, --[[@as string]]
+      inputs or {},
+      settings
+  end
+  if core.class_of(inputs) == "event" then inputs = nil end -- from q:read
+  if settings ~= nil or inputs ~= nil and type(inputs) ~= "table" then
+    errors.raise("%s: give either one array or buffer, or an expression and its inputs", what)
+  end
+  return "x", { x = text }, inputs
 end
 
 return operands

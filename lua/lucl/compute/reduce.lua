@@ -1,39 +1,160 @@
--- `q:reduce`: the sum, least or greatest value of an expression. The device gives a pair of partial results for each
--- work-group, and the host finishes.
+-- `q:reduce`: the sum of an expression, its least or greatest value, or the index of that. The device gives a pair of
+-- partial results for each work-group. The host finishes, or else a second kernel.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local kernels = require "lucl.compute.kernels"
-local observer = require "lucl.measure.observer"
 local operands = require "lucl.compute.operands"
 local options = require "lucl.options"
+local results = require "lucl.compute.results"
+local templates = require "lucl.compute.templates"
+local work = require "lucl.compute.work"
 
 local reduce = {}
 
----@alias lucl.Reduction "sum"|"min"|"max"
+---@alias lucl.Reduction "sum"|"min"|"max"|"argmin"|"argmax"
 
-local OPERATIONS = options.one_of { "sum", "min", "max" }
-local RULES = { count = operands.COUNT_RULE }
+---@class lucl.ReduceOptions
+---@field into? lucl.Elements
+---@field count? integer
+---@field name? string
 
----@type table<lucl.ExpressionKernel, {buffer: lucl.Buffer, pinned: lucl.Array, array: lucl.Array}>
-local kept_partials = setmetatable({}, { __mode = "k" })
+local OPERATIONS = options.one_of { "sum", "min", "max", "argmin", "argmax" }
+local RULES = { into = "array buffer", count = operands.COUNT_RULE, name = "string" }
 
----Room for the partial results on the device, and in pinned memory, into which a read is quickest.
----@param q lucl.Queue
+-- A running total is a pair. On a CPU each lane has its own; on a GPU, where registers are scarce, they share one.
+-- The groups' high parts go to the first half of `partials`, and their low parts to the second.
+local REDUCE = [[
+#define TOTALS (GROUP == 1 ? LANES : 1)
+#define EACH_TOTAL _Pragma("unroll") for (int lane = 0; lane < TOTALS; lane++)
+#define MERGE_GROUP \
+  local High highs[GROUP]; \
+  local Low lows[GROUP]; \
+  for (int others = GROUP / 2; others > 0; others /= 2) { \
+    if (item >= others && item < 2 * others) { \
+      highs[item] = item_high; \
+      lows[item] = item_low; \
+    } \
+    barrier(CLK_LOCAL_MEM_FENCE); \
+    if (item < others) MERGE(item_high, item_low, highs[item + others], lows[item + others]); \
+  } \
+  if (item > 0) return; \
+  FINISH(item_high, item_low)
+KERNEL $name(global void *partials, PARAMETERS) {
+  FIND_SPAN;
+  High high[TOTALS], item_high = START(VALUE(0));
+  Low low[TOTALS], item_low = 0;
+  EACH_TOTAL {
+    high[lane] = item_high;
+    low[lane] = 0;
+  }
+  WHILE_LANES_FIT {
+    Value values[LANES];
+    EACH_LANE values[lane] = VALUE(at + lane * GROUP);
+    EACH_LANE ADD(high[lane % TOTALS], low[lane % TOTALS], values[lane], at + lane * GROUP);
+  }
+  for (; at < end; at += GROUP) {
+    const Value value = VALUE(at);
+    ADD(item_high, item_low, value, at);
+  }
+  EACH_TOTAL MERGE(item_high, item_low, high[lane], low[lane]);
+  MERGE_GROUP;
+  ((global High *)partials)[get_group_id(0)] = item_high;
+  ((global Low *)partials)[get_num_groups(0) + get_group_id(0)] = item_low;
+}
+]]
+
+local FINISH = [[
+KERNEL reduce_finish(global void *out, global const void *partials, long groups) {
+  const int item = get_local_id(0);
+  global const High *all_highs = partials;
+  global const Low *all_lows = (global const Low *)partials + groups;
+  High item_high = START(all_highs[0]);
+  Low item_low = START(all_lows[0]);
+  for (long at = item; at < groups; at += GROUP) MERGE(item_high, item_low, all_highs[at], all_lows[at]);
+  MERGE_GROUP;
+  STORE(RESULT(item_high, item_low), 0);
+}
+]]
+
+-- Knuth's two-sum: `low` collects what each addition rounds away. Past an infinity that is NaN, and is dropped.
+local REAL_SUM = [[
+typedef Value High, Low;
+#define START(first) 0
+#define ADD(high, low, value, at) do { \
+    const High sum = high + value, taken = sum - high; \
+    low += (high - (sum - taken)) + (value - taken); \
+    high = sum; \
+  } while (0)
+#define MERGE(high, low, other_high, other_low) do { ADD(high, low, other_high, 0); low += other_low; } while (0)
+#define FINISH(high, low) low = isfinite(low) ? low : (Low)0
+#define RESULT(high, low) (convert_$Real(high) + convert_$Real(low))
+]]
+
+-- The upper and lower 32 bits are summed apart, so that no sum wraps. Narrower values all go to `low`.
+local INTEGER_SUM = [[
+typedef long$width High, Low;
+#define START(first) 0
+#define ADD(high, low, value, at) do { $add; } while (0)
+#define MERGE(high, low, other_high, other_low) do { high += other_high; low += other_low; } while (0)
+#define FINISH(high, low) do { high += low >> 32; low &= 0xffffffffL; } while (0)
+#define RESULT(high, low) ($result)
+]]
+
+local ADD_NARROW = "low += convert_long$width(value)"
+local ADD_LONG = "high += convert_long$width(value >> 32); low += convert_long$width(convert_uint$width(value))"
+local WRAPPED = "as_long$width(as_ulong$width(high) << 32) | low"
+-- With `low` signed, a small negative sum has no high part that would round it away.
+local ROUNDED = "convert_$Real(high + (low >> 31)) * 0x1p32f + convert_$Real(convert_int$width(low))"
+
+local EXTREME = [[
+typedef Value High, Low;
+#define START(first) first
+#define ADD(high, low, value, at) high = value $beats high || value != value ? value : high
+#define MERGE(high, low, other_high, other_low) ADD(high, low, other_high, 0)
+#define FINISH(high, low) low = high
+#define RESULT(high, low) high
+]]
+
+-- `low` is the index. An item meets its elements in order, so only a merge can find an equal one that is earlier.
+local INDEX = [[
+typedef Value High;
+typedef long Low;
+#define START(first) first
+#define BEATS(a, b) (!(b $beats= a) & (b == b))
+#define TAKE_IF(wins, high, low, value, at) do { const bool won = wins; high = won ? value : high; low = won ? at : low; } while (0)
+#define ADD(high, low, value, at) TAKE_IF(BEATS(value, high), high, low, value, at)
+#define MERGE(high, low, other, at) TAKE_IF(BEATS(other, high) | (!BEATS(high, other) & (at < low)), high, low, other, at)
+#define FINISH(high, low)
+#define RESULT(high, low) (low + 1)
+]]
+
 ---@param kernel lucl.ExpressionKernel
----@param count integer
----@return lucl.Buffer
----@return lucl.Array
-local function partials_for(q, kernel, count)
-  local kept = kept_partials[kernel]
-  if not kept or #kept.buffer ~= count then
-    local _ <close> = observer.start()
-    if not kept or #kept.pinned < count then kept = { pinned = q:pinned(kernel.stored, count) } end
-    kept.buffer = q:buffer(kernel.stored, count)
-    kept.array = kept.pinned:slice(1, count)
-    kept_partials[kernel] = kept
+---@param device lucl.Device
+---@return string, lucl.Work
+local function write(kernel, device)
+  local call, operation = kernel.call, kernel.call.variant --[[@as string]]
+  local scalar, width = operands.split(kernel.value_type)
+  local is_double = scalar == "double" or (call.stored or ""):find "^double"
+  local parts = { width = width, Real = (is_double and "double" or "float") .. width }
+  parts.name, parts.beats = call.what .. "_" .. operation, operation:find "min" and "<" or ">"
+  local totals = operation == "sum" and REAL_SUM or EXTREME
+  kernel.partial = kernel.value_type
+  if operation:find "^arg" then
+    totals, kernel.partial = INDEX, "long"
+  elseif operation == "sum" and not operands.is_real(scalar) then
+    parts.add = templates.fill(scalar:find "long" and ADD_LONG or ADD_NARROW, parts)
+    parts.result = templates.fill(operands.is_real(call.stored or "") and ROUNDED or WRAPPED, parts)
+    totals, kernel.partial = INTEGER_SUM, "long" .. width
   end
-  return kept.buffer, kept.array
+  local size = core.builtin_sizes[totals == INDEX and scalar or kernel.partial]
+  local source = templates.fill(totals .. REDUCE .. (call.stored and FINISH or ""), parts)
+  return source, work.new(device, call.what, size)
 end
+
+---@type lucl.KernelKind
+reduce.KIND = { write = write }
+---@type lucl.KernelKind
+local INDEX_KIND = { write = write, takes_scalars = true }
 
 ---high * 2^32 + low: an integer where one holds it, and otherwise the nearest float, as from `array:sum`.
 ---@param high number|number[]
@@ -52,23 +173,29 @@ local function join(high, low)
 end
 
 ---@param q lucl.Queue
----@param call lucl.ExpressionCall
+---@param call lucl.ExpressionCall whose variant is the operation
 ---@param inputs lucl.Inputs
----@param count integer?
+---@param settings lucl.ReduceOptions
 ---@return any
-function reduce.run(q, call, inputs, count)
-  local kernel, operation = kernels.get(q, call, inputs), call.operation
-  local arguments <close> =
-    operands.upload(q, kernel.operands, inputs, { count = count, counted_by = "`count`" }, call.what)
+function reduce.run(q, call, inputs, settings)
+  local kernel, operation, into = kernels.get(q, call, inputs), call.variant, settings.into
+  local arguments <close> = operands.upload(q, kernel, inputs, settings.count)
   if arguments.count == 0 then
     if operation ~= "sum" then errors.raise("%s: there are no elements, so there is no %s", call.what, operation) end
-    return core.public.array(kernel.stored, 0):sum()
+    if into then return q:compute("0", {}, { into = into, name = settings.name }) end
+    return core.public.array(kernel.partial, 0):sum()
   end
-  local groups = kernels.divide(kernel, arguments.count)
-  local buffer, partials = partials_for(q, kernel, 2 * groups)
-  kernel:launch(q, buffer, arguments)
-  q:read(buffer, { into = partials })
-  if operation ~= "sum" or kernel.is_real then return partials[operation](partials) end
+  if into and call.kind == INDEX_KIND then results.check_counts("reduce", call.stored, arguments.count) end
+  local groups = kernel.work:divide(arguments.count)
+  local buffer = work.partials(q, kernel.partial, 2 * groups)
+  kernel:launch(q, call.what .. "_" .. operation, settings.name, arguments, buffer)
+  if call.stored then
+    local out = into and results.target(q, into, call.stored, 1, {}) or work.partials(q, "ulong", 1)
+    kernel.work:launch(q, "reduce_finish", settings.name, 1, out, buffer, groups)
+    return into and results.deliver(q, out, into, true) or work.read(q, out, 1, 1)[1]
+  end
+  local partials = work.read(q, buffer, 1, 2 * groups)
+  if operation ~= "sum" or operands.is_real(kernel.partial) then return partials[operation](partials) end
   return join(partials:slice(1, groups):sum(), partials:slice(groups + 1):sum())
 end
 
@@ -76,24 +203,25 @@ end
 ---@param operation lucl.Reduction
 ---@param text string|lucl.Elements
 ---@param inputs lucl.Inputs?
----@param settings {count: integer?}?
----@return number|number[]
+---@param settings lucl.ReduceOptions?
+---@return number|number[]|lucl.Elements
 function reduce.reduce(q, operation, text, inputs, settings)
-  if type(text) == "userdata" then
-    if inputs ~= nil and core.class_of(inputs) ~= "event" then
-      errors.raise "reduce: give either one array or buffer, or an expression and its inputs"
-    end
-    ---@cast text lucl.Elements
-    inputs = { x = text }
-    text = "x"
-  end
-  ---@cast text string
   errors.expect(q, "queue", "what reduce is called on (with ':')")
   if not OPERATIONS.accepts(operation) then
     errors.raise("reduce: the operation must be %s, got %s", OPERATIONS.words, errors.show(operation))
   end
-  local count = settings ~= nil and math.tointeger(options.check(settings, RULES, "reduce").count) or nil
-  return reduce.run(q, { what = "reduce", text = text, operation = operation }, inputs or {}, count)
+  text, inputs, settings = operands.expression_or_elements("reduce", text, inputs, settings)
+  settings = settings ~= nil and options.check(settings, RULES, "reduce") or {}
+  results.check("reduce", settings.into, 1)
+  local finds_index = operation == "argmin" or operation == "argmax"
+  local stored = settings.into and settings.into.type --[[@as string]] or finds_index and "long" or nil
+  local kind = finds_index and INDEX_KIND or reduce.KIND
+  return reduce.run(
+    q,
+    { what = "reduce", kind = kind, text = text, variant = operation, stored = stored },
+    inputs,
+    settings
+  )
 end
 
 return reduce

@@ -10,17 +10,19 @@ local syntax = {}
 ---@field kind "name"|"number"|"symbol"
 ---@field is_operand boolean? an operand can end with it, so that an operator after it is binary
 ---@field cast string? of a ")" that closes a cast: the type's last word
+---@field input lucl.Operand? that it names
 ---@field starts integer? how many operations that may overflow start with it
 ---@field ends integer? how many end with it
 ---@field ends_division boolean? a division that may be meant to keep its fraction ends with it
 
----What the choice of types needs to know of the text.
+---What the choice of types and the templates need to know of the text.
 ---@class lucl.Syntax
 ---@field names_float boolean it has a float literal, cast or conversion
 ---@field names_double boolean it has a double cast or conversion, or a literal that only a double holds
 ---@field widens boolean whether to read vectors of 8 and 16 bits as ints, as C does scalars
----@field wrapped string the text with LUCL_WRAP() around each sum, difference and product
----@field divisions string? the text with " / 0" after each division that may be meant to keep its fraction
+---@field wrapped string the text with LUCL_WRAP() around each sum, difference and product, and with checked indices
+---@field divisions string? the text with " / LUCL_DIVISOR" after each division that may be meant to keep its fraction
+---@field tokens lucl.Token[]
 ---@field products (string|integer)[][] the factors of each product of Lua integers alone: inputs' names, or literals
 
 local PAIRS = tables.set { "//", "--", "++", "~=", "==", "!=", "<=", ">=", "<<", ">>", "&&", "||" }
@@ -41,7 +43,6 @@ local REFUSED = {
   ["or"] = "write `||` for `or`",
   ["not"] = "write `!` for `not`",
   ["math"] = "OpenCL C's functions have no prefix: write sqrt(x), M_PI and so on",
-  ["["] = "an input's name stands for one element, so write x for x[i], and v.x or v.s0 for a component",
   [";"] = ONE_EXPRESSION,
   ["{"] = ONE_EXPRESSION,
   ["#"] = ONE_EXPRESSION,
@@ -67,6 +68,12 @@ local function token_at(text, at)
   return text:sub(at, PAIRS[text:sub(at, at + 1)] and at + 1 or at), "symbol"
 end
 
+---@param token lucl.Token
+---@return boolean?
+local function names_type(token)
+  return TYPES[token.text:match "^u?(%l+)%d*$"] or SIZE_TYPES[token.text]
+end
+
 ---@param text string
 ---@return lucl.Token[]
 local function tokens_of(text)
@@ -76,9 +83,9 @@ local function tokens_of(text)
     at = at + #word
     if kind then
       local before = tokens[#tokens]
-      local is_type = before and (TYPES[before.text:match "^u?(%l+)%d*$"] or SIZE_TYPES[before.text])
+      local is_type = before and names_type(before)
       local is_cast = word == ")" and is_type and (tokens[#tokens - 2] or before).text ~= "sizeof"
-      local is_operand = kind ~= "symbol" or word == ")" and not is_cast
+      local is_operand = kind ~= "symbol" or word == "]" or word == ")" and not is_cast
       table.insert(tokens, { text = word, kind = kind, is_operand = is_operand })
       tokens[#tokens].cast = is_cast and before.text or nil
     end
@@ -113,7 +120,13 @@ end
 local function objection(tokens, at, has_long)
   local before, word, after = tokens[at - 1] or NONE, tokens[at].text, tokens[at + 1] or NONE
   local left, right = decimal(before), decimal(after)
-  if word == "^" and (left == 2 or left == 10 or right and (right % 1 ~= 0 or right >= 2 and right <= 10)) then
+  local is_whole = tokens[at].input and tokens[at].input.is_whole
+  if word == "[" and not (before.input and before.input.is_whole) then
+    return "an input's name stands for one element, so write x for x[i], and v.x or v.s0 for a component; "
+      .. "to index an input, give it as cl.whole(x)"
+  elseif is_whole and after.text ~= "[" then
+    return ("%s is given whole, so it needs an index, as in %s[i]"):format(word, word)
+  elseif word == "^" and (left == 2 or left == 10 or right and (right % 1 ~= 0 or right >= 2 and right <= 10)) then
     return "`^` is exclusive or in OpenCL C; write x * x or pow(x, y) for a power, or the bits in hexadecimal"
   elseif (word == "<<" or word == ">>") and right and right >= 32 then
     local is_int = left and left < 1 << 31 and (tokens[at - 2] or { text = "(" }).text == "("
@@ -165,7 +178,7 @@ local function mark_operations(tokens, refuse)
   local group = { sum = 1, product = 1, takes_commas = true } -- The compiler refuses a comma outside all parentheses.
   for at, token in ipairs(tokens) do
     local word, before = token.text, tokens[at - 1] or NONE
-    if token.kind == "symbol" and before.is_operand and word ~= "(" and word ~= "." then
+    if token.kind == "symbol" and before.is_operand and word ~= "(" and word ~= "[" and word ~= "." then
       end_operand(tokens, group, at)
     end
     if word == "(" then
@@ -173,7 +186,9 @@ local function mark_operations(tokens, refuse)
       local is_cast = group.is_cast or before.cast and not is_vector or before.text:find "^convert_"
       local takes_commas = before.kind == "name" or is_vector
       group = { outer = group, sum = at + 1, product = at + 1, takes_commas = takes_commas, is_cast = is_cast }
-    elseif word == ")" then
+    elseif word == "[" then
+      group = { outer = group, sum = at + 1, product = at + 1, is_cast = true }
+    elseif word == ")" or word == "]" then
       group = group.outer or group
     elseif word == "," and not group.takes_commas then
       refuse "a comma drops the value before it; a vector is written (float2)(a, b), and a fraction 2.5"
@@ -231,6 +246,44 @@ function syntax.fits_float(value)
   return not (size > 0 and size < 2 ^ -126 or size >= 2 ^ 128 - 2 ^ 103 and size < math.huge)
 end
 
+---Spells `x[index]` as a call of x's reader, which templates.lua writes. An index that is a plain number is noted in
+---x's `last_index` for the host to check, and for any other x `is_gathered`.
+---@param tokens lucl.Token[]
+---@param at integer
+---@return string
+local function with_readers(tokens, at)
+  local word, input = tokens[at].text, tokens[at].input
+  if not (input and input.is_whole) then return word == "[" and "" or word == "]" and ")" or word end
+  local digits = (tokens[at + 3] or NONE).text == "]" and tokens[at + 2].text:match "^%d+$"
+  local index = digits and math.tointeger(tonumber(digits))
+  if not index then
+    input.is_gathered = true
+    return (("lucl_gather@(lucl_input@, lucl_length@, lucl_record, lucl_call,"):gsub("@", input.position))
+  end
+  input.last_index = math.max(input.last_index or 0, index)
+  return ("lucl_load%d(lucl_input%d,"):format(input.position, input.position)
+end
+
+---A text of the same type that names no input, and so can stand outside a function. Clang wants a constant in a vector
+---literal there, so the parentheses of those hold a 1. Indices are left out too.
+---@param tokens lucl.Token[]
+---@param type_of fun(input: lucl.Operand): string
+---@return string
+function syntax.typed(tokens, type_of)
+  local words, depth = {}, 0 -- of the brackets that are being left out
+  for at, token in ipairs(tokens) do
+    local word, cast = token.text, (tokens[at - 1] or NONE).cast
+    if depth > 0 then
+      depth = depth + ((word == "(" or word == "[") and 1 or (word == ")" or word == "]") and -1 or 0)
+    elseif word == "[" or word == "(" and cast and cast:find "%d" and not names_type(tokens[at + 1] or NONE) then
+      words[#words + 1], depth = word == "(" and "(1)" or "", 1
+    else
+      words[#words + 1] = token.input and ("((%s)1)"):format(type_of(token.input)) or word == "i" and "1L" or word
+    end
+  end
+  return table.concat(words, " ")
+end
+
 ---@param text string
 ---@param operands lucl.Operands
 ---@param what string
@@ -240,13 +293,14 @@ function syntax.check(text, operands, what)
     errors.raise("%s: cannot use '%s': %s", what, text:gsub("%s+", " "), why)
   end
   local tokens, inputs = tokens_of(text), {}
-  local found, has_long, has_remainder = { names_float = false, names_double = false }, false, false
+  local found, has_long, has_remainder = { tokens = tokens, names_float = false, names_double = false }, false, false
   local grows, reads_bits = false, false
   for _, operand in ipairs(operands) do
     inputs[operand.name] = operand
     has_long = has_long or operand.type:find "long" ~= nil
   end
-  for _, token in ipairs(tokens) do
+  for at, token in ipairs(tokens) do
+    token.input = (tokens[at - 1] or NONE).text ~= "." and inputs[token.text] or nil
     local word, number = inputs[token.text] and "" or token.text, token.kind == "number"
     if REFUSED[word] then refuse(REFUSED[word]) end
     local real = number and math.type(decimal(token)) == "float" and decimal(token)
@@ -266,8 +320,8 @@ function syntax.check(text, operands, what)
   mark_operations(tokens, refuse)
   local wrapped, divisions, divides = {}, {}, false
   for at, token in ipairs(tokens) do
-    wrapped[at] = ("LUCL_WRAP("):rep(token.starts or 0) .. token.text .. (")"):rep(token.ends or 0)
-    divisions[at] = token.text .. (token.ends_division and " / 0" or "")
+    wrapped[at] = ("LUCL_WRAP("):rep(token.starts or 0) .. with_readers(tokens, at) .. (")"):rep(token.ends or 0)
+    divisions[at] = token.text .. (token.ends_division and " / LUCL_DIVISOR" or "")
     divides = divides or token.ends_division == true
   end
   found.wrapped = table.concat(wrapped, " ")

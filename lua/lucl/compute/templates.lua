@@ -1,17 +1,21 @@
--- The OpenCL C around a user's expression.
+-- The OpenCL C around a user's expression: the functions that give its value, and the macros that kernels are written in.
 --
 -- A work-group takes `span` consecutive elements. Each item reads LANES of them at a time, GROUP apart: on a GPU that
 -- keeps many coalesced loads in flight, and on a CPU, where GROUP is 1, the lanes become a vector register.
 local operands = require "lucl.compute.operands"
+local syntax = require "lucl.compute.syntax"
+local whole = require "lucl.compute.whole"
 
 local templates = {}
 
 ---@class lucl.Expression
+---@field role "expression"|"condition" the file in the compiler's messages
 ---@field text string
----@field wrapped string? see lucl.Syntax
----@field operands lucl.Operands
----@field prelude string? functions that the text calls
----@field divisions string? see lucl.Syntax; given where a division of integers is to be refused
+---@field syntax lucl.Syntax? of a user's text
+---@field type string? of a text of lucl's own
+
+local SCALARS = { "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double" }
+local WIDTHS = { "", "2", "3", "4", "8", "16" }
 
 -- OpenCL's own abs takes no reals, and gives an unsigned type, in which abs(x) - 5 would wrap. Without the call
 -- of max, the compiler would make an instruction that Oclgrind lacks.
@@ -24,26 +28,11 @@ local PREAMBLE = [[
 #define abs(x) ((x) <= (__typeof__(x))0 ? max(+(x), (__typeof__(x))0 - (x)) : +(x))
 ]]
 
--- Writes a number that stands for the expression's type.
-local PROBE = [[
-static int lucl_type_code($formals const long i) {
-#line 1 "inputs"
-$declarations
-  __typeof__((
-#line 1 "expression"
-$text))
-#line 1 "lucl"
-  lucl_value;
-  return $tests 0;
-}
-kernel void probe(global int *code) { *code = lucl_type_code($zeros 0); }
-]]
-
 -- Has the compiler refuse the text for what is otherwise a warning. The error's file is then $check.
 local CHECK = [[
 #pragma clang diagnostic push
 $pragmas
-static void lucl_check_$check($formals int lucl_unused) {
+static void lucl_$check_in_$role($formals int lucl_unused) {
   $declarations
   (void)(
 #line 1 "$check"
@@ -69,23 +58,59 @@ LUCL_KEEP(double) LUCL_KEEP_VECTORS(double)
 #endif
 ]]
 
--- The text as it was written serves only for its errors: in an initialiser, "2,5 * x" is one, and not a comma operator.
+-- The text as it was written serves only for its errors, which come first. In an initialiser, "2,5 * x" is one, and not
+-- a comma operator. A bool counts as an int, and a double that only literals made is rounded to a float.
 local VALUE = [[
-static inline $Value lucl_value($formals const long i, const long lucl_zero) {
+static void lucl_parse_$role($formals const long i) {
 #line 1 "inputs"
 $declarations
-  const $Value lucl_written =
-#line 1 "expression"
+  __typeof__((
+#line 1 "$role"
+$text))
+#line 1 "lucl"
+  lucl_value;
+}
+typedef __typeof__(($typed)) lucl_own_$role;
+typedef __typeof__(__builtin_choose_expr(LUCL_IS(lucl_own_$role, bool), 0,
+                   __builtin_choose_expr($rounds, 0.0f, ($typed)))) lucl_$role_t;
+enum { lucl_$role_code = LUCL_CODE(lucl_$role_t) };
+static inline lucl_$role_t lucl_$role($formals const long i, const long lucl_zero) {
+#line 1 "inputs"
+$declarations
+  if (0) {
+    const lucl_$role_t lucl_written =
+#line 1 "$role"
 $text;
 #line 1 "lucl"
+  }
   return $wrapped;
 }
-$checks
-#define VALUE(at) lucl_value($loads at, zero)
+]]
+
+local READERS = [[
+static inline $Type lucl_load$position(global const void *$name, long at) { return $load; }
+static inline $Type lucl_gather$position(global const void *data, long length, global int *record, int call, long at) {
+  return lucl_in_range(at, length, $position, record, call) ? lucl_load$position(data, at) : ($Type)0;
+}
+]]
+
+-- Drivers spell out an array's length in a kernel's argument info, which tells the host the types with no launch.
+local TYPES = [[
+kernel void lucl_types(global char (*codes)$lengths) {}
+typedef lucl_expression_t Value;
+#define PARAMETERS long count, long span, long zero $parameters
+#define VALUE(at) lucl_expression($loads at, zero)
+#define CONDITION(at) lucl_condition($loads at, zero)
+]]
+
+local MACROS = [[
+#define LUCL_GROUP %d
+#define LUCL_LANES %d
 #define GROUP LUCL_GROUP
 #define LANES LUCL_LANES
+#define TILE (GROUP * LANES)
 #define EACH_LANE _Pragma("unroll") for (int lane = 0; lane < LANES; lane++)
-#define WHILE_LANES_FIT for (; at + (LANES - 1) * GROUP < end; at += LANES * GROUP)
+#define WHILE_LANES_FIT for (; at + (LANES - 1) * GROUP < end; at += TILE)
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #define FIND_SPAN \
   const int item = get_local_id(0); \
@@ -94,98 +119,18 @@ $checks
   at += item
 ]]
 
--- All lanes are read before any is written, since the output may be an input.
-local COMPUTE = [[
-KERNEL compute(global void *out, long count, long span, long zero $parameters) {
-  FIND_SPAN;
-  WHILE_LANES_FIT {
-    $Value values[LANES];
-    EACH_LANE values[lane] = VALUE(at + lane * GROUP);
-    EACH_LANE STORE(values[lane], at + lane * GROUP);
-  }
-  for (; at < end; at += GROUP) STORE(VALUE(at), at);
-}
-]]
-
--- A running total is a pair. On a CPU each lane has its own; on a GPU, where registers are scarce, they share one.
--- The groups' high parts go to the first half of `out`, and their low parts to the second.
-local REDUCE = [[
-#define TOTALS (GROUP == 1 ? LANES : 1)
-#define EACH_TOTAL _Pragma("unroll") for (int lane = 0; lane < TOTALS; lane++)
-KERNEL $name(global void *out, long count, long span, long zero $parameters) {
-  FIND_SPAN;
-  Total high[TOTALS], low[TOTALS];
-  EACH_TOTAL {
-    high[lane] = START;
-    low[lane] = 0;
-  }
-  WHILE_LANES_FIT {
-    $Value values[LANES];
-    EACH_LANE values[lane] = VALUE(at + lane * GROUP);
-    EACH_LANE ADD(high[lane % TOTALS], low[lane % TOTALS], values[lane]);
-  }
-  Total item_high = START, item_low = 0;
-  for (; at < end; at += GROUP) {
-    const $Value value = VALUE(at);
-    ADD(item_high, item_low, value);
-  }
-  EACH_TOTAL MERGE(item_high, item_low, high[lane], low[lane]);
-#if GROUP > 1
-  local Total highs[GROUP], lows[GROUP];
-  for (int others = GROUP / 2; others > 0; others /= 2) {
-    if (item >= others && item < 2 * others) {
-      highs[item] = item_high;
-      lows[item] = item_low;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (item < others) MERGE(item_high, item_low, highs[item + others], lows[item + others]);
-  }
-#endif
-  if (item > 0) return;
-  FINISH(item_high, item_low);
-  ((global Total *)out)[get_group_id(0)] = item_high;
-  ((global Total *)out)[get_num_groups(0) + get_group_id(0)] = item_low;
-}
-]]
-
--- Knuth's two-sum: `low` collects what each addition rounds away. Past an infinity that is NaN, and is dropped.
-local REAL_SUM = [[
-typedef $Value Total;
-#define START 0
-#define ADD(high, low, value) do { \
-    const Total sum = high + value, taken = sum - high; \
-    low += (high - (sum - taken)) + (value - taken); \
-    high = sum; \
-  } while (0)
-#define MERGE(high, low, other_high, other_low) do { ADD(high, low, other_high); low += other_low; } while (0)
-#define FINISH(high, low) low = isfinite(low) ? low : (Total)0
-]]
-
--- The upper and lower 32 bits are summed apart, so that no sum wraps. Narrower values all go to `low`.
-local INTEGER_SUM = [[
-typedef long$width Total;
-#define START 0
-#define ADD(high, low, value) do { $add; } while (0)
-#define MERGE(high, low, other_high, other_low) do { high += other_high; low += other_low; } while (0)
-#define FINISH(high, low) do { high += low >> 32; low &= 0xffffffffL; } while (0)
-]]
-
-local ADD_NARROW = "low += convert_long$width(value)"
-local ADD_LONG = "high += convert_long$width(value >> 32); low += convert_long$width(convert_uint$width(value))"
-
-local EXTREME = [[
-typedef $Value Total;
-#define START VALUE(0)
-#define ADD(high, low, value) high = value $beats high || value != value ? value : high
-#define MERGE(high, low, other_high, other_low) ADD(high, low, other_high)
-#define FINISH(high, low) low = high
-]]
-
 ---@param template string
----@param values table<string, string>
+---@param values table<string, string|integer> for each $word
 ---@return string
-local function fill(template, values)
+function templates.fill(template, values)
   return (template:gsub("%$(%a+)", values))
+end
+local fill = templates.fill
+
+---@param work lucl.Work
+---@return string
+function templates.macros(work)
+  return MACROS:format(work.group, work.lanes)
 end
 
 ---Halves are read as floats, which needs no extension.
@@ -195,93 +140,181 @@ function templates.value_type(stored)
   return (stored:gsub("^half", "float"))
 end
 
----The declaration of an input's name.
+---The type that an input has in an expression. Vectors are widened where its arithmetic would wrap them.
 ---@param operand lucl.Operand
----@param value string
+---@param expression lucl.Expression
 ---@return string
-local function declare(operand, value)
-  if operand.widened then value = ("convert_%s(%s)"):format(operand.widened, value) end
-  return ("const %s %s = %s;"):format(operand.widened or templates.value_type(operand.type), operand.name, value)
+function templates.type_in(operand, expression)
+  local narrow_width = operand.type:match "char(%d+)" or operand.type:match "short(%d+)"
+  local widens = narrow_width and expression.syntax and expression.syntax.widens
+  return widens and "int" .. narrow_width or templates.value_type(operand.type)
 end
 
+---@param code integer as the compiler gave it
+---@return string? type nil for what is no number or vector
+function templates.type_of_code(code)
+  return code > 0 and SCALARS[(code - 1) // #WIDTHS + 1] .. WIDTHS[(code - 1) % #WIDTHS + 1] or nil
+end
+
+---@param has_double boolean
+---@return string source of LUCL_CODE(T), which numbers the types from 1
+local function type_codes(has_double)
+  local tests = {}
+  for code = 1, (#SCALARS - (has_double and 0 or 1)) * #WIDTHS do
+    tests[code] = ("LUCL_IS(T, %s) ? %d :"):format(templates.type_of_code(code), code)
+  end
+  return ("#define LUCL_IS __builtin_types_compatible_p\n#define LUCL_CODE(T) (%s 0)\n"):format(
+    table.concat(tests, " ")
+  )
+end
+local FIRST_REAL_CODE = 8 * #WIDTHS + 1
+
+---@param operand lucl.Operand
+---@return string value of its element `at`
+local function load(operand)
+  local scalar, width = operands.split(operand.type)
+  if scalar ~= "half" then return ("((global const %s *)lucl_input%d)[at]"):format(operand.type, operand.position) end
+  return ("vload%s_half%s(at, (global const half *)lucl_input%d)"):format(
+    width == "" and "" or "a",
+    width,
+    operand.position
+  )
+end
+
+---@param operand lucl.Operand
 ---@param expression lucl.Expression
----@param result_type string?
----@return table<string, string> values for the templates
-local function parts_of(expression, result_type)
-  local parts = { formals = "", declarations = "", zeros = "", parameters = "", loads = "", checks = "" }
-  parts.text, parts.wrapped, parts.Value = expression.text, expression.wrapped or expression.text, result_type
-  for position, operand in ipairs(expression.operands) do
-    local value_type, name = templates.value_type(operand.type), "lucl_input" .. position
-    local scalar, width = operands.split(operand.type)
-    local parameter, load = value_type .. " " .. name, name
-    if operands.has_elements(operand) then
-      parameter, load =
-        ("global const void *%s"):format(name), ("((global const %s *)%s)[at]"):format(operand.type, name)
-      if scalar == "half" then
-        load = ("vload%s_half%s(at, (global const half *)%s)"):format(width == "" and "" or "a", width, name)
-      end
+---@param value string of the operand's own type
+---@return string value of its type in the expression
+local function widen(operand, expression, value)
+  local wide = templates.type_in(operand, expression)
+  return wide == templates.value_type(operand.type) and value or ("convert_%s(%s)"):format(wide, value)
+end
+
+---The declaration of an input's name. That of a whole input only serves to check the text.
+---@param operand lucl.Operand
+---@param expression lucl.Expression
+---@param value string? the argument by default
+---@return string
+local function declare(operand, expression, value)
+  local type = templates.type_in(operand, expression)
+  if operand.is_whole then return ("global const %s *const %s = 0;"):format(type, operand.name) end
+  value = widen(operand, expression, value or "lucl_input" .. operand.position)
+  return ("const %s %s = %s;"):format(type, operand.name, value)
+end
+
+---How the inputs reach an expression's function, in the order of `operands.upload`.
+---@param checked lucl.Operands
+---@return {formals: string, parameters: string, loads: string}
+local function passing(checked)
+  local parts = { formals = "", parameters = "", loads = "" }
+  local function pass(type, name, operand)
+    parts.formals = ("%s%s %s, "):format(parts.formals, type, name)
+    parts.parameters = ("%s, %s %s"):format(parts.parameters, operand and "global const void *" or type, name)
+    parts.loads = ("%s%s, "):format(parts.loads, operand and load(operand) or name)
+  end
+  for position, operand in ipairs(checked) do
+    local type = operand.is_whole and "global const void *" or templates.value_type(operand.type)
+    pass(type, "lucl_input" .. position, operands.has_elements(operand) and not operand.is_whole and operand)
+  end
+  for position, operand in ipairs(checked) do
+    if operand.is_gathered and not parts.formals:find "lucl_record" then
+      pass("global int *", "lucl_record")
+      pass("int", "lucl_call")
     end
-    parts.formals = parts.formals .. ("%s %s, "):format(value_type, name)
-    -- A line each, so that an error's line tells which name OpenCL C refuses.
-    parts.declarations = parts.declarations .. declare(operand, name) .. "\n"
-    parts.zeros = parts.zeros .. "0, "
-    parts.parameters = parts.parameters .. ", " .. parameter
-    parts.loads = parts.loads .. load .. ", "
+    if operand.is_gathered then pass("long", "lucl_length" .. position) end
   end
   return parts
 end
 
+---@param checked lucl.Operands
 ---@param expression lucl.Expression
 ---@param check "signs"|"divisions"
 ---@param text string
 ---@param ... string warnings
 ---@return string
-local function check_source(expression, check, text, ...)
-  local parts = parts_of(expression)
-  parts.check, parts.text, parts.pragmas = check, text, ""
+local function check_source(checked, expression, check, text, ...)
+  local parts = { formals = passing(checked).formals, role = expression.role, check = check, text = text, pragmas = "" }
   for _, warning in ipairs { ... } do
     parts.pragmas = parts.pragmas .. ('#pragma clang diagnostic error "-W%s"\n'):format(warning)
   end
   -- As a constant, a value is known not to be negative.
   parts.declarations = "const long i = 1000;"
-  for position, operand in ipairs(expression.operands) do
+  for _, operand in ipairs(checked) do
     local is_natural = check == "signs" and (operand.kind == "int" or operand.kind == "long")
-    local value = is_natural and "1000" or "lucl_input" .. position
-    parts.declarations = parts.declarations .. declare(operand, value)
+    parts.declarations = parts.declarations .. declare(operand, expression, is_natural and "1000" or nil)
   end
   return fill(CHECK, parts)
 end
 
----The function that gives one element's value, and the checks on it.
+---The checks on a user's text that need its types.
+---@param checked lucl.Operands
 ---@param expression lucl.Expression
----@param parts table<string, string>
+---@param stores_reals boolean
 ---@return string
-local function value_source(expression, parts)
-  local divisions = expression.divisions
-  if divisions then parts.checks = check_source(expression, "divisions", divisions, "division-by-zero") end
-  for _, operand in ipairs(expression.operands) do
-    if not expression.prelude and (operand.type:find "^uint" or operand.type:find "^ulong") then
+local function checks(checked, expression, stores_reals)
+  local source, divisions = "", expression.syntax.divisions
+  if divisions then
+    local divisor = stores_reals and "0" or ("(lucl_%s_code < %d)"):format(expression.role, FIRST_REAL_CODE)
+    source = check_source(checked, expression, "divisions", divisions:gsub("LUCL_DIVISOR", divisor), "division-by-zero")
+  end
+  for _, operand in ipairs(checked) do
+    if operand.type:find "^uint" or operand.type:find "^ulong" then
       local text = expression.text:gsub("~", "+") -- A mask such as ~3 is negative, but harmless.
-      parts.checks = parts.checks .. check_source(expression, "signs", text, "sign-conversion", "sign-compare")
-      break
+      return source .. check_source(checked, expression, "signs", text, "sign-conversion", "sign-compare")
     end
   end
-  return PREAMBLE .. (expression.prelude or WRAP) .. fill(VALUE, parts)
+  return source
 end
 
+---The function that gives an expression's value for one element.
+---@param kernel lucl.ExpressionKernel
 ---@param expression lucl.Expression
----@param candidates string[] types
----@return string source whose kernel writes the position of the expression's type, or 0
-function templates.probe(expression, candidates)
-  local parts, tests = parts_of(expression), {}
-  for position, name in ipairs(candidates) do
-    tests[position] = ("__builtin_types_compatible_p(__typeof__(lucl_value), %s) ? %d :"):format(name, position)
-    if name == "int" then
-      tests[position] = "__builtin_types_compatible_p(__typeof__(lucl_value), bool) || " .. tests[position]
-    end
+---@return string
+local function value_source(kernel, expression)
+  local parts, role, readers =
+    passing(kernel.operands), --[[@as table]]
+    expression.role,
+    ""
+  parts.role, parts.text, parts.wrapped, parts.declarations = role, expression.text, expression.text, ""
+  parts.rounds = kernel.rounds and ("LUCL_IS(lucl_own_%s, double)"):format(role) or "0"
+  for position, operand in ipairs(kernel.operands) do
+    -- A line each, so that an error's line tells which name OpenCL C refuses.
+    parts.declarations = parts.declarations .. declare(operand, expression) .. "\n"
+    local reader =
+      { Type = templates.type_in(operand, expression), position = position, name = "lucl_input" .. position }
+    reader.load = operand.is_whole and widen(operand, expression, load(operand))
+    if reader.load then readers = readers .. fill(READERS, reader) end
   end
-  parts.tests = table.concat(tests, "\n    ")
-  return PREAMBLE .. (expression.prelude or "") .. fill(PROBE, parts)
+  if not expression.syntax then
+    parts.typed = ("(%s)1"):format(expression.type)
+    return fill(VALUE, parts)
+  end
+  parts.wrapped = expression.syntax.wrapped
+  parts.typed = syntax.typed(expression.syntax.tokens, function(operand)
+    return templates.type_in(operand, expression)
+  end)
+  local stores_reals = role == "expression" and operands.is_real(kernel.call.stored or "")
+  -- Each expression has its own readers, since it may widen their vectors.
+  local source = (readers .. fill(VALUE, parts)):gsub("lucl_%l+%d+%(", function(call)
+    return role .. "_" .. call
+  end)
+  return source .. checks(kernel.operands, expression, stores_reals)
+end
+
+---All that comes before a call's kernels. They get the inputs as PARAMETERS, and use VALUE(at) and CONDITION(at).
+---@param kernel lucl.ExpressionKernel
+---@param has_double boolean
+---@return string
+function templates.head(kernel, has_double)
+  local parts = passing(kernel.operands) --[[@as table]]
+  local source = PREAMBLE .. type_codes(has_double) .. (kernel.call.prelude or WRAP)
+  if parts.formals:find "global const void" then source = source .. whole.SOURCE end
+  parts.lengths = ""
+  for _, expression in ipairs(kernel.expressions) do
+    source = source .. value_source(kernel, expression)
+    parts.lengths = ("%s[1 + lucl_%s_code]"):format(parts.lengths, expression.role)
+  end
+  return source .. fill(TYPES, parts)
 end
 
 ---Real values saturate on their way to an integer type, since C leaves that undefined.
@@ -301,37 +334,21 @@ local function store(value_type, stored)
   return ("((global %s *)out)[at] = convert_%s%s(%s)"):format(stored, stored, saturate and "_sat" or "", value)
 end
 
----The kernels need LUCL_GROUP and LUCL_LANES defined.
----@param expression lucl.Expression
----@param value_type string
----@param stored string the result's type
+---Defines STORE(value, at), which converts a value of any type that can be stored, and writes it to `out`.
+---@param stored string? `Value` by default
+---@param has_double boolean
 ---@return string
-function templates.compute(expression, value_type, stored)
-  local parts = parts_of(expression, value_type)
-  local storing = ("#define STORE(value, at) %s\n"):format(store(value_type, stored))
-  return value_source(expression, parts) .. storing .. fill(COMPUTE, parts)
-end
-
----@param expression lucl.Expression
----@param value_type string
----@param operation "sum"|"min"|"max"
----@param name string the kernel's
----@return string source
----@return string total_type
-function templates.reduce(expression, value_type, operation, name)
-  local parts = parts_of(expression, value_type)
-  local scalar, width = operands.split(value_type)
-  parts.width, parts.name = width, name
-  local totals, total_type = EXTREME, value_type
-  if operation ~= "sum" then
-    parts.beats = operation == "min" and "<" or ">"
-  elseif operands.is_real(value_type) then
-    totals = REAL_SUM
-  else
-    parts.add = fill(scalar:find "long" and ADD_LONG or ADD_NARROW, parts)
-    totals, total_type = INTEGER_SUM, "long" .. width
+function templates.storing(stored, has_double)
+  if not stored then return "#define STORE(value, at) ((global Value *)out)[at] = value\n" end
+  local lines, width = { "#define STORE(value, at) lucl_store(value, out, at)\n" }, select(2, operands.split(stored))
+  local overload =
+    "static inline void __attribute__((overloadable)) lucl_store(%s value, global void *out, long at) { %s; }\n"
+  for _, scalar in ipairs { table.unpack(SCALARS, 1, #SCALARS - (has_double and 0 or 1)) } do
+    for _, value_type in ipairs { scalar, width ~= "" and scalar .. width or nil } do
+      table.insert(lines, overload:format(value_type, store(value_type, stored)))
+    end
   end
-  return value_source(expression, parts) .. fill(totals .. REDUCE, parts), total_type
+  return table.concat(lines)
 end
 
 return templates

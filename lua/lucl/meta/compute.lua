@@ -25,3 +25,13 @@ function Queue:reduce(operation, expression, inputs, options) end
 ---@return boolean close
 ---@return string? difference
 function Queue:allclose(got, wanted, options) end
+
+---@class lucl.core
+local core = {}
+
+---A buffer with any contents, which may take the memory of an earlier result that has been freed.
+---@param q lucl.Queue
+---@param type lucl.ElementType
+---@param count integer from 0
+---@return lucl.Buffer
+function core.result_buffer(q, type, count) end

@@ -1,0 +1,213 @@
+-- `q:histogram`: how many values lie in each of some equal bins. The host finds the edges by NumPy's arithmetic, and the
+-- device compares with them, so that a value near an edge falls as it does there.
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local kernels = require "lucl.compute.kernels"
+local operands = require "lucl.compute.operands"
+local options = require "lucl.options"
+local results = require "lucl.compute.results"
+local templates = require "lucl.compute.templates"
+local work = require "lucl.compute.work"
+
+local cl = core.public
+
+---@class lucl.HistogramOptions: lucl.ComputeOptions
+---@field bins? integer
+---@field min? number
+---@field max? number
+
+local MOST_BINS = 1 << 24
+local FINITE = options.number("a finite number", function(n)
+  return math.abs(n) < math.huge
+end)
+local RULES = {
+  bins = options.number("a whole number from 1 to " .. MOST_BINS, function(n)
+    return n >= 1 and n <= MOST_BINS and n % 1 == 0
+  end),
+  min = FINITE,
+  max = FINITE,
+  into = "array buffer",
+  type = "string",
+  count = operands.COUNT_RULE,
+  name = "string",
+}
+
+-- A group counts in local memory, if the bins fit there. `out` has 64 bits a bin, and atomics only 32.
+local SOURCE = [[
+typedef $Edge Edge;
+#define LOCAL_BINS $localbins
+static inline void add(global uint *out, int bin, uint amount) {
+  if (atomic_add(out + 2 * bin + $low, amount) + amount < amount) atomic_inc(out + 2 * bin + 1 - $low);
+}
+// Arithmetic guesses the bin. Where the edges disagree, a search finds it.
+static inline int bin_of(Edge value, global const Edge *edges, int bins, Edge least, $Real scale) {
+  int bin = (int)fmin(($Real)(value - least) * scale, ($Real)(bins - 1));
+  if ((edges[bin] <= value) & (value < edges[bin + 1])) return bin;
+  bin = 0;
+  for (int above = bins; above - bin > 1;) {
+    const int middle = (bin + above) / 2;
+    if (edges[middle] <= value) bin = middle; else above = middle;
+  }
+  return bin;
+}
+#define COUNT(value) if ((value >= least) & (value <= most)) { \
+    const int bin = bin_of(value, edges, bins, least, scale); \
+    if (bins > LOCAL_BINS) add(out, bin, 1); else if (GROUP == 1) counts[bin]++; else atomic_inc(counts + bin); \
+  }
+#define EACH_BIN for (int bin = item; bin < (bins > LOCAL_BINS ? 0 : bins); bin += GROUP)
+KERNEL histogram(global void *out, global const void *all_edges, int bins, $Real scale, PARAMETERS) {
+  FIND_SPAN;
+  local uint counts[LOCAL_BINS];
+  global const Edge *edges = all_edges;
+  const Edge least = edges[0], most = edges[bins];
+  EACH_BIN counts[bin] = 0;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  WHILE_LANES_FIT {
+    Edge values[LANES];
+    EACH_LANE values[lane] = $convert(VALUE(at + lane * GROUP));
+    EACH_LANE COUNT(values[lane]);
+  }
+  for (; at < end; at += GROUP) {
+    const Edge value = $convert(VALUE(at));
+    COUNT(value);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  EACH_BIN if (counts[bin]) add(out, bin, counts[bin]);
+}
+]]
+
+---The type in which values are compared. NumPy compares integers as doubles, which differs only from 2^53.
+---@param kernel lucl.ExpressionKernel
+---@return string
+local function edge_type(kernel)
+  return operands.is_real(kernel.value_type) and kernel.value_type or kernel.call.variant --[[@as string]]
+end
+
+---@type lucl.KernelKind
+local KIND = {
+  takes_scalars = true,
+  write = function(kernel, device)
+    local edge = edge_type(kernel)
+    operands.check_type(edge, device, "histogram: the type for edges from 2^53")
+    local parts = { Edge = edge, Real = edge == "double" and edge or "float", low = device.endian_little and 0 or 1 }
+    parts.convert = "convert_" .. edge .. (edge == "long" and "_sat" or "")
+    parts.localbins = math.min(4096, device.local_mem_size // 8)
+    return templates.fill(SOURCE, parts), work.new(device, "histogram", 4)
+  end,
+}
+
+---@param type string a real one
+---@return fun(value: number): number nearest
+local function rounding_to(type)
+  local cell = cl.array(type, 1)
+  local overflow = type == "half" and 65520 or type == "float" and 2 ^ 128 - 2 ^ 103 or math.huge
+  return function(value)
+    if math.abs(value) >= overflow then return value * math.huge end
+    cell[1] = value
+    return cell[1]
+  end
+end
+
+---As `numpy.histogram_bin_edges`. That computes in the data's type if the range came from the data, and else in double.
+---@param data_type string
+---@param bins integer
+---@param least number
+---@param most number
+---@param from_data boolean
+---@return lucl.Array edges of doubles
+local function edges_of(data_type, bins, least, most, from_data)
+  local type = operands.is_real(data_type) and data_type or "double"
+  local round, store = rounding_to(from_data and type or "double"), rounding_to(type)
+  if least == most then
+    least, most = round(least - 0.5), round(most + 0.5)
+  end
+  local width = round(most - least)
+  local edges, step, before = cl.array("double", bins + 1), round(width / round(bins)), -math.huge
+  for k = 0, bins do
+    local edge = store(k == bins and most or round(round(round(k) * step) + least))
+    if not (edge > before and edge < math.huge) then
+      errors.raise("histogram: %s has no %d distinct, finite edges from %s to %s", type, bins + 1, least, most)
+    end
+    edges[k + 1], before = edge, edge
+  end
+  return edges
+end
+
+---The range that the options give, or else the data.
+---@param q lucl.Queue
+---@param text string
+---@param inputs lucl.Inputs
+---@param settings lucl.HistogramOptions
+---@param kernel lucl.ExpressionKernel
+---@param count integer
+---@return number, number
+local function range_of(q, text, inputs, settings, kernel, count)
+  local function limit(operation, if_empty)
+    if settings[operation] or count == 0 then return (settings[operation] or if_empty) + 0.0 end
+    local found = q:reduce(operation, text, inputs, { count = count, name = settings.name })
+    if not FINITE.accepts(found) then
+      errors.raise("histogram: the data's %s is %s, so give `min` and `max`", operation, found)
+    end
+    return kernel.value_type == "ulong" and found < 0 and (found >> 1 | found & 1) * 2.0 or found + 0.0
+  end
+  local least = limit("min", settings.max and settings.max - 1 or 0)
+  local most = limit("max", least + 1)
+  if least > most then errors.raise("histogram: `min` is %s, which is above `max`, %s", least, most) end
+  return least, most
+end
+
+---The edges on the device. Those of the last call are kept.
+---@param q lucl.Queue
+---@param kernel lucl.ExpressionKernel
+---@param ... any for `edges_of`, after the type
+---@return lucl.Buffer
+---@return number scale bins in a unit
+local function upload_edges(q, kernel, ...)
+  local kept, data_type, type = work.kept(q, "edges"), kernel.data_type or kernel.value_type, edge_type(kernel)
+  local key = ("%s %s %d %a %a %s"):format(type, data_type, ...)
+  if kept.key ~= key then
+    local edges = edges_of(data_type, ...)
+    local bins, scale = #edges - 1, (#edges - 1) / (edges[#edges] - edges[1])
+    for k = 1, type == "long" and bins + 1 or 0 do
+      edges[k] = k <= bins and math.ceil(edges[k]) or math.floor(edges[k])
+    end
+    kept.edges, kept.scale = work.quietly(q, "buffer", edges:convert(type)), math.min(scale, 1e38)
+    kept.key = key
+  end
+  return kept.edges, kept.scale
+end
+
+---@param q lucl.Queue
+---@param text string|lucl.Elements
+---@param inputs lucl.Inputs|lucl.HistogramOptions|nil
+---@param settings lucl.HistogramOptions?
+---@return lucl.Elements
+return function(q, text, inputs, settings)
+  errors.expect(q, "queue", "what histogram is called on (with ':')")
+  text, inputs, settings = operands.expression_or_elements("histogram", text, inputs, settings)
+  settings = options.check(settings, RULES, "histogram")
+  local into, stored = settings.into, results.chosen_type("histogram", settings) or "long"
+  local bins = math.tointeger(settings.bins) or into and #into > 0 and #into or 10
+  results.check("histogram", into, bins)
+  local function kernel_comparing(integers_as)
+    return kernels.get(q, { what = "histogram", kind = KIND, text = text, variant = integers_as }, inputs)
+  end
+  local kernel = kernel_comparing "long"
+  local arguments <close> = operands.upload(q, kernel, inputs, settings.count)
+  results.check_counts("histogram", stored, arguments.count)
+  local least, most = range_of(q, text, inputs, settings, kernel, arguments.count)
+  if edge_type(kernel) == "long" and math.max(-least, most) >= 2 ^ 53 then kernel = kernel_comparing "double" end
+  local edges, scale =
+    upload_edges(q, kernel, bins, least, most, not (settings.min or settings.max) and arguments.count > 0)
+
+  local counts = results.target(q, stored == "long" and into or nil, "long", bins, arguments)
+  work.order(q)
+  q:fill(counts, 0)
+  if arguments.count > 0 then kernel:launch(q, "histogram", settings.name, arguments, counts, edges, bins, scale) end
+  work.order(q)
+  if stored ~= "long" then
+    local longs <close> = counts
+    counts = q:compute("x", { x = longs }, { type = stored, name = settings.name }) --[[@as lucl.Buffer]]
+  end
+  return results.deliver(q, counts, into, kernel.operands.on_device)
+end

@@ -1,0 +1,218 @@
+-- The kernels behind `q:scan` and `q:select`, which join the TERM of each element with those of all before it.
+--
+-- A group takes its span one tile at a time. It must first learn the total of all earlier spans. Either two kernels
+-- find those totals beforehand, which reads the input twice, or each group is one tile and waits for the earlier ones.
+local core = require "lucl.core"
+local group_source = require "lucl.algorithms.group"
+local templates = require "lucl.compute.templates"
+local work = require "lucl.compute.work"
+
+local prefixes = {}
+
+-- `carry` runs over many tiles, so for a real sum `lost` collects what each addition rounds away.
+local CARRY = [[
+#if ROUNDS
+#define CARRIED(value) (carry + (lost + (value)))
+#define CARRY(value) do { \
+    const Sum sum = carry + value, taken = sum - carry, error = (carry - (sum - taken)) + (value - taken); \
+    lost += isfinite(error) ? error : 0; \
+    carry = sum; \
+  } while (0)
+#else
+#define CARRIED(value) JOIN(carry, value)
+#define CARRY(value) carry = JOIN(carry, value)
+#endif
+]]
+
+-- The second kernel turns the spans' totals into running ones.
+local TOTALS = [[
+KERNEL $name_totals(global Sum *totals, PARAMETERS) {
+  FIND_SPAN;
+  local Sum room[GROUP];
+  Sum carry = IDENTITY, lost = 0, total;
+  WHILE_LANES_FIT {
+    Sum own = IDENTITY;
+    EACH_LANE own = JOIN(own, TERM(at + lane * GROUP));
+    CARRY(own);
+  }
+  for (; at < end; at += GROUP) {
+    const Sum term = TERM(at);
+    CARRY(term);
+  }
+  group_scan(CARRIED(IDENTITY), &total, room);
+  if (item == 0) totals[get_group_id(0)] = total;
+}
+KERNEL $name_carry(global Sum *totals, long count) {
+  local Sum room[GROUP];
+  Sum carry = IDENTITY, lost = 0, total;
+  for (long first = 0; first < count; first += GROUP) {
+    const long at = first + get_local_id(0);
+    const Sum own = at < count ? totals[at] : IDENTITY, before = group_scan(own, &total, room);
+    if (at < count) totals[at] = CARRIED(JOIN(before, own));
+    CARRY(total);
+  }
+}
+]]
+
+-- Groups post totals on a board: at its lowest level that of each tile, at the next that of each RADIX tiles, and so
+-- on. A tile adds up the entries before its own at each level. Which those are never depends on timing, so sums repeat.
+-- Each 32 bits of an entry go with the number of the call, so that the board needs no clearing and no fence.
+--
+-- The wait ends: tiles are dealt by a counter, so every earlier one has started, and none waits for a later one.
+local BOARD = [[
+#define RADIX (GROUP < $radix ? GROUP : $radix)
+#define WORDS (sizeof(Sum) / 4)
+static inline uint take_tile(global uint *counter, local uint *tile) {
+  if (get_local_id(0) == 0) {
+    *tile = atomic_inc(counter);
+    if (*tile == get_num_groups(0) - 1) atomic_xchg(counter, 0);
+  }
+  BARRIER;
+  return *tile;
+}
+static inline void post(volatile global ulong *entry, Sum total, uint call) {
+  const Bits bits = {total};
+  if (get_local_id(0) == 0) EACH_WORD entry[word] = upsample(call, bits.words[word]);
+}
+static inline Sum await(volatile global ulong *entry, uint call) {
+  Bits bits;
+  EACH_WORD {
+    ulong seen;
+    do seen = entry[word]; while (seen >> 32 != call);
+    bits.words[word] = (uint)seen;
+  }
+  return bits.sum;
+}
+static inline Sum total_before(uint tile, Sum total, volatile global ulong *board, uint call, local Sum *room) {
+  const uint item = get_local_id(0);
+  Sum before = IDENTITY, part;
+  bool is_last = true;
+  post(board + WORDS * tile, total, call);
+  for (uint entries = get_num_groups(0); tile > 0; entries = entries / RADIX + 1) {
+    const uint place = tile % RADIX;
+    group_scan(item < place ? await(board + WORDS * (tile - place + item), call) : IDENTITY, &part, room);
+    before = JOIN(part, before);
+    board += WORDS * entries;
+    tile /= RADIX;
+    is_last &= place == RADIX - 1;
+    if (is_last) post(board + WORDS * tile, JOIN(before, total), call);
+  }
+  return before;
+}
+]]
+
+-- Items read and write elements GROUP apart, but scan consecutive ones. The tile in local memory lies between.
+local MAIN = [[
+#define EACH_ELEMENT(statement) \
+  if (first + TILE <= end) { \
+    EACH_LANE { const long at = first + lane * GROUP + item; statement; } \
+  } else { \
+    EACH_LANE { const long at = first + lane * GROUP + item; if (at < end) { statement; } } \
+  }
+KERNEL $name(global void *out, long room_in_out, global void *totals, uint call, PARAMETERS) {
+  local Sum tile[TILE], room[GROUP];
+  const int item = get_local_id(0);
+  Sum carry = IDENTITY, lost = 0, total;
+#if WAITS
+  local uint taken;
+  const long group = take_tile(totals, &taken);
+#else
+  const long group = get_group_id(0);
+  if (group > 0) carry = ((global const Sum *)totals)[group - 1];
+#endif
+  const long end = min((group + 1) * span, count);
+  for (long first = group * span; first < end; first += TILE) {
+    Sum terms[LANES], own = IDENTITY;
+    Value values[LANES];
+    EACH_LANE terms[lane] = IDENTITY;
+    EACH_ELEMENT(terms[lane] = TERM(at); HOLD)
+    EACH_LANE tile[lane * GROUP + item] = terms[lane];
+    BARRIER;
+    EACH_LANE own = JOIN(own, tile[item * LANES + lane]);
+    Sum before = group_scan(own, &total, room);
+#if WAITS
+    carry = total_before(group, total, (global ulong *)totals + 1, call, room);
+#endif
+    EACH_LANE {
+      const Sum through = JOIN(before, tile[item * LANES + lane]);
+      tile[item * LANES + lane] = CARRIED(IS_EXCLUSIVE ? before : through);
+      before = through;
+    }
+    BARRIER;
+    EACH_ELEMENT(const Sum prefix = tile[lane * GROUP + item]; EMIT)
+    CARRY(total);
+  }
+}
+]]
+
+---@class lucl.Prefixes what the kernels do, as OpenCL C
+---@field name string the main kernel's
+---@field sum string the type in which terms are joined, of 4 or 8 bytes
+---@field join string of `a` and a later `b`
+---@field identity string
+---@field term string of the element `at`
+---@field hold string? a statement that may set `values[lane]` from `at` and `terms[lane]`
+---@field emit string a statement that writes the result for `at`, given its `prefix`
+---@field exclusive integer 1 to leave an element out of its own prefix, or 0
+---@field rounds integer 1 for a sum of reals, or 0
+---@field waits integer 1 to wait for earlier groups, or 0
+
+local DEFINITIONS = [[
+typedef $sum Sum;
+static inline Sum JOIN(Sum a, Sum b) { return $join; }
+#define IDENTITY ((Sum)($identity))
+#define TERM(at) ((Sum)($term))
+#define HOLD $hold
+#define EMIT $emit
+#define IS_EXCLUSIVE $exclusive
+#define ROUNDS $rounds
+#define WAITS $waits
+]]
+
+---@param kernel lucl.ExpressionKernel
+---@param device lucl.Device
+---@param parts lucl.Prefixes
+---@return string source
+---@return lucl.Work
+function prefixes.write(kernel, device, parts)
+  local size = core.builtin_sizes[parts.sum]
+  local shape = work.new(device, parts.name == "scan" and "scan" or "select", size)
+  if shape.group == 1 then parts.waits = 0 end
+  kernel.partial = parts.waits == 0 and parts.sum or nil
+  if parts.waits == 1 then shape.most_steps = 1 end
+  parts.radix = work.GEOMETRY.gpu.scan.radix or 256
+  local source = DEFINITIONS .. group_source(device) .. CARRY .. (parts.waits == 1 and BOARD or TOTALS) .. MAIN
+  return templates.fill(source, parts --[[@as table]]), shape
+end
+
+---Enqueues the kernels that find, for each span, the total up to its end.
+---@param q lucl.Queue
+---@param kernel lucl.ExpressionKernel
+---@param entry string the main kernel's name
+---@param name string?
+---@param arguments lucl.Uploaded
+---@return lucl.Buffer totals
+---@return integer groups
+function prefixes.totals(q, kernel, entry, name, arguments)
+  local groups = kernel.work:divide(arguments.count)
+  local totals = work.partials(q, kernel.partial, groups)
+  kernel:launch(q, entry .. "_totals", name, arguments, totals)
+  if groups > 1 then kernel.work:launch(q, entry .. "_carry", name, 1, totals, groups) end
+  return totals, groups
+end
+
+---The queue's board, and a number for this call that no entry on it has.
+---@param q lucl.Queue
+---@param groups integer
+---@return lucl.Buffer
+---@return integer call
+function prefixes.board(q, groups)
+  local kept, size = work.kept(q, "board"), 4 * groups + 64
+  if not kept.board or #kept.board < size or kept.calls == 0xffffffff then
+    kept.board, kept.calls = work.quietly(q, "buffer", "ulong", 2 * size), 0
+  end
+  kept.calls = kept.calls + 1
+  return kept.board, kept.calls
+end
+
+return prefixes

@@ -1,0 +1,104 @@
+-- Where a call's result goes: the option `into`, or else a new buffer or array.
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local work = require "lucl.compute.work"
+
+local results = {}
+
+---Raises unless `into` can take the result.
+---@param what string
+---@param into lucl.Elements?
+---@param count integer? its length, where that is known
+---@param element lucl.ElementType? its type, where that is fixed
+function results.check(what, into, count, element)
+  if not into then return end
+  if core.class_of(into) == "buffer" and into.access == "read_only" then
+    errors.raise("%s: `into` is a read_only buffer, which kernels cannot write", what)
+  elseif (count or #into) ~= #into then
+    errors.raise("%s: the lengths differ: %d for the result, and %d for `into`", what, count, #into)
+  elseif (element or into.type) ~= into.type then
+    errors.raise("%s: the result's type is %s, and `into` is %s", what, element, errors.show(into))
+  end
+end
+
+---The result's type, where the options choose it.
+---@param what string
+---@param settings {type: string?, into: lucl.Elements?}
+---@return string?
+function results.chosen_type(what, settings)
+  local into = settings.into
+  if into and (settings.type or into.type) ~= into.type then
+    errors.raise("%s: `type` is %s, and `into` is %s", what, settings.type, errors.show(into))
+  end
+  results.check(what, into)
+  return into and into.type --[[@as string]] or settings.type
+end
+
+local REAL_BITS = { half = 11, float = 24, double = 53 } -- of the significand
+
+---Raises unless a result of this type holds any whole number up to `most`.
+---@param what string
+---@param stored string
+---@param most integer
+function results.check_counts(what, stored, most)
+  local size = not tostring(stored):find "%d" and core.builtin_sizes[stored]
+  local bits = REAL_BITS[stored] or size and 8 * size - (stored:find "^u" and 0 or 1)
+  if not bits or most >= 2 ^ bits then
+    errors.raise("%s: the result's type, %s, cannot hold each whole number up to %d", what, stored, most)
+  end
+end
+
+---The buffer for kernels to write: `into` itself, unless they could then overwrite an input before they read it.
+---@param q lucl.Queue
+---@param into lucl.Elements?
+---@param element lucl.ElementType
+---@param count integer
+---@param inputs any[]
+---@param in_place table<any, true>? those inputs that `into` may be
+---@return lucl.Buffer
+function results.target(q, into, element, count, inputs, in_place)
+  local is_safe = core.class_of(into) == "buffer" and (into --[[@as lucl.Buffer]]).size > 0
+  for _, input in ipairs(is_safe and inputs or {}) do
+    is_safe = is_safe and (rawequal(input, into) and in_place and in_place[input] or not core.overlaps(input, into))
+  end
+  return is_safe and into --[[@as lucl.Buffer]] or core.result_buffer(q, element, count)
+end
+
+---Collects young garbage while the device works, so that the next call finds the memory of a dropped result spare.
+---@param q lucl.Queue
+---@param result lucl.Buffer
+local function collect_meanwhile(q, result)
+  local kilobytes = collectgarbage "count"
+  if not kilobytes or result.size < 16 * 1024 * kilobytes or not collectgarbage "isrunning" then return end
+  q:flush()
+  collectgarbage("step", kilobytes // 4 + 1)
+end
+
+---Gives what kernels wrote to `out` to the caller.
+---@param q lucl.Queue
+---@param out lucl.Buffer from `results.target`
+---@param into lucl.Elements?
+---@param on_device boolean whether an input is a buffer
+---@param shape integer[]?
+---@return lucl.Elements
+function results.deliver(q, out, into, on_device, shape)
+  if rawequal(out, into) then return out end
+  if on_device and not into then
+    core.data(out).shape = shape
+    collect_meanwhile(q, out)
+    return out
+  end
+  local _ <close> = out
+  if not into then
+    local array = #out > 0 and q:read(out) or core.public.array(out.type, 0)
+    return shape and array:reshape(shape) or array
+  elseif #out > 0 and core.class_of(into) == "buffer" then
+    q:copy(into, out)
+    work.order(q)
+  elseif #out > 0 then
+    q:read(out, { into = into })
+  end
+  return into
+end
+
+return results
