@@ -39,7 +39,7 @@ describe("a captured launch stands alone, and reproduces the program's outputs",
   end)
 
   it("with local memory, at its own size only", function()
-    assert.same({ GROUP_X = { 4 } }, sweep_in(moved .. "/reverse").params)
+    assert.same({ GROUP_X = { 4 }, SCALE = { 2 } }, sweep_in(moved .. "/reverse").params)
   end)
 
   it("with one buffer twice", function()
