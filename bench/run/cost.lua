@@ -28,39 +28,41 @@ tuned.update(path, "launches", {
   },
 })
 
--- Returns the median batch's microseconds a launch, and the wall time in milliseconds.
-local function run(is_tuned, batches, mode)
+-- Returns the microseconds a launch without the layer and with it, and the wall time in milliseconds.
+local function run(is_tuned, count, mode)
   local prefix = is_tuned and files.quote { lucl, "run", "--tuned", path, "--" } or ""
   local began = cl.now()
-  local output = assert(io.popen(("exec %s %s 2>&1"):format(prefix, files.quote { host, SOURCE, batches, mode })))
-  local times = {}
+  local output = assert(io.popen(("exec %s %s 2>&1"):format(prefix, files.quote { host, SOURCE, count, mode })))
+  local direct, layered = {}, {}
   for line in output:lines() do
-    table.insert(times, tonumber(line) or error(line)) -- lucl speaks only where a launch was not replaced
+    local first, second = line:match "^([%d.]+) ([%d.]+)$"
+    table.insert(direct, tonumber(first) or error(line)) -- lucl speaks only where a launch was not replaced
+    table.insert(layered, tonumber(second))
   end
   assert(output:close())
-  return statistics.median(times), (cl.now() - began) * 1e3
+  return direct, layered, (cl.now() - began) * 1e3
 end
 
 local rows = { { device.name, "alone", "lucl run", "ratio", "its interval" } }
 
-local function compare(title, result, batches, mode)
-  local times = { [false] = {}, [true] = {} }
-  for round = 1, rounds do
-    for _, is_tuned in ipairs { round % 2 == 0, round % 2 == 1 } do
-      times[is_tuned][round] = select(result, run(is_tuned, batches, mode))
-    end
+local function add_row(title, alone, replaced)
+  local ratio, ci = statistics.ratio(replaced, alone)
+  local row = { title }
+  for i, figure in ipairs { statistics.median(alone), statistics.median(replaced), ratio } do
+    row[i + 1] = ("%.3f"):format(figure)
   end
-  local ratio, ci = statistics.ratio(times[true], times[false])
-  local figures = { statistics.median(times[false]), statistics.median(times[true]), ratio }
-  for i, figure in ipairs(figures) do
-    figures[i] = ("%.3f"):format(figure)
-  end
-  table.insert(rows, { title, figures[1], figures[2], figures[3], ("%.3f to %.3f"):format(ci[1], ci[2]) })
+  row[5] = ("%.3f to %.3f"):format(ci[1], ci[2])
+  table.insert(rows, row)
 end
 
-run(true, 1, "once")
-compare("µs a launch, arguments set once", 1, 30, "once")
-compare("µs a launch, five arguments set for each", 1, 30, "every")
-compare("ms for a program of 1,000 launches", 2, 1, "once")
+add_row("µs a launch, arguments set once", run(true, 200, "once"))
+add_row("µs a launch, five arguments set for each", run(true, 200, "every"))
+local walls = { [false] = {}, [true] = {} }
+for round = 1, rounds do
+  for _, is_tuned in ipairs { round % 2 == 0, round % 2 == 1 } do
+    walls[is_tuned][round] = select(3, run(is_tuned, 1, "once"))
+  end
+end
+add_row("ms for a program of 1,000 launches", walls[false], walls[true])
 os.remove(path)
 print(text.table(rows, "lrrrr"))

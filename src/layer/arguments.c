@@ -27,19 +27,10 @@ static cl_sampler create_sampler_with_properties(cl_context context, const cl_sa
   return note_sampler(logged.clCreateSamplerWithProperties(context, properties, status));
 }
 
-void copy_argument(argument *to, argument from) {
-  if (!from.bytes || !to->bytes || from.size != to->size) {
-    free(to->bytes);
-    to->bytes = from.bytes ? malloc(from.size) : NULL;
-  }
-  if (to->bytes) memcpy(to->bytes, from.bytes, from.size);
-  *to = (argument){from.bytes && !to->bytes ? UNSET : from.kind, from.size, to->bytes};
-}
-
 /* OpenCL lets only one thread at a time set a kernel's arguments, so a list needs no lock. */
-static void keep_argument(cl_kernel kernel, size_t index, argument_kind kind, size_t size, const void *bytes) {
+static inline void keep_argument(cl_kernel kernel, size_t index, argument_kind kind, size_t size, const void *bytes) {
   const argument_list *list = find_arguments(kernel);
-  if (list && index < list->count) copy_argument(&list->items[index], (argument){kind, size, (char *)bytes});
+  if (list && index < list->count) copy_argument(&list->items[index], make_argument(kind, size, bytes));
 }
 
 void clear_arguments(argument_list *list, cl_kernel kernel) {

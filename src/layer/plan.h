@@ -76,6 +76,7 @@ typedef struct {
   argument_kind kind;
   size_t size;
   char *bytes;
+  uint64_t word; /* 4 or 8 bytes again, so that most arguments are compared without a call */
 } argument;
 
 typedef struct {
@@ -85,18 +86,44 @@ typedef struct {
   argument *items;
 } argument_list;
 
+static inline argument make_argument(argument_kind kind, size_t size, const void *bytes) {
+  uint64_t word = 0;
+  uint32_t half = 0;
+  if (bytes && size == sizeof word) memcpy(&word, bytes, sizeof word);
+  if (bytes && size == sizeof half) memcpy(&half, bytes, sizeof half);
+  return (argument){kind, size, (char *)bytes, word | half};
+}
+
+static inline bool fits_word(const argument *given) {
+  return given->size == sizeof(uint64_t) || given->size == sizeof(uint32_t);
+}
+
 /* The handle, or the pointer into shared virtual memory, that an argument holds. NULL where it cannot hold one. */
 static inline void *pointer_in(const argument *given) {
-  void *pointer = NULL;
-  if (given->bytes && given->size == sizeof pointer) memcpy(&pointer, given->bytes, sizeof pointer);
-  return pointer;
+  return given->size == sizeof(void *) ? (void *)(uintptr_t)given->word : NULL; // NOLINT(performance-no-int-to-ptr)
 }
 
 static inline bool is_same_argument(const argument *a, const argument *b) {
-  return a->kind == b->kind && a->size == b->size && (!a->bytes || memcmp(a->bytes, b->bytes, a->size) == 0);
+  if (a->kind != b->kind || a->size != b->size || a->word != b->word) return false;
+  return !a->bytes || fits_word(a) || memcmp(a->bytes, b->bytes, a->size) == 0;
 }
 
-void copy_argument(argument *to, argument from);
+/* Without memory, the copy is UNSET. */
+static inline void copy_argument(argument *to, argument from) {
+  if (!from.bytes || !to->bytes || from.size != to->size) {
+    free(to->bytes);
+    to->bytes = from.bytes ? malloc(from.size) : NULL;
+  }
+  *to = (argument){from.bytes && !to->bytes ? UNSET : from.kind, from.size, to->bytes, from.word};
+  if (!to->bytes) return;
+  if (from.size == sizeof(uint64_t))
+    memcpy(to->bytes, from.bytes, sizeof(uint64_t));
+  else if (from.size == sizeof(uint32_t))
+    memcpy(to->bytes, from.bytes, sizeof(uint32_t));
+  else
+    memcpy(to->bytes, from.bytes, from.size);
+}
+
 /* Frees the list's items, and gives it one that is UNSET for each of the kernel's parameters. `kernel` may be NULL. */
 void clear_arguments(argument_list *list, cl_kernel kernel);
 /* Whether every argument is set, and the list is all that the kernel was given. */
@@ -158,15 +185,15 @@ typedef struct {
   bool is_task;
   cl_command_queue queue;
   cl_kernel kernel;
-  launch_range range;
+  cl_uint dimensions;
+  const size_t *offset, *global, *local;
   cl_uint count;
   const cl_event *after;
   cl_event *event;
 } launch_call;
 
-/* Passes the call to the driver. The sizes come apart from its range, which cannot hold all of a program's mistakes. */
-cl_int submit_launch(const launch_call *call, cl_uint dimensions, const size_t *offset, const size_t *global,
-                     const size_t *local);
+/* Passes the call to the driver. */
+cl_int submit_launch(const launch_call *call);
 void hook_launches(cl_icd_dispatch *table);
 
 #endif

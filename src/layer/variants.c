@@ -160,17 +160,16 @@ static bool is_divisible(const launch_range *range) {
 }
 
 /* Whether the program's own kernel would run in groups of this size. The last size that would is remembered. */
-static bool accepts_group(const launch_call *call, kernel_record *kernel, cl_device_id device) {
-  const size_t *local = call->range.local;
+static bool accepts_group(cl_kernel handle, const launch_range *range, kernel_record *kernel, cl_device_id device) {
+  const size_t *local = range->local;
   uint64_t key = (((uintptr_t)device * 0x10001U + local[0]) * 0x10001U + local[1]) * 0x10001U + local[2];
   if (kernel->accepted_group == key) return true;
   size_t most = 0, widest[16] = {0}, required[3] = {0}, items = 1;
-  driver.clGetKernelWorkGroupInfo(call->kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL);
-  driver.clGetKernelWorkGroupInfo(call->kernel, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required, required,
-                                  NULL);
+  driver.clGetKernelWorkGroupInfo(handle, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL);
+  driver.clGetKernelWorkGroupInfo(handle, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required, required, NULL);
   driver.clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof widest, widest, NULL);
   for (size_t i = 0; i < 3; i++) {
-    size_t size = i < call->range.dimensions ? local[i] : 1;
+    size_t size = i < range->dimensions ? local[i] : 1;
     if (size > widest[i] || (required[0] && size != required[i])) return false;
     items *= size;
   }
@@ -179,8 +178,9 @@ static bool accepts_group(const launch_call *call, kernel_record *kernel, cl_dev
 }
 
 /* A launch that the driver would refuse is left to it. Sizes that a variant names exactly have run before. */
-static bool fits_range(const variant *self, const launch_call *call, kernel_record *kernel, cl_device_id device) {
-  const launch_range *range = &call->range, *least = &self->least, *most = &self->most;
+static bool fits_range(const variant *self, cl_kernel handle, const launch_range *range, kernel_record *kernel,
+                       cl_device_id device) {
+  const launch_range *least = &self->least, *most = &self->most;
   size_t items = 1;
   if (range->dimensions != least->dimensions) return false;
   for (size_t i = 0; i < range->dimensions; i++) {
@@ -190,7 +190,7 @@ static bool fits_range(const variant *self, const launch_call *call, kernel_reco
     if (__builtin_mul_overflow(items, range->global[i], &items)) return false;
   }
   if (items < self->least_items || items > self->most_items) return false;
-  if (least->local[0] != most->local[0]) return is_divisible(range) && accepts_group(call, kernel, device);
+  if (least->local[0] != most->local[0]) return is_divisible(range) && accepts_group(handle, range, kernel, device);
   return least->global[0] == most->global[0] || is_divisible(range);
 }
 
@@ -209,9 +209,9 @@ static bool map_range(const variant *self, const launch_range *own, launch_range
   return self->keeps_local || self->is_padded || is_divisible(range);
 }
 
-static argument value_of(const listed_value *value, const argument_list *own) {
+static inline argument value_of(const listed_value *value, const argument_list *own) {
   if (value->size)
-    return (argument){value->bytes ? BYTES : LOCAL, value->size, value->bytes ? (char *)AT(char, value->bytes) : NULL};
+    return make_argument(value->bytes ? BYTES : LOCAL, value->size, value->bytes ? AT(char, value->bytes) : NULL);
   return value->position < own->count ? own->items[value->position] : (argument){.kind = UNSET};
 }
 
@@ -235,34 +235,35 @@ static cl_kernel pass_arguments(const variant *self, stand_in *to, const argumen
   return prepare_stand_in(to, values, self->arguments.count, status);
 }
 
-static outcome try_variant(const variant *self, const launch_call *own, kernel_record *kernel, cl_device_id device,
-                           cl_int *detail) {
-  launch_call call = *own;
-  if (!fits_range(self, own, kernel, device)) return OTHER_RANGE;
-  if (!map_range(self, &own->range, &call.range)) return INDIVISIBLE;
-  if (own->is_task && memcmp(&own->range, &call.range, sizeof call.range) != 0) return OTHER_RANGE;
+static outcome try_variant(const variant *self, const launch_call *own, const launch_range *own_range,
+                           kernel_record *kernel, cl_device_id device, cl_int *detail) {
+  launch_range range;
+  if (!fits_range(self, own->kernel, own_range, kernel, device)) return OTHER_RANGE;
+  if (!map_range(self, own_range, &range)) return INDIVISIBLE;
+  if (own->is_task && memcmp(own_range, &range, sizeof range) != 0) return OTHER_RANGE;
   const argument_list *arguments = find_arguments(own->kernel);
   bool needs_arguments = self->recipe || self->scalars.count || self->apart_count;
   outcome found = needs_arguments ? judge_arguments(self, arguments, detail) : APPLIED;
   if (found != APPLIED) return found;
   stand_in *borrowed = self->recipe ? borrow(self, kernel, device, detail) : NULL;
   if (self->recipe && !borrowed) return NOT_BUILT;
-  if (borrowed) call.kernel = pass_arguments(self, borrowed, arguments, detail);
-  const launch_range *range = &call.range;
-  if (call.kernel)
-    *detail =
-        submit_launch(&call, range->dimensions, range->offset, range->global, range->local[0] ? range->local : NULL);
+  cl_kernel handle = borrowed ? pass_arguments(self, borrowed, arguments, detail) : own->kernel;
+  const size_t *local = range.local[0] ? range.local : NULL;
+  launch_call call = {own->is_task, own->queue, handle,     range.dimensions, range.offset,
+                      range.global, local,      own->count, own->after,       own->event};
+  if (handle) *detail = submit_launch(&call);
   if (borrowed) return_stand_in(borrowed);
   return *detail == CL_SUCCESS ? APPLIED : REFUSED;
 }
 
-bool enqueue_variant(const launch_call *call, kernel_record *kernel, const queue_record *queue) {
+bool enqueue_variant(const launch_call *call, const launch_range *range, kernel_record *kernel,
+                     const queue_record *queue) {
   variant *first_tried = NULL;
   for (variant *self = kernel->variants; self; self = next_variant(self)) {
     cl_int detail = 0;
     outcome found = judge_program(self, kernel->program, queue->device);
     if (found == APPLIED && !first_tried) first_tried = self;
-    if (found == APPLIED) found = try_variant(self, call, kernel, queue->device_handle, &detail);
+    if (found == APPLIED) found = try_variant(self, call, range, kernel, queue->device_handle, &detail);
     if (self->counts[found]++ == 0) self->details[found] = detail;
     if (found == APPLIED) return true;
   }

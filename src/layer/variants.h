@@ -72,6 +72,7 @@ struct variant *find_variants(uint64_t name);
 /* Builds a new kernel's first variant, so that the program does not time that as part of a launch. */
 void build_first_variant(cl_kernel handle);
 /* Whether a variant was enqueued in the place of this launch. */
-bool enqueue_variant(const launch_call *call, kernel_record *kernel, const queue_record *queue);
+bool enqueue_variant(const launch_call *call, const launch_range *range, kernel_record *kernel,
+                     const queue_record *queue);
 
 #endif
