@@ -1,10 +1,7 @@
 local Run = require "lucl.layer.run"
 local confirm = require "lucl.tune.confirm"
 local files = require "lucl.files"
-local launches = require "lucl.capture.launch"
 local programs = require "spec.layer.programs"
-local search = require "lucl.tune.search"
-local sources = require "lucl.layer.sources"
 local support = require "spec.support"
 local tuned = require "lucl.tune.file"
 
@@ -17,18 +14,26 @@ local function folder_with(source)
 end
 
 local OBSERVING = "kernel void work(global float *x) { x[get_global_id(0)] += get_local_size(0); }"
+-- It gives lucl nothing to try.
+local FIXED = "kernel void work(volatile global float *x) { x[get_global_id(0)] += get_local_size(0); }"
 -- Notes each run's input in a file, and says something on both streams.
 local SCRIPT = 'cat >> inputs; echo message >&2; exec "$0" work.cl "" "$1" 1'
 
 describe("lucl tune", function()
   it("runs the program once, with its streams, and keeps the file's other entries", function()
-    local options = { cwd = folder_with(OBSERVING), input = "typed\n" }
+    local options = { cwd = folder_with(FIXED), input = "typed\n" }
     local command = { "sh", "-c", SCRIPT, path "from_file", 64, "--password=hidden-word" }
     local file = support.write(options.cwd .. "/sh.tuned", support.read "spec/released/stored/tuned/work.tuned")
     local before = tuned.load(file)
     local printed, said = lucl("tune", command, options)
     assert.same({ "351.5\n", "typed\n" }, { printed, support.read(options.cwd .. "/inputs") })
-    holds(said, "message\n", "work is left alone: it calls get_local_size.", "Kept 1 earlier entry")
+    holds(
+      said,
+      "message\n",
+      "work is left alone, as nothing was tried",
+      "since it calls get_local_size.",
+      "Kept 1 earlier entry"
+    )
     assert.same(before, tuned.load(file))
     assert.matches('"command": "sh",', support.read(file), 1, true)
   end)
@@ -50,12 +55,12 @@ describe("lucl tune", function()
 
   it("leaves alone a kernel that changes nothing #slow", function()
     local folder = folder_with "kernel void work(global float *x) {}"
-    holds(select(2, lucl("tune", { path "from_file", "work.cl", "", 8, 1 }, { cwd = folder })), "changed nothing")
+    holds(select(2, lucl("tune", { path "from_file", "work.cl", "", 8, 1 }, { cwd = folder })), "changed no memory")
   end)
 
   it("saves under another name where the program opens or makes the file by itself", function()
     for script, left in pairs { ["cat $NAME"] = "", ["echo mine > $NAME"] = "mine\n" } do
-      local options = { cwd = folder_with(OBSERVING), env = { NAME = "a.dat" }, code = 2 }
+      local options = { cwd = folder_with(FIXED), env = { NAME = "a.dat" }, code = 2 }
       if left == "" then support.write(options.cwd .. "/a.dat", "") end
       lucl("tune -o a.dat", { "sh", "-c", script .. '; exec "$0" work.cl "" 8 1', path "from_file" }, options)
       assert.same({ left, {} }, { support.read(options.cwd .. "/a.dat"), tuned.load(options.cwd .. "/a-2.dat") })
@@ -67,37 +72,60 @@ describe("lucl tune", function()
     holds(said, "exited with 7")
   end)
 
-  -- The outcome must not rest on the machine's load. So the kernel does thousands of times the work in groups of one,
-  -- which lucl is kept from seeing, and the whole program's times are chosen. 1,009 is prime, so few sizes fit.
-  it("#slow finds a size, and with --runs confirms it on the same input", function()
-    if support.driver == "oclgrind" or support.sanitized then return pending "a whole tuning takes too long here" end
-    local folder = folder_with [[
-      kernel void work(global float *x) {
-        float value = 0.3f + x[get_global_id(0)] / 1000;
-        for (int i = 0; i < (get_local_size(0) == 1 ? 30000 : 0); i++) value = 3.7f * value * (1 - value);
-        x[get_global_id(0)] += value > 2 ? 2 : 1;
-      }]]
+  it("says that the time ran out, and not that nothing was faster", function()
+    local command = { path "from_file", "work.cl", "", 64, 1 }
+    local _, said = lucl("tune --seconds 0.001", command, { cwd = folder_with(OBSERVING) })
+    holds(said, "the time ran out", "tried for 0% of the kernel time", "Nothing was saved")
+  end)
+
+  it("refuses bad options before the program runs", function()
+    for words, part in pairs {
+      ["--seconds 0 -- true"] = "a number above 0",
+      ["--rtol nan -- true"] = "a number from 0",
+      ["--from x -o y -- true"] = "runs no program",
+      ["--from x"] = "needs -o",
+      ["-o y"] = "give a program",
+    } do
+      holds(select(2, lucl("tune " .. words, nil, { cwd = support.tempdir(), code = 2 })), part)
+    end
+  end)
+
+  -- The outcome must not rest on the machine's load. So a constant step removes nearly all of the kernel's work, and
+  -- the whole program's times are chosen.
+  it("#slow finds a variant, confirms it on the same input, and is right for other launches", function()
+    if support.sanitized then return pending "a whole tuning takes too long here" end
+    local source = ([[
+      kernel void blend(global uint *out, global const uint *in, global uint *grid, uint2 counts, uint step, float z) {
+        uint value = get_global_id(0), at = get_global_id(1) * 32 + get_global_id(0);
+        for (int i = 0; i < %d; i++) value = value * value + 12345;
+        grid[at] += 1 + value * (step - 3) + get_local_size(0);
+      }]]):format(support.driver == "oclgrind" and 100 or 20000)
+    local folder = support.tempdir()
     support.write(
       folder .. "/rigged.lua",
-      [[require("lucl.capture.group_use").find = function() end
-        local Run = require "lucl.layer.run"
+      [[local Run = require "lucl.layer.run"
         local start = Run.start
         function Run.start(command, plan, stdio)
           local run = start(command, plan, stdio)
           for _, site in ipairs(run.log.sites) do
-            site.total = next(run.log.resized) and 0.1 or 0.2
+            site.total = plan.variants and 0.1 or 0.2
           end
           return run
         end
         require "lucl.cli"(arg)]]
     )
-    local options, command = { cwd = folder, input = "typed\n" }, { "sh", "-c", SCRIPT, path "from_file", 1009 }
-    local printed, said = lucl("rigged.lua tune --runs 4", command, options)
-    assert.matches("^The program will run up to 9 times", said)
-    holds(said, "byte for byte, in 5 of 5 launches", "kernels went from 200 ms to 100 ms", "Saved 1 size")
-    assert.equal(("typed\n"):rep(9), support.read(folder .. "/inputs"))
+    local command = { "sh", "-c", 'cat >> inputs; exec "$0" "$1" 1 3 plain', path "random_launches", source }
+    local options = { cwd = folder, input = "typed\n", env = { XDG_CACHE_HOME = folder } }
+    local printed, said = lucl("rigged.lua tune --runs 2 --seconds 600", command, options)
+    assert.matches("^The program will run up to 5 times", said)
+    holds(said, "byte for byte, in 3 of 3 launches", "step = 3", "kernels went from 200 ms to 100 ms", "Saved 1 kernel")
+    assert.equal(("typed\n"):rep(5), support.read(folder .. "/inputs"))
     assert.equal(programs.alone(command, options), printed)
-    assert.same({ printed, "message\n" }, { lucl("run --tuned sh.tuned", command, options) })
+    local entries = tuned.load(folder .. "/sh.tuned")
+    command = { path "random_launches", source, 2, 20 }
+    local output, outcome = require("spec.layer.tuned").run(command, entries)
+    assert.equal(programs.alone(command), output)
+    assert.is_true(outcome.applied > 0 and outcome.applied < 20)
   end)
 end)
 
@@ -146,24 +174,14 @@ describe("the launches captured for tuning", function()
     local run <close> = run_spread({ path "lasting", 3 }, { allowance = -1 << 50 })
     assert.same({}, run.log.captures)
   end)
-
-  it("show a size that changes the results only late in the run", function()
-    local run <close> = run_spread({ path "lasting", 9 }, {})
-    local kept = kept_in(run)
-    local source = sources.of(run.log, kept[1].site)
-    local first, last = search.prepare(launches.load(kept[1], source)), search.prepare(launches.load(kept[5], source))
-    assert.same({ 32 }, search.verify({ first }, { 32 }).size)
-    local why = "at another launch, with 32 it gave other results in x"
-    assert.same({ why = why, is_unsafe = true }, search.verify({ first, last }, { 32 }))
-  end)
 end)
 
-describe("confirming sizes in the whole program", function()
+describe("confirming variants in the whole program", function()
   it("keeps none that changes its output, and ends with an untuned run", function()
     local command = { path "from_file", "work.cl", "", 64, 1, cwd = folder_with(OBSERVING) }
     local is_tuned, said = {}, {}
     local function start(plan, output, messages)
-      table.insert(is_tuned, plan.rules ~= nil)
+      table.insert(is_tuned, plan.variants ~= nil)
       return Run.start(command, plan, { 0, output, messages })
     end
     local kept = confirm(start, programs.entries(command, { work = { 8 } }), 2, function(message)

@@ -50,4 +50,69 @@ function group_sizes.candidates(global_size, device)
   return sizes, least, most
 end
 
+-- By the number of axes that are longer than 1. The first is the likeliest.
+local FIRST = {
+  cpu = { { { 256 }, { 4096 }, { 16 } }, { { 128, 2 }, { 16, 16 } }, { { 64, 4, 1 }, { 8, 8, 4 } } },
+  gpu = {
+    { { 128 }, { 32 }, { 512 } },
+    { { 32, 8 }, { 128, 1 }, { 128, 4 }, { 8, 32 }, { 4, 32 } },
+    { { 32, 4, 2 }, { 128, 1, 1 }, { 32, 16, 1 }, { 8, 8, 4 } },
+  },
+}
+
+---Sizes from which to start a search. They need not divide the range.
+---@param global_size integer[]
+---@param device lucl.Device
+---@return integer[][]
+function group_sizes.first(global_size, device)
+  local long_axes, sizes = {}, {}
+  for axis, count in ipairs(global_size) do
+    if count > 1 then table.insert(long_axes, axis) end
+  end
+  for i, wanted in ipairs(FIRST[device.type == "cpu" and "cpu" or "gpu"][#long_axes] or {}) do
+    sizes[i] = table.move({ 1, 1, 1 }, 1, #global_size, 1, {})
+    for j, axis in ipairs(long_axes) do
+      sizes[i][axis] = wanted[j]
+    end
+  end
+  -- A few long work-items do best spread thinly over all the compute units.
+  local spread = #long_axes == 1 and global_size[long_axes[1]] // device.max_compute_units
+  if spread and spread < 128 then sizes[3][long_axes[1]] = 1 << math.floor(math.log(math.max(spread // 2, 1), 2)) end
+  return sizes
+end
+
+---Half and twice a size on each axis, and the same number of work-items in a wider or a taller group.
+---@param size integer[]
+---@return integer[][]
+function group_sizes.neighbours(size)
+  local found = {}
+  for axis, count in ipairs(size) do
+    for _, other in ipairs { count * 2, count // 2 } do
+      table.insert(found, tables.copy(size, { [axis] = other }))
+      if axis > 1 then table.insert(found, tables.copy(found[#found], { size[1] * count // math.max(other, 1) })) end
+    end
+  end
+  return found
+end
+
+---The size nearest to a wanted one that the device allows. It divides the range, unless that may be padded and padding
+---is likely to be better: a GPU wants whole warps, and a CPU wants no test of the index.
+---@param wanted integer[]
+---@param global_size integer[]
+---@param device lucl.Device
+---@param may_pad boolean
+---@return integer[]
+function group_sizes.fit(wanted, global_size, device, may_pad)
+  local size, room = {}, device.max_work_group_size
+  for axis, count in ipairs(global_size) do
+    local most = math.min(room, device.max_work_item_sizes[axis])
+    local aim = math.max(math.min(wanted[axis], most, count), 1)
+    size[axis] = nearest_divisors(count, { aim }, most)[1]
+    local is_near = device.type == "cpu" and size[axis] * 1.5 > aim and size[axis] < aim * 1.5
+    if may_pad and not is_near then size[axis] = aim end
+    room = room // size[axis]
+  end
+  return size
+end
+
 return group_sizes

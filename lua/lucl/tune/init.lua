@@ -1,116 +1,90 @@
--- Finds the best work-group sizes for another program, from one run in which the layer profiles and captures it.
-local files = require "lucl.files"
-local group_use = require "lucl.capture.group_use"
-local launches = require "lucl.capture.launch"
-local search = require "lucl.tune.search"
-local sources = require "lucl.layer.sources"
+-- Tunes one kernel: from some launches of it to the variants that may stand in for it.
+local Kernel = require "lucl.tune.kernel"
+local Search = require "lucl.tune.search"
+local core = require "lucl.core"
+local errors = require "lucl.errors"
+local finals = require "lucl.tune.finals"
+local report = require "lucl.tune.report"
 local tables = require "lucl.tables"
-local targets = require "lucl.tune.targets"
-local text = require "lucl.text"
-local tuned = require "lucl.tune.file"
-local uv = require "luv"
 
 local tune = {}
 
-local LEAST_SHARE, MOST_TARGETS = 0.01, 20
-local ALLOWANCE = 1000000000 -- nanoseconds
-local MOST_LAUNCHES = 8 -- of one target; the layer keeps that many for each process
+local LOOKING = 0.4 -- of a kernel's time; the rest is for measuring and verifying its best
+local PATIENCE = 5 -- seconds, for all kernels together
+local SECONDS = { least = 60, most = 600, launches = 60 } -- the default bound, which grows for kernels of seconds
 
----The captures may take four times the limit of one launch, and at most half of the free disk.
----@param limit integer Bytes of one captured launch
----@return lucl.layer.Plan
-function tune.plan(limit)
-  local disk = uv.fs_statfs(uv.os_tmpdir())
-  local room = math.min(4 * limit, disk and disk.bavail * disk.bsize // 2 or 0)
-  return { sample = 1, limit = limit, room = room, allowance = ALLOWANCE, rules = { { action = "capture_spread" } } }
+---@class lucl.tune.Verdict
+---@field tried integer Variants
+---@field why string? None is faster, or none was tried
+---@field is_unsafe boolean? Its results changed where they should not have, so older entries are not to be trusted
+---@field is_broken boolean? It does not run as it is
+---@field entry lucl.TunedEntry? Without its identity
+---@field outcome lucl.tune.Outcome?
+---@field changes lucl.Change[]?
+---@field is_cut_short boolean?
+
+---@class lucl.tune.Clock Times by `core.now`
+---@field deadline number Of all the tuning
+---@field limit number When to stop looking, and to verify the best so far
+---@field patience number Until when to try what seldom pays
+---@field search lucl.tune.Search? Is set, for showing progress
+
+---@param launch_seconds number For one launch of each kernel
+---@return number
+function tune.default_seconds(launch_seconds)
+  return math.min(math.max(SECONDS.least, SECONDS.launches * launch_seconds), SECONDS.most)
 end
 
----Raises where the kernel's size must be left alone.
----@param log lucl.layer.Log
----@param site lucl.layer.Site
----@return lucl.layer.Source
-local function resizable_source(log, site)
-  local source = sources.of(log, site)
-  local why = group_use.find(source, site.name, sources.device(site.queue.device))
-  return why and error("it " .. why, 0) or source
+---The times for a kernel that gets a part of what is left.
+---@param deadline number
+---@param began number When the tuning of all kernels did
+---@param part number
+---@return lucl.tune.Clock
+function tune.clock(deadline, began, part)
+  local now = core.now()
+  local patience = now + part * (began + PATIENCE - now)
+  return { deadline = deadline, limit = now + LOOKING * part * (deadline - now), patience = patience }
 end
 
----The target's captured launches on which a size can be verified. Raises where there is none.
----@param target lucl.tune.Target
----@param source lucl.layer.Source
----@return lucl.tune.Launch[]
-local function load_launches(target, source)
-  local whole, failed = {}, nil
-  for _, capture in ipairs(target.captures) do
-    if capture.problem then
-      failed = failed or capture
-    elseif files.kind(capture.path) or capture.size == 0 then
-      table.insert(whole, capture)
-    end
+---@param trials lucl.tune.Trials
+---@param samples lucl.tune.Sample[]
+---@param clock lucl.tune.Clock
+---@param is_recorded boolean
+---@return lucl.tune.Verdict
+local function search_kernel(trials, samples, clock, is_recorded)
+  local kernel = Kernel.new(samples)
+  local data <close> = trials:hold(kernel.launch, is_recorded)
+  local search <close> = Search.new(kernel, trials, data, clock)
+  clock.search = search
+  search:explore()
+  local outcome = finals.run(search)
+  local verdict = { tried = #search.tried, outcome = outcome, is_cut_short = search.is_cut_short }
+  if not outcome then return tables.copy(verdict, { why = report.no_gain(search) }) end
+  verdict.entry = tables.copy(kernel.entry, { gain = outcome.gain, variants = {} })
+  for i, row in ipairs(outcome.rows) do
+    local changes, label = report.changes(kernel, row.choice, outcome.gains)
+    verdict.changes = verdict.changes or changes
+    verdict.entry.variants[i] = tables.copy(row.variant, { label = label, gain = outcome.gains[row].gain })
   end
-  whole[1] = whole[1] or failed or error("capturing it would have taken too much time or disk", 0)
-  local loaded, count = {}, math.min(#whole, MOST_LAUNCHES)
-  for i = 0, count - 1 do
-    local launch = launches.load(whole[1 + i * (#whole - 1) // math.max(count - 1, 1)], source)
-    if launch.has_parts then error("it writes to memory that two of its arguments share", 0) end
-    if launch.has_output then table.insert(loaded, search.prepare(launch)) end
-    collectgarbage() -- the strings that it was read into
-  end
-  return loaded[1] and loaded or error("its captured launches changed nothing, so no other size could be verified", 0)
+  verdict.entry.changes, verdict.entry.error = verdict.changes, outcome.error
+  return verdict
 end
 
----@class lucl.tune.Outcome
----@field entries lucl.TunedEntry[] With their sizes
----@field unsafe lucl.TunedEntry[] The launches whose results changed with their size
-
----@param outcome lucl.tune.Outcome
----@param target lucl.tune.Target
----@param source lucl.layer.Source
----@return string sentence Raises with the reason where the size stays
-local function tune_target(outcome, target, source)
-  local loaded = load_launches(target, source)
-  local found = search.best_size(loaded)
-  if found.is_unsafe then table.insert(outcome.unsafe, target.entry) end
-  if not found.size then error(found.why, 0) end
-  table.insert(outcome.entries, tables.copy(targets.entry(target, source, found.size), { gain = found.gain }))
-  return ("%s is %.2f× as fast as %s, with the same results, byte for byte, in %d of %s"):format(
-    search.size_text(found.size),
-    found.gain,
-    search.size_text(target.entry.local_size),
-    #loaded,
-    text.plural(target.count, "launch", "launches")
-  )
-end
-
----@param log lucl.layer.Log Of a run with `tune.plan`
----@param say fun(message: string, ...: any)
----@return lucl.tune.Outcome
-function tune.search(log, say)
-  local list, _, total = targets.of(log)
-  if not list[1] then error("the program ran no kernel that the driver timed, so it cannot be tuned", 0) end
-  local outcome, source_of, minor, tried = { entries = {}, unsafe = {} }, {}, {}, 0
-  for _, target in ipairs(list) do
-    local entry = target.entry
-    local key = ("%s %s %s"):format(entry.kernel, entry.program, entry.device.name)
-    local matters = target.total >= LEAST_SHARE * total and tried < MOST_TARGETS
-    if matters and source_of[key] == nil then
-      local source, why = sources.try(resizable_source, log, target.site)
-      source_of[key] = source or false
-      if why then say("%s is left alone: %s.", entry.kernel, why) end
-    end
-    if matters and source_of[key] then
-      tried = tried + 1
-      local sentence, why = sources.try(tune_target, outcome, target, source_of[key])
-      say(sentence and "%s: %s." or "%s is left alone: %s.", tuned.label(entry), sentence or why)
-    elseif source_of[key] ~= false then
-      minor[entry.kernel] = true
-    end
+---@param trials lucl.tune.Trials
+---@param samples lucl.tune.Sample[] The typical one first
+---@param clock lucl.tune.Clock
+---@param is_recorded boolean The launches hold what their program's own left. Otherwise the kernel is run for that
+---@return lucl.tune.Verdict
+function tune.kernel(trials, samples, clock, is_recorded)
+  clock.search = nil
+  local ok, verdict = pcall(search_kernel, trials, samples, clock, is_recorded)
+  if ok then return verdict end
+  if errors.is_interrupt(verdict) then error(verdict, 0) end
+  local tried = clock.search and #clock.search.tried or 0
+  if not (type(verdict) == "table" and rawget(verdict, "why")) then
+    verdict = { why = tostring(verdict):match "[^\n]*\n?[^\n]*" }
   end
-  if next(minor) then
-    local names = table.concat(tables.sorted_keys(minor), ", ")
-    say("Left alone, as too small a part of the time: some or all launches of %s.", names)
-  end
-  return outcome
+  return tables.copy(verdict, { tried = tried, why = (tried == 0 and "nothing was tried: " or "") .. verdict.why })
 end
 
 return tune

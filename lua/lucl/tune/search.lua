@@ -1,161 +1,275 @@
--- Searches the work-group sizes of one kernel and range, on launches that were captured from a program.
-local cl = require "lucl"
+-- Searches the changes to one kernel, a kind at a time, each on top of the best so far. Gains multiply, so what may
+-- only pay later is kept at first, and taken out again if it does not.
+local Kernel = require "lucl.tune.kernel"
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local group_sizes = require "lucl.capture.group_sizes"
-local statistics = require "lucl.statistics"
+local serialize = require "lucl.serialize"
 local tables = require "lucl.tables"
-local text = require "lucl.text"
 
-local search = { LEAST_GAIN = 1.02 }
+local QUICK = { rounds = 3, seconds = 0.01 }
+local LONG = 0.02 -- seconds, from which one run tells enough
+local UNROLLS, REGISTERS = { 8, 32 }, { 32, 64, 255 }
+local ROUNDINGS = { "-cl-fast-relaxed-math", "-cl-fast-relaxed-math -cl-single-precision-constant", "-cl-mad-enable" }
+local CHANGES = { "rounding", "registers", "unroll", "swap", "size", "constants", "restrict" }
 
-local LARGE_GAIN = 1.25 -- worth measuring on all the launches, even where noise leaves it in doubt on one
-local AXES = { "lucl_x", "lucl_y", "lucl_z" }
+---A choice that has been tried.
+---@class lucl.tune.Row: lucl.tune.Result
+---@field choice lucl.tune.Choice
+---@field variant lucl.Variant?
+---@field candidate lucl.tune.Candidate
+---@field time number The least of its samples; infinite if it did not run
 
----@param sizes integer[]?
----@return string
-function search.size_text(sizes)
-  return sizes and table.concat(sizes, "×") or "the driver's choice"
+---@class lucl.tune.Search
+---@field kernel lucl.tune.Kernel
+---@field trials lucl.tune.Trials
+---@field data lucl.tune.Data
+---@field own lucl.tune.Row The kernel as it is
+---@field best lucl.tune.Row
+---@field tried lucl.tune.Row[]
+---@field is_cut_short boolean? The time ran out
+---@field private rows table<string, lucl.tune.Row>
+---@field private jittered lucl.tune.Data|false|nil
+---@field private sound table<string, boolean> By a build's text and options
+---@field clock lucl.tune.Clock
+local Search = { LEAST_GAIN = 1.02, CHANGES = CHANGES }
+Search.__index = Search
+
+---@param choice lucl.tune.Choice
+---@param change string
+---@return lucl.tune.Choice
+function Search.without(choice, change)
+  local rest = tables.copy(choice)
+  rest[change] = nil
+  rest.padded = rest.size and rest.padded
+  return rest
 end
 
----@class lucl.tune.Launch: lucl.capture.Launch
----@field sweep_args any[]
----@field expected table<integer, string> A digest of each array after the launch, by position
-
----Puts digests in place of the arrays from after the launch, which halves its memory.
----@param launch lucl.capture.Launch
----@return lucl.tune.Launch
-function search.prepare(launch)
-  local args, expected = {}, {}
-  for i, value in ipairs(launch.args) do
-    if value.data then
-      args[i] = value.data.image and tables.copy(value.data.image, { value.data.before }) or value.data.before
-      expected[i] = core.digest(value.data.after)
-    elseif value.scratch then
-      args[i] = cl.scratch(value.scratch, value.as)
-    elseif value.null then
-      args[i] = cl.null
+---Tries the choices that are new. Those whose assumptions the launch does not meet are left out.
+---@param choices lucl.tune.Choice[]
+---@param may_stop boolean? When the time is up
+---@return lucl.tune.Row[] rows The fastest first
+function Search:try(choices, may_stop)
+  local kernel, rows, fresh, candidates = self.kernel, {}, {}, {}
+  for _, choice in ipairs(choices) do
+    local key = serialize.encode(choice)
+    if not self.rows[key] then
+      local variant = next(choice) and kernel:variant(choice)
+      local candidate = Kernel.candidate(kernel.entry, variant, kernel.launch)
+      self.rows[key] = { choice = choice, variant = variant, candidate = candidate, time = math.huge }
+      table.insert(fresh, candidate and self.rows[key])
+      table.insert(candidates, candidate)
+    end
+    table.insert(rows, self.rows[key])
+  end
+  local effort = tables.copy(QUICK, { time_to_beat = self.best and self.best.time })
+  if self.own and self.own.time > LONG then effort.rounds = 1 end
+  local function is_late()
+    self.is_cut_short = self.is_cut_short or may_stop and core.now() > self.clock.limit
+    return may_stop and self.is_cut_short
+  end
+  local results =
+    self.trials:each(self.data, candidates, self.own and effort or { rounds = 1, seconds = 0.02 }, is_late)
+  for i, row in ipairs(fresh) do
+    local result = results[i] or { failure = "was not tried" }
+    row.samples, row.failure, row.error = result.samples, result.failure, result.error
+    row.time = row.samples and math.min(table.unpack(row.samples)) or math.huge
+    if results[i] then
+      table.insert(self.tried, row)
     else
-      args[i] = value.as and cl.as(value.as, value.value) or value.value
+      self.rows[serialize.encode(row.choice)] = nil
     end
   end
-  for _, data in ipairs(launch.data) do
-    data.after = nil
-  end
-  return tables.copy(launch, { sweep_args = args, expected = expected })
+  table.sort(rows, function(a, b)
+    return a.time < b.time
+  end)
+  return rows
 end
 
----@param point lucl.Point
----@return integer[]? sizes None for the driver's choice
-local function size_at(point)
-  local sizes = {}
-  for i, axis in ipairs(AXES) do
-    sizes[i] = rawget(point, axis)
+---Whether a row gave the program's results, and its code agrees with the kernel's own on other floats too.
+---@param row lucl.tune.Row
+---@return boolean
+function Search:is_sound(row)
+  if row.failure or not (row.variant and row.variant.name) then return not row.failure end
+  if self.jittered == nil then
+    local launch = Kernel.jittered(self.kernel.launch)
+    self.jittered = launch and self.trials:hold(launch) or false
+    if self.jittered then
+      self.jittered.timeout = self.data.timeout
+      local own = self.trials:each(self.jittered, { self.own.candidate }, { rounds = 0, seconds = 0 })[1]
+      self.jittered = not own.failure and self.jittered -- a kernel may keep indices in its floats
+    end
   end
-  return sizes[1] > 0 and sizes or nil
+  local key = row.candidate.options .. row.candidate.text
+  if self.jittered and self.sound[key] == nil then
+    self.sound[key] = not self.trials:each(self.jittered, { row.candidate }, { rounds = 0, seconds = 0 })[1].failure
+  end
+  if self.sound[key] == false then row.failure = "rounds differently" end
+  return not row.failure
 end
 
----Sweeps some sizes on each launch, with the program's own size as the baseline. Every size must leave every byte as
----the program's launch did.
----@param launches lucl.tune.Launch[] Of one kernel and range
----@param sizes (integer|integer[])[] For each axis
----@param more table Further keys of the sweep
----@return lucl.Results
-local function sweep(launches, sizes, more)
-  local first, params, baseline = launches[1], {}, {}
-  for i, size in ipairs(sizes) do
-    params[AXES[i]] = type(size) == "table" and size or { size }
-    baseline[AXES[i]] = first.range.local_size and first.range.local_size[i] or 0
-  end
-  local numbers = {}
-  for i in ipairs(launches) do
-    numbers[i] = i
-  end
-  local results = cl.sweep(tables.copy(more, {
-    source = first.source.text,
-    options = first.source.options,
-    kernel = first.kernel,
-    device = first.device,
-    params = params,
-    axes = { launch = numbers },
-    baseline = baseline,
-    range = function(p)
-      return tables.copy(first.range.global_size, { offset = first.range.offset, local_size = size_at(p) })
-    end,
-    args = function(p)
-      return launches[p.launch].sweep_args
-    end,
-    verify = function(p, outputs)
-      for position, digest in pairs(launches[p.launch].expected) do
-        if core.digest(outputs[position]) ~= digest then return false, first.args[position].name end
-      end
+---Takes the fastest sound choice that gains this much on the best.
+---@private
+---@param choices lucl.tune.Choice[]
+---@param gain number
+---@param may_stop boolean?
+---@return boolean taken
+function Search:take(choices, gain, may_stop)
+  if may_stop and core.now() > self.clock.limit then self.is_cut_short = self.is_cut_short or choices[1] ~= nil end
+  for _, row in ipairs(may_stop and self.is_cut_short and {} or self:try(choices, may_stop)) do
+    if row ~= self.best and row.time * gain <= self.best.time and self:is_sound(row) then
+      self.best = row
       return true
-    end,
-    timeout = first.timeout,
-    reset = true,
-    quiet = true,
-  }))
-  if results.stopped == "interrupt" then error("interrupted!", 0) end
-  return results
-end
-
----@param results lucl.Results
----@param allowed string? A status beside "ok" that does not count
----@return string? why Unless every size gave the program's results
-local function failure_in(results, allowed)
-  for _, row in ipairs(results.rows) do
-    if row.status ~= "ok" and row.status ~= allowed then
-      local what = row.status == "wrong" and "gave other results in " or "ended as " .. row.status .. ": "
-      return ("with %s it %s%s"):format(search.size_text(size_at(row.params)), what, row.message)
     end
   end
+  return false
 end
 
----@class lucl.tune.Verdict
----@field size integer[]? One that is faster, and gives the program's results
----@field gain number? Over all the launches
----@field is_significant boolean? The launches alone show that the gain is not chance
----@field why string? There is no size
----@field is_unsafe boolean? Some size gave other results
-
----Verifies and times one size on each launch.
----@param launches lucl.tune.Launch[]
----@param size integer[]
----@return lucl.tune.Verdict
-function search.verify(launches, size)
-  local results = sweep(launches, size, { precision = 0.1 })
-  local why = failure_in(results)
-  if why then return { why = "at another launch, " .. why, is_unsafe = true } end
-  local own, resized, own_total, resized_total = {}, {}, 0, 0
-  for i, group in ipairs(results.groups) do
-    own[i], resized[i] = group.baseline.median, group.rows[group.rows[1] == group.baseline and 2 or 1].median
-    own_total, resized_total = own_total + own[i], resized_total + resized[i]
+---Tries each of the values for one change.
+---@private
+---@param change string
+---@param values any[]
+---@return boolean taken
+function Search:vary(change, values)
+  local choices = {}
+  for i, value in ipairs(values) do
+    choices[i] = tables.copy(self.best.choice, { [change] = value })
   end
-  local is_significant = #own > 2 and statistics.verdict(statistics.ratio(resized, own)) == "faster"
-  return { size = size, gain = own_total / resized_total, is_significant = is_significant }
+  return self:take(choices, Search.LEAST_GAIN, true)
 end
 
----Finds the fastest size on the middle launch, and then verifies and times it on all of them.
----@param launches lucl.tune.Launch[]
----@return lucl.tune.Verdict
-function search.best_size(launches)
-  local middle = launches[#launches // 2 + 1]
-  local sizes, least, most = group_sizes.candidates(middle.range.global_size, middle.device)
-  local function is_in_bounds(p)
-    local items = 1
-    for i in ipairs(sizes) do
-      items = items * p[AXES[i]]
+---A range's sizes in the order of a choice's dimensions.
+---@param sizes integer[]
+---@param swap integer?
+---@return integer[]
+local function swapped(sizes, swap)
+  local order = tables.copy(sizes)
+  order[1], order[swap or 1] = sizes[swap or 1], sizes[1]
+  return order
+end
+
+---A choice with about this group size. The range is padded if some sample's has no divisor that will do.
+---@private
+---@param base lucl.tune.Choice
+---@param wanted integer[]
+---@return lucl.tune.Choice
+function Search:sized(base, wanted)
+  local kernel, choice = self.kernel, Search.without(base, "size")
+  local range = swapped(kernel.launch.range.global_size, base.swap)
+  choice.size = group_sizes.fit(wanted, range, kernel.launch.device, kernel.can_pad)
+  for _, sample in ipairs(kernel.can_pad and kernel.samples or {}) do
+    for axis, count in ipairs(swapped(sample.range.global_size, base.swap)) do
+      choice.padded = choice.padded or count % choice.size[axis] ~= 0 or nil
     end
-    return items >= least and items <= most
   end
-  local results = sweep({ middle }, sizes, { where = is_in_bounds })
-  local why = failure_in(results, "launch") -- a driver may refuse a size
-  if why then return { why = why, is_unsafe = true } end
-  local no_gain = { why = ("none of %s was significantly faster"):format(text.plural(#results.rows - 1, "other size")) }
-  local is_significant = results.gain_ci and results.gain_ci[1] > 1 and not assert(results.groups[1].baseline).tied
-  if (results.gain or 0) < (is_significant and search.LEAST_GAIN or LARGE_GAIN) then return no_gain end
-  local verdict = search.verify(launches, assert(size_at(results.best.params)))
-  if verdict.why then return verdict end
-  return verdict.gain >= search.LEAST_GAIN and (is_significant or verdict.is_significant) and verdict or no_gain
+  return choice
 end
 
-return search
+---@private
+---@param base lucl.tune.Choice
+---@param sizes integer[][]
+---@return boolean taken
+function Search:resize(base, sizes)
+  local choices = {}
+  for i, size in ipairs(sizes) do
+    choices[i] = self:sized(base, size)
+  end
+  local taken = self:take(choices, Search.LEAST_GAIN, true)
+  for _, row in ipairs(self.tried) do
+    local same = row.choice.size and row.samples and row.failure and not (row.choice.padded or row.error)
+    same = same and self.rows[serialize.encode(Search.without(row.choice, "size"))]
+    if same and not same.failure and row.failure:find "^gave" and not self.trials.tolerance then
+      error(
+        { is_unsafe = true, why = ("with groups of %s it %s"):format(table.concat(row.choice.size, "×"), row.failure) },
+        0
+      )
+    end
+  end
+  return taken
+end
+
+---Moves to a neighbouring size while that gains.
+---@private
+---@param has_patience fun(): boolean
+function Search:climb(has_patience)
+  while self.best.choice.size and has_patience() do
+    if not self:resize(self.best.choice, group_sizes.neighbours(self.best.choice.size)) then return end
+  end
+end
+
+---@private
+---@param has_patience fun(): boolean
+function Search:shape(has_patience)
+  local launch = self.kernel.launch
+  local range, base = launch.range.global_size, Search.without(self.best.choice, "size")
+  self:resize(base, group_sizes.first(range, launch.device))
+  for swap = 2, #range do
+    if range[swap] > 1 and (launch.device.type ~= "cpu" or swap == 2 or has_patience()) then
+      local sizes = group_sizes.first(swapped(range, swap), launch.device)
+      self:resize(tables.copy(base, { swap = swap }), { sizes[1] })
+    end
+  end
+  self:climb(has_patience)
+end
+
+---Takes out changes for as long as the rest is about as fast.
+function Search:simplify()
+  repeat
+    local choices = {}
+    for _, change in ipairs(self.best.time * Search.LEAST_GAIN <= self.own.time and CHANGES or {}) do
+      table.insert(choices, self.best.choice[change] and Search.without(self.best.choice, change))
+    end
+  until not self:take(choices, 1 / Search.LEAST_GAIN)
+  if self.best.time * Search.LEAST_GAIN > self.own.time then self.best = self.own end
+end
+
+function Search:explore()
+  local kernel, device = self.kernel, self.kernel.launch.device
+  local function has_patience()
+    return core.now() < self.clock.patience + 40 * self.best.time
+  end
+  local function is_changed(position)
+    local slot = self.data.args[position].slot
+    return self.data.digests[slot] ~= self.data.job.slots[slot].digest
+  end
+  local both = { restrict = kernel:restrictable(is_changed), constants = kernel.fixable }
+  if next(both) and not self:take({ both }, 1 / 1.1) and both.restrict and both.constants then
+    self:take({ { restrict = both.restrict }, { constants = both.constants } }, 1 / 1.1, true)
+  end
+  if not kernel.keeps_size then self:shape(has_patience) end
+  if self.trials.tolerance then self:vary("rounding", ROUNDINGS) end
+  local has_loops, changed = kernel.places and kernel.places.loops[1], false
+  if has_loops and (device.type ~= "cpu" or has_patience()) then changed = self:vary("unroll", UNROLLS) end
+  if changed and has_patience() then
+    self:vary("unroll", { self.best.choice.unroll // 2, self.best.choice.unroll * 2 })
+  end
+  if drivers.compiles_to_ptx(device) and has_patience() then changed = self:vary("registers", REGISTERS) or changed end
+  if changed and not kernel.keeps_size then self:climb(has_patience) end
+  self:simplify()
+end
+
+---Runs the kernel as it is. Raises unless that gives results by which a variant can be judged.
+---@param kernel lucl.tune.Kernel
+---@param trials lucl.tune.Trials
+---@param data lucl.tune.Data
+---@param clock lucl.tune.Clock
+---@return lucl.tune.Search
+function Search.new(kernel, trials, data, clock)
+  local self = { kernel = kernel, trials = trials, data = data, clock = clock, rows = {}, sound = {}, tried = {} }
+  self.own = setmetatable(self, Search):try({ {} })[1]
+  self.best, self.tried = self.own, {}
+  if self.own.failure then
+    local why = self.own.samples and ", so they vary from run to run" or ""
+    error({ why = ("run as it is, it %s%s"):format(self.own.failure, why), is_broken = not self.own.samples }, 0)
+  end
+  for slot, held in ipairs(data.job.slots) do
+    if data.digests[slot] ~= held.digest then return self end
+  end
+  error("it changed no memory, so no variant could be verified", 0)
+end
+
+function Search:__close()
+  local _ <close> = self.jittered
+end
+
+return Search

@@ -1,0 +1,183 @@
+-- The text that turns a kernel into a variant, as inserts into its source. The kernel is edited where it stands, so
+-- its attributes and its local variables keep their meaning. Parameters are changed by macros of their own names,
+-- which reach them through the source's macros and branches. An edit that lands in the wrong place fails the build.
+local directives = require "lucl.source.directives"
+
+local edits = {}
+
+-- The id and size functions as the program's own launch would answer them, in every function of the source.
+local IDS = [[
+#define LUCL_AXIS (%s)
+__attribute__((always_inline)) size_t lucl_id(uint d) { return %s; }
+__attribute__((always_inline)) size_t lucl_size(uint d) { return %s; }
+__attribute__((always_inline)) size_t lucl_offset(uint d) { return %s; }
+#undef get_global_id
+#undef get_global_size
+#undef get_global_offset
+#undef get_global_linear_id
+#define get_global_id lucl_id
+#define get_global_size lucl_size
+#define get_global_offset lucl_offset
+#define lucl_index(d) (lucl_id(d) - lucl_offset(d))
+#define get_global_linear_id() ((lucl_index(2) * lucl_size(1) + lucl_index(1)) * lucl_size(0) + lucl_index(0))
+#line 1
+]]
+local SWAPPED = { "get_global_id(LUCL_AXIS)", "get_global_size(LUCL_AXIS)", "get_global_offset(LUCL_AXIS)" }
+-- A padded launch has the true sizes as its offset, where called functions can read them too.
+local PADDED = {
+  "get_group_id(LUCL_AXIS) * get_local_size(LUCL_AXIS) + get_local_id(LUCL_AXIS)",
+  "d < %d ? get_global_offset(LUCL_AXIS) : 1",
+  "0",
+}
+local CHECK = '\n#ifndef LUCL_EDITED\n#error "lucl did not find the kernel\'s definition"\n#endif\n'
+
+---Where a kernel can be edited. There may be a definition in each branch of an #if. Positions count the bytes before.
+---@class lucl.tune.Places
+---@field text string
+---@field heads integer[] Before its name
+---@field bodies integer[] After its opening brace
+---@field loops integer[] Before each innermost `for` that does not say how to unroll it
+---@field directives lucl.Directive[]
+
+---@param code string
+---@param at integer Of a `for`
+---@return boolean
+local function is_innermost(code, at)
+  local body = code:match("^for%s*%b()%s*(%b{})", at) or code:match("^for%s*%b()([^;]*)", at)
+  return body ~= nil and not body:find "%f[%w_]for%f[^%w_]" and not body:find "%f[%w_]while%f[^%w_]"
+end
+
+---@param text string
+---@param kernel string
+---@return lucl.tune.Places? places None where a macro writes the definition
+function edits.find(text, kernel)
+  local found, blanked = directives.read(text)
+  local function spaces(part)
+    return (" "):rep(#part)
+  end
+  local code = ("\n" .. blanked):gsub("\n[ \t]*#[^\n]*", spaces):sub(2)
+  code = code:gsub("\\.", "  "):gsub("'[^'\n]'", spaces):gsub('"[^"\n]*"', spaces)
+  local places = { text = text, heads = {}, bodies = {}, loops = {}, directives = found }
+  for head in code:gmatch("()%f[%w_]" .. kernel .. "%s*%(") do
+    local brace = code:match("^[^;{}]*(){", head)
+    if brace then table.insert(places.heads, head - 1) end
+    if brace and places.bodies[#places.bodies] ~= brace then
+      table.insert(places.bodies, brace)
+      for offset in (code:match("^%b{}", brace) or ""):gmatch "()%f[%w_]for%s*%(" do
+        local at = brace + offset - 1
+        local has_hint = blanked:sub(math.max(at - 200, 1), at - 1):lower():find "unroll[^;{}]*$"
+        if is_innermost(code, at) and not has_hint then table.insert(places.loops, at - 1) end
+      end
+    end
+  end
+  return places.heads[1] and places or nil
+end
+
+---A kernel to append to a source, which only calls another. It is edited in place of one that a macro writes.
+---@param name string
+---@param kernel string
+---@param parameters lucl.Parameter[]
+---@return string
+function edits.wrapper(name, kernel, parameters)
+  local declared, names = {}, {}
+  for i, parameter in ipairs(parameters) do
+    declared[i], names[i] = parameter.declared .. " " .. parameter.name, parameter.name
+  end
+  local form = "\nkernel void %s(%s) { %s(%s); }\n"
+  return form:format(name, table.concat(declared, ", "), kernel, table.concat(names, ", "))
+end
+
+---The number that the compiler gives the line at a position.
+---@param places lucl.tune.Places
+---@param at integer
+---@return integer
+function edits.line(places, at)
+  local line, from = 1, 1
+  for _, directive in ipairs(places.directives) do
+    local number = directive.name == "line" and directive.last < at and directive.rest:match "^%d+"
+    if number then
+      line, from = tonumber(number) - 1, directive.last + 1
+    end
+  end
+  return line + select(2, places.text:sub(from, at):gsub("\n", ""))
+end
+
+---@param value integer|integer[]
+---@return string
+local function initializer(value)
+  local literals = {}
+  for i, number in ipairs(type(value) == "table" and value or { value }) do
+    literals[i] = number == math.mininteger and "LONG_MIN" or ("%dL"):format(number)
+  end
+  return "{" .. table.concat(literals, ", ") .. "}"
+end
+
+---What goes before a kernel's name, and after its opening brace.
+---@param launch lucl.Launch
+---@param choice lucl.tune.Choice
+---@return string head, string body
+local function around_parameters(launch, choice)
+  local head, macros, statements = { "\n#define LUCL_HEAD" }, { "\n#ifdef LUCL_HEAD\n#define LUCL_EDITED" }, {}
+  local function rename(name, replacement)
+    table.insert(head, ('#pragma push_macro("%s")\n#undef %s\n#define %s %s'):format(name, name, name, replacement))
+    table.insert(macros, ('#undef %s\n#pragma pop_macro("%s")'):format(name, name))
+  end
+  for _, position in ipairs(choice.restrict or {}) do
+    local name = launch.parameters[position].name
+    -- The name is declared anew in the body, since PoCL's own macros rename some words there, such as `step`.
+    rename(name, "__restrict lucl_" .. name)
+    table.insert(statements, ("__typeof__(&*lucl_%s) %s = lucl_%s;"):format(name, name, name))
+  end
+  for _, position in ipairs(choice.constants or {}) do
+    local name = launch.parameters[position].name
+    rename(name, "lucl_" .. name)
+    table.insert(
+      statements,
+      ("__typeof__(lucl_%s) %s = %s;"):format(name, name, initializer(launch.args[position].value))
+    )
+  end
+  for d = 0, choice.padded and #choice.size - 1 or -1 do
+    table.insert(statements, ("if (lucl_id(%d) >= lucl_size(%d)) return;"):format(d, d))
+  end
+  table.insert(macros, table.concat(statements, " ") .. "\n#undef LUCL_HEAD\n#endif")
+  return table.concat(head, "\n"), table.concat(macros, "\n")
+end
+
+---@param choice lucl.tune.Choice
+---@return string
+local function id_functions(choice)
+  local axis = choice.swap and ("d == 0 ? %d : d == %d ? 0 : d"):format(choice.swap - 1, choice.swap - 1) or "d"
+  local forms = choice.padded and PADDED or SWAPPED
+  return IDS:format(axis, forms[1], forms[2]:format(#(choice.size or {})), forms[3])
+end
+
+---@param places lucl.tune.Places?
+---@param launch lucl.Launch Whose scalars the constants are
+---@param choice lucl.tune.Choice
+---@return {at: integer, text: string}[] inserts In order
+function edits.inserts(places, launch, choice)
+  local inserts = {}
+  local function add(positions, text, has_lines)
+    for _, at in ipairs(positions) do
+      local lines = has_lines and ("\n#line %d\n"):format(edits.line(assert(places), at)) or ""
+      table.insert(inserts, { at = at, text = text .. lines, rank = #inserts })
+    end
+  end
+  if choice.swap or choice.padded then add({ 0 }, id_functions(choice)) end
+  if places and (choice.restrict or choice.constants or choice.padded) then
+    local head, body = around_parameters(launch, choice)
+    add(places.heads, head, true)
+    add(places.bodies, body, true)
+    add({ #places.text }, CHECK)
+  end
+  if places and choice.unroll then add(places.loops, ('_Pragma("unroll %d") '):format(choice.unroll)) end
+  table.sort(inserts, function(a, b)
+    return a.at < b.at or a.at == b.at and a.rank < b.rank
+  end)
+  for _, insert in ipairs(inserts) do
+    insert.rank = nil
+  end
+  return inserts
+end
+
+return edits

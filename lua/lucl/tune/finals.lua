@@ -1,0 +1,226 @@
+-- From a search's best to the variants that are saved. They are measured afresh, in turns with the kernel's own, and
+-- verified on every sample. Behind the winner stand variants that assume less, for other scalars and other ranges.
+local Kernel = require "lucl.tune.kernel"
+local Search = require "lucl.tune.search"
+local core = require "lucl.core"
+local statistics = require "lucl.statistics"
+local tables = require "lucl.tables"
+
+local MAJOR_GAIN = 1.15 -- of a constant, from which it is worth a variant that needs no other
+
+local finals = { MAJOR_GAIN = MAJOR_GAIN }
+
+local BRIEF, THOROUGH = { rounds = 3, seconds = 0.15 }, { rounds = 15, seconds = 0.5 }
+local CLEAR = 1.1 -- the ratio of an interval's ends, above which a brief race is followed by a thorough one
+local OTHER_SAMPLES = { rounds = 3, seconds = 0.02 }
+local MOST_CONSTANTS = 8 -- that are tried one by one
+
+---Two times, and their ratio.
+---@class lucl.tune.Gain
+---@field before number
+---@field after number
+---@field gain number
+---@field gain_ci lucl.Interval
+
+---@class lucl.tune.Outcome: lucl.tune.Gain Of a launch on average, over all samples
+---@field rows lucl.tune.Row[] The winner first
+---@field gains table<string|lucl.tune.Row, lucl.tune.Gain> Of each row and each change, on the searched launch
+---@field error {absolute: number, relative: number, ulps: number}?
+---@field verified integer Launches
+
+---@param before number[]
+---@param after number[] Paired with those
+---@return lucl.tune.Gain
+function finals.gain(before, after)
+  local from, to = statistics.median(before), statistics.median(after)
+  local gain, ci = from / math.max(to, 1e-9), select(2, statistics.ratio(before, after)) or { 0, math.huge }
+  return { before = from, after = to, gain = gain, gain_ci = { math.min(ci[1], gain), math.max(ci[2], gain) } }
+end
+
+---@param measured lucl.tune.Gain
+---@return boolean
+function finals.is_real(measured)
+  return measured.gain >= Search.LEAST_GAIN and measured.gain_ci[1] > 1
+end
+
+---The winner's constants without which it loses much, where some others matter less. A longer input often has other
+---sizes but the same divisor or radius.
+---@param search lucl.tune.Search
+---@return integer[]?
+local function major_constants(search)
+  local best, choices, major = search.best, {}, {}
+  local all = best.choice.constants or {}
+  local none = search:try({ Search.without(best.choice, "constants") })[1]
+  if #all < 2 or #all > MOST_CONSTANTS or none.time < MAJOR_GAIN * best.time then return nil end
+  for i in ipairs(all) do
+    choices[i] = tables.copy(best.choice, { constants = tables.copy(all) })
+    table.remove(choices[i].constants, i)
+  end
+  search:try(choices, true)
+  local threshold = best.time * math.max((none.time / best.time) ^ 0.3, MAJOR_GAIN)
+  for i, choice in ipairs(search.is_cut_short and {} or choices) do
+    if search:try({ choice })[1].time >= threshold then table.insert(major, all[i]) end
+  end
+  return major[1] and #major < #all and major or nil
+end
+
+---Whether `a` applies wherever `b` does.
+---@param a lucl.tune.Choice
+---@param b lucl.tune.Choice
+---@return boolean
+local function covers(a, b)
+  return #(a.constants or {}) <= #(b.constants or {}) and (not a.size or b.size and (a.padded or not b.padded)) or false
+end
+
+---The winner, and the sound rows that are faster than whatever else would apply in their place.
+---@param search lucl.tune.Search
+---@return lucl.tune.Row[]
+local function with_fallbacks(search)
+  local best, choices = search.best.choice, {}
+  local major = major_constants(search)
+  for _, constants in ipairs { major or best.constants or false, false } do
+    local tuned = tables.copy(best)
+    tuned.constants = constants or nil
+    table.insert(choices, tuned)
+    table.insert(choices, best.size and search.kernel.can_pad and tables.copy(tuned, { padded = true }) or nil)
+    table.insert(choices, Search.without(Search.without(tuned, "size"), "swap"))
+  end
+  local rows, kept = search:try(choices, true), { search.best }
+  for _, row in ipairs(rows) do
+    local is_needed = row.time * Search.LEAST_GAIN <= search.own.time
+    for _, other in ipairs(kept) do
+      is_needed = is_needed and not covers(other.choice, row.choice)
+    end
+    if is_needed and search:is_sound(row) then table.insert(kept, row) end
+  end
+  return kept
+end
+
+---Measures rows in turns with the kernel's own. The first decides whether that takes a second, longer go.
+---@param search lucl.tune.Search
+---@param rows lucl.tune.Row[]
+---@return table<lucl.tune.Row, lucl.tune.Result>
+local function race(search, rows)
+  local entrants, candidates, results = { search.own }, { search.own.candidate }, { [search.own] = true }
+  for _, row in ipairs(rows) do
+    if row.samples and not results[row] then
+      results[row], entrants[#entrants + 1], candidates[#entrants + 1] = true, row, row.candidate
+    end
+  end
+  local effort = BRIEF
+  while effort do
+    local began = core.now()
+    for i, result in ipairs(search.trials:together(search.data, candidates, effort)) do
+      if result.failure and not entrants[i].failure then
+        error({ is_unsafe = true, why = "when run again, it " .. result.failure }, 0)
+      end
+      results[entrants[i]] = result
+    end
+    local samples = results[search.own].samples
+    local measured = finals.gain(samples, results[rows[1]].samples)
+    local is_clear = measured.gain_ci[2] < CLEAR * measured.gain_ci[1] or measured.gain_ci[2] < Search.LEAST_GAIN
+    local affordable = math.floor((search.clock.deadline - core.now()) / 3 / (core.now() - began) * #samples)
+    effort = effort == BRIEF and not is_clear and affordable > #samples and tables.copy(THOROUGH)
+    if effort then effort.rounds = math.min(effort.rounds, affordable) end
+  end
+  return results
+end
+
+---Measures the winner, its fallbacks and each of its changes. A change whose gain may be chance is taken out.
+---@param search lucl.tune.Search
+---@return lucl.tune.Outcome?, table<lucl.tune.Row, lucl.tune.Result>
+local function decide(search)
+  while search.best ~= search.own do
+    local best, rows, without = search.best, with_fallbacks(search), {}
+    local entrants = tables.copy(rows)
+    for _, change in ipairs(Search.CHANGES) do
+      without[change] = best.choice[change] and search:try({ Search.without(best.choice, change) })[1]
+      table.insert(entrants, without[change])
+    end
+    local results, outcome, spare = race(search, entrants), { rows = {}, gains = {} }, nil
+    for _, row in ipairs(rows) do
+      outcome.gains[row] = finals.gain(results[search.own].samples, results[row].samples)
+      table.insert(outcome.rows, finals.is_real(outcome.gains[row]) and row or nil)
+    end
+    if outcome.rows[1] ~= best then return nil, {} end
+    for _, change in ipairs(Search.CHANGES) do
+      local result = results[without[change]]
+      outcome.gains[change] = result and finals.gain(result.samples, results[best].samples)
+      local is_idle = result and not finals.is_real(outcome.gains[change])
+      spare = spare or is_idle and search:is_sound(without[change]) and without[change]
+    end
+    if not spare then return outcome, results end
+    search.best = spare
+  end
+  return nil, {}
+end
+
+---Runs each of the outcome's rows that applies to a sample. One that is slower there is kept from such ranges.
+---@param search lucl.tune.Search
+---@param rows lucl.tune.Row[]
+---@param sample lucl.tune.Sample
+---@return table<lucl.tune.Row, lucl.tune.Result>? results None if it cannot be run in a worker
+local function verify(search, rows, sample)
+  local launch, entry = sample.load(), search.kernel.entry
+  local entrants, candidates, results = { search.own }, { Kernel.candidate(entry, nil, launch) }, {}
+  for _, row in ipairs(rows) do
+    local candidate = Kernel.candidate(entry, row.variant, launch)
+    table.insert(entrants, candidate and row)
+    table.insert(candidates, candidate)
+  end
+  if launch.has_parts then
+    if entrants[2] then error("at another launch, two of its arguments are different parts of the same memory", 0) end
+    return nil
+  end
+  local data <close> = search.trials:hold(launch, true)
+  local items, searched = Kernel.items(launch.range.global_size), Kernel.items(search.kernel.launch.range.global_size)
+  for i, result in ipairs(search.trials:together(data, candidates, OTHER_SAMPLES)) do
+    if result.failure then
+      error(
+        { is_unsafe = true, why = ("at another launch, %s %s"):format(i == 1 and "it" or "a variant", result.failure) },
+        0
+      )
+    end
+    local loss = i > 1 and finals.gain(result.samples, results[search.own].samples)
+    local assumes = loss and items ~= searched and finals.is_real(loss) and entrants[i].variant.assumes
+    if assumes and items < searched then assumes.least_items = math.max(assumes.least_items or 1, items + 1) end
+    if assumes and items > searched then assumes.most_items = math.min(assumes.most_items or items, items - 1) end
+    results[entrants[i]] = not assumes and result or nil
+  end
+  return results
+end
+
+---@param search lucl.tune.Search
+---@return lucl.tune.Outcome? outcome None if no gain is beyond chance
+function finals.run(search)
+  local outcome, first = decide(search)
+  if not outcome then return nil end
+  local before, after, launches = { 0, 0, 0 }, { 0, 0, 0 }, 0
+  outcome.verified = 0
+  for i, sample in ipairs(search.kernel.samples) do
+    local results = i == 1 and first or verify(search, outcome.rows, sample)
+    local own = results and results[search.own]
+    local used
+    for _, row in ipairs(results and outcome.rows or {}) do
+      used = used or results[row]
+      for measure, size in pairs((results[row] or {}).error or {}) do
+        outcome.error =
+          tables.copy(outcome.error or {}, { [measure] = math.max((outcome.error or {})[measure] or 0, size) })
+      end
+    end
+    if own then
+      local measured = finals.gain(own.samples, (used or own).samples)
+      for j, ratio in ipairs { measured.gain, measured.gain_ci[1], measured.gain_ci[2] } do
+        before[j], after[j] =
+          before[j] + sample.count * measured.before, after[j] + sample.count * measured.before / ratio
+      end
+      launches, outcome.verified = launches + sample.count, outcome.verified + (used and 1 or 0)
+    end
+    collectgarbage() -- the launch's arrays
+  end
+  outcome.before, outcome.after = before[1] / launches, after[1] / launches
+  outcome.gain, outcome.gain_ci = before[1] / after[1], { before[2] / after[2], before[3] / after[3] }
+  return outcome.gain >= Search.LEAST_GAIN and outcome or nil
+end
+
+return finals

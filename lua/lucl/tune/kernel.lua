@@ -1,0 +1,229 @@
+-- A kernel that is being tuned: what may be changed in it, and the variant that each choice of changes makes.
+local core = require "lucl.core"
+local edits = require "lucl.tune.edits"
+local flags = require "lucl.source.flags"
+local source = require "lucl.source"
+local tables = require "lucl.tables"
+local traits_of = require "lucl.launch.traits"
+local tuned = require "lucl.tune.file"
+
+local WRAPPER = "lucl_tuned"
+local MOST_PADDED = 1 << 30 -- work-items, so that a size and an offset add up in 32 bits
+local FULL_GROUP = 128 -- work-items; a GPU cannot be filled with smaller groups
+local REACH = 4 -- times the range that was tried, up to which such groups are used
+
+---Some changes to a kernel. With none, it is the program's own.
+---@class lucl.tune.Choice
+---@field restrict integer[]? Positions of pointers
+---@field constants integer[]? Positions of integers
+---@field unroll integer? For the inner loops
+---@field registers integer? The most for a work-item
+---@field rounding string? Build options
+---@field swap integer? The dimension that changes places with the first
+---@field size integer[]? Of a group, after the swap
+---@field padded boolean? The size need not divide the range
+
+---One of the launches that stand for a kernel.
+---@class lucl.tune.Sample
+---@field range lucl.layer.Range
+---@field bytes string[] Of each argument
+---@field count number Of the launches that it stands for
+---@field load fun(): lucl.Launch
+
+---@class lucl.tune.Kernel
+---@field launch lucl.Launch The one to search on
+---@field samples lucl.tune.Sample[] The first is that launch
+---@field entry lucl.TunedEntry Without its identity or variants
+---@field places lucl.tune.Places?
+---@field fixable integer[]?
+---@field keeps_size string? Why
+---@field can_pad boolean
+---@field private shares string? How its work-items may pass data to each other
+---@field private name string
+---@field private apart integer[]
+local Kernel = {}
+Kernel.__index = Kernel
+
+---@param sizes integer[]
+---@return integer
+function Kernel.items(sizes)
+  return sizes[1] * (sizes[2] or 1) * (sizes[3] or 1)
+end
+
+---An entry's source has the defines in its text, as lucl's own builds have, so that both read the same.
+---@param launch lucl.Launch
+---@return lucl.TunedEntry
+function Kernel.entry_of(launch)
+  local read, memory = flags.read(nil, launch.source.options), {}
+  for position, value in ipairs(launch.args) do
+    if value.data or value.null then table.insert(memory, position) end
+  end
+  ---@diagnostic disable-next-line: missing-fields
+  return { source = source.join(read.preamble, launch.source.text), options = read.rest, memory = memory }
+end
+
+---The memory arguments that share nothing with another.
+---@param launch lucl.Launch
+---@return integer[]
+function Kernel.apart(launch)
+  local positions = {}
+  for position, value in ipairs(launch.args) do
+    if (value.data or value.null) and not value.overlaps then table.insert(positions, position) end
+  end
+  return positions
+end
+
+---`restrict` promises that nothing else touches the memory, and other work-items do so in a kernel that synchronises
+---them. There it is true only of memory that nobody writes.
+---@param is_changed fun(position: integer): boolean
+---@return integer[]?
+function Kernel:restrictable(is_changed)
+  local positions = {}
+  for _, position in ipairs(self.places and self.apart or {}) do
+    local parameter, data = self.launch.parameters[position], self.launch.args[position].data
+    local is_pointer = data and parameter.kind == "global"
+    if is_pointer and not (self.shares and (parameter.writes or is_changed(position))) then
+      table.insert(positions, position)
+    end
+  end
+  return positions[1] and positions
+end
+
+---Integers that are the same in every sample. A constant float would be folded, which rounds differently.
+---@private
+---@return integer[]?
+function Kernel:find_fixable()
+  local positions = {}
+  for position, value in ipairs(self.launch.args) do
+    local scalar = type(value.type) == "string" and not value.as and value.type:match "^u?(%l+)"
+    local is_fixed = scalar == "char" or scalar == "short" or scalar == "int" or scalar == "long"
+    for _, sample in ipairs(self.samples) do
+      is_fixed = is_fixed and sample.bytes[position] == self.samples[1].bytes[position]
+    end
+    if is_fixed then table.insert(positions, position) end
+  end
+  return positions[1] and positions
+end
+
+---Brings to the front the first sample that changes memory. One that repeats earlier work would verify nothing.
+---@param samples lucl.tune.Sample[]
+---@return lucl.Launch
+local function load_changing(samples)
+  local launch
+  for i, sample in ipairs(samples) do
+    launch, samples[1], samples[i] = sample.load(), sample, samples[1]
+    for _, data in ipairs(launch.data) do
+      if not rawequal(data.after, data.before) then return launch end
+    end
+  end
+  return launch
+end
+
+---Raises where no variant could be right.
+---@param samples lucl.tune.Sample[]
+---@return lucl.tune.Kernel
+function Kernel.new(samples)
+  local launch = load_changing(samples)
+  if launch.has_parts then error("two of its arguments are different parts of the same memory", 0) end
+  local traits = traits_of(launch.source, launch.kernel, launch.device)
+  if traits.variables then error("it " .. traits.variables, 0) end
+  local self = setmetatable({ launch = launch, samples = samples, name = launch.kernel }, Kernel)
+  self.entry, self.apart = Kernel.entry_of(launch), Kernel.apart(launch)
+  self.shares, self.keeps_size = traits.shares, traits.groups or traits.order or traits.shares
+  self.places = edits.find(self.entry.source, self.name)
+  -- A wrapper would drop the kernel's attributes, and the driver decides what becomes of its local variables.
+  if not (self.places or traits.groups) then
+    self.name = WRAPPER
+    self.entry.source = self.entry.source .. edits.wrapper(WRAPPER, launch.kernel, launch.parameters)
+    self.places = edits.find(self.entry.source, WRAPPER)
+  end
+  self.fixable = self.places and self:find_fixable()
+  self.can_pad = not self.keeps_size and Kernel.items(launch.range.global_size) <= MOST_PADDED
+  for _, offset in ipairs(launch.range.offset or {}) do
+    self.can_pad = self.can_pad and offset == 0
+  end
+  return self
+end
+
+---The ranges on which a group size is trusted to be fast: not so small that compute units idle, unless they did when
+---it was tried, and not far larger if the size is too small to fill a GPU.
+---@private
+---@param size integer[]
+---@return integer least, integer? most Work-items
+function Kernel:reach(size)
+  local device, own, group = self.launch.device, self.launch.range.local_size, Kernel.items(size)
+  local items = Kernel.items(self.launch.range.global_size)
+  local least = own and group <= Kernel.items(own) and 1 or math.min(items, group * device.max_compute_units)
+  local is_small = group < math.min(FULL_GROUP, own and Kernel.items(own) or math.huge)
+  return least, is_small and device.type ~= "cpu" and REACH * items or nil
+end
+
+---@param choice lucl.tune.Choice
+---@return lucl.Variant
+function Kernel:variant(choice)
+  local dimensions = #self.launch.range.global_size
+  local assumes = { dimensions = dimensions, local_size = "any", offset = not choice.padded and "any" or nil }
+  local variant = { assumes = assumes, local_size = choice.size, padded = choice.padded }
+  -- Another order of work-items is only as safe as the launch is free of races, which overlap may bring.
+  assumes.apart = self.apart[1] and self.apart
+  for i, position in ipairs(choice.constants or {}) do
+    assumes.scalars = assumes.scalars or {}
+    assumes.scalars[i] = { argument = position, bytes = tuned.hex(self.samples[1].bytes[position]) }
+  end
+  if choice.size then
+    assumes.least_items, assumes.most_items = self:reach(choice.size)
+  end
+  if choice.padded then assumes.most_items = math.min(assumes.most_items or MOST_PADDED, MOST_PADDED) end
+  if choice.swap then
+    variant.order = table.move({ 1, 2, 3 }, 1, dimensions, 1, {})
+    variant.order[1], variant.order[choice.swap] = choice.swap, 1
+  end
+  local options = { self.entry.options, choice.rounding }
+  if choice.registers then table.insert(options, "-cl-nv-maxrregcount=" .. choice.registers) end
+  local inserts = edits.inserts(self.places, self.launch, choice)
+  variant.inserts, variant.options = inserts[1] and inserts, options[2] and table.concat(options, " ")
+  variant.name = (variant.inserts or variant.options) and self.name
+  return variant
+end
+
+---What the layer would launch for a variant, if its assumptions hold.
+---@param entry lucl.TunedEntry
+---@param variant lucl.Variant? None for the program's own kernel
+---@param launch lucl.Launch
+---@return lucl.tune.Candidate?
+function Kernel.candidate(entry, variant, launch)
+  local candidate = { text = entry.source, options = entry.options, kernel = launch.kernel, range = launch.range }
+  if not variant then return candidate end
+  candidate.range = tuned.range(variant, launch.range)
+  for _, position in ipairs(variant.assumes.apart or {}) do
+    if launch.args[position].overlaps then return nil end
+  end
+  for _, scalar in ipairs(variant.assumes.scalars or {}) do
+    if tuned.hex(launch.args[scalar.argument].bytes) ~= scalar.bytes then return nil end
+  end
+  if variant.name then
+    candidate.text, candidate.kernel = tuned.text(entry, variant), variant.name
+    candidate.options = variant.options or entry.options
+  end
+  return candidate.range and candidate
+end
+
+---The launch with other low bits in its floats. Round test data gives the same sums in any order, and would hide a
+---multiply-add that the compiler has fused or a division that it has replaced.
+---@param launch lucl.Launch
+---@return lucl.Launch? jittered None if it has no floats
+function Kernel.jittered(launch)
+  local args, copies = {}, {}
+  for position, value in ipairs(launch.args) do
+    local data = value.data
+    local scalar = data and type(data.type) == "string" and data.type:match "^%l+"
+    if data and not copies[data] and (scalar == "float" or scalar == "double") then
+      copies[data] = tables.copy(data, { before = data.before:copy() })
+      core.jitter(copies[data].before)
+    end
+    args[position] = tables.copy(value, { data = copies[data] })
+  end
+  return next(copies) and setmetatable(tables.copy(launch, { args = args }), getmetatable(launch))
+end
+
+return Kernel

@@ -1,0 +1,221 @@
+-- Builds, checks and times variants in one pool of workers, which serves all the kernels of a program.
+local Arguments = require "lucl.sweep.arguments"
+local DeviceQueue = require "lucl.pool.device_queue"
+local Loop = require "lucl.pool.loop"
+local Memory = require "lucl.worker.memory"
+local Pool = require "lucl.pool"
+local core = require "lucl.core"
+local fingerprint = require "lucl.sweep.fingerprint"
+local snapshot = require "lucl.source.snapshot"
+local tables = require "lucl.tables"
+
+local BUILD_TIMEOUT = 120
+local TIMEOUT = { seconds = 5, times = 5 } -- a variant may take that long, and that many times the kernel's own time
+local EXPECTED_BUILDS = 30 -- for which a GPU's builders are started
+
+---@class lucl.Tolerance
+---@field rtol number?
+---@field atol number?
+
+---A kernel to try, and its launch.
+---@class lucl.tune.Candidate
+---@field text string
+---@field options string
+---@field kernel string
+---@field range lucl.layer.Range
+---@field args (integer|any[])[]? Unless it takes the launch's: for each, a position among those, or a list of its value
+
+---@class lucl.tune.Result
+---@field samples number[]? None if it did not run
+---@field failure string? Why it did not run, or how its output is wrong
+---@field error {absolute: number, relative: number, ulps: number}? Where its output is only within the tolerance
+
+---A launch's data in the workers' store, until it is closed.
+---@class lucl.tune.Data
+---@field launch lucl.Launch
+---@field job lucl.sweep.Job Without a build or a step
+---@field args lucl.sweep.Argument[]
+---@field names string[] By slot
+---@field digests string[]? By slot: what must be there afterwards. By default the first candidate decides
+---@field outputs table<integer, lucl.Array>? By slot: the same as arrays, where there is a tolerance
+---@field timeout number?
+
+---@class lucl.tune.Trials
+---@field tolerance lucl.Tolerance?
+---@field count integer Of the candidates that were tried
+---@field private pool lucl.pool.Pool
+---@field private queues table<lucl.Device, lucl.pool.DeviceQueue>
+---@field private builds lucl.Snapshot
+local Trials = {}
+Trials.__index = Trials
+
+---Calls `main`, inside which trials can run, and abandons it at the deadline.
+---@param device lucl.Device? The first that is needed
+---@param settings {tolerance: lucl.Tolerance?, deadline: number, on_tick: fun()?}
+---@param main fun(trials: lucl.tune.Trials)
+function Trials.run(device, settings, main)
+  local loop <close> = Loop.new()
+  local pool <close> = Pool.new { device = device }
+  pool.loop, pool.limits.build_timeout, loop.on_tick = loop, BUILD_TIMEOUT, settings.on_tick or loop.on_tick
+  local self = { pool = pool, queues = {}, builds = snapshot.new(), tolerance = settings.tolerance, count = 0 }
+  local is_done = false
+  loop:run(function()
+    loop:start(function()
+      main(setmetatable(self, Trials))
+      is_done = true
+    end)
+    Loop.wait(function()
+      return is_done or core.now() > settings.deadline
+    end)
+  end)
+  if loop.interrupted then error("interrupted!", 0) end
+end
+
+---@param launch lucl.Launch
+---@param is_recorded boolean? Its data's `after` is what a candidate must give
+---@return lucl.tune.Data
+function Trials:hold(launch, is_recorded)
+  local arguments, store = Arguments.new { digest = fingerprint.arrays() }, self.pool.arrays
+  local data = { launch = launch, args = arguments:list(launch:sweep_args()), names = {} }
+  data.job = { slots = arguments.slots, offsets = store:hold(arguments.arrays) }
+  data.digests, data.outputs = is_recorded and {} or nil, {}
+  for position, argument in ipairs(data.args) do
+    local slot, held = argument.slot, launch.args[position].data
+    if slot and held then
+      data.names[slot] = held.name
+      if is_recorded then
+        data.digests[slot] = rawequal(held.after, held.before) and arguments.slots[slot].digest
+          or core.digest(held.after)
+        data.outputs[slot] = held.after
+      end
+    end
+  end
+  return setmetatable(data, {
+    __close = function()
+      store:release(data.job.offsets)
+    end,
+  })
+end
+
+---@private
+---@param data lucl.tune.Data
+---@param candidate lucl.tune.Candidate
+---@return lucl.sweep.Job
+function Trials:job(data, candidate)
+  local range, args = candidate.range, candidate.args and {} or data.args
+  for i, given in ipairs(candidate.args or {}) do
+    args[i] = data.args[given] or Arguments.new({}):list(given --[[@as table]])[1]
+  end
+  local step = { kernel = candidate.kernel, args = args }
+  step.range = tables.copy(range.global_size, { offset = range.offset, local_size = range.local_size })
+  local build = self.builds:build(candidate.text, { options = candidate.options })
+  local job = tables.copy(data.job, { steps = { step }, build = build })
+  for slot, held in ipairs(self.tolerance and job.slots or {}) do
+    job.capture = job.capture or {}
+    job.capture[slot] = self.pool.arrays:reserve(held.size)
+  end
+  return job
+end
+
+---Compares what a job left with what is expected. The first job on data that has no expectation sets it.
+---@private
+---@param data lucl.tune.Data
+---@param job lucl.sweep.Job
+---@param entrant lucl.worker.Entrant
+---@return lucl.tune.Result
+function Trials:judge(data, job, entrant)
+  local result, is_first = { samples = entrant.samples }, not data.digests
+  data.digests = data.digests or entrant.digests
+  for slot, held in ipairs(job.slots) do
+    local differs = entrant.digests[slot] ~= data.digests[slot]
+    if self.tolerance and (differs or is_first) then
+      local offset = entrant.digests[slot] == held.digest and job.offsets[held.digest] or job.capture[slot]
+      local array = Memory.fetch(self.pool.arrays.descriptor, held, offset)
+      data.outputs[slot] = data.outputs[slot] or array
+      local wanted = data.outputs[slot]
+      differs = differs and not core.matches(array, wanted, self.tolerance, (core.scales(wanted)))
+      for measure, size in pairs(not is_first and not differs and core.largest_error(array, wanted) or {}) do
+        result.error = result.error or {}
+        result.error[measure] = math.max(result.error[measure] or 0, size)
+      end
+    end
+    if differs then result.failure = "gave other results in " .. data.names[slot] end
+  end
+  return result
+end
+
+---@private
+---@param data lucl.tune.Data
+---@param queue lucl.pool.DeviceQueue
+---@param request lucl.worker.Contest Of the first task
+---@return lucl.tune.Result[]
+function Trials:contest(data, queue, request)
+  local built = assert(queue:await())
+  local entrants, failure, results = nil, built.failure, {}
+  if not failure then
+    local worker = queue:acquire(queue.tasks[1], built.worker)
+    for _, job in ipairs(request.jobs) do
+      job.binary = (queue:lookup(job) or {}).binary
+    end
+    self.pool.limits.timeout = data.timeout or math.huge
+    entrants, failure = self.pool:time(worker, queue.on_host, "contest", request)
+    worker:release(true)
+  end
+  table.remove(queue.tasks, 1)
+  for i, job in ipairs(request.jobs) do
+    results[i] = entrants and self:judge(data, job, entrants[i])
+      or { failure = ("failed (%s: %s)"):format(failure.status, failure.message:match "[^\n]*") }
+    for slot, offset in ipairs(job.capture or {}) do
+      self.pool.arrays:discard(offset, job.slots[slot].size)
+    end
+  end
+  data.timeout = data.timeout or entrants and TIMEOUT.seconds + TIMEOUT.times * (entrants[1].samples[1] or 0)
+  return results
+end
+
+---@private
+---@param device lucl.Device
+---@return lucl.pool.DeviceQueue
+function Trials:queue(device)
+  self.queues[device] = self.queues[device] or DeviceQueue.new(self.pool, device, nil, 1)
+  self.queues[device].upcoming = EXPECTED_BUILDS
+  return self.queues[device]
+end
+
+---Tries each candidate alone, while the later ones are being built.
+---@param data lucl.tune.Data
+---@param candidates lucl.tune.Candidate[]
+---@param effort {rounds: integer, seconds: number, time_to_beat: number?}
+---@param gives_up (fun(): boolean)? Asked before each but the first
+---@return lucl.tune.Result[] results Of the first so many
+function Trials:each(data, candidates, effort, gives_up)
+  local queue, results = self:queue(data.launch.device), {}
+  for _, candidate in ipairs(candidates) do
+    queue:push { job = self:job(data, candidate) }
+  end
+  while queue.tasks[1] and not (results[1] and gives_up and gives_up()) do
+    self.count = self.count + 1
+    table.insert(results, self:contest(data, queue, tables.copy(effort, { jobs = { queue.tasks[1].job } }))[1])
+  end
+  if queue.tasks[1] then
+    queue.tasks = {}
+    queue:stop_builders()
+  end
+  return results
+end
+
+---Tries the candidates in turns, so that their samples are paired. If one does not run, all fail.
+---@param data lucl.tune.Data
+---@param candidates lucl.tune.Candidate[]
+---@param effort {rounds: integer, seconds: number}
+---@return lucl.tune.Result[]
+function Trials:together(data, candidates, effort)
+  local queue, jobs = self:queue(data.launch.device), {}
+  for i, candidate in ipairs(candidates) do
+    jobs[i] = self:job(data, candidate)
+  end
+  queue:push { job = jobs[#jobs] }
+  return self:contest(data, queue, tables.copy(effort, { jobs = jobs }))
+end
+
+return Trials

@@ -1,0 +1,169 @@
+-- The variants that a search may choose, with no regard to their speed.
+local Kernel = require "lucl.tune.kernel"
+local cl = require "lucl"
+local edits = require "lucl.tune.edits"
+local of_capture = require "lucl.launch.of_capture"
+local of_job = require "lucl.launch.of_job"
+local of_run = require "lucl.launch.of_run"
+local programs = require "spec.layer.programs"
+local sources = require "lucl.layer.sources"
+local support = require "spec.support"
+local tables = require "lucl.tables"
+local tuned = require "spec.layer.tuned"
+
+local function sample_of(launch)
+  local sample = { range = launch.range, bytes = {}, count = 1 }
+  for position, value in ipairs(launch.args) do
+    sample.bytes[position] = value.bytes
+  end
+  function sample.load()
+    return launch
+  end
+  return sample
+end
+
+local function never()
+  return false
+end
+
+describe("variants of a kernel", function()
+  local SOURCE = [[
+    #define GLOBAL global
+    #define DEFINE(name) kernel void name(global int *y, global const int *x, int n) { y[get_global_id(0)] = x[0] + n; }
+    DEFINE(made)
+    kernel void synced(global int *y, global const int *x, global const int *cast, int n, float a) {
+      local int shared[4];
+      shared[get_local_id(0)] = x[get_global_id(0)] + n;
+      y[get_global_id(0)] = 1;
+      barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+      y[get_global_id(0) + 8] = y[get_global_id(0) ^ 1] + shared[3 - get_local_id(0)] + a;
+    }
+    #line 70
+    #if 0
+    kernel void odd(global int *y) {
+    #else
+    kernel void odd(GLOBAL int *length, // { a comment
+    #ifndef NEVER
+                    const int step,
+    #endif
+                    int2 both, GLOBAL const int *x) {
+    #endif
+      both.x += __LINE__;
+      for (int i = 0; i < step; i++)
+        for (int j = 0; j < 3; j++) length[get_global_id(0)] += x[j] * both.x + both.y;
+    }
+    kernel void later(global float *y) { y[0] = step(y[1], y[2]); }]]
+  local q, program
+  lazy_setup(function()
+    q = support.queue()
+    program = q:build(SOURCE)
+  end)
+
+  local function kernel_of(name, range, ...)
+    return Kernel.new { sample_of(of_job(q, { kernel = program:kernel(name), range = range, args = { ... } })) }
+  end
+
+  local function numbers()
+    return q:buffer(cl.array("int", 16):iota(1))
+  end
+
+  -- What the kernel as it is and with every change that it allows leave in their first argument.
+  local function both_outputs(kernel)
+    local choice = { restrict = kernel:restrictable(never), constants = kernel.fixable, unroll = 2 }
+    local candidate = Kernel.candidate(kernel.entry, kernel:variant(choice), kernel.launch)
+    local outputs = {}
+    for i, built in ipairs { false, q:build(candidate.text):kernel(candidate.kernel) } do
+      local job = kernel.launch:job(q, built or nil)
+      q:run(job.kernel, job.range, table.unpack(job.args))
+      outputs[i] = q:read(job.args[1]):totable()
+    end
+    assert.not_same(kernel.launch.args[1].data.before:totable(), outputs[1])
+    return table.unpack(outputs)
+  end
+
+  it("reach parameters through macros and branches, and keep names and line numbers", function()
+    local kernel = kernel_of("odd", 8, numbers(), 5, { -1, 2 }, numbers())
+    assert.same({ { 1, 4 }, { 2, 3 } }, { kernel:restrictable(never), kernel.fixable })
+    assert.same(both_outputs(kernel))
+  end)
+
+  it("wrap a kernel that a macro writes", function()
+    assert.same(both_outputs(kernel_of("made", 8, numbers(), numbers(), 5)))
+  end)
+
+  it("leave a kernel with a barrier its size, and restrict only what it cannot write", function()
+    local kernel = kernel_of("synced", { 8, local_size = 4 }, numbers(), numbers(), numbers(), 5, 2)
+    local restrictable = kernel:restrictable(function(position)
+      return position == 3
+    end)
+    assert.same({ { 2 }, { 4 }, false }, { restrictable, kernel.fixable, kernel.can_pad })
+    assert.is_string(kernel.keeps_size)
+    assert.same(both_outputs(kernel))
+  end)
+
+  it("restrict no pointer that overlaps another, and fix no scalar that varies", function()
+    local y = numbers()
+    local launch = of_job(q, { kernel = program:kernel "odd", range = 8, args = { y, 5, { 1, 2 }, y } })
+    local other = sample_of(launch)
+    other.bytes[2] = ("=i4"):pack(6)
+    local kernel = Kernel.new { sample_of(launch), other }
+    assert.same({ nil, { 3 } }, { kernel:restrictable(never), kernel.fixable })
+  end)
+end)
+
+describe("#driverless the places to edit", function()
+  it("are a kernel's definitions, and its innermost loops that have no hint", function()
+    local places = edits.find(
+      [[kernel void k(int n);
+        kernel void k(int n) { // for (;;) {
+          for (;;) { for (;;) n++; }
+          #pragma unroll
+          for (;;) {}
+          #line 40
+          for (;;) if (n) { printf("for (;;) }"); }
+        }
+        kernel void other(int n) { for (;;) k(n); }]],
+      "k"
+    )
+    local lines = {}
+    for i, at in ipairs { places.heads[1], table.unpack(places.loops) } do
+      lines[i] = edits.line(places, at)
+    end
+    assert.same({ 1, { 2, 3, 40 } }, { #places.heads, lines })
+  end)
+end)
+
+describe("a program that runs with variants, on random memory, scalars and ranges", function()
+  local SOURCE = [[
+    uint where(void) {
+      uint sum = get_work_dim();
+      for (uint d = 0; d < 3; d++) sum = sum * 7 + get_global_size(d) * 5 + get_global_offset(d) * 3 + get_global_id(d);
+      return sum;
+    }
+    kernel void blend(global uint *out, global const uint *in, global uint *grid, uint2 counts, uint step, float z) {
+      grid[get_global_id(1) * 32 + get_global_id(0)] += where() * step + as_uint(z);
+      if (get_global_id(0) != get_global_offset(0) || get_global_id(1) != get_global_offset(1)) return;
+      for (uint i = 0; i < counts.x && counts.y; i++) out[i] += in[0] + in[counts.y - 1] / step;
+    }]]
+
+  it("gives its own results", function()
+    local plain = { programs.path "random_launches", SOURCE, 1, 1, "plain" }
+    local run <close> = programs.run(plain, of_run.plan {})
+    local capture = run.log.captures[1]
+    local launch = of_capture(capture, sources.of(run.log, capture.site), { separate = true })
+    local kernel = Kernel.new { sample_of(launch) }
+    local restrict, variants = kernel:restrictable(never), {}
+    for i, choice in ipairs {
+      { restrict = restrict, constants = { 5 }, unroll = 4, swap = 2, size = { 2, 4 } },
+      { restrict = restrict, swap = 2, size = { 4, 8 }, padded = true },
+      { restrict = restrict },
+    } do
+      variants[i] = kernel:variant(choice)
+      variants[i].assumes.least_items = nil
+    end
+    local command = { plain[1], SOURCE, os.getenv "LUCL_SEED" or 1, support.driver == "oclgrind" and 100 or 300 }
+    local printed, outcome = tuned.run(command, { tables.copy(launch.identity, kernel.entry, { variants = variants }) })
+    assert.equal(programs.alone(command), printed)
+    assert.is_true(math.min(outcome.own, table.unpack(outcome.by_variant)) > 0)
+  end)
+end)
