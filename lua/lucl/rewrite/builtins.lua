@@ -110,6 +110,7 @@ local function atomic(w, node, name)
   local bytes = w.tree:size(w.tree:pointee(Tree.type(node.inner[2]))) or 4
   local reads = not (name:find "_store" or name:find "_init" or name:find "_clear")
   local site = { element = bytes, atomic = true }
+  site.shows_order = not node.is_statement or name:find "xch" ~= nil or name:find "_store" ~= nil
   plain_access(w, node, node.inner[2], bytes, { reads = reads, writes = not name:find "_load", site = site })
 end
 

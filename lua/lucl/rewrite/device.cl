@@ -3,9 +3,13 @@
    The report is ulongs: three uses for each parameter (read, written, written before it was read), each the first
    site that did so; eight for each site's faults; and then the room for the accesses that are not made. report.lua
    reads it. */
-#pragma OPENCL EXTENSION cl_clang_storage_class_specifiers : enable /* for OpenCL C 1.1 */
-#define LUCL_INLINE static inline __attribute__((always_inline))
-#define LUCL_APART static __attribute__((noinline))
+#if __OPENCL_C_VERSION__ >= 120
+#define LUCL_STATIC static
+#else
+#define LUCL_STATIC
+#endif
+#define LUCL_INLINE LUCL_STATIC __attribute__((always_inline))
+#define LUCL_APART LUCL_STATIC __attribute__((noinline))
 #define LUCL_FAULTS (3 * LUCL_PARAMETERS)
 #define LUCL_SINKS ((LUCL_FAULTS + 8 * LUCL_SITES + 15) / 16 * 16)
 #define LUCL_WORDS(space) ((LUCL_ROOM_##space + 3) / 4)
@@ -196,7 +200,7 @@ LUCL_INLINE bool lucl_start(__private lucl_state *s, __global ulong *settings, _
   lucl_state lucl_own = {lucl_report, lucl_known}; \
   __private lucl_state *lucl_s = &lucl_own; \
   lucl_own.maps[0] = lucl_maps; \
-  if (!lucl_start(lucl_s, lucl_settings, lucl_totals, lucl_work, lucl_lengths, lucl_events)) goto lucl_done; \
+  if (!lucl_start(lucl_s, lucl_settings, lucl_totals, lucl_work, lucl_lengths, lucl_events)) return; \
   const uint lucl_place = 0; \
   const int lucl_live = lucl_own.iterations
 
@@ -223,7 +227,7 @@ LUCL_INLINE void lucl_use(__private lucl_state *s, lucl_span span, uint read, ui
   if (space != lucl_private && fits) lucl_use(s, span, read, write)
 
 /* An access that does not fit goes to a sink: one of zeros for reads, and another for writes. */
-static __constant uint lucl_zeros[LUCL_WORDS(constant) + 1] LUCL_ALIGNED(constant) = {0};
+LUCL_STATIC __constant uint lucl_zeros[LUCL_WORDS(constant) + 1] LUCL_ALIGNED(constant) = {0};
 #define LUCL_CLEARED(space, is_write) ({ \
   __##space uint *sink = s->sink_##space + (is_write ? LUCL_PADDED(space) : 0); \
   for (uint i = skip / 4; i < (skip + bytes + 3) / 4; i++) sink[i] = 0; \

@@ -109,9 +109,9 @@ function Counted:count()
   self:read_totals()
   self:read_groups()
   self.strays = report.faults(run.plan, run.name, run.q:read(run.buffers.report):bytes())
-  local is_unordered = self.strays[1] ~= nil
+  local is_unordered = false
   for _, site in ipairs(self.sites) do
-    is_unordered = is_unordered or site.atomic and site.count > 0 or false
+    is_unordered = is_unordered or site.shows_order and site.count > 0 or false
   end
   self.check = check_outputs(run, is_unordered)
 end

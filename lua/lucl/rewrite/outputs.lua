@@ -66,7 +66,7 @@ end
 
 ---Raises on a difference that the original does not show by itself.
 ---@param run lucl.rewrite.Run with the rewritten kernel's output in `copies`, and the original's in `reference`
----@param is_unordered boolean the kernel used atomics, or memory out of bounds
+---@param is_unordered boolean the output may depend on the order of atomics
 ---@return "same"|"rounding"|"varies"
 return function(run, is_unordered)
   local verdict, differences = "same", {}
@@ -85,7 +85,7 @@ return function(run, is_unordered)
   if not position then return "varies" end
   return errors.raise(
     "%s gives another %s once it is rewritten to count, so the counts cannot be trusted (%s). "
-      .. "It may have a race, or read memory that nothing has written; `lucl check` looks for those",
+      .. "It may have a race, or read memory that is out of bounds or unwritten; `lucl check` looks for those",
     run.name,
     run.plan.entries[run.name].names[position],
     differences[position]

@@ -112,7 +112,7 @@ function Plan:walk(found, edits, prologue, is_entry)
   local first, after = Tree.extent(body)
   w:visit(body)
   edits:close(first + 1, ("%s%s%s; "):format(table.concat(w.temporaries), prologue, counting))
-  if is_entry then edits:open(after - 1, " lucl_done: lucl_end(lucl_s); ") end
+  if is_entry then edits:open(after - 1, " lucl_end(lucl_s); ") end
   return w
 end
 

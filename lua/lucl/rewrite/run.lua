@@ -127,7 +127,7 @@ function Run:launch(settings)
   -- stylua: ignore
   q:write(self.buffers.settings, { -- as lucl_start reads them
     size[1] or 0, size[2] or 0, size[3] or 0, 0, 0, 0, #self.buffers.maps // 2,
-    settings.capacity or 0, #self.buffers.work - 1, settings.runs_all and 1 or 0, settings.iterations or 0,
+    settings.capacity or 0, #self.buffers.work - 1, settings.runs_all and 1 or 0, settings.iterations or (1 << 31) - 1,
   })
   self.copies:fill()
   q:run(self.kernel, self.range, table.unpack(args, 1, count)):wait()

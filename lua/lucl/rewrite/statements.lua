@@ -11,6 +11,7 @@ local BREAK, CONTINUE, CASE, FAR = 1, 2, 4, 8
 ---@param node lucl.rewrite.Node
 local function visit_branch(w, node)
   local outer = w.region
+  node.is_statement = true
   w:start_region_at(node)
   w:visit(node)
   w.region = outer
@@ -21,7 +22,7 @@ function rules.CompoundStmt(w, node)
   w.jumps = 0
   for _, child in ipairs(node.inner or {}) do
     if w.jumps ~= 0 then w:start_region_at(child, true) end
-    w.jumps = 0
+    w.jumps, child.is_statement = 0, true
     w:visit(child)
     all = all | w.jumps
   end
@@ -193,14 +194,15 @@ function rules.ContinueStmt(w)
   w.jumps = w.jumps | CONTINUE
 end
 
--- The kernel hands its counts over at its end.
+-- The kernel hands its counts over at each of its ends. PoCL 3 miscompiles one shared end that can be reached both
+-- before and after a barrier.
 function rules.ReturnStmt(w, node)
   w:children(node)
   w.jumps = w.jumps | FAR
   if not w.is_entry then return end
   local first, after = Tree.extent(node)
   w.edits:replace(first, first + #"return", "do { ")
-  w.edits:close(after, "; goto lucl_done; } while (0)")
+  w.edits:close(after, "; lucl_end(lucl_s); return; } while (0)")
 end
 
 function rules.TypedefDecl(w, node)

@@ -7,7 +7,6 @@ local errors = require "lucl.errors"
 
 local LIMIT = 64 << 20 -- bytes of events
 local EVENT_BYTES = 16
-local ALL_ITERATIONS = (1 << 31) - 1
 local MOST_LAUNCHES = 6
 
 ---@class lucl.rewrite.Trace
@@ -62,7 +61,7 @@ return function(counted, run, wanted)
     trace.capacity, trace.iterations = capacity, iterations
     run:allocate("lengths", "uint", lanes)
     run:allocate("events", "ulong2", lanes * capacity)
-    run:launch { local_size = size, capacity = capacity, runs_all = may_wait, iterations = iterations or ALL_ITERATIONS }
+    run:launch { local_size = size, capacity = capacity, runs_all = may_wait, iterations = iterations }
     trace.counts = q:read(run.buffers.lengths)
     local longest = trace.counts:max()
     if longest <= capacity or longest > most and iterations == 1 and capacity == most then break end

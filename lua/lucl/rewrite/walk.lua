@@ -71,7 +71,7 @@ end
 ---@param is_in_block boolean?
 function Walk:lead(node, expression, is_in_block)
   local first = node.lead_at or Tree.extent(node)
-  local form = is_in_block and "%s; " or "if (%s, 0) {} else "
+  local form = is_in_block and " %s; " or " if (%s, 0) {} else "
   self.edits:lead(first, form:format(expression) .. (self.tree.text:find("^#", first) and "\n" or ""))
 end
 
