@@ -116,6 +116,41 @@ describe("#driverless a tuned file", function()
     end
   end)
 
+  it("of version 2 is refused for each field that the layer could not trust", function()
+    local function fault(variant, assumes, entry)
+      assumes = tables.copy({ dimensions = 2 }, assumes)
+      entry = tables.copy({ kernel = "k", program = "00000000000000ff", source = "abc", memory = { 1, 2 } }, entry)
+      entry.device = { name = "a", driver = "b" }
+      entry.variants = entry.variants or { tables.copy({ name = "k", assumes = assumes }, variant) }
+      return select(2, pcall(tuned.update, support.tempdir() .. "/a.tuned", "app", { entry }))
+    end
+    assert.equal(0, fault({ order = { 2, 1 }, padded = true, local_size = { 4, 4 } }, { apart = { 2 } }))
+    for place, said in pairs {
+      ["list of variants"] = fault({}, {}, { variants = {} }),
+      ["the source of entry"] = fault({}, {}, { source = "a\0b" }),
+      ["assumed dimensions"] = fault({}, { dimensions = 4 }),
+      ["assumed aligned"] = fault({}, { aligned = 16 }),
+      ["assumed apart"] = fault({}, { apart = { 3 } }),
+      ["assumed scalars"] = fault({}, { scalars = { { argument = 3, bytes = "abc" } } }),
+      ["assumed local_size"] = fault({}, { local_size = { 4 } }),
+      ["the order"] = fault { order = { 1, 1 } },
+      ["the inserts"] = fault { inserts = { { at = 2, text = "" }, { at = 1, text = "" } } },
+      ["the arguments"] = fault { arguments = { { from = 1, bytes = "00" } } },
+      ["the global_size"] = fault { global_size = { 64 } },
+      ["the local_size"] = fault { local_size = { 4, 0 } },
+      ["the padded"] = fault({ padded = true, local_size = { 4, 4 } }, { offset = "any" }),
+      ["the name"] = fault({}, {}, { variants = { { order = { 2, 1 }, assumes = { dimensions = 2 } } } }),
+    } do
+      holds(tostring(said), place)
+    end
+  end)
+
+  it("gives a padded range the true sizes as its offset, in the variant's order", function()
+    local variant = { order = { 2, 1 }, local_size = { 8, 4 }, padded = true, assumes = { dimensions = 2 } }
+    local range = tuned.range(variant, { global_size = { 5, 17 } })
+    assert.same({ global_size = { 24, 8 }, offset = { 17, 5 }, local_size = { 8, 4 } }, range)
+  end)
+
   it("never replaces another file, or one that it cannot keep whole, and says so before the program runs", function()
     for text, why in pairs {
       ["\127ELF"] = "would overwrite",
@@ -149,5 +184,9 @@ describe("#driverless a tuned file", function()
     assert.same(new, tuned.load(file)[7])
     assert.same({ 6, 1 }, { tuned.update(file, "app", {}, { new }) })
     assert.same(others, tuned.load(file))
+    local general = tables.copy(old)
+    general.global_size = nil
+    assert.same({ 6, 0 }, { tuned.update(file, "app", { tables.copy(general, { edited = "folder" }) }) })
+    assert.same({ 4, 0 }, { tuned.update(file, "app", { general }) })
   end)
 end)
