@@ -31,7 +31,8 @@ function command.configure(parser)
   parser:option("--by", "Compare this parameter's values at each size: a table, or the lines of a chart"):argname "NAME"
   parser:option("--measure", "What that comparison shows: median, a rate or a metric"):argname "NAME"
   parser:option("--along", "The axis of the scaling chart"):argname "AXIS"
-  parser:option("--chart", "What an SVG file shows"):choices { "scaling", "energy" }
+  parser:option("--chart", "scaling, or a measure to set against time, such as error, ulps or energy"):argname "NAME"
+  parser:flag("--higher", "More of that measure is better")
   parser:option("--device", "The winner of the device with this in its name"):argname "NAME"
   parser:option("--at", "The winner of the axis point nearest to this"):argname("AXIS=VALUE"):count "*"
   parser:flag("--nearest", "Take the nearest size's winner even where a constraint depends on the size")
@@ -78,10 +79,15 @@ function command.run(options)
     errors.raise "--nearest and --step need --defines, --header, or an output that ends in .h"
   elseif options.every_size and not formats.header then
     errors.raise "--every-size needs --header or an output that ends in .h"
-  elseif (options.along or options.chart) and not formats.svg then
-    errors.raise "--along and --chart need an output that ends in .svg"
+  elseif (options.along or options.chart == "scaling") and not formats.svg then
+    errors.raise "--along and --chart scaling need an output that ends in .svg"
+  elseif options.higher and not options.chart then
+    errors.raise "--higher goes with --chart"
   end
   local sweep = readers.open(options.file, { maximize = options.maximize, minimize = options.minimize })
+  for _, path in ipairs(options.output) do
+    files.refuse_input(path) -- the results have named their kernel's files
+  end
   if not picks_winner then results.warn_of_doubts(sweep, options.file) end
   if options.peak then
     if sweep.devices[2] then errors.raise("--peak is for one device, and %s holds several", options.file) end
@@ -89,7 +95,7 @@ function command.run(options)
     sweep.devices[1].peak = { bandwidth = options.peak[1] * 1e9, flops = options.peak[2] * 1e9 }
   end
   local settings = { axes = parse_axes(sweep, options.at) }
-  for name in ("rows device every_size by measure along chart file nearest step"):gmatch "%S+" do
+  for name in ("rows device every_size by measure along chart higher file nearest step"):gmatch "%S+" do
     settings[name] = options[name]
   end
   for _, path in ipairs(options.output) do

@@ -1,6 +1,9 @@
 -- What a report says, as headings, sentences and tables. Text, Markdown and HTML each spell these blocks their own way.
 local sensor_notes = require "lucl.report.sensor_notes"
+local columns_of = require "lucl.report.columns"
 local device_kinds = require "lucl.results.device"
+local figures = require "lucl.report.figures"
+local measures = require "lucl.report.measures"
 local objectives = require "lucl.results.objective"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
@@ -153,6 +156,7 @@ end
 
 local VERIFIED = {
   expect = "against the expected output",
+  reference = "against the reference's output",
   verify = "by the sweep's function",
   baseline = "against the baseline's output",
   [false] = "no",
@@ -177,6 +181,7 @@ function content.origin(sweep)
   fact("Headers", table.concat(source.headers or {}, ", "))
   fact("Source digest", source.digest)
   fact("Build options", source.options)
+  fact("Fixed parameters", results.label(columns_of(sweep, {}).fixed))
   fact("Verified", VERIFIED[sweep.verified])
   fact("Baseline", sweep.baseline and results.label(sweep.baseline))
   fact("Objective", not sweep.benches and sweep.objective.goal .. " " .. sweep.objective.name or nil)
@@ -195,7 +200,9 @@ end
 ---@return lucl.report.Block[]
 function content.blocks(sweep, limit, every_group, options)
   local blocks = { { title = content.title(sweep) } }
-  blocks[2] = sweep.benches and row_tables.benches(sweep) or { sentence = content.tally(sweep) }
+  local columns, charted = columns_of(sweep, options), figures.charted(sweep, options)
+  local trade = { time = measures.time(sweep), measure = charted or measures.traded(sweep), unasked = not charted }
+  blocks[2] = sweep.benches and row_tables.benches(sweep, columns) or { sentence = content.tally(sweep) }
   for _, sentence in ipairs(content.conditions(sweep)) do
     table.insert(blocks, { sentence = sentence })
   end
@@ -203,8 +210,8 @@ function content.blocks(sweep, limit, every_group, options)
   for i, group in ipairs(groups) do
     local last = not groups[i + 1] or groups[i + 1].device ~= group.device
     if #groups == 1 or sweep.params[1] and (every_group or last) then
-      row_tables.add_ranking(blocks, sweep, group, limit)
-      row_tables.add_front(blocks, sweep, group)
+      row_tables.add_ranking(blocks, sweep, group, columns, limit)
+      if trade.measure then row_tables.add_front(blocks, sweep, group, columns, trade) end
     end
   end
   if #sweep.rows > sweep.counts.ok then
@@ -213,11 +220,15 @@ function content.blocks(sweep, limit, every_group, options)
   end
   if (#groups > 1 or sweep.ruled_out) and sweep.best then
     blocks[#blocks + 1] = { heading = "Winners" }
-    blocks[#blocks + 1] = row_tables.winners(sweep)
+    blocks[#blocks + 1] = row_tables.winners(sweep, columns)
   end
   if #groups == 1 and groups[1].best then table.insert(blocks, { sentence = conclusion(sweep, groups[1]) }) end
   if options.by or options.measure or every_group and variants.are_worth_showing(sweep) then
     table.move(variants.blocks(sweep, options), 1, 2, #blocks + 1, blocks)
+  end
+  if columns.left_out > 0 then
+    local note = "The tables have no room for %s. --measure NAME shows one, and CSV and HTML have all."
+    table.insert(blocks, { sentence = note:format(text.plural(columns.left_out, "more metric")) })
   end
   add_warnings(blocks, sweep, groups)
   for _, caution in ipairs(content.cautions(sweep)) do

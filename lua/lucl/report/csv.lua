@@ -179,6 +179,15 @@ local function columns_of(sweep)
     if title ~= name or own_csv.is_own_column(name) then facts.metrics = metrics end
   end
   add("elapsed_s", function(row) return scaled(row.elapsed, 1) end)
+  for _, extra in ipairs(own_csv.EXTRAS) do
+    local field, part = extra.field, extra.part
+    if phrases.any(sweep.rows, field) then
+      add(extra.title, function(row)
+        local value = part and (row[field] or {})[part] or not part and row[field] or nil
+        return extra.scale and scaled(value, extra.scale) or value
+      end)
+    end
+  end
   for _, sensor in ipairs(phrases.any(sweep.rows, "sensors") and sensor_notes.SENSORS or {}) do
     add(sensor.column, function(row) return scaled(row.sensors and row.sensors[sensor[1]], 1) end)
   end

@@ -1,5 +1,8 @@
 -- What the charts show: which rows, in which lines, on what scale. SVG files and the HTML page both draw from this.
+local errors = require "lucl.errors"
+local measures = require "lucl.report.measures"
 local objectives = require "lucl.results.objective"
+local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
 local variants = require "lucl.report.variants"
@@ -76,36 +79,55 @@ function figures.lines(values, groups, by, most)
   return lines
 end
 
----The trade between time and energy in a group. Each list has the fastest first.
+---The trade between time and another measure in a group. Each list has the fastest first. page/front.js has the same
+---rules.
 ---@param group lucl.Group
+---@param time "median"|"wall"
+---@param measure lucl.report.Measure
 ---@return lucl.Row[] front The rows that no other beats on both
 ---@return lucl.Row[] measured All that have both
----@return lucl.Row[] near Those within twice the front's longest time and largest energy
-function figures.energy(group)
-  local measured, ranks = {}, {}
+---@return lucl.Row[] near Those within twice the front's longest time and worst value
+function figures.front(group, time, measure)
+  local measured, ranks, cost = {}, {}, {}
   for rank, row in ipairs(group.rows) do
-    if row.energy and objectives.eligible(row) then table.insert(measured, row) end
-    ranks[row] = rank
+    local value = measure.of(row)
+    if type(value) == "number" and value - value == 0 and objectives.eligible(row) then
+      table.insert(measured, row)
+      ranks[row], cost[row] = rank, measure.higher and -value or value
+    end
   end
   table.sort(measured, function(a, b)
-    if a.median ~= b.median then return a.median < b.median end
-    if a.energy ~= b.energy then return a.energy < b.energy end
+    if a[time] ~= b[time] then return a[time] < b[time] end
+    if cost[a] ~= cost[b] then return cost[a] < cost[b] end
     return ranks[a] < ranks[b]
   end)
-  local front = {}
+  local front, near = {}, {}
   for _, row in ipairs(measured) do
     local last = front[#front]
-    if not last or row.energy < last.energy or row.energy == last.energy and row.median == last.median then
+    if not last or cost[row] < cost[last] or cost[row] == cost[last] and row[time] == last[time] then
       table.insert(front, row)
     end
   end
-  local near = {}
   for _, row in ipairs(measured) do
-    if row.median <= NEAR * front[#front].median and row.energy <= NEAR * front[1].energy then
+    local worst = cost[front[1]]
+    if row[time] <= NEAR * front[#front][time] and cost[row] <= worst + (NEAR - 1) * math.abs(worst) then
       table.insert(near, row)
     end
   end
   return front, measured, near
+end
+
+---The measure that a report's options set against time, if they name one.
+---@param sweep lucl.Results
+---@param settings lucl.report.Options
+---@return lucl.report.Measure?
+function figures.charted(sweep, settings)
+  if not settings.chart or settings.chart == "scaling" then return nil end
+  if settings.chart == "energy" and not (phrases.any(sweep.rows, "energy") or tables.set(sweep.metrics).energy) then
+    errors.raise 'the results have no energies to chart: sweep with objective = "energy"'
+  end
+  local measure = measures.named(sweep, settings.chart)
+  return tables.copy(measure, { higher = settings.higher })
 end
 
 return figures

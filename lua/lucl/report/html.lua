@@ -1,4 +1,5 @@
 -- Results as one HTML file that needs nothing else. The facts are markup, and the scripts in page/ draw the rest.
+local columns_of = require "lucl.report.columns"
 local content = require "lucl.report.content"
 local files = require "lucl.files"
 local json = require "lucl.json"
@@ -13,8 +14,7 @@ local text = require "lucl.text"
 local html = {}
 
 local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)" .. "page/"
-local SCRIPTS =
-  { "common", "plot", "ranking", "parameters", "trends", "variants", "energy", "samples", "table", "main" }
+local SCRIPTS = { "common", "plot", "ranking", "parameters", "trends", "variants", "front", "samples", "table", "main" }
 local CAUSES = 50
 local EXAMPLES = 5
 
@@ -87,22 +87,25 @@ local function tabulate(block)
 end
 
 ---@param sweep lucl.Results
+---@param columns lucl.report.Columns
 ---@return string
-local function winners(sweep)
+local function winners(sweep, columns)
   if sweep.benches then
-    return '<section id="benches"><h2>Times</h2>' .. tabulate(row_tables.benches(sweep)) .. "</section>"
+    return '<section id="benches"><h2>Times</h2>' .. tabulate(row_tables.benches(sweep, columns)) .. "</section>"
   end
   if not sweep.best then return "" end
-  local section = '<section id="winners"><h2>Every winner</h2>' .. tabulate(row_tables.winners(sweep)) .. "</section>"
+  local best = tabulate(row_tables.winners(sweep, columns))
+  local section = '<section id="winners"><h2>Every winner</h2>' .. best .. "</section>"
   return (sweep.groups[2] or sweep.ruled_out) and section or "<noscript>" .. section .. "</noscript>"
 end
 
+---@param sweep lucl.Results
 ---@param failure {status: string, rows: lucl.Row[]}
 ---@return string
-local function cause(failure)
+local function cause(sweep, failure)
   local rows, examples = failure.rows, {}
   for i = 1, math.min(#rows, EXAMPLES) do
-    examples[i] = "<li>" .. escape(results.label(rows[i].params)) .. "</li>"
+    examples[i] = "<li>" .. escape(phrases.point(sweep, rows[i])) .. "</li>"
   end
   if #rows > EXAMPLES then table.insert(examples, ("<li>… and %s more</li>"):format(text.count(#rows - EXAMPLES))) end
   local summary, message = escape(phrases.cause(rows[1])), escape(rows[1].message or "", page_data.MESSAGE_LENGTH)
@@ -115,7 +118,7 @@ local function failures(sweep)
   local causes, parts = results.failures(sweep), {}
   if not causes[1] then return "" end
   for i = 1, math.min(#causes, CAUSES) do
-    parts[i] = cause(causes[i])
+    parts[i] = cause(sweep, causes[i])
   end
   if #causes > CAUSES then
     parts[#parts + 1] = ("<p>… and %s, which the table shows.</p>"):format(
@@ -144,7 +147,7 @@ end
 ---@param options lucl.report.Options
 ---@return string
 function html.render(sweep, options)
-  local cautions, scripts = {}, {}
+  local cautions, scripts, columns = {}, {}, columns_of(sweep, options)
   for i, caution in ipairs(content.cautions(sweep)) do
     cautions[i] = '<p class="caution">' .. escape(caution) .. "</p>"
   end
@@ -156,14 +159,15 @@ function html.render(sweep, options)
     tally = sweep.benches and "" or escape(content.tally(sweep)),
     conditions = escape(table.concat(content.conditions(sweep), " ")),
     cautions = table.concat(cautions, "\n"),
-    winners = winners(sweep),
+    winners = winners(sweep, columns),
     failures = failures(sweep),
     origin = tabulate(content.origin(sweep)),
     licence = asset "vendor/LICENSE",
     library = asset "vendor/chart.min.js",
     scripts = table.concat(scripts, "\n"),
   }
-  return html.page { format = "lucl-html-1", body = BODY, data = page_data.of(sweep, options.by), parts = parts }
+  local data = page_data.of(sweep, columns, options)
+  return html.page { format = "lucl-html-1", body = BODY, data = data, parts = parts }
 end
 
 -- For the page of a profile.

@@ -17,7 +17,8 @@ local options = require "lucl.options"
 ---@field by string? The parameter whose values are compared at each size
 ---@field measure string? What that comparison shows
 ---@field along string? The axis of a scaling chart
----@field chart ("scaling"|"energy")?
+---@field chart string? "scaling", or the measure to set against time
+---@field higher boolean? More of that measure is better
 ---@field file string? What messages call the results
 
 local report = {}
@@ -27,7 +28,7 @@ report.formats = { "text", "markdown", "csv", "json", "t4", "html", "svg", "defi
 -- stylua: ignore
 local RULES = {
   rows = "positive", device = "string device", axes = "table", every_size = "boolean", by = "string",
-  measure = "string", along = "string", chart = options.one_of { "scaling", "energy" }, file = "string",
+  measure = "string", along = "string", chart = "string", higher = "boolean", file = "string",
   nearest = "boolean", step = "count",
 }
 

@@ -1,6 +1,7 @@
 -- What the HTML page's script is given. Rows are stored by column, which is a fraction of the size, and are counted
 -- from 0. A missing value is `false`.
 local figures = require "lucl.report.figures"
+local measures = require "lucl.report.measures"
 local objectives = require "lucl.results.objective"
 local phrases = require "lucl.report.phrases"
 local schema = require "lucl.results.schema"
@@ -29,7 +30,7 @@ end
 local function column(rows, value)
   local values, any = {}, false
   for i, row in ipairs(rows) do
-    values[i] = compact(value(row))
+    values[i] = compact((value(row)))
     any = any or values[i] ~= false
   end
   return any and values
@@ -87,20 +88,19 @@ local function variables(sweep, names)
 end
 
 ---@param sweep lucl.Results
+---@param columns lucl.report.Columns
+---@param charted lucl.report.Measure?
 ---@return table[]
-local function measures(sweep)
-  local list = {}
-  local function add(name, unit, values)
-    if values then table.insert(list, { name = text.printable(name), unit = unit, values = values }) end
+local function measure_columns(sweep, columns, charted)
+  local list, is_shown = {}, {}
+  for _, measure in ipairs(columns.measures) do
+    is_shown[measure.name] = true
   end
-  for _, name in ipairs(phrases.measures(sweep)) do
-    add(name, phrases.UNITS[name], field(sweep.rows, name))
-  end
-  for _, name in ipairs(sweep.metrics) do
-    local values = column(sweep.rows, function(row)
-      return row.metrics and row.metrics[name]
-    end)
-    add(name, "", values)
+  for _, measure in ipairs(measures.all(sweep)) do
+    local values, name = column(sweep.rows, measure.of), measure.name
+    local entry = { name = text.printable(name), unit = phrases.UNITS[measure.kind] or "", values = values }
+    entry.shown, entry.higher = is_shown[name], (charted and charted.name == name and charted or measure).higher
+    if values then table.insert(list, entry) end
   end
   return list
 end
@@ -118,16 +118,17 @@ end
 
 ---For each axis, the groups that lie along it, each with the lines of every parameter.
 ---@param sweep lucl.Results
+---@param params string[]
 ---@param index_of table<lucl.Row|lucl.Group, integer>
 ---@return table[][]
-local function slices(sweep, index_of)
+local function slices(sweep, params, index_of)
   local by_axis = {}
   for i, along in ipairs(sweep.axes) do
     local slice_of = figures.slices(sweep, along)
     by_axis[i] = {}
     for _, group in ipairs(sweep.values[along][2] ~= nil and sweep.groups or {}) do
       local slice, lines = slice_of(group), {}
-      for param, by in ipairs(slice[1] == group and sweep.params or {}) do
+      for param, by in ipairs(slice[1] == group and params or {}) do
         lines[param] = {}
         for _, line in ipairs(figures.lines(figures.values(sweep, by), slice, by, variants.MOST)) do
           if line.rows[1] then table.insert(lines[param], indices(line.rows, index_of)) end
@@ -155,7 +156,6 @@ local function groups(sweep, index_of)
       warnings[position] = text.printable(phrases.warning(warning, "the winner"))
     end
     warnings[#warnings + 1] = phrases.why_first(sweep, group)
-    local front, _, near = figures.energy(group)
     list[i] = {
       warnings = warnings,
       label = text.printable(phrases.group(sweep, group)),
@@ -163,8 +163,6 @@ local function groups(sweep, index_of)
       rows = indices(group.rows, index_of),
       eligible = eligible,
       ties = #group.ties,
-      front = indices(front, index_of),
-      near = indices(near, index_of),
       baseline = index_of[group.baseline] or false,
       gain = group.gain or false,
       gain_ci = group.gain_ci or false,
@@ -193,10 +191,12 @@ local function distribution(samples)
 end
 
 ---@param sweep lucl.Results
----@param by string? The parameter whose variants are compared at first
+---@param columns lucl.report.Columns
+---@param options lucl.report.Options They say what the charts show at first
 ---@return table
-function page_data.of(sweep, by)
+function page_data.of(sweep, columns, options)
   local rows, objective = sweep.rows, sweep.objective.name
+  local params, charted = columns.params[1] and columns.params or sweep.params, figures.charted(sweep, options)
   local data = {
     objective = {
       name = text.printable(objective),
@@ -206,11 +206,12 @@ function page_data.of(sweep, by)
       low = field(rows, "score_ci", 1),
       high = field(rows, "score_ci", 2),
     },
-    params = variables(sweep, sweep.params),
+    params = variables(sweep, params),
     axes = variables(sweep, sweep.axes),
-    by = text.printable(variants.parameter(sweep, by) or ""),
+    by = text.printable(variants.parameter(sweep, options.by) or ""),
     rate = variants.equivalent_rate(sweep) or false,
-    measures = measures(sweep),
+    measures = measure_columns(sweep, columns, charted),
+    traded = text.printable((charted or measures.traded(sweep) or {}).name or ""),
     samples = field(rows, "samples"),
     elapsed = field(rows, "elapsed"),
     intensity = column(rows, function(row)
@@ -232,7 +233,8 @@ function page_data.of(sweep, by)
     end
   end
   data.groups, data.first = groups(sweep, index_of)
-  data.slices, data.logarithmic, data.most_lines = slices(sweep, index_of), figures.LOGARITHMIC, variants.MOST
+  data.slices = slices(sweep, params, index_of)
+  data.logarithmic, data.most_lines = figures.LOGARITHMIC, variants.MOST
   for i = 1, math.max(1, #sweep.devices) do
     data.devices[i] = { name = text.printable(phrases.device(sweep, i)), peak = (sweep.devices[i] or {}).peak or false }
   end

@@ -2,6 +2,7 @@
 local device_kinds = require "lucl.results.device"
 local objectives = require "lucl.results.objective"
 local results = require "lucl.results"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local phrases = {}
@@ -12,22 +13,8 @@ local CAUSE_LENGTH = 160
 -- stylua: ignore
 phrases.UNITS = {
   median = "s", mean = "s", net = "s", energy = "J", power = "W", throughput = "FLOP/s", bandwidth = "B/s",
-  item_rate = "items/s",
+  item_rate = "items/s", wall = "s", spills = "B", local_memory = "B",
 }
-
----The measures that a report of these results shows.
----@param sweep lucl.Results
----@return string[]
-function phrases.measures(sweep)
-  local shown = {}
-  for _, row in ipairs(sweep.rows) do
-    if row.median ~= row.mean then shown[1] = "median" end -- a mean stands in where no samples were recorded
-  end
-  for _, name in ipairs { "mean", "energy", "power", "throughput", "bandwidth", "item_rate" } do
-    if phrases.any(sweep.rows, name) then table.insert(shown, name) end
-  end
-  return shown
-end
 
 ---@param value any
 ---@return string
@@ -43,6 +30,8 @@ function phrases.quantity(measure, value)
   if type(value) ~= "number" then return phrases.number(value) end
   local unit = phrases.UNITS[measure]
   if unit == "s" then return text.seconds(value) end
+  if unit == "B" then return text.bytes(value) end
+  if measure == "ulps" and value < 1e9 then return text.count(value) end
   if unit == "J" then return (text.seconds(value):gsub("s$", "J")) end
   return unit and text.rate(value, unit) or phrases.number(value)
 end
@@ -111,6 +100,18 @@ function phrases.group(sweep, group)
   local point = results.label(group.axes, sweep.axes)
   if #sweep.devices < 2 or not group.device then return point end
   return (point ~= "" and point .. " on " or "") .. phrases.device(sweep, group.device)
+end
+
+---A row's point, less the parameters that never vary.
+---@param sweep lucl.Results
+---@param row lucl.Row
+---@return string
+function phrases.point(sweep, row)
+  local point = tables.copy(row.params)
+  for _, name in ipairs(sweep.params) do
+    if sweep.values[name][2] == nil then point[name] = nil end
+  end
+  return results.label(next(point) and point or row.params)
 end
 
 ---Why a group has no winner. Rows that ran well have none where they differ and nothing says which is right.

@@ -7,22 +7,26 @@ local text = require "lucl.text"
 
 local row_tables = {}
 
-local INTERVAL_OF = { median = "ci", energy = "energy_ci" }
+row_tables.WIDTH = 120 -- characters that a table should fit
+local HAS_INTERVAL = { median = true, wall = true, energy = true }
 
----@alias lucl.report.AddColumn fun(title: string, align: "l"|"r", cell: fun(item: any, position: integer): string)
+---@alias lucl.report.AddColumn fun(title: string, align: "l"|"r", cell: fun(item: any, position: integer): string, spare: true?)
 
 ---An empty table with a line for each item, and a function that adds a column to it unless all its cells are empty.
+---A spare column is also left out if it would make the table too wide, with room for those that end every table.
 ---@param items any[]
 ---@return lucl.report.Block
 ---@return lucl.report.AddColumn
 local function new_table(items)
-  local block = { table = { {} }, align = "" }
-  local function add(title, align, cell)
-    local cells = {}
+  local block, width = { table = { {} }, align = "" }, #"  of the best  baseline"
+  local function add(title, align, cell, spare)
+    local cells, widest = {}, #title
     for i, item in ipairs(items) do
       cells[i] = cell(item, i)
+      widest = math.max(widest, #cells[i])
     end
-    if table.concat(cells) == "" then return end
+    if table.concat(cells) == "" or spare and width + 2 + widest > row_tables.WIDTH then return end
+    width = width + 2 + widest
     block.align = block.align .. align
     for line, shown in ipairs(table.move(cells, 1, #cells, 2, { title })) do
       block.table[line] = block.table[line] or {}
@@ -32,50 +36,40 @@ local function new_table(items)
   return block, add
 end
 
----Whether launch overhead is much of a winner's time, so that `net` is worth a column.
----@param sweep lucl.Results
----@return boolean
-local function overhead_matters(sweep)
-  for _, winner in ipairs(sweep.winners) do
-    if phrases.warning_of(winner, "overhead") then return true end
-  end
-  return false
-end
-
 ---Adds the columns of a row's values and measurements.
 ---@param add lucl.report.AddColumn
 ---@param sweep lucl.Results
----@param names string[]
-local function add_measurements(add, sweep, names)
-  for _, name in ipairs(names) do
-    add(name, type(sweep.values[name][1]) == "number" and "r" or "l", function(row)
-      return row.params[name] == nil and "" or tostring(row.params[name])
-    end)
+---@param columns lucl.report.Columns
+---@param axes string[]?
+local function add_measurements(add, sweep, columns, axes)
+  for _, names in ipairs { axes or {}, columns.params } do
+    for _, name in ipairs(names) do
+      add(name, type(sweep.values[name][1]) == "number" and "r" or "l", function(row)
+        return row.params[name] == nil and "" or tostring(row.params[name])
+      end)
+    end
   end
-  for _, measure in ipairs(phrases.measures(sweep)) do
-    add(measure, "r", function(row)
-      return phrases.quantity(measure, row[measure])
-    end)
+  for _, measure in ipairs(columns.measures) do
+    local kind = measure.kind
+    add(measure.name, "r", function(row)
+      return phrases.quantity(kind, (measure.of(row)))
+    end, columns.spare[measure])
     add("95% interval", "r", function(row)
-      return phrases.interval(measure, row[INTERVAL_OF[measure]])
+      return HAS_INTERVAL[kind] and phrases.interval(kind, (select(2, measure.of(row)))) or ""
     end)
-    if measure == "median" and not sweep.benches and overhead_matters(sweep) then
+    if kind == "median" and columns.net then
       add("net", "r", function(row)
         return phrases.quantity("net", row.net)
       end)
     end
   end
-  for _, name in ipairs(sweep.metrics) do
-    add(name, "r", function(row)
-      return phrases.number(row.metrics and row.metrics[name])
-    end)
-  end
 end
 
 ---The winner of each group.
 ---@param sweep lucl.Results
+---@param columns lucl.report.Columns
 ---@return lucl.report.Block
-function row_tables.winners(sweep)
+function row_tables.winners(sweep, columns)
   local rows, groups = {}, results.every_group(sweep)
   for i, group in ipairs(groups) do
     rows[i] = group.best or { params = group.axes, status = phrases.no_winner(group) }
@@ -84,8 +78,7 @@ function row_tables.winners(sweep)
   add("device", "l", function(_, i)
     return sweep.devices[2] and groups[i].device and phrases.device(sweep, groups[i].device) or ""
   end)
-  local names = table.move(sweep.params, 1, #sweep.params, #sweep.axes + 1, { table.unpack(sweep.axes) })
-  add_measurements(add, sweep, names)
+  add_measurements(add, sweep, columns, sweep.axes)
   add("ties", "r", function(_, i)
     return groups[i].ties[1] and text.count(#groups[i].ties) or ""
   end)
@@ -102,8 +95,9 @@ end
 ---@param blocks lucl.report.Block[]
 ---@param sweep lucl.Results
 ---@param group lucl.Group
+---@param columns lucl.report.Columns
 ---@param limit integer
-function row_tables.add_ranking(blocks, sweep, group, limit)
+function row_tables.add_ranking(blocks, sweep, group, columns, limit)
   local rows, ranks, left = {}, {}, 0
   for rank, row in ipairs(group.rows) do
     if row.status == "ok" and (rank <= limit or row == group.baseline) then
@@ -118,11 +112,7 @@ function row_tables.add_ranking(blocks, sweep, group, limit)
   add("rank", "r", function(row)
     return ranks[row] and text.count(ranks[row]) or ""
   end)
-  local varied = {}
-  for _, name in ipairs(sweep.params) do
-    if sweep.values[name][2] ~= nil then table.insert(varied, name) end
-  end
-  add_measurements(add, sweep, varied)
+  add_measurements(add, sweep, columns)
   add("of the best", "r", function(row)
     return ranks[row] and group.best.score > 0 and phrases.ratio(row.score / group.best.score) or ""
   end)
@@ -141,16 +131,21 @@ function row_tables.add_ranking(blocks, sweep, group, limit)
   blocks[#blocks + 1] = why and { sentence = why }
 end
 
----The configurations that no other beats on both time and energy, where there is a choice.
+---The configurations that no other beats on both time and a measure, where there is a choice.
 ---@param blocks lucl.report.Block[]
 ---@param sweep lucl.Results
 ---@param group lucl.Group
-function row_tables.add_front(blocks, sweep, group)
-  local front, measured = figures.energy(group)
+---@param columns lucl.report.Columns
+---@param trade {time: "median"|"wall", measure: lucl.report.Measure, unasked: boolean}
+function row_tables.add_front(blocks, sweep, group, columns, trade)
+  local measure = trade.measure
+  local front, measured = figures.front(group, trade.time, measure)
   if not measured[2] then return end
+  -- Errors that differ only by rounding are no trade.
+  if trade.unasked and measure.kind == "error" and measure.of(front[1]) <= 2 * measure.of(front[#front]) then return end
   local block, add = new_table(front)
-  add_measurements(add, sweep, sweep.params)
-  table.insert(blocks, { heading = "Unbeaten on both time and energy" })
+  add_measurements(add, sweep, columns)
+  table.insert(blocks, { heading = "Unbeaten on both time and " .. measure.name })
   table.insert(blocks, block)
 end
 
@@ -160,17 +155,18 @@ function row_tables.failures(sweep)
   local rows = { { "count", "status", "for example", "at" } }
   for i, failure in ipairs(results.failures(sweep)) do
     local first = failure.rows[1]
-    rows[i + 1] = { text.count(#failure.rows), failure.status, phrases.cause(first), results.label(first.params) }
+    rows[i + 1] = { text.count(#failure.rows), failure.status, phrases.cause(first), phrases.point(sweep, first) }
   end
   return { table = rows, align = "rlll" }
 end
 
 ---A row for each bench of a bench or a comparison.
 ---@param sweep lucl.Results
+---@param columns lucl.report.Columns
 ---@return lucl.report.Block
-function row_tables.benches(sweep)
+function row_tables.benches(sweep, columns)
   local block, add = new_table(sweep.rows)
-  add_measurements(add, sweep, sweep.params)
+  add_measurements(add, sweep, columns)
   for _, field in ipairs { "net", "overhead", "min", "wall" } do
     add(field, "r", function(_, i)
       return phrases.quantity("median", sweep.benches[i][field])

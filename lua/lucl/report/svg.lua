@@ -1,8 +1,10 @@
--- Results as one chart in SVG: how each variant scales, or time against energy.
+-- Results as one chart in SVG: how each variant scales, or time against another measure.
+local columns_of = require "lucl.report.columns"
 local draw = require "lucl.report.chart"
 local sensor_notes = require "lucl.report.sensor_notes"
 local errors = require "lucl.errors"
 local figures = require "lucl.report.figures"
+local measures = require "lucl.report.measures"
 local objectives = require "lucl.results.objective"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
@@ -13,13 +15,17 @@ local variants = require "lucl.report.variants"
 
 local svg = {}
 
--- Of more configurations than this, an energy chart shows only those near the Pareto front.
+-- Of more configurations than this, a chart against time shows only those near the Pareto front.
 local FEW = 20
 -- stylua: ignore
 local UNITS = {
   { "G", 1000000000 }, { "Gi", 1 << 30 }, { "M", 1000000 }, { "Mi", 1 << 20 }, { "k", 1000 }, { "Ki", 1 << 10 },
 }
-local TITLES = { median = "median time", mean = "mean time", energy = "energy a run", item_rate = "items a second" }
+-- stylua: ignore
+local TITLES = {
+  median = "median time", mean = "mean time", wall = "wall time", energy = "energy a run", item_rate = "items a second",
+  error = "largest absolute error", relative_error = "largest relative error", ulps = "largest error in ulps",
+}
 
 ---@param name string
 ---@param kind string
@@ -96,12 +102,12 @@ end
 ---@param settings lucl.report.Options
 ---@return string
 local function scaling(sweep, settings)
-  variants.check_name(settings.along, sweep.axes, "axis")
+  measures.check_name(settings.along, sweep.axes, "axis")
   local by, along = variants.parameter(sweep, settings.by), settings.along
   for _, name in ipairs(sweep.axes) do
     if not along and sweep.values[name][2] ~= nil and (settings.axes or {})[name] == nil then along = name end
   end
-  local measure = variants.measure(sweep, settings.measure or along and variants.equivalent_rate(sweep))
+  local measure = measures.named(sweep, settings.measure or along and variants.equivalent_rate(sweep))
   local chosen = choose(sweep, settings)
   local fixed = tables.copy(chosen.axes)
   if along then fixed[along] = nil end
@@ -143,38 +149,59 @@ local function scaling(sweep, settings)
   }
 end
 
+---Where to draw a zero, if the other values need a logarithmic scale: a decade below them.
+---@param rows lucl.Row[]
+---@param measure lucl.report.Measure
+---@return number?
+local function place_of_zero(rows, measure)
+  local least, most, has_zero = math.huge, 0, false
+  for _, row in ipairs(rows) do
+    local size = math.abs((measure.of(row)))
+    least, most, has_zero = size > 0 and math.min(least, size) or least, math.max(most, size), has_zero or size == 0
+  end
+  return has_zero and most > 100 * least and 10 ^ math.floor(math.log(least, 10) - 1) or nil
+end
+
 ---@param sweep lucl.Results
 ---@param settings lucl.report.Options
+---@param measure lucl.report.Measure
 ---@return string
-local function energy(sweep, settings)
-  local group = choose(sweep, settings)
-  local front, measured, near = figures.energy(group)
-  if not front[1] then errors.raise 'the results have no energies to chart: sweep with objective = "energy"' end
+local function against_time(sweep, settings, measure)
+  local group, time, params = choose(sweep, settings), measures.time(sweep), columns_of(sweep, settings).params
+  local front, measured, near = figures.front(group, time, measure)
+  if not front[1] then errors.raise("the results have no numbers of %s to chart", measure.name) end
   local on_front = tables.set(front)
   local series = {
     { label = "beaten on both", points = {}, backdrop = true },
     { label = "unbeaten (Pareto front)", points = {}, joined = true },
   }
   local shown = #measured <= FEW and measured or near
+  local zero = place_of_zero(shown, measure)
   for _, row in ipairs(shown) do
-    local costs = phrases.quantity("median", row.median) .. ", " .. phrases.quantity("energy", row.energy)
-    local point = { x = row.median, y = row.energy, note = results.label(row.params, sweep.params) .. ": " .. costs }
-    point.interval = on_front[row] and row.energy_ci
+    local y, interval = measure.of(row)
+    local costs = phrases.quantity(time, row[time]) .. ", " .. phrases.quantity(measure.kind, y)
+    local point = { x = row[time], y = y == 0 and zero or y, interval = on_front[row] and interval }
+    point.note = results.label(row.params, params) .. ": " .. costs
     table.insert(series[on_front[row] and 2 or 1].points, point)
   end
   local outside = #measured - #shown
   local notes, unbeaten = footnotes(sweep), series[2].points
+  if zero then table.insert(notes, 1, ("Zero is drawn at %s."):format(phrases.quantity(measure.kind, zero))) end
   table.insert(notes, 1, "Fastest: " .. unbeaten[1].note)
-  table.insert(notes, 2, "Least energy: " .. unbeaten[#unbeaten].note)
+  table.insert(
+    notes,
+    2,
+    ("%s %s: %s"):format(measure.higher and "Most" or "Least", measure.name, unbeaten[#unbeaten].note)
+  )
   if outside > 0 then
     table.insert(notes, 3, ("Of %s, %d lie beyond the chart."):format(text.plural(#measured, "configuration"), outside))
   end
   return draw {
-    title = (sweep.name or "sweep") .. ": time against energy",
+    title = (sweep.name or "sweep") .. ": time against " .. measure.name,
     subtitle = subtitle(sweep, group, group.axes),
     series = series,
-    x = axis_of("median", "median"),
-    y = axis_of("energy", "energy"),
+    x = axis_of(time, time),
+    y = axis_of(measure.name, measure.kind),
     footnotes = notes,
   }
 end
@@ -183,10 +210,10 @@ end
 ---@param settings lucl.report.Options
 ---@return string
 function svg.render(sweep, settings)
-  local asks_scaling = settings.by or settings.along or settings.measure
-  local by_energy = objectives.measure(sweep) == "energy" and phrases.any(sweep.rows, "energy") and not asks_scaling
-  if settings.chart == "energy" or by_energy and not settings.chart then return energy(sweep, settings) end
-  return scaling(sweep, settings)
+  local is_chosen = settings.chart or settings.by or settings.along or settings.measure
+  local by_energy = objectives.measure(sweep) == "energy" and phrases.any(sweep.rows, "energy") and not is_chosen
+  local measure = figures.charted(sweep, settings) or by_energy and measures.traded(sweep)
+  return measure and against_time(sweep, settings, measure) or scaling(sweep, settings)
 end
 
 return svg

@@ -7,7 +7,7 @@ local schema = require "lucl.results.schema"
 
 local t4 = {}
 
-local OBJECTIVE_NAMES = { median = "time", mean = "time_mean" }
+local OBJECTIVE_NAMES = { median = "time", mean = "time_mean", wall = "time_wall" }
 
 local INVALIDITY = {
   ok = "correct",
@@ -42,6 +42,7 @@ local function measurements(sweep, row)
   add("time_ci_low", milliseconds(row.ci and row.ci[1]), "ms")
   add("time_ci_high", milliseconds(row.ci and row.ci[2]), "ms")
   add("time_mean", milliseconds(row.mean), "ms")
+  add("time_wall", milliseconds(row.wall), "ms")
   for _, name in ipairs { "bandwidth", "throughput", "item_rate", "energy", "power" } do
     add(name, row[name], phrases.UNITS[name])
   end

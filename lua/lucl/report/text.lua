@@ -1,5 +1,6 @@
 -- Results for a terminal.
 local content = require "lucl.report.content"
+local row_tables = require "lucl.report.row_tables"
 local text = require "lucl.text"
 
 local report = {}
@@ -10,6 +11,28 @@ local ROWS = 10
 ---@return string
 local function line(value)
   return (text.printable(value):gsub("[\n\t]", " "))
+end
+
+---Lays a table out. In one that is too wide, a name that is longer than its column's cells is broken at underscores.
+---@param rows string[][]
+---@param align string
+---@return string
+local function lay_out(rows, align)
+  local shown = text.table(rows, align)
+  if utf8.len(shown:match "[^\n]*") + #"  baseline  " <= row_tables.WIDTH then return shown end
+  local above = {}
+  for column, title in ipairs(rows[1]) do
+    local cut, widest = 0, 0
+    for number = 2, #rows do
+      widest = math.max(widest, #(rows[number][column] or ""))
+    end
+    for at in title:gmatch "()_" do
+      if #title > widest and math.max(at, #title - at) < math.max(cut, #title - cut) then cut = at end
+    end
+    above[column], rows[1][column] = title:sub(1, cut), title:sub(cut + 1)
+  end
+  if table.concat(above) ~= "" then table.insert(rows, 1, above) end
+  return text.table(rows, align)
 end
 
 ---@param blocks lucl.report.Block[]
@@ -27,7 +50,7 @@ function report.blocks(blocks)
           rows[number][column] = line(cell)
         end
       end
-      shown = ("  " .. text.table(rows, block.align)):gsub("\n", "\n  ")
+      shown = ("  " .. lay_out(rows, block.align)):gsub("\n", "\n  ")
     else
       shown = line(block.title or block.heading or block.sentence --[[@as string]])
     end

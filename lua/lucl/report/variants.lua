@@ -1,22 +1,12 @@
 -- Which variant wins at which size: the best row for each value of one parameter, in each group.
 local errors = require "lucl.errors"
+local measures = require "lucl.report.measures"
 local objectives = require "lucl.results.objective"
-local options = require "lucl.options"
 local phrases = require "lucl.report.phrases"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
 
 local variants = { MOST = 12 }
-
----Raises unless `name` is nil or one of `known`.
----@param name string?
----@param known string[]
----@param noun string
-function variants.check_name(name, known, noun)
-  if name == nil or tables.set(known)[name] then return end
-  local list = known[1] and "they have " .. table.concat(known, ", ") or "they have none"
-  errors.raise("the results have no %s '%s'%s: %s", noun, name, options.suggest(name, known), list)
-end
 
 ---The parameter to compare by. Unless one is chosen, it is one whose values are words, and of those the one whose
 ---winning value changes most with the size.
@@ -24,7 +14,7 @@ end
 ---@param chosen string?
 ---@return string?
 function variants.parameter(sweep, chosen)
-  variants.check_name(chosen, sweep.params, "parameter")
+  measures.check_name(chosen, sweep.params, "parameter")
   if chosen then return chosen end
   local best, highest = sweep.params[1], 0
   for _, name in ipairs(sweep.params) do
@@ -50,36 +40,6 @@ end
 function variants.are_worth_showing(sweep)
   local count = #(sweep.values[variants.parameter(sweep)] or {})
   return sweep.winners[2] ~= nil and count > 1 and count <= variants.MOST
-end
-
----@class lucl.report.Measure
----@field name string
----@field kind string What `phrases.quantity` takes
----@field of fun(row: lucl.Row): any, lucl.Interval? A row's value, and its interval if known
-
----@param sweep lucl.Results
----@param name string? The objective by default
----@return lucl.report.Measure
-function variants.measure(sweep, name)
-  local built_in = phrases.measures(sweep)
-  if name == nil or name == sweep.objective.name then
-    -- stylua: ignore
-    return {
-      name = sweep.objective.name, kind = objectives.measure(sweep),
-      of = function(row) return row.score, row.score_ci end,
-    }
-  end
-  local known = table.move(sweep.metrics, 1, #sweep.metrics, #built_in + 1, tables.copy(built_in))
-  variants.check_name(name, known, "measure")
-  local kind = tables.set(built_in)[name] and name or "metric"
-  local function of(row)
-    if kind == "metric" then return (row.metrics or {})[name] end
-    local rescored = tables.copy(row)
-    rescored.metrics, rescored.score_ci = nil, nil
-    objectives.score(rescored, { name = name, goal = "minimize" })
-    return row[name], rescored.score_ci
-  end
-  return { name = name, kind = kind, of = of }
 end
 
 ---A rate that ranks the rows as their times do, if there is one. It shows differences that times growing with the
@@ -142,7 +102,7 @@ end
 ---@return lucl.report.Block[]
 function variants.blocks(sweep, settings)
   local by = variants.parameter(sweep, settings.by) or errors.raise "the results have no parameter to compare by"
-  local measure = variants.measure(sweep, settings.measure)
+  local measure = measures.named(sweep, settings.measure)
   local header = { "" }
   for _, value in ipairs(sweep.values[by]) do
     table.insert(header, tostring(value))

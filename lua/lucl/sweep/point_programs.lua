@@ -211,10 +211,6 @@ function PointPrograms:at(point, pipeline)
     defines = add_defines(params, given, point),
     options = Arguments.plain(definition.value(given, "options", point), "options"),
   }
-  for _, define in ipairs(flags.read(nil, settings.options).defines) do
-    local message = "options has a -D or -U of %s, which would replace that parameter: take it out of options"
-    if params[define.name] ~= nil then errors.raise(message, define.name) end
-  end
   local steps = { {} } -- one that builds the sweep's own source stands for all such
   pipeline = pipeline or {}
   for _, step in ipairs(pipeline) do

@@ -13,6 +13,8 @@ local UNSEEN_HEADER = "The driver found a header that lucl cannot, or a header c
   .. "include it are never taken from a journal. Name its folder in include, and leave it as it is."
 local REDEFINED = "the source redefines the parameter %s, so the kernel does not get the sweep's value. "
   .. "Put #ifndef %s around the source's #define, or rule such points out with where"
+local REPLACED = "the parameter %s is also set by options or defines, and is then redefined. "
+  .. "Take it out of those, and put #ifndef %s around any #define of it in the source"
 local NOT_BOOLEAN = "verify must return true, or false and a reason, got %s. Return a comparison, such as error < 1e-5"
 local ALWAYS_PASSES = "verify passes the arrays as they are before the kernel runs, so a kernel that writes nothing "
   .. "would pass. Tighten it, start the outputs with other values, or set verify = false"
@@ -50,7 +52,8 @@ function Verification:check_build(task, findings)
   for _, part in ipairs(findings or {}) do
     for _, name in ipairs(part.redefined) do
       local is_parameter = (self.definition.given.params or {})[name]
-      if is_parameter then errors.raise("at %s: " .. REDEFINED, results.label(task.point), name, name) end
+      local message = (task.compiled.defines or {})[name] and REPLACED or REDEFINED
+      if is_parameter then errors.raise("at %s: " .. message, results.label(task.point), name, name) end
     end
     if part.unseen_header and not task.job.build.unknown then
       task.digest = serialize.digest { task.digest, "unseen header" } -- which no planned task matches

@@ -13,6 +13,8 @@ function make(tag, attributes, ...children) {
 }
 
 const cellsOf = (tag, contents) => contents.map((content) => make(tag, {}, content));
+// A long name may break after an underscore or a dot, so that it does not widen its column.
+const breakable = (name) => name.split(/(?<=[_.])(?=[^_])/).flatMap((part) => [part, make("wbr", {})]);
 const scrolling = (...rows) => make("div", { class: "scroll" }, make("table", {}, ...rows));
 
 function panel(id, title, hint, body, controls = []) {
@@ -35,6 +37,8 @@ const TICK = 6;
 function quantity(value, unit, precision = 3) {
   const tick = precision === TICK;
   if (typeof value !== "number") return value || "";
+  if (unit === "B") return `${count(value)} B`;
+  if (!unit && value && Math.abs(value) < 1e-4) return (+value.toPrecision(Math.max(precision, 4))).toExponential();
   if (!unit) return String(Number.isInteger(value) ? value : +value.toPrecision(Math.max(precision, 4)));
   if (value === 0) return tick ? "0" : `0 ${unit}`;
   const small = unit === "s" || unit === "J";

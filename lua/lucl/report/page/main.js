@@ -5,7 +5,7 @@ function show() {
   const group = data.groups[shownGroup];
   if (!group) return;
   const effects = data.benches || !group.eligible ? [] : effectsOf(group);
-  const charts = [heatMap(group, effects), progress(group), scaling(group), energy(group)];
+  const charts = [heatMap(group, effects), progress(group), scaling(group), front(group)];
   charts.push(...histograms(), trace(), roofline(group));
   const fill = (id, ...parts) => document.getElementById(id).replaceChildren(...parts.filter(Boolean));
   const warnings = group.warnings.map((warning) => make("p", { class: "caution" }, warning));

@@ -12,7 +12,7 @@ function cards(group) {
   const peak = data.devices[group.device].peak || {};
   for (const measure of data.measures) {
     const value = measure.values[best];
-    if (measure.name === objective.name || !measure.unit || value === false) continue;
+    if (measure.name === objective.name || !measure.unit || !measure.shown || value === false) continue;
     const limit = { throughput: peak.flops, bandwidth: peak.bandwidth }[measure.name];
     const share = limit && `${Math.round((100 * value) / limit)}% of the peak`;
     const title = measure.name[0].toUpperCase() + measure.name.slice(1).replace("_", " ");
@@ -46,7 +46,7 @@ function ranking(group) {
     const drawn = [make("td", { style: "width: 25%" }, bar(row)), make("td", { class: "words" }, badges(row))];
     return make("tr", { class: marks[row][0] }, cellsOf("td", cells), drawn);
   });
-  const table = scrolling(make("tr", {}, cellsOf("th", [...titles, "", ""])), lines);
+  const table = scrolling(make("tr", {}, cellsOf("th", [...titles, "", ""].map((title) => breakable(title || "")))), lines);
   const unseen = group.ties + 1 - rows.length;
   const more = unseen > 0 ? ` The table below has ${count(unseen)} more.` : "";
   const hint = objective.low ? `A tie cannot be told from the best.${more}` : `These results have no intervals.${more}`;

@@ -25,7 +25,7 @@ function tableColumns() {
     measured({ name: "rank", values: ranks }),
     { title: "tried", text: (row) => row + 1, key: (row) => row },
     ...variables.map(choice),
-    ...data.measures.flatMap((measure) => [
+    ...data.measures.filter((measure) => measure.shown || view.everyMeasure).flatMap((measure) => [
       measured(measure),
       measure.name === objective.name && objective.low && { title: "95% interval", text: intervalText, key: spread },
     ]),
@@ -77,7 +77,7 @@ function tablePanel(group) {
   const columns = tableColumns();
   const headings = columns.map(({ title, words }, column) => {
     const click = () => refreshTable({ column, descending: view.column === column && !view.descending });
-    return make("th", { class: words && "words" }, make("button", { click }, title));
+    return make("th", { class: words && "words" }, make("button", { click }, breakable(title)));
   });
   const cell = (row, { text, words, badged }) => {
     const title = words && text(row).length > 40 && text(row);
@@ -106,7 +106,13 @@ function tablePanel(group) {
   const change = ({ target }) => refreshTable({ everything: target.checked });
   const everything = make("input", { id: "everything", type: "checkbox", checked: view.everything, change });
   const scope = data.groups.length > 1 && make("label", {}, everything, " every point and device");
+  const widen = ({ target }) => {
+    Object.assign(view, { everyMeasure: target.checked, column: 0, descending: false });
+    document.getElementById("table").replaceWith(tablePanel(group));
+  };
+  const box = make("input", { id: "every-measure", type: "checkbox", checked: view.everyMeasure, change: widen });
+  const more = data.measures.some(({ shown }) => !shown) && make("label", {}, box, " every measure");
   const table = scrolling(make("thead", {}, make("tr", {}, headings)), body);
   const hint = "Click a heading to sort. Filter by NAME=value, or by any word.";
-  return panel("table", "All configurations", hint, table, [scope, filter, position, previous, next]);
+  return panel("table", "All configurations", hint, table, [more, scope, filter, position, previous, next]);
 }

@@ -18,6 +18,8 @@ local text = require "lucl.text"
 
 local readers = { MAX_BYTES = 256 << 20 }
 
+local WRITTEN = "/* Tuned by lucl:" -- how the headers of reports begin
+
 readers.HINT_RULES = {
   maximize = "string",
   minimize = "string",
@@ -133,6 +135,24 @@ local function read(path, hints)
   return require "lucl.results.readers.csv"(content, path, hints)
 end
 
+---Keeps saves from replacing the swept kernel and its headers, unless lucl wrote one. Their paths start from the folder
+---in which the sweep ran, which may be this one, or that of the results or any above it.
+---@param sweep lucl.Results
+---@param path string
+local function protect_source(sweep, path)
+  local source, folders = sweep.source or {}, { "" }
+  local resolved = select(2, files.kind(path)) or ""
+  for last in resolved:gmatch "()/" do
+    table.insert(folders, resolved:sub(1, last))
+  end
+  for _, name in ipairs { source.file or "", table.unpack(source.headers or {}) } do
+    for _, folder in ipairs(folders) do
+      local file <close> = files.kind(folder .. name) == "file" and io.open(folder .. name, "rb") or nil
+      if file and file:read(#WRITTEN) ~= WRITTEN then files.note_input(folder .. name, "the swept kernel's source") end
+    end
+  end
+end
+
 ---As `readers.open`, for callers that have checked the hints.
 ---@param path string
 ---@param hints? lucl.ReadOptions
@@ -142,6 +162,7 @@ function readers.read(path, hints)
   if hints.maximize and hints.minimize then errors.raise "give maximize or minimize, not both" end
   local fields = core.in_c_locale(read, path, hints)
   local sweep = fields.groups and fields or results.new(migrate.sweep(fields))
+  protect_source(sweep, path)
   local chosen = { name = hints.maximize or hints.minimize, goal = hints.maximize and "maximize" or "minimize" }
   local by_time = hints.minimize == "time" and (sweep.objective.name == "median" or sweep.objective.name == "mean")
   if chosen.name and not by_time and not objectives.same(chosen, sweep.objective) then

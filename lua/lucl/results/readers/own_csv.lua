@@ -21,6 +21,18 @@ local AFTER_METRICS = tables.set {
   "busy",
 }
 
+-- Columns that follow the metrics, so that an earlier file's metric of such a name stays one.
+own_csv.EXTRAS = {
+  { title = "wall_low_ms", field = "wall_ci", part = 1, scale = 1e3 },
+  { title = "wall_high_ms", field = "wall_ci", part = 2, scale = 1e3 },
+  { title = "error_absolute", field = "error", part = "absolute" },
+  { title = "error_relative", field = "error", part = "relative" },
+  { title = "error_ulps", field = "error", part = "ulps" },
+  { title = "registers", field = "registers" },
+  { title = "spills_bytes", field = "spills" },
+  { title = "local_memory_bytes", field = "local_memory" },
+}
+
 local ROUNDED_FROM = 1e11 -- a spreadsheet saves only six digits of a larger number
 
 -- The fields of a sweep that the column `about` may hold.
@@ -35,7 +47,8 @@ local ABOUT = {
 local NUMBERS = {
   min = { "minms", 1e-3 }, mean = { "meanms", 1e-3 }, net = { "netms", 1e-3 }, overhead = { "overheadms", 1e-3 },
   energy = { "energyj" }, power = { "powerw" }, bytes = { "bytes" }, flops = { "flops" }, items = { "items" },
-  elapsed = { "elapseds" },
+  elapsed = { "elapseds" }, wall = { "wallms", 1e-3 }, registers = { "registers" }, spills = { "spillsbytes" },
+  local_memory = { "localmemorybytes" },
 }
 
 ---Whether a metric of this name could be taken for one of lucl's columns.
@@ -145,6 +158,13 @@ function own_csv.read_row(reader, row, result, fields, metrics)
   end
   result.ci = interval("cilowms", "cihighms", 1e-3)
   result.energy_ci = interval("energylowj", "energyhighj")
+  result.wall_ci = interval("walllowms", "wallhighms", 1e-3)
+  if reader:field(row, "errorabsolute") then -- "inf" reads as no number, which stands for it
+    result.error = {}
+    for _, part in ipairs { "absolute", "relative", "ulps" } do
+      result.error[part] = reader:number(row, "error" .. part)
+    end
+  end
   result.samples = math.tointeger(reader:number(row, "samples") or 0.5)
   result.defines = read_json(reader, row, "defines")
   result.options = reader:field(row, "options")
