@@ -90,7 +90,8 @@ function measures.named(sweep, name)
     local function of(row)
       return row.score, row.score_ci
     end
-    return { name = objective.name, kind = objectives.measure(sweep), higher = objectives.maximizes(objective), of = of }
+    local higher = objectives.maximizes(objective)
+    return { name = objective.name, kind = objectives.measure(sweep), higher = higher, of = of }
   end
   for i, measure in ipairs(measures.all(sweep)) do
     known[i], found = measure.name, measure.name == name and measure or found

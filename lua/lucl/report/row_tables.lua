@@ -10,7 +10,8 @@ local row_tables = {}
 row_tables.WIDTH = 120 -- characters that a table should fit
 local HAS_INTERVAL = { median = true, wall = true, energy = true }
 
----@alias lucl.report.AddColumn fun(title: string, align: "l"|"r", cell: fun(item: any, position: integer): string, spare: true?)
+---@alias lucl.report.Cell fun(item: any, position: integer): string
+---@alias lucl.report.AddColumn fun(title: string, align: "l"|"r", cell: lucl.report.Cell, spare: true?)
 
 ---An empty table with a line for each item, and a function that adds a column to it unless all its cells are empty.
 ---A spare column is also left out if it would make the table too wide, with room for those that end every table.
