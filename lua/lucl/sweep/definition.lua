@@ -42,8 +42,8 @@ local tables = require "lucl.tables"
 ---@field outputs (string|integer)[]? The arrays to compare between configurations
 ---@field rtol number?
 ---@field atol number?
----@field bytes (number|fun(p: lucl.Point): number)?
----@field flops (number|fun(p: lucl.Point): number)?
+---@field bytes (number|"auto"|fun(p: lucl.Point): number)?
+---@field flops (number|"auto"|fun(p: lucl.Point): number)?
 ---@field items (number|fun(p: lucl.Point): number)?
 ---@field metrics table<string, fun(p: lucl.Point, row: lucl.Row): any>?
 ---@field objective (string|{minimize: string?, maximize: string?})?
@@ -95,8 +95,14 @@ local RULES = {
   kernel = "string function", range = "number table function", args = "table function",
   pipeline = "table function", run = "function",
   params = "table", axes = "table", where = "function table",
+<<<<<<< ours
   expect = "table function", verify = "function boolean", reference = "table", baseline = "table", outputs = "table",
   rtol = "amount", atol = "amount", bytes = "amount function", flops = "amount function", items = "amount function",
+=======
+  expect = "table function", verify = "function boolean", baseline = "table", outputs = "table",
+  rtol = "amount", atol = "amount", items = "amount function",
+  bytes = "amount auto function", flops = "amount auto function",
+>>>>>>> theirs
   metrics = "table", objective = "string table", strategy = "string function", budget = "table", seed = "number",
   cache = bench_job.OPTION_RULES.cache, mode = bench_job.OPTION_RULES.mode, precision = PRECISION, reset = "boolean",
   energy = "boolean",
@@ -384,7 +390,7 @@ function definition.value(holder, key, point)
   if value == nil and (key == "options" or key == "defines") then return nil end
   if key == "expect" then check_expect(value) end
   local rule = RULES[key] --[[@as string]]
-  local wanted = options.mismatch(value, (rule:gsub(" function", "")))
+  local wanted = options.mismatch(value, (rule:gsub(" function", ""):gsub(" auto", "")))
   if wanted then errors.raise("%s must return %s, got %s", key, wanted, errors.show(value)) end
   return value
 end

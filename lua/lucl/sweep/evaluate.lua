@@ -171,12 +171,15 @@ end
 ---@return boolean? final The sweep cannot go on
 function Evaluator:evaluate(queue, task, built, request)
   local failure = built.failure
-  local trial, measurement
+  local trial, measurement, amounts
   local restores = self.restores
   local retried = false
   while not built.failure do
     local worker = queue:acquire(task, built.worker, retried)
     failure, trial = self:trial(queue, worker, task, request.outputs)
+    if task.job.auto and not (failure or task.untimed or amounts) then
+      amounts, failure = self.pool:call(worker, "count", task.job)
+    end
     local passed = not failure
     if passed and not task.untimed then
       measurement, failure = self:time(queue, worker, request.time_to_beat, restores)
@@ -193,6 +196,9 @@ function Evaluator:evaluate(queue, task, built, request)
   end
   if measurement and restores then self.restores = true end
   local row = failure and self:failed(task, failure) or measurement or {}
+  if amounts and not failure then
+    row.bytes, row.flops = amounts.bytes, amounts.flops
+  end
   row.params = task.point
   row.status = row.status or "ok"
   if trial and (row.status == "ok" or row.status == "wrong") then row.output_id = trial.digest end

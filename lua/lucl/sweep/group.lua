@@ -130,6 +130,7 @@ function Group:time_to_beat(point)
   if objectives.is_least_time(objective) then return best.median end
   if sweep.by_wall and not objectives.maximizes(objective) then return best.wall end
   if amount and objectives.maximizes(objective) and best.score > 0 then
+    if sweep.given[amount] == "auto" then return nil end -- not known before the point is counted
     return definition.at(point, definition.value, sweep.given, amount, point) / best.score
   end
 end

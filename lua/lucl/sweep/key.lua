@@ -15,7 +15,7 @@ local EXPECTATION = {
 }
 local JOB = {
   steps = { "steps", each = STEP }, slots = { "slots", each = DATA }, expect = { "expect", each = EXPECTATION },
-  rtol = "rtol", atol = "atol", cache = "cache", mode = "mode", reset = "reset",
+  rtol = "rtol", atol = "atol", cache = "cache", mode = "mode", reset = "reset", auto = "auto",
 }
 -- stylua: ignore end
 

@@ -6,6 +6,7 @@ local definition = require "lucl.sweep.definition"
 local errors = require "lucl.errors"
 local fingerprint = require "lucl.sweep.fingerprint"
 local flags = require "lucl.source.flags"
+local has_auto = require("lucl.measure.job").has_auto
 local host_copies = require "lucl.sweep.host_copies"
 local key = require "lucl.sweep.key"
 local serialize = require "lucl.serialize"
@@ -21,6 +22,7 @@ local tables = require "lucl.tables"
 ---@field cache string?
 ---@field mode string?
 ---@field reset boolean?
+---@field auto {bytes: boolean, flops: boolean}? The amounts that the worker counts
 ---@field offsets table<string, integer>? Where each digest's array lies in the store
 ---@field overlaps integer[][] The pairs of slots whose arrays share memory on the host
 ---@field check string? As in lucl.sweep.Definition
@@ -149,6 +151,7 @@ function Planner:make_task(point)
   job.expect = given.expect and arguments:expectations(definition.value(given, "expect", point))
   job.rtol, job.atol = given.rtol, given.atol
   job.reset = given.reset
+  job.auto = has_auto(given) and { bytes = given.bytes == "auto", flops = given.flops == "auto" } or nil
   job.cache = given.cache or "hot"
   job.mode = given.mode or "single"
   local build, part_of, compiled = self.builds:at(point, pipeline)

@@ -86,7 +86,7 @@ function Rows:derive(row)
   local sweep = self.definition
   local objective = sweep.objective
   for _, amount in pairs(objectives.AMOUNT_OF) do
-    row[amount] = definition.value(sweep.given, amount, row.params)
+    if sweep.given[amount] ~= "auto" then row[amount] = definition.value(sweep.given, amount, row.params) end
   end
   local stored = self.merging and row.metrics or {}
   row.metrics = sweep.metrics[1] and {}

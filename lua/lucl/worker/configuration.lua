@@ -129,6 +129,25 @@ function Configuration:restore()
   end
 end
 
+---The amounts that are "auto", summed over the steps of one run on the given data.
+---@param programs lucl.Program[] With their source
+---@param allow lucl.worker.Allow
+---@return {bytes: integer?, flops: integer?}
+function Configuration:count(programs, allow)
+  local sums, auto = {}, self.job.auto or {}
+  self:restore()
+  for i, step in ipairs(self.job.steps) do
+    allow "build_timeout"
+    local job = { kernel = programs[step.part or 1]:kernel(self.kernels[i].name), range = step.range }
+    job.args, job.bytes, job.flops = self.arguments[i], auto.bytes and "auto" or nil, auto.flops and "auto" or nil
+    for amount, value in pairs(require("lucl.explain.totals").auto(self.queue, job)) do
+      sums[amount] = (sums[amount] or 0) + value
+    end
+    self:launch(i):wait()
+  end
+  return sums
+end
+
 ---The configuration as a job of `q:bench`.
 ---@param restores boolean? Whether to restore the data before every run; by default the bench finds out
 ---@return table

@@ -130,6 +130,16 @@ function Handlers:trial(job)
   return tables.copy(configuration.slots, configuration:resources(), { proven = proven, error = largest })
 end
 
+---Counts the amounts that are "auto" for what passed the last trial.
+---@param job lucl.sweep.Job
+---@return {bytes: integer?, flops: integer?}
+function Handlers:count(job)
+  if job.run then
+    error('"auto" counts a `kernel` or a `pipeline`; with `run`, give `bytes` and `flops` as numbers', 0)
+  end
+  return self.configuration:count(self.programs:from_source(job.build), self.allow)
+end
+
 ---Times what passed the last trial.
 ---@param request lucl.worker.TimingRequest
 ---@return {measurement: table, shape: string}?
@@ -161,6 +171,7 @@ function Handlers:finals(request)
   return measurements
 end
 
+<<<<<<< ours
 ---@param request lucl.worker.Contest
 ---@return lucl.worker.Entrant[]?
 ---@return lucl.worker.Failure?
@@ -171,6 +182,9 @@ function Handlers:contest(request)
 end
 
 ---@param method "contest"|"expect_device"|"open"|"warm_up"|"build"|"stage"|"trial"|"time"|"finals"
+=======
+---@param method "expect_device"|"open"|"warm_up"|"build"|"stage"|"trial"|"count"|"time"|"finals"
+>>>>>>> theirs
 ---@param request any
 ---@return any answer
 ---@return lucl.worker.Failure? failure

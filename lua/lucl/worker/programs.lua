@@ -69,6 +69,17 @@ function Programs:get(build, binaries)
   return programs
 end
 
+---The programs with their source, which one that was loaded from a binary lacks.
+---@param build lucl.sweep.Build
+---@return lucl.Program[] programs One for each part
+function Programs:from_source(build)
+  local programs = {}
+  for i, part in ipairs(build.parts or { build }) do
+    programs[i] = self.is_loaded[part.key] and sweep_builds.build(self.queue, part) or self:keep(part)
+  end
+  return programs
+end
+
 ---Builds programs to keep, or to hand to another worker. The parent passes `binary` on as it is.
 ---@param build lucl.sweep.Build
 ---@param export boolean?
