@@ -95,14 +95,9 @@ local RULES = {
   kernel = "string function", range = "number table function", args = "table function",
   pipeline = "table function", run = "function",
   params = "table", axes = "table", where = "function table",
-<<<<<<< ours
   expect = "table function", verify = "function boolean", reference = "table", baseline = "table", outputs = "table",
-  rtol = "amount", atol = "amount", bytes = "amount function", flops = "amount function", items = "amount function",
-=======
-  expect = "table function", verify = "function boolean", baseline = "table", outputs = "table",
   rtol = "amount", atol = "amount", items = "amount function",
   bytes = "amount auto function", flops = "amount auto function",
->>>>>>> theirs
   metrics = "table", objective = "string table", strategy = "string function", budget = "table", seed = "number",
   cache = bench_job.OPTION_RULES.cache, mode = bench_job.OPTION_RULES.mode, precision = PRECISION, reset = "boolean",
   energy = "boolean",

@@ -171,7 +171,6 @@ function Handlers:finals(request)
   return measurements
 end
 
-<<<<<<< ours
 ---@param request lucl.worker.Contest
 ---@return lucl.worker.Entrant[]?
 ---@return lucl.worker.Failure?
@@ -181,10 +180,7 @@ function Handlers:contest(request)
   return contest(request, configurations, self.memory, self.store, self.allow)
 end
 
----@param method "contest"|"expect_device"|"open"|"warm_up"|"build"|"stage"|"trial"|"time"|"finals"
-=======
----@param method "expect_device"|"open"|"warm_up"|"build"|"stage"|"trial"|"count"|"time"|"finals"
->>>>>>> theirs
+---@param method "contest"|"expect_device"|"open"|"warm_up"|"build"|"stage"|"trial"|"count"|"time"|"finals"
 ---@param request any
 ---@return any answer
 ---@return lucl.worker.Failure? failure
