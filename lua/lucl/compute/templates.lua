@@ -68,7 +68,7 @@ $declarations
 #line 1 "$role"
 $text))
 #line 1 "lucl"
-  lucl_value;
+  *lucl_value;
 }
 typedef __typeof__(($typed)) lucl_own_$role;
 typedef __typeof__(__builtin_choose_expr(LUCL_IS(lucl_own_$role, bool), 0,
