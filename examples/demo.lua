@@ -1,4 +1,5 @@
--- What `make demo` runs: it times a kernel, tunes a matrix product, and saves the report at the path given.
+-- What `make demo` runs: it times a kernel, explains a slow one, tunes a matrix product, and saves the report at the
+-- path given.
 local cl = require "lucl"
 
 local q = cl.queue()
@@ -13,6 +14,14 @@ local x = q:buffer(cl.array("float", n):random())
 local y = q:buffer("float", n)
 print()
 print(q:bench { kernel = saxpy, range = n, args = { y, x, 2 }, bytes = 12 * n, precision = 0.05 })
+
+local transpose = q:build([[
+  kernel void transpose(global float *y, global const float *x, int n) {
+    int i = get_global_id(0), j = get_global_id(1);
+    y[i * n + j] = x[j * n + i];
+  }]]):kernel()
+print "\nWhy is a transpose slow?"
+print(q:explain { kernel = transpose, range = { 2048, 2048, local_size = { 32, 8 } }, args = { y, x, 2048 } })
 
 local folder = arg[0]:match "^(.*/)" or "./"
 local sweep = dofile(folder .. "sweeps/sgemm.lua")

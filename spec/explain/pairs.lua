@@ -7,7 +7,8 @@ local TILED = [[
   local float tile[32][%d];
   for (int k = 0; k < 32; k += 8) tile[lj + k][li] = x[(get_group_id(1) * 32 + lj + k) * N + i];
   barrier(CLK_LOCAL_MEM_FENCE);
-  for (int k = 0; k < 32; k += 8) y[(get_group_id(0) * 32 + lj + k) * N + get_group_id(1) * 32 + li] = tile[li][lj + k];]]
+  for (int k = 0; k < 32; k += 8)
+    y[(get_group_id(0) * 32 + lj + k) * N + get_group_id(1) * 32 + li] = tile[li][lj + k];]]
 local TILES = { N, N // 4, local_size = { 32, 8 } }
 
 local function reduction(steps)

@@ -20,7 +20,7 @@ typedef struct {
   double count, weights[MOST_WAYS];
   double traced; /* executions by lanes; `count` is the same for the whole launch */
   lucl_traffic traffic;
-  double divergent, idle, repeats, votes, pairs;
+  double divergent, alone, idle, repeats, votes, pairs;
   int64_t stride; /* the usual distance between neighbouring lanes, by a majority of `votes` among `pairs` */
   struct {
     uint64_t lane, address, epoch, writes;
@@ -132,6 +132,7 @@ static void run_branch(replay *state, site *at, uint64_t mask) {
       at->divergent++;
       LUCL_EACH_LANE(lane, mask) state->parted_at[lane] = at;
     }
+    at->alone += takers != mask && way != 0 && __builtin_popcountll(takers) == 1;
     double cycles = OPERATOR_CYCLES * (way < MOST_WAYS ? at->weights[way] : 0);
     at->traffic.cycles += cycles;
     charge_idle(state, at, takers, cycles);
@@ -228,10 +229,12 @@ static void push_figures(lua_State *L, const site *at) {
   const struct {
     const char *name;
     double value;
-  } figures[] = {{"traced", at->traced},    {"requests", traffic->requests}, {"cost", traffic->cost},
-                 {"ideal", traffic->ideal}, {"issued", traffic->issued},     {"cycles", traffic->cycles},
-                 {"least", traffic->least}, {"unused", traffic->unused},     {"divergent", at->divergent},
-                 {"idle", at->idle},        {"repeats", at->repeats}};
+  } figures[] = {{"traced", at->traced},       {"requests", traffic->requests},
+                 {"cost", traffic->cost},      {"ideal", traffic->ideal},
+                 {"issued", traffic->issued},  {"cycles", traffic->cycles},
+                 {"least", traffic->least},    {"unused", traffic->unused},
+                 {"divergent", at->divergent}, {"alone", at->alone},
+                 {"idle", at->idle},           {"repeats", at->repeats}};
   lua_createtable(L, 0, LUCL_COUNT(figures) + 1);
   for (size_t i = 0; i < LUCL_COUNT(figures); i++) {
     lua_pushnumber(L, figures[i].value);

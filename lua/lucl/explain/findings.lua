@@ -11,6 +11,7 @@ local KINDS = { "imbalance", "occupancy", "repeated", "uncoalesced", "bank_confl
 local MOST_OF_A_KIND = 4
 local MODEL_UNITS = 128 -- of the GPU that a CPU stands in for
 local LONG_ITEM = 100 -- steps of work, beside which a work-item's start costs little
+local SHORT_SECTION = 1000 -- cycles in all, which one work-item may well spend alone
 local TUNE = " q:tune can %s."
 
 ---@class lucl.explain.Finding
@@ -170,11 +171,13 @@ end
 ---@param blame lucl.explain.Blame
 function RULES.divergence(found, blame)
   for _, site in ipairs(found.sites) do
-    if site.class == "branch" and site.idle > 0 then
+    local is_serial = site.kind == "if" and site.idle > 0 and site.alone > 0.75 * site.divergent
+    if site.class == "branch" and site.idle > (is_serial and SHORT_SECTION or 0) then
       blame(site, site.idle / found.total, function()
         local message =
           "splits the warp in %.0f%% of its tests of `%s`, and idle lanes cost about %.0f%% of the time. %s."
         local remedy = site.kind == "loop" and "Give neighbouring work-items equal amounts of work, as by sorting it"
+          or is_serial and "One work-item works alone there: share that work among many, as in a parallel reduction"
           or "Arrange the work so that neighbouring work-items take the same way"
         local share = 100 * math.min(site.idle / found.total, 1)
         return message:format(math.max(100 * site.divergent, 1), text.printable(site.text, 40), share, remedy)
@@ -192,9 +195,11 @@ function RULES.double(found, blame)
     if site.precision == "double" then
       local cost = cycles.DOUBLE_FLOP * site.count * site.flops
       blame(site, cost / (found.total + cycles.DOUBLE_FLOP * flops.double), function()
-        local message = "computes in double, as do %.0f%% of this float kernel's FLOPs, and most GPUs are 32 to 64 times "
-          .. "slower at that. Write constants as 0.5f rather than 0.5, and declare variables float."
-        return message:format(100 * flops.double / flops.total)
+        local message = "computes in double, which most GPUs do 32 to 64 times more slowly: %.0f%% of this float "
+          .. "kernel's FLOPs are doubles. %s."
+        local remedy = site.literal and "Write constants as 0.5f rather than 0.5"
+          or "Unless the precision is needed, declare variables float, and write constants as 0.5f"
+        return message:format(100 * flops.double / flops.total, remedy)
       end)
     end
   end

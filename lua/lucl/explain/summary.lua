@@ -88,8 +88,9 @@ end
 function summary.caveat(e)
   local turns = e.traced.iterations
     and (" and the first %s of each loop"):format(text.plural(e.traced.iterations, "turn"))
-  local message = "Sectors, bank passes and divergence come from a model of a GPU with warps of %d, on %s of %s%s."
-  return message:format(e.lanes, text.count(e.traced.groups), text.plural(e.groups, "group"), turns or "")
+  local sample = e.traced.groups < e.groups and text.plural(e.traced.groups, "group") or "every group"
+  local message = "Sectors, passes and divergence are from a model of a GPU with warps of %d, on %s%s."
+  return message:format(e.lanes, sample, turns or "")
 end
 
 ---What an access or a branch is, how much of it there is, and what it costs.

@@ -20,6 +20,7 @@ local SCALED = { "requests", "issued", "cycles", "least", "unused", "repeats" }
 ---@field repeats number Requests at the address of the one before
 ---@field stride integer? Bytes between neighbouring work-items, where most have the same
 ---@field divergent number? A share of its requests
+---@field alone number? The share in which one lane went its way alone
 ---@field idle number Cycles in which lanes that it parted wait for the others
 
 ---One group from each of several equal stretches of the launch, or all of them. The place in a stretch varies, so
@@ -74,7 +75,8 @@ function warps.replay(counted, lanes)
     local function mean(sum)
       return found.requests > 0 and sum / found.requests or nil
     end
-    found.cost, found.ideal, found.divergent = mean(found.cost), mean(found.ideal), mean(found.divergent)
+    found.cost, found.ideal = mean(found.cost), mean(found.ideal)
+    found.divergent, found.alone = mean(found.divergent), mean(found.alone)
     for _, name in ipairs(SCALED) do
       found[name] = found[name] * site.count / math.max(found.traced, 1)
     end
