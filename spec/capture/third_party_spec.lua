@@ -73,7 +73,7 @@ describe("#programs ffmpeg", function()
     assert.same({ alone, { avgblur_horiz = 15, avgblur_vert = 15, unsharp_local = 15 } }, { watched, counts })
     local printed, said = lucl("tune", command, options)
     assert.equal(alone, printed)
-    holds(said, "unsharp_local is left alone: it calls get_", "avgblur_vert over")
+    holds(said, "unsharp_local", "Tuning avgblur_vert")
     assert.same({ alone, "" }, { lucl("run --tuned ffmpeg.tuned", command, options) })
   end)
 

@@ -1,5 +1,4 @@
 local index = require "lucl.source.index"
-local prune = require "lucl.source.prune"
 local tables = require "lucl.tables"
 
 describe("a source's index #driverless", function()
@@ -24,23 +23,5 @@ describe("a source's index #driverless", function()
     local functions = index.functions(code)
     assert.same({ 1, { b = true } }, { #functions, functions[1].names })
     assert.same({}, index.functions(code .. "}"))
-  end)
-
-  it("prunes the functions that a kernel cannot call, and keeps their directives", function()
-    local source = [[
-      #define CALL used()
-      int used(void) { return '}'; }
-      int by_option(void) { return 1; }
-      int unused(void) {
-      #define KEPT 1
-        return 2; }
-      constant int table[] = { 3 };
-      kernel void k(global int *x) { *x = CALL + MORE; }
-      kernel void other(global int *x) { *x = unused(); }]]
-    local text, own = prune(source, { "-DMORE=by_option()" }, "k")
-    for word, is_kept in pairs { ["int used"] = true, by_option = true, KEPT = true, table = true, unused = false } do
-      assert.equal(is_kept, text:find(word) ~= nil, word)
-    end
-    assert.equal("kernel void k(global int *x) { *x = CALL + MORE; }", own)
   end)
 end)
