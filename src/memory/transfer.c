@@ -19,7 +19,10 @@ void lucl_enqueue_transfer(lua_State *L, lucl_command *command, lucl_place place
   if (place.address &&
       lucl_overlap((lucl_extent){NULL, (size_t)place.address, bytes}, (lucl_extent){NULL, (size_t)host, bytes}))
     lucl_raise(L, CL_MEM_COPY_OVERLAP, "clEnqueueSVMMemcpy", NULL);
-  if (place.address)
+  if (!bytes) /* of an empty result; drivers refuse such a read */
+    lucl_end(L, command, clEnqueueMarkerWithWaitList(command->stream->handle, LUCL_EVENTS(command)),
+             "clEnqueueMarkerWithWaitList");
+  else if (place.address)
     LUCL_ENQUEUE_NEWER(L, command, clEnqueueSVMMemcpy, CL_FALSE, reads ? host : place.address,
                        reads ? place.address : host, bytes);
   else if (box && reads)
@@ -133,7 +136,7 @@ static int read_linear(lua_State *L) {
   linear memory = check_linear(L, 2);
   lua_settop(L, 3);
   int options = lucl_options(L, 3, keys, "read");
-  size_t skipped = 0, count = lucl_option_span(L, options, memory.count, &skipped, memory.noun);
+  size_t skipped = 0, count = memory.count ? lucl_option_span(L, options, memory.count, &skipped, memory.noun) : 0;
   if (lucl_option(L, options, "into")) {
     if (!lucl_test(L, 4, &lucl_array_class)) lucl_error(L, "into must be an array, got %s", lucl_push_shown(L, 4));
     lucl_check_span(L, 1, count, lucl_check_source(L, 4, 2, "read into")->count, "array to read into");
