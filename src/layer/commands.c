@@ -6,6 +6,7 @@
    Long commands hide the cost, so they are collected early, in case the program is killed. Brief ones are left until
    after a finish. */
 #include "plan.h"
+#include "waiting.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -247,6 +248,7 @@ static void log_wait(const char *call, int64_t began, const place *from, const q
 cl_event *begin_command(command *self, queue_record *queue, cl_event *event) {
   self->queue = queue;
   self->event = event;
+  if (settings.limit) enter_command(self);
   if (!queue || !settings.sample) return event;
   enum { FIXED = 8 };
   int64_t numbers[FIXED + MOST_LISTED];
@@ -293,6 +295,7 @@ static bool hold(command *self) {
 }
 
 void end_command(command *self, cl_int status) {
+  if (settings.limit) leave_command();
   if (status != CL_SUCCESS) {
     if (self->number && self->kernel) log_limits(self);
     log_failed_command(self, status);
