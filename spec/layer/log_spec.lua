@@ -62,7 +62,7 @@ describe("the reader of the layer's log", function()
     local capture = { sample = 1, limit = 1 << 20, rules = { { action = "capture_one", launch = 1 } } }
     logs = {
       recorded({ programs.path "healthy", 6, 1, "rebuild" }, { sample = 2 }),
-      recorded({ programs.path "zero_time" }, capture),
+      recorded({ programs.puzzle "zero_time.c" }, capture),
       recorded({ programs.path "healthy", 2, 1 }, capture),
     }
   end)

@@ -13,9 +13,9 @@ local built = {}
 function programs.compile(source, ...)
   local key = table.concat({ source, ... }, " ")
   if not built[key] then
-    local path = support.tempdir() .. "/" .. source:match "([^/]*)%.c$"
+    local path = support.tempdir() .. "/" .. source:match "([^/]*)%.cp?p?$"
     local args = { "-g", source, "-o", path, "-pthread", "-Wl,--as-needed", "-lOpenCL", ... }
-    local _, stderr, code = support.spawn(os.getenv "CC" or "cc", args)
+    local _, stderr, code = support.spawn(source:find "%.cpp$" and "c++" or os.getenv "CC" or "cc", args)
     assert(code == 0, stderr)
     built[key] = path
   end
@@ -24,6 +24,17 @@ end
 
 function programs.path(name, ...)
   return programs.compile(("%s/spec/layer/programs/%s.c"):format(support.root, name), ...)
+end
+
+function programs.puzzle(file, ...)
+  return programs.compile(("%s/examples/puzzles/%s"):format(support.root, file), ...)
+end
+
+-- "FILE:LINE" of the first line of a source that has this text.
+function programs.line(path, words)
+  local source = support.read(support.root .. "/" .. path)
+  local before = source:sub(1, (assert(source:find(words, 1, true), words)))
+  return ("%s:%d"):format(path:match "[^/]*$", select(2, before:gsub("\n", "")) + 1)
 end
 
 -- Runs `lucl WORDS -- COMMAND`, and asserts its exit code. Returns stdout and stderr.
@@ -51,7 +62,7 @@ end
 -- cl.profile of a command, with what it prints thrown away.
 function programs.profile(command)
   local quiet = { "sh", "-c", 'exec "$@" > /dev/null', "sh", table.unpack(command) }
-  quiet.sample, quiet.cwd, quiet.env = command.sample, command.cwd, command.env
+  quiet.sample, quiet.count, quiet.cwd, quiet.env = command.sample, command.count, command.cwd, command.env
   return require("lucl").profile(quiet)
 end
 

@@ -82,10 +82,14 @@ describe("a profile", function()
     holds(notes[1], "enqueued through clEnqueueCommandBufferKHR are missing")
   end)
 
-  it("says when one name stands for several kernels", function()
+  it("keeps the builds of one name apart", function()
     local profile = programs.profile { path "healthy", 2, 1, "variant" }
-    assert.same({ 3, 1 }, { profile.by_kernel[1].count, #profile.notes })
-    holds(profile.notes[1], "counted together under one name: churn")
+    local counts = {}
+    for _, kernel in ipairs(profile.by_kernel) do
+      counts[kernel.build] = { kernel.name, kernel.count, kernel.options }
+    end
+    assert.same({ { "churn", 2, "" }, { "churn", 1, "-cl-mad-enable" } }, counts)
+    holds(tostring(profile), "churn #1", "churn #2", "-cl-mad-enable")
   end)
 
   it("has what came before a kill", function()
@@ -151,37 +155,8 @@ describe("a profile", function()
 end)
 
 describe("a profile's findings name", function()
-  it("the read that waited for two kernels", function()
-    if support.driver == "oclgrind" then
-      return pending "Oclgrind runs one queue's commands when another is finished"
-    end
-    local message = finding(programs.profile { path "slow_first_read", programs.long() }, "wait")
-    holds(message, "The blocking read", "waited for 2 kernels (churn)", "clFinish")
-  end)
-
-  it("the part of that wait in which the driver compiled", function()
-    if support.driver ~= "pocl" then return pending "only PoCL compiles at a first launch" end
-    local env = { POCL_CACHE_DIR = support.tempdir() }
-    local message = finding(programs.profile { path "slow_first_read", programs.long() // 2, env = env }, "wait")
-    holds(message, "no kernel ran: some drivers compile at a first launch")
-  end)
-
-  it("the launch whose error was ignored", function()
-    local profile = programs.profile { path "zero_time" }
-    holds(finding(profile, "failed"), "churn failed 3 times with CL_INVALID_WORK_GROUP_SIZE", "1024", "not divide")
-    assert.same({ 0, 3, "churn" }, { #profile.commands, #profile.failures, profile.failures[1].kernel })
-    local saved = json.decode(support.read(profile:save(support.tempdir() .. "/a.json")))
-    assert.equal(3, saved.otherData.profile.failed_launches)
-  end)
-
   it("the transfers' rates", function()
     assert.matches("256 MiB in 8 writes at [%d.]+ %a?B/s", finding(programs.profile { path "throughput" }, "transfer"))
-  end)
-
-  it("the kernel that can call printf, and no other", function()
-    local profile = programs.profile { path "idle_printf" }
-    holds(finding(profile, "printf"), "checked can call printf")
-    assert.is_nil(tostring(profile):find "quiet can")
   end)
 
   it("a source that is built again and again", function()

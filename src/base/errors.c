@@ -131,6 +131,12 @@ static int driver_error(lua_State *L) {
   return 1;
 }
 
+/* core.code_meaning(code) -> string or nil */
+static int code_meaning(lua_State *L) {
+  lua_pushstring(L, lucl_code_meaning((cl_int)luaL_checkinteger(L, 1)));
+  return 1;
+}
+
 static int error_text(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   if (!lucl_option(L, 1, "message") || !lua_isstring(L, -1)) lua_pushliteral(L, "lucl error");
@@ -175,8 +181,11 @@ static int set_home(lua_State *L) {
 void lucl_open_errors(lua_State *L) {
   static const luaL_Reg metamethods[] = {
       {"__tostring", error_text}, {"__concat", error_concat}, {"__index", error_index}, {NULL, NULL}};
-  static const luaL_Reg functions[] = {
-      {"where", where}, {"driver_error", driver_error}, {"set_home", set_home}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"where", where},
+                                       {"driver_error", driver_error},
+                                       {"code_meaning", code_meaning},
+                                       {"set_home", set_home},
+                                       {NULL, NULL}};
   luaL_newmetatable(L, ERROR_CLASS);
   luaL_setfuncs(L, metamethods, 0);
   lua_pop(L, 1);

@@ -293,4 +293,5 @@ void lucl_open_command_log(lua_State *L) {
   lua_setfield(L, -2, "__index");
   lua_pop(L, 1);
   lucl_set_function_field(L, "command_log", new_log);
+  lucl_set_function_field(L, "why_refused", lucl_why_refused);
 }

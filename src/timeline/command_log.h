@@ -43,5 +43,7 @@ const char *lucl_time_record(lua_State *L, int offsets, lucl_record *record, cl_
 int lucl_format_trace(lua_State *L);
 int lucl_read_layer_log(lua_State *L);
 int lucl_arrange_log(lua_State *L);
+/* Described in meta/layer.lua, and defined in kernel/launch_errors.c. */
+int lucl_why_refused(lua_State *L);
 
 #endif

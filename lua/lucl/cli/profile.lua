@@ -1,5 +1,4 @@
 -- lucl profile: where another program's time goes.
-local Run = require "lucl.layer.run"
 local core = require "lucl.core"
 local files = require "lucl.files"
 local profile = require "lucl.profile"
@@ -13,6 +12,7 @@ return {
       :argname("FILE")
       :count "*"
     parser:option("--sample", "Time one launch in this many", "1"):argname("N"):convert(program_flags.count)
+    parser:flag("--count", "Count each costly kernel's bytes and FLOPs, for its GB/s and FLOP/s")
     program_flags.configure(parser)
     parser:epilog "The summary goes to standard error, and the exit code is the program's."
   end,
@@ -29,7 +29,7 @@ return {
     end
     -- A closing terminal signals twice, and the second must not cost the profile.
     local _ <close> = core.defer_signals()
-    local run <close> = Run.start(options.command, { sample = options.sample })
+    local run <close> = profile.run(options.command, options.sample, options.count)
     for _, protect in ipairs(protections) do
       protect()
     end
@@ -38,7 +38,7 @@ return {
       program_flags.say("lucl: %s", why)
       return program_flags.failure(run.exit_code)
     end
-    local found = profile.of_run(run, options.sample)
+    local found = profile.of_run(run, options.sample, options.count)
     program_flags.say("\n%s", found)
     local exit_code = run.exit_code
     for _, path in ipairs(options.output) do

@@ -94,6 +94,9 @@ end
 function readers.after(process, numbers)
   local list = process.history.after[numbers[1]] or {}
   process.history.after[numbers[1]] = table.move(numbers, 2, #numbers, #list + 1, list)
+  for i = 2, #numbers do
+    if numbers[i] == 0 then process:site_of(numbers[1]).is_gated = true end
+  end
 end
 
 function readers.seen(process, numbers)

@@ -43,6 +43,10 @@ local log = { ON_DEVICE = "a command on the device" } -- the `call` of a failure
 ---@field timed integer
 ---@field total number Seconds, of those that were timed
 ---@field durations number[]
+---@field is_gated boolean? One of them waited for an event that is no command's
+---@field place lucl.layer.Place? profile/costs.lua adds this, `delay` and `median`
+---@field delay number?
+---@field median number?
 
 ---@class lucl.layer.Span
 ---@field call string

@@ -1,4 +1,4 @@
--- From the stacks that the layer logged to the user's own file, line and function, with addr2line and nm of binutils.
+-- From the stacks that the layer logged to the user's own file, line and function, with addr2line and nm.
 local files = require "lucl.files"
 local text = require "lucl.text"
 
@@ -11,17 +11,24 @@ local places = {}
 ---@field file string?
 ---@field line integer?
 
+---Where something of a profile is in the program.
+---@class lucl.Place
+---@field where string? As "app.c:12", "main()" or "app+0x11d4"
+---@field file string?
+---@field line integer?
+---@field function_name string?
+
 ---Where a call was made. `places.resolve` adds all but `number` and `stack`.
 ---@class lucl.layer.Place
 ---@field number integer
 ---@field stack lucl.layer.Frame[] The innermost first
 ---@field frame lucl.layer.Frame? The user's
----@field where string? As "app.c:12", "main" or "app+0x11d4"
+---@field where string? As "app.c:12", "main()" or "app+0x11d4"
 ---@field caller string? The same of the frame that called that one
 
-local BATCH = 2000 -- addresses in one command
-local BINDINGS = { "^cl::", "^std::", "^__gnu_cxx::", "^boostL_(compute)", "^_start$" }
-local BINDING_FILES = { "^/usr/include/", "/include/c%+%+/", "/boost/compute/", "/cl2?%.hpp$", "/opencl%.hpp$" }
+local BATCH = 8000 -- addresses in one command
+local BINDINGS = { "^cl::", "^std::", "^__gnu_cxx::", "^boostL_(compute)", "^__gthread", "^_start$" }
+local BINDING_FILES = { "^/usr/include/", "/include/c%+%+/", "/boost/compute/", "%f[^/%z]cl2?%.hpp$", "opencl%.hpp$" }
 local PLUMBING = { "/layer%.so$", "/libOpenCL[^/]*$", "/libc%.so[^/]*$", "^$" }
 local SYSTEM = { "^/usr/lib/", "^/usr/lib64/", "^/lib/", "^/lib64/" }
 
@@ -67,12 +74,36 @@ local function add_functions(module, found)
   end
 end
 
+---The addr2line of binutils 2.40 names a unit's own source for code of the header that comes first in it. Its readelf
+---does not.
+---@param module string
+---@param found table<integer, lucl.layer.Frame[]>
+local function correct_files(module, found)
+  local by_line, name, line, start = {}, nil, nil, 0
+  for _, frames in pairs(found) do
+    local key = tostring(frames[1] and frames[1].line)
+    by_line[key] = table.move(frames, 1, 1, #(by_line[key] or {}) + 1, by_line[key] or {})
+  end
+  for next_name, next_line, past in run("readelf", "-WwL", module):gmatch "\n(%S[^\n]-) +([%d-]+) +0x(%x+)" do
+    past = tonumber(past, 16)
+    for _, frame in ipairs(by_line[line] or {}) do
+      local is_here = frame.address >= start and frame.address < past
+      if is_here and frame.file:sub(-#name) ~= name then frame.file = name end
+    end
+    name, line, start = next_name, next_line, past
+  end
+end
+
 ---@param module string
 ---@param found table<integer, lucl.layer.Frame[]> Takes each address's frames, of which all but the last are inlined
 ---@param addresses string[]
 ---@return boolean is_missing
 local function add_lines(module, found, addresses)
-  local listing, is_missing = run("addr2line", "-afiC", "-e", module, table.unpack(addresses))
+  local listing, lacks_llvm = run("llvm-addr2line", "-afiC", "-e", module, table.unpack(addresses))
+  local is_missing = false
+  if lacks_llvm then
+    listing, is_missing = run("addr2line", "-afiC", "-e", module, table.unpack(addresses))
+  end
   local address, name
   for line in listing:gmatch "[^\n]+" do
     local file, number = line:match "^(.*):(%d+)"
@@ -86,6 +117,7 @@ local function add_lines(module, found, addresses)
       if (frame.line or 0) > 0 and found[address] then table.insert(found[address], frame) end
     end
   end
+  if lacks_llvm and listing:find ":[1-9]" then correct_files(module, found) end
   return is_missing
 end
 
@@ -109,7 +141,8 @@ end
 ---@param frame lucl.layer.Frame
 ---@return string
 local function describe(frame)
-  local shown = frame.file and ("%s:%d"):format(frame.file:match "[^/]*$", frame.line) or frame.name
+  local shown = frame.file and ("%s:%d"):format(frame.file:match "[^/]*$", frame.line)
+    or frame.name and frame.name .. "()"
   return text.printable(shown or ("%s+0x%x"):format(frame.module:match "[^/]*$", frame.address), 100)
 end
 
@@ -130,9 +163,12 @@ local function choose_frame(place, known)
   place.where, place.caller = place.frame and describe(place.frame), own[2] and own[2].file and describe(own[2])
 end
 
----@param list lucl.layer.Place[]
+---It does nothing the second time.
+---@param list lucl.layer.Place[]|{is_resolved: true?}
 ---@return string? note Where the tools are missing
 function places.resolve(list)
+  if list.is_resolved then return nil end
+  list.is_resolved = true
   local known, is_missing = {}, false
   for _, place in ipairs(list) do
     for _, frame in ipairs(place.stack) do
@@ -152,11 +188,23 @@ function places.resolve(list)
 end
 
 ---@param place lucl.layer.Place?
----@return string phrase Such as " at app.c:12 (called from app.c:40)" or " in main", or an empty one
+---@return string phrase Such as " at app.c:12 (called from app.c:40)" or " in main()", or an empty one
 function places.phrase(place)
   if not (place and place.frame) then return "" end
   local word = place.frame.name and not place.frame.file and "in" or "at"
   return (" %s %s%s"):format(word, place.where, place.caller and (" (called from %s)"):format(place.caller) or "")
+end
+
+---@generic T: table
+---@param value T Takes the fields of lucl.Place
+---@param place lucl.layer.Place?
+---@return T value
+function places.locate(value, place)
+  local frame, fields = place and place.frame or {}, value --[[@as lucl.Place]]
+  fields.where, fields.line = place and place.where, frame.line
+  fields.file, fields.function_name =
+    frame.file and text.printable(frame.file), frame.name and text.printable(frame.name)
+  return value
 end
 
 ---@param place lucl.layer.Place?

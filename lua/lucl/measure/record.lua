@@ -6,12 +6,16 @@ local timeline = require "lucl.measure.timeline"
 
 local record = {}
 
----A queue or an event that is released, blocked or has failed shows in its commands' problems.
+---A queue or an event that is released, blocked or has failed shows in its commands' problems. Any other error is
+---a handler's, or an interrupt.
 ---@param wait fun(object: any)
 ---@param object lucl.Queue|lucl.Event
 local function wait_if_possible(wait, object)
   local ok, err = pcall(wait, object)
-  if not ok and errors.is_interrupt(err) then error(err, 0) end
+  if ok then return end
+  local message, is_drivers = tostring(err), (getmetatable(err) or {}).__name == "lucl.error"
+  local is_shown = is_drivers or message:find "has been released" or message:find "this wait would never end"
+  if errors.is_interrupt(err) or not is_shown then error(err, 0) end
 end
 
 ---Calls `action` and then waits for the commands that it enqueued.

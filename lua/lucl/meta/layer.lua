@@ -5,12 +5,29 @@
 local cl = {}
 
 ---Runs another program, and profiles its OpenCL calls.
----@param command lucl.CommandLine|{sample: integer?}
+---@param command lucl.CommandLine|{sample: integer?, count: boolean?}
 ---@return lucl.Profile
 function cl.profile(command) end
 
 ---@class lucl.core
 local core = {}
+
+---@param code integer
+---@return string? meaning Where its name does not say it
+function core.code_meaning(code) end
+
+---Why a driver refused a launch, in the words of `q:run`.
+---@param code integer
+---@param global integer[]
+---@param group integer[]?
+---@param required integer[]
+---@param most_items integer[] The device's limits, as are the other two named `most`
+---@param most_group integer
+---@param kernel_group integer
+---@param most_memory integer Local memory
+---@param memory integer
+---@return string? why
+function core.why_refused(code, global, group, required, most_items, most_group, kernel_group, most_memory, memory) end
 
 ---An idle process that tells which signals went to the whole process group.
 ---@class lucl.Witness

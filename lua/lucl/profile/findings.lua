@@ -1,22 +1,18 @@
--- What a profile says is wrong with a program, and what to do about it.
-local sources = require "lucl.layer.sources"
+-- Why a program is slow, and what to do about it. mistakes.lua has the findings that say it is wrong.
+local costs = require "lucl.profile.costs"
+local mistakes = require "lucl.profile.mistakes"
+local places = require "lucl.layer.places"
+local rebuilt = require "lucl.profile.rebuilt"
 local statistics = require "lucl.statistics"
+local summary = require "lucl.profile.summary"
 local text = require "lucl.text"
 
 local findings = {}
 
----@class lucl.ProfileFinding
----@field kind "failed"|"wait"|"printf"|"host"|"overhead"|"transfer"|"rebuild"
----@field message string
-
----@alias lucl.profile.Say fun(message: string, ...: any)
----@alias lucl.profile.Check fun(say: lucl.profile.Say, log: lucl.layer.Log, profile: lucl.Profile)
-
 local NOTICEABLE = 5e6 -- nanoseconds
 local LAUNCH_FLOOR, MANY_LAUNCHES = 10e-6, 500
-local MOST_OF_A_KIND = 5
-local DEVICE_NOT_FOUND, INVALID_WORK_GROUP_SIZE, PROFILING_NOT_AVAILABLE, INVALID_BINARY = -1, -54, -7, -42
-local CROSSES_TO_HOST = { read = true, write = true, map = true, unmap = true }
+local MANY_BUILDS, MANY_GROUPS = 5, 256
+local CROSSES_TO_HOST = { read = true, write = true, map = true, unmap = true, [costs.UPLOAD] = true }
 
 ---@param nanoseconds number
 ---@return string
@@ -24,60 +20,91 @@ local function time(nanoseconds)
   return text.seconds(nanoseconds * 1e-9)
 end
 
----Whether the failure is routine: programs find out what a driver supports by trying, and caches try stale binaries.
----@param failure lucl.layer.Span
----@return boolean
-local function is_probe(failure)
-  if failure.call:find "^clGet" then return failure.call ~= "clGetEventProfilingInfo" end
-  return failure.code == DEVICE_NOT_FOUND or failure.code == INVALID_BINARY
+---@param times table? A kernel, a range or a call of the profile's
+---@return lucl.layer.Place?
+local function place_of(times)
+  return times and costs.behind[times].place
 end
 
----@param failure lucl.layer.Span
----@param site lucl.layer.Site?
----@return string
-local function advice_for(failure, site)
-  local range = site and site.range
-  if range and range.local_size and failure.code == INVALID_WORK_GROUP_SIZE then
-    local sizes = (" The global size is %s and the local size %s"):format(
-      table.concat(range.global_size, "×"),
-      table.concat(range.local_size, "×")
-    )
-    for i, size in ipairs(range.local_size) do
-      if size == 0 or range.global_size[i] % size ~= 0 then
-        return sizes .. ", which does not divide it: round the global size up, and test the bounds in the kernel."
-      end
-    end
-    return sizes .. ", which is more than the device allows, or not what the kernel requires."
-  elseif failure.code == PROFILING_NOT_AVAILABLE then
-    return " Make the queue with CL_QUEUE_PROFILING_ENABLE, and wait for an event before reading its times."
-  end
-  return ""
+---Whether compiling took most of the run. Any small program's one build does, and that is no finding.
+---@param profile lucl.Profile
+---@return boolean
+local function is_compiling(profile)
+  return profile.compiling >= math.max(profile.wall / 2, #profile.builds >= MANY_BUILDS and 1 or 10)
+end
+
+---Whether a cost is too small to mention beside the compiling.
+---@param profile lucl.Profile
+---@param seconds number
+---@return boolean
+local function is_dwarfed(profile, seconds)
+  return is_compiling(profile) and seconds < profile.compiling / 10
 end
 
 ---@type lucl.profile.Check
-local function failed(say, log)
-  local kinds, counts = {}, {}
-  for _, failure in ipairs(log.failures) do
-    local site = failure.site
-    local key = ("%s %d %s"):format(failure.call, failure.code, site and site.name)
-    if not counts[key] and not is_probe(failure) then table.insert(kinds, { key, failure, site }) end
-    counts[key] = (counts[key] or 0) + 1
+local function compiling(say, _, profile)
+  if not is_compiling(profile) then return end
+  local most
+  for _, call in ipairs(profile.by_call) do
+    most = most or call.name:find "Program" and call or nil
   end
-  for _, kind in ipairs(kinds) do
-    local key, failure, site = table.unpack(kind)
-    local is_launch = site and site.kind == "kernel"
-    say(
-      "%s%s failed %s with %s (%d), first at %s.%s %s",
-      failure.call,
-      is_launch and " of " .. site.name or "",
-      counts[key] == 1 and "once" or text.plural(counts[key], "time"),
-      failure.error,
-      failure.code,
-      time(failure.started),
-      advice_for(failure, site),
-      is_launch and "Such a launch computes nothing, and seems to take no time: check what the call returns."
-        or "Check what the call returns."
-    )
+  say(
+    place_of(most),
+    "The driver compiled for %s of the run's %s (%s%s%s), and kernels ran for %s. Build fewer variants, by passing "
+      .. "values as arguments instead of defines, or keep the binaries for the next run.",
+    text.seconds(profile.compiling),
+    text.seconds(profile.wall),
+    text.plural(#profile.builds, "build"),
+    most and (", with %s in %s%s"):format(text.seconds(most.total), most.name, places.phrase(place_of(most))) or "",
+    profile.first_launches > 0 and ("; %s at first launches"):format(text.seconds(profile.first_launches)) or "",
+    text.seconds(profile.kernels)
+  )
+end
+
+---The items in one of a range's groups. Left to itself, a driver can choose only a size that divides the range.
+---@param kernel lucl.KernelTimes
+---@param range lucl.RangeTimes
+---@return number size, number items
+local function group_size(kernel, range)
+  local size, items = 1.0, 1.0
+  for i, global in ipairs(range.global_size) do
+    local largest = math.min(kernel.work_group_size, global, 1 << 16)
+    while not range.local_size and largest > 1 and global % largest ~= 0 do
+      largest = largest - 1
+    end
+    size, items = size * (range.local_size and range.local_size[i] or largest), items * global
+  end
+  return size, items
+end
+
+---A GPU runs a group on whole warps. On a CPU only a group of one is sure to waste its vectors.
+---@type lucl.profile.Check
+local function groups(say, _, profile)
+  for _, kernel in ipairs(profile.by_kernel) do
+    local range, lanes = kernel.ranges[1], kernel.preferred_multiple or 0
+    local is_costly = kernel.total >= math.max(1e-3, profile.kernels / 10) and not is_dwarfed(profile, kernel.total)
+    local may_be_ragged = not range.local_size and (kernel.options or ""):find "%-cl%-std=CL[23]"
+    if is_costly and lanes > 0 and kernel.work_group_size > 1 and not may_be_ragged then
+      local size, items = group_size(kernel, range)
+      local used = size / (math.ceil(size / lanes) * lanes)
+      local wasted = 100 - 100 * used
+      if items >= MANY_GROUPS * size and (size == 1 or kernel.device.type == "gpu" and used <= 0.6) then
+        say(
+          place_of(range),
+          "%s%s runs %s work-items in work-groups of %s%s, and took %s.%s Give it a local size of %d or more, in steps "
+            .. "of %d, and round the global size up to that. lucl tune finds the best.",
+          kernel.name,
+          places.phrase(place_of(range)),
+          summary.sizes(range.global_size),
+          range.local_size and summary.sizes(range.local_size) or ("at most %.0f"):format(size),
+          range.local_size and "" or ", since nothing larger divides that",
+          text.seconds(range.total),
+          used < 1 and (" The device runs them %d at a time, so %.0f%% is wasted."):format(lanes, wasted) or "",
+          math.min(math.max(lanes, 64), kernel.work_group_size),
+          lanes
+        )
+      end
+    end
   end
 end
 
@@ -110,7 +137,7 @@ end
 local function kernels_ahead(log, index)
   local own, began, own_start, own_end = command_at(log, index)
   if not own_start or own_start - began < NOTICEABLE then return nil end
-  local found = { kind = own.kind, began = began, delay = own_start - began, own = own_end - own_start }
+  local found = { kind = own.kind, delay = own_start - began, own = own_end - own_start }
   local total, count, names, seen = 0, 0, {}, {}
   for i = index - 1, math.max(1, index - 100000), -1 do
     local site, _, started, ended = command_at(log, i)
@@ -128,26 +155,27 @@ local function kernels_ahead(log, index)
 end
 
 ---@type lucl.profile.Check
-local function wait(say, log)
+local function wait(say, log, profile)
   local waits, worst, took, others = log.timeline.waits, nil, 0, -1
-  for _, _, _, _, began, ended in waits.next, waits, 0 do
+  for _, _, _, _, began, ended, _, _, _, _, _, _, place in waits.next, waits, 0 do
     local index = ended - began >= NOTICEABLE and blocking_command(log, began)
     local found = index and kernels_ahead(log, index)
     if found and found.behind >= math.max(NOTICEABLE, 2 * found.own) then
       others = others + 1
       if not worst or found.behind > worst.behind then
-        worst, took = found, ended - began
+        worst, took, found.place = found, ended - began, log.places[place]
       end
     end
   end
-  if not worst then return end
+  if not worst or is_dwarfed(profile, worst.behind * 1e-9) then return end
   local rest = worst.delay - worst.behind
   local is_unexplained = rest >= math.max(NOTICEABLE, worst.behind / 10)
   say(
-    "The blocking %s at %s took %s, but its own work was %s: it waited for %s (%s) that ran for %s.%s%s "
+    worst.place,
+    "The blocking %s%s took %s, but its own work was %s: it waited for %s (%s) that ran for %s.%s%s "
       .. "A stopwatch charges that to the transfer. To time them apart, call clFinish on the kernels' queue first.",
     worst.kind,
-    time(worst.began),
+    places.phrase(worst.place),
     time(took),
     time(worst.own),
     text.plural(worst.count, "kernel"),
@@ -159,42 +187,24 @@ local function wait(say, log)
   )
 end
 
----@param log lucl.layer.Log
----@param site lucl.layer.Site
----@param built table<any, lucl.Program|false> By a program's key
----@return boolean?
-local function can_print(log, site, built)
-  local program = assert(site.program)
-  local key = program.key or program
-  if built[key] == nil then
-    built[key] = false
-    local found = sources.of(log, site)
-    local is_mentioned = (found.text .. table.concat(found.options)):find("printf", 1, true)
-    if is_mentioned then built[key] = sources.build(found, sources.device(site.queue.device)) end
-  end
-  return built[key] and require("lucl.measure.printf").can_print(built[key]:kernel(site.name))
-end
-
 ---@type lucl.profile.Check
 local function printf(say, log, profile)
-  local built, prints = {}, {}
-  for _, site in ipairs(log.sites) do
-    if site.program and not prints[site.name] then prints[site.name] = sources.try(can_print, log, site, built) end
-  end
-  for _, group in ipairs(profile:groups()) do
-    if group.kind == "kernel" and prints[group.name] then
+  for _, kernel in ipairs(profile.by_kernel) do
+    if rebuilt.ask(log, costs.behind[kernel][1], require("lucl.measure.printf").can_print, "printf") then
       say(
-        "%s can call printf, and took %s in %s. Even a printf that never runs can make a kernel many times "
+        place_of(kernel),
+        "%s can call printf, and took %s in %s%s. Even a printf that never runs can make a kernel many times "
           .. "slower: compile it out, and profile again.",
-        group.name,
-        text.seconds(group.total),
-        text.plural(group.count, "launch", "launches")
+        kernel.name,
+        text.seconds(kernel.total),
+        text.plural(kernel.count, "launch", "launches"),
+        places.phrase(place_of(kernel))
       )
     end
   end
 end
 
----Nanoseconds between two moments in which no command was waiting or running, and nothing was being built.
+---Nanoseconds between two moments in which no command was waiting or running, and the driver was not at work.
 ---@param log lucl.layer.Log
 ---@param profile lucl.Profile
 ---@param from integer
@@ -210,9 +220,9 @@ local function unoccupied(log, profile, from, to)
     end
   end
   occupied = math.max(occupied, (profile.kernels + profile.transfers) * 1e9, profile.waited * 1e9)
-  for _, build in ipairs(log.builds) do
-    occupied = occupied + math.max(0, math.min(build.ended, to) - math.max(build.started, from))
-  end
+  costs.each_call(log, function(span)
+    occupied = occupied + math.max(0, math.min(span.ended, to) - math.max(span.started, from))
+  end)
   return to - from - occupied
 end
 
@@ -220,8 +230,12 @@ end
 ---its data and checks its results. The time before the first build ends is the driver's, and is left out.
 ---@type lucl.profile.Check
 local function host(say, log, profile)
-  local first, last = math.maxinteger, 0
-  for _, _, _, _, queued, enqueued, _, ended in profile:each() do
+  local first, last, longest, resumed = math.maxinteger, 0, -1, nil
+  for _, _, _, _, queued, enqueued, _, ended, _, _, _, _, place in profile:each() do
+    local gap = queued - (last > 0 and last or (log.builds[1] or {}).ended or queued)
+    if gap > longest then
+      longest, resumed = gap, log.places[place]
+    end
     if queued < first then first = queued end
     if (ended or enqueued) > last then last = ended or enqueued end
   end
@@ -236,14 +250,19 @@ local function host(say, log, profile)
   for _, span in ipairs(spans) do
     local length = span.to - span.from
     local idle = length >= span.least and unoccupied(log, profile, span.from, span.to) or 0
-    if idle >= math.max(span.least, span.share * length) then
+    if idle >= math.max(span.least, span.share * length) and not is_dwarfed(profile, idle * 1e-9) then
+      local is_at_end = span.to - last > longest
+      local place = is_at_end and log.places[select(13, log.timeline.commands:next(#profile.commands - 1))] or resumed
       return say(
-        "The device had nothing to do for %s of %s (%.0f%%). The program took %s of wall time and %s of CPU time, "
-          .. "and only %s was on the device. Faster kernels will hardly help: shorten the host's own work, or "
-          .. "overlap it with them.",
+        place,
+        "The device had nothing to do for %s of %s (%.0f%%), and for longest %s the command%s. The program took %s of "
+          .. "wall time and %s of CPU time, and only %s was on the device. Faster kernels will hardly help: shorten "
+          .. "the host's own work, or overlap it with them.",
         time(idle),
         time(length),
         100 * idle / length,
+        is_at_end and "after" or "before",
+        places.phrase(place),
         text.seconds(profile.wall),
         text.seconds(profile.cpu),
         text.seconds(profile.kernels + profile.transfers)
@@ -265,37 +284,38 @@ local function overhead(say, _, profile)
   end
   -- Each launch costs about LAUNCH_FLOOR in addition to its own time.
   if count < MANY_LAUNCHES or total + count * LAUNCH_FLOOR < profile.kernels - total then return end
+  if is_dwarfed(profile, total + count * LAUNCH_FLOOR) then return end
   say(
-    "%s, most of them of %s, ran for about %s each, which is near what an empty launch costs. "
+    place_of(most),
+    "%s, most of them of %s%s, ran for about %s each, which is near what an empty launch costs. "
       .. "Give each launch more work, or join kernels.",
     text.plural(count, "launch", "launches"),
     assert(most).name,
+    places.phrase(place_of(most)),
     text.seconds(statistics.median(medians))
   )
 end
 
 ---@type lucl.profile.Check
 local function transfer(say, _, profile)
-  local total, count, parts = 0, 0, {}
-  for _, group in ipairs(profile:groups()) do
-    if CROSSES_TO_HOST[group.kind] then
-      total = total + group.total
-      count = count + group.count
-      if group.bandwidth then
-        local rate = text.rate(group.bandwidth, "B/s")
-        table.insert(
-          parts,
-          ("%s in %s at %s"):format(text.bytes(group.bytes), text.plural(group.count, group.kind), rate)
-        )
+  local total, count, parts, most = 0, 0, {}, nil
+  for _, each in ipairs(profile.by_transfer) do
+    if CROSSES_TO_HOST[each.name] then
+      total, count, most = total + each.total, count + each.count, most or each
+      if each.bytes and each.total > 0 and #parts < 3 then
+        local calls = text.plural(each.count, each.name, each.name == costs.UPLOAD and "uploads at creation" or nil)
+        local rate, where = text.rate(each.bytes / each.total, "B/s"), places.phrase(place_of(each))
+        table.insert(parts, ("%s in %s at %s,%s"):format(text.bytes(each.bytes), calls, rate, where))
       end
     end
   end
-  if total * 1e9 < NOTICEABLE or total <= profile.kernels then return end
+  if total * 1e9 < NOTICEABLE or total <= profile.kernels or is_dwarfed(profile, total) then return end
   say(
+    place_of(most),
     "Transfers to and from the host took %s, and kernels %s: %s. Keep data on the device between kernels, and %s.",
     text.seconds(total),
     text.seconds(profile.kernels),
-    table.concat(parts, ", "),
+    table.concat(parts, "; "),
     total / count < 50e-6 and "join small transfers" or "move the rest from page-locked memory"
   )
 end
@@ -313,6 +333,7 @@ local function rebuild(say, log)
       else
         same.count = same.count + 1
         same.wasted = same.wasted + build.ended - build.started
+        same.place = build.place
         -- Two contexts need a build each.
         same.is_needless = same.count > 2 or same.context == build.program.context
       end
@@ -324,9 +345,11 @@ local function rebuild(say, log)
   for _, same in ipairs(repeats) do
     if same.is_needless then
       say(
-        "%s was built %d times with the same options, and the repeats took %s. Build it once, and keep the program.",
+        same.place,
+        "%s was built %d times with the same options, and the repeats%s took %s. Build it once, and keep the program.",
         names[same.key] and "The source of " .. names[same.key] or "One source",
         same.count,
+        places.phrase(same.place),
         time(same.wasted)
       )
     end
@@ -335,27 +358,18 @@ end
 
 -- stylua: ignore
 local CHECKS = {
-  { "failed", failed }, { "wait", wait }, { "printf", printf }, { "host", host }, { "overhead", overhead },
-  { "transfer", transfer }, { "rebuild", rebuild },
+  { "build", compiling }, { "rebuild", rebuild }, { "printf", printf }, { "groups", groups }, { "transfer", transfer },
+  { "overhead", overhead },
 }
+local OF_THE_HOST = { { "wait", wait }, { "host", host } }
 
 ---@param log lucl.layer.Log
 ---@param profile lucl.Profile
----@return lucl.ProfileFinding[]
-function findings.of(log, profile)
-  local list = {}
-  for _, check in ipairs(CHECKS) do
-    local count = 0
-    check[2](function(message, ...)
-      count = count + 1
-      if count > MOST_OF_A_KIND then return end
-      table.insert(list, { kind = check[1], message = text.printable(message:format(...)) })
-    end, log, profile)
-    if count > MOST_OF_A_KIND then
-      list[#list].message = ("%s There are %d more like this."):format(list[#list].message, count - MOST_OF_A_KIND)
-    end
-  end
-  return list
+---@param was_held_up boolean? The layer captured launches, so the host's times are not the program's own
+---@return lucl.ProfileFinding[] findings The mistakes first
+function findings.of(log, profile, was_held_up)
+  local list = mistakes.collect(mistakes.of(log, profile.signal), CHECKS, false, log, profile)
+  return mistakes.collect(list, was_held_up and {} or OF_THE_HOST, false, log, profile)
 end
 
 return findings

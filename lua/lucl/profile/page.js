@@ -98,7 +98,9 @@ function describe(x, y) {
   if (nearest < 0) return;
   const [start, duration, label, count] = slices.slice(nearest, nearest + 4);
   const more = count > 1 ? ` and ${count - 1} more` : "";
-  pointed.textContent = `${data.labels[label].name}${more}: ${showTime(duration)}, at ${showTime(start, 6)}`;
+  const { name, where } = data.labels[label];
+  const from = where ? `, from ${where}` : "";
+  pointed.textContent = `${name}${more}: ${showTime(duration)}, at ${showTime(start, 6)}${from}`;
 }
 
 canvas.addEventListener("wheel", (event) => {

@@ -1,6 +1,7 @@
 -- A profile as one HTML file that needs nothing else. The facts are markup, and page.js draws the timeline.
 local files = require "lucl.files"
 local html = require "lucl.report.html"
+local summary = require "lucl.profile.summary"
 local text = require "lucl.text"
 
 local page = {}
@@ -11,7 +12,11 @@ local MOST_SLICES, MOST_TRACKS, MOST_ROWS = 100000, 32, 200
 local STYLE = [[
 canvas { display: block; width: 100%; cursor: grab; touch-action: pan-y; }
 .card:first-child b { color: inherit; }
-.card { flex-basis: 140px; }
+.card { flex-basis: 110px; }
+.caution { white-space: pre-wrap; }
+.mistake { border-color: var(--failed); }
+.mistake b { color: var(--failed); }
+.caution code { display: block; }
 ]]
 
 local BODY = [[
@@ -27,8 +32,7 @@ local BODY = [[
 <canvas role="img" aria-label="The host's calls and each queue's commands over time"></canvas>
 <p class="hint" id="pointed">Point at a bar to see what it is.</p>
 </section>
-<section id="commands"><h2>Commands</h2>$commands</section>
-$calls
+$sections
 </main>
 <script type="application/json" id="data">$data</script>
 <script>
@@ -42,68 +46,71 @@ $script</script>
 ---@return table
 local function timeline_data(profile, grain)
   local data, label_numbers, tracks = { labels = {}, tracks = {}, wall = profile.wall * 1e9 }, {}, {}
-  local function add(track_name, kind, name, started, ended)
+  local function add(track_name, kind, name, started, ended, where)
     if not tracks[track_name] then
       tracks[track_name] = {}
       table.insert(data.tracks, { name = track_name, slices = tracks[track_name] })
     end
     local slices, labels = tracks[track_name], label_numbers[kind] or {}
     label_numbers[kind] = labels
-    if not labels[name] then
-      labels[name] = #data.labels
-      table.insert(data.labels, { kind = kind, name = text.printable(name, 200) })
+    local key = where and name .. "\0" .. where or name
+    if not labels[key] then
+      labels[key] = #data.labels
+      table.insert(data.labels, { kind = kind, name = text.printable(name, 200), where = where })
     end
     local last = #slices - 3
     if last > 0 and started >= slices[last] and ended - slices[last] < grain then
       slices[last + 1] = math.max(slices[last + 1], ended - slices[last])
       slices[last + 3] = slices[last + 3] + 1
     else
-      table.move({ started, ended - started, labels[name], 1 }, 1, 4, #slices + 1, slices)
+      table.move({ started, ended - started, labels[key], 1 }, 1, 4, #slices + 1, slices)
     end
   end
   for _, build in ipairs(profile.builds) do
-    add("builds", "build", build.call, build.started, build.ended)
+    add("builds", "build", build.call, build.started, build.ended, build.where)
   end
   for _, failure in ipairs(profile.failures) do
-    add("failed calls", "failure", failure.call .. ": " .. failure.name, failure.at, failure.at)
+    add("failed calls", "failure", failure.call .. ": " .. failure.name, failure.at, failure.at, failure.where)
   end
   for _, wait in ipairs(profile.waits) do
-    add("host waits", "wait", wait.name, wait.started, wait.ended)
+    add("host waits", "wait", wait.name, wait.started, wait.ended, wait.where)
   end
   local names = {}
   for queue in ipairs(profile.queues) do
     names[queue] = queue <= MOST_TRACKS and "queue " .. queue or "other queues"
   end
-  for _, name, kind, queue, _, _, started, ended in profile:each() do
-    if started then add(names[queue], kind, name, started, ended) end
+  local places = select(3, profile:logs())
+  for _, name, kind, queue, _, _, started, ended, _, _, _, _, place in profile:each() do
+    if started then add(names[queue], kind, name, started, ended, place and places[place].where) end
   end
   return data
 end
 
 ---@param title string
----@param rows any[][] Under a header
----@param align string
+---@param shown lucl.profile.Table
 ---@return string
-local function section(title, rows, align)
-  if not rows[2] then return "" end
-  local shown = table.move(rows, 1, MOST_ROWS + 1, 1, {})
-  if #shown < #rows then table.insert(shown, { ("… and %s more"):format(text.count(#rows - #shown)) }) end
-  return ("<section><h2>%s</h2>%s</section>\n"):format(title, html.tabulate { table = shown, align = align })
+local function section(title, shown)
+  return shown.table[2] and ("<section><h2>%s</h2>%s</section>\n"):format(title, html.tabulate(shown)) or ""
 end
 
 ---@param profile lucl.Profile
 ---@return string
-local function calls(profile)
-  local builds = { { "call", "at", "took", "options", "error" } }
+local function sections(profile)
+  local builds = { { "call", "at", "took", "where", "options", "error" } }
   for i, build in ipairs(profile.builds) do
-    local at, options = text.seconds(build.started * 1e-9), text.printable(build.options, 200)
-    builds[i + 1] = { build.call, at, text.seconds(build.duration), options, build.error or "" }
+    local at = text.seconds(build.started * 1e-9)
+    builds[i + 1] = { build.call, at, text.seconds(build.duration), build.where, build.options, build.error }
   end
-  local failures = { { "call", "at", "error", "kernel" } }
+  local failures = { { "call", "at", "where", "error", "kernel", "cause" } }
   for i, failure in ipairs(profile.failures) do
-    failures[i + 1] = { failure.call, text.seconds(failure.at * 1e-9), failure.name, failure.kernel or "" }
+    local at = text.seconds(failure.at * 1e-9)
+    failures[i + 1] = { failure.call, at, failure.where, failure.name, failure.kernel, failure.cause }
   end
-  return section("Builds", builds, "lrrll") .. section("Calls that returned an error", failures, "lrll")
+  return section("Commands", summary.commands(profile, MOST_ROWS))
+    .. section("Kernels", summary.kernels(profile, MOST_ROWS))
+    .. section("Calls that blocked or were slow", summary.calls(profile, MOST_ROWS))
+    .. section("Builds", summary.trim(builds, "lrrlll", MOST_ROWS))
+    .. section("Calls that returned an error", summary.trim(failures, "lrllll", MOST_ROWS))
 end
 
 ---@param profile lucl.Profile
@@ -111,12 +118,17 @@ end
 function page.render(profile)
   local findings, cards = {}, {}
   for i, finding in ipairs(profile.findings) do
-    findings[i] = ('<p class="caution"><b>%s</b> %s</p>'):format(finding.kind, html.escape(finding.message))
+    local message = html.escape(finding.message):gsub("\n(.+)", "<code>%1</code>")
+    findings[i] = ('<p class="caution%s"><b>%s</b> %s</p>'):format(
+      finding.mistake and " mistake" or "",
+      finding.kind,
+      message
+    )
   end
-  for _, note in ipairs(profile.notes) do
+  for _, note in ipairs(summary.remarks(profile)) do
     table.insert(findings, ('<p class="caution">Note: %s.</p>'):format(html.escape(note)))
   end
-  for i, total in ipairs(profile:totals()) do
+  for i, total in ipairs(summary.totals(profile)) do
     cards[i] = ('<div class="card"><span>%s</span><b>%s</b><span>%s</span></div>'):format(table.unpack(total))
   end
   local is_large = #profile.commands + #profile.waits + #profile.failures > MOST_SLICES
@@ -128,8 +140,7 @@ function page.render(profile)
     findings = table.concat(findings, "\n"),
     cards = table.concat(cards, "\n"),
     joined = is_large and ("Commands within %s are joined."):format(text.seconds(grain * 1e-9)) or "",
-    commands = html.tabulate { table = profile:rows(MOST_ROWS), align = "lrrrrrrr" },
-    calls = calls(profile),
+    sections = sections(profile),
     script = assert(files.read(SCRIPT)),
   }
   local data = timeline_data(profile, grain)

@@ -1,4 +1,5 @@
 -- What two profiles of a program are compared by, beyond each kernel's median: launches, totals, and how the run ended.
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 local verdict = require "lucl.report.diff.verdict"
 
@@ -9,7 +10,7 @@ local OUTLIERS = 1.5
 -- Launches of different sizes give their median a wide interval. With this many, their mean can stand in for it.
 local SEVERAL = 5
 
----@alias lucl.report.KernelTotals {launches: integer, total: number, steady: number?}
+---@alias lucl.report.KernelTotals {launches: integer, total: number, steady: number?, ranges: table?}
 
 ---@param sweep lucl.Results
 ---@return boolean
@@ -31,6 +32,42 @@ local function kernels_of(sweep)
     kernels[sweep.rows[i]], total = bench, total + bench.total
   end
   return kernels, total
+end
+
+---Where a name has several builds, gives each new one the identity of the old one that has its source and options, or
+---else its options, or else its place among those that are left.
+---@param old lucl.Results
+---@param new lucl.Results
+---@param old_entries lucl.report.Entry[] One for each bench
+---@param new_entries lucl.report.Entry[]
+function profile.pair_builds(old, new, old_entries, new_entries)
+  local function in_order(sweep)
+    return tables.sorted_keys(sweep.benches, function(a, b)
+      local first, second = (sweep.benches[a].build or {}).number or 0, (sweep.benches[b].build or {}).number or 0
+      return first < second or first == second and a < b
+    end)
+  end
+  local function mark(sweep, i, field)
+    local bench = sweep.benches[i]
+    local device = (#old.devices > 1 or #new.devices > 1) and bench.device.name
+    return ("%s\n%s\n%s"):format(bench.kernel or bench.name, device, field and (bench.build or {})[field])
+  end
+  local taken, paired = {}, {}
+  for _, field in ipairs { "key", "options", false } do
+    local waiting = {}
+    for _, i in ipairs(in_order(old)) do
+      local key = mark(old, i, field)
+      waiting[key] = waiting[key] or {}
+      if not taken[i] then table.insert(waiting[key], i) end
+    end
+    for _, i in ipairs(in_order(new)) do
+      local partner = not paired[i] and table.remove(waiting[mark(new, i, field)] or {}, 1)
+      if partner then
+        taken[partner], paired[i] = true, old_entries[partner].key
+      end
+      new_entries[i].key = paired[i] or "new " .. i
+    end
+  end
 end
 
 ---@param label string
@@ -72,7 +109,27 @@ local function total_verdict(change, old, new, threshold)
   return found
 end
 
----Adds a change for each total that grew, and settles the unsure kernels that the totals can settle.
+---A change for each of a kernel's several ranges that became slower, by enough to matter to the kernel.
+---@param all lucl.report.Change[] Takes them
+---@param label string
+---@param old lucl.report.KernelTotals
+---@param new lucl.report.KernelTotals
+---@param threshold number
+local function add_ranges(all, label, old, new, threshold)
+  local names = tables.sorted_keys(new.ranges or {})
+  for _, sizes in ipairs(names[2] and names or {}) do
+    local before, after = (old.ranges or {})[sizes], new.ranges[sizes]
+    if before and before.low > 0 and (after.median - before.median) * after.launches > threshold * old.total then
+      local interval = { after.low / before.high, after.high / before.low }
+      local change = total_change(("%s at %s"):format(label, sizes), before.median, after.median, "slower")
+      change.ratio_ci = interval
+      if verdict.of_ratio(change.ratio, interval, threshold) == "slower" then table.insert(all, change) end
+    end
+  end
+end
+
+---Adds the total of all kernels and a change for each other total that grew. It also settles the unsure kernels
+---that the totals can settle.
 ---@param changes lucl.report.Change[] Of each kernel's median
 ---@param old lucl.Results
 ---@param new lucl.Results
@@ -107,12 +164,19 @@ function profile.with_totals(changes, old, new, threshold)
     end
     table.insert(all, change)
     all[#all + 1] = total
+    if before and after then add_ranges(all, change.label, before, after, threshold) end
   end
+  -- Each old kernel has been judged, so only new ones can make the sum fail. Otherwise it is just shown.
+  local found = ""
   if added > threshold * old_total and new_total > (1 + threshold) * old_total then
-    local found = new_total > OUTLIERS * (1 + threshold) * old_total and "slower" or "unsure"
-    table.insert(all, total_change("all kernels", old_total, new_total, found))
+    found = new_total > OUTLIERS * (1 + threshold) * old_total and "slower" or "unsure"
   end
-  local before, after = old.benches[1].program.transfers, new.benches[1].program.transfers
+  table.insert(all, total_change("all kernels, in total", old_total, new_total, found))
+  local was, is = old.benches[1].program, new.benches[1].program
+  local before, after = was.transfers, is.transfers
+  if before and after and was.uploads and is.uploads then
+    before, after = before + was.uploads, after + is.uploads
+  end
   if before and after and after > OUTLIERS * (1 + threshold) * before and after - before > threshold * old_total then
     table.insert(all, total_change("transfers", before, after, verdict.of_ratio(after / before, nil, threshold)))
   end

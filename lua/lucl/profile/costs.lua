@@ -1,0 +1,261 @@
+-- Where another program's time went: to which kernel, build and range, to which transfers and waits, and to the driver.
+local FLAGS = require("lucl.layer.history").FLAGS
+local places = require "lucl.layer.places"
+local statistics = require "lucl.statistics"
+local tables = require "lucl.tables"
+
+local costs = { UPLOAD = "upload at creation" }
+
+local LEAST_DELAY = 2e6 -- nanoseconds before a first launch that count as the driver's
+local SLOW = 1e-3 -- seconds that the calls from one place must take to be listed, unless they wait
+local LONG_DELAY = 0.01 -- seconds of that which set a first launch apart
+local LEAST_DIFFERENCE = 20e-6 -- seconds by which a first launch must differ, as well as by a factor of 2
+
+---Times are those of the launches that were timed.
+---@class lucl.LaunchTimes: lucl.Place
+---@field count integer
+---@field total number With an estimate for launches that were not sampled
+---@field steady number? The total without outliers: each launch counts as the median of its site
+---@field median number?
+---@field ci lucl.Interval?
+---@field min number?
+---@field max number?
+---@field bandwidth number? With `count`, as is `throughput`
+---@field throughput number?
+
+---The launches of one kernel with one global and local size. The median leaves out a `first` that differs.
+---@class lucl.RangeTimes: lucl.LaunchTimes
+---@field global_size integer[]
+---@field local_size integer[]?
+---@field first {duration: number, delay: number?}? The delay is the driver's, before it ran
+---@field bytes integer? With `count`: of one launch, as is `flops`
+---@field flops integer?
+---@field at_least boolean? Something could not be counted
+
+---The launches of one kernel of one build, on one kind of device.
+---@class lucl.KernelTimes: lucl.LaunchTimes
+---@field name string
+---@field device lucl.DeviceKind
+---@field build integer From 1, among the builds that have a kernel of this name, by their first launches
+---@field key string? A digest of its source and options
+---@field options string?
+---@field ranges lucl.RangeTimes[] The most costly first
+---@field work_group_size integer?
+---@field preferred_multiple integer?
+---@field local_memory integer?
+---@field private_memory integer?
+---@field registers integer?
+---@field spills integer?
+
+---Calls or transfers of one name from one place.
+---@class lucl.CallTimes: lucl.Place
+---@field name string
+---@field count integer
+---@field total number
+---@field bytes integer?
+
+---What the fields of a profile were made from.
+---@type table<table, lucl.layer.Site[]|{place: lucl.layer.Place?}>
+costs.behind = setmetatable({}, { __mode = "k" })
+
+---@param list {total: number}[]
+---@return table[] list The most costly first, and otherwise as they were
+local function by_total(list)
+  local positions = {}
+  for i, item in ipairs(list) do
+    positions[item] = i
+  end
+  table.sort(list, function(a, b)
+    return a.total > b.total or a.total == b.total and positions[a] < positions[b]
+  end)
+  return list
+end
+
+---@param sites lucl.layer.Site[]
+---@param key_of fun(site: lucl.layer.Site): string|false
+---@return lucl.layer.Site[][]
+local function group(sites, key_of)
+  local list, by_key = {}, {}
+  for _, site in ipairs(sites) do
+    local key = key_of(site)
+    if key and not by_key[key] then
+      by_key[key] = {}
+      table.insert(list, by_key[key])
+    end
+    if key then table.insert(by_key[key], site) end
+  end
+  return list
+end
+
+---Adds up calls by their name and place.
+---@return lucl.CallTimes[] list
+---@return fun(name: string, place: lucl.layer.Place?, nanoseconds: integer, bytes: integer?) add
+local function tally()
+  local list, by_name = {}, {}
+  return list,
+    function(name, place, nanoseconds, bytes)
+      local by_place, where = by_name[name] or {}, place and place.where or ""
+      local entry = by_place[where]
+      if not entry then
+        entry = places.locate({ name = name, count = 0, total = 0 }, place)
+        list[#list + 1], by_place[where], by_name[name], costs.behind[entry] = entry, entry, by_place, { place = place }
+      end
+      entry.count, entry.total = entry.count + 1, entry.total + nanoseconds * 1e-9
+      entry.bytes = bytes and (entry.bytes or 0) + bytes or entry.bytes
+    end
+end
+
+---Gives each site of launches the `place` and the `delay` of its first. A driver that compiles at a launch does so once
+---the commands before it have ended. Others do their part inside the call.
+---@param log lucl.layer.Log
+---@return lucl.CallTimes[] transfers
+local function scan(log)
+  local commands, reached, transfers, add = log.timeline.commands, {}, tally()
+  for _, _, kind, _, queued, enqueued, started, ended, bytes, _, _, number, place in commands.next, commands, 0 do
+    local site = log.sites[number]
+    local clock = site.queue.clock
+    if kind ~= "kernel" then
+      add(kind, log.places[place], started and ended - started or 0, bytes)
+    elseif not site.delay then
+      local compiles = started and site.queue.quirks.compiles_at_launch and not site.is_gated
+      local delay = compiles and started - math.max(queued, reached[clock] or 0) or enqueued - queued
+      site.place, site.delay = log.places[place], delay >= LEAST_DELAY and delay * 1e-9 or 0
+    end
+    if ended and ended > (reached[clock] or 0) then reached[clock] = ended end
+  end
+  return transfers
+end
+
+---@param sites lucl.layer.Site[]
+---@return number[]
+local function durations_of(sites)
+  local durations = {}
+  for _, site in ipairs(sites) do
+    table.move(site.durations, 1, site.timed, #durations + 1, durations)
+  end
+  return durations
+end
+
+---A launch that was not sampled is taken to last as long as the median of its site, or else as `usual`.
+---@param times table Takes the fields of lucl.LaunchTimes
+---@param sites lucl.layer.Site[]
+---@param durations number[]
+---@param usual number?
+local function add_times(times, sites, durations, usual)
+  local summary = durations[1] and statistics.summary(durations) or {}
+  times.count, times.total, usual = 0, 0, usual or summary.median
+  times.median, times.min, times.max, times.ci = summary.median, summary.min, summary.max, durations[2] and summary.ci
+  for _, site in ipairs(sites) do
+    site.median = site.median or site.timed > 0 and statistics.median(site.durations) or usual
+    times.count, times.total = times.count + site.count, times.total + site.total + (site.median or 0) * site.unsampled
+    times.steady = site.median and (times.steady or 0) + site.median * site.count
+  end
+  sites.place, costs.behind[times] = sites[1].place, sites
+  places.locate(times, sites.place)
+end
+
+---@param sites lucl.layer.Site[]
+---@param usual number?
+---@return lucl.RangeTimes
+local function range_times(sites, usual)
+  local range, durations, delay = sites[1].range, durations_of(sites), sites[1].delay
+  local times = { global_size = range.global_size, local_size = range.local_size }
+  local first, rest = durations[1], durations[2] and table.move(durations, 2, #durations, 1, {})
+  local median = rest and statistics.median(rest)
+  local differs = median and math.abs(first - median) > math.max(math.min(first, median), LEAST_DIFFERENCE)
+  if differs or first and delay > math.max(first, LONG_DELAY) then
+    times.first = { duration = first, delay = delay > 0 and delay or nil }
+  end
+  add_times(times, sites, differs and rest or durations, usual)
+  return times
+end
+
+---@param sites lucl.layer.Site[] Of one kernel
+---@return lucl.KernelTimes
+local function kernel_times(sites)
+  local site = sites[1]
+  local kernel = tables.copy(site.limits or {}, { name = site.name, device = site.queue.device, ranges = {} })
+  kernel.key, kernel.options = site.program.key and ("%016x"):format(site.program.key), site.program.options
+  kernel.required = nil
+  if site.queue.quirks.hides_private_memory then kernel.private_memory = nil end
+  if site.queue.quirks.hides_local_memory and kernel.local_memory == 0 then kernel.local_memory = nil end
+  add_times(kernel, sites, durations_of(sites))
+  local function sizes(each)
+    return table.concat(each.range.global_size, " ") .. "/" .. table.concat(each.range.local_size or {}, " ")
+  end
+  for i, same in ipairs(group(sites, sizes)) do
+    kernel.ranges[i] = range_times(same, kernel.median)
+  end
+  by_total(kernel.ranges)
+  return kernel
+end
+
+---@param log lucl.layer.Log
+---@return lucl.KernelTimes[]
+local function all_kernel_times(log)
+  local function build_of(site)
+    local program = site.program and site.count > 0 and log.binaries[site.program.content] or site.program
+    return program
+      and site.count > 0
+      and ("%s\0%s\0%s"):format(site.name, site.queue.device.name, program.key or program)
+  end
+  local list, builds = {}, {}
+  for i, sites in ipairs(group(log.sites, build_of)) do
+    list[i] = kernel_times(sites)
+    local name = list[i].name .. "\0" .. list[i].device.name
+    builds[name] = (builds[name] or 0) + 1
+    list[i].build = builds[name]
+    for _, site in ipairs(sites) do
+      log.timeline.estimates[site.number] = site.median and math.floor(site.median * 1e9)
+    end
+  end
+  return by_total(list)
+end
+
+---The host's calls that took time in the driver without waiting for the device.
+---@param log lucl.layer.Log
+---@param visit fun(span: lucl.layer.Span, cause: "compiling"|"uploads"|"setup", bytes: integer?)
+function costs.each_call(log, visit)
+  for _, span in ipairs(log.calls) do
+    visit(span, (span.call:find "Program" or span.call:find "Kernel") and "compiling" or "setup")
+  end
+  for _, process in ipairs(log.processes) do
+    for _, memory in ipairs(process.history.memory) do
+      local is_upload = memory.root == memory and memory.flags & FLAGS.copy_host ~= 0
+      visit(memory.made, is_upload and "uploads" or "setup", is_upload and memory.size or nil)
+    end
+  end
+end
+
+---Also gives the log's timeline its estimates. The log's places must have been resolved.
+---@param log lucl.layer.Log
+---@return table fields Of a lucl.Profile
+function costs.of(log)
+  local fields = { by_transfer = scan(log), compiling = 0, uploads = 0, setup = 0, first_launches = 0 }
+  fields.by_kernel = all_kernel_times(log)
+  for _, site in ipairs(log.sites) do
+    fields.first_launches = fields.first_launches + (site.delay or 0)
+  end
+  local uploads, add_upload = tally()
+  local calls, add = tally()
+  costs.each_call(log, function(span, cause, bytes)
+    local note = bytes and add_upload or add
+    fields[cause] = fields[cause] + (span.ended - span.started) * 1e-9
+    note(bytes and costs.UPLOAD or span.call, span.place, span.ended - span.started, bytes)
+  end)
+  local slow = #calls
+  local waits = log.timeline.waits
+  for _, name, _, _, began, ended, _, _, _, _, _, _, place in waits.next, waits, 0 do
+    add(name, log.places[place], ended - began)
+  end
+  for i = slow, 1, -1 do
+    if calls[i].total < SLOW then table.remove(calls, i) end
+  end
+  by_total(table.move(uploads, 1, #uploads, #fields.by_transfer + 1, fields.by_transfer))
+  fields.by_call, fields.compiling = by_total(calls), fields.compiling + fields.first_launches
+  return fields
+end
+
+costs.by_total = by_total
+
+return costs

@@ -1,0 +1,184 @@
+-- The findings that are mistakes, as against slowness. They need only a log.
+local causes = require "lucl.profile.causes"
+local hazards = require "lucl.profile.hazards"
+local layer_log = require "lucl.layer.log"
+local places = require "lucl.layer.places"
+local tables = require "lucl.tables"
+local text = require "lucl.text"
+
+local mistakes = {}
+
+---@class lucl.ProfileFinding: lucl.Place
+---@field kind string
+---@field message string
+---@field mistake boolean The program is wrong, and not only slow
+
+---@alias lucl.profile.Say fun(place: lucl.layer.Place?, message: string, ...: any)
+---@alias lucl.profile.Check fun(say: lucl.profile.Say, log: lucl.layer.Log, profile: lucl.Profile)
+
+local MOST_OF_A_KIND = 5
+local DEVICE_NOT_FOUND, INVALID_BINARY = -1, -42
+local FAULTS = { [4] = "SIGILL", [6] = "SIGABRT", [7] = "SIGBUS", [8] = "SIGFPE", [11] = "SIGSEGV" }
+local PILE, LARGE_PILE = 32, 256 << 20 -- objects, and bytes
+local OUT_OF_BOUNDS = "A kernel that reaches outside its buffers does that: lucl check finds the line."
+
+---Whether the failure is routine: programs find out what a driver supports by trying, and caches try stale binaries.
+---@param failure lucl.layer.Span
+---@return boolean
+local function is_probe(failure)
+  if failure.call:find "^clGet" then return failure.call ~= "clGetEventProfilingInfo" end
+  return failure.code == DEVICE_NOT_FOUND or failure.code == INVALID_BINARY
+end
+
+---The failures that are not routine, with those of one call, code, kernel and place together.
+---@param log lucl.layer.Log
+---@return lucl.layer.Span[][]
+function mistakes.failures(log)
+  local list, by_key = {}, {}
+  for _, failure in ipairs(log.failures) do
+    local kernel, where = failure.kernel or failure.site or {}, places.phrase(failure.place)
+    local index = failure.kernel and failure.details[2]
+    local key = ("%s %d %s %s %s"):format(failure.call, failure.code, kernel.name, index, where)
+    if not by_key[key] then
+      by_key[key] = {}
+      if not is_probe(failure) then table.insert(list, by_key[key]) end
+    end
+    table.insert(by_key[key], failure)
+  end
+  return list
+end
+
+---@type lucl.profile.Check
+local function failed(say, log)
+  for i, same in ipairs(mistakes.failures(log)) do
+    local failure = same[1]
+    local is_launch = failure.site and failure.site.program and failure.call ~= layer_log.ON_DEVICE
+    local kernel = failure.kernel or is_launch and failure.site
+    local cause = i <= MOST_OF_A_KIND and causes.of(failure, log)
+    say(
+      failure.place,
+      "%s%s%s failed %s with %s (%d)%s%s",
+      failure.call == layer_log.ON_DEVICE and failure.site.name .. ", on the device," or failure.call,
+      kernel and " of " .. kernel.name or "",
+      places.phrase(failure.place),
+      same[2] and text.plural(#same, "time") or "once",
+      failure.error,
+      failure.code,
+      not cause and ". Check what the call returns." or (cause:find "\n" and ": %s" or ": %s."):format(cause),
+      is_launch and " Such a launch computes nothing, and seems to take no time: check what the call returns." or ""
+    )
+  end
+end
+
+---The launches that were running at the crash or, where the layer could not ask, those not seen to end.
+---@param log lucl.layer.Log
+---@param number integer Of the process
+---@return lucl.layer.Step[] launches One of each kernel
+---@return boolean is_exact
+local function in_flight(log, number)
+  local process, list, seen = log.processes[number], {}, {}
+  local function add(step)
+    if step.site.program and not seen[step.site.name] then table.insert(list, step) end
+    seen[step.site.name] = true
+  end
+  for _, step in ipairs(process.running) do
+    add(step)
+  end
+  if list[1] then return list, true end
+  local commands = log.timeline.commands
+  for _, _, _, queue, _, _, _, _, _, problem, _, site, place in commands.next, commands, 0 do
+    if problem == "unfinished" and log.queues[queue].process == number then
+      add { site = log.sites[site], place = log.places[place] }
+    end
+  end
+  return list, false
+end
+
+---@param say lucl.profile.Say
+---@param log lucl.layer.Log
+---@param signal integer?
+local function crash(say, log, signal)
+  for number, process in ipairs(log.processes) do
+    local fault = process.crash or not process.exited and number == #log.processes and { signal = signal } or {}
+    if FAULTS[fault.signal] then
+      local launches, is_exact = in_flight(log, number)
+      local names = {}
+      for i = 1, math.min(#launches, MOST_OF_A_KIND) do
+        names[i] = ("%s (launched%s)"):format(launches[i].site.name, places.phrase(launches[i].place))
+      end
+      local state = is_exact and "%s was running" or names[2] and "one of %s was in flight" or "%s was in flight"
+      say(
+        fault.place or launches[1] and launches[1].place,
+        "%s died of %s%s while %s.%s",
+        process.name,
+        FAULTS[fault.signal],
+        places.phrase(fault.place),
+        state:format(names[1] and table.concat(names, ", ") or "no kernel"),
+        names[1] and " " .. OUT_OF_BOUNDS or ""
+      )
+    end
+  end
+end
+
+---Objects that are made together at the start and last until the end are no leak. Those of a loop with launches are.
+---@type lucl.profile.Check
+local function leak(say, log)
+  local function by_number(a, b)
+    return a.number < b.number
+  end
+  for _, place in ipairs(tables.sorted_keys(log.unreleased, by_number)) do
+    local pile = log.unreleased[place]
+    local count = math.min(pile.count, pile.passes)
+    if count >= PILE or count >= PILE // 4 and pile.bytes >= LARGE_PILE then
+      local class = pile.call:gsub("Sub", ""):gsub("Command", ""):gsub("Clone", "Create"):gsub("Link", "Create")
+      class = class:gsub("User", ""):match "^clCreate(%u%l+)" or "Event"
+      say(
+        place,
+        "%s%s from %s%s were never released, and pile up as the program runs. Call clRelease%s on each.",
+        text.plural(pile.count, class:lower()),
+        pile.bytes > 0 and (" (%s)"):format(text.bytes(pile.bytes)) or "",
+        pile.call,
+        places.phrase(place),
+        pile.bytes > 0 and "MemObject" or ({ Queue = "CommandQueue", Buffer = "MemObject" })[class] or class
+      )
+    end
+  end
+end
+
+---Runs checks, each as its kind and its function, and adds what they say to `list`.
+---@param list lucl.ProfileFinding[]
+---@param checks [string, function][]
+---@param mistake boolean
+---@param ... any For each check
+---@return lucl.ProfileFinding[] list
+function mistakes.collect(list, checks, mistake, ...)
+  for _, check in ipairs(checks) do
+    local count = 0
+    check[2](function(place, message, ...)
+      count = count + 1
+      if count > MOST_OF_A_KIND then return end
+      local finding = { kind = check[1], message = text.printable(message:format(...)), mistake = mistake }
+      table.insert(list, places.locate(finding, place))
+    end, ...)
+    if count > MOST_OF_A_KIND then
+      list[#list].message = ("%s There are %d more like this."):format(list[#list].message, count - MOST_OF_A_KIND)
+    end
+  end
+  return list
+end
+
+-- stylua: ignore
+local CHECKS = {
+  { "crash", crash }, { "failed", failed }, { "queue", hazards.queue }, { "unordered", hazards.unordered },
+  { "mapped", hazards.mapped }, { "leak", leak },
+}
+
+---@param log lucl.layer.Log
+---@param signal integer? That ended the program
+---@return lucl.ProfileFinding[]
+function mistakes.of(log, signal)
+  places.resolve(log.places)
+  return mistakes.collect({}, CHECKS, true, log, signal)
+end
+
+return mistakes

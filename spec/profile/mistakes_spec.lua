@@ -1,0 +1,78 @@
+local mistakes = require "lucl.profile.mistakes"
+local programs = require "spec.layer.programs"
+local support = require "spec.support"
+
+local holds = programs.holds
+
+local function at(mark)
+  return programs.line("spec/layer/programs/mistakes.c", ("/* %s */"):format(mark))
+end
+
+-- The mistakes of one run by their places, and its profile.
+local function mistakes_of(how)
+  local script = 'ulimit -c 0; exec "$0" "$1" 2> /dev/null'
+  local profile, found = programs.profile { "sh", "-c", script, programs.path "mistakes", how }, {}
+  for _, finding in ipairs(profile.findings) do
+    if finding.mistake then found[finding.where or ""] = finding.kind .. ": " .. finding.message end
+  end
+  return found, profile
+end
+
+local function count(found)
+  return #require("lucl.tables").sorted_keys(found)
+end
+
+describe("a profile names the line and the cause of", function()
+  it("calls that failed", function()
+    local found, profile = mistakes_of "fail"
+    holds(found[at "unset"], "failed: ", "of twice", "argument 1 (global const float* x) was never set")
+    holds(found[at "narrow"], "of wild", "argument 1 (long far) takes 8 bytes, and was given 4")
+    holds(found[at "beyond"], "256 bytes from offset 8", "the buffer made at host.h:", "has 256")
+    holds(found[at "misspelt"], "no kernel twise", "did you mean 'twice'")
+    holds(found[at "broken"], "source:2:8: error", "*x = absent;")
+    local first = profile.failures[1]
+    assert.same({ at "unset", "fail", "twice" }, { "mistakes.c:" .. first.line, first.function_name, first.kernel })
+    holds(first.file .. first.cause, "spec/layer/programs/mistakes.c", "never set")
+  end)
+
+  it("a race, a wait for nothing, a launch on a mapping and a leak", function()
+    local found, profile = mistakes_of "misorder"
+    holds(found[at "consumer"], "unordered: ", at "producer", "argument 0 (global float* y)", "queues 2 and 1")
+    holds(found[at "idle"], "queue: ", "names queue 2", "Finish queue 1")
+    holds(found[at "on a mapping"], "mapped: ", "for writing", at "mapping")
+    holds(found[at "leaky"], "leak: 40 events", "clReleaseEvent")
+    assert.equal(4, count(found))
+    holds(tostring(profile), "checked can call printf")
+    assert.is_nil(tostring(profile):find "twice can")
+  end)
+
+  it("a read that an out-of-order queue may run early", function()
+    if not support.queue().device.queue_properties.out_of_order_exec_mode_enable then return pending "in order only" end
+    local found = mistakes_of "reorder"
+    holds(found[at "early"], "unordered: ", "Queue 3 is out of order")
+    assert.equal(1, count(found))
+  end)
+
+  it("a crash in a kernel, between two others", function()
+    local device = support.queue().device
+    if device.type ~= "cpu" or support.driver == "rusticl" then return pending "no kernel can crash the process" end
+    local found, profile = mistakes_of "crash"
+    holds(found[at "fatal"], "crash: ", "SIGSEGV while wild (launched at", "was running")
+    assert.equal(11, profile.signal)
+  end)
+
+  it("a crash in the host's own code", function()
+    local found, profile = mistakes_of "fault"
+    holds(found[at "null"], "crash: ", "no kernel was in flight")
+    assert.equal(11, profile.signal)
+  end)
+end)
+
+describe("a log", function()
+  it("has no mistakes where queues, mappings and events are used well", function()
+    local run <close> = programs.run({ programs.path "mistakes", "right" }, { sample = 1 })
+    assert.same({}, mistakes.of(run.log))
+    local uses = run.log.processes[1].history.steps[1].uses
+    assert.same({ 2, 256, true }, { uses[2].argument, uses[2].memory.size, uses[2].memory.has_contents })
+  end)
+end)
