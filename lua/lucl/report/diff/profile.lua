@@ -171,7 +171,7 @@ function profile.with_totals(changes, old, new, threshold)
   if added > threshold * old_total and new_total > (1 + threshold) * old_total then
     found = new_total > OUTLIERS * (1 + threshold) * old_total and "slower" or "unsure"
   end
-  table.insert(all, total_change("all kernels, in total", old_total, new_total, found))
+  table.insert(all, total_change("all kernels", old_total, new_total, found))
   local was, is = old.benches[1].program, new.benches[1].program
   local before, after = was.transfers, is.transfers
   if before and after and was.uploads and is.uploads then
