@@ -3,7 +3,7 @@ local Run = require "lucl.layer.run"
 local assert = require "luassert"
 local sources = require "lucl.layer.sources"
 local support = require "spec.support"
-local targets = require "lucl.tune.targets"
+local tables = require "lucl.tables"
 local uv = require "luv"
 
 local programs = {}
@@ -87,10 +87,14 @@ end
 -- Tuned entries that give each launch of the named kernels a size, with no regard to speed or safety.
 function programs.entries(command, sizes)
   local run <close> = programs.run(command, { sample = 1 })
-  local entries = {}
-  for _, target in ipairs((targets.of(run.log))) do
-    local size = sizes[target.entry.kernel]
-    if size then table.insert(entries, targets.entry(target, sources.of(run.log, target.site), size)) end
+  local entries, seen = {}, {}
+  for _, site in ipairs(run.log.sites) do
+    if site.program and sizes[site.name] then
+      local entry = tables.copy(sources.of(run.log, site).identity, site.range, { kernel = site.name })
+      local identity = require("lucl.tune.file").identity(entry)
+      table.insert(entries, not seen[identity] and tables.copy(entry, { tuned_size = sizes[site.name] }) or nil)
+      seen[identity] = true
+    end
   end
   assert.is_table(entries[1])
   return entries
