@@ -59,6 +59,7 @@ compare("a tiny kernel", 20000, 0, {
   { "lucl run", watched },
 })
 compare("the same, with no finish on the way", 20000, 0, { UNWATCHED, EVENT, PROFILED }, "unfinished")
+compare("the same, setting two arguments each time", 20000, 0, { UNWATCHED, EVENT, PROFILED }, "rebinding")
 local steps = math.floor(2000 * 57 / alone(1000, 2000, "none"))
 steps = math.floor(steps * 57 / alone(1000, steps, "none"))
 compare("a kernel of about 57 µs", 3000, steps, { UNWATCHED, EVENT, PROFILED, SAMPLED })

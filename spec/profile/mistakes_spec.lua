@@ -47,7 +47,9 @@ describe("a profile names the line and the cause of", function()
   end)
 
   it("a read that an out-of-order queue may run early", function()
-    if not support.queue().device.queue_properties.out_of_order_exec_mode_enable then return pending "in order only" end
+    if not table.concat(support.queue().device.queue_properties):find "out_of_order" then
+      return pending "in order only"
+    end
     local found = mistakes_of "reorder"
     holds(found[at "early"], "unordered: ", "Queue 3 is out of order")
     assert.equal(1, count(found))
