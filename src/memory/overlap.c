@@ -27,4 +27,13 @@ static int overlaps(lua_State *L) {
   return 1;
 }
 
-void lucl_open_overlap(lua_State *L) { lucl_set_function_field(L, "overlaps", overlaps); }
+/* core.start_of(memory) -> integer */
+static int start_of(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)lucl_extent_of(L, 1).start);
+  return 1;
+}
+
+void lucl_open_overlap(lua_State *L) {
+  lucl_set_function_field(L, "overlaps", overlaps);
+  lucl_set_function_field(L, "start_of", start_of);
+}

@@ -244,3 +244,8 @@ function core.context_of(buffer) end
 ---@param b any
 ---@return boolean
 function core.overlaps(a, b) end
+
+---Where memory starts, in bytes. Only the difference between two that overlap has a meaning.
+---@param memory lucl.Memory
+---@return integer
+function core.start_of(memory) end
