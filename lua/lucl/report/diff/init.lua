@@ -194,6 +194,7 @@ function diff.compare(old, new, options)
   local lone = old.benches ~= nil and not is_profile(old) and #old.rows == 1 and #new.rows == 1
   local old_winners, old_rows = entries(old, by_device, lone)
   local new_winners, new_rows = entries(new, by_device, lone)
+  if is_profile(old) then profile.pair_builds(old, new, old_winners, new_winners) end
   found.winners = pair_up(old_winners, new_winners, rule)
   local compared = false
   for _, change in ipairs(found.winners) do
