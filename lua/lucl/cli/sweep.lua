@@ -9,7 +9,7 @@ local command = {}
 
 ---@param parser table
 function command.configure(parser)
-  parser:argument("file", "A Lua file that returns a sweep table.")
+  parser:argument("file", "A Lua file that returns a sweep table, or a T1 job (.json).")
   parser:argument("sbatch", "With --slurm, and after --: options for sbatch."):args "*"
   sweep_flags.configure(parser)
   parser:mutex(
@@ -61,6 +61,9 @@ function command.run(given)
   end
   sweep_flags.outlive_readers()
   local sweep = sweep_flags.load(given.file, given)
+  if sweep_file.is_t1(given.file) and not sweep.expect and not given.quiet then
+    io.stderr:write "The job has no ReferenceArguments, so its outputs are not checked.\n"
+  end
   if given.slurm then return hand_to_slurm(sweep, given) end
   if given.shard then
     sweep.shard = given.shard

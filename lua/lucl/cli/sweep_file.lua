@@ -1,4 +1,4 @@
--- Sweep files: Lua files that return a sweep table.
+-- Sweep files: Lua files that return a sweep table, and T1 jobs.
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local tables = require "lucl.tables"
@@ -16,9 +16,17 @@ local function locate(path, folder)
 end
 
 ---@param path string
+---@return boolean
+function sweep_file.is_t1(path)
+  return files.ending(path) == ".json"
+end
+
+---@param path string
+---@param flags table? Of the command line
 ---@return lucl.Sweep sweep A copy, which the caller may change
-function sweep_file.load(path)
+function sweep_file.load(path, flags)
   files.note_input(path, "the sweep file")
+  if sweep_file.is_t1(path) then return require("lucl.sweep.t1").load(path, flags) end
   local chunk, why = loadfile(path, "t")
   if not chunk then return errors.raise("%s", why) end
   return sweep_file.adopt(chunk(), path)
@@ -52,7 +60,7 @@ end
 ---@return string
 function sweep_file.journal(path, sweep)
   if type(sweep.journal) == "string" then return sweep.journal end
-  return path:match("[^/]*$"):gsub("%.lua$", "") .. ".jsonl"
+  return path:match("[^/]*$"):gsub("%.lua$", ""):gsub("%.json$", "") .. ".jsonl"
 end
 
 return sweep_file

@@ -94,7 +94,7 @@ end
 ---@return lucl.Sweep
 function sweep_flags.load(path, given)
   require("lucl.cli.interpreter").prepare()
-  local sweep = sweep_file.load(path)
+  local sweep = sweep_file.load(path, given)
   for _, key in ipairs { "journal", "strategy", "seed", "timeout", "workers", "quiet" } do
     sweep[key] = given[key] or sweep[key]
   end
