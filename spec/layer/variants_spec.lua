@@ -115,8 +115,8 @@ describe("a variant", function()
   end)
 
   it("leaves the program its errors", function()
-    if support.driver == "rusticl" then return pending "rusticl runs a group of any size" end
-    plays("mistakes", 1, 4)
+    local applied = support.driver == "oclgrind" and 2 or 1 -- Oclgrind takes a queue of another context
+    plays("mistakes", applied, 5 - applied)
   end)
 
   it("takes a clone's own arguments #slow", function()
