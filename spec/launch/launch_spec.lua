@@ -55,6 +55,12 @@ describe("a launch", function()
     end
   end)
 
+  it("of a job is refused in the words of q:run", function()
+    assert.error_matches(function()
+      of_job(q, { kernel = program:kernel "twice", range = 1, args = { 1 } })
+    end, "twice: argument 1")
+  end)
+
   it("of a sweep is its baseline or the chosen point, and a step gets the data that those before it left", function()
     local x = cl.array("int", { 1, 2 })
     local step = { kernel = "twice", range = 2, args = { x } }

@@ -31,6 +31,11 @@ kernel void waits(global int *x) { barrier(CLK_GLOBAL_MEM_FENCE); }
 kernel __attribute__((reqd_work_group_size(4, 1, 1))) void required(global int *x) { *x = 1; }
 kernel void counts(global int *x) { x[1 + atomic_inc(x)] = get_global_id(0); }
 kernel void sums(global int *x) { if (*x) atomic_add(x, 2); else atomic_inc(x); }
+int drivers_own(void);
+#ifdef NEVER
+#include "absent.h"
+#endif
+kernel void external(global int *x) { *x = drivers_own(); }
 kernel void fenced(global int *x) { mem_fence(CLK_GLOBAL_MEM_FENCE); }
 kernel void prints(global int *x) { printf("barrier( %d\n", *x); }
 typedef volatile int (*Rows)[2];
@@ -81,6 +86,7 @@ describe("what a kernel calls", function()
     local wanted = { scratch = "local_memory", given_scratch = "local_memory", waits = "barriers", fenced = "fences" }
     wanted.required, wanted.counts, wanted.sums = "required_size", "atomics tickets", "atomics"
     wanted.prints, wanted.by_typedef, wanted.by_field = "printf", "volatile", "volatile"
+    wanted.external = "assembly"
     local by_ids =
       "through_helper through_option pasted pasted_helper in_brackets overloaded declared_first distance_to"
     for kernel in by_ids:gmatch "%S+" do
@@ -92,7 +98,8 @@ describe("what a kernel calls", function()
     end
     assert.same(wanted, found)
     local _, counts = names "counts"
-    assert.same({ order = "calls atomic_inc" }, { order = counts.order, groups = counts.groups })
+    assert.matches("^calls atomi?c?_inc$", counts.order) -- NVIDIA has a macro from one to the other
+    assert.is_nil(counts.groups)
   end)
 
   it("is not missed where preprocessing it alone would change its meaning", function()
@@ -100,6 +107,7 @@ describe("what a kernel calls", function()
     for _, text in ipairs {
       "%:define LANE get_local_id(0)\n",
       "??=define LANE get_local_id(0)\n",
+      "#include <known_only_to_the_driver.h>\n",
       "#define LANE get_lo\\\ncal_id(0)\n",
       "#define AT __LINE__\n#if AT > 1\n#define LANE get_local_id(0)\n#else\n#define LANE 0\n#endif\n",
       "#define ID(a) get_local_id(a)\nint lane(void) { return ID(\n#if 1\n0\n#endif\n); }\n#define LANE lane()",

@@ -53,7 +53,7 @@ end
 local function use_of(q, given)
   local class = core.class_of(given)
   local contents <close> = class ~= "array" and q:read(given) or nil
-  local use = { type = given.type, before = (contents or given):bytes(), offset = 0 }
+  local use = { type = given.type, before = (contents or given):bytes(), offset = core.start_of(given) }
   use.after = use.before
   if class == "image" then
     if given.kind == "1d_buffer" then errors.raise "an image over a buffer cannot be copied" end
@@ -61,8 +61,6 @@ local function use_of(q, given)
     for size in (IMAGE_SIZES[given.kind] or ""):gmatch "%S+" do
       use.image[size] = given[size]
     end
-  else
-    use.offset = class == "buffer" and given.offset or cl.address(given)
   end
   return use
 end

@@ -53,10 +53,13 @@ local CALLS = {
   { "^__.*atomic_", "atomics" },
   { "^_?_?[%l_]*printf$", "printf" },
   { "^enqueue_kernel$", "variables", "enqueues kernels" },
+  { "^__builtin_amdgcn", "assembly" },
+  { "^__builtin_IB", "assembly" },
+  { "^__builtin_" },
+  { "^__attribute" },
+  { "^__%l+of" },
+  { "^_[_Z]", "assembly" }, -- a vendor's own, or what a driver's macro makes of a standard one
 }
-for prefix in ("__builtin_amdgcn __builtin_IB __ockl_ __nvvm_ __spirv_ __sync _Z%d __spir_ __amd"):gmatch "%S+" do
-  table.insert(CALLS, { "^" .. prefix, "assembly" })
-end
 local SUMMARIES = {
   groups = { "local_memory", "barriers", "ids", "required_size", "collectives", "assembly" },
   shares = { "barriers", "atomics", "fences", "volatile", "collectives", "assembly" },
@@ -67,6 +70,7 @@ local VARIABLE = "uses the program-scope variable %s"
 
 ---@class (private) lucl.launch.Code
 ---@field by_name table<string, lucl.TopLevel[]> "" has those that any kernel may use
+---@field has_body table<string, boolean> For each function that it declares
 ---@field defined table<string, true> Functions that cannot be the driver's own
 
 ---@type table<lucl.layer.Source, table<lucl.Device, lucl.launch.Code|string>>
@@ -81,11 +85,13 @@ local function read_code(source, device)
   if text:find "%f[%w_]_*alias_*%s*%(" or source.text:find "redefine_extname" then return "renames a function" end
   -- C++ calls operators and constructors without naming them.
   local list = not table.concat(source.options):find "[cC]%+%+" and outline.read(text)
-  local code = { by_name = {}, defined = {} }
+  local code = { by_name = {}, defined = {}, has_body = {} }
   for _, found in ipairs(list or { { text = text, flat = "", names = {}, kind = "variable" } }) do
     for _, name in ipairs(found.names[1] and found.names or { "" }) do
       code.by_name[name] = code.by_name[name] or {}
       table.insert(code.by_name[name], found)
+      if found.kind == "prototype" then code.has_body[name] = code.has_body[name] or false end
+      if found.kind == "function" then code.has_body[name] = true end
       if found.kind == "function" and not found.text:find "overloadable" then code.defined[name] = true end
     end
   end
@@ -124,6 +130,7 @@ local function examine(traits, found, code)
     if (chooses or found.text:sub(after, after) == "(") and not code.defined[word] then
       traits.calls[drivers.name_in_source(word)] = true
       apply(traits, drivers.name_in_source(word), CALLS)
+      if code.has_body[word] == false then traits.assembly = traits.assembly or "calls the driver's " .. word end
       local operation = word:match "atom%l*_[%l_]-(%l%l%l)$" or word:match "atomic_fetch_(%l%l%l)"
       if SUMS[operation] and not found.text:sub(math.max(at - 8, 1), at - 1):gsub("else", ";"):find "[;{})]%s*$" then
         traits.tickets = traits.tickets or "uses what " .. drivers.name_in_source(word) .. " returns"

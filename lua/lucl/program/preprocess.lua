@@ -60,6 +60,8 @@ local function as_strings(text, only_includes)
     local is_macro_pragma = name == "pragma" and directive.rest:find "^%a+_macro"
     if directives.is_conditional(name) or name == "define" or name == "undef" or is_macro_pragma then
       lines[#lines + 1] = ("#%s %s"):format(name, directive.rest)
+    elseif name == "include" and not only_includes then
+      lines[#lines + 1] = "lucl_text(lucl_unseen_header;)"
     elseif name == "lucl_computed" then
       lines[#lines + 1] = ("lucl_text(lucl_site %s)"):format(directive.rest)
     end
@@ -158,6 +160,7 @@ function preprocess.whole(queue, source)
   local literals = as_strings((text:gsub("%f[%w_]__LINE__%f[^%w_]", "0")))
   local code, marked = preprocess.strings(queue, { text = "", flags = options.rest }, literals)
   if not code then return nil, "the compiler did not show its preprocessed code" end
+  if code:find "lucl_unseen_header" then return nil, "it includes a header that only the driver finds" end
   if code:find "<%%" or code:find "%?%?[<>/]" then return nil, "it has digraphs or trigraphs" end
   for name in assert(marked):gmatch "%f[%w_]([%w_]+)%s+lucl_open" do
     if (read.macros[name] or {}).takes_arguments then
