@@ -2,6 +2,7 @@
 -- bytes are wrapped: MAGIC, a version (4 bytes), a checksum of the rest (8 bytes), then one encoded table.
 local compiler = require "lucl.program.compiler"
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local signature = require "lucl.program.signature"
 local tables = require "lucl.tables"
@@ -70,11 +71,11 @@ function binary.save(program)
   for _, kernel in ipairs(signature.kernels(program)) do
     kernel:release()
   end
-  local pieces = {}
-  encode(
-    { device = identify(program.device), knowledge = signature.metadata(program), bytes = program:driver_binary() },
-    pieces
-  )
+  local pieces, saved = {}, { device = identify(program.device), knowledge = signature.metadata(program) }
+  saved.bytes = program:driver_binary()
+  -- PTX is assembled when it is loaded, which is when options such as -cl-nv-maxrregcount act.
+  if drivers.compiles_to_ptx(program.device) then saved.flags = core.data(program).flags end
+  encode(saved, pieces)
   local body = table.concat(pieces)
   return HEADER:pack(MAGIC, VERSION, core.checksum(body)) .. body
 end
@@ -107,9 +108,10 @@ function binary.load(queue, bytes)
       identify(device)
     )
   end
+  local flags = type(saved.flags) == "string" and saved.flags or ""
   local program = compiler.finish(
-    { flags = "", units = {} },
-    core.build_binary(queue.context, device, compiler.late_flags(device), saved.bytes)
+    { flags = flags, units = {} },
+    core.build_binary(queue.context, device, flags ~= "" and flags or compiler.late_flags(device), saved.bytes)
   )
   signature.metadata(program, saved.knowledge)
   return program
