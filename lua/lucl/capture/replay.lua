@@ -12,7 +12,8 @@ local replay = {}
 ---@param device lucl.Device
 ---@return lucl.Row[]
 local function rows_of(sweep, device)
-  local settings = { device = device, quiet = true, precision = 3, mode = "single", workers = 1 }
+  -- A shard holds no finals.
+  local settings = { device = device, quiet = true, precision = 3, mode = "single", workers = 1, shard = "1/1" }
   local results = cl.sweep(tables.copy(sweep, settings))
   if results.stopped == "interrupt" then error("interrupted!", 0) end
   return results.rows
