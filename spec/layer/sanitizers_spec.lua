@@ -1,4 +1,5 @@
 -- The layer and its host, both built with a sanitizer, whose every report fails the host.
+local by_hand = require "spec.layer.tuned"
 local programs = require "spec.layer.programs"
 local support = require "spec.support"
 local tuned = require "lucl.tune.file"
@@ -42,6 +43,16 @@ local function resize(command, options, sizes)
   return #run.log.captures
 end
 
+-- Plays scenes of programs/replaced.c with a variant that the layer builds, and then loads from its cache.
+local function replace(command, env, scenes)
+  local cache = support.tempdir()
+  for scene in scenes:gmatch "%S+" do
+    local words = command("replaced", by_hand.ADD, scene)
+    words.env = env
+    assert.is_true(select(2, by_hand.run(words, { by_hand.add {} }, cache)).applied > 0)
+  end
+end
+
 describe("#slow the layer", function()
   it("is clean under ASan and UBSan", function()
     if is_elsewhere() then return pending "it runs once, on PoCL" end
@@ -54,6 +65,7 @@ describe("#slow the layer", function()
     lucl("profile", command("healthy", 3000, 1, "full"), options)
     programs.holds(select(2, lucl("capture -k values -k sample", command("arguments", "more"), options)), "Captured")
     assert.equal(9, resize(command "arguments", options, { sample = { 1, 1 }, within = { 1 }, hidden = { 1 } }))
+    replace(command, env, "queries clones contexts shared_memory")
   end)
 
   it("is clean under TSan, with threads that share a queue", function()
@@ -64,5 +76,6 @@ describe("#slow the layer", function()
     lucl("profile --sample 3", command "threads", options)
     lucl("capture --launch 500", command "threads", options)
     assert.is_true(resize(command "threads", options, { churn = { 4 } }) >= 3)
+    replace(command, env, "threads")
   end)
 end)
