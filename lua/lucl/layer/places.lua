@@ -29,8 +29,10 @@ local places = {}
 local BATCH = 8000 -- addresses in one command
 local BINDINGS = { "^cl::", "^std::", "^__gnu_cxx::", "^boostL_(compute)", "^__gthread", "^_start$" }
 local BINDING_FILES = { "^/usr/include/", "/include/c%+%+/", "/boost/compute/", "%f[^/%z]cl2?%.hpp$", "opencl%.hpp$" }
-local PLUMBING = { "/layer%.so$", "/libOpenCL[^/]*$", "/libc%.so[^/]*$", "^$" }
-local SYSTEM = { "^/usr/lib/", "^/usr/lib64/", "^/lib/", "^/lib64/" }
+-- No frame of an interpreter says where its script was.
+local PLUMBING = { "/layer%.so$", "/libOpenCL[^/]*$", "/libc%.so[^/]*$", "^$", "/l?i?b?python%d[^/]*$", "/libjvm%.so$" }
+local SYSTEM =
+  { "^/usr/bin/", "^/usr/lib/", "^/usr/lib64/", "^/lib/", "^/lib64/", "/site%-packages/", "/dist%-packages/" }
 
 ---@param value string?
 ---@param patterns string[]
@@ -208,12 +210,12 @@ function places.locate(value, place)
 end
 
 ---@param place lucl.layer.Place?
----@param name string
----@return boolean imports The user's file of that place calls this function of another library
-function places.imports(place, name)
+---@param patterns string[]
+---@return boolean imports The user's file of that place calls such a function of another library
+function places.imports(place, patterns)
   local module = place and place.frame and place.frame.module
   if not module or matches(module, SYSTEM) then return false end
-  return run("nm", "-Du", module):find(" " .. name .. "[@\n]") ~= nil
+  return matches(run("nm", "-Du", module), patterns)
 end
 
 return places

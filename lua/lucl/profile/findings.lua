@@ -11,6 +11,7 @@ local findings = {}
 
 local NOTICEABLE = 5e6 -- nanoseconds
 local LAUNCH_FLOOR, MANY_LAUNCHES = 10e-6, 500
+local STOPWATCHES = { " clock[@\n]", " clock_gettime", " gettimeofday", "_clock3now", " omp_get_wtime", " MPI_Wtime" }
 local MANY_BUILDS, MANY_GROUPS = 5, 256
 local CROSSES_TO_HOST = { read = true, write = true, map = true, unmap = true, [costs.UPLOAD] = true }
 
@@ -154,6 +155,17 @@ local function kernels_ahead(log, index)
   return found
 end
 
+---To wait for kernels in a blocking read is right, and misleads only a program that times it or meant to wait before.
+---@param place lucl.layer.Place?
+---@param found lucl.ProfileFinding[]
+---@return boolean
+local function can_mislead(place, found)
+  for _, finding in ipairs(found) do
+    if finding.kind == "queue" then return true end
+  end
+  return places.imports(place, STOPWATCHES)
+end
+
 ---@type lucl.profile.Check
 local function wait(say, log, profile)
   local waits, worst, took, others = log.timeline.waits, nil, 0, -1
@@ -168,6 +180,7 @@ local function wait(say, log, profile)
     end
   end
   if not worst or is_dwarfed(profile, worst.behind * 1e-9) then return end
+  if not can_mislead(worst.place, profile.findings) then return end
   local rest = worst.delay - worst.behind
   local is_unexplained = rest >= math.max(NOTICEABLE, worst.behind / 10)
   say(
@@ -363,13 +376,14 @@ local CHECKS = {
 }
 local OF_THE_HOST = { { "wait", wait }, { "host", host } }
 
+---Gives the profile its findings, with the mistakes first.
 ---@param log lucl.layer.Log
 ---@param profile lucl.Profile
 ---@param was_held_up boolean? The layer captured launches, so the host's times are not the program's own
----@return lucl.ProfileFinding[] findings The mistakes first
-function findings.of(log, profile, was_held_up)
-  local list = mistakes.collect(mistakes.of(log, profile.signal), CHECKS, false, log, profile)
-  return mistakes.collect(list, was_held_up and {} or OF_THE_HOST, false, log, profile)
+function findings.add(log, profile, was_held_up)
+  profile.findings = mistakes.of(log, profile.signal)
+  mistakes.collect(profile.findings, CHECKS, false, log, profile)
+  mistakes.collect(profile.findings, was_held_up and {} or OF_THE_HOST, false, log, profile)
 end
 
 return findings

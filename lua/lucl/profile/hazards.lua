@@ -162,12 +162,12 @@ end
 ---@param history lucl.layer.History
 ---@param found fun(first: lucl.profile.Access, second: lucl.profile.Access)
 local function find_unordered(log, history, found)
-  local buffers, judged = {}, {}
+  local buffers, judged, mapped = {}, {}, {}
   local function visit(order, access)
     local use = access.use
     local buffer = buffers[use.memory.root] or { is_blank = not use.memory.has_contents, done = {} }
     local kept, unordered, follows =
-      { done = buffer.done, map = buffer.map }, {}, { [true] = buffer.done[true], [false] = buffer.done[false] }
+      { done = buffer.done }, {}, { [true] = buffer.done[true], [false] = buffer.done[false] }
     for i, other in ipairs(buffer) do
       local is_launch, is_before = other.use.argument ~= nil, order:follows(other.number, access.number)
       if is_before and other.number ~= access.number then follows[is_launch] = true end
@@ -194,8 +194,11 @@ local function find_unordered(log, history, found)
     buffers[use.memory.root] = kept
   end
   Order.replay(history, function(order, number, step)
-    for _, use in ipairs(step.site.kind == "unmap" and {} or step.uses) do
-      visit(order, { number = number, step = step, use = use })
+    for _, use in ipairs(step.uses) do
+      if step.site.kind == "map" then mapped[use.memory] = use.writes and use or false end
+      -- An unmap writes what was mapped for writing.
+      local effect = step.site.kind ~= "unmap" and use or mapped[use.memory]
+      if effect then visit(order, { number = number, step = step, use = effect }) end
     end
   end)
 end

@@ -145,10 +145,10 @@ function profile.of_run(run, sample, count)
     fields.queues[i] = queue.device.name
   end
   fields = tables.copy(fields, costs.of(log))
-  fields.calls_clock = places.imports((costs.behind[fields.by_kernel[1]] or {}).place, "clock")
+  fields.calls_clock = places.imports((costs.behind[fields.by_kernel[1]] or {}).place, { " clock[@\n]" })
   fields.builds, fields.failures = add_host_calls(log)
   local self = setmetatable(log.timeline:finish(fields), Profile) --[[@as lucl.Profile]]
-  self.findings = findings.of(log, self, count)
+  findings.add(log, self, count)
   details.add_registers(log, self)
   if count then details.add_counts(log, self) end
   return self

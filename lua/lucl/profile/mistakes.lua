@@ -114,7 +114,7 @@ local function crash(say, log, signal)
         FAULTS[fault.signal],
         places.phrase(fault.place),
         state:format(names[1] and table.concat(names, ", ") or "no kernel"),
-        names[1] and " " .. OUT_OF_BOUNDS or ""
+        names[1] and not fault.place and " " .. OUT_OF_BOUNDS or ""
       )
     end
   end
