@@ -8,12 +8,13 @@ local function global(what, operation)
   return ("l1tex__t_%s_pipe_lsu_mem_global_op_%s.sum"):format(what, operation)
 end
 
--- Each figure is the first metric over the second.
+-- Each figure is the first metric, over the second if there is one. Passes are totals, since the GPU's count of local
+-- requests includes those in which no lane is active.
 local RATIOS = {
   ["global read"] = { global("sectors", "ld"), global("requests", "ld") },
   ["global write"] = { global("sectors", "st"), global("requests", "st") },
-  ["local read"] = { "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum", "smsp__inst_executed_op_shared_ld.sum" },
-  ["local write"] = { "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum", "smsp__inst_executed_op_shared_st.sum" },
+  ["local read"] = { "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum" },
+  ["local write"] = { "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum" },
 }
 local FLOPS = {}
 for operation, flops in pairs { fadd = 1, fmul = 1, ffma = 2, dadd = 1, dmul = 1, dfma = 2 } do
@@ -65,7 +66,7 @@ end
 local function figures_of(metrics)
   local figures = { flops = 0 }
   for name, pair in pairs(RATIOS) do
-    if metrics[pair[2]] > 0 then figures[name] = metrics[pair[1]] / metrics[pair[2]] end
+    figures[name] = metrics[pair[1]] / math.max(metrics[pair[2]] or 1, 1)
   end
   for metric, flops in pairs(FLOPS) do
     figures.flops = figures.flops + flops * metrics[metric]
@@ -75,9 +76,9 @@ end
 
 -- Profiles these launches in one process. Returns the figures by kernel, and the seconds that it took.
 function ncu.profile(launches, folder)
-  local metrics = { "gpu__time_duration.sum" }
+  local metrics = {}
   for _, pair in pairs(RATIOS) do
-    table.move(pair, 1, 2, #metrics + 1, metrics)
+    table.move(pair, 1, #pair, #metrics + 1, metrics)
   end
   for metric in pairs(FLOPS) do
     table.insert(metrics, metric)

@@ -26,7 +26,7 @@ if not (q.device.warp_size_nv and os.execute "command -v nvcc ncu > /dev/null") 
   return print "This needs an NVIDIA GPU, nvcc and ncu."
 end
 
--- Means over all requests of a kind, which is what the hardware's counters give.
+-- What the hardware's counters give: sectors as a mean over all requests of a kind, and passes as a total.
 local function figures_of(e)
   local figures, requests = { flops = e.flops }, {}
   for _, access in ipairs(e.accesses) do
@@ -35,7 +35,7 @@ local function figures_of(e)
     requests[name] = (requests[name] or 0) + access.requests
   end
   for name, count in pairs(requests) do
-    figures[name] = figures[name] / count
+    if name:find "global" then figures[name] = figures[name] / count end
   end
   return figures
 end
@@ -62,16 +62,16 @@ print(("%d of %d kernels agree within 5%% in every figure."):format(agreeing, #l
 print(("All of them in one process: lucl %.3g s, ncu %.3g s.\n"):format(our_seconds, their_seconds))
 
 -- What each tool adds to a process that runs the kernel once. lucl starts with an empty compile cache.
-rows = { { "one kernel", "q:explain", "ncu's process", "less the program's", "lucl / that" } }
+rows = { { "one kernel", "q:explain", "ncu's process", "lucl / that", "less the program's own", "lucl / that" } }
 for _, launch in ipairs(launches) do
   if TIMED[launch.name] then
     local command = { "env", ("CUDA_CACHE_PATH=%s/%s"):format(folder, launch.name), arg[-1], arg[0], launch.name }
     local pipe <close> = assert(io.popen(files.quote(command)))
     local ours, _, whole = assert(pipe:read "n"), ncu.profile({ launch }, folder)
     local added = whole - ncu.run_alone(launch, folder)
-    local ratio = ("%.2f"):format(ours / added)
-    table.insert(rows, { launch.name, text.seconds(ours), text.seconds(whole), text.seconds(added), ratio })
+    local row = { launch.name, text.seconds(ours), text.seconds(whole), ("%.2f"):format(ours / whole) }
+    table.insert(rows, table.move({ text.seconds(added), ("%.2f"):format(ours / added) }, 1, 2, 5, row))
   end
 end
-print(text.table(rows, "lrrrr"))
+print(text.table(rows, "lrrrrr"))
 os.execute(files.quote { "rm", "-r", folder })

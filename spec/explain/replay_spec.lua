@@ -137,7 +137,7 @@ describe("the replay of warps #driverless", function()
       return { { 1, lane % 2 }, { 2, 1 } }
     end)
     local found = replay({ { 40, 40, class = "branch", count = 64 }, { 0, 40, class = "branch", count = 64 } }, lanes)
-    assert.same({ 1, 20, 0, 0 }, { found[1].divergent, found[1].idle, found[2].divergent, found[2].idle })
+    assert.same({ 1, 10, 0, 0 }, { found[1].divergent, found[1].idle, found[2].divergent, found[2].idle })
   end)
 
   it("stops a warp where a lane's trace was cut short", function()

@@ -3,7 +3,7 @@
 #include "explain.h"
 
 enum { MOST_PENDING = 16, MOST_WAYS = 32 };
-static const double OPERATOR_CYCLES = 0.25; /* a compute unit issues for four warps in a cycle */
+static const double OPERATOR_CYCLES = 0.125; /* four instructions a cycle, of about two operators each */
 
 /* As the rewritten kernel stores it. Site 0 is where lanes meet at the bottom of a loop. */
 typedef struct {
@@ -20,8 +20,10 @@ typedef struct {
   double count, weights[MOST_WAYS];
   double traced; /* executions by lanes; `count` is the same for the whole launch */
   lucl_traffic traffic;
-  double divergent, alone, idle, repeats, votes, pairs;
-  int64_t stride; /* the usual distance between neighbouring lanes, by a majority of `votes` among `pairs` */
+  double divergent, alone, idle, repeats, votes, pairs, even;
+  uint64_t parted_warps; /* a bit for each warp of a group in which it diverged */
+  bool is_ragged;        /* the lanes that took one of its ways were not all neighbours */
+  int64_t stride;        /* the usual distance between neighbouring lanes, by a majority of `votes` among `pairs` */
   struct {
     uint64_t lane, address, epoch, writes;
   } last; /* the first lane of its last request */
@@ -30,7 +32,7 @@ typedef struct {
 typedef struct {
   site *sites;
   size_t site_count;
-  uint64_t present; /* the lanes that this warp has */
+  uint64_t warp, present; /* its number in the group, and the lanes that it has */
   const event *next[LUCL_MOST_LANES], *end[LUCL_MOST_LANES];
   site *parted_at[LUCL_MOST_LANES]; /* the last branch at which each lane left others */
   uint64_t epoch, writes;           /* count warps and barriers, and writes to global memory */
@@ -78,11 +80,14 @@ static bool join(replay *state, site *at, const lucl_request *access) {
 
 /* Boyer and Moore's vote for the majority. */
 static void note_stride(site *at, const lucl_request *access) {
+  int64_t previous = 0;
   LUCL_EACH_LANE(lane, access->mask & access->mask >> 1) {
     int64_t stride = (int64_t)(access->addresses[lane + 1] - access->addresses[lane]);
     if (at->votes == 0) at->stride = stride;
     at->votes += stride == at->stride ? 1 : -1;
     at->pairs++;
+    at->even += stride == previous;
+    previous = stride;
   }
 }
 
@@ -130,6 +135,8 @@ static void run_branch(replay *state, site *at, uint64_t mask) {
     LUCL_EACH_LANE(lane, left) takers |= (uint64_t)(state->next[lane]->value == way) << lane;
     if (left == mask && takers != mask) {
       at->divergent++;
+      at->parted_warps |= (uint64_t)1 << state->warp % 64;
+      at->is_ragged |= __builtin_popcountll(takers & ~(takers << 1)) > 1;
       LUCL_EACH_LANE(lane, mask) state->parted_at[lane] = at;
     }
     at->alone += takers != mask && way != 0 && __builtin_popcountll(takers) == 1;
@@ -171,7 +178,7 @@ static size_t length_of(const trace *given, size_t lane) {
 }
 
 static void run_group(replay *state, const trace *given, size_t first, size_t end, size_t width) {
-  for (; first < end; first += width) {
+  for (state->warp = 0; first < end; first += width, state->warp++) {
     uint64_t cut_short = state->present = 0;
     for (size_t lane = 0; lane < width && first + lane < end; lane++) {
       state->next[lane] = given->events + (first + lane) * given->capacity;
@@ -235,12 +242,16 @@ static void push_figures(lua_State *L, const site *at) {
                  {"least", traffic->least},    {"unused", traffic->unused},
                  {"divergent", at->divergent}, {"alone", at->alone},
                  {"idle", at->idle},           {"repeats", at->repeats}};
-  lua_createtable(L, 0, LUCL_COUNT(figures) + 1);
+  lua_createtable(L, 0, LUCL_COUNT(figures) + 3);
   for (size_t i = 0; i < LUCL_COUNT(figures); i++) {
     lua_pushnumber(L, figures[i].value);
     lua_setfield(L, -2, figures[i].name);
   }
   if (at->votes > at->pairs / 4) lucl_set_integer_field(L, "stride", at->stride);
+  lua_pushboolean(L, at->even > at->pairs / 3);
+  lua_setfield(L, -2, "is_regular");
+  lua_pushboolean(L, !at->is_ragged && __builtin_popcountll(at->parted_warps) == 1);
+  lua_setfield(L, -2, "is_packed");
 }
 
 /* sites, events, counts, capacity, group size, warp width -> figures for each site */

@@ -6,7 +6,7 @@ cycles.FAR_BYTE = 1 / 13 -- from the device's memory
 cycles.UNUSED_BYTE = 1 / 16 -- the same, or from the shared cache where another group wants it too
 cycles.FLOP = 1 / 256
 cycles.DOUBLE_FLOP = 1 / 16 -- between a data centre's GPU and a desktop's
-local OPERATOR = 1 / 128 -- for each work-item
+local OPERATOR = 1 / 256 -- for each work-item, as in src/explain/replay.c
 
 ---@class lucl.explain.Cycles
 ---@field memory number

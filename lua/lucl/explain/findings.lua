@@ -6,13 +6,13 @@ local text = require "lucl.text"
 local findings = {}
 
 -- The least share that is worth a finding. Most kernels have some divergence that nothing cures.
-local LEAST = { uncoalesced = 0.12, bank_conflict = 0.15, repeated = 0.1, divergence = 0.25, imbalance = 0.4 }
+local LEAST = { uncoalesced = 0.12, bank_conflict = 0.15, repeated = 0.07, divergence = 0.2, imbalance = 0.4 }
 local KINDS = { "imbalance", "occupancy", "repeated", "uncoalesced", "bank_conflict", "divergence", "double" }
 local MOST_OF_A_KIND = 4
 local MODEL_UNITS = 128 -- of the GPU that a CPU stands in for
 local LONG_ITEM = 100 -- steps of work, beside which a work-item's start costs little
 local SHORT_SECTION = 1000 -- cycles in all, which one work-item may well spend alone
-local TUNE = " q:tune can %s."
+local TUNE, RESIZE = " q:tune can %s.", "find the group's size"
 
 ---@class lucl.explain.Finding
 ---@field kind "uncoalesced"|"bank_conflict"|"divergence"|"repeated"|"occupancy"|"imbalance"|"double"
@@ -61,44 +61,52 @@ local function distance(found, site)
   return text.plural(bytes, "byte")
 end
 
----Whether other accesses move as much as this one, and suit the order of the work-items.
 ---@param found lucl.explain.Evidence
 ---@param site lucl.explain.Site
----@return boolean
-local function others_coalesce(found, site)
-  local bytes = 0
+---@return boolean opposed Other accesses move as much as this one, and suit the order of the work-items
+---@return boolean all_used The group uses all that it fetches of this one's array
+local function company_of(found, site)
+  local coalesced, unused = 0, 0
   for _, other in ipairs(found.sites) do
-    if other.space == "global" and other.stride == other.bytes then bytes = bytes + other.count * other.bytes end
+    local is_coalesced = other.space == "global" and other.stride == other.bytes
+    coalesced = coalesced + (is_coalesced and other.count * other.bytes or 0)
+    unused = unused + (other.name == site.name and other.unused or 0)
   end
-  return bytes >= 0.75 * site.count * site.bytes
+  return coalesced >= 0.75 * site.count * site.bytes, unused < 0.25 * site.count * site.bytes
+end
+
+---@param found lucl.explain.Evidence
+---@param action string
+---@return string? action Where `q:tune` may change how the work-items are grouped
+local function if_regroupable(found, action)
+  return not found.traits().groups and not found.traits().order and action or nil
 end
 
 ---@param found lucl.explain.Evidence
 ---@param site lucl.explain.Site
 ---@return string cause, string remedy, string? tunable
 local function why_uncoalesced(found, site)
-  local size, range = found.counted.local_size, found.e.range
-  local is_free = #range > 1 and not found.traits().groups and not found.traits().order
-  if not site.stride then
-    return "neighbouring work-items are at scattered addresses",
-      "Sort or tile the data, so that neighbours use nearby elements"
-  end
-  if site.base and math.abs(site.stride) == site.whole then
-    return ("it uses only part of each element of %s"):format(text.plural(site.whole, "byte")),
+  local width, range, stride = found.counted.local_size[1], found.e.range, site.stride and math.abs(site.stride)
+  if site.base and stride == site.whole then
+    return ("it uses only part of each %d-byte element of `%s`"):format(site.whole, shown(site)),
       "Keep each member in an array of its own (a struct of arrays)"
   end
-  if math.abs(site.stride) <= site.bytes or size[1] == 1 and range[1] > 1 and #range > 1 then
-    return ("a warp spans several rows of a group that is %d wide"):format(size[1]),
+  if #range > 1 and width < math.min(range[1], 8) and (width < 4 or stride == site.bytes) then
+    return ("a warp spans several rows of a group that is %d wide"):format(width),
       ("Make the group %d wide in dimension 0"):format(found.e.lanes),
-      is_free and "find the group's size" or nil
+      if_regroupable(found, RESIZE)
   end
-  local cause = ("neighbouring work-items are %s apart"):format(distance(found, site))
-  if #range > 1 and math.abs(site.stride) >= 128 then
-    if others_coalesce(found, site) then
-      return cause, "Stage a tile in local memory, so that every access runs along a row"
-    end
-    return cause, "Swap the dimensions, so that dimension 0 runs along a row", is_free and "swap them" or nil
+  if not stride or stride <= site.bytes then
+    return ("a warp's work-items are at scattered places in `%s`"):format(shown(site)),
+      "Sort or tile the data, so that neighbours use nearby elements"
   end
+  local cause = ("neighbouring work-items are %s apart in `%s`"):format(distance(found, site), shown(site))
+  local opposed, all_used = company_of(found, site)
+  if #range > 1 and stride >= 128 then
+    if opposed then return cause, "Stage a tile in local memory, so that every access runs along a row" end
+    return cause, "Swap the dimensions, so that dimension 0 runs along a row", if_regroupable(found, "swap them")
+  end
+  if all_used and stride <= 16 then return cause, "Move each work-item's elements as one vector, as with vload4" end
   if not site.loop then return cause, "Lay the data out so that neighbours use consecutive elements" end
   return cause,
     "Let neighbours take consecutive elements in each turn of the loop: transpose the data, or share a row in a group"
@@ -113,8 +121,8 @@ function RULES.uncoalesced(found, blame)
     if site.space == "global" and site.cost and site.cost >= math.max(1.75 * site.ideal, site.ideal + 2.5) then
       blame(site, (site.cycles - site.least + cycles.UNUSED_BYTE * site.unused) / found.total, function()
         local cause, remedy, tunable = why_uncoalesced(found, site)
-        local message = "%ss %s sectors a request where %s would do, because %s in `%s`. %s."
-        return message:format(site.kind, figure(site.cost), figure(site.ideal), cause, shown(site), remedy), tunable
+        local message = "%ss %s sectors a request where %s would do, because %s. %s."
+        return message:format(site.kind, figure(site.cost), figure(site.ideal), cause, remedy), tunable
       end)
     end
   end
@@ -124,8 +132,10 @@ end
 ---@param blame lucl.explain.Blame
 function RULES.bank_conflict(found, blame)
   for _, site in ipairs(found.sites) do
-    if site.space == "local" and site.cost and site.cost >= 1.5 * site.ideal then
-      blame(site, (site.cycles - site.least) / found.total, function()
+    -- Addresses that are picked at random take 3.5 passes, and no layout cures that.
+    if site.space == "local" and site.cost and site.cost > (site.is_regular and 1.5 or 4) * site.ideal then
+      -- Tuned kernels often accept two passes, in return for wider or fewer accesses.
+      blame(site, (site.cycles - 1.5 * site.least) / found.total, function()
         local cause, remedy =
           "a warp's work-items want different words of one bank", "Let neighbours use consecutive words"
         local stride = math.abs(site.stride or 0)
@@ -159,7 +169,8 @@ function RULES.repeated(found, blame)
         local remedy = is_write and "Keep the value in a private variable, and store it once after the loop"
           or "Read it into a private variable before the loop"
         local times = figure(site.count / found.e.items)
-        message = message:format(is_write and "writes" or "reads", shown(site), times, remedy)
+        if site.atomic then remedy = "Combine the values in a private variable, and make one atomic after the loop" end
+        message = message:format(site.atomic and "updates" or site.kind .. "s", shown(site), times, remedy)
         if site.atomic then return message .. "." end
         return message .. ", or declare the pointers restrict.", not found.traits().shares and "add restrict" or nil
       end)
@@ -172,7 +183,9 @@ end
 function RULES.divergence(found, blame)
   for _, site in ipairs(found.sites) do
     local is_serial = site.kind == "if" and site.idle > 0 and site.alone > 0.75 * site.divergent
-    if site.class == "branch" and site.idle > (is_serial and SHORT_SECTION or 0) then
+    -- As in `if (id < half)` of a reduction, where the busy work-items could not be closer together.
+    local is_packed = site.kind == "if" and site.is_packed and site.weights[1] == 0 and not is_serial
+    if site.class == "branch" and not is_packed and site.idle > (is_serial and SHORT_SECTION or 0) then
       blame(site, site.idle / found.total, function()
         local message =
           "splits the warp in %.0f%% of its tests of `%s`, and idle lanes cost about %.0f%% of the time. %s."
@@ -240,16 +253,13 @@ function RULES.occupancy(found, blame)
   local size = counted.local_size[1] * counted.local_size[2] * counted.local_size[3]
   local is_chosen = not on_cpu or type(found.job.range) == "table" and found.job.range.local_size ~= nil
   local fill = size / (math.ceil(size / e.lanes) * e.lanes)
-  local function resize()
-    return not found.traits().groups and not found.traits().order and "find the group's size" or nil
-  end
   local units = on_cpu and MODEL_UNITS or found.device.max_compute_units
   local is_few = e.items < 2 * e.lanes * (on_cpu and 1 or units) or is_chosen and e.groups == 1
   local work = counted.work:sum()
   if is_few and work > LONG_ITEM * e.items and (on_cpu and work > 1e5 or not on_cpu and e.bound == "parallelism") then
     blame(counted, math.min(1 - e.items / (4 * e.lanes * units), 0.95), function()
-      local message = "starts a kernel with only %s in %s, each of them long, where a GPU of %d compute units wants "
-        .. "%s. Split each one's work among more work-items and groups."
+      local message = "starts a long kernel with only %s in %s, where a GPU of %d compute units wants "
+        .. "%s. Split the work among more work-items and groups."
       local wanted = text.count(8 * e.lanes * units)
       return message:format(text.plural(e.items, "work-item"), text.plural(e.groups, "group"), units, wanted)
     end)
@@ -257,7 +267,8 @@ function RULES.occupancy(found, blame)
     blame(counted, 1 - fill, function()
       local message = "starts a kernel in groups of %s, which fill %.0f%% of their warps of %d. Make the group's size "
         .. "a multiple of %d, such as %d."
-      return message:format(text.plural(size, "work-item"), 100 * fill, e.lanes, e.lanes, 4 * e.lanes), resize()
+      return message:format(text.plural(size, "work-item"), 100 * fill, e.lanes, e.lanes, 4 * e.lanes),
+        if_regroupable(found, RESIZE)
     end)
   elseif e.bound == "parallelism" and e.occupancy and e.occupancy.share < 0.125 and e.occupancy.limit ~= "range" then
     blame(counted, 1 - 4 * e.occupancy.share, function()

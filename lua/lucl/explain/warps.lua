@@ -19,6 +19,8 @@ local SCALED = { "requests", "issued", "cycles", "least", "unused", "repeats" }
 ---@field unused number Bytes in its sectors that the group never used
 ---@field repeats number Requests at the address of the one before
 ---@field stride integer? Bytes between neighbouring work-items, where most have the same
+---@field is_regular boolean Neighbours are evenly spaced, though perhaps otherwise in each request
+---@field is_packed boolean It parts only one warp of a group, and that into runs of neighbours
 ---@field divergent number? A share of its requests
 ---@field alone number? The share in which one lane went its way alone
 ---@field idle number Cycles in which lanes that it parted wait for the others
