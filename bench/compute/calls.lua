@@ -1,5 +1,6 @@
 -- The calls that the benchmarks time, on floats and ints in buffers. Each ends with its result on the host, or the
--- queue idle. `arrays` is how many of the input's size it must read and write at least, and `check` raises if it is wrong.
+-- queue idle. `arrays` is how many of the input's size it must read and write at least, and `check` raises if its
+-- result is wrong.
 local cl = require "lucl"
 
 return function(q, count)
@@ -14,7 +15,7 @@ return function(q, count)
   local function add(name, role, arrays, run, check)
     local function call(queue)
       local result, second = run(queue)
-      queue:finish()
+      if type(result) == "userdata" then queue:finish() end
       return result, second
     end
     table.insert(calls, { name = name, role = role, arrays = arrays, run = call, check = check or assert })

@@ -1,5 +1,5 @@
--- Arithmetic and algorithms: each call's kernels as a share of the device's peak, and the call by the host's clock beside
--- PyOpenCL's arrays and, where it has the GPU, PyTorch. Usage: speed.lua PYTHON [COUNT...]
+-- Arithmetic and algorithms: each call's kernels as a share of the device's peak, and the call by the host's clock
+-- beside PyOpenCL's arrays and, where it has the GPU, PyTorch. Usage: speed.lua PYTHON [COUNT...]
 local cl = require "lucl"
 local json = require "lucl.json"
 local statistics = require "lucl.statistics"
@@ -7,7 +7,7 @@ local text = require "lucl.text"
 
 local python, q = arg[1], cl.queue()
 local on_cpu = q.device.type == "cpu"
-local counts = arg[2] and { table.unpack(arg, 2) } or { on_cpu and 1 << 22 or 1 << 26, 1000 } -- PyOpenCL is slow on a CPU
+local counts = arg[2] and { table.unpack(arg, 2) } or { on_cpu and 1 << 22 or 1 << 26, 1000 }
 local peak = q:peak().bandwidth
 
 local function measure(call, repeats)

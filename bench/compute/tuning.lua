@@ -1,5 +1,5 @@
--- Times each call of calls.lua in several shapes of its kernels, and checks each result. The winners belong in GEOMETRY,
--- in lua/lucl/compute/work.lua. Usage: tuning.lua [COUNT [ROLE...]]
+-- Times each call of calls.lua in several shapes of its kernels, and checks each result. The winners belong in
+-- GEOMETRY, in lua/lucl/compute/work.lua. Usage: tuning.lua [COUNT [ROLE...]]
 local cl = require "lucl"
 local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
@@ -16,10 +16,10 @@ local GPU = {
   compute = { group = { 256, 512 }, lanes = { 2, 4, 8 } },
   reduce = { group = { 256, 512 }, lanes = { 8, 16, 32 }, groups_per_unit = { 4, 8, 16 } },
   allclose = { group = { 256, 512 }, lanes = { 4, 8, 16 }, groups_per_unit = { 4, 8, 16 } },
-  scan = { group = { 128, 256 }, lanes = { 15, 23, 31, 43 }, radix = { 32, 256 } },
+  scan = { group = { 128, 256 }, lanes = { 15, 23, 31 } },
   select = { group = { 128, 256 }, lanes = { 7, 15, 23 }, groups_per_unit = { 16, 32 } },
   histogram = { group = { 256, 512 }, lanes = { 4, 8, 16 }, groups_per_unit = { 4, 16 } },
-  sort = { group = { 256, 512 }, lanes = { 8, 12, 16 }, groups_per_unit = { 32, 128 } },
+  sort = { group = { 256, 512 }, lanes = { 8, 12, 16 } },
 }
 
 local function shapes_of(role)
@@ -54,7 +54,7 @@ for _, call in ipairs(dofile "bench/compute/calls.lua"(q, count)) do
   for _, shape in ipairs((not roles or roles[call.role]) and shapes_of(call.role) or {}) do
     local _, outcome = pcall(time, call, shape)
     local words = ("group %d, lanes %d, groups_per_unit %s"):format(shape.group, shape.lanes, shape.groups_per_unit)
-    print(("%s: %s%s: %s"):format(call.name, words, shape.radix and ", radix " .. shape.radix or "", outcome))
+    print(("%s: %s: %s"):format(call.name, words, outcome))
     io.flush()
   end
   work.GEOMETRY[kind][call.role] = usual

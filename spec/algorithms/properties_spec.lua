@@ -14,6 +14,11 @@ local function scans(q)
       sums[i] = total
     end
     same(sums, q:scan("sum", x))
+    local places, kept = q:scan("sum", "x > 0", { x = x }, { exclusive = true }), 0
+    for i = 1, count do
+      sums[i], kept = kept, kept + (x[i] > 0 and 1 or 0)
+    end
+    same(sums, places)
   end
 end
 
@@ -110,7 +115,9 @@ describe("at any length,", function()
 
   -- A CPU's threads each run one group to its end, which allows it too. PoCL 3's compiler crashes on the kernel.
   it("q:scan is right where groups wait for each other #slow", function()
-    if not ({ nvidia = true, intel = true, pocl7 = true })[support.driver] then
+    local device = support.queue().device
+    local is_pocl_7 = support.driver == "pocl" and device.driver_version >= "7"
+    if not (is_pocl_7 or support.driver == "nvidia" or support.driver == "intel") then
       return pending "needs another driver"
     end
     shapes.as_gpu(function(q)

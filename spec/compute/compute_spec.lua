@@ -57,6 +57,7 @@ describe("q:compute", function()
   it("keeps a shape, and combines no two that differ", function()
     local wide, tall = cl.array("float", 6):reshape { 2, 3 }, cl.array("float", 6):reshape { 3, 2 }
     assert.same({ 2, 3 }, q:compute("a + b", { a = cl.array("float", 6), b = wide }).shape)
+    assert.same({ 2, 3 }, q:read(q:compute("a + b", { a = q:buffer(wide), b = wide:slice(1) })).shape)
     refuses(q, {
       { "the shapes of a and b differ: 2 x 3 vs 3 x 2", q.compute, "a + b", { a = wide, b = tall } },
       { "the shapes of `into` and a differ", q.compute, "a + b", { a = wide, b = wide:slice(1) }, { into = tall } },
@@ -140,6 +141,37 @@ describe("q:compute", function()
     assert.equal(2, #timeline.commands)
     assert.equal(14, q:read(y)[4096])
     assert.is_true(q:bench({ run = run, samples = 3 }).median > 0)
+  end)
+
+  it("builds a new expression once, whatever its type", function()
+    local core = require "lucl.core"
+    local builds = spy.on(core, "build_source")
+    finally(function()
+      builds:revert()
+    end)
+    local inputs = { x = cl.array("float", 0) }
+    assert.equal("uchar2", q:compute("convert_uchar2((float2)(x, sin(x)))", inputs).type)
+    assert.equal("short", q:compute("x > 5", inputs, { type = "short" }).type)
+    assert.spy(builds).called(2)
+  end)
+
+  it("gives a large result the memory of one that was freed, once no queue uses that", function()
+    if support.driver == "oclgrind" then return pending "the device is too slow" end
+    local other, count = cl.queue(q.context), 1 << 19
+    local input, copy = q:buffer("float", count), q:buffer("float", count)
+    local first, gate = q:compute("2 * x + 1", { x = input }), cl.user_event(q)
+    q:finish()
+    other:copy(copy, first, { after = gate })
+    first:release()
+    local second = q:compute("2 * x + 1", { x = q:compute("2 * x + 1", { x = input }) })
+    q:finish()
+    gate:complete()
+    other:finish()
+    assert.same({ 1, 3 }, { q:read(copy):max(), q:read(second):min() })
+    second:release()
+    q:finish()
+    local reused = require("lucl.core").result_buffer(q, "float", count - 9)
+    assert.same({ 4 * (count - 9), 3 }, { reused.size, q:read(reused):min() })
   end)
 
   it("keeps no buffer alive", function()

@@ -101,6 +101,28 @@ describe("q:reduce", function()
     assert.equal(3 * 4096, unordered:reduce("sum", x))
   end)
 
+  it("reduces into one element of any type #double #slow", function()
+    local function into(type, operation, x)
+      return q:read(q:reduce(operation, x, { into = q:buffer(type, { 9 }) }) --[[@as lucl.Buffer]])[1]
+    end
+    local ints = cl.array("int", 5000):fill(1 << 30):set { 7, -3, -3 }
+    assert.equal(ints:sum(), into("long", "sum", ints))
+    assert.same({ 1, ints:sum() }, { into("double", "sum", ints:slice(1, 3)), into("double", "sum", ints) })
+    assert.equal(-6, into("float", "sum", ints:slice(2, 2)))
+    assert.equal(2 ^ 30 + 1, into("double", "sum", cl.array("float", { 2 ^ 30, 1 })))
+    assert.same({ -3, 2 }, { into("char", "min", ints), into("int", "argmin", ints) })
+    assert.equal(0, into("float", "sum", cl.array("float", 0)))
+    local array = cl.array("int2", 1)
+    q:reduce("sum", cl.array("uchar2", { { 200, 1 }, { 200, 2 } }), { into = array })
+    assert.same({ { 400, 3 } }, array:totable())
+    support.fails(function()
+      into("char", "argmin", ints)
+    end, "cannot hold each whole number up to 5000")
+    support.fails(function()
+      q:reduce("sum", ints, { into = ints })
+    end, "1 for the result, and 5000 for `into`")
+  end)
+
   it("names an unknown operation", function()
     support.fails(function()
       q:reduce("mean", cl.array("int", 1))

@@ -6,7 +6,6 @@ local drivers = require "lucl.drivers"
 local SOURCE = [[
 #define WARP (GROUP < 32 ? GROUP : 32)
 #define WARPS (GROUP / WARP)
-#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 typedef union { Sum sum; uint words[2]; } Bits;
 #define EACH_WORD _Pragma("unroll") for (int word = 0; word < (int)sizeof(Sum) / 4; word++)
 

@@ -54,13 +54,12 @@ KERNEL $name_carry(global Sum *totals, long count) {
 }
 ]]
 
--- Groups post totals on a board: at its lowest level that of each tile, at the next that of each RADIX tiles, and so
+-- Groups post totals on a board: at its lowest level that of each tile, at the next that of each GROUP tiles, and so
 -- on. A tile adds up the entries before its own at each level. Which those are never depends on timing, so sums repeat.
 -- Each 32 bits of an entry go with the number of the call, so that the board needs no clearing and no fence.
 --
 -- The wait ends: tiles are dealt by a counter, so every earlier one has started, and none waits for a later one.
 local BOARD = [[
-#define RADIX (GROUP < $radix ? GROUP : $radix)
 #define WORDS (sizeof(Sum) / 4)
 static inline uint take_tile(global uint *counter, local uint *tile) {
   if (get_local_id(0) == 0) {
@@ -88,13 +87,13 @@ static inline Sum total_before(uint tile, Sum total, volatile global ulong *boar
   Sum before = IDENTITY, part;
   bool is_last = true;
   post(board + WORDS * tile, total, call);
-  for (uint entries = get_num_groups(0); tile > 0; entries = entries / RADIX + 1) {
-    const uint place = tile % RADIX;
+  for (uint entries = get_num_groups(0); tile > 0; entries = entries / GROUP + 1) {
+    const uint place = tile % GROUP;
     group_scan(item < place ? await(board + WORDS * (tile - place + item), call) : IDENTITY, &part, room);
     before = JOIN(part, before);
     board += WORDS * entries;
-    tile /= RADIX;
-    is_last &= place == RADIX - 1;
+    tile /= GROUP;
+    is_last &= place == GROUP - 1;
     if (is_last) post(board + WORDS * tile, JOIN(before, total), call);
   }
   return before;
@@ -109,7 +108,7 @@ local MAIN = [[
   } else { \
     EACH_LANE { const long at = first + lane * GROUP + item; if (at < end) { statement; } } \
   }
-KERNEL $name(global void *out, long room_in_out, global void *totals, uint call, PARAMETERS) {
+KERNEL $name(global void *out, global void *totals, uint call, PARAMETERS) {
   local Sum tile[TILE], room[GROUP];
   const int item = get_local_id(0);
   Sum carry = IDENTITY, lost = 0, total;
@@ -121,10 +120,14 @@ KERNEL $name(global void *out, long room_in_out, global void *totals, uint call,
   if (group > 0) carry = ((global const Sum *)totals)[group - 1];
 #endif
   const long end = min((group + 1) * span, count);
+  $prepare;
   for (long first = group * span; first < end; first += TILE) {
     Sum terms[LANES], own = IDENTITY;
     Value values[LANES];
-    EACH_LANE terms[lane] = IDENTITY;
+    EACH_LANE {
+      terms[lane] = IDENTITY;
+      values[lane] = 0;
+    }
     EACH_ELEMENT(terms[lane] = TERM(at); HOLD)
     EACH_LANE tile[lane * GROUP + item] = terms[lane];
     BARRIER;
@@ -151,7 +154,8 @@ KERNEL $name(global void *out, long room_in_out, global void *totals, uint call,
 ---@field join string of `a` and a later `b`
 ---@field identity string
 ---@field term string of the element `at`
----@field hold string? a statement that may set `values[lane]` from `at` and `terms[lane]`
+---@field prepare string a statement that each item runs first
+---@field hold string a statement that may set `values[lane]` from `at` and `terms[lane]`
 ---@field emit string a statement that writes the result for `at`, given its `prefix`
 ---@field exclusive integer 1 to leave an element out of its own prefix, or 0
 ---@field rounds integer 1 for a sum of reals, or 0
@@ -177,10 +181,10 @@ static inline Sum JOIN(Sum a, Sum b) { return $join; }
 function prefixes.write(kernel, device, parts)
   local size = core.builtin_sizes[parts.sum]
   local shape = work.new(device, parts.name == "scan" and "scan" or "select", size)
-  if shape.group == 1 then parts.waits = 0 end
+  shape:fit_tile(device, size)
+  if shape.group < 32 then parts.waits = 0 end
   kernel.partial = parts.waits == 0 and parts.sum or nil
   if parts.waits == 1 then shape.most_steps = 1 end
-  parts.radix = work.GEOMETRY.gpu.scan.radix or 256
   local source = DEFINITIONS .. group_source(device) .. CARRY .. (parts.waits == 1 and BOARD or TOTALS) .. MAIN
   return templates.fill(source, parts --[[@as table]]), shape
 end

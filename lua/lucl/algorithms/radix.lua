@@ -1,5 +1,6 @@
--- The kernels of a radix sort. Each pass orders the keys by one digit of 8 bits, from the lowest, and keeps the order of
--- equal ones. `sort_count` counts each digit in each span, a scan turns those counts into places, and `sort_move` moves.
+-- The kernels of a radix sort. Each pass orders the keys by one digit of 8 bits, from the lowest, and keeps the order
+-- of equal ones. `sort_count` counts each digit in each span, a scan turns those counts into places, and `sort_move`
+-- puts the keys there.
 local group_source = require "lucl.algorithms.group"
 local templates = require "lucl.compute.templates"
 local work = require "lucl.compute.work"
@@ -37,18 +38,18 @@ KERNEL sort_count(global Sum *all_counts, global const void *all_keys, SORTING) 
   local uint counts[DIGITS];
   global const Key *in = all_keys;
   EACH_DIGIT counts[digit] = 0;
-  barrier(CLK_LOCAL_MEM_FENCE);
+  BARRIER;
   WHILE_LANES_FIT {
     Key keys[LANES];
     EACH_LANE keys[lane] = in[at + lane * GROUP];
     EACH_LANE COUNT(keys[lane]);
   }
   for (; at < end; at += GROUP) COUNT(in[at]);
-  barrier(CLK_LOCAL_MEM_FENCE);
+  BARRIER;
   EACH_DIGIT all_counts[digit * get_num_groups(0) + get_group_id(0)] = counts[digit];
 }
-#define MOVING global void *keys_out, global void *values_out, global const void *keys_in, global const void *values_in, \
-  global const Sum *places, SORTING
+#define MOVING global void *keys_out, global void *values_out, \
+  global const void *keys_in, global const void *values_in, global const Sum *places, SORTING
 ]]
 
 local ALONE = [[
@@ -66,7 +67,7 @@ KERNEL sort_move(MOVING) {
 }
 ]]
 
--- A group sorts each tile in local memory, so that keys with one digit are written together. Each warp takes
+-- A group sorts one tile in local memory, so that keys with one digit are written together. Each warp takes
 -- consecutive keys, 32 at a time. A key's rank is the number with its digit in earlier warps, then in its own warp's
 -- earlier turns, and then in the lower items of this turn. The last tile is filled with keys that sort last.
 local TOGETHER = [=[
@@ -90,7 +91,8 @@ static inline uint peers_of(uint digit, local Sum *room) {
   uint peers = 0;
   room[get_local_id(0)] = digit;
   BARRIER;
-  for (int other = 0; other < WARP; other++) peers |= (uint)(room[get_local_id(0) / WARP * WARP + other] == digit) << other;
+  room += get_local_id(0) / WARP * WARP;
+  for (int other = 0; other < WARP; other++) peers |= (uint)(room[other] == digit) << other;
 #endif
   return peers;
 }
@@ -99,56 +101,54 @@ KERNEL sort_move(MOVING) {
   local ushort ranks[WARPS][DIGITS];
   local Sum room[GROUP], offsets[DIGITS];
   const int item = get_local_id(0), warp = item / WARP, place = item % WARP, own = warp * WARP * LANES + place;
-  Sum next = item < DIGITS ? places[item * get_num_groups(0) + get_group_id(0)] : 0;
-  const long end = min((long)(get_group_id(0) + 1) * span, count);
-  for (long first = get_group_id(0) * span; first < end; first += TILE) {
-    const int size = min(end - first, (long)TILE);
-    Key keys[LANES];
-    uint rank[LANES];
-    Sum to[LANES], start = 0, all;
-    EACH_LANE keys[lane] = own + lane * WARP < size ? ((global const Key *)keys_in + first + own)[lane * WARP] : LAST_KEY;
-    for (int digit = place; digit < DIGITS; digit += WARP) ranks[warp][digit] = 0;
-    EACH_LANE {
-      const uint digit = DIGIT(keys[lane]), peers = peers_of(digit, room);
-      rank[lane] = ranks[warp][digit] + popcount(peers & ((1u << place) - 1));
-      WARP_BARRIER;
-      if (peers >> place == 1) ranks[warp][digit] = rank[lane] + 1;
+  const long first = (long)get_group_id(0) * TILE;
+  const Sum first_place = item < DIGITS ? places[item * get_num_groups(0) + get_group_id(0)] : 0;
+  const int size = min(count - first, (long)TILE);
+  Key keys[LANES];
+  uint rank[LANES];
+  Sum to[LANES], all;
+  global const Key *own_keys = (global const Key *)keys_in + first + own;
+  EACH_LANE keys[lane] = own + lane * WARP < size ? own_keys[lane * WARP] : LAST_KEY;
+  for (int digit = place; digit < DIGITS; digit += WARP) ranks[warp][digit] = 0;
+  EACH_LANE {
+    const uint digit = DIGIT(keys[lane]), peers = peers_of(digit, room);
+    rank[lane] = ranks[warp][digit] + popcount(peers & ((1u << place) - 1));
+    WARP_BARRIER;
+    if (peers >> place == 1) ranks[warp][digit] = rank[lane] + 1;
+  }
+  BARRIER;
+  uint in_tile = 0;
+  if (item < DIGITS) for (int other = 0; other < WARPS; other++) in_tile += ranks[other][item];
+  Sum start = group_scan(in_tile, &all, room);
+  if (item < DIGITS) {
+    offsets[item] = first_place - start;
+    for (int other = 0; other < WARPS; other++) {
+      const uint in_warp = ranks[other][item];
+      ranks[other][item] = start;
+      start += in_warp;
     }
+  }
+  BARRIER;
+  EACH_LANE {
+    rank[lane] += ranks[warp][DIGIT(keys[lane])];
+    tile.keys[rank[lane]] = keys[lane];
+  }
+  BARRIER;
+  EACH_LANE {
+    const int slot = lane * GROUP + item;
+    const Key key = tile.keys[slot];
+    to[lane] = offsets[DIGIT(key)] + slot;
+    if (slot < size) ((global Key *)keys_out)[to[lane]] = key;
+  }
+  for (int word = 0; word < WORDS; word++) {
+    Word words[LANES];
+    global const Word *in = (global const Word *)values_in + (first + own) * WORDS + word;
+    EACH_LANE words[lane] = own + lane * WARP < size ? in[lane * WARP * WORDS] : 0;
     BARRIER;
-    uint in_tile = 0;
-    if (item < DIGITS) for (int other = 0; other < WARPS; other++) in_tile += ranks[other][item];
-    start = group_scan(in_tile, &all, room);
-    if (item < DIGITS) {
-      offsets[item] = next - start;
-      next += in_tile;
-      for (int other = 0; other < WARPS; other++) {
-        const uint in_warp = ranks[other][item];
-        ranks[other][item] = start;
-        start += in_warp;
-      }
-    }
+    EACH_LANE tile.words[rank[lane]] = words[lane];
     BARRIER;
-    EACH_LANE {
-      rank[lane] += ranks[warp][DIGIT(keys[lane])];
-      tile.keys[rank[lane]] = keys[lane];
-    }
-    BARRIER;
-    EACH_LANE {
-      const int slot = lane * GROUP + item;
-      const Key key = tile.keys[slot];
-      to[lane] = offsets[DIGIT(key)] + slot;
-      if (slot < size) ((global Key *)keys_out)[to[lane]] = key;
-    }
-    for (int word = 0; word < WORDS; word++) {
-      Word words[LANES];
-      global const Word *in = (global const Word *)values_in + (first + own) * WORDS + word;
-      EACH_LANE words[lane] = own + lane * WARP < size ? in[lane * WARP * WORDS] : 0;
-      BARRIER;
-      EACH_LANE tile.words[rank[lane]] = words[lane];
-      BARRIER;
-      EACH_LANE if (lane * GROUP + item < size)
-        ((global Word *)values_out)[(long)to[lane] * WORDS + word] = tile.words[lane * GROUP + item];
-    }
+    EACH_LANE if (lane * GROUP + item < size)
+      ((global Word *)values_out)[(long)to[lane] * WORDS + word] = tile.words[lane * GROUP + item];
   }
 }
 ]=]
@@ -168,6 +168,8 @@ function radix.new(device, key_type, key_size, value_size, place_type)
   local parts = { Key = UNSIGNED[key_size], Word = UNSIGNED[word_size] or "uchar", Place = place_type }
   parts.words, parts.infinity = value_size // math.max(word_size, 1), INFINITY[key_type] or 0
   local shape = work.new(device, "sort", math.max(key_size, word_size))
+  shape:fit_tile(device, math.max(key_size, word_size))
+  shape.most_steps = 1
   if shape.group < radix.DIGITS then
     shape.group, shape.most_steps = 1, math.max(MOST_WORDS // shape.lanes // math.max(parts.words, 1), 1)
   end

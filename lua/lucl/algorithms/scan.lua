@@ -53,7 +53,8 @@ local KIND = {
   takes_scalars = true,
   write = function(kernel, device)
     local operation, exclusive = kernel.call.variant:match "(%l+) (%d)"
-    local value_type, parts = kernel.value_type, nil
+    local value_type = kernel.value_type
+    local parts
     if operation == "sum" then
       kernel.stored = kernel.stored or core.builtin_sizes[value_type] < 4 and "int" or value_type
       parts = summing(value_type, kernel.stored)
@@ -61,7 +62,7 @@ local KIND = {
       kernel.stored = kernel.stored or kernel.data_type or value_type
       parts = comparing(value_type, operation)
     end
-    parts.name, parts.term, parts.hold, parts.exclusive = "scan", "VALUE(at)", "", exclusive
+    parts.name, parts.term, parts.prepare, parts.hold, parts.exclusive = "scan", "VALUE(at)", "", "", exclusive
     parts.waits = drivers.lets_groups_wait(device) and 1 or 0
     return prefixes.write(kernel, device, parts)
   end,
@@ -79,7 +80,7 @@ local function launch(q, kernel, name, arguments, out)
   elseif groups > 1 then
     totals = prefixes.totals(q, kernel, "scan", name, arguments)
   end
-  kernel:launch(q, "scan", name, arguments, out, #out, totals, call)
+  kernel:launch(q, "scan", name, arguments, out, totals, call)
 end
 
 ---@param q lucl.Queue

@@ -22,8 +22,9 @@ local KIND = {
       identity = "0",
       term = "CONDITION(at) != 0",
       hold = "if (terms[lane]) values[lane] = VALUE(at)",
-      -- Another queue, or the host through a zero-copy buffer, may have changed the inputs since they were counted.
-      emit = "if (terms[lane] && prefix < room_in_out) STORE(values[lane], prefix)",
+      prepare = "const Sum limit = ((global const Sum *)totals)[group]",
+      -- A CPU would mispredict a branch, so it also writes what is not kept. The next kept value replaces that.
+      emit = "if ((GROUP == 1 || terms[lane]) && prefix < limit) STORE(values[lane], prefix)",
       exclusive = 1,
       rounds = 0,
       waits = 0,
@@ -51,8 +52,9 @@ return function(q, text, condition, inputs, settings)
   local arguments <close> = operands.upload(q, kernel, inputs, settings.count)
   if arguments.count >= 1 << 32 then kernel = kernel_counting_in "ulong" end
 
-  local count, totals, groups = 0, nil, nil
+  local count, totals = 0, nil
   if arguments.count > 0 then
+    local groups
     totals, groups = prefixes.totals(q, kernel, "select_values", settings.name, arguments)
     count = work.read(q, totals, groups, 1)[1]
   end
@@ -60,7 +62,7 @@ return function(q, text, condition, inputs, settings)
     errors.raise("select: %d elements are kept, and `into` has room for %d", count, #into)
   end
   local out = results.target(q, into, kernel.stored, count, arguments)
-  if count > 0 then kernel:launch(q, "select_values", settings.name, arguments, out, count, totals, 0) end
+  if count > 0 then kernel:launch(q, "select_values", settings.name, arguments, out, totals, 0) end
   local result = results.deliver(q, out, into, kernel.operands.on_device)
   if into then return result, count end
   return result

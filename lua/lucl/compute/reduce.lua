@@ -22,10 +22,16 @@ local OPERATIONS = options.one_of { "sum", "min", "max", "argmin", "argmax" }
 local RULES = { into = "array buffer", count = operands.COUNT_RULE, name = "string" }
 
 -- A running total is a pair. On a CPU each lane has its own; on a GPU, where registers are scarce, they share one.
+-- Compilers for a CPU vectorise the additions only if they stay a loop.
 -- The groups' high parts go to the first half of `partials`, and their low parts to the second.
 local REDUCE = [[
 #define TOTALS (GROUP == 1 ? LANES : 1)
 #define EACH_TOTAL _Pragma("unroll") for (int lane = 0; lane < TOTALS; lane++)
+#if GROUP == 1
+#define EACH_TERM _Pragma("clang loop vectorize(enable) unroll(disable)") for (int lane = 0; lane < LANES; lane++)
+#else
+#define EACH_TERM EACH_LANE
+#endif
 #define MERGE_GROUP \
   local High highs[GROUP]; \
   local Low lows[GROUP]; \
@@ -34,7 +40,7 @@ local REDUCE = [[
       highs[item] = item_high; \
       lows[item] = item_low; \
     } \
-    barrier(CLK_LOCAL_MEM_FENCE); \
+    BARRIER; \
     if (item < others) MERGE(item_high, item_low, highs[item + others], lows[item + others]); \
   } \
   if (item > 0) return; \
@@ -50,7 +56,7 @@ KERNEL $name(global void *partials, PARAMETERS) {
   WHILE_LANES_FIT {
     Value values[LANES];
     EACH_LANE values[lane] = VALUE(at + lane * GROUP);
-    EACH_LANE ADD(high[lane % TOTALS], low[lane % TOTALS], values[lane], at + lane * GROUP);
+    EACH_TERM ADD(high[lane % TOTALS], low[lane % TOTALS], values[lane], at + lane * GROUP);
   }
   for (; at < end; at += GROUP) {
     const Value value = VALUE(at);
@@ -121,9 +127,14 @@ typedef Value High;
 typedef long Low;
 #define START(first) first
 #define BEATS(a, b) (!(b $beats= a) & (b == b))
-#define TAKE_IF(wins, high, low, value, at) do { const bool won = wins; high = won ? value : high; low = won ? at : low; } while (0)
+#define TAKE_IF(wins, high, low, value, at) do { \
+    const bool won = wins; \
+    high = won ? value : high; \
+    low = won ? at : low; \
+  } while (0)
 #define ADD(high, low, value, at) TAKE_IF(BEATS(value, high), high, low, value, at)
-#define MERGE(high, low, other, at) TAKE_IF(BEATS(other, high) | (!BEATS(high, other) & (at < low)), high, low, other, at)
+#define MERGE(high, low, other, at) \
+  TAKE_IF(BEATS(other, high) | (!BEATS(high, other) & (at < low)), high, low, other, at)
 #define FINISH(high, low)
 #define RESULT(high, low) (low + 1)
 ]]

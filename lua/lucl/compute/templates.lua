@@ -1,4 +1,4 @@
--- The OpenCL C around a user's expression: the functions that give its value, and the macros that kernels are written in.
+-- The OpenCL C around a user's expression: the functions that give its value, and the macros for kernels.
 --
 -- A work-group takes `span` consecutive elements. Each item reads LANES of them at a time, GROUP apart: on a GPU that
 -- keeps many coalesced loads in flight, and on a CPU, where GROUP is 1, the lanes become a vector register.
@@ -103,12 +103,18 @@ typedef lucl_expression_t Value;
 #define CONDITION(at) lucl_condition($loads at, zero)
 ]]
 
+-- A group of one item needs no barrier, and with one PoCL 7 gives a wrong scan.
 local MACROS = [[
 #define LUCL_GROUP %d
 #define LUCL_LANES %d
 #define GROUP LUCL_GROUP
 #define LANES LUCL_LANES
 #define TILE (GROUP * LANES)
+#if GROUP == 1
+#define BARRIER
+#else
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#endif
 #define EACH_LANE _Pragma("unroll") for (int lane = 0; lane < LANES; lane++)
 #define WHILE_LANES_FIT for (; at + (LANES - 1) * GROUP < end; at += TILE)
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void

@@ -1,7 +1,7 @@
 -- `cl.whole`: an input that an expression indexes, and the error for an index out of range.
 --
--- Such an index reads as 0, and the kernel notes it in a record on the device. A read of the record follows each launch,
--- and that read's handler raises. So no call blocks for the check, and yet no wait returns a wrong result.
+-- Such an index reads as 0, and the kernel notes it in a record on the device. A read of that follows each launch,
+-- and the read's handler raises. So no call blocks for the check, and yet no wait returns a wrong result.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local observer = require "lucl.measure.observer"

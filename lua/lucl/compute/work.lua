@@ -26,11 +26,11 @@ work.GEOMETRY = {
   },
   gpu = {
     compute = { group = 256, lanes = 4, groups_per_unit = math.huge },
-    reduce = { group = 512, lanes = 32, groups_per_unit = 16 },
-    allclose = { group = 512, lanes = 16, groups_per_unit = 16 },
-    scan = { group = 256, lanes = 23, groups_per_unit = 16 },
-    select = { group = 256, lanes = 15, groups_per_unit = 16 },
-    sort = { group = 256, lanes = 16, groups_per_unit = 32 },
+    reduce = { group = 256, lanes = 32, groups_per_unit = 4 },
+    allclose = { group = 512, lanes = 8, groups_per_unit = 8 },
+    scan = { group = 256, lanes = 31, groups_per_unit = 16 },
+    select = { group = 256, lanes = 23, groups_per_unit = 32 },
+    sort = { group = 512, lanes = 16, groups_per_unit = math.huge },
     histogram = { group = 512, lanes = 8, groups_per_unit = 8 },
   },
 }
@@ -69,6 +69,15 @@ function work.new(device, role, size)
     most_steps = group == 1 and MOST_TERMS or MOST_TERMS // lanes,
     kernels = {},
   }, Work)
+end
+
+---Takes fewer lanes until a tile leaves a third of local memory free.
+---@param device lucl.Device
+---@param size integer the bytes of an element of the tile
+function Work:fit_tile(device, size)
+  while self.lanes > 1 and 3 * self.group * self.lanes * size > 2 * device.local_mem_size do
+    self.lanes = self.lanes // 2 | self.lanes & 1
+  end
 end
 
 ---How elements are dealt to work-groups. It depends on the device and the count alone, so that sums repeat.

@@ -10,12 +10,13 @@ local Queue = {}
 ---@return lucl.Elements
 function Queue:compute(expression, inputs, options) end
 
----The sum, least or greatest value of an expression, or of one array or buffer. For vectors, a list by component.
+---The sum, least or greatest value of an expression, or of one array or buffer, or the first index of that value. For
+---vectors, a list by component.
 ---@param operation lucl.Reduction
 ---@param expression string|lucl.Elements
----@param inputs lucl.Inputs?
----@param options { count: integer? }?
----@return number|number[]
+---@param inputs lucl.Inputs|lucl.ReduceOptions|nil the options, after an array or a buffer
+---@param options lucl.ReduceOptions?
+---@return any
 function Queue:reduce(operation, expression, inputs, options) end
 
 ---As `cl.allclose`, on the device.
@@ -25,6 +26,45 @@ function Queue:reduce(operation, expression, inputs, options) end
 ---@return boolean close
 ---@return string? difference
 function Queue:allclose(got, wanted, options) end
+
+---The running sum, least or greatest value of an array or a buffer, or of an expression.
+---@param operation "sum"|"min"|"max"
+---@param expression string|lucl.Elements
+---@param inputs lucl.Inputs|lucl.ScanOptions|nil the options, after an array or a buffer
+---@param options lucl.ScanOptions?
+---@return lucl.Elements
+function Queue:scan(operation, expression, inputs, options) end
+
+---A stable sort.
+---@param keys lucl.Elements
+---@param options lucl.SortOptions?
+---@return lucl.Elements sorted
+---@return lucl.Elements? moved the values, in the keys' new order
+function Queue:sort(keys, options) end
+
+---An expression's values where a condition holds, in order.
+---@param expression string
+---@param condition string
+---@param inputs lucl.Inputs?
+---@param options lucl.ComputeOptions?
+---@return lucl.Elements
+---@return integer? count with `into`: how many of its elements were written
+function Queue:select(expression, condition, inputs, options) end
+
+---How many values of an array or a buffer, or of an expression, lie in each of some equal bins.
+---@param expression string|lucl.Elements
+---@param inputs lucl.Inputs|lucl.HistogramOptions|nil the options, after an array or a buffer
+---@param options lucl.HistogramOptions?
+---@return lucl.Elements
+function Queue:histogram(expression, inputs, options) end
+
+---@class lucl
+local cl = {}
+
+---An input that an expression indexes, from 0. Each index is checked.
+---@param elements lucl.Elements
+---@return lucl.Whole
+function cl.whole(elements) end
 
 ---@class lucl.core
 local core = {}
