@@ -100,6 +100,9 @@ function options.mismatch(value, rule)
   return table.concat(wanted, " or ")
 end
 
+---@type table<table, string[]> The sorted keys of each table of rules, which must not change.
+local keys_of = setmetatable({}, { __mode = "k" })
+
 ---Raises on an unknown key, suggesting the nearest, and on a value that breaks its rule. Any key may be absent, and
 ---nil counts as an empty table.
 ---@param given table?
@@ -112,7 +115,8 @@ function options.check(given, rules, what, label)
     core.check_options(given, rules, what)
     return given or {}
   end
-  local keys = tables.sorted_keys(rules)
+  local keys = keys_of[rules] or tables.sorted_keys(rules)
+  keys_of[rules] = keys
   core.check_options(given, keys, what)
   given = given or {}
   for _, key in ipairs(keys) do

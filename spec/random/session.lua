@@ -30,6 +30,7 @@ set_of("queue.release kernel.release event.release cl.queue cl.user_event device
 set_of("cl.context cl.replay cl.tuned device.partition program.kernels queue.diagnostics", 5, WEIGHTS)
 set_of("queue.bench queue.compare", 5, WEIGHTS)
 set_of("cl.help cl.results device.sensors queue.compute queue.reduce queue.allclose", 10, WEIGHTS)
+set_of("queue.scan queue.sort queue.select queue.histogram", 5, WEIGHTS)
 set_of(
   [[queue.build queue.build_file queue.compile queue.compile_file queue.link queue.load_binary program.binary
   program.driver_binary program.release context.release queue.peak kernel.inspect

@@ -22,6 +22,8 @@
   /* A work-group that has started runs on while others spin, and sees their volatile stores, each of 64 bits whole.
      OpenCL promises neither, so only here may a group wait for an earlier one. */ \
   X(lets_groups_wait, nvidia) \
+  /* It ends a work-item's loops after 65,535 turns in all, and says nothing. */ \
+  X(limits_loop_turns, llvmpipe) \
   /* ---- Programs ---- */ \
   /* It compiles a kernel again at the first launch with each local size. */ \
   X(compiles_at_launch, pocl) \
