@@ -6,7 +6,7 @@ local tables = require "lucl.tables"
 local builtins = {}
 
 local IS_FLOAT = tables.set { "half", "float", "double" }
-local COSTLY = 8 -- how many plain operators a division or a function weighs
+local COSTLY = 32 -- how many plain operators a division or a function weighs
 
 ---FLOPs for each component, and what to add for the whole vector. The prefixes fast_, half_ and native_ change nothing.
 ---Functions that compare, select, round or convert have none.
