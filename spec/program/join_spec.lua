@@ -7,6 +7,9 @@ local HEADER = [[
 #define SHARED_H
 typedef struct { int a, b; } Pair; /* in both parts */
 enum Sign { MINUS = -1, PLUS = 1 };
+#define BOX(name) typedef struct { int inside; } name;
+int unused(void);
+BOX(Box) int also_unused(void);
 static inline int scaled(int x) { return x * GAIN; }
 int outer(Pair pair, enum Sign sign);
 #endif

@@ -21,6 +21,9 @@ local RESETS = {
 ---@field names table<string, boolean> each that it declares, and whether other parts cannot see it
 ---@field renamed table<string, string>
 ---@field repeated table<string, true> the types that an earlier part has defined in the same words
+---@field macros table<string, true>
+---@field bare string its text with spaces for comments and directives, and zeros for literals
+---@field places table<string, lucl.TopLevel[]> in that, by a type's name
 ---@field code string what it adds to the joined source, preprocessed and without spaces
 
 ---@param why string
@@ -36,11 +39,36 @@ local function code_of(queue, source)
   return code or refuse(why --[[@as string]]) or ""
 end
 
+---Finds where a part's own text defines its types, and which macros it defines or undefines.
+---@param part lucl.join.Part
+local function read_text(part)
+  local found, blanked = directives.read(part.source.text)
+  local pieces, copied = {}, 0
+  for _, directive in ipairs(found) do
+    local first, last = directive.first, directive.last
+    if directive.name == "define" or directive.name == "undef" then
+      part.macros[directive.rest:match "^[%w_]*"] = true
+    end
+    table.insert(pieces, blanked:sub(copied + 1, first - 1) .. (" "):rep(last - first + 1))
+    copied = last
+  end
+  part.bare = (table.concat(pieces) .. blanked:sub(copied + 1)):gsub("\\.", "00"):gsub("'[^'\n]'", "000")
+  part.bare = part.bare:gsub('"[^"\n]*"', function(literal)
+    return ("0"):rep(#literal)
+  end)
+  for _, declaration in ipairs(outline.read(part.bare) or {}) do
+    local name = declaration.kind == "type" and declaration.names[1]
+    if name then part.places[name] = { declaration, table.unpack(part.places[name] or {}) } end
+  end
+end
+
 ---@param queue lucl.Queue
 ---@param source lucl.layer.Source
 ---@return lucl.join.Part
 local function read_part(queue, source)
   local part = { source = source, flags = flags.read(nil, source.options), names = {}, renamed = {}, repeated = {} }
+  part.macros, part.places = {}, {}
+  read_text(part)
   part.declarations = outline.read(code_of(queue, source)) or refuse "the brackets of one do not balance"
   for _, found in ipairs(part.declarations) do
     local words = tables.set(index.words(found.flat))
@@ -67,7 +95,7 @@ end
 local function separate(parts, number, types)
   local part, pieces, own_types = parts[number], {}, {}
   for _, found in ipairs(part.declarations) do
-    local is_repeat = found.kind == "type" and types[with_new_names(part, found.text)]
+    local is_repeat = found.kind == "type" and part.places[found.names[1]] and types[with_new_names(part, found.text)]
     for _, name in ipairs(found.names) do
       part.repeated[name] = is_repeat or part.repeated[name]
       for i, other in ipairs(part.names[name] and not part.repeated[name] and parts or {}) do
@@ -86,41 +114,25 @@ end
 
 ---A part's text without the types that it repeats. Directives and the numbers of lines stay.
 ---@param part lucl.join.Part
----@return string text
----@return table<string, true> macros those that it defines or undefines
+---@return string
 local function without_repeats(part)
-  local text, macros = part.source.text, {}
-  local found, blanked = directives.read(text)
-  local pieces, copied = {}, 0
-  for _, directive in ipairs(found) do
-    if directive.name == "define" or directive.name == "undef" then macros[directive.rest:match "^[%w_]*"] = true end
-    table.insert(
-      pieces,
-      blanked:sub(copied + 1, directive.first - 1) .. (" "):rep(directive.last - directive.first + 1)
-    )
-    copied = directive.last
-  end
-  local code = table.concat(pieces) .. blanked:sub(copied + 1)
-  code = code:gsub("\\.", "  "):gsub("'[^'\n]'", "'0'"):gsub('"[^"\n]*"', function(literal)
-    return ("0"):rep(#literal)
-  end)
-  for _, declaration in ipairs(next(part.repeated) and outline.read(code) or {}) do
-    if declaration.kind == "type" and part.repeated[declaration.names[1]] then
-      local first = declaration.first
-      local rest = text:sub(first, declaration.last):gsub("()[^\n]", function(at)
-        return code:byte(first + at - 1) > 32 and " "
+  local text = part.source.text
+  for name in pairs(part.repeated) do
+    for _, place in ipairs(part.places[name] or {}) do
+      local rest = text:sub(place.first, place.last):gsub("()[^\n]", function(at)
+        return part.bare:byte(place.first + at - 1) > 32 and " "
       end)
-      text = text:sub(1, first - 1) .. rest .. text:sub(declaration.last + 1)
+      text = text:sub(1, place.first - 1) .. rest .. text:sub(place.last + 1)
     end
   end
-  return text, macros
+  return text
 end
 
 ---@param part lucl.join.Part
 ---@param has_own_defines boolean
 ---@return string
 local function enclose(part, has_own_defines)
-  local text, macros = without_repeats(part)
+  local text, macros = without_repeats(part), part.macros
   local before, after = {}, {}
   for _, define in ipairs(has_own_defines and part.flags.defines or {}) do
     macros[define.name] = true
