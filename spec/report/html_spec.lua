@@ -117,9 +117,21 @@ describe("#browser #driverless the HTML report", function()
     assert.same({ { 1, 2 }, { 1, 2 } }, places)
   end)
 
+  it("sets time against any measure, and hides those that its table has no room for", function()
+    open(samples.errors())
+    assert.same({ 1e-3, 2e-3, 4e-3 }, page "drawn('front', 0, 'x')")
+    page "enter('#front-measure', 'psnr')"
+    assert.same({ 10 }, page "drawn('front', 0, 'y')")
+    page "enter('#front-better', 'more')"
+    assert.same({ 10, 20, 30, 40 }, page "drawn('front', 0, 'y')")
+    expect.lacks(page "lines('table')[0]", "relative_error")
+    page "find('#every-measure').click()"
+    expect.holds(page "lines('table')[0]", "relative_error")
+  end)
+
   it("marks the configurations that no other beats on both time and energy", function()
     open(samples.energies())
-    assert.same({ { 1e-3, 2e-3, 4e-3 }, { 0.5, 0.3, 0.2 } }, page "['x', 'y'].map((axis) => drawn('energy', 0, axis))")
+    assert.same({ { 1e-3, 2e-3, 4e-3 }, { 0.5, 0.3, 0.2 } }, page "['x', 'y'].map((axis) => drawn('front', 0, axis))")
     assert.equal("200 mJ", page "find('.card b').textContent")
     expect.holds(page "lines('origin').join()", "Conditions|clock 1.50 to 1.90 GHz")
   end)
@@ -197,7 +209,7 @@ describe("#browser #driverless the HTML report", function()
     for expected, sweep in pairs {
       ["origin"] = results.new { rows = {} },
       ["table failures origin"] = results.new { rows = { { params = { A = 1 }, status = "crash" } } },
-      ["ranking progress effects table origin"] = results.new { rows = scored, objective = lowest },
+      ["ranking progress front effects table origin"] = results.new { rows = scored, objective = lowest },
       ["winners scaling table origin"] = results.new {
         rows = sized,
         axes = { "n" },

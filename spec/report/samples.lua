@@ -56,6 +56,16 @@ function samples.gemm(slow)
   }
 end
 
+-- A=1, 2 and 4 are unbeaten on both time and error.
+function samples.errors()
+  local rows = {}
+  for a, ulps in ipairs { 8192, 2, 16, 0 } do
+    local off = { absolute = ulps * 2 ^ -23, relative = ulps * 2 ^ -23, ulps = ulps }
+    rows[a] = samples.row({ A = a }, a * 1e-3, { error = off, metrics = { psnr = 10 * a } })
+  end
+  return results.new { rows = rows }
+end
+
 -- A=1, 2 and 4 are unbeaten on both time and energy, and A=3 ran beside other work.
 function samples.energies()
   local rows = {}

@@ -8,11 +8,14 @@ describe("the look at an output on the device", function()
   local function verdicts(got, wanted, tolerances)
     local q = support.queue()
     local expected = { array = wanted, scales = core.scales(wanted) }
-    return DeviceCheck.new(q):surely_matches(q:buffer(got), expected, tolerances),
-      (core.matches(got, wanted, tolerances, expected.scales))
+    local sure, found = DeviceCheck.new(q):surely_matches(q:buffer(got), expected, tolerances)
+    for kind, size in pairs(sure and core.largest_error(got, wanted) or {}) do
+      assert.near(size, found[kind], 1e-6 * size + 1e-37)
+    end
+    return sure, (core.matches(got, wanted, tolerances, expected.scales))
   end
 
-  it("passes nothing that the host would fail, and nearly all that it would pass", function()
+  it("passes nothing that the host would fail, and nearly all that it would pass, with the same error", function()
     local random = require("lucl.random").new(3)
     local SPECIAL = { 0, -0.0, math.huge, -math.huge, 0 / 0, 3.4e38, -3.4e38, 1e-45, 1e-38 }
     local TOLERANCES = { {}, { rtol = 1e-3 }, { atol = 1e-3 }, { rtol = 0, atol = 0 }, { rtol = 1e300, atol = 1e300 } }

@@ -20,7 +20,7 @@ local TRACE_POINTS = 1000
 local function compact(value)
   if value == nil then return false end
   if type(value) ~= "number" then return text.printable(value) end
-  if math.type(value) == "integer" then return value end
+  if math.tointeger(value) then return value end
   return value - value == 0 and tonumber(("%.7g"):format(value))
 end
 

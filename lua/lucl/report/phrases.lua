@@ -31,7 +31,7 @@ function phrases.quantity(measure, value)
   local unit = phrases.UNITS[measure]
   if unit == "s" then return text.seconds(value) end
   if unit == "B" then return text.bytes(value) end
-  if measure == "ulps" and value < 1e9 then return text.count(value) end
+  if measure == "ulps" and value < 1e9 and value % 1 == 0 then return text.count(value) end
   if unit == "J" then return (text.seconds(value):gsub("s$", "J")) end
   return unit and text.rate(value, unit) or phrases.number(value)
 end

@@ -35,8 +35,8 @@ function front(group) {
     return low < high;
   };
   const measures = numericMeasures.filter((measure) => measure !== TIME && differs(measure));
-  if (!TIME || data.benches || !measures.length) return null;
   const first = measures.find(({ name }) => name === data.traded) ?? measures.find(({ unit }) => !/s$/.test(unit));
+  if (!TIME || data.benches || !first) return null; // other times and rates only repeat the time
   const choices = [
     ["measure", "against", measures, first],
     ["better", "better is", DIRECTIONS],

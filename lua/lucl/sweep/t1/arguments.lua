@@ -73,7 +73,7 @@ local function bounding_sums(summed, threshold)
   return function(_, outputs)
     for position, wanted in pairs(summed) do
       local scalar, sum = wanted.type:match "%a+", 0
-      local got, expected = outputs[position]:view(scalar), wanted:view(scalar)
+      local got, expected = cl.frombytes(scalar, outputs[position]:bytes()), cl.frombytes(scalar, wanted:bytes())
       for i = 1, #got do
         sum = sum + math.abs(got[i] - expected[i])
       end
