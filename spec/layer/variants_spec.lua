@@ -139,6 +139,10 @@ describe("a variant", function()
     plays("shared_memory", 1, 3)
   end)
 
+  it("counts a buffer as overlapping one that is made on its mapped pointer #slow", function()
+    plays("mapped", 1, 1)
+  end)
+
   it("counts an image as overlapping its buffer #slow", function()
     local source = "kernel void add(global int *out, read_only image1d_buffer_t in, int step) {"
       .. "  out[0] += step + read_imagei(in, 1).x; }"

@@ -83,4 +83,5 @@ void hook_launches(cl_icd_dispatch *table) {
   if (settings.limit) hook_memory(table);
   if (settings.limit || has_variants) hook_callbacks(table);
   if (has_variants) hook_stand_ins(table);
+  if (has_variants) hook_maps(table);
 }

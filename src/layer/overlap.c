@@ -1,13 +1,17 @@
 /* Whether a launch's arguments may reach the same bytes. */
 #include "variants.h"
 
-#define REMEMBERED 128 /* extents, for each thread */
+#define REMEMBERED 64 /* extents, for each thread */
 
 /* A range of offsets in the object that holds the bytes, or with no `root`, of the host's addresses. */
 typedef struct {
   cl_mem root;
   uintptr_t start, end;
+  uintptr_t mapped_at; /* the host's address of the root's first byte, when it was last mapped; or 0 */
 } extent;
+
+static cl_icd_dispatch earlier;
+static map mappings; /* each root's `mapped_at` */
 
 /* An image takes all of the buffer or image that it is made from. Its pitch in the host's memory need not be the one
    that the driver reports, so an image there has no known end. */
@@ -22,24 +26,51 @@ static extent ask_driver(cl_mem handle) {
   driver.clGetMemObjectInfo(handle, CL_MEM_HOST_PTR, sizeof host, &host, NULL);
   bool has_size =
       type == CL_MEM_OBJECT_BUFFER && !driver.clGetMemObjectInfo(handle, CL_MEM_SIZE, sizeof size, &size, NULL);
-  extent whole = parent ? ask_driver(parent) : (extent){host ? NULL : handle, (uintptr_t)host, UINTPTR_MAX};
-  return has_size ? (extent){whole.root, whole.start + offset, whole.start + offset + size} : whole;
+  const _Atomic uintptr_t *mapping = map_get(&mappings, (uintptr_t)handle);
+  extent whole = {host ? NULL : handle, (uintptr_t)host, UINTPTR_MAX, mapping ? *mapping : 0};
+  if (parent) whole = ask_driver(parent);
+  return has_size ? (extent){whole.root, whole.start + offset, whole.start + offset + size, whole.mapped_at} : whole;
+}
+
+/* On a CPU a mapped pointer is the buffer's own memory, and a program may make another buffer on it. */
+static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags, size_t offset,
+                        size_t size, cl_uint count, const cl_event *after, cl_event *event, cl_int *status) {
+  void *pointer =
+      PASS_ON(earlier, clEnqueueMapBuffer)(queue, buffer, blocks, flags, offset, size, count, after, event, status);
+  extent found = pointer ? ask_driver(buffer) : (extent){0};
+  _Atomic uintptr_t *mapping = map_record(&mappings, (uintptr_t)found.root, sizeof *mapping);
+  uintptr_t address = (uintptr_t)pointer - offset - found.start;
+  if (mapping && atomic_exchange(mapping, address) != address) memory_changes++;
+  return pointer;
+}
+
+void hook_maps(cl_icd_dispatch *table) {
+  earlier = *table;
+  table->clEnqueueMapBuffer = map_buffer;
+}
+
+/* A GPU's driver maps different buffers at one address in turn, so mappings count only against the host's memory. */
+static bool intersect(const extent *a, const extent *b) {
+  if (a->root == b->root) return a->start < b->end && b->start < a->end;
+  const extent *host = a->root ? b : a, *other = a->root ? a : b;
+  if (host->root || !other->mapped_at || host->end <= other->mapped_at + other->start) return false;
+  return host->start < other->mapped_at || host->start - other->mapped_at < other->end;
 }
 
 /* A pointer into shared virtual memory may lead to any of the host's. */
 static extent extent_of(const argument *given) {
   static _Thread_local struct {
     cl_mem handle;
-    uint64_t releases;
+    uint64_t changes;
     extent found;
   } remembered[REMEMBERED];
   cl_mem handle = pointer_in(given);
   if (!handle) return (extent){0};
   if (given->kind == SHARED) return (extent){.end = UINTPTR_MAX};
-  uint64_t releases = release_count;
+  uint64_t changes = memory_changes;
   __auto_type slot = &remembered[((uintptr_t)handle * 0x9e3779b97f4a7c15U >> 32) % REMEMBERED];
-  if (slot->handle != handle || slot->releases != releases)
-    *slot = (__typeof__(*slot)){handle, releases, ask_driver(handle)};
+  if (slot->handle != handle || slot->changes != changes)
+    *slot = (__typeof__(*slot)){handle, changes, ask_driver(handle)};
   return slot->found;
 }
 
@@ -47,10 +78,9 @@ size_t find_overlap(const argument_list *list, const size_t *positions, size_t c
   extent extents[count + 1];
   for (size_t i = 0; i < count; i++) {
     if (positions[i] >= list->count) return positions[i] + 1;
-    extent own = extents[i] = extent_of(&list->items[positions[i]]);
+    extents[i] = extent_of(&list->items[positions[i]]);
     for (size_t j = 0; j < i && j < apart_count; j++)
-      if (own.root == extents[j].root && own.start < extents[j].end && extents[j].start < own.end)
-        return positions[j] + 1;
+      if (intersect(&extents[i], &extents[j])) return positions[j] + 1;
   }
   return 0;
 }

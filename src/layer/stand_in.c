@@ -12,7 +12,7 @@ struct stand_in {
   cl_int status;
   _Atomic bool is_lent;
   argument_list arguments;   /* as the driver has them */
-  uint64_t releases;         /* release_count when they were set */
+  uint64_t changes;          /* memory_changes when they were set */
   _Atomic cl_uint *in_count; /* the context's hidden references, if `program` is one of them */
   stand_in *next;
 };
@@ -24,7 +24,7 @@ typedef struct {
   stand_in *_Atomic first;
 } holder;
 
-_Atomic uint64_t release_count;
+_Atomic uint64_t memory_changes;
 
 static cl_icd_dispatch earlier;
 static map holders, hidden_references;
@@ -103,19 +103,19 @@ stand_in *borrow_stand_in(cl_program own, cl_device_id device, const recipe *fro
 void return_stand_in(stand_in *self) { atomic_store_explicit(&self->is_lent, false, memory_order_release); }
 
 cl_kernel prepare_stand_in(stand_in *self, const argument *arguments, size_t count, cl_int *status) {
-  uint64_t releases = release_count;
+  uint64_t changes = memory_changes;
   *status = count == self->arguments.count ? CL_SUCCESS : CL_INVALID_KERNEL_ARGS;
   for (cl_uint i = 0; i < count && *status == CL_SUCCESS; i++) {
     const argument *given = &arguments[i];
     argument *last = &self->arguments.items[i];
-    bool may_be_new_object = releases != self->releases && given->size == sizeof(void *);
+    bool may_be_new_object = changes != self->changes && given->size == sizeof(void *);
     if (is_same_argument(given, last) && !may_be_new_object) continue;
     *status = given->kind == SHARED ? driver.clSetKernelArgSVMPointer(self->kernel, i, pointer_in(given))
                                     : driver.clSetKernelArg(self->kernel, i, given->size, given->bytes);
     copy_argument(last, *status == CL_SUCCESS ? *given : (argument){.kind = UNSET});
   }
   if (*status != CL_SUCCESS) return NULL;
-  self->releases = releases;
+  self->changes = changes;
   return self->kernel;
 }
 
@@ -164,12 +164,12 @@ static cl_int release_kernel(cl_kernel kernel) {
 }
 
 static cl_int release_memory(cl_mem memory) {
-  release_count++;
+  memory_changes++;
   return PASS_ON(earlier, clReleaseMemObject)(memory);
 }
 
 static cl_int release_sampler(cl_sampler sampler) {
-  release_count++;
+  memory_changes++;
   return PASS_ON(earlier, clReleaseSampler)(sampler);
 }
 

@@ -36,8 +36,9 @@ enum { WAS_IN_CALLBACK = 1, HAS_GLOBAL_VARIABLES };
 
 typedef struct stand_in stand_in;
 
-/* Counts the program's releases of memory objects and samplers. A handle names the same object while this stays. */
-extern _Atomic uint64_t release_count;
+/* Counts the program's releases of memory objects and samplers, and its new mappings. While it stays the same, a handle
+   names the same object at the same place. */
+extern _Atomic uint64_t memory_changes;
 
 /* The kernel `name` of a recipe, for the caller alone until it is returned. It lasts as long as the program holds `own`
    or one of its kernels. NULL with `status` set; a build that failed is not tried again. */
@@ -55,6 +56,7 @@ void hook_stand_ins(cl_icd_dispatch *table);
 /* `positions` are those of images and of pointers to global or constant memory. Returns the position, from 1, of one
    of the first `apart_count` that may share bytes with any other; or 0. */
 size_t find_overlap(const argument_list *list, const size_t *positions, size_t count, size_t apart_count);
+void hook_maps(cl_icd_dispatch *table);
 
 /* variants.c */
 
