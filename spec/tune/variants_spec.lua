@@ -46,11 +46,11 @@ describe("variants of a kernel", function()
     #ifndef NEVER
                     const int step,
     #endif
-                    int2 both, GLOBAL const int *x) {
+                    int2 size, GLOBAL const int *x) {
     #endif
-      both.x += __LINE__;
+      size.x += __LINE__;
       for (int i = 0; i < step; i++)
-        for (int j = 0; j < 3; j++) length[get_global_id(0)] += x[j] * both.x + both.y;
+        for (int j = 0; j < 3; j++) length[get_global_id(0)] += x[j] * size.x + size.y;
     }
     kernel void later(global float *y) { y[0] = step(y[1], y[2]); }]]
   local q, program

@@ -95,21 +95,18 @@ function group_sizes.neighbours(size)
   return found
 end
 
----The size nearest to a wanted one that the device allows. It divides the range, unless that may be padded and padding
----is likely to be better: a GPU wants whole warps, and a CPU wants no test of the index.
+---The size nearest to a wanted one that the device allows.
 ---@param wanted integer[]
 ---@param global_size integer[]
 ---@param device lucl.Device
----@param may_pad boolean
+---@param multiples integer[]? For each axis, a number that the size must divide
 ---@return integer[]
-function group_sizes.fit(wanted, global_size, device, may_pad)
+function group_sizes.fit(wanted, global_size, device, multiples)
   local size, room = {}, device.max_work_group_size
   for axis, count in ipairs(global_size) do
     local most = math.min(room, device.max_work_item_sizes[axis])
     local aim = math.max(math.min(wanted[axis], most, count), 1)
-    size[axis] = nearest_divisors(count, { aim }, most)[1]
-    local is_near = device.type == "cpu" and size[axis] * 1.5 > aim and size[axis] < aim * 1.5
-    if may_pad and not is_near then size[axis] = aim end
+    size[axis] = multiples and nearest_divisors(multiples[axis], { aim }, most)[1] or aim
     room = room // size[axis]
   end
   return size

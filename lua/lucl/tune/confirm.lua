@@ -98,7 +98,7 @@ return function(start, entries, pairs_of_runs, say)
   end
   local kept = {}
   for i, entry in ipairs(entries) do
-    local measured = finals.gain(before.by_entry[i], after.by_entry[i])
+    local measured = finals.gain(before.by_entry[i], after.by_entry[i], true)
     if measured.after > 0 and finals.is_real(measured) then
       table.insert(kept, tables.copy(entry, { gain = measured.gain }))
     else
@@ -108,8 +108,12 @@ return function(start, entries, pairs_of_runs, say)
   end
   if kept[1] then
     local which = #kept < #entries and ", with those variants too" or ""
-    say("In the whole program%s, kernels went from %s.", which, report.gain(finals.gain(before.kernels, after.kernels)))
-    say("Its wall time went from %s.", report.gain(finals.gain(before.wall, after.wall)))
+    say(
+      "In the whole program%s, kernels went from %s.",
+      which,
+      report.gain(finals.gain(before.kernels, after.kernels, true))
+    )
+    say("Its wall time went from %s.", report.gain(finals.gain(before.wall, after.wall, true)))
   end
   return kept
 end

@@ -125,15 +125,15 @@ local function around_parameters(launch, choice)
   for _, position in ipairs(choice.restrict or {}) do
     local name = launch.parameters[position].name
     -- The name is declared anew in the body, since PoCL's own macros rename some words there, such as `step`.
-    rename(name, "__restrict lucl_" .. name)
-    table.insert(statements, ("__typeof__(&*lucl_%s) %s = lucl_%s;"):format(name, name, name))
+    rename(name, "__restrict lucl_given_" .. name)
+    table.insert(statements, ("__typeof__(&*lucl_given_%s) %s = lucl_given_%s;"):format(name, name, name))
   end
   for _, position in ipairs(choice.constants or {}) do
     local name = launch.parameters[position].name
-    rename(name, "lucl_" .. name)
+    rename(name, "lucl_given_" .. name)
     table.insert(
       statements,
-      ("__typeof__(lucl_%s) %s = %s;"):format(name, name, initializer(launch.args[position].value))
+      ("__typeof__(lucl_given_%s) %s = %s;"):format(name, name, initializer(launch.args[position].value))
     )
   end
   for d = 0, choice.padded and #choice.size - 1 or -1 do

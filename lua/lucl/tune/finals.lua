@@ -2,6 +2,7 @@
 -- verified on every sample. Behind the winner stand variants that assume less, for other scalars and other ranges.
 local Kernel = require "lucl.tune.kernel"
 local Search = require "lucl.tune.search"
+local Trials = require "lucl.tune.trials"
 local core = require "lucl.core"
 local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
@@ -22,19 +23,26 @@ local MOST_CONSTANTS = 8 -- that are tried one by one
 ---@field gain number
 ---@field gain_ci lucl.Interval
 
----@class lucl.tune.Outcome: lucl.tune.Gain Of a launch on average, over all samples
+---@class lucl.tune.Outcome: lucl.tune.Gain Of the winner, on the searched launch
 ---@field rows lucl.tune.Row[] The winner first
 ---@field gains table<string|lucl.tune.Row, lucl.tune.Gain> Of each row and each change, on the searched launch
----@field error {absolute: number, relative: number, ulps: number}?
+---@field error lucl.tune.Error?
+---@field overall number The gain over all samples, each weighted by the launches that it stands for
 ---@field verified integer Launches
 
 ---@param before number[]
 ---@param after number[] Paired with those
+---@param confirms boolean? The gain has been shown once, so 95% confidence will do in place of 99%
 ---@return lucl.tune.Gain
-function finals.gain(before, after)
-  local from, to = statistics.median(before), statistics.median(after)
-  local gain, ci = from / math.max(to, 1e-9), select(2, statistics.ratio(before, after)) or { 0, math.huge }
-  return { before = from, after = to, gain = gain, gain_ci = { math.min(ci[1], gain), math.max(ci[2], gain) } }
+function finals.gain(before, after, confirms)
+  local from, to, ratios = statistics.median(before), statistics.median(after), {}
+  for i, time in ipairs(confirms and before or {}) do
+    ratios[i] = time / math.max(after[i], 1e-9)
+  end
+  local ci = confirms and select(2, statistics.interval(ratios)) or select(2, statistics.ratio(before, after))
+  local gain = from / math.max(to, 1e-9)
+  local low, high = table.unpack(ci or { 0, math.huge })
+  return { before = from, after = to, gain = gain, gain_ci = { math.min(low, gain), math.max(high, gain) } }
 end
 
 ---@param measured lucl.tune.Gain
@@ -159,7 +167,7 @@ end
 ---@param search lucl.tune.Search
 ---@param rows lucl.tune.Row[]
 ---@param sample lucl.tune.Sample
----@return table<lucl.tune.Row, lucl.tune.Result>? results None if it cannot be run in a worker
+---@return table<lucl.tune.Row, lucl.tune.Result> results Empty if it cannot be run in a worker
 local function verify(search, rows, sample)
   local launch, entry = sample.load(), search.kernel.entry
   local entrants, candidates, results = { search.own }, { Kernel.candidate(entry, nil, launch) }, {}
@@ -170,7 +178,7 @@ local function verify(search, rows, sample)
   end
   if launch.has_parts then
     if entrants[2] then error("at another launch, two of its arguments are different parts of the same memory", 0) end
-    return nil
+    return {}
   end
   local data <close> = search.trials:hold(launch, true)
   local items, searched = Kernel.items(launch.range.global_size), Kernel.items(search.kernel.launch.range.global_size)
@@ -195,32 +203,22 @@ end
 function finals.run(search)
   local outcome, first = decide(search)
   if not outcome then return nil end
-  local before, after, launches = { 0, 0, 0 }, { 0, 0, 0 }, 0
-  outcome.verified = 0
+  local before, after, verified = 0, 0, 0
   for i, sample in ipairs(search.kernel.samples) do
-    local results = i == 1 and first or verify(search, outcome.rows, sample)
-    local own = results and results[search.own]
-    local used
-    for _, row in ipairs(results and outcome.rows or {}) do
+    local results, used = i == 1 and first or verify(search, outcome.rows, sample), nil
+    for _, row in ipairs(outcome.rows) do
       used = used or results[row]
-      for measure, size in pairs((results[row] or {}).error or {}) do
-        outcome.error =
-          tables.copy(outcome.error or {}, { [measure] = math.max((outcome.error or {})[measure] or 0, size) })
-      end
+      outcome.error = Trials.larger_error(outcome.error, results[row] and results[row].error)
     end
-    if own then
-      local measured = finals.gain(own.samples, (used or own).samples)
-      for j, ratio in ipairs { measured.gain, measured.gain_ci[1], measured.gain_ci[2] } do
-        before[j], after[j] =
-          before[j] + sample.count * measured.before, after[j] + sample.count * measured.before / ratio
-      end
-      launches, outcome.verified = launches + sample.count, outcome.verified + (used and 1 or 0)
+    if results[search.own] then
+      local measured = finals.gain(results[search.own].samples, (used or results[search.own]).samples)
+      before, after = before + sample.count * measured.before, after + sample.count * measured.after
     end
+    verified = verified + (used and 1 or 0)
     collectgarbage() -- the launch's arrays
   end
-  outcome.before, outcome.after = before[1] / launches, after[1] / launches
-  outcome.gain, outcome.gain_ci = before[1] / after[1], { before[2] / after[2], before[3] / after[3] }
-  return outcome.gain >= Search.LEAST_GAIN and outcome or nil
+  outcome = tables.copy(outcome, outcome.gains[outcome.rows[1]], { verified = verified, overall = before / after })
+  return outcome.overall >= Search.LEAST_GAIN and outcome or nil
 end
 
 return finals

@@ -37,6 +37,7 @@ local REACH = 4 -- times the range that was tried, up to which such groups are u
 ---@field places lucl.tune.Places?
 ---@field fixable integer[]?
 ---@field keeps_size string? Why
+---@field common_divisors integer[] For each axis, the greatest of all the samples' ranges
 ---@field can_pad boolean
 ---@field private shares string? How its work-items may pass data to each other
 ---@field private name string
@@ -105,6 +106,21 @@ function Kernel:find_fixable()
   return positions[1] and positions
 end
 
+---@param samples lucl.tune.Sample[]
+---@return integer[]
+local function common_divisors(samples)
+  local divisors = tables.copy(samples[1].range.global_size)
+  for _, sample in ipairs(samples) do
+    for axis in ipairs(divisors) do
+      local rest = sample.range.global_size[axis] or 0
+      while rest > 0 do
+        divisors[axis], rest = rest, divisors[axis] % rest
+      end
+    end
+  end
+  return divisors
+end
+
 ---Brings to the front the first sample that changes memory. One that repeats earlier work would verify nothing.
 ---@param samples lucl.tune.Sample[]
 ---@return lucl.Launch
@@ -137,7 +153,7 @@ function Kernel.new(samples)
     self.entry.source = self.entry.source .. edits.wrapper(WRAPPER, launch.kernel, launch.parameters)
     self.places = edits.find(self.entry.source, WRAPPER)
   end
-  self.fixable = self.places and self:find_fixable()
+  self.fixable, self.common_divisors = self.places and self:find_fixable(), common_divisors(samples)
   self.can_pad = not self.keeps_size and Kernel.items(launch.range.global_size) <= MOST_PADDED
   for _, offset in ipairs(launch.range.offset or {}) do
     self.can_pad = self.can_pad and offset == 0

@@ -92,8 +92,10 @@ local function tell(kernel, verdict, say)
   for _, change in ipairs(verdict.changes) do
     say("  %s", change.message)
   end
-  for _, variant in ipairs { table.unpack(verdict.entry.variants, 2) } do
-    say("  Where that does not apply: %s (%.2f×).", variant.label, variant.gain)
+  local variants = verdict.entry.variants
+  if variants[2] then
+    local others, last = text.plural(#variants - 1, "more variant"), variants[#variants]
+    say("  For other scalars or ranges: %s, down to %s (%.2f×).", others, last.label, last.gain)
   end
   if verdict.is_cut_short then say "  The time ran out before all was tried. --seconds gives more." end
 end
@@ -119,7 +121,7 @@ local function sum_up(kernels, verdicts, say)
   local before, after, tried = 0, 0, 0
   for _, kernel in ipairs(kernels) do
     local verdict = verdicts[kernel] or { tried = 0 }
-    before, after = before + kernel.total, after + kernel.total / (verdict.outcome and verdict.outcome.gain or 1)
+    before, after = before + kernel.total, after + kernel.total / (verdict.outcome and verdict.outcome.overall or 1)
     tried = tried + (verdict.tried > 0 and kernel.share or 0)
   end
   local estimate = (" Kernels should go from %s to %s, %.2f× as fast."):format(

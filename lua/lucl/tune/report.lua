@@ -119,7 +119,7 @@ function report.changes(kernel, choice, gains)
   return changes, table.concat(labels, "; ")
 end
 
----@param found {absolute: number, relative: number, ulps: number}?
+---@param found lucl.tune.Error?
 ---@return string
 function report.results(found)
   if not found then return "the same results, byte for byte" end

@@ -5,11 +5,14 @@ local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local group_sizes = require "lucl.capture.group_sizes"
 local serialize = require "lucl.serialize"
+local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
 
 local QUICK = { rounds = 3, seconds = 0.01 }
 local LONG = 0.02 -- seconds, from which one run tells enough
-local UNROLLS, REGISTERS = { 8, 32 }, { 32, 64, 255 }
+local PATIENT_RUNS = 40 -- of the best so far, by which a long kernel extends the patience
+local MOST_UNROLL, REGISTERS = 128, { 32, 64, 128 }
+local LOOPS = { { unroll = 8 }, { unroll = 32 }, { registers = 255 }, { unroll = 64, registers = 255 } }
 local ROUNDINGS = { "-cl-fast-relaxed-math", "-cl-fast-relaxed-math -cl-single-precision-constant", "-cl-mad-enable" }
 local CHANGES = { "rounding", "registers", "unroll", "swap", "size", "constants", "restrict" }
 
@@ -18,7 +21,7 @@ local CHANGES = { "rounding", "registers", "unroll", "swap", "size", "constants"
 ---@field choice lucl.tune.Choice
 ---@field variant lucl.Variant?
 ---@field candidate lucl.tune.Candidate
----@field time number The least of its samples; infinite if it did not run
+---@field time number A low quantile of its samples, since disturbances only add time; infinite if it did not run
 
 ---@class lucl.tune.Search
 ---@field kernel lucl.tune.Kernel
@@ -73,7 +76,7 @@ function Search:try(choices, may_stop)
   for i, row in ipairs(fresh) do
     local result = results[i] or { failure = "was not tried" }
     row.samples, row.failure, row.error = result.samples, result.failure, result.error
-    row.time = row.samples and math.min(table.unpack(row.samples)) or math.huge
+    row.time = row.samples and statistics.quantile(row.samples, 0.2) or math.huge
     if results[i] then
       table.insert(self.tried, row)
     else
@@ -148,20 +151,22 @@ local function swapped(sizes, swap)
   return order
 end
 
----A choice with about this group size. The range is padded if some sample's has no divisor that will do.
+---A choice with about this group size. It divides every sample's range, or else the range is padded. A GPU wants whole
+---warps, and a CPU would rather have a divisor that is near than a test of the index.
 ---@private
 ---@param base lucl.tune.Choice
 ---@param wanted integer[]
 ---@return lucl.tune.Choice
 function Search:sized(base, wanted)
   local kernel, choice = self.kernel, Search.without(base, "size")
-  local range = swapped(kernel.launch.range.global_size, base.swap)
-  choice.size = group_sizes.fit(wanted, range, kernel.launch.device, kernel.can_pad)
-  for _, sample in ipairs(kernel.can_pad and kernel.samples or {}) do
-    for axis, count in ipairs(swapped(sample.range.global_size, base.swap)) do
-      choice.padded = choice.padded or count % choice.size[axis] ~= 0 or nil
-    end
+  local range, device = swapped(kernel.launch.range.global_size, base.swap), kernel.launch.device
+  local free = group_sizes.fit(wanted, range, device)
+  choice.size = group_sizes.fit(wanted, range, device, swapped(kernel.common_divisors, base.swap))
+  for axis, size in ipairs(kernel.can_pad and choice.size or {}) do
+    local ratio = math.max(size / free[axis], free[axis] / size)
+    choice.padded = choice.padded or ratio > (device.type == "cpu" and 1.5 or 1) or nil
   end
+  choice.size = choice.padded and free or choice.size
   return choice
 end
 
@@ -188,28 +193,51 @@ function Search:resize(base, sizes)
   return taken
 end
 
----Moves to a neighbouring size while that gains.
+---Whether there is time for what seldom pays.
 ---@private
----@param has_patience fun(): boolean
-function Search:climb(has_patience)
-  while self.best.choice.size and has_patience() do
-    if not self:resize(self.best.choice, group_sizes.neighbours(self.best.choice.size)) then return end
-  end
+---@return boolean
+function Search:has_patience()
+  return core.now() < self.clock.patience + PATIENT_RUNS * self.best.time
 end
 
+---The same for what seldom pays on a CPU. There it also costs more, since each size is compiled.
 ---@private
----@param has_patience fun(): boolean
-function Search:shape(has_patience)
-  local launch = self.kernel.launch
-  local range, base = launch.range.global_size, Search.without(self.best.choice, "size")
-  self:resize(base, group_sizes.first(range, launch.device))
-  for swap = 2, #range do
-    if range[swap] > 1 and (launch.device.type ~= "cpu" or swap == 2 or has_patience()) then
-      local sizes = group_sizes.first(swapped(range, swap), launch.device)
-      self:resize(tables.copy(base, { swap = swap }), { sizes[1] })
+---@return boolean
+function Search:can_spare()
+  return self.kernel.launch.device.type ~= "cpu" or self:has_patience()
+end
+
+---Tries some sizes and each swap, and then moves to a neighbouring size while that gains.
+---@private
+function Search:shape()
+  local launch, start = self.kernel.launch, self.best.choice
+  local range, base = launch.range.global_size, Search.without(start, "size")
+  if not start.size then self:resize(base, group_sizes.first(swapped(range, start.swap), launch.device)) end
+  for swap = 2, (start.size or start.unroll or start.registers) and 0 or #range do
+    if range[swap] > 1 and (swap == 2 or self:can_spare()) then
+      self:resize(tables.copy(base, { swap = swap }), { group_sizes.first(swapped(range, swap), launch.device)[1] })
     end
   end
-  self:climb(has_patience)
+  repeat
+    local size = self:can_spare() and self.best.choice.size
+  until not (size and self:resize(self.best.choice, group_sizes.neighbours(size)))
+end
+
+---Longer unrolling puts more loads in flight. NVIDIA's assembler spends registers on those only under a high limit.
+---@private
+---@return boolean taken
+function Search:unroll()
+  local start, choices, has_loops = self.best, {}, self.kernel.places and self.kernel.places.loops[1]
+  local has_limits = drivers.compiles_to_ptx(self.kernel.launch.device)
+  for _, changes in ipairs(has_loops and LOOPS or {}) do
+    table.insert(choices, (has_limits or not changes.registers) and tables.copy(start.choice, changes) or nil)
+  end
+  local gains = self:take(choices, Search.LEAST_GAIN, true)
+  while gains and self.best.choice.unroll and self.best.choice.unroll < MOST_UNROLL do
+    gains = self:vary("unroll", { math.max(self.best.choice.unroll // 2, 1), self.best.choice.unroll * 2 })
+  end
+  if has_limits and self:has_patience() then self:vary("registers", REGISTERS) end
+  return self.best ~= start
 end
 
 ---Takes out changes for as long as the rest is about as fast.
@@ -224,10 +252,7 @@ function Search:simplify()
 end
 
 function Search:explore()
-  local kernel, device = self.kernel, self.kernel.launch.device
-  local function has_patience()
-    return core.now() < self.clock.patience + 40 * self.best.time
-  end
+  local kernel = self.kernel
   local function is_changed(position)
     local slot = self.data.args[position].slot
     return self.data.digests[slot] ~= self.data.job.slots[slot].digest
@@ -236,15 +261,9 @@ function Search:explore()
   if next(both) and not self:take({ both }, 1 / 1.1) and both.restrict and both.constants then
     self:take({ { restrict = both.restrict }, { constants = both.constants } }, 1 / 1.1, true)
   end
-  if not kernel.keeps_size then self:shape(has_patience) end
+  if not kernel.keeps_size then self:shape() end
   if self.trials.tolerance then self:vary("rounding", ROUNDINGS) end
-  local has_loops, changed = kernel.places and kernel.places.loops[1], false
-  if has_loops and (device.type ~= "cpu" or has_patience()) then changed = self:vary("unroll", UNROLLS) end
-  if changed and has_patience() then
-    self:vary("unroll", { self.best.choice.unroll // 2, self.best.choice.unroll * 2 })
-  end
-  if drivers.compiles_to_ptx(device) and has_patience() then changed = self:vary("registers", REGISTERS) or changed end
-  if changed and not kernel.keeps_size then self:climb(has_patience) end
+  if self:can_spare() and self:unroll() and not kernel.keeps_size then self:shape() end
   self:simplify()
 end
 

@@ -25,10 +25,12 @@ local EXPECTED_BUILDS = 30 -- for which a GPU's builders are started
 ---@field range lucl.layer.Range
 ---@field args (integer|any[])[]? Unless it takes the launch's: for each, a position among those, or a list of its value
 
+---@alias lucl.tune.Error {absolute: number, relative: number, ulps: number}
+
 ---@class lucl.tune.Result
 ---@field samples number[]? None if it did not run
 ---@field failure string? Why it did not run, or how its output is wrong
----@field error {absolute: number, relative: number, ulps: number}? Where its output is only within the tolerance
+---@field error lucl.tune.Error? Where its output is only within the tolerance
 
 ---A launch's data in the workers' store, until it is closed.
 ---@class lucl.tune.Data
@@ -48,6 +50,17 @@ local EXPECTED_BUILDS = 30 -- for which a GPU's builders are started
 ---@field private builds lucl.Snapshot
 local Trials = {}
 Trials.__index = Trials
+
+---@param a lucl.tune.Error?
+---@param b lucl.tune.Error?
+---@return lucl.tune.Error?
+function Trials.larger_error(a, b)
+  local larger = a and b and {}
+  for measure in pairs(larger and a or {}) do
+    larger[measure] = math.max(a[measure], b[measure])
+  end
+  return larger or a or b
+end
 
 ---Calls `main`, inside which trials can run, and abandons it at the deadline.
 ---@param device lucl.Device? The first that is needed
@@ -134,10 +147,8 @@ function Trials:judge(data, job, entrant)
       data.outputs[slot] = data.outputs[slot] or array
       local wanted = data.outputs[slot]
       differs = differs and not core.matches(array, wanted, self.tolerance, (core.scales(wanted)))
-      for measure, size in pairs(not is_first and not differs and core.largest_error(array, wanted) or {}) do
-        result.error = result.error or {}
-        result.error[measure] = math.max(result.error[measure] or 0, size)
-      end
+      local found = not is_first and not differs and core.largest_error(array, wanted) or nil
+      result.error = Trials.larger_error(result.error, found)
     end
     if differs then result.failure = "gave other results in " .. data.names[slot] end
   end
