@@ -1,10 +1,12 @@
 -- lucl explain: why the kernels of a sweep file or of another program take as long as they do.
 local cl = require "lucl"
+local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local output = require "lucl.explain.output"
 local program_flags = require "lucl.cli.program_flags"
 local sources = require "lucl.layer.sources"
+local summary = require "lucl.explain.summary"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 
@@ -58,6 +60,32 @@ local function each_of_program(given, visit)
   return run.exit_code
 end
 
+---@param launch lucl.Launch
+---@param queues table<lucl.Device, lucl.Queue>
+---@param lanes integer?
+---@return lucl.Explanation?, string? why
+local function explain(launch, queues, lanes)
+  collectgarbage() -- the last launch's memory
+  return sources.try(function()
+    queues[launch.device] = queues[launch.device] or cl.queue(launch.device)
+    return queues[launch.device]:explain((launch:job(queues[launch.device])), { lanes = lanes })
+  end)
+end
+
+---The first kernel gets a screen, as does one that was named. The others get a few lines.
+---@param stream file*
+---@param e lucl.Explanation
+---@param number integer
+---@param is_named boolean
+local function show(stream, e, number, is_named)
+  if number == 1 or is_named then
+    stream:write((number > 1 or stream == io.stderr) and "\n" or "", tostring(e), "\n")
+  else
+    local heading = number == 2 and "\nThe other kernels, which --kernel and -o give in full:\n" or ""
+    stream:write(heading, core.in_c_locale(summary.brief, e, number <= 3), "\n")
+  end
+end
+
 ---@type lucl.Subcommand
 return {
   configure = function(parser)
@@ -80,7 +108,7 @@ return {
   end,
 
   run = function(given)
-    local is_sweep = #given.command == 1 and given.command[1]:find "%.lua$" or given.command[1]:find "%.json$"
+    local is_sweep = not given.command[2] and (given.command[1]:find "%.lua$" or given.command[1]:find "%.json$")
     if given.lanes and given.lanes > 64 then errors.raise "--lanes must be at most 64" end
     files.note_program(given.command)
     local protections, explanations, queues, failed = {}, {}, {}, false
@@ -92,18 +120,13 @@ return {
     local function visit(name, launch, why, note)
       local e
       if launch then
-        e, why = sources.try(function()
-          queues[launch.device] = queues[launch.device] or cl.queue(launch.device)
-          return queues[launch.device]:explain((launch:job(queues[launch.device])), { lanes = given.lanes })
-        end)
-        collectgarbage() -- the launch's memory
+        e, why = explain(launch, queues, given.lanes)
       end
       failed = failed or not e
       if not e then return say("Cannot explain %s: %s", name, why) end
       e.note = note
       table.insert(explanations, e)
-      local stream = is_sweep and io.stdout or io.stderr
-      stream:write((explanations[2] or not is_sweep) and "\n" or "", tostring(e), "\n")
+      show(is_sweep and io.stdout or io.stderr, e, #explanations, given.kernel[1] ~= nil)
     end
     local exit_code = (is_sweep and each_of_sweep or each_of_program)(given, visit)
     for i, path in ipairs(explanations[1] and given.output or {}) do

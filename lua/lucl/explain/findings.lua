@@ -12,7 +12,8 @@ local MOST_OF_A_KIND = 4
 local MODEL_UNITS = 128 -- of the GPU that a CPU stands in for
 local LONG_ITEM = 100 -- steps of work, beside which a work-item's start costs little
 local SHORT_SECTION = 1000 -- cycles in all, which one work-item may well spend alone
-local TUNE, RESIZE = " q:tune can %s.", "find the group's size"
+local STORE_WAIT = 6 -- cycles that a store in a loop costs, since the next turn's loads may not pass it
+local TUNE, RESIZE = " lucl tune or q:tune can %s.", "find the group's size"
 
 ---@class lucl.explain.Finding
 ---@field kind "uncoalesced"|"bank_conflict"|"divergence"|"repeated"|"occupancy"|"imbalance"|"double"
@@ -163,8 +164,8 @@ function RULES.repeated(found, blame)
     local stays = site.atomic or writes_alias and not is_restrict[site.name] and not site.volatile
     if site.space == "global" and stays and site.repeats > 0.7 * site.requests then
       local is_write = site.kind == "write"
-      -- A write goes through to the shared cache, and the next turn waits for it.
-      blame(site, (is_write and 2 or 1) * site.cycles / found.total, function()
+      local waiting = is_write and STORE_WAIT * site.requests or 0
+      blame(site, (site.cycles + waiting) / (found.total + waiting), function()
         local message = "%s one address of `%s` again in each turn of a loop, %s times a work-item. %s"
         local remedy = is_write and "Keep the value in a private variable, and store it once after the loop"
           or "Read it into a private variable before the loop"
@@ -256,7 +257,9 @@ function RULES.occupancy(found, blame)
   local units = on_cpu and MODEL_UNITS or found.device.max_compute_units
   local is_few = e.items < 2 * e.lanes * (on_cpu and 1 or units) or is_chosen and e.groups == 1
   local work = counted.work:sum()
-  if is_few and work > LONG_ITEM * e.items and (on_cpu and work > 1e5 or not on_cpu and e.bound == "parallelism") then
+  -- On a CPU, a kernel is often studied at a smaller size than a GPU would get.
+  local matters = on_cpu and work > (e.items < 2 * e.lanes and 1e5 or 1e6) or not on_cpu and e.bound == "parallelism"
+  if is_few and matters and work > LONG_ITEM * e.items then
     blame(counted, math.min(1 - e.items / (4 * e.lanes * units), 0.95), function()
       local message = "starts a long kernel with only %s in %s, where a GPU of %d compute units wants "
         .. "%s. Split the work among more work-items and groups."

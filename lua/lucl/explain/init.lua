@@ -181,16 +181,24 @@ local function lanes_of(device, kernel)
   return device.warp_size_nv or device.wavefront_width_amd or multiple >= 4 and multiple <= 64 and multiple or 32
 end
 
+---Makes every launch that needs the copies of the job's memory, and releases those.
+---@param q lucl.Queue
+---@param job lucl.Job
+---@param lanes integer
+---@return lucl.Explanation, lucl.rewrite.Counted, lucl.explain.Site[]
+local function observe(q, job, lanes)
+  local counted <close> = rewrite.count(q, job)
+  local e, sites, traced = describe_launch(q, job, counted), warps.replay(counted, lanes)
+  e.lanes, e.traced, e.time = lanes, traced, speed.time(counted)
+  return e, counted, sites
+end
+
 ---@param q lucl.Queue
 ---@param job lucl.Job
 ---@param lanes integer
 ---@return lucl.Explanation
 local function examine(q, job, lanes)
-  local counted <close> = rewrite.count(q, job)
-  local e = describe_launch(q, job, counted)
-  local sites
-  sites, e.traced = warps.replay(counted, lanes)
-  e.lanes, e.time = lanes, speed.time(counted)
+  local e, counted, sites = observe(q, job, lanes)
   e.accesses, e.branches = tabulate(sites)
   local size = counted.local_size
   e.occupancy = occupancy.of(job.kernel, size[1] * size[2] * size[3], e.groups)

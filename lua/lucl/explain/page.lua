@@ -9,15 +9,16 @@ local text = require "lucl.text"
 local escape = html.escape
 
 local STYLE = debug.getinfo(1, "S").source:match "^@(.*/)" .. "page.css"
-local SHORT_FILE, CONTEXT = 120, 4 -- lines; of a longer file, only those near a cost are shown
+local CONTEXT, LONGEST_GAP = 3, 30 -- lines that are shown around those with a cost, and between two of them
 local PLOT = { left = 86, right = 440, top = 12, bottom = 212 }
 
 local KERNEL = [[
 <article id="k%d"><header><div><h1>%s</h1><p>%s</p></div></header>
 %s
-<div class="beside"><section><h2>%s, bound by %s</h2><table class="facts">%s</table></section>
+<div class="beside"><section><h2>The launch</h2><p class="time">%s</p><table class="facts">%s</table>
+<p class="hint">%s</p></section>
 <section><h2>Roofline</h2>%s</section></div>
-%s<p class="hint">%s</p></article>
+%s</article>
 ]]
 
 ---The roof and the kernel, on logarithmic axes. A kernel with no FLOPs has its place on the axis of bytes alone.
@@ -69,6 +70,8 @@ local function roofline(e)
     roof,
     PLOT.right
   )
+  local peaks = ("%s, %s"):format(text.rate(e.peak.bandwidth, "B/s"), text.rate(e.peak.flops, "FLOP/s"))
+  add('<text class="peaks" x="%d" y="%.1f" text-anchor="end">%s</text>', PLOT.right, roof - 7, peaks)
   local across, up = at(x, y)
   add('<path class="gap" d="M%.1f %.1fV%.1f"/>', across, up, select(2, at(x, math.min(top, top - ridge + x))))
   add('<circle cx="%.1f" cy="%.1f" r="5"/>', across, up)
@@ -115,12 +118,13 @@ local function listing(lines, notes, anchor)
   for number, line in pairs(lines) do
     if line:find "%S" then last = math.max(last, number) end
   end
-  local reach = last <= SHORT_FILE and SHORT_FILE or CONTEXT
-  for number in pairs(notes) do
-    for other = math.max(number - reach, 1), math.min(number + reach, last) do
+  local previous = -math.huge
+  for _, number in ipairs(tables.sorted_keys(notes)) do
+    local first = number - previous <= LONGEST_GAP and previous or math.max(number - CONTEXT, 1)
+    for other = first, math.max(math.min(number + CONTEXT, last), number) do
       near[other] = true
     end
-    near[number] = true
+    previous = number
   end
   for _, number in ipairs(tables.sorted_keys(near)) do
     if number > 1 and not near[number - 1] then table.insert(rows, '<div class="line"><i>⋮</i></div>') end
@@ -161,7 +165,7 @@ local function article(e, number)
   )
   -- stylua: ignore
   return KERNEL:format(number, escape(e.kernel), escape(origin), table.concat(found, "\n"), text.seconds(e.time),
-    summary.BOUNDS[e.bound], table.concat(facts), roofline(e), table.concat(sections), summary.caveat(e))
+    table.concat(facts), summary.caveat(e), roofline(e), table.concat(sections))
 end
 
 ---@param explanations lucl.Explanation[]

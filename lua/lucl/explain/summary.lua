@@ -8,7 +8,6 @@ local summary = {}
 local WIDTH, MOST_ROWS, MOST_FINDINGS, MOST_NAMED = 100, 6, 3, 3
 local BOUNDS =
   { memory = "memory", arithmetic = "arithmetic", parallelism = "too little parallel work", launch = "the launch" }
-summary.BOUNDS = BOUNDS
 
 ---@param e lucl.Explanation
 ---@return string
@@ -147,11 +146,27 @@ local function wrap(words, indent)
   return (
     words:gsub("(%s*)(%S+)", function(gap, word)
       column = column + #gap + #word
-      if column <= WIDTH or gap == "" then return nil end
+      if column <= WIDTH or column == #gap + #word then return nil end
       column = #indent + #word
       return "\n" .. indent .. word
     end)
   )
+end
+
+---A line for one kernel among several.
+---@param e lucl.Explanation
+---@param with_message boolean Followed by the first finding in full
+---@return string
+function summary.brief(e, with_message)
+  local found = {}
+  for i, finding in ipairs(e.findings) do
+    found[i] = ("%s at %s"):format(finding.kind, findings.place(e, finding))
+  end
+  local verdict = found[1] and first_of(found, 2) or "no findings"
+  local line = ("%s  %s, bound by %s; %s"):format(e.kernel, text.seconds(e.time), BOUNDS[e.bound], verdict)
+  if e.uncounted[1] then line = line .. "; not all is counted" end
+  if with_message and found[1] then line = line .. "\n" .. wrap("   " .. e.findings[1].message, "   ") end
+  return text.printable(line)
 end
 
 ---@param e lucl.Explanation
