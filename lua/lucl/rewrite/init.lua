@@ -32,7 +32,7 @@ local rewrite = {}
 ---@field items integer
 ---@field work lucl.Array the sites that each group ran, x fastest. Groups past 4,194,304 add to earlier ones
 ---@field heaviest integer the group with most work, from 0
----@field strays lucl.rewrite.Fault[] accesses out of bounds, which were made
+---@field strays lucl.rewrite.Fault[] accesses outside a buffer, which were made. Their `item` is not known
 ---@field check "same"|"rounding"|"varies" how the output compares with the original's
 ---@field seconds number? of the original's one launch, if the queue tells times
 ---@field file string of the kernel's definition
@@ -105,7 +105,7 @@ function Counted:count()
   local entry = run.plan.entries[run.name]
   self.sites, self.seconds = run.plan.sites, has_time and seconds or nil
   self.file, self.line, self.weight = entry.file, entry.line, entry.weight
-  run:launch {}
+  run:launch { runs_all = true }
   self:read_totals()
   self:read_groups()
   self.strays = report.faults(run.plan, run.name, run.q:read(run.buffers.report):bytes())

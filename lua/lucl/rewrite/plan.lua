@@ -5,13 +5,14 @@ local Edits = require "lucl.rewrite.edits"
 local Tree = require "lucl.rewrite.tree"
 local Walk = require "lucl.rewrite.walk"
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local pointers = require "lucl.rewrite.pointers"
 require "lucl.rewrite.expressions"
 require "lucl.rewrite.statements"
 
-local DEVICE_CODE = debug.getinfo(1, "S").source:match "^@(.*/)" .. "device.cl"
+local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)"
 local INLINE = "__attribute__((always_inline)) " -- so that the state stays in registers
 
 ---@class lucl.rewrite.Function
@@ -181,21 +182,17 @@ end
 ---@param has_globals boolean
 ---@return string
 function Plan:constants(has_globals)
-  local regions, lines = {}, {}
-  for i, sites in ipairs(self.regions) do
-    regions[i] = ("X(%d, %d)"):format(i - 1, sites)
-  end
+  local lines = {}
   local values = {
-    { "COUNTS", self.counts and 1 or 0 },
     { "REGIONS", #self.regions },
-    { "EACH_REGION(X)", table.concat(regions, " ") },
+    { "SITES_OF_REGIONS", self.regions[1] and table.concat(self.regions, ", ") or 0 },
     { "SITES", #self.sites },
     { "PARAMETERS", self.most_parameters },
-    { "KNOWN", self.looks_up and #self.known or 0 },
+    { "KNOWN", self.looks_up and #self.known + 1 or 0 },
     { "HAS_GLOBALS", has_globals and 1 or 0 },
   }
   for space in ("global constant local private"):gmatch "%a+" do
-    table.insert(values, { "ROOM_" .. space, self.room[space] or 0 })
+    table.insert(values, { space:upper() .. "_ROOM", self.room[space] or 0 })
   end
   for i, value in ipairs(values) do
     lines[i] = ("#define LUCL_%s %s\n"):format(value[1], value[2])
@@ -233,11 +230,15 @@ local function rewrite(self, q, units)
       self.edits[tree]:replace(assert(body), select(2, Tree.extent(found.definition.head)), ";")
     end
   end
-  local prelude = self:constants(has_globals) .. assert(files.read(DEVICE_CODE))
+  local prelude = self:constants(has_globals)
+    .. assert(files.read(FOLDER .. "device.cl"))
+    .. assert(files.read(FOLDER .. (self.counts and "counting.cl" or "checking.cl")))
   for i, tree in ipairs(trees) do
     self.texts[i] = (i == 1 and "#define LUCL_FIRST_UNIT\n" or "")
       .. prelude
       .. self.edits[tree]:apply(tree.text, 1, #tree.text + 1)
+    -- Unrolled, the added code takes PoCL minutes to compile.
+    if drivers.runs_on_host(q.device) then self.texts[i] = self.texts[i]:gsub("\n *#pragma unroll[^\n]*", "\n") end
   end
   self.functions, self.edits = {}, {} -- the trees are large
 end

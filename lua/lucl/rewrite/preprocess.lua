@@ -13,7 +13,7 @@ local with_driver_headers = require "lucl.source.driver_headers"
 local NAME = "%f[%w_][%a_][%w_]*"
 local NOT_MACROS = tables.set { "defined", "__VA_ARGS__", "__VA_OPT__", "__LINE__", "__FILE__", "__COUNTER__" }
 local QUESTION = '#ifdef NAME\n"<lucl_is " lucl_text(NAME)\n#else\n"<lucl_not"\n#endif\n" lucl_end>"\n'
-local QUOTE = "#define lucl_quote(...) #__VA_ARGS__\n#define lucl_text(...) lucl_quote(__VA_ARGS__)\n"
+local QUOTE = "#define lucl_quote(x) #x\n#define lucl_text(x) lucl_quote(x)\n"
 
 ---For each device and set of options, what is known of its macros: their values, or false.
 ---@type table<lucl.Device, table<string, table<string, string|false>>>
@@ -95,7 +95,7 @@ end
 local function reinterpret_macros()
   local lines = {}
   for _, name in ipairs(tables.sorted_keys(tables.copy(core.builtin_sizes, { size_t = 8, intptr_t = 8 }))) do
-    table.insert(lines, ("#define as_%s(...) __builtin_astype((__VA_ARGS__), %s)\n"):format(name, name))
+    table.insert(lines, ("#define as_%s(x) __builtin_astype((x), %s)\n"):format(name, name))
   end
   return table.concat(lines)
 end

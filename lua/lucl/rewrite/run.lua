@@ -25,7 +25,7 @@ Run.__index = Run
 Run.SIZE = { kind = "value", name = "size", declared = "ulong", base = "ulong", element = "ulong", size = 8 }
 Run.COPIES_OF_TOTALS = 256 -- Groups add to different ones, so that they seldom wait for each other.
 
-local BUFFERS = { "report", "settings", "totals", "work", "maps", "lengths", "events" } -- device.cl's lucl_parameters
+local BUFFERS = { "report", "settings", "totals", "work", "maps", "lengths", "events" } -- counting.cl's lucl_parameters
 local MOST_GROUPS = 1 << 22 -- whose work is kept apart
 
 ---@param sizes integer|integer[]
@@ -125,9 +125,9 @@ function Run:launch(settings)
     add(self.buffers[name])
   end
   -- stylua: ignore
-  q:write(self.buffers.settings, { -- as lucl_start reads them
-    size[1] or 0, size[2] or 0, size[3] or 0, 0, 0, 0, #self.buffers.maps // 2,
-    settings.capacity or 0, #self.buffers.work - 1, settings.runs_all and 1 or 0, settings.iterations or (1 << 31) - 1,
+  q:write(self.buffers.settings, { -- counting.cl's lucl_settings
+    size[1] or 0, size[2] or 0, size[3] or 0, 0, 0, 0, #self.buffers.maps // 2, #self.buffers.work - 1,
+    settings.capacity or 0, settings.runs_all and 1 or 0, settings.iterations or (1 << 31) - 1,
   })
   self.copies:fill()
   q:run(self.kernel, self.range, table.unpack(args, 1, count)):wait()

@@ -194,8 +194,7 @@ function rules.ContinueStmt(w)
   w.jumps = w.jumps | CONTINUE
 end
 
--- The kernel hands its counts over at each of its ends. PoCL 3 miscompiles one shared end that can be reached both
--- before and after a barrier.
+-- The kernel hands its counts over at each of its ends.
 function rules.ReturnStmt(w, node)
   w:children(node)
   w.jumps = w.jumps | FAR

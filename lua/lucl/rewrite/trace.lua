@@ -7,7 +7,7 @@ local errors = require "lucl.errors"
 
 local LIMIT = 64 << 20 -- bytes of events
 local EVENT_BYTES = 16
-local MOST_LAUNCHES = 6
+local MOST_GUESSES = 4
 
 ---@class lucl.rewrite.Trace
 ---@field groups integer[] linear ids, from 0
@@ -35,12 +35,34 @@ local function expect(counted, groups)
   return events / counted.items * heaviest / math.max(counted.work:mean(), 1), may_wait
 end
 
+---How many iterations of each loop fill a good part of the room. Nested loops make the first guesses wrong.
+---@param measure fun(capacity: integer, iterations: integer?): integer
+---@param guess integer
+---@param most integer events for a lane
+---@return integer iterations
+---@return integer longest the events of a lane
+local function choose_iterations(measure, guess, most)
+  local fitting, events, too_many = 1, most, math.maxinteger
+  for _ = 1, MOST_GUESSES do
+    local longest = measure(1, guess)
+    if longest <= most then
+      fitting, events = guess, longest
+    else
+      too_many = guess
+    end
+    guess = guess * (most // 2) // math.max(longest, 1)
+    if guess <= fitting or guess >= too_many then guess = math.floor(math.sqrt(1.0 * fitting * too_many)) end
+    if longest <= most and longest >= most // 4 or guess <= fitting then break end
+  end
+  return fitting, events
+end
+
 ---@param counted lucl.rewrite.Counted
 ---@param run lucl.rewrite.Run
 ---@param wanted integer[]
----@return lucl.rewrite.Trace
-return function(counted, run, wanted)
-  local q, size, groups, slots = run.q, counted.local_size, {}, counted.work:copy():fill(0)
+---@return integer[] groups each once
+local function mark_groups(counted, run, wanted)
+  local groups, slots = {}, counted.work:copy():fill(0)
   for _, group in ipairs(wanted) do
     if math.type(group) ~= "integer" or group < 0 or group >= counted.group_count then
       errors.raise("%s has no work-group %s", run.name, errors.show(group))
@@ -50,27 +72,35 @@ return function(counted, run, wanted)
       slots[group + 1] = #groups
     end
   end
-  q:write(run.buffers.work, slots)
+  run.q:write(run.buffers.work, slots)
+  return groups
+end
+
+---@param counted lucl.rewrite.Counted
+---@param run lucl.rewrite.Run
+---@param wanted integer[]
+---@return lucl.rewrite.Trace
+return function(counted, run, wanted)
+  local size, groups = counted.local_size, mark_groups(counted, run, wanted)
   local trace = { groups = groups, lanes = size[1] * size[2] * size[3], limit = LIMIT }
   local lanes = math.max(#groups, 1) * trace.lanes
   local most, expected, may_wait = LIMIT // EVENT_BYTES // lanes, expect(counted, groups)
   if most == 0 then errors.raise("%d work-groups are too many to trace at once", #groups) end
-  local first_guess = math.max(most // math.max(run.plan.entries[run.name].places, 1), 1)
-  local capacity, iterations = math.min(math.ceil(2 * expected) + 16, most), expected > most and first_guess or nil
-  for _ = 1, MOST_LAUNCHES do
+  local function measure(capacity, iterations)
     trace.capacity, trace.iterations = capacity, iterations
     run:allocate("lengths", "uint", lanes)
     run:allocate("events", "ulong2", lanes * capacity)
     run:launch { local_size = size, capacity = capacity, runs_all = may_wait, iterations = iterations }
-    trace.counts = q:read(run.buffers.lengths)
-    local longest = trace.counts:max()
-    if longest <= capacity or longest > most and iterations == 1 and capacity == most then break end
-    if longest > most then
-      iterations = iterations and math.max(iterations * most // (longest * 5 // 4), 1) or first_guess
-    end
-    capacity = math.min(longest + longest // 8, most)
+    trace.counts = run.q:read(run.buffers.lengths)
+    return trace.counts:max()
   end
-  trace.events = q:read(run.buffers.events)
+  local longest, iterations = math.ceil(expected), nil
+  if longest <= most then longest = measure(math.min(longest + longest // 4 + 16, most)) end
+  if longest > most then
+    iterations, longest = choose_iterations(measure, most // (2 * run.plan.entries[run.name].places) + 1, most)
+  end
+  if iterations or longest > trace.capacity then measure(math.min(longest + longest // 8, most), iterations) end
+  trace.events = run.q:read(run.buffers.events)
   run:allocate("events", "ulong2", 1)
   return trace
 end
