@@ -139,3 +139,21 @@ describe("at any length,", function()
     assert.is_true(sums:bytes() == q:read(q:scan("sum", x)):bytes())
   end)
 end)
+
+describe("a buffer of over 2^32 elements", function()
+  it("is scanned, selected from, counted and sorted to its end", function()
+    local q, count = support.queue(), (1 << 32) + 1000
+    if q.device.type ~= "gpu" or q.device.max_mem_alloc_size < 4 * count then return pending "needs a large GPU" end
+    local function none(text, x)
+      assert.equal(0, q:reduce("sum", text, { x = x }))
+    end
+    local x <close> = q:compute("i < 5 ? 2 : 1", {}, { into = q:buffer("uchar", count) })
+    local sums <close> = q:scan("sum", x, { type = "uchar" })
+    none("i >= 5 && x != (uchar)(i + 6)", sums)
+    local kept <close> = q:select("(uchar)i", "x == 1", { x = x })
+    assert.equal(count - 5, #kept)
+    none("x != (uchar)(i + 5)", kept)
+    assert.same({ count - 5, 5 }, q:read(q:histogram(x, { bins = 2 })):totable())
+    assert.equal(count - 4, q:reduce("argmax", q:sort(x, { into = sums })))
+  end)
+end)

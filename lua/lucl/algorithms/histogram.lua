@@ -1,6 +1,7 @@
--- `q:histogram`: how many values lie in each of some equal bins. The host finds the edges by NumPy's arithmetic, and the
--- device compares with them, so that a value near an edge falls as it does there.
+-- `q:histogram`: how many values lie in each of some equal bins. The host finds the edges by NumPy's arithmetic, and
+-- the device compares with them, so that a value near an edge falls as it does there.
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local kernels = require "lucl.compute.kernels"
 local operands = require "lucl.compute.operands"
@@ -61,7 +62,7 @@ KERNEL histogram(global void *out, global const void *all_edges, int bins, $Real
   global const Edge *edges = all_edges;
   const Edge least = edges[0], most = edges[bins];
   EACH_BIN counts[bin] = 0;
-  barrier(CLK_LOCAL_MEM_FENCE);
+  BARRIER;
   WHILE_LANES_FIT {
     Edge values[LANES];
     EACH_LANE values[lane] = $convert(VALUE(at + lane * GROUP));
@@ -71,7 +72,7 @@ KERNEL histogram(global void *out, global const void *all_edges, int bins, $Real
     const Edge value = $convert(VALUE(at));
     COUNT(value);
   }
-  barrier(CLK_LOCAL_MEM_FENCE);
+  BARRIER;
   EACH_BIN if (counts[bin]) add(out, bin, counts[bin]);
 }
 ]]
@@ -92,7 +93,10 @@ local KIND = {
     local parts = { Edge = edge, Real = edge == "double" and edge or "float", low = device.endian_little and 0 or 1 }
     parts.convert = "convert_" .. edge .. (edge == "long" and "_sat" or "")
     parts.localbins = math.min(4096, device.local_mem_size // 8)
-    return templates.fill(SOURCE, parts), work.new(device, "histogram", 4)
+    local shape = work.new(device, "histogram", 4)
+    -- A search takes up to 24 turns.
+    if drivers.limits_loop_turns(device) then shape.most_steps = 2048 // shape.lanes end
+    return templates.fill(SOURCE, parts), shape
   end,
 }
 
