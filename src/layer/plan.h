@@ -110,18 +110,15 @@ static inline bool is_same_argument(const argument *a, const argument *b) {
 
 /* Without memory, the copy is UNSET. */
 static inline void copy_argument(argument *to, argument from) {
-  if (!from.bytes || !to->bytes || from.size != to->size) {
-    free(to->bytes);
-    to->bytes = from.bytes ? malloc(from.size) : NULL;
-  }
-  *to = (argument){from.bytes && !to->bytes ? UNSET : from.kind, from.size, to->bytes, from.word};
-  if (!to->bytes) return;
-  if (from.size == sizeof(uint64_t))
-    memcpy(to->bytes, from.bytes, sizeof(uint64_t));
-  else if (from.size == sizeof(uint32_t))
-    memcpy(to->bytes, from.bytes, sizeof(uint32_t));
-  else
-    memcpy(to->bytes, from.bytes, from.size);
+  char *bytes = !from.bytes ? NULL : to->bytes && to->size == from.size ? to->bytes : malloc(from.size);
+  if (bytes && from.size == sizeof(uint64_t))
+    memcpy(bytes, from.bytes, sizeof(uint64_t));
+  else if (bytes && from.size == sizeof(uint32_t))
+    memcpy(bytes, from.bytes, sizeof(uint32_t));
+  else if (bytes)
+    memcpy(bytes, from.bytes, from.size);
+  if (bytes != to->bytes) free(to->bytes);
+  *to = (argument){from.bytes && !bytes ? UNSET : from.kind, from.size, bytes, from.word};
 }
 
 /* Frees the list's items, and gives it one that is UNSET for each of the kernel's parameters. `kernel` may be NULL. */

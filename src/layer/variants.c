@@ -7,7 +7,7 @@
 #define MAGIC "lucl-variants\1\0"
 #define AT(type, offset) ((const type *)((const char *)file + (offset)))
 #define EACH(type, item, items)                                                                                        \
-  for (const type *item = AT(type, (items).start); item < AT(type, (items).start) + (items).count; item++)
+  for (const type *(item) = AT(type, (items).start); (item) < AT(type, (items).start) + (items).count; (item)++)
 
 /* layer/variants.lua lists these in the same order. FELL_BACK counts the launches that no variant took. */
 typedef enum {

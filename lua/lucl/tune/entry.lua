@@ -67,7 +67,7 @@ end
 ---@return lucl.tune.Accepts
 local function whole(least, most)
   return function(value)
-    return type(value) == "number" and math.tointeger(value) and value >= least and value <= (most or 1 << 60)
+    return type(value) == "number" and math.tointeger(value) and value >= least and value <= (most or (1 << 60))
   end
 end
 

@@ -157,6 +157,7 @@ function tuned.range(variant, own)
     end
   end
   if items < (assumes.least_items or 1) or items > (assumes.most_items or items) then return nil end
+  ---@param sizes any
   local function reordered(sizes)
     local moved = {}
     for axis, from in ipairs(variant.order or {}) do

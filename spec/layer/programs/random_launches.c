@@ -7,7 +7,7 @@
 
 #define BLOCK 4096 /* bytes; sub-buffers and host pointers start at multiples of it */
 #define BLOCKS 4
-#define SIDE 32 /* of the grid in which each work-item has a place */
+#define SIDE 32UL /* of the grid in which each work-item has a place */
 
 static uint64_t state;
 static int is_plain;

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define ITEMS 64
+#define ITEMS 64UL
 #define THREADS 4
 
 static const char *source;
@@ -191,7 +191,7 @@ static void mapped(void) {
   char *bytes = clEnqueueMapBuffer(queue, whole, CL_TRUE, CL_MAP_READ, 2048, 6144, 0, NULL, NULL, NULL);
   cl_kernel kernel = kernel_of(build(source, NULL), "add");
   for (int i = 0; i < 2; i++) {
-    cl_mem in = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 2048, bytes + 4096 * i, NULL);
+    cl_mem in = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 2048, bytes + 4096L * i, NULL);
     CHECK(launch(with_arguments(kernel, out, in, 1), ITEMS, 4));
   }
   CHECK(clFinish(queue));
