@@ -10,10 +10,15 @@ local CASES = 600 * (tonumber(os.getenv "LUCL_FUZZ") or 1)
 local HEAD = 16
 local NUMBERS = { 0, 1, -1, 2, 3, 7, 255, 1 << 31, -1 << 31, 1 << 32, 1 << 56, math.maxinteger, math.mininteger }
 
--- A real log, as its head and its records, and the moment before it began.
+-- A real log, as its head and its records, and the moment before it began. The program is a copy that is then
+-- removed, so that no profile takes the time to resolve its places.
 local function recorded(command, plan)
+  local copy = support.tempdir() .. "/app"
+  assert(uv.fs_copyfile(command[1], copy))
+  command[1] = copy
   local origin = math.floor(uv.hrtime())
   local run <close> = programs.run(command, plan)
+  os.remove(copy)
   for name in uv.fs_scandir_next, uv.fs_scandir(run.folder) do
     if name:find "%.log$" then
       local bytes, at = support.read(run.folder .. "/" .. name), HEAD + 1

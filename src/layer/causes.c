@@ -63,6 +63,11 @@ void log_failed_call(const char *call, cl_int code, void *const *given, size_t c
     const kernel_record *kernel = code == CL_INVALID_KERNEL ? NULL : find_kernel(given[0]);
     details[0] = kernel ? kernel->id : 0;
   }
+  if (strcmp(call, "clCreateSubBuffer") == 0 && given[3] && memory_id(given[0])) {
+    const cl_buffer_region *region = given[3];
+    memcpy(details, (int64_t[]){memory_id(given[0]), (int64_t)region->origin, (int64_t)region->size},
+           3 * sizeof *details);
+  }
   log_details(call, code, 0, details, count, words);
   free(words);
 }
@@ -94,8 +99,8 @@ static void on_crash(int number) {
                            &timer)) {
     timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 1}, NULL);
     bool is_programs_thread = driver_table;
-    log_running();
     log_write(RECORD_CRASH, NUMBERS(number, now(), is_programs_thread ? find_place()->id : 0), NO_TEXTS);
+    for (int tries = 0; !log_running() && !is_programs_thread && tries < 50; tries++) usleep(2000);
     collect_at_end();
   }
   /* The signal arrives again when this returns, so a core dump shows the fault itself. */

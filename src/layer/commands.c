@@ -166,14 +166,20 @@ void collect_at_end(void) {
   log_all_unreleased();
 }
 
-void log_running(void) {
-  for (const queue_record *queue = getpid() == owner ? watched : NULL; queue; queue = queue->next) {
+bool log_running(void) {
+  bool found = false;
+  if (getpid() != owner || pthread_mutex_trylock(&state_lock)) return false;
+  for (const queue_record *queue = watched; queue; queue = queue->next) {
     const pending *awaited = queue->awaited;
     for (const pending *at = awaited ? awaited : queue->first; at; at = at->next) {
       bypass_loader(at->event);
-      if (status_of(at->event, AT_THE_END) == CL_RUNNING) log_write(RECORD_RUNNING, NUMBERS(at->number), NO_TEXTS);
+      if (status_of(at->event, AT_THE_END) != CL_RUNNING) continue;
+      log_write(RECORD_RUNNING, NUMBERS(at->number), NO_TEXTS);
+      found = true;
     }
   }
+  pthread_mutex_unlock(&state_lock);
+  return found;
 }
 
 void watch_queue(queue_record *queue) {

@@ -154,8 +154,9 @@ void collect_at_end(void);
 /* Makes the queue's commands part of every collection, and of the one at exit. Needs `state_lock`. */
 void watch_queue(queue_record *queue);
 bool holds_event(queue_record *queue, cl_event event);
-/* For a signal's handler: logs which commands are running. */
-void log_running(void);
+/* For a signal's handler: logs which commands are running, and returns whether it found any. It misses those that
+   another thread is collecting. */
+bool log_running(void);
 void hook_waits(cl_icd_dispatch *table);
 
 /* objects.c */

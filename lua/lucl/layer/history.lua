@@ -11,6 +11,7 @@ local history = {}
 ---@field offset integer In `root`
 ---@field has_contents boolean The host gave `root` data when it made it
 ---@field made lucl.layer.Span
+---@field made_after integer The commands that came before
 
 ---@class lucl.layer.Use
 ---@field memory lucl.layer.Memory
@@ -87,7 +88,7 @@ function readers.memory(process, numbers, call)
   memory.root, memory.made = parent and parent.root or memory, process:span(call, began, ended, thread, 0, place)
   if parent then memory.offset = parent.offset + offset end
   memory.has_contents = memory.root.flags & (history.FLAGS.use_host | history.FLAGS.copy_host) ~= 0
-  process.memory[id] = memory
+  process.memory[id], memory.made_after = memory, #process.history.steps
   table.insert(process.history.memory, memory)
 end
 

@@ -1,5 +1,6 @@
 -- Reads the logs that the layer wrote, one for each process. src/layer/log_format.h lists their records.
 -- C reads the commands and their times, and passes the other records to the readers here.
+local call_readers = require "lucl.layer.call_records"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
@@ -10,7 +11,7 @@ local text = require "lucl.text"
 local timeline = require "lucl.measure.timeline"
 local uv = require "luv"
 
-local log = { ON_DEVICE = "a command on the device" } -- the `call` of a failure that came after the enqueueing
+local log = {}
 
 ---@class lucl.layer.Queue
 ---@field number integer
@@ -20,14 +21,6 @@ local log = { ON_DEVICE = "a command on the device" } -- the `call` of a failure
 ---@field out_of_order boolean
 ---@field quirks {compiles_at_launch: boolean, hides_local_memory: boolean, hides_private_memory: boolean}
 ---@field limits {local_memory: integer?, allocation: integer?, group: integer?, sizes: integer[]} The device's
-
----What the driver says of a kernel, as it was launched.
----@class lucl.layer.Limits
----@field work_group_size integer
----@field preferred_multiple integer
----@field local_memory integer
----@field private_memory integer
----@field required integer[] Zeros where the kernel requires no size
 
 ---The commands of one kind on one queue. For launches, also of one kernel, program and range.
 ---@class lucl.layer.Site
@@ -44,8 +37,9 @@ local log = { ON_DEVICE = "a command on the device" } -- the `call` of a failure
 ---@field total number Seconds, of those that were timed
 ---@field durations number[]
 ---@field is_gated boolean? One of them waited for an event that is no command's
----@field place lucl.layer.Place? profile/costs.lua adds this, `delay` and `median`
----@field delay number?
+---@field places lucl.layer.Place[] profile/costs.lua adds this, `first`, `held_up` and `median`
+---@field held_up {started: integer, ended: integer}?
+---@field first {started: integer?, duration: number?, delay: number?}
 ---@field median number?
 
 ---@class lucl.layer.Span
@@ -117,7 +111,7 @@ local Process = {}
 Process.__index = Process
 
 local LONGEST = 1 << 56 -- nanoseconds; two years
-local MOST_THREADS, MOST_PLACES = 65535, 32767
+local MOST_THREADS = 65535
 
 -- stylua: ignore
 local RECORDS = {
@@ -196,7 +190,7 @@ end
 ---@alias lucl.layer.Reader fun(process: lucl.layer.ProcessLog, numbers: integer[], ...: string)
 
 ---@type table<string, lucl.layer.Reader>
-local readers = tables.copy(plan_readers, history.readers)
+local readers = tables.copy(plan_readers, history.readers, call_readers)
 
 function readers.process(process, numbers, name)
   process.found.processes[process.number] =
@@ -242,69 +236,6 @@ function readers.range(process, numbers)
   }
   kernel.key = table.concat(numbers, " ", 2)
   kernel.site = nil
-end
-
-function readers.failure(process, numbers, call, words)
-  local code, time, thread, command = table.unpack(numbers)
-  assert(code ~= 0)
-  local failure = process:span(call, time, time, thread, code, numbers[5])
-  failure.details, failure.words = table.move(numbers, 6, #numbers, 1, {}), words ~= "" and words or nil
-  if command ~= 0 then
-    failure.site, failure.step, failure.limits =
-      process:site_of(command), process.history.steps[command], process.limits[command]
-    failure.place, process.history.refused[command] = failure.step.place, call ~= log.ON_DEVICE or nil
-  elseif call == "clSetKernelArg" then
-    failure.kernel = process.kernels[numbers[6]]
-  end
-  table.insert(process.found.failures, failure)
-end
-
-function readers.place(process, numbers, ...)
-  local list, modules, stack = process.found.places, { ... }, {}
-  if #list == MOST_PLACES then return end
-  for i = 2, #numbers do
-    stack[i - 1] = { address = numbers[i], module = assert(modules[i - 1]) }
-  end
-  list[#list + 1] = { number = #list + 1, stack = stack }
-  process.places[numbers[1]] = list[#list]
-end
-
-function readers.call(process, numbers, call)
-  local span = process:span(call, numbers[1], numbers[2], numbers[3], 0, numbers[4])
-  process.last_call[span.thread] = span
-  table.insert(process.found.calls, span)
-end
-
-function readers.limits(process, numbers)
-  local command, largest, multiple, local_memory, private_memory = table.unpack(numbers)
-  local limits = {
-    work_group_size = largest,
-    preferred_multiple = multiple,
-    required = { numbers[6], numbers[7], (assert(numbers[8])) },
-  }
-  limits.local_memory, limits.private_memory = local_memory, private_memory
-  local site = process:site_of(command)
-  site.limits, process.limits = site.limits or limits, { [command] = limits }
-end
-
-function readers.unreleased(process, numbers, call)
-  local place = process.places[numbers[1]]
-  local pile = { call = assert(call), count = numbers[2], bytes = numbers[3], passes = assert(numbers[4]) }
-  if place then process.found.unreleased[place] = pile end
-end
-
-function readers.running(process, numbers)
-  table.insert(process.found.processes[process.number].running, (assert(process.history.steps[numbers[1]])))
-end
-
-function readers.crash(process, numbers)
-  process.found.processes[process.number].crash = { signal = assert(numbers[1]), place = process.places[numbers[3]] }
-end
-
--- Only the outcome of a command that failed comes here.
-function readers.outcome(process, numbers)
-  local command, returned, status = table.unpack(numbers)
-  readers.failure(process, { status, returned, 1, command }, log.ON_DEVICE)
 end
 
 function readers.extension(process, _, name)

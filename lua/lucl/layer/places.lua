@@ -197,6 +197,13 @@ function places.phrase(place)
   return (" %s %s%s"):format(word, place.where, place.caller and (" (called from %s)"):format(place.caller) or "")
 end
 
+---A compiler may copy a call, as when it unrolls a loop.
+---@param place lucl.layer.Place?
+---@return any key The same for each copy, where the lines are known
+function places.key(place)
+  return place and (place.frame or {}).line and places.phrase(place) or place
+end
+
 ---@generic T: table
 ---@param value T Takes the fields of lucl.Place
 ---@param place lucl.layer.Place?
@@ -214,7 +221,7 @@ end
 ---@return boolean imports The user's file of that place calls such a function of another library
 function places.imports(place, patterns)
   local module = place and place.frame and place.frame.module
-  if not module or matches(module, SYSTEM) then return false end
+  if not module or matches(module, SYSTEM) or not place.frame.name then return false end
   return matches(run("nm", "-Du", module), patterns)
 end
 

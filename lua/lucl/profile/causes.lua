@@ -71,7 +71,9 @@ end
 local function of_transfer(failure)
   for _, use in ipairs(failure.step.uses) do
     local size, offset = use.memory.size, use.offset or 0
-    if failure.error == "CL_INVALID_VALUE" and (use.size > size - offset or use.size == 0) then
+    if failure.error:find "MISALIGNED" and failure.call == "clCreateSubBuffer" then
+      return ("its origin, %d, is no multiple of CL_DEVICE_MEM_BASE_ADDR_ALIGN, which is in bits"):format(offset)
+    elseif failure.error == "CL_INVALID_VALUE" and (use.size > size - offset or use.size == 0) then
       return ("it asks for %s%s, and the %s made%s has %s"):format(
         text.plural(use.size, "byte"),
         offset > 0 and " from offset " .. text.count(offset) or "",

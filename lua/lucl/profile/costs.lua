@@ -7,6 +7,7 @@ local tables = require "lucl.tables"
 local costs = { UPLOAD = "upload at creation" }
 
 local LEAST_DELAY = 2e6 -- nanoseconds before a first launch that count as the driver's
+local MANY_BUILDS = 5
 local SLOW = 1e-3 -- seconds that the calls from one place must take to be listed, unless they wait
 local LONG_DELAY = 0.01 -- seconds of that which set a first launch apart
 local LEAST_DIFFERENCE = 20e-6 -- seconds by which a first launch must differ, as well as by a factor of 2
@@ -27,7 +28,8 @@ local LEAST_DIFFERENCE = 20e-6 -- seconds by which a first launch must differ, a
 ---@class lucl.RangeTimes: lucl.LaunchTimes
 ---@field global_size integer[]
 ---@field local_size integer[]?
----@field first {duration: number, delay: number?}? The delay is the driver's, before it ran
+---@field first {started: integer, duration: number, delay: number?}? The delay is the driver's, before it ran
+---@field places string[] Each `where` of its launches
 ---@field bytes integer? With `count`: of one launch, as is `flops`
 ---@field flops integer?
 ---@field at_least boolean? Something could not be counted
@@ -60,7 +62,7 @@ costs.behind = setmetatable({}, { __mode = "k" })
 
 ---@param list {total: number}[]
 ---@return table[] list The most costly first, and otherwise as they were
-local function by_total(list)
+function costs.by_total(list)
   local positions = {}
   for i, item in ipairs(list) do
     positions[item] = i
@@ -105,7 +107,7 @@ local function tally()
     end
 end
 
----Gives each site of launches the `place` and the `delay` of its first. A driver that compiles at a launch does so once
+---Gives each site of launches its `places`, and its `first`. A driver that compiles at a launch does so once
 ---the commands before it have ended. Others do their part inside the call.
 ---@param log lucl.layer.Log
 ---@return lucl.CallTimes[] transfers
@@ -116,10 +118,17 @@ local function scan(log)
     local clock = site.queue.clock
     if kind ~= "kernel" then
       add(kind, log.places[place], started and ended - started or 0, bytes)
-    elseif not site.delay then
+    elseif not site.first then
       local compiles = started and site.queue.quirks.compiles_at_launch and not site.is_gated
       local delay = compiles and started - math.max(queued, reached[clock] or 0) or enqueued - queued
-      site.place, site.delay = log.places[place], delay >= LEAST_DELAY and delay * 1e-9 or 0
+      site.places, site.first = {}, { started = started, duration = started and (ended - started) * 1e-9 }
+      if delay >= LEAST_DELAY then
+        local ready = compiles and started or enqueued
+        site.first.delay, site.held_up = delay * 1e-9, { started = ready - delay, ended = ready }
+      end
+    end
+    if site.places and place and not site.places[log.places[place]] then
+      site.places[log.places[place]], site.places[#site.places + 1] = true, log.places[place]
     end
     if ended and ended > (reached[clock] or 0) then reached[clock] = ended end
   end
@@ -150,7 +159,7 @@ local function add_times(times, sites, durations, usual)
     times.count, times.total = times.count + site.count, times.total + site.total + (site.median or 0) * site.unsampled
     times.steady = site.median and (times.steady or 0) + site.median * site.count
   end
-  sites.place, costs.behind[times] = sites[1].place, sites
+  sites.place, costs.behind[times] = sites[1].places[1], sites
   places.locate(times, sites.place)
 end
 
@@ -158,13 +167,20 @@ end
 ---@param usual number?
 ---@return lucl.RangeTimes
 local function range_times(sites, usual)
-  local range, durations, delay = sites[1].range, durations_of(sites), sites[1].delay
-  local times = { global_size = range.global_size, local_size = range.local_size }
-  local first, rest = durations[1], durations[2] and table.move(durations, 2, #durations, 1, {})
+  local range, durations, first, wheres = sites[1].range, durations_of(sites), sites[1].first.duration, {}
+  local times = { global_size = range.global_size, local_size = range.local_size, places = {} }
+  for _, site in ipairs(sites) do
+    for _, place in ipairs(site.places) do
+      if place.where and not wheres[place.where] then
+        times.places[#times.places + 1], wheres[place.where] = place.where, true
+      end
+    end
+  end
+  local rest = first and durations[2] and table.move(durations, 2, #durations, 1, {})
   local median = rest and statistics.median(rest)
   local differs = median and math.abs(first - median) > math.max(math.min(first, median), LEAST_DIFFERENCE)
-  if differs or first and delay > math.max(first, LONG_DELAY) then
-    times.first = { duration = first, delay = delay > 0 and delay or nil }
+  if differs or first and (sites[1].first.delay or 0) > math.max(first, LONG_DELAY) then
+    times.first = sites[1].first
   end
   add_times(times, sites, differs and rest or durations, usual)
   return times
@@ -186,7 +202,7 @@ local function kernel_times(sites)
   for i, same in ipairs(group(sites, sizes)) do
     kernel.ranges[i] = range_times(same, kernel.median)
   end
-  by_total(kernel.ranges)
+  costs.by_total(kernel.ranges)
   return kernel
 end
 
@@ -209,7 +225,7 @@ local function all_kernel_times(log)
       log.timeline.estimates[site.number] = site.median and math.floor(site.median * 1e9)
     end
   end
-  return by_total(list)
+  return costs.by_total(list)
 end
 
 ---The host's calls that took time in the driver without waiting for the device.
@@ -227,20 +243,35 @@ function costs.each_call(log, visit)
   end
 end
 
+---@param spans {started: integer, ended: integer}[]
+---@return number seconds In which at least one of them lasted
+local function covered(spans)
+  table.sort(spans, function(a, b)
+    return a.started < b.started
+  end)
+  local total, reached = 0, 0
+  for _, span in ipairs(spans) do
+    total, reached = total + math.max(0, span.ended - math.max(span.started, reached)), math.max(reached, span.ended)
+  end
+  return total * 1e-9
+end
+
 ---Also gives the log's timeline its estimates. The log's places must have been resolved.
 ---@param log lucl.layer.Log
 ---@return table fields Of a lucl.Profile
 function costs.of(log)
-  local fields = { by_transfer = scan(log), compiling = 0, uploads = 0, setup = 0, first_launches = 0 }
+  local fields = { by_transfer = scan(log) }
+  local spans = { compiling = {}, uploads = {}, setup = {} }
   fields.by_kernel = all_kernel_times(log)
   for _, site in ipairs(log.sites) do
-    fields.first_launches = fields.first_launches + (site.delay or 0)
+    spans.compiling[#spans.compiling + 1] = site.held_up
   end
+  fields.first_launches = covered(spans.compiling)
   local uploads, add_upload = tally()
   local calls, add = tally()
   costs.each_call(log, function(span, cause, bytes)
     local note = bytes and add_upload or add
-    fields[cause] = fields[cause] + (span.ended - span.started) * 1e-9
+    table.insert(spans[cause], span)
     note(bytes and costs.UPLOAD or span.call, span.place, span.ended - span.started, bytes)
   end)
   local slow = #calls
@@ -251,11 +282,27 @@ function costs.of(log)
   for i = slow, 1, -1 do
     if calls[i].total < SLOW then table.remove(calls, i) end
   end
-  by_total(table.move(uploads, 1, #uploads, #fields.by_transfer + 1, fields.by_transfer))
-  fields.by_call, fields.compiling = by_total(calls), fields.compiling + fields.first_launches
+  costs.by_total(table.move(uploads, 1, #uploads, #fields.by_transfer + 1, fields.by_transfer))
+  fields.by_call = costs.by_total(calls)
+  for cause, list in pairs(spans) do
+    fields[cause] = covered(list)
+  end
   return fields
 end
 
-costs.by_total = by_total
+---Whether compiling took most of the run. Any small program's one build does, and that is no finding.
+---@param profile lucl.Profile
+---@return boolean
+function costs.is_compiling(profile)
+  return profile.compiling >= math.max(profile.wall / 2, #profile.builds >= MANY_BUILDS and 1 or 10)
+end
+
+---Whether a cost is too small to mention beside the compiling.
+---@param profile lucl.Profile
+---@param seconds number
+---@return boolean
+function costs.is_dwarfed(profile, seconds)
+  return costs.is_compiling(profile) and seconds < profile.compiling / 10
+end
 
 return costs

@@ -32,14 +32,14 @@ local function can_overlap(log, process)
   return count > 1
 end
 
----A clFinish is suspect where its queue is idle and the thread's last command is not. It is excused if it ever has
----work to wait for, if it is one of a run of waits that covers that command, or if it makes way for its queue's next.
+---A clFinish is suspect where its queue is idle and the thread's last command is not. It is excused if it is one of a
+---run of waits that covers that command, or if it makes way for its queue's next. `worked` counts when it had work.
 ---@param history lucl.layer.History
----@return {finish: lucl.layer.Finish, busy: lucl.layer.Step, count: integer}[]
+---@return {finish: lucl.layer.Finish, busy: lucl.layer.Step, count: integer, worked: integer}[]
 local function idle_finishes(history)
-  local list, by_place, latest, suspect, busy = {}, {}, {}, nil, 0
+  local list, by_place, keys, latest, suspect, busy = {}, {}, {}, {}, nil, 0
   local function settle(order, is_excused)
-    local found = suspect and order.open[busy] and not is_excused and by_place[suspect.place or suspect]
+    local found = suspect and order.open[busy] and not is_excused and by_place[keys[suspect]]
     if found then
       found.count, found.busy = found.count + 1, found.busy or history.steps[busy]
     end
@@ -47,20 +47,19 @@ local function idle_finishes(history)
   end
   local used = {}
   local last = Order.replay(history, function(order, number, step)
-    if suspect and step.thread == suspect.thread then
-      settle(order, used[suspect.queue] and step.site.queue == suspect.queue)
-    end
+    if suspect and step.thread == suspect.thread then settle(order, step.site.queue == suspect.queue) end
     latest[step.thread], used[step.site.queue] = not ONLY_ORDERS[step.site.kind] and number or nil, true
   end, function(order, finish)
     if type(finish) ~= "table" or not finish.thread then return end
-    if suspect and not (finish.is_prompt or finish.place == suspect.place or used[suspect.queue]) then settle(order) end
-    local key = finish.place or finish
+    local key = keys[finish] or places.key(finish.place) or finish
+    keys[finish] = key
+    if suspect and not (finish.is_prompt or key == keys[suspect] or used[suspect.queue]) then settle(order) end
     if not by_place[key] then
-      by_place[key] = { finish = finish, count = 0 }
+      by_place[key] = { finish = finish, count = 0, worked = 0 }
       table.insert(list, by_place[key])
     end
     if not order:is_idle(finish.queue) then
-      by_place[key].count = -math.huge
+      by_place[key].worked = by_place[key].worked + 1
     elseif not suspect and order.open[latest[finish.thread]] then
       suspect, busy = finish, latest[finish.thread]
     end
@@ -73,7 +72,7 @@ end
 function hazards.queue(say, log)
   for number, process in ipairs(next(log.extensions) and {} or log.processes) do
     for _, found in ipairs(can_overlap(log, number) and idle_finishes(process.history) or {}) do
-      if found.count > 0 then
+      if found.count > 2 * found.worked then
         local own = found.busy.site.queue.number
         say(
           found.finish.place,
@@ -248,7 +247,10 @@ end
 ---A kernel may read memory that is mapped only for reading.
 ---@type lucl.profile.Check
 function hazards.mapped(say, log)
-  local said = {}
+  local said, has_maps = {}, false
+  for _, site in ipairs(log.sites) do
+    has_maps = has_maps or site.kind == "map"
+  end
   local function check(map, launch)
     if not overlap({ memory = map.use.memory }, launch.use) or not is_new(said, map, { step = launch.step }) then
       return
@@ -266,7 +268,7 @@ function hazards.mapped(say, log)
   end
   for _, process in ipairs(log.processes) do
     local maps = {}
-    for number, step in ipairs(process.history.steps) do
+    for number, step in ipairs(has_maps and process.history.steps or {}) do
       local kind = not process.history.refused[number] and step.site.kind
       for _, use in ipairs((kind == "map" or next(maps)) and step.uses or {}) do
         local list = maps[use.memory.root]

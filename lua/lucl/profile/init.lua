@@ -62,7 +62,8 @@ Profile.__index = Profile
 local RULES = { cwd = "string", env = "table", sample = "count", count = "boolean" }
 local SAVED_FIELDS = [[command exit_code incomplete sample wall cpu kernels transfers compiling first_launches uploads
   setup by_kernel by_transfer by_call findings notes]]
-local MOST_EXPLAINED = 20
+local MOST_EXPLAINED, SLOW_CALL = 20, 100000 -- failures, and nanoseconds
+local BUILDS = { clBuildProgram = true, clCompileProgram = true, clLinkProgram = true }
 local MISSING = {
   unfinished = "had not been seen to end when the program did",
   ["not profiled"] = "went to a queue that could not be given profiling",
@@ -82,6 +83,9 @@ local function add_host_calls(log)
     builds[i].duration, builds[i].error = (build.ended - build.started) * 1e-9, build.error
     places.locate(builds[i], build.place)
   end
+  costs.each_call(log, function(span)
+    if span.ended - span.started >= SLOW_CALL and not BUILDS[span.call] then add_span(span, span.call, "driver") end
+  end)
   for i, same in ipairs(mistakes.failures(log)) do
     explained[same[1]] = i <= MOST_EXPLAINED and causes.of(same[1], log) or nil
   end

@@ -1,7 +1,6 @@
 -- The findings that are mistakes, as against slowness. They need only a log.
 local causes = require "lucl.profile.causes"
 local hazards = require "lucl.profile.hazards"
-local layer_log = require "lucl.layer.log"
 local places = require "lucl.layer.places"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
@@ -20,6 +19,7 @@ local MOST_OF_A_KIND = 5
 local DEVICE_NOT_FOUND, INVALID_BINARY = -1, -42
 local FAULTS = { [4] = "SIGILL", [6] = "SIGABRT", [7] = "SIGBUS", [8] = "SIGFPE", [11] = "SIGSEGV" }
 local PILE, LARGE_PILE = 32, 256 << 20 -- objects, and bytes
+local RELEASED_AS = { Buffer = "MemObject", Image = "MemObject", Pipe = "MemObject", Queue = "CommandQueue" }
 local OUT_OF_BOUNDS = "A kernel that reaches outside its buffers does that: lucl check finds the line."
 
 ---Whether the failure is routine: programs find out what a driver supports by trying, and caches try stale binaries.
@@ -52,13 +52,14 @@ end
 local function failed(say, log)
   for i, same in ipairs(mistakes.failures(log)) do
     local failure = same[1]
-    local is_launch = failure.site and failure.site.program and failure.call ~= layer_log.ON_DEVICE
+    local is_call = failure.call:find "^cl"
+    local is_launch = is_call and failure.site and failure.site.program
     local kernel = failure.kernel or is_launch and failure.site
     local cause = i <= MOST_OF_A_KIND and causes.of(failure, log)
     say(
       failure.place,
       "%s%s%s failed %s with %s (%d)%s%s",
-      failure.call == layer_log.ON_DEVICE and failure.site.name .. ", on the device," or failure.call,
+      is_call and failure.call or (failure.site and failure.site.name or "A command") .. " on the device",
       kernel and " of " .. kernel.name or "",
       places.phrase(failure.place),
       same[2] and text.plural(#same, "time") or "once",
@@ -104,34 +105,72 @@ local function crash(say, log, signal)
       local launches, is_exact = in_flight(log, number)
       local names = {}
       for i = 1, math.min(#launches, MOST_OF_A_KIND) do
-        names[i] = ("%s (launched%s)"):format(launches[i].site.name, places.phrase(launches[i].place))
+        names[i] = ("%s, launched%s,"):format(launches[i].site.name, places.phrase(launches[i].place))
       end
-      local state = is_exact and "%s was running" or names[2] and "one of %s was in flight" or "%s was in flight"
+      local state = is_exact and "%s was running" or "%s was in flight"
       say(
         fault.place or launches[1] and launches[1].place,
         "%s died of %s%s while %s.%s",
         process.name,
         FAULTS[fault.signal],
         places.phrase(fault.place),
-        state:format(names[1] and table.concat(names, ", ") or "no kernel"),
+        state:format(names[1] and table.concat(names, " or ") or "no kernel"),
         names[1] and not fault.place and " " .. OUT_OF_BOUNDS or ""
       )
     end
   end
 end
 
+---How many of a place's unreleased objects the program may be keeping for later: the buffers that it used after it made
+---the last, or a program and a kernel for each one that it launched.
+---@param log lucl.layer.Log
+---@param place lucl.layer.Place
+---@param class string
+---@return integer
+local function in_use(log, place, class)
+  local kept, count = {}, 0
+  local function keep(key)
+    kept[key], count = true, count + (kept[key] and 0 or 1)
+  end
+  for _, site in ipairs((class == "Program" or class == "Kernel") and log.sites or {}) do
+    if site.program then keep(site.name .. tostring(site.program.key)) end
+  end
+  for _, process in ipairs(log.processes) do
+    local steps, last = process.history.steps, math.maxinteger - 1
+    for _, memory in ipairs(process.history.memory) do
+      if memory.made.place == place then last = memory.made_after end
+    end
+    for number = last + 1, #steps do
+      for _, use in ipairs(steps[number].uses) do
+        if use.memory.made.place == place then keep(use.memory) end
+      end
+    end
+  end
+  return count
+end
+
 ---Objects that are made together at the start and last until the end are no leak. Those of a loop with launches are.
 ---@type lucl.profile.Check
 local function leak(say, log)
-  local function by_number(a, b)
-    return a.number < b.number
-  end
-  for _, place in ipairs(tables.sorted_keys(log.unreleased, by_number)) do
+  local piles, by_key = {}, {}
+  for _, place in ipairs(log.places) do
     local pile = log.unreleased[place]
-    local count = math.min(pile.count, pile.passes)
-    if count >= PILE or count >= PILE // 4 and pile.bytes >= LARGE_PILE then
-      local class = pile.call:gsub("Sub", ""):gsub("Command", ""):gsub("Clone", "Create"):gsub("Link", "Create")
-      class = class:gsub("User", ""):match "^clCreate(%u%l+)" or "Event"
+    local key = pile and pile.call .. tostring(places.key(place))
+    local sum = by_key[key]
+    if sum then
+      sum.count, sum.bytes, sum.passes = sum.count + pile.count, sum.bytes + pile.bytes, sum.passes + pile.passes
+    elseif pile then
+      by_key[key] = tables.copy(pile, { place = place })
+      table.insert(piles, by_key[key])
+    end
+  end
+  for _, pile in ipairs(piles) do
+    local place = pile.place
+    local made = pile.call:gsub("With.*", ""):gsub("FromType", "")
+    local class = not made:find "^clEnqueue" and made:match "(%u%l+)%d?D?$" or "Event"
+    local count = class == "Event" and pile.count or math.min(pile.count, pile.passes)
+    local is_pile = count >= PILE or count >= PILE // 4 and pile.bytes >= LARGE_PILE
+    if is_pile and count > 2 * in_use(log, place, class) then
       say(
         place,
         "%s%s from %s%s were never released, and pile up as the program runs. Call clRelease%s on each.",
@@ -139,7 +178,7 @@ local function leak(say, log)
         pile.bytes > 0 and (" (%s)"):format(text.bytes(pile.bytes)) or "",
         pile.call,
         places.phrase(place),
-        pile.bytes > 0 and "MemObject" or ({ Queue = "CommandQueue", Buffer = "MemObject" })[class] or class
+        RELEASED_AS[class] or class
       )
     end
   end
@@ -153,11 +192,13 @@ end
 ---@return lucl.ProfileFinding[] list
 function mistakes.collect(list, checks, mistake, ...)
   for _, check in ipairs(checks) do
-    local count = 0
+    local count, said = 0, {}
     check[2](function(place, message, ...)
-      count = count + 1
+      message = text.printable(message:format(...))
+      if said[message] then return end
+      count, said[message] = count + 1, true
       if count > MOST_OF_A_KIND then return end
-      local finding = { kind = check[1], message = text.printable(message:format(...)), mistake = mistake }
+      local finding = { kind = check[1], message = message, mistake = mistake }
       table.insert(list, places.locate(finding, place))
     end, ...)
     if count > MOST_OF_A_KIND then

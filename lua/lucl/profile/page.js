@@ -2,10 +2,10 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const canvas = document.querySelector("canvas");
 const pointed = document.getElementById("pointed");
-const MARGIN = 92;
+const MARGIN = 100;
 const ROW = 28;
 const AXIS = 22;
-const COLOURS = { build: "--best", failure: "--failed", wait: "--faint", kernel: "--accent" };
+const COLOURS = { build: "--best", failure: "--failed", wait: "--faint", driver: "--faint", kernel: "--accent" };
 const view = { from: 0, length: data.wall };
 
 function showTime(nanoseconds, digits = 3) {

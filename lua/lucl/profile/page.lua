@@ -8,11 +8,12 @@ local page = {}
 
 local SCRIPT = debug.getinfo(1, "S").source:match "^@(.*/)" .. "page.js"
 local MOST_SLICES, MOST_TRACKS, MOST_ROWS = 100000, 32, 200
+local TRACKS = { build = "builds", failure = "failed calls", driver = "slow calls", wait = "host waits" }
 
 local STYLE = [[
 canvas { display: block; width: 100%; cursor: grab; touch-action: pan-y; }
 .card:first-child b { color: inherit; }
-.card { flex-basis: 110px; }
+.card { flex-basis: 200px; }
 .caution { white-space: pre-wrap; }
 .mistake { border-color: var(--failed); }
 .mistake b { color: var(--failed); }
@@ -66,20 +67,23 @@ local function timeline_data(profile, grain)
       table.move({ started, ended - started, labels[key], 1 }, 1, 4, #slices + 1, slices)
     end
   end
-  for _, build in ipairs(profile.builds) do
-    add("builds", "build", build.call, build.started, build.ended, build.where)
+  local logs, _, places = profile:logs()
+  for i = #logs, 2, -1 do
+    for _, name, kind, _, started, ended, _, _, _, _, _, _, place in logs[i].next, logs[i], 0 do
+      add(TRACKS[kind], kind, name, started, ended, place and places[place].where)
+    end
   end
-  for _, failure in ipairs(profile.failures) do
-    add("failed calls", "failure", failure.call .. ": " .. failure.name, failure.at, failure.at, failure.where)
-  end
-  for _, wait in ipairs(profile.waits) do
-    add("host waits", "wait", wait.name, wait.started, wait.ended, wait.where)
+  for _, kernel in ipairs(profile.by_kernel) do
+    for _, range in ipairs(kernel.ranges) do
+      local first = range.first or {}
+      local began = first.delay and first.started - math.floor(first.delay * 1e9)
+      if began then add("first launches", "build", "preparing " .. kernel.name, began, first.started, range.where) end
+    end
   end
   local names = {}
   for queue in ipairs(profile.queues) do
     names[queue] = queue <= MOST_TRACKS and "queue " .. queue or "other queues"
   end
-  local places = select(3, profile:logs())
   for _, name, kind, queue, _, _, started, ended, _, _, _, _, place in profile:each() do
     if started then add(names[queue], kind, name, started, ended, place and places[place].where) end
   end

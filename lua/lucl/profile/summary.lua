@@ -88,6 +88,13 @@ local function rates(times)
   return (times.at_least and "≥ " or "") .. table.concat(shown, ", ")
 end
 
+---@param list string[]
+---@param most integer
+---@return string
+local function listed(list, most)
+  return table.concat(list, ", ", 1, math.min(#list, most)) .. (#list > most and (", +%d"):format(#list - most) or "")
+end
+
 ---A row for each kernel, build and range, and for each place that transfers.
 ---@param profile lucl.Profile
 ---@param most integer
@@ -115,11 +122,11 @@ function summary.commands(profile, most)
       cell(times.median, text.seconds),
       cell(times.bytes, text.bytes),
       rates(times),
-      times.where,
+      times.places and listed(times.places, most // 10) or times.where,
     })
     local first = times.count > 1 and times.first
     local delay = first and first.delay and ("after %s in the driver"):format(text.seconds(first.delay))
-    if first then table.insert(rows, { "  its first", "", "", "1", text.seconds(first.duration), [10] = delay }) end
+    if first then table.insert(rows, { "↳ its first", "", "", "1", text.seconds(first.duration), [10] = delay }) end
   end
   return summary.trim(rows, "lrrrrrrrrl", most)
 end

@@ -100,6 +100,13 @@ static void do_right(cl_mem y, cl_mem x) {
   for (int i = 0; i < 40; i++) CHECK(RUN(queue, first, 0, NULL, events + i));
   CHECK(clEnqueueUnmapMemObject(queue, x, mapped, FREELY) | clFinish(queue));
   for (int i = 0; i < 40; i++) clReleaseEvent(events[i]);
+  /* Buffers are made on first use, and kept for the next pass. */
+  cl_mem kept[40] = {0};
+  for (int i = 0; i < 80; i++) {
+    if (!kept[i % 40]) kept[i % 40] = ramp(0, ITEMS);
+    SET(first, 0, kept[i % 40]);
+    CHECK(RUN(queue, first, FREELY));
+  }
 }
 
 static void crash(cl_mem y, cl_mem x) {
