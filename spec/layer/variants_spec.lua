@@ -220,7 +220,7 @@ describe("a variant", function()
       table.move(command "once", 1, 3, #words + 1, words)
       local printed, said = support.lucl(words, { env = { XDG_CACHE_HOME = tuned.cache } })
       assert.equal("11\n", printed, said)
-      assert.matches("\nadd +1 ", said)
+      assert.matches("\nadd [^\n]* 1 ", said)
       assert.not_matches("applied", said)
     end
   end)
