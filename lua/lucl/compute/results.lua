@@ -64,12 +64,17 @@ function results.target(q, into, element, count, inputs, in_place)
   return is_safe and into --[[@as lucl.Buffer]] or core.result_buffer(q, element, count)
 end
 
----Collects young garbage while the device works, so that the next call finds the memory of a dropped result spare.
+local collected_after -- how many commands
+
+---Collects young garbage while the device works, so that the next call finds the memory of a dropped result spare. It
+---does so once for a call, since a result that survives twice becomes old.
 ---@param q lucl.Queue
 ---@param result lucl.Buffer
 local function collect_meanwhile(q, result)
   local kilobytes = collectgarbage "count"
   if not kilobytes or result.size < 16 * 1024 * kilobytes or not collectgarbage "isrunning" then return end
+  if collected_after == core.command_count() then return end
+  collected_after = core.command_count()
   q:flush()
   collectgarbage("step", kilobytes // 4 + 1)
 end
