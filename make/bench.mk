@@ -1,7 +1,8 @@
 # Benchmarks. `make bench` runs all but the studies, which take minutes and serve a change to what they tune.
 
 BENCHES = bench-core bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-compute \
-  bench-types bench-report bench-space bench-search bench-sweep bench-live-search bench-winners bench-journal bench-layer
+  bench-types bench-report bench-space bench-search bench-sweep bench-live-search bench-winners bench-journal bench-layer \
+  bench-run
 STUDIES = bench-search-left-out bench-compute-tuning bench-sweep-energy
 # The benchmarks of searches replay SPACES: exhaustively measured spaces, in any format that `lucl replay` reads.
 
@@ -14,7 +15,8 @@ bench:
 
 build/bench/plain: bench/core/plain.c
 build/bench/launches: bench/capture/launches.c
-build/bench/plain build/bench/launches:
+build/bench/replaced: bench/run/launches.c
+build/bench/plain build/bench/launches build/bench/replaced:
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -O2 $(INCLUDES) $(WARNINGS) $^ $(addprefix -L,$(OPENCL_LIBDIR)) -lOpenCL -o $@
 
@@ -77,3 +79,6 @@ bench-journal: all
 
 bench-layer: all build/bench/launches
 	build/with-lucl bench/capture/cost.lua build/bench/launches
+
+bench-run: all build/bench/replaced
+	build/with-lucl bench/run/cost.lua build/bench/replaced build/lucl

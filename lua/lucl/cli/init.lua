@@ -15,7 +15,7 @@ local COMMANDS = {
   { "explain", "Say why the kernels of a sweep file or of another program are slow" },
   { "capture", "Turn another program's launch into a sweep file" },
   { "tune", "Find the best work-group sizes for another program" },
-  { "run", "Run another program with the sizes that tune found" },
+  { "run", "Run another program with the kernels that tune found" },
   { "sweep", "Run a sweep file" },
   { "merge", "Join the journals of a sweep's shards" },
   { "replay", "Run a search strategy on recorded times" },
