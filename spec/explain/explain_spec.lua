@@ -134,7 +134,7 @@ kernel void mixed(global float *y, global const float *x, global const float4 *v
         write_imagef(to, at, 0.5f * read_imagef(from, at));
       }]]):kernel()
     local function image()
-      return q:image(cl.array("float", 32 * 32 * 4):random(1):reshape { 32, 32, 4 })
+      return q:image { width = 32, height = 32 }
     end
     local halve = { kernel = kernel, range = { 32, 32, local_size = { 32, 2 } }, args = { image(), image() } }
     local found = q:explain(halve)

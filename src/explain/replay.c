@@ -21,9 +21,10 @@ typedef struct {
   double traced; /* executions by lanes; `count` is the same for the whole launch */
   lucl_traffic traffic;
   double divergent, alone, idle, repeats, votes, pairs, even;
-  uint64_t parted_warps; /* a bit for each warp of a group in which it diverged */
-  bool is_ragged;        /* the lanes that took one of its ways were not all neighbours */
-  int64_t stride;        /* the usual distance between neighbouring lanes, by a majority of `votes` among `pairs` */
+  uint64_t lowest, highest; /* of its addresses; `lowest` is kept inverted, so that it may start as 0 */
+  uint64_t parted_warps;    /* a bit for each warp of a group in which it diverged */
+  bool is_ragged;           /* the lanes that took one of its ways were not all neighbours */
+  int64_t stride;           /* the usual distance between neighbouring lanes, by a majority of `votes` among `pairs` */
   struct {
     uint64_t lane, address, epoch, writes;
   } last; /* the first lane of its last request */
@@ -115,7 +116,11 @@ static void run_access(replay *state, site *at, uint64_t mask) {
   access.mask = mask;
   access.writes = at->writes;
   access.count = 0;
-  LUCL_EACH_LANE(lane, mask) access.addresses[lane] = state->next[lane]->value;
+  LUCL_EACH_LANE(lane, mask) {
+    uint64_t address = access.addresses[lane] = state->next[lane]->value;
+    if (address > at->highest) at->highest = address;
+    if (~address > at->lowest) at->lowest = ~address;
+  }
   add_part(&access, at, 0);
   note_stride(at, &access);
   if (at->class == GLOBAL) note_repeat(state, at, &access);
@@ -242,12 +247,13 @@ static void push_figures(lua_State *L, const site *at) {
                  {"least", traffic->least},    {"unused", traffic->unused},
                  {"divergent", at->divergent}, {"alone", at->alone},
                  {"idle", at->idle},           {"repeats", at->repeats}};
-  lua_createtable(L, 0, LUCL_COUNT(figures) + 3);
+  lua_createtable(L, 0, LUCL_COUNT(figures) + 4);
   for (size_t i = 0; i < LUCL_COUNT(figures); i++) {
     lua_pushnumber(L, figures[i].value);
     lua_setfield(L, -2, figures[i].name);
   }
   if (at->votes > at->pairs / 4) lucl_set_integer_field(L, "stride", at->stride);
+  lucl_set_integer_field(L, "span", (lua_Integer)(at->highest - ~at->lowest));
   lua_pushboolean(L, at->even > at->pairs / 3);
   lua_setfield(L, -2, "is_regular");
   lua_pushboolean(L, !at->is_ragged && __builtin_popcountll(at->parted_warps) == 1);

@@ -76,6 +76,13 @@ local function company_of(found, site)
   return coalesced >= 0.75 * site.count * site.bytes, unused < 0.25 * site.count * site.bytes
 end
 
+---Whether the site reads here and there in a table that stays in the first-level cache.
+---@param site lucl.explain.Site
+---@return boolean
+local function is_look_up(site)
+  return site.kind == "read" and not (site.stride or site.is_regular) and site.span <= 16 << 10
+end
+
 ---@param found lucl.explain.Evidence
 ---@param action string
 ---@return string? action Where `q:tune` may change how the work-items are grouped
@@ -99,7 +106,8 @@ local function why_uncoalesced(found, site)
   end
   if not stride or stride <= site.bytes then
     return ("a warp's work-items are at scattered places in `%s`"):format(shown(site)),
-      "Sort or tile the data, so that neighbours use nearby elements"
+      is_look_up(site) and "Copy that small table to local memory first"
+        or "Sort or tile the data, so that neighbours use nearby elements"
   end
   local cause = ("neighbouring work-items are %s apart in `%s`"):format(distance(found, site), shown(site))
   local opposed, all_used = company_of(found, site)
@@ -120,7 +128,8 @@ local RULES = {}
 function RULES.uncoalesced(found, blame)
   for _, site in ipairs(found.sites) do
     if site.space == "global" and site.cost and site.cost >= math.max(1.75 * site.ideal, site.ideal + 2.5) then
-      blame(site, (site.cycles - site.least + cycles.UNUSED_BYTE * site.unused) / found.total, function()
+      local excess = site.cycles - site.least + cycles.UNUSED_BYTE * site.unused
+      blame(site, excess / (is_look_up(site) and 4 or 1) / found.total, function()
         local cause, remedy, tunable = why_uncoalesced(found, site)
         local message = "%ss %s sectors a request where %s would do, because %s. %s."
         return message:format(site.kind, figure(site.cost), figure(site.ideal), cause, remedy), tunable

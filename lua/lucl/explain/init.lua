@@ -86,11 +86,12 @@ end
 ---@param means string[] The figures that are means over requests
 ---@return table entry
 local function merge(list, site, entry, means)
-  entry.file, entry.line, entry.text, entry.requests = site.file, site.line, site.base or site.text, 0
-  local key = table.concat({ site.file, site.line, site.kind, entry.text }, "\0")
+  entry.file, entry.line, entry.text, entry.requests = site.file, site.line, site.text, 0
+  local key = table.concat({ site.file, site.line, site.kind, site.object or site.text }, "\0")
   if not list.by_key[key] then table.insert(list, entry) end
   entry = list.by_key[key] or entry
   list.by_key[key] = entry
+  if entry.text ~= site.text then entry.text = site.object end
   local weight = site.class == "access" and site.issued or site.requests
   entry.requests = entry.requests + weight
   for _, name in ipairs(weight > 0 and means or {}) do

@@ -8,6 +8,7 @@ local summary = {}
 local WIDTH, MOST_ROWS, MOST_FINDINGS, MOST_NAMED = 100, 6, 3, 3
 local BOUNDS =
   { memory = "memory", arithmetic = "arithmetic", parallelism = "too little parallel work", launch = "the launch" }
+local FAR_FROM_ROOF = { memory = " (its requests, not its bandwidth)", arithmetic = " (with integers and branches)" }
 
 ---@param e lucl.Explanation
 ---@return string
@@ -21,6 +22,7 @@ local function bound_text(e)
   local words = "by " .. BOUNDS[e.bound]
   if e.bound == "launch" then words = ("%s (an empty one takes %s)"):format(words, text.seconds(e.overhead)) end
   if not e.peak_share then return words end
+  if e.peak_share < 0.25 then words = words .. (FAR_FROM_ROOF[e.bound] or "") end
   local at = e.uncounted[1] and "at least" or "at"
   local cached = e.peak_share > 1.05
     and e.bytes

@@ -19,6 +19,8 @@ local SCALED = { "requests", "issued", "cycles", "least", "unused", "repeats" }
 ---@field unused number Bytes in its sectors that the group never used
 ---@field repeats number Requests at the address of the one before
 ---@field stride integer? Bytes between neighbouring work-items, where most have the same
+---@field span integer Bytes from its lowest address to its highest
+---@field object string? The vector or struct whose components are joined with it
 ---@field is_regular boolean Neighbours are evenly spaced, though perhaps otherwise in each request
 ---@field is_packed boolean It parts only one warp of a group, and that into runs of neighbours
 ---@field divergent number? A share of its requests
@@ -47,6 +49,13 @@ local function choose_groups(counted)
   return groups
 end
 
+---A large struct is a set of arrays, whose accesses no compiler joins.
+---@param site lucl.rewrite.Site
+---@return boolean
+local function is_component(site)
+  return site.base ~= nil and site.whole <= 256
+end
+
 ---@param sites lucl.rewrite.Site[]
 ---@return lucl.ReplaySite[]
 local function describe(sites)
@@ -54,7 +63,7 @@ local function describe(sites)
   for i, site in ipairs(sites) do
     local class = (site.class == "branch" or site.class == "barrier") and site.class or "other"
     if site.class == "access" then class = site.space == "local" and "local" or "global" end
-    local object = site.base and ("%s %s %s"):format(class, site.kind, site.base)
+    local object = is_component(site) and ("%s %s %s"):format(class, site.kind, site.base)
     if object then objects[object] = objects[object] or i end
     local entry = { class = class, writes = site.kind == "write", bytes = site.bytes, count = site.count }
     entry.object, entry.whole = objects[object], site.whole
@@ -77,6 +86,7 @@ function warps.replay(counted, lanes)
     local function mean(sum)
       return found.requests > 0 and sum / found.requests or nil
     end
+    found.object = is_component(site) and site.base or nil
     found.cost, found.ideal = mean(found.cost), mean(found.ideal)
     found.divergent, found.alone = mean(found.divergent), mean(found.alone)
     for _, name in ipairs(SCALED) do
