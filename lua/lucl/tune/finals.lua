@@ -77,7 +77,8 @@ end
 ---@param b lucl.tune.Choice
 ---@return boolean
 local function covers(a, b)
-  return #(a.constants or {}) <= #(b.constants or {}) and (not a.size or b.size and (a.padded or not b.padded)) or false
+  local takes_range = not a.size or b.size and (a.padded or not b.padded)
+  return takes_range and #(a.constants or {}) <= #(b.constants or {}) and not (a.registers and not b.registers) or false
 end
 
 ---The winner, and the sound rows that are faster than whatever else would apply in their place.
@@ -91,7 +92,7 @@ local function with_fallbacks(search)
     tuned.constants = constants or nil
     table.insert(choices, tuned)
     table.insert(choices, best.size and search.kernel.can_pad and tables.copy(tuned, { padded = true }) or nil)
-    table.insert(choices, Search.without(Search.without(tuned, "size"), "swap"))
+    table.insert(choices, Search.without(tuned, "size", "swap", "registers"))
   end
   local rows, kept = search:try(choices, true), { search.best }
   for _, row in ipairs(rows) do
@@ -163,22 +164,43 @@ local function decide(search)
   return nil, {}
 end
 
----Runs each of the outcome's rows that applies to a sample. One that is slower there is kept from such ranges.
+---Moves the bounds of a row's ranges by what a sample of another size shows. One on which it is slower stays outside.
+---@param row lucl.tune.Row
+---@param measured lucl.tune.Gain
+---@param items integer Of that sample
+---@param searched integer Of the searched launch
+---@return boolean is_inside
+local function move_bounds(row, measured, items, searched)
+  local assumes, is_slower = row.variant.assumes, measured.gain_ci[2] < 1 and measured.gain < 1 / Search.LEAST_GAIN
+  local least, most = assumes.least_items or 1, assumes.most_items or math.maxinteger
+  if is_slower and items < searched then row.floor = math.max(row.floor or 1, items + 1) end
+  if is_slower and items > searched then row.ceiling = math.min(row.ceiling or items, items - 1) end
+  if measured.gain >= 1 then
+    least = math.min(least, items // Kernel.REACH)
+    most = math.max(most, math.min(items * Kernel.REACH, Kernel.MOST_PADDED))
+  end
+  least, most = math.max(least, row.floor or 1), math.min(most, row.ceiling or most)
+  assumes.least_items, assumes.most_items = least > 1 and least or nil, most < math.maxinteger and most or nil
+  return least <= items and items <= most
+end
+
+---Runs each row that would be right for a sample, in turns with the kernel's own.
 ---@param search lucl.tune.Search
 ---@param rows lucl.tune.Row[]
 ---@param sample lucl.tune.Sample
----@return table<lucl.tune.Row, lucl.tune.Result> results Empty if it cannot be run in a worker
+---@return table<lucl.tune.Row, lucl.tune.Result> results Of those that are to take such a launch
 local function verify(search, rows, sample)
   local launch, entry = sample.load(), search.kernel.entry
   local entrants, candidates, results = { search.own }, { Kernel.candidate(entry, nil, launch) }, {}
   for _, row in ipairs(rows) do
-    local candidate = Kernel.candidate(entry, row.variant, launch)
+    local most = row.choice.padded and Kernel.MOST_PADDED or math.maxinteger
+    local assumes = tables.copy(row.variant.assumes, { least_items = 1, most_items = most })
+    local candidate = Kernel.candidate(entry, tables.copy(row.variant, { assumes = assumes }), launch)
     table.insert(entrants, candidate and row)
     table.insert(candidates, candidate)
   end
   if launch.has_parts then
-    if entrants[2] then error("at another launch, two of its arguments are different parts of the same memory", 0) end
-    return {}
+    return entrants[2] and error("at another launch, two arguments are different parts of the same memory", 0) or {}
   end
   local data <close> = search.trials:hold(launch, true)
   local items, searched = Kernel.items(launch.range.global_size), Kernel.items(search.kernel.launch.range.global_size)
@@ -189,11 +211,8 @@ local function verify(search, rows, sample)
         0
       )
     end
-    local loss = i > 1 and finals.gain(result.samples, results[search.own].samples)
-    local assumes = loss and items ~= searched and finals.is_real(loss) and entrants[i].variant.assumes
-    if assumes and items < searched then assumes.least_items = math.max(assumes.least_items or 1, items + 1) end
-    if assumes and items > searched then assumes.most_items = math.min(assumes.most_items or items, items - 1) end
-    results[entrants[i]] = not assumes and result or nil
+    local measured = i > 1 and finals.gain(results[search.own].samples, result.samples)
+    results[entrants[i]] = (not measured or move_bounds(entrants[i], measured, items, searched)) and result or nil
   end
   return results
 end

@@ -2,6 +2,7 @@
 local Kernel = require "lucl.tune.kernel"
 local Trials = require "lucl.tune.trials"
 local bench_job = require "lucl.measure.job"
+local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local of_job = require "lucl.launch.of_job"
@@ -21,7 +22,7 @@ local RULES = { seconds = "positive", rtol = "amount", atol = "amount" }
 ---@field changes lucl.Change[]
 ---@field tried integer Variants
 ---@field message string The gain, or why there is none
----@field error {absolute: number, relative: number, ulps: number}?
+---@field error lucl.tune.Error?
 local Tuning = {}
 
 ---@return string
@@ -34,15 +35,13 @@ function Tuning:__tostring()
 end
 
 ---@param given any
----@param wanted integer|integer[]
+---@param wanted lucl.launch.Value
 ---@return boolean
-local function is_equal(given, wanted)
-  if core.class_of(given) == "as" then return false end -- which passes any bits
-  if type(wanted) ~= "table" or type(given) ~= "table" then return given == wanted end
-  for i, component in ipairs(wanted) do
-    if given[i] ~= component then return false end
-  end
-  return true
+local function has_bits(given, wanted)
+  if given == wanted.value and type(given) == "number" then return true end
+  local is_cast = core.class_of(given) == "as"
+  local ok, held = pcall(cl.array, is_cast and given.type or wanted.type, { is_cast and given.value or given })
+  return ok and held:bytes() == wanted.bytes
 end
 
 ---@param range any
@@ -62,7 +61,7 @@ local function guard(launch, entry, range)
   local variant, name, parameters = entry.variants[1], launch.kernel, launch.parameters
   local only_range, memory, constants = (variant.order or variant.padded) and range_key(range), entry.memory, {}
   for _, scalar in ipairs(variant.assumes.scalars or {}) do
-    constants[scalar.argument] = launch.args[scalar.argument].value
+    constants[scalar.argument] = launch.args[scalar.argument]
   end
   local apart = variant.assumes.apart or {}
   return function(given, ...)
@@ -74,10 +73,10 @@ local function guard(launch, entry, range)
         variant.order and "swapped" or "padded"
       )
     end
-    for position, value in pairs(constants) do
-      if args[position] ~= nil and not is_equal(args[position], value) then
+    for position, wanted in pairs(constants) do
+      if args[position] ~= nil and not has_bits(args[position], wanted) then
         local form = "%s was tuned on the assumption that %s is %s, but it is %s"
-        errors.raise(form, name, parameters[position].name, errors.show(value), errors.show(args[position]))
+        errors.raise(form, name, parameters[position].name, report.value(wanted), errors.show(args[position]))
       end
     end
     for _, position in ipairs(apart) do

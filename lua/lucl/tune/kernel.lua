@@ -8,9 +8,7 @@ local traits_of = require "lucl.launch.traits"
 local tuned = require "lucl.tune.file"
 
 local WRAPPER = "lucl_tuned"
-local MOST_PADDED = 1 << 30 -- work-items, so that a size and an offset add up in 32 bits
-local FULL_GROUP = 128 -- work-items; a GPU cannot be filled with smaller groups
-local REACH = 4 -- times the range that was tried, up to which such groups are used
+local FULL_GROUP = { gpu = 128, cpu = 16 } -- work-items; smaller groups cannot keep a device busy
 
 ---Some changes to a kernel. With none, it is the program's own.
 ---@class lucl.tune.Choice
@@ -42,7 +40,10 @@ local REACH = 4 -- times the range that was tried, up to which such groups are u
 ---@field private shares string? How its work-items may pass data to each other
 ---@field private name string
 ---@field private apart integer[]
-local Kernel = {}
+local Kernel = {
+  MOST_PADDED = 1 << 30, -- work-items, so that a size and an offset add up in 32 bits
+  REACH = 4, -- what is fast on one range is taken to be so on one that is this many times as large
+}
 Kernel.__index = Kernel
 
 ---@param sizes integer[]
@@ -154,24 +155,26 @@ function Kernel.new(samples)
     self.places = edits.find(self.entry.source, WRAPPER)
   end
   self.fixable, self.common_divisors = self.places and self:find_fixable(), common_divisors(samples)
-  self.can_pad = not self.keeps_size and Kernel.items(launch.range.global_size) <= MOST_PADDED
+  self.can_pad = not self.keeps_size and Kernel.items(launch.range.global_size) <= Kernel.MOST_PADDED
   for _, offset in ipairs(launch.range.offset or {}) do
     self.can_pad = self.can_pad and offset == 0
   end
   return self
 end
 
----The ranges on which a group size is trusted to be fast: not so small that compute units idle, unless they did when
----it was tried, and not far larger if the size is too small to fill a GPU.
+---The ranges on which a choice is trusted to be fast, until other samples tell more. Larger groups than the program's
+---leave compute units idle on a small range. Small groups, and many registers, hold back a large one.
 ---@private
----@param size integer[]
----@return integer least, integer? most Work-items
-function Kernel:reach(size)
-  local device, own, group = self.launch.device, self.launch.range.local_size, Kernel.items(size)
-  local items = Kernel.items(self.launch.range.global_size)
-  local least = own and group <= Kernel.items(own) and 1 or math.min(items, group * device.max_compute_units)
-  local is_small = group < math.min(FULL_GROUP, own and Kernel.items(own) or math.huge)
-  return least, is_small and device.type ~= "cpu" and REACH * items or nil
+---@param choice lucl.tune.Choice
+---@return integer? least, integer? most Work-items
+function Kernel:reach(choice)
+  local device, range = self.launch.device, self.launch.range
+  local items, own = Kernel.items(range.global_size), range.local_size and Kernel.items(range.local_size)
+  local group = choice.size and Kernel.items(choice.size)
+  local is_small = group and group < math.min(FULL_GROUP[device.type] or FULL_GROUP.gpu, own or math.huge)
+  local most = (is_small or choice.registers) and Kernel.REACH * items or choice.padded and Kernel.MOST_PADDED
+  local least = group and group > (own or 0) and math.min(items, group * device.max_compute_units)
+  return least or nil, most and choice.padded and math.min(most, Kernel.MOST_PADDED) or most or nil
 end
 
 ---@param choice lucl.tune.Choice
@@ -186,10 +189,7 @@ function Kernel:variant(choice)
     assumes.scalars = assumes.scalars or {}
     assumes.scalars[i] = { argument = position, bytes = tuned.hex(self.samples[1].bytes[position]) }
   end
-  if choice.size then
-    assumes.least_items, assumes.most_items = self:reach(choice.size)
-  end
-  if choice.padded then assumes.most_items = math.min(assumes.most_items or MOST_PADDED, MOST_PADDED) end
+  assumes.least_items, assumes.most_items = self:reach(choice)
   if choice.swap then
     variant.order = table.move({ 1, 2, 3 }, 1, dimensions, 1, {})
     variant.order[1], variant.order[choice.swap] = choice.swap, 1

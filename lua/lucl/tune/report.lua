@@ -31,6 +31,14 @@ local function list(positions, spell, separator)
   return table.concat(parts, separator or ", ")
 end
 
+---An integer or a vector of them, as OpenCL C spells it.
+---@param argument lucl.launch.Value
+---@return string
+function report.value(argument)
+  local value = argument.value
+  return type(value) == "table" and ("(%s)(%s)"):format(argument.type, table.concat(value, ", ")) or tostring(value)
+end
+
 ---For each change: its label, and its edit.
 ---@type table<string, fun(choice: lucl.tune.Choice, launch: lucl.Launch, places: lucl.tune.Places): string, string>
 local WORDS = {}
@@ -46,13 +54,8 @@ function WORDS.restrict(choice, launch)
 end
 
 function WORDS.constants(choice, launch)
-  local function value_of(position)
-    local value = launch.args[position].value
-    return type(value) == "table" and ("(%s)(%s)"):format(launch.args[position].type, table.concat(value, ", "))
-      or value
-  end
   local equations = list(choice.constants, function(position)
-    return ("%s = %s"):format(launch.parameters[position].name, value_of(position))
+    return ("%s = %s"):format(launch.parameters[position].name, report.value(launch.args[position]))
   end)
   return "constant " .. equations, "make " .. equations .. " known to the compiler, with -D in place of the arguments"
 end

@@ -22,6 +22,8 @@ local CHANGES = { "rounding", "registers", "unroll", "swap", "size", "constants"
 ---@field variant lucl.Variant?
 ---@field candidate lucl.tune.Candidate
 ---@field time number A low quantile of its samples, since disturbances only add time; infinite if it did not run
+---@field floor integer? With `ceiling`, the work-items beyond which some sample showed it to be slower
+---@field ceiling integer?
 
 ---@class lucl.tune.Search
 ---@field kernel lucl.tune.Kernel
@@ -33,17 +35,19 @@ local CHANGES = { "rounding", "registers", "unroll", "swap", "size", "constants"
 ---@field is_cut_short boolean? The time ran out
 ---@field private rows table<string, lucl.tune.Row>
 ---@field private jittered lucl.tune.Data|false|nil
----@field private sound table<string, boolean> By a build's text and options
+---@field private sound table<string, boolean> By a digest of what is compiled
 ---@field clock lucl.tune.Clock
 local Search = { LEAST_GAIN = 1.02, CHANGES = CHANGES }
 Search.__index = Search
 
 ---@param choice lucl.tune.Choice
----@param change string
+---@param ... string Changes
 ---@return lucl.tune.Choice
-function Search.without(choice, change)
+function Search.without(choice, ...)
   local rest = tables.copy(choice)
-  rest[change] = nil
+  for _, change in ipairs { ... } do
+    rest[change] = nil
+  end
   rest.padded = rest.size and rest.padded
   return rest
 end
@@ -93,7 +97,8 @@ end
 ---@param row lucl.tune.Row
 ---@return boolean
 function Search:is_sound(row)
-  if row.failure or not (row.variant and row.variant.name) then return not row.failure end
+  local compiles_sizes = drivers.compiles_at_launch(self.kernel.launch.device)
+  if row.failure or not (row.variant and (row.variant.name or compiles_sizes)) then return not row.failure end
   if self.jittered == nil then
     local launch = Kernel.jittered(self.kernel.launch)
     self.jittered = launch and self.trials:hold(launch) or false
@@ -103,7 +108,7 @@ function Search:is_sound(row)
       self.jittered = not own.failure and self.jittered -- a kernel may keep indices in its floats
     end
   end
-  local key = row.candidate.options .. row.candidate.text
+  local key = serialize.digest { row.candidate.options, row.candidate.text, compiles_sizes and row.choice.size }
   if self.jittered and self.sound[key] == nil then
     self.sound[key] = not self.trials:each(self.jittered, { row.candidate }, { rounds = 0, seconds = 0 })[1].failure
   end
