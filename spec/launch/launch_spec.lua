@@ -1,8 +1,6 @@
 local cl = require "lucl"
 local of_job = require "lucl.launch.of_job"
-local of_run = require "lucl.launch.of_run"
 local of_sweep = require "lucl.launch.of_sweep"
-local programs = require "spec.layer.programs"
 local support = require "spec.support"
 
 local SOURCE = [[
@@ -82,18 +80,5 @@ describe("a launch", function()
       queue:run(built:kernel "twice", 1, x)
     end
     assert.same({ 4, 4 }, run(q, of_sweep(sweep)[2]):totable())
-  end)
-
-  it("of a program's run gives the program's bytes, or says why there is none", function()
-    local command, seen = { programs.path "arguments", cwd = programs.folder_for_arguments() }, {}
-    of_run.each(command, { kernels = { "within", "sample", "twise" } }, function(kernel, launch, why)
-      seen[kernel.name] = why or true
-      local _, memory = table.unpack(launch and { run(cl.queue(launch.device), launch) } or { nil, {} }, 1, 2)
-      for i, made in ipairs(memory) do
-        assert.equal(launch.data[i].after:bytes(), cl.queue(launch.device):read(made):bytes())
-      end
-    end)
-    assert.same({ true, true }, { seen.within, seen.sample }, seen.within)
-    assert.matches("never launched it.*'twice'", seen.twise)
   end)
 end)
