@@ -29,8 +29,8 @@ kernel void scratch(global int *x) { __local int shared[4]; shared[*x] = 1; *x =
 kernel void given_scratch(local int *x) { *x = 1; }
 kernel void waits(global int *x) { barrier(CLK_GLOBAL_MEM_FENCE); }
 kernel __attribute__((reqd_work_group_size(4, 1, 1))) void required(global int *x) { *x = 1; }
-kernel void counts(global int *x) { x[1 + atomic_inc(x)] = get_global_id(0); }
-kernel void sums(global int *x) { if (*x) atomic_add(x, 2); else atomic_inc(x); }
+kernel void counts(global int *x) { int at = (int)atomic_inc(x); x[1 + at] = get_global_id(0); }
+kernel void sums(global int *x) { if (*x) atomic_add(x, 2); else for (int i = 0; i < 2; i++) atomic_inc(x); }
 int drivers_own(void);
 #ifdef NEVER
 #include "absent.h"

@@ -26,7 +26,8 @@ end
 ---@param names table<lucl.launch.Data, string> What each array's files are called
 ---@return table<string, string|lucl.Array> contents By the name of each file
 function original.contents(launch, names)
-  local source, numbers, contents = launch.source, {}, { [SOURCE] = launch.source.text }
+  local source, numbers = launch.source, {}
+  local contents = { [SOURCE] = source.text } ---@type table<string, string|lucl.Array>
   local record = { identity = launch.identity, range = launch.range, timeout = launch.timeout, data = {}, args = {} }
   record.source = { options = source.options, include = source.include, unknown = source.unknown, file = source.file }
   for i, data in ipairs(launch.data) do
@@ -71,7 +72,7 @@ function original.load(path, read)
     restore_type(value.part or value)
     value.data, launch.has_parts = record.data[value.data], launch.has_parts or value.part ~= nil
     if value.bytes then
-      value.bytes = string.char(table.unpack(value.bytes))
+      value.bytes = string.char(table.unpack(value.bytes --[[@as any]]))
       value.value = memory.array_of(value.type, value.bytes)[1]
     end
   end

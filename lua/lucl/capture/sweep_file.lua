@@ -132,7 +132,7 @@ local function argument(value, names)
   elseif data then
     return data.image and "{ " .. names[data] .. "," .. literal(data.image):sub(2) or names[data]
   elseif value.scratch then
-    return ("cl.scratch(%d%s)"):format(value.scratch, value.as and ", " .. quoted(value.as) or "")
+    return ("cl.scratch(%d%s)"):format(value.scratch, value.as and ", " .. quoted(tostring(value.as)) or "")
   elseif value.null then
     return "cl.null"
   end
@@ -140,7 +140,7 @@ local function argument(value, names)
   if value.bytes and not Launch.keeps_bits(value, assert(load("return " .. spelled))()) then
     return ("cl.as(%s, %s)"):format(type_literal(value), quoted(value.bytes))
   end
-  return value.as and ("cl.as(%s, %s)"):format(quoted(value.as), spelled) or spelled
+  return value.as and ("cl.as(%s, %s)"):format(quoted(tostring(value.as)), spelled) or spelled
 end
 
 ---@alias lucl.capture.Add fun(line: string, ...: any)
@@ -283,7 +283,7 @@ function sweep_file.contents(saved)
   local function add(line, ...)
     table.insert(lines, line:format(...))
   end
-  local has_structs = false
+  local has_structs = false ---@type any
   for _, value in ipairs(launch.args) do
     if launch.has_parts and (value.data and value.data.image or not value.type and value.value) then
       error("it takes an image or a sampler beside buffers that overlap", 0)

@@ -43,7 +43,8 @@ local function plain_value(parameter, given)
   end
   local as = class == "as" and given.type or nil
   local value = as and given.value or given
-  local held = type(value) == "string" and cl.frombytes(as, value) or cl.array(as or parameter.element, 1):fill(value)
+  local element = assert(as or parameter.element)
+  local held = type(value) == "string" and cl.frombytes(element, value) or cl.array(element, 1):fill(value)
   return { value = held[1], bytes = held:bytes(), type = held.type, as = not parameter.element and as or nil }
 end
 

@@ -32,7 +32,7 @@ local ALLOWANCE = 1000000000 -- nanoseconds
 ---@param settings lucl.launch.RunSettings
 ---@return lucl.layer.Plan
 function of_run.plan(settings)
-  local limit, names, rules = settings.limit or 1 << 30, settings.kernels or {}, {}
+  local limit, names, rules = settings.limit or (1 << 30), settings.kernels or {}, {}
   for i = 1, math.max(#names, 1) do
     rules[i] = { action = settings.launch and "capture_one" or "capture_spread", kernel = names[i] }
     rules[i].launch = settings.launch

@@ -51,19 +51,20 @@ return function(sweep, chosen)
     core.data(array).shape = data.shape
     buffers[slot] = { argument = data.image and q:image(array, data.image) or q:buffer(array) }
   end
-  configuration:bind(nil --[[@as any]], buffers)
+  configuration:bind({} --[[@as any]], buffers) -- nothing here restores them, so they need no worker's memory
+  local arguments = configuration.arguments ---@diagnostic disable-line: invisible
   local function add(queue, kernel, range, ...)
     if #launches == MOST_LAUNCHES then errors.raise("the sweep makes more than %d launches", MOST_LAUNCHES) end
     table.insert(launches, of_job(queue, { kernel = kernel, range = range, args = table.pack(...) }))
   end
   for i, kernel in ipairs(configuration.kernels) do
-    local range, args = job.steps[i].range, configuration.arguments[i]
+    local range, args = job.steps[i].range, arguments[i]
     add(q, kernel, range, table.unpack(args))
     if i < #job.steps then q:run(kernel, range, table.unpack(args)):wait() end
   end
   if sweep.run then
     run_job.watch(q, function()
-      sweep.run(q, tables.copy(point), programs and programs[1], table.unpack(configuration.arguments[1]))
+      sweep.run(q, tables.copy(point), programs and programs[1], table.unpack(arguments[1]))
     end, add)
     q:finish()
   end

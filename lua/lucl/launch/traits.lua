@@ -120,6 +120,14 @@ local function apply(traits, word, rules)
   end
 end
 
+---Whether a call is part of an expression, and not a statement of its own.
+---@param before string The code before it
+---@return boolean
+local function is_used(before)
+  local head = before:gsub("%b()", ""):match("[^;{})]*$"):gsub("%l+", { ["if"] = "", ["else"] = "", ["for"] = "" })
+  return head:find "%S" ~= nil
+end
+
 ---@param traits table
 ---@param found lucl.TopLevel One that the kernel reaches
 ---@param code lucl.launch.Code
@@ -130,10 +138,10 @@ local function examine(traits, found, code)
     if (chooses or found.text:sub(after, after) == "(") and not code.defined[word] then
       traits.calls[drivers.name_in_source(word)] = true
       apply(traits, drivers.name_in_source(word), CALLS)
-      if code.has_body[word] == false then traits.assembly = traits.assembly or "calls the driver's " .. word end
+      if code.has_body[word] == false then traits.assembly = traits.assembly or ("calls the driver's " .. word) end
       local operation = word:match "atom%l*_[%l_]-(%l%l%l)$" or word:match "atomic_fetch_(%l%l%l)"
-      if SUMS[operation] and not found.text:sub(math.max(at - 8, 1), at - 1):gsub("else", ";"):find "[;{})]%s*$" then
-        traits.tickets = traits.tickets or "uses what " .. drivers.name_in_source(word) .. " returns"
+      if SUMS[operation] and is_used(found.text:sub(math.max(at - 200, 1), at - 1)) then
+        traits.tickets = traits.tickets or ("uses what %s returns"):format(drivers.name_in_source(word))
       end
     end
   end
@@ -153,7 +161,7 @@ return function(source, kernel, device)
   known[source] = known[source] or {}
   known[source][device] = known[source][device] or read_code(source, device)
   local code, traits, seen = known[source][device], { calls = {} }, {}
-  local name = type(code) == "table" and (code.by_name[kernel] and kernel or "_cl_" .. kernel) -- see name_in_source
+  local name = type(code) == "table" and code.by_name[kernel] and kernel or "_cl_" .. kernel -- see name_in_source
   if type(code) == "table" and (code.by_name[name] or code.by_name[""]) then
     index.reach({ name, "" }, function(word)
       local words = {}

@@ -71,7 +71,7 @@ local function read_part(queue, source)
   read_text(part)
   part.declarations = outline.read(code_of(queue, source)) or refuse "the brackets of one do not balance"
   for _, found in ipairs(part.declarations) do
-    local words = tables.set(index.words(found.flat))
+    local words = tables.set(index.words(found.flat)) ---@type table<string, true?>
     local is_inline = (words.inline or words.__inline or words.__inline__) and found.kind == "function"
     local is_private = found.kind == "type" or words.static or is_inline and not words.extern
     for _, name in ipairs(found.names) do

@@ -55,7 +55,7 @@ function stack.first_misplaced(parameters, answers, text)
     if not registers then
       local declared = round_up(offset, answer.alignment)
       if answer.type and declared ~= round_up(offset, natural_alignment(answer.type)) then return position end
-      local widest = math.max(answer.alignment, size & -size) -- no field is aligned to more than divides the size
+      local widest = math.max(answer.alignment or 1, size & -size) -- no field is aligned to more than divides the size
       local is_unsure = not answer.type and round_up(offset, widest) ~= round_up(offset, WORD)
       if is_unsure and (text:find "aligned_*%s*%(" or text:find "packed" or text:find "pragma%s+pack") then
         return position
