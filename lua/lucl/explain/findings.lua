@@ -11,7 +11,7 @@ local KINDS = { "imbalance", "occupancy", "repeated", "uncoalesced", "bank_confl
 local MOST_OF_A_KIND = 4
 local MODEL_UNITS = 128 -- of the GPU that a CPU stands in for
 local LONG_ITEM = 100 -- steps of work, beside which a work-item's start costs little
-local SHORT_SECTION = 1000 -- cycles in all, which one work-item may well spend alone
+local SHORT_SECTION = 1000 -- cycles in all, which one work-item or one warp may well waste
 local STORE_WAIT = 6 -- cycles that a store in a loop costs, since the next turn's loads may not pass it
 local TUNE, RESIZE = " lucl tune or q:tune can %s.", "find the group's size"
 
@@ -116,7 +116,9 @@ local function why_uncoalesced(found, site)
     return cause, "Swap the dimensions, so that dimension 0 runs along a row", if_regroupable(found, "swap them")
   end
   if all_used and stride <= 16 then return cause, "Move each work-item's elements as one vector, as with vload4" end
-  if not site.loop then return cause, "Lay the data out so that neighbours use consecutive elements" end
+  if not site.loop and site.count <= found.e.items then
+    return cause, "Lay the data out so that neighbours use consecutive elements"
+  end
   return cause,
     "Let neighbours take consecutive elements in each turn of the loop: transpose the data, or share a row in a group"
 end
@@ -195,7 +197,11 @@ function RULES.divergence(found, blame)
     local is_serial = site.kind == "if" and site.idle > 0 and site.alone > 0.75 * site.divergent
     -- As in `if (id < half)` of a reduction, where the busy work-items could not be closer together.
     local is_packed = site.kind == "if" and site.is_packed and site.weights[1] == 0 and not is_serial
-    if site.class == "branch" and not is_packed and site.idle > (is_serial and SHORT_SECTION or 0) then
+    if
+      site.class == "branch"
+      and not is_packed
+      and site.idle > ((is_serial or site.is_packed) and SHORT_SECTION or 0)
+    then
       blame(site, site.idle / found.total, function()
         local message =
           "splits the warp in %.0f%% of its tests of `%s`, and idle lanes cost about %.0f%% of the time. %s."

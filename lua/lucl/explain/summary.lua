@@ -155,6 +155,24 @@ local function wrap(words, indent)
   )
 end
 
+---The findings, each with the places of later ones that say the same.
+---@param e lucl.Explanation
+---@return {kind: string, message: string, [integer]: string}[]
+local function distinct_findings(e)
+  local list = {}
+  for _, finding in ipairs(e.findings) do
+    local place = findings.place(e, finding)
+    local words = finding.message:sub(#place + 1)
+    if list[words] then
+      table.insert(list[words], place)
+    else
+      list[words] = { kind = finding.kind, message = finding.message }
+      table.insert(list, list[words])
+    end
+  end
+  return list
+end
+
 ---A line for one kernel among several.
 ---@param e lucl.Explanation
 ---@param with_message boolean Followed by the first finding in full
@@ -182,11 +200,13 @@ function summary.text(e)
   end
   local costs = lines_table(e)
   table.insert(lines, costs and "\n" .. costs .. "\n" or "")
-  for i = 1, math.min(#e.findings, MOST_FINDINGS) do
-    table.insert(lines, wrap(("%d. %s: %s"):format(i, e.findings[i].kind, e.findings[i].message), "   "))
+  local said = distinct_findings(e)
+  for i = 1, math.min(#said, MOST_FINDINGS) do
+    local also = said[i][1] and (" Likewise %s."):format(table.concat(said[i], ", ")) or ""
+    table.insert(lines, wrap(("%d. %s: %s%s"):format(i, said[i].kind, said[i].message, also), "   "))
   end
-  local rest = #e.findings - MOST_FINDINGS
-  if rest > 0 then table.insert(lines, ("A saved page has %s."):format(text.plural(rest, "more finding"))) end
+  local rest = #said - MOST_FINDINGS
+  if rest > 0 then table.insert(lines, ("A saved file has %s."):format(text.plural(rest, "more finding"))) end
   if not e.findings[1] then
     table.insert(lines, e.uncounted[1] and "No findings in what was counted." or "No findings.")
   end
