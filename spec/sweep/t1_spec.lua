@@ -124,6 +124,7 @@ describe("a T1 job", function()
       ["and the limit is"] = function(kernel) kernel.Arguments[1].Size = "2**40" end,
       ["SimulationInput is not supported"] = function(kernel) kernel.SimulationInput = "a.json" end,
       ["names no Vector argument"] = function(kernel) kernel.ReferenceArguments[1].TargetName = "z" end,
+      ["must be spelled Budget"] = function(_, job) job.budgets = {} end,
       ["LocalSize is missing"] = function(kernel) kernel.LocalSize = nil end,
       ["Search.Name is MCMC"] = function(_, job) job.Search.Name = "MCMC" end,
       ["the limit of a T1 job"] = function(_, job) job.General = ("x"):rep(1 << 20) end,

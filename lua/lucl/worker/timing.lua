@@ -31,7 +31,7 @@ local ENERGY_LIMIT = { seconds = 10, runs = 20 } -- the most that metering one c
 local FINALS = { seconds_each = 0.1, rounds = 15, most_seconds = 30, sharper = 4 }
 local GPU_FINALS = { seconds_each = 0.025, rounds = 200 } -- a CPU needs longer, to outlast its slow spells
 local JOINT = { seconds_each = 0.015, turn = 4e-4, calibration = 0.01 } -- several sizes outlast such a spell together
-local USUAL_PRECISION = 0.01 -- a finer one gives the finals more time, as its inverse square
+local FINE = { precision = 0.01, most = 4 } -- a precision k times finer gives the finals k² times as long
 local COARSE = 0.05 -- a precision beyond which the finals get less time, in proportion
 local EXPERIMENT_RUNS = 100 -- the most that it takes to find out whether the data matters, beyond a few seconds
 
@@ -55,6 +55,8 @@ local EXPERIMENT_RUNS = 100 -- the most that it takes to find out whether the da
 ---@return table
 local function summarise(bench, walls, found)
   local summary, wall, wall_ci = statistics.summary(bench.samples), statistics.interval(walls)
+  -- The interval of a few samples is very wide, but a row whose every sample was slow is not a fast one.
+  if wall_ci then wall_ci[1] = math.max(wall_ci[1], statistics.quantile(walls, 0)) end
   return {
     median = summary.median,
     ci = summary.ci,
@@ -155,7 +157,8 @@ local function finals_seconds(device, count, request)
   elseif request.joint then
     seconds = math.max(JOINT.seconds_each * count, FINALS.seconds_each)
   end
-  seconds = seconds * math.min(COARSE / request.precision, 1) * math.max(USUAL_PRECISION / request.precision, 1) ^ 2
+  local finer = math.min(math.max(FINE.precision / request.precision, 1), FINE.most)
+  seconds = seconds * math.min(COARSE / request.precision, 1) * finer ^ 2
   return math.min(math.max(seconds, FINALS.rounds * round), FINALS.most_seconds)
 end
 

@@ -17,7 +17,7 @@ local KINDS = { string = "text", number = "a number", table = "an object or a li
 ---@param place string
 ---@return lucl.t1.Fields
 function Fields.new(members, place)
-  if type(members) ~= "table" or members[1] ~= nil then errors.raise("%s must be an object", place) end
+  if type(members) ~= "table" or math.type(next(members) or nil) then errors.raise("%s must be an object", place) end
   return setmetatable({ members = members, place = place }, Fields)
 end
 
@@ -40,6 +40,9 @@ end
 ---@return any
 function Fields:get(key, kind, default)
   local value = self.members[key]
+  for other in pairs(value == nil and self.members or {}) do -- other members are allowed, but not a slip of the pen
+    if other:lower():gsub("s$", "") == key:lower():gsub("s$", "") then self:refuse(other, "must be spelled %s", key) end
+  end
   if value == nil and default == nil then self:refuse(key, "is missing") end
   if value ~= nil and type(value) ~= kind then
     self:refuse(key, "must be %s, got %s", KINDS[kind], errors.show(value))
