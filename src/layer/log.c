@@ -111,7 +111,7 @@ static void open_log(void) {
 }
 
 void log_write(record_type type, const int64_t *numbers, size_t count, const text *texts, size_t text_count) {
-  if (!settings.sample && type != RECORD_RESIZED) return;
+  if (!settings.sample) return;
   pthread_mutex_lock(&log_lock);
   if (!path[0]) open_log();
   append(type, numbers, count, texts, text_count);

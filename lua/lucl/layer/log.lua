@@ -84,7 +84,6 @@ local log = {}
 ---@field builds lucl.layer.Span[]
 ---@field binaries table<integer, lucl.layer.Program> What each binary that was handed out came from, by its digest
 ---@field captures lucl.layer.Capture[]
----@field resized table<integer, true> The numbers of the plan's rules that resized a launch
 ---@field epoch number The Unix time of the origin, in seconds
 ---@field notes string[] Each says what part of the log is missing
 
@@ -118,7 +117,7 @@ local RECORDS = {
   "process", "queue", "kernel", "range", "command", "outcome", "wait", "failure", "exit", "lost", "extension",
   "place", "call", "memory", "after", "seen", "limits", "unreleased", "running", "crash",
 }
-table.move({ "program", "build", "binary", "header", "part", "argument", "capture", "resized" }, 1, 8, 32, RECORDS)
+table.move({ "program", "build", "binary", "header", "part", "argument", "capture" }, 1, 7, 32, RECORDS)
 
 local NOTES = {
   unwritten = "the layer could not write the log of %s, as when its disk is full; TMPDIR chooses where it goes",
@@ -352,7 +351,7 @@ function log.read(folder, origin)
   local found = {
     epoch = seconds + microseconds * 1e-6 - (uv.hrtime() - origin) * 1e-9, timeline = timeline.builder(),
     processes = {}, queues = {}, sites = {}, problems = {}, failures = {}, extensions = {}, notes = {},
-    places = {}, calls = {}, unreleased = {}, builds = {}, binaries = {}, captures = {}, resized = {},
+    places = {}, calls = {}, unreleased = {}, builds = {}, binaries = {}, captures = {},
   }
   found.timeline.places = found.places
   local listing = uv.fs_scandir(folder)
