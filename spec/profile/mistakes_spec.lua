@@ -57,7 +57,7 @@ describe("a profile names the line and the cause of", function()
 
   it("a crash in a kernel, between two others", function()
     local device = support.queue().device
-    if device.type ~= "cpu" or support.driver == "rusticl" then return pending "no kernel can crash the process" end
+    if device.type ~= "cpu" or support.driver == "oclgrind" then return pending "no kernel can crash the process" end
     local found, profile = mistakes_of "crash"
     holds(found[at "fatal"], "crash: ", "SIGSEGV while wild, launched at", "was running")
     assert.equal(11, profile.signal)

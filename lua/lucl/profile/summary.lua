@@ -100,7 +100,7 @@ end
 ---@param most integer
 ---@return lucl.profile.Table
 function summary.commands(profile, most)
-  local rows = { { "command", "global", "local", "count", "total", "share", "median", "size", "rate", "where" } }
+  local rows = { { "command", "count", "total", "share", "median", "global", "local", "size", "rate", "where" } }
   local all, entries, labels = profile.kernels + profile.transfers + profile.uploads, {}, labels_of(profile)
   for _, kernel in ipairs(profile.by_kernel) do
     for _, range in ipairs(ranges_of(kernel, math.max(MOST_RANGES, most // 10))) do
@@ -114,19 +114,19 @@ function summary.commands(profile, most)
     local times, total = entry.times, entry.total > 0 and entry.total
     table.insert(rows, {
       entry.name,
-      times.others or cell(times.global_size, summary.sizes),
-      times.local_size and summary.sizes(times.local_size) or times.global_size and "auto" or "",
       text.count(times.count),
       cell(total, text.seconds),
       total and all > 0 and ("%.1f%%"):format(100 * total / all) or "",
       cell(times.median, text.seconds),
+      times.others or cell(times.global_size, summary.sizes),
+      times.local_size and summary.sizes(times.local_size) or times.global_size and "auto" or "",
       cell(times.bytes, text.bytes),
       rates(times),
       times.places and listed(times.places, most // 10) or times.where,
     })
     local first = times.count > 1 and times.first
     local delay = first and first.delay and ("after %s in the driver"):format(text.seconds(first.delay))
-    if first then table.insert(rows, { "↳ its first", "", "", "1", text.seconds(first.duration), [10] = delay }) end
+    if first then table.insert(rows, { "↳ its first", "1", text.seconds(first.duration), [10] = delay }) end
   end
   return summary.trim(rows, "lrrrrrrrrl", most)
 end
