@@ -32,11 +32,11 @@ local function time_of(log, entry)
   local total = 0
   for _, kernel in ipairs(of_run.kernels(log)) do
     local key = tuned.spell(sources.trace(log, kernel.site.program).key or 0)
-    local is_of_program = entry and (key == entry.program or tables.set(entry.binaries or {})[key])
-    local is_wanted = is_of_program
-      and kernel.name == entry.kernel
-      and kernel.site.queue.device.name == entry.device.name
-    total = total + ((is_wanted or not entry) and kernel.total or 0)
+    local is_wanted = not entry
+      or kernel.name == entry.kernel
+        and kernel.site.queue.device.name == entry.device.name
+        and (key == entry.program or tables.set(entry.binaries or {})[key])
+    total = total + (is_wanted and kernel.total or 0)
   end
   return total
 end
@@ -72,7 +72,7 @@ end
 local function changes_output(before, after, entries)
   local is_repeatable = not tables.sorted_keys(before.outputs)[2]
   for _, entry in ipairs(entries) do
-    is_repeatable = is_repeatable and not entry.error
+    is_repeatable = is_repeatable and not rawget(entry, "error")
   end
   for output in pairs(after.outputs) do
     if is_repeatable and not before.outputs[output] then return true end

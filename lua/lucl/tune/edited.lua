@@ -5,13 +5,13 @@ local Kernel = require "lucl.tune.kernel"
 local Launch = require "lucl.launch"
 local Trials = require "lucl.tune.trials"
 local cl = require "lucl"
-local core = require "lucl.core"
 local finals = require "lucl.tune.finals"
 local memory = require "lucl.launch.memory"
 local of_sweep = require "lucl.launch.of_sweep"
 local report = require "lucl.tune.report"
 local results = require "lucl.results"
 local tables = require "lucl.tables"
+local traits_of = require "lucl.launch.traits"
 local tuned = require "lucl.tune.file"
 
 local MOST_ROWS = 8 -- of the ranking, that are compared with the program's results
@@ -22,7 +22,7 @@ local ONCE, TIMED = { rounds = 0, seconds = 0 }, { rounds = 3, seconds = 0.5 }
 ---@return integer? bytes Of local memory
 local function local_bytes(launch, position)
   local value = launch.args[position]
-  return value.scratch and value.scratch * memory.size_of(value.as or launch.parameters[position].element)
+  return value.scratch and value.scratch * memory.size_of(value.as or launch.parameters[position].element or "uchar")
 end
 
 ---Where the edited kernel's arguments come from: the program's of the same name or place, or else the sweep.
@@ -63,7 +63,7 @@ local function entry_at(own, sweep, row)
   local edit = of_sweep(tables.copy(sweep, { baseline = params }))[1]
   if edit.source.unknown then error("lucl cannot follow the edited kernel's headers: " .. edit.source.unknown, 0) end
   local entry, range = tables.copy(own.identity, own.range, Kernel.entry_of(edit)), own.range
-  local assumes = tables.copy(range, { dimensions = #range.global_size, apart = Kernel.apart(own), scalars = {} })
+  local assumes = tables.copy(range, { dimensions = #range.global_size, apart = Kernel.find_apart(own), scalars = {} })
   local arguments, values = match_arguments(own, edit)
   local variant = tables.copy(edit.range, { name = edit.kernel, assumes = assumes, arguments = arguments })
   variant.local_size, variant.label = variant.local_size or "driver", results.label(row.params)
@@ -103,29 +103,26 @@ end
 local function first_verified(trials, own, sweep, rows, say)
   local data <close> = trials:hold(own, true)
   local original = assert(Kernel.candidate(Kernel.entry_of(own), nil, own))
+  -- What a kernel appends to a list comes in any order, so the folder's own `verify` has the last word.
+  local is_unordered = sweep.verify and traits_of(own.source, own.kernel, own.device).tickets
   local failure = trials:together(data, { original }, ONCE)[1].failure
-  if failure then
+  if failure and not is_unordered then
     error(("nothing can be verified: run again as it was captured, %s %s"):format(own.kernel, failure), 0)
   end
   for _, row in ipairs(rows) do
     local entry, candidate = entry_at(own, sweep, row)
     local variant, kept = entry.variants[1], {}
     local before, after = table.unpack(trials:together(data, { original, candidate }, TIMED))
-    if not after.failure then
+    if not after.failure or is_unordered and after.samples then
       for position, value in ipairs(own.args) do
         if value.bytes and not follows(trials, data, { original, candidate }, position) then
           table.insert(variant.assumes.scalars, { argument = position, bytes = tuned.hex(value.bytes) })
           table.insert(kept, value.name)
         end
       end
+      local verified = after.failure and "results that the sweep's verify accepts" or report.results(after.error)
       local measured = finals.gain(before.samples, after.samples)
-      say(
-        "%s as edited (%s): %s, with %s.",
-        own.kernel,
-        variant.label,
-        report.gain(measured),
-        report.results(after.error)
-      )
+      say("%s as edited (%s): %s, with %s.", own.kernel, variant.label, report.gain(measured), verified)
       local scalars = kept[1] and " with the captured values of " .. table.concat(kept, ", ") or ""
       say("  It applies to launches over %s%s.", table.concat(own.range.global_size, "×"), scalars)
       return tables.copy(entry, { gain = measured.gain, error = after.error })
@@ -153,9 +150,10 @@ return function(own, sweep, settings, say)
     table.insert(rows, row.status == "ok" and #rows < MOST_ROWS and row or nil)
   end
   if not rows[1] then error("no configuration of the sweep passed, so nothing is entered", 0) end
-  Trials.run(own.device, { tolerance = tolerance, deadline = core.now() + math.huge }, function(trials)
+  Trials.run(own.device, { tolerance = tolerance, deadline = math.huge }, function(trials)
     entry = first_verified(trials, own, sweep, rows, say)
   end)
   local hint = tolerance and "" or "; --rtol or --atol allows other rounding"
-  return entry or error(("no configuration gave the program's results, so nothing is entered%s"):format(hint), 0)
+  if not entry then error(("no configuration gave the program's results, so nothing is entered%s"):format(hint), 0) end
+  return entry
 end

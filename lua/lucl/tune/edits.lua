@@ -63,7 +63,9 @@ function edits.find(text, kernel)
     if brace then table.insert(places.heads, head - 1) end
     if brace and places.bodies[#places.bodies] ~= brace then
       table.insert(places.bodies, brace)
-      for offset in (code:match("^%b{}", brace) or ""):gmatch "()%f[%w_]for%s*%(" do
+      for offset in
+        (code:match("^%b{}", brace --[[@as integer]]) or ""):gmatch "()%f[%w_]for%s*%("
+      do
         local at = brace + offset - 1
         local has_hint = blanked:sub(math.max(at - 200, 1), at - 1):lower():find "unroll[^;{}]*$"
         if is_innermost(code, at) and not has_hint then table.insert(places.loops, at - 1) end

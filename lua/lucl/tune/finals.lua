@@ -25,7 +25,7 @@ local MOST_CONSTANTS = 8 -- that are tried one by one
 
 ---@class lucl.tune.Outcome: lucl.tune.Gain Of the winner, on the searched launch
 ---@field rows lucl.tune.Row[] The winner first
----@field gains table<string|lucl.tune.Row, lucl.tune.Gain> Of each row and each change, on the searched launch
+---@field gains table<any, lucl.tune.Gain> Of each row and each change, on the searched launch
 ---@field error lucl.tune.Error?
 ---@field overall number The gain over all samples, each weighted by the launches that it stands for
 ---@field verified integer Launches
@@ -64,11 +64,14 @@ local function major_constants(search)
     choices[i] = tables.copy(best.choice, { constants = tables.copy(all) })
     table.remove(choices[i].constants, i)
   end
-  search:try(choices, true)
   local threshold = best.time * math.max((none.time / best.time) ^ 0.3, MAJOR_GAIN)
-  for i, choice in ipairs(search.is_cut_short and {} or choices) do
-    if search:try({ choice })[1].time >= threshold then table.insert(major, all[i]) end
+  for _, row in ipairs(search:try(choices, true)) do
+    local kept = tables.set(row.choice.constants)
+    for _, position in ipairs(row.time >= threshold and all or {}) do
+      table.insert(major, not kept[position] and position or nil)
+    end
   end
+  table.sort(major)
   return major[1] and #major < #all and major or nil
 end
 
@@ -110,29 +113,27 @@ end
 ---@param rows lucl.tune.Row[]
 ---@return table<lucl.tune.Row, lucl.tune.Result>
 local function race(search, rows)
-  local entrants, candidates, results = { search.own }, { search.own.candidate }, { [search.own] = true }
+  local entrants, candidates, results = { search.own }, { search.own.candidate }, {}
   for _, row in ipairs(rows) do
-    if row.samples and not results[row] then
-      results[row], entrants[#entrants + 1], candidates[#entrants + 1] = true, row, row.candidate
+    if row.samples and not tables.set(entrants)[row] then
+      table.insert(entrants, row)
+      table.insert(candidates, row.candidate)
     end
   end
   local effort = BRIEF
-  while effort do
+  while true do
     local began = core.now()
     for i, result in ipairs(search.trials:together(search.data, candidates, effort)) do
-      if result.failure and not entrants[i].failure then
-        error({ is_unsafe = true, why = "when run again, it " .. result.failure }, 0)
-      end
+      if result.failure and not entrants[i].failure then Search.distrust("when run again, it %s", result.failure) end
       results[entrants[i]] = result
     end
     local samples = results[search.own].samples
     local measured = finals.gain(samples, results[rows[1]].samples)
     local is_clear = measured.gain_ci[2] < CLEAR * measured.gain_ci[1] or measured.gain_ci[2] < Search.LEAST_GAIN
     local affordable = math.floor((search.clock.deadline - core.now()) / 3 / (core.now() - began) * #samples)
-    effort = effort == BRIEF and not is_clear and affordable > #samples and tables.copy(THOROUGH)
-    if effort then effort.rounds = math.min(effort.rounds, affordable) end
+    if effort ~= BRIEF or is_clear or affordable <= #samples then return results end
+    effort = tables.copy(THOROUGH, { rounds = math.min(THOROUGH.rounds, affordable) })
   end
-  return results
 end
 
 ---Measures the winner, its fallbacks and each of its changes. A change whose gain may be chance is taken out.
@@ -206,10 +207,7 @@ local function verify(search, rows, sample)
   local items, searched = Kernel.items(launch.range.global_size), Kernel.items(search.kernel.launch.range.global_size)
   for i, result in ipairs(search.trials:together(data, candidates, OTHER_SAMPLES)) do
     if result.failure then
-      error(
-        { is_unsafe = true, why = ("at another launch, %s %s"):format(i == 1 and "it" or "a variant", result.failure) },
-        0
-      )
+      Search.distrust("at another launch, %s %s", i == 1 and "it" or "a variant", result.failure)
     end
     local measured = i > 1 and finals.gain(results[search.own].samples, result.samples)
     results[entrants[i]] = (not measured or move_bounds(entrants[i], measured, items, searched)) and result or nil
@@ -220,6 +218,7 @@ end
 ---@param search lucl.tune.Search
 ---@return lucl.tune.Outcome? outcome None if no gain is beyond chance
 function finals.run(search)
+  search.clock.limit = core.now() + (search.clock.deadline - core.now()) / 4 -- for the fallbacks
   local outcome, first = decide(search)
   if not outcome then return nil end
   local before, after, verified = 0, 0, 0

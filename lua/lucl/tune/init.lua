@@ -82,7 +82,7 @@ function tune.kernel(trials, samples, clock, is_recorded)
   if errors.is_interrupt(verdict) then error(verdict, 0) end
   local tried = clock.search and #clock.search.tried or 0
   if not (type(verdict) == "table" and rawget(verdict, "why")) then
-    verdict = { why = tostring(verdict):match "[^\n]*\n?[^\n]*" }
+    verdict = { tried = tried, why = tostring(verdict):match "[^\n]*\n?[^\n]*" }
   end
   return tables.copy(verdict, { tried = tried, why = (tried == 0 and "nothing was tried: " or "") .. verdict.why })
 end

@@ -59,7 +59,7 @@ end
 ---@return fun(range: any, ...: any)
 local function guard(launch, entry, range)
   local variant, name, parameters = entry.variants[1], launch.kernel, launch.parameters
-  local only_range, memory, constants = (variant.order or variant.padded) and range_key(range), entry.memory, {}
+  local only_range, memory, constants = (variant.order or variant.padded) and range_key(range), entry.memory or {}, {}
   for _, scalar in ipairs(variant.assumes.scalars or {}) do
     constants[scalar.argument] = launch.args[scalar.argument]
   end

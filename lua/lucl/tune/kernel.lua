@@ -67,7 +67,7 @@ end
 ---The memory arguments that share nothing with another.
 ---@param launch lucl.Launch
 ---@return integer[]
-function Kernel.apart(launch)
+function Kernel.find_apart(launch)
   local positions = {}
   for position, value in ipairs(launch.args) do
     if (value.data or value.null) and not value.overlaps then table.insert(positions, position) end
@@ -97,7 +97,7 @@ end
 function Kernel:find_fixable()
   local positions = {}
   for position, value in ipairs(self.launch.args) do
-    local scalar = type(value.type) == "string" and not value.as and value.type:match "^u?(%l+)"
+    local scalar = type(value.type) == "string" and not value.as and tostring(value.type):match "^u?(%l+)"
     local is_fixed = scalar == "char" or scalar == "short" or scalar == "int" or scalar == "long"
     for _, sample in ipairs(self.samples) do
       is_fixed = is_fixed and sample.bytes[position] == self.samples[1].bytes[position]
@@ -145,7 +145,7 @@ function Kernel.new(samples)
   local traits = traits_of(launch.source, launch.kernel, launch.device)
   if traits.variables then error("it " .. traits.variables, 0) end
   local self = setmetatable({ launch = launch, samples = samples, name = launch.kernel }, Kernel)
-  self.entry, self.apart = Kernel.entry_of(launch), Kernel.apart(launch)
+  self.entry, self.apart = Kernel.entry_of(launch), Kernel.find_apart(launch)
   self.shares, self.keeps_size = traits.shares, traits.groups or traits.order or traits.shares
   self.places = edits.find(self.entry.source, self.name)
   -- A wrapper would drop the kernel's attributes, and the driver decides what becomes of its local variables.
@@ -232,7 +232,7 @@ function Kernel.jittered(launch)
   local args, copies = {}, {}
   for position, value in ipairs(launch.args) do
     local data = value.data
-    local scalar = data and type(data.type) == "string" and data.type:match "^%l+"
+    local scalar = data and type(data.type) == "string" and tostring(data.type):match "^%l+"
     if data and not copies[data] and (scalar == "float" or scalar == "double") then
       copies[data] = tables.copy(data, { before = data.before:copy() })
       core.jitter(copies[data].before)

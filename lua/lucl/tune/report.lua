@@ -103,7 +103,7 @@ end
 
 ---@param kernel lucl.tune.Kernel
 ---@param choice lucl.tune.Choice
----@param gains table<string, lucl.tune.Gain>
+---@param gains table<any, lucl.tune.Gain>
 ---@return lucl.Change[] changes, string label
 function report.changes(kernel, choice, gains)
   local changes, labels = {}, {}

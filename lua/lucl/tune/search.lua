@@ -22,6 +22,7 @@ local CHANGES = { "rounding", "registers", "unroll", "swap", "size", "constants"
 ---@field variant lucl.Variant?
 ---@field candidate lucl.tune.Candidate
 ---@field time number A low quantile of its samples, since disturbances only add time; infinite if it did not run
+---@field is_wrong boolean? It ran, and gave other results on the captured data
 ---@field floor integer? With `ceiling`, the work-items beyond which some sample showed it to be slower
 ---@field ceiling integer?
 
@@ -40,6 +41,13 @@ local CHANGES = { "rounding", "registers", "unroll", "swap", "size", "constants"
 local Search = { LEAST_GAIN = 1.02, CHANGES = CHANGES }
 Search.__index = Search
 
+---Ends the tuning of a kernel whose results changed where they should not have.
+---@param why string
+---@param ... any
+function Search.distrust(why, ...)
+  error({ is_unsafe = true, why = why:format(...) }, 0)
+end
+
 ---@param choice lucl.tune.Choice
 ---@param ... string Changes
 ---@return lucl.tune.Choice
@@ -50,6 +58,13 @@ function Search.without(choice, ...)
   end
   rest.padded = rest.size and rest.padded
   return rest
+end
+
+---Ask only before something that would be tried.
+---@return boolean
+function Search:is_late()
+  self.is_cut_short = self.is_cut_short or core.now() > self.clock.limit
+  return core.now() > self.clock.limit
 end
 
 ---Tries the choices that are new. Those whose assumptions the launch does not meet are left out.
@@ -63,23 +78,26 @@ function Search:try(choices, may_stop)
     if not self.rows[key] then
       local variant = next(choice) and kernel:variant(choice)
       local candidate = Kernel.candidate(kernel.entry, variant, kernel.launch)
-      self.rows[key] = { choice = choice, variant = variant, candidate = candidate, time = math.huge }
+      self.rows[key] = {
+        choice = choice,
+        variant = variant,
+        candidate = candidate --[[@as any]],
+        time = math.huge,
+      }
       table.insert(fresh, candidate and self.rows[key])
       table.insert(candidates, candidate)
     end
     table.insert(rows, self.rows[key])
   end
   local effort = tables.copy(QUICK, { time_to_beat = self.best and self.best.time })
-  if self.own and self.own.time > LONG then effort.rounds = 1 end
-  local function is_late()
-    self.is_cut_short = self.is_cut_short or may_stop and core.now() > self.clock.limit
-    return may_stop and self.is_cut_short
-  end
-  local results =
-    self.trials:each(self.data, candidates, self.own and effort or { rounds = 1, seconds = 0.02 }, is_late)
+  if not self.own or self.own.time > LONG then effort.rounds = 1 end
+  local results = self.trials:each(self.data, candidates, effort, function()
+    return may_stop and self:is_late()
+  end)
   for i, row in ipairs(fresh) do
     local result = results[i] or { failure = "was not tried" }
     row.samples, row.failure, row.error = result.samples, result.failure, result.error
+    row.is_wrong = row.samples and row.failure ~= nil
     row.time = row.samples and statistics.quantile(row.samples, 0.2) or math.huge
     if results[i] then
       table.insert(self.tried, row)
@@ -123,8 +141,7 @@ end
 ---@param may_stop boolean?
 ---@return boolean taken
 function Search:take(choices, gain, may_stop)
-  if may_stop and core.now() > self.clock.limit then self.is_cut_short = self.is_cut_short or choices[1] ~= nil end
-  for _, row in ipairs(may_stop and self.is_cut_short and {} or self:try(choices, may_stop)) do
+  for _, row in ipairs(may_stop and choices[1] and self:is_late() and {} or self:try(choices, may_stop)) do
     if row ~= self.best and row.time * gain <= self.best.time and self:is_sound(row) then
       self.best = row
       return true
@@ -185,14 +202,11 @@ function Search:resize(base, sizes)
     choices[i] = self:sized(base, size)
   end
   local taken = self:take(choices, Search.LEAST_GAIN, true)
-  for _, row in ipairs(self.tried) do
-    local same = row.choice.size and row.samples and row.failure and not (row.choice.padded or row.error)
-    same = same and self.rows[serialize.encode(Search.without(row.choice, "size"))]
-    if same and not same.failure and row.failure:find "^gave" and not self.trials.tolerance then
-      error(
-        { is_unsafe = true, why = ("with groups of %s it %s"):format(table.concat(row.choice.size, "×"), row.failure) },
-        0
-      )
+  -- The same code in other groups gives other results only if it has a data race.
+  for _, row in ipairs(self.trials.tolerance and {} or self.tried) do
+    local unsized = row.choice.size and self.rows[serialize.encode(Search.without(row.choice, "size"))]
+    if unsized and not unsized.failure and row.is_wrong and not row.choice.padded then
+      Search.distrust("with groups of %s it %s", table.concat(row.choice.size, "×"), row.failure)
     end
   end
   return taken
@@ -256,6 +270,7 @@ function Search:simplify()
   if self.best.time * Search.LEAST_GAIN > self.own.time then self.best = self.own end
 end
 
+---Leaves the winner in `best`.
 function Search:explore()
   local kernel = self.kernel
   local function is_changed(position)

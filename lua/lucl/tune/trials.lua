@@ -12,6 +12,7 @@ local tables = require "lucl.tables"
 local BUILD_TIMEOUT = 120
 local TIMEOUT = { seconds = 5, times = 5 } -- a variant may take that long, and that many times the kernel's own time
 local EXPECTED_BUILDS = 30 -- for which a GPU's builders are started
+local READERS = { digest = fingerprint.arrays(), host_copy = error } -- a launch has no buffer to copy
 
 ---@class lucl.Tolerance
 ---@field rtol number?
@@ -55,11 +56,9 @@ Trials.__index = Trials
 ---@param b lucl.tune.Error?
 ---@return lucl.tune.Error?
 function Trials.larger_error(a, b)
-  local larger = a and b and {}
-  for measure in pairs(larger and a or {}) do
-    larger[measure] = math.max(a[measure], b[measure])
-  end
-  return larger or a or b
+  if not (a and b) then return a or b end
+  local absolute, relative = math.max(a.absolute, b.absolute), math.max(a.relative, b.relative)
+  return { absolute = absolute, relative = relative, ulps = math.max(a.ulps, b.ulps) }
 end
 
 ---Calls `main`, inside which trials can run, and abandons it at the deadline.
@@ -88,7 +87,7 @@ end
 ---@param is_recorded boolean? Its data's `after` is what a candidate must give
 ---@return lucl.tune.Data
 function Trials:hold(launch, is_recorded)
-  local arguments, store = Arguments.new { digest = fingerprint.arrays() }, self.pool.arrays
+  local arguments, store = Arguments.new(READERS), self.pool.arrays
   local data = { launch = launch, args = arguments:list(launch:sweep_args()), names = {} }
   data.job = { slots = arguments.slots, offsets = store:hold(arguments.arrays) }
   data.digests, data.outputs = is_recorded and {} or nil, {}
@@ -117,7 +116,7 @@ end
 function Trials:job(data, candidate)
   local range, args = candidate.range, candidate.args and {} or data.args
   for i, given in ipairs(candidate.args or {}) do
-    args[i] = data.args[given] or Arguments.new({}):list(given --[[@as table]])[1]
+    args[i] = data.args[given] or Arguments.new(READERS):list(given --[[@as table]])[1]
   end
   local step = { kernel = candidate.kernel, args = args }
   step.range = tables.copy(range.global_size, { offset = range.offset, local_size = range.local_size })
@@ -174,8 +173,8 @@ function Trials:contest(data, queue, request)
   end
   table.remove(queue.tasks, 1)
   for i, job in ipairs(request.jobs) do
-    results[i] = entrants and self:judge(data, job, entrants[i])
-      or { failure = ("failed (%s: %s)"):format(failure.status, failure.message:match "[^\n]*") }
+    results[i] = failure and { failure = ("failed (%s: %s)"):format(failure.status, failure.message:match "[^\n]*") }
+      or self:judge(data, job, assert(entrants)[i])
     for slot, offset in ipairs(job.capture or {}) do
       self.pool.arrays:discard(offset, job.slots[slot].size)
     end
