@@ -84,7 +84,7 @@ describe("a tuned entry", function()
     local folder = new_folder "kernel void work(global float *x) { x[get_global_id(0)] += STEP; }"
     local command = { path "from_file", "work.cl", "-DSTEP=1", 64, 1, "again", cwd = folder }
     lucl("capture", command, { cwd = folder })
-    assert.same({ "-DSTEP=1" }, dofile(folder .. "/captured/work/sweep.lua").options)
+    assert.same({ 1 }, dofile(folder .. "/captured/work/sweep.lua").params.STEP)
     assert.is_true(applies(tuned_for(command), command, folder))
   end)
 end)

@@ -13,7 +13,6 @@ enum {
   RECORD_PART,
   RECORD_ARGUMENT,
   RECORD_CAPTURE,
-  RECORD_RESIZED,
 };
 
 /* programs.c */

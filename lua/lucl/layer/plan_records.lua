@@ -92,8 +92,4 @@ function readers.capture(process, numbers)
   })
 end
 
-function readers.resized(process, numbers)
-  process.found.resized[numbers[1]] = true
-end
-
 return readers
