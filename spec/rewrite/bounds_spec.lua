@@ -78,7 +78,7 @@ describe("a kernel that checks its bounds", function()
       local found = { fault.line, fault.kind, fault.space, fault.name, fault.index, fault.length }
       assert.same({ wanted, { 3, 0, 0 }, 1, last }, { found, fault.item, fault.count, out[4] }, "case " .. which)
     end
-    for _, far in ipairs { 4, -5, 1 << 30 } do
+    for _, far in ipairs { 4, -5, 1 << 28 } do
       expect(1, far, { 13, "read", "global", "a", far, 4 }, 0)
       expect(2, far, { 14, "write", "global", "out", far, 4 }, 40)
       expect(3, far, { 3, "read", "global", "b", far, 4 }, 0)

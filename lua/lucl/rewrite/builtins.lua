@@ -171,6 +171,7 @@ function builtins.call(w, node, declared)
     local bytes = assert(w.tree:size(w.tree:pointee(Tree.type(last))))
     plain_access(w, node, last, bytes, { writes = true, site = { element = bytes } })
   elseif name:find "barrier$" then
+    w.barriers = w.barriers + 1
     if w.plan.counts then w:wrap(node, ("(%s, "):format(w:event(w:site(node, { class = "barrier" }))), ")") end
   elseif name:find "^async_work_group_%a*_?copy$" and not w.plan.counts then
     checked_copy(w, node, name)

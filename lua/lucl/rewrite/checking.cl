@@ -70,6 +70,8 @@ LUCL_APART void lucl_tell(__global ulong *use, uint site) {
   if (site && !*use) *use = site;
 }
 
+#define lucl_join(s) lucl_tell(s->report, 0)
+
 LUCL_INLINE void lucl_end(__private lucl_state *s) {
 #pragma unroll
   for (int i = 1; i < LUCL_FAULTS; i++)

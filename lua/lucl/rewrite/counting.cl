@@ -30,7 +30,7 @@ LUCL_APART uint lucl_mark(__global uint *map, ulong mapped, ulong offset, ulong 
   for (ulong at = mapped + offset; bytes; at += part, bytes -= part) {
     part = bytes < 32 - at % 32 ? bytes : 32 - at % 32;
     uint mask = ~0u >> (32 - part) << at % 32;
-    if (mask & ~map[at / 32]) fresh += __builtin_popcount(mask & ~atomic_or(map + at / 32, mask));
+    if (mask & ~map[at / 32]) fresh += lucl_popcount(mask & ~atomic_or(map + at / 32, mask));
   }
   return fresh;
 }
@@ -84,6 +84,7 @@ void lucl_hand_over(__private ulong *counts, __global uint *totals, __global uin
   lucl_add(group, work);
 }
 
+#define lucl_join(s) lucl_add(s->work, 0)
 #define lucl_end(s) lucl_hand_over(s->counts, s->totals, s->work)
 
 /* As run.lua writes it. When counting, the first work-item fills in the sizes that the driver chose. */

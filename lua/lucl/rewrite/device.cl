@@ -6,12 +6,14 @@
    was read), each a site; eight for each site's faults; and then room for the accesses that are not made. */
 #if __OPENCL_C_VERSION__ >= 120
 #define LUCL_STATIC static
+#define lucl_popcount popcount
 #else
 #define LUCL_STATIC
+#define lucl_popcount __builtin_popcount
 #endif
 #define LUCL_INLINE LUCL_STATIC __attribute__((always_inline))
-/* PoCL 3 takes a branch as uniform if its ways join in code that is also reached by a return before a barrier. So each
-   of a kernel's ends finishes with a call that cannot be merged with the others. */
+/* PoCL 3 takes a branch after a barrier as uniform if its ways first meet in code that is also reached without that
+   barrier. So each of a kernel's ends, and each block with a barrier (lucl_join), finishes with a call that stays. */
 #define LUCL_APART LUCL_STATIC __attribute__((noinline, nomerge))
 #define LUCL_FAULTS (3 * LUCL_PARAMETERS)
 #define lucl_let(name, value) __typeof__((void)0, value) name = value
@@ -31,7 +33,7 @@ typedef struct {
 #define lucl_argument(name, id, where) \
   lucl_span lucl_span##id = {(ulong)(name), lucl_size##id, lucl_mapped(id), id, where}
 #define lucl_know(slot, span) if (LUCL_KNOWN) lucl_s->known[slot] = span
-#define lucl_fits(offset, bytes, size) ((offset) < ((size) >= (bytes) ? (size) - (bytes) + 1 : 0))
+#define lucl_fits(offset, bytes, size) ((offset) <= (size) - (bytes) & (size) >= (bytes))
 
 /* The known object that holds an address, or else the one that starts nearest below it. The last is an unknown one. */
 LUCL_APART int lucl_look_up(__private lucl_span *known, ulong address, uint where) {

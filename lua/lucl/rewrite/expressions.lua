@@ -133,7 +133,7 @@ end
 local function call(w, node, callee)
   local walked = w.plan:walk_called(callee)
   local added = { w:place(walked.places) }
-  w.way.weight = w.way.weight + walked.way.weight
+  w.way.weight, w.barriers = w.way.weight + walked.way.weight, w.barriers + walked.barriers
   for i, parameter in ipairs(callee.parameters) do
     if Tree.is_pointer(Tree.type(parameter)) then table.insert(added, (pointers.span(w, node.inner[i + 1]))) end
   end

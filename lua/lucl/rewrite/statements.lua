@@ -10,11 +10,14 @@ local BREAK, CONTINUE, CASE, FAR = 1, 2, 4, 8
 ---@param w lucl.rewrite.Walk
 ---@param node lucl.rewrite.Node
 local function visit_branch(w, node)
-  local outer = w.region
+  local outer, barriers = w.region, w.barriers
   node.is_statement = true
   w:start_region_at(node)
   w:visit(node)
   w.region = outer
+  if w.barriers > barriers and node.kind == "CompoundStmt" then
+    w.edits:open(select(2, Tree.extent(node)) - 1, " lucl_join(lucl_s); ")
+  end
 end
 
 function rules.CompoundStmt(w, node)

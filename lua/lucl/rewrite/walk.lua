@@ -26,6 +26,7 @@ local tables = require "lucl.tables"
 ---@field live string a C expression: whether events are traced here
 ---@field way {weight: integer} the operators that stand directly in this way of a branch
 ---@field jumps integer bits for the kinds of jump that lead out of or into the code walked so far
+---@field barriers integer passed so far, with those of called functions
 ---@field spans table<string, string> by a pointer variable's id, the variable that holds its span
 ---@field addressed table<string, true> the variables whose address is taken
 ---@field temporaries string[] declarations for the top of the function
@@ -40,7 +41,8 @@ Walk.rules = {}
 ---@param fields table
 ---@return lucl.rewrite.Walk
 function Walk.new(fields)
-  local start = { places = 0, live = "lucl_live", way = { weight = 0 }, jumps = 0, spans = {}, temporaries = {} }
+  local start =
+    { places = 0, live = "lucl_live", way = { weight = 0 }, jumps = 0, barriers = 0, spans = {}, temporaries = {} }
   return setmetatable(tables.copy(start, fields), Walk)
 end
 
