@@ -84,6 +84,7 @@ describe("a sweep's reference", function()
   it("is refused where it can verify nothing", function()
     for why, more in pairs {
       ["the reference needs a range"] = { reference = { kernel = "plain" } },
+      ["has no kernel 'plane'"] = { reference = { kernel = "plane", range = 1 } },
       ["expect or reference, not both"] = { expect = { y = 1 } },
       ["reference or verify = false, not both"] = { verify = false },
       ["the reference changed none"] = { args = { cl.array("int", 8), cl.array("int", 8) } },

@@ -26,8 +26,10 @@ local function lay_out(rows, align)
     for number = 2, #rows do
       widest = math.max(widest, #(rows[number][column] or ""))
     end
-    for at in title:gmatch "()_" do
-      if #title > widest and math.max(at, #title - at) < math.max(cut, #title - cut) then cut = at end
+    for at = 1, #title do
+      if title:sub(at, at) == "_" and #title > widest and math.max(at, #title - at) < math.max(cut, #title - cut) then
+        cut = at
+      end
     end
     above[column], rows[1][column] = title:sub(1, cut), title:sub(cut + 1)
   end

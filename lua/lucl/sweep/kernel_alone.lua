@@ -1,6 +1,7 @@
 -- A source without the functions that one kernel does not call. It lets a reference be built with no parameters from a
 -- file whose other kernels need them. The calls are read from the text, but a wrong cut can only fail the build.
 local comments = require "lucl.source.comments"
+local errors = require "lucl.errors"
 local index = require "lucl.source.index"
 
 ---@param text string
@@ -16,6 +17,9 @@ return function(text, kernel)
   text = comments.blank(text)
   local code = text:gsub("%f[^\n\0][ \t]*#[^\n]*", spaces):gsub('"[^"\n]*"', spaces)
   local functions, macros = index.functions(code), index.read(text).macros
+  if not code:find("%f[%w_]" .. kernel:gsub("%p", "%%%0") .. "%f[^%w_]") then
+    errors.raise("the source has no kernel '%s'", kernel)
+  end
   local _, is_reached = index.reach({ kernel }, function(word)
     local words = index.words(macros[word] and macros[word].text or "")
     for _, found in ipairs(functions) do

@@ -191,7 +191,7 @@ end
 function Planner:reference(problem, alone)
   local ok, task = pcall(definition.at, problem.axes, self.make_reference, self, problem, alone)
   if ok or errors.is_interrupt(task) then return ok and task or error(task, 0) end
-  error("the reference, whose functions get only the axes: " .. tostring(task), 0)
+  error((alone and "the reference: " or "the reference, whose functions get only the axes: ") .. tostring(task), 0)
 end
 
 ---@param point lucl.Point

@@ -159,11 +159,11 @@ function own_csv.read_row(reader, row, result, fields, metrics)
   result.ci = interval("cilowms", "cihighms", 1e-3)
   result.energy_ci = interval("energylowj", "energyhighj")
   result.wall_ci = interval("walllowms", "wallhighms", 1e-3)
-  if reader:field(row, "errorabsolute") then -- "inf" reads as no number, which stands for it
-    result.error = {}
-    for _, part in ipairs { "absolute", "relative", "ulps" } do
-      result.error[part] = reader:number(row, "error" .. part)
+  if reader:field(row, "errorabsolute") then
+    local function size(part)
+      return reader:number(row, "error" .. part) or math.huge
     end
+    result.error = { absolute = size "absolute", relative = size "relative", ulps = size "ulps" }
   end
   result.samples = math.tointeger(reader:number(row, "samples") or 0.5)
   result.defines = read_json(reader, row, "defines")

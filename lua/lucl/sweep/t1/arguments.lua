@@ -28,7 +28,7 @@ end
 function FILLS.Random(entry, array, seed)
   local bound = entry:get("FillValue", "number", 0)
   bound = bound == 0 and 1 or bound
-  local is_real = array.type:find "^[hfd]"
+  local is_real = tostring(array.type):find "^[hfd]"
   local high = is_real and bound or math.ceil(math.abs(bound) - 1) * (bound < 0 and -1 or 1)
   return array:random(entry:get("RandomSeed", "number", seed), math.min(high, 0), math.max(high, 0))
 end
@@ -72,7 +72,7 @@ end
 local function bounding_sums(summed, threshold)
   return function(_, outputs)
     for position, wanted in pairs(summed) do
-      local scalar, sum = wanted.type:match "%a+", 0
+      local scalar, sum = tostring(wanted.type):match "%a+", 0
       local got, expected = cl.frombytes(scalar, outputs[position]:bytes()), cl.frombytes(scalar, wanted:bytes())
       for i = 1, #got do
         sum = sum + math.abs(got[i] - expected[i])
@@ -106,7 +106,7 @@ local function add_references(sweep, kernel, positions, locate)
     if method == "SideBySideRelativeComparison" then
       sweep.rtol, sweep.atol = threshold, nil
     elseif method == "AbsoluteDifference" then
-      sweep.verify = bounding_sums(sweep.expect, threshold)
+      sweep.verify = bounding_sums(sweep.expect --[[@as table]], threshold)
     end
   end
 end

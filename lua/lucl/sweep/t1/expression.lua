@@ -80,7 +80,7 @@ end
 ---The `for` and `if` clauses of a comprehension.
 ---@param item lucl.t1.Node
 ---@param first_free integer Where the comprehension's names begin
----@return fun(point: lucl.Point, list: any[]) fill
+---@return fun(point: lucl.Point, list: any[]): nil fill
 function Parser:clauses(item, first_free)
   local keyword = self:accept("for", "if")
   if not keyword then
@@ -106,7 +106,7 @@ function Parser:clauses(item, first_free)
 end
 
 ---The items up to a closing bracket, or a comprehension.
----@param closing string
+---@param closing string? None for the end
 ---@return lucl.t1.Node list
 ---@return lucl.t1.Node[] items A comprehension counts as one
 ---@return boolean is_one There was one item, and no comma
@@ -259,7 +259,7 @@ end
 local function parse(parser, variables)
   if #parser.source > MOST.characters then error(("it has more than %d characters"):format(MOST.characters), 0) end
   parser:advance()
-  local list, items, is_one = parser:items(nil --[[@as string]])
+  local list, items, is_one = parser:items(nil)
   if not items[1] then parser:refuse() end
   local known = tables.copy(tables.set(variables), parser.constants)
   for _, name in ipairs(parser.free) do

@@ -42,6 +42,7 @@ local function values_of(entry)
   for _, item in ipairs(given) do
     local value = convert(item)
     if value == nil then entry:refuse("Values", "holds %s, which is no %s", errors.show(item), entry.members.Type) end
+    ---@cast value lucl.Value
     if not seen[value] then table.insert(values, value) end
     seen[value] = true
   end

@@ -7,6 +7,7 @@ local kind_of = math.type
 
 ---@param format string
 ---@param ... any
+---@return any nothing
 local function fail(format, ...)
   error(format:format(...), 0)
 end
