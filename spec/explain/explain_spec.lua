@@ -21,7 +21,7 @@ local function names(e)
   return kinds
 end
 
-describe("q:explain #timer", function()
+describe("q:explain", function()
   local q, job, e, header, before
   setup(function()
     q = support.queue()
@@ -105,7 +105,7 @@ kernel void mixed(global float *y, global const float *x, global const float4 *v
     assert.equal(1 / 4, wide.branches[1].divergent)
   end)
 
-  it('counts the amounts of a bench that are "auto"', function()
+  it('counts the amounts of a bench that are "auto" #timer', function()
     local counted = { kernel = job.kernel, range = job.range, args = job.args, bytes = "auto", flops = "auto" }
     local bench = q:bench(counted, { samples = 3, reset = false })
     assert.same({ e.bytes, e.flops, "auto" }, { bench.bytes, bench.flops, counted.bytes })

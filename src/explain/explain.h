@@ -12,7 +12,7 @@ enum {
 };
 
 #define LUCL_EACH_LANE(lane, mask)                                                                                     \
-  for (uint64_t rest_ = (mask), lane; rest_ && (lane = (uint64_t)__builtin_ctzll(rest_), true); rest_ &= rest_ - 1)
+  for (uint64_t rest_ = (mask), (lane); rest_ && ((lane) = (uint64_t)__builtin_ctzll(rest_), true); rest_ &= rest_ - 1)
 
 /* What a site did in the traces. Each figure is a sum over its requests. */
 typedef struct {

@@ -1,4 +1,5 @@
 -- q:explain: why a kernel takes as long as it does.
+local cl = require "lucl"
 local core = require "lucl.core"
 local cycles = require "lucl.explain.cycles"
 local device_kind = require "lucl.results.device"
@@ -20,6 +21,7 @@ local warps = require "lucl.explain.warps"
 
 local explain = {}
 
+local UNTIMED = "the driver tells no times, so this one is the host's, and includes restoring the data"
 local LANES = jobs.count_up_to(64)
 
 ---@class lucl.explain.Access
@@ -170,6 +172,7 @@ local function describe_launch(q, job, counted)
     e.warnings[i] =
       message:format(findings.place(e, stray), stray.kind, stray.name or stray.text, stray.index, stray.length)
   end
+  if not counted.seconds then table.insert(e.warnings, UNTIMED) end
   return e
 end
 
@@ -227,7 +230,9 @@ function explain.explain(q, given, settings)
   if job.run then errors.raise "explain: it takes a job of one kernel, {kernel =, range =, args =}, and not a `run`" end
   lanes = math.tointeger(given.lanes or lanes or lanes_of(q.device, job.kernel))
   return observer.as_one("explain " .. job.name, function()
-    return examine(q, job, lanes)
+    q:finish()
+    local own <close> = (q.out_of_order or not q.profiling) and cl.queue { device = q.device, context = q.context }
+    return examine(own or q, job, lanes)
   end)
 end
 

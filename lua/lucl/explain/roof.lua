@@ -50,8 +50,8 @@ local function measure(q, scalar)
     core.sample(q, launch, nil, log, 1, math.huge)
     core.sample(q, launch, nil, log, 20, SECONDS)
     local seconds, wall = math.min(table.unpack(log.samples)), math.min(table.unpack(log.walls))
-    -- On a CPU, what a launch costs lies outside its event.
-    return (seconds <= 0 or steps < 0 and device.type == "cpu") and wall or seconds
+    -- A driver with no timer says a nanosecond. On a CPU, what a launch costs lies outside its event.
+    return (seconds <= 1e-9 or steps < 0 and device.type == "cpu") and wall or seconds
   end
   local roof = { overhead = shortest(group, -1), bandwidth = 2 * values.size / shortest(#values, 0) }
   local items = device.max_compute_units * (device.type == "cpu" and 2048 or 16384)

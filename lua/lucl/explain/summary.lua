@@ -13,7 +13,8 @@ local FAR_FROM_ROOF = { memory = " (its requests, not its bandwidth)", arithmeti
 ---@param e lucl.Explanation
 ---@return string
 function summary.launch(e)
-  return ("%s work-items in groups of %s"):format(table.concat(e.range, " x "), table.concat(e.local_size, " x "))
+  local items = e.range[2] and table.concat(e.range, " x ") .. " work-items" or text.plural(e.range[1], "work-item")
+  return ("%s in groups of %s"):format(items, table.concat(e.local_size, " x "))
 end
 
 ---@param e lucl.Explanation
