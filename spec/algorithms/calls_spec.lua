@@ -89,7 +89,7 @@ describe("an algorithm", function()
   it("moves values of any type with their keys #slow", function()
     local Odd = q:build("typedef struct { uchar a[7]; } Odd; kernel void k(global Odd *p) {}"):type "Odd"
     local function check(queue)
-      for _, type in ipairs { Odd, "float4" } do
+      for _, type in ipairs { Odd, "float8" } do
         local bytes, wanted = cl.array("uchar", 700):random(1, 0, 255), {}
         local size = cl.array(type, 1).size
         local values = cl.array("uchar", 700 * size):random(2, 0, 255):bytes()

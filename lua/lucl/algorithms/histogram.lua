@@ -7,6 +7,7 @@ local kernels = require "lucl.compute.kernels"
 local operands = require "lucl.compute.operands"
 local options = require "lucl.options"
 local results = require "lucl.compute.results"
+local tables = require "lucl.tables"
 local templates = require "lucl.compute.templates"
 local work = require "lucl.compute.work"
 
@@ -21,17 +22,10 @@ local MOST_BINS = 1 << 24
 local FINITE = options.number("a finite number", function(n)
   return math.abs(n) < math.huge
 end)
-local RULES = {
-  bins = options.number("a whole number from 1 to " .. MOST_BINS, function(n)
-    return n >= 1 and n <= MOST_BINS and n % 1 == 0
-  end),
-  min = FINITE,
-  max = FINITE,
-  into = "array buffer",
-  type = "string",
-  count = operands.COUNT_RULE,
-  name = "string",
-}
+local BINS = options.number("a whole number from 1 to " .. MOST_BINS, function(n)
+  return n >= 1 and n <= MOST_BINS and n % 1 == 0
+end)
+local RULES = tables.copy(operands.RULES, { bins = BINS, min = FINITE, max = FINITE })
 
 -- A group counts in local memory, if the bins fit there. `out` has 64 bits a bin, and atomics only 32.
 local SOURCE = [[
@@ -193,6 +187,10 @@ return function(q, text, inputs, settings)
   local into, stored = settings.into, results.chosen_type("histogram", settings) or "long"
   local bins = math.tointeger(settings.bins) or into and #into > 0 and #into or 10
   results.check("histogram", into, bins)
+  operands.check_type(stored, q.device, "histogram: the result's type")
+  if bins > MOST_BINS then
+    errors.raise("histogram: `into` has %d elements, and the most bins are %d", bins, MOST_BINS)
+  end
   local function kernel_comparing(integers_as)
     return kernels.get(q, { what = "histogram", kind = KIND, text = text, variant = integers_as }, inputs)
   end

@@ -143,7 +143,7 @@ KERNEL sort_move(MOVING) {
   for (int word = 0; word < WORDS; word++) {
     Word words[LANES];
     global const Word *in = (global const Word *)values_in + (first + own) * WORDS + word;
-    EACH_LANE words[lane] = own + lane * WARP < size ? in[lane * WARP * WORDS] : 0;
+    EACH_LANE words[lane] = own + lane * WARP < size ? in[lane * WARP * WORDS] : (Word)0;
     BARRIER;
     EACH_LANE tile.words[rank[lane]] = words[lane];
     BARRIER;
@@ -153,7 +153,7 @@ KERNEL sort_move(MOVING) {
 }
 ]=]
 
-local UNSIGNED = { "uchar", "ushort", [4] = "uint", [8] = "ulong" } -- by size
+local UNSIGNED = { "uchar", "ushort", [4] = "uint", [8] = "ulong", [16] = "uint4" } -- by size
 local INFINITY = { half = "0x7c00", float = "0x7f800000", double = "0x7ff0000000000000" }
 local MOST_WORDS = 16384 -- that an item moves alone: llvmpipe ends a kernel's loops after 65,535 turns
 
@@ -164,7 +164,7 @@ local MOST_WORDS = 16384 -- that an item moves alone: llvmpipe ends a kernel's l
 ---@param place_type "uint"|"ulong"
 ---@return lucl.Work
 function radix.new(device, key_type, key_size, value_size, place_type)
-  local word_size = math.min(value_size & -value_size, 8) -- the largest that divides it
+  local word_size = math.min(value_size & -value_size, 16) -- the largest that divides it
   local parts = { Key = UNSIGNED[key_size], Word = UNSIGNED[word_size] or "uchar", Place = place_type }
   parts.words, parts.infinity = value_size // math.max(word_size, 1), INFINITY[key_type] or 0
   local shape = work.new(device, "sort", math.max(key_size, word_size))

@@ -7,13 +7,13 @@ local operands = require "lucl.compute.operands"
 local options = require "lucl.options"
 local prefixes = require "lucl.algorithms.prefixes"
 local results = require "lucl.compute.results"
+local tables = require "lucl.tables"
 
 ---@class lucl.ScanOptions: lucl.ComputeOptions
 ---@field exclusive? boolean
 
 local OPERATIONS = options.one_of { "sum", "min", "max" }
-local RULES =
-  { exclusive = "boolean", into = "array buffer", type = "string", count = operands.COUNT_RULE, name = "string" }
+local RULES = tables.copy(operands.RULES, { exclusive = "boolean" })
 
 ---Integers are summed without a sign, so that they wrap. A wider result makes the sum wider too.
 ---@param value_type string

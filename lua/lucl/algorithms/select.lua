@@ -7,8 +7,6 @@ local prefixes = require "lucl.algorithms.prefixes"
 local results = require "lucl.compute.results"
 local work = require "lucl.compute.work"
 
-local RULES = { into = "array buffer", type = "string", count = operands.COUNT_RULE, name = "string" }
-
 ---@type lucl.KernelKind
 local KIND = {
   takes_any_type = true,
@@ -41,7 +39,7 @@ local KIND = {
 ---@return integer? count with `into`: how many of its elements were written
 return function(q, text, condition, inputs, settings)
   errors.expect(q, "queue", "what select is called on (with ':')")
-  settings, inputs = options.check(settings, RULES, "select"), inputs or {}
+  settings, inputs = options.check(settings, operands.RULES, "select"), inputs or {}
   local into, stored = settings.into, results.chosen_type("select", settings)
   errors.expect(condition, "string", "select: the condition")
   local function kernel_counting_in(sum)

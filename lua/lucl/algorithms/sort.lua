@@ -21,50 +21,30 @@ local function element_size(elements)
   return elements and elements.size // #elements or 0
 end
 
----@param q lucl.Queue
----@param keys lucl.Buffer
----@param values lucl.Buffer?
----@param place_type "uint"|"ulong"
----@return lucl.Work
-local function kernels_for(q, keys, values, place_type)
-  local kept, key = work.kept(q, "sorts"), keys.type .. element_size(values) .. place_type
-  kept[key] = kept[key]
-    or radix.new(q.device, keys.type --[[@as string]], element_size(keys), element_size(values), place_type)
-  return kept[key]
-end
-
 ---Enqueues the passes. They alternate between a spare pair of buffers and `out`, so that the last ends in `out`.
 ---@param q lucl.Queue
 ---@param from lucl.Buffer[] the keys, and any values
 ---@param out lucl.Buffer[]
 ---@param settings lucl.SortOptions
 local function enqueue(q, from, out, settings)
-  local count, key_type, passes, null =
-    #from[1],
-    from[1].type, --[[@as string]]
-    element_size(from[1]),
-    core.public.null
-  local place_type = count < 1 << 32 and "uint" or "ulong"
-  local kernels = kernels_for(q, from[1], from[2], place_type)
+  local count, key_type, passes = #from[1], tostring(from[1].type), element_size(from[1])
+  local place_type, value_size = count < 1 << 32 and "uint" or "ulong", element_size(from[2])
+  local kept, variant = work.kept(q, "sorts"), key_type .. value_size .. place_type
+  kept[variant] = kept[variant] or radix.new(q.device, key_type, passes, value_size, place_type)
+  local kernels, name, null = kept[variant], settings.name, core.public.null
   local groups, span = kernels:divide(count)
   local is_signed = not (operands.is_real(key_type) or key_type:find "^u")
   local flip = (is_signed and 1 << 8 * passes - 1 or 0) ~ (settings.descending and -1 or 0)
   local places <close> = core.result_buffer(q, place_type, radix.DIGITS * groups)
   local spare_keys <close> = passes > 1 and core.result_buffer(q, key_type, count)
   local spare_values <close> = passes > 1 and from[2] and core.result_buffer(q, from[2].type, count)
-  local scanning = { exclusive = true, into = places, name = settings.name }
+  local scanning = { exclusive = true, into = places, name = name }
   for pass = 1, passes do
     local to, shift = (passes - pass) % 2 == 0 and out or { spare_keys, spare_values }, 8 * (pass - 1)
-    kernels:launch(q, "sort_count", settings.name, groups, places, from[1], count, span, shift, flip)
+    local moved, values = to[2] or null, from[2] or null
+    kernels:launch(q, "sort_count", name, groups, places, from[1], count, span, shift, flip)
     q:scan("sum", places, scanning)
-    local buffers = { to[1], to[2] or null, from[1], from[2] or null }
-    kernels:launch(
-      q,
-      "sort_move",
-      settings.name,
-      groups,
-      table.unpack(table.move({ places, count, span, shift, flip }, 1, 5, 5, buffers))
-    )
+    kernels:launch(q, "sort_move", name, groups, to[1], moved, from[1], values, places, count, span, shift, flip)
     from = to
   end
 end
@@ -74,7 +54,7 @@ end
 ---@return lucl.Elements[] into one for each, or nil
 local function check_sides(given, into)
   local keys, values = given[1], given[2]
-  if not core.builtin_sizes[keys.type] or keys.type:find "%d" then
+  if not core.builtin_sizes[keys.type] or tostring(keys.type):find "%d" then
     errors.raise("sort: the keys must be numbers, got %s; `values` may be of any type", errors.show(keys))
   elseif values and #values ~= #keys then
     errors.raise("sort: the lengths differ: %d for the keys, and %d for `values`", #keys, #values)
@@ -115,5 +95,6 @@ return function(q, keys, settings)
   for side in ipairs(given) do
     out[side] = results.deliver(q, out[side], into[side], on_device)
   end
-  return table.unpack(out)
+  if given[2] then return out[1], out[2] end
+  return out[1]
 end

@@ -12,8 +12,6 @@ local work = require "lucl.compute.work"
 ---@field count? integer
 ---@field name? string
 
-local RULES = { into = "array buffer", type = "string", count = operands.COUNT_RULE, name = "string" }
-
 -- All lanes are read before any is written, since the output may be an input. The source is written before the value's
 -- type is known, so it gives wide values fewer lanes by itself.
 local SOURCE = [[
@@ -45,7 +43,7 @@ local KIND = {
 ---@return lucl.Elements
 return function(q, text, inputs, settings)
   errors.expect(q, "queue", "what compute is called on (with ':')")
-  settings = options.check(settings, RULES, "compute")
+  settings = options.check(settings, operands.RULES, "compute")
   inputs = inputs or {}
   local into, stored = settings.into, results.chosen_type("compute", settings)
   local kernel = kernels.get(q, { what = "compute", kind = KIND, text = text, stored = stored }, inputs)

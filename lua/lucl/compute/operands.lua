@@ -26,9 +26,15 @@ local operands = {}
 ---@field [integer] lucl.Operand in order of name
 ---@field on_device boolean whether one is a buffer
 
-operands.COUNT_RULE = options.number("a whole number from 0", function(n)
-  return n >= 0 and math.tointeger(n) ~= nil
-end)
+---The options of every call that takes an expression.
+operands.RULES = {
+  into = "array buffer",
+  type = "string",
+  name = "string",
+  count = options.number("a whole number from 0", function(n)
+    return n >= 0 and math.tointeger(n) ~= nil
+  end),
+}
 
 ---@param name string a built-in type
 ---@return string scalar
@@ -228,8 +234,9 @@ local function common_size(checked, inputs, what, common, into)
       end
     end
   end
-  common = common or size_of_wholes(checked, inputs)
-  if not common then errors.raise("%s: no input tells the number of elements, so give `count`", what) end
+  common = common
+    or size_of_wholes(checked, inputs)
+    or errors.raise("%s: no input tells the number of elements, so give `count`", what)
   return common, shaped and shaped.shape
 end
 
@@ -316,10 +323,9 @@ end
 ---@return lucl.Inputs inputs
 ---@return any settings
 function operands.expression_or_elements(what, text, inputs, settings)
-  if type(text) ~= "userdata" then
-    return text, --[[@as string]]
-      inputs or {},
-      settings
+  if type(text) == "string" then return text, inputs or {}, settings end
+  if options.mismatch(text, "array buffer") then
+    errors.raise("%s takes an array, a buffer or an expression, got %s", what, errors.show(text))
   end
   if core.class_of(inputs) == "event" then inputs = nil end -- from q:read
   if settings ~= nil or inputs ~= nil and type(inputs) ~= "table" then

@@ -19,7 +19,7 @@ local reduce = {}
 ---@field name? string
 
 local OPERATIONS = options.one_of { "sum", "min", "max", "argmin", "argmax" }
-local RULES = { into = "array buffer", count = operands.COUNT_RULE, name = "string" }
+local RULES = { into = "array buffer", count = operands.RULES.count, name = "string" }
 
 -- A running total is a pair. On a CPU each lane has its own; on a GPU, where registers are scarce, they share one.
 -- Compilers for a CPU vectorise the additions only if they stay a loop.

@@ -204,13 +204,13 @@ end
 local function declare(operand, expression, value)
   local type = templates.type_in(operand, expression)
   if operand.is_whole then return ("global const %s *const %s = 0;"):format(type, operand.name) end
-  value = widen(operand, expression, value or "lucl_input" .. operand.position)
+  value = widen(operand, expression, value or ("lucl_input" .. operand.position))
   return ("const %s %s = %s;"):format(type, operand.name, value)
 end
 
 ---How the inputs reach an expression's function, in the order of `operands.upload`.
 ---@param checked lucl.Operands
----@return {formals: string, parameters: string, loads: string}
+---@return table<string, string> parts `formals`, `parameters` and `loads`
 local function passing(checked)
   local parts = { formals = "", parameters = "", loads = "" }
   local function pass(type, name, operand)
@@ -277,10 +277,7 @@ end
 ---@param expression lucl.Expression
 ---@return string
 local function value_source(kernel, expression)
-  local parts, role, readers =
-    passing(kernel.operands), --[[@as table]]
-    expression.role,
-    ""
+  local parts, role, readers = passing(kernel.operands), expression.role, ""
   parts.role, parts.text, parts.wrapped, parts.declarations = role, expression.text, expression.text, ""
   parts.rounds = kernel.rounds and ("LUCL_IS(lucl_own_%s, double)"):format(role) or "0"
   for position, operand in ipairs(kernel.operands) do
@@ -312,7 +309,7 @@ end
 ---@param has_double boolean
 ---@return string
 function templates.head(kernel, has_double)
-  local parts = passing(kernel.operands) --[[@as table]]
+  local parts = passing(kernel.operands)
   local source = PREAMBLE .. type_codes(has_double) .. (kernel.call.prelude or WRAP)
   if parts.formals:find "global const void" then source = source .. whole.SOURCE end
   parts.lengths = ""
