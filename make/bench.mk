@@ -2,7 +2,7 @@
 
 BENCHES = bench-core bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-compute \
   bench-types bench-report bench-space bench-search bench-sweep bench-live-search bench-winners bench-journal bench-layer \
-  bench-run
+  bench-run bench-explain
 STUDIES = bench-search-left-out bench-compute-tuning bench-sweep-energy
 # The benchmarks of searches replay SPACES: exhaustively measured spaces, in any format that `lucl replay` reads.
 
@@ -22,6 +22,9 @@ build/bench/plain build/bench/launches build/bench/replaced:
 
 bench-core: all build/bench/plain $(PEERS)
 	build/with-lucl bench/core/run.lua $(PYTHON) $(ROUNDS)
+
+bench-explain: all
+	build/with-lucl bench/explain/nsight.lua
 
 bench-dropped: all
 	build/with-lucl bench/core/memory.lua
