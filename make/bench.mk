@@ -2,7 +2,7 @@
 
 BENCHES = bench-core bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-compute \
   bench-types bench-report bench-space bench-search bench-sweep bench-live-search bench-winners bench-journal bench-layer \
-  bench-run bench-explain
+  bench-run bench-explain bench-tune
 STUDIES = bench-search-left-out bench-compute-tuning bench-sweep-energy
 # The benchmarks of searches replay SPACES: exhaustively measured spaces, in any format that `lucl replay` reads.
 
@@ -16,7 +16,8 @@ bench:
 build/bench/plain: bench/core/plain.c
 build/bench/launches: bench/capture/launches.c
 build/bench/replaced: bench/run/launches.c
-build/bench/plain build/bench/launches build/bench/replaced:
+build/bench/programs: bench/tune/programs.c
+build/bench/plain build/bench/launches build/bench/replaced build/bench/programs:
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -O2 $(INCLUDES) $(WARNINGS) $^ $(addprefix -L,$(OPENCL_LIBDIR)) -lOpenCL -o $@
 
@@ -85,3 +86,6 @@ bench-layer: all build/bench/launches
 
 bench-run: all build/bench/replaced
 	build/with-lucl bench/run/cost.lua build/bench/replaced build/lucl
+
+bench-tune: all build/bench/programs
+	build/with-lucl bench/tune/run.lua build/lucl build/bench/programs $(ROUNDS)

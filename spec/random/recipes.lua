@@ -262,6 +262,7 @@ local recipes = {
   ["queue.submit"] = launch,
   ["queue.bench"] = brief_job,
   ["queue.compare"] = brief_comparison,
+  ["queue.tune"] = function() return job(), { seconds = 0.01 } end,
   ["queue.marker"] = function() return { after = after() } end,
   ["queue.barrier"] = function() return { after = after() } end,
   ["queue.pinned"] = typed,

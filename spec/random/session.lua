@@ -34,14 +34,14 @@ set_of("queue.scan queue.sort queue.select queue.histogram", 5, WEIGHTS)
 set_of(
   [[queue.build queue.build_file queue.compile queue.compile_file queue.link queue.load_binary program.binary
   program.driver_binary program.release context.release queue.peak kernel.inspect
-  cl.sweep cl.profile]],
+  queue.tune cl.sweep cl.profile]],
   1,
   WEIGHTS
 )
 -- These would take a number near 2^31 for an order to use that much memory or time.
 local MAKERS = "cl.array queue.buffer queue.pinned queue.svm queue.image queue.pipe queue.read_rect queue.diagnostics"
 local TAKES_SIZES =
-  set_of(MAKERS .. " queue.run queue.submit queue.bench queue.compare queue.compute cl.sweep", true, {})
+  set_of(MAKERS .. " queue.run queue.submit queue.bench queue.compare queue.compute queue.tune cl.sweep", true, {})
 
 local METHODS_OF_RESULTS = {
   timeline = "list summary save",

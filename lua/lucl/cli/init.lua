@@ -14,7 +14,7 @@ local COMMANDS = {
   { "profile", "Show where another program's time goes" },
   { "explain", "Say why the kernels of a sweep file or of another program are slow" },
   { "capture", "Turn another program's launch into a sweep file" },
-  { "tune", "Find the best work-group sizes for another program" },
+  { "tune", "Find faster variants of another program's kernels, verified" },
   { "run", "Run another program with the kernels that tune found" },
   { "sweep", "Run a sweep file" },
   { "merge", "Join the journals of a sweep's shards" },
