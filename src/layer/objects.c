@@ -29,7 +29,7 @@ static void log_unreleased(place *maker) {
 /* A count is logged whenever it has doubled or halved, so the log has it roughly, however the process ends. */
 static void count_object(const object *self, int64_t change) {
   place *maker = self->maker;
-  int64_t live = maker->live += change, last = maker->logged;
+  int64_t live = atomic_fetch_add(&maker->live, change) + change, last = maker->logged;
   if (self->bytes) maker->bytes += change * self->bytes;
   if (change > 0 ? live < FEW || live < 2 * last : last < FEW || 2 * live > last) return;
   pthread_mutex_lock(&state_lock);
@@ -92,7 +92,7 @@ void note_memory_object(const char *call, cl_mem handle, int64_t began, cl_mem_f
 
 void count_reference(const void *handle, int64_t change) {
   object *self = find_object(handle);
-  if (self && (self->references += change) == 0) count_object(self, -1);
+  if (self && atomic_fetch_add(&self->references, change) + change == 0) count_object(self, -1);
 }
 
 int64_t memory_id(const void *handle) {

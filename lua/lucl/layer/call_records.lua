@@ -19,13 +19,13 @@ function readers.failure(process, numbers, call, words)
   local failure = process:span(call, time, time, thread, code, numbers[5])
   failure.details, failure.words = table.move(numbers, 6, #numbers, 1, {}), words ~= "" and words or nil
   if command ~= 0 then
-    failure.site, failure.step, failure.limits =
-      process:site_of(command), process.history.steps[command], process.limits[command]
-    failure.place, process.history.refused[command] = failure.step.place, call:find "^cl" and true
+    local step = process.history.steps[command]
+    failure.site, failure.uses, failure.limits = step.site, step.uses, process.limits[command]
+    failure.place, process.history.refused[command] = step.place, call:find "^cl" and true
   elseif call == "clSetKernelArg" then
     failure.kernel = process.kernels[numbers[6]]
   elseif call == "clCreateSubBuffer" and process.memory[numbers[6]] then
-    failure.step = { uses = { { memory = process.memory[numbers[6]], offset = numbers[7], size = numbers[8] } } }
+    failure.uses = { { memory = process.memory[numbers[6]], offset = numbers[7], size = numbers[8] } }
   end
   table.insert(process.found.failures, failure)
 end

@@ -82,9 +82,9 @@ local readers = {}
 history.readers = readers
 
 function readers.memory(process, numbers, call)
-  local began, ended, thread, place, id, size, flags, type, parent, offset = table.unpack(numbers)
+  local began, ended, thread, place, id, size, flags, type, parent_id, offset = table.unpack(numbers)
   local memory = { size = size, flags = flags, is_buffer = type == BUFFER, offset = assert(offset) }
-  parent = process.memory[parent]
+  local parent = process.memory[parent_id]
   memory.root, memory.made = parent and parent.root or memory, process:span(call, began, ended, thread, 0, place)
   if parent then memory.offset = parent.offset + offset end
   memory.has_contents = memory.root.flags & (history.FLAGS.use_host | history.FLAGS.copy_host) ~= 0

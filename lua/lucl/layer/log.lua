@@ -37,7 +37,7 @@ local log = {}
 ---@field total number Seconds, of those that were timed
 ---@field durations number[]
 ---@field is_gated boolean? One of them waited for an event that is no command's
----@field places lucl.layer.Place[] profile/costs.lua adds this, `first`, `held_up` and `median`
+---@field places lucl.layer.Place[]|table<lucl.layer.Place, true> profile/costs.lua adds this, `first`, `held_up` and `median`
 ---@field held_up {started: integer, ended: integer}?
 ---@field first {started: integer?, duration: number?, delay: number?}
 ---@field median number?
@@ -49,8 +49,8 @@ local log = {}
 ---@field thread integer
 ---@field process integer
 ---@field place lucl.layer.Place?
----@field step lucl.layer.Step? Of a command that failed, with its `site` and a launch's `limits`
----@field site lucl.layer.Site?
+---@field site lucl.layer.Site? Of a command that failed, with its `uses` and a launch's `limits`
+---@field uses lucl.layer.Use[]?
 ---@field limits lucl.layer.Limits?
 ---@field details integer[]? Of a failure, with `words`: see RECORD_FAILURE
 ---@field words string?

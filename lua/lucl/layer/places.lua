@@ -66,8 +66,8 @@ end
 local function add_functions(module, found)
   local listing = run("nm", "-SC", "--defined-only", module)
   if listing == "" then listing = run("nm", "-DSC", "--defined-only", module) end
-  for start, size, name in listing:gmatch "(%x+) (%x+) [TtWwi] ([^\n]*)" do
-    start, size = tonumber(start, 16), tonumber(size, 16)
+  for first, length, name in listing:gmatch "(%x+) (%x+) [TtWwi] ([^\n]*)" do
+    local start, size = tonumber(first, 16), tonumber(length, 16)
     for address, frames in pairs(found) do
       if address >= start and address < start + size and not frames[1] then
         frames[1] = { module = module, address = address, name = plain_name(name) }
@@ -81,13 +81,14 @@ end
 ---@param module string
 ---@param found table<integer, lucl.layer.Frame[]>
 local function correct_files(module, found)
-  local by_line, name, line, start = {}, nil, nil, 0
+  ---@type table<string, lucl.layer.Frame[]>, string, string, integer
+  local by_line, name, line, start = {}, "", "", 0
   for _, frames in pairs(found) do
     local key = tostring(frames[1] and frames[1].line)
     by_line[key] = table.move(frames, 1, 1, #(by_line[key] or {}) + 1, by_line[key] or {})
   end
-  for next_name, next_line, past in run("readelf", "-WwL", module):gmatch "\n(%S[^\n]-) +([%d-]+) +0x(%x+)" do
-    past = tonumber(past, 16)
+  for next_name, next_line, digits in run("readelf", "-WwL", module):gmatch "\n(%S[^\n]-) +([%d-]+) +0x(%x+)" do
+    local past = tonumber(digits, 16)
     for _, frame in ipairs(by_line[line] or {}) do
       local is_here = frame.address >= start and frame.address < past
       if is_here and frame.file:sub(-#name) ~= name then frame.file = name end
@@ -221,7 +222,7 @@ end
 ---@return boolean imports The user's file of that place calls such a function of another library
 function places.imports(place, patterns)
   local module = place and place.frame and place.frame.module
-  if not module or matches(module, SYSTEM) or not place.frame.name then return false end
+  if not module or matches(module, SYSTEM) or not (place and place.frame.name) then return false end
   return matches(run("nm", "-Du", module), patterns)
 end
 

@@ -11,7 +11,12 @@ local causes = {}
 
 local LONGEST_LOG = 2000
 local USES_HOST = 8 | 32 -- CL_MEM_USE_HOST_PTR and CL_MEM_COPY_HOST_PTR
-local HANDLES = { CL_INVALID_EVENT = "event", CL_INVALID_KERNEL = "kernel", CL_INVALID_PROGRAM = "program" }
+local HANDLES = {
+  CL_INVALID_EVENT = "event",
+  CL_INVALID_KERNEL = "kernel",
+  CL_INVALID_PROGRAM = "program",
+  CL_INVALID_MEM_OBJECT = "buffer",
+}
 
 ---@alias lucl.profile.Cause fun(failure: lucl.layer.Span, log: lucl.layer.Log): string?
 
@@ -69,7 +74,7 @@ end
 
 ---@type lucl.profile.Cause
 local function of_transfer(failure)
-  for _, use in ipairs(failure.step.uses) do
+  for _, use in ipairs(failure.uses) do
     local size, offset = use.memory.size, use.offset or 0
     if failure.error:find "MISALIGNED" and failure.call == "clCreateSubBuffer" then
       return ("its origin, %d, is no multiple of CL_DEVICE_MEM_BASE_ADDR_ALIGN, which is in bits"):format(offset)
@@ -131,9 +136,14 @@ local BY_CALL = {
 ---It may build the kernel again, to name its arguments.
 ---@type lucl.profile.Cause
 function causes.of(failure, log)
-  local explain = BY_CALL[failure.call] or failure.step and of_transfer
-  local takes_null = failure.details[1] == 0 and not failure.call:find "^clEnqueue" and HANDLES[failure.error]
-  if takes_null then return ("its %s is NULL, as a failed call leaves it"):format(takes_null) end
+  local explain = BY_CALL[failure.call] or failure.uses and of_transfer
+  local takes_null = failure.details[1] == 0
+    and not failure.call:find "^clEnqueue"
+    and failure.call ~= "clWaitForEvents"
+    and HANDLES[failure.error]
+  if takes_null then
+    return ("its %s is NULL: it was never made, or the call that makes it failed"):format(takes_null)
+  end
   return explain and sources.try(explain, failure, log) or core.code_meaning(failure.code)
 end
 

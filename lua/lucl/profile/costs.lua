@@ -147,7 +147,7 @@ end
 
 ---A launch that was not sampled is taken to last as long as the median of its site, or else as `usual`.
 ---@param times table Takes the fields of lucl.LaunchTimes
----@param sites lucl.layer.Site[]
+---@param sites lucl.layer.Site[]|{place: lucl.layer.Place?}
 ---@param durations number[]
 ---@param usual number?
 local function add_times(times, sites, durations, usual)
@@ -167,7 +167,7 @@ end
 ---@param usual number?
 ---@return lucl.RangeTimes
 local function range_times(sites, usual)
-  local range, durations, first, wheres = sites[1].range, durations_of(sites), sites[1].first.duration, {}
+  local range, durations, first, wheres = assert(sites[1].range), durations_of(sites), sites[1].first.duration, {}
   local times = { global_size = range.global_size, local_size = range.local_size, places = {} }
   for _, site in ipairs(sites) do
     for _, place in ipairs(site.places) do
@@ -178,7 +178,7 @@ local function range_times(sites, usual)
   end
   local rest = first and durations[2] and table.move(durations, 2, #durations, 1, {})
   local median = rest and statistics.median(rest)
-  local differs = median and math.abs(first - median) > math.max(math.min(first, median), LEAST_DIFFERENCE)
+  local differs = first and median and math.abs(first - median) > math.max(math.min(first, median), LEAST_DIFFERENCE)
   if differs or first and (sites[1].first.delay or 0) > math.max(first, LONG_DELAY) then
     times.first = sites[1].first
   end
@@ -260,7 +260,7 @@ end
 ---@param log lucl.layer.Log
 ---@return table fields Of a lucl.Profile
 function costs.of(log)
-  local fields = { by_transfer = scan(log) }
+  local fields = { by_transfer = scan(log) } ---@type table<string, any>
   local spans = { compiling = {}, uploads = {}, setup = {} }
   fields.by_kernel = all_kernel_times(log)
   for _, site in ipairs(log.sites) do

@@ -12,7 +12,7 @@ local MOST_USERS = 16 -- the latest commands on one buffer, with which each new 
 local ONLY_ORDERS = { marker = true, barrier = true, unmap = true }
 
 ---One command's use of one buffer.
----@alias lucl.profile.Access {number: integer, step: lucl.layer.Step, use: lucl.layer.Use}
+---@alias lucl.profile.Access {number: integer, step: lucl.layer.Step, use: lucl.layer.Use, is_blank: boolean?}
 
 ---@param step lucl.layer.Step
 ---@return string
@@ -134,7 +134,7 @@ end
 ---Whether two overlapping accesses need an order. Programs split a buffer between queues, by a kernel's range or its
 ---other arguments. So a transfer of a part counts against a kernel only where no other command can be the one meant.
 ---@param log lucl.layer.Log
----@param first lucl.profile.Access|{is_blank: boolean}
+---@param first lucl.profile.Access
 ---@param second lucl.profile.Access
 ---@param follows table<boolean, true> Whether the second follows a launch (true), or a write (false), on that buffer
 ---@return boolean?
@@ -164,18 +164,17 @@ local function find_unordered(log, history, found)
   local buffers, judged, mapped = {}, {}, {}
   local function visit(order, access)
     local use = access.use
-    local buffer = buffers[use.memory.root] or { is_blank = not use.memory.has_contents, done = {} }
-    local kept, unordered, follows =
-      { done = buffer.done }, {}, { [true] = buffer.done[true], [false] = buffer.done[false] }
-    for i, other in ipairs(buffer) do
+    local buffer = buffers[use.memory.root] or { is_blank = not use.memory.has_contents, done = {}, users = {} }
+    local kept, unordered, follows = {}, {}, { [true] = buffer.done[true], [false] = buffer.done[false] }
+    for i, other in ipairs(buffer.users) do
       local is_launch, is_before = other.use.argument ~= nil, order:follows(other.number, access.number)
       if is_before and other.number ~= access.number then follows[is_launch] = true end
       if not is_before and overlap(other.use, use) then table.insert(unordered, other) end
-      local is_replaced = is_before and other.use == use or #buffer - i >= MOST_USERS
+      local is_replaced = is_before and other.use == use or #buffer.users - i >= MOST_USERS
       if order.open[other.number] and not is_replaced then
         table.insert(kept, other)
       else
-        kept.done[is_launch] = true
+        buffer.done[is_launch] = true
       end
     end
     for i = #unordered, 1, -1 do
@@ -184,13 +183,10 @@ local function find_unordered(log, history, found)
       if not judged[other.use][use] and conflict(log, other, access, follows) then found(other, access) end
       judged[other.use][use] = true
     end
-    access.is_blank = buffer.is_blank
+    access.is_blank, buffer.users, buffers[use.memory.root] = buffer.is_blank, kept, buffer
     if use.argument or use.writes then
-      table.insert(kept, access)
-    else
-      kept.is_blank = buffer.is_blank
+      kept[#kept + 1], buffer.is_blank = access, false
     end
-    buffers[use.memory.root] = kept
   end
   Order.replay(history, function(order, number, step)
     for _, use in ipairs(step.uses) do

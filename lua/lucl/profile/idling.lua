@@ -61,14 +61,14 @@ local function kernels_ahead(log, index)
 end
 
 ---To wait for kernels in a blocking read is right, and misleads only a program that times it or meant to wait before.
----@param place lucl.layer.Place?
+---@param worst table
 ---@param found lucl.ProfileFinding[]
 ---@return boolean
-local function can_mislead(place, found)
+local function can_mislead(worst, found)
   for _, finding in ipairs(found) do
     if finding.kind == "queue" then return true end
   end
-  return places.imports(place, STOPWATCHES)
+  return worst.kind ~= "write" and places.imports(worst.place, STOPWATCHES)
 end
 
 ---@type lucl.profile.Check
@@ -85,7 +85,7 @@ function idling.wait(say, log, profile)
     end
   end
   if not worst or costs.is_dwarfed(profile, worst.behind * 1e-9) then return end
-  if not can_mislead(worst.place, profile.findings) then return end
+  if not can_mislead(worst, profile.findings) then return end
   local rest = worst.delay - worst.behind
   local is_unexplained = rest >= math.max(NOTICEABLE, worst.behind / 10)
   say(

@@ -65,7 +65,7 @@ local function failed(say, log)
       same[2] and text.plural(#same, "time") or "once",
       failure.error,
       failure.code,
-      not cause and ". Check what the call returns." or (cause:find "\n" and ": %s" or ": %s."):format(cause),
+      cause and (cause:find "\n" and ": %s" or ": %s."):format(cause) or ". Check what the call returns.",
       is_launch and " Such a launch computes nothing, and seems to take no time: check what the call returns." or ""
     )
   end

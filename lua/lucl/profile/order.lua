@@ -35,7 +35,7 @@ function Order:add(number, after)
   local gated = self.gated[before]
   local joins = not after and queue.since[1] and (site.kind == "marker" or site.kind == "barrier")
   if after or joins then
-    before = { before }
+    before = { queue.last or NONE }
     append(before, after or queue.since)
     for _, other in ipairs(before) do
       gated = gated or other == 0 or self.gated[other]

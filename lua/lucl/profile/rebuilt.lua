@@ -12,8 +12,8 @@ local programs = setmetatable({}, { __mode = "k" })
 ---@param word string?
 ---@return lucl.Program?
 local function build(log, site, word)
-  programs[log] = programs[log] or {}
-  local built, key = programs[log], site.program.key or site.program
+  local built, key = programs[log] or {}, site.program.key or assert(site.program)
+  programs[log] = built
   if built[key] == nil and built[word and word .. tostring(key)] == nil then
     built[word and word .. tostring(key) or key] = false
     local found = sources.of(log, site)
@@ -43,7 +43,7 @@ end
 ---@return lucl.Parameter[]?
 function rebuilt.parameters(log, site)
   return rebuilt.ask(log, site, function(kernel)
-    return signature.metadata(kernel.program).signatures[kernel.name]
+    return signature.metadata(kernel.program).signatures[kernel.name] or nil
   end)
 end
 

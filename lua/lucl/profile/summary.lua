@@ -169,6 +169,7 @@ end
 function summary.totals(self)
   local first = self.first_launches > 0 and (", with %s at first launches"):format(text.seconds(self.first_launches))
   local threads = self.cpu > 1.2 * self.wall and ": more than the wall time, since they ran at once" or ""
+  ---@type any[][]
   local totals = {
     { "kernels", self.kernels, "on the device" },
     { "transfers", self.transfers, "on the device" },

@@ -65,7 +65,7 @@ function profile.pair_builds(old, new, old_entries, new_entries)
       if partner then
         taken[partner], paired[i] = true, old_entries[partner].key
       end
-      new_entries[i].key = paired[i] or "new " .. i
+      new_entries[i].key = paired[i] or ("new " .. i)
     end
   end
 end
