@@ -13,6 +13,7 @@ local finals = { MAJOR_GAIN = MAJOR_GAIN }
 
 local BRIEF, THOROUGH = { rounds = 3, seconds = 0.15 }, { rounds = 15, seconds = 0.5 }
 local CLEAR = 1.1 -- the ratio of an interval's ends, above which a brief race is followed by a thorough one
+local SHARPENING = 2 -- seconds, the most for a thorough race once the winner is known to be faster
 local OTHER_SAMPLES = { rounds = 3, seconds = 0.02 }
 local MOST_CONSTANTS = 8 -- that are tried one by one
 
@@ -84,18 +85,20 @@ local function covers(a, b)
   return takes_range and #(a.constants or {}) <= #(b.constants or {}) and not (a.registers and not b.registers) or false
 end
 
----The winner, and the sound rows that are faster than whatever else would apply in their place.
+---The winner, which gives up its minor constants if that costs nothing. Then the sound rows that are faster than
+---whatever else would apply in their place.
 ---@param search lucl.tune.Search
 ---@return lucl.tune.Row[]
 local function with_fallbacks(search)
-  local best, choices = search.best.choice, {}
-  local major = major_constants(search)
+  local major, choices = major_constants(search), {}
+  if major then search:take({ tables.copy(search.best.choice, { constants = major }) }, 1 / Search.LEAST_GAIN) end
+  local best = search.best.choice
   for _, constants in ipairs { major or best.constants or false, false } do
     local tuned = tables.copy(best)
     tuned.constants = constants or nil
     table.insert(choices, tuned)
     table.insert(choices, best.size and search.kernel.can_pad and tables.copy(tuned, { padded = true }) or nil)
-    table.insert(choices, Search.without(tuned, "size", "swap", "registers"))
+    table.insert(choices, Search.without(tuned, "size", "swap", "registers", best.registers and "unroll"))
   end
   local rows, kept = search:try(choices, true), { search.best }
   for _, row in ipairs(rows) do
@@ -130,7 +133,9 @@ local function race(search, rows)
     local samples = results[search.own].samples
     local measured = finals.gain(samples, results[rows[1]].samples)
     local is_clear = measured.gain_ci[2] < CLEAR * measured.gain_ci[1] or measured.gain_ci[2] < Search.LEAST_GAIN
-    local affordable = math.floor((search.clock.deadline - core.now()) / 3 / (core.now() - began) * #samples)
+    local seconds =
+      math.min((search.clock.deadline - core.now()) / 3, finals.is_real(measured) and SHARPENING or math.huge)
+    local affordable = math.floor(seconds / (core.now() - began) * #samples)
     if effort ~= BRIEF or is_clear or affordable <= #samples then return results end
     effort = tables.copy(THOROUGH, { rounds = math.min(THOROUGH.rounds, affordable) })
   end
@@ -141,8 +146,8 @@ end
 ---@return lucl.tune.Outcome?, table<lucl.tune.Row, lucl.tune.Result>
 local function decide(search)
   while search.best ~= search.own do
-    local best, rows, without = search.best, with_fallbacks(search), {}
-    local entrants = tables.copy(rows)
+    local rows = with_fallbacks(search)
+    local best, entrants, without = rows[1], tables.copy(rows), {}
     for _, change in ipairs(Search.CHANGES) do
       without[change] = best.choice[change] and search:try({ Search.without(best.choice, change) })[1]
       table.insert(entrants, without[change])

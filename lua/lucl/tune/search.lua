@@ -8,8 +8,9 @@ local serialize = require "lucl.serialize"
 local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
 
-local QUICK = { rounds = 3, seconds = 0.01 }
+local QUICK, ONCE = { rounds = 3, seconds = 0.01 }, { rounds = 0, seconds = 0 }
 local LONG = 0.02 -- seconds, from which one run tells enough
+local LAUNCH_BOUND = 1e-5 -- seconds, below which a kernel is mostly its launch
 local PATIENT_RUNS = 40 -- of the best so far, by which a long kernel extends the patience
 local MOST_UNROLL, REGISTERS = 128, { 32, 64, 128 }
 local LOOPS = { { unroll = 8 }, { unroll = 32 }, { registers = 255 }, { unroll = 64, registers = 255 } }
@@ -21,7 +22,7 @@ local CHANGES = { "rounding", "registers", "unroll", "swap", "size", "constants"
 ---@field choice lucl.tune.Choice
 ---@field variant lucl.Variant?
 ---@field candidate lucl.tune.Candidate
----@field time number A low quantile of its samples, since disturbances only add time; infinite if it did not run
+---@field time number Its median, or less on a CPU, where other work adds time. Infinite if it did not run
 ---@field is_wrong boolean? It ran, and gave other results on the captured data
 ---@field floor integer? With `ceiling`, the work-items beyond which some sample showed it to be slower
 ---@field ceiling integer?
@@ -98,7 +99,8 @@ function Search:try(choices, may_stop)
     local result = results[i] or { failure = "was not tried" }
     row.samples, row.failure, row.error = result.samples, result.failure, result.error
     row.is_wrong = row.samples and row.failure ~= nil
-    row.time = row.samples and statistics.quantile(row.samples, 0.2) or math.huge
+    row.time = row.samples and statistics.quantile(row.samples, kernel.launch.device.type == "cpu" and 0.2 or 0.5)
+      or math.huge
     if results[i] then
       table.insert(self.tried, row)
     else
@@ -111,31 +113,42 @@ function Search:try(choices, may_stop)
   return rows
 end
 
+---@param data lucl.tune.Data
+---@return boolean
+local function is_changed_by_launch(data)
+  for slot, held in ipairs(data.job.slots) do
+    if data.digests[slot] ~= held.digest then return true end
+  end
+  return false
+end
+
+---The launch on other floats, with what the kernel as it is makes of them. A kernel may fail on those.
+---@private
+---@return lucl.tune.Data|false
+function Search:other_floats()
+  if self.jittered ~= nil then return self.jittered end
+  local launch = Kernel.jittered(self.kernel.launch)
+  self.jittered = launch and self.trials:hold(launch) or false
+  if not self.jittered then return false end
+  self.jittered.timeout = self.data.timeout
+  self.jittered = not self.trials:each(self.jittered, { self.own.candidate }, ONCE)[1].failure and self.jittered
+  return self.jittered
+end
+
 ---Whether a row gave the program's results, and its code agrees with the kernel's own on other floats too.
 ---@param row lucl.tune.Row
 ---@return boolean
 function Search:is_sound(row)
-  local compiles_sizes = drivers.compiles_at_launch(self.kernel.launch.device)
-  if row.failure or not (row.variant and (row.variant.name or compiles_sizes)) then return not row.failure end
-  if self.jittered == nil then
-    local launch = Kernel.jittered(self.kernel.launch)
-    self.jittered = launch and self.trials:hold(launch) or false
-    if self.jittered then
-      self.jittered.timeout = self.data.timeout
-      local own = self.trials:each(self.jittered, { self.own.candidate }, { rounds = 0, seconds = 0 })[1]
-      self.jittered = not own.failure and self.jittered -- a kernel may keep indices in its floats
-    end
-  end
-  local key = serialize.digest { row.candidate.options, row.candidate.text, compiles_sizes and row.choice.size }
-  if self.jittered and self.sound[key] == nil then
-    self.sound[key] = not self.trials:each(self.jittered, { row.candidate }, { rounds = 0, seconds = 0 })[1].failure
-  end
+  local by_size = drivers.compiles_at_launch(self.kernel.launch.device) or not is_changed_by_launch(self.data)
+  if row.failure or not (row.variant and (row.variant.name or by_size)) then return not row.failure end
+  local key = serialize.digest { row.candidate.options, row.candidate.text, by_size and row.choice.size }
+  local data = self.sound[key] == nil and self:other_floats()
+  if data then self.sound[key] = not self.trials:each(data, { row.candidate }, ONCE)[1].failure end
   if self.sound[key] == false then row.failure = "rounds differently" end
   return not row.failure
 end
 
 ---Takes the fastest sound choice that gains this much on the best.
----@private
 ---@param choices lucl.tune.Choice[]
 ---@param gain number
 ---@param may_stop boolean?
@@ -255,7 +268,8 @@ function Search:unroll()
   while gains and self.best.choice.unroll and self.best.choice.unroll < MOST_UNROLL do
     gains = self:vary("unroll", { math.max(self.best.choice.unroll // 2, 1), self.best.choice.unroll * 2 })
   end
-  if has_limits and self:has_patience() then self:vary("registers", REGISTERS) end
+  local may_gain = has_limits and not self.best.choice.registers and self.best.time > LAUNCH_BOUND
+  if may_gain and self:has_patience() then self:vary("registers", REGISTERS) end
   return self.best ~= start
 end
 
@@ -301,9 +315,7 @@ function Search.new(kernel, trials, data, clock)
     local why = self.own.samples and ", so they vary from run to run" or ""
     error({ why = ("run as it is, it %s%s"):format(self.own.failure, why), is_broken = not self.own.samples }, 0)
   end
-  for slot, held in ipairs(data.job.slots) do
-    if data.digests[slot] ~= held.digest then return self end
-  end
+  if is_changed_by_launch(data) or self:other_floats() and is_changed_by_launch(self.jittered) then return self end
   error("it changed no memory, so no variant could be verified", 0)
 end
 
