@@ -31,11 +31,11 @@ local function profile(command, options)
   local counts = {}
   local trace = json.decode(support.read(folder .. "/profile.json"))
   for _, kernel in ipairs(trace.otherData.profile.by_kernel) do
-    counts[kernel.name] = kernel.count
+    counts[kernel.name] = (counts[kernel.name] or 0) + kernel.count
     assert.is_true(kernel.total > 0)
   end
   assert.same(launches_in(folder .. "/trace"), counts)
-  assert.equal(options.note, summary:match "\nNote: ([^\n]*)")
+  assert.is_nil(summary:match "\nNote: ([^\n]*)")
   return alone, watched, counts
 end
 
@@ -125,9 +125,7 @@ describe("#programs", function()
 
   it("CLBlast's test of AXPY", function()
     local command, options = { "clblast_test_xaxpy", "-q" }, { cwd = support.tempdir() }
-    local note = "kernels from different sources or options are counted together under one name: "
-      .. "Xaxpy, XaxpyFaster, XaxpyFastest."
-    local alone, watched, counts = profile(command, { cwd = options.cwd, note = note })
+    local alone, watched, counts = profile(command, options)
     assert.equal(alone, watched)
     assert.is_true(counts.Xaxpy > 100)
     assert.equal(alone, (lucl("capture --kernel Xaxpy", command, options)))
