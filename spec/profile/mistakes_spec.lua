@@ -56,9 +56,9 @@ describe("a profile names the line and the cause of", function()
   end)
 
   it("a crash in a kernel, between two others", function()
-    local device = support.queue().device
-    if device.type ~= "cpu" or support.driver == "oclgrind" then return pending "no kernel can crash the process" end
+    if support.driver == "oclgrind" then return pending "no kernel can crash Oclgrind" end
     local found, profile = mistakes_of "crash"
+    if support.queue().device.type == "gpu" then return holds(tostring(profile), "[crash]", "wild, launched at") end
     holds(found[at "fatal"], "crash: ", "SIGSEGV while wild, launched at", "was running")
     assert.equal(11, profile.signal)
   end)

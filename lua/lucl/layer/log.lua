@@ -37,7 +37,7 @@ local log = {}
 ---@field total number Seconds, of those that were timed
 ---@field durations number[]
 ---@field is_gated boolean? One of them waited for an event that is no command's
----@field places lucl.layer.Place[]|table<lucl.layer.Place, true> profile/costs.lua adds this, `first`, `held_up` and `median`
+---@field places lucl.layer.Place[]|table<lucl.layer.Place, true> profile/costs.lua adds this and the rest
 ---@field held_up {started: integer, ended: integer}?
 ---@field first {started: integer?, duration: number?, delay: number?}
 ---@field median number?

@@ -16,11 +16,11 @@ local mistakes = {}
 ---@alias lucl.profile.Check fun(say: lucl.profile.Say, log: lucl.layer.Log, profile: lucl.Profile)
 
 local MOST_OF_A_KIND = 5
-local DEVICE_NOT_FOUND, INVALID_BINARY = -1, -42
+local DEVICE_NOT_FOUND, OUT_OF_RESOURCES, INVALID_BINARY, ILLEGAL_ACCESS = -1, -5, -42, -9999
 local FAULTS = { [4] = "SIGILL", [6] = "SIGABRT", [7] = "SIGBUS", [8] = "SIGFPE", [11] = "SIGSEGV" }
 local PILE, LARGE_PILE = 32, 256 << 20 -- objects, and bytes
 local RELEASED_AS = { Buffer = "MemObject", Image = "MemObject", Pipe = "MemObject", Queue = "CommandQueue" }
-local OUT_OF_BOUNDS = "A kernel that reaches outside its buffers does that: lucl check finds the line."
+local OUT_OF_BOUNDS = " A kernel that reaches outside its buffers does that: lucl check finds the line."
 
 ---Whether the failure is routine: programs find out what a driver supports by trying, and caches try stale binaries.
 ---@param failure lucl.layer.Span
@@ -30,18 +30,34 @@ local function is_probe(failure)
   return failure.code == DEVICE_NOT_FOUND or failure.code == INVALID_BINARY
 end
 
----The failures that are not routine, with those of one call, code, kernel and place together.
+---A GPU reports a kernel's fault as the failure of the next wait, and of every call after it.
+---@param log lucl.layer.Log
+---@return table<integer, lucl.layer.Span> failures The first such of each process
+local function device_faults(log)
+  local found = {}
+  for _, failure in ipairs(log.failures) do
+    local is_wait = not failure.call:find "^cl" or failure.call == "clFinish" or failure.call == "clWaitForEvents"
+    local is_fault = failure.code == ILLEGAL_ACCESS or is_wait and failure.code == OUT_OF_RESOURCES
+    if is_fault then found[failure.process] = found[failure.process] or failure end
+  end
+  return found
+end
+
+---The failures that are neither routine nor due to a device's fault, with
+---those of one call, code, kernel and place together.
 ---@param log lucl.layer.Log
 ---@return lucl.layer.Span[][]
 function mistakes.failures(log)
-  local list, by_key = {}, {}
+  local list, by_key, faults = {}, {}, device_faults(log)
   for _, failure in ipairs(log.failures) do
+    local fault = faults[failure.process]
+    local is_effect = fault and (failure.code == fault.code or failure.started >= fault.started)
     local kernel, where = failure.kernel or failure.site or {}, places.phrase(failure.place)
     local index = failure.kernel and failure.details[2]
     local key = ("%s %d %s %s %s"):format(failure.call, failure.code, kernel.name, index, where)
     if not by_key[key] then
       by_key[key] = {}
-      if not is_probe(failure) then table.insert(list, by_key[key]) end
+      if not is_probe(failure) and not is_effect then table.insert(list, by_key[key]) end
     end
     table.insert(by_key[key], failure)
   end
@@ -71,28 +87,29 @@ local function failed(say, log)
   end
 end
 
----The launches that were running at the crash or, where the layer could not ask, those not seen to end.
+---The launches that were running at a fault or, where the layer could not ask, those not seen to end well.
 ---@param log lucl.layer.Log
 ---@param number integer Of the process
----@return lucl.layer.Step[] launches One of each kernel
----@return boolean is_exact
+---@return string phrase
+---@return lucl.layer.Step? first
 local function in_flight(log, number)
-  local process, list, seen = log.processes[number], {}, {}
+  local names, seen, first = {}, {}, nil
   local function add(step)
-    if step.site.program and not seen[step.site.name] then table.insert(list, step) end
-    seen[step.site.name] = true
+    if not step.site.program or seen[step.site.name] or names[MOST_OF_A_KIND] then return end
+    table.insert(names, ("%s, launched%s,"):format(step.site.name, places.phrase(step.place)))
+    seen[step.site.name], first = true, first or step
   end
-  for _, step in ipairs(process.running) do
+  for _, step in ipairs(log.processes[number].running) do
     add(step)
   end
-  if list[1] then return list, true end
+  if first then return table.concat(names, " and ") .. " was running", first end
   local commands = log.timeline.commands
   for _, _, _, queue, _, _, _, _, _, problem, _, site, place in commands.next, commands, 0 do
-    if problem == "unfinished" and log.queues[queue].process == number then
+    if problem and problem ~= "not sampled" and log.queues[queue].process == number then
       add { site = log.sites[site], place = log.places[place] }
     end
   end
-  return list, false
+  return (first and table.concat(names, " or ") or "no kernel") .. " was in flight", first
 end
 
 ---@param say lucl.profile.Say
@@ -101,21 +118,20 @@ end
 local function crash(say, log, signal)
   for number, process in ipairs(log.processes) do
     local fault = process.crash or not process.exited and number == #log.processes and { signal = signal } or {}
-    if FAULTS[fault.signal] then
-      local launches, is_exact = in_flight(log, number)
-      local names = {}
-      for i = 1, math.min(#launches, MOST_OF_A_KIND) do
-        names[i] = ("%s, launched%s,"):format(launches[i].site.name, places.phrase(launches[i].place))
-      end
-      local state = is_exact and "%s was running" or "%s was in flight"
+    local lost = device_faults(log)[number]
+    local what = lost
+        and ("lost its device (%s, %d, from %s%s)"):format(lost.error, lost.code, lost.call, places.phrase(lost.place))
+      or FAULTS[fault.signal] and ("died of %s%s"):format(FAULTS[fault.signal], places.phrase(fault.place))
+    if what then
+      local state, launch = in_flight(log, number)
+      local place = not lost and fault.place
       say(
-        fault.place or launches[1] and launches[1].place,
-        "%s died of %s%s while %s.%s",
+        place or launch and launch.place,
+        "%s %s while %s.%s",
         process.name,
-        FAULTS[fault.signal],
-        places.phrase(fault.place),
-        state:format(names[1] and table.concat(names, " or ") or "no kernel"),
-        names[1] and not fault.place and " " .. OUT_OF_BOUNDS or ""
+        what,
+        state,
+        launch and not place and OUT_OF_BOUNDS or ""
       )
     end
   end
