@@ -59,7 +59,7 @@ $(EXTRAS): $(BUILD)/lib/lucl/%.so: src/optional/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -fPIC -shared -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(CFLAGS) $(SANITIZERS) $< $(LDFLAGS) $(LINK_$*) -o $@
 
-# The layer goes into other programs, so it links nothing but libc. The specs sanitize it through LAYER_FLAGS.
+# The layer goes into other programs, so it links only libc and the unwinder. The specs sanitize it through LAYER_FLAGS.
 %/layer.so: $(wildcard src/layer/*.[ch]) src/device/quirks.h
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -fPIC -fvisibility=hidden $(INCLUDES) $(WARNINGS) $(CFLAGS) $(LAYER_FLAGS) $(filter %.c,$^) \

@@ -12,7 +12,7 @@ CORE_SPECS = $(addprefix spec/,base device queue kernel memory source types prog
 CALLS ?= 1000000
 SEED ?= 1
 
-.PHONY: test spec spec-docs spec-intel spec-pocl7 spec-rusticl spec-python spec-programs spec-browser spec-slurm spec-install spec-random
+.PHONY: test spec spec-docs spec-clang spec-intel spec-pocl7 spec-rusticl spec-python spec-programs spec-browser spec-slurm spec-install spec-random
 
 test:
 	@tools/setup test
@@ -32,6 +32,11 @@ spec-intel:
 spec-pocl7 spec-rusticl: spec-%:
 	@tools/setup $*
 	@$(MAKE) --no-print-directory -s spec DRIVER=$*
+
+# The rewriter reads clang's syntax tree, whose form changes between versions.
+spec-clang:
+	@tools/setup clang
+	@LUCL_CLANG=clang-22 $(MAKE) --no-print-directory -s spec SLOW=1 SPEC="spec/rewrite spec/explain"
 
 # Debian and conda-forge have only ocl-icd for Linux. Intel's wheel has Khronos' loader.
 build/khronos/libOpenCL.so.1: | $(PEERS)
