@@ -31,8 +31,9 @@ local RULES = tables.copy(operands.RULES, { bins = BINS, min = FINITE, max = FIN
 local SOURCE = [[
 typedef $Edge Edge;
 #define LOCAL_BINS $localbins
-static inline void add(global uint *out, int bin, uint amount) {
-  if (atomic_add(out + 2 * bin + $low, amount) + amount < amount) atomic_inc(out + 2 * bin + 1 - $low);
+static inline void add(global uint *out, int bin, uint amount, long count) {
+  if (count <= UINT_MAX) atomic_add(out + 2 * bin + $low, amount); // quicker, since nothing waits for its result
+  else if (atomic_add(out + 2 * bin + $low, amount) + amount < amount) atomic_inc(out + 2 * bin + 1 - $low);
 }
 // Arithmetic guesses the bin. Where the edges disagree, a search finds it.
 static inline int bin_of(Edge value, global const Edge *edges, int bins, Edge least, $Real scale) {
@@ -47,7 +48,7 @@ static inline int bin_of(Edge value, global const Edge *edges, int bins, Edge le
 }
 #define COUNT(value) if ((value >= least) & (value <= most)) { \
     const int bin = bin_of(value, edges, bins, least, scale); \
-    if (bins > LOCAL_BINS) add(out, bin, 1); else if (GROUP == 1) counts[bin]++; else atomic_inc(counts + bin); \
+    if (bins > LOCAL_BINS) add(out, bin, 1, count); else if (GROUP == 1) counts[bin]++; else atomic_inc(counts + bin); \
   }
 #define EACH_BIN for (int bin = item; bin < (bins > LOCAL_BINS ? 0 : bins); bin += GROUP)
 KERNEL histogram(global void *out, global const void *all_edges, int bins, $Real scale, PARAMETERS) {
@@ -67,7 +68,7 @@ KERNEL histogram(global void *out, global const void *all_edges, int bins, $Real
     COUNT(value);
   }
   BARRIER;
-  EACH_BIN if (counts[bin]) add(out, bin, counts[bin]);
+  EACH_BIN if (counts[bin]) add(out, bin, counts[bin], count);
 }
 ]]
 

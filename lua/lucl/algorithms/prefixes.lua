@@ -86,7 +86,6 @@ static inline Sum total_before(uint tile, Sum total, volatile global ulong *boar
   const uint item = get_local_id(0);
   Sum before = IDENTITY, part;
   bool is_last = true;
-  post(board + WORDS * tile, total, call);
   for (uint entries = get_num_groups(0); tile > 0; entries = entries / GROUP + 1) {
     const uint place = tile % GROUP;
     group_scan(item < place ? await(board + WORDS * (tile - place + item), call) : IDENTITY, &part, room);
@@ -103,10 +102,10 @@ static inline Sum total_before(uint tile, Sum total, volatile global ulong *boar
 -- Items read and write elements GROUP apart, but scan consecutive ones. The tile in local memory lies between.
 local MAIN = [[
 #define EACH_ELEMENT(statement) \
-  if (first + TILE <= end) { \
-    EACH_LANE { const long at = first + lane * GROUP + item; statement; } \
+  if (size == TILE) { \
+    EACH_LANE { const long at = first + item + lane * GROUP; statement; } \
   } else { \
-    EACH_LANE { const long at = first + lane * GROUP + item; if (at < end) { statement; } } \
+    EACH_LANE { const long at = first + item + lane * GROUP; if (lane * GROUP < size - item) { statement; } } \
   }
 KERNEL $name(global void *out, global void *totals, uint call, PARAMETERS) {
   local Sum tile[TILE], room[GROUP];
@@ -115,6 +114,7 @@ KERNEL $name(global void *out, global void *totals, uint call, PARAMETERS) {
 #if WAITS
   local uint taken;
   const long group = take_tile(totals, &taken);
+  global ulong *board = (global ulong *)totals + 1;
 #else
   const long group = get_group_id(0);
   if (group > 0) carry = ((global const Sum *)totals)[group - 1];
@@ -122,6 +122,7 @@ KERNEL $name(global void *out, global void *totals, uint call, PARAMETERS) {
   const long end = min((group + 1) * span, count);
   $prepare;
   for (long first = group * span; first < end; first += TILE) {
+    const int size = min(end - first, (long)TILE);
     Sum terms[LANES], own = IDENTITY;
     Value values[LANES];
     EACH_LANE {
@@ -132,17 +133,22 @@ KERNEL $name(global void *out, global void *totals, uint call, PARAMETERS) {
     EACH_LANE tile[lane * GROUP + item] = terms[lane];
     BARRIER;
     EACH_LANE own = JOIN(own, tile[item * LANES + lane]);
-    Sum before = group_scan(own, &total, room);
+    const Sum before = group_scan(own, &total, room);
 #if WAITS
-    carry = total_before(group, total, (global ulong *)totals + 1, call, room);
+    post(board + WORDS * group, total, call);
 #endif
+    own = IDENTITY;
     EACH_LANE {
-      const Sum through = JOIN(before, tile[item * LANES + lane]);
-      tile[item * LANES + lane] = CARRIED(IS_EXCLUSIVE ? before : through);
-      before = through;
+      const Sum through = JOIN(own, tile[item * LANES + lane]);
+      tile[item * LANES + lane] = JOIN(before, IS_EXCLUSIVE ? own : through);
+      own = through;
     }
+#if WAITS
+    carry = total_before(group, total, board, call, room);
+#endif
     BARRIER;
-    EACH_ELEMENT(const Sum prefix = tile[lane * GROUP + item]; EMIT)
+    EACH_ELEMENT(const Sum prefix = CARRIED(tile[lane * GROUP + item]); EMIT)
+    if (WAITS) break; // Knowing that there is one tile saves the compiler registers.
     CARRY(total);
   }
 }
