@@ -63,6 +63,14 @@ describe("a profile names the line and the cause of", function()
     assert.equal(11, profile.signal)
   end)
 
+  it("a fault that a GPU reports at every later call, once", function()
+    local env = require("spec.faults.driver").env { fail = "clFinish", code = -9999 }
+    env.OPENCL_LAYERS = env.OPENCL_LAYERS .. ":" .. require("luv").fs_realpath(support.build .. "/lib/lucl/layer.so")
+    local findings = programs.profile({ programs.puzzle "three_clocks.c", 1, env = env }).findings
+    holds(findings[1].message, "lost its device (NVIDIA_ILLEGAL_ACCESS, -9999, from clFinish at three_clocks.c")
+    assert.is_false((findings[2] or {}).mistake or false)
+  end)
+
   it("a crash in the host's own code", function()
     local found, profile = mistakes_of "fault"
     holds(found[at "null"], "crash: ", "no kernel was in flight")

@@ -120,7 +120,7 @@ function summary.commands(profile, most)
       cell(times.median, text.seconds),
       times.others or cell(times.global_size, summary.sizes),
       times.local_size and summary.sizes(times.local_size) or times.global_size and "auto" or "",
-      cell(times.bytes, text.bytes),
+      cell(times.bytes and times.bytes * (times.name and 1 or times.count), text.bytes),
       rates(times),
       times.places and listed(times.places, most // 10) or times.where,
     })
