@@ -54,7 +54,7 @@ end
 ---@param site lucl.explain.Site
 ---@return string
 local function distance(found, site)
-  local bytes = math.abs(site.stride)
+  local bytes = math.abs(site.stride or 0)
   for _, parameter in ipairs(found.job.kernel.args or {}) do
     local element = parameter.name == site.name and not site.base and parameter.element
     if type(element) == "string" and bytes % site.bytes == 0 then return text.plural(bytes // site.bytes, element) end

@@ -164,7 +164,8 @@ local function describe_launch(q, job, counted)
   local e = totals.from(counted) --[[@as lucl.Explanation]]
   e.kernel, e.file, e.line, e.sources = job.kernel.name, counted.file, counted.line, source_lines(job.kernel.program)
   e.device, e.items, e.groups = device_kind.describe(q.device), counted.items, counted.group_count
-  e.range = type(job.range) == "table" and table.move(job.range, 1, #job.range, 1, {}) or { job.range }
+  local range = job.range
+  e.range = type(range) == "table" and table.move(range, 1, #range, 1, {}) or { range }
   e.local_size = table.move(counted.local_size, 1, #e.range, 1, {})
   e.warnings = {}
   for i, stray in ipairs(counted.strays) do
@@ -205,7 +206,7 @@ local function examine(q, job, lanes)
   local e, counted, sites = observe(q, job, lanes)
   e.accesses, e.branches = tabulate(sites)
   local size = counted.local_size
-  e.occupancy = occupancy.of(job.kernel, size[1] * size[2] * size[3], e.groups)
+  e.occupancy = occupancy.of(job, size[1] * size[2] * size[3], e.groups)
   local modelled, is_double = cycles.of(counted, sites), works_in_double(job.kernel, counted)
   speed.place(q, e, is_double, modelled)
   local source
@@ -228,7 +229,7 @@ function explain.explain(q, given, settings)
   local lanes = options.check(settings, { lanes = LANES }, "explain").lanes
   local job = jobs.check(given, {}, "explain", { lanes = LANES })
   if job.run then errors.raise "explain: it takes a job of one kernel, {kernel =, range =, args =}, and not a `run`" end
-  lanes = math.tointeger(given.lanes or lanes or lanes_of(q.device, job.kernel))
+  lanes = math.floor(given.lanes or lanes or lanes_of(q.device, job.kernel))
   return observer.as_one("explain " .. job.name, function()
     q:finish()
     local own <close> = (q.out_of_order or not q.profiling) and cl.queue { device = q.device, context = q.context }

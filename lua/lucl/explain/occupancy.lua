@@ -1,5 +1,10 @@
 -- How many of a compute unit's warps a launch keeps busy, and what limits that. Only NVIDIA's driver tells enough.
+local core = require "lucl.core"
 local inspect = require "lucl.measure.inspect"
+local signature = require "lucl.program.signature"
+local tables = require "lucl.tables"
+
+local occupancy = {}
 
 local KiB = 1024
 -- By compute capability: the warps, the groups and the local memory that one compute unit holds.
@@ -31,7 +36,7 @@ end
 ---@param size integer Work-items in a group
 ---@param groups integer In the launch
 ---@return lucl.Occupancy?
-local function of_needs(device, needs, size, groups)
+function occupancy.of_needs(device, needs, size, groups)
   local major = device.compute_capability_major_nv
   local unit = major and UNITS[10 * major + device.compute_capability_minor_nv]
   if not unit or not needs.registers then return nil end
@@ -55,16 +60,22 @@ local function of_needs(device, needs, size, groups)
   return found
 end
 
-return {
-  of_needs = of_needs,
+---@param job lucl.Job
+---@param size integer
+---@param groups integer
+---@return lucl.Occupancy?
+function occupancy.of(job, size, groups)
+  local program, name = job.kernel.program, job.kernel.name
+  if not program.device.compute_capability_major_nv then return nil end
+  local fresh <close> = program:kernel(name) -- the job's own may count the local memory of its last arguments
+  local needs = tables.copy(inspect.resources(fresh), { local_memory = fresh.local_mem_size })
+  for i, parameter in ipairs(signature.metadata(program).signatures[name]) do
+    local given = job.args[i]
+    if core.class_of(given) == "scratch" then
+      needs.local_memory = needs.local_memory + given.count * (given.type and core.sizeof(given.type) or parameter.size)
+    end
+  end
+  return occupancy.of_needs(program.device, needs, size, groups)
+end
 
-  ---Call it after a launch, when the kernel's local memory includes that of its arguments.
-  ---@param kernel lucl.Kernel
-  ---@param size integer
-  ---@param groups integer
-  ---@return lucl.Occupancy?
-  of = function(kernel, size, groups)
-    local device = kernel.program.device
-    return device.compute_capability_major_nv and of_needs(device, inspect.inspect(kernel), size, groups)
-  end,
-}
+return occupancy

@@ -3,7 +3,7 @@ local core = require "lucl.core"
 
 local warps = {}
 
-local EVENTS = 1 << 20 -- about how many are traced
+local EVENTS = 1 << 19 -- about how many are traced
 local FEWEST_GROUPS, MOST_GROUPS = 4, 1024
 local GOLDEN = (math.sqrt(5) - 1) / 2
 local SCALED = { "requests", "issued", "cycles", "least", "unused", "repeats" }
@@ -32,7 +32,7 @@ local SCALED = { "requests", "issued", "cycles", "least", "unused", "repeats" }
 ---@param counted lucl.rewrite.Counted
 ---@return integer[] groups From 0
 local function choose_groups(counted)
-  local total, events = #counted.work, counted.items
+  local total, events = #counted.work, 8 * counted.items -- a trace leaves each work-item some room
   for _, site in ipairs(counted.sites) do
     if site.class == "access" or site.class == "branch" then events = events + site.count end
   end
@@ -41,6 +41,7 @@ local function choose_groups(counted)
   for i = 1, count do
     local first, beyond = (i - 1) * total // count, i * total // count
     groups[i] = first + math.floor(i * GOLDEN % 1 * (beyond - first))
+    if i == count and count >= 16 then groups[i] = total - 1 end -- where a guard such as `i < n` parts a warp
     local is_near = first <= counted.heaviest and counted.heaviest < beyond
     if is_near and counted.work[counted.heaviest + 1] > counted.work[groups[i] + 1] then
       groups[i] = counted.heaviest

@@ -65,6 +65,34 @@ local function verbose_log(program)
   return logs[program]
 end
 
+---Has NVIDIA assemble the program's PTX again, with every other kernel emptied, which is quicker than a build.
+---@param kernel lucl.Kernel
+---@return string
+local function assembler_log(kernel)
+  local program = kernel.program
+  local ptx = program
+    :driver_binary()
+    :gsub("%z+$", "")
+    :gsub("(%.entry%s+([%w_$]+)%s*%b()[^{;]*)%b{}", function(head, name)
+      return name ~= kernel.function_name and head .. "{ ret; }" or nil
+    end)
+  -- What NVIDIA finds in its cache has no log, so this text is made unlike any other.
+  ptx = ptx .. ("\n.global .u32 lucl_%d;\n"):format(math.floor(core.now() * 1e9)) .. "\0"
+  local flags = (core.data(program).flags or "") .. " -cl-nv-verbose"
+  local again <close> = compiler.finish({ units = {} }, core.build_binary(program.context, program.device, flags, ptx))
+  return again.log
+end
+
+---A kernel's registers, spills and stack, where the driver tells them.
+---@param kernel lucl.Kernel
+---@return {registers: integer?, spills: integer?, spill_loads: integer?, stack: integer?}
+function inspect.resources(kernel)
+  if not drivers.compiles_to_ptx(kernel.program.device) then return {} end
+  local ok, log = pcall(assembler_log, kernel)
+  local found = inspect.read_log(ok and log or "", kernel.name)
+  return found.registers and found or inspect.read_log(verbose_log(kernel.program), kernel.name)
+end
+
 ---@param self lucl.Inspection
 ---@return string
 local function describe(self)
