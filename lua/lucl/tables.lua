@@ -44,6 +44,22 @@ function tables.sorted_keys(map, before)
   return keys
 end
 
+---Sorts a list by a field, the largest first, and otherwise keeps its order.
+---@generic T
+---@param list T[]
+---@param field string
+---@return T[] list
+function tables.sort_falling(list, field)
+  local positions = {}
+  for i, item in ipairs(list) do
+    positions[item] = i
+  end
+  table.sort(list, function(a, b)
+    return a[field] > b[field] or a[field] == b[field] and positions[a] < positions[b]
+  end)
+  return list
+end
+
 ---A table in which each item of the list is a key, with the value true.
 ---@generic T
 ---@param list T[]
