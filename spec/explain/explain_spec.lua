@@ -139,6 +139,7 @@ kernel void mixed(global float *y, global const float *x, global const float4 *v
     local halve = { kernel = kernel, range = { 32, 32, local_size = { 32, 2 } }, args = { image(), image() } }
     local found = q:explain(halve)
     assert.same({ nil, nil, 4096, 3 }, { found.bytes, found.requested, found.flops, found.uncounted[1].line })
+    assert.is_nil(found.intensity)
     assert.matches("memory +not counted.*not counted[^\n]*image[^\n]* at line 3", tostring(found))
     halve.bytes = "auto"
     support.fails(function()
@@ -215,7 +216,7 @@ describe("what bounds a kernel #timer", function()
   local function bound(time, changes, modelled)
     local q = support.queue()
     local roof = require "lucl.explain.roof"(q, "float")
-    local e = { time = time, groups = 1 << 16, items = 1 << 24, lanes = 32 }
+    local e = { time = time, groups = 1 << 16, items = 1 << 24, lanes = 32, uncounted = {} }
     e.bytes, e.flops = roof.bandwidth * (changes.memory or 0), roof.flops * (changes.arithmetic or 0)
     e.groups = changes.groups or e.groups
     require("lucl.explain.speed").place(q, e, false, modelled or { memory = 1, arithmetic = 0 })

@@ -6,6 +6,7 @@ cycles.FAR_BYTE = 1 / 13 -- from the device's memory
 cycles.UNUSED_BYTE = 1 / 16 -- the same, or from the shared cache where another group wants it too
 cycles.FLOP = 1 / 256
 cycles.DOUBLE_FLOP = 1 / 16 -- between a data centre's GPU and a desktop's
+local UNCOUNTED = 1 / 4 -- a guess for each work-item's access, as to a pixel
 local OPERATOR = 1 / 256 -- for each work-item, as in src/explain/replay.c
 
 ---@class lucl.explain.Cycles
@@ -21,6 +22,7 @@ function cycles.of(counted, sites)
   local issued = OPERATOR * counted.weight * counted.items
   for _, site in ipairs(sites) do
     if site.class == "access" then memory = memory + site.cycles + cycles.UNUSED_BYTE * site.unused end
+    if site.class == "uncounted" and site.affects ~= "flops" then memory = memory + UNCOUNTED * site.count end
     if site.class == "branch" then issued = issued + site.cycles end
   end
   local arithmetic = math.max(issued, cycles.FLOP * counted.flops.total)

@@ -29,7 +29,8 @@ local function roofline(e)
   if not e.intensity or e.intensity == 0 then
     local roof = e.intensity and text.rate(e.peak.bandwidth, "B/s") or "the peak"
     local bar = '<p>%s%% of %s</p><div class="bar"><i style="width:%.1f%%"></i></div><p class="hint">%s</p>'
-    local hint = "With only bytes or only FLOPs, a kernel has one roof."
+    local hint = e.uncounted[1] and "That is a lower bound, since not all was counted."
+      or "With only bytes or only FLOPs, a kernel has one roof."
     return bar:format(findings.figure(100 * e.peak_share), roof, math.min(100 * e.peak_share, 100), hint)
   end
   local function log(value)

@@ -46,7 +46,7 @@ function speed.place(q, e, is_double, modelled)
   local limits = roof(q, is_double and "double" or "float")
   local bytes, flops = e.bytes or 0, e.flops or 0
   e.peak, e.overhead = { bandwidth = limits.bandwidth, flops = limits.flops }, limits.overhead
-  e.intensity = bytes > 0 and e.flops and flops / bytes or nil
+  e.intensity = bytes > 0 and not e.uncounted[1] and flops / bytes or nil
   local memory, arithmetic = bytes / limits.bandwidth, flops / limits.flops
   e.peak_share = bytes + flops > 0 and math.max(memory, arithmetic) / e.time or nil
   local is_far = math.max(memory, arithmetic) < NEAR_ROOF * (e.time - e.overhead)

@@ -20,10 +20,10 @@ end
 ---@param e lucl.Explanation
 ---@return string
 local function bound_text(e)
-  local words = "by " .. BOUNDS[e.bound]
+  local words = (e.uncounted[1] and "probably by " or "by ") .. BOUNDS[e.bound]
   if e.bound == "launch" then words = ("%s (an empty one takes %s)"):format(words, text.seconds(e.overhead)) end
   if not e.peak_share then return words end
-  if e.peak_share < 0.25 then words = words .. (FAR_FROM_ROOF[e.bound] or "") end
+  if e.peak_share < 0.25 and not e.uncounted[1] then words = words .. (FAR_FROM_ROOF[e.bound] or "") end
   local at = e.uncounted[1] and "at least" or "at"
   local cached = e.peak_share > 1.05
     and e.bytes
