@@ -5,7 +5,7 @@ local kit = require "spec.sweep.kit"
 local support = require "spec.support"
 local timing = require "lucl.worker.timing"
 
-describe("the largest error of an array #driverless", function()
+describe("the largest error of an array", function()
   local function of(type, got, wanted, wanted_type)
     local found = core.largest_error(cl.array(type, got), cl.array(wanted_type or type, wanted))
     return { found.absolute, found.relative, found.ulps }
@@ -76,6 +76,17 @@ describe("the rows of a sweep", function()
       assert.near(r.best.wall, copy.best.score, 1e-12)
       assert.near(r.best.wall_ci[2], copy.best.score_ci[2], 1e-12)
     end
+  end)
+
+  it("leave a metric its name, even as the objective", function()
+    local function unless_undefined(p)
+      return p.OFF == 3 and 7 or nil
+    end
+    local metrics = { wall = unless_undefined, registers = unless_undefined }
+    local more = { metrics = metrics, objective = { minimize = "wall" }, journal = folder .. "/metrics.jsonl" }
+    local results = kit.quickly(require("lucl.tables").copy(given, more))
+    assert.same({ 3, 7 }, { results.best.params.OFF, results.best.score })
+    assert.same({ wall = 7, registers = 7 }, cl.results(results:save(folder .. "/metrics.csv")).best.metrics)
   end)
 
   it("ship no define for a parameter that is undefined", function()

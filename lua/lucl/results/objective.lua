@@ -4,6 +4,7 @@ local objectives = {}
 ---@class lucl.Objective
 ---@field name string "median", "mean", "wall", "energy", a rate or a metric
 ---@field goal "minimize"|"maximize"
+---@field hides_wall true? It is a metric called "wall", so a row without that has no score
 
 ---Each rate, and the field of a row that is divided by its time.
 objectives.AMOUNT_OF = { bandwidth = "bytes", throughput = "flops", item_rate = "items" }
@@ -72,7 +73,7 @@ function objectives.score(row, objective)
     local amount = row[AMOUNT_OF[name]]
     row.score, row.score_ci = row[name], nil
     if amount and ci and ci[1] > 0 then row.score_ci = { amount / ci[2], amount / ci[1] } end
-  elseif name == "energy" or name == "mean" or name == "wall" then
+  elseif name == "energy" or name == "mean" or name == "wall" and not objective.hides_wall then
     row.score, row.score_ci = row[name], row[name .. "_ci"]
   else
     row.score = nil

@@ -206,7 +206,7 @@ local function objective_of(given)
     name, goal = value, GOALS[key]
   end
   if given.metrics and given.metrics[name] then
-    if goal then return { name = name, goal = goal } end
+    if goal then return { name = name, goal = goal, hides_wall = name == "wall" or nil } end
     errors.raise('say which way is better: objective = { maximize = "%s" } or { minimize = "%s" }', name, name)
   end
   if name == "time" then name = "median" end
@@ -307,7 +307,7 @@ function definition.new(sweep)
     self.energy = true
   end
   self.energy = self.energy or given.energy or nil
-  self.by_wall = self.objective.name == "wall" and not (given.metrics or {}).wall or nil
+  self.by_wall = self.objective.name == "wall" and not self.objective.hides_wall or nil
   check_names(self)
   enumerate(self)
   if given.verify ~= false then

@@ -12,9 +12,7 @@ local finals = {}
 local MOST, LEAST = 8, 3 -- finalists
 -- The gap between a finalist's interval and the leader's is at most MARGIN. The first LEAST may be as far as DISTANT.
 local MARGIN, DISTANT = 0.05, 0.5
--- Seconds that a sweep of one size may add to its finals, to make the winner's time precise. With more sizes, the
--- whole sweep gets less.
-local PATIENCE = 2
+local PATIENCE = 2 -- seconds that a sweep of few sizes may add to its finals, to make the winners' times precise
 -- On a CPU, finals must outlast the machine's slow spells. Quick finalists of several sizes do that together, once
 -- there are `count` of them.
 local JOINT = { count = 10, least_sizes = 4, median = 5e-4, bytes = 16 << 20 }
@@ -53,9 +51,7 @@ end
 ---@return boolean
 local function goes_by_time(rows, objective)
   if objectives.is_least_time(objective) then return true end
-  if objective.name == "wall" then
-    return not (objectives.maximizes(objective) or objectives.is_metric("wall", rows[1]))
-  end
+  if objective.name == "wall" then return not (objectives.maximizes(objective) or objective.hides_wall) end
   local amount = objectives.AMOUNT_OF[objective.name]
   for _, row in ipairs(rows) do
     if not amount or row[amount] ~= rows[1][amount] then return false end
@@ -164,7 +160,7 @@ local function request_for(scheduler, rows, tasks)
   local sweep = scheduler.context.definition
   local request = { jobs = {}, round = 0, precision = sweep.given.precision, energy = sweep.energy }
   request.restores, request.by_wall = scheduler.evaluator.restores, sweep.by_wall
-  request.patience = PATIENCE / (#sweep.problems) ^ 2
+  request.patience = #sweep.problems < JOINT.least_sizes and PATIENCE / #sweep.problems or nil
   for i, row in ipairs(rows) do
     request.jobs[i] = tasks[i].job
     request.round = request.round + (sweep.by_wall and row.wall or row.median)
@@ -320,7 +316,7 @@ function finals.join(scheduler, waiting, is_last)
   end
   if #rows < (is_last and 1 or JOINT.count) then return end
   local request = request_for(scheduler, rows, tasks)
-  request.joint, request.patience = true, request.patience * #waiting
+  request.joint = true
   local worker = queue:acquire(tasks[1], (queue:lookup(tasks[1].job) or {}).worker)
   local measurements = time(scheduler, worker, request)
   worker:release(true)
