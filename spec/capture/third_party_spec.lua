@@ -35,7 +35,7 @@ local function profile(command, options)
     assert.is_true(kernel.total > 0)
   end
   assert.same(launches_in(folder .. "/trace"), counts)
-  assert.is_nil(summary:match "\nNote: ([^\n]*)")
+  assert.same({}, trace.otherData.profile.notes, summary)
   return alone, watched, counts
 end
 
