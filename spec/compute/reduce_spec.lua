@@ -123,6 +123,16 @@ describe("q:reduce", function()
     end, "1 for the result, and 5000 for `into`")
   end)
 
+  it("is not disturbed by a reduction in an event's handler", function()
+    local outer, inner, nested = q:buffer("int", { 1, 2 }), q:buffer("int", { 10, 20 }), nil
+    q:reduce("sum", outer)
+    q:marker():on_complete(function()
+      nested = q:reduce("sum", inner)
+    end)
+    assert.equal(3, q:reduce("sum", outer))
+    assert.equal(30, nested)
+  end)
+
   it("names an unknown operation", function()
     support.fails(function()
       q:reduce("mean", cl.array("int", 1))

@@ -56,9 +56,10 @@ static void keep_after_commands(lucl_block *block) {
 }
 
 static spare **find(const lucl_stream *stream, size_t size) {
+  size_t slack = stream->quirks.is_simulated ? 0 : size / 8; /* Oclgrind would miss an overrun into it */
   for (spare **link = &stream->state->spares; *link; link = &(*link)->next) {
     const lucl_storage *storage = (*link)->storage;
-    if (storage->context == stream->context && storage->size >= size && storage->size - size <= size / 8) return link;
+    if (storage->context == stream->context && storage->size >= size && storage->size - size <= slack) return link;
   }
   return NULL;
 }

@@ -170,15 +170,19 @@ function work.partials(q, element, count)
   return at_least(q, "buffer", element, count)
 end
 
----Reads into pinned memory, which is quickest. The array is good until the next such read.
+---Reads partials into pinned memory, which is quickest. The array is good until the next such read.
 ---@param q lucl.Queue
 ---@param buffer lucl.Buffer
 ---@param first integer
 ---@param count integer
 ---@return lucl.Array
 function work.read(q, buffer, first, count)
-  local array = at_least(q, "pinned", buffer.type --[[@as string]], count):slice(1, count)
-  q:read(buffer, { into = array, first = first, count = count })
+  local element, buffers, arrays = tostring(buffer.type), work.kept(q, "buffer"), work.kept(q, "pinned")
+  local pinned = at_least(q, "pinned", element, count)
+  -- The wait runs event handlers, and a call that one of them makes must take other memory.
+  buffers[element], arrays[element] = nil, nil
+  local array = q:read(buffer, { into = pinned:slice(1, count), first = first, count = count })
+  buffers[element], arrays[element] = buffer, pinned
   return array
 end
 
