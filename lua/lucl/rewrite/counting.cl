@@ -69,15 +69,16 @@ LUCL_APART void lucl_add(__global uint *sum, ulong amount) {
 
 LUCL_STATIC __constant uint lucl_sites[LUCL_REGIONS + 2] = {LUCL_SITES_OF_REGIONS};
 
-/* A few counters are quickest in registers. Many would spill, and take long to compile, so they stay in memory. */
-#if LUCL_REGIONS > 16
+/* Counters are quickest in registers. On a CPU many would spill and take long to compile, so they stay in memory. */
+#define LUCL_IN_MEMORY (LUCL_IS_ON_HOST && LUCL_REGIONS > 16)
+#if LUCL_IN_MEMORY
 LUCL_APART
 #else
 LUCL_INLINE
 #endif
 void lucl_hand_over(__private ulong *counts, __global uint *totals, __global uint *group) {
   ulong work = 0;
-#if LUCL_REGIONS <= 16
+#if !LUCL_IN_MEMORY
 #pragma unroll
 #endif
   for (int i = 0; i < LUCL_REGIONS + 2; i++) lucl_add(totals + 2 * i, counts[i]), work += counts[i] * lucl_sites[i];

@@ -3,29 +3,19 @@
 local Tree = require "lucl.rewrite.tree"
 local Walk = require "lucl.rewrite.walk"
 local builtins = require "lucl.rewrite.builtins"
+local constants = require "lucl.rewrite.constants"
 local pointers = require "lucl.rewrite.pointers"
 
 local rules, bare = Walk.rules, pointers.without_parentheses
 
 local OPERATIONS = { ["+"] = "add", ["-"] = "add", ["*"] = "multiply", ["/"] = "divide" }
 
----Whether the compiler works it out.
----@param node lucl.rewrite.Node
----@return boolean
-local function is_constant(node)
-  if not node.inner then return node.kind:find "Literal$" ~= nil end
-  for _, child in ipairs(node.inner) do
-    if not is_constant(child) then return false end
-  end
-  return true
-end
-
 ---@param w lucl.rewrite.Walk
 ---@param node lucl.rewrite.Node
 ---@param operator string
 ---@param spelled string the type that it works in
 local function operation(w, node, operator, spelled)
-  if not w.plan.counts or is_constant(node) then return end
+  if not w.plan.counts or constants.is_constant(node) then return end
   local right = node.inner[2] and Tree.extent(node.inner[2])
   local at = right and w.tree.text:find("%S", (select(2, Tree.extent(node.inner[1]))))
   builtins.operation(w, node, OPERATIONS[operator], spelled, OPERATIONS[operator] and 1 or 0, at)
@@ -134,6 +124,7 @@ local function call(w, node, callee)
   local walked = w.plan:walk_called(callee)
   local added = { w:place(walked.places) }
   w.way.weight, w.barriers = w.way.weight + walked.way.weight, w.barriers + walked.barriers
+  w.unrolled = w.unrolled + walked.unrolled
   for i, parameter in ipairs(callee.parameters) do
     if Tree.is_pointer(Tree.type(parameter)) then table.insert(added, (pointers.span(w, node.inner[i + 1]))) end
   end

@@ -6,7 +6,8 @@
 --              atomic, volatile. For a component or a member, base (the text of its vector or struct) and whole (its
 --              size). `x[i] += y` and an atomic are a read and a write. Private memory has no sites.
 --   branch     kind ("if", "loop", "switch", "?:", "&&" or "||"), text, weights (the operators that stand directly in
---              each way, from way 0)
+--              each way, from way 0). The condition of a short loop with constant bounds has no events, and its
+--              operators count in the way around it
 --   operation  operation, precision ("half", "float" or "double"), flops, literal (a double constant is in it)
 --   barrier
 --   uncounted  what, affects ("bytes", "flops" or "both")

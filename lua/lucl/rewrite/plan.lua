@@ -13,6 +13,7 @@ require "lucl.rewrite.expressions"
 require "lucl.rewrite.statements"
 
 local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)"
+local MOST_UNROLLED = 1000 -- events that unrolling may add
 local INLINE = "__attribute__((always_inline)) " -- so that the state stays in registers
 
 ---@class lucl.rewrite.Function
@@ -47,6 +48,7 @@ local INLINE = "__attribute__((always_inline)) " -- so that the state stays in r
 ---@field known true[] one for each span that an address can be looked up in
 ---@field looks_up boolean? some pointer's origin is hidden
 ---@field room table<string, integer> the largest access in each space
+---@field is_long boolean? once it is unrolled
 ---@field most_parameters integer
 ---@field private functions table<string, lucl.rewrite.Function>
 ---@field private edits table<lucl.rewrite.Tree, lucl.rewrite.Edits>
@@ -172,6 +174,7 @@ function Plan:walk_entry(found)
   end
   local walked = self:walk(found, edits, prologue, true)
   entry.weight, entry.places = walked.way.weight, walked.places
+  self.is_long = self.is_long or walked.unrolled > MOST_UNROLLED
   entry.file, entry.line = definition.tree:line_at((head_of(definition)))
   self.entries[definition.head.name], found.is_entry = entry, true
   self.most_parameters = math.max(self.most_parameters, #found.parameters)
@@ -180,8 +183,9 @@ end
 ---The constants that device.cl needs.
 ---@private
 ---@param has_globals boolean
+---@param is_on_host boolean
 ---@return string
-function Plan:constants(has_globals)
+function Plan:constants(has_globals, is_on_host)
   local lines = {}
   local values = {
     { "REGIONS", #self.regions },
@@ -189,6 +193,7 @@ function Plan:constants(has_globals)
     { "SITES", #self.sites },
     { "PARAMETERS", self.most_parameters },
     { "KNOWN", self.looks_up and #self.known + 1 or 0 },
+    { "IS_ON_HOST", is_on_host and 1 or 0 },
     { "HAS_GLOBALS", has_globals and 1 or 0 },
   }
   for space in ("global constant local private"):gmatch "%a+" do
@@ -230,15 +235,16 @@ local function rewrite(self, q, units)
       self.edits[tree]:replace(assert(body), select(2, Tree.extent(found.definition.head)), ";")
     end
   end
-  local prelude = self:constants(has_globals)
+  local prelude = self:constants(has_globals, drivers.runs_on_host(q.device))
     .. assert(files.read(FOLDER .. "device.cl"))
     .. assert(files.read(FOLDER .. (self.counts and "counting.cl" or "checking.cl")))
   for i, tree in ipairs(trees) do
-    self.texts[i] = (i == 1 and "#define LUCL_FIRST_UNIT\n" or "")
-      .. prelude
-      .. self.edits[tree]:apply(tree.text, 1, #tree.text + 1)
-    -- Unrolled, the added code takes PoCL minutes to compile.
-    if drivers.runs_on_host(q.device) then self.texts[i] = self.texts[i]:gsub("\n *#pragma unroll[^\n]*", "\n") end
+    local text = self.edits[tree]:apply(tree.text, 1, #tree.text + 1)
+    -- Unrolled, the added code takes NVIDIA seconds to compile, and PoCL minutes.
+    if self.is_long or drivers.runs_on_host(q.device) then
+      text = text:gsub("\n *#pragma unroll[^\n]*", "\n#pragma unroll 1")
+    end
+    self.texts[i] = (i == 1 and "#define LUCL_FIRST_UNIT\n" or "") .. prelude .. text
   end
   self.functions, self.edits = {}, {} -- the trees are large
 end

@@ -1,6 +1,7 @@
 -- The walk's rules for statements: where regions start, and the events by which a replay follows branches and loops.
 local Tree = require "lucl.rewrite.tree"
 local Walk = require "lucl.rewrite.walk"
+local constants = require "lucl.rewrite.constants"
 
 local rules = Walk.rules
 
@@ -106,8 +107,28 @@ local function top_tested_loop(w, node, condition, step, body)
   end)
 end
 
+---A short loop is traced whole, and its condition is not. Compilers unroll such loops, with all that is added to them.
+---@param w lucl.rewrite.Walk
+---@param node lucl.rewrite.Node
+---@param turns integer
+local function short_loop(w, node, turns)
+  local _, _, condition, step, body = table.unpack(node.inner)
+  local region, jumps, places, first = w.region, w.jumps, w.places, #w.plan.sites + 1
+  local unrolled = w.unrolled
+  condition.is_uniform, w.jumps = true, 0
+  local site, id = loop_condition(w, condition)
+  w:in_way(site, 1, visit_branch, body)
+  claim(w, first, id)
+  if w.places > places then w:wrap(step, w:event(0) .. ", ", "") end
+  w.unrolled = w.unrolled + (turns - 1) * (w.places - places + w.unrolled - unrolled)
+  w.way.weight = w.way.weight + turns * (site.weights[2] + 1)
+  w.region, w.jumps = region, jumps | w.jumps & ~(BREAK | CONTINUE)
+end
+
 function rules.ForStmt(w, node)
   w:visit(node.inner[1])
+  local turns = w.plan.counts and constants.turns(node)
+  if turns then return short_loop(w, node, turns) end
   top_tested_loop(w, node, node.inner[3], node.inner[4], node.inner[5])
 end
 

@@ -2,6 +2,7 @@
 -- order of execution, and numbers each event's *place* in that order. A *region* is code whose parts all run equally
 -- often, and so share one counter.
 local Tree = require "lucl.rewrite.tree"
+local constants = require "lucl.rewrite.constants"
 local tables = require "lucl.tables"
 
 ---Something in the source that is counted or checked. The top of rewrite/init.lua describes each class.
@@ -27,6 +28,7 @@ local tables = require "lucl.tables"
 ---@field way {weight: integer} the operators that stand directly in this way of a branch
 ---@field jumps integer bits for the kinds of jump that lead out of or into the code walked so far
 ---@field barriers integer passed so far, with those of called functions
+---@field unrolled integer the events that unrolling its short loops would add
 ---@field spans table<string, string> by a pointer variable's id, the variable that holds its span
 ---@field addressed table<string, true> the variables whose address is taken
 ---@field temporaries string[] declarations for the top of the function
@@ -41,8 +43,16 @@ Walk.rules = {}
 ---@param fields table
 ---@return lucl.rewrite.Walk
 function Walk.new(fields)
-  local start =
-    { places = 0, live = "lucl_live", way = { weight = 0 }, jumps = 0, barriers = 0, spans = {}, temporaries = {} }
+  local start = {
+    places = 0,
+    live = "lucl_live",
+    way = { weight = 0 },
+    jumps = 0,
+    barriers = 0,
+    unrolled = 0,
+    spans = {},
+    temporaries = {},
+  }
   return setmetatable(tables.copy(start, fields), Walk)
 end
 
@@ -167,10 +177,12 @@ end
 function Walk:condition(node, kind)
   self:visit(node)
   local site = { class = "branch", kind = kind, weights = { 0, 0 } }
-  if not self.plan.counts or node.kind == "IntegerLiteral" and kind ~= "loop" then return site end
+  if not self.plan.counts or constants.is_constant(node) and kind ~= "loop" then return site end
   site.text = self.tree:text_of(node)
   local id = self:site(node, site)
-  if kind ~= "switch" then self:wrap(node, ("lucl_event(%s, %d, !!("):format(self:place(1), id), "))") end
+  if kind ~= "switch" and not node.is_uniform then
+    self:wrap(node, ("lucl_event(%s, %d, !!("):format(self:place(1), id), "))")
+  end
   return site, id
 end
 
