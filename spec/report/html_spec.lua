@@ -46,7 +46,10 @@ describe("#browser #driverless the HTML report", function()
 
   it("shows the winner, its tie, their intervals, the failures and the origin", function()
     open(samples.gemm())
-    assert.equal("ranking winners variants heat progress scaling roofline effects table failures origin", sections())
+    assert.equal(
+      "ranking winners variants heat progress scaling front roofline effects table failures origin",
+      sections()
+    )
     assert.same({ "6.40 ms", "2.68 TFLOP/s", "7.86 GB/s", "3.75×", "1" }, page "texts('.card b')")
     local best, tie = "1|true|32|2|6.40 ms|6.34 ms to 6.46 ms||best", "2|false|32|2|6.46 ms|6.40 ms to 6.53 ms||tie"
     assert.same({ best, tie }, page "lines('ranking').slice(1, 3)")
