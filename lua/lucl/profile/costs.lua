@@ -60,19 +60,6 @@ local LEAST_DIFFERENCE = 20e-6 -- seconds by which a first launch must differ, a
 ---@type table<table, lucl.layer.Site[]|{place: lucl.layer.Place?}>
 costs.behind = setmetatable({}, { __mode = "k" })
 
----@param list {total: number}[]
----@return table[] list The most costly first, and otherwise as they were
-function costs.by_total(list)
-  local positions = {}
-  for i, item in ipairs(list) do
-    positions[item] = i
-  end
-  table.sort(list, function(a, b)
-    return a.total > b.total or a.total == b.total and positions[a] < positions[b]
-  end)
-  return list
-end
-
 ---@param sites lucl.layer.Site[]
 ---@param key_of fun(site: lucl.layer.Site): string|false
 ---@return lucl.layer.Site[][]
@@ -202,7 +189,7 @@ local function kernel_times(sites)
   for i, same in ipairs(group(sites, sizes)) do
     kernel.ranges[i] = range_times(same, kernel.median)
   end
-  costs.by_total(kernel.ranges)
+  tables.sort_falling(kernel.ranges, "total")
   return kernel
 end
 
@@ -225,7 +212,7 @@ local function all_kernel_times(log)
       log.timeline.estimates[site.number] = site.median and math.floor(site.median * 1e9)
     end
   end
-  return costs.by_total(list)
+  return tables.sort_falling(list, "total")
 end
 
 ---The host's calls that took time in the driver without waiting for the device.
@@ -282,8 +269,8 @@ function costs.of(log)
   for i = slow, 1, -1 do
     if calls[i].total < SLOW then table.remove(calls, i) end
   end
-  costs.by_total(table.move(uploads, 1, #uploads, #fields.by_transfer + 1, fields.by_transfer))
-  fields.by_call = costs.by_total(calls)
+  tables.sort_falling(table.move(uploads, 1, #uploads, #fields.by_transfer + 1, fields.by_transfer), "total")
+  fields.by_call = tables.sort_falling(calls, "total")
   for cause, list in pairs(spans) do
     fields[cause] = covered(list)
   end

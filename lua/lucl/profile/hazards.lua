@@ -12,7 +12,7 @@ local MOST_USERS = 16 -- the latest commands on one buffer, with which each new 
 local ONLY_ORDERS = { marker = true, barrier = true, unmap = true }
 
 ---One command's use of one buffer.
----@alias lucl.profile.Access {number: integer, step: lucl.layer.Step, use: lucl.layer.Use, is_blank: boolean?}
+---@alias lucl.profile.Access {number: integer, step: lucl.layer.Step, use: lucl.layer.Use, is_blank: boolean?, via: integer?}
 
 ---@param step lucl.layer.Step
 ---@return string
@@ -146,11 +146,9 @@ local function conflict(log, first, second, follows)
   if b.writes then return b_whole end
   if not b.argument then return (b_whole or not follows[true]) and kernel_writes(log, first) end
   local one, other = first.step.site, second.step.site
-  if
-    one.name == other.name and a.argument == b.argument or not select(2, kernel_writes(log, first, first.is_blank))
-  then
-    return false
-  end
+  local is_repeat = one.name == other.name and a.argument == b.argument
+  if is_repeat and #(rebuilt.parameters(log, one) or {}) ~= 1 then return false end
+  if not select(2, kernel_writes(log, first, first.is_blank)) then return false end
   local function range(site)
     return table.concat(site.range.global_size, " ") .. "+" .. table.concat(site.range.offset or {}, " ")
   end
@@ -167,7 +165,11 @@ local function find_unordered(log, history, found)
     local buffer = buffers[use.memory.root] or { is_blank = not use.memory.has_contents, done = {}, users = {} }
     local kept, unordered, follows = {}, {}, { [true] = buffer.done[true], [false] = buffer.done[false] }
     for i, other in ipairs(buffer.users) do
-      local is_launch, is_before = other.use.argument ~= nil, order:follows(other.number, access.number)
+      -- `via` is a later command that is known to follow it, from which the search is short.
+      local is_before = other.via and order:follows(other.via, access.number)
+        or order:follows(other.number, access.number)
+      local is_launch = other.use.argument ~= nil
+      if is_before then other.via = access.number end
       if is_before and other.number ~= access.number then follows[is_launch] = true end
       if not is_before and overlap(other.use, use) then table.insert(unordered, other) end
       local is_replaced = is_before and other.use == use or #buffer.users - i >= MOST_USERS

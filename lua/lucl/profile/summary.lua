@@ -1,5 +1,5 @@
 -- A profile's tables and remarks, as the terminal and the page show them.
-local costs = require "lucl.profile.costs"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local summary = {}
@@ -110,7 +110,7 @@ function summary.commands(profile, most)
   for _, transfer in ipairs(profile.by_transfer) do
     table.insert(entries, { total = transfer.total, times = transfer, name = transfer.name })
   end
-  for _, entry in ipairs(costs.by_total(entries)) do
+  for _, entry in ipairs(tables.sort_falling(entries, "total")) do
     local times, total = entry.times, entry.total > 0 and entry.total
     table.insert(rows, {
       entry.name,
