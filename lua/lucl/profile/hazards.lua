@@ -12,7 +12,12 @@ local MOST_USERS = 16 -- the latest commands on one buffer, with which each new 
 local ONLY_ORDERS = { marker = true, barrier = true, unmap = true }
 
 ---One command's use of one buffer.
----@alias lucl.profile.Access {number: integer, step: lucl.layer.Step, use: lucl.layer.Use, is_blank: boolean?, via: integer?}
+---@class lucl.profile.Access
+---@field number integer
+---@field step lucl.layer.Step
+---@field use lucl.layer.Use
+---@field is_blank boolean? Nothing had written the buffer
+---@field via integer? A later command that is known to follow it, from which the search is short
 
 ---@param step lucl.layer.Step
 ---@return string
@@ -165,7 +170,6 @@ local function find_unordered(log, history, found)
     local buffer = buffers[use.memory.root] or { is_blank = not use.memory.has_contents, done = {}, users = {} }
     local kept, unordered, follows = {}, {}, { [true] = buffer.done[true], [false] = buffer.done[false] }
     for i, other in ipairs(buffer.users) do
-      -- `via` is a later command that is known to follow it, from which the search is short.
       local is_before = other.via and order:follows(other.via, access.number)
         or order:follows(other.number, access.number)
       local is_launch = other.use.argument ~= nil
@@ -250,9 +254,7 @@ function hazards.mapped(say, log)
     has_maps = has_maps or site.kind == "map"
   end
   local function check(map, launch)
-    if not overlap({ memory = map.use.memory }, launch.use) or not is_new(said, map, { step = launch.step }) then
-      return
-    end
+    if not overlap({ memory = map.use.memory }, launch.use) or not is_new(said, map, launch) then return end
     if not (map.use.writes or select(2, kernel_writes(log, launch))) then return end
     say(
       launch.step.place,
@@ -272,10 +274,10 @@ function hazards.mapped(say, log)
         local list = maps[use.memory.root]
         if kind == "map" then
           maps[use.memory.root] = list or {}
-          table.insert(maps[use.memory.root], { step = step, use = use })
+          table.insert(maps[use.memory.root], { number = number, step = step, use = use })
         end
         for i = #(list or {}), 1, -1 do
-          if kind == "kernel" then check(list[i], { step = step, use = use }) end
+          if kind == "kernel" then check(list[i], { number = number, step = step, use = use }) end
           if kind == "unmap" and list[i].use.memory == use.memory then
             table.remove(list, i)
             break
