@@ -19,6 +19,17 @@ local FIXED = "kernel void work(volatile global float *x) { x[get_global_id(0)] 
 -- Notes each run's input in a file, and says something on both streams.
 local SCRIPT = 'cat >> inputs; echo message >&2; exec "$0" work.cl "" "$1" 1'
 
+-- For programs/random_launches.c. A constant step removes nearly all of its work, so no load can hide that gain.
+local function blend(more)
+  return ([[
+    kernel void blend(global uint *out, global const uint *in, global uint *grid, uint2 counts, uint step, float z) {
+      uint value = get_global_id(0), at = get_global_id(1) * 32 + get_global_id(0), left = %d;
+      while (left--) value = value * value + 12345;
+      grid[at] += 1 + value * (step - 3) + get_local_size(0);
+      %s
+    }]]):format(support.driver == "oclgrind" and 100 or 20000, more)
+end
+
 describe("lucl tune", function()
   it("runs the program once, with its streams, and keeps the file's other entries", function()
     local options = { cwd = folder_with(FIXED), input = "typed\n" }
@@ -90,16 +101,21 @@ describe("lucl tune", function()
     end
   end)
 
-  -- The outcome must not rest on the machine's load. So a constant step removes nearly all of the kernel's work, and
-  -- the whole program's times are chosen.
+  it("saves no variant that gives other results at just one of the launches #slow", function()
+    if support.sanitized then return pending "a whole tuning takes too long here" end
+    local source = blend "if (at == 0 && ++grid[1023] % 4 == 3)\n#ifdef LUCL_EDITED\ngrid[1022]++\n#endif\n;"
+    local _, said = lucl(
+      "tune --seconds 600",
+      { path "random_launches", source, 1, 3, "plain" },
+      { cwd = support.tempdir() }
+    )
+    holds(said, "at another launch, a variant gave other results in grid", "Nothing was saved")
+  end)
+
+  -- The whole program's times are chosen, so that the outcome does not rest on the machine's load.
   it("#slow finds a variant, confirms it on the same input, and is right for other launches", function()
     if support.sanitized then return pending "a whole tuning takes too long here" end
-    local source = ([[
-      kernel void blend(global uint *out, global const uint *in, global uint *grid, uint2 counts, uint step, float z) {
-        uint value = get_global_id(0), at = get_global_id(1) * 32 + get_global_id(0);
-        for (int i = 0; i < %d; i++) value = value * value + 12345;
-        grid[at] += 1 + value * (step - 3) + get_local_size(0);
-      }]]):format(support.driver == "oclgrind" and 100 or 20000)
+    local source = blend ""
     local folder = support.tempdir()
     support.write(
       folder .. "/rigged.lua",

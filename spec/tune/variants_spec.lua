@@ -46,7 +46,7 @@ describe("variants of a kernel", function()
     #ifndef NEVER
                     const int step,
     #endif
-                    int2 size, GLOBAL const int *x) {
+                    int2 size, GLOBAL const int x[]) {
     #endif
       size.x += __LINE__;
       for (int i = 0; i < step; i++)

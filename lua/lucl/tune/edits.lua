@@ -36,6 +36,7 @@ local CHECK = '\n#ifndef LUCL_EDITED\n#error "lucl did not find the kernel\'s de
 ---@field text string
 ---@field heads integer[] Before its name
 ---@field bodies integer[] After its opening brace
+---@field arrays table<string, integer[]> By name: after the bracket of each parameter that is declared as an array
 ---@field loops integer[] Before each innermost `for` that does not say how to unroll it
 ---@field directives lucl.Directive[]
 
@@ -57,10 +58,14 @@ function edits.find(text, kernel)
   end
   local code = ("\n" .. blanked):gsub("\n[ \t]*#[^\n]*", spaces):sub(2)
   code = code:gsub("\\.", "  "):gsub("'[^'\n]'", spaces):gsub('"[^"\n]*"', spaces)
-  local places = { text = text, heads = {}, bodies = {}, loops = {}, directives = found }
+  local places = { text = text, heads = {}, bodies = {}, loops = {}, arrays = {}, directives = found }
   for head in code:gmatch("()%f[%w_]" .. kernel .. "%s*%(") do
     local brace = code:match("^[^;{}]*(){", head)
     if brace then table.insert(places.heads, head - 1) end
+    for name, offset in (brace and code:sub(head, brace) or ""):gmatch "([%w_]+)%s*()%[" do
+      places.arrays[name] = places.arrays[name] or {}
+      table.insert(places.arrays[name], head + offset - 1)
+    end
     if brace and places.bodies[#places.bodies] ~= brace then
       table.insert(places.bodies, brace)
       for offset in
@@ -117,8 +122,9 @@ end
 ---What goes before a kernel's name, and after its opening brace.
 ---@param launch lucl.Launch
 ---@param choice lucl.tune.Choice
+---@param arrays table<string, any> The pointers that get their `restrict` elsewhere
 ---@return string head, string body
-local function around_parameters(launch, choice)
+local function around_parameters(launch, choice, arrays)
   local head, macros, statements = { "\n#define LUCL_HEAD" }, { "\n#ifdef LUCL_HEAD\n#define LUCL_EDITED" }, {}
   local function rename(name, replacement)
     table.insert(head, ('#pragma push_macro("%s")\n#undef %s\n#define %s %s'):format(name, name, name, replacement))
@@ -127,7 +133,7 @@ local function around_parameters(launch, choice)
   for _, position in ipairs(choice.restrict or {}) do
     local name = launch.parameters[position].name
     -- The name is declared anew in the body, since PoCL's own macros rename some words there, such as `step`.
-    rename(name, "__restrict lucl_given_" .. name)
+    rename(name, (arrays[name] and "lucl_given_" or "__restrict lucl_given_") .. name)
     table.insert(statements, ("__typeof__(&*lucl_given_%s) %s = lucl_given_%s;"):format(name, name, name))
   end
   for _, position in ipairs(choice.constants or {}) do
@@ -167,7 +173,10 @@ function edits.inserts(places, launch, choice)
   end
   if choice.swap or choice.padded then add({ 0 }, id_functions(choice)) end
   if places and (choice.restrict or choice.constants or choice.padded) then
-    local head, body = around_parameters(launch, choice)
+    local head, body = around_parameters(launch, choice, places.arrays)
+    for _, position in ipairs(choice.restrict or {}) do
+      add(places.arrays[launch.parameters[position].name] or {}, "__restrict ")
+    end
     add(places.heads, head, true)
     add(places.bodies, body, true)
     add({ #places.text }, CHECK)

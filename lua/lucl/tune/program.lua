@@ -56,17 +56,18 @@ local function samples_of(log, kernel, identity)
 end
 
 ---A line on a terminal that redraws itself.
----@param state {title: string?, clock: lucl.tune.Clock?}
+---@param state {clock: lucl.tune.Clock?}
 ---@param deadline number
 ---@return fun() draw, fun() erase
 local function progress(state, deadline)
   local is_terminal, drawn = uv.guess_handle(STDERR) == "tty" and os.getenv "TERM" ~= "dumb", 0
   local function draw()
-    if not (is_terminal and state.title) or core.now() - drawn < 0.1 then return end
+    if not (is_terminal and state.clock) or core.now() - drawn < 0.1 then return end
     drawn = core.now()
     local search = state.clock.search
-    local found = search and ("%d tried, best %.2f×, "):format(#search.tried, search.own.time / search.best.time)
-    local line = ("%s: %sat most %.0f s left"):format(state.title, found or "", math.max(deadline - drawn, 0))
+    local found = search
+      and ("%d tried, the best %.2f× as fast; "):format(#search.tried, search.own.time / search.best.time)
+    local line = ("  %sat most %.0f s left"):format(found or "", math.max(deadline - drawn, 0))
     io.stderr:write("\r", text.printable(line, (core.terminal_width(STDERR) or 80) - 2), "\27[K")
   end
   return draw, function()
@@ -157,14 +158,8 @@ return function(log, settings, say)
     local began = core.now()
     for i, kernel in ipairs(costly) do
       local part, identity = math.max(kernel.share / share_left, 1 / (#costly - i + 1)), {}
-      state.title = ("Tuning %s (%d of %d, %.0f%% of the kernel time)"):format(
-        kernel.name,
-        i,
-        #costly,
-        100 * kernel.share
-      )
       state.clock = tune.clock(deadline, began, part)
-      say("%s.", state.title)
+      say("Tuning %s (%d of %d, %.0f%% of the kernel time).", kernel.name, i, #costly, 100 * kernel.share)
       local samples, why = sources.try(samples_of, log, kernel, identity)
       local verdict = samples and tune.kernel(trials, samples, state.clock, true)
       verdicts[kernel], share_left =

@@ -147,8 +147,8 @@ function report.no_gain(search)
     return ("nothing was tried: %s%s"):format(why, kept or "")
   end
   local tried = table.concat(tables.sorted_keys(kinds), ", ")
-  return ("none of %s was faster beyond chance (tried: %s%s)%s%s"):format(
-    text.plural(#search.tried, "variant"),
+  return ("no variant was faster beyond chance (%d tried, with %s%s)%s%s"):format(
+    #search.tried,
     tried,
     failed[1] and ("; %d ruled out, as the first %s"):format(#failed, failed[1]) or "",
     kept or "",

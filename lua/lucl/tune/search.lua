@@ -9,6 +9,7 @@ local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
 
 local QUICK, ONCE = { rounds = 3, seconds = 0.01 }, { rounds = 0, seconds = 0 }
+local PAIRED = { rounds = 5, seconds = 0.05 }
 local LONG = 0.02 -- seconds, from which one run tells enough
 local LAUNCH_BOUND = 1e-5 -- seconds, below which a kernel is mostly its launch
 local PATIENT_RUNS = 40 -- of the best so far, by which a long kernel extends the patience
@@ -42,6 +43,16 @@ local CHANGES = { "rounding", "registers", "unroll", "swap", "size", "constants"
 local Search = { LEAST_GAIN = 1.02, CHANGES = CHANGES }
 Search.__index = Search
 
+---A range's sizes in the order of a choice's dimensions.
+---@param sizes integer[]
+---@param swap integer?
+---@return integer[]
+local function swapped(sizes, swap)
+  local order = tables.copy(sizes)
+  order[1], order[swap or 1] = sizes[swap or 1], sizes[1]
+  return order
+end
+
 ---Ends the tuning of a kernel whose results changed where they should not have.
 ---@param why string
 ---@param ... any
@@ -58,6 +69,7 @@ function Search.without(choice, ...)
     rest[change] = nil
   end
   rest.padded = rest.size and rest.padded
+  if rest.size and rest.swap ~= choice.swap then rest.size = swapped(rest.size, choice.swap) end
   return rest
 end
 
@@ -176,16 +188,6 @@ function Search:vary(change, values)
   return self:take(choices, Search.LEAST_GAIN, true)
 end
 
----A range's sizes in the order of a choice's dimensions.
----@param sizes integer[]
----@param swap integer?
----@return integer[]
-local function swapped(sizes, swap)
-  local order = tables.copy(sizes)
-  order[1], order[swap or 1] = sizes[swap or 1], sizes[1]
-  return order
-end
-
 ---A choice with about this group size. It divides every sample's range, or else the range is padded. A GPU wants whole
 ---warps, and a CPU would rather have a divisor that is near than a test of the index.
 ---@private
@@ -275,6 +277,11 @@ end
 
 ---Takes out changes for as long as the rest is about as fast.
 function Search:simplify()
+  -- A CPU's speed drifts, so the best may only have been lucky. That is cheaper to find out before more builds.
+  if self.best ~= self.own and self.kernel.launch.device.type == "cpu" and self.own.time < 10 * LONG then
+    local own, best = table.unpack(self.trials:together(self.data, { self.own.candidate, self.best.candidate }, PAIRED))
+    if best.samples and statistics.ratio(own.samples, best.samples) < Search.LEAST_GAIN then self.best = self.own end
+  end
   repeat
     local choices = {}
     for _, change in ipairs(self.best.time * Search.LEAST_GAIN <= self.own.time and CHANGES or {}) do
