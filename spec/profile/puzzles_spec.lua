@@ -1,5 +1,6 @@
 -- Each program of examples/puzzles gets its answer in the first screen of one command.
 local programs = require "spec.layer.programs"
+local support = require "spec.support"
 
 local holds = programs.holds
 
@@ -21,8 +22,10 @@ end
 describe("the puzzle of", function()
   it("the slow first read is a finish on the wrong queue #slow", function()
     local file = "slow_first_read.cpp"
-    local screen = first_screen("profile", file, programs.long() // 20)
+    local screen = first_screen("profile", file, programs.long() // (support.queue().device.type == "gpu" and 1 or 4))
     holds(screen, "[queue] clFinish at " .. at(file, "cl::finish"), "launch of settle at " .. at(file, "EnqueueArgs"))
+    if support.driver == "oclgrind" then return end -- it runs the commands of every queue in a finish
+    holds(screen, "[wait] The blocking read at " .. at(file, "ReadBuffer"), "waited for 1 kernel (settle)")
   end)
 
   it("the three clocks is what clock() counts", function()
