@@ -63,7 +63,7 @@ describe("#slow a program with random memory, scalars and ranges", function()
 
   local seed = os.getenv "LUCL_SEED" or 1
   local function command()
-    return { programs.path "random_launches", BLEND, seed, support.driver == "oclgrind" and 150 or 400 }
+    return { programs.path "random_launches", BLEND, seed, support.driver == "oclgrind" and 100 or 250 }
   end
   local own
   lazy_setup(function()

@@ -1,10 +1,13 @@
 /* What each kernel's arguments are set to, and which handles are samplers. */
 #include "plan.h"
 
+_Atomic uint64_t memory_changes;
+
+static _Atomic uint64_t list_count;
 static map argument_lists, samplers;
 static _Atomic bool has_other_setter; /* the program has an extension's function that sets an argument unseen */
 
-const argument_list *find_arguments(cl_kernel kernel) { return map_get(&argument_lists, (uintptr_t)kernel); }
+argument_list *find_arguments(cl_kernel kernel) { return map_get(&argument_lists, (uintptr_t)kernel); }
 const cl_uint *find_sampler(const void *handle) { return map_get(&samplers, (uintptr_t)handle); }
 
 /* Its settings are read now, since nothing tells when a sampler is gone. */
@@ -28,9 +31,10 @@ static cl_sampler create_sampler_with_properties(cl_context context, const cl_sa
 }
 
 /* OpenCL lets only one thread at a time set a kernel's arguments, so a list needs no lock. */
-static inline void keep_argument(cl_kernel kernel, size_t index, argument_kind kind, size_t size, const void *bytes) {
-  const argument_list *list = find_arguments(kernel);
-  if (list && index < list->count) copy_argument(&list->items[index], make_argument(kind, size, bytes));
+static inline void keep_argument(argument_list *list, size_t index, argument given) {
+  if (!list || index >= list->count) return;
+  copy_argument(&list->items[index], given);
+  list->version++;
 }
 
 void clear_arguments(argument_list *list, cl_kernel kernel) {
@@ -52,39 +56,52 @@ void reset_arguments(cl_kernel kernel, cl_kernel from) {
   argument_list *list = map_record(&argument_lists, (uintptr_t)kernel, sizeof *list);
   if (!list) return;
   clear_arguments(list, kernel);
+  list->skips_repeats = false;
+  list->version = ++list_count << 36 | 1;
   const argument_list *model = find_arguments(from);
   list->has_execution_info = model && model->has_execution_info;
   list->has_shared_pointers = model && model->has_shared_pointers;
   list->has_system_pointers = model && model->has_system_pointers;
-  for (size_t i = 0; model && i < model->count; i++)
-    keep_argument(kernel, i, model->items[i].kind, model->items[i].size, model->items[i].bytes);
+  for (size_t i = 0; model && i < model->count; i++) keep_argument(list, i, model->items[i]);
 }
 
+/* Programs set most arguments to what they were. Leaving the driver out then pays for setting a stand-in's too.
+   `value` is read only once the driver has accepted a value of its size. */
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
+  argument_list *list = find_arguments(kernel);
+  if (list && list->skips_repeats && index < list->count && value && !has_other_setter) {
+    const argument *last = &list->items[index];
+    argument given = make_argument(BYTES, size, last->kind == BYTES && last->size == size ? value : NULL);
+    if (given.bytes && is_repeat(&given, last)) return CL_SUCCESS;
+  }
   cl_int status = (settings.sample ? logged : driver).clSetKernelArg(kernel, index, size, value);
-  if (status == CL_SUCCESS) keep_argument(kernel, index, value ? BYTES : LOCAL, size, value);
+  if (status == CL_SUCCESS) keep_argument(list, index, make_argument(value ? BYTES : LOCAL, size, value));
   return status;
 }
 
 static cl_int set_shared_argument(cl_kernel kernel, cl_uint index, const void *value) {
   cl_int status = logged.clSetKernelArgSVMPointer(kernel, index, value);
   commands_may_need_host = true;
-  if (status == CL_SUCCESS) keep_argument(kernel, index, SHARED, sizeof value, &value);
+  if (status == CL_SUCCESS) keep_argument(find_arguments(kernel), index, make_argument(SHARED, sizeof value, &value));
   return status;
 }
 
 static cl_int set_execution_info(cl_kernel kernel, cl_kernel_exec_info name, size_t size, const void *value) {
   cl_int status = logged.clSetKernelExecInfo(kernel, name, size, value);
-  argument_list *list = map_get(&argument_lists, (uintptr_t)kernel);
+  argument_list *list = find_arguments(kernel);
   if (status != CL_SUCCESS || !list) return status;
   list->has_execution_info = true;
+  list->version++;
   if (name == CL_KERNEL_EXEC_INFO_SVM_PTRS) list->has_shared_pointers = size > 0;
   if (name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM) list->has_system_pointers = *(const cl_bool *)value;
   return status;
 }
 
 static void *note_setter(const char *name, void *function) {
-  if (function && strncmp(name, "clSetKernelArg", strlen("clSetKernelArg")) == 0) has_other_setter = true;
+  if (function && strncmp(name, "clSetKernelArg", strlen("clSetKernelArg")) == 0) {
+    has_other_setter = true;
+    memory_changes++; /* so that no launch relies on what was found before */
+  }
   return function;
 }
 

@@ -23,6 +23,7 @@ struct kernel_record {
   launch_range range;     /* the last one logged */
   int64_t launches, next_timed;
   cl_program owner;
+  struct argument_list *arguments;
   struct variant *variants;        /* the first for its name (variants.h) */
   _Atomic uint64_t accepted_group; /* stands for a device, and a group size that the kernel can have there */
 };
@@ -76,21 +77,28 @@ typedef struct {
   size_t size;
   char *bytes;
   uint64_t word; /* 4 or 8 bytes again, so that most arguments are compared without a call */
+  uint64_t age;  /* `memory_changes` when it was set, if it may be a handle */
 } argument;
 
-typedef struct {
+typedef struct argument_list {
   size_t count;
   bool has_shared_pointers, has_system_pointers; /* through clSetKernelExecInfo */
   bool has_execution_info;                       /* of any kind */
+  bool skips_repeats;                            /* the driver is not told of an argument that is set to what it was */
   argument *items;
+  uint64_t version; /* changes with the list, and is no other list's; never 0 */
 } argument_list;
+
+/* Counts the program's releases of memory objects and samplers, and its new mappings. While it stays the same, a handle
+   names the same object at the same place. It is kept only where there are variants. */
+extern _Atomic uint64_t memory_changes;
 
 static inline argument make_argument(argument_kind kind, size_t size, const void *bytes) {
   uint64_t word = 0;
   uint32_t half = 0;
   if (bytes && size == sizeof word) memcpy(&word, bytes, sizeof word);
   if (bytes && size == sizeof half) memcpy(&half, bytes, sizeof half);
-  return (argument){kind, size, (char *)bytes, word | half};
+  return (argument){kind, size, (char *)bytes, word | half, size == sizeof(void *) ? memory_changes : 0};
 }
 
 static inline bool fits_word(const argument *given) {
@@ -107,6 +115,11 @@ static inline bool is_same_argument(const argument *a, const argument *b) {
   return !a->bytes || fits_word(a) || memcmp(a->bytes, b->bytes, a->size) == 0;
 }
 
+/* Whether setting one argument after the other would change nothing. */
+static inline bool is_repeat(const argument *a, const argument *b) {
+  return a->age == b->age && is_same_argument(a, b);
+}
+
 /* Without memory, the copy is UNSET. */
 static inline void copy_argument(argument *to, argument from) {
   char *bytes = !from.bytes ? NULL : to->bytes && to->size == from.size ? to->bytes : malloc(from.size);
@@ -117,14 +130,14 @@ static inline void copy_argument(argument *to, argument from) {
   else if (bytes)
     memcpy(bytes, from.bytes, from.size);
   if (bytes != to->bytes) free(to->bytes);
-  *to = (argument){from.bytes && !bytes ? UNSET : from.kind, from.size, bytes, from.word};
+  *to = (argument){from.bytes && !bytes ? UNSET : from.kind, from.size, bytes, from.word, from.age};
 }
 
 /* Frees the list's items, and gives it one that is UNSET for each of the kernel's parameters. `kernel` may be NULL. */
 void clear_arguments(argument_list *list, cl_kernel kernel);
 /* Whether every argument is set, and the list is all that the kernel was given. */
 bool are_arguments_known(const argument_list *list);
-const argument_list *find_arguments(cl_kernel kernel);
+argument_list *find_arguments(cl_kernel kernel);
 /* Gives a new kernel the arguments of `from`, or none. */
 void reset_arguments(cl_kernel kernel, cl_kernel from);
 /* Whether its coordinates are normalized, its addressing mode and its filter mode. NULL for any other handle. */

@@ -204,7 +204,9 @@ static kernel_record *add_kernel(cl_kernel handle) {
     kernel->program = program.key;
     kernel->name = digest(DIGEST_START, name, strlen(name));
     kernel->owner = owner;
+    kernel->arguments = find_arguments(handle);
     kernel->variants = find_variants(kernel->name);
+    if (kernel->arguments && kernel->variants && !settings.sample) kernel->arguments->skips_repeats = true;
     kernel->id = ++kernel_count;
     log_write(RECORD_KERNEL, NUMBERS(kernel->id, program.id), TEXTS(text_of(name)));
   }

@@ -12,7 +12,6 @@ struct stand_in {
   cl_int status;
   _Atomic bool is_lent;
   argument_list arguments;   /* as the driver has them */
-  uint64_t changes;          /* memory_changes when they were set */
   _Atomic cl_uint *in_count; /* the context's hidden references, if `program` is one of them */
   stand_in *next;
 };
@@ -23,8 +22,6 @@ typedef struct {
   pthread_mutex_t adding; /* so that threads do not all make the same build */
   stand_in *_Atomic first;
 } holder;
-
-_Atomic uint64_t memory_changes;
 
 static cl_icd_dispatch earlier;
 static map holders, hidden_references;
@@ -102,21 +99,18 @@ stand_in *borrow_stand_in(cl_program own, cl_device_id device, const recipe *fro
 
 void return_stand_in(stand_in *self) { atomic_store_explicit(&self->is_lent, false, memory_order_release); }
 
-cl_kernel prepare_stand_in(stand_in *self, const argument *arguments, size_t count, cl_int *status) {
-  uint64_t changes = memory_changes;
-  *status = count == self->arguments.count ? CL_SUCCESS : CL_INVALID_KERNEL_ARGS;
-  for (cl_uint i = 0; i < count && *status == CL_SUCCESS; i++) {
-    const argument *given = &arguments[i];
-    argument *last = &self->arguments.items[i];
-    bool may_be_new_object = changes != self->changes && given->size == sizeof(void *);
-    if (is_same_argument(given, last) && !may_be_new_object) continue;
+cl_kernel prepare_stand_in(stand_in *self, const argument_list *list, cl_int *status) {
+  if (list->version && list->version == self->arguments.version) return self->kernel;
+  *status = list->count == self->arguments.count ? CL_SUCCESS : CL_INVALID_KERNEL_ARGS;
+  for (cl_uint i = 0; i < list->count && *status == CL_SUCCESS; i++) {
+    const argument *given = &list->items[i];
+    if (is_repeat(given, &self->arguments.items[i])) continue;
     *status = given->kind == SHARED ? driver.clSetKernelArgSVMPointer(self->kernel, i, pointer_in(given))
                                     : driver.clSetKernelArg(self->kernel, i, given->size, given->bytes);
-    copy_argument(last, *status == CL_SUCCESS ? *given : (argument){.kind = UNSET});
+    copy_argument(&self->arguments.items[i], *status == CL_SUCCESS ? *given : (argument){.kind = UNSET});
   }
-  if (*status != CL_SUCCESS) return NULL;
-  self->changes = changes;
-  return self->kernel;
+  self->arguments.version = *status == CL_SUCCESS ? list->version : 0;
+  return *status == CL_SUCCESS ? self->kernel : NULL;
 }
 
 void hold_program(cl_program own, int change) {

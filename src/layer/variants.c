@@ -98,8 +98,8 @@ void check_variant_headers(uint64_t program) {
   for (size_t i = 0; has_variants && i < file->count; i++) {
     const variant *self = &file->all[i];
     if (self->program != program) continue;
-    bool is_repeat = i > 0 && self[-1].program == program && self[-1].headers.start == self->headers.start;
-    if (is_repeat ? is_stale[i - 1] : !has_same_headers(self)) is_stale[i] = true;
+    bool is_checked = i > 0 && self[-1].program == program && self[-1].headers.start == self->headers.start;
+    if (is_checked ? is_stale[i - 1] : !has_same_headers(self)) is_stale[i] = true;
   }
 }
 
@@ -217,7 +217,8 @@ static inline argument value_of(const listed_value *value, const argument_list *
 
 /* Sets `detail` to the argument at fault. */
 static outcome judge_arguments(const variant *self, const argument_list *own, cl_int *detail) {
-  if (!own || !are_arguments_known(own)) return HIDDEN_ARGUMENTS;
+  if (!are_arguments_known(own))
+    return self->recipe || self->scalars.count || self->apart_count ? HIDDEN_ARGUMENTS : APPLIED;
   EACH(listed_value, scalar, self->scalars) {
     argument expected = value_of(scalar, own);
     *detail = (cl_int)scalar->position + 1;
@@ -229,43 +230,83 @@ static outcome judge_arguments(const variant *self, const argument_list *own, cl
 }
 
 static cl_kernel pass_arguments(const variant *self, stand_in *to, const argument_list *own, cl_int *status) {
-  if (!self->arguments.start) return prepare_stand_in(to, own->items, own->count, status);
+  if (!self->arguments.start) return prepare_stand_in(to, own, status);
   argument values[self->arguments.count + 1], *end = values;
   EACH(listed_value, value, self->arguments) *end++ = value_of(value, own);
-  return prepare_stand_in(to, values, self->arguments.count, status);
+  return prepare_stand_in(to, &(argument_list){.count = self->arguments.count, .items = values}, status);
 }
 
-static outcome try_variant(const variant *self, const launch_call *own, const launch_range *own_range,
-                           kernel_record *kernel, cl_device_id device, cl_int *detail) {
+/* What a thread last found of a variant. A driver's launch evicts the layer from the processor's caches, so running
+   the checks again would add a twentieth to a tiny launch. */
+typedef struct {
+  const variant *of;
+  int64_t kernel, queue; /* ids */
+  launch_range own;
+  outcome by_range, by_arguments;
+  cl_int detail;
+  uint64_t version, changes; /* of the arguments and of memory */
   launch_range range;
-  if (!fits_range(self, own->kernel, own_range, kernel, device)) return OTHER_RANGE;
-  if (!map_range(self, own_range, &range)) return INDIVISIBLE;
-  if (own->is_task && memcmp(own_range, &range, sizeof range) != 0) return OTHER_RANGE;
-  const argument_list *arguments = find_arguments(own->kernel);
-  bool needs_arguments = self->recipe || self->scalars.count || self->apart_count;
-  outcome found = needs_arguments ? judge_arguments(self, arguments, detail) : APPLIED;
-  if (found != APPLIED) return found;
-  stand_in *borrowed = self->recipe ? borrow(self, kernel, device, detail) : NULL;
+} verdict;
+
+static bool is_same_range(const launch_range *a, const launch_range *b) {
+  size_t difference = a->dimensions ^ b->dimensions;
+  for (size_t i = 0; i < 3; i++)
+    difference |= (a->global[i] ^ b->global[i]) | (a->offset[i] ^ b->offset[i]) | (a->local[i] ^ b->local[i]);
+  return !difference;
+}
+
+static outcome judge_range(verdict *found, cl_kernel handle, kernel_record *kernel, const queue_record *queue) {
+  outcome by_program = judge_program(found->of, kernel->program, queue->device);
+  if (by_program != APPLIED) return by_program;
+  if (!fits_range(found->of, handle, &found->own, kernel, queue->device_handle)) return OTHER_RANGE;
+  return map_range(found->of, &found->own, &found->range) ? APPLIED : INDIVISIBLE;
+}
+
+static const verdict *judge(const variant *self, cl_kernel handle, const launch_range *range, kernel_record *kernel,
+                            const queue_record *queue) {
+  static _Thread_local verdict verdicts[16];
+  verdict *last = &verdicts[((size_t)kernel->id * 3 + (size_t)(self - kernel->variants)) % COUNT(verdicts)];
+  if (last->of != self || last->kernel != kernel->id || last->queue != queue->id)
+    *last = (verdict){self, kernel->id, queue->id, .by_range = OTHER_RANGE};
+  if (!is_same_range(&last->own, range)) {
+    last->own = *range;
+    last->by_range = judge_range(last, handle, kernel, queue);
+  }
+  const argument_list *arguments = kernel->arguments;
+  if (last->by_range == APPLIED && (last->version != arguments->version || last->changes != memory_changes)) {
+    last->version = arguments->version;
+    last->changes = memory_changes;
+    last->by_arguments = judge_arguments(self, arguments, &last->detail);
+  }
+  return last;
+}
+
+static outcome launch_variant(const variant *self, launch_call call, launch_range range, const kernel_record *kernel,
+                              cl_device_id device, cl_int *status) {
+  stand_in *borrowed = self->recipe ? borrow(self, kernel, device, status) : NULL;
   if (self->recipe && !borrowed) return NOT_BUILT;
-  cl_kernel handle = borrowed ? pass_arguments(self, borrowed, arguments, detail) : own->kernel;
-  const size_t *local = range.local[0] ? range.local : NULL;
-  launch_call call = {own->is_task, own->queue, handle,     range.dimensions, range.offset,
-                      range.global, local,      own->count, own->after,       own->event};
-  if (handle) *detail = submit_launch(&call);
+  if (borrowed) call.kernel = pass_arguments(self, borrowed, kernel->arguments, status);
+  call.dimensions = range.dimensions;
+  call.global = range.global;
+  call.offset = range.offset[0] | range.offset[1] | range.offset[2] ? range.offset : NULL;
+  call.local = range.local[0] ? range.local : NULL;
+  if (call.kernel) *status = submit_launch(&call);
   if (borrowed) return_stand_in(borrowed);
-  return *detail == CL_SUCCESS ? APPLIED : REFUSED;
+  return *status == CL_SUCCESS ? APPLIED : REFUSED;
 }
 
 bool enqueue_variant(const launch_call *call, const launch_range *range, kernel_record *kernel,
                      const queue_record *queue) {
   variant *first_tried = NULL;
-  for (variant *self = kernel->variants; self; self = next_variant(self)) {
-    cl_int detail = 0;
-    outcome found = judge_program(self, kernel->program, queue->device);
-    if (found == APPLIED && !first_tried) first_tried = self;
-    if (found == APPLIED) found = try_variant(self, call, range, kernel, queue->device_handle, &detail);
+  for (variant *self = kernel->arguments ? kernel->variants : NULL; self; self = next_variant(self)) {
+    const verdict *judged = judge(self, call->kernel, range, kernel, queue);
+    outcome found = judged->by_range == APPLIED ? judged->by_arguments : judged->by_range;
+    cl_int detail = judged->detail;
+    if (found == APPLIED && call->is_task && !is_same_range(range, &judged->range)) found = OTHER_RANGE;
+    if (found == APPLIED) found = launch_variant(self, *call, judged->range, kernel, queue->device_handle, &detail);
     if (self->counts[found]++ == 0) self->details[found] = detail;
     if (found == APPLIED) return true;
+    if (found >= OTHER_RANGE && !first_tried) first_tried = self;
   }
   if (first_tried) first_tried->counts[FELL_BACK]++;
   return false;

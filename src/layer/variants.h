@@ -36,15 +36,12 @@ enum { WAS_IN_CALLBACK = 1, HAS_GLOBAL_VARIABLES };
 
 typedef struct stand_in stand_in;
 
-/* Counts the program's releases of memory objects and samplers, and its new mappings. While it stays the same, a handle
-   names the same object at the same place. */
-extern _Atomic uint64_t memory_changes;
-
 /* The kernel `name` of a recipe, for the caller alone until it is returned. It lasts as long as the program holds `own`
    or one of its kernels. NULL with `status` set; a build that failed is not tried again. */
 stand_in *borrow_stand_in(cl_program own, cl_device_id device, const recipe *from, const char *name, cl_int *status);
-/* Sets those arguments that differ from the last. Returns the kernel to launch, or NULL with `status` set. */
-cl_kernel prepare_stand_in(stand_in *self, const argument *arguments, size_t count, cl_int *status);
+/* Sets those arguments that differ from the last. A list that is not a kernel's own has the version 0. Returns the
+   kernel to launch, or NULL with `status` set. */
+cl_kernel prepare_stand_in(stand_in *self, const argument_list *list, cl_int *status);
 void return_stand_in(stand_in *self);
 /* Counts the program's references to a cl_program and to its kernels. */
 void hold_program(cl_program own, int change);

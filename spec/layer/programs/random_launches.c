@@ -65,6 +65,26 @@ static cl_int launch_at_random(cl_kernel kernel) {
   return clEnqueueNDRangeKernel(queue, kernel, 2 - pick(12) / 11, offset, global, groups[pick(4)], 0, NULL, NULL);
 }
 
+/* Some launches on two views, between which any of the arguments may stay. */
+static void launch_on(cl_kernel kernel, const view views[2], cl_mem grid) {
+  view out = views[0], in = views[1];
+  for (size_t round = 0, rounds = 1 + pick(3); round < rounds; round++) {
+    if (round == 0 || pick(2)) {
+      in = views[pick(8) != 7];
+      cl_uint counts[] = {out.count * BLOCK / 4, in.count * BLOCK / 4};
+      SET(kernel, 0, out.handle);
+      CHECK(clSetKernelArg(kernel, 1, sizeof in.handle, in.handle || pick(2) ? &in.handle : NULL));
+      SET(kernel, 3, counts);
+    }
+    if (round == 0 || pick(2)) SET(kernel, 4, (cl_uint){3 + pick(4) / 3});
+    if (round == 0 || pick(2)) SET(kernel, 5, (float){pick(4) == 3 ? -0.0f : 0.0f});
+    cl_int status = launch_at_random(kernel);
+    CHECK(clFinish(queue));
+    printf("%s %d %x %x\n", share(out, in) ? "shared" : "apart", status, digest_of(out.handle, out.count * BLOCK),
+           digest_of(grid, 4 * SIDE * SIDE));
+  }
+}
+
 int main(int count, char **words) {
   if (count < 4) return 2;
   state = strtoull(words[2], NULL, 10), is_plain = count > 4;
@@ -76,20 +96,11 @@ int main(int count, char **words) {
   cl_mem grid = ramp(0, SIDE * SIDE);
   SET(kernel, 2, grid);
   for (int left = atoi(words[3]); left > 0; left--) {
-    view out = make_view(pick(KINDS)), in = pick(10) == 9 ? out : make_view(pick(KINDS));
-    cl_uint counts[] = {out.count * BLOCK / 4, in.count * BLOCK / 4}, step = 3 + pick(4) / 3;
-    float zero = pick(4) == 3 ? -0.0f : 0.0f;
-    SET(kernel, 0, out.handle);
-    CHECK(clSetKernelArg(kernel, 1, sizeof in.handle, in.handle || pick(2) ? &in.handle : NULL));
-    SET(kernel, 3, counts);
-    SET(kernel, 4, step);
-    SET(kernel, 5, zero);
-    cl_int status = launch_at_random(kernel);
-    CHECK(clFinish(queue));
-    printf("%s %d %x %x\n", share(out, in) ? "shared" : "apart", status, digest_of(out.handle, out.count * BLOCK),
-           digest_of(grid, 4 * SIDE * SIDE));
+    view views[2];
+    for (int i = 0; i < 2; i++) views[i] = make_view(pick(KINDS));
+    launch_on(kernel, views, grid);
     /* NVIDIA crashes if the older of two overlapping sub-buffers is released first. */
-    if (in.handle && in.handle != out.handle) CHECK(clReleaseMemObject(in.handle));
-    if (out.handle) CHECK(clReleaseMemObject(out.handle));
+    for (int i = 1; i >= 0; i--)
+      if (views[i].handle) CHECK(clReleaseMemObject(views[i].handle));
   }
 }
