@@ -18,6 +18,10 @@ describe("cl.whole", function()
     assert.same({ 4, 1, 1, 2 }, gather(x, cl.array("long", { 2, 0, 0, 1 })):totable())
   end)
 
+  it("stays float beside a literal, whatever type its indices have", function()
+    assert.equal("float", q:compute("0.5 * x[at]", { x = cl.whole(x), at = cl.array("int", 0) }).type)
+  end)
+
   it("reads neighbours only where a condition lets it, and all before it overwrites any", function()
     local buffer = q:buffer(cl.array("int", 5000):iota(0))
     q:compute("i > 0 ? x[x[i] - 1] * 2 + x[i / 5000] : -1", { x = cl.whole(buffer) }, { into = buffer })

@@ -34,7 +34,7 @@ local MOST_KERNELS = 256 -- for each queue
 ---@field call lucl.ExpressionCall
 ---@field operands lucl.Operands
 ---@field expressions lucl.Expression[] the text, and then the condition
----@field rounds boolean see `operands.choose_types`
+---@field rounds boolean? see `operands.choose_types`
 ---@field products (string|integer)[][] see lucl.Syntax
 ---@field data_type string? that of the input, where the text is only its name
 ---@field value_type string the text's
@@ -128,9 +128,10 @@ local function read_texts(self, device)
       table.move(found.products, 1, #found.products, #self.products + 1, self.products)
     end
   end
-  self.rounds = not call.prelude and operands.choose_types(self.operands, named, device)
-  local tokens = not call.prelude and self.expressions[1].syntax.tokens
-  self.data_type = tokens and #tokens == 1 and tokens[1].input and tokens[1].input.type or nil
+  if call.prelude then return end
+  local tokens = self.expressions[1].syntax.tokens
+  self.rounds = operands.choose_types(self.operands, named, syntax.inputs_in_value(tokens), device)
+  self.data_type = #tokens == 1 and tokens[1].input and tokens[1].input.type or nil
 end
 
 ---@param q lucl.Queue

@@ -16,6 +16,7 @@ local operands = {}
 ---@field type string a built-in one
 ---@field position integer among the inputs
 ---@field class string "array", "buffer", "as" or "number"
+---@field is_named boolean? in a text
 ---@field is_whole boolean the text indexes it
 ---@field is_gathered boolean? with an index that only the device can check
 ---@field last_index integer? the greatest of the other indices
@@ -142,14 +143,19 @@ end
 ---Gives the Lua floats among the inputs their type: float beside float data, and double wherever more could be lost.
 ---@param checked lucl.Operands
 ---@param text {names_float: boolean, names_double: boolean}
+---@param in_value table<lucl.Operand, true> the inputs that are more than an index or part of a condition
 ---@param device lucl.Device
 ---@return boolean rounds whether only literals can make the expression a double, which is then rounded to a float
-function operands.choose_types(checked, text, device)
+function operands.choose_types(checked, text, in_value, device)
   local data = {} -- the scalar types of the arrays and buffers
-  local has_double, has_float = text.names_double, text.names_float
+  local has_double, has_float, could_lose_bits = text.names_double, text.names_float, false
   for _, operand in ipairs(checked) do
     local scalar = operands.split(operand.type)
-    if operands.has_elements(operand) then data[scalar] = true end
+    if operands.has_elements(operand) then
+      data[scalar] = true
+      local is_wide = scalar:find "int" or scalar:find "long"
+      if is_wide and (in_value[operand] or not operand.is_named) then could_lose_bits = true end
+    end
     has_double = has_double or scalar == "double"
     has_float = has_float or scalar == "float" and operand.class == "as"
   end
@@ -158,7 +164,7 @@ function operands.choose_types(checked, text, device)
   for _, operand in ipairs(checked) do
     if operand.kind == "float" and is_double and operands.has_double(device) then operand.type = "double" end
   end
-  return float_data and not (has_double or wide_integers) and operands.has_double(device) or false
+  return float_data and not (has_double or could_lose_bits) and operands.has_double(device) or false
 end
 
 ---Whether `check` would give the same for these inputs.

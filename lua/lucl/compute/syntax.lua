@@ -264,6 +264,17 @@ local function with_readers(tokens, at)
   return ("lucl_load%d(lucl_input%d,"):format(input.position, input.position)
 end
 
+---@param tokens lucl.Token[]
+---@return table<lucl.Operand, true> inputs those that the text names outside any index
+function syntax.inputs_in_value(tokens)
+  local found, depth = {}, 0
+  for _, token in ipairs(tokens) do
+    depth = depth + (token.text == "[" and 1 or token.text == "]" and -1 or 0)
+    if token.input and depth == 0 then found[token.input] = true end
+  end
+  return found
+end
+
 ---A text of the same type that names no input, and so can stand outside a function. Clang wants a constant in a vector
 ---literal there, so the parentheses of those hold a 1. Indices are left out too.
 ---@param tokens lucl.Token[]
@@ -301,6 +312,7 @@ function syntax.check(text, operands, what)
   end
   for at, token in ipairs(tokens) do
     token.input = (tokens[at - 1] or NONE).text ~= "." and inputs[token.text] or nil
+    if token.input then token.input.is_named = true end
     local word, number = inputs[token.text] and "" or token.text, token.kind == "number"
     if REFUSED[word] then refuse(REFUSED[word]) end
     local real = number and math.type(decimal(token)) == "float" and decimal(token)
