@@ -55,8 +55,9 @@ local function add_row(title, alone, replaced)
   table.insert(rows, row)
 end
 
-add_row("µs a launch, arguments set once", run(true, 200, "once"))
-add_row("µs a launch, five arguments set for each", run(true, 200, "every"))
+add_row("µs a launch, arguments set once", run(true, 100, "once"))
+add_row("µs a launch, five set for each, of which one changes", run(true, 100, "scalar"))
+add_row("µs a launch, where two buffers also change places", run(true, 100, "every"))
 local walls = { [false] = {}, [true] = {} }
 for round = 1, rounds do
   for _, is_tuned in ipairs { round % 2 == 0, round % 2 == 1 } do

@@ -1,7 +1,8 @@
-/* Usage: launches SOURCE PAIRS once|every
+/* Usage: launches SOURCE PAIRS once|scalar|every
    Prints the microseconds that a tiny launch takes in pairs of batches, on the first GPU or else the first device. One
    batch of a pair calls the driver itself, and the other goes through the loader and its layers.
-   With `every`, the five arguments are set before each launch: two buffers change places, and a scalar counts. */
+   Without `once`, the five arguments are set before each launch, and a scalar counts. With `every`, two buffers also
+   change places. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl_icd.h>
 #include <stdio.h>
@@ -18,12 +19,13 @@ static double now(void) {
 }
 
 static double time_batch(const cl_icd_dispatch *calls, cl_command_queue queue, cl_kernel kernel, const cl_mem *buffers,
-                         int sets_every) {
+                         char mode) {
   double began = now();
   cl_int status = CL_SUCCESS, n = 64;
   for (int i = 0; i < BATCH; i++) {
-    if (i == 0 || sets_every)
-      status |= SET(0, buffers[i % 2]) | SET(1, buffers[1 - i % 2]) | SET(2, buffers[2]) | SET(3, n) | SET(4, i);
+    int turn = mode == 'e' ? i % 2 : 0;
+    if (i == 0 || mode != 'o')
+      status |= SET(0, buffers[turn]) | SET(1, buffers[1 - turn]) | SET(2, buffers[2]) | SET(3, n) | SET(4, i);
     status |= calls->clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){64}, &(size_t){64}, 0, NULL, NULL);
   }
   if (status | clFinish(queue)) exit(1);
@@ -51,7 +53,7 @@ int main(int count, char **words) {
   for (int pair = 0; pair < atoi(words[2]); pair++) {
     double times[2];
     for (int turn = pair; turn < pair + 2; turn++)
-      times[turn % 2] = time_batch(ways[turn % 2], queue, kernels[turn % 2], buffers, words[3][0] == 'e');
+      times[turn % 2] = time_batch(ways[turn % 2], queue, kernels[turn % 2], buffers, words[3][0]);
     printf("%.4f %.4f\n", times[0], times[1]);
   }
 }

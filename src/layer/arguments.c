@@ -33,6 +33,7 @@ static cl_sampler create_sampler_with_properties(cl_context context, const cl_sa
 /* OpenCL lets only one thread at a time set a kernel's arguments, so a list needs no lock. */
 static inline void keep_argument(argument_list *list, size_t index, argument given) {
   if (!list || index >= list->count) return;
+  list->handle_count += given.size == sizeof(void *) || list->items[index].size == sizeof(void *);
   copy_argument(&list->items[index], given);
   list->version++;
 }

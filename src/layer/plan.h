@@ -86,7 +86,8 @@ typedef struct argument_list {
   bool has_execution_info;                       /* of any kind */
   bool skips_repeats;                            /* the driver is not told of an argument that is set to what it was */
   argument *items;
-  uint64_t version; /* changes with the list, and is no other list's; never 0 */
+  uint64_t version;      /* changes with the list, and is no other list's; never 0 */
+  uint64_t handle_count; /* of settings that may have been of a handle */
 } argument_list;
 
 /* Counts the program's releases of memory objects and samplers, and its new mappings. While it stays the same, a handle

@@ -215,27 +215,6 @@ static inline argument value_of(const listed_value *value, const argument_list *
   return value->position < own->count ? own->items[value->position] : (argument){.kind = UNSET};
 }
 
-/* Sets `detail` to the argument at fault. */
-static outcome judge_arguments(const variant *self, const argument_list *own, cl_int *detail) {
-  if (!are_arguments_known(own))
-    return self->recipe || self->scalars.count || self->apart_count ? HIDDEN_ARGUMENTS : APPLIED;
-  EACH(listed_value, scalar, self->scalars) {
-    argument expected = value_of(scalar, own);
-    *detail = (cl_int)scalar->position + 1;
-    if (scalar->position >= own->count || !is_same_argument(&expected, &own->items[scalar->position]))
-      return OTHER_SCALAR;
-  }
-  *detail = (cl_int)find_overlap(own, AT(size_t, self->memory.start), self->memory.count, self->apart_count);
-  return *detail ? OVERLAP : APPLIED;
-}
-
-static cl_kernel pass_arguments(const variant *self, stand_in *to, const argument_list *own, cl_int *status) {
-  if (!self->arguments.start) return prepare_stand_in(to, own, status);
-  argument values[self->arguments.count + 1], *end = values;
-  EACH(listed_value, value, self->arguments) *end++ = value_of(value, own);
-  return prepare_stand_in(to, &(argument_list){.count = self->arguments.count, .items = values}, status);
-}
-
 /* What a thread last found of a variant. A driver's launch evicts the layer from the processor's caches, so running
    the checks again would add a twentieth to a tiny launch. */
 typedef struct {
@@ -245,8 +224,36 @@ typedef struct {
   outcome by_range, by_arguments;
   cl_int detail;
   uint64_t version, changes; /* of the arguments and of memory */
+  uint64_t handles;          /* grows whenever an overlap may have come or gone */
+  size_t overlap;
   launch_range range;
 } verdict;
+
+/* Sets the verdict's `detail` to the argument at fault. */
+static outcome judge_arguments(verdict *found, const argument_list *own) {
+  const variant *self = found->of;
+  if (!are_arguments_known(own))
+    return self->recipe || self->scalars.count || self->apart_count ? HIDDEN_ARGUMENTS : APPLIED;
+  EACH(listed_value, scalar, self->scalars) {
+    argument expected = value_of(scalar, own);
+    found->detail = (cl_int)scalar->position + 1;
+    if (scalar->position >= own->count || !is_same_argument(&expected, &own->items[scalar->position]))
+      return OTHER_SCALAR;
+  }
+  uint64_t handles = own->handle_count + found->changes + 1;
+  if (found->handles != handles)
+    found->overlap = find_overlap(own, AT(size_t, self->memory.start), self->memory.count, self->apart_count);
+  found->handles = handles;
+  found->detail = (cl_int)found->overlap;
+  return found->overlap ? OVERLAP : APPLIED;
+}
+
+static cl_kernel pass_arguments(const variant *self, stand_in *to, const argument_list *own, cl_int *status) {
+  if (!self->arguments.start) return prepare_stand_in(to, own, status);
+  argument values[self->arguments.count + 1], *end = values;
+  EACH(listed_value, value, self->arguments) *end++ = value_of(value, own);
+  return prepare_stand_in(to, &(argument_list){.count = self->arguments.count, .items = values}, status);
+}
 
 static bool is_same_range(const launch_range *a, const launch_range *b) {
   size_t difference = a->dimensions ^ b->dimensions;
@@ -276,7 +283,7 @@ static const verdict *judge(const variant *self, cl_kernel handle, const launch_
   if (last->by_range == APPLIED && (last->version != arguments->version || last->changes != memory_changes)) {
     last->version = arguments->version;
     last->changes = memory_changes;
-    last->by_arguments = judge_arguments(self, arguments, &last->detail);
+    last->by_arguments = judge_arguments(last, arguments);
   }
   return last;
 }
