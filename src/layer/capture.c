@@ -1,7 +1,7 @@
 /* Capturing a launch. An argument is logged as its bytes and, where those are a handle that the program was given, as
    that object too: the kernel's signature decides later which it was. The memory goes to a file beside the log, which
-   holds all of it before the launch, and then all of it afterwards. */
-#include "plan.h"
+   holds all of it before the launch, and then all of it afterwards. A check ends a capture before the launch. */
+#include "checking.h"
 #include "waiting.h"
 
 #include <errno.h>
@@ -219,8 +219,8 @@ capture *begin_capture(cl_command_queue queue, cl_kernel kernel, cl_uint count, 
 }
 
 void end_capture(capture *self, const command *launch, cl_int status) {
-  if (check(self, status)) await(self, *launch->event, false);
-  save_memory(self, self->size);
+  if (check(self, status) && !check_folder) await(self, *launch->event, false);
+  if (!check_folder) save_memory(self, self->size);
   hold_other_threads(false);
   int64_t began = now();
   if (self->file) munmap(self->file, 2 * self->size);
