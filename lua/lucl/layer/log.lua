@@ -65,6 +65,7 @@ local log = {}
 ---@class lucl.layer.Process
 ---@field pid integer
 ---@field name string
+---@field path string Of its log
 ---@field exited integer?
 ---@field history lucl.layer.History
 ---@field crash {signal: integer, place: lucl.layer.Place?}? The place is of the fault, on one of the program's threads
@@ -193,7 +194,7 @@ local readers = tables.copy(plan_readers, history.readers, call_readers)
 
 function readers.process(process, numbers, name)
   process.found.processes[process.number] =
-    { pid = assert(numbers[1]), name = assert(name), history = process.history, running = {} }
+    { pid = assert(numbers[1]), name = assert(name), path = process.path, history = process.history, running = {} }
 end
 
 function readers.queue(process, numbers, name, driver, platform)
