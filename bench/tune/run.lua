@@ -42,6 +42,7 @@ for _, style in ipairs(STYLES) do
   local tuning, variants = core.now() - began, tuned.variants(tuned.load(file))
   os.remove(file)
   local before, after = { kernels = {}, wall = {} }, { kernels = {}, wall = {} }
+  run_once(command, variants, { kernels = {}, wall = {} }) -- fills the cache of builds
   for _ = 1, rounds do
     assert(run_once(command, nil, before) == run_once(command, variants, after), "the results differ")
   end

@@ -60,17 +60,17 @@ function edits.find(text, kernel)
   code = code:gsub("\\.", "  "):gsub("'[^'\n]'", spaces):gsub('"[^"\n]*"', spaces)
   local places = { text = text, heads = {}, bodies = {}, loops = {}, arrays = {}, directives = found }
   for head in code:gmatch("()%f[%w_]" .. kernel .. "%s*%(") do
-    local brace = code:match("^[^;{}]*(){", head)
+    local brace = code:match("^[^;{}]*(){", head --[[@as integer]]) --[[@as integer?]]
     if brace then table.insert(places.heads, head - 1) end
-    for name, offset in (brace and code:sub(head, brace) or ""):gmatch "([%w_]+)%s*()%[" do
+    for name, offset in
+      (brace and code:sub(head --[[@as integer]], brace) or ""):gmatch "([%w_]+)%s*()%["
+    do
       places.arrays[name] = places.arrays[name] or {}
       table.insert(places.arrays[name], head + offset - 1)
     end
     if brace and places.bodies[#places.bodies] ~= brace then
       table.insert(places.bodies, brace)
-      for offset in
-        (code:match("^%b{}", brace --[[@as integer]]) or ""):gmatch "()%f[%w_]for%s*%("
-      do
+      for offset in (code:match("^%b{}", brace) or ""):gmatch "()%f[%w_]for%s*%(" do
         local at = brace + offset - 1
         local has_hint = blanked:sub(math.max(at - 200, 1), at - 1):lower():find "unroll[^;{}]*$"
         if is_innermost(code, at) and not has_hint then table.insert(places.loops, at - 1) end

@@ -105,7 +105,7 @@ function Search:try(choices, may_stop)
   local effort = tables.copy(QUICK, { time_to_beat = self.best and self.best.time })
   if not self.own or self.own.time > LONG then effort.rounds = 1 end
   local results = self.trials:each(self.data, candidates, effort, function()
-    return may_stop and self:is_late()
+    return may_stop == true and self:is_late()
   end)
   for i, row in ipairs(fresh) do
     local result = results[i] or { failure = "was not tried" }
