@@ -109,6 +109,9 @@ kernel void mixed(global float *y, global const float *x, global const float4 *v
     local counted = { kernel = job.kernel, range = job.range, args = job.args, bytes = "auto", flops = "auto" }
     local bench = q:bench(counted, { samples = 3, reset = false })
     assert.same({ e.bytes, e.flops, "auto" }, { bench.bytes, bench.flops, counted.bytes })
+    local given = { kernel = job.kernel, range = job.range, args = job.args, bytes = 7 }
+    local compared = q:compare({ given, counted }, { samples = 3, reset = false })
+    assert.same({ 7, e.bytes }, { compared[1].bytes, compared[2].bytes })
   end)
 
   it("refuses what it cannot explain", function()
@@ -183,9 +186,9 @@ describe("the findings #slow #timer", function()
   end)
 
   it("spare a sum in memory where the pointers are restrict", function()
-    local source = PAIRS.source("k", "for (int k = 0; k < 16; k++) y[i] += x[k * 64 * N + i];")
+    local source = PAIRS.source("k", "for (int k = 0; k < 16; k++) y[i] += x[k * 32 * N + i];")
       :gsub("%*y", "*restrict y")
-    local job = { kernel = q:build(source):kernel(), range = { 16384, local_size = 128 }, args = args, lanes = 32 }
+    local job = { kernel = q:build(source):kernel(), range = { 4096, local_size = 128 }, args = args, lanes = 32 }
     assert.same({}, names(q:explain(job)))
   end)
 end)

@@ -1,7 +1,7 @@
 -- Slow kernels and their known cures. Each pair names the kind of the first finding, and words of its remedy.
-local N = 256
+local N = 128
 local ROW, SQUARE = { N * N, local_size = 128 }, { N, N, local_size = { 32, 8 } }
-local ITEMS = { 64 * N, local_size = 128 }
+local ITEMS = { 32 * N, local_size = 128 }
 
 local TILED = [[
   local float tile[32][%d];
@@ -41,9 +41,9 @@ local PAIRS = {
   { name = "structs", kind = "uncoalesced", words = "struct of arrays",
     slow = "y[i] = ((global const particle *)x)[i].charge;", cured = "y[i] = x[N * N + i];", range = ROW },
   { name = "chunks", kind = "uncoalesced", words = "in each turn of the loop",
-    slow = sum_of(16, "i * 16 + k"), cured = sum_of(16, "k * 64 * N + i"), range = ITEMS },
+    slow = sum_of(16, "i * 16 + k"), cured = sum_of(16, "k * 32 * N + i"), range = ITEMS },
   { name = "accumulator", kind = "repeated", words = "q:tune can add restrict",
-    slow = "for (int k = 0; k < 16; k++) y[i] += x[k * 64 * N + i];", cured = sum_of(16, "k * 64 * N + i"),
+    slow = "for (int k = 0; k < 16; k++) y[i] += x[k * 32 * N + i];", cured = sum_of(16, "k * 32 * N + i"),
     range = ITEMS },
   { name = "interleaved", kind = "divergence", words = "take the same way", cured = SEQUENTIAL, range = ROW,
     slow = reduction "int s = 1; s < 128; s *= 2) { if (li % (2 * s) == 0) part[li] += part[li + s]" },
@@ -56,7 +56,7 @@ local PAIRS = {
   { name = "small_groups", kind = "occupancy", words = "multiple of 32",
     slow = "y[i] = x[i] + 1;", cured = "y[i] = x[i] + 1;", range = { N * N, local_size = 4 }, cured_range = ROW },
   { name = "heavy_group", kind = "imbalance", words = "Split the long tasks", range = ITEMS,
-    slow = sum_of("(get_group_id(0) == 77 ? 1000 : 2)", "k * 128 + li"), cured = sum_of(10, "k * 128 + li") },
+    slow = sum_of("(get_group_id(0) == 7 ? 400 : 2)", "k * 128 + li"), cured = sum_of(10, "k * 128 + li") },
 }
 
 local KERNEL = [[

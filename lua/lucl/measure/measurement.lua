@@ -25,8 +25,11 @@ function measurement.run(q, jobs, settings, warm_up)
     local began, samplers = core.now(), {}
     local _ <close> = conditions.pin(q.device)
     for i, job in ipairs(jobs) do
-      if has_auto(job) then job = tables.copy(job, require("lucl.explain.totals").auto(q, job)) end
       samplers[i] = sampler.new(q, job)
+      if has_auto(job) then
+        samplers[i]:call_reset() -- the counts may depend on the data
+        samplers[i].job = tables.copy(job, require("lucl.explain.totals").auto(q, job))
+      end
     end
     local data <close> = given_data.keep(samplers)
 
