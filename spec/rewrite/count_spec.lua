@@ -213,6 +213,43 @@ __kernel void inner(__global float *y) { y[0] = own(far(y)); }]]),
     assert.same({ 4, 8, 8, "same" }, { counted.flops.total, counted.read, counted.written, counted.check })
   end)
 
+  it("follows generic pointers, and counts a partial group #slow", function()
+    local source = [[
+float get(float *p) { return *p; } // 0 60 0
+__kernel void k(__global float *y) {
+  __local float tile[4];
+  float own = 1, *hidden[2] = {y, &own};
+  int i = get_global_id(0);
+  tile[i % 4] = get(y + i) + get(&own); // 5 0 20
+  y[i] = get(tile + i % 4) * get(hidden[0] + i) * get(hidden[1]); // 10 0 20
+}
+]]
+    local job, settings = { range = { 5, local_size = 4 }, args = { floats(5) } }, { options = "-cl-std=CL2.0" }
+    if support.driver ~= "intel" then return pending "only Intel's driver has both" end
+    local counted <close> = count_as_commented(source, job, settings)
+    assert.same({ 60, 20, 20, 2 }, { counted.requested, counted.read, counted.written, counted.group_count })
+  end)
+
+  it("reads OpenCL C 1.1, and a barrier in a branch #slow", function()
+    local counted <close> = count_as_commented(
+      [[
+__kernel void k(__global float *y, int n) {
+#pragma OPENCL FP_CONTRACT OFF
+  __local float tile[8];
+  int i = get_local_id(0);
+  if (get_group_id(0) < n) {
+    tile[i] = y[i]; // 0 32 32
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (i < 3) y[8 + i] = tile[7 - i]; // 0 12 12
+  }
+}
+]],
+      { range = { 16, local_size = 8 }, args = { floats(16), 1 } },
+      { options = "-cl-std=CL1.1" }
+    )
+    assert.same({ 32, 12 }, { counted.read, counted.written })
+  end)
+
   it("finds the heavy group, and traces what follows a long loop #slow #long_loops", function()
     local kernel = q:build([[
 __kernel void k(__global float *y) {

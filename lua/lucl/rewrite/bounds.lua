@@ -12,7 +12,6 @@
 -- An access that is out of the bounds of the argument or array that its pointer came from is not made, and a read gives
 -- zero. Each kernel takes a little more local memory: 16 bytes and its program's widest local access.
 local Plan = require "lucl.rewrite.plan"
-local compiler = require "lucl.program.compiler"
 local report = require "lucl.rewrite.report"
 local tables = require "lucl.tables"
 
@@ -45,11 +44,8 @@ end
 function bounds.rewrite(q, units, settings)
   settings = settings or {}
   local kernels = settings.kernels and tables.set(settings.kernels)
-  local plan, flags = Plan.new(q, units, { kernels = kernels, local_size = settings.local_size }), {}
-  for i, unit in ipairs(units) do
-    flags[i] = compiler.variant(unit, "").flags
-  end
-  local checked = { texts = plan.texts, flags = flags, kernels = plan.entries, sites = plan.sites, plan = plan }
+  local plan = Plan.new(q, units, { kernels = kernels, local_size = settings.local_size })
+  local checked = { texts = plan.texts, flags = plan.flags, kernels = plan.entries, sites = plan.sites, plan = plan }
   checked.report_size = report.size(plan)
   return setmetatable(checked, Checked)
 end

@@ -9,7 +9,6 @@ local snapshot = require "lucl.measure.snapshot"
 ---@field first integer where it starts in the user's buffer
 ---@field size integer
 ---@field positions integer[] of the arguments in it
----@field copy lucl.Buffer|lucl.Image
 
 ---@class lucl.rewrite.Copies
 ---@field args table the job's, with the copies in them
@@ -31,6 +30,22 @@ local function start_of(memory)
   return class == "buffer" and memory.offset or class == "image" and 0 or require("lucl").address(memory)
 end
 
+---@param blocks lucl.rewrite.Block[]
+---@param args table
+---@param memory lucl.Memory
+---@return lucl.rewrite.Block? block the one that it overlaps
+local function block_of(blocks, args, memory)
+  for _, block in ipairs(blocks) do
+    for _, position in ipairs(block.positions) do
+      if core.overlaps(memory, args[position]) then
+        local has_image = core.class_of(memory) == "image" or core.class_of(args[position]) == "image"
+        if not has_image or rawequal(memory, args[position]) then return block end
+        errors.raise("argument %d shares its memory with an image, which a copy would not keep", position)
+      end
+    end
+  end
+end
+
 ---@param args table
 ---@return lucl.rewrite.Block[]
 local function blocks_of(args)
@@ -43,20 +58,8 @@ local function blocks_of(args)
     return start_of(args[a]) < start_of(args[b]) or start_of(args[a]) == start_of(args[b]) and a < b
   end)
   for _, position in ipairs(positions) do
-    local memory, found = args[position], nil
-    for _, block in ipairs(blocks) do
-      for _, other in ipairs(block.positions) do
-        found = core.overlaps(memory, args[other]) and block or found
-        if
-          found
-          and memory ~= args[other]
-          and (core.class_of(memory) == "image" or core.class_of(args[other]) == "image")
-          and found == block
-        then
-          errors.raise("argument %d shares memory with an image, which a copy would not keep", position)
-        end
-      end
-    end
+    local memory = args[position]
+    local found = block_of(blocks, args, memory)
     if not found then
       found = { first = start_of(memory), size = 0, positions = {} }
       table.insert(blocks, found)
@@ -81,6 +84,27 @@ local function image_like(q, image, keep)
 end
 
 ---@param q lucl.Queue
+---@param first lucl.Memory the first argument in a block
+---@param size integer the block's
+---@param keep fun(memory: any): any
+---@return fun(memory: lucl.Memory, skipped: integer): lucl.Memory part gives an argument's part of a new copy
+local function allocate(q, first, size, keep)
+  local class = core.class_of(first)
+  if class == "image" then
+    local copy = keep(image_like(q, first --[[@as lucl.Image]], keep))
+    return function()
+      return copy
+    end
+  end
+  local element = core.sizeof(first.type)
+  local copy = keep(class == "buffer" and q:buffer("uchar", size) or q:svm(first.type, size // element))
+  return function(memory, skipped)
+    if class ~= "buffer" then return keep(copy:slice(skipped // element + 1, #memory)) end
+    return keep((memory.size == size and copy or keep(copy:sub(skipped + 1, memory.size))):view(memory.type))
+  end
+end
+
+---@param q lucl.Queue
 ---@param args table with its length in `n`
 ---@return lucl.rewrite.Copies copies not filled yet
 function Copies.new(q, args)
@@ -91,17 +115,12 @@ function Copies.new(q, args)
     return memory
   end
   for _, block in ipairs(blocks_of(args)) do
-    local is_image = core.class_of(args[block.positions[1]]) == "image"
-    local copy = keep(is_image and image_like(q, args[block.positions[1]], keep) or q:buffer("uchar", block.size))
-    local address = self.size + block.first % 256
+    local part, address = allocate(q, args[block.positions[1]], block.size, keep), self.size + block.first % 256
     for _, position in ipairs(block.positions) do
-      local memory = args[position]
-      local skipped = start_of(memory) - block.first
-      local part = memory.size == block.size and copy or keep(copy:sub(skipped + 1, memory.size))
-      self.args[position] = is_image and copy or keep(part:view(memory.type))
-      self.addresses[position] = address + skipped
+      local skipped = start_of(args[position]) - block.first
+      self.args[position], self.addresses[position] = part(args[position], skipped), address + skipped
     end
-    if not is_image then self.size = (address + block.size + 511) // 256 * 256 end
+    self.size = (address + block.size + 511) // 256 * 256
   end
   return self
 end

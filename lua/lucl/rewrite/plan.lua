@@ -4,6 +4,7 @@
 local Edits = require "lucl.rewrite.edits"
 local Tree = require "lucl.rewrite.tree"
 local Walk = require "lucl.rewrite.walk"
+local compiler = require "lucl.program.compiler"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
@@ -41,6 +42,8 @@ local INLINE = "__attribute__((always_inline)) " -- so that the state stays in r
 
 ---@class lucl.rewrite.Plan: lucl.rewrite.Settings
 ---@field texts string[] one for each unit
+---@field flags string[] the options to build each with
+---@field spins boolean? a loop may wait for another group, with atomics or volatile reads
 ---@field entries table<string, lucl.rewrite.Entry>
 ---@field sites lucl.rewrite.Site[]
 ---@field regions integer[] how many sites each has
@@ -114,7 +117,11 @@ function Plan:walk(found, edits, prologue, is_entry)
   end)
   local first, after = Tree.extent(body)
   w:visit(body)
-  edits:close(first + 1, ("%s%s%s; "):format(table.concat(w.temporaries), prologue, counting))
+  local start = first + 1
+  while w.tree.text:find("^%s*#pragma %w+ [Ff][Pp]", start) do -- These must come first in their block.
+    start = w.tree.text:match("^%s*[^\n]*\n()", start)
+  end
+  edits:close(start, ("%s%s%s; "):format(table.concat(w.temporaries), prologue, counting))
   if is_entry then edits:open(after - 1, " lucl_end(lucl_s); ") end
   return w
 end
@@ -168,11 +175,11 @@ function Plan:walk_entry(found)
     add_parameters(declaration, self.edits[declaration.tree], added .. "lucl_parameters")
   end
   local edits, size = self.edits[definition.tree], self.local_size
-  if size then -- The compiler then keeps to the registers that such a group can have.
+  local walked = self:walk(found, edits, prologue, true)
+  if size and not self.spins then -- The compiler then keeps to the registers that such a group can have.
     local attribute = "__attribute__((reqd_work_group_size(%d, %d, %d))) "
     edits:open(Tree.extent(definition.head), attribute:format(size[1], size[2] or 1, size[3] or 1))
   end
-  local walked = self:walk(found, edits, prologue, true)
   entry.weight, entry.places = walked.way.weight, walked.places
   self.is_long = self.is_long or walked.unrolled > MOST_UNROLLED
   entry.file, entry.line = definition.tree:line_at((head_of(definition)))
@@ -244,6 +251,9 @@ local function rewrite(self, q, units)
     if self.is_long or drivers.runs_on_host(q.device) then
       text = text:gsub("\n *#pragma unroll[^\n]*", "\n#pragma unroll 1")
     end
+    -- Groups that spin until all have arrived must all fit on the GPU, as they did before.
+    local limit = self.spins and drivers.compiles_to_ptx(q.device) and " -cl-nv-maxrregcount=32" or ""
+    self.flags[i] = compiler.variant(units[i], "").flags .. limit
     self.texts[i] = (i == 1 and "#define LUCL_FIRST_UNIT\n" or "") .. prelude .. text
   end
   self.functions, self.edits = {}, {} -- the trees are large
@@ -254,7 +264,7 @@ end
 ---@param settings lucl.rewrite.Settings
 ---@return lucl.rewrite.Plan
 function Plan.new(q, units, settings)
-  local self = { texts = {}, entries = {}, sites = {}, regions = {}, variables = {}, known = {}, room = {} }
+  local self = { texts = {}, flags = {}, entries = {}, sites = {}, regions = {}, variables = {}, known = {}, room = {} }
   self.functions, self.edits, self.most_parameters = {}, {}, 0
   self.counts, self.kernels, self.local_size = settings.counts, settings.kernels, settings.local_size
   core.in_c_locale(rewrite, setmetatable(self, Plan), q, units)

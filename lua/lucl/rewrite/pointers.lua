@@ -252,7 +252,8 @@ end
 function pointers.access(w, node, reads, writes)
   local target, spelled, components = selected(w, node)
   local space, is_arrow = Tree.space(spelled), components and Tree.is_pointer(Tree.type(target))
-  if target.valueCategory ~= "lvalue" and not is_arrow or space == "private" and w.plan.counts then return end
+  if target.valueCategory ~= "lvalue" and not is_arrow then return end
+  if space == "private" and (w.plan.counts or not spelled:find "__private") then return end -- A temporary has no space.
   if (space == "private" or space == "constant") and not is_arrow and is_named(target) then return end
   local room = w.tree:size(spelled)
   if not room then
@@ -261,6 +262,7 @@ function pointers.access(w, node, reads, writes)
   end
   local scalar, struct, struct_type = Tree.scalar(spelled), container(w, target)
   local site = { element = scalar and w.tree:size(scalar) or room, volatile = spelled:find "volatile" and true }
+  site.const = spelled:find "%f[%w_]const%f[^%w_]" and true
   if struct or components then
     site.base, site.whole = w.tree:text_of(struct or target), struct_type and w.tree:size(struct_type) or room
   end

@@ -11,7 +11,7 @@ local tables = require "lucl.tables"
 local with_driver_headers = require "lucl.source.driver_headers"
 
 local NAME = "%f[%w_][%a_][%w_]*"
-local NOT_MACROS = tables.set { "defined", "__VA_ARGS__", "__VA_OPT__", "__LINE__", "__FILE__", "__COUNTER__" }
+local NOT_MACROS = tables.set { "defined", "__VA_ARGS__", "__VA_OPT__", "__LINE__", "__FILE__", "_Pragma" }
 local QUESTION = '#ifdef NAME\n"<lucl_is " lucl_text(NAME)\n#else\n"<lucl_not"\n#endif\n" lucl_end>"\n'
 local QUOTE = "#define lucl_quote(x) #x\n#define lucl_text(x) lucl_quote(x)\n"
 

@@ -55,15 +55,14 @@ end
 ---Builds the texts of a plan, and links them if there are several.
 ---@param q lucl.Queue
 ---@param plan lucl.rewrite.Plan
----@param units lucl.Unit[]
 ---@return lucl.Program
-local function build(q, plan, units)
+local function build(q, plan)
   local parts = {}
   for i, text in ipairs(plan.texts) do
-    local unit = compiler.variant({ text = "", flags = units[i].flags }, text)
-    parts[i] = compiler.build(q, unit, { unlinked = units[2] and true, file = "the rewritten kernel" })
+    local unit = { text = text, flags = plan.flags[i] }
+    parts[i] = compiler.build(q, unit, { unlinked = plan.texts[2] and true, file = "the rewritten kernel" })
   end
-  return units[2] and compiler.join(q.context, q.device, parts, "") or parts[1]
+  return plan.texts[2] and compiler.join(q.context, q.device, parts, "") or parts[1]
 end
 
 ---The job's kernel in another program, where it has more parameters.
@@ -171,7 +170,7 @@ function Run:prepare()
   local settings =
     { counts = true, kernels = { [self.name] = true }, local_size = is_uniform and range.local_size or nil }
   self.plan = Plan.new(q, units, settings)
-  self.program = build(q, self.plan, units)
+  self.program = build(q, self.plan)
   local added = {}
   for i = 1, 2 * #self.plan.entries[self.name].sized do
     added[i] = Run.SIZE

@@ -76,9 +76,12 @@ end
 ---@param w lucl.rewrite.Walk
 ---@param first integer
 ---@param id integer?
-local function claim(w, first, id)
-  for i = first, id and #w.plan.sites or 0 do
+---@param has_step boolean? without one, the loop may be waiting for another group's write
+local function claim(w, first, id, has_step)
+  for i = first, #w.plan.sites do
     local site = w.plan.sites[i]
+    site.polls = site.polls or not has_step and site.space == "global" and site.kind == "read" and not site.const
+    w.plan.spins = w.plan.spins or site.polls and (site.atomic or site.volatile)
     if i ~= id and site.func == w.name and not site.loop then site.loop = id end
   end
 end
@@ -97,7 +100,7 @@ local function top_tested_loop(w, node, condition, step, body)
     w:in_way(site, 1, visit_branch, body)
     local last = w.plan.counts and ending()
     if step.kind then w:in_way(site, 1, w.visit_as_region, step) end
-    claim(w, first, id)
+    claim(w, first, id, step.kind ~= nil)
     if not last then return end
     if step.kind then return w:wrap(step, last .. ", ", "") end
     local parenthesis = w.tree.text:find("(", Tree.extent(node), true)
@@ -118,7 +121,7 @@ local function short_loop(w, node, turns)
   condition.is_uniform, w.jumps = true, 0
   local site, id = loop_condition(w, condition)
   w:in_way(site, 1, visit_branch, body)
-  claim(w, first, id)
+  claim(w, first, id, true)
   if w.places > places then w:wrap(step, w:event(0) .. ", ", "") end
   w.unrolled = w.unrolled + (turns - 1) * (w.places - places + w.unrolled - unrolled)
   w.way.weight = w.way.weight + turns * (site.weights[2] + 1)
@@ -229,7 +232,7 @@ function rules.ReturnStmt(w, node)
 end
 
 function rules.TypedefDecl(w, node)
-  w.tree.typedefs[node.name] = Tree.type(node)
+  w.tree:define(node)
 end
 
 function rules.GCCAsmStmt(w, node)

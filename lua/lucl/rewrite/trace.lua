@@ -26,7 +26,7 @@ local function expect(counted, groups)
   local events, heaviest, may_wait = 0, 0, false
   for _, site in ipairs(counted.sites) do
     if site.class ~= "operation" then events = events + site.count * (site.kind == "loop" and 2 or 1) end
-    local is_signal = site.space == "global" and (site.atomic or site.volatile) or site.affects == "both"
+    local is_signal = site.space == "global" and (site.atomic or site.volatile or site.polls) or site.affects == "both"
     may_wait = may_wait or site.count > 0 and is_signal or false
   end
   for _, group in ipairs(groups) do

@@ -26,7 +26,7 @@ local preprocess = require "lucl.rewrite.preprocess"
 ---@field private marked string the text with its markers
 ---@field private options string[]
 ---@field private lines {start: integer, file: string, number: integer}[]
----@field private records table<string, integer>? the sizes of structs
+---@field private records table<string, integer|false>? the sizes of structs
 local Tree = {}
 Tree.__index = Tree
 
@@ -61,6 +61,11 @@ function Tree:read_lines()
   end)
 end
 
+---@param typedef lucl.rewrite.Node
+function Tree:define(typedef)
+  self.typedefs[typedef.name] = typedef.type.qualType:find "^enum [^*]*$" and "int" or Tree.type(typedef)
+end
+
 ---Splits clang's JSON into the top-level declarations, which its indentation shows.
 ---@private
 ---@param dump string
@@ -73,7 +78,7 @@ function Tree:read_declarations(dump)
     local is_wanted = kind == "FunctionDecl" or kind == "TypedefDecl" or kind == "VarDecl"
     local head = is_wanted and json.decode(children and part:sub(1, children - 1) .. "}" or part)
     if kind == "TypedefDecl" then
-      self.typedefs[head.name] = Tree.type(head)
+      self:define(head)
     elseif kind == "VarDecl" then
       self.has_globals = self.has_globals or Tree.space(Tree.type(head)) == "global"
     elseif head and not head.isImplicit and not (head.loc.expansionLoc or head.loc).includedFrom then
@@ -216,10 +221,12 @@ function Tree:size(spelled)
   if not self.records then
     self.records = {}
     for record, bits in clang.run(self.marked, self.options, LAYOUTS):gmatch "\nType: ([^\n]*).-Size:(%d+)" do
-      self.records[unqualified(record)] = tonumber(bits) // 8
+      local key, bytes = unqualified(record), tonumber(bits) // 8
+      self.records[key] = (self.records[key] == nil or self.records[key] == bytes) and bytes -- Scopes can share a name.
     end
   end
-  return self.records[name] or self.records[meaning]
+  if self.records[name] ~= nil then return self.records[name] or nil end
+  return self.records[meaning] or self.records[name:match " (.*)"] or nil -- clang 22 gives a typedef's struct a tag.
 end
 
 return Tree
