@@ -34,6 +34,7 @@ local INLINE = "__attribute__((always_inline)) " -- so that the state stays in r
 ---@field places integer its events, if each loop runs once
 ---@field names string[] of its own parameters
 ---@field sized integer[] the positions of those that are pointers
+---@field spaces table<integer, string> where each of those points
 
 ---@class lucl.rewrite.Settings
 ---@field counts boolean? otherwise it checks bounds
@@ -158,13 +159,14 @@ end
 ---@private
 ---@param found lucl.rewrite.Function
 function Plan:walk_entry(found)
-  local definition, entry = found.definition, { names = {}, sized = {} }
+  local definition, entry = found.definition, { names = {}, sized = {}, spaces = {} }
   local added, prologue = "", "lucl_begin(); "
   for i, parameter in ipairs(found.parameters) do
     entry.names[i] = parameter.name or ""
     if Tree.is_pointer(Tree.type(parameter)) then
       local space = Tree.space(definition.tree:pointee(Tree.type(parameter)))
       table.insert(entry.sized, i)
+      entry.spaces[i] = space
       table.insert(self.known, true)
       added = ("%slucl_sizes(%d), "):format(added, i)
       local form = "%slucl_argument(%s, %d, lucl_%s); lucl_know(%d, lucl_span%d); "
