@@ -1,5 +1,5 @@
 /* Launches: logged, and captured or replaced where the plan says so. */
-#include "variants.h"
+#include "checking.h"
 
 static inline launch_range range_of(const launch_call *call) {
   launch_range range = {.dimensions = call->dimensions <= 3 ? call->dimensions : 0};
@@ -48,7 +48,12 @@ static cl_int log_launch(const launch_call *call, const launch_range *range, ker
   cl_event own = NULL; /* a capture waits for the launch's event */
   launch_call timed = *call;
   timed.event = begin_command(&self, queue, captured && !call->event ? &own : call->event);
-  cl_int status = replace_or_submit(&timed, range, kernel, queue);
+  if (captured && check_folder) { /* a check needs only the inputs, and needs them even if the launch crashes */
+    end_capture(captured, &self, CL_SUCCESS);
+    captured = NULL;
+  }
+  bool is_checked = check_folder && enqueue_checked(&timed, &self);
+  cl_int status = is_checked ? CL_SUCCESS : replace_or_submit(&timed, range, kernel, queue);
   end_command(&self, status);
   if (captured) end_capture(captured, &self, status);
   if (own) driver.clReleaseEvent(own);
@@ -81,7 +86,8 @@ void hook_launches(cl_icd_dispatch *table) {
   table->clEnqueueTask = enqueue_task;
   if (settings.sample || has_variants) hook_arguments(table);
   if (settings.limit) hook_memory(table);
-  if (settings.limit || has_variants) hook_callbacks(table);
-  if (has_variants) hook_stand_ins(table);
+  if (settings.limit || has_variants || check_folder) hook_callbacks(table);
+  if (has_variants || check_folder) hook_stand_ins(table);
+  if (check_folder) hook_checks(table);
   if (has_variants) hook_maps(table);
 }

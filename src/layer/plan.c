@@ -1,5 +1,5 @@
 /* The plan: the settings, and rules that say which launches to capture. layer/plan.lua writes it. */
-#include "variants.h"
+#include "checking.h"
 
 #include <limits.h>
 #include <stddef.h>
@@ -29,6 +29,8 @@ bool read_plan(void) {
   ok = rules;
   for (size_t i = 0; ok && i < settings.rule_count; i++) ok = read_rule(file, &rules[i]);
   fclose(file);
+  const char *server = getenv("LUCL_CHECK_SERVER");
+  check_folder = server ? strdup(server) : NULL;
   if (ok) read_variants();
   return ok;
 }

@@ -1,5 +1,5 @@
 /* Programs and kernels. A program's key is a digest of its source and options, or of the binary that it came from. */
-#include "variants.h"
+#include "checking.h"
 
 #include "../device/quirks.h"
 
@@ -226,7 +226,7 @@ static cl_kernel reset_kernel(cl_kernel handle, cl_kernel from) {
   kernel_record *kernel = map_get(&kernels, (uintptr_t)handle);
   if (kernel) *kernel = (kernel_record){0};
   if (handle && (settings.sample || has_variants)) reset_arguments(handle, from);
-  if (handle && has_variants) hold_program(program_of(handle), 1);
+  if (handle && (has_variants || check_folder)) hold_program(program_of(handle), 1);
   if (handle && !has_build_callback) build_first_variant(handle);
   return handle;
 }

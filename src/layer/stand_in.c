@@ -1,7 +1,7 @@
 /* Stand-ins: making them, giving them arguments, and releasing them with the cl_program that they stand in for.
    Threads may launch one kernel at once, and a driver may call the program back during a launch. So a launch takes no
    lock: it borrows a stand-in that is free, or adds another. */
-#include "variants.h"
+#include "checking.h"
 
 struct stand_in {
   const recipe *from;
@@ -114,7 +114,7 @@ cl_kernel prepare_stand_in(stand_in *self, const argument_list *list, cl_int *st
 }
 
 void hold_program(cl_program own, int change) {
-  holder *owner = has_variants ? map_record(&holders, (uintptr_t)own, sizeof *owner) : NULL;
+  holder *owner = has_variants || check_folder ? map_record(&holders, (uintptr_t)own, sizeof *owner) : NULL;
   if (!owner) return;
   pthread_mutex_lock(&state_lock);
   /* The layer does not see an extension create a program. */
