@@ -132,6 +132,7 @@ describe("a variant", function()
   end)
 
   it("serves threads, with their own kernels and with one between them #slow", function()
+    if support.driver == "oclgrind" then return pending "Oclgrind crashes when threads share a queue" end
     plays("threads", 800, 0)
   end)
 
@@ -214,8 +215,8 @@ describe("a variant", function()
   it("applies under lucl profile, around lucl run or inside it", function()
     local run = { "run", "--tuned", tuned.save { tuned.add { inserts = { { at = #ADD - 3, text = " + 10" } } } }, "--" }
     for _, words in ipairs {
-      { "profile", "--", support.root .. "/bin/lucl", table.unpack(run) },
-      tables.copy(run, { [5] = support.root .. "/bin/lucl", [6] = "profile", [7] = "--" }),
+      { "profile", "--", support.build .. "/lucl", table.unpack(run) },
+      tables.copy(run, { [5] = support.build .. "/lucl", [6] = "profile", [7] = "--" }),
     } do
       table.move(command "once", 1, 3, #words + 1, words)
       local printed, said = support.lucl(words, { env = { XDG_CACHE_HOME = tuned.cache } })
