@@ -22,7 +22,7 @@ end
 ---@return string? path None where no place is both private and writable
 function build_cache.folder()
   local base = os.getenv "XDG_CACHE_HOME" or ""
-  if not base:find "^/" then base = (os.getenv "HOME" or "") .. "/.cache" end
+  if not base:find "^/" then base = (uv.os_homedir() or uv.os_tmpdir()) .. "/.cache" end
   for _, path in ipairs { base .. "/lucl/builds", ("%s/lucl-builds-%d"):format(uv.os_tmpdir(), uv.getuid()) } do
     if make_private(path) then return uv.fs_realpath(path) end
   end
