@@ -319,7 +319,7 @@ function Search.new(kernel, trials, data, clock)
   self.own = setmetatable(self, Search):try({ {} })[1]
   self.best, self.tried = self.own, {}
   if self.own.failure then
-    local why = self.own.samples and ", so they vary from run to run" or ""
+    local why = self.own.samples and ", so they vary from run to run or it reads out of bounds" or ""
     error({ why = ("run as it is, it %s%s"):format(self.own.failure, why), is_broken = not self.own.samples }, 0)
   end
   if is_changed_by_launch(data) or self:other_floats() and is_changed_by_launch(self.jittered) then return self end
