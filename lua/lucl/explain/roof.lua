@@ -4,18 +4,12 @@ local drivers = require "lucl.drivers"
 local kernels = require "lucl.measure.helper_kernels"
 local roofline = require "lucl.measure.roofline"
 
-local CHAINS, UNROLLED = 12, 8
+local UNROLLED = 8
 local SECONDS = 0.01 -- for each figure
 
 -- One kernel for all three figures, since PoCL compiles each again at its first launch.
-local SOURCE = [[
-  #ifdef cl_khr_fp64
-  #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-  #endif
-  #define EACH(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11)
-  #define START(k) VECTOR x##k = values[k] + (SCALAR)get_global_id(0);
-  #define STEP(k) x##k = x##k * a + b;
-  #define ADD(k) + x##k
+local SOURCE = roofline.CHAIN_MACROS
+  .. [[
   kernel void lucl_roof(global VECTOR *values, SCALAR a, SCALAR b, int steps) {
     if (steps == 0) values[get_global_id(0)] += b;
     if (steps <= 0) return;
@@ -57,7 +51,7 @@ local function measure(q, scalar)
   local items = device.max_compute_units * (device.type == "cpu" and 2048 or 16384)
   local steps = drivers.is_simulated(device) and 1 or 16
   items = drivers.is_simulated(device) and group or math.min(items, #values - group)
-  roof.flops = 2 * CHAINS * UNROLLED * steps * width * items / shortest(items, steps)
+  roof.flops = 2 * roofline.CHAINS * UNROLLED * steps * width * items / shortest(items, steps)
   return roof
 end
 

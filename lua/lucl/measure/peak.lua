@@ -58,17 +58,10 @@ local MEMORY = [[
     if (any(sum == 1u)) to[0] = sum;
   }]]
 
--- Independent chains of multiply-adds hide their latency, and unrolling hides the cost of the loop.
-local CHAINS = 12
+-- Unrolling hides the cost of the loop.
 local UNROLLED = 32
-local ARITHMETIC = [[
-  #ifdef cl_khr_fp64
-  #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-  #endif
-  #define EACH(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11)
-  #define START(k) VECTOR x##k = values[k] + (SCALAR)get_global_id(0);
-  #define STEP(k) x##k = x##k * a + b;
-  #define ADD(k) + x##k
+local ARITHMETIC = roofline.CHAIN_MACROS
+  .. [[
   kernel void chains(global VECTOR *values, SCALAR a, SCALAR b, int steps) {
     EACH(START)
     for (int i = 0; i < steps; i++) {
@@ -152,7 +145,7 @@ local function arithmetic(q, scalar, keep)
   trial:take(3)
   local steps = math.min(math.ceil(0.01 / best_time(trial)), 64)
   job.args[4] = steps
-  return { amount = 2 * CHAINS * UNROLLED * steps * width * count, sampler = sampler.new(q, job) }
+  return { amount = 2 * roofline.CHAINS * UNROLLED * steps * width * count, sampler = sampler.new(q, job) }
 end
 
 ---@param q lucl.Queue

@@ -12,6 +12,18 @@ local roofline = {}
 ---@type table<lucl.Device, lucl.Peak>
 roofline.peaks = setmetatable({}, { __mode = "k" })
 
+-- For kernels that measure the arithmetic peak. Independent chains of multiply-adds hide their latency.
+roofline.CHAINS = 12
+roofline.CHAIN_MACROS = [[
+  #ifdef cl_khr_fp64
+  #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+  #endif
+  #define EACH(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11)
+  #define START(k) VECTOR x##k = values[k] + (SCALAR)get_global_id(0);
+  #define STEP(k) x##k = x##k * a + b;
+  #define ADD(k) + x##k
+]]
+
 -- What one compute unit cannot exceed in one cycle, even from its first-level cache or with a matrix unit.
 local MOST_BYTES = 1024
 local MOST_FLOPS = 16384
