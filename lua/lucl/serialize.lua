@@ -66,6 +66,12 @@ function serialize.encode(value)
   return table.concat(parts)
 end
 
+---@param bytes string What `encode` gave
+---@return any
+function serialize.decode(bytes)
+  return (take(bytes, 1))
+end
+
 ---Journals store these digests, so changing the encoding makes every stored row stale.
 ---@param value any Plain data
 ---@return string

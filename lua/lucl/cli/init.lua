@@ -10,7 +10,7 @@ local text = require "lucl.text"
 local COMMANDS = {
   { "devices", "List the OpenCL devices" },
   { "peak", "Measure a device's bandwidth, arithmetic rates and launch latency" },
-  { "check", "Run a script, a sweep file or busted under Oclgrind, to find invalid accesses and races" },
+  { "check", "Find invalid accesses and races in another program, a sweep file or a script" },
   { "profile", "Show where another program's time goes" },
   { "explain", "Say why the kernels of a sweep file or of another program are slow" },
   { "capture", "Turn another program's launch into a sweep file" },
