@@ -52,7 +52,7 @@ for name in names:
             np.save(f"{folder}/{name}.{length}.{label}.npy", values)
     ranges = [(7, -0.3, 1.1), (100, 0, 1), (49, 1, 99.9), (3, 5, 5)]
     if dtype.itemsize >= 4:
-        ranges += [(5000, 0.1, 1e6), (11, -1e18, 1.7e19)]
+        ranges += [(5000, 0.1, 1e6), (11, -1e18, 1.7e19), (9, -3e19, 3e19), (2, -4e19, -3e19), (2, 3e19, 4e19), (2, 0, 2.0**63)]
     histograms[name] = ranges
     for number, (bins, least, most) in enumerate(ranges, 1):
         x = np.concatenate([wild, beside_edges(dtype, np.histogram_bin_edges(wild, bins, (least, most)))])

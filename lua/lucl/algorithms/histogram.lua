@@ -1,7 +1,7 @@
--- `q:histogram`: how many values lie in each of some equal bins. The host finds the edges by NumPy's arithmetic, and
--- the device compares with them, so that a value near an edge falls as it does there.
-local core = require "lucl.core"
+-- `q:histogram`: how many values lie in each of some equal bins. The device compares values with the edges themselves,
+-- so that one near an edge falls as it does in NumPy.
 local drivers = require "lucl.drivers"
+local edges = require "lucl.algorithms.edges"
 local errors = require "lucl.errors"
 local kernels = require "lucl.compute.kernels"
 local operands = require "lucl.compute.operands"
@@ -10,8 +10,6 @@ local results = require "lucl.compute.results"
 local tables = require "lucl.tables"
 local templates = require "lucl.compute.templates"
 local work = require "lucl.compute.work"
-
-local cl = core.public
 
 ---@class lucl.HistogramOptions: lucl.ComputeOptions
 ---@field bins? integer
@@ -37,7 +35,7 @@ static inline void add(global uint *out, int bin, uint amount, long count) {
 }
 // Arithmetic guesses the bin. Where the edges disagree, a search finds it.
 static inline int bin_of(Edge value, global const Edge *edges, int bins, Edge least, $Real scale) {
-  int bin = (int)fmin(($Real)(value - least) * scale, ($Real)(bins - 1));
+  int bin = (int)fmin(($Real)(($Distance)value - ($Distance)least) * scale, ($Real)(bins - 1));
   if ((edges[bin] <= value) & (value < edges[bin + 1])) return bin;
   bin = 0;
   for (int above = bins; above - bin > 1;) {
@@ -60,11 +58,11 @@ KERNEL histogram(global void *out, global const void *all_edges, int bins, $Real
   BARRIER;
   WHILE_LANES_FIT {
     Edge values[LANES];
-    EACH_LANE values[lane] = $convert(VALUE(at + lane * GROUP));
+    EACH_LANE values[lane] = VALUE(at + lane * GROUP) $bias;
     EACH_LANE COUNT(values[lane]);
   }
   for (; at < end; at += GROUP) {
-    const Edge value = $convert(VALUE(at));
+    const Edge value = VALUE(at) $bias;
     COUNT(value);
   }
   BARRIER;
@@ -72,21 +70,14 @@ KERNEL histogram(global void *out, global const void *all_edges, int bins, $Real
 }
 ]]
 
----The type in which values are compared. NumPy compares integers as doubles, which differs only from 2^53.
----@param kernel lucl.ExpressionKernel
----@return string
-local function edge_type(kernel)
-  return operands.is_real(kernel.value_type) and kernel.value_type or kernel.call.variant --[[@as string]]
-end
-
 ---@type lucl.KernelKind
 local KIND = {
   takes_scalars = true,
   write = function(kernel, device)
-    local edge = edge_type(kernel)
-    operands.check_type(edge, device, "histogram: the type for edges from 2^53")
-    local parts = { Edge = edge, Real = edge == "double" and edge or "float", low = device.endian_little and 0 or 1 }
-    parts.convert = "convert_" .. edge .. (edge == "long" and "_sat" or "")
+    local is_real = operands.is_real(kernel.value_type)
+    local edge, low = is_real and kernel.value_type or "long", device.endian_little and 0 or 1
+    local parts = { Edge = edge, Distance = is_real and edge or "ulong", Real = is_real and edge or "float", low = low }
+    parts.bias = kernel.value_type == "ulong" and "^ 1UL << 63" or ""
     parts.localbins = math.min(4096, device.local_mem_size // 8)
     local shape = work.new(device, "histogram", 4)
     -- A search takes up to 24 turns.
@@ -94,43 +85,6 @@ local KIND = {
     return templates.fill(SOURCE, parts), shape
   end,
 }
-
----@param type string a real one
----@return fun(value: number): number nearest
-local function rounding_to(type)
-  local cell = cl.array(type, 1)
-  local overflow = type == "half" and 65520 or type == "float" and 2 ^ 128 - 2 ^ 103 or math.huge
-  return function(value)
-    if math.abs(value) >= overflow then return value * math.huge end
-    cell[1] = value
-    return cell[1]
-  end
-end
-
----As `numpy.histogram_bin_edges`. That computes in the data's type if the range came from the data, and else in double.
----@param data_type string
----@param bins integer
----@param least number
----@param most number
----@param from_data boolean
----@return lucl.Array edges of doubles
-local function edges_of(data_type, bins, least, most, from_data)
-  local type = operands.is_real(data_type) and data_type or "double"
-  local round, store = rounding_to(from_data and type or "double"), rounding_to(type)
-  if least == most then
-    least, most = round(least - 0.5), round(most + 0.5)
-  end
-  local width = round(most - least)
-  local edges, step, before = cl.array("double", bins + 1), round(width / round(bins)), -math.huge
-  for k = 0, bins do
-    local edge = store(k == bins and most or round(round(round(k) * step) + least))
-    if not (edge > before and edge < math.huge) then
-      errors.raise("histogram: %s has no %d distinct, finite edges from %s to %s", type, bins + 1, least, most)
-    end
-    edges[k + 1], before = edge, edge
-  end
-  return edges
-end
 
 ---The range that the options give, or else the data.
 ---@param q lucl.Queue
@@ -147,7 +101,7 @@ local function range_of(q, text, inputs, settings, kernel, count)
     if not FINITE.accepts(found) then
       errors.raise("histogram: the data's %s is %s, so give `min` and `max`", operation, found)
     end
-    return kernel.value_type == "ulong" and found < 0 and (found >> 1 | found & 1) * 2.0 or found + 0.0
+    return edges.as_double(found, kernel.value_type)
   end
   local least = limit("min", settings.max and settings.max - 1 or 0)
   local most = limit("max", least + 1)
@@ -158,20 +112,15 @@ end
 ---The edges on the device. Those of the last call are kept.
 ---@param q lucl.Queue
 ---@param kernel lucl.ExpressionKernel
----@param ... any for `edges_of`, after the type
+---@param ... any for `edges.of`, after the type
 ---@return lucl.Buffer
 ---@return number scale bins in a unit
 local function upload_edges(q, kernel, ...)
-  local kept, data_type, type = work.kept(q, "edges"), kernel.data_type or kernel.value_type, edge_type(kernel)
-  local key = ("%s %s %d %a %a %s"):format(type, data_type, ...)
+  local kept, data_type = work.kept(q, "edges"), kernel.data_type or kernel.value_type
+  local key = ("%s %d %a %a %s"):format(data_type, ...)
   if kept.key ~= key then
-    local edges = edges_of(data_type, ...)
-    local bins, scale = #edges - 1, (#edges - 1) / (edges[#edges] - edges[1])
-    for k = 1, type == "long" and bins + 1 or 0 do
-      edges[k] = k <= bins and math.ceil(edges[k]) or math.floor(edges[k])
-    end
-    kept.edges, kept.scale = work.quietly(q, "buffer", edges:convert(type)), math.min(scale, 1e38)
-    kept.key = key
+    local array, scale = edges.of(data_type, ...)
+    kept.edges, kept.scale, kept.key = work.quietly(q, "buffer", array), scale, key
   end
   return kept.edges, kept.scale
 end
@@ -192,21 +141,19 @@ return function(q, text, inputs, settings)
   if bins > MOST_BINS then
     errors.raise("histogram: `into` has %d elements, and the most bins are %d", bins, MOST_BINS)
   end
-  local function kernel_comparing(integers_as)
-    return kernels.get(q, { what = "histogram", kind = KIND, text = text, variant = integers_as }, inputs)
-  end
-  local kernel = kernel_comparing "long"
+  local kernel = kernels.get(q, { what = "histogram", kind = KIND, text = text }, inputs)
   local arguments <close> = operands.upload(q, kernel, inputs, settings.count)
   results.check_counts("histogram", stored, arguments.count)
   local least, most = range_of(q, text, inputs, settings, kernel, arguments.count)
-  if edge_type(kernel) == "long" and math.max(-least, most) >= 2 ^ 53 then kernel = kernel_comparing "double" end
-  local edges, scale =
-    upload_edges(q, kernel, bins, least, most, not (settings.min or settings.max) and arguments.count > 0)
+  local from_data = not (settings.min or settings.max) and arguments.count > 0
+  local limits, scale = upload_edges(q, kernel, bins, least, most, from_data)
 
   local counts = results.target(q, stored == "long" and into or nil, "long", bins, arguments)
   work.order(q)
   q:fill(counts, 0)
-  if arguments.count > 0 then kernel:launch(q, "histogram", settings.name, arguments, counts, edges, bins, scale) end
+  if arguments.count > 0 and #limits > 1 then
+    kernel:launch(q, "histogram", settings.name, arguments, counts, limits, #limits - 1, scale)
+  end
   work.order(q)
   if stored ~= "long" then
     local longs <close> = counts
