@@ -1,6 +1,6 @@
 /* What a kernel calls that is rewritten to count and trace. It follows device.cl. */
 
-/* One for each work-item. It must stay in registers, so no function that is not inlined sees it. */
+/* One for each work-item. It stays in registers as long as only inlined functions see it. */
 typedef struct {
   __global ulong *report;
   __private lucl_span *known;
@@ -17,7 +17,7 @@ LUCL_APART void lucl_record(__global ulong2 *events, __global uint *length, uint
   if (at < capacity) events[at] = (ulong2)(what, value);
 }
 
-LUCL_INLINE ulong lucl_event(__private lucl_state *s, uint place, int live, uint site, ulong value) {
+LUCL_AT_SITE ulong lucl_event(__private lucl_state *s, uint place, int live, uint site, ulong value) {
   if (lucl_rarely(live)) lucl_record(s->events, s->length, s->capacity, (ulong)site << 32 | place, value);
   return value;
 }
@@ -44,8 +44,8 @@ LUCL_INLINE void lucl_touch(__private lucl_state *s, int is_write, lucl_span spa
 }
 
 #define LUCL_ACCESS(space) \
-  LUCL_INLINE __##space char *lucl_at_##space(__##space char *p, lucl_span span, __private lucl_state *s, uint place, \
-                                              int live, uint skip, uint bytes, uint read, uint write) { \
+  LUCL_AT_SITE __##space char *lucl_at_##space(__##space char *p, lucl_span span, __private lucl_state *s, uint place, \
+                                               int live, uint skip, uint bytes, uint read, uint write) { \
     span = lucl_resolve(s->known, span, (ulong)p + skip, lucl_##space); \
     ulong offset = (ulong)p + skip - span.start; \
     bool is_mapped = lucl_##space != lucl_local && span.id - 1 < LUCL_PARAMETERS; \

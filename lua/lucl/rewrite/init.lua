@@ -100,12 +100,9 @@ end
 ---@private
 function Counted:count()
   local run = self.run
-  local has_time, seconds = pcall(function(event)
-    return event:duration()
-  end, run:prepare())
+  self.seconds = run:prepare()
   local entry = run.plan.entries[run.name]
-  self.sites, self.seconds = run.plan.sites, has_time and seconds or nil
-  self.file, self.line, self.weight = entry.file, entry.line, entry.weight
+  self.sites, self.file, self.line, self.weight = run.plan.sites, entry.file, entry.line, entry.weight
   run:launch { runs_all = true }
   self:read_totals()
   self:read_groups()

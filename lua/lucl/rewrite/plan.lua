@@ -10,11 +10,13 @@ local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local pointers = require "lucl.rewrite.pointers"
+local tables = require "lucl.tables"
 require "lucl.rewrite.expressions"
 require "lucl.rewrite.statements"
 
 local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)"
 local MOST_UNROLLED = 1000 -- events that unrolling may add
+local MOST_INLINED = 120 -- events. A brief kernel with more compiles for far longer than it runs.
 local INLINE = "__attribute__((always_inline)) " -- so that the state stays in registers
 
 ---@class lucl.rewrite.Function
@@ -38,6 +40,7 @@ local INLINE = "__attribute__((always_inline)) " -- so that the state stays in r
 
 ---@class lucl.rewrite.Settings
 ---@field counts boolean? otherwise it checks bounds
+---@field is_brief boolean? it runs so briefly that a quick build matters more than quick code
 ---@field kernels table<string, true>? by default all
 ---@field local_size integer[]? the only one that it will be launched with
 
@@ -52,7 +55,8 @@ local INLINE = "__attribute__((always_inline)) " -- so that the state stays in r
 ---@field known true[] one for each span that an address can be looked up in
 ---@field looks_up boolean? some pointer's origin is hidden
 ---@field room table<string, integer> the largest access in each space
----@field is_long boolean? once it is unrolled
+---@field places integer of its kernels, as in a walk
+---@field unrolled integer
 ---@field most_parameters integer
 ---@field private functions table<string, lucl.rewrite.Function>
 ---@field private edits table<lucl.rewrite.Tree, lucl.rewrite.Edits>
@@ -183,7 +187,7 @@ function Plan:walk_entry(found)
     edits:open(Tree.extent(definition.head), attribute:format(size[1], size[2] or 1, size[3] or 1))
   end
   entry.weight, entry.places = walked.way.weight, walked.places
-  self.is_long = self.is_long or walked.unrolled > MOST_UNROLLED
+  self.places, self.unrolled = self.places + walked.places, self.unrolled + walked.unrolled
   entry.file, entry.line = definition.tree:line_at((head_of(definition)))
   self.entries[definition.head.name], found.is_entry = entry, true
   self.most_parameters = math.max(self.most_parameters, #found.parameters)
@@ -202,6 +206,7 @@ function Plan:constants(has_globals, is_on_host)
     { "SITES", #self.sites },
     { "PARAMETERS", self.most_parameters },
     { "KNOWN", self.looks_up and #self.known + 1 or 0 },
+    { "AT_SITE", self.is_brief and self.places > MOST_INLINED and "LUCL_APART" or "LUCL_INLINE" },
     { "IS_ON_HOST", is_on_host and 1 or 0 },
     { "HAS_GLOBALS", has_globals and 1 or 0 },
   }
@@ -214,15 +219,14 @@ function Plan:constants(has_globals, is_on_host)
   return table.concat(lines)
 end
 
----@param self lucl.rewrite.Plan
----@param q lucl.Queue
----@param units lucl.Unit[]
-local function rewrite(self, q, units)
-  local trees, all, has_globals = {}, {}, false
-  for i, unit in ipairs(units) do
-    trees[i] = Tree.read(q, unit)
-    self.edits[trees[i]], has_globals = Edits.new(), has_globals or trees[i].has_globals or false
-    for _, declaration in ipairs(trees[i].declarations) do
+---Walks the chosen kernels, and removes the body of each function that they do not call.
+---@private
+---@param trees lucl.rewrite.Tree[]
+function Plan:edit(trees)
+  local all = {}
+  for _, tree in ipairs(trees) do
+    self.edits[tree] = Edits.new()
+    for _, declaration in ipairs(tree.declarations) do
       local found = self.functions[key_of(declaration)] or { declarations = {}, is_kernel = declaration.is_kernel }
       self.functions[key_of(declaration)] = found
       table.insert(found.declarations, declaration)
@@ -244,13 +248,25 @@ local function rewrite(self, q, units)
       self.edits[tree]:replace(assert(body), select(2, Tree.extent(found.definition.head)), ";")
     end
   end
+end
+
+---@private
+---@param q lucl.Queue
+---@param units lucl.Unit[]
+function Plan:rewrite(q, units)
+  local trees, has_globals = {}, false
+  for i, unit in ipairs(units) do
+    trees[i] = Tree.read(q, unit)
+    has_globals = has_globals or trees[i].has_globals or false
+  end
+  self:edit(trees)
   local prelude = self:constants(has_globals, drivers.runs_on_host(q.device))
     .. assert(files.read(FOLDER .. "device.cl"))
     .. assert(files.read(FOLDER .. (self.counts and "counting.cl" or "checking.cl")))
   for i, tree in ipairs(trees) do
     local text = self.edits[tree]:apply(tree.text, 1, #tree.text + 1)
     -- Unrolled, the added code takes NVIDIA seconds to compile, and PoCL minutes.
-    if self.is_long or drivers.runs_on_host(q.device) then
+    if self.unrolled > MOST_UNROLLED or drivers.runs_on_host(q.device) then
       text = text:gsub("\n *#pragma unroll[^\n]*", "\n#pragma unroll 1")
     end
     -- Groups that spin until all have arrived must all fit on the GPU, as they did before.
@@ -267,9 +283,8 @@ end
 ---@return lucl.rewrite.Plan
 function Plan.new(q, units, settings)
   local self = { texts = {}, flags = {}, entries = {}, sites = {}, regions = {}, variables = {}, known = {}, room = {} }
-  self.functions, self.edits, self.most_parameters = {}, {}, 0
-  self.counts, self.kernels, self.local_size = settings.counts, settings.kernels, settings.local_size
-  core.in_c_locale(rewrite, setmetatable(self, Plan), q, units)
+  self = tables.copy(self, settings, { functions = {}, edits = {}, most_parameters = 0, places = 0, unrolled = 0 })
+  core.in_c_locale(Plan.rewrite, setmetatable(self, Plan), q, units)
   for name in pairs(settings.kernels or {}) do
     if not self.entries[name] then errors.raise("clang finds no kernel %s in the source", name) end
   end

@@ -26,6 +26,7 @@ Run.SIZE = { kind = "value", name = "size", declared = "ulong", base = "ulong", 
 Run.COPIES_OF_TOTALS = 256 -- Groups add to different ones, so that they seldom wait for each other.
 
 local BUFFERS = { "report", "settings", "totals", "work", "maps", "lengths", "events" } -- counting.cl's lucl_parameters
+local BRIEF = 0.005 -- seconds
 local MOST_GROUPS = 1 << 22 -- whose work is kept apart
 
 ---@param sizes integer|integer[]
@@ -152,7 +153,7 @@ function Run.new(q, job)
 end
 
 ---Runs the original, which refuses a bad job in the usual words. Then rewrites and builds.
----@return lucl.Event original
+---@return number? seconds of the original, if the queue tells times
 function Run:prepare()
   local q, kernel = self.q, self.job.kernel
   local units = core.data(kernel.program).units
@@ -167,9 +168,18 @@ function Run:prepare()
   self.range, range.after = range, nil
   self.reference = Copies.new(q, self.job.args or { n = 0 })
   local event = self:original(self.reference)
-  local settings =
-    { counts = true, kernels = { [self.name] = true }, local_size = is_uniform and range.local_size or nil }
+  local has_time, seconds = pcall(event.duration, event)
+  local settings = { counts = true, kernels = { [self.name] = true }, is_brief = has_time and seconds < BRIEF }
+  settings.local_size = is_uniform and range.local_size or nil
   self.plan = Plan.new(q, units, settings)
+  self:build()
+  return has_time and seconds or nil
+end
+
+---Builds the plan, and makes the memory that its kernel takes.
+---@private
+function Run:build()
+  local q = self.q
   self.program = build(q, self.plan)
   local added = {}
   for i = 1, 2 * #self.plan.entries[self.name].sized do
@@ -187,7 +197,6 @@ function Run:prepare()
   self:allocate("maps", "uint", 2 * (self.copies.size // 32 + 1))
   self:allocate("lengths", "uint", 1)
   self:allocate("events", "ulong2", 1)
-  return event
 end
 
 function Run:__close()
