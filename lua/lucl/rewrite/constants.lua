@@ -40,9 +40,9 @@ local function value_of(node)
   node = inside(node)
   if node.kind == "IntegerLiteral" then return math.tointeger(node.value) end
   local result = node.kind == "BinaryOperator" and RESULTS[node.opcode]
-  local a = result and value_of(node.inner[1])
-  local b = a and value_of(node.inner[2])
-  return b and result(a, b) or nil
+  if not result then return nil end
+  local a, b = value_of(node.inner[1]), value_of(node.inner[2])
+  return a and b and result(a, b)
 end
 
 ---@param node lucl.rewrite.Node

@@ -16,7 +16,7 @@ local snapshot = require "lucl.measure.snapshot"
 ---@field size integer the end of the last block
 ---@field private q lucl.Queue
 ---@field private given table
----@field private made lucl.Memory[]
+---@field package made lucl.Memory[]
 local Copies = {}
 Copies.__index = Copies
 
@@ -27,7 +27,9 @@ IMAGE_SIZES["2d_array"] = "height array_size"
 ---@return integer
 local function start_of(memory)
   local class = core.class_of(memory)
-  return class == "buffer" and memory.offset or class == "image" and 0 or require("lucl").address(memory)
+  return class == "buffer" and memory.offset
+    or class == "image" and 0
+    or require("lucl").address(memory --[[@as lucl.Svm]])
 end
 
 ---@param blocks lucl.rewrite.Block[]

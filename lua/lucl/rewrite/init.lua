@@ -97,7 +97,7 @@ function Counted:__close()
   self.run:__close()
 end
 
----@private
+---@package
 function Counted:count()
   local run = self.run
   self.seconds = run:prepare()

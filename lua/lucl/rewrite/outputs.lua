@@ -8,6 +8,7 @@ local errors = require "lucl.errors"
 local tables = require "lucl.tables"
 
 local LEAST_ON_DEVICE = 1 << 20 -- bytes; less is quicker to read back
+local TRIES = 2
 local UNTYPED = { kind = "global", name = "data", declared = "global void*", base = "void" }
 
 ---@param run lucl.rewrite.Run
@@ -76,7 +77,13 @@ return function(run, is_unordered)
   end
   if not next(differences) then return verdict end
   if is_unordered then return "varies" end
-  excuse(run, differences)
+  for _ = 1, TRIES do -- A race may show in few launches, so one that agrees is enough.
+    if next(differences) then excuse(run, differences) end
+    if next(differences) then run:launch { runs_all = true } end
+    for position in pairs(differences) do
+      differences[position] = select(2, compare(run, position))
+    end
+  end
   if next(differences) then
     local plain <close> = unoptimised(run)
     if plain then excuse(run, differences, plain) end

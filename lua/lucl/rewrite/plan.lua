@@ -136,7 +136,9 @@ end
 ---@return lucl.rewrite.Walk
 function Plan:walk_called(found)
   if found.called == false then errors.raise("%s calls itself, which OpenCL forbids", found.definition.head.name) end
-  if found.called then return found.called end
+  if found.called then
+    return found.called --[[@as lucl.rewrite.Walk]]
+  end
   found.called = false
   local state = found.is_kernel and "ulong lucl_address" or "__private lucl_state *lucl_s"
   local added = state .. ", uint lucl_place, int lucl_live"

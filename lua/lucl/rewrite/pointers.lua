@@ -197,7 +197,7 @@ local function selected(w, node)
   end
   local list = components_of(w.tree:text_of(node):match "%w+$", outer and #outer or select(2, Tree.scalar(spelled)))
   for i, component in ipairs(list) do
-    list[i] = not outer and component or outer[component + 1] or 3
+    list[i] = outer and (outer[component + 1] or 3) or component
   end
   return vector, spelled, list
 end

@@ -85,7 +85,7 @@ end
 function Run:original(copies, kernel)
   copies:fill()
   local own <close> = not kernel and self:kernel_of(self.job.kernel.program, {}) or nil
-  local event = self.q:run(kernel or own, self.range, table.unpack(copies.args, 1, copies.args.n))
+  local event = self.q:run(assert(kernel or own), self.range, table.unpack(copies.args, 1, copies.args.n))
   event:wait()
   return event
 end
@@ -105,7 +105,7 @@ function Run:size_of(position)
   local value, parameters =
     self.copies.args[position], signature.metadata(self.job.kernel.program).signatures[self.name]
   if core.class_of(value) ~= "scratch" then return self.copies.addresses[position] and value.size or 0 end
-  return value.count * (value.type and core.sizeof(value.type) or parameters[position].size)
+  return value.count * (value.type and core.sizeof(value.type) or assert(parameters)[position].size)
 end
 
 ---Launches the rewritten kernel on the given data, and waits.
@@ -155,7 +155,7 @@ end
 ---Runs the original, which refuses a bad job in the usual words. Then rewrites and builds.
 ---@return number? seconds of the original, if the queue tells times
 function Run:prepare()
-  local q, kernel = self.q, self.job.kernel
+  local q, kernel = self.q, assert(self.job.kernel)
   local units = core.data(kernel.program).units
   if not units[1] then
     errors.raise("%s was loaded from a binary or SPIR-V, and has no source to rewrite", self.name)

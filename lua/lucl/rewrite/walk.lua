@@ -32,7 +32,7 @@ local tables = require "lucl.tables"
 ---@field spans table<string, string> by a pointer variable's id, the variable that holds its span
 ---@field addressed table<string, true> the variables whose address is taken
 ---@field temporaries string[] declarations for the top of the function
----@field cases {test: string[], is_default: boolean?}[]? of the innermost switch
+---@field cases {test: string[], is_default: boolean?, weight: integer}[]? of the innermost switch
 local Walk = {}
 Walk.__index = Walk
 
