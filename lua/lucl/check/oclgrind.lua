@@ -4,8 +4,7 @@ local errors = require "lucl.errors"
 local files = require "lucl.files"
 local uv = require "luv"
 
--- src/kernel/launch.c writes this line for each launch, since Oclgrind itself logs only faults.
-local LAUNCHED = "lucl: launched\n"
+local oclgrind = { MISSING = "cannot run oclgrind; on Debian and Ubuntu: apt install oclgrind" }
 
 ---One fault, which Oclgrind reports again for every work-item that meets it.
 ---@class lucl.Finding
@@ -36,8 +35,8 @@ local function read_findings(log)
     local title = report:match "^[^\n]*"
     if title:find "%S" and not title:find "^Oclgrind: %d+ errors generated" then
       local places = {}
-      for place in report:gmatch "At line %d+" do
-        places[#places + 1] = place
+      for number, name in report:gmatch "At line (%d+) %b() of ([^\n]*)" do
+        places[#places + 1] = name .. number
       end
       table.sort(places)
       local key = title:gsub("0x%x+", "") .. (report:match "Kernel: %S+" or "") .. table.concat(places)
@@ -52,13 +51,23 @@ local function read_findings(log)
   return findings
 end
 
+---@return boolean
+function oclgrind.is_installed()
+  return os.execute "command -v oclgrind > /dev/null" or false
+end
+
+---For the command, to tell something to the process that runs it.
+---@param note string One line
+function oclgrind.tell(note)
+  local log <close> = assert(io.open(assert(os.getenv "LUCL_CHECK_LOG"), "a"))
+  log:write("lucl: ", note, "\n")
+end
+
 ---@param flags string[] Oclgrind's
 ---@param command string[]
----@return {findings: lucl.Finding[], launched: boolean, status: integer}
-return function(flags, command)
-  if not os.execute "command -v oclgrind > /dev/null" then
-    errors.raise "cannot run oclgrind; on Debian and Ubuntu: apt install oclgrind"
-  end
+---@return {findings: lucl.Finding[], notes: string[], status: integer, interrupted: boolean}
+function oclgrind.run(flags, command)
+  if not oclgrind.is_installed() then errors.raise("%s", oclgrind.MISSING) end
   local folder, why = uv.fs_mkdtemp(uv.os_tmpdir() .. "/lucl-XXXXXX")
   if not folder then errors.raise("cannot make a folder for the log (%s); TMPDIR chooses where", why) end
   local witness = core.witness(folder, "signals to oclgrind")
@@ -70,11 +79,19 @@ return function(flags, command)
     if name ~= "LUCL_DEVICE" and name ~= "LUCL_CHECK_LOG" then table.insert(environment, name .. "=" .. value) end
   end
   local words = { "oclgrind", "--log", descriptors .. pipe.write, table.unpack(flags) }
-  local status = witness:run(table.move(command, 1, #command, #words + 1, words), environment, nil, { 0, 1, 2 })
+  local status, _, _, interrupted =
+    witness:run(table.move(command, 1, #command, #words + 1, words), environment, nil, { 0, 1, 2 })
   uv.fs_close(pipe.write)
   local is_whole = drain:close()
-  local log, launches = (files.read(folder .. "/log") or ""):gsub(LAUNCHED, "")
+  -- Oclgrind itself logs only faults, so src/kernel/launch.c adds the note "launched" for each launch.
+  local notes = {}
+  local log = (files.read(folder .. "/log") or ""):gsub("lucl: ([^\n]*)\n", function(note)
+    table.insert(notes, note)
+    return ""
+  end)
   witness:close()
   if status == 0 and not is_whole then errors.raise("cannot keep Oclgrind's log in %s", folder) end
-  return { findings = read_findings(log), launched = launches > 0, status = status }
+  return { findings = read_findings(log), notes = notes, status = status, interrupted = interrupted }
 end
+
+return oclgrind

@@ -1,0 +1,212 @@
+-- Races and divergent barriers. Oclgrind runs some groups of a kernel's captured launches, in check/groups.lua.
+local Faults = require "lucl.check.faults"
+local files = require "lucl.files"
+local oclgrind = require "lucl.check.oclgrind"
+local of_run = require "lucl.launch.of_run"
+local serialize = require "lucl.serialize"
+local sources = require "lucl.layer.sources"
+local tables = require "lucl.tables"
+local text = require "lucl.text"
+local uv = require "luv"
+
+local LEAST_LIMIT = 15 -- seconds of CPU, after which a first group is given up
+local USUAL_GROUP = 256 -- work-items, where the driver chose
+local STATE, SMALL = 64, 16 << 20 -- Oclgrind's bytes for each byte of a buffer; memory for which that is quick
+local BUFFER, KILLED = 0x10F0, 128 + 9
+-- stylua: ignore
+local FLAGS = {
+  "--data-races", "--num-threads", "1", "--max-errors", "10000", "--max-wgsize", "65536",
+  "--local-mem-size", "16777216", "--constant-mem-size", "1073741824", "--global-mem-size", "4000000000",
+}
+
+---@class lucl.check.Task
+---@field capture lucl.layer.Capture
+---@field source lucl.layer.Source
+---@field group integer[]
+---@field share number Of the groups, from the first, among which to choose
+---@field seconds number
+
+---@class lucl.check.Races What was covered of one kernel
+---@field launches integer
+---@field groups integer Of those launches, the groups that ran
+---@field total integer And all that they have
+---@field why string? One was not checked
+
+---@param site lucl.layer.Site
+---@return integer[] group
+---@return integer count
+local function group_of(site)
+  local required, group, count, room = (site.limits or {}).required or { 0 }, {}, 1, USUAL_GROUP
+  local given = site.range.local_size or required[1] > 0 and required or nil
+  for i, items in ipairs(site.range.global_size) do
+    local size = given and given[i] or math.min(items, room)
+    while not given and items % size ~= 0 do
+      size = size - 1
+    end
+    group[i], count, room = size, count * -(-items // size), room // size
+  end
+  return group, count
+end
+
+---@param capture lucl.layer.Capture
+---@param source lucl.layer.Source
+---@param share number Of each large buffer, from its start
+---@return lucl.check.Task
+local function task_of(capture, source, share)
+  local site, arguments = capture.site, {}
+  for i, argument in ipairs(capture.arguments) do
+    local is_large = argument.kind == "memory" and argument.details[4] == BUFFER and argument.size > SMALL // 16
+    arguments[i] = tables.copy(argument, is_large and { size = math.ceil(argument.size * share) } or {})
+  end
+  -- With no size, what the launch left reads as what it was given.
+  local own = { name = site.name, range = site.range, total = 0, timed = 0 }
+  capture = tables.copy(capture, { site = own, arguments = arguments, size = 0 })
+  return { capture = capture, source = source, group = group_of(site), share = share < 1 and share / 2 or 1 }
+end
+
+---@param task lucl.check.Task
+---@param settings lucl.check.Settings
+---@return {findings: lucl.Finding[], order: string?, groups: string?, failed: string?, strayed: boolean?}
+local function simulate(task, settings)
+  local limit = math.max(math.ceil(3 * task.seconds), LEAST_LIMIT)
+  local script = 'ulimit -c 0; ulimit -t "$0"; exec "$@" < /dev/null > /dev/null 2>&1'
+  local path = files.replace(settings.folder .. "/task", serialize.encode(task))
+  local command =
+    { "sh", "-c", script, tostring(limit), table.unpack(settings.lua("groups", "LUCL_CHECK_TASK=" .. path)) }
+  local outcome =
+    oclgrind.run(table.move(FLAGS, 1, #FLAGS, #settings.flags + 1, { table.unpack(settings.flags) }), command)
+  if outcome.interrupted then error("interrupted!", 0) end
+  local result = { findings = outcome.findings }
+  for _, note in ipairs(outcome.notes) do
+    result[note:match "^%a*"] = note:match " (.*)"
+  end
+  for _, finding in ipairs(outcome.findings) do
+    local fatal = finding.report:match "^OCLGRIND FATAL ERROR[^\n]*\n?%s*([^\n]*)"
+    result.failed = result.failed or fatal
+    result.strayed = result.strayed or finding.report:find "^Invalid" ~= nil
+    if fatal then
+      result.findings, result.groups = {}, nil
+    end
+  end
+  result.failed = result.failed and "Oclgrind cannot run it: " .. result.failed
+    or outcome.status == KILLED and ("one group takes Oclgrind more than %d s, or waits for another"):format(limit)
+    or ("Oclgrind ended with exit code %d"):format(outcome.status)
+  return result
+end
+
+---A line of a source, as its `#line` directives number them.
+---@param source string
+---@param at {file: string, line: integer}
+---@return string
+local function code_at(source, at)
+  local file, number = "source", 1
+  for line in source:gmatch "([^\n]*)\n?" do
+    local next_number, name = line:match '^#line (%d+) "(.*)"'
+    if file == at.file and number == at.line and not name then return text.printable(line:match "^%s*(.-)%s*$", 100) end
+    file, number = name or file, math.tointeger(next_number) or number + 1
+  end
+  return ""
+end
+
+---Oclgrind names work-items and groups as it ran them.
+---@param report string
+---@param task lucl.check.Task
+---@param order string
+---@return string[] names Each with the ids of the real launch
+local function entities(report, task, order)
+  local range, names, linear = task.capture.site.range, {}, {}
+  for id in order:gmatch "%d+" do
+    table.insert(linear, math.tointeger(id))
+  end
+  for line in report:gmatch "[^\n]+" do
+    local position, item = line:match "[Gg]roup:? *%((%d+)", { line:match "Local%((%d+),(%d+),(%d+)" }
+    local rest, ids = position and linear[position + 1], {}
+    for i, size in ipairs(rest and task.group or {}) do
+      local count = -(-range.global_size[i] // size)
+      ids[i] = item[1] and rest % count * size + item[i] + (range.offset and range.offset[i] or 0) or rest % count
+      rest = rest // count
+    end
+    if rest then
+      table.insert(names, ("%s (%s)"):format(item[1] and "Work-item" or "Group", table.concat(ids, ", ")))
+    end
+  end
+  return names
+end
+
+---@param faults lucl.check.Faults
+---@param report string Oclgrind's
+---@param task lucl.check.Task
+---@param order string
+---@param step lucl.layer.Step
+local function add_fault(faults, report, task, order, step)
+  local who, lines, at, labels = entities(report, task, order), {}, {}, {}
+  local is_barrier = report:find "^Work%-group divergence"
+  for line, file in report:gmatch "At line (%d+) %b() of ([^\n]*)" do
+    local name = file == "the kernel's source" and "source" or file:gsub(":$", "")
+    table.insert(at, { file = name, line = math.tointeger(line) })
+  end
+  for i, place in ipairs(at) do
+    local name = is_barrier and (i == 1 and who[#who] or "The others") or who[i] or "A work-item"
+    lines[i] = ("%s at %s: %s"):format(name, Faults.place(place), code_at(task.source.text, place))
+  end
+  table.sort(at, function(a, b)
+    return a.line < b.line
+  end)
+  for i, place in ipairs(at) do
+    if Faults.place(place) ~= labels[1] then labels[i] = Faults.place(place) end
+  end
+  local kind, space = report:match "^(%S+) data race at (%a+)"
+  local what = kind and ("has a %s race in %s memory"):format(kind:lower(), space)
+    or is_barrier and "has a divergent " .. (report:match "^[^\n]-%((.-)%)" or "barrier")
+    or "has a fault: " .. report:match("^[^\n]*"):gsub(" address 0x%x+", "")
+  local heading = ("%s%s %s"):format(at[1] and table.concat(labels, " and ") .. ": " or "", step.site.name, what)
+  faults:add(heading, nil, 0, function()
+    local only = report:match "Only (%d+ out of %d+)"
+    lines[#lines + 1] = only and ("Only %s work-items of the group reach it."):format(only) or nil
+    lines[#lines + 1] = faults:launch(step)
+    return table.unpack(lines)
+  end)
+end
+
+---Large buffers are cut short first, since the first groups seldom reach far into them.
+---@param capture lucl.layer.Capture
+---@param source lucl.layer.Source
+---@param seconds number
+---@param settings lucl.check.Settings
+---@return table result
+---@return lucl.check.Task
+local function check_launch(capture, source, seconds, settings)
+  local task = tables.copy(task_of(capture, source, math.min(SMALL / capture.size, 1)), { seconds = seconds })
+  local result = simulate(task, settings)
+  if task.share == 1 or not result.strayed then return result, task end
+  if STATE * capture.size > math.min(uv.get_free_memory(), uv.get_constrained_memory() - 1 & math.maxinteger) / 2 then
+    local why = "Oclgrind would need %s of memory for its buffers"
+    return { findings = {}, failed = why:format(text.bytes(STATE * capture.size)) }, task
+  end
+  task = tables.copy(task_of(capture, source, 1), { seconds = seconds })
+  return simulate(task, settings), task
+end
+
+---Checks the kernel's first captured launch, its last and one between. Raises where it has none, or no source.
+---@param faults lucl.check.Faults
+---@param log lucl.layer.Log
+---@param kernel lucl.check.Kernel
+---@param seconds number
+---@param settings lucl.check.Settings
+---@return lucl.check.Races
+return function(faults, log, kernel, seconds, settings)
+  local captures, covered = of_run.captures(kernel), { launches = 0, groups = 0, total = 0 }
+  local source, count = sources.of(log, kernel.site), math.min(#captures, 3)
+  for i = 1, count do
+    local capture = captures[1 + (#captures - 1) * (i - 1) // math.max(count - 1, 1)]
+    local result, task = check_launch(capture, source, seconds / count, settings)
+    for _, finding in ipairs(result.findings) do
+      local is_known = finding.report:find "^Invalid" and kernel.checked == kernel.count
+      if not is_known then add_fault(faults, finding.report, task, result.order, kernel.steps[capture.site]) end
+    end
+    if not result.groups then return tables.copy(covered, { why = result.failed }) end
+    covered.launches, covered.groups = covered.launches + 1, covered.groups + math.tointeger(result.groups)
+    covered.total = covered.total + select(2, group_of(capture.site))
+  end
+  return covered
+end
