@@ -35,24 +35,29 @@ LUCL_APART uint lucl_mark(__global uint *map, ulong mapped, ulong offset, ulong 
   return fresh;
 }
 
-LUCL_INLINE void lucl_touch(__private lucl_state *s, int is_write, lucl_span span, ulong offset, uint bytes,
-                            uint site) {
-  ulong at = span.mapped + offset, mask = bytes > 32 ? ~0ul : ((1ul << bytes) - 1) << at % 32;
-  if (lucl_rarely(!lucl_fits(offset, bytes, span.size) || mask & ~(ulong)s->maps[is_write][at / 32]))
-    s->counts[LUCL_REGIONS + is_write] +=
-        lucl_mark(s->maps[is_write], span.mapped, offset, span.size, bytes, s->report, site, span.id);
+LUCL_INLINE void lucl_touch(__private lucl_state *s, int is_write, ulong offset, ulong size, ulong mapped, uint id,
+                            uint bytes, uint site) {
+  ulong at = mapped + offset, mask = bytes > 32 ? ~0ul : ((1ul << bytes) - 1) << at % 32;
+  if (lucl_rarely(!lucl_fits(offset, bytes, size) || mask & ~(ulong)s->maps[is_write][at / 32]))
+    s->counts[LUCL_REGIONS + is_write] += lucl_mark(s->maps[is_write], mapped, offset, size, bytes, s->report, site, id);
+}
+
+/* It takes no struct, since PoCL would keep a copy for each call and work-item on its stack. */
+LUCL_AT_SITE void lucl_access(__private lucl_state *s, ulong offset, ulong size, ulong mapped, uint id, uint place,
+                              int live, uint bytes, uint read, uint write) {
+  bool is_mapped = id - 1 < LUCL_PARAMETERS;
+  if (read) lucl_event(s, place, live, read, mapped + offset);
+  if (write) lucl_event(s, place + 1, live, write, mapped + offset);
+  if (read && is_mapped) lucl_touch(s, 0, offset, size, mapped, id, bytes, read);
+  if (write && is_mapped) lucl_touch(s, 1, offset, size, mapped, id, bytes, write);
 }
 
 #define LUCL_ACCESS(space) \
-  LUCL_AT_SITE __##space char *lucl_at_##space(__##space char *p, lucl_span span, __private lucl_state *s, uint place, \
-                                               int live, uint skip, uint bytes, uint read, uint write) { \
+  LUCL_INLINE __##space char *lucl_at_##space(__##space char *p, lucl_span span, __private lucl_state *s, uint place, \
+                                              int live, uint skip, uint bytes, uint read, uint write) { \
     span = lucl_resolve(s->known, span, (ulong)p + skip, lucl_##space); \
-    ulong offset = (ulong)p + skip - span.start; \
-    bool is_mapped = lucl_##space != lucl_local && span.id - 1 < LUCL_PARAMETERS; \
-    if (read) lucl_event(s, place, live, read, span.mapped + offset); \
-    if (write) lucl_event(s, place + 1, live, write, span.mapped + offset); \
-    if (read && is_mapped) lucl_touch(s, 0, span, offset, bytes, read); \
-    if (write && is_mapped) lucl_touch(s, 1, span, offset, bytes, write); \
+    uint id = lucl_##space == lucl_local ? 0 : span.id; \
+    lucl_access(s, (ulong)p + skip - span.start, span.size, span.mapped, id, place, live, bytes, read, write); \
     return p; \
   }
 

@@ -16,7 +16,6 @@ require "lucl.rewrite.statements"
 
 local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)"
 local MOST_UNROLLED = 1000 -- events that unrolling may add
-local MOST_INLINED = 120 -- events. A brief kernel with more compiles for far longer than it runs.
 local INLINE = "__attribute__((always_inline)) " -- so that the state stays in registers
 
 ---@class lucl.rewrite.Function
@@ -57,6 +56,7 @@ local INLINE = "__attribute__((always_inline)) " -- so that the state stays in r
 ---@field room table<string, integer> the largest access in each space
 ---@field places integer of its kernels, as in a walk
 ---@field unrolled integer
+---@field has_barrier boolean?
 ---@field most_parameters integer
 ---@field private functions table<string, lucl.rewrite.Function>
 ---@field private edits table<lucl.rewrite.Tree, lucl.rewrite.Edits>
@@ -190,9 +190,21 @@ function Plan:walk_entry(found)
   end
   entry.weight, entry.places = walked.way.weight, walked.places
   self.places, self.unrolled = self.places + walked.places, self.unrolled + walked.unrolled
+  self.has_barrier = self.has_barrier or walked.barriers > 0
   entry.file, entry.line = definition.tree:line_at((head_of(definition)))
   self.entries[definition.head.name], found.is_entry = entry, true
   self.most_parameters = math.max(self.most_parameters, #found.parameters)
+end
+
+---Whether the code of each site is inlined, which runs about four times as fast as a call. But a large kernel then
+---compiles for seconds. And PoCL keeps about 30 bytes for each site and work-item across a barrier, on a stack of 8 MiB.
+---@private
+---@param is_on_host boolean
+---@return boolean
+function Plan:inlines_sites(is_on_host)
+  local size = self.local_size or { 4096 }
+  local stack = 30 * self.places * size[1] * (size[2] or 1) * (size[3] or 1)
+  return not (self.is_brief and self.places > 120 or is_on_host and self.has_barrier and stack > 4 << 20)
 end
 
 ---The constants that device.cl needs.
@@ -208,7 +220,7 @@ function Plan:constants(has_globals, is_on_host)
     { "SITES", #self.sites },
     { "PARAMETERS", self.most_parameters },
     { "KNOWN", self.looks_up and #self.known + 1 or 0 },
-    { "AT_SITE", self.is_brief and self.places > MOST_INLINED and "LUCL_APART" or "LUCL_INLINE" },
+    { "AT_SITE", self:inlines_sites(is_on_host) and "LUCL_INLINE" or "LUCL_APART" },
     { "IS_ON_HOST", is_on_host and 1 or 0 },
     { "HAS_GLOBALS", has_globals and 1 or 0 },
   }
