@@ -39,7 +39,8 @@ LUCL_INLINE void lucl_touch(__private lucl_state *s, int is_write, ulong offset,
                             uint bytes, uint site) {
   ulong at = mapped + offset, mask = bytes > 32 ? ~0ul : ((1ul << bytes) - 1) << at % 32;
   if (lucl_rarely(!lucl_fits(offset, bytes, size) || mask & ~(ulong)s->maps[is_write][at / 32]))
-    s->counts[LUCL_REGIONS + is_write] += lucl_mark(s->maps[is_write], mapped, offset, size, bytes, s->report, site, id);
+    s->counts[LUCL_REGIONS + is_write] +=
+        lucl_mark(s->maps[is_write], mapped, offset, size, bytes, s->report, site, id);
 }
 
 /* It takes no struct, since PoCL would keep a copy for each call and work-item on its stack. */

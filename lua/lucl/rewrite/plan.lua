@@ -197,7 +197,7 @@ function Plan:walk_entry(found)
 end
 
 ---Whether the code of each site is inlined, which runs about four times as fast as a call. But a large kernel then
----compiles for seconds. And PoCL keeps about 30 bytes for each site and work-item across a barrier, on a stack of 8 MiB.
+---compiles for seconds. And PoCL keeps about 30 bytes for each site and work-item across a barrier, on an 8 MiB stack.
 ---@private
 ---@param is_on_host boolean
 ---@return boolean
