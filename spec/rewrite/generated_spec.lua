@@ -50,7 +50,10 @@ __kernel void k(__global float *y, __global const float *x, __global const int *
   barrier(CLK_LOCAL_MEM_FENCE);
   $statement $statement
   for (int turn = 0; turn < 2; turn++) { $statement barrier(CLK_LOCAL_MEM_FENCE); }
-  if (!RETURNS_EARLY && get_group_id(0) != 2) { barrier(CLK_LOCAL_MEM_FENCE); $statement }
+  if (!RETURNS_EARLY && get_group_id(0) != 2) {
+    for (int turn = 0; turn < picks[0] % 3 + 1; turn++) { $statement barrier(CLK_LOCAL_MEM_FENCE); }
+    $statement
+  }
   if (!RETURNS_EARLY && $test) return;
   $statement
   if ($test) y[i] = s;

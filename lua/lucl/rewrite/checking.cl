@@ -66,18 +66,22 @@ LUCL_INLINE bool lucl_check_range(__private lucl_state *s, lucl_span span, ulong
     lucl_n = 0; \
   async_work_group_strided_copy(lucl_to, lucl_from, lucl_n, lucl_step, event); })
 
-LUCL_APART void lucl_tell(__global ulong *use, uint site) {
-  if (site && !*use) *use = site;
+/* A kernel's end has no branch of its own on a CPU, where PoCL 3 may lose the loop over its work-items. */
+#if LUCL_IS_ON_HOST
+LUCL_APART
+#else
+LUCL_INLINE
+#endif
+void lucl_tell(__global ulong *told, uint read, uint written, uint written_first) {
+  if (read && !told[0]) told[0] = read;
+  if (written && !told[1]) told[1] = written;
+  if (written_first && !told[2]) told[2] = written_first;
 }
 
-#define lucl_join(s) lucl_tell(s->report, 0)
-
-LUCL_INLINE void lucl_end(__private lucl_state *s) {
-#pragma unroll
-  for (int i = 1; i < LUCL_FAULTS; i++)
-    if (s->uses[i] && !s->report[i]) s->report[i] = s->uses[i];
-  lucl_tell(s->report, s->uses[0]);
-}
+#define lucl_join(s) lucl_tell(s->report, 0, 0, 0)
+#define lucl_leave(s, id) \
+  lucl_tell(s->report + 3 * id - 3, s->uses[3 * id - 3], s->uses[3 * id - 2], s->uses[3 * id - 1])
+#define lucl_end(s) lucl_join(s)
 
 #define lucl_sizes(id) ulong lucl_size##id
 #define lucl_mapped(id) 0

@@ -108,11 +108,11 @@ end
 ---@param found lucl.rewrite.Function
 ---@param edits lucl.rewrite.Edits
 ---@param prologue string
----@param is_entry boolean?
+---@param ending string? for the kernel that is launched
 ---@return lucl.rewrite.Walk
-function Plan:walk(found, edits, prologue, is_entry)
+function Plan:walk(found, edits, prologue, ending)
   local head, body, counting = found.definition.head, found.node.body, ""
-  local w = Walk.new { plan = self, tree = found.definition.tree, edits = edits, name = head.name, is_entry = is_entry }
+  local w = Walk.new { plan = self, tree = found.definition.tree, edits = edits, name = head.name, ending = ending }
   w.addressed = pointers.addressed(body, {})
   for i, parameter in ipairs(found.parameters) do
     pointers.track(w, parameter, "lucl_span" .. i)
@@ -127,7 +127,7 @@ function Plan:walk(found, edits, prologue, is_entry)
     start = w.tree.text:match("^%s*[^\n]*\n()", start)
   end
   edits:close(start, ("%s%s%s; "):format(table.concat(w.temporaries), prologue, counting))
-  if is_entry then edits:open(after - 1, " lucl_end(lucl_s); ") end
+  if ending then edits:open(after - 1, ending) end
   return w
 end
 
@@ -166,13 +166,14 @@ end
 ---@param found lucl.rewrite.Function
 function Plan:walk_entry(found)
   local definition, entry = found.definition, { names = {}, sized = {}, spaces = {} }
-  local added, prologue = "", "lucl_begin(); "
+  local added, prologue, ending = "", "lucl_begin(); ", " lucl_end(lucl_s); "
   for i, parameter in ipairs(found.parameters) do
     entry.names[i] = parameter.name or ""
     if Tree.is_pointer(Tree.type(parameter)) then
       local space = Tree.space(definition.tree:pointee(Tree.type(parameter)))
       table.insert(entry.sized, i)
       entry.spaces[i] = space
+      if not self.counts and space ~= "local" then ending = (" lucl_leave(lucl_s, %d);%s"):format(i, ending) end
       table.insert(self.known, true)
       added = ("%slucl_sizes(%d), "):format(added, i)
       local form = "%slucl_argument(%s, %d, lucl_%s); lucl_know(%d, lucl_span%d); "
@@ -183,7 +184,7 @@ function Plan:walk_entry(found)
     add_parameters(declaration, self.edits[declaration.tree], added .. "lucl_parameters")
   end
   local edits, size = self.edits[definition.tree], self.local_size
-  local walked = self:walk(found, edits, prologue, true)
+  local walked = self:walk(found, edits, prologue, ending)
   if size and not self.spins then -- The compiler then keeps to the registers that such a group can have.
     local attribute = "__attribute__((reqd_work_group_size(%d, %d, %d))) "
     edits:open(Tree.extent(definition.head), attribute:format(size[1], size[2] or 1, size[3] or 1))

@@ -225,10 +225,10 @@ end
 function rules.ReturnStmt(w, node)
   w:children(node)
   w.jumps = w.jumps | FAR
-  if not w.is_entry then return end
+  if not w.ending then return end
   local first, after = Tree.extent(node)
   w.edits:replace(first, first + #"return", "do { ")
-  w.edits:close(after, "; lucl_end(lucl_s); return; } while (0)")
+  w.edits:close(after, (";%sreturn; } while (0)"):format(w.ending))
 end
 
 function rules.TypedefDecl(w, node)

@@ -21,7 +21,7 @@ local tables = require "lucl.tables"
 ---@field tree lucl.rewrite.Tree
 ---@field edits lucl.rewrite.Edits
 ---@field name string the function's
----@field is_entry boolean? it is the kernel that is launched
+---@field ending string? what it does last, if it is the kernel that is launched
 ---@field places integer used so far, those of called functions included
 ---@field region {id: integer?, emit: fun(count: string)}
 ---@field live string a C expression: whether events are traced here
