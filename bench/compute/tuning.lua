@@ -16,7 +16,7 @@ local GPU = {
   compute = { group = { 256, 512 }, lanes = { 2, 4, 8 } },
   reduce = { group = { 256, 512 }, lanes = { 8, 16, 32 }, groups_per_unit = { 4, 8, 16 } },
   allclose = { group = { 256, 512 }, lanes = { 4, 8, 16 }, groups_per_unit = { 4, 8, 16 } },
-  scan = { group = { 128, 256 }, lanes = { 15, 23, 31 } },
+  scan = { group = { 128, 256 }, lanes = { 23, 31, 47, 63 } },
   select = { group = { 128, 256 }, lanes = { 7, 15, 23 }, groups_per_unit = { 16, 32 } },
   histogram = { group = { 256, 512 }, lanes = { 4, 8, 16 }, groups_per_unit = { 4, 16 } },
   sort = { group = { 256, 512 }, lanes = { 8, 12, 16 } },

@@ -28,7 +28,7 @@ work.GEOMETRY = {
     compute = { group = 256, lanes = 4, groups_per_unit = math.huge },
     reduce = { group = 256, lanes = 32, groups_per_unit = 4 },
     allclose = { group = 512, lanes = 8, groups_per_unit = 8 },
-    scan = { group = 256, lanes = 31, groups_per_unit = 16 },
+    scan = { group = 128, lanes = 47, groups_per_unit = 16 },
     select = { group = 256, lanes = 23, groups_per_unit = 32 },
     sort = { group = 512, lanes = 16, groups_per_unit = math.huge },
     histogram = { group = 512, lanes = 8, groups_per_unit = 8 },
