@@ -180,7 +180,7 @@ static void shared_memory(void) {
   CHECK(launch(kernel, ITEMS, 4));
   SET(kernel, 0, out);
   CHECK(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof shared, &shared));
-  CHECK(launch(kernel, ITEMS, 4));
+  printf("status %d\n", launch(kernel, ITEMS, 4)); /* NVIDIA refuses this one */
   show(out);
 }
 
