@@ -119,8 +119,8 @@ local function crash(say, log, signal)
   for number, process in ipairs(log.processes) do
     local fault = process.crash or not process.exited and number == #log.processes and { signal = signal } or {}
     local lost = device_faults(log)[number]
-    local what = lost
-        and ("lost its device (%s, %d, from %s%s)"):format(lost.error, lost.code, lost.call, places.phrase(lost.place))
+    local seen_at = lost and lost.call:find "^cl" and (", from %s%s"):format(lost.call, places.phrase(lost.place))
+    local what = lost and ("lost its device (%s, %d%s)"):format(lost.error, lost.code, seen_at or "")
       or FAULTS[fault.signal] and ("died of %s%s"):format(FAULTS[fault.signal], places.phrase(fault.place))
     if what then
       local state, launch = in_flight(log, number)

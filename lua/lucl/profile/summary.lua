@@ -1,4 +1,5 @@
 -- A profile's tables and remarks, as the terminal and the page show them.
+local observer = require "lucl.measure.observer"
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 
@@ -116,7 +117,7 @@ function summary.commands(profile, most)
       entry.name,
       text.count(times.count),
       cell(total, text.seconds),
-      total and all > 0 and ("%.1f%%"):format(100 * total / all) or "",
+      total and all > 0 and observer.does_work(times.name or "kernel") and ("%.1f%%"):format(100 * total / all) or "",
       cell(times.median, text.seconds),
       times.others or cell(times.global_size, summary.sizes),
       times.local_size and summary.sizes(times.local_size) or times.global_size and "auto" or "",
