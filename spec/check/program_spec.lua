@@ -69,7 +69,7 @@ describe("lucl check -- PROGRAM", function()
       at ".mass;" .. ": weigh has a buffer that is not a whole number of its structs",
       "bodies (argument 0) has 268 bytes, and the kernel's body has 16.",
       at "tile[i] =" .. ": reverse writes out of bounds in local memory: tile[i]",
-      "Work-item (15) writes index 15 of tile (argument 1), which has 15 elements (60 bytes).",
+      "writes index 15 of tile (argument 1), which has 15 elements (60 bytes).",
       "CL_INVALID_WORK_GROUP_SIZE",
       "lucl check: 9 faults\n"
     )

@@ -71,9 +71,11 @@ end
 ---@param launch lucl.check.Launch
 ---@param use lucl.layer.Use
 ---@param parameter lucl.Parameter?
-local function check_size(launch, use, parameter)
+---@param filled integer? The bytes that the host last wrote from its start. A buffer may be larger than its contents
+local function check_size(launch, use, parameter, filled)
   local size, report = parameter and type(parameter.element) ~= "string" and parameter.size, launch.report or {}
   if not (parameter and size and size > 0 and use.memory.is_buffer) or use.memory.size % size == 0 then return end
+  if filled and filled % size == 0 then return end
   local done = report.uses and report.uses[use.argument] or {}
   local site = done.read or done.written
   if report.uses and not site then return end
@@ -165,7 +167,7 @@ end
 ---@param history lucl.layer.History
 ---@param reports table<integer, lucl.check.Report>
 return function(faults, log, history, reports)
-  local written, given, parameters = {}, {}, {}
+  local written, given, parameters, filled = {}, {}, {}, {}
   local sees_writes = not next(log.extensions)
   for number, step in ipairs(history.steps) do
     local site, report = step.site, reports[number]
@@ -173,7 +175,7 @@ return function(faults, log, history, reports)
       local launch, key = { faults = faults, step = step, report = report }, site.name .. tostring(site.program)
       parameters[key] = parameters[key] or rebuilt.ask(log, site, parameters_of, "struct") or {}
       for _, use in ipairs(step.uses) do
-        check_size(launch, use, parameters[key][use.argument])
+        check_size(launch, use, parameters[key][use.argument], filled[use.memory])
         check_flags(launch, use, report and report.uses and report.uses[use.argument] or {})
         mark(given, use.memory)
       end
@@ -181,8 +183,10 @@ return function(faults, log, history, reports)
       for _, fault in ipairs(report and report.faults or {}) do
         out_of_bounds(launch, fault)
       end
-    elseif sees_writes and not history.refused[number] then
-      follow_transfer(faults, step, written, given)
+    elseif not history.refused[number] then
+      local use = site.kind == "write" and step.uses[1]
+      if use and use.offset == 0 then filled[use.memory] = use.size end
+      if sees_writes then follow_transfer(faults, step, written, given) end
     end
   end
 end

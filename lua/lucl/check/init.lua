@@ -17,6 +17,7 @@ local uv = require "luv"
 
 local LEAST_SECONDS = 0.3 -- of Oclgrind's, for each kernel
 local ALLOWANCE = 300000000 -- nanoseconds for which captures may hold up a short run
+local PRIORITIES = { crash = -1, leak = -2 } -- the host's other mistakes come first
 local NO_REPORT = { why = "its report could not be kept; TMPDIR chooses where it goes" }
 
 ---@class lucl.check.Settings
@@ -38,6 +39,7 @@ local NO_REPORT = { why = "its report could not be kept; TMPDIR chooses where it
 ---@field faults lucl.check.Faults
 ---@field kernels lucl.check.Kernel[]
 ---@field notes string[] What the layer did not see
+---@field remarks string[] Mistakes that do no harm
 ---@field exit_code integer The program's
 
 ---The command for one of the programs beside this file.
@@ -101,6 +103,22 @@ local function tally(log, reports, is_sweep)
   return kernels
 end
 
+---@param faults lucl.check.Faults
+---@param run lucl.layer.Run
+---@return string[] remarks Releases of NULL, which many programs make as they would free(NULL)
+local function add_mistakes(faults, run)
+  local remarks = {}
+  for _, mistake in ipairs(mistakes.of(run.log, run.signal)) do
+    local message = mistake.message:gsub(" [^.]*: lucl check finds the line%.", "")
+    if message:find "^clRelease.* is NULL" then
+      table.insert(remarks, message)
+    else
+      faults:add(message, nil, 0, function() end).priority = PRIORITIES[mistake.kind] or 2
+    end
+  end
+  return remarks
+end
+
 ---@param command lucl.CommandLine
 ---@param settings lucl.check.Settings
 ---@return lucl.check.Result
@@ -121,8 +139,8 @@ return function(command, settings)
   local _ <close> = start_server(folder)
   local env = tables.copy(plan.NO_CACHES, command.env or {}, { LUCL_CHECK_SERVER = folder })
   local run <close> = Run.start(tables.copy(command, { env = env }), given)
-  local log, faults = run.log, Faults.new(not settings.is_sweep)
-  local found = settings.is_sweep and {} or mistakes.of(log, run.signal)
+  local log, faults = run.log, Faults.new(run.log, not settings.is_sweep)
+  local remarks = settings.is_sweep and {} or add_mistakes(faults, run)
   local reports = read_reports(log, folder)
   for i, process in ipairs(log.processes) do
     check_accesses(faults, log, process.history, reports[i])
@@ -137,12 +155,9 @@ return function(command, settings)
     end
     kernel.races = races or { launches = 0, groups = 0, total = 0, why = problem }
   end
-  for _, mistake in ipairs(found) do
-    faults:add(mistake.message, nil, 0, function() end)
-  end
   local notes = run:why_unseen() and { run:why_unseen() } or table.move(log.notes, 1, #log.notes, 1, {})
   for _, name in ipairs(tables.sorted_keys(log.extensions)) do
     table.insert(notes, ("the commands of %s, and so whether a buffer was written before it was read"):format(name))
   end
-  return { faults = faults, kernels = kernels, notes = notes, exit_code = run.exit_code }
+  return { faults = faults, kernels = kernels, notes = notes, remarks = remarks, exit_code = run.exit_code }
 end

@@ -13,6 +13,7 @@ local LEAST_LIMIT = 15 -- seconds of CPU, after which a first group is given up
 local USUAL_GROUP = 256 -- work-items, where the driver chose
 local STATE, SMALL = 64, 16 << 20 -- Oclgrind's bytes for each byte of a buffer; memory for which that is quick
 local BUFFER, KILLED = 0x10F0, 128 + 9
+local OUT_OF_BOUNDS, DIVERGENCE = "^Invalid (%a+) of size %d+ at (%a+)", "^Work%-group divergence"
 -- stylua: ignore
 local FLAGS = {
   "--data-races", "--num-threads", "1", "--max-errors", "10000", "--max-wgsize", "65536",
@@ -83,7 +84,7 @@ local function simulate(task, settings)
   for _, finding in ipairs(outcome.findings) do
     local fatal = finding.report:match "^OCLGRIND FATAL ERROR[^\n]*\n?%s*([^\n]*)"
     result.failed = result.failed or fatal
-    result.strayed = result.strayed or finding.report:find "^Invalid" ~= nil
+    result.strayed = result.strayed or finding.report:find(OUT_OF_BOUNDS) ~= nil
     if fatal then
       result.findings, result.groups = {}, nil
     end
@@ -140,7 +141,7 @@ end
 ---@param step lucl.layer.Step
 local function add_fault(faults, report, task, order, step)
   local who, lines, at, labels = entities(report, task, order), {}, {}, {}
-  local is_barrier = report:find "^Work%-group divergence"
+  local is_barrier = report:find(DIVERGENCE)
   for line, file in report:gmatch "At line (%d+) %b() of ([^\n]*)" do
     local name = file == "the kernel's source" and "source" or file:gsub(":$", "")
     table.insert(at, { file = name, line = math.tointeger(line) })
@@ -156,16 +157,22 @@ local function add_fault(faults, report, task, order, step)
     if Faults.place(place) ~= labels[1] then labels[i] = Faults.place(place) end
   end
   local kind, space = report:match "^(%S+) data race at (%a+)"
-  local what = kind and ("has a %s race in %s memory"):format(kind:lower(), space)
+  local access, where = report:match(OUT_OF_BOUNDS)
+  local what = access and ("%ss out of bounds in %s memory"):format(access, where)
+    or kind and ("has a %s race in %s memory"):format(kind:lower(), space)
     or is_barrier and "has a divergent " .. (report:match "^[^\n]-%((.-)%)" or "barrier")
     or "has a fault: " .. report:match("^[^\n]*"):gsub(" address 0x%x+", "")
   local heading = ("%s%s %s"):format(at[1] and table.concat(labels, " and ") .. ": " or "", step.site.name, what)
+  local only = report:match "Only (%d+ out of %d+)"
+  lines[#lines + 1] = only and ("Only %s work-items of the group reach it."):format(only) or nil
+  lines[#lines + 1] = is_barrier and "What the kernel does from there is undefined, and may cause other faults." or nil
+  if space == "global" and report:find "(Group%b()).*%1" then
+    table.insert(lines, "They are of one group. A barrier between them must have CLK_GLOBAL_MEM_FENCE.")
+  end
+  lines[#lines + 1] = faults:launch(step)
   faults:add(heading, nil, 0, function()
-    local only = report:match "Only (%d+ out of %d+)"
-    lines[#lines + 1] = only and ("Only %s work-items of the group reach it."):format(only) or nil
-    lines[#lines + 1] = faults:launch(step)
     return table.unpack(lines)
-  end)
+  end).priority = is_barrier and 1 or 0
 end
 
 ---Large buffers are cut short first, since the first groups seldom reach far into them.
@@ -197,12 +204,18 @@ end
 return function(faults, log, kernel, seconds, settings)
   local captures, covered = of_run.captures(kernel), { launches = 0, groups = 0, total = 0 }
   local source, count = sources.of(log, kernel.site), math.min(#captures, 3)
+  local is_bounded, has_diverged = kernel.checked == kernel.count, false
   for i = 1, count do
     local capture = captures[1 + (#captures - 1) * (i - 1) // math.max(count - 1, 1)]
     local result, task = check_launch(capture, source, seconds / count, settings)
     for _, finding in ipairs(result.findings) do
-      local is_known = finding.report:find "^Invalid" and kernel.checked == kernel.count
-      if not is_known then add_fault(faults, finding.report, task, result.order, kernel.steps[capture.site]) end
+      -- After one divergent barrier, every later one is out of step too. And C programs index past a row on purpose.
+      local report = finding.report
+      local is_known = report:find(OUT_OF_BOUNDS) and is_bounded or report:find(DIVERGENCE) and has_diverged
+      has_diverged = has_diverged or report:find(DIVERGENCE) ~= nil
+      if not is_known and not report:find "^Index %b() exceeds" then
+        add_fault(faults, report, task, result.order, kernel.steps[capture.site])
+      end
     end
     if not result.groups then return tables.copy(covered, { why = result.failed }) end
     covered.launches, covered.groups = covered.launches + 1, covered.groups + math.tointeger(result.groups)

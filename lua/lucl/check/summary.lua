@@ -80,7 +80,10 @@ return function(result, subject)
   end
   verdicts[1] = verdicts[1] or omitted[1] and "no faults found in what was checked" or "no faults found"
   local parts = { "\n", tostring(result.faults), result.kernels[1] and coverage(result.kernels) .. "\n\n" or "" }
-  if omitted[1] then table.insert(parts, ("Not checked:\n  %s\n\n"):format(table.concat(omitted, "\n  "))) end
+  for i, lines in ipairs { result.remarks, omitted } do
+    local heading = i == 1 and "Not counted as faults" or "Not checked"
+    if lines[1] then table.insert(parts, ("%s:\n  %s\n\n"):format(heading, table.concat(lines, "\n  "))) end
+  end
   table.insert(parts, "lucl check: " .. table.concat(verdicts, "; "))
   return table.concat(parts), faults > 0 and FOUND or not is_checked and NOT_CHECKED or status
 end

@@ -3,6 +3,7 @@
 -- Oclgrind and the layer must be loaded when a process starts, so the command runs itself again, with --inner.
 local cl = require "lucl"
 local errors = require "lucl.errors"
+local files = require "lucl.files"
 local oclgrind = require "lucl.check.oclgrind"
 local program_flags = require "lucl.cli.program_flags"
 local sweep_file = require "lucl.cli.sweep_file"
@@ -157,11 +158,15 @@ local function check_script(options)
   return (status ~= 0 or notes.launched) and status or NOT_CHECKED
 end
 
----A program stands right after `--`, where a script stands before it.
+---A program is a binary, or stands right after `--` and is no file that lucl runs itself.
 ---@param options table
 ---@return boolean
 local function is_program(options)
-  return arg[#arg - #options.arguments - 1] == "--" and not options.script:find "%.lua$"
+  local name = options.script
+  local file <close> = files.kind(name) == "file" and io.open(name, "rb") or nil
+  if file and file:read(4) == "\127ELF" then return true end
+  local is_script = name == "busted" or name:find "%.lua$" or file and not uv.fs_access(name, "X")
+  return arg[#arg - #options.arguments - 1] == "--" and not is_script
 end
 
 function command.run(options)
