@@ -262,6 +262,14 @@ local OCCUPANCY_REMEDIES = {
   ["group size"] = "Use groups of 128 work-items or more",
 }
 
+---Whether few groups fit a compute unit, and the kernel is slow for it. A tuned one may be fast with as few.
+---@param e lucl.Explanation
+---@return boolean
+local function is_crowded(e)
+  local is_low = e.occupancy ~= nil and e.occupancy.share < 0.25 and e.occupancy.limit ~= "range"
+  return is_low and e.bound == "parallelism" and (e.peak_share or 0) < 0.25
+end
+
 ---@param found lucl.explain.Evidence
 ---@param blame lucl.explain.Blame
 function RULES.occupancy(found, blame)
@@ -288,8 +296,8 @@ function RULES.occupancy(found, blame)
       return message:format(text.plural(size, "work-item"), 100 * fill, e.lanes, e.lanes, 4 * e.lanes),
         if_regroupable(found, RESIZE)
     end)
-  elseif e.bound == "parallelism" and e.occupancy and e.occupancy.share < 0.125 and e.occupancy.limit ~= "range" then
-    blame(counted, 1 - 4 * e.occupancy.share, function()
+  elseif is_crowded(e) then
+    blame(counted, 1 - 2 * e.occupancy.share, function()
       local message = "starts a kernel that keeps %.0f%% of a compute unit's warps busy, limited by %s: it has %d "
         .. "registers and %s of local memory. %s."
       local share, limit, memory = 100 * e.occupancy.share, e.occupancy.limit, text.bytes(e.occupancy.local_memory)

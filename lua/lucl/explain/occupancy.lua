@@ -68,7 +68,8 @@ function occupancy.of(job, size, groups)
   local program, name = job.kernel.program, job.kernel.name
   if not program.device.compute_capability_major_nv then return nil end
   local fresh <close> = program:kernel(name) -- the job's own may count the local memory of its last arguments
-  local needs = tables.copy(inspect.resources(fresh), { local_memory = fresh.local_mem_size })
+  local declared = fresh.local_mem_size -- NVIDIA says 1 for none
+  local needs = tables.copy(inspect.resources(fresh), { local_memory = declared > 1 and declared or 0 })
   for i, parameter in ipairs(signature.metadata(program).signatures[name]) do
     local given = job.args[i]
     if core.class_of(given) == "scratch" then

@@ -83,7 +83,8 @@ local function assembler_log(kernel)
   return again.log
 end
 
----A kernel's registers, spills and stack, where the driver tells them.
+---A kernel's registers, spills and stack, where the driver tells them. The assembler's log leaves out some kernels of a
+---program that has dozens, and then the source is built again.
 ---@param kernel lucl.Kernel
 ---@return {registers: integer?, spills: integer?, spill_loads: integer?, stack: integer?}
 function inspect.resources(kernel)
