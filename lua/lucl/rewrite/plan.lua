@@ -281,7 +281,7 @@ function Plan:rewrite(q, units)
   for i, tree in ipairs(trees) do
     local text = self.edits[tree]:apply(tree.text, 1, #tree.text + 1)
     -- Unrolled, the added code takes NVIDIA seconds to compile, and PoCL minutes.
-    if self.unrolled > MOST_UNROLLED or drivers.runs_on_host(q.device) then
+    if self.is_brief or self.unrolled > MOST_UNROLLED or drivers.runs_on_host(q.device) then
       text = text:gsub("\n *#pragma unroll[^\n]*", "\n#pragma unroll 1")
     end
     -- Groups that spin until all have arrived must all fit on the GPU, as they did before.
