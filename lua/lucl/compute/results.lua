@@ -64,6 +64,7 @@ function results.target(q, into, element, count, inputs, in_place)
   return is_safe and into --[[@as lucl.Buffer]] or core.result_buffer(q, element, count)
 end
 
+local LEAST_SPARE = 1 << 20 -- bytes, as in src/memory/spares.c
 local collected_after -- how many commands
 
 ---Collects young garbage while the device works, so that the next call finds the memory of a dropped result spare. It
@@ -72,7 +73,8 @@ local collected_after -- how many commands
 ---@param result lucl.Buffer
 local function collect_meanwhile(q, result)
   local kilobytes = collectgarbage "count"
-  if not kilobytes or result.size < 16 * 1024 * kilobytes or not collectgarbage "isrunning" then return end
+  -- A step may take time in proportion to the heap, so the result must be of about its size.
+  if not collectgarbage "isrunning" or result.size < math.max(LEAST_SPARE, 512 * kilobytes) then return end
   if collected_after == core.command_count() then return end
   collected_after = core.command_count()
   q:flush()
