@@ -11,6 +11,8 @@
 --
 -- An access that is out of the bounds of the argument or array that its pointer came from is not made, and a read gives
 -- zero. Each kernel takes a little more local memory: 16 bytes and its program's widest local access.
+-- Images and inline assembly are not checked, nor is a private or constant pointer whose origin the source hides, as in
+-- a struct. A global or local one of that kind need only lie inside some argument or array.
 local Plan = require "lucl.rewrite.plan"
 local report = require "lucl.rewrite.report"
 local tables = require "lucl.tables"

@@ -30,7 +30,8 @@ LUCL_APART uint lucl_mark(__global uint *map, ulong mapped, ulong offset, ulong 
   for (ulong at = mapped + offset; bytes; at += part, bytes -= part) {
     part = bytes < 32 - at % 32 ? bytes : 32 - at % 32;
     uint mask = ~0u >> (32 - part) << at % 32;
-    if (mask & ~map[at / 32]) fresh += lucl_popcount(mask & ~atomic_or(map + at / 32, mask));
+    if (!(mask & ~map[at / 32])) continue;
+    for (mask &= ~atomic_or(map + at / 32, mask); mask; mask &= mask - 1) fresh++; /* 1.1 has no popcount */
   }
   return fresh;
 }

@@ -6,10 +6,8 @@
    was read), each a site; eight for each site's faults; and then room for the accesses that are not made. */
 #if __OPENCL_C_VERSION__ >= 120
 #define LUCL_STATIC static
-#define lucl_popcount popcount
 #else
 #define LUCL_STATIC
-#define lucl_popcount __builtin_popcount
 #endif
 #define LUCL_INLINE LUCL_STATIC __attribute__((always_inline))
 /* PoCL 3 takes a branch after a barrier as uniform if its ways first meet in code that is also reached without that
