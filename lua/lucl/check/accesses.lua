@@ -2,6 +2,7 @@
 -- size or what was done with it before.
 local FLAGS = require("lucl.layer.history").FLAGS
 local Faults = require "lucl.check.faults"
+local core = require "lucl.core"
 local places = require "lucl.layer.places"
 local rebuilt = require "lucl.profile.rebuilt"
 local signature = require "lucl.program.signature"
@@ -68,14 +69,26 @@ local function check_flags(launch, use, done)
   end
 end
 
+---Kernels read arrays of complex numbers several at a time, through a struct whose fields are all one type of vector.
+---@param parameter lucl.Parameter
+---@return integer bytes Of which a buffer should have a multiple
+local function unit_of(parameter)
+  local fields = type(parameter.element) == "table" and parameter.element.fields or {}
+  local vector = fields[1] and type(fields[1].type) == "string" and fields[1].type:match "^.*%d$"
+  for _, field in ipairs(fields) do
+    vector = field.type == vector and vector
+  end
+  return vector and core.builtin_sizes[vector] or parameter.size
+end
+
 ---@param launch lucl.check.Launch
 ---@param use lucl.layer.Use
 ---@param parameter lucl.Parameter?
 ---@param filled integer? The bytes that the host last wrote from its start. A buffer may be larger than its contents
 local function check_size(launch, use, parameter, filled)
   local size, report = parameter and type(parameter.element) ~= "string" and parameter.size, launch.report or {}
-  if not (parameter and size and size > 0 and use.memory.is_buffer) or use.memory.size % size == 0 then return end
-  if filled and filled % size == 0 then return end
+  if not (parameter and size and size > 0 and use.memory.is_buffer) then return end
+  if use.memory.size % unit_of(parameter) == 0 or filled and filled % size == 0 then return end
   local done = report.uses and report.uses[use.argument] or {}
   local site = done.read or done.written
   if report.uses and not site then return end

@@ -27,7 +27,10 @@ size_t lucl_global_id(uint lucl_d) {
 #define get_global_id lucl_global_id
 #define lucl_along(d) (get_global_id(d) - get_global_offset(d))
 #define get_global_linear_id() ((lucl_along(2) * lucl_size(0, 1) + lucl_along(1)) * lucl_size(0, 0) + lucl_along(0))
+/* Oclgrind 21.10 lacks the intrinsics that these would bring. */
 #define __builtin_assume(condition) ((void)0)
+#define always_inline unused
+#define __always_inline__ unused
 ]]
 
 ---Linear ids: the first, middle and last groups with their neighbours along each axis, and then outwards from those.

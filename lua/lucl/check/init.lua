@@ -18,7 +18,7 @@ local uv = require "luv"
 local LEAST_SECONDS = 0.3 -- of Oclgrind's, for each kernel
 local ALLOWANCE = 300000000 -- nanoseconds for which captures may hold up a short run
 local PRIORITIES = { crash = -1, leak = -2 } -- the host's other mistakes come first
-local NO_REPORT = { why = "its report could not be kept; TMPDIR chooses where it goes" }
+local NO_REPORT = { why = "its report could not be kept; TMPDIR chooses where it goes", faults = {} }
 
 ---@class lucl.check.Settings
 ---@field seconds number Of CPU, for Oclgrind's groups of all kernels. With 0 it is not run
@@ -32,6 +32,7 @@ local NO_REPORT = { why = "its report could not be kept; TMPDIR chooses where it
 ---@field checked integer The launches whose accesses were checked
 ---@field reasons table<string, integer> How many were not, or only in part, for each reason
 ---@field steps table<lucl.layer.Site, lucl.layer.Step> The first launch of each
+---@field has_strayed boolean? An access was out of bounds
 ---@field is_unfinished boolean?
 ---@field races lucl.check.Races
 
@@ -91,7 +92,8 @@ local function tally(log, reports, is_sweep)
       local kernel, report = not process.history.refused[number] and by_site[step.site], reports[i][number] or NO_REPORT
       if kernel then
         kernel.steps[step.site] = kernel.steps[step.site] or step
-        kernel.checked = kernel.checked + (report.uses and 1 or 0)
+        kernel.checked = kernel.checked + (report.is_checked and 1 or 0)
+        kernel.has_strayed = kernel.has_strayed or report.faults[1] ~= nil
         kernel.is_unfinished = kernel.is_unfinished or report.is_unfinished
         if report.why then kernel.reasons[report.why] = (kernel.reasons[report.why] or 0) + 1 end
       end
@@ -148,7 +150,8 @@ return function(command, settings)
   local kernels = tally(log, reports, settings.is_sweep)
   for _, kernel in ipairs(kernels) do
     -- A divergent barrier may be why the program hung, and was interrupted.
-    local races, problem = nil, no_races or run.interrupted and not kernel.is_unfinished and "lucl was interrupted"
+    local is_given_up = run.interrupted and not (kernel.is_unfinished and run.signal == uv.constants.SIGINT)
+    local races, problem = nil, no_races or is_given_up and "lucl was interrupted"
     if not problem then
       local seconds = math.max(settings.seconds / #kernels, math.min(settings.seconds, LEAST_SECONDS))
       races, problem = sources.try(check_races, faults, log, kernel, seconds, settings)

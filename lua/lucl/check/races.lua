@@ -89,7 +89,7 @@ local function simulate(task, settings)
       result.findings, result.groups = {}, nil
     end
   end
-  result.failed = result.failed and "Oclgrind cannot run it: " .. result.failed
+  result.failed = result.failed and (task.capture.problem and "" or "Oclgrind cannot run it: ") .. result.failed
     or outcome.status == KILLED and ("one group takes Oclgrind more than %d s, or waits for another"):format(limit)
     or ("Oclgrind ended with exit code %d"):format(outcome.status)
   return result
@@ -204,7 +204,7 @@ end
 return function(faults, log, kernel, seconds, settings)
   local captures, covered = of_run.captures(kernel), { launches = 0, groups = 0, total = 0 }
   local source, count = sources.of(log, kernel.site), math.min(#captures, 3)
-  local is_bounded, has_diverged = kernel.checked == kernel.count, false
+  local is_bounded, has_diverged = kernel.has_strayed or not next(kernel.reasons), false
   for i = 1, count do
     local capture = captures[1 + (#captures - 1) * (i - 1) // math.max(count - 1, 1)]
     local result, task = check_launch(capture, source, seconds / count, settings)

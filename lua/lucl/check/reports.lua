@@ -21,10 +21,10 @@ local NO_STAND_IN =
 ---Launches that went alike share one table.
 ---@class lucl.check.Report
 ---@field why string? It was not checked, or only in part
+---@field is_checked boolean? At least in part
 ---@field is_unfinished boolean?
 ---@field faults lucl.rewrite.Fault[]
----@field uses table<integer, lucl.rewrite.Use>? Only where it was checked
----@field entry lucl.rewrite.Entry?
+---@field uses table<integer, lucl.rewrite.Use>? Only where the checked kernel ran
 
 ---@param plan table What check/server.lua saved
 ---@param outcome integer
@@ -38,14 +38,17 @@ local function decode(plan, outcome, status, words)
   local why = outcome == NOT_REWRITTEN and plan.why or NO_STAND_IN[status] or REASONS[outcome]
   if status < 0 then why = why:format(core.driver_error(status, "").name) end
   if outcome ~= CHECKED and outcome ~= CHECKED_BUT_SVM then return { why = why, faults = {} } end
-  local name, entry = next(plan.entries)
+  local name = next(plan.entries)
   words = words .. ("\0"):rep(8 * plan.words - #words)
+  local found = { faults = report.faults(plan, name, words), uses = report.uses(plan, name, words) }
   for _, site in ipairs(plan.sites) do
+    found.is_checked = found.is_checked or site.class == "access" and outcome == CHECKED
     if site.class == "uncounted" and site.affects ~= "flops" then
       why = why or ("lucl does not follow %s"):format(site.what:find "image" and "accesses to images" or site.what)
     end
   end
-  return { why = why, entry = entry, faults = report.faults(plan, name, words), uses = report.uses(plan, name, words) }
+  found.why, found.is_checked = why, found.is_checked or not why
+  return found
 end
 
 ---@param log lucl.layer.Log

@@ -82,6 +82,8 @@ local function rewrite(found, site, group)
   local settings = { options = found.options, include = found.include, headers = found.given, file = found.file }
   local unit = source.resolve(found.text, settings)
   local checked = bounds.rewrite(queues[device], { unit }, { kernels = { site.name }, local_size = group })
+  -- The checked kernel would have variables of its own, and PoCL 3 does not tell the layer of them.
+  if checked.texts[1]:find "#define LUCL_HAS_GLOBALS 1" then error("its program has variables in global memory", 0) end
   if checked.report_size > LARGEST_REPORT then error("it has too many accesses", 0) end
   local plan, entry, sized = checked.plan, checked.kernels[site.name], {} ---@diagnostic disable-line: invisible
   for i, position in ipairs(entry.sized) do
