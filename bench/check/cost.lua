@@ -1,7 +1,7 @@
 -- What a launch costs under `lucl check`, against the same launch alone and under Oclgrind, on the kernels of
 -- bench/explain. A time is the wall time of launches in a row, each with the read of its report, after a first one.
 --
---   cost.lua LUCL N [oclgrind]
+--   cost.lua LUCL N [oclgrind]      N is a multiple of 256
 local cl = require "lucl"
 local files = require "lucl.files"
 local text = require "lucl.text"
@@ -9,6 +9,8 @@ local uv = require "luv"
 
 local lucl, n, mode = arg[1], math.tointeger(arg[2]), arg[3]
 local launches = dofile(arg[0]:match "^(.*)/" .. "/../explain/launches.lua")(n)
+
+table.insert(launches, { name = "saxpy", label = "tiny", range = 64 })
 
 local function time_all(is_simulated)
   local q = cl.queue()
@@ -29,7 +31,7 @@ local function time_all(is_simulated)
     for _ = 1, is_simulated and 0 or 5 do
       best = math.min(best, time(count))
     end
-    print(launch.name, best)
+    print(launch.label or launch.name, best)
   end
 end
 
@@ -49,8 +51,9 @@ local checked = times(files.quote { lucl } .. " check --seconds 0 -- ", "time")
 local simulated = mode and times("env -u LUCL_DEVICE oclgrind ", "simulate") or {}
 local rows = { { "kernel", "alone", "checked", "checked / alone", mode and "Oclgrind", mode and "Oclgrind / checked" } }
 for _, launch in ipairs(launches) do
-  local own, ours, theirs = alone[launch.name], checked[launch.name], simulated[launch.name]
-  local row = { launch.name, text.seconds(own), text.seconds(ours), ("%.2f"):format(ours / own) }
+  local name = launch.label or launch.name
+  local own, ours, theirs = alone[name], checked[name], simulated[name]
+  local row = { name, text.seconds(own), text.seconds(ours), ("%.2f"):format(ours / own) }
   if theirs then table.move({ text.seconds(theirs), ("%.0f"):format(theirs / ours) }, 1, 2, 5, row) end
   table.insert(rows, row)
 end

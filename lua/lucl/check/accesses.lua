@@ -73,7 +73,7 @@ end
 ---@param parameter lucl.Parameter
 ---@return integer bytes Of which a buffer should have a multiple
 local function unit_of(parameter)
-  local fields = type(parameter.element) == "table" and parameter.element.fields or {}
+  local fields = parameter.element and parameter.element.fields or {}
   local vector = fields[1] and type(fields[1].type) == "string" and fields[1].type:match "^.*%d$"
   for _, field in ipairs(fields) do
     vector = field.type == vector and vector

@@ -11,6 +11,7 @@ local sources = require "lucl.layer.sources"
 local tables = require "lucl.tables"
 
 local MOST_GROUPS, MOST_GROWTH = 4096, 16
+local LEFT_OUT = tables.set { "std", "nv", "intel", "-Werror" } -- of the program's options
 
 local PRELUDE = [[
 __constant ulong lucl_order[] = { $order };
@@ -80,18 +81,26 @@ local function redirect(task)
   end), lists.order
 end
 
+---An optimizer would join barriers and move accesses to other lines. Without one, `inline` must make a function.
+---@param task lucl.check.Task
+---@param prelude string
+---@param standard string
+---@return lucl.Launch
+local function build(task, prelude, standard)
+  local options = { "-cl-opt-disable", "-fgnu89-inline", "-w", "-cl-std=" .. standard }
+  for _, word in ipairs(task.source.options) do
+    if not LEFT_OUT[word:match "^%-cl%-(%a+)" or word] then table.insert(options, word) end
+  end
+  return of_capture(task.capture, tables.copy(task.source, { text = prelude .. task.source.text, options = options }))
+end
+
 ---@param task lucl.check.Task
 local function run(task)
   local q, prelude, order = cl.queue(), redirect(task)
   oclgrind.tell("order " .. table.concat(order, " "))
-  -- An optimizer would join barriers and move accesses to other lines. Without one, `inline` must make a function.
-  local options = { "-cl-opt-disable", "-fgnu89-inline", "-w" }
-  for _, word in ipairs(task.source.options) do
-    if not word:find "^%-cl%-nv" and not word:find "^%-cl%-intel" then table.insert(options, word) end
-  end
   task.capture.site.queue = { device = { name = q.device.name, driver = q.device.driver_version } }
-  local launch =
-    of_capture(task.capture, tables.copy(task.source, { text = prelude .. task.source.text, options = options }))
+  -- Oclgrind 21.10 cannot build OpenCL C 3.0, and runs little of 2.0.
+  local launch = sources.try(build, task, prelude, "CL1.2") or build(task, prelude, "CL2.0")
   local job, memory = launch:job(q)
   local count, left = 1, task.seconds
   while true do

@@ -81,9 +81,9 @@ local function simulate(task, settings)
   for _, note in ipairs(outcome.notes) do
     result[note:match "^%a*"] = note:match " (.*)"
   end
-  for _, finding in ipairs(outcome.findings) do
-    local fatal = finding.report:match "^OCLGRIND FATAL ERROR[^\n]*\n?%s*([^\n]*)"
-    result.failed = result.failed or fatal
+  for i, finding in ipairs(outcome.findings) do
+    local fatal = finding.report:find "^OCLGRIND FATAL ERROR" and (outcome.findings[i + 1] or finding).report
+    result.failed = fatal and fatal:match "^[^\n]*" or result.failed
     result.strayed = result.strayed or finding.report:find(OUT_OF_BOUNDS) ~= nil
     if fatal then
       result.findings, result.groups = {}, nil
