@@ -51,10 +51,10 @@ static void corner(cl_int meets) {
 
 static void early(cl_int count) {
   cl_kernel kernel = kernel_of(program, "early");
-  cl_mem x = ramp(0, 1);
+  cl_mem x = ramp(0, count);
   SET(kernel, 0, x);
   SET(kernel, 1, count);
-  CHECK(launch(kernel, 32, 16));
+  CHECK(launch(kernel, (count + 15) / 16 * 16, 16));
 }
 
 /* Each way to give a buffer contents. */
@@ -108,7 +108,7 @@ int main(int count, char **given) {
   if (wants("contents")) fill_and_read(y, x), weigh(64);
   if (wants("tile")) reverse(N, 15, 1);
   if (wants("synced")) reverse(N, 16, 1), corner(0), early(16);
-  if (wants("races")) reverse(8 << 20, 16, 0), corner(1), early(20);
+  if (wants("races")) reverse(8 << 20, 16, 0), corner(1), early((5 << 20) + 4);
   CHECK(clFinish(queue));
   printf("%g\n", first_of(y));
   if (wants("abort")) abort();

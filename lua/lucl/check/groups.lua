@@ -45,6 +45,8 @@ local function order_of(count, strides, is_whole)
     if id < 0 or id >= count or is_listed[id] or #order == MOST_GROUPS or not is_whole(id) then return end
     order[#order + 1], is_listed[id] = id, true
   end
+  add(0)
+  add(count - 1)
   for distance = 0, math.min(count, MOST_GROUPS) do
     for _, start in ipairs { 0, count - 1, count // 2 + strides[2] // 2 } do
       local way = start == count - 1 and -1 or 1
@@ -111,7 +113,7 @@ local function run(task)
     local took = os.clock() - began
     left = left - took
     local more = math.min(math.floor(count * math.min(left / (took + 1e-6), MOST_GROWTH)), #order)
-    if count == 1 and took < task.seconds then more = math.max(more, math.min(2, #order)) end
+    if count == 1 and took < task.seconds then more = math.max(more, math.min(3, #order)) end
     if more <= count then return end
     count = more
     for i, data in ipairs(launch.data) do

@@ -16,7 +16,7 @@ local BUFFER, KILLED = 0x10F0, 128 + 9
 local OUT_OF_BOUNDS, DIVERGENCE = "^Invalid (%a+) of size %d+ at (%a+)", "^Work%-group divergence"
 -- stylua: ignore
 local FLAGS = {
-  "--data-races", "--num-threads", "1", "--max-errors", "10000", "--max-wgsize", "65536",
+  "--num-threads", "1", "--max-errors", "10000", "--max-wgsize", "65536",
   "--local-mem-size", "16777216", "--constant-mem-size", "1073741824", "--global-mem-size", "4000000000",
 }
 
@@ -26,6 +26,14 @@ local FLAGS = {
 ---@field group integer[]
 ---@field share number Of the groups, from the first, among which to choose
 ---@field seconds number
+
+---@class lucl.check.Simulation
+---@field task lucl.check.Task
+---@field findings lucl.Finding[]
+---@field order string? The linear ids of the groups, as they ran. This and the next are notes of check/groups.lua
+---@field groups string? How many ran to their end
+---@field failed string Why, where none did
+---@field strayed boolean? An access was out of bounds
 
 ---@class lucl.check.Races What was covered of one kernel
 ---@field launches integer
@@ -52,8 +60,9 @@ end
 ---@param capture lucl.layer.Capture
 ---@param source lucl.layer.Source
 ---@param share number Of each large buffer, from its start
+---@param seconds number
 ---@return lucl.check.Task
-local function task_of(capture, source, share)
+local function task_of(capture, source, share, seconds)
   local site, arguments = capture.site, {}
   for i, argument in ipairs(capture.arguments) do
     local is_large = argument.kind == "memory" and argument.details[4] == BUFFER and argument.size > SMALL // 16
@@ -62,22 +71,25 @@ local function task_of(capture, source, share)
   -- With no size, what the launch left reads as what it was given.
   local own = { name = site.name, range = site.range, total = 0, timed = 0 }
   capture = tables.copy(capture, { site = own, arguments = arguments, size = 0 })
-  return { capture = capture, source = source, group = group_of(site), share = share < 1 and share / 2 or 1 }
+  share = share < 1 and share / 2 or 1
+  return { capture = capture, source = source, group = group_of(site), share = share, seconds = seconds }
 end
 
 ---@param task lucl.check.Task
 ---@param settings lucl.check.Settings
----@return {findings: lucl.Finding[], order: string?, groups: string?, failed: string?, strayed: boolean?}
-local function simulate(task, settings)
+---@param flag string? One more of Oclgrind's
+---@return lucl.check.Simulation
+local function simulate(task, settings, flag)
   local limit = math.max(math.ceil(3 * task.seconds), LEAST_LIMIT)
   local script = 'ulimit -c 0; ulimit -t "$0"; exec "$@" < /dev/null > /dev/null 2>&1'
   local path = files.replace(settings.folder .. "/task", serialize.encode(task))
   local command =
     { "sh", "-c", script, tostring(limit), table.unpack(settings.lua("groups", "LUCL_CHECK_TASK=" .. path)) }
-  local outcome =
-    oclgrind.run(table.move(FLAGS, 1, #FLAGS, #settings.flags + 1, { table.unpack(settings.flags) }), command)
+  local flags = table.move(settings.flags, 1, #settings.flags, #FLAGS + 1, { table.unpack(FLAGS) })
+  flags[#flags + 1] = flag
+  local outcome = oclgrind.run(flags, command)
   if outcome.interrupted then error("interrupted!", 0) end
-  local result = { findings = outcome.findings }
+  local result = { findings = outcome.findings, task = task }
   for _, note in ipairs(outcome.notes) do
     result[note:match "^%a*"] = note:match " (.*)"
   end
@@ -167,7 +179,7 @@ local function add_fault(faults, report, task, order, step)
   lines[#lines + 1] = only and ("Only %s work-items of the group reach it."):format(only) or nil
   lines[#lines + 1] = is_barrier and "What the kernel does from there is undefined, and may cause other faults." or nil
   if space == "global" and report:find "(Group%b()).*%1" then
-    table.insert(lines, "They are of one group. A barrier between them must have CLK_GLOBAL_MEM_FENCE.")
+    table.insert(lines, "They are of one group. Only a barrier with CLK_GLOBAL_MEM_FENCE orders them.")
   end
   lines[#lines + 1] = faults:launch(step)
   faults:add(heading, nil, 0, function()
@@ -175,23 +187,26 @@ local function add_fault(faults, report, task, order, step)
   end).priority = is_barrier and 1 or 0
 end
 
----Large buffers are cut short first, since the first groups seldom reach far into them.
+---The search for races takes much memory, so large buffers are cut short first. Early groups seldom reach far in.
+---Barriers mostly diverge in the last groups, which then run without that search.
 ---@param capture lucl.layer.Capture
 ---@param source lucl.layer.Source
 ---@param seconds number
 ---@param settings lucl.check.Settings
----@return table result
----@return lucl.check.Task
+---@return lucl.check.Simulation[] simulations The first is the search for races
 local function check_launch(capture, source, seconds, settings)
-  local task = tables.copy(task_of(capture, source, math.min(SMALL / capture.size, 1)), { seconds = seconds })
-  local result = simulate(task, settings)
-  if task.share == 1 or not result.strayed then return result, task end
-  if STATE * capture.size > math.min(uv.get_free_memory(), uv.get_constrained_memory() - 1 & math.maxinteger) / 2 then
-    local why = "Oclgrind would need %s of memory for its buffers"
-    return { findings = {}, failed = why:format(text.bytes(STATE * capture.size)) }, task
+  local task = task_of(capture, source, math.min(SMALL / capture.size, 1), seconds)
+  local first = simulate(task, settings, "--data-races")
+  if task.share == 1 or not first.groups then return { first } end
+  local room = math.min(uv.get_free_memory(), uv.get_constrained_memory() - 1 & math.maxinteger) / 2
+  if first.strayed and STATE * capture.size < room then
+    return { simulate(task_of(capture, source, 1, seconds), settings, "--data-races") }
+  elseif first.strayed then
+    local why = "to find races, Oclgrind would need %s of memory"
+    first = { findings = {}, task = task, failed = why:format(text.bytes(STATE * capture.size)) }
   end
-  task = tables.copy(task_of(capture, source, 1), { seconds = seconds })
-  return simulate(task, settings), task
+  local may_wait = (source.text .. table.concat(source.options)):find "barrier" or source.unknown
+  return { first, may_wait and simulate(task_of(capture, source, 1, seconds / 2), settings) or nil }
 end
 
 ---Checks the kernel's first captured launch, its last and one between. Raises where it has none, or no source.
@@ -205,17 +220,23 @@ return function(faults, log, kernel, seconds, settings)
   local captures, covered = of_run.captures(kernel), { launches = 0, groups = 0, total = 0 }
   local source, count = sources.of(log, kernel.site), math.min(#captures, 3)
   local is_bounded, has_diverged = kernel.has_strayed or not next(kernel.reasons), false
-  for i = 1, count do
-    local capture = captures[1 + (#captures - 1) * (i - 1) // math.max(count - 1, 1)]
-    local result, task = check_launch(capture, source, seconds / count, settings)
-    for _, finding in ipairs(result.findings) do
+  local function add(simulation, step)
+    for _, finding in ipairs(simulation.findings) do
       -- After one divergent barrier, every later one is out of step too. And C programs index past a row on purpose.
       local report = finding.report
       local is_known = report:find(OUT_OF_BOUNDS) and is_bounded or report:find(DIVERGENCE) and has_diverged
       has_diverged = has_diverged or report:find(DIVERGENCE) ~= nil
       if not is_known and not report:find "^Index %b() exceeds" then
-        add_fault(faults, report, task, result.order, kernel.steps[capture.site])
+        add_fault(faults, report, simulation.task, simulation.order or "", step)
       end
+    end
+  end
+  for i = 1, count do
+    local capture = captures[1 + (#captures - 1) * (i - 1) // math.max(count - 1, 1)]
+    local simulations = check_launch(capture, source, seconds / count, settings)
+    local result = simulations[1]
+    for _, simulation in ipairs(simulations) do
+      add(simulation, kernel.steps[capture.site])
     end
     if not result.groups then return tables.copy(covered, { why = result.failed }) end
     covered.launches, covered.groups = covered.launches + 1, covered.groups + math.tointeger(result.groups)
