@@ -48,6 +48,7 @@ static int new_pinned(lua_State *L) {
       clEnqueueMapBuffer(setup->handle, handle, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &code);
   lucl_check_code(L, code, "clEnqueueMapBuffer");
   pinned->block.data = contents ? memcpy(data, lucl_array_contents(L, contents), size) : memset(data, 0, size);
+  if (contents) lucl_copy_shape(L, LUCL_NEW_RESULT, LUCL_NEW_CONTENTS);
   return 1;
 }
 
