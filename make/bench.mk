@@ -2,7 +2,7 @@
 
 BENCHES = bench-core bench-dropped bench-scale bench-measure bench-overlap bench-npy bench-compute \
   bench-types bench-report bench-space bench-search bench-sweep bench-live-search bench-winners bench-journal bench-layer \
-  bench-run bench-explain bench-tune
+  bench-run bench-explain bench-tune bench-check
 STUDIES = bench-search-left-out bench-compute-tuning bench-sweep-energy
 # The benchmarks of searches replay SPACES: exhaustively measured spaces, in any format that `lucl replay` reads.
 
@@ -26,6 +26,9 @@ bench-core: all build/bench/plain $(PEERS)
 
 bench-explain: all
 	build/with-lucl bench/explain/nsight.lua
+
+bench-check: all
+	build/with-lucl bench/check/cost.lua build/lucl 256 oclgrind
 
 bench-dropped: all
 	build/with-lucl bench/core/memory.lua
