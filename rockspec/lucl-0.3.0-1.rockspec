@@ -1,6 +1,6 @@
 rockspec_format = "3.0"
 package = "lucl"
-version = "0.2.0-1"
+version = "0.3.0-1"
 
 -- `luarocks make` builds the folder it is run in. `make rock` writes a copy of this file with a full URL.
 source = { url = "git+file://." }
