@@ -29,15 +29,15 @@ end
 ---@return fun(): integer?, string[]?, integer?, integer? records also the next byte, and the lines read so far
 function csv_cells.records(text, separator, start)
   local position, line = start or 1, 1
-  local plain = separator == " " and "^[ \t]*([^\n \t]*)()" or "^([^\n" .. separator .. "]*)()"
+  local plain = separator == " " and "^([^\n \t]*)()" or "^([^\n" .. separator .. "]*)()"
   return function()
     if position > #text then return nil end
     local cells, first = {}, line
     repeat
-      local _, opening = text:find('^ *"', position)
       local inside, rest
-      if opening then
-        inside, position = quoted(text, opening + 1)
+      position = text:match(separator == "\t" and "^ *()" or "^[ \t]*()", position)
+      if text:byte(position) == 34 then
+        inside, position = quoted(text, position + 1)
         if not inside then
           position = #text + 1
           return first, nil

@@ -27,6 +27,8 @@ describe("numbers as CSV #driverless", function()
       "1.5|-2\n3000|0.25\n",
       ",0,1\n0,1.5,-2\n1,3000,0.25\n",
       '"","x","y"\n"first",1.5,-2\n"a, b",3000,0.25\n',
+      '"x" "y"\n"1" 1.5 -2\n"2" 3000 0.25\n',
+      '"x","y"\n"first",1.5,-2\n"second",3000,0.25\n',
       ",,\n,,x,y\n,,1.5,-2\n,,3000,0.25\n",
     } do
       assert.same(wanted, load(text), text)
@@ -44,9 +46,34 @@ describe("numbers as CSV #driverless", function()
     refused(text, { columns = { "aeg" } }, "did you mean 'age'")
   end)
 
+  it("keep a row that is partly or wholly missing", function()
+    for text, wanted in pairs {
+      ["a,b,c\n1,,\n2,3,4\n"] = { 1, 0, 0, 2, 3, 4 },
+      ["NA,NA,NA\n2,3,4\n"] = { 0, 0, 0, 2, 3, 4 },
+      [",a,b\n0,,\n1,2,3\n"] = { 0, 0, 2, 3 },
+      [",a,b,c\nx,1,NA,NA\ny,2,3,4\n"] = { 1, 0, 0, 2, 3, 4 },
+      ["a,b\n,\n1,2\n\n,\n,\n3,4\n,\n"] = { 0, 0, 1, 2, 0, 0, 0, 0, 3, 4 },
+      ["1\n\n\n2\n"] = { 1, 0, 0, 2 },
+    } do
+      assert.same(wanted, load(text, { missing = 0 }):totable(), text)
+    end
+  end)
+
+  it("are the nearest doubles to their digits", function()
+    local random, cells, wanted = require("lucl.random").new(1), {}, {}
+    for i = 1, 3000 do
+      cells[i] = ("%." .. random(20) .. "f"):format((random(1 << 40) - (1 << 39)) / 7 ^ random(16))
+      wanted[i] = tonumber(cells[i])
+    end
+    assert.same(wanted, load(table.concat(cells, "\n")):totable())
+  end)
+
   it("are refused where a number would be lost or guessed", function()
     refused("1,2,x\n4,5,6\n", nil, "line 1, column 3")
     refused("1,2\n3\n", nil, "decimal")
+    refused("a,b,c\n1,,\n2,3,4\n", nil, "line 2, column 2", "missing")
+    refused("0,1,2\n0.5,4.0,1e-07\n", nil, "pandas", "skip = 1")
+    assert.same({ 6, 6 }, { #load "0,1,2\n3,4,5\n", #load("0,1,2\n.5,.5,.5\n", { skip = 0 }) })
     refused("1,2,3\n4,5\n", nil, "line 2 has 2 cells")
     refused("1,2\n\n3,4,5\n", nil, "line 3 has 3 cells")
     refused("1,2\n\nsecond run\n3,4\n", nil, "line 3 has text")

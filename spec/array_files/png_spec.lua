@@ -86,7 +86,7 @@ describe("a PNG file #driverless", function()
     assert.same({ "float", { 1, 2, 3 }, RGB.samples }, { floats.type, floats.shape, floats:totable() })
     support.fails(function()
       load(RGB, { channels = 5 })
-    end, "channels must be 1, 2, 3 or 4")
+    end, "`channels` must be 1, 2, 3 or 4")
   end)
 
   it("is known by its contents, and its own bytes still load and save", function()

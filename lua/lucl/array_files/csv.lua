@@ -5,6 +5,7 @@ local csv_cells = require "lucl.csv_cells"
 local csv_layout = require "lucl.array_files.csv_layout"
 local errors = require "lucl.errors"
 local npy_layout = require "lucl.array_files.npy_layout"
+local plural = require("lucl.text").plural
 local tables = require "lucl.tables"
 
 local csv = { LIMIT = 1 << 30 }
@@ -31,7 +32,7 @@ end
 ---@param cells string[]
 function Reader:add_row(cells)
   if table.concat(cells, "", math.min(#cells, self.width) + 1) ~= "" or #cells < self.width and not self.missing then
-    self.refuse("line %d has %d cells, and the first row of numbers has %d", self.line, #cells, self.width)
+    self.refuse("line %d has %s, and the first row of numbers has %d", self.line, plural(#cells, "cell"), self.width)
   end
   for _, column in ipairs(self.columns) do
     local cell = cells[column] or ""
@@ -51,24 +52,19 @@ end
 
 ---A line that C would not read. It may be blank, a comment, the header again, or a remark after a blank line.
 ---@param cells string[]
----@param precedes_number boolean? in one column, a blank line is then an empty cell
+---@param precedes_number boolean? an empty row may then stand for missing numbers
 function Reader:add_record(cells, precedes_number)
   local joined, has_number = table.concat(cells), false
   for _, cell in ipairs(cells) do
     has_number = has_number or csv_cells.plain(cell, self.decimal) ~= nil
   end
-  if joined == "" and self.width == 1 and precedes_number then
+  if joined == "" and precedes_number and (self.width == 1 or self.missing and #cells >= self.width) then
     self:add_row(cells)
   elseif joined == "" then
     self.follows_blank = true
   elseif csv_layout.comment(joined) or self.header and joined == table.concat(self.header) then
     return
-  elseif
-    self.follows_blank
-    and not has_number
-    and #(cells[1] or "") == #joined
-    and not csv_layout.is_missing(joined)
-  then
+  elseif self.follows_blank and not has_number and cells[1] == joined and not csv_layout.is_missing(joined) then
     self.footnote = self.footnote or self.line
   else
     self:add_row(cells)
@@ -85,7 +81,7 @@ function Reader:read(text, position)
   for column = 1, self.width do
     wanted[column] = wanted[column] or "0"
   end
-  local form = self.separator .. self.decimal .. table.concat(wanted)
+  local form, next_filled = self.separator .. self.decimal .. table.concat(wanted), 0
   while position <= #text do
     local before = self.count
     if is_ordered then
@@ -97,11 +93,11 @@ function Reader:read(text, position)
       local _, cells, after, lines = csv_cells.records(text, self.separator, position)()
       if not comment_end then
         cells = cells or self.refuse("line %d: a quote is never closed", self.line)
-        self:add_record(cells, text:find('^"?[-+.%d]', after) ~= nil)
+        if next_filled < after then next_filled = text:find('[^%s,;|"]', after) or #text + 1 end
+        self:add_record(cells, text:find("^[-+.%d]", next_filled) ~= nil)
       end
-      position, self.line =
-        comment_end or after, --[[@as integer]]
-        self.line + (comment_end and 1 or lines)
+      position = comment_end or after --[[@as integer]]
+      self.line = self.line + (comment_end and 1 or lines)
     end
     if self.count > before then
       if self.footnote then self.refuse("line %d has text between rows of numbers", self.footnote) end

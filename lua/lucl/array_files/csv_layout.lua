@@ -13,13 +13,15 @@ local SEPARATORS = { "\t", ";", "|", ",", " ", "\1" }
 ---@class lucl.csv.Row
 ---@field line integer
 ---@field cells string[]
----@field numbers table<integer, true> the columns that hold one
----@field count integer of those
+---@field text string
+---@field count integer of its numbers
+---@field absent integer of its cells like NA
+---@field words integer? of its other cells that are not empty
 ---@field is_comment boolean its cells may still name the columns
 
 ---@class lucl.csv.Layout
 ---@field separator string
----@field line integer of the first row of numbers
+---@field line integer where the rows start
 ---@field header string[]?
 ---@field width integer of a row, in cells
 ---@field columns integer[] those to read, in order
@@ -54,11 +56,10 @@ local function split(lines, separator)
   for line, text in ipairs(lines) do
     local comment = csv_layout.comment(text)
     local cells = select(2, csv_cells.records(comment or text, separator)()) or {}
-    local row = { line = line, cells = cells, numbers = {}, count = 0, is_comment = comment ~= nil }
-    for column, cell in ipairs(comment and {} or cells) do
-      if is_number(cell) then
-        row.numbers[column], row.count = true, row.count + 1
-      end
+    local row = { line = line, text = text, cells = cells, count = 0, absent = 0, is_comment = comment ~= nil }
+    for _, cell in ipairs(comment and {} or cells) do
+      local kind = is_number(cell) and "count" or csv_layout.is_missing(cell) and "absent" or "words"
+      if cell ~= "" then row[kind] = (row[kind] or 0) + 1 end
     end
     if table.concat(cells) ~= "" then table.insert(rows, row) end
     if row.count > 0 and (cells[2] or separator == "\1") then score = score + 1 end
@@ -90,8 +91,19 @@ local function sample(text, decimal)
   return tried[1].separator, tried[1].rows
 end
 
----The first row that is all numbers, or has half of the numbers of the fullest row. So a row with a mistake in it
----is refused later, and not taken for a title.
+---Whether the cells count 0, 1, 2 and so on, as pandas calls columns that have no names.
+---@param cells string[]
+---@param first integer
+---@return boolean
+local function counts_up(cells, first)
+  for column = first, #cells do
+    if cells[column] ~= tostring(column - first) then return false end
+  end
+  return true
+end
+
+---The first row that has no words, or half of the numbers of the fullest row. So a row with a gap or a mistake in it
+---is not taken for a title.
 ---@param rows lucl.csv.Row[]
 ---@return integer?
 local function first_of_numbers(rows)
@@ -100,16 +112,13 @@ local function first_of_numbers(rows)
     most = math.max(most, row.count)
   end
   for i, row in ipairs(rows) do
-    -- pandas calls its columns 0, 1, 2 and so on, and leaves the name of its index empty.
-    local is_numbered = row.cells[1] == "" and rows[i + 1] and rows[i + 1].cells[1] ~= ""
-    for column = 2, is_numbered and #row.cells or 0 do
-      is_numbered = is_numbered and row.cells[column] == tostring(column - 2)
-    end
+    local is_numbered = row.cells[1] == "" and rows[i + 1] and rows[i + 1].cells[1] ~= "" and counts_up(row.cells, 2)
     -- Under a header, a lone cell that has a digit, even a wide one, is a spoiled number rather than a second header.
     local lone = most == 1 and not row.is_comment and not row.cells[2] and row.cells[1]
     local is_second = i > 1 and rows[i - 1].line == row.line - 1 and not rows[i - 1].is_comment
-    if lone and (csv_layout.is_missing(lone) or lone:find "^#" or is_second and lone:find "[%d\239]") then return i end
-    if row.count > 0 and (2 * row.count >= most or row.count == #row.cells) and not is_numbered then return i end
+    if lone and (lone:find "^#" or is_second and lone:find "[%d\239]") then return i end
+    local is_data = not (row.words or row.is_comment) or row.count > 0 and 2 * (row.count + row.absent) >= most
+    if is_data and not is_numbered then return i end
   end
 end
 
@@ -160,25 +169,30 @@ function csv_layout.find(text, given, refuse)
     refuse 'its commas may part columns or mark fractions; say which with decimal = "." or ","'
   end
   local filled, width, above = {}, 0, rows[first - 1] and rows[first - 1].cells or {}
+  local is_numbered = first == 1 and #rows > 1 and #rows[1].cells > 2 and counts_up(rows[1].cells, 1)
   for i = first, #rows do
     for column, cell in ipairs(rows[i].count > 0 and rows[i].cells or {}) do
+      is_numbered = is_numbered and (i == 1 or not cell:find "^%-?%d+$")
       filled[column] = filled[column] or cell ~= ""
       if filled[column] and column <= #rows[first].cells then width = math.max(width, column) end
     end
   end
+  if is_numbered and not given.skip then
+    refuse "its first row counts from 0, as pandas names columns; skip = 1 leaves it out, and skip = 0 reads it"
+  end
+  -- R's write.table quotes the names, and the rows' labels, and has no cell above those.
+  local has_labels = #above == width - 1 and rows[first].text:find '^"[^"]*".[^"]'
+  if has_labels and above[1] and rows[first - 1].text:find '^"' then table.insert(above, 1, "") end
   -- A title has one cell, and a header names the last column too.
   local header = (above[width] or "") ~= "" and above or nil
   if not header and separator ~= " " and (above[2] or "") ~= "" and not rows[first - 1].is_comment then
-    refuse(
-      "its header has fewer names than the %d cells below; a number that holds '%s' needs quotes",
-      width,
-      separator
-    )
+    refuse("its header has fewer names than the %d cells below; a number with '%s' needs quotes", width, separator)
   end
   while header and separator ~= " " and (header[width + 1] or "") ~= "" and rows[first].cells[width + 1] do
     width = width + 1
   end
   local layout = { separator = separator, line = rows[first].line, header = header, width = width, columns = {} }
+  if header and width > 1 then layout.line = rows[first - 1].line + 1 end -- empty rows may be missing numbers
   if given.columns then layout.columns = chosen_columns(given.columns, layout, refuse) end
   for column = 1, given.columns and 0 or width do
     -- Left out are a margin of empty columns, and the rows' labels, which pandas and R put first under no name.

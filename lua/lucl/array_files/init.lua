@@ -31,11 +31,17 @@ local LIST = {
     return type(value) == "table" and value[1] ~= nil
   end,
 }
+local FORMAT = options.one_of { "npy", "npz", "csv", "png", "raw" }
+local WHOLE = options.number("a whole number, 0 or more", function(n)
+  return n >= 0 and math.tointeger(n) ~= nil
+end)
 -- stylua: ignore
 local LOAD_RULES = {
-  type = "any", format = "any", channels = "any", offset = "any", count = "any", byte_order = "any", only = LIST,
-  limit = "limit", columns = LIST, decimal = options.one_of { ".", "," }, skip = "amount", missing = "number",
+  type = "any", format = FORMAT, offset = WHOLE, count = WHOLE, byte_order = options.one_of { "little", "big" },
+  channels = options.number("1, 2, 3 or 4", function(n) return n == 1 or n == 2 or n == 3 or n == 4 end), only = LIST,
+  limit = "limit", columns = LIST, decimal = options.one_of { ".", "," }, skip = WHOLE, missing = "number",
 }
+local SAVE_RULES = { format = FORMAT }
 
 local function is_byte(element_type)
   return element_type == "uchar" or element_type == "char"
@@ -53,14 +59,6 @@ local function open(path, refuse)
   if not file then refuse("%s", tostring(reason):match ".*: (.*)$") end
   files.note_input(path, files.DATA)
   return file --[[@as file*]]
-end
-
----The format that the options or the path's ending name.
-local function stated_format(path, given, refuse)
-  if given.format ~= nil and not KINDS[given.format] then
-    refuse('format must be "npy", "npz", "csv", "png" or "raw", got %s', errors.show(given.format))
-  end
-  return given.format or BY_ENDING[files.ending(path)]
 end
 
 ---The number of elements of a shape, as a float, so that it cannot wrap.
@@ -125,12 +123,8 @@ local function load_npy(file, file_size, given, refuse)
   local wanted = layout.of_type(element_type)
   if wanted.vector and stored.scalar then
     if shape[#shape] ~= wanted.count then
-      refuse(
-        "for %s its last axis must be %d long, but its shape is %s",
-        element_type,
-        wanted.count,
-        literal.tuple(shape)
-      )
+      local message = "for %s its last axis must be %d long, but its shape is %s"
+      refuse(message, element_type, wanted.count, literal.tuple(shape))
     end
     stored = layout.list(stored, table.remove(shape), table.remove(strides))
   end
@@ -158,7 +152,7 @@ local function load_npz(_, _, given, refuse, path)
   if entries[1] and not all[1] then refuse "it is a zip archive with no .npy file in it; unpack it first" end
   for _, name in ipairs(given.only or all) do
     local entry = entries[positions[name]]
-    if not entry then refuse("it has no array called %s%s", errors.show(name), options.suggest(tostring(name), all)) end
+    if not entry then refuse("it has no array called '%s'%s", name, options.suggest(tostring(name), all)) end
     total = total + entry.size
   end
   local limit = math.min(given.limit or UNPACKED_LIMIT, 2 ^ 62)
@@ -167,7 +161,12 @@ local function load_npz(_, _, given, refuse, path)
   end
   for _, name in ipairs(given.only or all) do
     local function refuse_array(format, ...)
-      refuse("its array %s: %s%s", errors.show(name), format:format(...), all[2] and "; `only` chooses arrays" or "")
+      refuse(
+        "its array '%s': %s%s",
+        text.printable(name),
+        format:format(...),
+        all[2] and "; `only` chooses arrays" or ""
+      )
     end
     local file <close>, reason = libzip.file(archive, positions[name])
     if not file then refuse_array("%s", reason) end
@@ -183,26 +182,11 @@ local function load_csv(file, file_size, given, refuse)
   return core.in_c_locale(csv.read, file:read(file_size) or "", given, refuse)
 end
 
----@return integer?
-local function whole_number(given, key, refuse)
-  local value = given[key]
-  if value == nil then return nil end
-  local whole = type(value) == "number" and math.tointeger(value) or nil
-  if not whole or whole < 0 then refuse("%s must be a whole number, 0 or more, got %s", key, errors.show(value)) end
-  return whole
-end
-
 local function load_raw(file, file_size, given, refuse)
   if not given.type then refuse 'it is not a .npy file; for raw bytes give their type, such as {type = "float"}' end
-  local order = given.byte_order == nil and layout.host_order or given.byte_order
-  if order ~= "little" and order ~= "big" then
-    refuse('byte_order must be "little" or "big", got %s', errors.show(order))
-  end
-  local stored = layout.of_type(given.type, order ~= layout.host_order)
-  local offset = whole_number(given, "offset", refuse) or 0
-  local count = whole_number(given, "count", refuse)
-  local held = file_size - offset
-  local size = stored.size
+  local stored = layout.of_type(given.type, (given.byte_order or layout.host_order) ~= layout.host_order)
+  local offset, count = math.floor(given.offset or 0), given.count and math.floor(given.count)
+  local held, size = file_size - offset, stored.size
   if held < 0 then refuse("the offset %d is past its %d bytes", offset, file_size) end
   if count and count > held // size then refuse("%d elements asked for, but it holds %d", count, held // size) end
   if not count and held % size ~= 0 then
@@ -217,11 +201,8 @@ end
 local function load_png(file, file_size, given, refuse)
   local wanted = given.type and layout.of_type(given.type)
   if wanted and not wanted.scalar then refuse "the type of a picture is a scalar; its channels are the last axis" end
-  local channels = whole_number(given, "channels", refuse)
-  if channels and (channels < 1 or channels > 4) then refuse("channels must be 1, 2, 3 or 4, got %d", channels) end
-  local picture = png.read(file, file_size, channels, refuse)
-  if not wanted or given.type == picture.type then return picture end
-  return convert(picture, given.type, refuse):reshape(picture.shape)
+  local picture = png.read(file, file_size, given.channels and math.floor(given.channels), refuse)
+  return wanted and given.type ~= picture.type and convert(picture, given.type, refuse) or picture
 end
 
 ---@class lucl.LoadOptions
@@ -242,7 +223,7 @@ local LOADERS = { npy = load_npy, npz = load_npz, csv = load_csv, png = load_png
 
 ---The format of a file that starts with these bytes. Raises for one that lucl does not read.
 local function find_format(path, start, given, refuse)
-  local format = stated_format(path, given, refuse)
+  local format = given.format or BY_ENDING[files.ending(path)]
   local is_npy, is_png = start:sub(1, #header.MAGIC) == header.MAGIC, start:sub(1, #png.MAGIC) == png.MAGIC
   local as_bytes = is_byte(given.type) and given.channels == nil
   if format == "png" or not format and is_png and not as_bytes then return "png" end
@@ -314,7 +295,7 @@ function array_files.save(array, path, given)
   errors.expect(array, "array", "what is saved")
   errors.expect(path, "string", "the path")
   local refuse = refuser("save", path)
-  local format = stated_format(path, options.check(given, { "format" }, "save"), refuse)
+  local format = options.check(given, SAVE_RULES, "save").format or BY_ENDING[files.ending(path)]
   if format == "npz" then refuse "lucl reads .npz files, and does not write them; use .npy" end
   -- A plain list of bytes may be a whole file of any format.
   local is_bytes = is_byte(array.type) and #(array.shape or {}) < 2
