@@ -228,9 +228,12 @@ static bool same_values(const lucl_type *type, const char *a, const char *b) {
   return true;
 }
 
+static bool has_contents(const lucl_array *array) { return array && array->block && !array->block->gone; }
+
 static int equal(lua_State *L) {
   const lucl_array *a = lucl_test(L, 1, &lucl_array_class), *b = lucl_test(L, 2, &lucl_array_class);
-  bool same = a && b && a->count == b->count && lucl_same_type(a->type, b->type) && !lucl_push_shape_conflict(L, 1, 2);
+  bool same = has_contents(a) && has_contents(b) && a->count == b->count && lucl_same_type(a->type, b->type) &&
+              !lucl_push_shape_conflict(L, 1, 2);
   const char *left = same ? lucl_array_contents(L, a) : NULL, *right = same ? lucl_array_contents(L, b) : NULL;
   if (same && memcmp(left, right, lucl_array_size(a)) != 0)
     for (size_t at = 0; same && at < lucl_array_size(a); at += a->type->size)

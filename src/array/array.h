@@ -218,9 +218,9 @@ void lucl_fill_by_function(lua_State *L, const lucl_array *array, int function);
 
 /* ---- reduce.c ---- */
 
-/* Makes a loop over memory again for wider vectors, to be chosen when the module loads. */
+/* Compiles a function once for each width of vector instructions. The CPU's widest is chosen when the module loads. */
 #if defined(__x86_64__) && __GNUC__ >= 12
-#define LUCL_VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#define LUCL_VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"), optimize("O3")))
 #else
 #define LUCL_VECTORIZED
 #endif
@@ -245,8 +245,8 @@ lucl_shape lucl_shape_of(lua_State *L, int index);
 /* Gives the object at `index` the shape in the list at `list`, which must hold its `count` elements. */
 void lucl_reshape(lua_State *L, int index, size_t count, int list);
 /* The element, from 0, of the array at index 1 that the values from `first` to the top of the stack name: one for each
-   axis. */
-size_t lucl_check_place(lua_State *L, int first);
+   axis. It leaves two values on the stack. */
+size_t lucl_check_place(lua_State *L, int first, const lucl_array *array);
 /* Reads a list of up to LUCL_MOST_AXES whole numbers. Returns how many. */
 size_t lucl_check_axes(lua_State *L, int list, size_t *values, const char *what);
 /* If both values have shapes, and those differ, pushes "2 x 3 vs 3 x 2". Else returns NULL. */

@@ -2,14 +2,11 @@
    infinity, it raises. */
 #include "array.h"
 
-/* A block is checked and then cast while it is in the cache. The compiler vectorizes loops of RUN scalars. */
-enum { BLOCK = 1 << 13, RUN = 32 };
+enum { BLOCK = 1 << 12 }; /* scalars that are checked and then cast, while they are in the cache */
 
 /* The preprocessor does not expand a list inside itself, so the targets are written out. */
 #define CAST(name, target)                                                                                             \
   case LUCL_##name:                                                                                                    \
-    for (; count >= RUN; count -= RUN, from += RUN, to = (target *)to + RUN)                                           \
-      _Pragma("GCC ivdep") for (size_t i = 0; i < RUN; i++)((target *)to)[i] = (target)from[i];                        \
     for (size_t i = 0; i < count; i++) ((target *)to)[i] = (target)from[i];                                            \
     break;
 
@@ -22,8 +19,9 @@ LUCL_VECTORIZED static void cast(lucl_scalar target, void *to, lucl_scalar sourc
       CAST(CHAR, int8_t)                                                                                               \
       CAST(UCHAR, uint8_t)                                                                                             \
       CAST(SHORT, int16_t)                                                                                             \
-      CAST(USHORT, uint16_t) CAST(INT, int32_t) CAST(UINT, uint32_t) CAST(LONG, int64_t) CAST(ULONG, uint64_t)         \
-          CAST(FLOAT, float) CAST(DOUBLE, double) default : break;                                                     \
+      CAST(USHORT, uint16_t)                                                                                           \
+      CAST(INT, int32_t) CAST(UINT, uint32_t) CAST(LONG, int64_t) CAST(ULONG, uint64_t) CAST(FLOAT, float)             \
+          CAST(DOUBLE, double) default : break;                                                                        \
     }                                                                                                                  \
   }
   LUCL_NUMBERS(CASE) // NOLINT(bugprone-signed-char-misuse,cert-str34-c): a char is a number here

@@ -22,9 +22,9 @@ static size_t check_position(lua_State *L, const lucl_array *array) {
     lucl_make_plain(L, 2);
     int top = lua_gettop(L);
     lua_Integer axes = (lua_Integer)lua_rawlen(L, 2);
-    lucl_need_stack(L, LUCL_MOST_AXES + 1);
+    lucl_need_stack(L, LUCL_MOST_AXES + 8);
     for (lua_Integer axis = 1; axis <= axes && axis <= LUCL_MOST_AXES + 1; axis++) lua_rawgeti(L, 2, axis);
-    size_t place = lucl_check_place(L, top + 1);
+    size_t place = lucl_check_place(L, top + 1, array);
     lua_settop(L, top);
     return place;
   }
@@ -68,7 +68,7 @@ const char *lucl_assign(lua_State *L, int index, const lucl_array *array, size_t
 
 int lucl_copy_element(lua_State *L) {
   const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
-  lucl_push_element(L, array, lua_isnoneornil(L, 3) ? check_position(L, array) : lucl_check_place(L, 2));
+  lucl_push_element(L, array, lua_isnoneornil(L, 3) ? check_position(L, array) : lucl_check_place(L, 2, array));
   return 1;
 }
 

@@ -6,6 +6,19 @@
 
 enum { LONGEST_NUMBER = 400 };
 
+/* As strtod, but quick for a number like -12.375. A double holds its digits and its power of ten exactly, so the one
+   division rounds as strtod does. */
+static double read_real(const char *number, char **end) {
+  const char *at = number + (*number == '-'), *first = at;
+  uint64_t digits = 0, scale = 1;
+  for (; *at >= '0' && *at <= '9'; at++) digits = digits * 10 + (uint64_t)(*at - '0');
+  if (*at == '.' && at > first)
+    for (at++; *at >= '0' && *at <= '9'; at++, scale *= 10) digits = digits * 10 + (uint64_t)(*at - '0');
+  if (*at || at == first || at - first > 19 || digits >> 53) return strtod(number, end);
+  *end = (char *)at;
+  return (*number == '-' ? -(double)digits : (double)digits) / (double)scale;
+}
+
 /* Stores a plain decimal number, NaN or an infinity, if it fits. An integer type takes 2.0 and 2e3 while they are
  * exact. */
 static bool store(const char *number, lucl_scalar scalar, void *data, size_t i) {
@@ -15,7 +28,7 @@ static bool store(const char *number, lucl_scalar scalar, void *data, size_t i) 
     bool is_wide = scalar == LUCL_ULONG && *number != '-';
     lua_Integer value = is_wide ? (lua_Integer)strtoull(number, &end, 10) : strtoll(number, &end, 10);
     if (*end) {
-      double real = strtod(number, &end);
+      double real = read_real(number, &end);
       if (!(fabs(real) < 0x1p53) || real != trunc(real)) return false;
       value = (lua_Integer)real;
     }
@@ -24,7 +37,7 @@ static bool store(const char *number, lucl_scalar scalar, void *data, size_t i) 
     return !*end && !errno &&
            (is_wide || (value >= (scalar == LUCL_ULONG ? 0 : range.least) && value <= range.greatest));
   }
-  double value = scalar == LUCL_FLOAT ? strtof(number, &end) : strtod(number, &end);
+  double value = read_real(number, &end);
   lucl_set_real(scalar, data, i, value);
   return !*end && lucl_real_fits(scalar, value) && !(errno && isinf(value));
 }

@@ -4,7 +4,7 @@
    stride divides LANES, so a lane holds one component. */
 #include "array.h"
 
-enum { LANES = 64, HALVES = 16 * LANES, AHEAD = 4096 };
+enum { LANES = 64, HALVES = 16 * LANES, AHEAD = 16384 };
 typedef enum { SUM, MEAN, MIN, MAX } reduction;
 
 /* The whole rows have a loop of their own, since only one of a fixed length is vectorized. */
@@ -23,7 +23,7 @@ typedef struct {
 } lane_sums;
 
 /* Adds without loss: what the sum rounds away goes to `lost`. */
-static inline void add_real(double *sum, double *lost, double value) {
+__attribute__((always_inline)) static inline void add_real(double *sum, double *lost, double value) {
   double next = *sum + value, added = next - *sum;
   *lost += (*sum - (next - added)) + (value - added);
   *sum = next;
@@ -87,7 +87,11 @@ LUCL_VECTORIZED static void include_all(lucl_scalar scalar, const void *data, si
     memcpy(least, data, used * sizeof(c_type));                                                                        \
     memcpy(greatest, data, used * sizeof(c_type));                                                                     \
     EACH_LANE(c_type, WIDEN)                                                                                           \
-    for (size_t lane = 0; lane < used; lane++) include(&found[lane & (stride - 1)], least[lane], greatest[lane]);      \
+    for (size_t other = stride; other < used; other++) {                                                               \
+      size_t lane = other & (stride - 1);                                                                              \
+      WIDEN(least[other]), WIDEN(greatest[other]);                                                                     \
+    }                                                                                                                  \
+    for (size_t lane = 0; lane < used && lane < stride; lane++) include(&found[lane], least[lane], greatest[lane]);    \
   }
   LUCL_NUMBERS(CASE) // NOLINT(misc-redundant-expression): only a NaN differs from itself
 #undef CASE

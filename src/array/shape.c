@@ -39,22 +39,27 @@ lucl_shape lucl_shape_of(lua_State *L, int index) {
   return shape;
 }
 
-size_t lucl_check_place(lua_State *L, int first) {
-  size_t given = (size_t)(lua_gettop(L) - first + 1), place = 0;
+/* Scripts call this in their innermost loops, so it reads the shape once and in place. */
+size_t lucl_check_place(lua_State *L, int first, const lucl_array *array) {
+  int top = lua_gettop(L), given = top - first + 1, outside = 0;
+  size_t place = 0, count = 1;
+  bool fits = lua_getiuservalue(L, 1, 1) == LUA_TTABLE && lua_getfield(L, -1, "shape") == LUA_TTABLE &&
+              lua_rawlen(L, -1) == (size_t)given;
+  for (int axis = 0; fits && axis < given; axis++, lua_pop(L, 1)) {
+    lua_rawgeti(L, top + 2, axis + 1);
+    size_t length = (size_t)lua_tointeger(L, -1), index = lucl_check_size(L, first + axis, 1, "an index");
+    if (index > length) outside = axis + 1;
+    place = place * length + index - 1;
+    count = lucl_product(count, length);
+  }
+  if (fits && given && !outside && count == array->count) return place;
   lucl_need_stack(L, LUCL_MOST_AXES + 8);
   lucl_shape shape = lucl_shape_of(L, 1);
   if (!shape.axes) lucl_error(L, "an array with no shape takes one index; array:reshape gives it a shape");
-  if (given != shape.axes)
-    lucl_error(L, "an array of shape %s takes an index for each axis, got %I",
-               lucl_push_extent(L, shape.lengths, shape.axes), (lua_Integer)given);
-  for (size_t axis = 0; axis < given; axis++) {
-    size_t index = lucl_check_size(L, first + (int)axis, 1, "an index");
-    if (index > shape.lengths[axis])
-      lucl_error(L, "index %I is out of range for axis %I of an array of shape %s", (lua_Integer)index,
-                 (lua_Integer)axis + 1, lucl_push_extent(L, shape.lengths, shape.axes));
-    place = place * shape.lengths[axis] + index - 1;
-  }
-  return place;
+  const char *extent = lucl_push_extent(L, shape.lengths, shape.axes);
+  if (!outside) lucl_error(L, "an array of shape %s takes an index for each axis, got %d", extent, given);
+  lucl_error(L, "index %I is out of range for axis %d of an array of shape %s", lua_tointeger(L, first + outside - 1),
+             outside, extent);
 }
 
 const char *lucl_push_shape_conflict(lua_State *L, int first, int second) {

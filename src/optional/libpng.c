@@ -165,6 +165,7 @@ static int write_picture(lua_State *L, png_structp png, png_infop info) {
   int colour_type = (channels >= 3 ? PNG_COLOR_MASK_COLOR : 0) | (channels % 2 ? 0 : PNG_COLOR_MASK_ALPHA);
   png_set_IHDR(png, info, (png_uint_32)width, (png_uint_32)height, bits, colour_type, PNG_INTERLACE_NONE,
                PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+  png_set_compression_level(png, 2); /* several times as fast as the default, for a slightly larger file */
   png_write_info(png, info);
   use_host_byte_order(png);
   for (size_t y = 0; y < height; y++) png_write_row(png, samples + y * width * pixel_size);

@@ -57,7 +57,8 @@ static int close_stream(lua_State *L) {
 static int open_entry(lua_State *L) {
   zip_t **archive = luaL_checkudata(L, 1, "lucl.zip");
   lua_Integer position = luaL_checkinteger(L, 2);
-  luaL_Stream *stream = lua_newuserdatauv(L, sizeof *stream, 0);
+  enum { BUFFER = 1 << 17 };
+  luaL_Stream *stream = lua_newuserdatauv(L, sizeof *stream + BUFFER, 0);
   *stream = (luaL_Stream){0};
   luaL_setmetatable(L, LUA_FILEHANDLE);
   luaL_argcheck(L, *archive, 1, "it is closed");
@@ -72,6 +73,7 @@ static int open_entry(lua_State *L) {
     zip_fclose(entry);
     return luaL_fileresult(L, 0, NULL);
   }
+  setvbuf(stream->f, (char *)(stream + 1), _IOFBF, BUFFER);
   stream->closef = close_stream;
   return 1;
 }
