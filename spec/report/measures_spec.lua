@@ -23,6 +23,15 @@ describe("#driverless time against a measure", function()
 end)
 
 describe("#driverless a table", function()
+  it("wraps long names over as many lines as they need", function()
+    local rows = { samples.row({}, 1e-3), samples.row({}, 2e-3) }
+    for i = 1, 8 do
+      rows[1].params["LOOP_SPLIT_TILE_" .. i], rows[2].params["LOOP_SPLIT_TILE_" .. i] = 1, 2
+    end
+    local shown = report.render(results.new { rows = rows }, "text")
+    assert.matches("LOOP_\n +SPLIT_ .-\n +TILE_ .-\n +rank +1 +2 +3", shown)
+  end)
+
   it("keeps its width among many metrics and long names, and leaves out what never varies", function()
     local rows = {}
     for i = 1, 3 do

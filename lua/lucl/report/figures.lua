@@ -123,13 +123,10 @@ end
 ---@return lucl.report.Measure?
 function figures.charted(sweep, settings)
   if not settings.chart or settings.chart == "scaling" then return nil end
-  if
-    settings.chart == "energy" and not (phrases.any(sweep.rows, "energy") or tables.set(sweep.metrics)[settings.chart])
-  then
+  if settings.chart == "energy" and not (phrases.any(sweep.rows, "energy") or tables.set(sweep.metrics).energy) then
     errors.raise 'the results have no energies to chart: sweep with objective = "energy"'
   end
-  local measure = measures.named(sweep, settings.chart)
-  return tables.copy(measure, { higher = settings.higher })
+  return tables.copy(measures.named(sweep, settings.chart), { higher = settings.higher })
 end
 
 return figures

@@ -188,11 +188,7 @@ local function against_time(sweep, settings, measure)
   local notes, unbeaten = footnotes(sweep), series[2].points
   if zero then table.insert(notes, 1, ("Zero is drawn at %s."):format(phrases.quantity(measure.kind, zero))) end
   table.insert(notes, 1, "Fastest: " .. unbeaten[1].note)
-  table.insert(
-    notes,
-    2,
-    ("%s %s: %s"):format(measure.higher and "Most" or "Least", measure.name, unbeaten[#unbeaten].note)
-  )
+  table.insert(notes, 2, (measure.higher and "Most " or "Least ") .. measure.name .. ": " .. unbeaten[#unbeaten].note)
   if outside > 0 then
     table.insert(notes, 3, ("Of %s, %d lie beyond the chart."):format(text.plural(#measured, "configuration"), outside))
   end

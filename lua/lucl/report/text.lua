@@ -5,7 +5,7 @@ local text = require "lucl.text"
 
 local report = {}
 
-local ROWS = 10
+local ROWS, NARROW = 10, 5 -- titles are wrapped to no fewer than NARROW characters
 
 ---@param value string
 ---@return string
@@ -13,28 +13,42 @@ local function line(value)
   return (text.printable(value):gsub("[\n\t]", " "))
 end
 
----Lays a table out. In one that is too wide, a name that is longer than its column's cells is broken at underscores.
+---A title as lines, broken at underscores, spaces and capitals.
+---@param title string
+---@param width integer
+---@return string[] lines The last first
+local function wrap(title, width)
+  local lines = { "" }
+  for word in title:gsub("[_ ]", "%0\n"):gsub("(%l)(%u)", "%1\n%2"):gmatch "[^\n]+" do
+    if lines[1] ~= "" and #lines[1] + #word > width then table.insert(lines, 1, "") end
+    lines[1] = lines[1] .. word
+  end
+  return lines
+end
+
+---Lays a table out. If it is too wide, its titles are wrapped to the width of their cells.
 ---@param rows string[][]
 ---@param align string
 ---@return string
 local function lay_out(rows, align)
-  local shown = text.table(rows, align)
+  local shown, head = text.table(rows, align), {}
   if utf8.len(shown:match "[^\n]*") + #"  baseline  " <= row_tables.WIDTH then return shown end
-  local above = {}
   for column, title in ipairs(rows[1]) do
-    local cut, widest = 0, 0
+    local widest = NARROW
     for number = 2, #rows do
       widest = math.max(widest, #(rows[number][column] or ""))
     end
-    for at = 1, #title do
-      if title:sub(at, at) == "_" and #title > widest and math.max(at, #title - at) < math.max(cut, #title - cut) then
-        cut = at
-      end
+    for up, part in ipairs(wrap(title, widest)) do
+      if up > #head then table.insert(head, 1, {}) end
+      head[#head + 1 - up][column] = part
     end
-    above[column], rows[1][column] = title:sub(1, cut), title:sub(cut + 1)
   end
-  if table.concat(above) ~= "" then table.insert(rows, 1, above) end
-  return text.table(rows, align)
+  for _, cells in ipairs(head) do
+    for column in ipairs(rows[1]) do
+      cells[column] = cells[column] or ""
+    end
+  end
+  return text.table(table.move(rows, 2, #rows, #head + 1, head), align)
 end
 
 ---@param blocks lucl.report.Block[]
