@@ -27,6 +27,11 @@ describe("an expression of a T1 job #driverless", function()
     end
   end)
 
+  it("finds a name in its comprehensions, then among the constants, and then in the point", function()
+    local evaluate = expression("[n * k + a for n in n for k in [1]] + n", "here", { "a" }, { n = { 1, 2 } })
+    assert.same({ { 11, 12, 1, 2 }, { 21, 22, 1, 2 } }, { evaluate { a = 10 }, evaluate { a = 20 } })
+  end)
+
   it("is refused by name where it is anything else, or too large", function()
     -- stylua: ignore
     for source, why in pairs {

@@ -10,7 +10,7 @@ local MOST = { characters = 100000, depth = 150 }
 -- The binary operators, from the loosest.
 local LEVELS = { { "|" }, { "^" }, { "&" }, { "<<", ">>" }, { "+", "-" }, { "*", "/", "//", "%" } }
 local KEYWORDS = tables.set { "and", "or", "not", "in", "if", "else", "for", "is", "lambda", "None", "import" }
-local TRUTH = { True = 1, False = 0, [true] = 1, [false] = 0 }
+local TRUTH, BITS = { True = 1, False = 0 }, { [true] = 1, [false] = 0 }
 -- stylua: ignore
 local TOKENS = {
   "^0[xX]%x+", "^%.?%d[%d_.]*[eE][-+]?%d+", "^%.?%d[%w_.]*", "^[%a_][%w_.]*", "^'[^'\\]*'", '^"[^"\\]*"',
@@ -25,9 +25,7 @@ local is_true, apply = python.is_true, python.apply
 ---@field at integer Where the next token ends
 ---@field token string? The next one
 ---@field depth integer
----@field constants table<string, any>
----@field free string[] The names that no comprehension has bound
----@field locals table<string, any> The comprehensions' variables, while it is evaluated
+---@field free string[] The names read so far, less the variables of comprehensions that have ended
 local Parser = {}
 Parser.__index = Parser
 
@@ -96,12 +94,11 @@ function Parser:clauses(item, first_free)
   end
   return function(point, list)
     if not name then return is_true(operand(point)) and rest(point, list) or nil end
-    local outer = self.locals[name]
+    local scope = setmetatable({}, { __index = point })
     for _, value in ipairs(python.list(operand(point))) do
-      self.locals[name] = value
-      rest(point, list)
+      scope[name] = value
+      rest(scope, list)
     end
-    self.locals[name] = outer
   end
 end
 
@@ -160,8 +157,8 @@ function Parser:atom()
   if self:accept "(" then return self:call(token) end
   table.insert(self.free, token)
   return function(point)
-    local found = self.locals[token] or self.constants[token] or point[token]
-    return type(found) == "boolean" and TRUTH[found] or found
+    local found = point[token]
+    return BITS[found] or found
   end
 end
 
@@ -214,31 +211,29 @@ function Parser:comparison()
     local is_set = (operator == "in" or operator == "not") and self:accept "{"
     table.insert(operands, is_set and self:items "}" or self:arithmetic(1))
   end
-  return tests[1]
-      and function(point)
-        local left = first(point)
-        for i, test in ipairs(tests) do
-          local right = operands[i](point)
-          if not test(left, right) then return 0 end
-          left = right
-        end
-        return 1
-      end
-    or first
+  if not tests[1] then return first end
+  return function(point)
+    local left = first(point)
+    for i, test in ipairs(tests) do
+      local right = operands[i](point)
+      if not test(left, right) then return 0 end
+      left = right
+    end
+    return 1
+  end
 end
 
----Each gives the operand that decides it.
+---`and` and `or` give the operand that decides them, not a truth value.
 ---@param word "and"|"or"
 ---@return lucl.t1.Node
 function Parser:logical(word)
   local left = word == "or" and self:logical "and" or self:comparison()
-  local right = self:accept(word) and self:logical(word)
-  return right
-      and function(point)
-        local value = left(point)
-        return is_true(value) == (word == "or") and value or right(point)
-      end
-    or left
+  if not self:accept(word) then return left end
+  local right = self:logical(word)
+  return function(point)
+    local value = left(point)
+    return is_true(value) == (word == "or") and value or right(point)
+  end
 end
 
 ---@return lucl.t1.Node
@@ -254,14 +249,13 @@ function Parser:expression()
 end
 
 ---@param parser lucl.t1.Parser
----@param variables string[]
+---@param known table<string, any> By name
 ---@return lucl.t1.Node
-local function parse(parser, variables)
+local function parse(parser, known)
   if #parser.source > MOST.characters then error(("it has more than %d characters"):format(MOST.characters), 0) end
   parser:advance()
   local list, items, is_one = parser:items(nil)
   if not items[1] then parser:refuse() end
-  local known = tables.copy(tables.set(variables), parser.constants)
   for _, name in ipairs(parser.free) do
     local hint = not known[name] and options.suggest(name, tables.sorted_keys(known))
     if hint then error(("the name %s is not known%s"):format(name, hint), 0) end
@@ -276,16 +270,17 @@ end
 ---@param constants table<string, any>?
 ---@return lucl.t1.Node
 return function(source, place, variables, constants)
-  local parser = setmetatable({ source = source, at = 0, depth = 0, free = {}, constants = constants or {} }, Parser)
+  local parser = setmetatable({ source = source, at = 0, depth = 0, free = {} }, Parser)
+  local behind = {}
+  local scope = setmetatable(tables.copy(constants or {}), behind) -- a name is a constant, or else the point's
   local function checked(ok, result)
     if ok or errors.is_interrupt(result) then return ok and result or error(result, 0) end
     local why = tostring(result):gsub("^[^\n]-%.lua:%d+: ", ""):gsub("table", "list")
     error(text.printable(("%s, %s: %s"):format(place, text.printable(source, 200), why)), 0)
   end
-  local node = checked(pcall(parse, parser, variables or {}))
-  parser.locals = {}
+  local node = checked(pcall(parse, parser, tables.copy(tables.set(variables or {}), scope)))
   return function(point)
-    python.steps, parser.locals = 0, next(parser.locals) and {} or parser.locals
-    return checked(pcall(node, point))
+    python.steps, behind.__index = 0, point
+    return checked(pcall(node, scope))
   end
 end

@@ -65,7 +65,7 @@ function t1.space(job, constants)
     local holds = expression(source, entry:path "Expression", tables.sorted_keys(sweep.params), constants)
     sweep.where = sweep.where or {}
     sweep.where[i] = function(point)
-      return python.is_true(holds(point)), source -- so that a digest of the function tells it from others
+      return python.is_true(holds(point)), source -- as an upvalue, it enters the shards' fingerprint
     end
   end
   return sweep
@@ -74,21 +74,22 @@ end
 ---One dimension of the range. Kernel Tuner's jobs have a ProblemSize, which their GridDiv divides into groups.
 ---@param kernel lucl.t1.Fields
 ---@param i integer
----@param count fun(holder: lucl.t1.Fields, key: string, given: any): fun(point: lucl.Point): integer
----@param problem any[]?
+---@param names string[] Of the parameters
+---@param constants {ProblemSize: any[]?}
 ---@return fun(point: lucl.Point): integer, integer sizes The global and the local one
-local function dimension(kernel, i, count, problem)
-  local global, group, axis = kernel:object "GlobalSize", kernel:object "LocalSize", AXES[i]
-  local divides = false
-  for _, other in ipairs(AXES) do
-    divides = divides or kernel:get("GridDiv" .. other, "table", {})[1] ~= nil
+local function dimension(kernel, i, names, constants)
+  local global, group, axis, problem =
+    kernel:object "GlobalSize", kernel:object "LocalSize", AXES[i], constants.ProblemSize
+  local function divisors_of(name)
+    return kernel:get("GridDiv" .. name, "table", {})
   end
+  local divides = divisors_of("X")[1] or divisors_of("Y")[1] or divisors_of("Z")[1]
   if divides and not problem then kernel:refuse("ProblemSize", "is missing, and GridDiv needs it") end
-  local local_size, divisors = count(group, axis, i > 1 and not group.members[axis] and 1), {}
-  local size = divides and count(kernel, "ProblemSize", assert(problem)[i] or 1)
-    or count(global, axis, i > 1 and not global.members[axis] and 1)
-  for position, given in ipairs(kernel:get("GridDiv" .. axis, "table", {})) do
-    divisors[position] = count(kernel, "GridDiv" .. axis, given)
+  local local_size, divisors = group:count(axis, names, constants, i > 1 and not group.members[axis] and 1), {}
+  local size = divides and kernel:count("ProblemSize", names, constants, assert(problem)[i] or 1)
+    or global:count(axis, names, constants, i > 1 and not global.members[axis] and 1)
+  for position, given in ipairs(divisors_of(axis)) do
+    divisors[position] = kernel:count("GridDiv" .. axis, names, constants, given)
   end
   local unit = kernel:choice("GlobalSizeType", { OpenCL = "items", CUDA = "groups", Vulkan = "groups" }, "OpenCL")
   return function(point)
@@ -111,30 +112,27 @@ local function add_range(sweep, kernel, problem)
     constants[name] = not sweep.params[name] and size or nil
   end
   for i in ipairs(AXES) do
-    dimensions[i] = dimension(kernel, i, function(holder, key, given)
-      return holder:count(key, names, constants, given)
-    end, problem)
+    dimensions[i] = dimension(kernel, i, names, constants)
   end
-  local function range(point)
+  function sweep.range(point)
     local sizes = { local_size = {} }
     for i, sizes_at in ipairs(dimensions) do
       sizes[i], sizes.local_size[i] = sizes_at(point)
     end
     return sizes
   end
-  sweep.range = range
-  sweep.defines = problem
-    and function(point)
-      local sizes, defines = range(point), { kernel_tuner = 1 }
-      for i, axis in ipairs { "x", "y", "z" } do
-        defines["block_size_" .. axis], defines["grid_size_" .. axis] =
-          sizes.local_size[i], sizes[i] // sizes.local_size[i]
-      end
-      for _, name in ipairs(names) do
-        defines[name] = nil
-      end
-      return defines
+  if not problem then return end
+  function sweep.defines(point)
+    local defines = { kernel_tuner = 1 }
+    for i, axis in ipairs { "x", "y", "z" } do
+      local total, each = dimensions[i](point)
+      defines["block_size_" .. axis], defines["grid_size_" .. axis] = each, total // each
     end
+    for _, name in ipairs(names) do
+      defines[name] = nil
+    end
+    return defines
+  end
 end
 
 ---@param sweep lucl.Sweep Gets `strategy` and `budget`, unless flags replace them
@@ -142,6 +140,7 @@ end
 ---@param flags table
 local function add_search(sweep, job, flags)
   local search, budget = job:object("Search", true), {}
+  local kinds = { ConfigurationCount = "count", TuningDuration = "seconds", ConfigurationFraction = "fraction" }
   local function limit(entry, key, kind)
     local value = entry:get(key, "number")
     if value <= 0 then entry:refuse(key, "must be above 0") end
@@ -151,7 +150,6 @@ local function add_search(sweep, job, flags)
     budget[kind] = math.min(budget[kind] or math.huge, kind == "count" and math.max(math.ceil(value), 1) or value)
   end
   for _, entry in ipairs(job:objects "Budget") do
-    local kinds = { ConfigurationCount = "count", TuningDuration = "seconds", ConfigurationFraction = "fraction" }
     limit(entry, "BudgetValue", entry:choice("Type", kinds))
   end
   sweep.budget = budget
@@ -174,13 +172,9 @@ local function device_of(device)
   if not (device.members.PlatformId or device.members.DeviceId) then
     return device:get("Name", "string", false) or nil
   end
-  local platform, skipped =
-    cl.platforms()[device:get("PlatformId", "number", 0) + 1], device:get("DeviceId", "number", 0)
-  for _, found in ipairs(cl.devices()) do
-    if found.platform == platform and skipped == 0 then return found end
-    skipped = skipped - (found.platform == platform and 1 or 0)
-  end
-  return device:refuse("PlatformId", "and DeviceId name no device of this machine: choose one with --device")
+  local platform = cl.platforms()[device:get("PlatformId", "number", 0) + 1]
+  return platform and platform.devices[device:get("DeviceId", "number", 0) + 1]
+    or device:refuse("PlatformId", "and DeviceId name no device of this machine: choose one with --device")
 end
 
 ---@param path string
@@ -215,9 +209,7 @@ function t1.load(path, flags)
   end
   kernel:choice("Language", { OpenCL = true })
   local general = job:object("General", true)
-  if general:get("FormatVersion", "number", 1) > 1 then
-    general:refuse("FormatVersion", "is past 1, which lucl reads")
-  end
+  if general:get("FormatVersion", "number", 1) > 1 then general:refuse("FormatVersion", "must be 1") end
   for key, advice in pairs {
     SimulationInput = "lucl replay searches recorded times",
     SharedMemory = "give an argument whose MemoryType is Local",

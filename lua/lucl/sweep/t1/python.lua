@@ -1,6 +1,6 @@
 -- Python's operators and built-in functions, on Lua values. True and False are 1 and 0, and a tuple or a range is a
 -- list. Where Python's integers would pass 64 bits, these raise.
-local python = { steps = 0 } -- the items of lists that this evaluation has made or read
+local python = { steps = 0 } -- list items that this evaluation has made or read, so that it can be stopped
 
 local MOST_STEPS = 3000000
 local kind_of = math.type
@@ -43,8 +43,8 @@ end
 ---@param estimate number The same, worked out in floats
 ---@return number
 local function exact(result, estimate)
-  if kind_of(result) == "integer" and math.abs(estimate) >= 2 ^ 63 then fail "an integer passes 64 bits" end
-  return result
+  local fits = estimate < 2 ^ 63 and estimate > -2 ^ 63
+  return (fits or kind_of(result) == "float") and result or fail "an integer passes 64 bits"
 end
 
 ---@param value number
@@ -86,6 +86,7 @@ local ARITHMETIC = {
   [">>"] = function(a, b) return whole(a) // whole(power(2, math.min(whole(b), 62))) end,
 }
 
+---Besides arithmetic, + joins lists and * repeats one.
 ---@param operator string
 ---@param a any
 ---@param b any
@@ -93,20 +94,13 @@ local ARITHMETIC = {
 function python.apply(operator, a, b)
   if kind_of(a) and kind_of(b) then return ARITHMETIC[operator](a, b) end
   if operator == "*" and kind_of(a) then return python.apply("*", b, a) end
-  local parts = operator == "+" and type(a) == type(b) and { a, b } or {}
-  if operator == "*" and kind_of(b) then
-    spend(math.max(#a, 1) * 1.0 * whole(b))
-    for i = 1, b do
-      parts[i] = a
-    end
-  elseif not parts[1] then
-    fail("%s cannot take a %s and a %s", operator, type(a):gsub("table", "list"), (type(b):gsub("table", "list")))
+  if operator ~= "+" and operator ~= "*" then fail("%s takes only numbers", operator) end
+  local joined, count = {}, operator == "*" and whole(b) or 2
+  spend(count)
+  for i = 1, count do
+    local part = python.list(operator == "+" and i == 2 and b or a)
+    table.move(part, 1, #part, #joined + 1, joined)
   end
-  local joined = type(a) == "string" and table.concat(parts) or {}
-  for _, part in ipairs(type(a) == "table" and parts or {}) do
-    table.move(part, 1, #part, #joined + 1, joined --[[@as table]])
-  end
-  spend(#joined)
   return joined
 end
 
