@@ -31,6 +31,12 @@ describe("lucl sweep", function()
     assert.matches("wrong", stdout)
   end)
 
+  it("takes `undefined` for a value #driverless", function()
+    local sweep = { params = { A = { 1 } } }
+    require("lucl.cli.sweep_flags").narrow(sweep, "A=undefined,2")
+    assert.same({ require("lucl").undefined, 2 }, sweep.params.A)
+  end)
+
   it("fails where all is wrong at one size, which for shards the merge tells", function()
     local folder = support.tempdir()
     local sweep = kit.file [[

@@ -1,4 +1,5 @@
 -- What `lucl sweep` and `lucl merge` share: the flags that change a sweep file's table, and showing the results.
+local UNDEFINED = require "lucl.source.undefined"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
 local options = require "lucl.options"
@@ -58,7 +59,7 @@ end
 ---@param old any
 ---@return lucl.Value[]
 local function parse_values(list, old)
-  local spelled, values = {}, {}
+  local spelled, values = { undefined = UNDEFINED }, {}
   for _, value in ipairs(type(old) == "table" and old or {}) do
     spelled[tostring(value)] = value
   end

@@ -116,13 +116,10 @@ local EXCLUSIVE = {
   { "expect", "reference" },
 }
 local GOALS = { minimize = "minimize", minimise = "minimize", maximize = "maximize", maximise = "maximize" }
+-- stylua: ignore
 local BUILT_IN = {
-  median = "minimize",
-  wall = "minimize",
-  bandwidth = "maximize",
-  throughput = "maximize",
-  item_rate = "maximize",
-  energy = "minimize",
+  median = "minimize", wall = "minimize", energy = "minimize",
+  bandwidth = "maximize", throughput = "maximize", item_rate = "maximize",
 }
 local RESERVED = tables.set { "median", "bandwidth", "throughput" } -- which no metric may be called
 local AXIS_POINT_LIMIT = 10000

@@ -49,12 +49,10 @@ function Evaluator:trial(queue, worker, task, wants_outputs)
   local store = self.pool.arrays
   job.binary = (queue:lookup(job) or {}).binary
   if job.own_memory then job.own_memory:restore() end -- after an earlier attempt
-  job.run = not task.plain
-      and self.given.run
-      and function(q, ...)
-        self.given.run(q, tables.copy(task.point), ...)
-      end
-    or nil
+  local run = not task.plain and self.given.run or nil
+  job.run = run and function(q, ...)
+    run(q, tables.copy(task.point), ...)
+  end
   job.own_memory = job.run and OwnMemory.new()
   job.capture = nil
   if wants_outputs or job.has_verify then

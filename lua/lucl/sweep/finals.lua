@@ -12,9 +12,9 @@ local finals = {}
 local MOST, LEAST = 8, 3 -- finalists
 -- The gap between a finalist's interval and the leader's is at most MARGIN. The first LEAST may be as far as DISTANT.
 local MARGIN, DISTANT = 0.05, 0.5
-local PATIENCE = 2 -- seconds that a sweep of few sizes may add to its finals, to make the winners' times precise
--- On a CPU, finals must outlast the machine's slow spells. Quick finalists of several sizes do that together, once
--- there are `count` of them.
+local PATIENCE = 0.5 -- seconds that a sweep of few sizes may add to its finals, for `lucl diff` to judge its winners
+-- A CPU is often slow for a tenth of a second, so finals must last longer than that. To save time, a sweep of
+-- `least_sizes` or more times `count` finalists of several sizes together, if each is within `median` and `bytes`.
 local JOINT = { count = 10, least_sizes = 4, median = 5e-4, bytes = 16 << 20 }
 
 ---The rows to measure again, in a fixed order.

@@ -30,9 +30,9 @@ local ENERGY_SECONDS = 0.3 -- three steps of NVIDIA's counter
 local ENERGY_LIMIT = { seconds = 10, runs = 20 } -- the most that metering one configuration adds
 local FINALS = { seconds_each = 0.1, rounds = 15, most_seconds = 30, sharper = 4 }
 local GPU_FINALS = { seconds_each = 0.025, rounds = 200 } -- a CPU needs longer, to outlast its slow spells
-local JOINT = { seconds_each = 0.015, turn = 4e-4, calibration = 0.01 } -- several sizes outlast such a spell together
+local JOINT = { seconds_each = 0.015, turn = 4e-4, calibration = 0.01 } -- in seconds: see sample_jointly
 local FINE = { precision = 0.01, most = 4 } -- a precision k times finer gives the finals k² times as long
-local BEYOND_PATIENCE = 8 -- times the precision: so wide an interval would not narrow in time, as on a busy machine
+local ENOUGH_FOR_DIFF = 2 -- times the precision: two intervals of ±2% can rule out a change of 5%
 local COARSE = 0.05 -- a precision beyond which the finals get less time, in proportion
 local EXPERIMENT_RUNS = 100 -- the most that it takes to find out whether the data matters, beyond a few seconds
 
@@ -184,8 +184,10 @@ local function await_precision(sampling, samplers, request)
   function sampling.take(count, seconds)
     local planned = core.now() + seconds
     local taken, limit = take(count, seconds), planned + (request.patience or 0)
-    local goes_on = core.now() >= planned and imprecision() <= BEYOND_PATIENCE * request.precision
-    while goes_on and core.now() < limit and imprecision() > request.precision do
+    -- An interval narrows with the root of the time. One that would stay too wide, as on a busy machine, gets none.
+    local goal = ENOUGH_FOR_DIFF * request.precision
+    local goes_on = core.now() >= planned and seconds * (imprecision() / goal) ^ 2 <= seconds + 2 * (limit - planned)
+    while goes_on and core.now() < limit and imprecision() > goal do
       taken = take(taken // 2 + 1, limit - core.now())
     end
     return taken
