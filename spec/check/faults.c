@@ -21,6 +21,10 @@ static cl_kernel shift(cl_mem y, cl_mem x, cl_int by) {
   return kernel;
 }
 
+static void launch_last(cl_kernel kernel) {
+  CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, &(size_t){N - 2}, &(size_t){2}, NULL, 0, NULL, NULL));
+}
+
 static cl_mem blank(cl_mem_flags flags) { return clCreateBuffer(context, flags, N * sizeof(float), NULL, NULL); }
 
 static void reverse(size_t items, size_t tile, cl_int syncs) {
@@ -32,9 +36,11 @@ static void reverse(size_t items, size_t tile, cl_int syncs) {
   CHECK(launch(kernel, items, 16)); /* of reverse */
 }
 
-static void weigh(size_t floats) {
+static void weigh(size_t floats, size_t written) {
   cl_kernel kernel = kernel_of(program, "weigh");
   cl_mem bodies = ramp(0, floats), mass = blank(0);
+  static const float zeros[N];
+  if (written) CHECK(clEnqueueWriteBuffer(queue, bodies, CL_TRUE, 0, written * sizeof(float), zeros, 0, NULL, NULL));
   SET(kernel, 0, bodies);
   SET(kernel, 1, mass);
   CHECK(launch(kernel, 16, 0));
@@ -92,9 +98,11 @@ int main(int count, char **given) {
   program = build(source, NULL);
   cl_mem x = ramp(CL_MEM_READ_ONLY, N); /* the input */
   cl_mem y = blank(CL_MEM_WRITE_ONLY);
-  for (int i = 0; !wants("gated") && i < (wants("late") ? 6000 : 2); i++) CHECK(launch(shift(y, x, 0), N, 0));
-  if (wants("late")) CHECK(launch(shift(y, x, 3), N, 0));
-  for (int i = 0; wants("late") && i < 6000; i++) CHECK(launch(shift(y, x, i % 100 ? 0 : 1), N, 0) | clFinish(queue));
+  for (int i = 0; !wants("gated") && i < 2; i++) CHECK(launch(shift(y, x, 0), N, 0));
+  for (int i = 0; wants("late") && i < 12000; i++) {
+    launch_last(shift(y, x, i > 6000 && i % 100 == 0 ? 2 : 0));
+    if (i > 6000) CHECK(clFinish(queue));
+  }
   if (wants("far")) CHECK(launch(shift(y, x, 1 << 28), N, 0));
   if (wants("gated")) gate_and_leave(shift(y, x, -1));
   if (wants("misuse")) {
@@ -103,12 +111,13 @@ int main(int count, char **given) {
     CHECK(launch(shift(y, NULL, 0), N, 0));
     launch(shift(y, x, 0), N, 7);
     first_of(blank(0));
-    weigh(67);
+    weigh(67, 0);
   }
-  if (wants("contents")) fill_and_read(y, x), weigh(64);
+  if (wants("contents")) fill_and_read(y, x), weigh(64, 0), weigh(67, 64);
   if (wants("tile")) reverse(N, 15, 1);
   if (wants("synced")) reverse(N, 16, 1), corner(0), early(16);
   if (wants("races")) reverse(8 << 20, 16, 0), corner(1), early((5 << 20) + 4);
+  if (wants("null")) clReleaseMemObject(NULL);
   CHECK(clFinish(queue));
   printf("%g\n", first_of(y));
   if (wants("abort")) abort();

@@ -29,10 +29,10 @@ describe("lucl check -- PROGRAM", function()
   end)
 
   it("passes a sound program, and says what it left out", function()
-    local out, err = check({}, 0)
+    local out, err = check({ "null" }, 0)
     assert.equal("1\n", out)
     assert.matches("shift +2  all +none\n.*Races and barriers of shift: %-%-seconds is 0", err)
-    holds(err, "lucl check: no faults found in what was checked\n")
+    holds(err, "Not counted as faults:\n  clReleaseMemObject", "lucl check: no faults found in what was checked\n")
   end)
 
   it("is no success where the program fails, or nothing was checked", function()
@@ -44,10 +44,10 @@ describe("lucl check -- PROGRAM", function()
     holds(err, "Accesses of shift: LUCL_CLANG names 'no-such-clang'", "lucl check: nothing was checked\n")
   end)
 
-  it("finds the one late launch among thousands, and counts repeats #slow", function()
+  it("finds late launches among thousands, and counts repeats #slow", function()
     local _, err = check({ "late" }, 1)
-    holds(err, "It happened 63 times, in 61 launches.", programs.line("spec/check/faults.c", "shift(y, x, 3)"))
-    assert.matches("shift +12,001  all", err)
+    holds(err, "It happened 118 times, in 59 launches.", programs.line("spec/check/faults.c", "i % 100"))
+    assert.matches("shift +12,002  all", err)
   end)
 
   it("keeps the report of a launch behind a user event, when the program leaves at once #slow", function()
@@ -83,6 +83,7 @@ describe("lucl check -- PROGRAM", function()
 
   it("finds races and a divergent barrier in some groups of large launches, with their real ids #slow", function()
     if not has_oclgrind then return pending "Oclgrind is not installed" end
+    if support.driver == "oclgrind" then return pending "Oclgrind would interpret the whole of each launch" end
     local _, err = check({ "races" }, 1, { seconds = 2 })
     holds(
       err,

@@ -89,7 +89,7 @@ static cl_mem take_buffer(cl_command_queue queue, cl_mem _Atomic *spare, size_t 
   static char zeros[LARGEST_REPORT];
   cl_mem buffer = spare ? atomic_exchange(spare, NULL) : NULL;
   cl_context context = NULL;
-  if (buffer) *status = driver.clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, size, zeros, 0, NULL, NULL);
+  if (buffer) *status = driver.clEnqueueFillBuffer(queue, buffer, zeros, 4, 0, (size + 3) / 4 * 4, 0, NULL, NULL);
   if (buffer) return buffer;
   memory_changes++; /* it may get the handle of an earlier one */
   driver.clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
@@ -118,7 +118,7 @@ static bool submit_checked(const answer *self, stand_in *to, launch_call call, c
   cl_mem buffer = take_buffer(call.queue, spare, self->report_size, &status);
   *end++ = make_argument(BYTES, sizeof buffer, &buffer);
   cl_event own_event = NULL;
-  if (!call.event) call.event = &own_event;
+  if (!call.event && !spare) call.event = &own_event;
   if (status == CL_SUCCESS)
     call.kernel = prepare_stand_in(to, &(argument_list){.count = (size_t)(end - values), .items = values}, &status);
   if (status == CL_SUCCESS) status = submit_launch(&call);
@@ -128,7 +128,7 @@ static bool submit_checked(const answer *self, stand_in *to, launch_call call, c
   if (awaited) *awaited = &result->words[result->count - 1];
   if (is_launched)
     status = driver.clEnqueueReadBuffer(call.queue, buffer, CL_FALSE, 0, result->count * sizeof *result->words,
-                                        result + 1, 1, call.event, NULL);
+                                        result + 1, spare ? 0 : 1, spare ? NULL : call.event, NULL);
   if (status != CL_SUCCESS) cancel_report(result, REFUSED, status);
   if (own_event) driver.clReleaseEvent(own_event);
   put_buffer(spare, buffer);
@@ -177,6 +177,7 @@ static cl_int wait_for_events(cl_uint count, const cl_event *events) {
   for (cl_uint i = 0; status == CL_SUCCESS && i < count; i++) {
     last_word *awaited = map_get(&awaited_words, (uintptr_t)events[i]);
     const volatile uint64_t *word = awaited ? atomic_exchange(awaited, NULL) : NULL;
+    if (word && *word == AWAITED) await_event(events[i], true); /* which flushes its queue */
     for (int64_t began = now(); word && *word == AWAITED && now() - began < PATIENCE;) sched_yield();
   }
   return status;
