@@ -61,14 +61,16 @@ static int64_t ask_server(const question *asked) {
 static const answer *find_answer(question asked) {
   const answer *_Atomic *known =
       map_record(&answers_by_question, digest(DIGEST_START, &asked, sizeof asked), sizeof *known);
-  if (!known || *known) return known ? *known : NULL;
+  if (!known) return NULL;
+  if (*known) return atomic_load(known);
   int64_t number = ask_server(&asked);
   const answer *_Atomic *mapped = map_record(&answers, (uintptr_t)number, sizeof *mapped);
   char path[PATH_MAX];
   struct stat status;
   snprintf(path, sizeof path, "%s/%" PRId64 ".kernel", check_folder, number);
   if (mapped && !*mapped && stat(path, &status) == 0) *mapped = map_file(path, 0, (size_t)status.st_size);
-  return *known = mapped ? *mapped : NULL;
+  if (mapped) *known = atomic_load(mapped);
+  return atomic_load(known);
 }
 
 /* The bytes behind an argument that is a pointer. */

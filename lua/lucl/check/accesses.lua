@@ -74,7 +74,7 @@ end
 ---@return integer bytes Of which a buffer should have a multiple
 local function unit_of(parameter)
   local fields = parameter.element and parameter.element.fields or {}
-  local vector = fields[1] and type(fields[1].type) == "string" and fields[1].type:match "^.*%d$"
+  local vector = fields[1] and tostring(fields[1].type):match "^%a+%d+$"
   for _, field in ipairs(fields) do
     vector = field.type == vector and vector
   end
@@ -89,7 +89,7 @@ local function check_size(launch, use, parameter, filled)
   local size, report = parameter and type(parameter.element) ~= "string" and parameter.size, launch.report or {}
   if not (parameter and size and size > 0 and use.memory.is_buffer) then return end
   if use.memory.size % unit_of(parameter) == 0 or filled and filled % size == 0 then return end
-  local done = report.uses and report.uses[use.argument] or {}
+  local done = report.uses and report.uses[use.argument] or {} ---@type table
   local site = done.read or done.written
   if report.uses and not site then return end
   local what = "has a buffer that is not a whole number of its structs"

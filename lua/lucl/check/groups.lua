@@ -63,7 +63,7 @@ end
 ---@return string prelude
 ---@return integer[] order
 local function redirect(task)
-  local range, group = task.capture.site.range, task.group
+  local range, group = assert(task.capture.site.range), task.group
   local lists = { global = {}, groups = {}, offset = {}, strides = { 1 } }
   for i = 1, 3 do
     lists.global[i], lists.offset[i] = range.global_size[i] or 1, (range.offset or {})[i] or 0
@@ -100,7 +100,7 @@ end
 local function run(task)
   local q, prelude, order = cl.queue(), redirect(task)
   oclgrind.tell("order " .. table.concat(order, " "))
-  task.capture.site.queue = { device = { name = q.device.name, driver = q.device.driver_version } }
+  task.capture.site.queue = { device = { name = q.device.name, driver = q.device.driver_version } } --[[@as any]]
   -- Oclgrind 21.10 cannot build OpenCL C 3.0, and runs little of 2.0.
   local launch = sources.try(build, task, prelude, "CL1.2") or build(task, prelude, "CL2.0")
   local job, memory = launch:job(q)
@@ -122,5 +122,5 @@ local function run(task)
   end
 end
 
-local _, why = sources.try(run, serialize.decode(assert(files.read(os.getenv "LUCL_CHECK_TASK"))))
+local _, why = sources.try(run, serialize.decode(assert(files.read(os.getenv "LUCL_CHECK_TASK" or ""))))
 if why then oclgrind.tell("failed " .. why:gsub("%s+", " ")) end

@@ -151,7 +151,7 @@ return function(command, settings)
   for _, kernel in ipairs(kernels) do
     -- A divergent barrier may be why the program hung, and was interrupted.
     local is_given_up = run.interrupted and not (kernel.is_unfinished and run.signal == uv.constants.SIGINT)
-    local races, problem = nil, no_races or is_given_up and "lucl was interrupted"
+    local races, problem = nil, no_races or is_given_up and "lucl was interrupted" or nil
     if not problem then
       local seconds = math.max(settings.seconds / #kernels, math.min(settings.seconds, LEAST_SECONDS))
       races, problem = sources.try(check_races, faults, log, kernel, seconds, settings)

@@ -127,7 +127,7 @@ end
 ---@param order string
 ---@return string[] names Each with the ids of the real launch
 local function entities(report, task, order)
-  local range, names, linear = task.capture.site.range, {}, {}
+  local range, names, linear = assert(task.capture.site.range), {}, {}
   for id in order:gmatch "%d+" do
     table.insert(linear, math.tointeger(id))
   end

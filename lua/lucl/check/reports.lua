@@ -38,7 +38,7 @@ local function decode(plan, outcome, status, words)
   local why = outcome == NOT_REWRITTEN and plan.why or NO_STAND_IN[status] or REASONS[outcome]
   if status < 0 then why = why:format(core.driver_error(status, "").name) end
   if outcome ~= CHECKED and outcome ~= CHECKED_BUT_SVM then return { why = why, faults = {} } end
-  local name = next(plan.entries)
+  local name = assert(next(plan.entries))
   words = words .. ("\0"):rep(8 * plan.words - #words)
   local found = { faults = report.faults(plan, name, words), uses = report.uses(plan, name, words) }
   for _, site in ipairs(plan.sites) do

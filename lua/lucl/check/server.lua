@@ -134,6 +134,6 @@ server:listen(128, function()
     client:close()
   end)
 end)
-core.catch_signals() -- a program that is killed as it waits leaves a broken pipe
+core.catch_signals(false) -- a program that is killed as it waits leaves a broken pipe
 io.stdout:write("\n"):flush()
 uv.run()

@@ -143,7 +143,7 @@ local function check_script(options)
   end
   local flags = { "--data-races", table.unpack(flags_of(options)) }
   local outcome = oclgrind.run(flags, inner_command(has_device and "either" or "simulator"))
-  local notes = tables.set(outcome.notes)
+  local notes = tables.set(outcome.notes) ---@type table
   if notes.sweep then return check_on_device(inner_command "device", options, "the sweep") end
   for _, finding in ipairs(outcome.findings) do
     local repeats = finding.count > 1 and ("\t(reported %s times)\n"):format(text.count(finding.count)) or ""
