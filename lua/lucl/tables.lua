@@ -72,4 +72,22 @@ function tables.set(list)
   return set
 end
 
+---Lists of the items that have one key, in the order of their first items. An item without a key is left out.
+---@generic T
+---@param list T[]
+---@param key_of fun(item: T): any
+---@return T[][]
+function tables.group(list, key_of)
+  local groups, by_key = {}, {}
+  for _, item in ipairs(list) do
+    local key = key_of(item)
+    if key and not by_key[key] then
+      by_key[key] = {}
+      table.insert(groups, by_key[key])
+    end
+    if key then table.insert(by_key[key], item) end
+  end
+  return groups
+end
+
 return tables
