@@ -9,6 +9,7 @@ local cl = {
   device = devices.choose,
   context = devices.context,
   queue = devices.queue,
+  undefined = require "lucl.source.undefined",
 }
 for name, value in pairs(core.public) do
   cl[name] = value
@@ -26,7 +27,6 @@ local function defer(owner, name, module, field)
   end
 end
 
-cl.undefined = require "lucl.source.undefined"
 defer(cl, "sweep", "lucl.sweep")
 defer(cl, "replay", "lucl.search.replay")
 defer(cl, "results", "lucl.results.readers", "open")
