@@ -125,8 +125,9 @@ static bool submit_checked(const answer *self, stand_in *to, launch_call call, c
     call.kernel = prepare_stand_in(to, &(argument_list){.count = (size_t)(end - values), .items = values}, &status);
   if (status == CL_SUCCESS) status = submit_launch(&call);
   bool is_launched = status == CL_SUCCESS;
-  last_word *awaited =
-      is_launched && launch->gives_event ? map_record(&awaited_words, (uintptr_t)*call.event, sizeof *awaited) : NULL;
+  last_word *awaited = is_launched && launch->gives_event && call.event
+                           ? map_record(&awaited_words, (uintptr_t)*call.event, sizeof *awaited)
+                           : NULL;
   if (awaited) *awaited = &result->words[result->count - 1];
   if (is_launched)
     status = driver.clEnqueueReadBuffer(call.queue, buffer, CL_FALSE, 0, result->count * sizeof *result->words,
