@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* long16 needs 128 bytes. Intel uses host memory in place only from the start of a page. */
-enum { ALIGNMENT = 128, PAGE = 4096, MAPPED_FROM = 1 << 20 };
+enum { ALIGNMENT = 128, PAGE = 4096, HUGE_PAGE = 1 << 21, MAPPED_FROM = 1 << 20 };
 #define MOST_BYTES ((size_t)1 << 46)
 
 typedef struct {
@@ -26,10 +26,13 @@ void lucl_block_unuse(void *payload) {
   lucl_block_drop(block);
 }
 
+/* Linux starts a mapping on a huge page only if it is a whole number of them. Small pages are slow to fault in. */
+static size_t mapped_size(size_t size) { return size < (size_t)8 * HUGE_PAGE ? size : size + -size % HUGE_PAGE; }
+
 static void destroy_host_block(lucl_block *block) {
   host_block *host = (host_block *)block;
   if (host->size >= MAPPED_FROM)
-    munmap(block->data, host->size);
+    munmap(block->data, mapped_size(host->size));
   else
     free(block->data);
   lucl_count_freed(host->state, host->size);
@@ -48,9 +51,9 @@ static char *allocate_zeros(size_t size) {
   void *data = NULL;
   if (size < MAPPED_FROM)
     return posix_memalign(&data, size < PAGE ? ALIGNMENT : PAGE, size ? size : 1) ? NULL : memset(data, 0, size);
-  data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  data = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data == MAP_FAILED) return NULL;
-  madvise(data, size, MADV_HUGEPAGE);
+  madvise(data, mapped_size(size), MADV_HUGEPAGE);
   return data;
 }
 

@@ -2,7 +2,7 @@
    infinity, it raises. */
 #include "array.h"
 
-enum { BLOCK = 1 << 12 }; /* scalars that are checked and then cast, while they are in the cache */
+enum { BLOCK = 1 << 13 }; /* scalars that are checked and then cast, while they are in the cache */
 
 /* The preprocessor does not expand a list inside itself, so the targets are written out. */
 #define CAST(name, target)                                                                                             \
@@ -20,8 +20,9 @@ LUCL_VECTORIZED static void cast(lucl_scalar target, void *to, lucl_scalar sourc
       CAST(UCHAR, uint8_t)                                                                                             \
       CAST(SHORT, int16_t)                                                                                             \
       CAST(USHORT, uint16_t)                                                                                           \
-      CAST(INT, int32_t) CAST(UINT, uint32_t) CAST(LONG, int64_t) CAST(ULONG, uint64_t) CAST(FLOAT, float)             \
-          CAST(DOUBLE, double) default : break;                                                                        \
+      CAST(INT, int32_t)                                                                                               \
+      CAST(UINT, uint32_t) CAST(LONG, int64_t) CAST(ULONG, uint64_t) CAST(FLOAT, float) CAST(DOUBLE, double) default   \
+          : break;                                                                                                     \
     }                                                                                                                  \
   }
   LUCL_NUMBERS(CASE) // NOLINT(bugprone-signed-char-misuse,cert-str34-c): a char is a number here

@@ -127,7 +127,6 @@ Printer.__index = Printer
 function Printer:listing(value)
   if self.listings[value] then return self.listings[value] end
   local items = getmetatable(value) == ELEMENT and tables.copy(value) or value
-  local listing = { items = items, length = 0, keys = {}, count = 0 }
   local length, count = 0, 0
   for key in next, items do
     if key == length + 1 then length = key end -- `next` gives most lists in order
@@ -136,7 +135,7 @@ function Printer:listing(value)
   while rawget(items, length + 1) ~= nil do
     length = length + 1
   end
-  listing.length, listing.count = length, count
+  local listing = { items = items, length = length, keys = {}, count = count }
   for key in next, count > length and items or {} do
     local in_sequence = math.type(key) == "integer" and key >= 1 and key <= length
     if not in_sequence and #listing.keys < MOST_SORTED then table.insert(listing.keys, key) end

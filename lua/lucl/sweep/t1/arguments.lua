@@ -2,10 +2,10 @@
 local cl = require "lucl"
 local errors = require "lucl.errors"
 local expression = require "lucl.sweep.t1.expression"
-local tables = require "lucl.tables"
 
 local MOST = { elements = 1 << 31, generated = 1 << 26 }
 local THRESHOLD = 1e-4 -- KTT's default
+local METHODS = { SideBySideComparison = "each", SideBySideRelativeComparison = "ratio", AbsoluteDifference = "sum" }
 
 -- stylua: ignore
 local TYPES = {
@@ -66,7 +66,7 @@ local function filled(entry, type_name, count, seed, locate)
 end
 
 ---A `verify` for the method AbsoluteDifference, which bounds the sum of an array's differences.
----@param summed table<integer, lucl.Array> What is expected, by position
+---@param summed any What is expected, by position
 ---@param threshold number
 ---@return function
 local function bounding_sums(summed, threshold)
@@ -88,26 +88,20 @@ end
 ---@param positions table<string, integer> Of the arrays, by name
 ---@param locate fun(path: string): string
 local function add_references(sweep, kernel, positions, locate)
-  local METHODS = tables.set { "SideBySideComparison", "SideBySideRelativeComparison", "AbsoluteDifference" }
   local first
   for _, entry in ipairs(kernel:objects "ReferenceArguments") do
     local name, method =
-      entry:get("TargetName", "string"), entry:get("ValidationMethod", "string", "SideBySideComparison")
+      entry:get("TargetName", "string"), entry:choice("ValidationMethod", METHODS, "SideBySideComparison")
     local position = positions[name] or entry:refuse("TargetName", "is %s, which names no Vector argument", name)
     local target, threshold = sweep.args[position], entry:get("ValidationThreshold", "number", THRESHOLD)
-    entry:choice("ValidationMethod", METHODS, method)
     first = first or { method, threshold }
     if first[1] ~= method or first[2] ~= threshold then
       entry:refuse("ValidationMethod", "or its threshold differs from the first, and lucl takes one for all")
     end
     sweep.expect = sweep.expect or {}
     sweep.expect[position] = filled(entry, target.type, #target, position, locate)
-    sweep.rtol, sweep.atol = 0, threshold
-    if method == "SideBySideRelativeComparison" then
-      sweep.rtol, sweep.atol = threshold, nil
-    elseif method == "AbsoluteDifference" then
-      sweep.verify = bounding_sums(sweep.expect --[[@as table]], threshold)
-    end
+    sweep.rtol, sweep.atol = method == "ratio" and threshold or 0, method ~= "ratio" and threshold or nil
+    if method == "sum" then sweep.verify = bounding_sums(sweep.expect, threshold) end
   end
 end
 
@@ -128,8 +122,8 @@ return function(sweep, kernel, constants, locate)
       args[position] = cl.scratch(entry:count("Size", nil, constants)(), type_name)
     else
       local is_sized = entry.members.Size or entry.members.FillType ~= "BinaryRaw"
-      args[position] =
-        filled(entry, type_name, is_sized and entry:count("Size", nil, constants)() or 0, position, locate)
+      local count = is_sized and entry:count("Size", nil, constants)() or 0
+      args[position] = filled(entry, type_name, count, position, locate)
       positions[entry:get("Name", "string", "")] = position
     end
   end

@@ -61,11 +61,9 @@ end
 ---@return lucl.t1.Fields[]
 function Fields:objects(key)
   local list, given = {}, self:get(key, "table", {})
-  for position in pairs(given) do
-    if type(position) ~= "number" then self:refuse(key, "must be a list") end
-    for i = #list + 1, position do
-      list[i] = Fields.new(given[i], ("%s[%d]"):format(self:path(key), i - 1))
-    end
+  if type(next(given)) == "string" then self:refuse(key, "must be a list") end
+  for i = 1, table.remove(tables.sorted_keys(given)) or 0 do -- a null leaves a hole
+    list[i] = Fields.new(given[i], ("%s[%d]"):format(self:path(key), i - 1))
   end
   return list
 end

@@ -9,7 +9,6 @@ local files = require "lucl.files"
 local json = require "lucl.json"
 local python = require "lucl.sweep.t1.python"
 local tables = require "lucl.tables"
-local text = require "lucl.text"
 
 local t1 = {}
 
@@ -167,11 +166,9 @@ local function add_search(sweep, job, flags)
 end
 
 ---@param device lucl.t1.Fields
----@return string|lucl.Device|nil
+---@return string|lucl.Device|false
 local function device_of(device)
-  if not (device.members.PlatformId or device.members.DeviceId) then
-    return device:get("Name", "string", false) or nil
-  end
+  if not (device.members.PlatformId or device.members.DeviceId) then return device:get("Name", "string", false) end
   local platform = cl.platforms()[device:get("PlatformId", "number", 0) + 1]
   return platform and platform.devices[device:get("DeviceId", "number", 0) + 1]
     or device:refuse("PlatformId", "and DeviceId name no device of this machine: choose one with --device")
@@ -182,9 +179,7 @@ end
 function t1.read(path)
   local file <close>, why = io.open(path, "rb")
   local content = (file or errors.raise("cannot open %s", why)):read(MOST_BYTES + 1) or ""
-  if #content > MOST_BYTES then
-    errors.raise("%s holds more than %s, the limit of a T1 job", path, text.bytes(MOST_BYTES))
-  end
+  if #content > MOST_BYTES then errors.raise("%s holds more than 1 MiB, the limit of a T1 job", path) end
   if content:find "\0" then errors.raise("%s is binary or UTF-16: save it as UTF-8 text", path) end
   local document, problem = json.decode((content:gsub("^\u{FEFF}", "")))
   if problem then errors.raise("%s is not valid JSON: %s", path, problem) end
