@@ -1,7 +1,7 @@
 /* Launches: logged, and captured or replaced where the plan says so. */
 #include "checking.h"
 
-static inline launch_range range_of(const launch_call *call) {
+launch_range range_of(const launch_call *call) {
   launch_range range = {.dimensions = call->dimensions <= 3 ? call->dimensions : 0};
   for (size_t i = 0; i < range.dimensions; i++) {
     range.global[i] = call->global ? call->global[i] : 0;
@@ -23,25 +23,22 @@ cl_int submit_launch(const launch_call *call) {
                                        call->local, call->count, call->after, call->event);
 }
 
-/* A range cannot tell a local size of 0, which is a mistake, from none. */
-static cl_int replace_or_submit(const launch_call *call, const launch_range *range, kernel_record *kernel,
-                                const queue_record *queue) {
-  bool may_replace = queue && kernel->variants && (!call->local || range->local[0]);
-  return may_replace && enqueue_variant(call, range, kernel, queue) ? CL_SUCCESS : submit_launch(call);
+static cl_int replace_or_submit(const launch_call *call, const kernel_record *kernel, const queue_record *queue) {
+  return queue && kernel->routes && enqueue_variant(call, kernel, queue) ? CL_SUCCESS : submit_launch(call);
 }
 
-static cl_int log_launch(const launch_call *call, const launch_range *range, kernel_record *kernel,
-                         queue_record *queue) {
+static cl_int log_launch(const launch_call *call, kernel_record *kernel, queue_record *queue) {
+  const launch_range range = range_of(call);
   command self = {.call = call->is_task ? "clEnqueueTask" : "clEnqueueNDRangeKernel",
                   .type = call->is_task ? CL_COMMAND_TASK : CL_COMMAND_NDRANGE_KERNEL,
                   .kernel = kernel,
                   .handle = call->kernel,
-                  .range = range,
+                  .range = &range,
                   .after = call->after,
                   .after_count = call->count,
                   .gives_event = call->event};
-  plan_rule *rule = queue && !is_empty(range) ? match_plan(kernel) : NULL;
-  series *owner = rule && rule->action == CAPTURE_SPREAD ? series_if_due(kernel, queue, range) : NULL;
+  plan_rule *rule = queue && !is_empty(&range) ? match_plan(kernel) : NULL;
+  series *owner = rule && rule->action == CAPTURE_SPREAD ? series_if_due(kernel, queue, &range) : NULL;
   bool is_wanted = owner || (rule && rule->action == CAPTURE_ONE);
   capture *captured = is_wanted ? begin_capture(call->queue, call->kernel, call->count, call->after, owner) : NULL;
 
@@ -53,7 +50,7 @@ static cl_int log_launch(const launch_call *call, const launch_range *range, ker
     captured = NULL;
   }
   bool is_checked = check_folder && enqueue_checked(&timed, &self);
-  cl_int status = is_checked ? CL_SUCCESS : replace_or_submit(&timed, range, kernel, queue);
+  cl_int status = is_checked ? CL_SUCCESS : replace_or_submit(&timed, kernel, queue);
   end_command(&self, status);
   if (captured) end_capture(captured, &self, status);
   if (own) driver.clReleaseEvent(own);
@@ -61,10 +58,9 @@ static cl_int log_launch(const launch_call *call, const launch_range *range, ker
 }
 
 static inline cl_int enqueue_launch(const launch_call *call) {
-  launch_range range = range_of(call);
   kernel_record *kernel = find_kernel(call->kernel);
   queue_record *queue = kernel ? find_queue(call->queue) : NULL;
-  return settings.sample ? log_launch(call, &range, kernel, queue) : replace_or_submit(call, &range, kernel, queue);
+  return settings.sample ? log_launch(call, kernel, queue) : replace_or_submit(call, kernel, queue);
 }
 
 static cl_int enqueue_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,

@@ -1,8 +1,6 @@
 /* Whether a launch's arguments may reach the same bytes. */
 #include "variants.h"
 
-#define REMEMBERED 64 /* extents, for each thread */
-
 /* A range of offsets in the object that holds the bytes, or with no `root`, of the host's addresses. */
 typedef struct {
   cl_mem root;
@@ -57,30 +55,49 @@ static bool intersect(const extent *a, const extent *b) {
   return host->start < other->mapped_at || host->start - other->mapped_at < other->end;
 }
 
+typedef struct {
+  cl_mem handle;
+  uint64_t changes; /* `memory_changes` when the driver was asked */
+  extent found;
+} known_extent;
+
+static _Thread_local known_extent known[64];
+
+static size_t slot_of(const void *handle) { return (uintptr_t)handle * 0x9e3779b97f4a7c15U >> 58; }
+
 /* A pointer into shared virtual memory may lead to any of the host's. */
 static extent extent_of(const argument *given) {
-  static _Thread_local struct {
-    cl_mem handle;
-    uint64_t changes;
-    extent found;
-  } remembered[REMEMBERED];
   cl_mem handle = pointer_in(given);
-  if (!handle) return (extent){0};
-  if (given->kind == SHARED) return (extent){.end = UINTPTR_MAX};
+  if (!handle || given->kind == SHARED) return (extent){.end = handle ? UINTPTR_MAX : 0};
+  known_extent *slot = &known[slot_of(handle)];
   uint64_t changes = memory_changes;
-  __auto_type slot = &remembered[((uintptr_t)handle * 0x9e3779b97f4a7c15U >> 32) % REMEMBERED];
-  if (slot->handle != handle || slot->changes != changes)
-    *slot = (__typeof__(*slot)){handle, changes, ask_driver(handle)};
+  if (slot->handle != handle || slot->changes != changes) *slot = (known_extent){handle, changes, ask_driver(handle)};
   return slot->found;
 }
 
-size_t find_overlap(const argument_list *list, const size_t *positions, size_t count, size_t apart_count) {
+__attribute__((noinline)) static size_t compare_pairs(const argument_list *list, const size_t *positions, size_t count,
+                                                      size_t apart_count) {
   extent extents[count + 1];
   for (size_t i = 0; i < count; i++) {
     if (positions[i] >= list->count) return positions[i] + 1;
     extents[i] = extent_of(&list->items[positions[i]]);
     for (size_t j = 0; j < i && j < apart_count; j++)
       if (intersect(&extents[i], &extents[j])) return positions[j] + 1;
+  }
+  return 0;
+}
+
+/* Most launches have only buffers that are their own roots, and those are apart if they are in different slots. */
+size_t find_overlap(const argument_list *list, const size_t *positions, size_t count, size_t apart_count) {
+  uint64_t taken = 0, changes = memory_changes;
+  const known_extent *volatile slots = known; /* or gcc looks the thread's address up again for each argument */
+  for (size_t i = 0; i < count; i++) {
+    cl_mem handle = positions[i] < list->count ? pointer_in(&list->items[positions[i]]) : NULL;
+    size_t at = slot_of(handle);
+    const known_extent *slot = &slots[at];
+    if (!handle || slot->found.root != handle || slot->changes != changes || taken & BIT(at))
+      return compare_pairs(list, positions, count, apart_count);
+    taken |= BIT(at);
   }
   return 0;
 }

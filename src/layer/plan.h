@@ -24,8 +24,7 @@ struct kernel_record {
   int64_t launches, next_timed;
   cl_program owner;
   struct argument_list *arguments;
-  struct variant *variants;        /* the first for its name (variants.h) */
-  _Atomic uint64_t accepted_group; /* stands for a device, and a group size that the kernel can have there */
+  struct routes *routes; /* to its variants, if it has any (variants.c) */
 };
 
 #define MOST_DEVICES 64 /* of one program */
@@ -70,72 +69,50 @@ plan_rule *match_plan(const kernel_record *kernel);
 
 /* arguments.c */
 
+#define BIT(position) ((uint64_t)1 << (position) % 64) /* arguments that share a bit only cost more work */
+
 typedef enum { UNSET, BYTES, LOCAL, SHARED, MEMORY_OBJECT, SAMPLER } argument_kind;
 
 typedef struct {
   argument_kind kind;
   size_t size;
   char *bytes;
-  uint64_t word; /* 4 or 8 bytes again, so that most arguments are compared without a call */
-  uint64_t age;  /* `memory_changes` when it was set, if it may be a handle */
+  uint64_t age; /* `memory_changes` when it was set */
 } argument;
 
 typedef struct argument_list {
+  cl_kernel kernel;
   size_t count;
   bool has_shared_pointers, has_system_pointers; /* through clSetKernelExecInfo */
   bool has_execution_info;                       /* of any kind */
   bool skips_repeats;                            /* the driver is not told of an argument that is set to what it was */
   argument *items;
-  uint64_t version;      /* changes with the list, and is no other list's; never 0 */
-  uint64_t handle_count; /* of settings that may have been of a handle */
+  uint64_t changed; /* BIT of each that was set since the last launch that had variants */
 } argument_list;
 
-/* Counts the program's releases of memory objects and samplers, and its new mappings. While it stays the same, a handle
-   names the same object at the same place. It is kept only where there are variants. */
+/* Grows whenever a launch with the same arguments may need other checks: when a handle is released, and so may come to
+   name another object, when memory is mapped at a new address, and when arguments can be given unseen. */
 extern _Atomic uint64_t memory_changes;
 
 static inline argument make_argument(argument_kind kind, size_t size, const void *bytes) {
-  uint64_t word = 0;
-  uint32_t half = 0;
-  if (bytes && size == sizeof word) memcpy(&word, bytes, sizeof word);
-  if (bytes && size == sizeof half) memcpy(&half, bytes, sizeof half);
-  return (argument){kind, size, (char *)bytes, word | half, size == sizeof(void *) ? memory_changes : 0};
-}
-
-static inline bool fits_word(const argument *given) {
-  return given->size == sizeof(uint64_t) || given->size == sizeof(uint32_t);
+  return (argument){.kind = kind, .size = size, .bytes = (char *)bytes};
 }
 
 /* The handle, or the pointer into shared virtual memory, that an argument holds. NULL where it cannot hold one. */
 static inline void *pointer_in(const argument *given) {
-  return given->size == sizeof(void *) ? (void *)(uintptr_t)given->word : NULL; // NOLINT(performance-no-int-to-ptr)
+  void *pointer = NULL;
+  if (given->bytes && given->size == sizeof pointer) memcpy(&pointer, given->bytes, sizeof pointer);
+  return pointer;
 }
 
-static inline bool is_same_argument(const argument *a, const argument *b) {
-  if (a->kind != b->kind || a->size != b->size || a->word != b->word) return false;
-  return !a->bytes || fits_word(a) || memcmp(a->bytes, b->bytes, a->size) == 0;
+/* The compiler needs no call for a size that it knows. */
+#define WITH_SIZE(function, a, b, size)                                                                                \
+  ((size) == 4 ? function(a, b, 4) : (size) == 8 ? function(a, b, 8) : function(a, b, size))
+
+static inline bool has_bytes(const argument *given, size_t size, const void *bytes) {
+  return given->kind == BYTES && given->size == size && WITH_SIZE(!memcmp, given->bytes, bytes, size);
 }
 
-/* Whether setting one argument after the other would change nothing. */
-static inline bool is_repeat(const argument *a, const argument *b) {
-  return a->age == b->age && is_same_argument(a, b);
-}
-
-/* Without memory, the copy is UNSET. */
-static inline void copy_argument(argument *to, argument from) {
-  char *bytes = !from.bytes ? NULL : to->bytes && to->size == from.size ? to->bytes : malloc(from.size);
-  if (bytes && from.size == sizeof(uint64_t))
-    memcpy(bytes, from.bytes, sizeof(uint64_t));
-  else if (bytes && from.size == sizeof(uint32_t))
-    memcpy(bytes, from.bytes, sizeof(uint32_t));
-  else if (bytes)
-    memcpy(bytes, from.bytes, from.size);
-  if (bytes != to->bytes) free(to->bytes);
-  *to = (argument){from.bytes && !bytes ? UNSET : from.kind, from.size, bytes, from.word, from.age};
-}
-
-/* Frees the list's items, and gives it one that is UNSET for each of the kernel's parameters. `kernel` may be NULL. */
-void clear_arguments(argument_list *list, cl_kernel kernel);
 /* Whether every argument is set, and the list is all that the kernel was given. */
 bool are_arguments_known(const argument_list *list);
 argument_list *find_arguments(cl_kernel kernel);
@@ -202,6 +179,7 @@ typedef struct {
   cl_event *event;
 } launch_call;
 
+launch_range range_of(const launch_call *call);
 /* Passes the call to the driver. */
 cl_int submit_launch(const launch_call *call);
 void hook_launches(cl_icd_dispatch *table);

@@ -205,8 +205,6 @@ static kernel_record *add_kernel(cl_kernel handle) {
     kernel->name = digest(DIGEST_START, name, strlen(name));
     kernel->owner = owner;
     kernel->arguments = find_arguments(handle);
-    kernel->variants = find_variants(kernel->name);
-    if (kernel->arguments && kernel->variants && !settings.sample) kernel->arguments->skips_repeats = true;
     kernel->id = ++kernel_count;
     log_write(RECORD_KERNEL, NUMBERS(kernel->id, program.id), TEXTS(text_of(name)));
   }
@@ -226,8 +224,8 @@ static cl_kernel reset_kernel(cl_kernel handle, cl_kernel from) {
   kernel_record *kernel = map_get(&kernels, (uintptr_t)handle);
   if (kernel) *kernel = (kernel_record){0};
   if (handle && (settings.sample || has_variants)) reset_arguments(handle, from);
-  if (handle && (has_variants || check_folder)) hold_program(program_of(handle), 1);
-  if (handle && !has_build_callback) build_first_variant(handle);
+  if (handle && has_variants) add_routes(find_kernel(handle), !has_build_callback);
+  if (handle && (has_variants || check_folder)) hold_kernel(handle, 1);
   return handle;
 }
 

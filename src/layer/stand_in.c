@@ -1,6 +1,6 @@
 /* Stand-ins: making them, giving them arguments, and releasing them with the cl_program that they stand in for.
-   Threads may launch one kernel at once, and a driver may call the program back during a launch. So a launch takes no
-   lock: it borrows a stand-in that is free, or adds another. */
+   A stand-in has one borrower at a time, who sets its arguments. Another borrower gets another kernel of the same
+   build. */
 #include "checking.h"
 
 struct stand_in {
@@ -11,7 +11,7 @@ struct stand_in {
   cl_kernel kernel; /* NULL after a failure, which `status` names */
   cl_int status;
   _Atomic bool is_lent;
-  argument_list arguments;   /* as the driver has them */
+  cl_uint argument_count;
   _Atomic cl_uint *in_count; /* the context's hidden references, if `program` is one of them */
   stand_in *next;
 };
@@ -76,7 +76,8 @@ static stand_in *add_stand_in(holder *owner, cl_program own, stand_in wanted, cl
   self->next = owner->first;
   find_program(self, own);
   if (self->program) self->kernel = driver.clCreateKernel(self->program, self->name, &self->status);
-  if (self->kernel) clear_arguments(&self->arguments, self->kernel);
+  if (self->kernel)
+    driver.clGetKernelInfo(self->kernel, CL_KERNEL_NUM_ARGS, sizeof(cl_uint), &self->argument_count, NULL);
   *status = self->status;
   if (*status != WAS_IN_CALLBACK) owner->first = self;
   pthread_mutex_unlock(&owner->adding);
@@ -97,20 +98,22 @@ stand_in *borrow_stand_in(cl_program own, cl_device_id device, const recipe *fro
   return add_stand_in(owner, own, (stand_in){from, name, device, .is_lent = true}, status);
 }
 
-void return_stand_in(stand_in *self) { atomic_store_explicit(&self->is_lent, false, memory_order_release); }
+void return_stand_in(stand_in *self) {
+  if (self) self->is_lent = false;
+}
 
-cl_kernel prepare_stand_in(stand_in *self, const argument_list *list, cl_int *status) {
-  if (list->version && list->version == self->arguments.version) return self->kernel;
-  *status = list->count == self->arguments.count ? CL_SUCCESS : CL_INVALID_KERNEL_ARGS;
-  for (cl_uint i = 0; i < list->count && *status == CL_SUCCESS; i++) {
-    const argument *given = &list->items[i];
-    if (is_repeat(given, &self->arguments.items[i])) continue;
-    *status = given->kind == SHARED ? driver.clSetKernelArgSVMPointer(self->kernel, i, pointer_in(given))
-                                    : driver.clSetKernelArg(self->kernel, i, given->size, given->bytes);
-    copy_argument(&self->arguments.items[i], *status == CL_SUCCESS ? *given : (argument){.kind = UNSET});
+cl_kernel update_stand_in(stand_in *self, const argument_list *list, uint64_t wanted, cl_int *status) {
+  const cl_icd_dispatch *calls = &driver;
+  cl_int code = list->count == self->argument_count ? CL_SUCCESS : CL_INVALID_KERNEL_ARGS;
+  for (uint64_t left = wanted; left && code == CL_SUCCESS; left &= left - 1) {
+    for (cl_uint i = (cl_uint)__builtin_ctzll(left); i < list->count && code == CL_SUCCESS; i += 64) {
+      const argument *given = &list->items[i];
+      code = given->kind == SHARED ? calls->clSetKernelArgSVMPointer(self->kernel, i, pointer_in(given))
+                                   : calls->clSetKernelArg(self->kernel, i, given->size, given->bytes);
+    }
   }
-  self->arguments.version = *status == CL_SUCCESS ? list->version : 0;
-  return *status == CL_SUCCESS ? self->kernel : NULL;
+  *status = code;
+  return code == CL_SUCCESS ? self->kernel : NULL;
 }
 
 void hold_program(cl_program own, int change) {
@@ -126,7 +129,6 @@ void hold_program(cl_program own, int change) {
     if (unused->in_count) --*unused->in_count;
     if (unused->kernel) driver.clReleaseKernel(unused->kernel);
     if (unused->program) driver.clReleaseProgram(unused->program);
-    clear_arguments(&unused->arguments, NULL);
     free(unused);
   }
 }
@@ -135,6 +137,11 @@ cl_program program_of(cl_kernel kernel) {
   cl_program program = NULL;
   driver.clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof program, &program, NULL);
   return program;
+}
+
+void hold_kernel(cl_kernel own, int change) {
+  if (has_variants) hold_routes(find_kernel(own), change);
+  hold_program(program_of(own), change);
 }
 
 static cl_int retain_program(cl_program program) {
@@ -148,12 +155,12 @@ static cl_int release_program(cl_program program) {
 }
 
 static cl_int retain_kernel(cl_kernel kernel) {
-  hold_program(program_of(kernel), 1);
+  hold_kernel(kernel, 1);
   return PASS_ON(earlier, clRetainKernel)(kernel);
 }
 
 static cl_int release_kernel(cl_kernel kernel) {
-  hold_program(program_of(kernel), -1);
+  hold_kernel(kernel, -1);
   return PASS_ON(earlier, clReleaseKernel)(kernel);
 }
 

@@ -2,6 +2,7 @@
    maps it, uses it in place, and counts in it what became of each launch, which outlasts a kill. */
 #include "variants.h"
 
+#include <sched.h>
 #include <sys/stat.h>
 
 #define MAGIC "lucl-variants\1\0"
@@ -23,7 +24,8 @@ typedef enum {
   OVERLAP,
   NOT_BUILT,
   REFUSED,
-  OUTCOME_COUNT
+  OUTCOME_COUNT,
+  UNJUDGED
 } outcome;
 
 /* The file's structs have only members of 64 bits. Offsets are from its start, and positions of arguments from 0. */
@@ -41,7 +43,7 @@ typedef struct {
   size_t position, bytes, size;
 } listed_value;
 
-typedef struct variant {
+typedef struct {
   _Atomic int64_t counts[OUTCOME_COUNT], details[OUTCOME_COUNT]; /* a detail is a position from 1, or a status */
   uint64_t name, program, device;                                /* digests */
   list binaries, headers;
@@ -56,14 +58,39 @@ typedef struct variant {
   launch_range range;         /* with no dimensions, only its local size counts */
   size_t order[3];
   int64_t keeps_local, is_padded;
+  size_t coarsen[3]; /* of a padded range: how many of the program's work-items each one stands for */
 } variant;
 
 static struct {
   char magic[sizeof MAGIC];
   _Atomic int64_t process_count;
   size_t cache_folder, count;
-  variant all[]; /* those for one name lie together */
+  variant all[]; /* in the order of trial */
 } * file;
+
+/* One kernel's way to one variant. It keeps what the last launch found, since a driver's launch pushes the layer out of
+   the processor's caches, and checking everything again would add a tenth to a tiny launch. */
+typedef struct {
+  variant *to;
+  outcome by_range, by_arguments;
+  cl_int detail;             /* for `by_arguments` */
+  uint64_t scalars, memory;  /* BIT of each argument that it assumes something of */
+  uint64_t unjudged, unsent; /* of each that was set since it was checked, and since the stand-in was given it */
+  stand_in *borrowed;
+  cl_kernel prepared; /* the stand-in's kernel, unless it refused an argument */
+  launch_range range;
+} route;
+
+typedef struct routes {
+  _Atomic bool is_busy; /* a launch is using them */
+  _Atomic int references;
+  cl_device_id device;
+  uint64_t memory_changes;
+  launch_range own;        /* of the last launch */
+  uint64_t accepted_group; /* a hash of a group size that the kernel can have on the device */
+  size_t count;
+  route all[];
+} routes;
 
 bool has_variants;
 
@@ -78,12 +105,6 @@ void read_variants(void) {
   cache_folder = file->cache_folder ? AT(char, file->cache_folder) : NULL;
   is_stale = file->count ? calloc(file->count, sizeof *is_stale) : NULL;
   has_variants = is_stale;
-}
-
-variant *find_variants(uint64_t name) {
-  for (size_t i = 0; has_variants && i < file->count; i++)
-    if (file->all[i].name == name) return &file->all[i];
-  return NULL;
 }
 
 static bool has_same_headers(const variant *self) {
@@ -125,10 +146,6 @@ uint64_t recall_binary(uint64_t binary) {
   return binary;
 }
 
-static variant *next_variant(variant *self) {
-  return self + 1 < file->all + file->count && self[1].name == self->name ? self + 1 : NULL;
-}
-
 static outcome judge_program(const variant *self, uint64_t program, uint64_t device) {
   bool is_binary = false;
   EACH(uint64_t, binary, self->binaries) is_binary |= *binary == program;
@@ -137,20 +154,57 @@ static outcome judge_program(const variant *self, uint64_t program, uint64_t dev
   return !is_binary && is_stale[self - file->all] ? OTHER_HEADERS : APPLIED;
 }
 
-static stand_in *borrow(const variant *self, const kernel_record *kernel, cl_device_id device, cl_int *status) {
-  return borrow_stand_in(kernel->owner, device, AT(recipe, self->recipe), AT(char, self->entry_point), status);
+static bool borrow(route *self, const kernel_record *kernel, cl_int *status) {
+  const recipe *from = AT(recipe, self->to->recipe);
+  self->borrowed =
+      borrow_stand_in(kernel->owner, kernel->routes->device, from, AT(char, self->to->entry_point), status);
+  self->unsent = UINT64_MAX;
+  return self->borrowed;
 }
 
-void build_first_variant(cl_kernel handle) {
-  const kernel_record *kernel = has_variants ? find_kernel(handle) : NULL;
+/* Stand-ins and verdicts are for one device. */
+static void change_device(routes *self, cl_device_id device) {
+  self->device = device;
+  self->accepted_group = 0;
+  for (route *at = self->all; at < self->all + self->count; at++) {
+    return_stand_in(at->borrowed);
+    at->borrowed = NULL;
+    at->by_range = UNJUDGED;
+  }
+}
+
+static route new_route(variant *to) {
+  route made = {.to = to, .by_range = UNJUDGED, .by_arguments = UNJUDGED};
+  EACH(listed_value, scalar, to->scalars) made.scalars |= BIT(scalar->position);
+  EACH(size_t, position, to->memory) made.memory |= BIT(*position);
+  return made;
+}
+
+void add_routes(kernel_record *kernel, bool builds_first) {
+  size_t count = 0;
+  for (size_t i = 0; kernel && kernel->arguments && i < file->count; i++) count += file->all[i].name == kernel->name;
+  routes *self = count ? calloc(1, sizeof *self + count * sizeof(route)) : NULL;
+  if (!self) return;
+  for (size_t i = 0; i < file->count; i++)
+    if (file->all[i].name == kernel->name) self->all[self->count++] = new_route(&file->all[i]);
+  kernel->routes = self;
+  kernel->arguments->skips_repeats = !settings.sample;
   cl_device_id devices[MOST_DEVICES];
-  if (!kernel || !kernel->variants) return;
-  if (driver.clGetProgramInfo(kernel->owner, CL_PROGRAM_DEVICES, sizeof devices, devices, NULL)) return;
-  uint64_t device = digest_device(devices[0]);
-  variant *first = kernel->variants;
-  while (first && judge_program(first, kernel->program, device) != APPLIED) first = next_variant(first);
-  stand_in *built = first && first->recipe ? borrow(first, kernel, devices[0], &(cl_int){0}) : NULL;
-  if (built) return_stand_in(built);
+  if (!builds_first || driver.clGetProgramInfo(kernel->owner, CL_PROGRAM_DEVICES, sizeof devices, devices, NULL))
+    return;
+  self->device = devices[0];
+  uint64_t device = digest_device(self->device);
+  route *first = self->all;
+  while (first < self->all + count && judge_program(first->to, kernel->program, device) != APPLIED) first++;
+  if (first < self->all + count && first->to->recipe) borrow(first, kernel, &(cl_int){0});
+}
+
+void hold_routes(kernel_record *kernel, int change) {
+  routes *self = kernel ? kernel->routes : NULL;
+  if (!self || (self->references += change) > 0) return;
+  kernel->routes = NULL;
+  change_device(self, NULL);
+  free(self);
 }
 
 static bool is_divisible(const launch_range *range) {
@@ -159,28 +213,30 @@ static bool is_divisible(const launch_range *range) {
   return true;
 }
 
-/* Whether the program's own kernel would run in groups of this size. The last size that would is remembered. */
-static bool accepts_group(cl_kernel handle, const launch_range *range, kernel_record *kernel, cl_device_id device) {
-  const size_t *local = range->local;
-  uint64_t key = (((uintptr_t)device * 0x10001U + local[0]) * 0x10001U + local[1]) * 0x10001U + local[2];
-  if (kernel->accepted_group == key) return true;
+/* Whether the program asks for groups that the device has. The kernel's own limit would not do: NVIDIA reports 256 for
+   kernels that run in groups of 1024. */
+static bool accepts_group(routes *self, cl_kernel handle) {
+  const size_t *local = self->own.local;
+  uint64_t key = (local[0] * 0x10001U + local[1]) * 0x10001U + local[2];
+  if (self->accepted_group == key) return true;
+  cl_device_id device = self->device;
   size_t most = 0, widest[16] = {0}, required[3] = {0}, items = 1;
-  driver.clGetKernelWorkGroupInfo(handle, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL);
+  driver.clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof most, &most, NULL);
   driver.clGetKernelWorkGroupInfo(handle, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required, required, NULL);
   driver.clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof widest, widest, NULL);
   for (size_t i = 0; i < 3; i++) {
-    size_t size = i < range->dimensions ? local[i] : 1;
+    size_t size = i < self->own.dimensions ? local[i] : 1;
     if (size > widest[i] || (required[0] && size != required[i])) return false;
     items *= size;
   }
-  if (items <= most) kernel->accepted_group = key;
+  if (items <= most) self->accepted_group = key;
   return items <= most;
 }
 
-/* A launch that the driver would refuse is left to it. Sizes that a variant names exactly have run before. */
-static bool fits_range(const variant *self, cl_kernel handle, const launch_range *range, kernel_record *kernel,
-                       cl_device_id device) {
-  const launch_range *least = &self->least, *most = &self->most;
+/* A launch that the driver would refuse must still fail, so it fits no variant. A size that a variant names exactly was
+   accepted when it was tuned. */
+static bool fits_range(const variant *self, routes *all, cl_kernel handle) {
+  const launch_range *range = &all->own, *least = &self->least, *most = &self->most;
   size_t items = 1;
   if (range->dimensions != least->dimensions) return false;
   for (size_t i = 0; i < range->dimensions; i++) {
@@ -190,7 +246,7 @@ static bool fits_range(const variant *self, cl_kernel handle, const launch_range
     if (__builtin_mul_overflow(items, range->global[i], &items)) return false;
   }
   if (items < self->least_items || items > self->most_items) return false;
-  if (least->local[0] != most->local[0]) return is_divisible(range) && accepts_group(handle, range, kernel, device);
+  if (least->local[0] != most->local[0]) return is_divisible(range) && (!range->local[0] || accepts_group(all, handle));
   return least->global[0] == most->global[0] || is_divisible(range);
 }
 
@@ -203,118 +259,123 @@ static bool map_range(const variant *self, const launch_range *own, launch_range
     if (self->keeps_local) range->local[i] = own->local[from];
     if (self->range.dimensions) continue;
     size_t size = own->global[from], group = range->local[i];
-    range->global[i] = self->is_padded ? (size + group - 1) / group * group : size;
+    range->global[i] = self->is_padded ? ((size - 1) / (group * self->coarsen[i]) + 1) * group : size;
     range->offset[i] = self->is_padded ? size : own->offset[from];
   }
   return self->keeps_local || self->is_padded || is_divisible(range);
 }
 
-static inline argument value_of(const listed_value *value, const argument_list *own) {
-  if (value->size)
-    return make_argument(value->bytes ? BYTES : LOCAL, value->size, value->bytes ? AT(char, value->bytes) : NULL);
-  return value->position < own->count ? own->items[value->position] : (argument){.kind = UNSET};
-}
-
-/* What a thread last found of a variant. A driver's launch evicts the layer from the processor's caches, so running
-   the checks again would add a twentieth to a tiny launch. */
-typedef struct {
-  const variant *of;
-  int64_t kernel, queue; /* ids */
-  launch_range own;
-  outcome by_range, by_arguments;
-  cl_int detail;
-  uint64_t version, changes; /* of the arguments and of memory */
-  uint64_t handles;          /* grows whenever an overlap may have come or gone */
-  size_t overlap;
-  launch_range range;
-} verdict;
-
-/* Sets the verdict's `detail` to the argument at fault. */
-static outcome judge_arguments(verdict *found, const argument_list *own) {
-  const variant *self = found->of;
-  if (!are_arguments_known(own))
-    return self->recipe || self->scalars.count || self->apart_count ? HIDDEN_ARGUMENTS : APPLIED;
-  EACH(listed_value, scalar, self->scalars) {
-    argument expected = value_of(scalar, own);
-    found->detail = (cl_int)scalar->position + 1;
-    if (scalar->position >= own->count || !is_same_argument(&expected, &own->items[scalar->position]))
-      return OTHER_SCALAR;
-  }
-  uint64_t handles = own->handle_count + found->changes + 1;
-  if (found->handles != handles)
-    found->overlap = find_overlap(own, AT(size_t, self->memory.start), self->memory.count, self->apart_count);
-  found->handles = handles;
-  found->detail = (cl_int)found->overlap;
-  return found->overlap ? OVERLAP : APPLIED;
-}
-
-static cl_kernel pass_arguments(const variant *self, stand_in *to, const argument_list *own, cl_int *status) {
-  if (!self->arguments.start) return prepare_stand_in(to, own, status);
-  argument values[self->arguments.count + 1], *end = values;
-  EACH(listed_value, value, self->arguments) *end++ = value_of(value, own);
-  return prepare_stand_in(to, &(argument_list){.count = self->arguments.count, .items = values}, status);
-}
-
-static bool is_same_range(const launch_range *a, const launch_range *b) {
-  size_t difference = a->dimensions ^ b->dimensions;
-  for (size_t i = 0; i < 3; i++)
-    difference |= (a->global[i] ^ b->global[i]) | (a->offset[i] ^ b->offset[i]) | (a->local[i] ^ b->local[i]);
-  return !difference;
-}
-
-static outcome judge_range(verdict *found, cl_kernel handle, kernel_record *kernel, const queue_record *queue) {
-  outcome by_program = judge_program(found->of, kernel->program, queue->device);
+static outcome judge_range(route *self, cl_kernel handle, const kernel_record *kernel, const queue_record *queue) {
+  outcome by_program = judge_program(self->to, kernel->program, queue->device);
   if (by_program != APPLIED) return by_program;
-  if (!fits_range(found->of, handle, &found->own, kernel, queue->device_handle)) return OTHER_RANGE;
-  return map_range(found->of, &found->own, &found->range) ? APPLIED : INDIVISIBLE;
+  if (!fits_range(self->to, kernel->routes, handle)) return OTHER_RANGE;
+  return map_range(self->to, &kernel->routes->own, &self->range) ? APPLIED : INDIVISIBLE;
 }
 
-static const verdict *judge(const variant *self, cl_kernel handle, const launch_range *range, kernel_record *kernel,
-                            const queue_record *queue) {
-  static _Thread_local verdict verdicts[16];
-  verdict *last = &verdicts[((size_t)kernel->id * 3 + (size_t)(self - kernel->variants)) % COUNT(verdicts)];
-  if (last->of != self || last->kernel != kernel->id || last->queue != queue->id)
-    *last = (verdict){self, kernel->id, queue->id, .by_range = OTHER_RANGE};
-  if (!is_same_range(&last->own, range)) {
-    last->own = *range;
-    last->by_range = judge_range(last, handle, kernel, queue);
+/* Sets `detail` to the argument at fault. What held at the last launch holds still, unless its arguments were set. */
+static outcome judge_arguments(route *self, const argument_list *own) {
+  const variant *to = self->to;
+  uint64_t unjudged = self->by_arguments == APPLIED ? self->unjudged : UINT64_MAX;
+  self->unjudged = 0;
+  if (self->by_arguments != APPLIED && (to->recipe || self->scalars || self->memory) && !are_arguments_known(own))
+    return HIDDEN_ARGUMENTS;
+  if (unjudged & self->scalars) {
+    EACH(listed_value, scalar, to->scalars) {
+      self->detail = (cl_int)scalar->position + 1;
+      if (scalar->position >= own->count ||
+          !has_bytes(&own->items[scalar->position], scalar->size, AT(char, scalar->bytes)))
+        return OTHER_SCALAR;
+    }
   }
-  const argument_list *arguments = kernel->arguments;
-  if (last->by_range == APPLIED && (last->version != arguments->version || last->changes != memory_changes)) {
-    last->version = arguments->version;
-    last->changes = memory_changes;
-    last->by_arguments = judge_arguments(last, arguments);
-  }
-  return last;
+  self->detail = unjudged & self->memory
+                     ? (cl_int)find_overlap(own, AT(size_t, to->memory.start), to->memory.count, to->apart_count)
+                     : 0;
+  return self->detail ? OVERLAP : APPLIED;
 }
 
-static outcome launch_variant(const variant *self, launch_call call, launch_range range, const kernel_record *kernel,
-                              cl_device_id device, cl_int *status) {
-  stand_in *borrowed = self->recipe ? borrow(self, kernel, device, status) : NULL;
-  if (self->recipe && !borrowed) return NOT_BUILT;
-  if (borrowed) call.kernel = pass_arguments(self, borrowed, kernel->arguments, status);
-  call.dimensions = range.dimensions;
-  call.global = range.global;
-  call.offset = range.offset[0] | range.offset[1] | range.offset[2] ? range.offset : NULL;
-  call.local = range.local[0] ? range.local : NULL;
-  if (call.kernel) *status = submit_launch(&call);
-  if (borrowed) return_stand_in(borrowed);
+/* For a variant with a list of arguments of its own. */
+__attribute__((noinline)) static cl_kernel pass_listed(const route *self, const argument_list *own, cl_int *status) {
+  argument values[self->to->arguments.count + 1], *end = values;
+  EACH(listed_value, value, self->to->arguments) {
+    if (value->size)
+      *end++ = make_argument(value->bytes ? BYTES : LOCAL, value->size, value->bytes ? AT(char, value->bytes) : NULL);
+    else
+      *end++ = value->position < own->count ? own->items[value->position] : (argument){.kind = UNSET};
+  }
+  return prepare_stand_in(self->borrowed, &(argument_list){.count = self->to->arguments.count, .items = values},
+                          status);
+}
+
+static outcome launch_variant(route *self, const launch_call *call, const kernel_record *kernel, cl_int *status) {
+  const argument_list *own = kernel->arguments;
+  const launch_range *range = &self->range;
+  if (call->is_task && memcmp(range, &kernel->routes->own, sizeof *range) != 0) return OTHER_RANGE;
+  if (self->to->recipe && !self->borrowed && !borrow(self, kernel, status)) return NOT_BUILT;
+  if (self->borrowed && self->unsent) {
+    self->prepared = self->to->arguments.start ? pass_listed(self, own, status)
+                                               : update_stand_in(self->borrowed, own, self->unsent, status);
+    if (!self->prepared) return REFUSED;
+    self->unsent = 0;
+  }
+  cl_kernel chosen = self->borrowed ? self->prepared : call->kernel;
+  const size_t *offset = range->offset[0] | range->offset[1] | range->offset[2] ? range->offset : NULL;
+  *status = call->is_task ? driver.clEnqueueTask(call->queue, chosen, call->count, call->after, call->event)
+                          : driver.clEnqueueNDRangeKernel(call->queue, chosen, range->dimensions, offset, range->global,
+                                                          range->local[0] ? range->local : NULL, call->count,
+                                                          call->after, call->event);
   return *status == CL_SUCCESS ? APPLIED : REFUSED;
 }
 
-bool enqueue_variant(const launch_call *call, const launch_range *range, kernel_record *kernel,
-                     const queue_record *queue) {
+static bool has_range(const launch_call *call, const launch_range *range) {
+  size_t difference = call->dimensions ^ range->dimensions;
+  for (size_t i = 0; i < range->dimensions && !difference; i++)
+    difference = (call->global[i] ^ range->global[i]) | ((call->offset ? call->offset[i] : 0) ^ range->offset[i]) |
+                 ((call->local ? call->local[i] : 0) ^ range->local[i]);
+  return !difference;
+}
+
+/* Makes each route forget what this launch has made uncertain. */
+static void note_changes(routes *self, const launch_call *call, argument_list *own, cl_device_id device) {
+  if (self->device != device) change_device(self, device);
+  uint64_t changes = memory_changes;
+  bool has_new_range = !has_range(call, &self->own), has_new_memory = self->memory_changes != changes;
+  if (!has_new_range && !has_new_memory && !own->changed) return;
+  if (has_new_range) self->own = range_of(call);
+  for (route *at = self->all; at < self->all + self->count; at++) {
+    if (has_new_range) at->by_range = UNJUDGED;
+    if (has_new_memory) at->by_arguments = UNJUDGED;
+    at->unjudged |= own->changed;
+    at->unsent |= own->changed;
+  }
+  self->memory_changes = changes;
+  own->changed = 0;
+}
+
+static bool try_routes(routes *self, const launch_call *call, const kernel_record *kernel, const queue_record *queue) {
   variant *first_tried = NULL;
-  for (variant *self = kernel->arguments ? kernel->variants : NULL; self; self = next_variant(self)) {
-    const verdict *judged = judge(self, call->kernel, range, kernel, queue);
-    outcome found = judged->by_range == APPLIED ? judged->by_arguments : judged->by_range;
-    cl_int detail = judged->detail;
-    if (found == APPLIED && call->is_task && !is_same_range(range, &judged->range)) found = OTHER_RANGE;
-    if (found == APPLIED) found = launch_variant(self, *call, judged->range, kernel, queue->device_handle, &detail);
-    if (self->counts[found]++ == 0) self->details[found] = detail;
+  for (route *at = self->all; at < self->all + self->count; at++) {
+    if (at->by_range == UNJUDGED) at->by_range = judge_range(at, call->kernel, kernel, queue);
+    if (at->by_range == APPLIED && (at->unjudged || at->by_arguments == UNJUDGED))
+      at->by_arguments = judge_arguments(at, kernel->arguments);
+    outcome found = at->by_range == APPLIED ? at->by_arguments : at->by_range;
+    cl_int detail = at->detail;
+    if (found == APPLIED) found = launch_variant(at, call, kernel, &detail);
+    if (at->to->counts[found]++ == 0) at->to->details[found] = detail;
     if (found == APPLIED) return true;
-    if (found >= OTHER_RANGE && !first_tried) first_tried = self;
+    if (found >= OTHER_RANGE && !first_tried) first_tried = at->to;
   }
   if (first_tried) first_tried->counts[FELL_BACK]++;
   return false;
+}
+
+/* Threads that launch one kernel take turns. A callback must not wait, since the other launch may be waiting for it. */
+bool enqueue_variant(const launch_call *call, const kernel_record *kernel, const queue_record *queue) {
+  routes *self = kernel->routes;
+  if (!call->global || (call->local && call->dimensions && !call->local[0])) return false; /* mistakes */
+  for (; atomic_exchange(&self->is_busy, true); sched_yield())
+    if (is_in_callback()) return false;
+  note_changes(self, call, kernel->arguments, queue->device_handle);
+  bool is_taken = try_routes(self, call, kernel, queue);
+  atomic_store_explicit(&self->is_busy, false, memory_order_release);
+  return is_taken;
 }

@@ -39,12 +39,15 @@ typedef struct stand_in stand_in;
 /* The kernel `name` of a recipe, for the caller alone until it is returned. It lasts as long as the program holds `own`
    or one of its kernels. NULL with `status` set; a build that failed is not tried again. */
 stand_in *borrow_stand_in(cl_program own, cl_device_id device, const recipe *from, const char *name, cl_int *status);
-/* Sets those arguments that differ from the last. A list that is not a kernel's own has the version 0. Returns the
-   kernel to launch, or NULL with `status` set. */
-cl_kernel prepare_stand_in(stand_in *self, const argument_list *list, cl_int *status);
+/* Sets those of the list's arguments that have their BIT in `wanted`. Returns the kernel to launch, or NULL. */
+cl_kernel update_stand_in(stand_in *self, const argument_list *list, uint64_t wanted, cl_int *status);
+static inline cl_kernel prepare_stand_in(stand_in *self, const argument_list *list, cl_int *status) {
+  return update_stand_in(self, list, UINT64_MAX, status);
+}
 void return_stand_in(stand_in *self);
-/* Counts the program's references to a cl_program and to its kernels. */
+/* These count the program's references to a cl_program and to its kernels. */
 void hold_program(cl_program own, int change);
+void hold_kernel(cl_kernel own, int change);
 cl_program program_of(cl_kernel kernel);
 void hook_stand_ins(cl_icd_dispatch *table);
 
@@ -66,12 +69,11 @@ void check_variant_headers(uint64_t program);
 void remember_binary(uint64_t binary, uint64_t program);
 /* The key of the source that a binary came from, or else `binary`. */
 uint64_t recall_binary(uint64_t binary);
-/* The first of the variants for kernels with this name, or NULL. */
-struct variant *find_variants(uint64_t name);
-/* Builds a new kernel's first variant, so that the program does not time that as part of a launch. */
-void build_first_variant(cl_kernel handle);
+/* Gives a new kernel its variants. The first is best built now, or the program would time that as part of a launch. */
+void add_routes(kernel_record *kernel, bool builds_first);
+/* Counts the program's references to a kernel. After the last one, its stand-ins are returned. */
+void hold_routes(kernel_record *kernel, int change);
 /* Whether a variant was enqueued in the place of this launch. */
-bool enqueue_variant(const launch_call *call, const launch_range *range, kernel_record *kernel,
-                     const queue_record *queue);
+bool enqueue_variant(const launch_call *call, const kernel_record *kernel, const queue_record *queue);
 
 #endif

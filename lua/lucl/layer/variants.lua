@@ -12,7 +12,7 @@ local OUTCOMES = {
   "applied", "fell_back", "program", "device", "headers", "range", "indivisible", "hidden", "scalar", "overlap",
   "not_built", "refused",
 }
-local HEAD_SIZE, VARIANT_SIZE = 40, 8 * (2 * #OUTCOMES + 53)
+local HEAD_SIZE, VARIANT_SIZE = 40, 8 * (2 * #OUTCOMES + 56)
 local ANY = 1 << 62
 
 ---Adds to the end of the file, and returns where. Equal bytes are stored once.
@@ -119,6 +119,7 @@ local function encode_variant(store, candidate)
     sizes(type(group) == "table" and group or nil),
     numbers(#(variant.global_size or {}), (order[1] or 1) - 1, (order[2] or 2) - 1, (order[3] or 3) - 1),
     numbers(group and 0 or 1, variant.padded and 1 or 0),
+    sizes(variant.coarsen or { 1, 1, 1 }),
   }
 end
 

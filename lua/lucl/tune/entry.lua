@@ -30,6 +30,7 @@ local tables = require "lucl.tables"
 ---@field offset integer[]?
 ---@field local_size integer[]|"driver"|nil By default, the program's
 ---@field padded boolean? The range is rounded up to whole groups, and its offset is the true size
+---@field coarsen integer[]? With `padded`: each size of the range is first divided by this, rounding up
 ---@field label string?
 ---@field gain number?
 
@@ -202,6 +203,9 @@ local function wrong_part(entry, variant)
       return sizes(count, 0)(offset) and variant.global_size
     end,
     local_size = sizes(count, 1, "driver"),
+    coarsen = function(factors)
+      return list_of(whole(1, 1024))(factors) and #factors == count and variant.padded
+    end,
     padded = function(padded)
       local can_be = type(variant.local_size) == "table" and not assumes.offset and not variant.global_size
       return padded == false or padded == true and can_be

@@ -170,6 +170,7 @@ function tuned.range(variant, own)
   if variant.padded then range.offset = reordered(own.global_size) end
   if variant.local_size ~= "driver" then range.local_size = variant.local_size or reordered(own.local_size) end
   for axis, group in ipairs(variant.local_size and range.local_size or {}) do
+    if variant.coarsen then range.global_size[axis] = (range.global_size[axis] - 1) // variant.coarsen[axis] + 1 end
     local excess = -range.global_size[axis] % group
     if excess > 0 and not variant.padded then return nil end
     if excess > 0 then range.global_size[axis] = range.global_size[axis] + excess end
