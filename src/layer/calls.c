@@ -211,14 +211,20 @@ void hook_calls(cl_icd_dispatch *table) {
 #define ENTRY_NAME(loader, function, count) CAST(table->function, enter_##loader##_##function),
 #define FOR_LOADERS(X, ...)                                                                                            \
   X(0, __VA_ARGS__) X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(5, __VA_ARGS__)
-#define ENTRY_POINTS(function, count, ...) FOR_LOADERS(ENTRY_POINT, function, count)
+#define ENTRY_POINTS(function, count, ...)                                                                             \
+  FOR_LOADERS(ENTRY_POINT, function, count)                                                                            \
+  static word enter_##function(WORDS_##count(word)) {                                                                  \
+    return (needs_table ? enter_0_##function : CAST(&enter_##function, hooks.function))(WORDS_##count());              \
+  }
 CALLS(ENTRY_POINTS)
 OTHER_CALLS(ENTRY_POINTS)
 
 void set_entry_points(cl_icd_dispatch *table, size_t loader) {
 #define SET(function, count, ...)                                                                                      \
   if (hooks.function)                                                                                                  \
-    table->function = (__typeof__(table->function)[MOST_LOADERS]){FOR_LOADERS(ENTRY_NAME, function, count)}[loader];
+    table->function =                                                                                                  \
+        !needs_table ? CAST(table->function, enter_##function)                                                         \
+                     : (__typeof__(table->function)[MOST_LOADERS]){FOR_LOADERS(ENTRY_NAME, function, count)}[loader];
   CALLS(SET)
   OTHER_CALLS(SET)
 }

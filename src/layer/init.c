@@ -11,6 +11,7 @@
 #define ENTRY_COUNT (sizeof(cl_icd_dispatch) / sizeof(void *))
 #define EXPORT __attribute__((visibility("default")))
 
+_Atomic bool needs_table;
 _Thread_local const cl_icd_dispatch *driver_table;
 cl_icd_dispatch hooks, logged, loader_tables[MOST_LOADERS];
 pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -102,6 +103,7 @@ static cl_int join_loader(const void *code, cl_uint count, const cl_icd_dispatch
   pthread_mutex_lock(&joining);
   restore_layer_list();
   size_t place = has_plan ? claim_place(code) : MOST_LOADERS;
+  if (place > 0 || settings.sample) needs_table = true;
   if (place < MOST_LOADERS) {
     cl_icd_dispatch *entries = &loaders[place].entry_points;
     memcpy(&loader_tables[place], target, *own_count * sizeof(void *));

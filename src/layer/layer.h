@@ -27,8 +27,10 @@
 /* init.c */
 
 #define MOST_LOADERS 6 /* open at one time */
-#define driver (*driver_table)
+#define driver (*(needs_table && driver_table ? driver_table : loader_tables))
 
+/* Each use of a thread-local variable is a call. A run that logs nothing, and has one loader, does without this one. */
+extern _Atomic bool needs_table;
 extern _Thread_local const cl_icd_dispatch *driver_table;
 extern cl_icd_dispatch hooks, logged, loader_tables[MOST_LOADERS];
 extern _Atomic bool needs_atexit; /* a loader will not call clDeinitLayer */
