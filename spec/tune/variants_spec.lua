@@ -52,6 +52,8 @@ describe("variants of a kernel", function()
       for (int i = 0; i < step; i++)
         for (int j = 0; j < 3; j++) length[get_global_id(0)] += x[j] * size.x + size.y;
     }
+    uint id(void) { return get_global_id(0) * 100 + get_global_id(1); }
+    kernel void calling(global int *y) { y[get_global_id(0) * 3 + get_global_id(1)] = id(); }
     kernel void later(global float *y) { y[0] = step(y[1], y[2]); }]]
   local q, program
   lazy_setup(function()
@@ -68,13 +70,18 @@ describe("variants of a kernel", function()
   end
 
   -- What the kernel as it is and with every change that it allows leave in their first argument.
-  local function both_outputs(kernel)
-    local choice = { restrict = kernel:restrictable(never), constants = kernel.fixable, unroll = 2 }
+  local function both_outputs(kernel, more)
+    local choice = tables.copy({ restrict = kernel:restrictable(never), constants = kernel.fixable, unroll = 2 }, more)
     local candidate = Kernel.candidate(kernel.entry, kernel:variant(choice), kernel.launch)
     local outputs = {}
     for i, built in ipairs { false, q:build(candidate.text):kernel(candidate.kernel) } do
       local job = kernel.launch:job(q, built or nil)
-      q:run(job.kernel, job.range, table.unpack(job.args))
+      local range = built and candidate.range or kernel.launch.range
+      q:run(
+        job.kernel,
+        tables.copy(range.global_size, { offset = range.offset, local_size = range.local_size }),
+        table.unpack(job.args)
+      )
       outputs[i] = q:read(job.args[1]):totable()
     end
     assert.not_same(kernel.launch.args[1].data.before:totable(), outputs[1])
@@ -85,6 +92,14 @@ describe("variants of a kernel", function()
     local kernel = kernel_of("odd", 8, numbers(), 5, { -1, 2 }, numbers())
     assert.same({ { 1, 4 }, { 2, 3 } }, { kernel:restrictable(never), kernel.fixable })
     assert.same(both_outputs(kernel))
+  end)
+
+  it("give a called function the program's ids, or else do not build", function()
+    local kernel, choice = kernel_of("calling", { 5, 3 }, numbers()), { swap = 2, size = { 2, 2 }, padded = true }
+    assert.same(both_outputs(kernel, choice))
+    support.fails(function()
+      both_outputs(kernel, tables.copy(choice, { coarsen = 2 }))
+    end, "lucl_turn")
   end)
 
   it("wrap a kernel that a macro writes", function()
@@ -135,13 +150,11 @@ end)
 
 describe("a program that runs with variants, on random memory, scalars and ranges", function()
   local SOURCE = [[
-    uint where(void) {
-      uint sum = get_work_dim();
-      for (uint d = 0; d < 3; d++) sum = sum * 7 + get_global_size(d) * 5 + get_global_offset(d) * 3 + get_global_id(d);
-      return sum;
-    }
+    uint where(uint d) { return get_work_dim() + get_global_size(d) * 5 + get_global_offset(d) * 3; }
+    kernel void other(global uint *out) { out[get_global_id(0)] = 0; }
     kernel void blend(global uint *out, global const uint *in, global uint *grid, uint2 counts, uint step, float z) {
-      grid[get_global_id(1) * 32 + get_global_id(0)] += where() * step + as_uint(z);
+      grid += get_global_id(1) * 32 + get_global_id(0);
+      for (uint d = 0; d < 3; d++) *grid = *grid * 7 + (where(d) + get_global_id(d)) * step + as_uint(z);
       if (get_global_id(0) != get_global_offset(0) || get_global_id(1) != get_global_offset(1)) return;
       for (uint i = 0; i < counts.x && counts.y; i++) out[i] += in[0] + in[counts.y - 1] / step;
     }]]
@@ -155,6 +168,7 @@ describe("a program that runs with variants, on random memory, scalars and range
     local restrict, variants = kernel:restrictable(never), {}
     for i, choice in ipairs {
       { restrict = restrict, constants = { 5 }, unroll = 4, swap = 2, size = { 2, 4 } },
+      { restrict = restrict, constants = { 5 }, swap = 2, size = { 4, 2 }, padded = true, coarsen = 4 },
       { restrict = restrict, swap = 2, size = { 4, 8 }, padded = true },
       { restrict = restrict },
     } do

@@ -2,33 +2,45 @@
 -- its attributes and its local variables keep their meaning. Parameters are changed by macros of their own names,
 -- which reach them through the source's macros and branches. An edit that lands in the wrong place fails the build.
 local directives = require "lucl.source.directives"
+local drivers = require "lucl.drivers"
+local tables = require "lucl.tables"
 
-local edits = {}
+local edits = { WRAPPER = "lucl_tuned" }
 
 -- The id and size functions as the program's own launch would answer them, in every function of the source.
 local IDS = [[
 #define LUCL_AXIS (%s)
-__attribute__((always_inline)) size_t lucl_id(uint d) { return %s; }
+__attribute__((always_inline)) size_t lucl_id_in_turn(uint d, uint turn) { return %s; }
+#define lucl_id(d) lucl_id_in_turn(d, %s)
 __attribute__((always_inline)) size_t lucl_size(uint d) { return %s; }
 __attribute__((always_inline)) size_t lucl_offset(uint d) { return %s; }
 #undef get_global_id
 #undef get_global_size
 #undef get_global_offset
 #undef get_global_linear_id
-#define get_global_id lucl_id
+#define get_global_id(d) lucl_id(d)
 #define get_global_size lucl_size
 #define get_global_offset lucl_offset
 #define lucl_index(d) (lucl_id(d) - lucl_offset(d))
 #define get_global_linear_id() ((lucl_index(2) * lucl_size(1) + lucl_index(1)) * lucl_size(0) + lucl_index(0))
-#line 1
+%s#line 1
 ]]
 local SWAPPED = { "get_global_id(LUCL_AXIS)", "get_global_size(LUCL_AXIS)", "get_global_offset(LUCL_AXIS)" }
 -- A padded launch has the true sizes as its offset, where called functions can read them too.
 local PADDED = {
-  "get_group_id(LUCL_AXIS) * get_local_size(LUCL_AXIS) + get_local_id(LUCL_AXIS)",
+  "(%s) * get_local_size(LUCL_AXIS) + get_local_id(LUCL_AXIS)",
   "d < %d ? get_global_offset(LUCL_AXIS) : 1",
   "0",
 }
+-- A coarsened kernel calls the original in turns. Only kernels get the turn, so a function that needs it cannot build.
+local TURNS = [[
+
+#undef %s
+kernel void %s(%s) {
+#pragma unroll
+  for (uint lucl_turn = 0; lucl_turn < %d; lucl_turn++) %s(lucl_turn, %s);
+}
+]]
 local CHECK = '\n#ifndef LUCL_EDITED\n#error "lucl did not find the kernel\'s definition"\n#endif\n'
 
 ---Where a kernel can be edited. There may be a definition in each branch of an #if. Positions count the bytes before.
@@ -80,18 +92,24 @@ function edits.find(text, kernel)
   return places.heads[1] and places or nil
 end
 
----A kernel to append to a source, which only calls another. It is edited in place of one that a macro writes.
----@param name string
----@param kernel string
 ---@param parameters lucl.Parameter[]
----@return string
-function edits.wrapper(name, kernel, parameters)
-  local declared, names = {}, {}
+---@param restrict integer[]?
+---@return string declarations, string names
+local function parameter_lists(parameters, restrict)
+  local declared, names, is_restricted = {}, {}, tables.set(restrict or {})
   for i, parameter in ipairs(parameters) do
-    declared[i], names[i] = parameter.declared .. " " .. parameter.name, parameter.name
+    declared[i], names[i] =
+      parameter.declared .. (is_restricted[i] and " __restrict " or " ") .. parameter.name, parameter.name
   end
-  local form = "\nkernel void %s(%s) { %s(%s); }\n"
-  return form:format(name, table.concat(declared, ", "), kernel, table.concat(names, ", "))
+  return table.concat(declared, ", "), table.concat(names, ", ")
+end
+
+---A kernel to append to a source, which only calls the launch's. It is edited in place of one that a macro writes.
+---@param launch lucl.Launch
+---@return string
+function edits.wrapper(launch)
+  local declared, names = parameter_lists(launch.parameters)
+  return ("\nkernel void %s(%s) { %s(%s); }\n"):format(edits.WRAPPER, declared, launch.kernel, names)
 end
 
 ---The number that the compiler gives the line at a position.
@@ -151,12 +169,21 @@ local function around_parameters(launch, choice, arrays)
   return table.concat(head, "\n"), table.concat(macros, "\n")
 end
 
+---@param launch lucl.Launch
 ---@param choice lucl.tune.Choice
 ---@return string
-local function id_functions(choice)
+local function id_functions(launch, choice)
   local axis = choice.swap and ("d == 0 ? %d : d == %d ? 0 : d"):format(choice.swap - 1, choice.swap - 1) or "d"
-  local forms = choice.padded and PADDED or SWAPPED
-  return IDS:format(axis, forms[1], forms[2]:format(#(choice.size or {})), forms[3])
+  local forms, dimensions, group, heads =
+    choice.padded and PADDED or SWAPPED, #launch.range.global_size, "get_group_id(LUCL_AXIS)", {}
+  if choice.coarsen then
+    group = ("LUCL_AXIS == %d ? %s * %d + turn : %s"):format(dimensions - 1, group, choice.coarsen, group)
+    for i, name in ipairs(launch.program.kernel_names) do
+      heads[i] = ("#undef @\n#define @(...) @(uint lucl_turn, __VA_ARGS__)\n"):gsub("@", drivers.name_in_source(name))
+    end
+  end
+  local turn = choice.coarsen and "lucl_turn" or "0"
+  return IDS:format(axis, forms[1]:format(group), turn, forms[2]:format(dimensions), forms[3], table.concat(heads))
 end
 
 ---@param places lucl.tune.Places?
@@ -171,7 +198,7 @@ function edits.inserts(places, launch, choice)
       table.insert(inserts, { at = at, text = text .. lines, rank = #inserts })
     end
   end
-  if choice.swap or choice.padded then add({ 0 }, id_functions(choice)) end
+  if choice.swap or choice.padded then add({ 0 }, id_functions(launch, choice)) end
   if places and (choice.restrict or choice.constants or choice.padded) then
     local head, body = around_parameters(launch, choice, places.arrays)
     for _, position in ipairs(choice.restrict or {}) do
@@ -180,6 +207,10 @@ function edits.inserts(places, launch, choice)
     add(places.heads, head, true)
     add(places.bodies, body, true)
     add({ #places.text }, CHECK)
+  end
+  if places and choice.coarsen then
+    local kernel, declared, names = launch.kernel, parameter_lists(launch.parameters, choice.restrict)
+    add({ #places.text }, TURNS:format(kernel, edits.WRAPPER, declared, choice.coarsen, kernel, names))
   end
   if places and choice.unroll then add(places.loops, ('_Pragma("unroll %d") '):format(choice.unroll)) end
   table.sort(inserts, function(a, b)

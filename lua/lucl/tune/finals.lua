@@ -81,7 +81,7 @@ end
 ---@param b lucl.tune.Choice
 ---@return boolean
 local function covers(a, b)
-  local takes_range = not a.size or b.size and (a.padded or not b.padded)
+  local takes_range = not a.size or b.size and (a.padded or not b.padded) and (b.coarsen or not a.coarsen)
   return takes_range and #(a.constants or {}) <= #(b.constants or {}) and not (a.registers and not b.registers) or false
 end
 
@@ -97,6 +97,7 @@ local function with_fallbacks(search)
     local tuned = tables.copy(best)
     tuned.constants = constants or nil
     table.insert(choices, tuned)
+    table.insert(choices, Search.without(tuned, "coarsen"))
     table.insert(choices, best.size and search.kernel.can_pad and tables.copy(tuned, { padded = true }) or nil)
     table.insert(choices, Search.without(tuned, "size", "swap", "registers", best.registers and "unroll"))
   end

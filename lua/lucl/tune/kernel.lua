@@ -7,7 +7,7 @@ local tables = require "lucl.tables"
 local traits_of = require "lucl.launch.traits"
 local tuned = require "lucl.tune.file"
 
-local WRAPPER = "lucl_tuned"
+local GPU_UNIT = 2048 -- work-items that a GPU's compute unit holds at once
 local FULL_GROUP = { gpu = 128, cpu = 16 } -- work-items; smaller groups cannot keep a device busy
 
 ---Some changes to a kernel. With none, it is the program's own.
@@ -19,6 +19,7 @@ local FULL_GROUP = { gpu = 128, cpu = 16 } -- work-items; smaller groups cannot 
 ---@field rounding string? Build options
 ---@field swap integer? The dimension that changes places with the first
 ---@field size integer[]? Of a group, after the swap
+---@field coarsen integer? How many work-items of the last dimension each one stands for. It needs `padded`
 ---@field padded boolean? The size need not divide the range
 
 ---One of the launches that stand for a kernel.
@@ -37,6 +38,7 @@ local FULL_GROUP = { gpu = 128, cpu = 16 } -- work-items; smaller groups cannot 
 ---@field keeps_size string? Why
 ---@field common_divisors integer[] For each axis, the greatest of all the samples' ranges
 ---@field can_pad boolean
+---@field may_coarsen boolean
 ---@field private shares string? How its work-items may pass data to each other
 ---@field private name string
 ---@field private apart integer[]
@@ -150,15 +152,18 @@ function Kernel.new(samples)
   self.places = edits.find(self.entry.source, self.name)
   -- A wrapper would drop the kernel's attributes, and the driver decides what becomes of its local variables.
   if not (self.places or traits.groups) then
-    self.name = WRAPPER
-    self.entry.source = self.entry.source .. edits.wrapper(WRAPPER, launch.kernel, launch.parameters)
-    self.places = edits.find(self.entry.source, WRAPPER)
+    self.name = edits.WRAPPER
+    self.entry.source = self.entry.source .. edits.wrapper(launch)
+    self.places = edits.find(self.entry.source, edits.WRAPPER)
   end
   self.fixable, self.common_divisors = self.places and self:find_fixable(), common_divisors(samples)
   self.can_pad = not self.keeps_size and Kernel.items(launch.range.global_size) <= Kernel.MOST_PADDED
   for _, offset in ipairs(launch.range.offset or {}) do
     self.can_pad = self.can_pad and offset == 0
   end
+  -- A GPU starts groups at a limited rate, which holds back a light kernel that has many times more than fit at once.
+  local waves = Kernel.items(launch.range.global_size) / (GPU_UNIT * launch.device.max_compute_units)
+  self.may_coarsen = self.can_pad and self.name == launch.kernel and launch.device.type ~= "cpu" and waves >= 2
   return self
 end
 
@@ -174,6 +179,7 @@ function Kernel:reach(choice)
   local is_small = group and group < math.min(FULL_GROUP[device.type] or FULL_GROUP.gpu, own or math.huge)
   local most = (is_small or choice.registers) and Kernel.REACH * items or choice.padded and Kernel.MOST_PADDED
   local least = group and group > (own or 0) and math.min(items, group * device.max_compute_units)
+  if choice.coarsen then least = math.min(items, choice.coarsen * GPU_UNIT * device.max_compute_units) end
   return least or nil, most and choice.padded and math.min(most, Kernel.MOST_PADDED) or most or nil
 end
 
@@ -194,11 +200,14 @@ function Kernel:variant(choice)
     variant.order = table.move({ 1, 2, 3 }, 1, dimensions, 1, {})
     variant.order[1], variant.order[choice.swap] = choice.swap, 1
   end
+  if choice.coarsen then
+    variant.coarsen = tables.copy(table.move({ 1, 1 }, 1, dimensions - 1, 1, {}), { [dimensions] = choice.coarsen })
+  end
   local options = { self.entry.options, choice.rounding }
   if choice.registers then table.insert(options, "-cl-nv-maxrregcount=" .. choice.registers) end
   local inserts = edits.inserts(self.places, self.launch, choice)
   variant.inserts, variant.options = inserts[1] and inserts, options[2] and table.concat(options, " ")
-  variant.name = (variant.inserts or variant.options) and self.name
+  variant.name = choice.coarsen and edits.WRAPPER or (variant.inserts or variant.options) and self.name
   return variant
 end
 

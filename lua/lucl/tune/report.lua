@@ -7,7 +7,7 @@ local text = require "lucl.text"
 local report = {}
 
 ---@class lucl.Change
----@field kind "restrict"|"constants"|"group_size"|"padding"|"swap"|"unroll"|"registers"|"rounding"
+---@field kind "restrict"|"constants"|"group_size"|"padding"|"swap"|"coarsen"|"unroll"|"registers"|"rounding"
 ---@field message string What was changed, its gain, and the edit
 ---@field edit string
 ---@field gain number? Of the variant over the same without this change; none if that does not run
@@ -61,8 +61,9 @@ function WORDS.constants(choice, launch)
 end
 
 function WORDS.size(choice, launch)
-  local label = ("groups of %s, not %s"):format(size_text(choice.size), size_text(launch.range.local_size))
-  local edit = "launch with a local size of " .. size_text(choice.size)
+  local size, own = size_text(choice.size), size_text(launch.range.local_size)
+  local label = "groups of " .. size .. (size == own and "" or ", not " .. own)
+  local edit = "launch with a local size of " .. size
   if not choice.padded then return label, edit end
   return label .. ", over a padded range",
     edit .. ", round the global size up to a multiple of that, and return where get_global_id is past the true size"
@@ -72,6 +73,11 @@ function WORDS.swap(choice)
   local other = choice.swap - 1
   return ("dimensions 0 and %d swapped"):format(other),
     ("exchange get_global_id(0) and get_global_id(%d), and those two sizes of the range"):format(other)
+end
+
+function WORDS.coarsen(choice)
+  local form = "divide the range's last size by %d, and loop over that many ids, one local size apart, in the kernel"
+  return ("%d work-items in one"):format(choice.coarsen), form:format(choice.coarsen)
 end
 
 function WORDS.unroll(choice, _, places)

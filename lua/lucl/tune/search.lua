@@ -13,10 +13,10 @@ local PAIRED = { rounds = 5, seconds = 0.05 }
 local LONG = 0.02 -- seconds, from which one run tells enough
 local LAUNCH_BOUND = 1e-5 -- seconds, below which a kernel is mostly its launch
 local PATIENT_RUNS = 40 -- of the best so far, by which a long kernel extends the patience
-local MOST_UNROLL, REGISTERS = 128, { 32, 64, 128 }
+local MOST_UNROLL, REGISTERS, COARSENINGS = 128, { 32, 64, 128 }, { 4, 8 }
 local LOOPS = { { unroll = 8 }, { unroll = 32 }, { registers = 255 }, { unroll = 64, registers = 255 } }
 local ROUNDINGS = { "-cl-fast-relaxed-math", "-cl-fast-relaxed-math -cl-single-precision-constant", "-cl-mad-enable" }
-local CHANGES = { "rounding", "registers", "unroll", "swap", "size", "constants", "restrict" }
+local CHANGES = { "rounding", "registers", "unroll", "coarsen", "swap", "size", "constants", "restrict" }
 
 ---A choice that has been tried.
 ---@class lucl.tune.Row: lucl.tune.Result
@@ -68,7 +68,7 @@ function Search.without(choice, ...)
   for _, change in ipairs { ... } do
     rest[change] = nil
   end
-  rest.padded = rest.size and rest.padded
+  rest.padded, rest.coarsen = rest.size and rest.padded, rest.size and rest.coarsen
   if rest.size and rest.swap ~= choice.swap then rest.size = swapped(rest.size, choice.swap) end
   return rest
 end
@@ -275,6 +275,24 @@ function Search:unroll()
   return self.best ~= start
 end
 
+---Lets each work-item do the work of several, in the best groups so far and in flat ones.
+---@private
+function Search:coarsen()
+  local launch, start, choices = self.kernel.launch, self.best.choice, {}
+  local range = swapped(launch.range.global_size, start.swap)
+  for _, factor in ipairs(COARSENINGS) do
+    for _, size in ipairs { start.size or group_sizes.first(range, launch.device)[1], { 256, 1, 1 } } do
+      size = group_sizes.fit(size, range, launch.device)
+      table.insert(
+        choices,
+        range[#range] >= factor * size[#size] and tables.copy(start, { coarsen = factor, size = size, padded = true })
+          or nil
+      )
+    end
+  end
+  self:take(choices, Search.LEAST_GAIN, true)
+end
+
 ---Takes out changes for as long as the rest is about as fast.
 function Search:simplify()
   -- A CPU's speed drifts, so the best may only have been lucky. That is cheaper to find out before more builds.
@@ -305,6 +323,7 @@ function Search:explore()
   if not kernel.keeps_size then self:shape() end
   if self.trials.tolerance then self:vary("rounding", ROUNDINGS) end
   if self:can_spare() and self:unroll() and not kernel.keeps_size then self:shape() end
+  if kernel.may_coarsen then self:coarsen() end
   self:simplify()
 end
 
