@@ -10,6 +10,8 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 import pyopencl.algorithm
+import pyopencl.elementwise
+import pyopencl.reduction
 import pyopencl.scan
 import pyopencl.tools
 
@@ -27,6 +29,38 @@ def median_of(call, repeats=repeats):
     return statistics.median(times[1:])
 
 
+def argmin_of(x):
+    """PyOpenCL has no argmin, so this reduces pairs of a value and its index."""
+    pair = np.dtype([("value", np.float32), ("index", np.int32)])
+    pair, declaration = pyopencl.tools.match_dtype_to_c_struct(x.queue.device, "pair", pair)
+    pair = pyopencl.tools.get_or_register_dtype("pair", pair)
+    kernel = pyopencl.reduction.ReductionKernel(
+        x.context,
+        pair,
+        neutral="make_pair(INFINITY, INT_MAX)",
+        reduce_expr="b.value < a.value || (b.value == a.value && b.index < a.index) ? b : a",
+        map_expr="make_pair(x[i], i)",
+        arguments="const float *x",
+        preamble=declaration + "pair make_pair(float value, int index) { pair p = {value, index}; return p; }",
+    )
+    assert kernel(x).get()["index"] == hosts[0].argmin()
+    return lambda: kernel(x).get()
+
+
+def histogram_of(x):
+    """Nor has it a histogram, so this is an elementwise kernel with atomics in global memory."""
+    operation = "if (x[i] >= 0 && x[i] <= 1) atomic_inc(counts + min((int)(256 * x[i]), 255))"
+    kernel = pyopencl.elementwise.ElementwiseKernel(x.context, "const float *x, int *counts", operation)
+
+    def call():
+        counts = cla.zeros(x.queue, 256, np.int32, allocator=x.allocator)
+        kernel(x, counts).wait()
+        return counts
+
+    assert call().get().sum() == count
+    return call
+
+
 def with_pyopencl():
     wanted = cl.device_type.CPU if kind == "cpu" else cl.device_type.GPU
     device = next(d for p in cl.get_platforms() for d in p.get_devices() if d.type & wanted)
@@ -42,6 +76,8 @@ def with_pyopencl():
     )
     few = min(repeats, 5) if count > 1 << 16 else repeats
     return {
+        "argmin": median_of(argmin_of(pooled)),
+        "histogram": median_of(histogram_of(pooled), few),
         "scan": median_of(lambda: (scan(pooled, cla.empty_like(pooled), allocator=pool), queue.finish())),
         "select": median_of(lambda: pyopencl.algorithm.copy_if(pooled, "ary[i] > 0.5f")[1].get()),
         "sort": median_of(lambda: (sort(keys, allocator=pool), queue.finish()), few),
