@@ -64,6 +64,35 @@ describe("an algorithm", function()
     assert.same({ 6, 4, 1, 1 }, read(floats))
   end)
 
+  it("sorts into a buffer that kernels may only write", function()
+    assert.same({ 1, 1, 2, 3 }, read(q:sort(keys, { into = q:buffer("float", 4, { access = "write_only" }) })))
+  end)
+
+  it("shows no earlier result where a user event has failed its kernels", function()
+    local queue, ones =
+      cl.queue(q.context), q:buffer(cl.array("int", support.driver == "oclgrind" and 9 or 1 << 18):fill(1))
+    queue:scan("sum", ones):release()
+    queue:finish()
+    local gate = cl.user_event(queue)
+    queue:barrier { after = gate }
+    local result = queue:scan("sum", q:buffer("int", #ones))
+    gate:fail()
+    pcall(queue.finish, queue)
+    assert.equal(0, q:read(result):max())
+  end)
+
+  it("refuses a length at which the driver would cut a loop short", function()
+    local drivers = require "lucl.drivers"
+    local limits = drivers.limits_loop_turns
+    finally(function()
+      drivers.limits_loop_turns = limits
+    end)
+    drivers.limits_loop_turns = function()
+      return true
+    end
+    refuses(q, { { "too many elements", q.reduce, "argmin", "(int)i", {}, { count = 1 << 40 } } })
+  end)
+
   it("gives an empty buffer where a select keeps nothing, and takes one", function()
     local none = q:select("2 * x", "x > t", { x = q:buffer(keys), t = 9.5 })
     assert.same({ 0, 0, {} }, { #none, none.size, read(none) })
@@ -76,6 +105,7 @@ describe("an algorithm", function()
     local least = cl.array("int", 2):fill(-1 << 31)
     assert.same({ -1 << 31, -1 << 32 }, q:scan("sum", least, { type = "long" }):totable())
     assert.same({ 0, -2 ^ 31 }, q:scan("sum", least, { type = "float", exclusive = true }):totable())
+    assert.same({ 2 ^ 62, 2 ^ 63 }, q:scan("sum", cl.array("long", 2):fill(1 << 62), { type = "float" }):totable())
     assert.equal(cl.array("short", { -32768, 5 }), q:scan("max", cl.array("short", { 5, 1 }), { exclusive = true }))
   end)
 

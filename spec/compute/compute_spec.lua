@@ -115,7 +115,7 @@ describe("q:compute", function()
       ["the type of x must be a scalar or vector type"] = { "x", { x = cl.array(Pair, 1) } },
       ["x is a write_only buffer"] = { "x", { x = q:buffer("int", 1, { access = "write_only" }) } },
       ["`into` is a read_only buffer"] = { "1", {}, { into = q:buffer("int", 1, { access = "read_only" }) } },
-      ["`type` is int, and `into` is"] = { "1", {}, { into = x, type = "int" } },
+      ["the result's type is int, and `into` is"] = { "1", {}, { into = x, type = "int" } },
       ["gives float2, and the result's type is float"] = { "(float2)(x, x)", { x = x }, { into = x } },
       ["give `count`"] = { "1", {}, { type = "int" } },
       ["the expression is empty"] = { " ", { x = x } },

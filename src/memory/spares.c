@@ -64,7 +64,18 @@ static spare **find(const lucl_stream *stream, size_t size) {
   return NULL;
 }
 
-/* core.result_buffer(q, type, count) -> a buffer with any contents. The count may be 0. */
+/* Has q:buffer make it. That fills it with zeros, and so finds a lack of memory in time to collect garbage. */
+static int new_zeroed(lua_State *L, size_t size) {
+  lua_settop(L, 3);
+  lua_getfield(L, 1, "buffer");
+  lua_insert(L, 1);
+  lua_call(L, 3, 1);
+  lucl_buffer *buffer = lucl_check(L, -1, &lucl_buffer_class);
+  if (size >= LEAST_SPARE) buffer->storage->block.destroy = keep_after_commands;
+  return 1;
+}
+
+/* core.result_buffer(q, type, count) -> a buffer with any contents, for a kernel to overwrite. The count may be 0. */
 static int result_buffer(lua_State *L) {
   const lucl_type *type = lucl_check_type(L, 2);
   size_t count = lucl_check_size(L, 3, 0, "the count"), size = lucl_byte_count(L, type, count ? count : 1);
@@ -75,15 +86,9 @@ static int result_buffer(lua_State *L) {
   lucl_buffer *buffer = lucl_push_buffer(L, 2, count, CL_MEM_READ_WRITE);
   const lucl_stream *stream = lucl_check_stream(L, 1);
   spare **link = find(stream, size);
-  if (size >= LEAST_SPARE && !link) {
-    /* q:buffer fills it, and so finds a lack of memory in time to collect garbage. */
-    lua_settop(L, 3);
-    lua_getfield(L, 1, "buffer");
-    lua_insert(L, 1);
-    lua_call(L, 3, 1);
-    ((lucl_buffer *)lucl_check(L, -1, &lucl_buffer_class))->storage->block.destroy = keep_after_commands;
-    return 1;
-  }
+  /* Old bytes would show in the padding of a float3, and where a user event fails the kernel. */
+  bool may_show = (lucl_is_builtin(type) && type->count == 3) || lucl_user_events_status(stream->user_events);
+  if (count && (may_show || (size >= LEAST_SPARE && !link))) return new_zeroed(L, size);
   lucl_storage *storage = buffer->storage = link ? take(link) : lucl_new_storage(L, stream, size);
   storage->block.references = 1;
   cl_int code = CL_SUCCESS;

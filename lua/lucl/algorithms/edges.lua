@@ -1,7 +1,7 @@
 -- The edges of a histogram's bins, by NumPy's arithmetic, in a type that the device can compare values with.
 --
--- NumPy compares integers as doubles, which not every device has. So an integer is compared as a key: a long of its
--- value, or for a ulong of its value less 2^63. Each edge becomes the least key whose nearest double reaches it.
+-- NumPy compares integers as doubles, which not every device has. So the device compares keys: an integer as a long,
+-- or a ulong less 2^63. Each edge becomes the least key that NumPy would put at or above it.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local operands = require "lucl.compute.operands"

@@ -25,7 +25,7 @@ local BINS = options.number("a whole number from 1 to " .. MOST_BINS, function(n
 end)
 local RULES = tables.copy(operands.RULES, { bins = BINS, min = FINITE, max = FINITE })
 
--- A group counts in local memory, if the bins fit there. `out` has 64 bits a bin, and atomics only 32.
+-- A group counts in local memory, if the bins fit there. A count has 64 bits and an atomic only 32, so `add` carries.
 local SOURCE = [[
 typedef $Edge Edge;
 #define LOCAL_BINS $localbins
@@ -80,7 +80,7 @@ local KIND = {
     parts.bias = kernel.value_type == "ulong" and "^ 1UL << 63" or ""
     parts.localbins = math.min(4096, device.local_mem_size // 8)
     local shape = work.new(device, "histogram", 4)
-    -- A search takes up to 24 turns.
+    -- llvmpipe allows 65,535 turns in all, and the search for one value's bin may take 24.
     if drivers.limits_loop_turns(device) then shape.most_steps = 2048 // shape.lanes end
     return templates.fill(SOURCE, parts), shape
   end,
@@ -132,15 +132,12 @@ end
 ---@return lucl.Elements
 return function(q, text, inputs, settings)
   errors.expect(q, "queue", "what histogram is called on (with ':')")
-  text, inputs, settings = operands.expression_or_elements("histogram", text, inputs, settings)
-  settings = options.check(settings, RULES, "histogram")
+  text, inputs, settings = operands.expression_or_elements("histogram", RULES, text, inputs, settings)
   local into, stored = settings.into, results.chosen_type("histogram", settings) or "long"
   local bins = math.tointeger(settings.bins) or into and #into > 0 and #into or 10
   results.check("histogram", into, bins)
   operands.check_type(stored, q.device, "histogram: the result's type")
-  if bins > MOST_BINS then
-    errors.raise("histogram: `into` has %d elements, and the most bins are %d", bins, MOST_BINS)
-  end
+  if bins > MOST_BINS then errors.raise("histogram: `into` is longer than the most bins, %d", MOST_BINS) end
   local kernel = kernels.get(q, { what = "histogram", kind = KIND, text = text }, inputs)
   local arguments <close> = operands.upload(q, kernel, inputs, settings.count)
   results.check_counts("histogram", stored, arguments.count)
@@ -159,5 +156,5 @@ return function(q, text, inputs, settings)
     local longs <close> = counts
     counts = q:compute("x", { x = longs }, { type = stored, name = settings.name }) --[[@as lucl.Buffer]]
   end
-  return results.deliver(q, counts, into, kernel.operands.on_device)
+  return results.deliver(q, counts, into, arguments)
 end

@@ -1,7 +1,7 @@
 -- The kernels behind `q:scan` and `q:select`, which join the TERM of each element with those of all before it.
 --
--- A group takes its span one tile at a time. It must first learn the total of all earlier spans. Either two kernels
--- find those totals beforehand, which reads the input twice, or each group is one tile and waits for the earlier ones.
+-- A group takes its span of elements in tiles, which fit in local memory. It needs the total of earlier spans. Either
+-- two kernels find those beforehand, which reads the input twice, or each span is one tile and groups wait for others.
 local core = require "lucl.core"
 local group_source = require "lucl.algorithms.group"
 local templates = require "lucl.compute.templates"
@@ -54,9 +54,10 @@ KERNEL $name_carry(global Sum *totals, long count) {
 }
 ]]
 
--- Groups post totals on a board: at its lowest level that of each tile, at the next that of each GROUP tiles, and so
--- on. A tile adds up the entries before its own at each level. Which those are never depends on timing, so sums repeat.
--- Each 32 bits of an entry go with the number of the call, so that the board needs no clearing and no fence.
+-- The board is global memory, where each group posts its tile's total. Its next level has the total of every GROUP
+-- tiles, and so on. A group waits for the entries before its own at each level, and adds them up. Which those are never
+-- depends on timing, so sums repeat. Each 32 bits of an entry are stored with the call's number, which shows that they
+-- have arrived. So the board needs no clearing and no fence.
 --
 -- The wait ends: tiles are dealt by a counter, so every earlier one has started, and none waits for a later one.
 local BOARD = [[
@@ -99,7 +100,7 @@ static inline Sum total_before(uint tile, Sum total, volatile global ulong *boar
 }
 ]]
 
--- Items read and write elements GROUP apart, but scan consecutive ones. The tile in local memory lies between.
+-- An item reads and writes elements that are GROUP apart, but scans consecutive ones. Local memory reorders them.
 local MAIN = [[
 #define EACH_ELEMENT(statement) \
   if (size == TILE) { \
@@ -189,7 +190,7 @@ function prefixes.write(kernel, device, parts)
   local shape = work.new(device, parts.name == "scan" and "scan" or "select", size)
   shape:fit_tile(device, size)
   if shape.group < 32 then parts.waits = 0 end
-  kernel.partial = parts.waits == 0 and parts.sum or nil
+  kernel.partial = parts.waits == 0 and parts.sum or nil -- With none, the groups use the board.
   if parts.waits == 1 then shape.most_steps = 1 end
   local source = DEFINITIONS .. group_source(device) .. CARRY .. (parts.waits == 1 and BOARD or TOTALS) .. MAIN
   return templates.fill(source, parts --[[@as table]]), shape
@@ -205,24 +206,31 @@ end
 ---@return integer groups
 function prefixes.totals(q, kernel, entry, name, arguments)
   local groups = kernel.work:divide(arguments.count)
+  work.check_groups(q, kernel.call.what, groups)
   local totals = work.partials(q, kernel.partial, groups)
   kernel:launch(q, entry .. "_totals", name, arguments, totals)
   if groups > 1 then kernel.work:launch(q, entry .. "_carry", name, 1, totals, groups) end
   return totals, groups
 end
 
----The queue's board, and a number for this call that no entry on it has.
+---Enqueues a scan's kernels.
 ---@param q lucl.Queue
----@param groups integer
----@return lucl.Buffer
----@return integer call
-function prefixes.board(q, groups)
+---@param kernel lucl.ExpressionKernel
+---@param name string?
+---@param arguments lucl.Uploaded
+---@param out lucl.Buffer
+function prefixes.scan(q, kernel, name, arguments, out)
+  local groups = kernel.work:divide(arguments.count)
+  if kernel.partial then
+    local totals = groups > 1 and prefixes.totals(q, kernel, "scan", name, arguments) or core.public.null
+    return kernel:launch(q, "scan", name, arguments, out, totals, 0)
+  end
   local kept, size = work.kept(q, "board"), 4 * groups + 64
   if not kept.board or #kept.board < size or kept.calls == 0xffffffff then
     kept.board, kept.calls = work.quietly(q, "buffer", "ulong", 2 * size), 0
   end
   kept.calls = kept.calls + 1
-  return kept.board, kept.calls
+  kernel:launch(q, "scan", name, arguments, out, kept.board, kept.calls)
 end
 
 return prefixes

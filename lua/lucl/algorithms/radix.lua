@@ -7,8 +7,9 @@ local work = require "lucl.compute.work"
 
 local radix = { DIGITS = 256 }
 
--- Keys are moved as bits. `flip` turns their order as unsigned integers into the one that is wanted. A real is first
--- made a distance from the middle of that range, so that both zeros are equal. NaN is last whatever the flip.
+-- Keys are compared as unsigned integers, after an exclusive or with `flip`, for a sign or a descending order.
+-- A real first becomes the middle of the unsigned range plus or minus its magnitude, so that both zeros are equal.
+-- NaN becomes the greatest key, whatever the flip.
 local COMMON = [[
 typedef $Key Key;
 typedef $Word Word;

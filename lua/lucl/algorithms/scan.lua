@@ -15,14 +15,15 @@ local tables = require "lucl.tables"
 local OPERATIONS = options.one_of { "sum", "min", "max" }
 local RULES = tables.copy(operands.RULES, { exclusive = "boolean" })
 
----Integers are summed without a sign, so that they wrap. A wider result makes the sum wider too.
+---Integers are summed without a sign, so that they wrap. A wider result makes the sum wider too. No integer holds
+---every sum of longs, so for a real result they are summed as reals.
 ---@param value_type string
 ---@param stored string
 ---@return lucl.Prefixes
 local function summing(value_type, stored)
   local parts = { join = "a + b", identity = "0", rounds = 0, sum = "uint" }
-  if operands.is_real(value_type) then
-    parts.sum, parts.rounds = stored == "double" and stored or value_type, 1
+  if operands.is_real(value_type) or value_type:find "long" and operands.is_real(stored) then
+    parts.sum, parts.rounds = (stored == "double" or value_type == "double") and "double" or "float", 1
   elseif value_type:find "long" or stored:find "long" or operands.is_real(stored) then
     parts.sum = "ulong"
   end
@@ -53,35 +54,15 @@ local KIND = {
   takes_scalars = true,
   write = function(kernel, device)
     local operation, exclusive = kernel.call.variant:match "(%l+) (%d)"
-    local value_type = kernel.value_type
-    local parts
-    if operation == "sum" then
-      kernel.stored = kernel.stored or core.builtin_sizes[value_type] < 4 and "int" or value_type
-      parts = summing(value_type, kernel.stored)
-    else
-      kernel.stored = kernel.stored or kernel.data_type or value_type
-      parts = comparing(value_type, operation)
-    end
+    local value_type, sums = kernel.value_type, operation == "sum"
+    local sum_type = core.builtin_sizes[value_type] < 4 and "int" or value_type
+    kernel.stored = kernel.stored or sums and sum_type or kernel.data_type or value_type
+    local parts = sums and summing(value_type, kernel.stored) or comparing(value_type, operation)
     parts.name, parts.term, parts.prepare, parts.hold, parts.exclusive = "scan", "VALUE(at)", "", "", exclusive
     parts.waits = drivers.lets_groups_wait(device) and 1 or 0
     return prefixes.write(kernel, device, parts)
   end,
 }
-
----@param q lucl.Queue
----@param kernel lucl.ExpressionKernel
----@param name string?
----@param arguments lucl.Uploaded
----@param out lucl.Buffer
-local function launch(q, kernel, name, arguments, out)
-  local groups, totals, call = kernel.work:divide(arguments.count), core.public.null, 0
-  if not kernel.partial then
-    totals, call = prefixes.board(q, groups)
-  elseif groups > 1 then
-    totals = prefixes.totals(q, kernel, "scan", name, arguments)
-  end
-  kernel:launch(q, "scan", name, arguments, out, totals, call)
-end
 
 ---@param q lucl.Queue
 ---@param operation "sum"|"min"|"max"
@@ -94,13 +75,12 @@ return function(q, operation, text, inputs, settings)
   if not OPERATIONS.accepts(operation) then
     errors.raise("scan: the operation must be %s, got %s", OPERATIONS.words, errors.show(operation))
   end
-  text, inputs, settings = operands.expression_or_elements("scan", text, inputs, settings)
-  settings = options.check(settings, RULES, "scan")
+  text, inputs, settings = operands.expression_or_elements("scan", RULES, text, inputs, settings)
   local call = { what = "scan", kind = KIND, text = text, stored = results.chosen_type("scan", settings) }
   call.variant = operation .. (settings.exclusive and " 1" or " 0")
   local kernel, into = kernels.get(q, call, inputs), settings.into
   local arguments <close> = operands.upload(q, kernel, inputs, settings.count, into)
   local out = results.target(q, into, kernel.stored, arguments.count, arguments, arguments.by_element)
-  if arguments.count > 0 then launch(q, kernel, settings.name, arguments, out) end
-  return results.deliver(q, out, into, kernel.operands.on_device)
+  if arguments.count > 0 then prefixes.scan(q, kernel, settings.name, arguments, out) end
+  return results.deliver(q, out, into, arguments)
 end

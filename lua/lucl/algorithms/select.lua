@@ -61,7 +61,7 @@ return function(q, text, condition, inputs, settings)
   end
   local out = results.target(q, into, kernel.stored, count, arguments)
   if count > 0 then kernel:launch(q, "select_values", settings.name, arguments, out, totals, 0) end
-  local result = results.deliver(q, out, into, kernel.operands.on_device)
+  local result = results.deliver(q, out, into, arguments)
   if into then return result, count end
   return result
 end

@@ -21,7 +21,7 @@ local function element_size(elements)
   return elements and elements.size // #elements or 0
 end
 
----Enqueues the passes. They alternate between a spare pair of buffers and `out`, so that the last ends in `out`.
+---Enqueues the passes. They alternate between temporary buffers and `out`, so that the last ends in `out`.
 ---@param q lucl.Queue
 ---@param from lucl.Buffer[] the keys, and any values
 ---@param out lucl.Buffer[]
@@ -54,8 +54,13 @@ end
 ---@return lucl.Elements[] into one for each, or nil
 local function check_sides(given, into)
   local keys, values = given[1], given[2]
+  local function write_only(elements)
+    return core.class_of(elements) == "buffer" and elements.access == "write_only"
+  end
   if not core.builtin_sizes[keys.type] or tostring(keys.type):find "%d" then
     errors.raise("sort: the keys must be numbers, got %s; `values` may be of any type", errors.show(keys))
+  elseif write_only(keys) or write_only(values) then
+    errors.raise "sort: an input is a write_only buffer, which kernels cannot read"
   elseif values and #values ~= #keys then
     errors.raise("sort: the lengths differ: %d for the keys, and %d for `values`", #keys, #values)
   end
@@ -85,7 +90,7 @@ return function(q, keys, settings)
   settings = options.check(core.class_of(settings) ~= "event" and settings or nil, RULES, "sort")
   local given, out, count = { keys, settings.values }, {}, #keys
   local into = check_sides(given, settings.into)
-  local from <close>, on_device = operands.upload_all(q, given, "sort")
+  local from <close> = operands.to_device(q, { keys, settings.values })
   -- With several passes, the first has read all of the inputs before any writes to `out`.
   local at_risk = count > 0 and element_size(keys) == 1 and from or {}
   for side, elements in ipairs(given) do
@@ -93,8 +98,7 @@ return function(q, keys, settings)
   end
   if count > 0 then enqueue(q, from, out, settings) end
   for side in ipairs(given) do
-    out[side] = results.deliver(q, out[side], into[side], on_device)
+    out[side] = results.deliver(q, out[side], into[side], from)
   end
-  if given[2] then return out[1], out[2] end
-  return out[1]
+  return table.unpack(out)
 end

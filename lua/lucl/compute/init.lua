@@ -13,7 +13,7 @@ local work = require "lucl.compute.work"
 ---@field name? string
 
 -- All lanes are read before any is written, since the output may be an input. The source is written before the value's
--- type is known, so it gives wide values fewer lanes by itself.
+-- type is known, so the compiler chooses fewer lanes for a wide one.
 local SOURCE = [[
 #undef LANES
 #define LANES (sizeof(Value) <= 4 ? LUCL_LANES : (int)((4 * LUCL_LANES + sizeof(Value) - 1) / sizeof(Value)))
@@ -50,5 +50,5 @@ return function(q, text, inputs, settings)
   local arguments <close> = operands.upload(q, kernel, inputs, settings.count, into)
   local out = results.target(q, into, kernel.stored, arguments.count, arguments, arguments.by_element)
   if arguments.count > 0 then kernel:launch(q, "compute", settings.name, arguments, out) end
-  return results.deliver(q, out, into, kernel.operands.on_device, arguments.shape)
+  return results.deliver(q, out, into, arguments, arguments.shape)
 end

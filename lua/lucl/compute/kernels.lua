@@ -78,7 +78,7 @@ local function blame(self, failure)
   error(reworded)
 end
 
----Raises unless the call can use a value of this type.
+---Sets the expression's type, and raises unless the call can use it.
 ---@param self lucl.ExpressionKernel
 ---@param value_type string?
 local function set_value_type(self, value_type)

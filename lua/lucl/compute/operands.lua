@@ -22,10 +22,7 @@ local operands = {}
 ---@field last_index integer? the greatest of the other indices
 ---@field kind string see `kind_of`
 
----All that a kernel depends on, of the inputs.
----@class lucl.Operands
----@field [integer] lucl.Operand in order of name
----@field on_device boolean whether one is a buffer
+---@alias lucl.Operands lucl.Operand[] in order of name: all that a kernel depends on, of the inputs
 
 ---The options of every call that takes an expression.
 operands.RULES = {
@@ -130,12 +127,10 @@ function operands.check(q, inputs, what)
       errors.raise("%s: `i` is the element's index, so an input needs another name", what)
     end
   end
-  ---@type lucl.Operands
-  local checked = { on_device = false }
+  local checked = {}
   for position, name in ipairs(tables.sorted_keys(inputs)) do
-    local operand = operand_of(q, name, inputs[name], what)
-    checked[position], operand.position = operand, position
-    if operand.class == "buffer" then checked.on_device = true end
+    checked[position] = operand_of(q, name, inputs[name], what)
+    checked[position].position = position
   end
   return checked
 end
@@ -189,6 +184,7 @@ end
 ---@field count integer of elements
 ---@field shape integer[]? of the inputs that have one
 ---@field copies lucl.Buffer[]
+---@field on_device boolean? whether an input is a buffer
 ---@field by_element table<any, true> the buffers of which each element is read only for its own result
 ---@field check lucl.IndexCheck?
 local Uploaded = {}
@@ -197,20 +193,6 @@ function Uploaded:__close()
   for _, buffer in ipairs(self.copies) do
     buffer:release()
   end
-end
-
----The length of the whole inputs, if they have one and the same.
----@param checked lucl.Operands
----@param inputs lucl.Inputs
----@return integer? count
-local function size_of_wholes(checked, inputs)
-  local first
-  for _, operand in ipairs(checked) do
-    local value = operand.is_whole and inputs[operand.name].elements
-    if value and first and #value ~= #first then return nil end
-    first = first or value
-  end
-  return first and #first or nil
 end
 
 ---Raises unless the lengths agree, and the shapes.
@@ -223,11 +205,14 @@ end
 ---@return integer[]? shape
 local function common_size(checked, inputs, what, common, into)
   local counted_by, shaped, shaped_name = "`count`", nil, nil
+  local whole_length -- false once two differ
   for position = into and 0 or 1, #checked do
     local operand = checked[position]
-    if not operand or operands.has_elements(operand) and not operand.is_whole then
-      local name = operand and operand.name or "`into`"
-      local value = operand and inputs[name] or into --[[@as lucl.Elements]]
+    local name = operand and operand.name or "`into`"
+    local value = operand and inputs[name] or into --[[@as any]]
+    if operand and operand.is_whole then
+      whole_length = (whole_length == nil or whole_length == #value.elements) and #value.elements
+    elseif not operand or operands.has_elements(operand) then
       if not common then
         common, counted_by = #value, name
       elseif #value ~= common then
@@ -240,40 +225,26 @@ local function common_size(checked, inputs, what, common, into)
       end
     end
   end
-  common = common
-    or size_of_wholes(checked, inputs)
-    or errors.raise("%s: no input tells the number of elements, so give `count`", what)
+  common = common or whole_length or errors.raise("%s: no input tells the number of elements, so give `count`", what)
   return common, shaped and shaped.shape
 end
 
 ---@param q lucl.Queue
----@param value lucl.Elements
----@param uploaded lucl.Uploaded gets the copy of an array
----@return lucl.Buffer
-local function on_device(q, value, uploaded)
-  if core.class_of(value) == "buffer" then
-    return value --[[@as lucl.Buffer]]
-  end
-  local copy = #value > 0 and q:buffer(value --[[@as lucl.Array]]) or core.result_buffer(q, value.type, 0)
-  table.insert(uploaded.copies, copy)
-  return copy
-end
-
----Has each array or buffer of a list on the device.
----@param q lucl.Queue
----@param list lucl.Elements[]
----@param what string
----@return lucl.Uploaded
----@return boolean any_buffer
-function operands.upload_all(q, list, what)
-  local uploaded = setmetatable({ copies = {} }, Uploaded)
-  for position, elements in ipairs(list) do
-    if core.class_of(elements) == "buffer" and not kind_of(elements) then
-      errors.raise("%s: an input is a write_only buffer, which kernels cannot read", what)
+---@param values any[] arrays, buffers and numbers
+---@return lucl.Uploaded values the same list, with a buffer in place of each array
+function operands.to_device(q, values)
+  local uploaded = setmetatable(values, Uploaded) --[[@as lucl.Uploaded]]
+  uploaded.copies, uploaded.by_element = {}, {}
+  for position, value in ipairs(values) do
+    local class = core.class_of(value)
+    if class == "array" then
+      uploaded[position] = #value > 0 and q:buffer(value) or core.result_buffer(q, value.type, 0)
+      table.insert(uploaded.copies, uploaded[position])
+    elseif class == "buffer" then
+      uploaded.on_device, uploaded.by_element[value] = true, true
     end
-    uploaded[position] = on_device(q, elements, uploaded)
   end
-  return uploaded, #uploaded.copies < #list
+  return uploaded
 end
 
 ---Adds the arguments by which a kernel checks the indices into a whole input, and checks those that are plain numbers.
@@ -303,41 +274,40 @@ end
 ---@param into lucl.Elements? with an element for each of the inputs'
 ---@return lucl.Uploaded
 function operands.upload(q, kernel, inputs, count, into)
-  local checked, what = kernel.operands, kernel.call.what
-  local uploaded = setmetatable({ copies = {}, by_element = {} }, Uploaded)
-  uploaded.count, uploaded.shape = common_size(checked, inputs, what, math.tointeger(count), into)
+  local checked, what, values = kernel.operands, kernel.call.what, {}
+  local common, shape = common_size(checked, inputs, what, math.tointeger(count), into)
   for position, operand in ipairs(checked) do
-    local value = operand.is_whole and inputs[operand.name].elements or inputs[operand.name]
-    if operands.has_elements(operand) then
-      value = on_device(q, value --[[@as lucl.Elements]], uploaded)
-      uploaded.by_element[value] = true
-    end
-    uploaded[position] = value
+    values[position] = whole.unwrap(inputs[operand.name])
   end
+  local uploaded = operands.to_device(q, values)
+  uploaded.count, uploaded.shape = common, shape
   for _, operand in ipairs(checked) do
     if operand.is_whole and uploaded.count > 0 then add_whole(q, operand, uploaded, what) end
   end
   return uploaded
 end
 
----Reads the arguments of a call that takes `(elements [, options])` or `(expression [, inputs [, options]])`.
+---Checks the arguments of a call that takes `(elements [, options])` or `(expression [, inputs [, options]])`.
 ---@param what string
+---@param rules table<string, lucl.Rule> for the options
 ---@param text string|lucl.Elements
 ---@param inputs any
 ---@param settings any
 ---@return string text
 ---@return lucl.Inputs inputs
 ---@return any settings
-function operands.expression_or_elements(what, text, inputs, settings)
-  if type(text) == "string" then return text, inputs or {}, settings end
-  if options.mismatch(text, "array buffer") then
-    errors.raise("%s takes an array, a buffer or an expression, got %s", what, errors.show(text))
+function operands.expression_or_elements(what, rules, text, inputs, settings)
+  if type(text) ~= "string" then
+    if options.mismatch(text, "array buffer") then
+      errors.raise("%s takes an array, a buffer or an expression, got %s", what, errors.show(text))
+    end
+    if core.class_of(inputs) == "event" then inputs = nil end -- from q:read
+    if settings ~= nil or inputs ~= nil and type(inputs) ~= "table" then
+      errors.raise("%s: give either one array or buffer, or an expression and its inputs", what)
+    end
+    text, inputs, settings = "x", { x = text }, inputs
   end
-  if core.class_of(inputs) == "event" then inputs = nil end -- from q:read
-  if settings ~= nil or inputs ~= nil and type(inputs) ~= "table" then
-    errors.raise("%s: give either one array or buffer, or an expression and its inputs", what)
-  end
-  return "x", { x = text }, inputs
+  return text, inputs or {}, settings ~= nil and options.check(settings, rules, what) or {}
 end
 
 return operands

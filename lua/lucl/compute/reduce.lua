@@ -7,6 +7,7 @@ local operands = require "lucl.compute.operands"
 local options = require "lucl.options"
 local results = require "lucl.compute.results"
 local templates = require "lucl.compute.templates"
+local whole = require "lucl.compute.whole"
 local work = require "lucl.compute.work"
 
 local reduce = {}
@@ -198,14 +199,18 @@ function reduce.run(q, call, inputs, settings)
   end
   if into and call.kind == INDEX_KIND then results.check_counts("reduce", call.stored, arguments.count) end
   local groups = kernel.work:divide(arguments.count)
+  if call.stored then work.check_groups(q, call.what, groups) end
   local buffer = work.partials(q, kernel.partial, 2 * groups)
   kernel:launch(q, call.what .. "_" .. operation, settings.name, arguments, buffer)
   if call.stored then
     local out = into and results.target(q, into, call.stored, 1, {}) or work.partials(q, "ulong", 1)
     kernel.work:launch(q, "reduce_finish", settings.name, 1, out, buffer, groups)
-    return into and results.deliver(q, out, into, true) or work.read(q, out, 1, 1)[1]
+    if into then return results.deliver(q, out, into, arguments) end
+    buffer = out
   end
-  local partials = work.read(q, buffer, 1, 2 * groups)
+  local partials = work.read(q, buffer, 1, call.stored and 1 or 2 * groups)
+  whole.verify(arguments.check)
+  if call.stored then return partials[1] end
   if operation ~= "sum" or operands.is_real(kernel.partial) then return partials[operation](partials) end
   return join(partials:slice(1, groups):sum(), partials:slice(groups + 1):sum())
 end
@@ -221,18 +226,13 @@ function reduce.reduce(q, operation, text, inputs, settings)
   if not OPERATIONS.accepts(operation) then
     errors.raise("reduce: the operation must be %s, got %s", OPERATIONS.words, errors.show(operation))
   end
-  text, inputs, settings = operands.expression_or_elements("reduce", text, inputs, settings)
-  settings = settings ~= nil and options.check(settings, RULES, "reduce") or {}
+  text, inputs, settings = operands.expression_or_elements("reduce", RULES, text, inputs, settings)
   results.check("reduce", settings.into, 1)
   local finds_index = operation == "argmin" or operation == "argmax"
   local stored = settings.into and settings.into.type --[[@as string]] or finds_index and "long" or nil
-  local kind = finds_index and INDEX_KIND or reduce.KIND
-  return reduce.run(
-    q,
-    { what = "reduce", kind = kind, text = text, variant = operation, stored = stored },
-    inputs,
-    settings
-  )
+  local call = { what = "reduce", text = text, variant = operation, stored = stored }
+  call.kind = finds_index and INDEX_KIND or reduce.KIND
+  return reduce.run(q, call, inputs, settings)
 end
 
 return reduce

@@ -1,6 +1,7 @@
 -- Where a call's result goes: the option `into`, or else a new buffer or array.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
+local whole = require "lucl.compute.whole"
 local work = require "lucl.compute.work"
 
 local results = {}
@@ -26,12 +27,8 @@ end
 ---@param settings {type: string?, into: lucl.Elements?}
 ---@return string?
 function results.chosen_type(what, settings)
-  local into = settings.into
-  if into and (settings.type or into.type) ~= into.type then
-    errors.raise("%s: `type` is %s, and `into` is %s", what, settings.type, errors.show(into))
-  end
-  results.check(what, into)
-  return into and into.type --[[@as string]] or settings.type
+  results.check(what, settings.into, nil, settings.type)
+  return settings.into and settings.into.type --[[@as string]] or settings.type
 end
 
 local REAL_BITS = { half = 11, float = 24, double = 53 } -- of the significand
@@ -49,6 +46,7 @@ function results.check_counts(what, stored, most)
 end
 
 ---The buffer for kernels to write: `into` itself, unless they could then overwrite an input before they read it.
+---It is not one that is write_only, since a sort and a histogram also read theirs.
 ---@param q lucl.Queue
 ---@param into lucl.Elements?
 ---@param element lucl.ElementType
@@ -57,7 +55,7 @@ end
 ---@param in_place table<any, true>? those inputs that `into` may be
 ---@return lucl.Buffer
 function results.target(q, into, element, count, inputs, in_place)
-  local is_safe = core.class_of(into) == "buffer" and (into --[[@as lucl.Buffer]]).size > 0
+  local is_safe = core.class_of(into) == "buffer" and #into > 0 and (in_place or into.access ~= "write_only")
   for _, input in ipairs(is_safe and inputs or {}) do
     is_safe = is_safe and (rawequal(input, into) and in_place and in_place[input] or not core.overlaps(input, into))
   end
@@ -67,8 +65,8 @@ end
 local LEAST_SPARE = 1 << 20 -- bytes, as in src/memory/spares.c
 local collected_after -- how many commands
 
----Collects young garbage while the device works, so that the next call finds the memory of a dropped result spare. It
----does so once for a call, since a result that survives twice becomes old.
+---Collects young garbage while the device works, so that the next call can reuse the memory of a dropped result. A call
+---with two results does so once: a result that survives two steps becomes old, and only a full collection frees it.
 ---@param q lucl.Queue
 ---@param result lucl.Buffer
 local function collect_meanwhile(q, result)
@@ -85,27 +83,26 @@ end
 ---@param q lucl.Queue
 ---@param out lucl.Buffer from `results.target`
 ---@param into lucl.Elements?
----@param on_device boolean whether an input is a buffer
+---@param inputs lucl.Uploaded
 ---@param shape integer[]?
 ---@return lucl.Elements
-function results.deliver(q, out, into, on_device, shape)
+function results.deliver(q, out, into, inputs, shape)
   if rawequal(out, into) then return out end
-  if on_device and not into then
+  if inputs.on_device and not into then
     core.data(out).shape = shape
+    if inputs.check then inputs.check.results[1] = out end
     collect_meanwhile(q, out)
     return out
   end
   local _ <close> = out
-  if not into then
-    local array = #out > 0 and q:read(out) or core.public.array(out.type, 0)
-    return shape and array:reshape(shape) or array
-  elseif #out > 0 and core.class_of(into) == "buffer" then
-    q:copy(into, out)
+  if core.class_of(into) == "buffer" then
+    if #out > 0 then q:copy(into, out) end
     work.order(q)
-  elseif #out > 0 then
-    q:read(out, { into = into })
+    return into
   end
-  return into
+  local array = q:read(out, { into = into })
+  whole.verify(inputs.check)
+  return into or shape and array:reshape(shape) or array
 end
 
 return results

@@ -88,13 +88,14 @@ $text;
 ]]
 
 local READERS = [[
-static inline $Type lucl_load$position(global const void *$name, long at) { return $load; }
+static inline $Type lucl_load$position(global const void *lucl_input$position, long at) { return $load; }
 static inline $Type lucl_gather$position(global const void *data, long length, global int *record, int call, long at) {
-  return lucl_in_range(at, length, $position, record, call) ? lucl_load$position(data, at) : ($Type)0;
+  return lucl_in_range(at, length, $position, record, call) ? lucl_load$position(data, at) : ($Type)($missing);
 }
 ]]
 
--- Drivers spell out an array's length in a kernel's argument info, which tells the host the types with no launch.
+-- `lucl_types` is never launched. The lengths in its parameter's type are the expressions' type codes, which the host
+-- reads from the kernel's argument info.
 local TYPES = [[
 kernel void lucl_types(global char (*codes)$lengths) {}
 typedef lucl_expression_t Value;
@@ -169,9 +170,7 @@ local function type_codes(has_double)
   for code = 1, (#SCALARS - (has_double and 0 or 1)) * #WIDTHS do
     tests[code] = ("LUCL_IS(T, %s) ? %d :"):format(templates.type_of_code(code), code)
   end
-  return ("#define LUCL_IS __builtin_types_compatible_p\n#define LUCL_CODE(T) (%s 0)\n"):format(
-    table.concat(tests, " ")
-  )
+  return "#define LUCL_IS __builtin_types_compatible_p\n#define LUCL_CODE(T) (" .. table.concat(tests, " ") .. " 0)\n"
 end
 local FIRST_REAL_CODE = 8 * #WIDTHS + 1
 
@@ -180,11 +179,8 @@ local FIRST_REAL_CODE = 8 * #WIDTHS + 1
 local function load(operand)
   local scalar, width = operands.split(operand.type)
   if scalar ~= "half" then return ("((global const %s *)lucl_input%d)[at]"):format(operand.type, operand.position) end
-  return ("vload%s_half%s(at, (global const half *)lucl_input%d)"):format(
-    width == "" and "" or "a",
-    width,
-    operand.position
-  )
+  local name = width == "" and "vload_half" or "vloada_half" .. width
+  return ("%s(at, (global const half *)lucl_input%d)"):format(name, operand.position)
 end
 
 ---@param operand lucl.Operand
@@ -283,10 +279,12 @@ local function value_source(kernel, expression)
   for position, operand in ipairs(kernel.operands) do
     -- A line each, so that an error's line tells which name OpenCL C refuses.
     parts.declarations = parts.declarations .. declare(operand, expression) .. "\n"
-    local reader =
-      { Type = templates.type_in(operand, expression), position = position, name = "lucl_input" .. position }
-    reader.load = operand.is_whole and widen(operand, expression, load(operand))
-    if reader.load then readers = readers .. fill(READERS, reader) end
+    if operand.is_whole then
+      local reader = { Type = templates.type_in(operand, expression), position = position }
+      reader.load, reader.missing =
+        widen(operand, expression, load(operand)), operands.is_real(operand.type) and "NAN" or 0
+      readers = readers .. fill(READERS, reader)
+    end
   end
   if not expression.syntax then
     parts.typed = ("(%s)1"):format(expression.type)

@@ -1,7 +1,7 @@
 -- `cl.whole`: an input that an expression indexes, and the error for an index out of range.
 --
--- Such an index reads as 0, and the kernel notes it in a record on the device. A read of that follows each launch,
--- and the read's handler raises. So no call blocks for the check, and yet no wait returns a wrong result.
+-- Such an index gives NaN or 0, and the kernel notes it in a record on the device. Each launch is followed by a read of
+-- that record, whose handler raises in the next wait. So no call blocks for the check.
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local observer = require "lucl.measure.observer"
@@ -12,10 +12,6 @@ local whole = {}
 ---@class lucl.Whole
 ---@field elements lucl.Elements
 local Whole = { __name = "lucl.whole" }
-
-function Whole:__tostring()
-  return ("cl.whole(%s)"):format(errors.show(self.elements))
-end
 
 ---@param elements lucl.Elements
 ---@return lucl.Whole
@@ -55,7 +51,10 @@ static inline int lucl_in_range(long index, long length, int input, global int *
 }
 ]]
 local RECORD = "<i4i4i8"
-local SLOTS = 1024 -- reads that may be under way
+local SLOTS = 1024 -- in pinned memory, for the reads that are under way
+
+local pending = setmetatable({}, { __mode = "k" }) -- the events of those reads
+local WEAK = { __mode = "v" }
 
 ---The check of one call.
 ---@class lucl.IndexCheck
@@ -65,6 +64,8 @@ local SLOTS = 1024 -- reads that may be under way
 ---@field names string[] of the whole inputs, by position
 ---@field lengths integer[]
 ---@field place string the caller's file and line
+---@field results lucl.Buffer[] weak: the new buffer that the call returned, which an error releases
+---@field copy lucl.Array? of the record, from after the last launch
 ---@field raised boolean?
 
 ---@param q lucl.Queue
@@ -77,7 +78,22 @@ function whole.new_check(q, what)
     kept.record = work.quietly(q, "buffer", "int", 4)
   end
   kept.calls = kept.calls % 0x7fffffff + 1
-  return { record = kept.record, call = kept.calls, what = what, names = {}, lengths = {}, place = core.where() }
+  local check = { record = kept.record, call = kept.calls, what = what, names = {}, lengths = {}, place = core.where() }
+  check.results = setmetatable({}, WEAK)
+  return check
+end
+
+---Raises, once, if the call met a bad index. A call that has waited does this itself, since a wait inside an event's
+---handler runs no other handler.
+---@param check lucl.IndexCheck?
+---@param copy lucl.Array? of the record; the newest by default
+function whole.verify(check, copy)
+  if not check or not check.copy or check.raised then return end
+  local call, input, index = RECORD:unpack((copy or check.copy):bytes())
+  if call ~= check.call then return end
+  check.raised = true
+  if check.results[1] then check.results[1]:release() end
+  error(check.place .. whole.complaint(check.what, check.names[input], index, check.lengths[input]), 0)
 end
 
 ---Has the next wait raise if the last launch met a bad index.
@@ -89,15 +105,19 @@ function whole.watch(q, check)
   local _ <close> = observer.start()
   if kept.reads[slot] then kept.reads[slot]:wait() end
   local copy, event = q:read(check.record, { into = kept.slots:slice(4 * slot + 1, 4), wait = false })
-  kept.read_count, kept.reads[slot] = kept.read_count + 1, event
+  kept.read_count, kept.reads[slot], pending[event], check.copy = kept.read_count + 1, event, true, copy
   work.order(q)
   event:on_complete(function()
-    kept.reads[slot] = nil
-    local call, input, index = RECORD:unpack(copy:bytes())
-    if call ~= check.call or check.raised then return end
-    check.raised = true
-    error(check.place .. whole.complaint(check.what, check.names[input], index, check.lengths[input]), 0)
+    kept.reads[slot], pending[event] = nil, nil
+    whole.verify(check, copy)
   end)
+end
+
+---Raises for a bad index that no wait has shown.
+function whole.finish()
+  for event in pairs(pending) do
+    if event.status ~= "failed" then event:wait() end
+  end
 end
 
 return whole

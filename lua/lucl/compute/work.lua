@@ -1,6 +1,8 @@
 -- Launching lucl's own kernels in order and under a name, and the small buffers that they keep between calls.
 local cache = require "lucl.program.cache"
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
+local errors = require "lucl.errors"
 local observer = require "lucl.measure.observer"
 local signature = require "lucl.program.signature"
 
@@ -44,7 +46,7 @@ local MOST_TERMS = 1024 -- in one running total, whose rounding error grows with
 ---@field lanes integer
 ---@field groups number how many to aim at
 ---@field least_span integer
----@field most_steps integer how many times a group may take its `group * lanes` elements
+---@field most_steps integer how many tiles, of `group * lanes` elements, a group may take
 ---@field kernels table<string, table<string, lucl.Kernel>> by their name in the source, and then in a timeline
 local Work = {}
 Work.__index = Work
@@ -91,22 +93,31 @@ function Work:divide(count)
   return (count + span - 1) // span, span
 end
 
+---Raises if one work-item could not go through the totals of so many groups: llvmpipe ends a loop after 65,535 turns.
+---@param q lucl.Queue
+---@param what string
+---@param groups integer
+function work.check_groups(q, what, groups)
+  if groups > 65000 and drivers.limits_loop_turns(q.device) then
+    errors.raise("%s: there are too many elements for %s, which cuts long loops short", what, q.device.name)
+  end
+end
+
 ---Has the next command wait for all before it, even where the queue is out of order.
 ---@param q lucl.Queue
 function work.order(q)
   if q.out_of_order then q:barrier() end
 end
 
----@param q lucl.Queue
----@param source string
----@param entry string
+---A kernel that timelines and errors show under another name.
+---@param plain lucl.Kernel
 ---@param name string
 ---@return lucl.Kernel
-local function named_kernel(q, source, entry, name)
-  local plain = cache.kernel(q, source, entry)
-  if name == entry then return plain end
-  local kernel, parameters = core.new_kernel(plain.program, name, false, entry), signature.metadata(plain.program)
-  if parameters.signatures[entry] then core.set_signature(kernel, parameters.signatures[entry]) end
+local function renamed(plain, name)
+  if name == plain.name then return plain end
+  local kernel = core.new_kernel(plain.program, name, false, plain.name)
+  local parameters = signature.metadata(plain.program).signatures[plain.name]
+  if parameters then core.set_signature(kernel, parameters) end
   core.data(kernel).args = plain.args
   return kernel
 end
@@ -120,7 +131,7 @@ end
 function Work:launch(q, entry, name, groups, ...)
   name = name or entry
   local by_name = self.kernels[entry] or setmetatable({}, { __mode = "v" }) -- weak, since each call may have a new name
-  local kernel = by_name[name] or named_kernel(q, self.source, entry, name)
+  local kernel = by_name[name] or renamed(cache.kernel(q, self.source, entry), name)
   self.kernels[entry], by_name[name] = by_name, kernel
   work.order(q)
   q:submit(kernel, groups * self.group, ...)
@@ -150,24 +161,17 @@ function work.quietly(q, method, ...)
   return q[method](q, ...)
 end
 
+---A buffer of at least this many elements, for the partial results of a call's groups. All calls share it.
 ---@param q lucl.Queue
----@param make "buffer"|"pinned"
 ---@param element string
 ---@param count integer
+---@param make "buffer"|"pinned"|nil a pinned array instead
 ---@return any
-local function at_least(q, make, element, count)
+function work.partials(q, element, count, make)
+  make = make or "buffer"
   local kept = work.kept(q, make)
   if not kept[element] or #kept[element] < count then kept[element] = work.quietly(q, make, element, 2 * count) end
   return kept[element]
-end
-
----A buffer of at least this many elements, for what one call's groups tell each other. All calls share it.
----@param q lucl.Queue
----@param element string
----@param count integer
----@return lucl.Buffer
-function work.partials(q, element, count)
-  return at_least(q, "buffer", element, count)
 end
 
 ---Reads partials into pinned memory, which is quickest. The array is good until the next such read.
@@ -178,7 +182,7 @@ end
 ---@return lucl.Array
 function work.read(q, buffer, first, count)
   local element, buffers, arrays = tostring(buffer.type), work.kept(q, "buffer"), work.kept(q, "pinned")
-  local pinned = at_least(q, "pinned", element, count)
+  local pinned = work.partials(q, element, count, "pinned")
   -- The wait runs event handlers, and a call that one of them makes must take other memory.
   buffers[element], arrays[element] = nil, nil
   local array = q:read(buffer, { into = pinned:slice(1, count), first = first, count = count })
