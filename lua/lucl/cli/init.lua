@@ -69,7 +69,8 @@ local function dispatch(arguments)
   if not file then
     error(("no command or script called '%s'%s\n\n%s"):format(first, options.suggest(first, names), usage()), 0)
   end
-  return require("lucl.cli.interpreter").script(arguments)
+  require("lucl.cli.interpreter").script(arguments)
+  if package.loaded["lucl.compute.whole"] then require("lucl.compute.whole").finish() end
 end
 
 ---Ends the process.
