@@ -77,6 +77,11 @@ local function write_job(edit)
 end
 
 describe("a T1 job", function()
+  it("is taken for the sweep file by lucl merge #driverless", function()
+    local _, stderr = support.lucl { "merge", (write_job()) }
+    assert.matches("no shards' journals, such as job.shard-1-of-2.jsonl", stderr, 1, true)
+  end)
+
   it("runs, and is checked against its reference arguments #slow", function()
     local path, folder = write_job()
     local code, output = kit.start({ "sweep", path, "--strict", "--save", folder .. "/r.json" }, "t1").finish()

@@ -27,7 +27,7 @@ void lucl_block_unuse(void *payload) {
 }
 
 /* Linux starts a mapping on a huge page only if it is a whole number of them. Small pages are slow to fault in. */
-static size_t mapped_size(size_t size) { return size < (size_t)8 * HUGE_PAGE ? size : size + -size % HUGE_PAGE; }
+static size_t mapped_size(size_t size) { return -size % HUGE_PAGE > size / 4 ? size : size + -size % HUGE_PAGE; }
 
 static void destroy_host_block(lucl_block *block) {
   host_block *host = (host_block *)block;

@@ -69,7 +69,7 @@ static void push_sum(lua_State *L, const lucl_array *array, const lane_sums *sum
 
 /* A NaN takes the place of the least, and stays there. */
 #define WIDEN(value)                                                                                                   \
-  (least[lane] = ((value) < least[lane]) | ((value) != (value)) ? (value) : least[lane],                               \
+  (least[lane] = (((value) < least[lane]) | ((value) != (value))) ? (value) : least[lane],                             \
    greatest[lane] = (value) > greatest[lane] ? (value) : greatest[lane])
 
 static void include(lucl_extremes *found, long double least, long double greatest) {

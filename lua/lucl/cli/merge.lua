@@ -15,7 +15,7 @@ local INCOMPLETE = 1
 
 ---@param parser table
 function command.configure(parser)
-  local what = "The sweep file (.lua), to measure the finalists again; and journals, unless they are its shards'."
+  local what = "The sweep file or T1 job, to measure the finalists again; and journals, unless they are its shards'."
   parser:argument("files", what):args "+"
   parser:option("-o --output", "The journal to join them into; by default the whole sweep's."):argname "PATH"
   parser:option("--shards", "Join only the journals of a split into this many."):argname("N"):convert(tonumber)
@@ -64,7 +64,7 @@ function command.run(given)
   sweep_flags.outlive_readers()
   local paths, script = {}, nil
   for _, path in ipairs(given.files) do
-    if not path:find "%.lua$" then
+    if not (path:find "%.lua$" or files.ending(path) == ".json" and not files.is_journal(path)) then
       paths[#paths + 1] = path
     elseif script then
       errors.raise("lucl merge takes one sweep file, got %s and %s", script, path)

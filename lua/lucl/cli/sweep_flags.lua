@@ -59,7 +59,7 @@ end
 ---@param old any
 ---@return lucl.Value[]
 local function parse_values(list, old)
-  local spelled, values = { undefined = UNDEFINED }, {}
+  local spelled, values = { undefined = UNDEFINED }, {} ---@type table<string, lucl.Value>, lucl.Value[]
   for _, value in ipairs(type(old) == "table" and old or {}) do
     spelled[tostring(value)] = value
   end

@@ -40,7 +40,7 @@ end
 ---@class lucl.repl.Input
 ---@field private editor lucl.Editor?
 ---@field private pasted string[] lines that came together with an earlier one
----@field private typed string[] what was entered since the history's last entry
+---@field package typed string[] what was entered since the history's last entry
 ---@field private last string? that entry
 local Input = {}
 Input.__index = Input

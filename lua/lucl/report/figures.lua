@@ -123,7 +123,7 @@ end
 ---@return lucl.report.Measure?
 function figures.charted(sweep, settings)
   if not settings.chart or settings.chart == "scaling" then return nil end
-  if settings.chart == "energy" and not (phrases.any(sweep.rows, "energy") or tables.set(sweep.metrics).energy) then
+  if settings.chart == "energy" and not (phrases.any(sweep.rows, "energy") or tables.set(sweep.metrics)["energy"]) then
     errors.raise 'the results have no energies to chart: sweep with objective = "energy"'
   end
   return tables.copy(measures.named(sweep, settings.chart), { higher = settings.higher })
