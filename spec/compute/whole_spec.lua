@@ -120,6 +120,7 @@ describe("cl.whole", function()
       { "cannot compile 'x[0.5f]', given float x[], long i", q.compute, "x[0.5f]", inputs },
       { "give `count`", q.compute, "x[3]", { x = cl.whole(x), y = cl.whole(x:slice(2)) } },
     })
+    assert.not_matches("error:.*error:", tostring(select(2, pcall(q.compute, q, "x[0.5f]", inputs))))
     support.fails(function()
       cl.whole { 1, 2 }
     end, "cl.whole takes an array or a buffer, got a table")

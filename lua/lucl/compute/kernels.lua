@@ -72,8 +72,9 @@ local function blame(self, failure)
   -- Errors in the code around the expression only follow from those in it.
   local message = failure.message .. "\nlucl:"
   local details = message:match "(\nexpression:.-)\nlucl:" or message:match "(\ncondition:.-)\nlucl:"
-  local reworded =
-    core.driver_error(failure.code, failure.call, headline .. (details or failure.message:match "\n.*" or ""))
+  details = details or failure.message:match "\n.*" or ""
+  local again = details:find(details:match "^\n[^\n]*" or "\n", 2, true) -- The text stands twice in the source.
+  local reworded = core.driver_error(failure.code, failure.call, headline .. details:sub(1, (again or 0) - 1))
   reworded.log = failure.log
   error(reworded)
 end
