@@ -66,6 +66,13 @@ describe("q:tune", function()
     holds(t, "within the tolerance")
   end)
 
+  it("takes no other rounding that a round scalar hides #slow", function()
+    local text = source("x[i]\n#ifdef LUCL_EDITED\n + (a - rint(a))\n#endif\n"):gsub("int use", "int use, float a")
+    local job = job_of(text, cl.array("float", 64))
+    job.args[4] = 1
+    holds(q:tune(job, { seconds = 600 }), "rounds differently")
+  end)
+
   it("refuses a bad job or option", function()
     local job = job_of(source "x[i]", cl.array("float", 64))
     support.fails(function()

@@ -64,6 +64,15 @@ describe("lucl tune", function()
     assert.same({}, tuned.load(folder .. "/from_file.tuned"))
   end)
 
+  it("drops an entry that an earlier tolerance allowed", function()
+    local command = { path "from_file", "work.cl", "", 64, 1, cwd = folder_with(FIXED) }
+    local entries, file = programs.entries(command, { work = { 8 } }), command.cwd .. "/from_file.tuned"
+    entries[1].tolerance = { rtol = 0.1 }
+    tuned.update(file, "app", entries)
+    holds(select(2, lucl("tune --seconds 0.001", command, { cwd = command.cwd })), "Removed 1 earlier entry")
+    assert.same({}, tuned.load(file))
+  end)
+
   it("leaves alone a kernel that changes nothing #slow", function()
     local folder = folder_with "kernel void work(global float *x) {}"
     holds(select(2, lucl("tune", { path "from_file", "work.cl", "", 8, 1 }, { cwd = folder })), "changed no memory")

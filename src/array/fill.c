@@ -208,16 +208,17 @@ static int fill_normal(lua_State *L) {
   return 1;
 }
 
-/* core.jitter(array): gives floats and doubles random low bits, so that a change of rounding shows even where the
-   data is whole numbers, zeros or NaNs. Signs, infinities, subnormals and half of the zeros stay. */
+/* core.jitter(array, seed): gives floats and doubles random low bits, so that a change of rounding shows even where
+   the data is whole numbers, zeros or NaNs. Signs, infinities, subnormals and half of the zeros stay. */
 static int jitter(lua_State *L) {
   const lucl_array *array = lucl_check_numeric(L, 1, "jitter");
   lucl_scalar scalar = array->type->scalar;
   luaL_argcheck(L, scalar == LUCL_FLOAT || scalar == LUCL_DOUBLE, 1, "floats or doubles expected");
+  uint64_t seed = (uint64_t)luaL_checkinteger(L, 2);
   char *data = lucl_array_data(L, array);
   EACH_COMPONENT(array, {
     double value = scalar == LUCL_FLOAT ? ((float *)data)[at] : ((double *)data)[at];
-    double share = draw_real(1, n, 0, 1);
+    double share = draw_real(seed, n, 0, 1);
     if (isnan(value) || (value == 0 && share > 0.5)) value = share;
     if (fabs(value) < 0x1p-125) continue;
     value *= 1 - share / 256;

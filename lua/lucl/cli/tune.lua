@@ -29,8 +29,9 @@ end
 ---The one run that the user sees, and the search on what it showed.
 ---@param start lucl.tune.Start
 ---@param options table
+---@param earlier lucl.TunedEntry[]
 ---@return lucl.tune.Found found, string program Its name
-local function run_and_search(start, options)
+local function run_and_search(start, options, earlier)
   local run <close> = start(of_run.plan { limit = options.limit }, 1, 2)
   local why = run:why_unseen()
   if why then error(text.printable(why), 0) end
@@ -40,7 +41,15 @@ local function run_and_search(start, options)
   for _, note in ipairs(run.log.notes) do
     say("Note: %s.", note)
   end
-  return tune_program(run.log, options, say), run.name
+  local found, was_built = tune_program(run.log, options, say), {}
+  for _, site in ipairs(run.log.sites) do
+    if site.program then was_built[tuned.spell(sources.trace(run.log, site.program).key or 0)] = true end
+  end
+  -- What an earlier tolerance allowed must not outlast a tuning with another, or with none.
+  for _, entry in ipairs(earlier) do
+    if entry.tolerance and not entry.edited and was_built[entry.program] then table.insert(found.unsafe, entry) end
+  end
+  return found, run.name
 end
 
 ---@param path string
@@ -78,7 +87,7 @@ local function from_program(options)
   if not options.command[1] then error("give a program after --, or a captured folder with --from", 0) end
   local path, runs = options.output or options.command[1]:match "[^/]*$" .. ".tuned", options.runs
   if runs == 1 then error("--runs must be at least 2, to tell a gain from chance", 0) end
-  tuned.existing(path)
+  local earlier = tuned.existing(path)
   files.note_program(options.command)
   files.refuse_input(path)
   if runs then
@@ -96,7 +105,7 @@ local function from_program(options)
   end
 
   local protect = program_flags.watch(path)
-  local found, program = run_and_search(start, options)
+  local found, program = run_and_search(start, options, earlier)
   protect()
   if runs and found.entries[1] then
     local confirmed = confirm(start, found.entries, runs, say)

@@ -227,4 +227,5 @@ function core.shape_conflict(a, b) end
 
 ---Gives floats or doubles random low bits, in place.
 ---@param array lucl.Array
-function core.jitter(array) end
+---@param seed integer
+function core.jitter(array, seed) end

@@ -29,7 +29,7 @@ local SWAPPED = { "get_global_id(LUCL_AXIS)", "get_global_size(LUCL_AXIS)", "get
 -- A padded launch has the true sizes as its offset, where called functions can read them too.
 local PADDED = {
   "(%s) * get_local_size(LUCL_AXIS) + get_local_id(LUCL_AXIS)",
-  "d < %d ? get_global_offset(LUCL_AXIS) : 1",
+  "d < %d ? get_global_offset(LUCL_AXIS) : get_global_size(d)",
   "0",
 }
 -- A coarsened kernel calls the original in turns. Only kernels get the turn, so a function that needs it cannot build.

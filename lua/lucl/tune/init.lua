@@ -60,7 +60,7 @@ local function search_kernel(trials, samples, clock, is_recorded)
   local outcome = finals.run(search)
   local verdict = { tried = #search.tried, outcome = outcome, is_cut_short = search.is_cut_short }
   if not outcome then return tables.copy(verdict, { why = report.no_gain(search) }) end
-  verdict.entry = tables.copy(kernel.entry, { gain = outcome.overall, variants = {} })
+  verdict.entry = tables.copy(kernel.entry, { gain = outcome.overall, tolerance = trials.tolerance, variants = {} })
   for i, row in ipairs(outcome.rows) do
     local changes, label = report.changes(kernel, row.choice, outcome.gains)
     verdict.changes = verdict.changes or changes

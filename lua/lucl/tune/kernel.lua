@@ -2,6 +2,7 @@
 local core = require "lucl.core"
 local edits = require "lucl.tune.edits"
 local flags = require "lucl.source.flags"
+local memory = require "lucl.launch.memory"
 local source = require "lucl.source"
 local tables = require "lucl.tables"
 local traits_of = require "lucl.launch.traits"
@@ -58,12 +59,12 @@ end
 ---@param launch lucl.Launch
 ---@return lucl.TunedEntry
 function Kernel.entry_of(launch)
-  local read, memory = flags.read(nil, launch.source.options), {}
+  local read, positions = flags.read(nil, launch.source.options), {}
   for position, value in ipairs(launch.args) do
-    if value.data or value.null then table.insert(memory, position) end
+    if value.data or value.null then table.insert(positions, position) end
   end
   ---@diagnostic disable-next-line: missing-fields
-  return { source = source.join(read.preamble, launch.source.text), options = read.rest, memory = memory }
+  return { source = source.join(read.preamble, launch.source.text), options = read.rest, memory = positions }
 end
 
 ---The memory arguments that share nothing with another.
@@ -233,22 +234,35 @@ function Kernel.candidate(entry, variant, launch)
   return candidate.range and candidate
 end
 
+---@param element lucl.ElementType?
+---@return boolean
+local function is_real(element)
+  return type(element) == "string" and (element:find "^float" or element:find "^double") ~= nil
+end
+
 ---The launch with other low bits in its floats. Round test data gives the same sums in any order, and would hide a
----multiply-add that the compiler has fused or a division that it has replaced.
+---multiply-add that the compiler has fused or a division that it has replaced. So would a factor of 1 or 0.
 ---@param launch lucl.Launch
----@return lucl.Launch? jittered None if it has no floats
-function Kernel.jittered(launch)
-  local args, copies = {}, {}
+---@param of_scalars boolean Whether scalars change too, which may take the kernel down another path
+---@return lucl.Launch? jittered None if it has no such floats
+function Kernel.jittered(launch, of_scalars)
+  local args, copies, has_scalars = {}, {}, false
   for position, value in ipairs(launch.args) do
     local data = value.data
-    local scalar = data and type(data.type) == "string" and tostring(data.type):match "^%l+"
-    if data and not copies[data] and (scalar == "float" or scalar == "double") then
+    if data and not copies[data] and is_real(data.type) then
       copies[data] = tables.copy(data, { before = data.before:copy() })
-      core.jitter(copies[data].before)
+      core.jitter(copies[data].before, position)
     end
     args[position] = tables.copy(value, { data = copies[data] })
+    if of_scalars and value.bytes and is_real(value.type) then
+      local held = memory.array_of(value.type, value.bytes)
+      if not value.bytes:find "[^%z]" then held:fill(0.75) end
+      core.jitter(held, position)
+      args[position].value, args[position].bytes, has_scalars = held[1], held:bytes(), true
+    end
   end
-  return next(copies) and setmetatable(tables.copy(launch, { args = args }), getmetatable(launch))
+  if not (has_scalars or not of_scalars and next(copies)) then return nil end
+  return setmetatable(tables.copy(launch, { args = args }), getmetatable(launch))
 end
 
 return Kernel

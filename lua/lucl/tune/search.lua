@@ -37,7 +37,7 @@ local CHANGES = { "rounding", "registers", "unroll", "coarsen", "swap", "size", 
 ---@field tried lucl.tune.Row[]
 ---@field is_cut_short boolean? The time ran out
 ---@field private rows table<string, lucl.tune.Row>
----@field private jittered lucl.tune.Data|false|nil
+---@field private jittered lucl.tune.Data[]?
 ---@field private sound table<string, boolean> By a digest of what is compiled
 ---@field clock lucl.tune.Clock
 local Search = { LEAST_GAIN = 1.02, CHANGES = CHANGES }
@@ -134,16 +134,21 @@ local function is_changed_by_launch(data)
   return false
 end
 
----The launch on other floats, with what the kernel as it is makes of them. A kernel may fail on those.
+---The launch on other floats, with what the kernel as it is makes of them. Those on which it fails are left out.
 ---@private
----@return lucl.tune.Data|false
+---@return lucl.tune.Data[]
 function Search:other_floats()
-  if self.jittered ~= nil then return self.jittered end
-  local launch = Kernel.jittered(self.kernel.launch)
-  self.jittered = launch and self.trials:hold(launch) or false
-  if not self.jittered then return false end
-  self.jittered.timeout = self.data.timeout
-  self.jittered = not self.trials:each(self.jittered, { self.own.candidate }, ONCE)[1].failure and self.jittered
+  if self.jittered then return self.jittered end
+  self.jittered = {}
+  for _, of_scalars in ipairs { false, true } do
+    local launch = Kernel.jittered(self.kernel.launch, of_scalars)
+    local data = launch and self.trials:hold(launch)
+    if data then
+      data.timeout = self.data.timeout
+      local failed <close> = self.trials:each(data, { self.own.candidate }, ONCE)[1].failure and data
+      if not failed then table.insert(self.jittered, data) end
+    end
+  end
   return self.jittered
 end
 
@@ -154,8 +159,9 @@ function Search:is_sound(row)
   local by_size = drivers.compiles_at_launch(self.kernel.launch.device) or not is_changed_by_launch(self.data)
   if row.failure or not (row.variant and (row.variant.name or by_size)) then return not row.failure end
   local key = serialize.digest { row.candidate.options, row.candidate.text, by_size and row.choice.size }
-  local data = self.sound[key] == nil and self:other_floats()
-  if data then self.sound[key] = not self.trials:each(data, { row.candidate }, ONCE)[1].failure end
+  for _, data in ipairs(self.sound[key] == nil and self:other_floats() or {}) do
+    self.sound[key] = self.sound[key] ~= false and not self.trials:each(data, { row.candidate }, ONCE)[1].failure
+  end
   if self.sound[key] == false then row.failure = "rounds differently" end
   return not row.failure
 end
@@ -263,6 +269,11 @@ end
 function Search:unroll()
   local start, choices, has_loops = self.best, {}, self.kernel.places and self.kernel.places.loops[1]
   local has_limits = drivers.compiles_to_ptx(self.kernel.launch.device)
+  -- These options let a compiler regroup the sums of an unrolled loop, which a short loop would not show.
+  local options = tostring(self.kernel.entry.options)
+  if options:find "fast%-relaxed%-math" or options:find "unsafe%-math" then
+    has_loops = has_loops and self.trials.tolerance
+  end
   for _, changes in ipairs(has_loops and LOOPS or {}) do
     table.insert(choices, (has_limits or not changes.registers) and tables.copy(start.choice, changes) or nil)
   end
@@ -341,12 +352,17 @@ function Search.new(kernel, trials, data, clock)
     local why = self.own.samples and ", so they vary from run to run or it reads out of bounds" or ""
     error({ why = ("run as it is, it %s%s"):format(self.own.failure, why), is_broken = not self.own.samples }, 0)
   end
-  if is_changed_by_launch(data) or self:other_floats() and is_changed_by_launch(self.jittered) then return self end
+  if is_changed_by_launch(data) then return self end
+  for _, other in ipairs(self:other_floats()) do
+    if is_changed_by_launch(other) then return self end
+  end
   error("it changed no memory, so no variant could be verified", 0)
 end
 
 function Search:__close()
-  local _ <close> = self.jittered
+  for _, data in ipairs(self.jittered or {}) do
+    local _ <close> = data
+  end
 end
 
 return Search
