@@ -267,12 +267,12 @@ end
 ---@private
 ---@return boolean taken
 function Search:unroll()
-  local start, choices, has_loops = self.best, {}, self.kernel.places and self.kernel.places.loops[1]
+  local start, choices, has_loops = self.best, {}, self.kernel.places and #self.kernel.places.loops > 0
   local has_limits = drivers.compiles_to_ptx(self.kernel.launch.device)
   -- These options let a compiler regroup the sums of an unrolled loop, which a short loop would not show.
   local options = tostring(self.kernel.entry.options)
   if options:find "fast%-relaxed%-math" or options:find "unsafe%-math" then
-    has_loops = has_loops and self.trials.tolerance
+    has_loops = has_loops and self.trials.tolerance ~= nil
   end
   for _, changes in ipairs(has_loops and LOOPS or {}) do
     table.insert(choices, (has_limits or not changes.registers) and tables.copy(start.choice, changes) or nil)
