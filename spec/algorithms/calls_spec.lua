@@ -81,6 +81,22 @@ describe("an algorithm", function()
     assert.equal(0, q:read(result):max())
   end)
 
+  it("takes no memory that another queue or a mapping still uses", function()
+    if support.driver == "oclgrind" then return pending "too slow at the size from which memory is reused" end
+    local ones = q:buffer(cl.array("int", 1 << 18):fill(1))
+    local other, zeros, copy = cl.queue(q.context), q:buffer("int", #ones), q:buffer("int", #ones)
+    local copied, shown, gate = q:scan("sum", ones), q:scan("sum", ones), cl.user_event(q)
+    local mapped <close> = q:map(shown)
+    other:copy(copy, copied, { after = gate })
+    copied:release()
+    shown:release()
+    q:finish()
+    local _ = { q:scan("sum", zeros), q:scan("sum", zeros) }
+    q:finish()
+    gate:complete()
+    assert.same({ #ones, #ones }, { other:read(copy)[#ones], mapped[#ones] })
+  end)
+
   it("refuses a length at which the driver would cut a loop short", function()
     local drivers = require "lucl.drivers"
     local limits = drivers.limits_loop_turns

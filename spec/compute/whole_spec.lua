@@ -53,6 +53,13 @@ describe("cl.whole", function()
     assert.same({ 2 }, q:read(second):totable())
   end)
 
+  it("never lets a read pass before the error", function()
+    local buffer, bad = q:buffer(x), q:buffer("long", { 7 })
+    for _ = 1, support.driver == "oclgrind" and 1 or 100 do
+      assert.is_false(pcall(q.read, q, gather(buffer, bad)))
+    end
+  end)
+
   it("leaves nothing that could be taken for a good result", function()
     local buffer, bad, into = q:buffer(x), q:buffer("long", { 7 }), q:buffer("float", 1)
     local result = gather(buffer, bad)

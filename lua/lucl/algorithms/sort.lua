@@ -100,5 +100,6 @@ return function(q, keys, settings)
   for side in ipairs(given) do
     out[side] = results.deliver(q, out[side], into[side], from)
   end
-  return table.unpack(out)
+  if given[2] then return out[1], out[2] end
+  return out[1]
 end

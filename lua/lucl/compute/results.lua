@@ -55,7 +55,7 @@ end
 ---@param in_place table<any, true>? those inputs that `into` may be
 ---@return lucl.Buffer
 function results.target(q, into, element, count, inputs, in_place)
-  local is_safe = core.class_of(into) == "buffer" and #into > 0 and (in_place or into.access ~= "write_only")
+  local is_safe = into and core.class_of(into) == "buffer" and #into > 0 and (in_place or into.access ~= "write_only")
   for _, input in ipairs(is_safe and inputs or {}) do
     is_safe = is_safe and (rawequal(input, into) and in_place and in_place[input] or not core.overlaps(input, into))
   end
@@ -95,7 +95,7 @@ function results.deliver(q, out, into, inputs, shape)
     return out
   end
   local _ <close> = out
-  if core.class_of(into) == "buffer" then
+  if into and core.class_of(into) == "buffer" then
     if #out > 0 then q:copy(into, out) end
     work.order(q)
     return into
