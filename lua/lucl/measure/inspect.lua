@@ -65,7 +65,7 @@ local function verbose_log(program)
   return logs[program]
 end
 
----Has NVIDIA assemble the program's PTX again, with every other kernel emptied, which is quicker than a build.
+---Has NVIDIA assemble the program's PTX again, without the other kernels, which is quicker than a build.
 ---@param kernel lucl.Kernel
 ---@return string
 local function assembler_log(kernel)
@@ -73,8 +73,8 @@ local function assembler_log(kernel)
   local ptx = program
     :driver_binary()
     :gsub("%z+$", "")
-    :gsub("(%.entry%s+([%w_$]+)%s*%b()[^{;]*)%b{}", function(head, name)
-      return name ~= kernel.function_name and head .. "{ ret; }" or nil
+    :gsub("[.%a ]*%.entry%s+([%w_$]+)%s*%b()[^{;]*%b{}", function(name)
+      return name ~= kernel.function_name and "" or nil
     end)
   -- What NVIDIA finds in its cache has no log, so this text is made unlike any other.
   ptx = ptx .. ("\n.global .u32 lucl_%d;\n"):format(math.floor(core.now() * 1e9)) .. "\0"
