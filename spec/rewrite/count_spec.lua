@@ -161,6 +161,20 @@ __kernel void k(__global quad *v, __global Three *t, __global half *h, __constan
     assert.equal(32 + 16 + 16 + 4, counted.written)
   end)
 
+  it("counts bytes that share a word, a vector's subscript and a float that counts a loop", function()
+    local counted <close> = count_as_commented(
+      [[
+__kernel void k(__global uchar *c, __global uint4 *v) {
+  int i = get_global_id(0);
+  for (float t = 0; t < 2; t++) v[i][i % 4] += c[2 * i + 1]; // 16 80 64
+  vstore4(vload4(0, c + 17 + i), 0, c + 33 + 4 * i); // 0 32 32
+}
+]],
+      { range = 8, args = { q:buffer("uchar", 65), q:buffer("uint4", 8) } }
+    )
+    assert.same({ 32 + 8 + 11, 32 + 32 }, { counted.read, counted.written })
+  end)
+
   it("keeps arguments that overlap so, and counts their bytes once", function()
     local step = math.max(q.device.mem_base_addr_align // 32, 1)
     local whole = floats(3 * step)
@@ -262,9 +276,7 @@ __kernel void k(__global float *y) {
     assert.same({ 37, 64 * (30000 + 49) }, { counted.heaviest, counted.flops.total })
     local trace = counted:trace { 37, 0, 37 }
     assert.same({ 37, 0 }, trace.groups)
-    assert.is_true(
-      trace.iterations < 30000 and 16 * #trace.events <= trace.limit and trace.counts:max() <= trace.capacity
-    )
+    assert.is_true(trace.iterations < 30000 and 16 * #trace.events <= 64 << 20 and trace.counts:max() <= trace.capacity)
     local last = trace.events[trace.counts[1]]
     assert.same({ 4, 4 * 64 * 37 }, { counted.sites[last[1] >> 32].line, last[2] })
   end)
@@ -304,6 +316,14 @@ __kernel void k(__write_only image2d_t out, __global float *x) {
     end
     assert.same({ async_work_group_copy = 4, ["the image access write_imagef"] = 4 }, named)
     assert.same({ 0, 0, 0, 0 }, q:read(image):totable()[1])
+  end)
+
+  it("names a variable in global memory #slow", function()
+    if support.driver ~= "pocl" then return pending "few drivers have such variables" end
+    local source = "__global int seen[2] = {1}; __kernel void k(__global int *y) { *y = seen[*y]; }"
+    local program = q:build(source, { options = "-cl-std=CL2.0" })
+    local job = { kernel = program:kernel(), range = 1, args = { q:buffer("int", 1) } }
+    assert.equal("the global variable seen", require("lucl.explain.totals").of(q, job).uncounted[1].what)
   end)
 
   it("refuses an output that the original does not give #slow", function()

@@ -21,8 +21,7 @@ do
   FLOPS[name] = { 1 }
 end
 
--- Those that store through their last argument: an int for each component, or a second result.
-local STORES = { frexp = "int", lgamma_r = "int", remquo = "int", fract = true, modf = true, sincos = true }
+local STORES = tables.set { "frexp", "lgamma_r", "remquo", "fract", "modf", "sincos" } -- through their last argument
 local HARMLESS =
   tables.set { "prefetch", "printf", "wait_group_events", "to_global", "to_local", "to_private", "get_fence" }
 
@@ -84,7 +83,7 @@ local function vector_access(w, node, name)
   local reads, offset, pointer = name:find "^vload" ~= nil, node.inner[#node.inner - 1], node.inner[#node.inner]
   local scalar, width = Tree.scalar(Tree.type(reads and node or node.inner[2]))
   local element = assert(w.tree:size(name:find "_half" and "half" or assert(scalar)))
-  local fields = { reads = reads, writes = not reads, site = { element = element, stride = element } }
+  local fields = { reads = reads, writes = not reads, site = { scalar = scalar, stride = element } }
   local before, after = guard(w, node, pointer, width * element, fields)
   local first, last = Tree.extent(offset)
   w.edits:open(first, ("0, %s((size_t)("):format(before))
@@ -109,8 +108,7 @@ end
 local function atomic(w, node, name)
   local bytes = w.tree:size(w.tree:pointee(Tree.type(node.inner[2]))) or 4
   local reads = not (name:find "_store" or name:find "_init" or name:find "_clear")
-  local site = { element = bytes, atomic = true }
-  site.shows_order = not node.is_statement or name:find "xch" ~= nil or name:find "_store" ~= nil
+  local site = { atomic = true, shows_order = not node.is_statement or name:find "xch" or name:find "_store" }
   plain_access(w, node, node.inner[2], bytes, { reads = reads, writes = not name:find "_load", site = site })
 end
 
@@ -169,7 +167,7 @@ function builtins.call(w, node, declared)
     atomic(w, node, name)
   elseif STORES[name] then
     local bytes = assert(w.tree:size(w.tree:pointee(Tree.type(last))))
-    plain_access(w, node, last, bytes, { writes = true, site = { element = bytes } })
+    plain_access(w, node, last, bytes, { writes = true, site = {} })
   elseif name:find "barrier$" then
     w.barriers = w.barriers + 1
     if w.plan.counts then w:wrap(node, ("(%s, "):format(w:event(w:site(node, { class = "barrier" }))), ")") end

@@ -2,20 +2,6 @@
 local constants = {}
 
 local MOST_TURNS = 32 -- of a loop that is short
-local RESULTS = {
-  ["+"] = function(a, b)
-    return a + b
-  end,
-  ["-"] = function(a, b)
-    return a - b
-  end,
-  ["*"] = function(a, b)
-    return a * b
-  end,
-  ["/"] = function(a, b)
-    return b > 0 and a // b or nil
-  end,
-}
 
 ---Whether an expression has nothing but literals in it.
 ---@param node lucl.rewrite.Node
@@ -39,10 +25,9 @@ end
 local function value_of(node)
   node = inside(node)
   if node.kind == "IntegerLiteral" then return math.tointeger(node.value) end
-  local result = node.kind == "BinaryOperator" and RESULTS[node.opcode]
-  if not result then return nil end
+  if node.kind ~= "BinaryOperator" then return nil end
   local a, b = value_of(node.inner[1]), value_of(node.inner[2])
-  return a and b and result(a, b)
+  return a and b and ({ ["+"] = a + b, ["-"] = a - b, ["*"] = a * b, ["/"] = b > 0 and a // b or nil })[node.opcode]
 end
 
 ---@param node lucl.rewrite.Node

@@ -1,5 +1,6 @@
 -- Copies of a job's memory on its device, so that a launch leaves the user's as it is. Arguments that overlap are parts
 -- of one copy, and overlap in the same way.
+local cl = require "lucl"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local snapshot = require "lucl.measure.snapshot"
@@ -27,9 +28,7 @@ IMAGE_SIZES["2d_array"] = "height array_size"
 ---@return integer
 local function start_of(memory)
   local class = core.class_of(memory)
-  return class == "buffer" and memory.offset
-    or class == "image" and 0
-    or require("lucl").address(memory --[[@as lucl.Svm]])
+  return class == "buffer" and memory.offset or class == "image" and 0 or cl.address(memory --[[@as lucl.Svm]])
 end
 
 ---@param blocks lucl.rewrite.Block[]
@@ -54,7 +53,8 @@ local function blocks_of(args)
   local positions, blocks = {}, {}
   for i = 1, args.n do
     if core.class_of(args[i]) == "pipe" then errors.raise("argument %d is a pipe, which cannot be copied", i) end
-    if snapshot.is_memory(args[i]) then table.insert(positions, i) end
+    -- An array of the host's has no address, and is left for the launch to refuse.
+    if snapshot.is_memory(args[i]) and pcall(start_of, args[i]) then table.insert(positions, i) end
   end
   table.sort(positions, function(a, b)
     return start_of(args[a]) < start_of(args[b]) or start_of(args[a]) == start_of(args[b]) and a < b

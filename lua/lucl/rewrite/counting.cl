@@ -4,8 +4,8 @@
 typedef struct {
   __global ulong *report;
   __private lucl_span *known;
-  __private ulong *counts; /* for each region; then the bytes that it was the first to read, and to write */
-  __global uint *maps[2]; /* a bit for each byte that has been read, and written */
+  __private ulong *counts; /* for each region */
+  __global uchar *maps[2]; /* what has been read, and written: a byte for each 4-byte word, with a bit for each byte */
   __global uint *totals, *work, *length;
   __global ulong2 *events;
   uint capacity;
@@ -22,26 +22,31 @@ LUCL_AT_SITE ulong lucl_event(__private lucl_state *s, uint place, int live, uin
   return value;
 }
 
-/* Sets the bits of an access, or notes that it strays. Returns how many were not set before. */
-LUCL_APART uint lucl_mark(__global uint *map, ulong mapped, ulong offset, ulong size, uint bytes,
+/* Marks any access in a map, or notes that it is out of bounds. Others may be marking the rest of a word. */
+LUCL_APART void lucl_mark(__global uchar *map, ulong mapped, ulong offset, ulong size, uint bytes,
                           __global ulong *report, uint site, uint id) {
-  if (!lucl_fits(offset, bytes, size)) return lucl_fault(report, site, id, offset, size, 0, 0, 0), 0;
-  uint fresh = 0, part;
+  if (!lucl_fits(offset, bytes, size)) lucl_fault(report, site, id, offset, size, 0, 0, 0), bytes = 0;
+  uint part;
   for (ulong at = mapped + offset; bytes; at += part, bytes -= part) {
-    part = bytes < 32 - at % 32 ? bytes : 32 - at % 32;
-    uint mask = ~0u >> (32 - part) << at % 32;
-    if (!(mask & ~map[at / 32])) continue;
-    for (mask &= ~atomic_or(map + at / 32, mask); mask; mask &= mask - 1) fresh++; /* 1.1 has no popcount */
+    part = bytes < 4 - at % 4 ? bytes : 4 - at % 4;
+    uint mask = ((1 << part) - 1) << at % 4;
+    if (!(mask & ~map[at / 4])) continue;
+    if (part == 4) map[at / 4] = 15;
+    else atomic_or((__global uint *)map + at / 16, mask << at / 4 % 4 * 8);
   }
-  return fresh;
 }
 
+/* The usual access is to whole words, and needs no atomic. Those would queue up where many groups read the same. */
 LUCL_INLINE void lucl_touch(__private lucl_state *s, int is_write, ulong offset, ulong size, ulong mapped, uint id,
                             uint bytes, uint site) {
-  ulong at = mapped + offset, mask = bytes > 32 ? ~0ul : ((1ul << bytes) - 1) << at % 32;
-  if (lucl_rarely(!lucl_fits(offset, bytes, size) || mask & ~(ulong)s->maps[is_write][at / 32]))
-    s->counts[LUCL_REGIONS + is_write] +=
-        lucl_mark(s->maps[is_write], mapped, offset, size, bytes, s->report, site, id);
+  ulong at = mapped + offset;
+  __global uchar *marks = s->maps[is_write] + at / 4;
+  if (lucl_rarely(!lucl_fits(offset, bytes, size) ||
+                  (bytes < 4 ? ((1 << bytes) - 1) << at % 4 & ~*marks : bytes > 16 || (bytes | at) % 4)))
+    lucl_mark(s->maps[is_write], mapped, offset, size, bytes, s->report, site, id);
+  else
+    for (uint i = 0; i < bytes / 4; i++)
+      if (marks[i] != 15) marks[i] = 15;
 }
 
 /* It takes no struct, since PoCL would keep a copy for each call and work-item on its stack. */
@@ -74,7 +79,7 @@ LUCL_APART void lucl_add(__global uint *sum, ulong amount) {
   if (high) atomic_add(sum + 1, high);
 }
 
-LUCL_STATIC __constant uint lucl_sites[LUCL_REGIONS + 2] = {LUCL_SITES_OF_REGIONS};
+LUCL_STATIC __constant uint lucl_sites[LUCL_REGIONS + 1] = {LUCL_SITES_OF_REGIONS};
 
 /* Counters are quickest in registers. On a CPU many would spill and take long to compile, so they stay in memory. */
 #define LUCL_IN_MEMORY (LUCL_IS_ON_HOST && LUCL_REGIONS > 16)
@@ -88,7 +93,7 @@ void lucl_hand_over(__private ulong *counts, __global uint *totals, __global uin
 #if !LUCL_IN_MEMORY
 #pragma unroll
 #endif
-  for (int i = 0; i < LUCL_REGIONS + 2; i++) lucl_add(totals + 2 * i, counts[i]), work += counts[i] * lucl_sites[i];
+  for (int i = 0; i < LUCL_REGIONS; i++) lucl_add(totals + 2 * i, counts[i]), work += counts[i] * lucl_sites[i];
   lucl_add(group, work);
 }
 
@@ -98,7 +103,7 @@ void lucl_hand_over(__private ulong *counts, __global uint *totals, __global uin
 /* As run.lua writes it. When counting, the first work-item fills in the sizes that the driver chose. */
 typedef struct {
   ulong local_size[3], groups[3];
-  ulong map_words, last_group, capacity, runs_all, iterations;
+  ulong map_size, last_group, capacity, runs_all, iterations;
 } lucl_settings;
 
 /* Returns whether this group runs. When tracing, `work` holds each group's place in the trace, from 1. */
@@ -112,8 +117,8 @@ LUCL_INLINE bool lucl_start(__private lucl_state *s, __global lucl_settings *giv
     size[0] = get_local_size(0), size[1] = get_local_size(1), size[2] = get_local_size(2);
     groups[0] = get_num_groups(0), groups[1] = get_num_groups(1), groups[2] = get_num_groups(2);
   }
-  s->maps[1] = s->maps[0] + given->map_words;
-  s->totals = totals + 2 * (LUCL_REGIONS + 2) * (group % 256);
+  s->maps[1] = s->maps[0] + given->map_size;
+  s->totals = totals + 2 * LUCL_REGIONS * (group % 256);
   s->work = given->capacity ? s->totals : work + 2 * (group & given->last_group);
   if (slot) lane += (slot - 1) * given->local_size[0] * given->local_size[1] * given->local_size[2];
   s->capacity = given->capacity, s->iterations = slot ? given->iterations : 0;
@@ -125,10 +130,10 @@ LUCL_INLINE bool lucl_start(__private lucl_state *s, __global lucl_settings *giv
 #define lucl_mapped(id) lucl_map##id
 #define lucl_parameters \
   __global ulong *lucl_report, __global lucl_settings *lucl_given, __global uint *lucl_totals, \
-  __global uint *lucl_work, __global uint *lucl_maps, __global uint *lucl_lengths, __global ulong2 *lucl_events
+  __global uint *lucl_work, __global uchar *lucl_maps, __global uint *lucl_lengths, __global ulong2 *lucl_events
 #define lucl_begin() \
   lucl_span lucl_known[LUCL_KNOWN + 1] = {{0}}; \
-  ulong lucl_counts[LUCL_REGIONS + 2] = {0}; \
+  ulong lucl_counts[LUCL_REGIONS + 1] = {0}; \
   lucl_state lucl_own = {lucl_report, lucl_known, lucl_counts, {lucl_maps}}; \
   __private lucl_state *lucl_s = &lucl_own; \
   if (!lucl_start(lucl_s, lucl_given, lucl_totals, lucl_work, lucl_lengths, lucl_events)) return; \
@@ -136,11 +141,16 @@ LUCL_INLINE bool lucl_start(__private lucl_state *s, __global lucl_settings *giv
   const int lucl_live = lucl_own.iterations
 
 #ifdef LUCL_FIRST_UNIT
-/* Sets a flag if two buffers differ. Their size is in bytes. */
-__kernel void lucl_compare(__global uint *differs, __global const uint *a, __global const uint *b, ulong size) {
-  for (ulong i = get_global_id(0); i < size / 4; i += get_global_size(0))
-    if (a[i] != b[i]) *differs = 1;
-  ulong last = size / 4 * 4 + get_global_id(0);
-  if (last < size && ((__global const uchar *)a)[last] != ((__global const uchar *)b)[last]) *differs = 1;
+/* Adds up the bits in which two buffers differ, or those that are set in `a` if `b` is NULL. `size` is in bytes, and a
+   work-item takes 256 of them. */
+__kernel void lucl_differ(__global uint *sum, __global const uchar *a, __global const uchar *b, ulong size) {
+  uint bits = 0;
+  for (ulong at = 256 * (ulong)get_global_id(0), end = min(at + 256, size); at < end; at += end - at < 4 ? 1 : 4) {
+    uint x = end - at < 4 ? a[at] ^ (b ? b[at] : 0)
+                          : *(__global const uint *)(a + at) ^ (b ? *(__global const uint *)(b + at) : 0);
+    x -= x >> 1 & 0x55555555, x = (x & 0x33333333) + (x >> 2 & 0x33333333); /* OpenCL C 1.1 has no popcount */
+    bits += (x + (x >> 4) & 0x0f0f0f0f) * 0x01010101 >> 24;
+  }
+  lucl_add(sum, bits);
 }
 #endif

@@ -10,8 +10,9 @@
 #define LUCL_STATIC
 #endif
 #define LUCL_INLINE LUCL_STATIC __attribute__((always_inline))
-/* PoCL 3 takes a branch after a barrier as uniform if its ways first meet in code that is also reached without that
-   barrier. So each of a kernel's ends, and each block with a barrier (lucl_join), finishes with a call that stays. */
+/* PoCL 3 may send all work-items the same way at a branch after a barrier. It does so if the ways first meet in code
+   that can also be reached without that barrier. A call that is neither inlined nor merged gives them an earlier place
+   to meet, so one finishes each of a kernel's ends, and each block with a barrier (lucl_join). */
 #define LUCL_APART LUCL_STATIC __attribute__((noinline, nomerge))
 #define LUCL_FAULTS (3 * LUCL_PARAMETERS)
 #define lucl_let(name, value) __typeof__((void)0, value) name = value

@@ -100,12 +100,20 @@ function rules.GenericSelectionExpr(w, node)
   end
 end
 
+-- Only the arguments' buffers have maps of their distinct bytes.
+function rules.DeclRefExpr(w, node)
+  if not w.plan.counts or Tree.space(Tree.type(node)) ~= "global" or node.referencedDecl.kind ~= "VarDecl" then
+    return
+  end
+  w:site(node, { class = "uncounted", what = "the global variable " .. node.referencedDecl.name, affects = "bytes" })
+end
+
 function rules.VarDecl(w, node)
   local space, after = Tree.space(Tree.type(node)), select(2, Tree.extent(node))
   if space == "local" then
-    table.insert(w.plan.known, true)
+    w.plan.known = w.plan.known + 1
     local span = pointers.variable_span(w, node)
-    w.edits:close(w.tree.text:find(";", after, true) + 1, (" lucl_know(%d, %s);"):format(#w.plan.known - 1, span))
+    w.edits:close(w.tree.text:find(";", after, true) + 1, (" lucl_know(%d, %s);"):format(w.plan.known - 1, span))
   end
   if space ~= "private" or node.storageClass == "static" then return end
   local span = pointers.track(w, node)

@@ -2,7 +2,7 @@
 -- it is written. rewrite/bounds.lua uses the same rewriter to check bounds.
 --
 -- Each site has a `class`, and these fields beside those of lucl.rewrite.Site:
---   access     space, kind ("read" or "write"), bytes, element (the size of its scalar), text, name (the variable),
+--   access     space, kind ("read" or "write"), bytes, scalar (its type, as "float"), text, name (the variable),
 --              atomic, volatile. For a component or a member, base (the text of its vector or struct) and whole (its
 --              size). `x[i] += y` and an atomic are a read and a write. Private memory has no sites.
 --   branch     kind ("if", "loop", "switch", "?:", "&&" or "||"), text, weights (the operators that stand directly in
@@ -31,7 +31,7 @@ local rewrite = {}
 ---@field groups integer[]
 ---@field group_count integer
 ---@field items integer
----@field work lucl.Array the sites that each group ran, x fastest. Groups past 4,194,304 add to earlier ones
+---@field work lucl.Array the sites that each group ran, x fastest. Past 2^22 groups, they share entries
 ---@field heaviest integer the group with most work, from 0
 ---@field strays lucl.rewrite.Fault[] accesses outside a buffer, which were made. Their `item` is not known
 ---@field check "same"|"rounding"|"varies" how the output compares with the original's
@@ -46,12 +46,13 @@ Counted.__index = Counted
 ---@private
 function Counted:read_totals()
   local run = self.run
-  local totals, width, sums = run.q:read(run.buffers.totals), #run.plan.regions + 2, {}
+  local totals, width, sums = run.q:read(run.buffers.totals), math.max(#run.plan.regions, 1), {}
   for i, count in ipairs(totals:totable()) do
     sums[(i - 1) % width + 1] = (sums[(i - 1) % width + 1] or 0) + count
   end
-  local flops = { total = 0, half = 0, float = 0, double = 0 }
-  self.flops, self.requested, self.read, self.written = flops, 0, sums[width - 1], sums[width]
+  local flops, maps = { total = 0, half = 0, float = 0, double = 0 }, run.buffers.maps
+  self.flops, self.requested, self.read = flops, 0, run:differing_bits(maps, nil, #maps // 2)
+  self.written = run:differing_bits(maps, nil, #maps) - self.read
   for _, site in ipairs(self.sites) do
     site.count = sums[site.region]
     if site.flops then
@@ -107,11 +108,7 @@ function Counted:count()
   self:read_totals()
   self:read_groups()
   self.strays = report.faults(run.plan, run.name, run.q:read(run.buffers.report):bytes())
-  local is_unordered = false
-  for _, site in ipairs(self.sites) do
-    is_unordered = is_unordered or site.shows_order and site.count > 0 or false
-  end
-  self.check = check_outputs(run, is_unordered)
+  self.check = check_outputs(run)
 end
 
 ---Costs one build, and a launch each of the original and the rewritten kernel. The job's memory is only read.

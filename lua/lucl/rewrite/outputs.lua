@@ -1,29 +1,11 @@
 -- Checks that a rewritten kernel left the same output as the original. Rewriting can change which multiplications and
 -- additions the compiler joins, and the order in which work-items race, so the original gets chances to show the same.
-local Run = require "lucl.rewrite.run"
 local compiler = require "lucl.program.compiler"
 local core = require "lucl.core"
-local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
 local tables = require "lucl.tables"
 
-local LEAST_ON_DEVICE = 1 << 20 -- bytes; less is quicker to read back
 local TRIES = 2
-local UNTYPED = { kind = "global", name = "data", declared = "global void*", base = "void" }
-
----@param run lucl.rewrite.Run
----@param a lucl.Memory
----@param b lucl.Memory
----@return boolean
-local function is_same_on_device(run, a, b)
-  local q = run.q
-  if drivers.runs_on_host(q.device) or a.size < LEAST_ON_DEVICE or core.class_of(a) == "image" then return false end
-  local kernel <close> = core.new_kernel(run.program, "lucl_compare", false)
-  core.set_signature(kernel, { UNTYPED, UNTYPED, UNTYPED, Run.SIZE })
-  local differs <close> = q:buffer("uint", 1)
-  q:run(kernel, 1 << 18, differs, a, b, a.size):wait()
-  return q:read(differs)[1] == 0
-end
 
 ---@param run lucl.rewrite.Run
 ---@param position integer
@@ -31,8 +13,9 @@ end
 ---@return string? difference if it is more than rounding gives
 local function compare(run, position)
   local ours, theirs = run.copies.args[position], run.reference.args[position]
-  if is_same_on_device(run, ours, theirs) then return true end
-  local fetch = core.class_of(ours) == "image" and run.q.read or run.q.map
+  local class = core.class_of(ours)
+  if class == "buffer" and run:differing_bits(ours, theirs, ours.size) == 0 then return true end
+  local fetch = class == "image" and run.q.read or run.q.map
   local got <close> = fetch(run.q, ours)
   local wanted <close> = fetch(run.q, theirs)
   if got == wanted then return true end
@@ -67,16 +50,17 @@ end
 
 ---Raises on a difference that the original does not show by itself.
 ---@param run lucl.rewrite.Run with the rewritten kernel's output in `copies`, and the original's in `reference`
----@param is_unordered boolean the output may depend on the order of atomics
 ---@return "same"|"rounding"|"varies"
-return function(run, is_unordered)
+return function(run)
   local verdict, differences = "same", {}
   for position in pairs(run.copies.addresses) do
     local is_same, difference = compare(run, position)
     differences[position], verdict = difference, is_same and verdict or "rounding"
   end
   if not next(differences) then return verdict end
-  if is_unordered then return "varies" end
+  for _, site in ipairs(run.plan.sites) do
+    if site.shows_order and site.count > 0 then return "varies" end -- The output may depend on the order of atomics.
+  end
   for _ = 1, TRIES do -- A race may show in few launches, so one that agrees is enough.
     if next(differences) then excuse(run, differences) end
     if next(differences) then run:launch { runs_all = true } end

@@ -51,11 +51,11 @@ local INLINE = "__attribute__((always_inline)) " -- so that the state stays in r
 ---@field sites lucl.rewrite.Site[]
 ---@field regions integer[] how many sites each has
 ---@field variables table the names of the arrays that have spans, and by a declaration's id that of its span
----@field known true[] one for each span that an address can be looked up in
+---@field known integer how many spans an address can be looked up in
 ---@field looks_up boolean? some pointer's origin is hidden
 ---@field room table<string, integer> the largest access in each space
----@field places integer of its kernels, as in a walk
----@field unrolled integer
+---@field places integer the events of its kernels, if each loop runs once
+---@field unrolled integer the events that unrolling their short loops would add
 ---@field has_barrier boolean?
 ---@field most_parameters integer
 ---@field private functions table<string, lucl.rewrite.Function>
@@ -111,22 +111,19 @@ end
 ---@param ending string? for the kernel that is launched
 ---@return lucl.rewrite.Walk
 function Plan:walk(found, edits, prologue, ending)
-  local head, body, counting = found.definition.head, found.node.body, ""
+  local head, body, region = found.definition.head, found.node.body, {}
   local w = Walk.new { plan = self, tree = found.definition.tree, edits = edits, name = head.name, ending = ending }
-  w.addressed = pointers.addressed(body, {})
+  w.addressed, w.region = pointers.addressed(body, {}), region
   for i, parameter in ipairs(found.parameters) do
     pointers.track(w, parameter, "lucl_span" .. i)
   end
-  w:start_region(function(count)
-    counting = count
-  end)
   local first, after = Tree.extent(body)
   w:visit(body)
   local start = first + 1
   while w.tree.text:find("^%s*#pragma %w+ [Ff][Pp]", start) do -- These must come first in their block.
     start = w.tree.text:match("^%s*[^\n]*\n()", start)
   end
-  edits:close(start, ("%s%s%s; "):format(table.concat(w.temporaries), prologue, counting))
+  edits:close(start, ("%s%s%s; "):format(table.concat(w.temporaries), prologue, region.count or ""))
   if ending then edits:open(after - 1, ending) end
   return w
 end
@@ -174,10 +171,10 @@ function Plan:walk_entry(found)
       table.insert(entry.sized, i)
       entry.spaces[i] = space
       if not self.counts and space ~= "local" then ending = (" lucl_leave(lucl_s, %d);%s"):format(i, ending) end
-      table.insert(self.known, true)
+      self.known = self.known + 1
       added = ("%slucl_sizes(%d), "):format(added, i)
       local form = "%slucl_argument(%s, %d, lucl_%s); lucl_know(%d, lucl_span%d); "
-      prologue = form:format(prologue, parameter.name or "0", i, space, #self.known - 1, i)
+      prologue = form:format(prologue, parameter.name or "0", i, space, self.known - 1, i)
     end
   end
   for _, declaration in ipairs(found.declarations) do
@@ -220,7 +217,7 @@ function Plan:constants(has_globals, is_on_host)
     { "SITES_OF_REGIONS", self.regions[1] and table.concat(self.regions, ", ") or 0 },
     { "SITES", #self.sites },
     { "PARAMETERS", self.most_parameters },
-    { "KNOWN", self.looks_up and #self.known + 1 or 0 },
+    { "KNOWN", self.looks_up and self.known + 1 or 0 },
     { "AT_SITE", self:inlines_sites(is_on_host) and "LUCL_INLINE" or "LUCL_APART" },
     { "IS_ON_HOST", is_on_host and 1 or 0 },
     { "HAS_GLOBALS", has_globals and 1 or 0 },
@@ -297,7 +294,7 @@ end
 ---@param settings lucl.rewrite.Settings
 ---@return lucl.rewrite.Plan
 function Plan.new(q, units, settings)
-  local self = { texts = {}, flags = {}, entries = {}, sites = {}, regions = {}, variables = {}, known = {}, room = {} }
+  local self = { texts = {}, flags = {}, entries = {}, sites = {}, regions = {}, variables = {}, known = 0, room = {} }
   self = tables.copy(self, settings, { functions = {}, edits = {}, most_parameters = 0, places = 0, unrolled = 0 })
   core.in_c_locale(Plan.rewrite, setmetatable(self, Plan), q, units)
   for name in pairs(settings.kernels or {}) do

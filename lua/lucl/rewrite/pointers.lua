@@ -139,23 +139,12 @@ function pointers.guard(w, access)
   if not plan.counts then runs = { { runs[1][1], runs[#runs][1] + runs[#runs][2] - runs[1][1] } } end
   for _, space in ipairs(spaces) do
     for _, run in ipairs((space ~= "private" or not plan.counts) and runs or {}) do
-      local counting = "0"
-      if access.space == "generic" then w:start_region(function(count)
-        counting = count
-      end) end
+      if access.space == "generic" then w.region = {} end -- Only the device knows which of the spaces it is.
       local sites = add_sites(w, access, space, run[2])
       plan.room[space] = math.max(plan.room[space] or 0, access.room)
       before = (access.space == "generic" and "lucl_generic(" or "lucl_at(") .. before
-      after = ("%s, %s, %s, %s, %s, %d, %d, %s)"):format(
-        after,
-        space,
-        counting,
-        span,
-        w:place(2),
-        run[1],
-        run[2],
-        sites
-      )
+      local count = access.space == "generic" and w.region.count or 0
+      after = after .. (", %s, %s, %s, %s, %d, %d, %s)"):format(space, count, span, w:place(2), run[1], run[2], sites)
     end
   end
   w.region = region
@@ -261,12 +250,17 @@ function pointers.access(w, node, reads, writes)
     return
   end
   local scalar, struct, struct_type = Tree.scalar(spelled), container(w, target)
-  local site = { element = scalar and w.tree:size(scalar) or room, volatile = spelled:find "volatile" and true }
-  site.const = spelled:find "%f[%w_]const%f[^%w_]" and true
+  local site, element = { scalar = scalar }, scalar and w.tree:size(scalar) or room
+  site.volatile, site.const = spelled:find "volatile" and true, spelled:find "%f[%w_]const%f[^%w_]" and true
   if struct or components then
     site.base, site.whole = w.tree:text_of(struct or target), struct_type and w.tree:size(struct_type) or room
   end
-  local runs = components and runs_of(components, site.element) or { { 0, room } }
+  if w.plan.counts and not components and target ~= bare(node) then -- `v[k]`, which gets an address by a cast
+    site.base, site.whole = site.base or w.tree:text_of(target), site.whole or room
+    w:wrap(target, ("((__%s %s *)&("):format(space, Tree.type(node):gsub("__%l+", "")), "))")
+    target, room = node, element
+  end
+  local runs = components and runs_of(components, element) or { { 0, room } }
   local access = { node = node, origin = target, space = space, runs = runs, room = room, site = site }
   local before, after = pointers.guard(w, tables.copy(access, { reads = reads, writes = writes }))
   if is_arrow then return w:wrap(target, before .. "(", ")" .. after) end

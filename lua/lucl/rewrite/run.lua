@@ -1,6 +1,7 @@
 -- A job with its kernel rewritten to count: the one build, the copies of its memory, and its launches.
 local Copies = require "lucl.rewrite.copies"
 local Plan = require "lucl.rewrite.plan"
+local cl = require "lucl"
 local compiler = require "lucl.program.compiler"
 local core = require "lucl.core"
 local errors = require "lucl.errors"
@@ -22,9 +23,9 @@ local tables = require "lucl.tables"
 local Run = {}
 Run.__index = Run
 
-Run.SIZE = { kind = "value", name = "size", declared = "ulong", base = "ulong", element = "ulong", size = 8 }
-Run.COPIES_OF_TOTALS = 256 -- Groups add to different ones, so that they seldom wait for each other.
-
+local SIZE = { kind = "value", name = "size", declared = "ulong", base = "ulong", element = "ulong", size = 8 }
+local MEMORY = { kind = "global", name = "memory", declared = "global void*", base = "void", writes = true }
+local COPIES_OF_TOTALS = 256 -- Groups add to different ones, so that they seldom wait for each other.
 local BUFFERS = { "report", "settings", "totals", "work", "maps", "lengths", "events" } -- counting.cl's lucl_parameters
 local BRIEF = 0.005 -- seconds
 local MOST_GROUPS = 1 << 22 -- whose work is kept apart
@@ -133,6 +134,20 @@ function Run:launch(settings)
   q:run(self.kernel, self.range, table.unpack(args, 1, count)):wait()
 end
 
+---Counts the bits in which two buffers differ, on the device.
+---@param a lucl.Buffer
+---@param b lucl.Buffer? by default, zeros
+---@param size integer bytes from their start
+---@return integer
+function Run:differing_bits(a, b, size)
+  local kernel <close> = core.new_kernel(self.program, "lucl_differ", false)
+  core.set_signature(kernel, { MEMORY, MEMORY, MEMORY, SIZE })
+  local sum <close> = self.q:buffer("ulong", 1)
+  local range = { size // 256 + 1, local_size = math.min(kernel.work_group_size, 64), round_up = true }
+  self.q:run(kernel, range, sum, a, b or cl.null, size):wait()
+  return self.q:read(sum)[1]
+end
+
 ---@return integer count a power of two
 function Run:room_for_groups()
   local groups, room = 1.0, 1
@@ -183,18 +198,18 @@ function Run:build()
   self.program = build(q, self.plan)
   local added = {}
   for i = 1, 2 * #self.plan.entries[self.name].sized do
-    added[i] = Run.SIZE
+    added[i] = SIZE
   end
-  for _, name in ipairs(BUFFERS) do
-    table.insert(added, { kind = "global", name = name, declared = "global void*", base = "void", writes = true })
+  for _ = 1, #BUFFERS do
+    table.insert(added, MEMORY)
   end
   self.kernel = self:kernel_of(self.program, added)
   self.copies = Copies.new(q, self.job.args or { n = 0 })
   self:allocate("report", "uchar", report.size(self.plan))
   self:allocate("settings", "ulong", 11)
-  self:allocate("totals", "ulong", Run.COPIES_OF_TOTALS * (#self.plan.regions + 2))
+  self:allocate("totals", "ulong", COPIES_OF_TOTALS * #self.plan.regions)
   self:allocate("work", "ulong", self:room_for_groups())
-  self:allocate("maps", "uint", 2 * (self.copies.size // 32 + 1))
+  self:allocate("maps", "uchar", 2 * (self.copies.size // 4 + 64))
   self:allocate("lengths", "uint", 1)
   self:allocate("events", "ulong2", 1)
 end

@@ -45,7 +45,7 @@ end
 ---@param node lucl.rewrite.Node
 ---@param visit_parts fun(ending: fun(): string)
 local function loop(w, node, visit_parts)
-  local live, region, jumps = w.live, w.region, w.jumps
+  local live, jumps = w.live, w.jumps
   if w.plan.counts then
     w.live = w:temporary "int"
     w:lead(node, ("%s = %s ? lucl_s->iterations : 0"):format(w.live, live))
@@ -54,7 +54,7 @@ local function loop(w, node, visit_parts)
   visit_parts(function()
     return ("%s, %s -= %s > 0"):format(w:event(0), w.live, w.live)
   end)
-  w.live, w.region, w.jumps = live, region, jumps | w.jumps & ~(BREAK | CONTINUE)
+  w.live, w.jumps = live, jumps | w.jumps & ~(BREAK | CONTINUE)
 end
 
 ---@param w lucl.rewrite.Walk
@@ -62,21 +62,17 @@ end
 ---@return lucl.rewrite.Site
 ---@return integer? id
 local function loop_condition(w, condition)
-  local counting, weight = nil, w.way.weight
-  w:start_region(function(count)
-    counting = count
-  end)
-  local site, id = w:condition(condition, "loop")
-  if counting then w:wrap(condition, ("(%s, "):format(counting), ")") end
+  local weight = w.way.weight
+  local site, id = w:visit_as_region(condition, w.condition, "loop")
   site.weights[2], w.way.weight = w.way.weight - weight, weight
   return site, id
 end
 
----Gives the sites from `first` on this loop, unless they have an inner one.
+---Notes this loop in each site from `first` on that has no inner one, and whether the site may wait for another group.
 ---@param w lucl.rewrite.Walk
 ---@param first integer
 ---@param id integer?
----@param has_step boolean? without one, the loop may be waiting for another group's write
+---@param has_step boolean? a loop with a step, such as `i++`, is taken not to wait
 local function claim(w, first, id, has_step)
   for i = first, #w.plan.sites do
     local site = w.plan.sites[i]
@@ -116,16 +112,16 @@ end
 ---@param turns integer
 local function short_loop(w, node, turns)
   local _, _, condition, step, body = table.unpack(node.inner)
-  local region, jumps, places, first = w.region, w.jumps, w.places, #w.plan.sites + 1
-  local unrolled = w.unrolled
+  local jumps, places, unrolled, first = w.jumps, w.places, w.unrolled, #w.plan.sites + 1
   condition.is_uniform, w.jumps = true, 0
   local site, id = loop_condition(w, condition)
   w:in_way(site, 1, visit_branch, body)
+  w:in_way({ weights = {} }, 1, w.visit_as_region, step) -- Its variable may be a float.
   claim(w, first, id, true)
   if w.places > places then w:wrap(step, w:event(0) .. ", ", "") end
   w.unrolled = w.unrolled + (turns - 1) * (w.places - places + w.unrolled - unrolled)
   w.way.weight = w.way.weight + turns * (site.weights[2] + 1)
-  w.region, w.jumps = region, jumps | w.jumps & ~(BREAK | CONTINUE)
+  w.jumps = jumps | w.jumps & ~(BREAK | CONTINUE)
 end
 
 function rules.ForStmt(w, node)

@@ -13,7 +13,6 @@ local MOST_GUESSES = 4
 ---@field groups integer[] linear ids, from 0
 ---@field lanes integer for each group, in the order of their linear local ids
 ---@field capacity integer events for each lane
----@field limit integer bytes
 ---@field iterations integer? only so many were traced, each time that a loop was entered
 ---@field counts lucl.Array of each lane's events. One above `capacity` means that the lane was cut short
 ---@field events lucl.Array those of lane L, from 0, start at L * capacity
@@ -82,7 +81,7 @@ end
 ---@return lucl.rewrite.Trace
 return function(counted, run, wanted)
   local size, groups = counted.local_size, mark_groups(counted, run, wanted)
-  local trace = { groups = groups, lanes = size[1] * size[2] * size[3], limit = LIMIT }
+  local trace = { groups = groups, lanes = size[1] * size[2] * size[3] }
   local lanes = math.max(#groups, 1) * trace.lanes
   local most, expected, may_wait = LIMIT // EVENT_BYTES // lanes, expect(counted, groups)
   if most == 0 then errors.raise("%d work-groups are too many to trace at once", #groups) end

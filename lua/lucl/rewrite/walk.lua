@@ -16,6 +16,12 @@ local tables = require "lucl.tables"
 ---@field count integer?
 ---@field [string] any
 
+---A region gets a counter only once a site needs one. Whoever starts it puts `count` at its start.
+---@class lucl.rewrite.Region
+---@field id integer?
+---@field count string? the C expression that counts it
+---@field emit fun(count: string)? is given that expression, for a region that starts with a statement
+
 ---@class lucl.rewrite.Walk
 ---@field plan lucl.rewrite.Plan
 ---@field tree lucl.rewrite.Tree
@@ -23,7 +29,7 @@ local tables = require "lucl.tables"
 ---@field name string the function's
 ---@field ending string? what it does last, if it is the kernel that is launched
 ---@field places integer used so far, those of called functions included
----@field region {id: integer?, emit: fun(count: string)}
+---@field region lucl.rewrite.Region
 ---@field live string a C expression: whether events are traced here
 ---@field way {weight: integer} the operators that stand directly in this way of a branch
 ---@field jumps integer bits for the kinds of jump that lead out of or into the code walked so far
@@ -96,31 +102,27 @@ function Walk:temporary(type_name)
   return name
 end
 
----Starts a region. It gets a counter only if a site needs one.
----@param emit fun(count: string) puts the expression that counts at the region's start
-function Walk:start_region(emit)
-  self.region = { emit = emit }
-end
-
 ---Starts a region with a statement.
 ---@param node lucl.rewrite.Node
 ---@param is_in_block boolean?
 function Walk:start_region_at(node, is_in_block)
-  self:start_region(function(count)
+  self.region = {}
+  function self.region.emit(count)
     self:lead(node, count, is_in_block)
-  end)
+  end
 end
 
----Walks an expression that is evaluated only sometimes.
+---Walks an expression that is evaluated more or less often than what is around it.
 ---@param node lucl.rewrite.Node
-function Walk:visit_as_region(node)
-  local outer, counting = self.region, nil
-  self:start_region(function(count)
-    counting = count
-  end)
-  self:visit(node)
-  if counting then self:wrap(node, ("(%s, "):format(counting), ")") end
+---@param visit function? in place of Walk.visit
+---@return any, any results of `visit`
+function Walk:visit_as_region(node, visit, ...)
+  local outer, region = self.region, {}
+  self.region = region
+  local first, second = (visit or self.visit)(self, node, ...)
+  if region.count then self:wrap(node, ("(%s, "):format(region.count), ")") end
   self.region = outer
+  return first, second
 end
 
 ---Adds a site to the present region.
@@ -134,8 +136,8 @@ function Walk:site(node, site)
   site.at = nil
   if plan.counts and not region.id then
     table.insert(plan.regions, 0)
-    region.id = #plan.regions
-    region.emit(("lucl_s->counts[%d]++"):format(region.id - 1))
+    region.id, region.count = #plan.regions, ("lucl_s->counts[%d]++"):format(#plan.regions - 1)
+    if region.emit then region.emit(region.count) end
   end
   site.region = region.id
   if region.id then plan.regions[region.id] = plan.regions[region.id] + 1 end
