@@ -119,6 +119,11 @@ kernel void mixed(global float *y, global const float *x, global const float4 *v
       ["`lanes` must be a whole number from 1 to 64"] = { kernel = job.kernel, range = 1, lanes = 65 },
       ["did you mean 'lanes'"] = { kernel = job.kernel, range = 1, lane = 8 },
       ["one kernel"] = { run = print },
+      ["argument 1 (global float* y)"] = {
+        kernel = job.kernel,
+        range = 1,
+        args = { before, table.unpack(job.args, 2) },
+      },
       ["mixed"] = { kernel = job.kernel, range = 64, args = {} },
     } do
       support.fails(function()
@@ -183,6 +188,11 @@ describe("the findings #slow #timer", function()
       float sum = v[i].x + v[i].y + x[3 * i] + x[3 * i + 1] + x[3 * i + 2] + x[7];
       y[i] = sum * (v[i].z > 0.1f ? v[i].w : v[i].z);]]
     assert.same({}, names(explain(body, { 1024, local_size = 64 })))
+  end)
+
+  it("spare the narrow groups that a CPU's driver chooses for an odd width", function()
+    if q.device.type ~= "cpu" then return pending "a GPU's choice counts" end
+    assert.same({}, names(explain("y[j * 251 + i] = x[j * 251 + i];", { 251, 240 })))
   end)
 
   it("spare a sum in memory where the pointers are restrict", function()

@@ -1,6 +1,7 @@
 -- What makes a kernel slow, and the remedy. Each rule estimates the share of the time that its remedy would save.
 local core = require "lucl.core"
 local cycles = require "lucl.explain.cycles"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local findings = {}
@@ -9,9 +10,9 @@ local findings = {}
 local LEAST = { uncoalesced = 0.12, bank_conflict = 0.15, repeated = 0.07, divergence = 0.2, imbalance = 0.4 }
 local KINDS = { "imbalance", "occupancy", "repeated", "uncoalesced", "bank_conflict", "divergence", "double" }
 local MOST_OF_A_KIND = 4
-local MODEL_UNITS = 128 -- of the GPU that a CPU stands in for
-local LONG_ITEM = 100 -- steps of work, beside which a work-item's start costs little
-local SHORT_SECTION = 1000 -- cycles in all, which one work-item or one warp may well waste
+local MODEL_UNITS = 128 -- compute units of the GPU that a CPU stands in for
+local LONG_ITEM = 100 -- accesses, branches and operations of a work-item that is worth splitting
+local SHORT_SECTION = 1000 -- idle cycles that are not reported where one work-item or one warp does a job alone
 local STORE_WAIT = 6 -- cycles that a store in a loop costs, since the next turn's loads may not pass it
 local TUNE, RESIZE = " lucl tune or q:tune can %s.", "find the group's size"
 
@@ -64,9 +65,9 @@ end
 
 ---@param found lucl.explain.Evidence
 ---@param site lucl.explain.Site
----@return boolean opposed Other accesses move as much as this one, and suit the order of the work-items
+---@return boolean opposed Coalesced accesses move about as much, and swapping the dimensions would spoil them
 ---@return boolean all_used The group uses all that it fetches of this one's array
-local function company_of(found, site)
+local function other_accesses(found, site)
   local coalesced, unused = 0, 0
   for _, other in ipairs(found.sites) do
     local is_coalesced = other.space == "global" and other.stride == other.bytes
@@ -90,6 +91,22 @@ local function if_regroupable(found, action)
   return not found.traits().groups and not found.traits().order and action or nil
 end
 
+---Whether a GPU would get groups of this size. A CPU's driver chooses otherwise.
+---@param found lucl.explain.Evidence
+---@return boolean
+local function is_gpu_size(found)
+  return found.device.type ~= "cpu" or type(found.job.range) == "table" and found.job.range.local_size ~= nil
+end
+
+---Whether a warp has only a few work-items of each row.
+---@param found lucl.explain.Evidence
+---@param site lucl.explain.Site
+---@return boolean
+local function is_narrow(found, site)
+  local width, range = found.counted.local_size[1], found.e.range
+  return #range > 1 and width < math.min(range[1], 8) and (width < 4 or math.abs(site.stride or 0) == site.bytes)
+end
+
 ---@param found lucl.explain.Evidence
 ---@param site lucl.explain.Site
 ---@return string cause, string remedy, string? tunable
@@ -99,7 +116,7 @@ local function why_uncoalesced(found, site)
     return ("it uses only part of each %d-byte element of `%s`"):format(site.whole, shown(site)),
       "Keep each member in an array of its own (a struct of arrays)"
   end
-  if #range > 1 and width < math.min(range[1], 8) and (width < 4 or stride == site.bytes) then
+  if is_narrow(found, site) then
     return ("a warp spans several rows of a group that is %d wide"):format(width),
       ("Make the group %d wide in dimension 0"):format(found.e.lanes),
       if_regroupable(found, RESIZE)
@@ -110,7 +127,7 @@ local function why_uncoalesced(found, site)
         or "Sort or tile the data, so that neighbours use nearby elements"
   end
   local cause = ("neighbouring work-items are %s apart in `%s`"):format(distance(found, site), shown(site))
-  local opposed, all_used = company_of(found, site)
+  local opposed, all_used = other_accesses(found, site)
   if #range > 1 and stride >= 128 then
     if opposed then return cause, "Stage a tile in local memory, so that every access runs along a row" end
     return cause, "Swap the dimensions, so that dimension 0 runs along a row", if_regroupable(found, "swap them")
@@ -129,7 +146,10 @@ local RULES = {}
 ---@param blame lucl.explain.Blame
 function RULES.uncoalesced(found, blame)
   for _, site in ipairs(found.sites) do
-    if site.space == "global" and site.cost and site.cost >= math.max(1.75 * site.ideal, site.ideal + 2.5) then
+    local is_costly = site.space == "global"
+      and site.cost
+      and site.cost >= math.max(1.75 * site.ideal, site.ideal + 2.5)
+    if is_costly and (is_gpu_size(found) or not is_narrow(found, site)) then
       local excess = site.cycles - site.least + cycles.UNUSED_BYTE * site.unused
       blame(site, excess / (is_look_up(site) and 4 or 1) / found.total, function()
         local cause, remedy, tunable = why_uncoalesced(found, site)
@@ -197,11 +217,8 @@ function RULES.divergence(found, blame)
     local is_serial = site.kind == "if" and site.idle > 0 and site.alone > 0.75 * site.divergent
     -- As in `if (id < half)` of a reduction, where the busy work-items could not be closer together.
     local is_packed = site.kind == "if" and site.is_packed and site.weights[1] == 0 and not is_serial
-    if
-      site.class == "branch"
-      and not is_packed
-      and site.idle > ((is_serial or site.is_packed) and SHORT_SECTION or 0)
-    then
+    local harmless = (is_serial or site.is_packed) and SHORT_SECTION or 0
+    if site.class == "branch" and not is_packed and site.idle > harmless then
       blame(site, site.idle / found.total, function()
         local message =
           "splits the warp in %.0f%% of its tests of `%s`, and idle lanes cost about %.0f%% of the time. %s."
@@ -248,11 +265,8 @@ function RULES.imbalance(found, blame)
   blame(loop, 1 - sum / math.min(counted.group_count, units) / heaviest, function()
     local message = "loops unevenly: work-group %d does %s times the mean work of the %s groups, and the launch waits "
       .. "for it. Split the long tasks, or deal the work out so that each group gets as much."
-    return message:format(
-      counted.heaviest,
-      figure(heaviest * counted.group_count / sum),
-      text.count(counted.group_count)
-    )
+    local groups = counted.group_count
+    return message:format(counted.heaviest, figure(heaviest * groups / sum), text.count(groups))
   end)
 end
 
@@ -275,7 +289,7 @@ end
 function RULES.occupancy(found, blame)
   local e, counted, on_cpu = found.e, found.counted, found.device.type == "cpu"
   local size = counted.local_size[1] * counted.local_size[2] * counted.local_size[3]
-  local is_chosen = not on_cpu or type(found.job.range) == "table" and found.job.range.local_size ~= nil
+  local is_chosen = is_gpu_size(found)
   local fill = size / (math.ceil(size / e.lanes) * e.lanes)
   local units = on_cpu and MODEL_UNITS or found.device.max_compute_units
   local is_few = e.items < 2 * e.lanes * (on_cpu and 1 or units) or is_chosen and e.groups == 1
@@ -325,22 +339,7 @@ local function blamed_lines(rule, found)
       line.most, line.describe = share, describe
     end
   end)
-  return findings.sort(lines), sum
-end
-
----Sorts by falling `share`, and otherwise keeps the order.
----@generic T
----@param list T[]
----@return T[]
-function findings.sort(list)
-  local places = {}
-  for i, item in ipairs(list) do
-    places[item] = i
-  end
-  table.sort(list, function(a, b)
-    return a.share > b.share or a.share == b.share and places[a] < places[b]
-  end)
-  return list
+  return tables.sort_falling(lines, "share"), sum
 end
 
 ---"line 7", or "line 7 of util.h" outside the kernel's own file.
@@ -368,7 +367,7 @@ function findings.of(found)
       table.insert(list, finding)
     end
   end
-  return findings.sort(list)
+  return tables.sort_falling(list, "share")
 end
 
 return findings

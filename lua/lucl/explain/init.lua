@@ -122,20 +122,14 @@ local function tabulate(sites)
 end
 
 ---Whether the kernel's data, and not only its arithmetic, is in doubles.
----@param kernel lucl.Kernel
 ---@param counted lucl.rewrite.Counted
 ---@return boolean
-local function works_in_double(kernel, counted)
-  local has_double, has_float = false, false
-  for _, parameter in ipairs(kernel.args or {}) do
-    local element = parameter.space ~= "private" and tostring(parameter.element) or ""
-    has_double, has_float = has_double or element:find "^double" ~= nil, has_float or element:find "^float" ~= nil
-  end
+local function works_in_double(counted)
+  local has = {}
   for _, site in ipairs(counted.sites) do
-    has_double = has_double or site.base ~= nil and site.element == 8 -- a struct's member
-    has_float = has_float or site.base ~= nil and site.element == 4
+    if site.scalar and site.space ~= "local" then has[site.scalar] = true end
   end
-  return counted.flops.double > 0 and (has_double or not has_float and counted.flops.float == 0)
+  return counted.flops.double > 0 and (has.double or not has.float and counted.flops.float == 0)
 end
 
 ---The lines of each file, as they were built. Headers lie in the text between `#line` directives.
@@ -207,7 +201,7 @@ local function examine(q, job, lanes)
   e.accesses, e.branches = tabulate(sites)
   local size = counted.local_size
   e.occupancy = occupancy.of(job, size[1] * size[2] * size[3], e.groups)
-  local modelled, is_double = cycles.of(counted, sites), works_in_double(job.kernel, counted)
+  local modelled, is_double = cycles.of(counted, sites), works_in_double(counted)
   speed.place(q, e, is_double, modelled)
   local source
   local evidence = { e = e, job = job, device = q.device, counted = counted, sites = sites, is_double = is_double }

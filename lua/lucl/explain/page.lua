@@ -57,20 +57,10 @@ local function roofline(e)
   for power = left, right, math.ceil((right - left) / 7) do
     add('<text x="%.1f" y="%d" text-anchor="middle">%g</text>', at(power, low), PLOT.bottom + 16, 10 ^ power)
   end
-  add(
-    '<text x="%d" y="%d" text-anchor="middle">FLOPs a distinct byte</text>',
-    (PLOT.left + PLOT.right) // 2,
-    PLOT.bottom + 34
-  )
-  local knee, roof = at(ridge, top)
-  add(
-    '<path class="roof" d="M%d %.1fL%.1f %.1fH%d"/>',
-    PLOT.left,
-    select(2, at(left, top - ridge + left)),
-    knee,
-    roof,
-    PLOT.right
-  )
+  local middle, knee, roof = (PLOT.left + PLOT.right) // 2, at(ridge, top)
+  add('<text x="%d" y="%d" text-anchor="middle">FLOPs a distinct byte</text>', middle, PLOT.bottom + 34)
+  local _, foot = at(left, top - ridge + left)
+  add('<path class="roof" d="M%d %.1fL%.1f %.1fH%d"/>', PLOT.left, foot, knee, roof, PLOT.right)
   local peaks = ("%s, %s"):format(text.rate(e.peak.bandwidth, "B/s"), text.rate(e.peak.flops, "FLOP/s"))
   add('<text class="peaks" x="%d" y="%.1f" text-anchor="end">%s</text>', PLOT.right, roof - 7, peaks)
   local across, up = at(x, y)
@@ -144,11 +134,12 @@ local function article(e, number)
   local notes, anchors, sections, found, facts = annotations(e), {}, {}, {}, {}
   for i, file in ipairs(tables.sorted_keys(notes)) do
     anchors[file] = ("k%d-%d"):format(number, i)
-    local section = ("<section><h2>%s</h2>\n%s</section>\n"):format(
-      escape(file),
-      listing(e.sources[file] or {}, notes[file], anchors[file])
+    local lines = listing(e.sources[file] or {}, notes[file], anchors[file])
+    table.insert(
+      sections,
+      file == e.file and 1 or i,
+      ("<section><h2>%s</h2>\n%s</section>\n"):format(escape(file), lines)
     )
-    table.insert(sections, file == e.file and 1 or i, section)
   end
   for i, finding in ipairs(e.findings) do
     local message = escape(finding.message):gsub("`(.-)`", "<code>%1</code>")
@@ -158,12 +149,8 @@ local function article(e, number)
   for i, fact in ipairs(summary.facts(e, math.maxinteger)) do
     facts[i] = ("<tr><th>%s</th><td>%s</td></tr>"):format(fact[1], escape(fact[2]))
   end
-  local origin = ("%s, on %s%s.%s"):format(
-    summary.launch(e),
-    e.device.name,
-    e.note and "; " .. e.note or "",
-    found[1] and "" or " No findings."
-  )
+  local note, verdict = e.note and "; " .. e.note or "", found[1] and "" or " No findings."
+  local origin = ("%s, on %s%s.%s"):format(summary.launch(e), e.device.name, note, verdict)
   -- stylua: ignore
   return KERNEL:format(number, escape(e.kernel), escape(origin), table.concat(found, "\n"), text.seconds(e.time),
     table.concat(facts), summary.caveat(e), roofline(e), table.concat(sections))

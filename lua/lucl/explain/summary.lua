@@ -1,5 +1,6 @@
 -- An explanation in words: the facts that its text and its page share, and the text, which fits one screen.
 local findings = require "lucl.explain.findings"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 local totals = require "lucl.explain.totals"
 
@@ -126,12 +127,12 @@ local function lines_table(e)
       table.insert(entries, { share = branch.requests * branch.divergent, entry = branch })
     end
   end
-  local shown = table.move(findings.sort(entries), 1, MOST_ROWS, 1, {})
+  local shown = table.move(tables.sort_falling(entries, "share"), 1, MOST_ROWS, 1, {})
   for _, row in ipairs(shown) do
     row.share = -row.entry.line
   end
   local rows = { { "  line", "", "", "in all", "a request" } }
-  for i, row in ipairs(findings.sort(shown)) do
+  for i, row in ipairs(tables.sort_falling(shown, "share")) do
     local entry = row.entry
     local what, amount, cost = summary.entry(entry)
     local place = entry.file == e.file and entry.line or ("%s:%d"):format(entry.file:match "[^/]*$", entry.line)

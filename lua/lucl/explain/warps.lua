@@ -22,10 +22,10 @@ local SCALED = { "requests", "issued", "cycles", "least", "unused", "repeats" }
 ---@field span integer Bytes from its lowest address to its highest
 ---@field object string? The vector or struct whose components are joined with it
 ---@field is_regular boolean Neighbours are evenly spaced, though perhaps otherwise in each request
----@field is_packed boolean It parts only one warp of a group, and that into runs of neighbours
+---@field is_packed boolean Only one warp of a group diverges here, and the lanes that take one way are neighbours
 ---@field divergent number? A share of its requests
 ---@field alone number? The share in which one lane went its way alone
----@field idle number Cycles in which lanes that it parted wait for the others
+---@field idle number Cycles in which lanes wait because of this branch
 
 ---One group from each of several equal stretches of the launch, or all of them. The place in a stretch varies, so
 ---that the groups do not all lie on one edge of a grid.
@@ -50,7 +50,7 @@ local function choose_groups(counted)
   return groups
 end
 
----A large struct is a set of arrays, whose accesses no compiler joins.
+---Whether a compiler would join the access with others to the same vector or struct. It joins none in a large struct.
 ---@param site lucl.rewrite.Site
 ---@return boolean
 local function is_component(site)
