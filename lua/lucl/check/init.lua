@@ -25,7 +25,8 @@ local NO_REPORT = { why = "its report could not be kept; TMPDIR chooses where it
 ---@field flags string[] More of Oclgrind's
 ---@field limit integer? Bytes of a captured launch
 ---@field is_sweep boolean? The host is lucl's
----@field folder string? This and `lua` are added here
+---@field folder string? This and the next two are added here
+---@field interrupted boolean? While Oclgrind ran
 ---@field lua (fun(name: string, variable: string): string[])?
 
 ---@class lucl.check.Kernel: lucl.launch.Kernel
@@ -41,6 +42,7 @@ local NO_REPORT = { why = "its report could not be kept; TMPDIR chooses where it
 ---@field kernels lucl.check.Kernel[]
 ---@field notes string[] What the layer did not see
 ---@field remarks string[] Mistakes that do no harm
+---@field interrupted boolean?
 ---@field exit_code integer The program's
 
 ---The command for one of the programs beside this file.
@@ -150,7 +152,8 @@ return function(command, settings)
   local kernels = tally(log, reports, settings.is_sweep)
   for _, kernel in ipairs(kernels) do
     -- A divergent barrier may be why the program hung, and was interrupted.
-    local is_given_up = run.interrupted and not (kernel.is_unfinished and run.signal == uv.constants.SIGINT)
+    local is_given_up = settings.interrupted
+      or run.interrupted and not (kernel.is_unfinished and run.signal == uv.constants.SIGINT)
     local races, problem = nil, no_races or is_given_up and "lucl was interrupted" or nil
     if not problem then
       local seconds = math.max(settings.seconds / #kernels, math.min(settings.seconds, LEAST_SECONDS))
@@ -162,5 +165,6 @@ return function(command, settings)
   for _, name in ipairs(tables.sorted_keys(log.extensions)) do
     table.insert(notes, ("the commands of %s, and so whether a buffer was written before it was read"):format(name))
   end
-  return { faults = faults, kernels = kernels, notes = notes, remarks = remarks, exit_code = run.exit_code }
+  local result = { faults = faults, kernels = kernels, notes = notes, remarks = remarks, exit_code = run.exit_code }
+  return tables.copy(result, { interrupted = run.interrupted or settings.interrupted })
 end

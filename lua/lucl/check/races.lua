@@ -88,7 +88,8 @@ local function simulate(task, settings, flag)
   local flags = table.move(settings.flags, 1, #settings.flags, #FLAGS + 1, { table.unpack(FLAGS) })
   flags[#flags + 1] = flag
   local outcome = oclgrind.run(flags, command)
-  if outcome.interrupted then error("interrupted!", 0) end
+  settings.interrupted = outcome.interrupted
+  if outcome.interrupted then error("lucl was interrupted", 0) end
   local result = { findings = outcome.findings, task = task }
   for _, note in ipairs(outcome.notes) do
     result[note:match "^%a*"] = note:match " (.*)"

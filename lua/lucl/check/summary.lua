@@ -2,7 +2,7 @@
 local tables = require "lucl.tables"
 local text = require "lucl.text"
 
-local FOUND, NOT_CHECKED = 1, 2
+local FOUND, NOT_CHECKED, INTERRUPTED = 1, 2, 130
 local MOST_ROWS, MOST_NAMES = 12, 6
 
 ---@param part integer
@@ -74,6 +74,10 @@ return function(result, subject)
   end
   local verdicts = { faults > 0 and text.plural(faults, "fault") or nil }
   if status ~= 0 then table.insert(verdicts, ("%s failed with exit code %d"):format(subject, status)) end
+  if status == 0 and result.interrupted then
+    status = INTERRUPTED
+    table.insert(verdicts, "interrupted")
+  end
   if not is_checked then
     local why = not result.kernels[1] and not omitted[1] and (": %s launched no kernel"):format(subject) or ""
     table.insert(verdicts, (faults > 0 and "no launch was checked" or "nothing was checked") .. why)
