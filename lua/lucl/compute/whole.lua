@@ -105,13 +105,13 @@ function whole.watch(q, check)
   local _ <close> = observer.start()
   if kept.reads[slot] then kept.reads[slot]:wait() end
   local copy, event = q:read(check.record, { into = kept.slots:slice(4 * slot + 1, 4), wait = false })
-  kept.read_count, kept.reads[slot], pending[event], check.copy = kept.read_count + 1, event, true, copy
-  work.order(q)
-  q:flush() -- Of the commands in one flush, rusticl may call a later one complete before an earlier one.
   event:on_complete(function()
     kept.reads[slot], pending[event] = nil, nil
     whole.verify(check, copy)
   end)
+  kept.read_count, kept.reads[slot], pending[event], check.copy = kept.read_count + 1, event, true, copy
+  work.order(q)
+  q:flush() -- Of the commands in one flush, rusticl may call a later one complete before an earlier one.
 end
 
 ---Raises for a bad index that no wait has shown.
