@@ -28,6 +28,8 @@ end
 local LINES = { ONE, ANOTHER, ONE, ANOTHER, ANOTHER }
 
 describe("a call's place #slow", function()
+  if not programs.has_places then return pending "needs llvm-symbolizer" end
+
   it("is the user's line, whether the bindings are inlined or not", function()
     assert.same(LINES, places_of(built("-O0", "-no-pie")))
     assert.same(LINES, places_of(built "-O2"))
@@ -42,19 +44,11 @@ describe("a call's place #slow", function()
     assert.matches("^app%+0x%x+$", places_of(stripped(built "-O2", "-s"))[1])
   end)
 
-  it("has the right header with binutils alone, and a note without them", function()
+  it("is an address, with a note, without llvm-symbolizer", function()
     local folder = support.tempdir()
-    local function summary()
-      local script = 'PATH="$0:$PATH" exec "$1" profile -- "$2"'
-      local args = { "-c", script, folder, support.build .. "/lucl", programs.puzzle "zero_time.c" }
-      return (select(2, support.spawn("sh", args)))
-    end
-    local function hide(tool)
-      uv.fs_chmod(support.write(folder .. "/" .. tool, "#!/bin/sh\nexit 127\n"), tonumber("755", 8))
-    end
-    hide "llvm-addr2line"
-    programs.holds(summary(), programs.line("examples/puzzles/setup.h", "COMMAND_START"))
-    hide "addr2line"
-    programs.holds(summary(), "the package binutils", "at zero_time+0x")
+    uv.fs_chmod(support.write(folder .. "/llvm-symbolizer", "#!/bin/sh\nexit 127\n"), tonumber("755", 8))
+    local script = 'PATH="$0:$PATH" exec "$1" profile -- "$2"'
+    local args = { "-c", script, folder, support.build .. "/lucl", programs.puzzle "zero_time.c" }
+    programs.holds(select(2, support.spawn("sh", args)), "the package llvm", "at zero_time+0x")
   end)
 end)

@@ -30,8 +30,11 @@ function programs.puzzle(file, ...)
   return programs.compile(("%s/examples/puzzles/%s"):format(support.root, file), ...)
 end
 
--- "FILE:LINE" of the first line of a source that has this text.
+programs.has_places = os.execute "command -v llvm-symbolizer > /dev/null"
+
+-- "FILE:LINE" of the first line of a source that has this text. For a host's source, "" where lucl can name no lines.
 function programs.line(path, words)
+  if not programs.has_places and not path:find "%.cl$" then return "" end
   local source = support.read(support.root .. "/" .. path)
   local before = source:sub(1, (assert(source:find(words, 1, true), words)))
   return ("%s:%d"):format(path:match "[^/]*$", select(2, before:gsub("\n", "")) + 1)
