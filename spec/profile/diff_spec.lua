@@ -38,4 +38,13 @@ describe("#driverless lucl diff of profiles", function()
     end
     programs.holds(diff(kernel(1), kernel(1.3), 1), "k at 4096 1.00 s 1.30 s 1.30× (1.27 to 1.33) slower")
   end)
+
+  it("sees three times the launches behind a median that is unsure", function()
+    local function kernel(count)
+      local made = times(count, 0.5, { name = "k", device = { name = "d" }, build = 1 })
+      made.ci = { 0.1, 1 }
+      return { made }
+    end
+    programs.holds(diff(kernel(20), kernel(60), 1), "20 then 60 launches 10.0 s 30.0 s 3.00× slower")
+  end)
 end)

@@ -34,8 +34,8 @@ local function kernels_of(sweep)
   return kernels, total
 end
 
----Where a name has several builds, gives each new one the identity of the old one that has its source and options, or
----else its options, or else its place among those that are left.
+---Pairs the builds of one kernel name, by giving a new entry its old partner's key. Partners have the same source and
+---options, or else the same options. The rest are paired in order.
 ---@param old lucl.Results
 ---@param new lucl.Results
 ---@param old_entries lucl.report.Entry[] One for each bench
@@ -65,8 +65,10 @@ function profile.pair_builds(old, new, old_entries, new_entries)
       if partner then
         taken[partner], paired[i] = true, old_entries[partner].key
       end
-      new_entries[i].key = paired[i] or ("new " .. i)
     end
+  end
+  for i, entry in ipairs(new_entries) do
+    entry.key = paired[i] or ("new " .. i)
   end
 end
 
@@ -101,6 +103,9 @@ local function total_verdict(change, old, new, threshold)
     local ci = change.ratio_ci or change.verdict == "same" and { change.ratio, change.ratio } or nil
     found = verdict.of_ratio(more * change.ratio, ci and { more * ci[1], more * ci[2] }, threshold)
   end
+  -- Launches of mixed sizes leave the median unsure, but more of them in a much larger total is no noise.
+  local least = math.min(more, growth, steady_growth(old, new) or 1)
+  if old.launches >= SEVERAL and least > OUTLIERS * (1 + threshold) then return "slower" end
   -- A slowdown of the larger launches does not move the median.
   local is_steadily_slower = (steady_growth(old, new) or 1) > 1 + threshold
   if found ~= "slower" and new.launches > 1 and growth > (is_steadily_slower and 1 or OUTLIERS) * (1 + threshold) then
