@@ -29,7 +29,7 @@ typedef enum { IN_A_CALL, WHILE_WAITING, RELEASING_MEMORY, AT_THE_END } occasion
 static cl_icd_dispatch plain; /* the calls that hook_waits replaced */
 static queue_record *watched;
 static int64_t command_count;
-_Atomic int64_t latest_launch;
+_Atomic int64_t latest_work;
 static pid_t owner; /* a forked child must not touch its parent's events */
 
 static cl_ulong stamp_of(cl_event event, cl_profiling_info name) {
@@ -212,9 +212,20 @@ static bool is_sampled(kernel_record *kernel) {
 static void log_range(kernel_record *kernel, const launch_range *range) {
   if (memcmp(&kernel->range, range, sizeof *range) == 0) return;
   kernel->range = *range;
+  kernel->launched_with = 0;
   int64_t numbers[11] = {kernel->id, (int64_t)range->dimensions};
   memcpy(numbers + 2, range, 9 * sizeof *numbers);
   log_write(RECORD_RANGE, numbers, COUNT(numbers), NO_TEXTS);
+}
+
+/* Whether the kernel's last launch had this range and these arguments. Only commands that can overlap need to know. */
+static bool is_same_launch(const command *self) {
+  const argument_list *list = self->queue->out_of_order || watched->next ? find_arguments(self->handle) : NULL;
+  uint64_t before = self->kernel->launched_with, given = DIGEST_START;
+  for (size_t i = 0; list && i < list->count; i++)
+    if (list->items[i].bytes) given = digest(given, list->items[i].bytes, list->items[i].size);
+  self->kernel->launched_with = list ? given : 0;
+  return given == before;
 }
 
 /* Returns how many numbers it added to a RECORD_COMMAND. */
@@ -257,16 +268,18 @@ cl_event *begin_command(command *self, queue_record *queue, cl_event *event) {
   if (settings.limit) enter_command(self);
   if (!queue || !settings.sample) return event;
   enum { FIXED = 8 };
-  int64_t numbers[FIXED + MOST_LISTED];
+  int64_t numbers[FIXED + MOST_LISTED + 1];
   size_t count = FIXED + list_memory(self, numbers + FIXED);
   kernel_record *kernel = self->kernel;
   self->from = find_place();
   pthread_mutex_lock(&state_lock);
   if (kernel) {
     self->is_first = !kernel->range.dimensions;
-    atomic_store_explicit(&latest_launch, command_count + 1, memory_order_relaxed);
     log_range(kernel, self->range);
+    if (is_same_launch(self)) numbers[count++] = 0;
   }
+  if (kernel || self->type == CL_COMMAND_READ_BUFFER)
+    atomic_store_explicit(&latest_work, command_count + 1, memory_order_relaxed);
   bool sampled = !kernel || settings.sample == 1 || is_sampled(kernel);
   self->timed = sampled && queue->profiled;
   self->number = ++command_count;
@@ -318,10 +331,11 @@ static cl_int finish(cl_command_queue handle) {
   int64_t began = now();
   const place *from = find_place();
   queue_record *queue = find_queue(handle);
+  bool was_empty = queue && !queue->first;
   if (queue) collect_queue(queue, WHILE_WAITING);
   cl_int status = plain.clFinish(handle);
   log_wait("clFinish", began, from, queue, 0);
-  collect_all(IN_A_CALL);
+  if (!was_empty) collect_all(IN_A_CALL); /* The `queue` finding needs the program's own time to its next wait. */
   return status;
 }
 

@@ -86,7 +86,7 @@ typedef struct place {
   const char *call;
   _Atomic int64_t live, bytes; /* of those that are unreleased */
   _Atomic int64_t logged;      /* `live` as it was last logged */
-  int64_t passes, last_launch; /* threads may miscount these a little */
+  int64_t passes, last_work;   /* threads may miscount these a little */
   struct place *next_maker;
 } place;
 
@@ -143,7 +143,7 @@ typedef struct {
   cl_event own, *event;
 } command;
 
-extern _Atomic int64_t latest_launch; /* the number of the last launch, among all commands */
+extern _Atomic int64_t latest_work; /* the number of the last launch or read of a buffer, among all commands */
 
 /* Logs a command before the driver sees it, in case it crashes. Returns the event argument to pass on. */
 cl_event *begin_command(command *self, queue_record *queue, cl_event *event);

@@ -28,8 +28,9 @@ enum {
   RECORD_KERNEL,      /* id, program; name */
   RECORD_RANGE,       /* kernel, dimensions, 3 each of global size, offset and local size. Holds for later launches */
   RECORD_COMMAND,   /* cl_command_type, queue, kernel or 0, bytes, time, thread, command_timing, place, and its memory.
-                       For a launch that is id * ARGUMENT_STEP + index for each argument that is memory. Otherwise it
-                       is the id and the offset of what it reads, and of what it writes; -1 is an unknown offset */
+                       For a launch that is id * ARGUMENT_STEP + index for each argument that is memory, and then 0 if
+                       it repeats the kernel's last launch. Otherwise it is the id and the offset of what it reads, and
+                       of what it writes; -1 is an unknown offset */
   RECORD_OUTCOME,   /* command, when its call returned, status, the device's stamps: queued or 0, started, ended */
   RECORD_WAIT,      /* began, ended, thread, place, the queue that it finished or 0, the command that blocked or 0;
                        call. A blocking command's wait begins at the command's own time */

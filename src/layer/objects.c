@@ -56,9 +56,9 @@ static void add_object(const char *call, const void *handle, object made) {
   *self = made;
   place *maker = made.maker;
   maker->call = call;
-  int64_t launches = latest_launch;
-  if (maker->last_launch != launches) maker->passes++;
-  maker->last_launch = launches;
+  int64_t work = latest_work;
+  if (maker->last_work != work) maker->passes++;
+  maker->last_work = work;
   count_object(self, 1);
 }
 

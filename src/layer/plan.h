@@ -21,6 +21,7 @@ struct kernel_record {
   _Atomic int64_t id;     /* set last, when the digests are known */
   uint64_t program, name; /* digests */
   launch_range range;     /* the last one logged */
+  uint64_t launched_with; /* a digest of the arguments of its last launch with that range, or 0 */
   int64_t launches, next_timed;
   cl_program owner;
   struct argument_list *arguments;

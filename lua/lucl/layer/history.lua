@@ -26,6 +26,7 @@ local history = {}
 ---@field place lucl.layer.Place?
 ---@field thread integer
 ---@field uses lucl.layer.Use[]
+---@field is_repeat boolean It has the range and arguments of its kernel's last launch. Known where commands can overlap
 
 ---A queue that the host knows to be done. Those that are alike share one table.
 ---@class lucl.layer.Finish
@@ -61,6 +62,7 @@ function history.step(process, site, packed)
   local numbers = { ("i8"):rep(#packed // 8):unpack(packed) }
   numbers[#numbers] = nil
   local step = { site = site, thread = process:thread(numbers[3]), place = process.places[numbers[5]], uses = {} }
+  step.is_repeat = site.program ~= nil and numbers[math.max(#numbers, 6)] == 0
   for i = 6, #numbers, site.program and 1 or 2 do
     local id, offset = numbers[i], numbers[i + 1] or -1
     local use = site.program and { memory = process.memory[id // ARGUMENT_STEP], argument = id % ARGUMENT_STEP + 1 }

@@ -10,7 +10,6 @@ local text = require "lucl.text"
 local causes = {}
 
 local LONGEST_LOG = 2000
-local USES_HOST = 8 | 32 -- CL_MEM_USE_HOST_PTR and CL_MEM_COPY_HOST_PTR
 local HANDLES = {
   CL_INVALID_EVENT = "event",
   CL_INVALID_KERNEL = "kernel",
@@ -92,9 +91,9 @@ end
 
 ---@type lucl.profile.Cause
 local function of_buffer(failure, log)
-  local flags, size, host = table.unpack(failure.details, failure.call == "clCreateBuffer" and 2 or 3)
+  local size, host = table.unpack(failure.details, failure.call == "clCreateBuffer" and 3 or 4)
   if failure.error == "CL_INVALID_HOST_PTR" then
-    return flags & USES_HOST ~= 0 and host == 0 and "its flags ask for host memory, and the pointer is NULL"
+    return host == 0 and "its flags ask for host memory, and the pointer is NULL"
       or "a host pointer needs CL_MEM_COPY_HOST_PTR or CL_MEM_USE_HOST_PTR"
   end
   local most = log.queues[1] and log.queues[1].limits.allocation

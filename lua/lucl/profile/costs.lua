@@ -1,15 +1,17 @@
 -- Where another program's time went: to which kernel, build and range, to which transfers and waits, and to the driver.
 local FLAGS = require("lucl.layer.history").FLAGS
 local places = require "lucl.layer.places"
+local sources = require "lucl.layer.sources"
 local statistics = require "lucl.statistics"
 local tables = require "lucl.tables"
 
 local costs = { UPLOAD = "upload at creation" }
 
 local LEAST_DELAY = 2e6 -- nanoseconds before a first launch that count as the driver's
+local LONG_DELAY = 0.01 -- seconds of such a delay that give a first launch its own row
+local NEXT_LAUNCHES = 1000 -- with which a first launch is compared
 local MANY_BUILDS = 5
 local SLOW = 1e-3 -- seconds that the calls from one place must take to be listed, unless they wait
-local LONG_DELAY = 0.01 -- seconds of that which set a first launch apart
 local LEAST_DIFFERENCE = 20e-6 -- seconds by which a first launch must differ, as well as by a factor of 2
 
 ---Times are those of the launches that were timed.
@@ -56,25 +58,9 @@ local LEAST_DIFFERENCE = 20e-6 -- seconds by which a first launch must differ, a
 ---@field total number
 ---@field bytes integer?
 
----What the fields of a profile were made from.
+---For each kernel, range or call of a profile: its place, and the sites that it adds up.
 ---@type table<table, lucl.layer.Site[]|{place: lucl.layer.Place?}>
 costs.behind = setmetatable({}, { __mode = "k" })
-
----@param sites lucl.layer.Site[]
----@param key_of fun(site: lucl.layer.Site): string|false
----@return lucl.layer.Site[][]
-local function group(sites, key_of)
-  local list, by_key = {}, {}
-  for _, site in ipairs(sites) do
-    local key = key_of(site)
-    if key and not by_key[key] then
-      by_key[key] = {}
-      table.insert(list, by_key[key])
-    end
-    if key then table.insert(by_key[key], site) end
-  end
-  return list
-end
 
 ---Adds up calls by their name and place.
 ---@return lucl.CallTimes[] list
@@ -94,8 +80,8 @@ local function tally()
     end
 end
 
----Gives each site of launches its `places`, and its `first`. A driver that compiles at a launch does so once
----the commands before it have ended. Others do their part inside the call.
+---Gives each site of launches its `places`, and its `first`. PoCL compiles a kernel between the end of the command
+---before its first launch and that launch's start. Other drivers do it inside the enqueue call.
 ---@param log lucl.layer.Log
 ---@return lucl.CallTimes[] transfers
 local function scan(log)
@@ -142,7 +128,7 @@ local function add_times(times, sites, durations, usual)
   times.count, times.total, usual = 0, 0, usual or summary.median
   times.median, times.min, times.max, times.ci = summary.median, summary.min, summary.max, durations[2] and summary.ci
   for _, site in ipairs(sites) do
-    site.median = site.median or site.timed > 0 and statistics.median(site.durations) or usual
+    site.median = site.median or sites[2] and site.timed > 0 and statistics.median(site.durations) or usual
     times.count, times.total = times.count + site.count, times.total + site.total + (site.median or 0) * site.unsampled
     times.steady = site.median and (times.steady or 0) + site.median * site.count
   end
@@ -163,13 +149,13 @@ local function range_times(sites, usual)
       end
     end
   end
-  local rest = first and durations[2] and table.move(durations, 2, #durations, 1, {})
-  local median = rest and statistics.median(rest)
+  local median = first and durations[2] and statistics.median(table.move(durations, 2, NEXT_LAUNCHES, 1, {}))
   local differs = first and median and math.abs(first - median) > math.max(math.min(first, median), LEAST_DIFFERENCE)
   if differs or first and (sites[1].first.delay or 0) > math.max(first, LONG_DELAY) then
     times.first = sites[1].first
   end
-  add_times(times, sites, differs and rest or durations, usual)
+  if differs then table.remove(durations, 1) end
+  add_times(times, sites, durations, usual)
   return times
 end
 
@@ -186,7 +172,7 @@ local function kernel_times(sites)
   local function sizes(each)
     return table.concat(each.range.global_size, " ") .. "/" .. table.concat(each.range.local_size or {}, " ")
   end
-  for i, same in ipairs(group(sites, sizes)) do
+  for i, same in ipairs(tables.group(sites, sizes)) do
     kernel.ranges[i] = range_times(same, kernel.median)
   end
   tables.sort_falling(kernel.ranges, "total")
@@ -197,13 +183,11 @@ end
 ---@return lucl.KernelTimes[]
 local function all_kernel_times(log)
   local function build_of(site)
-    local program = site.program and site.count > 0 and log.binaries[site.program.content] or site.program
-    return program
-      and site.count > 0
-      and ("%s\0%s\0%s"):format(site.name, site.queue.device.name, program.key or program)
+    local program = site.program and site.count > 0 and sources.trace(log, site.program)
+    return program and ("%s\0%s\0%s"):format(site.name, site.queue.device.name, program.key or program)
   end
   local list, builds = {}, {}
-  for i, sites in ipairs(group(log.sites, build_of)) do
+  for i, sites in ipairs(tables.group(log.sites, build_of)) do
     list[i] = kernel_times(sites)
     local name = list[i].name .. "\0" .. list[i].device.name
     builds[name] = (builds[name] or 0) + 1

@@ -4,8 +4,10 @@ local idling = require "lucl.profile.idling"
 local mistakes = require "lucl.profile.mistakes"
 local places = require "lucl.layer.places"
 local rebuilt = require "lucl.profile.rebuilt"
+local sources = require "lucl.layer.sources"
 local statistics = require "lucl.statistics"
 local summary = require "lucl.profile.summary"
+local tables = require "lucl.tables"
 local text = require "lucl.text"
 
 local findings = {}
@@ -57,6 +59,16 @@ local function group_size(kernel, range)
   return size, items
 end
 
+---Whether the driver may choose a group size that does not divide the range.
+---@param kernel lucl.KernelTimes
+---@return boolean
+local function may_be_uneven(kernel)
+  if not (kernel.options or ""):find "%-cl%-std=CL[23]" then return false end
+  return sources.try(function()
+    return sources.device(kernel.device).non_uniform_work_group_support
+  end) ~= false
+end
+
 ---A GPU runs a group on whole warps. On a CPU only a group of one is sure to waste its vectors.
 ---@type lucl.profile.Check
 local function groups(say, _, profile)
@@ -64,8 +76,7 @@ local function groups(say, _, profile)
     local range, lanes = kernel.ranges[1], kernel.preferred_multiple or 0
     local is_costly = kernel.total >= math.max(1e-3, profile.kernels / 10)
       and not costs.is_dwarfed(profile, kernel.total)
-    local may_be_ragged = not range.local_size and (kernel.options or ""):find "%-cl%-std=CL[23]"
-    if is_costly and lanes > 0 and kernel.work_group_size > 1 and not may_be_ragged then
+    if is_costly and lanes > 0 and kernel.work_group_size > 1 and (range.local_size or not may_be_uneven(kernel)) then
       local size, items = group_size(kernel, range)
       local used = size / (math.ceil(size / lanes) * lanes)
       local wasted = 100 - 100 * used
@@ -157,35 +168,27 @@ end
 
 ---@type lucl.profile.Check
 local function rebuild(say, log)
-  local repeats, by_key, names = {}, {}, {}
-  for _, build in ipairs(log.builds) do
-    if build.code == 0 and build.program.origin == "source" then
-      local key = ("%d %d %d"):format(build.process, build.key, build.device)
-      local same = by_key[key]
-      if not same then
-        by_key[key] = { key = build.key, context = build.program.context, count = 1, wasted = 0 }
-        table.insert(repeats, by_key[key])
-      else
-        same.count = same.count + 1
-        same.wasted = same.wasted + build.ended - build.started
-        same.place = build.place
-        -- Two contexts need a build each.
-        same.is_needless = same.count > 2 or same.context == build.program.context
-      end
-    end
-  end
+  local names = {}
   for _, site in ipairs(log.sites) do
     if site.program and site.program.key then names[site.program.key] = names[site.program.key] or site.name end
   end
-  for _, same in ipairs(repeats) do
-    if same.is_needless then
+  local function key_of(build)
+    local is_source = build.code == 0 and build.program.origin == "source"
+    return is_source and ("%d %d %d"):format(build.process, build.key, build.device)
+  end
+  for _, same in ipairs(tables.group(log.builds, key_of)) do
+    local wasted, last = 0, same[#same]
+    for i = 2, #same do
+      wasted = wasted + same[i].ended - same[i].started
+    end
+    if same[3] or same[2] and last.program.context == same[1].program.context then -- Two contexts need a build each.
       say(
-        same.place,
+        last.place,
         "%s was built %d times with the same options, and the repeats%s took %s. Build it once, and keep the program.",
-        names[same.key] and "The source of " .. names[same.key] or "One source",
-        same.count,
-        places.phrase(same.place),
-        text.seconds(same.wasted * 1e-9)
+        names[last.key] and "The source of " .. names[last.key] or "One source",
+        #same,
+        places.phrase(last.place),
+        text.seconds(wasted * 1e-9)
       )
     end
   end

@@ -17,6 +17,7 @@ local ONLY_ORDERS = { marker = true, barrier = true, unmap = true }
 ---@field step lucl.layer.Step
 ---@field use lucl.layer.Use
 ---@field is_blank boolean? Nothing had written the buffer
+---@field is_part boolean? Its kernel also runs on the buffer with other arguments, so each launch may take a part
 ---@field via integer? A later command that is known to follow it, from which the search is short
 
 ---@param step lucl.layer.Step
@@ -26,19 +27,20 @@ local function named(step)
   return ("the %s%s"):format(site.program and "launch of " .. site.name or site.kind, places.phrase(step.place))
 end
 
----@param log lucl.layer.Log
+---@param queues lucl.layer.Queue[]
 ---@param process integer
 ---@return boolean
-local function can_overlap(log, process)
+local function can_overlap(queues, process)
   local count = 0
-  for _, queue in ipairs(log.queues) do
+  for _, queue in ipairs(queues) do
     if queue.process == process then count = count + (queue.out_of_order and 2 or 1) end
   end
   return count > 1
 end
 
----A clFinish is suspect where its queue is idle and the thread's last command is not. It is excused if it is one of a
----run of waits that covers that command, or if it makes way for its queue's next. `worked` counts when it had work.
+---For each place that calls clFinish: how often its queue had work (`worked`), and how often it had none while the
+---thread's last command, `busy`, was on another (`count`). Two healthy patterns are not counted: finishing every queue
+---in turn, and finishing a queue before giving it the thread's next command.
 ---@param history lucl.layer.History
 ---@return {finish: lucl.layer.Finish, busy: lucl.layer.Step, count: integer, worked: integer}[]
 local function idle_finishes(history)
@@ -76,7 +78,7 @@ end
 ---@type lucl.profile.Check
 function hazards.queue(say, log)
   for number, process in ipairs(next(log.extensions) and {} or log.processes) do
-    for _, found in ipairs(can_overlap(log, number) and idle_finishes(process.history) or {}) do
+    for _, found in ipairs(can_overlap(log.queues, number) and idle_finishes(process.history) or {}) do
       if found.count > 2 * found.worked then
         local own = found.busy.site.queue.number
         say(
@@ -95,28 +97,18 @@ function hazards.queue(say, log)
   end
 end
 
----Whether a kernel may write an argument, and whether it is all but sure to: because nothing else gave the buffer
----contents, or it is the only one that the kernel can write, or the kernel's inputs are marked as const.
+---Whether a launch writes the memory that it uses. Where the compiler cannot tell, a kernel is taken to write memory
+---that is write-only, that nothing had written, or that is its only memory.
 ---@param log lucl.layer.Log
 ---@param access lucl.profile.Access
----@param is_blank boolean? Nothing had written the buffer
----@return boolean may, boolean surely
-local function kernel_writes(log, access, is_blank)
+---@return boolean? writes Nil if there is no evidence
+---@return boolean? has_atomics
+local function kernel_writes(log, access)
   local flags = access.use.memory.flags
-  if flags & (FLAGS.read_only | FLAGS.write_only) ~= 0 then
-    return flags & FLAGS.read_only == 0, flags & FLAGS.read_only == 0
-  end
-  local parameters = rebuilt.parameters(log, access.step.site)
-  if not parameters then return true, is_blank or #access.step.uses == 1 end
-  local function is_output(use)
-    return (parameters[use.argument] or {}).writes and use.memory.flags & FLAGS.read_only == 0
-  end
-  local outputs = 0
-  for _, use in ipairs(access.step.uses) do
-    if is_output(use) then outputs = outputs + 1 end
-  end
-  local may = is_output(access.use) or false
-  return may, may and (is_blank or outputs == 1 or outputs < #access.step.uses)
+  if flags & FLAGS.read_only ~= 0 then return false end
+  local writes, has_atomics = rebuilt.writes(log, access.step.site, access.use.argument)
+  if writes ~= nil then return writes, has_atomics end
+  return flags & FLAGS.write_only ~= 0 or access.is_blank or #access.step.uses == 1 or nil
 end
 
 ---@param use lucl.layer.Use
@@ -136,30 +128,77 @@ local function overlap(a, b)
   return a.memory.root == b.memory.root and a_first < b_past and b_first < a_past
 end
 
+---What an access is to its buffer: one argument of one kernel, or a write.
+---@param access lucl.profile.Access
+---@return string
+local function role(access)
+  return access.use.argument and access.step.site.name .. " " .. access.use.argument or "write"
+end
+
 ---Whether two overlapping accesses need an order. Programs split a buffer between queues, by a kernel's range or its
----other arguments. So a transfer of a part counts against a kernel only where no other command can be the one meant.
+---other arguments. So an access that may be to a part counts only if it follows no other that could be its source.
 ---@param log lucl.layer.Log
 ---@param first lucl.profile.Access
 ---@param second lucl.profile.Access
----@param follows table<boolean, true> Whether the second follows a launch (true), or a write (false), on that buffer
+---@param follows table<string, true> See `roles_before`
 ---@return boolean?
 local function conflict(log, first, second, follows)
   local a, b = first.use, second.use
   local a_whole, b_whole = select(3, extent(a)), select(3, extent(b))
   if not a.argument and not b.argument then return (a.offset or a_whole) and (b.offset or b_whole) and true end
-  if not a.argument then return a_whole or not follows[false] and not a.memory.has_contents end
+  if not a.argument then return a_whole or not follows.write and not a.memory.has_contents end
   if b.writes then return b_whole end
-  if not b.argument then return (b_whole or not follows[true]) and kernel_writes(log, first) end
-  local one, other = first.step.site, second.step.site
-  local is_repeat = one.name == other.name and a.argument == b.argument
-  if is_repeat and #(rebuilt.parameters(log, one) or {}) ~= 1 then return false end
-  if not select(2, kernel_writes(log, first, first.is_blank)) then return false end
+  if not b.argument then return (b_whole or not follows.launch) and kernel_writes(log, first) ~= false end
+  if second.is_part or follows[role(first)] and not first.step.is_repeat then return false end
+  local first_writes, first_has_atomics = kernel_writes(log, first)
+  if not first_writes then return false end
+  local second_writes, second_has_atomics = kernel_writes(log, second)
   local function range(site)
     return table.concat(site.range.global_size, " ") .. "+" .. table.concat(site.range.offset or {}, " ")
   end
-  return range(one) == range(other) or not select(2, kernel_writes(log, second))
+  local is_same_range = range(first.step.site) == range(second.step.site)
+  return not second_writes or is_same_range and not (first_has_atomics and second_has_atomics)
 end
 
+---@param order lucl.profile.Order
+---@param earlier table<string, lucl.profile.Access>
+---@param access lucl.profile.Access
+---@return table<string, true> roles Of those that are ordered before it, with "launch" if one of them is a launch
+local function roles_before(order, earlier, access)
+  local roles = {}
+  for _, other in pairs(earlier) do
+    if other.number ~= access.number and order:follows(other.number, access.number) then
+      roles[role(other)], roles.launch = true, roles.launch or other.use.argument and true
+    end
+  end
+  return roles
+end
+
+---Drops from a buffer's users those that have ended, or that this access stands for.
+---@param order lucl.profile.Order
+---@param users lucl.profile.Access[]
+---@param access lucl.profile.Access
+---@return lucl.profile.Access[] kept
+---@return lucl.profile.Access[] unordered Those that overlap the access and are not ordered before it, the latest first
+local function sift(order, users, access)
+  local kept, unordered = {}, {}
+  for i, other in ipairs(users) do
+    local is_before = other.via and order:follows(other.via, access.number)
+      or order:follows(other.number, access.number)
+    if is_before then
+      other.via = access.number
+    elseif overlap(other.use, access.use) then
+      table.insert(unordered, 1, other)
+      local is_same_kernel = access.use.argument and role(other) == role(access)
+      access.is_part = access.is_part or is_same_kernel and (other.is_part or not access.step.is_repeat)
+    end
+    local is_replaced = is_before and other.use == access.use or #users - i >= MOST_USERS
+    if order.open[other.number] and not is_replaced then table.insert(kept, other) end
+  end
+  return kept, unordered
+end
+
+---Each pair of uses is judged once, since a loop repeats them.
 ---@param log lucl.layer.Log
 ---@param history lucl.layer.History
 ---@param found fun(first: lucl.profile.Access, second: lucl.profile.Access)
@@ -167,32 +206,21 @@ local function find_unordered(log, history, found)
   local buffers, judged, mapped = {}, {}, {}
   local function visit(order, access)
     local use = access.use
-    local buffer = buffers[use.memory.root] or { is_blank = not use.memory.has_contents, done = {}, users = {} }
-    local kept, unordered, follows = {}, {}, { [true] = buffer.done[true], [false] = buffer.done[false] }
-    for i, other in ipairs(buffer.users) do
-      local is_before = other.via and order:follows(other.via, access.number)
-        or order:follows(other.number, access.number)
-      local is_launch = other.use.argument ~= nil
-      if is_before then other.via = access.number end
-      if is_before and other.number ~= access.number then follows[is_launch] = true end
-      if not is_before and overlap(other.use, use) then table.insert(unordered, other) end
-      local is_replaced = is_before and other.use == use or #buffer.users - i >= MOST_USERS
-      if order.open[other.number] and not is_replaced then
-        table.insert(kept, other)
-      else
-        buffer.done[is_launch] = true
+    local buffer = buffers[use.memory.root] or { is_blank = not use.memory.has_contents, firsts = {}, users = {} }
+    local kept, unordered = sift(order, buffer.users, access)
+    buffers[use.memory.root], buffer.users, access.is_blank = buffer, kept, buffer.is_blank
+    for _, other in ipairs(unordered) do
+      local is_new = not judged[other.use][use]
+      if is_new and conflict(log, other, access, roles_before(order, buffer.firsts, access)) then
+        found(other, access)
       end
-    end
-    for i = #unordered, 1, -1 do
-      local other = unordered[i]
-      judged[other.use] = judged[other.use] or {}
-      if not judged[other.use][use] and conflict(log, other, access, follows) then found(other, access) end
       judged[other.use][use] = true
     end
-    access.is_blank, buffer.users, buffers[use.memory.root] = buffer.is_blank, kept, buffer
-    if use.argument or use.writes then
-      kept[#kept + 1], buffer.is_blank = access, false
-    end
+    if not (use.argument or use.writes) then return end
+    buffer.users[#buffer.users + 1], buffer.is_blank = access, false
+    if judged[use] then return end
+    local key = role(access) .. " " .. access.step.site.queue.number
+    buffer.firsts[key], judged[use] = buffer.firsts[key] or access, {}
   end
   Order.replay(history, function(order, number, step)
     for _, use in ipairs(step.uses) do
@@ -242,7 +270,7 @@ function hazards.unordered(say, log)
     )
   end
   for number, process in ipairs(log.processes) do
-    if can_overlap(log, number) then find_unordered(log, process.history, found) end
+    if can_overlap(log.queues, number) then find_unordered(log, process.history, found) end
   end
 end
 
@@ -255,7 +283,7 @@ function hazards.mapped(say, log)
   end
   local function check(map, launch)
     if not overlap({ memory = map.use.memory }, launch.use) or not is_new(said, map, launch) then return end
-    if not (map.use.writes or select(2, kernel_writes(log, launch))) then return end
+    if not (map.use.writes or kernel_writes(log, launch)) then return end
     say(
       launch.step.place,
       "While %s was still mapped for %s by %s, %s used it. "
@@ -266,19 +294,17 @@ function hazards.mapped(say, log)
       named(launch.step)
     )
   end
-  for _, process in ipairs(log.processes) do
-    local maps = {}
-    for number, step in ipairs(has_maps and process.history.steps or {}) do
+  for _, process in ipairs(has_maps and log.processes or {}) do
+    local maps = {} -- by root, with the mappings for writing last
+    for number, step in ipairs(process.history.steps) do
       local kind = not process.history.refused[number] and step.site.kind
-      for _, use in ipairs((kind == "map" or next(maps)) and step.uses or {}) do
-        local list = maps[use.memory.root]
-        if kind == "map" then
-          maps[use.memory.root] = list or {}
-          table.insert(maps[use.memory.root], { number = number, step = step, use = use })
-        end
-        for i = #(list or {}), 1, -1 do
-          if kind == "kernel" then check(list[i], { number = number, step = step, use = use }) end
-          if kind == "unmap" and list[i].use.memory == use.memory then
+      for _, use in ipairs(step.uses) do
+        local list = maps[use.memory.root] or {}
+        maps[use.memory.root] = list
+        if kind == "map" then table.insert(list, use.writes and #list + 1 or 1, { step = step, use = use }) end
+        for i = #list, 1, -1 do
+          if kind == "kernel" then check(list[i], { step = step, use = use }) end
+          if kind == "unmap" and list[i].use.memory == use.memory then -- The log does not say which mapping it ends.
             table.remove(list, i)
             break
           end

@@ -60,7 +60,7 @@ local function kernels_ahead(log, index)
   return found
 end
 
----To wait for kernels in a blocking read is right, and misleads only a program that times it or meant to wait before.
+---A blocking read rightly waits for kernels. It misleads only a program that times it, or finished the wrong queue.
 ---@param worst table
 ---@param found lucl.ProfileFinding[]
 ---@return boolean
@@ -105,42 +105,36 @@ function idling.wait(say, log, profile)
   )
 end
 
----Nanoseconds between two moments in which no command was waiting or running, and the driver was not at work.
+---Nanoseconds between two moments that the driver spent in slow calls.
 ---@param log lucl.layer.Log
----@param profile lucl.Profile
 ---@param from integer
 ---@param to integer
----@return number
-local function unoccupied(log, profile, from, to)
-  local occupied, reached = 0, from
-  for _, _, _, _, queued, enqueued, _, ended in profile:each() do
-    ended = ended or enqueued
-    if ended > reached then
-      occupied = occupied + ended - math.max(queued, reached)
-      reached = ended
-    end
-  end
-  occupied = math.max(occupied, (profile.kernels + profile.transfers) * 1e9, profile.waited * 1e9)
+---@return integer
+local function in_driver(log, from, to)
+  local total = 0
   costs.each_call(log, function(span)
-    occupied = occupied + math.max(0, math.min(span.ended, to) - math.max(span.started, from))
+    total = total + math.max(0, math.min(span.ended, to) - math.max(span.started, from))
   end)
-  return to - from - occupied
+  return total
 end
 
----Idle time between the first and last command has the lower threshold. Before and after them every program prepares
----its data and checks its results. The time before the first build ends is the driver's, and is left out.
+---Idle time is judged between the first and last command, and then over the whole run with a higher threshold, since
+---every program prepares data and checks results. The time until the first build ends is left out.
 ---@type lucl.profile.Check
 function idling.host(say, log, profile)
-  local first, last, longest, resumed = math.maxinteger, 0, -1, nil
+  local first, last, longest, resumed, latest, occupied = nil, 0, -1, nil, nil, 0
   for _, _, _, _, queued, enqueued, _, ended, _, _, _, _, place in profile:each() do
-    local gap = queued - (last > 0 and last or (log.builds[1] or {}).ended or queued)
+    local gap = queued - (first and last or (log.builds[1] or {}).ended or queued)
     if gap > longest then
-      longest, resumed = gap, log.places[place]
+      longest, resumed = gap, place
     end
-    if queued < first then first = queued end
-    if (ended or enqueued) > last then last = ended or enqueued end
+    first, latest, ended = first or queued, place, ended or enqueued
+    if ended > last then
+      occupied, last = occupied + ended - (queued > last and queued or last), ended
+    end
   end
-  if first > last then return end
+  if not first then return end
+  occupied = math.max(occupied, (profile.kernels + profile.transfers) * 1e9, profile.waited * 1e9)
   local spans = {
     { from = first, to = last, least = 0.1e9, share = 0.7 },
     { from = math.min(first, (log.builds[1] or {}).ended or first), to = last, least = 0.4e9, share = 0.8 },
@@ -150,10 +144,10 @@ function idling.host(say, log, profile)
   end
   for _, span in ipairs(spans) do
     local length = span.to - span.from
-    local idle = length >= span.least and unoccupied(log, profile, span.from, span.to) or 0
+    local idle = length - occupied - in_driver(log, span.from, span.to)
     if idle >= math.max(span.least, span.share * length) and not costs.is_dwarfed(profile, idle * 1e-9) then
       local is_at_end = span.to - last > longest
-      local place = is_at_end and log.places[select(13, log.timeline.commands:next(#profile.commands - 1))] or resumed
+      local place = log.places[is_at_end and latest or resumed]
       return say(
         place,
         "The device had nothing to do for %s of %s (%.0f%%), and for longest %s the command%s. The program took %s of "

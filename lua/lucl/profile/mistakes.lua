@@ -20,7 +20,8 @@ local DEVICE_NOT_FOUND, OUT_OF_RESOURCES, INVALID_BINARY, ILLEGAL_ACCESS = -1, -
 local FAULTS = { [4] = "SIGILL", [6] = "SIGABRT", [7] = "SIGBUS", [8] = "SIGFPE", [11] = "SIGSEGV" }
 local PILE, LARGE_PILE = 32, 256 << 20 -- objects, and bytes
 local RELEASED_AS = { Buffer = "MemObject", Image = "MemObject", Pipe = "MemObject", Queue = "CommandQueue" }
-local OUT_OF_BOUNDS = " A kernel that reaches outside its buffers does that: lucl check finds the line."
+local OUT_OF_BOUNDS = " One cause is a kernel that reaches outside its buffers: lucl check finds its line."
+local BAD_POINTER = " Check that its host memory is large enough, and is not freed before it ends."
 
 ---Whether the failure is routine: programs find out what a driver supports by trying, and caches try stale binaries.
 ---@param failure lucl.layer.Span
@@ -43,25 +44,19 @@ local function device_faults(log)
   return found
 end
 
----The failures that are neither routine nor due to a device's fault, with
----those of one call, code, kernel and place together.
+---The failures that are neither routine nor due to a device's fault, grouped by call, code, kernel and place.
 ---@param log lucl.layer.Log
 ---@return lucl.layer.Span[][]
 function mistakes.failures(log)
-  local list, by_key, faults = {}, {}, device_faults(log)
-  for _, failure in ipairs(log.failures) do
+  local faults = device_faults(log)
+  return tables.group(log.failures, function(failure)
     local fault = faults[failure.process]
-    local is_effect = fault and (failure.code == fault.code or failure.started >= fault.started)
-    local kernel, where = failure.kernel or failure.site or {}, places.phrase(failure.place)
-    local index = failure.kernel and failure.details[2]
-    local key = ("%s %d %s %s %s"):format(failure.call, failure.code, kernel.name, index, where)
-    if not by_key[key] then
-      by_key[key] = {}
-      if not is_probe(failure) and not is_effect then table.insert(list, by_key[key]) end
+    if is_probe(failure) or fault and (failure.code == fault.code or failure.started >= fault.started) then
+      return nil
     end
-    table.insert(by_key[key], failure)
-  end
-  return list
+    local kernel, index = failure.kernel or failure.site or {}, failure.kernel and failure.details[2]
+    return ("%s %d %s %s %s"):format(failure.call, failure.code, kernel.name, index, places.phrase(failure.place))
+  end)
 end
 
 ---@type lucl.profile.Check
@@ -87,29 +82,33 @@ local function failed(say, log)
   end
 end
 
----The launches that were running at a fault or, where the layer could not ask, those not seen to end well.
+---The launches that were running at a fault or, where the layer could not ask, those not seen to end well. If there
+---are none, the first such read or write.
 ---@param log lucl.layer.Log
 ---@param number integer Of the process
 ---@return string phrase
 ---@return lucl.layer.Step? first
 local function in_flight(log, number)
-  local names, seen, first = {}, {}, nil
-  local function add(step)
-    if not step.site.program or seen[step.site.name] or names[MOST_OF_A_KIND] then return end
-    table.insert(names, ("%s, launched%s,"):format(step.site.name, places.phrase(step.place)))
-    seen[step.site.name], first = true, first or step
-  end
-  for _, step in ipairs(log.processes[number].running) do
-    add(step)
-  end
-  if first then return table.concat(names, " and ") .. " was running", first end
-  local commands = log.timeline.commands
+  local steps, commands = tables.copy(log.processes[number].running), log.timeline.commands
+  local is_sure = steps[1] ~= nil
   for _, _, _, queue, _, _, _, _, _, problem, _, site, place in commands.next, commands, 0 do
-    if problem and problem ~= "not sampled" and log.queues[queue].process == number then
-      add { site = log.sites[site], place = log.places[place] }
+    if not is_sure and problem and problem ~= "not sampled" and log.queues[queue].process == number then
+      table.insert(steps, { site = log.sites[site], place = log.places[place] })
     end
   end
-  return (first and table.concat(names, " or ") or "no kernel") .. " was in flight", first
+  local names, first, transfer = {}, nil, nil
+  local function kernel_of(step)
+    transfer = transfer or (step.site.kind == "read" or step.site.kind == "write") and step
+    return step.site.program and step.site.name
+  end
+  for i, same in ipairs(tables.group(steps, kernel_of)) do
+    names[i], first = ("%s, launched%s,"):format(same[1].site.name, places.phrase(same[1].place)), first or same[1]
+  end
+  local listed = table.concat(names, is_sure and " and " or " or ", 1, math.min(#names, MOST_OF_A_KIND))
+  if not first then
+    listed = transfer and "the " .. transfer.site.kind .. places.phrase(transfer.place) or "no kernel"
+  end
+  return listed .. (is_sure and first and " was running" or " was in flight"), first or transfer or nil
 end
 
 ---@param say lucl.profile.Say
@@ -123,16 +122,10 @@ local function crash(say, log, signal)
     local what = lost and ("lost its device (%s, %d%s)"):format(lost.error, lost.code, seen_at or "")
       or FAULTS[fault.signal] and ("died of %s%s"):format(FAULTS[fault.signal], places.phrase(fault.place))
     if what then
-      local state, launch = in_flight(log, number)
+      local state, step = in_flight(log, number)
       local place = not lost and fault.place
-      say(
-        place or launch and launch.place,
-        "%s %s while %s.%s",
-        process.name,
-        what,
-        state,
-        launch and not place and OUT_OF_BOUNDS or ""
-      )
+      local advice = step and not place and (step.site.program and OUT_OF_BOUNDS or BAD_POINTER)
+      say(place or step and step.place, "%s %s while %s.%s", process.name, what, state, advice or "")
     end
   end
 end
@@ -165,23 +158,19 @@ local function in_use(log, place, class)
   return count
 end
 
----Objects that are made together at the start and last until the end are no leak. Those of a loop with launches are.
+---Objects that are made together at the start and last until the end are no leak. Those of a loop with launches are:
+---`passes` counts the objects that were made with a launch or a read since the one before.
 ---@type lucl.profile.Check
 local function leak(say, log)
-  local piles, by_key = {}, {}
-  for _, place in ipairs(log.places) do
-    local pile = log.unreleased[place]
-    local key = pile and pile.call .. tostring(places.key(place))
-    local sum = by_key[key]
-    if sum then
-      sum.count, sum.bytes, sum.passes = sum.count + pile.count, sum.bytes + pile.bytes, sum.passes + pile.passes
-    elseif pile then
-      by_key[key] = tables.copy(pile, { place = place })
-      table.insert(piles, by_key[key])
-    end
+  local function line_of(place)
+    return log.unreleased[place] and log.unreleased[place].call .. tostring(places.key(place))
   end
-  for _, pile in ipairs(piles) do
-    local place = pile.place
+  for _, same in ipairs(tables.group(log.places, line_of)) do
+    local place, pile = same[1], tables.copy(log.unreleased[same[1]])
+    for i = 2, #same do
+      local more = log.unreleased[same[i]]
+      pile.count, pile.bytes, pile.passes = pile.count + more.count, pile.bytes + more.bytes, pile.passes + more.passes
+    end
     local made = pile.call:gsub("With.*", ""):gsub("FromType", "")
     local class = not made:find "^clEnqueue" and made:match "(%u%l+)%d?D?$" or "Event"
     local count = class == "Event" and pile.count or math.min(pile.count, pile.passes)

@@ -12,12 +12,6 @@ Order.__index = Order
 
 local NONE, LONGEST_SEARCH = -1, 1000
 
----@param history lucl.layer.History
----@return lucl.profile.Order
-function Order.new(history)
-  return setmetatable({ steps = history.steps, open = {}, gated = {}, queues = {} }, Order)
-end
-
 ---@param list integer[]
 ---@param more integer|integer[]
 local function append(list, more)
@@ -51,7 +45,7 @@ function Order:add(number, after)
 end
 
 ---@param queue lucl.layer.Queue
----@return integer[] commands Those that all of the queue's are done with
+---@return integer[] commands Once these have ended, so have all of the queue's
 function Order:ends_of(queue)
   local state = self.queues[queue] or { since = {} }
   return table.move(state.since, 1, #state.since, 2, { state.last or NONE })
@@ -105,7 +99,7 @@ end
 ---@param on_end fun(order: lucl.profile.Order, ended: integer|lucl.layer.Finish)?
 ---@return lucl.profile.Order
 function Order.replay(history, on_command, on_end)
-  local self, next_end = Order.new(history), 1
+  local self, next_end = setmetatable({ steps = history.steps, open = {}, gated = {}, queues = {} }, Order), 1
   for number = 0, #history.steps do
     if number > 0 and not history.refused[number] then
       self:add(number, history.after[number])

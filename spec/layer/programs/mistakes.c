@@ -8,6 +8,8 @@ static const char *const SOURCE =
     "#define COMPLAIN(x) printf(\"negative: %f\\n\", x)\n"
     "kernel void twice(global float *y, global const float *x) { y[get_global_id(0)] = 2 * x[get_global_id(0)]; }\n"
     "kernel void loose(global float *y, global float *x) { y[get_global_id(0)] = x[get_global_id(0)]; }\n"
+    "kernel void add_one(global float *y, int from) { y[from + get_global_id(0)] += 1; }\n"
+    "kernel void tally(global int *n, global float *x) { atomic_add(n, vload2(0, x).y); }\n"
     "kernel void wild(global float *y, long far) { y[far] = 1; }\n"
     "kernel void checked(global float *x) { if (*x < 0) COMPLAIN(*x); }\n";
 
@@ -54,6 +56,37 @@ static void misorder(cl_mem y, cl_mem x) {
     CHECK(RUN(queue, first, 0, NULL, &lost)); /* leaky */
   }
   CHECK(RUN(queue, with("checked", x, NULL), FREELY));
+}
+
+static void subtle(cl_mem y, cl_mem x) {
+  cl_kernel step = with("add_one", y, NULL);
+  SET(step, 1, (cl_int){0});
+  for (int i = 0; i < 3; i++) CHECK(RUN(queue, step, FREELY)); /* steps */
+  CHECK(RUN(other, with("loose", x, y), FREELY));              /* after steps */
+  CHECK(clFinish(queue) | clFinish(other));
+  CHECK(RUN(queue, step, FREELY));
+  CHECK(RUN(other, step, FREELY)); /* again */
+  CHECK(clFinish(queue) | clFinish(other));
+  for (int i = 0; i < 40; i++) {
+    cl_mem lost = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, BYTES, host, NULL); /* read back */
+    READ(queue, lost, FREELY);
+  }
+}
+
+/* Each queue takes parts of a buffer, by an argument. Then both add to one sum, while their input is read. */
+static void share(cl_mem y, cl_mem x) {
+  cl_command_queue both[] = {other, queue};
+  cl_kernel step = with("add_one", y, NULL), next = with("loose", ramp(0, ITEMS), y);
+  for (size_t i = 0, part = ITEMS / 4; i < 4; i++) {
+    size_t offset = i * part;
+    SET(step, 1, (cl_int){offset});
+    CHECK(clEnqueueNDRangeKernel(both[i % 2], step, 1, NULL, &part, NULL, FREELY));
+    CHECK(clEnqueueNDRangeKernel(both[i % 2], next, 1, &offset, &part, NULL, FREELY));
+  }
+  CHECK(clFinish(queue) | clFinish(other));
+  cl_kernel tally = with("tally", y, x);
+  CHECK(RUN(queue, tally, FREELY) | RUN(other, tally, FREELY));
+  READ(other, x, FREELY);
 }
 
 static void reorder(cl_mem y, cl_mem x) {
@@ -128,6 +161,9 @@ int main(int count, char **words) {
   if (!strcmp(how, "fail")) fail(y);
   if (!strcmp(how, "misorder")) misorder(y, x);
   if (!strcmp(how, "reorder")) reorder(y, x);
+  if (!strcmp(how, "subtle")) subtle(y, x);
+  if (!strcmp(how, "share")) share(y, x);
+  if (!strcmp(how, "overrun")) clEnqueueReadBuffer(queue, y, CL_TRUE, 0, BYTES, (void *)8, FREELY); /* nowhere */
   if (!strcmp(how, "right")) do_right(y, x);
   if (!strcmp(how, "crash")) crash(y, x);
   if (!strcmp(how, "fault")) *(volatile int *)words[count] = 1; /* null */
