@@ -319,7 +319,7 @@ __kernel void k(__write_only image2d_t out, __global float *x) {
   end)
 
   it("names a variable in global memory #slow", function()
-    if support.driver ~= "pocl" then return pending "few drivers have such variables" end
+    if support.driver ~= "intel" then return pending "few drivers have such variables" end
     local source = "__global int seen[2] = {1}; __kernel void k(__global int *y) { *y = seen[*y]; }"
     local program = q:build(source, { options = "-cl-std=CL2.0" })
     local job = { kernel = program:kernel(), range = 1, args = { q:buffer("int", 1) } }
