@@ -49,7 +49,7 @@ describe("#slow a program with random memory, scalars and ranges", function()
       { name = "blend", options = "-DAPART -DCONSTANTS -DWIDTH=16", local_size = { 8, 2 }, assumes = exact },
       {
         name = "blend",
-        options = { "-DAPART", "-DPADDED" },
+        options = "-DAPART -DPADDED",
         inserts = { { at = 0, text = SWAPPED } },
         order = { 2, 1 },
         local_size = { 4, 8 },
@@ -140,10 +140,6 @@ describe("a variant", function()
     plays("shared_memory", 1, 3)
   end)
 
-  it("counts a buffer as overlapping one that is made on its mapped pointer #slow", function()
-    plays("mapped", 1, 1)
-  end)
-
   it("counts an image as overlapping its buffer #slow", function()
     local source = "kernel void add(global int *out, read_only image1d_buffer_t in, int step) {"
       .. "  out[0] += step + read_imagei(in, 1).x; }"
@@ -153,9 +149,6 @@ describe("a variant", function()
   it("may have its own source, arguments and range, and an edit is tried first #slow", function()
     local edit = tuned.add {
       name = "other",
-      source = [[kernel void other(int step, local int *shared, global int *out, short given) {
-        if (get_global_id(0) + get_global_id(1) == 1) out[0] = 1000 * given + 100 * step + get_global_size(1);
-      }]],
       arguments = { { from = 3 }, { local_bytes = 64 }, { from = 1 }, { bytes = file.hex(("=i2"):pack(7)) } },
       global_size = { 1, 6 },
       offset = { 0, 1 },
@@ -163,6 +156,9 @@ describe("a variant", function()
       assumes = { dimensions = 1, global_size = { 64 }, local_size = { 4 } },
     }
     edit.edited = "captured/add"
+    edit.source = [[kernel void other(int step, local int *shared, global int *out, short given) {
+      if (get_global_id(0) + get_global_id(1) == 1) out[0] = 1000 * given + 100 * step + get_global_size(1);
+    }]]
     assert.equal("7106\n", (tuned.run(command "once", { edit, tuned.add {} })))
   end)
 
@@ -293,9 +289,9 @@ describe("the cache of builds", function()
     local source = "kernel void work(global float *x) { x[get_global_id(0)] += 1; }"
     local folder, cache = support.tempdir(), support.tempdir()
     support.write(folder .. "/work.cl", source)
-    local variant =
-      { name = "work", source = source:gsub("1;", "2;"), assumes = { dimensions = 1, local_size = "any" } }
+    local variant = { name = "work", assumes = { dimensions = 1, local_size = "any" } }
     local entry = tuned.entry("work", source, { headers = { { path = "new.h" } }, variants = { variant } })
+    entry.source = source:gsub("1;", "2;")
     local function applied(how, own_cache)
       local words = { programs.path "from_file", "work.cl", "", 4, 4, how, cwd = folder }
       local printed, outcome = tuned.run(words, { entry }, own_cache or cache)

@@ -1,6 +1,6 @@
 /* Builds a stand-in's program, through a cache of binaries. An item is a file named after its key, which holds a digest
    of the key and the bytes, and then the bytes. It is written under another name and renamed, so runs can share the
-   folder. layer/variants.lua makes the folder, and removes the items that were used longest ago. */
+   folder. layer/build_cache.lua makes the folder, and removes the items that were used longest ago. */
 #include "variants.h"
 
 #include <fcntl.h>
@@ -59,25 +59,13 @@ uint64_t digest_device(cl_device_id device) {
 }
 
 /* Returns the program, or releases it after a failure. */
-static cl_program unless_failed(cl_program program, cl_int status) {
-  if (status == CL_SUCCESS) return program;
-  if (program) driver.clReleaseProgram(program);
-  return NULL;
+static cl_program build(cl_program program, const recipe *from, cl_device_id device, cl_int *status) {
+  if (program) *status = driver.clBuildProgram(program, 1, &device, from->texts, NULL, NULL);
+  if (program && *status != CL_SUCCESS) driver.clReleaseProgram(program);
+  return *status == CL_SUCCESS ? program : NULL;
 }
 
-static cl_program load_binary(uint64_t key, const char *options, cl_context context, cl_device_id device) {
-  size_t size;
-  unsigned char *binary = (unsigned char *)read_cache(key, &size);
-  if (!binary) return NULL;
-  cl_int status;
-  cl_program program =
-      driver.clCreateProgramWithBinary(context, 1, &device, &size, (const unsigned char **)&binary, NULL, &status);
-  if (program) status = driver.clBuildProgram(program, 1, &device, options, NULL, NULL);
-  free(binary);
-  return unless_failed(program, status);
-}
-
-/* A program has a place for each device of its context, and only the one that it was built for has a binary. */
+/* The driver lists a binary for each device of the context. All but the one that was built are empty. */
 static void save_binary(uint64_t key, cl_program program) {
   size_t sizes[MOST_DEVICES] = {0}, filled = 0, at = 0;
   unsigned char *binaries[MOST_DEVICES] = {0};
@@ -89,21 +77,21 @@ static void save_binary(uint64_t key, cl_program program) {
   free(binaries[at]);
 }
 
-static cl_program build_source(const char *options, cl_context context, cl_device_id device, cl_int *status) {
-  const char *source = options + strlen(options) + 1;
-  cl_program program = driver.clCreateProgramWithSource(context, 1, &source, NULL, status);
-  if (program) *status = driver.clBuildProgram(program, 1, &device, options, NULL, NULL);
-  return unless_failed(program, *status);
-}
-
 cl_program build_recipe(const recipe *self, cl_context context, cl_device_id device, cl_int *status) {
   uint64_t key =
       digest_info(digest(digest_device(device), &self->digest, sizeof self->digest), device, CL_DEVICE_VERSION);
   key = digest_option_variables(key);
   bool is_cached = self->is_cached && cache_folder;
-  cl_program program = is_cached ? load_binary(key, self->texts, context, device) : NULL;
+  size_t size;
+  char *binary = is_cached ? read_cache(key, &size) : NULL;
+  cl_program program = binary ? driver.clCreateProgramWithBinary(context, 1, &device, &size,
+                                                                 (const unsigned char **)&binary, NULL, status)
+                              : NULL;
+  program = build(program, self, device, status);
+  free(binary);
   if (program) return program;
-  program = build_source(self->texts, context, device, status);
+  const char *source = self->texts + strlen(self->texts) + 1;
+  program = build(driver.clCreateProgramWithSource(context, 1, &source, NULL, status), self, device, status);
   if (program && is_cached) save_binary(key, program);
   return program;
 }

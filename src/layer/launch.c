@@ -85,5 +85,4 @@ void hook_launches(cl_icd_dispatch *table) {
   if (settings.limit || has_variants || check_folder) hook_callbacks(table);
   if (has_variants || check_folder) hook_stand_ins(table);
   if (check_folder) hook_checks(table);
-  if (has_variants) hook_maps(table);
 }

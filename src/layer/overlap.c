@@ -1,15 +1,12 @@
 /* Whether a launch's arguments may reach the same bytes. */
 #include "variants.h"
 
-/* A range of offsets in the object that holds the bytes, or with no `root`, of the host's addresses. */
+/* Some bytes, as offsets in the `root` object that holds them. With no root, they are addresses in the host's memory.
+ */
 typedef struct {
   cl_mem root;
   uintptr_t start, end;
-  uintptr_t mapped_at; /* the host's address of the root's first byte, when it was last mapped; or 0 */
 } extent;
-
-static cl_icd_dispatch earlier;
-static map mappings; /* each root's `mapped_at` */
 
 /* An image takes all of the buffer or image that it is made from. Its pitch in the host's memory need not be the one
    that the driver reports, so an image there has no known end. */
@@ -24,35 +21,12 @@ static extent ask_driver(cl_mem handle) {
   driver.clGetMemObjectInfo(handle, CL_MEM_HOST_PTR, sizeof host, &host, NULL);
   bool has_size =
       type == CL_MEM_OBJECT_BUFFER && !driver.clGetMemObjectInfo(handle, CL_MEM_SIZE, sizeof size, &size, NULL);
-  const _Atomic uintptr_t *mapping = map_get(&mappings, (uintptr_t)handle);
-  extent whole = {host ? NULL : handle, (uintptr_t)host, UINTPTR_MAX, mapping ? *mapping : 0};
-  if (parent) whole = ask_driver(parent);
-  return has_size ? (extent){whole.root, whole.start + offset, whole.start + offset + size, whole.mapped_at} : whole;
+  extent whole = parent ? ask_driver(parent) : (extent){host ? NULL : handle, (uintptr_t)host, UINTPTR_MAX};
+  return has_size ? (extent){whole.root, whole.start + offset, whole.start + offset + size} : whole;
 }
 
-/* On a CPU a mapped pointer is the buffer's own memory, and a program may make another buffer on it. */
-static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags, size_t offset,
-                        size_t size, cl_uint count, const cl_event *after, cl_event *event, cl_int *status) {
-  void *pointer =
-      PASS_ON(earlier, clEnqueueMapBuffer)(queue, buffer, blocks, flags, offset, size, count, after, event, status);
-  extent found = pointer ? ask_driver(buffer) : (extent){0};
-  _Atomic uintptr_t *mapping = map_record(&mappings, (uintptr_t)found.root, sizeof *mapping);
-  uintptr_t address = (uintptr_t)pointer - offset - found.start;
-  if (mapping && atomic_exchange(mapping, address) != address) memory_changes++;
-  return pointer;
-}
-
-void hook_maps(cl_icd_dispatch *table) {
-  earlier = *table;
-  table->clEnqueueMapBuffer = map_buffer;
-}
-
-/* A GPU's driver maps different buffers at one address in turn, so mappings count only against the host's memory. */
 static bool intersect(const extent *a, const extent *b) {
-  if (a->root == b->root) return a->start < b->end && b->start < a->end;
-  const extent *host = a->root ? b : a, *other = a->root ? a : b;
-  if (host->root || !other->mapped_at || host->end <= other->mapped_at + other->start) return false;
-  return host->start < other->mapped_at || host->start - other->mapped_at < other->end;
+  return a->root == b->root && a->start < b->end && b->start < a->end;
 }
 
 typedef struct {
@@ -87,7 +61,7 @@ __attribute__((noinline)) static size_t compare_pairs(const argument_list *list,
   return 0;
 }
 
-/* Most launches have only buffers that are their own roots, and those are apart if they are in different slots. */
+/* Most launches have only whole buffers in the device's memory. Two of those in different slots are surely apart. */
 size_t find_overlap(const argument_list *list, const size_t *positions, size_t count, size_t apart_count) {
   uint64_t taken = 0, changes = memory_changes;
   const known_extent *volatile slots = known; /* or gcc looks the thread's address up again for each argument */

@@ -92,7 +92,7 @@ typedef struct argument_list {
 } argument_list;
 
 /* Grows whenever a launch with the same arguments may need other checks: when a handle is released, and so may come to
-   name another object, when memory is mapped at a new address, and when arguments can be given unseen. */
+   name another object, and when the program gains a way to give arguments unseen. */
 extern _Atomic uint64_t memory_changes;
 
 static inline argument make_argument(argument_kind kind, size_t size, const void *bytes) {

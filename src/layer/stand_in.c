@@ -12,7 +12,7 @@ struct stand_in {
   cl_int status;
   _Atomic bool is_lent;
   cl_uint argument_count;
-  _Atomic cl_uint *in_count; /* the context's hidden references, if `program` is one of them */
+  _Atomic cl_uint *in_count; /* of the context's references that are ours, if `program` is one */
   stand_in *next;
 };
 
@@ -53,6 +53,7 @@ static cl_int check_own(cl_program own, cl_device_id device) {
   return bytes ? HAS_GLOBAL_VARIABLES : CL_SUCCESS;
 }
 
+/* Takes the build of an earlier stand-in, or that build's failure, or else builds. */
 static void find_program(stand_in *self, cl_program own) {
   for (const stand_in *other = self->next; other; other = other->next) {
     if (other->from != self->from || other->device != self->device) continue;
@@ -144,35 +145,19 @@ void hold_kernel(cl_kernel own, int change) {
   hold_program(program_of(own), change);
 }
 
-static cl_int retain_program(cl_program program) {
-  hold_program(program, 1);
-  return PASS_ON(earlier, clRetainProgram)(program);
-}
-
-static cl_int release_program(cl_program program) {
-  hold_program(program, -1);
-  return PASS_ON(earlier, clReleaseProgram)(program);
-}
-
-static cl_int retain_kernel(cl_kernel kernel) {
-  hold_kernel(kernel, 1);
-  return PASS_ON(earlier, clRetainKernel)(kernel);
-}
-
-static cl_int release_kernel(cl_kernel kernel) {
-  hold_kernel(kernel, -1);
-  return PASS_ON(earlier, clReleaseKernel)(kernel);
-}
-
-static cl_int release_memory(cl_mem memory) {
-  memory_changes++;
-  return PASS_ON(earlier, clReleaseMemObject)(memory);
-}
-
-static cl_int release_sampler(cl_sampler sampler) {
-  memory_changes++;
-  return PASS_ON(earlier, clReleaseSampler)(sampler);
-}
+#define COUNTED_CALLS(X)                                                                                               \
+  X(clRetainProgram, cl_program, hold_program(handle, 1))                                                              \
+  X(clReleaseProgram, cl_program, hold_program(handle, -1))                                                            \
+  X(clRetainKernel, cl_kernel, hold_kernel(handle, 1))                                                                 \
+  X(clReleaseKernel, cl_kernel, hold_kernel(handle, -1))                                                               \
+  X(clReleaseMemObject, cl_mem, memory_changes++)                                                                      \
+  X(clReleaseSampler, cl_sampler, memory_changes++)
+#define DEFINE(call, type, counting)                                                                                   \
+  static cl_int count_##call(type handle) {                                                                            \
+    (void)(counting);                                                                                                  \
+    return PASS_ON(earlier, call)(handle);                                                                             \
+  }
+COUNTED_CALLS(DEFINE)
 
 static cl_int get_context_info(cl_context context, cl_context_info name, size_t room, void *value, size_t *size) {
   cl_int status = PASS_ON(earlier, clGetContextInfo)(context, name, room, value, size);
@@ -183,11 +168,7 @@ static cl_int get_context_info(cl_context context, cl_context_info name, size_t 
 
 void hook_stand_ins(cl_icd_dispatch *table) {
   earlier = *table;
-  table->clRetainProgram = retain_program;
-  table->clReleaseProgram = release_program;
-  table->clRetainKernel = retain_kernel;
-  table->clReleaseKernel = release_kernel;
-  table->clReleaseMemObject = release_memory;
-  table->clReleaseSampler = release_sampler;
+#define HOOK(call, ...) table->call = count_##call;
+  COUNTED_CALLS(HOOK)
   table->clGetContextInfo = get_context_info;
 }

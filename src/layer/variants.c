@@ -28,7 +28,7 @@ typedef enum {
   UNJUDGED
 } outcome;
 
-/* The file's structs have only members of 64 bits. Offsets are from its start, and positions of arguments from 0. */
+/* The file's structs have only members of 64 bits. Offsets are from its start, and arguments count from 0. */
 typedef struct {
   size_t start, count;
 } list;
@@ -38,7 +38,7 @@ typedef struct {
   size_t path;
 } listed_header;
 
-/* Bytes at an offset; or with no offset, local memory of that size; or with no size either, the program's argument. */
+/* With a `size` of 0, this is the program's argument at `position`. With no `bytes`, it is local memory. */
 typedef struct {
   size_t position, bytes, size;
 } listed_value;
@@ -85,9 +85,9 @@ typedef struct routes {
   _Atomic bool is_busy; /* a launch is using them */
   _Atomic int references;
   cl_device_id device;
+  size_t largest_group;
   uint64_t memory_changes;
-  launch_range own;        /* of the last launch */
-  uint64_t accepted_group; /* a hash of a group size that the kernel can have on the device */
+  launch_range own; /* of the last launch */
   size_t count;
   route all[];
 } routes;
@@ -114,7 +114,7 @@ static bool has_same_headers(const variant *self) {
   return true;
 }
 
-/* Variants with equal lists of headers share the list, so neighbours are checked once. */
+/* An entry's variants are neighbours and share one list of headers, which is then read once. */
 void check_variant_headers(uint64_t program) {
   for (size_t i = 0; has_variants && i < file->count; i++) {
     const variant *self = &file->all[i];
@@ -124,7 +124,7 @@ void check_variant_headers(uint64_t program) {
   }
 }
 
-/* The key of a mark in the cache, which says that the binary is of this variant's source, options and headers. */
+/* The key of an empty item in the cache. It says that the binary was built from what this variant was tuned for. */
 static uint64_t mark_of(uint64_t binary, const variant *self) {
   uint64_t key = digest(binary, &self->program, sizeof self->program);
   EACH(listed_header, header, self->headers) key = digest(key, &header->digest, sizeof header->digest);
@@ -165,7 +165,7 @@ static bool borrow(route *self, const kernel_record *kernel, cl_int *status) {
 /* Stand-ins and verdicts are for one device. */
 static void change_device(routes *self, cl_device_id device) {
   self->device = device;
-  self->accepted_group = 0;
+  if (device) driver.clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof(size_t), &self->largest_group, NULL);
   for (route *at = self->all; at < self->all + self->count; at++) {
     return_stand_in(at->borrowed);
     at->borrowed = NULL;
@@ -173,26 +173,24 @@ static void change_device(routes *self, cl_device_id device) {
   }
 }
 
-static route new_route(variant *to) {
-  route made = {.to = to, .by_range = UNJUDGED, .by_arguments = UNJUDGED};
-  EACH(listed_value, scalar, to->scalars) made.scalars |= BIT(scalar->position);
-  EACH(size_t, position, to->memory) made.memory |= BIT(*position);
-  return made;
-}
-
 void add_routes(kernel_record *kernel, bool builds_first) {
   size_t count = 0;
   for (size_t i = 0; kernel && kernel->arguments && i < file->count; i++) count += file->all[i].name == kernel->name;
   routes *self = count ? calloc(1, sizeof *self + count * sizeof(route)) : NULL;
   if (!self) return;
-  for (size_t i = 0; i < file->count; i++)
-    if (file->all[i].name == kernel->name) self->all[self->count++] = new_route(&file->all[i]);
+  for (variant *to = file->all; to < file->all + file->count; to++) {
+    if (to->name != kernel->name) continue;
+    route *made = &self->all[self->count++];
+    *made = (route){.to = to, .by_range = UNJUDGED, .by_arguments = UNJUDGED};
+    EACH(listed_value, scalar, to->scalars) made->scalars |= BIT(scalar->position);
+    EACH(size_t, position, to->memory) made->memory |= BIT(*position);
+  }
   kernel->routes = self;
   kernel->arguments->skips_repeats = !settings.sample;
   cl_device_id devices[MOST_DEVICES];
   if (!builds_first || driver.clGetProgramInfo(kernel->owner, CL_PROGRAM_DEVICES, sizeof devices, devices, NULL))
     return;
-  self->device = devices[0];
+  change_device(self, devices[0]);
   uint64_t device = digest_device(self->device);
   route *first = self->all;
   while (first < self->all + count && judge_program(first->to, kernel->program, device) != APPLIED) first++;
@@ -213,41 +211,22 @@ static bool is_divisible(const launch_range *range) {
   return true;
 }
 
-/* Whether the program asks for groups that the device has. The kernel's own limit would not do: NVIDIA reports 256 for
-   kernels that run in groups of 1024. */
-static bool accepts_group(routes *self, cl_kernel handle) {
-  const size_t *local = self->own.local;
-  uint64_t key = (local[0] * 0x10001U + local[1]) * 0x10001U + local[2];
-  if (self->accepted_group == key) return true;
-  cl_device_id device = self->device;
-  size_t most = 0, widest[16] = {0}, required[3] = {0}, items = 1;
-  driver.clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof most, &most, NULL);
-  driver.clGetKernelWorkGroupInfo(handle, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required, required, NULL);
-  driver.clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof widest, widest, NULL);
-  for (size_t i = 0; i < 3; i++) {
-    size_t size = i < self->own.dimensions ? local[i] : 1;
-    if (size > widest[i] || (required[0] && size != required[i])) return false;
-    items *= size;
-  }
-  if (items <= most) self->accepted_group = key;
-  return items <= most;
-}
-
-/* A launch that the driver would refuse must still fail, so it fits no variant. A size that a variant names exactly was
-   accepted when it was tuned. */
-static bool fits_range(const variant *self, routes *all, cl_kernel handle) {
+/* A launch that the driver would refuse must still fail, so it fits no variant. The limit on groups is the device's,
+   since NVIDIA reports 256 for kernels that run in groups of 1024. */
+static bool fits_range(const variant *self, const routes *all) {
   const launch_range *range = &all->own, *least = &self->least, *most = &self->most;
-  size_t items = 1;
+  size_t items = 1, group = 1;
   if (range->dimensions != least->dimensions) return false;
   for (size_t i = 0; i < range->dimensions; i++) {
     if (range->global[i] < least->global[i] || range->global[i] > most->global[i]) return false;
     if (range->offset[i] < least->offset[i] || range->offset[i] > most->offset[i]) return false;
     if (range->local[i] < least->local[i] || range->local[i] > most->local[i]) return false;
     if (__builtin_mul_overflow(items, range->global[i], &items)) return false;
+    group *= range->local[i];
   }
-  if (items < self->least_items || items > self->most_items) return false;
-  if (least->local[0] != most->local[0]) return is_divisible(range) && (!range->local[0] || accepts_group(all, handle));
-  return least->global[0] == most->global[0] || is_divisible(range);
+  bool is_exact = least->global[0] == most->global[0] && least->local[0] == most->local[0]; /* so it has run before */
+  return items >= self->least_items && items <= self->most_items &&
+         (is_exact || (is_divisible(range) && group <= all->largest_group));
 }
 
 /* Returns whether the variant's groups divide its range. A padded range has the true sizes as its offset. */
@@ -265,10 +244,10 @@ static bool map_range(const variant *self, const launch_range *own, launch_range
   return self->keeps_local || self->is_padded || is_divisible(range);
 }
 
-static outcome judge_range(route *self, cl_kernel handle, const kernel_record *kernel, const queue_record *queue) {
+static outcome judge_range(route *self, const kernel_record *kernel, const queue_record *queue) {
   outcome by_program = judge_program(self->to, kernel->program, queue->device);
   if (by_program != APPLIED) return by_program;
-  if (!fits_range(self->to, kernel->routes, handle)) return OTHER_RANGE;
+  if (!fits_range(self->to, kernel->routes)) return OTHER_RANGE;
   return map_range(self->to, &kernel->routes->own, &self->range) ? APPLIED : INDIVISIBLE;
 }
 
@@ -354,7 +333,7 @@ static void note_changes(routes *self, const launch_call *call, argument_list *o
 static bool try_routes(routes *self, const launch_call *call, const kernel_record *kernel, const queue_record *queue) {
   variant *first_tried = NULL;
   for (route *at = self->all; at < self->all + self->count; at++) {
-    if (at->by_range == UNJUDGED) at->by_range = judge_range(at, call->kernel, kernel, queue);
+    if (at->by_range == UNJUDGED) at->by_range = judge_range(at, kernel, queue);
     if (at->by_range == APPLIED && (at->unjudged || at->by_arguments == UNJUDGED))
       at->by_arguments = judge_arguments(at, kernel->arguments);
     outcome found = at->by_range == APPLIED ? at->by_arguments : at->by_range;

@@ -56,7 +56,6 @@ void hook_stand_ins(cl_icd_dispatch *table);
 /* `positions` are those of images and of pointers to global or constant memory. Returns the position, from 1, of one
    of the first `apart_count` that may share bytes with any other; or 0. */
 size_t find_overlap(const argument_list *list, const size_t *positions, size_t count, size_t apart_count);
-void hook_maps(cl_icd_dispatch *table);
 
 /* variants.c */
 

@@ -81,12 +81,12 @@ local function encode_assumptions(store, entry, assumes)
     .. numbers(#tables.sorted_keys(apart))
 end
 
----The program's own build has shown its warnings already. Any `include` counts, since a doubt costs only time.
+---Warnings are off, since the program's own build has shown them. A source that may include a file is not cached.
 ---@param source string
----@param options string|string[]|nil
+---@param options string?
 ---@return string
 local function encode_recipe(source, options)
-  local texts = ("-w %s\0"):format(type(options) == "table" and table.concat(options, " ") or options or "") .. source
+  local texts = ("-w %s\0"):format(options or "") .. source
   local includes = texts:find "#[%s\\]*include" or texts:find "_include%s*%(" or texts:find "%-include"
   return numbers(core.checksum(texts), includes and 0 or 1) .. texts .. "\0"
 end
@@ -123,7 +123,7 @@ local function encode_variant(store, candidate)
   }
 end
 
----@param candidates lucl.layer.Candidate[] In the order of trial, with those for one kernel's name together
+---@param candidates lucl.layer.Candidate[] In the order of trial
 ---@param cache string? The folder of binaries
 ---@return string
 function variants.encode(candidates, cache)
@@ -148,23 +148,22 @@ end
 ---@field details table<string, integer> The argument or the status in the first of those
 
 ---@param run lucl.layer.Run
----@param count integer Of candidates
----@return lucl.layer.Tally[] tallies One for each
+---@return fun(): lucl.layer.Tally next_tally Gives each candidate's in turn
 ---@return boolean was_loaded Whether any process had the layer in it
-function variants.tallies(run, count)
-  -- The program may have emptied the temporary folder.
-  local bytes = (files.read(run.folder .. "/variants") or "") .. ("\0"):rep(HEAD_SIZE + count * VARIANT_SIZE)
-  local tallies = {}
-  for i = 1, count do
-    local tally = { counts = {}, details = {} }
-    for j, outcome in ipairs(OUTCOMES) do
-      local at = HEAD_SIZE + (i - 1) * VARIANT_SIZE + 8 * j - 7
-      tally.counts[outcome] = ("=i8"):unpack(bytes, at)
-      tally.details[outcome] = ("=i8"):unpack(bytes, at + 8 * #OUTCOMES)
-    end
-    tallies[i] = tally
+function variants.tallies(run)
+  local bytes, at = files.read(run.folder .. "/variants") or "", HEAD_SIZE - VARIANT_SIZE
+  local function number(offset) -- the program may have emptied the temporary folder
+    return offset + 8 <= #bytes and ("=i8"):unpack(bytes, offset + 1) or 0
   end
-  return tallies, ("=i8"):unpack(bytes, 17) > 0
+  return function()
+    local tally = { counts = {}, details = {} }
+    at = at + VARIANT_SIZE
+    for i, outcome in ipairs(OUTCOMES) do
+      tally.counts[outcome], tally.details[outcome] = number(at + 8 * (i - 1)), number(at + 8 * (i - 1 + #OUTCOMES))
+    end
+    return tally
+  end,
+    number(16) > 0
 end
 
 return variants

@@ -13,16 +13,16 @@ local tables = require "lucl.tables"
 ---@field local_size integer[]?
 ---@field edited string? The folder in which the user edited the kernel
 ---@field source string?
----@field options string|string[]|nil
+---@field options string?
 ---@field memory integer[]? The parameters that are images, or pointers to global or constant memory
 ---@field variants lucl.Variant[] A launch takes the first whose assumptions hold
 ---@field gain number?
+---@field tolerance lucl.Tolerance? Within which its results may differ
 
 ---@class lucl.Variant
 ---@field assumes lucl.Assumptions
 ---@field name string? Of the kernel to build. Without it, the program's own is launched
----@field source string? In place of the entry's, as is `options`
----@field options string|string[]|nil
+---@field options string? In place of the entry's
 ---@field inserts {at: integer, text: string}[]? Each text goes after that many bytes of the source
 ---@field arguments {from: integer?, bytes: string?, local_bytes: integer?}[]? By default, the program's
 ---@field order integer[]? For each dimension, the program's that it stands for
@@ -118,11 +118,6 @@ local function is_hex(value)
 end
 
 ---@type lucl.tune.Accepts
-local function is_options(value)
-  return is_text(value) or list_of(is_text)(value)
-end
-
----@type lucl.tune.Accepts
 local function is_argument(value)
   return record_of { from = is_position, bytes = is_hex, local_bytes = whole(1) }(value)
     and #tables.sorted_keys { a = value.from, b = value.bytes, c = value.local_bytes } == 1
@@ -141,7 +136,7 @@ local ENTRY = {
   local_size = list_of(whole(1), 3),
   edited = is_text,
   source = is_text,
-  options = is_options,
+  options = is_text,
   memory = list_of(is_position),
 }
 
@@ -173,24 +168,18 @@ end
 ---@param variant any
 ---@return string? field
 local function wrong_part(entry, variant)
-  local assumes, source, at = variant.assumes, variant.source or entry.source, 0
+  local assumes, at = variant.assumes, 0
   local count = type(variant.global_size) == "table" and #variant.global_size or assumes.dimensions
-  local own_kernel_cannot = variant.order
-    or variant.padded
-    or variant.global_size
-    or variant.inserts
-    or variant.arguments
+  local is_reshaped = variant.order or variant.padded or variant.global_size
+  local needs_build = is_reshaped or variant.inserts or variant.arguments or variant.options
   return wrong_field(variant, {
-    [(own_kernel_cannot or variant.source or variant.options) and "name!" or "name"] = is_text,
-    [variant.name and not source and "source!" or "source"] = is_text,
+    [needs_build and "name!" or "name"] = is_text,
     label = is_text,
-    options = is_options,
+    options = is_text,
     inserts = list_of(function(insert)
-      if not is_text(source) or not record_of { ["at!"] = whole(at, #source), ["text!"] = is_text }(insert) then
-        return
-      end
-      at = insert.at
-      return true
+      local fits = record_of { ["at!"] = whole(at, #entry.source), ["text!"] = is_text }(insert)
+      at = fits and insert.at
+      return fits
     end),
     arguments = list_of(is_argument, MOST_ARGUMENTS),
     order = function(order)
@@ -234,11 +223,11 @@ function entries.fault(entry)
   for i, variant in ipairs(entry.variants) do
     field = wrong_assumption(entry, variant.assumes)
     if field then return ("the assumed %s of variant %d"):format(field, i) end
+    if (variant.name or variant.inserts) and not entry.source then return "the source" end
     field = wrong_part(entry, variant)
     if field then return ("the %s of variant %d"):format(field, i) end
-    for axis, size in
-      ipairs(not variant.name and type(variant.local_size) == "table" and variant.assumes.global_size or {})
-    do
+    local exact = not variant.name and type(variant.local_size) == "table" and variant.assumes.global_size
+    for axis, size in ipairs(exact or {}) do
       if size % variant.local_size[axis] ~= 0 then
         return ("the local_size of variant %d, which must divide global_size,"):format(i)
       end

@@ -115,15 +115,11 @@ function tuned.update(path, program, entries, rejected)
   end
   local kept = #all
   table.move(checked(entries, "cannot save " .. path), 1, #entries, kept + 1, all)
-  local function rounded(entry)
-    return tables.copy(
-      entry,
-      { gain = math.type(entry.gain) == "float" and math.floor(entry.gain * 1000 + 0.5) / 1000 or nil }
-    )
+  local listed = { "entries", all }
+  function listed.each(entry)
+    return entry
   end
-  local members =
-    { { "format", FORMAT }, { "version", VERSION }, { "command", program }, { "entries", all, each = rounded } }
-  local document = json.document(members)
+  local document = json.document { { "format", FORMAT }, { "version", VERSION }, { "command", program }, listed }
   if #document > LARGEST then errors.raise("cannot save %s: it would pass 16 MiB, the limit for a tuned file", path) end
   files.replace(path, document)
   return kept, removed
@@ -134,7 +130,7 @@ end
 ---@param variant lucl.Variant
 ---@return string
 function tuned.text(entry, variant)
-  local source, parts, done = assert(variant.source or entry.source), {}, 0
+  local source, parts, done = assert(entry.source), {}, 0
   for i, insert in ipairs(variant.inserts or {}) do
     parts[i], done = source:sub(done + 1, insert.at) .. insert.text, insert.at
   end
@@ -168,8 +164,9 @@ function tuned.range(variant, own)
   local range = { global_size = variant.global_size, offset = variant.offset }
   if not range.global_size then range = { global_size = reordered(own.global_size), offset = reordered(own.offset) } end
   if variant.padded then range.offset = reordered(own.global_size) end
-  if variant.local_size ~= "driver" then range.local_size = variant.local_size or reordered(own.local_size) end
-  for axis, group in ipairs(variant.local_size and range.local_size or {}) do
+  local groups = variant.local_size --[[@as any]]
+  range.local_size = groups ~= "driver" and (groups or reordered(own.local_size)) or nil
+  for axis, group in ipairs(groups and range.local_size or {}) do
     if variant.coarsen then range.global_size[axis] = (range.global_size[axis] - 1) // variant.coarsen[axis] + 1 end
     local excess = -range.global_size[axis] % group
     if excess > 0 and not variant.padded then return nil end
@@ -178,31 +175,33 @@ function tuned.range(variant, own)
   return range
 end
 
----Each variant in the order of trial: by kernel, with the user's edits first.
+---The positions of the entries in the order of trial: the user's edits first, and then the newest.
 ---@param entries lucl.TunedEntry[]
----@return (lucl.layer.Candidate|{number: integer})[] candidates `number` is the entry's position
-local function candidates_of(entries)
-  local sound, numbers, candidates = checked(entries, "cannot apply"), tables.sorted_keys(entries), {}
-  table.sort(numbers, function(a, b)
-    if sound[a].kernel ~= sound[b].kernel then return sound[a].kernel < sound[b].kernel end
-    if (sound[a].edited == nil) ~= (sound[b].edited == nil) then return not sound[b].edited end
+---@return integer[]
+local function order_of(entries)
+  local order = tables.sorted_keys(entries)
+  table.sort(order, function(a, b)
+    if (entries[a].edited == nil) ~= (entries[b].edited == nil) then return not entries[b].edited end
     return a > b
   end)
-  for _, number in ipairs(numbers) do
-    local entry = sound[number]
-    for _, variant in ipairs(entry.variants) do
-      local source = variant.name and tuned.text(entry, variant)
-      table.insert(candidates, { entry = entry, variant = variant, source = source, number = number })
-    end
-  end
-  return candidates
+  return order
 end
 
 ---The `variants` of a plan that makes the layer apply these entries.
 ---@param entries lucl.TunedEntry[]
 ---@return string
 function tuned.variants(entries)
-  return variants.encode(candidates_of(entries), entries[1] and build_cache.folder())
+  local candidates = {}
+  for _, position in ipairs(order_of(entries)) do
+    local entry = schema.upgrade(entries[position])
+    for _, variant in ipairs(entry.variants) do
+      table.insert(
+        candidates,
+        { entry = entry, variant = variant, source = variant.name and tuned.text(entry, variant) }
+      )
+    end
+  end
+  return variants.encode(candidates, entries[1] and build_cache.folder())
 end
 
 ---@param entries lucl.TunedEntry[]
@@ -210,14 +209,9 @@ end
 ---@return lucl.TunedOutcome[] outcomes One for each entry
 ---@return boolean was_loaded Whether any process had the layer in it
 function tuned.outcomes(entries, run)
-  local candidates, by_entry, found = candidates_of(entries), {}, {}
-  local tallies, was_loaded = variants.tallies(run, #candidates)
-  for i, candidate in ipairs(candidates) do
-    by_entry[candidate.number] = by_entry[candidate.number] or { entry = candidate.entry }
-    table.insert(by_entry[candidate.number], tallies[i])
-  end
-  for number, own in ipairs(by_entry) do
-    found[number] = outcomes.of(own.entry, own)
+  local found, next_tally, was_loaded = {}, variants.tallies(run)
+  for _, position in ipairs(order_of(entries)) do
+    found[position] = outcomes.of(schema.upgrade(entries[position]), next_tally)
   end
   return found, was_loaded
 end

@@ -35,11 +35,8 @@ local MISMATCHES = {
 ---@return string
 function outcomes.variant_label(entry, position)
   local variant = entry.variants[position]
-  local size = variant.local_size
-  local groups = not variant.name
-    and type(size) == "table"
-    and "groups of " .. ("%d×"):rep(#size):format(table.unpack(size))
-  return variant.label or groups and groups:gsub("×$", "") or "variant " .. position
+  local size = not variant.name and variant.local_size
+  return variant.label or type(size) == "table" and "groups of " .. table.concat(size, "×") or "variant " .. position
 end
 
 ---@param tally lucl.layer.Tally
@@ -54,11 +51,12 @@ local function miss_text(tally, miss)
 end
 
 ---@param entry lucl.TunedEntry
----@param tallies lucl.layer.Tally[] One for each variant
+---@param next_tally fun(): lucl.layer.Tally Is called once for each variant
 ---@return lucl.TunedOutcome
-function outcomes.of(entry, tallies)
-  local found = { applied = 0, by_variant = {}, own = 0, reasons = {} }
-  for i, tally in ipairs(tallies) do
+function outcomes.of(entry, next_tally)
+  local found, tally = { applied = 0, by_variant = {}, own = 0, reasons = {} }, nil
+  for i in ipairs(entry.variants) do
+    tally = next_tally()
     found.by_variant[i] = tally.counts.applied
     found.applied, found.own = found.applied + tally.counts.applied, found.own + tally.counts.fell_back
     for _, miss in ipairs(MISSES) do
@@ -69,7 +67,7 @@ function outcomes.of(entry, tallies)
   end
   if found.applied > 0 or found.reasons[1] then return found end
   for _, mismatch in ipairs(MISMATCHES) do
-    if tallies[1].counts[mismatch[1]] > 0 then table.insert(found.reasons, mismatch[2]) end
+    if assert(tally).counts[mismatch[1]] > 0 then table.insert(found.reasons, mismatch[2]) end
   end
   found.reasons[1] = found.reasons[1] or "it was not launched, or another entry took every launch"
   return found

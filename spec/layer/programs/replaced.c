@@ -184,19 +184,6 @@ static void shared_memory(void) {
   show(out);
 }
 
-/* `in` lies beside the part of a mapped buffer that `out` is, and then within it. */
-static void mapped(void) {
-  cl_mem whole = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 8192, (char[8192]){0}, NULL);
-  cl_mem out = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){4096, 4096}, NULL);
-  char *bytes = clEnqueueMapBuffer(queue, whole, CL_TRUE, CL_MAP_READ, 2048, 6144, 0, NULL, NULL, NULL);
-  cl_kernel kernel = kernel_of(build(source, NULL), "add");
-  for (int i = 0; i < 2; i++) {
-    cl_mem in = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 2048, bytes + 4096L * i, NULL);
-    CHECK(launch(with_arguments(kernel, out, in, 1), ITEMS, 4));
-  }
-  CHECK(clFinish(queue));
-}
-
 /* Here `in` is an image: first over another buffer, and then over `out`. */
 static void images(void) {
   cl_mem out = zeros();
@@ -225,6 +212,5 @@ int main(int count, char **words) {
   SCENE(devices);
   SCENE(threads);
   SCENE(shared_memory);
-  SCENE(mapped);
   SCENE(images);
 }
