@@ -202,15 +202,16 @@ function reduce.run(q, call, inputs, settings)
   if call.stored then work.check_groups(q, call.what, groups) end
   local buffer = work.partials(q, kernel.partial, 2 * groups)
   kernel:launch(q, call.what .. "_" .. operation, settings.name, arguments, buffer)
-  if call.stored then
+  local finishes = into or call.kind == INDEX_KIND and groups > 1
+  if finishes then
     local out = into and results.target(q, into, call.stored, 1, {}) or work.partials(q, "ulong", 1)
     kernel.work:launch(q, "reduce_finish", settings.name, 1, out, buffer, groups)
     if into then return results.deliver(q, out, into, arguments) end
     buffer = out
   end
-  local partials = work.read(q, buffer, 1, call.stored and 1 or 2 * groups)
+  local partials = work.read(q, buffer, 1, finishes and 1 or 2 * groups)
   whole.verify(arguments.check)
-  if call.stored then return partials[1] end
+  if call.kind == INDEX_KIND then return finishes and partials[1] or partials[2] + 1 end
   if operation ~= "sum" or operands.is_real(kernel.partial) then return partials[operation](partials) end
   return join(partials:slice(1, groups):sum(), partials:slice(groups + 1):sum())
 end

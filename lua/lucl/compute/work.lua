@@ -18,8 +18,8 @@ local work = {}
 ---@type table<"cpu"|"gpu", table<string, lucl.Geometry>>
 work.GEOMETRY = {
   cpu = {
-    compute = { group = 1, lanes = 16, groups_per_unit = 8 },
-    reduce = { group = 1, lanes = 32, groups_per_unit = 8 },
+    compute = { group = 1, lanes = 16, groups_per_unit = 8, least_span = 1024 },
+    reduce = { group = 1, lanes = 32, groups_per_unit = 8, least_span = 2048 },
     allclose = { group = 1, lanes = 32, groups_per_unit = 8 },
     scan = { group = 1, lanes = 16, groups_per_unit = 8, least_span = 16384 },
     select = { group = 1, lanes = 16, groups_per_unit = 8, least_span = 16384 },
