@@ -116,11 +116,11 @@ local function short_loop(w, node, turns)
   condition.is_uniform, w.jumps = true, 0
   local site, id = loop_condition(w, condition)
   w:in_way(site, 1, visit_branch, body)
-  w:in_way({ weights = {} }, 1, w.visit_as_region, step) -- Its variable may be a float.
+  w:in_way(site, 1, w.visit_as_region, step)
   claim(w, first, id, true)
   if w.places > places then w:wrap(step, w:event(0) .. ", ", "") end
   w.unrolled = w.unrolled + (turns - 1) * (w.places - places + w.unrolled - unrolled)
-  w.way.weight = w.way.weight + turns * (site.weights[2] + 1)
+  w.way.weight = w.way.weight + turns * site.weights[2]
   w.jumps = jumps | w.jumps & ~(BREAK | CONTINUE)
 end
 

@@ -119,7 +119,7 @@ end
 function Walk:visit_as_region(node, visit, ...)
   local outer, region = self.region, {}
   self.region = region
-  local first, second = (visit or self.visit)(self, node, ...)
+  local first, second = (visit or self.visit --[[@as function]])(self, node, ...)
   if region.count then self:wrap(node, ("(%s, "):format(region.count), ")") end
   self.region = outer
   return first, second
