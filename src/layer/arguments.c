@@ -6,7 +6,7 @@
 _Atomic uint64_t memory_changes;
 
 static map argument_lists, samplers;
-static argument_list *_Atomic recent[256]; /* of kernels with variants; quicker than the map */
+static argument_list *_Atomic recent[256]; /* some lists that skip repeats, by a hash of the kernel */
 static _Atomic bool has_other_setter;      /* the program has an extension's function that sets an argument unseen */
 
 argument_list *find_arguments(cl_kernel kernel) { return map_get(&argument_lists, (uintptr_t)kernel); }
@@ -87,7 +87,8 @@ __attribute__((noinline)) static cl_int change_word(cl_kernel kernel, cl_uint in
   return CL_SUCCESS;
 }
 
-/* Programs set most arguments to what they were. Leaving the driver out then pays for setting a stand-in's too.
+/* Programs set most arguments to what they were. Leaving the driver out then pays for setting a stand-in's too. The
+   slower ways are functions of their own, so that this one saves no registers.
    `value` is read only once the driver has accepted a value of its size. */
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
   argument_list *list = recent[RECENT(kernel)];

@@ -173,7 +173,7 @@ static void change_device(routes *self, cl_device_id device) {
   }
 }
 
-void add_routes(kernel_record *kernel, bool builds_first) {
+void add_routes(kernel_record *kernel, bool build_now) {
   size_t count = 0;
   for (size_t i = 0; kernel && kernel->arguments && i < file->count; i++) count += file->all[i].name == kernel->name;
   routes *self = count ? calloc(1, sizeof *self + count * sizeof(route)) : NULL;
@@ -188,8 +188,7 @@ void add_routes(kernel_record *kernel, bool builds_first) {
   kernel->routes = self;
   kernel->arguments->skips_repeats = !settings.sample;
   cl_device_id devices[MOST_DEVICES];
-  if (!builds_first || driver.clGetProgramInfo(kernel->owner, CL_PROGRAM_DEVICES, sizeof devices, devices, NULL))
-    return;
+  if (!build_now || driver.clGetProgramInfo(kernel->owner, CL_PROGRAM_DEVICES, sizeof devices, devices, NULL)) return;
   change_device(self, devices[0]);
   uint64_t device = digest_device(self->device);
   route *first = self->all;
@@ -266,9 +265,8 @@ static outcome judge_arguments(route *self, const argument_list *own) {
         return OTHER_SCALAR;
     }
   }
-  self->detail = unjudged & self->memory
-                     ? (cl_int)find_overlap(own, AT(size_t, to->memory.start), to->memory.count, to->apart_count)
-                     : 0;
+  if (!(unjudged & self->memory)) return APPLIED;
+  self->detail = (cl_int)find_overlap(own, AT(size_t, to->memory.start), to->memory.count, to->apart_count);
   return self->detail ? OVERLAP : APPLIED;
 }
 
@@ -350,7 +348,8 @@ static bool try_routes(routes *self, const launch_call *call, const kernel_recor
 /* Threads that launch one kernel take turns. A callback must not wait, since the other launch may be waiting for it. */
 bool enqueue_variant(const launch_call *call, const kernel_record *kernel, const queue_record *queue) {
   routes *self = kernel->routes;
-  if (!call->global || (call->local && call->dimensions && !call->local[0])) return false; /* mistakes */
+  if (!call->global || (call->local && call->dimensions && !call->local[0]))
+    return false; /* the driver will refuse it */
   for (; atomic_exchange(&self->is_busy, true); sched_yield())
     if (is_in_callback()) return false;
   note_changes(self, call, kernel->arguments, queue->device_handle);

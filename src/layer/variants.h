@@ -68,8 +68,8 @@ void check_variant_headers(uint64_t program);
 void remember_binary(uint64_t binary, uint64_t program);
 /* The key of the source that a binary came from, or else `binary`. */
 uint64_t recall_binary(uint64_t binary);
-/* Gives a new kernel its variants. The first is best built now, or the program would time that as part of a launch. */
-void add_routes(kernel_record *kernel, bool builds_first);
+/* Gives a new kernel its variants. Unless the first is built now, the program times that build as part of a launch. */
+void add_routes(kernel_record *kernel, bool build_now);
 /* Counts the program's references to a kernel. After the last one, its stand-ins are returned. */
 void hold_routes(kernel_record *kernel, int change);
 /* Whether a variant was enqueued in the place of this launch. */
