@@ -45,7 +45,7 @@ static char *read_build_log(cl_program program) {
   return NULL;
 }
 
-/* A handle or a pointer is followed only where the code shows that the driver has accepted it. */
+/* Any argument may be garbage, so one is read only where the error code shows that the driver found it valid. */
 void log_failed_call(const char *call, cl_int code, void *const *given, size_t count, void *result) {
   if (!settings.sample) return;
   int64_t details[MOST_DETAILS] = {0};
@@ -88,8 +88,8 @@ void log_limits(const command *launch) {
       NO_TEXTS);
 }
 
-/* It calls the driver, which may hang or fault again. So a timer repeats the signal, and whichever thread comes here
-   second ends the process, once the first has had its time. */
+/* Logs where the fault was and what was running. That calls the driver, which may hang, so a timer sends the signal
+   again after a second. A second arrival gives the first one a second to finish, and then ends the process. */
 static void on_crash(int number) {
   static atomic_flag entered = ATOMIC_FLAG_INIT;
   timer_t timer;

@@ -349,7 +349,8 @@ static cl_int wait_for_events(cl_uint count, const cl_event *events) {
   return status;
 }
 
-/* What a callback sets going cannot be told from the rest, so it counts as a wait. So do the barriers of OpenCL 1.1. */
+/* A callback may enqueue commands that rely on its event, and the log cannot tell which. So setting one counts as a
+   wait for the event. The barriers of OpenCL 1.1, which are not logged as commands, count as waits too. */
 static cl_int set_event_callback(cl_event event, cl_int when, void(CL_CALLBACK *callback)(cl_event, cl_int, void *),
                                  void *data) {
   note_seen(event);

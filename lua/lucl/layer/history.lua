@@ -33,7 +33,7 @@ local history = {}
 ---@field queue lucl.layer.Queue
 ---@field thread integer? Only for a clFinish, as are the next two
 ---@field place lucl.layer.Place?
----@field is_prompt boolean? It began at once after the wait before it
+---@field is_prompt boolean? It began within AT_ONCE of the end of the wait before it
 
 ---Commands are numbered from 1 in each process.
 ---@class lucl.layer.History

@@ -23,7 +23,7 @@ local function costly(profile, most)
   end
 end
 
----Only NVIDIA's compiler tells them.
+---Adds registers and spills, which only NVIDIA's compiler tells.
 ---@param log lucl.layer.Log
 ---@param profile lucl.Profile
 function details.add_registers(log, profile)

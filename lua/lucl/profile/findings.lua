@@ -32,13 +32,12 @@ local function compiling(say, _, profile)
   end
   say(
     place_of(most),
-    "The driver compiled for %s of the run's %s (%s%s%s), and kernels ran for %s. Build fewer variants, by passing "
+    "The driver compiled for %s of the run's %s (%s%s), and kernels ran for %s. Build fewer variants, by passing "
       .. "values as arguments instead of defines, or keep the binaries for the next run.",
     text.seconds(profile.compiling),
     text.seconds(profile.wall),
     text.plural(#profile.builds, "build"),
     most and (", with %s in %s%s"):format(text.seconds(most.total), most.name, places.phrase(place_of(most))) or "",
-    profile.first_launches > 0 and ("; %s at first launches"):format(text.seconds(profile.first_launches)) or "",
     text.seconds(profile.kernels)
   )
 end

@@ -18,7 +18,7 @@ local ONLY_ORDERS = { marker = true, barrier = true, unmap = true }
 ---@field use lucl.layer.Use
 ---@field is_blank boolean? Nothing had written the buffer
 ---@field is_part boolean? Its kernel also runs on the buffer with other arguments, so each launch may take a part
----@field via integer? A later command that is known to follow it, from which the search is short
+---@field via integer? The latest command that is known to follow it. Asking about that one first keeps searches short
 
 ---@param step lucl.layer.Step
 ---@return string

@@ -130,8 +130,8 @@ local function crash(say, log, signal)
   end
 end
 
----How many of a place's unreleased objects the program may be keeping for later: the buffers that it used after it made
----the last, or a program and a kernel for each one that it launched.
+---How many of a place's unreleased objects may be a cache: the buffers that were still used after the last was made,
+---or one program or kernel for each different kernel that was launched.
 ---@param log lucl.layer.Log
 ---@param place lucl.layer.Place
 ---@param class string
