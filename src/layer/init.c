@@ -51,7 +51,7 @@ static void start(void) {
   settings.folder = folder ? strdup(folder) : NULL;
   has_plan = settings.folder && read_plan();
   if (!has_plan) return;
-  log_start();
+  if (settings.sample) log_start();
   pthread_atfork(before_fork, after_fork, after_fork);
   hook_calls(&logged);
   if (settings.sample) {

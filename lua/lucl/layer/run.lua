@@ -2,7 +2,6 @@
 local core = require "lucl.core"
 local errors = require "lucl.errors"
 local files = require "lucl.files"
-local log = require "lucl.layer.log"
 local plan = require "lucl.layer.plan"
 local tables = require "lucl.tables"
 local uv = require "luv"
@@ -21,7 +20,7 @@ local uv = require "luv"
 ---@field interrupted boolean lucl was sent a signal that asks a process to end
 ---@field wall number
 ---@field cpu number
----@field log lucl.layer.Log
+---@field log lucl.layer.Log Empty unless the plan has a `sample`
 ---@field folder string
 ---@field package witness lucl.Witness
 local Run = {}
@@ -95,7 +94,8 @@ end
 ---@return lucl.layer.Run
 function Run.start(command, given, stdio)
   local words = words_of(command)
-  files.note_program(words, command.cwd)
+  -- A run that logs nothing saves nothing, and `lucl run` must start quickly.
+  if given.sample then files.note_program(words, command.cwd) end
   local folder, why = uv.fs_mkdtemp(uv.os_tmpdir() .. "/lucl-XXXXXX")
   if not folder then errors.raise("cannot make a folder for the log (%s); TMPDIR chooses where", why) end
   local self = setmetatable({ folder = uv.fs_realpath(folder), name = words[1]:match "[^/]*$" }, Run)
@@ -109,7 +109,7 @@ function Run.start(command, given, stdio)
     self.exit_code, self.signal, self.cpu, self.interrupted =
       self.witness:run(words, variables, command.cwd, stdio or {}, interrupts and interrupts == "ignored")
     self.wall = (uv.hrtime() - origin) * 1e-9
-    self.log = log.read(self.folder, origin)
+    self.log = given.sample and require("lucl.layer.log").read(self.folder, origin) or { processes = {}, notes = {} }
   end)
   if ok then return self end
   self:__close()
