@@ -198,7 +198,7 @@ void add_routes(kernel_record *kernel, bool build_now) {
 
 void hold_routes(kernel_record *kernel, int change) {
   routes *self = kernel ? kernel->routes : NULL;
-  if (!self || (self->references += change) > 0) return;
+  if (!self || atomic_fetch_add(&self->references, change) + change > 0) return;
   kernel->routes = NULL;
   change_device(self, NULL);
   free(self);
