@@ -107,8 +107,8 @@ local function kernel_writes(log, access)
   local flags = access.use.memory.flags
   if flags & FLAGS.read_only ~= 0 then return false end
   local writes, has_atomics = rebuilt.writes(log, access.step.site, access.use.argument)
-  if writes ~= nil then return writes, has_atomics end
-  return flags & FLAGS.write_only ~= 0 or access.is_blank or #access.step.uses == 1 or nil
+  local is_likely = flags & FLAGS.write_only ~= 0 or access.is_blank or #access.step.uses == 1 or nil
+  return writes or writes == nil and is_likely, has_atomics
 end
 
 ---@param use lucl.layer.Use

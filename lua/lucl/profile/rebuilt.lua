@@ -24,12 +24,12 @@ end
 local source_of = once(sources.of)
 
 local program_of = once(function(log, site)
-  return sources.build(source_of(log, site), sources.device(site.queue.device))
+  return sources.build(sources.of(log, site), sources.device(site.queue.device))
 end)
 
 ---The program in LLVM's text, which marks each pointer that a kernel never writes through.
 local ir_of = once(function(log, site)
-  local found, options = source_of(log, site), {}
+  local found, options = sources.of(log, site), {}
   for _, word in ipairs(found.options) do
     if word:find "^%-[DU]." or word:find "^%-cl%-std=" then table.insert(options, word) end
   end
@@ -73,9 +73,11 @@ function rebuilt.writes(log, site, index)
   if parameter and not parameter.writes then return false end
   local pattern = "\ndefine [^\n]*@" .. site.name:gsub("%W", "%%%0") .. "(%b())(.-)\n}"
   local parameters, body = (ir_of(log, site) or ""):match(pattern)
-  if not parameters then return nil end
-  local marks = parameters:sub(2):gsub("%b()", ""):match(("([^,]*) %%%%%d[,)]"):format(index - 1))
-  return marks and not (marks:find " readonly" or marks:find " readnone"), body:find "atom" ~= nil
+  local marks = (parameters or ""):sub(2):gsub("%b()", ""):match(("([^,]*) %%%%%d[,)]"):format(index - 1)) or ""
+  if marks:find " readonly" or marks:find " readnone" then return false end
+  -- Without "nocapture" or "captures", the pointer goes to a function that clang knows nothing of.
+  local is_written = marks:find "capture" or parameter and parameter.kind == "image"
+  return is_written and true or nil, (body or ""):find "atom" ~= nil
 end
 
 ---@param log lucl.layer.Log
