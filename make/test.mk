@@ -19,7 +19,8 @@ test:
 	@$(MAKE) --no-print-directory -s spec
 
 spec: all $(FAULTY)
-	@LUCL_BUILD="$(CURDIR)/$(BUILD)" tools/with-driver $(DRIVER) $(BUILD)/with-lucl spec/run.lua $(SELECT) $(BUSTED_FLAGS) $(SPEC)
+	@LUCL_BUILD="$(CURDIR)/$(BUILD)" XDG_CACHE_HOME="$(CURDIR)/build/cache" \
+	  tools/with-driver $(DRIVER) $(BUILD)/with-lucl spec/run.lua $(SELECT) $(BUSTED_FLAGS) $(SPEC)
 
 spec-docs:
 	@$(MAKE) --no-print-directory -s spec TAGS=docs SPEC=spec/docs
