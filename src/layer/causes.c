@@ -1,6 +1,7 @@
 /* What it takes to say afterwards why a call failed, or the process crashed. profile/causes.lua says it. */
 #include "plan.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <time.h>
@@ -119,4 +120,17 @@ void watch_crashes(void) {
     if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
       sigaction(numbers[i], &(struct sigaction){.sa_handler = on_crash, .sa_flags = SA_NODEFER}, NULL);
   }
+}
+
+/* PoCL's LLVM puts a handler in front, which restores the one before it and lets the fault happen again. Until it has
+   done so SA_RESETHAND leaves no handler, and a second thread of the same kernel would end the process unlogged. */
+void keep_watching(void) {
+  struct sigaction current;
+  Dl_info library;
+  if (sigaction(SIGSEGV, NULL, &current) || !(current.sa_flags & SA_RESETHAND)) return;
+  void *handler;
+  memcpy(&handler, &current.sa_handler, sizeof handler);
+  if (!dladdr(handler, &library) || !strstr(library.dli_fname, "libLLVM")) return;
+  current.sa_flags &= (int)~SA_RESETHAND;
+  sigaction(SIGSEGV, &current, NULL);
 }

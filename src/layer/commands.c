@@ -290,6 +290,7 @@ cl_event *begin_command(command *self, queue_record *queue, cl_event *event) {
   log_write(RECORD_COMMAND, memcpy(numbers, fixed, sizeof fixed), count, NO_TEXTS);
   log_wait_list(self);
   pthread_mutex_unlock(&state_lock);
+  if (self->is_first) keep_watching();
   if (self->timed && !event) self->event = &self->own;
   return self->event;
 }

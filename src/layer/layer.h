@@ -184,6 +184,7 @@ void log_failed_call(const char *call, cl_int code, void *const *given, size_t c
 void log_limits(const command *launch);
 /* Handles each signal of a fault that has no handler yet. */
 void watch_crashes(void);
+void keep_watching(void); /* after a driver may have installed a handler of its own */
 
 /* calls.c */
 
