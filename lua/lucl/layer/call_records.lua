@@ -48,12 +48,8 @@ end
 
 function readers.limits(process, numbers)
   local command, largest, multiple, local_memory, private_memory = table.unpack(numbers)
-  local limits = {
-    work_group_size = largest,
-    preferred_multiple = multiple,
-    required = { numbers[6], numbers[7], (assert(numbers[8])) },
-  }
-  limits.local_memory, limits.private_memory = local_memory, private_memory
+  local limits = { work_group_size = largest, preferred_multiple = multiple, local_memory = local_memory }
+  limits.private_memory, limits.required = private_memory, { numbers[6], numbers[7], (assert(numbers[8])) }
   local site = process:site_of(command)
   site.limits, process.limits = site.limits or limits, { [command] = limits }
 end

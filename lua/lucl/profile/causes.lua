@@ -44,10 +44,7 @@ local function of_argument(failure, log)
   local parameters, argument = rebuilt.parameters(log, site), rebuilt.argument(log, site, index + 1)
   local parameter = parameters and parameters[index + 1]
   if failure.error == "CL_INVALID_ARG_INDEX" then
-    return ("it has no %s%s"):format(
-      argument,
-      parameters and (": it takes %d, numbered from 0"):format(#parameters) or ""
-    )
+    return "it has no " .. argument .. (parameters and (": it takes %d, numbered from 0"):format(#parameters) or "")
   end
   if parameter and parameter.kind == "local" then return argument .. " needs a size above 0 and a NULL value" end
   local wanted = parameter and (parameter.kind == "value" and parameter.size or parameter.kind ~= "value" and 8)
@@ -111,11 +108,8 @@ local function of_kernel(failure)
   for other in listed:gmatch "[^;]+" do
     table.insert(names, other)
   end
-  return ("there is no kernel %s%s; the program has %s"):format(
-    name,
-    options.suggest(name, names),
-    listed:gsub(";", ", ")
-  )
+  local hint = options.suggest(name, names)
+  return ("there is no kernel %s%s; the program has %s"):format(name, hint, table.concat(names, ", "))
 end
 
 ---@type lucl.profile.Cause
@@ -136,13 +130,9 @@ local BY_CALL = {
 ---@type lucl.profile.Cause
 function causes.of(failure, log)
   local explain = BY_CALL[failure.call] or failure.uses and of_transfer
-  local takes_null = failure.details[1] == 0
-    and not failure.call:find "^clEnqueue"
-    and failure.call ~= "clWaitForEvents"
-    and HANDLES[failure.error]
-  if takes_null then
-    return ("its %s is NULL: it was never made, or the call that makes it failed"):format(takes_null)
-  end
+  local takes_handle = not failure.call:find "^clEnqueue" and failure.call ~= "clWaitForEvents"
+  local null = takes_handle and failure.details[1] == 0 and HANDLES[failure.error]
+  if null then return ("its %s is NULL: it was never made, or the call that makes it failed"):format(null) end
   return explain and sources.try(explain, failure, log) or core.code_meaning(failure.code)
 end
 

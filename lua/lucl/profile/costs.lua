@@ -245,13 +245,12 @@ function costs.of(log)
     table.insert(spans[cause], span)
     note(bytes and costs.UPLOAD or span.call, span.place, span.ended - span.started, bytes)
   end)
-  local slow = #calls
+  for i = #calls, 1, -1 do
+    if calls[i].total < SLOW then table.remove(calls, i) end
+  end
   local waits = log.timeline.waits
   for _, name, _, _, began, ended, _, _, _, _, _, _, place in waits.next, waits, 0 do
     add(name, log.places[place], ended - began)
-  end
-  for i = slow, 1, -1 do
-    if calls[i].total < SLOW then table.remove(calls, i) end
   end
   tables.sort_falling(table.move(uploads, 1, #uploads, #fields.by_transfer + 1, fields.by_transfer), "total")
   fields.by_call = tables.sort_falling(calls, "total")

@@ -241,22 +241,13 @@ local function memory_name(log, access)
   return ("the %s made%s"):format(use.memory.is_buffer and "buffer" or "image", places.phrase(use.memory.made.place))
 end
 
----@param said table<string, true>
----@param first lucl.profile.Access
----@param second lucl.profile.Access
----@return boolean
-local function is_new(said, first, second)
-  local key = named(first.step) .. named(second.step)
-  local before = said[key]
-  said[key] = true
-  return not before
-end
-
 ---@type lucl.profile.Check
 function hazards.unordered(say, log)
   local said = {}
   local function found(first, second)
-    if not is_new(said, first, second) then return end
+    local pair = named(first.step) .. named(second.step)
+    if said[pair] then return end
+    said[pair] = true
     local one, other = first.step.site.queue.number, second.step.site.queue.number
     say(
       second.step.place,
@@ -277,12 +268,14 @@ end
 ---A kernel may read memory that is mapped only for reading.
 ---@type lucl.profile.Check
 function hazards.mapped(say, log)
-  local said, has_maps = {}, false
+  local checked, has_maps = {}, false
   for _, site in ipairs(log.sites) do
     has_maps = has_maps or site.kind == "map"
   end
   local function check(map, launch)
-    if not overlap({ memory = map.use.memory }, launch.use) or not is_new(said, map, launch) then return end
+    local pair = ("%p %p"):format(map.use, launch.use)
+    if checked[pair] or not overlap({ memory = map.use.memory }, launch.use) then return end
+    checked[pair] = true
     if not (map.use.writes or kernel_writes(log, launch)) then return end
     say(
       launch.step.place,

@@ -43,7 +43,6 @@ end
 local function kernels_ahead(log, index)
   local own, began, own_start, own_end = command_at(log, index)
   if not own_start or own_start - began < NOTICEABLE then return nil end
-  local found = { kind = own.kind, delay = own_start - began, own = own_end - own_start }
   local total, count, names, seen = 0, 0, {}, {}
   for i = index - 1, math.max(1, index - 100000), -1 do
     local site, _, started, ended = command_at(log, i)
@@ -56,21 +55,11 @@ local function kernels_ahead(log, index)
       seen[site.name] = true
     end
   end
-  found.behind, found.count, found.names = total, count, names
-  return found
+  local delay, took = own_start - began, own_end - own_start
+  return { kind = own.kind, delay = delay, own = took, behind = total, count = count, names = names }
 end
 
 ---A blocking read rightly waits for kernels. It misleads only a program that times it, or finished the wrong queue.
----@param worst table
----@param found lucl.ProfileFinding[]
----@return boolean
-local function can_mislead(worst, found)
-  for _, finding in ipairs(found) do
-    if finding.kind == "queue" then return true end
-  end
-  return worst.kind ~= "write" and places.imports(worst.place, STOPWATCHES)
-end
-
 ---@type lucl.profile.Check
 function idling.wait(say, log, profile)
   local waits, worst, took, others = log.timeline.waits, nil, 0, -1
@@ -85,7 +74,11 @@ function idling.wait(say, log, profile)
     end
   end
   if not worst or costs.is_dwarfed(profile, worst.behind * 1e-9) then return end
-  if not can_mislead(worst, profile.findings) then return end
+  local can_mislead = worst.kind ~= "write" and places.imports(worst.place, STOPWATCHES)
+  for _, finding in ipairs(profile.findings) do
+    can_mislead = can_mislead or finding.kind == "queue"
+  end
+  if not can_mislead then return end
   local rest = worst.delay - worst.behind
   local is_unexplained = rest >= math.max(NOTICEABLE, worst.behind / 10)
   say(

@@ -86,10 +86,7 @@ end
 ---@return string phrase With the index as clSetKernelArg takes it, such as "argument 0 (global float* y)"
 function rebuilt.argument(log, site, index)
   local parameter = (rebuilt.parameters(log, site) or {})[index]
-  return ("argument %d%s"):format(
-    index - 1,
-    parameter and (" (%s %s)"):format(parameter.declared, parameter.name) or ""
-  )
+  return "argument " .. index - 1 .. (parameter and (" (%s %s)"):format(parameter.declared, parameter.name) or "")
 end
 
 return rebuilt
