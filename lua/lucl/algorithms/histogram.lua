@@ -17,6 +17,7 @@ local work = require "lucl.compute.work"
 ---@field max? number
 
 local MOST_BINS = 1 << 24
+local LOCAL_BINS = 4096 -- 16 KiB, and OpenCL promises 32
 local FINITE = options.number("a finite number", function(n)
   return math.abs(n) < math.huge
 end)
@@ -66,7 +67,10 @@ KERNEL histogram(global void *out, global const void *all_edges, int bins, $Real
     COUNT(value);
   }
   BARRIER;
-  EACH_BIN if (counts[bin]) add(out, bin, counts[bin], count);
+  EACH_BIN {
+    if (get_num_groups(0) == 1) ((global long *)out)[bin] = counts[bin];
+    else if (counts[bin]) add(out, bin, counts[bin], count);
+  }
 }
 ]]
 
@@ -78,7 +82,7 @@ local KIND = {
     local edge, low = is_real and kernel.value_type or "long", device.endian_little and 0 or 1
     local parts = { Edge = edge, Distance = is_real and edge or "ulong", Real = is_real and edge or "float", low = low }
     parts.bias = kernel.value_type == "ulong" and "^ 1UL << 63" or ""
-    parts.localbins = math.min(4096, device.local_mem_size // 8)
+    parts.localbins = LOCAL_BINS
     local shape = work.new(device, "histogram", 4)
     -- llvmpipe allows 65,535 turns in all, and the search for one value's bin may take 24.
     if drivers.limits_loop_turns(device) then shape.most_steps = 2048 // shape.lanes end
@@ -146,8 +150,10 @@ return function(q, text, inputs, settings)
   local limits, scale = upload_edges(q, kernel, bins, least, most, from_data)
 
   local counts = results.target(q, stored == "long" and into or nil, "long", bins, arguments)
+  -- A group that is alone, and counts in local memory, writes every bin itself.
+  local fits = arguments.count > 0 and bins <= LOCAL_BINS and #limits > bins
   work.order(q)
-  q:fill(counts, 0)
+  if not fits or kernel.work:divide(arguments.count) > 1 then q:fill(counts, 0) end
   if arguments.count > 0 and #limits > 1 then
     kernel:launch(q, "histogram", settings.name, arguments, counts, limits, #limits - 1, scale)
   end
