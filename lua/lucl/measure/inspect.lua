@@ -8,6 +8,7 @@ local text = require "lucl.text"
 
 local inspect = {}
 
+local ENTRY = "(%.entry%s+([%w_$]+)%s*%b()[^{;]*)(%b{})" -- a kernel in PTX
 local UNKNOWN = "not told by this driver"
 local PRINTF = { [true] = "yes, which may slow it", [false] = "no" }
 
@@ -65,17 +66,20 @@ local function verbose_log(program)
   return logs[program]
 end
 
----Has NVIDIA assemble the program's PTX again, without the other kernels, which is quicker than a build.
+---Has NVIDIA assemble the program's PTX again, with every other kernel emptied, which is quicker than a build. With
+---them removed it told no registers. This kernel is put last, since the log starts from the last one and a long one is cut.
 ---@param kernel lucl.Kernel
 ---@return string
 local function assembler_log(kernel)
-  local program = kernel.program
-  local ptx = program
-    :driver_binary()
-    :gsub("%z+$", "")
-    :gsub("[.%a ]*%.entry%s+([%w_$]+)%s*%b()[^{;]*%b{}", function(name)
-      return name ~= kernel.function_name and "" or nil
-    end)
+  local program, entries, own = kernel.program, {}, nil
+  local ptx = program:driver_binary():gsub("%z+$", "")
+  for head, name, body in ptx:gmatch(ENTRY) do
+    own = name == kernel.function_name and head .. body or own
+    if name ~= kernel.function_name then table.insert(entries, head .. "{ ret; }") end
+  end
+  ptx = ptx:gsub(ENTRY, function()
+    return table.remove(entries, 1) or own
+  end)
   -- What NVIDIA finds in its cache has no log, so this text is made unlike any other.
   ptx = ptx .. ("\n.global .u32 lucl_%d;\n"):format(math.floor(core.now() * 1e9)) .. "\0"
   local flags = (core.data(program).flags or "") .. " -cl-nv-verbose"
@@ -83,8 +87,8 @@ local function assembler_log(kernel)
   return again.log
 end
 
----A kernel's registers, spills and stack, where the driver tells them. The assembler's log leaves out some kernels of a
----program that has dozens, and then the source is built again.
+---A kernel's registers, spills and stack, where the driver tells them. If the assembler's log lacks them, the source is
+---built again.
 ---@param kernel lucl.Kernel
 ---@return {registers: integer?, spills: integer?, spill_loads: integer?, stack: integer?}
 function inspect.resources(kernel)
