@@ -8,7 +8,8 @@ typedef struct {
   __global uchar *maps[2]; /* what has been read, and written: a byte for each 4-byte word, with a bit for each byte */
   __global uint *totals, *work, *length;
   __global ulong2 *events;
-  uint capacity;
+  __global uchar *last; /* the mark of the last word that it touched, which it may still have to set */
+  uint capacity, last_value;
   int iterations;
 } lucl_state;
 
@@ -36,6 +37,10 @@ LUCL_APART void lucl_mark(__global uchar *map, ulong mapped, ulong offset, ulong
   }
 }
 
+LUCL_INLINE void lucl_settle(__private lucl_state *s) {
+  if (!LUCL_IS_ON_HOST && s->last_value != 15) *s->last = 15;
+}
+
 /* The usual access is to whole words, and needs no atomic. Those would queue up where many groups read the same. */
 LUCL_INLINE void lucl_touch(__private lucl_state *s, int is_write, ulong offset, ulong size, ulong mapped, uint id,
                             uint bytes, uint site) {
@@ -44,6 +49,8 @@ LUCL_INLINE void lucl_touch(__private lucl_state *s, int is_write, ulong offset,
   if (lucl_rarely(!lucl_fits(offset, bytes, size) ||
                   (bytes < 4 ? ((1 << bytes) - 1) << at % 4 & ~*marks : bytes > 16 || (bytes | at) % 4)))
     lucl_mark(s->maps[is_write], mapped, offset, size, bytes, s->report, site, id);
+  else if (bytes == 4 && !LUCL_IS_ON_HOST) /* Set one access later, so that a GPU loads the mark beside the data. */
+    lucl_settle(s), s->last = marks, s->last_value = *marks;
   else
     for (uint i = 0; i < bytes / 4; i++)
       if (marks[i] != 15) marks[i] = 15;
@@ -98,7 +105,7 @@ void lucl_hand_over(__private ulong *counts, __global uint *totals, __global uin
 }
 
 #define lucl_join(s) lucl_add(s->work, 0)
-#define lucl_end(s) lucl_hand_over(s->counts, s->totals, s->work)
+#define lucl_end(s) lucl_settle(s), lucl_hand_over(s->counts, s->totals, s->work)
 
 /* As run.lua writes it. When counting, the first work-item fills in the sizes that the driver chose. */
 typedef struct {
@@ -117,7 +124,7 @@ LUCL_INLINE bool lucl_start(__private lucl_state *s, __global lucl_settings *giv
     size[0] = get_local_size(0), size[1] = get_local_size(1), size[2] = get_local_size(2);
     groups[0] = get_num_groups(0), groups[1] = get_num_groups(1), groups[2] = get_num_groups(2);
   }
-  s->maps[1] = s->maps[0] + given->map_size;
+  s->last_value = 15, s->maps[1] = s->maps[0] + given->map_size;
   s->totals = totals + 2 * LUCL_REGIONS * (group % 256);
   s->work = given->capacity ? s->totals : work + 2 * (group & given->last_group);
   if (slot) lane += (slot - 1) * given->local_size[0] * given->local_size[1] * given->local_size[2];
