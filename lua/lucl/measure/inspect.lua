@@ -67,7 +67,7 @@ local function verbose_log(program)
 end
 
 ---Has NVIDIA assemble the program's PTX again, with every other kernel emptied, which is quicker than a build. With
----them removed it told no registers. This kernel is put last, since the log starts from the last one and a long one is cut.
+---them removed it told no registers. This kernel is put last, since the log starts there and a long one is cut.
 ---@param kernel lucl.Kernel
 ---@return string
 local function assembler_log(kernel)
