@@ -66,7 +66,11 @@ end
 function programs.profile(command)
   local quiet = { "sh", "-c", 'exec "$@" > /dev/null', "sh", table.unpack(command) }
   quiet.sample, quiet.count, quiet.cwd, quiet.env = command.sample, command.count, command.cwd, command.env
-  return require("lucl").profile(quiet)
+  local profile = require("lucl").profile(quiet)
+  for i, note in ipairs(programs.has_places and {} or profile.notes) do
+    if note:find "symbolizer" then table.remove(profile.notes, i) end
+  end
+  return profile
 end
 
 -- The number of commands of each name.

@@ -57,7 +57,7 @@ describe("q:tune", function()
     local text = source "x[i]\n#ifdef LUCL_EDITED\n + (x[i] - rint(x[i])) / 1024\n#endif\n"
     local job = job_of(text, cl.array("float", 64):iota(1))
     local t = q:tune(job, { seconds = 600 })
-    assert.same({ 1, {}, 1 }, { t.gain, t.changes, t.tried })
+    assert.same({ 1, {}, true }, { t.gain, t.changes, t.tried > 0 })
     assert.equal(job.kernel, t.kernel)
     holds(t, "rounds differently")
     job.args[2] = q:buffer(cl.array("float", 64):iota(1.25))

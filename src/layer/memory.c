@@ -3,25 +3,32 @@
    without contents is created as a copy of zeros. */
 #include "plan.h"
 
+/* NVIDIA may give a new object the handle of an old one before it calls back for the old one's end. */
+typedef struct {
+  _Atomic memory_origin origin; /* of the newest object with this handle */
+  _Atomic int unended;
+} memory_record;
+
 static map origins;
 
 memory_origin origin_of(const void *handle) {
-  const _Atomic memory_origin *origin = map_get(&origins, (uintptr_t)handle);
-  return origin ? *origin : NOT_MEMORY;
+  const memory_record *record = map_get(&origins, (uintptr_t)handle);
+  return record && record->unended ? record->origin : NOT_MEMORY;
 }
 
-static void forget_memory(cl_mem handle, void *origin) {
+static void forget_memory(cl_mem handle, void *record) {
   (void)handle;
-  *(_Atomic memory_origin *)origin = NOT_MEMORY;
+  ((memory_record *)record)->unended--;
 }
 
 /* A sub-buffer, or an image over a buffer, has its parent's origin. */
 static cl_mem note_memory(cl_mem handle, memory_origin origin) {
-  _Atomic memory_origin *kept = map_record(&origins, (uintptr_t)handle, sizeof *kept);
+  memory_record *kept = map_record(&origins, (uintptr_t)handle, sizeof *kept);
   if (!kept) return handle;
   cl_mem parent = NULL;
   driver.clGetMemObjectInfo(handle, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof parent, &parent, NULL);
-  *kept = origin_of(parent) ? origin_of(parent) : origin;
+  kept->origin = origin_of(parent) ? origin_of(parent) : origin;
+  kept->unended++;
   driver.clSetMemObjectDestructorCallback(handle, forget_memory, kept);
   return handle;
 }

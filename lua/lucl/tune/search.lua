@@ -350,7 +350,8 @@ function Search.new(kernel, trials, data, clock)
   self.best, self.tried = self.own, {}
   if self.own.failure then
     local why = self.own.samples and ", so they vary from run to run or it reads out of bounds" or ""
-    error({ why = ("run as it is, it %s%s"):format(self.own.failure, why), is_broken = not self.own.samples }, 0)
+    why = ("run as it is, it %s%s"):format(self.own.failure, why)
+    error({ why = why, is_broken = not self.own.samples, is_unsafe = self.own.samples ~= nil }, 0)
   end
   if is_changed_by_launch(data) then return self end
   for _, other in ipairs(self:other_floats()) do
