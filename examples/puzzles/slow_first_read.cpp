@@ -2,6 +2,7 @@
 //   c++ -g slow_first_read.cpp -lOpenCL -o app && lucl profile -- ./app [STEPS]
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_CL_1_2_DEFAULT_BUILD
 #include <CL/opencl.hpp>
 #include <chrono>
 #include <iostream>

@@ -78,11 +78,13 @@ describe("lucl check -- PROGRAM", function()
   it("takes no sound use of memory or barriers for a fault #slow", function()
     local out, err = check({ "contents", "synced" }, 0, { seconds = 0.3 })
     assert.equal("3\n", out)
+    if support.sanitized then return holds(err, "no faults found in what was checked") end
     holds(err, has_oclgrind and "lucl check: no faults found\n" or "apt install oclgrind")
   end)
 
   it("finds races and a divergent barrier in some groups of large launches, with their real ids #slow", function()
     if not has_oclgrind then return pending "Oclgrind is not installed" end
+    if support.sanitized then return pending "ASan refuses to start behind Oclgrind's library" end
     if support.driver == "oclgrind" then return pending "Oclgrind would interpret the whole of each launch" end
     local _, err = check({ "races" }, 1, { seconds = 2 })
     holds(

@@ -4,6 +4,7 @@ void work();
 #ifndef CALLER
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_CL_1_2_DEFAULT_BUILD
 #include <CL/opencl.hpp>
 
 __attribute__((noinline)) void work() {
