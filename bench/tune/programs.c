@@ -11,7 +11,7 @@
 
 static const struct {
   const char *name, *source;
-  cl_uint dimensions;
+  size_t dimensions;
   size_t group[2]; /* 0 leaves it to the driver */
   int launches;    /* 0 stands for one for each row, over a range that shrinks */
 } styles[] = {

@@ -60,7 +60,7 @@ static void early(cl_int count) {
   cl_mem x = ramp(0, count);
   SET(kernel, 0, x);
   SET(kernel, 1, count);
-  CHECK(launch(kernel, (count + 15) / 16 * 16, 16));
+  CHECK(launch(kernel, ((size_t)count + 15) / 16 * 16, 16));
 }
 
 /* Each way to give a buffer contents. */

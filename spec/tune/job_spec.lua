@@ -13,7 +13,7 @@ local function source(result)
       uint i = get_global_id(0), value = i, left = %d;
       while (left--) value = value * value + 12345;
       y[i] = value * use + %s;
-    }]]):format(support.driver == "oclgrind" and 100 or 50000, result)
+    }]]):format(support.driver == "oclgrind" and 1500 or 50000, result)
 end
 
 describe("q:tune", function()

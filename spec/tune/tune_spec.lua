@@ -27,7 +27,7 @@ local function blend(more)
       while (left--) value = value * value + 12345;
       grid[at] += 1 + value * (step - 3) + get_local_size(0);
       %s
-    }]]):format(support.driver == "oclgrind" and 100 or 20000, more)
+    }]]):format(support.driver == "oclgrind" and 600 or 20000, more)
 end
 
 describe("lucl tune", function()

@@ -12,19 +12,17 @@ enum { BLOCK = 1 << 13 }; /* scalars that are checked and then cast, while they 
 
 /* C's own conversions round once, and drop a fraction, as NumPy's do. */
 LUCL_VECTORIZED static void cast(lucl_scalar target, void *to, lucl_scalar source, const void *data, size_t count) {
+// clang-format off
 #define CASE(name, c_type, ...)                                                                                        \
   if (source == LUCL_##name) {                                                                                         \
     const c_type *from = data;                                                                                         \
     switch (target) {                                                                                                  \
-      CAST(CHAR, int8_t)                                                                                               \
-      CAST(UCHAR, uint8_t)                                                                                             \
-      CAST(SHORT, int16_t)                                                                                             \
-      CAST(USHORT, uint16_t)                                                                                           \
-      CAST(INT, int32_t)                                                                                               \
-      CAST(UINT, uint32_t) CAST(LONG, int64_t) CAST(ULONG, uint64_t) CAST(FLOAT, float) CAST(DOUBLE, double) default   \
-          : break;                                                                                                     \
+      CAST(CHAR, int8_t) CAST(UCHAR, uint8_t) CAST(SHORT, int16_t) CAST(USHORT, uint16_t) CAST(INT, int32_t)           \
+      CAST(UINT, uint32_t) CAST(LONG, int64_t) CAST(ULONG, uint64_t) CAST(FLOAT, float) CAST(DOUBLE, double)           \
+      default: break;                                                                                                  \
     }                                                                                                                  \
   }
+  // clang-format on
   LUCL_NUMBERS(CASE) // NOLINT(bugprone-signed-char-misuse,cert-str34-c): a char is a number here
 #undef CASE
 }

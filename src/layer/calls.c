@@ -28,7 +28,7 @@ typedef struct {
 #define SLOW .may_be_slow = true
 #define BUILDS .builds = true
 #define RETAINS .references = 1
-#define RELEASES .references = -1
+#define RELEASES .references = (-1)
 #define FROM(object, offset) .memory[0] = (object), .memory[1] = (offset)
 #define TO(object, offset) .memory[2] = (object), .memory[3] = (offset)
 
@@ -141,7 +141,9 @@ static void note_slow_call(const call *self, int64_t began, word made) {
   if (made) note_object(self->name, made);
 }
 
-static word forward(const call *self, word a[MOST_ARGUMENTS]) {
+static word forward(const call *self, const word given[MOST_ARGUMENTS]) {
+  word a[MOST_ARGUMENTS];
+  memcpy(a, given, sizeof a);
   size_t last = self->count - 1;
   cl_int own = CL_SUCCESS;
   cl_int *status = self->creates && a[last] ? a[last] : &own;

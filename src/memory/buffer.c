@@ -179,7 +179,8 @@ static int get_length(lua_State *L) {
 /* A result may lie in a larger allocation; see spares.c. */
 static int get_size(lua_State *L) {
   const lucl_buffer *buffer = check_self(L);
-  lua_pushinteger(L, (lua_Integer)(buffer->count * buffer->type->size));
+  size_t size = buffer->count * buffer->type->size;
+  lua_pushinteger(L, (lua_Integer)size);
   return 1;
 }
 static int get_access(lua_State *L) {
