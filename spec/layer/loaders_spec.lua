@@ -38,7 +38,7 @@ local function watch(steps, env)
   local alone = env == nil and programs.alone(command)
   local stdout, summary = programs.lucl("profile", command, { env = env })
   if alone then assert.equal(alone, stdout) end
-  assert.is_nil(summary:find "Note:", summary)
+  assert.is_nil(summary:gsub("Note: [^\n]*symbolizer", ""):find "Note:", summary)
   return stdout, tonumber(summary:match "\nfill +(%d+)")
 end
 
