@@ -38,20 +38,6 @@ function program_flags.configure_limit(parser)
     end)
 end
 
----The launches of a sweep file's baseline, or of the point that --only names.
----@param path string
----@param only string[] Each as "TILE=8"
----@param device string? A selector, instead of the sweep's
----@return lucl.Launch[] launches
----@return lucl.Point point
-function program_flags.sweep_launches(path, only, device)
-  local sweep, chosen = require("lucl.cli.sweep_flags").load(path, { only = only, device = { device } }), {}
-  for _, setting in ipairs(only) do
-    chosen[setting:match "^[^=]+"] = true
-  end
-  return require "lucl.launch.of_sweep"(sweep, chosen)
-end
-
 ---Finds out whether the program opens or creates the file that lucl is to save to, such as a kernel's source.
 ---@param path string
 ---@return fun() protect To call after the run, so that saving does not replace such a file
