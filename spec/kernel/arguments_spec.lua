@@ -111,3 +111,14 @@ describe("arguments", function()
     refuses(scale, { cl.as("long", 5), 1, 1 }, "needs a buffer")
   end)
 end)
+
+describe("cl.as #driverless", function()
+  it("takes a value's bytes, but no numeral that happens to be as long", function()
+    assert.equal("\1\0\160\127", cl.as("float", "\1\0\160\127").value)
+    for type, numeral in pairs { int = "1024", float = "0.25", uchar = "7" } do
+      support.fails(function()
+        cl.as(type, numeral)
+      end, "is not a number")
+    end
+  end)
+end)

@@ -33,7 +33,9 @@ static int new_as(lua_State *L) {
   const lucl_type *type = lucl_check_type(L, 1);
   lua_settop(L, 2);
   special *made = push_special(L, &as_class, 1, type->size);
-  made->is_raw = lua_type(L, 2) == LUA_TSTRING && lua_rawlen(L, 2) == type->size;
+  /* "1024" has the size of an int, and is surely not meant as its bytes. */
+  bool is_numeral = lucl_is_scalar(type) && lua_isnumber(L, 2);
+  made->is_raw = lua_type(L, 2) == LUA_TSTRING && lua_rawlen(L, 2) == type->size && !is_numeral;
   if (made->is_raw)
     memcpy(made->bytes, lua_tostring(L, 2), type->size);
   else if (!lucl_store(L, 2, type, made->bytes))
