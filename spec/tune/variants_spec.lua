@@ -11,16 +11,7 @@ local support = require "spec.support"
 local tables = require "lucl.tables"
 local tuned = require "spec.layer.tuned"
 
-local function sample_of(launch)
-  local sample = { range = launch.range, bytes = {}, count = 1 }
-  for position, value in ipairs(launch.args) do
-    sample.bytes[position] = value.bytes
-  end
-  function sample.load()
-    return launch
-  end
-  return sample
-end
+local sample_of = Kernel.sample_of
 
 local function never()
   return false

@@ -122,17 +122,10 @@ return function(q, job, given)
     errors.raise("%s has been tuned already; tune the original", job.kernel.name)
   end
   local launch, now, seconds = of_job(q, job), core.now(), given.seconds or tune.default_seconds(0)
-  local sample = { range = launch.range, bytes = {}, count = 1 }
-  for position, value in ipairs(launch.args) do
-    sample.bytes[position] = value.bytes
-  end
-  function sample.load()
-    return launch
-  end
   local verdict = { tried = 0, why = "the time ran out before a variant was verified" }
   local tolerance = (given.rtol or given.atol) and { rtol = given.rtol, atol = given.atol }
   Trials.run(q.device, { tolerance = tolerance, deadline = now + seconds }, function(trials)
-    verdict = tune.kernel(trials, { sample }, tune.clock(now + seconds, now, 1), false)
+    verdict = tune.kernel(trials, { Kernel.sample_of(launch) }, tune.clock(now + seconds, now, 1), false)
   end)
   if verdict.is_broken then errors.raise("q:tune: %s", verdict.why) end
   local found = { kernel = job.kernel, range = job.range, gain = 1.0, gain_ci = { 1.0, 1.0 }, changes = {} }

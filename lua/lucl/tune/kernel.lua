@@ -55,6 +55,20 @@ function Kernel.items(sizes)
   return sizes[1] * (sizes[2] or 1) * (sizes[3] or 1)
 end
 
+---A sample that stands only for itself.
+---@param launch lucl.Launch
+---@return lucl.tune.Sample
+function Kernel.sample_of(launch)
+  local sample = { range = launch.range, bytes = {}, count = 1 }
+  for position, value in ipairs(launch.args) do
+    sample.bytes[position] = value.bytes
+  end
+  function sample.load()
+    return launch
+  end
+  return sample
+end
+
 ---An entry's source has the defines in its text, as lucl's own builds have, so that both read the same.
 ---@param launch lucl.Launch
 ---@return lucl.TunedEntry
