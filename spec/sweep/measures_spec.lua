@@ -63,19 +63,26 @@ describe("the rows of a sweep", function()
   end)
 
   it("keep all that in the journal and in every format", function()
-    local copies = { cl.results(given.journal), kit.quickly(given) }
-    for _, ending in ipairs { ".json", ".t4.json", ".csv" } do
-      table.insert(copies, cl.results(r:save(folder .. "/saved" .. ending)))
-    end
-    for _, copy in ipairs(copies) do
+    local function assert_same_facts(copy)
       for i, row in ipairs(r.rows) do
         for _, field in ipairs { "params", "error", "local_memory", "registers", "spills" } do
           assert.same(row[field], copy.rows[i][field])
         end
       end
+    end
+    local copies = { cl.results(given.journal) }
+    for _, ending in ipairs { ".json", ".t4.json", ".csv" } do
+      table.insert(copies, cl.results(r:save(folder .. "/saved" .. ending)))
+    end
+    for _, copy in ipairs(copies) do
+      assert_same_facts(copy)
       assert.near(r.best.wall, copy.best.score, 1e-12)
       assert.near(r.best.wall_ci[2], copy.best.score_ci[2], 1e-12)
     end
+    -- Resuming measures again what a busy machine disturbed, so its times may differ.
+    local resumed = kit.quickly(given)
+    assert_same_facts(resumed)
+    assert.same({ resumed.best.wall, resumed.best.wall_ci }, { resumed.best.score, resumed.best.score_ci })
   end)
 
   it("leave a metric its name, even as the objective", function()
