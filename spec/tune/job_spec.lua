@@ -73,6 +73,20 @@ describe("q:tune", function()
     holds(q:tune(job, { seconds = 600 }), "rounds differently")
   end)
 
+  it("takes no other rounding that round fields of a struct hide #slow", function()
+    local text = "typedef struct { int id; float at[2]; } body;\n"
+      .. source("0\n#ifdef LUCL_EDITED\n + (x[i].at[1] - rint(x[i].at[1]))\n#endif\n"):gsub("float %*x", "body *x")
+    holds(q:tune(job_of(text, cl.array(q:build(text):type "body", 64)), { seconds = 600 }), "rounds differently")
+  end)
+
+  it("lets integers differ by atol, but not by rtol #slow", function()
+    local text = source("100000\n#ifdef LUCL_EDITED\n + 1\n#endif\n"):gsub("float %*y", "int *y")
+    local job = job_of(text, cl.array("float", 64))
+    job.args[1] = q:buffer("int", 64)
+    holds(q:tune(job, { seconds = 600, rtol = 1e-3 }), "left alone", "gave other results in y")
+    assert.equal(1, q:tune(job, { seconds = 600, atol = 1 }).error.absolute)
+  end)
+
   it("refuses a bad job or option", function()
     local job = job_of(source "x[i]", cl.array("float", 64))
     support.fails(function()

@@ -107,6 +107,36 @@ describe("variants of a kernel", function()
     assert.same(both_outputs(kernel))
   end)
 
+  it("keep the range of a source that would notice macros in place of the id functions", function()
+    local function keeps_size(lines)
+      local built = q:build(lines .. "\nkernel void k(global int *y) { y[0] = 1; }"):kernel()
+      return Kernel.new({ sample_of(of_job(q, { kernel = built, range = 1, args = { numbers() } })) }).keeps_size
+    end
+    assert.is_nil(keeps_size "#define ID get_global_id(0)")
+    assert.equal("treats get_global_id as a macro", keeps_size "#ifdef get_global_id\n#endif")
+    assert.equal("treats get_global_size as a macro", keeps_size "#if 0\n#elif defined(get_global_size)\n#endif")
+    assert.equal("treats get_global_offset as a macro", keeps_size "#undef get_global_offset")
+  end)
+
+  it("are compared on other floats, wherever a launch has them", function()
+    local built = q:build [[typedef struct { int id; float2 at[2]; } body;
+      kernel void k(global body *all, global half *h, global int *y, body one, int n) {}]]
+    local body = { id = 7, at = { { 1, -2 }, { math.huge, 0 } } }
+    local args = { cl.array(built:type "body", { body }), cl.array("half", 8):fill(3), cl.array("int", 1), body, 5 }
+    for position = 1, 3 do
+      args[position] = q:buffer(args[position])
+    end
+    local launch = of_job(q, { kernel = built:kernel(), range = 1, args = args })
+    local other = Kernel.jittered(launch, true)
+    for _, found in ipairs { other.args[1].data.before[1], other.args[4].value } do
+      assert.same({ 7, math.huge }, { found.id, found.at[2][1] })
+      assert.is_true(0.99 < found.at[1][1] and found.at[1][1] < 1 and -2 < found.at[1][2] and found.at[1][2] < -1.99)
+    end
+    assert.is_true(other.args[4].value.at[2][2] > 0 and other.args[2].data.before:min() < 3)
+    assert.same({ true, 5 }, { other.args[3].data == launch.args[3].data, other.args[5].value })
+    assert.equal(1, launch.args[1].data.before[1].at[1][1])
+  end)
+
   it("restrict no pointer that overlaps another, and fix no scalar that varies", function()
     local y = numbers()
     local launch = of_job(q, { kernel = program:kernel "odd", range = 8, args = { y, 5, { 1, 2 }, y } })

@@ -9,6 +9,7 @@ typedef struct {
   double least_scale;   /* stands in for `scales` until then */
   size_t leaf;          /* the position in `scales` of the field at hand */
   bool nan_matches;
+  bool for_rounding; /* rtol is not for integers, where it would pass a wrong index or packed field */
   size_t element, last_counted, count, first, worst;
   double worst_excess, worst_gap;
 } comparison;
@@ -70,10 +71,10 @@ static bool surely_close(const float *got, const float *wanted, float rtol, floa
 /* Compares `count` built-in elements, which all count as element c->element if `inside` a struct. */
 static void compare_numbers(comparison *c, const lucl_type *a, const char *x, const lucl_type *b, const char *y,
                             size_t count, bool inside) {
-  double rtol = tolerance(c->rtol, a->scalar, b->scalar, true);
-  double atol = absolute_tolerance(c, a->scalar, b->scalar);
   bool floats = !inside && a->scalar == LUCL_FLOAT && b->scalar == LUCL_FLOAT;
   bool integers = !lucl_is_real(a) && !lucl_is_real(b);
+  double rtol = integers && c->for_rounding ? 0 : tolerance(c->rtol, a->scalar, b->scalar, true);
+  double atol = absolute_tolerance(c, a->scalar, b->scalar);
   if (integers && a == b && memcmp(x, y, count * a->size) == 0) return;
   size_t stride = lucl_stride(a);
   for (size_t at = 0; at < count * stride; at++) {
@@ -177,7 +178,8 @@ static int compare(lua_State *L, const double *scales) {
   comparison start = {.rtol = read_tolerance(L, options, "rtol"),
                       .atol = read_tolerance(L, options, "atol"),
                       .scales = scales,
-                      .nan_matches = scales != NULL};
+                      .nan_matches = scales != NULL,
+                      .for_rounding = scales && lua_toboolean(L, 5)};
   const lucl_array *a = check_side(L, 1, 2);
   const lucl_array *b = check_side(L, 2, 1);
   start.least_scale = lucl_least_scale(L, b);
@@ -224,8 +226,9 @@ static int allclose(lua_State *L) {
   return compare(L, NULL);
 }
 
-/* core.matches(got, wanted, options, core.scales(wanted)): as allclose, but NaN matches NaN. */
+/* core.matches(got, wanted, options, core.scales(wanted), for_rounding): as allclose, but NaN matches NaN. */
 static int matches(lua_State *L) {
+  lua_settop(L, 5);
   return compare(L, (const double *)lucl_array_contents(L, lucl_check(L, 4, &lucl_array_class)));
 }
 

@@ -208,30 +208,48 @@ static int fill_normal(lua_State *L) {
   return 1;
 }
 
-/* core.jitter(array, seed): gives floats and doubles random low bits, so that a change of rounding shows even where
-   the data is whole numbers, zeros or NaNs. Signs, infinities, subnormals and half of the zeros stay. */
-static int jitter(lua_State *L) {
-  const lucl_array *array = lucl_check_numeric(L, 1, "jitter");
-  lucl_scalar scalar = array->type->scalar;
-  luaL_argcheck(L, scalar == LUCL_FLOAT || scalar == LUCL_DOUBLE, 1, "floats or doubles expected");
-  uint64_t seed = (uint64_t)luaL_checkinteger(L, 2);
-  char *data = lucl_array_data(L, array);
-  EACH_COMPONENT(array, {
-    double value = scalar == LUCL_FLOAT ? ((float *)data)[at] : ((double *)data)[at];
-    double share = draw_real(seed, n, 0, 1);
-    if (isnan(value) || (value == 0 && share > 0.5)) value = share;
-    if (fabs(value) < 0x1p-125) continue;
-    value *= 1 - share / 256;
-    if (scalar == LUCL_FLOAT)
-      ((float *)data)[at] = (float)value;
-    else
-      ((double *)data)[at] = value;
-  });
-  return 0;
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the type
+static bool has_reals(const lucl_type *type) {
+  bool found = lucl_is_real(type);
+  for (size_t i = 0; !found && !lucl_is_builtin(type) && i < type->count; i++)
+    found = has_reals(lucl_member(type, i).type);
+  return found;
+}
+
+typedef struct {
+  uint64_t seed;
+  size_t drawn;
+  double zeros_kept; /* a share */
+} jitter;
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the type
+static void jitter_element(jitter *with, const lucl_type *type, char *data) {
+  for (size_t i = 0; !lucl_is_builtin(type) && i < type->count; i++) {
+    lucl_field member = lucl_member(type, i);
+    jitter_element(with, member.type, data + member.offset);
+  }
+  for (size_t i = 0; lucl_is_real(type) && i < type->count; i++) {
+    double value = lucl_get_real(type->scalar, data, i), share = draw_real(with->seed, with->drawn++, 0, 1);
+    if (isnan(value) || (value == 0 && share >= with->zeros_kept)) value = share;
+    if (fabs(value) >= 0x1p-125) lucl_set_real(type->scalar, data, i, value * (1 - share / 256));
+  }
+}
+
+/* core.jittered(array, seed, share of zeros to keep) -> a copy whose floats have random low bits, or nothing if it has
+   no floats. A change of rounding then shows even on whole numbers, zeros and NaNs. Signs and infinities stay. */
+static int jittered(lua_State *L) {
+  const lucl_array *array = lucl_check(L, 1, &lucl_array_class);
+  jitter with = {.seed = (uint64_t)luaL_checkinteger(L, 2), .zeros_kept = luaL_checknumber(L, 3)};
+  if (!has_reals(array->type)) return 0;
+  lucl_push_type_of(L, 1);
+  char *data = lucl_array_data(L, lucl_new_array(L, -1, array->count));
+  memcpy(data, lucl_array_contents(L, array), lucl_array_size(array));
+  for (size_t i = 0; i < array->count; i++) jitter_element(&with, array->type, data + i * array->type->size);
+  return 1;
 }
 
 void lucl_open_array_fill(lua_State *L) {
-  lucl_set_function_field(L, "jitter", jitter);
+  lucl_set_function_field(L, "jittered", jittered);
   lucl_add_methods(L, &lucl_array_class,
                    (const luaL_Reg[]){
                        {"fill", fill}, {"iota", iota}, {"random", fill_random}, {"normal", fill_normal}, {NULL, NULL}});

@@ -216,16 +216,19 @@ function core.largest_error(got, wanted) end
 ---@param wanted lucl.Array
 ---@param options {rtol: number?, atol: number?}
 ---@param scales lucl.Array Those of `wanted`
+---@param for_rounding boolean? `rtol` is not for integers
 ---@return boolean
 ---@return string? difference
-function core.matches(got, wanted, options, scales) end
+function core.matches(got, wanted, options, scales, for_rounding) end
 
 ---@param a any
 ---@param b any
 ---@return string? conflict such as "2 x 3 vs 3 x 2", if both have shapes, and those differ
 function core.shape_conflict(a, b) end
 
----Gives floats or doubles random low bits, in place.
+---A copy whose floats have random low bits, in structs too.
 ---@param array lucl.Array
 ---@param seed integer
-function core.jitter(array, seed) end
+---@param zeros_kept number A share
+---@return lucl.Array? copy None if it has no floats
+function core.jittered(array, seed, zeros_kept) end

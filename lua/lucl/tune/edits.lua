@@ -92,6 +92,17 @@ function edits.find(text, kernel)
   return places.heads[1] and places or nil
 end
 
+---Swapping and padding make macros of the id functions, which a source must not notice or undo.
+---@param text string
+---@return string? why
+function edits.clash(text)
+  for _, directive in ipairs((directives.read(text))) do
+    local subject = directive.name == "define" and directive.rest:match "^[%w_]*" or directive.rest
+    local name = (directive.name:find "if" or directive.name:find "def") and subject:match "%f[%w_]get_global_[%l_]+"
+    if name then return ("treats %s as a macro"):format(name) end
+  end
+end
+
 ---@param parameters lucl.Parameter[]
 ---@param restrict integer[]?
 ---@return string declarations, string names

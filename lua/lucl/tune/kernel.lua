@@ -163,7 +163,8 @@ function Kernel.new(samples)
   if traits.variables then error("it " .. traits.variables, 0) end
   local self = setmetatable({ launch = launch, samples = samples, name = launch.kernel }, Kernel)
   self.entry, self.apart = Kernel.entry_of(launch), Kernel.find_apart(launch)
-  self.shares, self.keeps_size = traits.shares, traits.groups or traits.order or traits.shares
+  self.shares = traits.shares
+  self.keeps_size = traits.groups or traits.order or traits.shares or edits.clash(self.entry.source)
   self.places = edits.find(self.entry.source, self.name)
   -- A wrapper would drop the kernel's attributes, and the driver decides what becomes of its local variables.
   if not (self.places or traits.groups) then
@@ -248,12 +249,6 @@ function Kernel.candidate(entry, variant, launch)
   return candidate.range and candidate
 end
 
----@param element lucl.ElementType?
----@return boolean
-local function is_real(element)
-  return type(element) == "string" and (element:find "^float" or element:find "^double") ~= nil
-end
-
 ---The launch with other low bits in its floats. Round test data gives the same sums in any order, and would hide a
 ---multiply-add that the compiler has fused or a division that it has replaced. So would a factor of 1 or 0.
 ---@param launch lucl.Launch
@@ -263,15 +258,11 @@ function Kernel.jittered(launch, of_scalars)
   local args, copies, has_scalars = {}, {}, false
   for position, value in ipairs(launch.args) do
     local data = value.data
-    if data and not copies[data] and is_real(data.type) then
-      copies[data] = tables.copy(data, { before = data.before:copy() })
-      core.jitter(copies[data].before, position)
-    end
+    local before = data and not copies[data] and core.jittered(data.before, position, 0.5)
+    if data and before then copies[data] = tables.copy(data, { before = before }) end
     args[position] = tables.copy(value, { data = copies[data] })
-    if of_scalars and value.bytes and is_real(value.type) then
-      local held = memory.array_of(value.type, value.bytes)
-      if not value.bytes:find "[^%z]" then held:fill(0.75) end
-      core.jitter(held, position)
+    local held = of_scalars and value.bytes and core.jittered(memory.array_of(value.type, value.bytes), position, 0)
+    if held then
       args[position].value, args[position].bytes, has_scalars = held[1], held:bytes(), true
     end
   end

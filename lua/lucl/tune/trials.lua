@@ -145,7 +145,7 @@ function Trials:judge(data, job, entrant)
       local array = Memory.fetch(self.pool.arrays.descriptor, held, offset)
       data.outputs[slot] = data.outputs[slot] or array
       local wanted = data.outputs[slot]
-      differs = differs and not core.matches(array, wanted, self.tolerance, (core.scales(wanted)))
+      differs = differs and not core.matches(array, wanted, self.tolerance, core.scales(wanted), true)
       local found = not is_first and not differs and core.largest_error(array, wanted) or nil
       result.error = Trials.larger_error(result.error, found)
     end
