@@ -46,7 +46,9 @@ describe("what a release stored on Oclgrind", function()
 
   with("oclgrind-6314df9", "is not resumed where its check was void, or its kernel changed its own data", function()
     local said = "unchecked: refused\nuntouched: refused\nin_place: 2 ok, 0 resumed\n"
-    assert.equal(said, lucl("doubtful.lua", "unchecked", "untouched", "in_place"))
+    -- As on a busy machine, no first run stands out from the later ones.
+    support.write(folder .. "/busy.lua", 'require("lucl.measure.data_effect").TOLERANCE = 1e9 dofile "doubtful.lua"')
+    assert.equal(said, lucl("busy.lua", "unchecked", "untouched", "in_place"))
   end)
 
   with("oclgrind", "loads, if it is a binary", function()

@@ -13,17 +13,21 @@ describe("several devices", function()
     }
     local _, stderr, code = support.lucl(words, { env = { POCL_DEVICES = drivers } })
     assert(code == 0, stderr)
-    return journal.results(path), stderr, path
+    return journal.results(path), stderr
   end
 
   it("share a sweep where they are alike", function()
     if support.driver ~= "pocl" then return pending "only PoCL can show one device twice" end
-    local r, stderr, path = sweep_on "basic basic"
+    local r, stderr = sweep_on "basic basic"
     assert.matches("on 2 × ", stderr)
     assert.equal(kit.ALL_EIGHT, kit.identities(r.rows))
     assert.equal(1, #r.winners)
     -- Each device makes its own two builds.
-    assert.equal(4, select(2, support.read(path):gsub('"build_time"', "")))
+    local builds = 0
+    for _, row in ipairs(r.rows) do
+      builds = builds + (row.build_time and 1 or 0)
+    end
+    assert.equal(4, builds)
   end)
 
   it("each get a winner where they are not", function()

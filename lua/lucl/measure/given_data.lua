@@ -19,8 +19,8 @@ local DOUBTFUL = { factor = CLEARLY, seconds = 5e-5 }
 local GROSS = { factor = 2, seconds = 0.001 }
 local CURE = "give it a `reset` function, or reset = false to time it on its own output"
 
----After some of the samples, after all of them, or after the many untimed runs that measure energy.
----@alias lucl.SamplingStage "step"|"finish"|"energy"
+---After some of the samples, or after all of them. In "doubt", as after untimed runs, steady times show nothing.
+---@alias lucl.SamplingStage "step"|"finish"|"doubt"
 
 ---@class lucl.CheckedJob
 ---@field sampled lucl.Sampler
@@ -90,7 +90,7 @@ local function matters_to(self, job, stage)
   local column = sampled:timer_fault() and "walls" or "samples"
   local recent = statistics.median(sampled[column], count - count // 3)
   local time = stage == "step" and recent or statistics.median(sampled[column])
-  if stage ~= "energy" then
+  if stage ~= "doubt" then
     if job.checked_time and not differ(job.checked_time, time, job.drift[stage], job.margin) then return false end
     local first_is_usual = (self.warm or first >= LONG_RUN) and not sampled.job.batch
     if first_is_usual and not differ(first, time, data_effect.TOLERANCE) then return false end

@@ -40,7 +40,7 @@ function measurement.run(q, jobs, settings, warm_up)
       local stopped = stopping.sample_until_done(sampling, settings, q.device, warm_began, data)
       if not stopped then return nil end
       local energies = energy.measure_in_turn(samplers)
-      if next(energies) and data:check "energy" then return nil end
+      if next(energies) and data:check "doubt" then return nil end
       local benches = {}
       for i, sampled in ipairs(samplers) do
         local outcome = { stopped = stopped, precision = settings.precision or stopping.PRECISION }

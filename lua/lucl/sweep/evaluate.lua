@@ -86,12 +86,11 @@ end
 ---@private
 ---@param queue lucl.pool.DeviceQueue
 ---@param worker lucl.pool.Worker
----@param time_to_beat number?
----@param restores boolean?
+---@param request table The start of a lucl.worker.TimingRequest
 ---@return table? measurement
 ---@return lucl.worker.Failure?
-function Evaluator:time(queue, worker, time_to_beat, restores)
-  local request = { time_to_beat = time_to_beat, precision = self.given.precision, restores = restores }
+function Evaluator:time(queue, worker, request)
+  request.precision = self.given.precision
   request.energy, request.overheads = self.context.definition.energy, self.overheads
   request.by_wall, request.rivals = self.context.definition.by_wall, self.context.definition.widest - 1
   local began = core.now()
@@ -180,7 +179,8 @@ function Evaluator:evaluate(queue, task, built, request)
     end
     local passed = not failure
     if passed and not task.untimed then
-      measurement, failure = self:time(queue, worker, request.time_to_beat, restores)
+      local timing = { time_to_beat = request.time_to_beat, restores = restores, doubted = task.doubted }
+      measurement, failure = self:time(queue, worker, timing)
     end
     local doubtful = failure and not retried and Evaluator.deserves_retry(failure, queue, worker)
     worker:release(true)

@@ -43,6 +43,7 @@ local tables = require "lucl.tables"
 ---@field reference lucl.sweep.Reference? What its outputs are compared with
 ---@field index integer? In the space
 ---@field untimed boolean? It is only run and checked, and makes no row
+---@field doubted boolean? It is timed again, because its row's time is in doubt
 ---@field plain boolean? It is the sweep's `reference`
 ---@field slot_of table<lucl.sweep.Elements, integer> Weak in its keys
 

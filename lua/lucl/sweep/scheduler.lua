@@ -264,6 +264,7 @@ function Scheduler:run_rows(rows, timed, each)
       local later = rows[i + #queue.tasks]
       local task = self:plan(later.params)
       task.untimed = not timed and later.status ~= "overrun" -- which may show only in repeated runs
+      task.doubted = timed
       queue:push(task)
     end
     local built = assert(queue:await())

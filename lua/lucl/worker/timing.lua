@@ -42,6 +42,7 @@ local EXPERIMENT_RUNS = 100 -- the most that it takes to find out whether the da
 ---@field restores boolean? Whether to restore the data before every run; by default, if the time depends on it
 ---@field by_wall boolean? The times that count are the host's
 ---@field time_to_beat number? When screening
+---@field doubted boolean? When screening: an earlier time of this configuration is in doubt
 ---@field rivals integer When screening: the most other configurations at one size
 ---@field overheads table<string, number> When screening: those that some worker has measured, by shape
 ---@field jobs lucl.sweep.Job[] In the finals
@@ -107,12 +108,14 @@ local function attempt(sampled, data, request, allow)
       take(#sampled.samples, math.max(deadline - core.now(), 1e-3))
     end
   end
-  if not (is_hopeless and most <= HOPELESS_DRIFT * least) and data_matters() then return nil end
+  -- On a busy machine the wait for a core can make all runs look alike, whatever their data.
+  local is_exempt = is_hopeless and most <= HOPELESS_DRIFT * least and not request.doubted
+  if not is_exempt and data_matters(request.doubted and "doubt" or nil) then return nil end
   local bench = {}
   if request.energy then
     allow("timeout", ENERGY_LIMIT.seconds + ENERGY_LIMIT.runs * statistics.median(sampled.walls))
     bench = energy.measure(sampled, ENERGY_SECONDS) --[[@as table]]
-    if data_matters "energy" then return nil end
+    if data_matters "doubt" then return nil end
   end
   local readings, disturbances = monitor:finish(sampled)
   bench.samples, bench.sensors, bench.warnings = sampled.samples, readings, sampled:warnings()
