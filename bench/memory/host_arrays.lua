@@ -8,14 +8,14 @@ path, work = sys.argv[1:]
 a = numpy.load(path + ".npy")
 table = a[:1000000].reshape(-1, 10)
 if "npz" in work: (numpy.savez_compressed if "small" in work else numpy.savez)(path, a=table if "small" in work else a)
-print(min(timeit.repeat(work, number=1, repeat=3, globals=globals())))]]
+print(min(timeit.repeat(work, number=1, repeat=15, globals=globals())))]]
 local DTYPES = { uchar = "u1", short = "i2", int = "i4", long = "i8", half = "f2", float = "f4", double = "f8" }
 local path = os.tmpname()
 
 local function compare(name, theirs, ours, ...)
   local python <close> = assert(io.popen(("%s -c '%s' %s '%s'"):format(arg[1], NUMPY, path, theirs)))
   local reference, least = assert(python:read "n"), math.huge
-  for _ = 1, 3 do
+  for _ = 1, 15 do
     collectgarbage()
     local began = cl.now()
     ours(...)

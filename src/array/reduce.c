@@ -4,7 +4,7 @@
    stride divides LANES, so a lane holds one component. */
 #include "array.h"
 
-enum { LANES = 64, HALVES = 16 * LANES, AHEAD = 16384 };
+enum { LANES = 64, HALVES = 16 * LANES, AHEAD = 8192 };
 typedef enum { SUM, MEAN, MIN, MAX } reduction;
 
 /* The whole rows have a loop of their own, since only one of a fixed length is vectorized. */
@@ -87,10 +87,9 @@ LUCL_VECTORIZED static void include_all(lucl_scalar scalar, const void *data, si
     memcpy(least, data, used * sizeof(c_type));                                                                        \
     memcpy(greatest, data, used * sizeof(c_type));                                                                     \
     EACH_LANE(c_type, WIDEN)                                                                                           \
-    for (size_t other = stride; other < used; other++) {                                                               \
-      size_t lane = other & (stride - 1);                                                                              \
-      WIDEN(least[other]), WIDEN(greatest[other]);                                                                     \
-    }                                                                                                                  \
+    for (size_t half = LANES / 2; half >= stride; half /= 2)                                                           \
+      for (size_t lane = 0; lane < half && lane + half < used; lane++)                                                 \
+        WIDEN(least[lane + half]), WIDEN(greatest[lane + half]);                                                       \
     for (size_t lane = 0; lane < used && lane < stride; lane++) include(&found[lane], least[lane], greatest[lane]);    \
   }
   LUCL_NUMBERS(CASE) // NOLINT(misc-redundant-expression): only a NaN differs from itself
