@@ -29,23 +29,31 @@ local function run_once(command, variants, times)
   for _, site in ipairs(run.log.sites) do
     total = total + (site.program and site.total or 0)
   end
-  table.insert(times.kernels, total)
-  table.insert(times.wall, run.wall)
+  table.insert(times, total)
   return assert(run.exit_code == 0 and output)
+end
+
+-- Of a line as a user types it, so lucl's own start counts.
+local function wall_time(line)
+  local began = core.now()
+  assert(os.execute(line .. " > /dev/null"))
+  return core.now() - began
 end
 
 local rows, logarithms = { { device.name, "kernels", "tuned", "gain", "wall", "tuned", "tuning" } }, 0
 for _, style in ipairs(STYLES) do
   local command, file = { programs, style[1], style[device.type == "cpu" and 3 or 2] }, os.tmpname()
-  local began = core.now()
-  assert(os.execute(("%s tune -o %s -- %s > /dev/null"):format(lucl, file, table.concat(command, " "))))
-  local tuning, variants = core.now() - began, tuned.variants(tuned.load(file))
-  os.remove(file)
+  local line = table.concat(command, " ")
+  local tuning = wall_time(("%s tune -o %s -- %s"):format(lucl, file, line))
+  local variants = tuned.variants(tuned.load(file))
   local before, after = { kernels = {}, wall = {} }, { kernels = {}, wall = {} }
-  run_once(command, variants, { kernels = {}, wall = {} }) -- fills the cache of builds
+  run_once(command, variants, {}) -- fills the cache of builds
   for _ = 1, rounds do
-    assert(run_once(command, nil, before) == run_once(command, variants, after), "the results differ")
+    assert(run_once(command, nil, before.kernels) == run_once(command, variants, after.kernels), "the results differ")
+    table.insert(before.wall, wall_time(line))
+    table.insert(after.wall, wall_time(("%s run --tuned %s -- %s"):format(lucl, file, line)))
   end
+  os.remove(file)
   local from, to = statistics.median(before.kernels), statistics.median(after.kernels)
   local row = { style[1], text.seconds(from), text.seconds(to), ("%.2f×"):format(from / to) }
   for _, seconds in ipairs { statistics.median(before.wall), statistics.median(after.wall), tuning } do

@@ -5,6 +5,7 @@ local of_run = require "lucl.launch.of_run"
 local report = require "lucl.tune.report"
 local sources = require "lucl.layer.sources"
 local tables = require "lucl.tables"
+local text = require "lucl.text"
 local tuned = require "lucl.tune.file"
 local uv = require "luv"
 
@@ -80,6 +81,17 @@ local function changes_output(before, after, entries)
   return after.failed and not before.failed or false
 end
 
+---The first run with the variants builds them, and later ones find them in the cache. So the first pair is set apart.
+---@param before number[]
+---@param after number[]
+---@return string
+local function wall_times(before, after)
+  local from, to = table.move(before, 2, #before, 1, {}), table.move(after, 2, #after, 1, {})
+  local later = to[2] and report.gain(finals.gain(from, to, true))
+    or ("%s to %s"):format(text.seconds(from[1]), text.seconds(to[1]))
+  return ("Its wall time went from %s, after a first tuned run of %s."):format(later, text.seconds(after[1]))
+end
+
 ---@param start lucl.tune.Start
 ---@param entries lucl.TunedEntry[]
 ---@param pairs_of_runs integer At least two
@@ -113,7 +125,7 @@ return function(start, entries, pairs_of_runs, say)
       which,
       report.gain(finals.gain(before.kernels, after.kernels, true))
     )
-    say("Its wall time went from %s.", report.gain(finals.gain(before.wall, after.wall, true)))
+    say("%s", wall_times(before.wall, after.wall))
   end
   return kept
 end
