@@ -223,15 +223,25 @@ typedef struct {
 } jitter;
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the type
-static void jitter_element(jitter *with, const lucl_type *type, char *data) {
-  for (size_t i = 0; !lucl_is_builtin(type) && i < type->count; i++) {
-    lucl_field member = lucl_member(type, i);
-    jitter_element(with, member.type, data + member.offset);
+static void jitter_elements(jitter *with, const lucl_type *type, char *data, size_t count) {
+  for (size_t at = 0; !lucl_is_builtin(type) && at < count * type->size; at += type->size) {
+    for (size_t i = 0; i < type->count; i++) {
+      lucl_field member = lucl_member(type, i);
+      jitter_elements(with, member.type, data + at + member.offset, 1);
+    }
   }
-  for (size_t i = 0; lucl_is_real(type) && i < type->count; i++) {
-    double value = lucl_get_real(type->scalar, data, i), share = draw_real(with->seed, with->drawn++, 0, 1);
+  bool floats = type->scalar == LUCL_FLOAT && (uintptr_t)data % sizeof(float) == 0; /* a struct may be packed */
+  size_t total = lucl_is_real(type) ? count * lucl_stride(type) : 0;
+  for (size_t at = 0; at < total; at++) {
+    double value = floats ? ((float *)data)[at] : lucl_get_real(type->scalar, data, at);
+    double share = draw_real(with->seed, with->drawn++, 0, 1);
     if (isnan(value) || (value == 0 && share >= with->zeros_kept)) value = share;
-    if (fabs(value) >= 0x1p-125) lucl_set_real(type->scalar, data, i, value * (1 - share / 256));
+    if (fabs(value) < 0x1p-125 || (type->count == 3 && at % 4 == 3)) continue;
+    value *= 1 - share / 256;
+    if (floats)
+      ((float *)data)[at] = (float)value;
+    else
+      lucl_set_real(type->scalar, data, at, value);
   }
 }
 
@@ -244,7 +254,7 @@ static int jittered(lua_State *L) {
   lucl_push_type_of(L, 1);
   char *data = lucl_array_data(L, lucl_new_array(L, -1, array->count));
   memcpy(data, lucl_array_contents(L, array), lucl_array_size(array));
-  for (size_t i = 0; i < array->count; i++) jitter_element(&with, array->type, data + i * array->type->size);
+  jitter_elements(&with, array->type, data, array->count);
   return 1;
 }
 
