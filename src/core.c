@@ -11,7 +11,7 @@
   /* kernel/ */   X(program) X(kernel) X(special_arguments) X(launch) X(sub_groups) X(sample) X(staging) \
   /* memory/ */   X(buffer) X(pinned) X(transfer) X(images) X(samplers) X(rectangles) X(mappings) X(migration) X(svm) \
                   X(pointers) X(pipes) X(spares) \
-  /* system/ */   X(child) X(files) X(digest) X(shared_memory) X(process) X(nvml) X(sensors) \
+  /* system/ */   X(child) X(feeder) X(files) X(digest) X(shared_memory) X(process) X(nvml) X(sensors) \
   /* json/ */     X(escape) X(json_write) \
   /* search/ */   X(space_walk) X(gaussian_process) \
   /* timeline/ */ X(command_log) \

@@ -89,6 +89,37 @@ describe("#driverless a watched program", function()
     end
   end)
 
+  it("loses no input, however soon a run ends", function()
+    local script = support.write(
+      support.tempdir() .. "/runs.lua",
+      [[local uv = require "luv"
+        local input <close> = require("lucl.layer.input").new()
+        local function read(count)
+          local descriptor, parts = input:open(), {}
+          while count > 0 do
+            table.insert(parts, assert(uv.fs_read(descriptor, count)))
+            count = count - #parts[#parts]
+          end
+          return table.concat(parts)
+        end
+        for run = 1, 300 do read(run * 5000) end
+        io.write(read(2000000))]]
+    )
+    local line = 'seq inf | "$lucl" "$1" | cksum'
+    assert.equal(shell "seq inf | head -c 2000000 | cksum", (shell(line, script)))
+  end)
+
+  it("gets all its input where that cannot be saved, and is not run again", function()
+    local script = support.write(
+      support.tempdir() .. "/runs.lua",
+      [[local input <close> = require("lucl.layer.input").new()
+        local _ <close> = require("lucl.layer.run").start({ "wc", "-c" }, {}, { input:open(), 1, 2 })
+        input:open()]]
+    )
+    local said = shell('ulimit -f 64; head -c 300000 /dev/zero | "$lucl" "$1" 2>&1', script)
+    programs.holds(said, "300000\n", "cannot keep the standard input (File too large)")
+  end)
+
   it("gets in each run what was typed at a terminal in the first", function()
     local script = support.write(
       support.tempdir() .. "/runs.lua",

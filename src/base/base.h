@@ -12,6 +12,7 @@
 #include <lauxlib.h>
 #include <locale.h>
 #include <lua.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -91,6 +92,8 @@ typedef struct lucl_state {
 lucl_state *lucl_state_of(lua_State *L);
 /* Monotonic wall time in nanoseconds. */
 int64_t lucl_now(void);
+/* pthread_create, with every signal blocked in the thread, so that Ctrl-C reaches the interpreter's. */
+int lucl_start_thread(pthread_t *thread, void *(*run)(void *), void *data);
 
 /* ---- errors.c ---- */
 

@@ -1,6 +1,7 @@
 /* What one Lua state knows of lucl, and how that ends. */
 #include "base.h"
 
+#include <signal.h>
 #include <time.h>
 
 static const char state_key = 0;
@@ -10,6 +11,15 @@ lucl_state *lucl_state_of(lua_State *L) {
   lucl_state *state = lua_touserdata(L, -1);
   lua_pop(L, 1);
   return state;
+}
+
+int lucl_start_thread(pthread_t *thread, void *(*run)(void *), void *data) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  int error = pthread_create(thread, NULL, run, data);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return error;
 }
 
 int64_t lucl_now(void) {

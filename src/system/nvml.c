@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
 
@@ -140,14 +139,8 @@ static int follow_energy(lua_State *L) {
   luaL_setmetatable(L, COUNTER);
   counter->device = *card;
   counter->query = find_query(L, "energy");
-  /* The thread inherits this mask, so that Ctrl-C reaches the interpreter's. */
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
   counter->running = true;
-  int code = pthread_create(&counter->thread, NULL, follow, counter);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  int code = lucl_start_thread(&counter->thread, follow, counter);
   if (code) {
     counter->running = false;
     lucl_error(L, "cannot start a thread to read the energy counter: %s", strerror(code));

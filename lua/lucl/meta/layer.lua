@@ -49,6 +49,17 @@ function Witness:run(words, environment, folder, stdio, ignores_interrupt) end
 
 function Witness:close() end
 
+---Starts a thread that writes the standard input to a pipe: what a file has of it, and then more, which it adds there.
+---@param saved integer That file's descriptor
+---@param has_ended boolean? The file has it all
+---@return userdata feeder, integer descriptor To read from
+function core.start_feeder(saved, has_ended) end
+
+---Closes the pipe too.
+---@param feeder userdata
+---@return boolean? has_ended, string? why The file lacks some of what was read
+function core.stop_feeder(feeder) end
+
 ---@param path string
 ---@return integer? descriptor It has something to read once any process has opened the file
 function core.watch_opens(path) end
