@@ -54,7 +54,8 @@ end)
 describe("a sweep's winner", function()
   local sample, now = core.sample, core.now
 
-  -- A launch of `spin` reads as a microsecond for each turn, and the host's clock moves only by being read.
+  -- A launch of `spin` reads as a microsecond for each turn, and any other as two. The host's clock moves only by
+  -- being read.
   before_each(function()
     local time = now()
     function core.now()
@@ -64,7 +65,7 @@ describe("a sweep's winner", function()
     function core.sample(queue, launch, untimed, log, _, seconds, batch)
       sample(queue, launch, untimed, log, 1, seconds, batch)
       local i = #log.samples
-      if launch[1].name == "spin" then log.samples[i] = launch[4] * 1e-6 end
+      log.samples[i] = launch[1].name == "spin" and launch[4] * 1e-6 or 2e-6
       log.walls[i], log.starts[i], log.stamps[i] = 2 * log.samples[i], time, time
     end
   end)
@@ -113,7 +114,7 @@ describe("a sweep's winner", function()
 
   it("has a net time, as has every other row", function()
     for _, row in ipairs(cl.sweep(spinning()).rows) do
-      assert.is_true(row.overhead > 0)
+      assert.equal(2e-6, row.overhead)
       assert.equal(math.max(row.median - row.overhead, 0), row.net)
     end
   end)
