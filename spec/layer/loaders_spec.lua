@@ -82,6 +82,14 @@ for title, finder in pairs(LOADERS) do
 end
 
 describe("a watched program", function()
+  it("survives the reading of its last times, on a driver that frees a thread's memory at exit", function()
+    local vendors = oclgrind_alone()
+    if not vendors then return pending "needs Oclgrind" end
+    -- Each block has pages of its own, so a write to a freed one crashes.
+    local env = { MALLOC_MMAP_THRESHOLD_ = "0" }
+    assert.equal(1, select(2, watch({ "open 1 libOpenCL.so.1", vendors .. "/", "fill 1" }, env)))
+  end)
+
   it("gets all the layers that lucl was given, after lucl has started its own loader", function()
     local script = [[print(q.device.name) pcall(cl.profile, { "sh", "-c", "echo $OPENCL_LAYERS" })]]
     local path = support.write(support.tempdir() .. "/layers.lua", script)

@@ -21,10 +21,10 @@ end
 
 describe("the puzzle of", function()
   it("the slow first read is a finish on the wrong queue #slow", function()
+    if support.driver == "oclgrind" then return pending "Oclgrind corrupts the heap of this program at its exit" end
     local file = "slow_first_read.cpp"
     local screen = first_screen("profile", file, programs.long() // (support.queue().device.type == "gpu" and 1 or 4))
     holds(screen, "[queue] clFinish at " .. at(file, "cl::finish"), "launch of settle at " .. at(file, "EnqueueArgs"))
-    if support.driver == "oclgrind" then return end -- it runs the commands of every queue in a finish
     holds(screen, "[wait] The blocking read at " .. at(file, "ReadBuffer"), "waited for 1 kernel (settle)")
   end)
 

@@ -24,6 +24,8 @@
   X(lets_groups_wait, nvidia) \
   /* It ends a work-item's loops after 65,535 turns in all, and says nothing. */ \
   X(limits_loop_turns, llvmpipe) \
+  /* Its calls write to a thread-local object, which `exit` frees before it runs the exit handlers. */ \
+  X(spoils_exiting_thread, oclgrind) \
   /* ---- Programs ---- */ \
   /* It compiles a kernel again at the first launch with each local size. */ \
   X(compiles_at_launch, pocl) \

@@ -30,6 +30,7 @@ static cl_icd_dispatch plain; /* the calls that hook_waits replaced */
 static queue_record *watched;
 static int64_t command_count;
 _Atomic int64_t latest_work;
+static _Atomic bool exit_needs_thread;
 static pid_t owner; /* a forked child must not touch its parent's events */
 
 static cl_ulong stamp_of(cl_event event, cl_profiling_info name) {
@@ -182,10 +183,24 @@ bool log_running(void) {
   return found;
 }
 
-void watch_queue(queue_record *queue) {
+static void *collect_on_thread(void *unused) {
+  collect_at_end();
+  return unused;
+}
+
+static void collect_at_exit(void) {
+  pthread_t thread;
+  if (!exit_needs_thread)
+    collect_at_end();
+  else if (getpid() == owner && pthread_create(&thread, NULL, collect_on_thread, NULL) == 0)
+    pthread_join(thread, NULL);
+}
+
+void watch_queue(queue_record *queue, bool spoils_exiting_thread) {
   static bool has_handler;
+  if (spoils_exiting_thread) exit_needs_thread = true;
   /* Registered this late, it runs before the handlers with which a driver shuts down. */
-  if (needs_atexit && !has_handler) has_handler = atexit(collect_at_end) == 0;
+  if (needs_atexit && !has_handler) has_handler = atexit(collect_at_exit) == 0;
   if (!watched) owner = getpid();
   queue->next = watched;
   watched = queue;

@@ -154,7 +154,7 @@ void collect(queue_record *queue);
 /* Collects from every queue, at exit or when a loader is closed. */
 void collect_at_end(void);
 /* Makes the queue's commands part of every collection, and of the one at exit. Needs `state_lock`. */
-void watch_queue(queue_record *queue);
+void watch_queue(queue_record *queue, bool spoils_exiting_thread);
 bool holds_event(queue_record *queue, cl_event event);
 /* For a signal's handler: logs which commands are running, and returns whether it found any. It misses those that
    another thread is collecting. */

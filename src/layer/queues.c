@@ -44,7 +44,7 @@ static queue_record *add_queue(cl_command_queue handle, bool is_new) {
   queue_record *queue = map_record(&queues, (uintptr_t)handle, sizeof *queue);
   if (!queue) return NULL;
   pthread_mutex_lock(&state_lock);
-  if (!queue->id) watch_queue(queue);
+  if (!queue->id) watch_queue(queue, quirks.spoils_exiting_thread);
   is_new = is_new || !queue->id;
   if (is_new) {
     queue->device = digest(digest(DIGEST_START, name, strlen(name)), version, strlen(version));

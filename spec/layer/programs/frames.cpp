@@ -18,5 +18,8 @@ __attribute__((noinline)) void work() {
 #endif
 
 #ifndef LIBRARY
-int main() { work(); }
+#include <thread>
+
+// The bindings release their defaults at exit, when Oclgrind can take no call from a thread that has used it before.
+int main() { std::thread(work).join(); }
 #endif
