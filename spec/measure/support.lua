@@ -69,7 +69,8 @@ local DRAINING = [[
     *to = spin(*from, streak);
   }]]
 
-measure.STEPS = support.driver == "oclgrind" and 10000 or 300000
+-- Oclgrind starts threads for each launch. On a busy machine those wait for a time slice, which hides shorter work.
+measure.STEPS = support.driver == "oclgrind" and 50000 or 300000
 
 -- A job that does no work after its first run, and the function that reads its `streak`.
 function measure.draining(name)
