@@ -175,6 +175,23 @@ __kernel void k(__global uchar *c, __global uint4 *v) {
     assert.same({ 32 + 8 + 11, 32 + 32 }, { counted.read, counted.written })
   end)
 
+  it("counts one component for a subscript of several", function()
+    local counted <close> = count_as_commented(
+      [[
+__kernel void k(__global uint *y, __global const uint8 *v, __global uint4 *w) {
+  int i = get_global_id(0);
+  y[i] = v[i].hi[1]; // 0 32 32
+  y[i] += ((v[i].odd).wzyx)[i & 1 ? 1 : 3]; // 0 64 32
+  y[i] += (v + i)->lo[i % 2]; // 0 64 32
+  w[i].hi[i % 2] = i; // 0 0 32
+}
+]],
+      { range = 8, args = { q:buffer("uint", 8), q:buffer(cl.array("uint8", 8):random()), q:buffer("uint4", 8) } }
+    )
+    -- Of v, even items read components 5, 1 and 0, and odd ones 5 and 1.
+    assert.same({ 32 + 4 * 12 + 4 * 8, 32 + 32 }, { counted.read, counted.written })
+  end)
+
   it("keeps arguments that overlap so, and counts their bytes once", function()
     local step = math.max(q.device.mem_base_addr_align // 32, 1)
     local whole = floats(3 * step)

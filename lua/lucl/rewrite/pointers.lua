@@ -207,6 +207,26 @@ local function runs_of(components, size)
   return runs
 end
 
+---Turns `v[k]` or `v.hi[k]` into an element of an array, which has an address.
+---@param w lucl.rewrite.Walk
+---@param subscript lucl.rewrite.Node
+---@param vector lucl.rewrite.Node or the pointer before `->`
+---@param space string
+---@param components integer[]? those that the subscript chooses from
+local function subscript_as_array(w, subscript, vector, space, components)
+  local chosen, index = table.unpack(subscript.inner)
+  if components then
+    local first, after, digits = select(2, Tree.extent(vector)), select(2, Tree.extent(chosen)), ""
+    w.edits:replace(first, after, (w.tree.text:sub(first, after - 1):gsub("[^)\n]", "")))
+    for _, component in ipairs(components) do
+      digits = ("%x%s"):format(component, digits)
+    end
+    w:wrap(index, ("0x%sUL >> 4 * ("):format(digits), ") & 15")
+  end
+  local address = Tree.is_pointer(Tree.type(vector)) and "" or "&"
+  w:wrap(chosen, ("((__%s %s *)%s("):format(space, Tree.type(subscript):gsub("__%l+", ""), address), "))")
+end
+
 ---The outermost struct that an lvalue is a member of.
 ---@param w lucl.rewrite.Walk
 ---@param node lucl.rewrite.Node
@@ -255,10 +275,10 @@ function pointers.access(w, node, reads, writes)
   if struct or components then
     site.base, site.whole = w.tree:text_of(struct or target), struct_type and w.tree:size(struct_type) or room
   end
-  if w.plan.counts and not components and target ~= bare(node) then -- `v[k]`, which gets an address by a cast
+  if w.plan.counts and bare(node).kind == "ArraySubscriptExpr" and target ~= bare(node) then
     site.base, site.whole = site.base or w.tree:text_of(target), site.whole or room
-    w:wrap(target, ("((__%s %s *)&("):format(space, Tree.type(node):gsub("__%l+", "")), "))")
-    target, room = node, element
+    subscript_as_array(w, bare(node), target, space, components)
+    target, room, components, is_arrow = node, element, nil, false
   end
   local runs = components and runs_of(components, element) or { { 0, room } }
   local access = { node = node, origin = target, space = space, runs = runs, room = room, site = site }
