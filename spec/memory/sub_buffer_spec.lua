@@ -77,4 +77,20 @@ describe("a sub-buffer", function()
       print(q:read(whole)[start], whole.reference_count < 50)]]
     assert.same({ "10000.0\ttrue\n", "", 0 }, { out, err, code })
   end)
+
+  it("may be released with its buffer as soon as a command on that has ended", function()
+    local out, err, code = support.poisoned [[
+      local q = require("lucl").queue()
+      local step, sum = q.device.mem_base_addr_align // 32, 0
+      for i = 1, 30000 do
+        local whole = q:buffer("int", 4 * step)
+        local sub = whole:sub(step + 1, 2 * step)
+        q:fill(whole, 1)
+        if i % 2 == 0 then q:finish() else sum = sum + q:read(whole)[2] end
+        sub:release()
+        whole:release()
+      end
+      print(sum)]]
+    assert.same({ "15000\n", "", 0 }, { out, err, code })
+  end)
 end)

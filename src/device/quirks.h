@@ -68,6 +68,9 @@
   /* ---- Memory ---- */ \
   /* It crashes if the last release of a sub-buffer falls to one of its own threads. */ \
   X(needs_sub_buffers_held, pocl || nvidia) \
+  /* It makes sub-buffers of its own for the bytes that the program's leave out. It frees them with their buffer, though
+     a command that reads as complete may not have released them yet. */ \
+  X(frees_gaps_early, pocl && cpu && version >= 700) \
   /* It crashes if the older of two overlapping sub-buffers is released first. */ \
   X(crashes_on_sub_buffer_overlap, nvidia) \
   /* A copy between a 1d_array image and another kind gives wrong pixels. */ \

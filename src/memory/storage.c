@@ -3,7 +3,8 @@
 
    PoCL 7 splits a command on a buffer into commands on its sub-buffers, and those do not keep the buffer alive. It also
    reads the list of sub-buffers without a lock, so the last release of one must not happen on a driver's thread. So a
-   storage with parts outlives the commands in flight.
+   storage with parts outlives the commands in flight. No call tells when a command has let go of the sub-buffers that
+   PoCL makes for the gaps, so the first part covers the whole buffer and leaves no gap.
 
    NVIDIA crashes when a sub-buffer is released before a newer one that overlaps it. So overlapping parts stay until the
    storage goes, and are then released from the newest. A part is reused when the same region is asked for again. */
@@ -66,7 +67,8 @@ static bool can_release(const lucl_storage *storage, const lucl_part *part) {
 static void release_unused_parts(lucl_storage *storage) {
   size_t kept = 0;
   for (size_t i = 0; i < storage->part_count; i++) {
-    if (can_release(storage, &storage->parts[i]))
+    bool is_cover = i == 0 && storage->quirks.frees_gaps_early;
+    if (!is_cover && can_release(storage, &storage->parts[i]))
       clReleaseMemObject(storage->parts[i].handle);
     else
       storage->parts[kept++] = storage->parts[i];
@@ -87,6 +89,16 @@ static void make_room_for_part(lua_State *L, lucl_storage *storage) {
   storage->part_room = room;
 }
 
+static void cover(lua_State *L, lucl_storage *storage) {
+  lucl_part whole = {0};
+  LUCL_CALL(L, clGetMemObjectInfo, storage->handle, CL_MEM_SIZE, sizeof whole.region.size, &whole.region.size, NULL);
+  make_room_for_part(L, storage);
+  cl_int code = CL_SUCCESS;
+  whole.handle = clCreateSubBuffer(storage->handle, 0, CL_BUFFER_CREATE_TYPE_REGION, &whole.region, &code);
+  lucl_check_code(L, code, "clCreateSubBuffer");
+  storage->parts[storage->part_count++] = whole;
+}
+
 void lucl_storage_part(lua_State *L, lucl_storage *storage, cl_mem_flags access, cl_buffer_region region,
                        cl_mem *handle) {
   for (size_t i = 0; storage->quirks.crashes_on_sub_buffer_overlap && i < storage->part_count; i++) {
@@ -97,6 +109,7 @@ void lucl_storage_part(lua_State *L, lucl_storage *storage, cl_mem_flags access,
     return;
   }
   bool is_held = storage->quirks.needs_sub_buffers_held;
+  if (storage->quirks.frees_gaps_early && !storage->part_count) cover(L, storage);
   if (is_held) make_room_for_part(L, storage);
   cl_int code = CL_SUCCESS;
   *handle = clCreateSubBuffer(storage->handle, access, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
