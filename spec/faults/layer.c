@@ -106,8 +106,10 @@ static void distort(cl_event event, cl_profiling_info name, cl_ulong *stamp) {
 static word forward(const call *c, any_call *target, const word *words) {
   if (!check_arguments(c, words)) return refuse(c, words, CL_INVALID_VALUE);
   bool fails = must_fail(c);
-  /* Nobody can do anything about a release that fails, so that one only says that it has. */
-  if (fails && c->shape != RELEASES) return refuse(c, words, fault.code);
+  /* Nobody can do anything about a release that fails, so that one only says that it has. So does a finish that reports
+     a GPU's fault, after which nothing is running. */
+  bool is_lost = fails && fault.code == -9999 && strcmp(c->name, "clFinish") == 0;
+  if (fails && c->shape != RELEASES && !is_lost) return refuse(c, words, fault.code);
   word result = target(EACH_WORD(LISTED));
   count_references(c, words, result);
   if (stamps && is(c, "clGetEventProfilingInfo") && !AS_CODE(result) && (!only || is_distorted(words[0])))
