@@ -82,12 +82,14 @@ function programs.counts(profile)
   return counts
 end
 
--- Runs a command with a plan for the layer, and with what it prints thrown away.
+-- Runs a command with a plan for the layer. What it prints is thrown away, but for its messages when it fails.
 function programs.run(command, plan)
-  local nowhere = uv.fs_open("/dev/null", "r+", 0)
-  local run = Run.start(command, plan, { nowhere, nowhere, nowhere })
+  local path = support.tempdir() .. "/messages"
+  local nowhere, messages = uv.fs_open("/dev/null", "r+", 0), uv.fs_open(path, "w", 384)
+  local run = Run.start(command, plan, { nowhere, nowhere, messages })
   uv.fs_close(nowhere)
-  assert.equal(0, run.exit_code)
+  uv.fs_close(messages)
+  assert.equal(0, run.exit_code, support.read(path))
   return run
 end
 

@@ -85,19 +85,20 @@ static pending *stride_end(pending *from) {
   return from;
 }
 
-static void collect_queue(queue_record *queue, occasion when) {
+/* Returns whether the queue had commands to collect. */
+static bool collect_queue(queue_record *queue, occasion when) {
   bool wait = when == WHILE_WAITING;
   pthread_mutex_lock(&state_lock);
+  pending *first = queue->first;
   if (wait && queue->is_brief) {
     pthread_mutex_unlock(&state_lock);
-    return;
+    return first;
   }
-  pending *first = queue->first;
   pending *last = queue->last;
   bool out_of_order = queue->out_of_order;
   queue->first = queue->last = NULL;
   pthread_mutex_unlock(&state_lock);
-  if (!first) return;
+  if (!first) return false;
   if (when == AT_THE_END) bypass_loader(first->event);
 
   size_t done = 0;
@@ -142,6 +143,7 @@ static void collect_queue(queue_record *queue, occasion when) {
   queue->collect_at = (out_of_order ? 2 : 1) * queue->pending_count + (queue->is_brief ? BRIEF_STRIDE : STRIDE);
   pthread_mutex_unlock(&state_lock);
   if (!keeps) leave_to_callbacks(first);
+  return true;
 }
 
 void collect(queue_record *queue) { collect_queue(queue, IN_A_CALL); }
@@ -347,8 +349,7 @@ static cl_int finish(cl_command_queue handle) {
   int64_t began = now();
   const place *from = find_place();
   queue_record *queue = find_queue(handle);
-  bool was_empty = queue && !queue->first;
-  if (queue) collect_queue(queue, WHILE_WAITING);
+  bool was_empty = queue && !collect_queue(queue, WHILE_WAITING);
   cl_int status = plain.clFinish(handle);
   log_wait("clFinish", began, from, queue, 0);
   if (!was_empty) collect_all(IN_A_CALL); /* The `queue` finding needs the program's own time to its next wait. */
