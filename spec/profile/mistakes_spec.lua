@@ -97,6 +97,15 @@ describe("a log", function()
     assert.equal("", mistakes_of("share")[""])
   end)
 
+  it("counts nothing as unreleased where threads release all that they made", function()
+    if support.driver == "oclgrind" then return pending "Oclgrind is not safe with threads" end
+    local run <close> = programs.run({ programs.path "threads" }, { sample = 1 })
+    assert.is_table(next(run.log.unreleased))
+    for _, pile in pairs(run.log.unreleased) do
+      assert.same({ 0, 0 }, { pile.count, pile.bytes })
+    end
+  end)
+
   it("has no mistakes where queues, mappings and events are used well", function()
     local run <close> = programs.run({ programs.path "mistakes", "right" }, { sample = 1 })
     assert.same({}, mistakes.of(run.log))

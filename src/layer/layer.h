@@ -83,10 +83,10 @@ int64_t thread_number(void);
 typedef struct place {
   int64_t id; /* 0 for one that is not known */
   /* For objects.c, of the objects that were made here: */
-  const char *call;
+  const char *_Atomic call;
   _Atomic int64_t live, bytes; /* of those that are unreleased */
-  _Atomic int64_t logged;      /* `live` as it was last logged */
-  int64_t passes, last_work;   /* threads may miscount these a little */
+  _Atomic int64_t logged;      /* `live` when it was last logged, and at least 1; 0 if it never was */
+  _Atomic int64_t passes, last_work;
   struct place *next_maker;
 } place;
 
@@ -103,7 +103,7 @@ typedef struct queue_record {
   bool always_tells_times;         /* Oclgrind does, with or without profiling */
   bool profiling_added;            /* which the program must not see */
   cl_queue_properties *properties; /* as the program gave them */
-  struct pending *first, *last;    /* commands whose times have yet to be read */
+  struct pending *first, *last;    /* commands whose times have yet to be read; these need `state_lock` */
   struct pending *_Atomic awaited; /* the rest of those, while a collection has taken them and waits */
   size_t pending_count, collect_at;
   bool is_brief;              /* the commands that were read last were brief, on average */

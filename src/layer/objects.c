@@ -20,9 +20,11 @@ static object *find_object(const void *handle) {
   return found && found->references > 0 ? found : NULL;
 }
 
+/* Fewer than FEW are logged as none, since their release is not logged. */
 static void log_unreleased(place *maker) {
-  maker->logged = maker->live;
-  log_write(RECORD_UNRELEASED, NUMBERS(maker->id, maker->live, maker->bytes, maker->passes),
+  int64_t live = maker->live;
+  maker->logged = live > 0 ? live : 1;
+  log_write(RECORD_UNRELEASED, NUMBERS(maker->id, live < FEW ? 0 : live, live < FEW ? 0 : maker->bytes, maker->passes),
             TEXTS(text_of(maker->call)));
 }
 
@@ -38,14 +40,12 @@ static void count_object(const object *self, int64_t change) {
     makers = maker;
   }
   log_unreleased(maker);
-  if (!maker->logged) maker->logged = 1;
   pthread_mutex_unlock(&state_lock);
 }
 
 void log_all_unreleased(void) {
   pthread_mutex_lock(&state_lock);
-  for (place *maker = makers; maker; maker = maker->next_maker)
-    if (maker->live >= FEW) log_unreleased(maker);
+  for (place *maker = makers; maker; maker = maker->next_maker) log_unreleased(maker);
   pthread_mutex_unlock(&state_lock);
 }
 
@@ -57,8 +57,7 @@ static void add_object(const char *call, const void *handle, object made) {
   place *maker = made.maker;
   maker->call = call;
   int64_t work = latest_work;
-  if (maker->last_work != work) maker->passes++;
-  maker->last_work = work;
+  if (atomic_exchange(&maker->last_work, work) != work) maker->passes++;
   count_object(self, 1);
 }
 
