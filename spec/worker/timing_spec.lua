@@ -3,9 +3,9 @@ local kit = require "spec.sweep.kit"
 local support = require "spec.support"
 local tables = require "lucl.tables"
 
--- On its own output it has nothing left to do. The work is enough that no load on the machine can hide that.
+-- On its own output it has nothing left to do. The work outlasts a time slice, so that a busy machine cannot hide that.
 local DRAIN = "kernel void drain(global volatile int *left) { while (left[0] > 0) left[0]--; }"
-local WORK = ({ oclgrind = 3e3, nvidia = 1e4 })[support.driver] or 2e6
+local WORK = ({ oclgrind = 4e4, nvidia = 1e4 })[support.driver] or 2e6
 
 describe("a kernel whose time depends on data that it changes", function()
   local left = cl.array("int", { WORK })
