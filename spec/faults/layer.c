@@ -108,7 +108,7 @@ static word forward(const call *c, any_call *target, const word *words) {
   bool fails = must_fail(c);
   /* Nobody can do anything about a release that fails, so that one only says that it has. So does a finish that reports
      a GPU's fault, after which nothing is running. */
-  bool is_lost = fails && fault.code == -9999 && strcmp(c->name, "clFinish") == 0;
+  bool is_lost = fails && fault.code == -9999 && is(c, "clFinish");
   if (fails && c->shape != RELEASES && !is_lost) return refuse(c, words, fault.code);
   word result = target(EACH_WORD(LISTED));
   count_references(c, words, result);

@@ -82,15 +82,16 @@ function programs.counts(profile)
   return counts
 end
 
--- Runs a command with a plan for the layer. What it prints is thrown away, but for its messages when it fails.
+-- Runs a command with a plan for the layer, and asserts that it succeeds. Returns the run and its standard output.
 function programs.run(command, plan)
-  local path = support.tempdir() .. "/messages"
-  local nowhere, messages = uv.fs_open("/dev/null", "r+", 0), uv.fs_open(path, "w", 384)
-  local run = Run.start(command, plan, { nowhere, nowhere, messages })
-  uv.fs_close(nowhere)
-  uv.fs_close(messages)
-  assert.equal(0, run.exit_code, support.read(path))
-  return run
+  local path = support.tempdir() .. "/output"
+  local stdio = { uv.fs_open("/dev/null", "r", 0), uv.fs_open(path, "w", 384), (uv.fs_open(path .. ".2", "w", 384)) }
+  local run = Run.start(command, plan, stdio)
+  for _, descriptor in ipairs(stdio) do
+    uv.fs_close(descriptor)
+  end
+  assert.equal(0, run.exit_code, support.read(path .. ".2"))
+  return run, support.read(path)
 end
 
 -- Tuned entries that give each launch of the named kernels a size, with no regard to speed or safety.

@@ -1,8 +1,7 @@
 -- Tuned entries that are written by hand, and runs of programs with them.
-local Run = require "lucl.layer.run"
-local assert = require "luassert"
 local core = require "lucl.core"
 local file = require "lucl.tune.file"
+local programs = require "spec.layer.programs"
 local support = require "spec.support"
 local tables = require "lucl.tables"
 local uv = require "luv"
@@ -31,16 +30,12 @@ end
 
 -- Returns what the command printed, and what became of the first entry.
 function tuned.run(command, entries, cache)
-  local before, path = os.getenv "XDG_CACHE_HOME", support.tempdir() .. "/output"
+  local before = os.getenv "XDG_CACHE_HOME"
   uv.os_setenv("XDG_CACHE_HOME", cache or tuned.cache)
   local plan = { variants = file.variants(entries) }
   uv.os_setenv("XDG_CACHE_HOME", before or "")
-  local output, errors = uv.fs_open(path, "w", 384), uv.fs_open(path .. ".2", "w", 384)
-  local run <close> = Run.start(command, plan, { 0, output, errors })
-  uv.fs_close(output)
-  uv.fs_close(errors)
-  assert.equal(0, run.exit_code, support.read(path .. ".2"))
-  return support.read(path), file.outcomes(entries, run)[1]
+  local run <close>, output = programs.run(command, plan)
+  return output, file.outcomes(entries, run)[1]
 end
 
 tuned.ADD = [[kernel void add(global int *out, global const int *in, int step) {
