@@ -1,6 +1,7 @@
 local Run = require "lucl.layer.run"
 local confirm = require "lucl.tune.confirm"
 local files = require "lucl.files"
+local of_run = require "lucl.launch.of_run"
 local programs = require "spec.layer.programs"
 local support = require "spec.support"
 local tuned = require "lucl.tune.file"
@@ -220,6 +221,19 @@ describe("the launches captured for tuning", function()
       if site.program then varied[site.name] = (varied[site.name] or 0) | (site.varied or 0) end
     end
     assert.same({ { work = 1, shrink = 1 }, { work = 2 | 4, shrink = 0 } }, { kept, varied })
+  end)
+
+  it("keep the kernel that takes the most time, where not all have room, and say what became of another", function()
+    if support.driver == "oclgrind" or support.driver == "rusticl" then return pending "needs a long loop" end
+    local run <close> = run_spread({ path "lasting", 1, "shrinking", "slow" }, { room = 30000 })
+    local kernels = {}
+    for _, kernel in ipairs(of_run.kernels(run.log)) do
+      kernels[kernel.name] = kernel
+    end
+    assert.is_nil(of_run.captures(kernels.churn)[1].problem)
+    support.fails(function()
+      of_run.captures(kernels.shrink)
+    end, "had to make room")
   end)
 
   it("are skipped when their time is used up", function()

@@ -225,6 +225,8 @@ void end_capture(capture *self, const command *launch, cl_int status) {
   int64_t began = now();
   if (self->file) munmap(self->file, 2 * self->size);
   log_write(RECORD_CAPTURE, NUMBERS(self->number, launch->number, self->size, self->problem, self->detail), NO_TEXTS);
-  if (self->owner) add_to_series(self->owner, self->number, self->reserved, self->delay + now() - began);
+  if (self->owner)
+    add_to_series(self->owner, self->number, self->reserved, self->delay + now() - began,
+                  self->problem || check_folder ? NULL : *launch->event);
   free(self);
 }

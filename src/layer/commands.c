@@ -33,7 +33,7 @@ _Atomic int64_t latest_work;
 static _Atomic bool exit_needs_thread;
 static pid_t owner; /* a forked child must not touch its parent's events */
 
-static cl_ulong stamp_of(cl_event event, cl_profiling_info name) {
+cl_ulong stamp_of(cl_event event, cl_profiling_info name) {
   cl_ulong stamp = 0;
   driver.clGetEventProfilingInfo(event, name, sizeof stamp, &stamp, NULL);
   return stamp;

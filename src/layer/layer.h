@@ -148,6 +148,8 @@ extern _Atomic int64_t latest_work; /* the number of the last launch or read of 
 /* Logs a command before the driver sees it, in case it crashes. Returns the event argument to pass on. */
 cl_event *begin_command(command *self, queue_record *queue, cl_event *event);
 void end_command(command *self, cl_int status);
+/* 0 where the driver does not tell it. */
+cl_ulong stamp_of(cl_event event, cl_profiling_info name);
 /* Logs the times of a queue's commands that have ended, and releases their events. Once the program has released the
    queue, the others are left to callbacks. */
 void collect(queue_record *queue);

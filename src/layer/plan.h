@@ -166,8 +166,9 @@ series *series_if_due(const kernel_record *kernel, const queue_record *queue, co
 void note_varied(const command *launch);
 /* Reserves disk for a capture, if need be by removing others. */
 bool reserve_room(series *self, int64_t bytes);
-/* Ends a turn that series_if_due began. `bytes` were reserved, and the program was held up for `delay` nanoseconds. */
-void add_to_series(series *self, int64_t number, int64_t bytes, int64_t delay);
+/* Ends a turn that series_if_due began. `bytes` were reserved, and the program was held up for `delay` nanoseconds.
+   `ended` is the launch's event, or NULL where the capture failed. */
+void add_to_series(series *self, int64_t number, int64_t bytes, int64_t delay, cl_event ended);
 
 /* launch.c */
 

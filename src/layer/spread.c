@@ -26,6 +26,8 @@ struct series {
   family *kin;
   int64_t launches, next, stride; /* `next` is the launch that is due, from 1 */
   double work_items;              /* of all its launches */
+  double captured_items;          /* of the last launch that was due */
+  double pace;                    /* nanoseconds for a work-item there; more than any, until that is known */
   bool is_busy;                   /* a thread is capturing one of its launches */
   size_t count;
   struct {
@@ -57,7 +59,7 @@ static series *add_series(uint64_t key, uint64_t kin_key) {
   family *kin = all_series.count < MOST_SERIES ? map_record(&families, kin_key, sizeof *kin) : NULL;
   series *self = kin ? map_record(&all_series, key, sizeof *self) : NULL;
   if (!self) return NULL;
-  *self = (series){.kin = kin, .next = 1, .stride = 1, .older = newest};
+  *self = (series){.kin = kin, .next = 1, .stride = 1, .pace = 1e15, .older = newest};
   return newest = self;
 }
 
@@ -96,6 +98,7 @@ series *series_if_due(const kernel_record *kernel, const queue_record *queue, co
   if (!self) self = add_series(key, kernel_key);
   if (self) self->work_items += (double)items;
   bool is_due = self && ++self->launches >= self->next && !self->is_busy && has_time(self);
+  if (is_due) self->captured_items = (double)items;
   if (is_due) self->is_busy = self->kin->was_due = true;
   pthread_mutex_unlock(&state_lock);
   return is_due ? self : NULL;
@@ -119,12 +122,12 @@ static void thin_out(series *self) {
   if (self->stride < self->launches) self->stride = 2 * self->stride + 1;
 }
 
-/* What a series' captures are worth, when `taker` wants room for `bytes`. The work-items launched for each byte of disk
-   stand in for the share of the time, which is not known yet. A kernel's only capture is worth more than any second
-   one, since without it the kernel cannot be tried at all. */
+/* What a series' captures are worth for each byte of disk, when `taker` wants room for `bytes`. A kernel's only capture
+   is worth more than any second one, since without it the kernel cannot be tried at all. Among those the time counts,
+   as a slow kernel may have few work-items. */
 static double worth(const series *self, const series *taker, int64_t bytes) {
   bool is_only = self->kin->captures == (self->kin == taker->kin ? 0 : 1);
-  return (is_only ? 0x1p100 : 1) * self->work_items / (double)(self->bytes + (self == taker ? bytes : 0));
+  return (is_only ? 0x1p100 * self->pace : 1) * self->work_items / (double)(self->bytes + (self == taker ? bytes : 0));
 }
 
 bool reserve_room(series *self, int64_t bytes) {
@@ -142,9 +145,11 @@ bool reserve_room(series *self, int64_t bytes) {
   return fits;
 }
 
-void add_to_series(series *self, int64_t number, int64_t bytes, int64_t delay) {
+void add_to_series(series *self, int64_t number, int64_t bytes, int64_t delay, cl_event ended) {
   used->delay += delay;
+  cl_ulong time = ended ? stamp_of(ended, CL_PROFILING_COMMAND_END) - stamp_of(ended, CL_PROFILING_COMMAND_START) : 0;
   pthread_mutex_lock(&state_lock);
+  if (ended) self->pace = (double)(time + 1) / self->captured_items;
   if (self->count == MOST_KEPT) thin_out(self);
   self->kept[self->count].number = number;
   self->kept[self->count++].bytes = bytes;

@@ -101,7 +101,9 @@ function of_run.captures(kernel)
       table.insert(whole, capture)
     end
   end
-  whole[1] = whole[1] or failed or error(("none of its %d launches was captured"):format(kernel.count), 0)
+  local why = kernel.captures[1] and "its captures had to make room for others; --limit gives more"
+    or ("none of its %d launches was captured"):format(kernel.count)
+  whole[1] = whole[1] or failed or error(why, 0)
   return whole
 end
 
