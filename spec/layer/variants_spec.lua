@@ -208,6 +208,17 @@ describe("a variant", function()
     holds(said, "add: not applied\n  it was built from another source", "idle: not applied\n  it was not launched")
   end)
 
+  it("is built with no warnings, and leaves the program's later builds theirs", function()
+    for scene, expected in pairs { once = "11\n", warnings = "11\nwarned\n" } do
+      local noisy = { at = 0, text = ("#warning %s %d\n"):format(scene, os.time()) }
+      local path = tuned.save { tuned.add { inserts = { noisy, { at = #ADD - 3, text = " + 10" } } } }
+      local options = { env = { XDG_CACHE_HOME = tuned.cache } }
+      local printed, said = programs.lucl("run --tuned " .. path, command(scene), options)
+      assert.equal(expected, printed)
+      assert.is_true(scene == "warnings" or said == "", said)
+    end
+  end)
+
   it("applies under lucl profile, around lucl run or inside it", function()
     local run = { "run", "--tuned", tuned.save { tuned.add { inserts = { { at = #ADD - 3, text = " + 10" } } } }, "--" }
     for _, words in ipairs {

@@ -34,6 +34,8 @@
   X(can_stage, pocl && version <= 600 && pocl_thread_pool) \
   /* It needs -cl-kernel-arg-info again to link or to load a binary. Intel rejects the option there. */ \
   X(needs_argument_info_at_link, pocl) \
+  /* After one build with -w or -Werror, every build of the process has that option. */ \
+  X(keeps_warning_options, nvidia) \
   /* It ends the process on a constant that one SPIR-V instruction cannot hold, which is about 64 KiB. */ \
   X(exits_on_large_constant, rusticl) \
   /* It reports 0 for the local memory that a kernel declares. */ \

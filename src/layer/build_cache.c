@@ -3,6 +3,8 @@
    folder. layer/build_cache.lua makes the folder, and removes the items that were used longest ago. */
 #include "variants.h"
 
+#include "../device/quirks.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -58,10 +60,14 @@ uint64_t digest_device(cl_device_id device) {
   return digest_info(digest_info(DIGEST_START, device, CL_DEVICE_NAME), device, CL_DRIVER_VERSION);
 }
 
-/* Returns the program, or releases it after a failure. */
+/* Returns the program, or releases it after a failure. The source has a pragma for drivers that cannot be given -w. */
 static cl_program build(cl_program program, const recipe *from, cl_device_id device, cl_int *status) {
-  if (program) *status = driver.clBuildProgram(program, 1, &device, from->texts, NULL, NULL);
-  if (program && *status != CL_SUCCESS) driver.clReleaseProgram(program);
+  if (!program) return NULL;
+  lucl_quirks quirks;
+  lucl_read_quirks(&quirks, device, driver.clGetDeviceInfo, driver.clGetPlatformInfo);
+  const char *options = from->texts + (quirks.keeps_warning_options ? strlen("-w") : 0);
+  *status = driver.clBuildProgram(program, 1, &device, options, NULL, NULL);
+  if (*status != CL_SUCCESS) driver.clReleaseProgram(program);
   return *status == CL_SUCCESS ? program : NULL;
 }
 

@@ -15,7 +15,7 @@
 typedef struct {
   uint64_t digest;   /* of the texts */
   int64_t is_cached; /* it includes no file, so the texts alone decide its binary */
-  char texts[];      /* the options and then the source, each ended by a zero */
+  char texts[];      /* the options, which start with -w, and then the source, each ended by a zero */
 } recipe;
 
 /* A private folder, or NULL to cache nothing. */

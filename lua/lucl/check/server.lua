@@ -17,6 +17,7 @@ local serialize = require "lucl.serialize"
 local source = require "lucl.source"
 local sources = require "lucl.layer.sources"
 local uv = require "luv"
+local variants = require "lucl.layer.variants"
 
 local LARGEST_REPORT = 512 << 10
 local LOG_START = 16
@@ -90,7 +91,7 @@ local function rewrite(found, site, group)
     sized[i] = numbers(2 * (position - 1) + (entry.spaces[position] == "local" and 1 or 0))
   end
   local words, recipe = 3 * plan.most_parameters + 8 * #plan.sites + 1, 8 * (6 + #sized)
-  local texts = checked.flags[1] .. "\0" .. checked.texts[1] .. "\0"
+  local texts = variants.recipe_texts(checked.texts[1], checked.flags[1])
   local head = numbers(checked.report_size, words, recipe, recipe + 16 + #texts, #sized) .. table.concat(sized)
   local kept = { sites = plan.sites, entries = plan.entries, variables = plan.variables, words = words }
   kept.most_parameters = plan.most_parameters

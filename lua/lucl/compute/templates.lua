@@ -32,7 +32,7 @@ local PREAMBLE = [[
 local CHECK = [[
 #pragma clang diagnostic push
 $pragmas
-static void lucl_$check_in_$role($formals int lucl_unused) {
+static void lucl_check_$check_in_$role($formals int lucl_unused) {
   $declarations
   (void)(
 #line 1 "$check"

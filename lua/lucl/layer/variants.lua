@@ -2,6 +2,7 @@
 -- src/layer/variants.c has its layout, which is private to one release.
 local core = require "lucl.core"
 local files = require "lucl.files"
+local flags = require "lucl.source.flags"
 local numbers = require("lucl.layer.plan").numbers
 local tables = require "lucl.tables"
 
@@ -81,14 +82,23 @@ local function encode_assumptions(store, entry, assumes)
     .. numbers(#tables.sorted_keys(apart))
 end
 
----Warnings are off, since the program's own build has shown them. A source that may include a file is not cached.
+---The `texts` of a recipe in src/layer/variants.h. Warnings are off, since the program's own build has shown them.
+---@param source string
+---@param options string
+---@return string
+function variants.recipe_texts(source, options)
+  local others, quiet = flags.without_quiet_option("-w " .. options, source)
+  return "-w " .. others .. "\0" .. quiet .. "\0"
+end
+
+---A source that may include a file is not cached.
 ---@param source string
 ---@param options string?
 ---@return string
 local function encode_recipe(source, options)
-  local texts = ("-w %s\0"):format(options or "") .. source
+  local texts = variants.recipe_texts(source, options or "")
   local includes = texts:find "#[%s\\]*include" or texts:find "_include%s*%(" or texts:find "%-include"
-  return numbers(core.checksum(texts), includes and 0 or 1) .. texts .. "\0"
+  return numbers(core.checksum(texts), includes and 0 or 1) .. texts
 end
 
 ---@class lucl.layer.Candidate

@@ -3,6 +3,7 @@ local answers = require "lucl.types.answers"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
+local flags = require "lucl.source.flags"
 local log = require "lucl.program.build_log"
 local probe = require "lucl.types.probe"
 local tables = require "lucl.tables"
@@ -72,6 +73,15 @@ local function name_kernels(program)
   data[1] = ("program%s: %s"):format(data.file and " " .. data.file or "", kernels)
 end
 
+---@param unit lucl.Unit
+---@param device lucl.Device
+---@return string options, string text as the driver gets them
+local function for_driver(unit, device)
+  local text = unit.asked or unit.text
+  if drivers.keeps_warning_options(device) then return flags.without_quiet_option(unit.flags, text) end
+  return unit.flags, text
+end
+
 ---Gives a program its fields, or raises with its log.
 ---@param fields table
 ---@param program lucl.Program
@@ -87,7 +97,7 @@ function compiler.finish(fields, program, code, call)
       return line:find(probe.KERNEL_PREFIX, 1, true) and ""
     end)
   end
-  local whole, diagnostics = log.read(raw, unit and (unit.asked or unit.text))
+  local whole, diagnostics = log.read(raw, unit and select(2, for_driver(unit, program.device)))
   if code ~= 0 then
     program:release()
     local headline = drivers.refused_options(code, raw) and ("the driver refused the options '%s'"):format(fields.flags)
@@ -118,17 +128,17 @@ end
 ---@param fields table
 ---@return lucl.Program, integer code, string call
 local function call_driver(owner, unit, fields)
-  local text = unit.asked or unit.text
+  local own_flags, text = for_driver(unit, owner.device)
   -- NVIDIA's cache does not notice an edited header, so the text is made unlike any before it.
   if unit.folders then text = ("%s\n#define lucl_built_at %d\n"):format(text, math.floor(core.now() * 1e9)) end
   local make = fields.unlinked and core.compile_source or core.build_source
   return with_driver_headers(unit.folders or {}, unit.given or {}, function(header_flags)
-    local flags = unit.flags .. header_flags
-    local program, code, call = make(owner.context, owner.device, flags .. compiler.ARGUMENT_INFO, text)
+    local options = own_flags .. header_flags
+    local program, code, call = make(owner.context, owner.device, options .. compiler.ARGUMENT_INFO, text)
     if code == 0 or not drivers.refused_argument_info(driver_log(program, code)) then return program, code, call end
     program:release()
     fields[LACKS_ARGUMENT_INFO] = true
-    return make(owner.context, owner.device, flags, text)
+    return make(owner.context, owner.device, options, text)
   end)
 end
 

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #define ITEMS 64UL
 #define THREADS 4
@@ -41,6 +42,15 @@ static void once(void) {
   cl_mem out = zeros();
   CHECK(launch(with_arguments(kernel_of(build(source, NULL), "add"), out, zeros(), 1), ITEMS, 4));
   show(out);
+}
+
+/* The second text is new, since NVIDIA gives no log for one that it has cached. */
+static void warnings(void) {
+  once();
+  char text[4096];
+  snprintf(text, sizeof text, "#warning heard\nkernel void k%ld(global int *x) {}", (long)time(NULL));
+  CHECK(clGetProgramBuildInfo(build(text, NULL), device, CL_PROGRAM_BUILD_LOG, sizeof text, text, NULL));
+  puts(strstr(text, "heard") ? "warned" : "silent");
 }
 
 static cl_uint context_references(void) {
@@ -205,6 +215,7 @@ int main(int count, char **words) {
 #define SCENE(name)                                                                                                    \
   if (strcmp(words[2], #name) == 0) name()
   SCENE(once);
+  SCENE(warnings);
   SCENE(queries);
   SCENE(mistakes);
   SCENE(clones);
