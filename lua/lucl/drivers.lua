@@ -84,6 +84,15 @@ function drivers.refused_argument_info(log)
   return log:find "ptxas[^\n]*Parsing error near '}'" ~= nil
 end
 
+---Puts a pragma in the place of the option -w, which NVIDIA would keep for all later builds of the process.
+---@param options string
+---@param source string
+---@return string options, string source
+function drivers.without_quiet_option(options, source)
+  local others, count = options:gsub("%f[^%s\0]%-w%f[%s\0]", "")
+  return others, count > 0 and '#pragma clang diagnostic ignored "-Weverything"\n#line 1\n' .. source or source
+end
+
 ---A name as the source has it. PoCL's headers put a prefix on every word that is also a built-in function's name, such
 ---as `step` or `length`.
 ---@param name string

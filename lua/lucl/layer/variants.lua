@@ -1,8 +1,8 @@
 -- The file that gives the layer its variants, and in which the layer counts what became of each launch.
 -- src/layer/variants.c has its layout, which is private to one release.
 local core = require "lucl.core"
+local drivers = require "lucl.drivers"
 local files = require "lucl.files"
-local flags = require "lucl.source.flags"
 local numbers = require("lucl.layer.plan").numbers
 local tables = require "lucl.tables"
 
@@ -87,7 +87,7 @@ end
 ---@param options string
 ---@return string
 function variants.recipe_texts(source, options)
-  local others, quiet = flags.without_quiet_option("-w " .. options, source)
+  local others, quiet = drivers.without_quiet_option("-w " .. options, source)
   return "-w " .. others .. "\0" .. quiet .. "\0"
 end
 

@@ -3,7 +3,6 @@ local answers = require "lucl.types.answers"
 local core = require "lucl.core"
 local drivers = require "lucl.drivers"
 local errors = require "lucl.errors"
-local flags = require "lucl.source.flags"
 local log = require "lucl.program.build_log"
 local probe = require "lucl.types.probe"
 local tables = require "lucl.tables"
@@ -78,7 +77,7 @@ end
 ---@return string options, string text as the driver gets them
 local function for_driver(unit, device)
   local text = unit.asked or unit.text
-  if drivers.keeps_warning_options(device) then return flags.without_quiet_option(unit.flags, text) end
+  if drivers.keeps_warning_options(device) then return drivers.without_quiet_option(unit.flags, text) end
   return unit.flags, text
 end
 

@@ -138,15 +138,6 @@ function flags.is_plain(word)
   return word:find "^[%w_=.,:+/-]*$" ~= nil
 end
 
----Puts a pragma in the place of the option -w, which a driver may keep for all later builds of the process.
----@param rest string options for the driver
----@param text string
----@return string rest, string text
-function flags.without_quiet_option(rest, text)
-  local others, count = rest:gsub("%f[^%s\0]%-w%f[%s\0]", "")
-  return others, count > 0 and '#pragma clang diagnostic ignored "-Weverything"\n#line 1\n' .. text or text
-end
-
 ---Raises on a word that a driver would misread.
 ---@param word string
 ---@param previous string
