@@ -27,19 +27,21 @@ describe("a build", function()
   end)
 
   it("with -w keeps its lines, and leaves later builds their warnings and expressions their checks", function()
-    local said, problem = support.script(([[
+    if support.driver == "oclgrind" or support.driver == "rusticl" then return pending "-w changes no log there" end
+    local said, problem = support.script [[
+      local NOW = os.time() -- NVIDIA gives no log for a text that it has cached
       local q = require("lucl").queue()
-      local function text(body) return "kernel void k(global int *x) {\n" .. body .. "\n} // %d" end
+      local function text(body) return "kernel void k(global int *x) {\n" .. body .. "\n} // " .. NOW end
       local quiet = q:build(text "x[0] = __LINE__; x[1] == 1;", { options = "-w" })
       local x = q:buffer("int", 2)
       q:run(q:load_binary(quiet:binary()):kernel(), 1, x)
       q:bench { kernel = quiet:kernel(), range = 1, args = { x }, samples = 3 }
       local _, failure = pcall(q.build, q, text "oops;", { options = "-w" })
-      local _, refusal = pcall(q.compute, q, "0.5f * (x / %d)", { x = x })
-      print(q:read(x)[1], quiet.log:find "unused" ~= nil and %s, tostring(failure):match "source:%%d+",
-        q:build(text "x[1] == 2;").log:find "unused" ~= nil, tostring(refusal):match "divides integers")
-    ]]):format(os.time(), os.time(), support.driver ~= "oclgrind")) -- NVIDIA gives no log for a text that it has cached
-    assert.equal("2\tfalse\tsource:2\ttrue\tdivides integers\n", said, problem)
+      local _, refusal = pcall(q.compute, q, "0.5f * (x / " .. NOW .. ")", { x = x })
+      print(q:read(x)[1], quiet.log:match "unused", tostring(failure):match "source:%d+",
+        q:build(text "x[1] == 2;").log:match "unused", tostring(refusal):match "divides integers")
+    ]]
+    assert.equal("2\tnil\tsource:2\tunused\tdivides integers\n", said, problem)
   end)
 
   it("takes a BOM, CRLF and Latin-1, with headers beside it and in folders with spaces", function()
